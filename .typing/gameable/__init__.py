@@ -1,0 +1,1 @@
+../../src/gameable/__init__.py

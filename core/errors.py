@@ -1,0 +1,19 @@
+"""The error that bad input raises, and the hint that goes with a misspelt name."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message names the cause and the way to mend it."""
+
+
+def near_name_hint(name: object, known: Iterable[object], *, listed: int = 12) -> str:
+    """A sentence that suggests the nearest known name, or lists the known ones."""
+    names = [str(each) for each in known]
+    by_folded = {each.casefold(): each for each in names}
+    near = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    if near:
+        return f"Did you mean {by_folded[near[0]]!r}?"
+    more = f" and {len(names) - listed} more" if len(names) > listed else ""
+    return f"Choose from: {', '.join(names[:listed])}{more}."

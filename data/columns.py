@@ -1,0 +1,62 @@
+"""Finding the column or value that the user means, however they typed it."""
+
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.errors import InputError, near_name_hint
+
+
+def folded(text: object) -> str:
+    """Text without its letter case, stray spaces and Unicode presentation differences."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python one, so that it prints as the user would write it."""
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+
+
+def value_key(value: object) -> str | Decimal:
+    """Equal for all spellings of one value: 1, 1.0, "1", True and "true"; "Yes" and " yes"."""
+    text = folded(value)
+    try:
+        number = Decimal({"true": "1", "false": "0"}.get(text, text))
+    except InvalidOperation:
+        return text
+    return number if number.is_finite() and "_" not in text else text
+
+
+def find_column(columns: Iterable[Any], name: object, role: str) -> Any:
+    """The column called `name`: an exact match, or else the only one equal but for spaces and case."""
+    known = list(columns)
+    if name in known:
+        return known[known.index(name)]
+    matches = [column for column in known if folded(column) == folded(name)]
+    if not matches:
+        raise InputError(f"The {role} column {name!r} is not in the table. {near_name_hint(name, known)}")
+    if len(matches) > 1:
+        raise InputError(f"The {role} column {name!r} could be {_either(matches)}. Spell it exactly.")
+    return matches[0]
+
+
+def find_value(values: Iterable[Any], wanted: object, role: str) -> Any:
+    """The one among `values` that `wanted` stands for, whether it was given as text or as a number."""
+    series = values if isinstance(values, pd.Series) else pd.Series(list(values), dtype=object)
+    known = [plain(value) for value in series.dropna().unique()]
+    wanted = plain(wanted)
+    for key in (str, folded, value_key):
+        matches = [value for value in known if key(value) == key(wanted)]
+        if len(matches) > 1:
+            raise InputError(f"The {role} value {wanted!r} could be {_either(matches)}. Spell it exactly.")
+        if matches:
+            return matches[0]
+    raise InputError(f"The {role} value {wanted!r} does not occur. {near_name_hint(wanted, known)}")
+
+
+def _either(matches: list[Any]) -> str:
+    return " or ".join(repr(match) for match in matches)

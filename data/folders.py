@@ -1,0 +1,200 @@
+"""Writing results so that a failed run spoils nothing and no file of the user's is lost.
+
+A run writes into a hidden work folder inside the result folder. The result folder itself is never
+renamed, because it may be a shell's current folder, a mount point or full of the user's files.
+Renaming the work folder from writing to ready is the commit point: before it the earlier results are
+untouched, and after it the swap is only renames, which the next run finishes if this one is killed.
+"""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gameable.core.errors import InputError
+
+MANIFEST = ".gameable-files.json"
+_LOCK = ".gameable-lock"
+_WRITING = ".gameable-writing"
+_READY = ".gameable-ready"
+
+
+def check_result_folder(path: str | Path, names: Iterable[str] = ()) -> None:
+    """Refuse a folder that cannot take results. `names` are files that the command is going to write."""
+    folder = Path(path).expanduser()
+    with _as_input_error(folder):
+        nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+        if not nearest.is_dir():
+            raise InputError(f"Cannot write results to {folder}: {nearest} is not a folder. Choose another.")
+        tempfile.TemporaryFile(dir=nearest).close()
+        if not (folder / _READY).exists():
+            _refuse_overwriting(folder, names)
+
+
+@contextmanager
+def result_folder(path: str | Path) -> Iterator[Path]:
+    """Yield an empty folder whose files replace the earlier results at `path` if the block succeeds."""
+    check_result_folder(path)
+    folder = Path(path).expanduser().absolute()
+    created = [each for each in (folder, *folder.parents) if not each.exists()]
+    staging = folder / _WRITING
+    try:
+        with _locked(folder):
+            with _as_input_error(folder):
+                _finish_swap(folder)
+                shutil.rmtree(staging, ignore_errors=True)
+                staging.mkdir()
+            try:
+                yield staging
+                with _as_input_error(folder):
+                    _commit(folder, staging)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+    except BaseException:
+        for each in created:
+            with suppress(OSError):
+                each.rmdir()
+        raise
+
+
+def write_atomically(path: str | Path, content: bytes | str) -> None:
+    """Write a file (text as UTF-8) so that a reader sees either all of it or what was there before."""
+    with _as_input_error(Path(path)):
+        target = Path(path).expanduser().resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.parent / f".gameable-{secrets.token_hex(8)}.tmp"
+        try:
+            with draft.open("xb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _commit(folder: Path, staging: Path) -> None:
+    names = _files_under(staging)
+    _refuse_overwriting(folder, names)
+    plan = {"files": names, "replaces": _recorded(folder / MANIFEST, "files")}
+    write_atomically(staging / MANIFEST, json.dumps(plan, indent=1))
+    with _signals_deferred():
+        staging.rename(folder / _READY)
+        _finish_swap(folder)
+
+
+def _finish_swap(folder: Path) -> None:
+    """Move committed results into place. Safe to repeat from any point of interruption."""
+    ready = folder / _READY
+    if not ready.is_dir() or ready.is_symlink():
+        return
+    if (ready / MANIFEST).exists():
+        waiting = _files_under(ready)
+        moved = set(_recorded(ready / MANIFEST, "files")) - set(waiting)
+        # Old files go first, so that the folder never holds results of two runs side by side.
+        for name in set(_recorded(ready / MANIFEST, "replaces")) - moved:
+            _remove(folder, name)
+        for name in waiting:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (ready / name).replace(folder / name)
+        (ready / MANIFEST).replace(folder / MANIFEST)
+    shutil.rmtree(ready)
+
+
+def _refuse_overwriting(folder: Path, names: Iterable[str]) -> None:
+    own = set(_recorded(folder / MANIFEST, "files"))
+    for name in names:
+        target = folder / name
+        parents = [folder / parent for parent in Path(name).parents[:-1]]
+        in_the_way = [each for each in parents if each.is_symlink() or each.is_file()]
+        if os.path.lexists(target) and (name not in own or target.is_dir()):
+            in_the_way.append(target)
+        if in_the_way:
+            raise InputError(
+                f"{in_the_way[0]} was not written by gameable, and the results would overwrite it. "
+                "Choose another folder with --out, or move it."
+            )
+
+
+def _files_under(folder: Path) -> list[str]:
+    names = (each.relative_to(folder).as_posix() for each in folder.rglob("*") if each.is_file())
+    return sorted(name for name in names if name != MANIFEST)
+
+
+def _recorded(manifest: Path, key: str) -> list[str]:
+    """The names under `key`. A damaged manifest claims nothing, so nothing is deleted on its word."""
+    try:
+        return [name for name in json.loads(manifest.read_bytes())[key] if isinstance(name, str)]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def _remove(folder: Path, name: str) -> None:
+    """Delete one earlier result and the folders that this leaves empty, never outside `folder`."""
+    root = folder.resolve()
+    target = root / name
+    if not target.is_relative_to(root) or target.parent.resolve() != target.parent or target.is_dir():
+        return
+    target.unlink(missing_ok=True)
+    for parent in target.relative_to(root).parents[:-1]:
+        with suppress(OSError):
+            (root / parent).rmdir()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / _LOCK, timeout=0)
+    with _as_input_error(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Another run is writing to {folder}. Wait, or choose another folder.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+        lock.release()
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Hold back Ctrl-C and a polite kill until the block is over."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    handlers = {
+        number: signal.signal(number, lambda caught, _: received.append(caught))
+        for number in numbers
+        if signal.getsignal(number) is not None
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for caught in received:
+            signal.raise_signal(caught)
+
+
+@contextmanager
+def _as_input_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {path}: {error.strerror or error}. Mend that, or choose another place."
+        ) from error

@@ -1,0 +1,160 @@
+"""Inferring from a bare table which columns are inputs, and what people can do to each."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.errors import InputError
+from gameable.core.features import Feature
+
+MAX_CODES = 10
+MAX_CATEGORIES = 200
+# With fewer rows, any column may be all different or have few values by chance.
+_TELLING_ROWS = 20
+
+_PERSONAL_WORDS = re.compile(
+    r"age|aged|sex|gender|race|ethnic(ity)?|nationality|citizen(ship)?|religion|birth(year|date|day)?|born"
+    r"|dob|yob|marital|married|marriage|dependa?e?nts|children|kids|disability|foreign|zip(code)?"
+    r"|postcode|postal|(lebens)?alter|geschlecht|famges|familienstand|geburts\w+|kinder(zahl)?|gastarb\w*"
+    r"|staatsangehoe?rigkeit|nationalitae?t|plz|sexe|genre|naissance|nationalite|enfants|matrimoniale?"
+    r"|edad|sexo|genero|nacimiento|nacionalidad|hijos|civil|raza|idade|leeftijd"
+)
+_ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "identifiant", "ssn", "iban", "kundennummer"})
+_SERIAL_WORDS = frozenset(
+    {"no", "nr", "num", "number", "nummer", "numero", "key", "ref", "reference", "index", "row", "serial"}
+)
+_OWNER_WORDS = frozenset(
+    {"customer", "client", "applicant", "application", "account", "member", "case", "loan", "phone", "row"}
+)
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    r"|(\d\d?[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ]+(\d\d?,? )?\d{2,4})"
+    r"([T ]\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The inputs in column order, a sentence on each, and why the other columns are not inputs."""
+
+    features: dict[str, Feature]
+    reasons: dict[str, str]
+    left_out: dict[str, str]
+
+
+def infer_features(frame: pd.DataFrame, label: object, group: object | None = None) -> Inference:
+    """Infer each column's part. `label` and `group` are actual column names, as from `find_column`."""
+    inference = Inference({}, {}, {})
+    for name, column in frame.items():
+        values = column.dropna()
+        if name == label:
+            inference.left_out[name] = "It is the label."
+        elif group is not None and name == group:
+            inference.left_out[name] = "It is the group; list it in `features` to make it an input."
+        elif why := _why_not_an_input(name, values):
+            inference.left_out[name] = why
+        else:
+            inference.features[name], inference.reasons[name] = _feature(name, values)
+    if not inference.features:
+        causes = " ".join(f"{name!r}: {why}" for name, why in list(inference.left_out.items())[:6])
+        raise InputError(f"No column can serve as an input. {causes} Add columns, or list `features`.")
+    return inference
+
+
+def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
+    if values.empty:
+        return "It is empty."
+    try:
+        distinct = values.nunique()
+    except TypeError:
+        return "It holds lists or records."
+    if distinct == 1:
+        return "It has only one value."
+    all_different = distinct == len(values)
+    if _is_numeric(values):
+        numbers = values.to_numpy(dtype=float)
+        if not _all_whole(numbers):
+            return None
+        gapless = len(values) >= _TELLING_ROWS and all_different and np.ptp(numbers) == distinct - 1
+        if gapless and (numbers.min() in (0, 1) or (np.diff(numbers) == 1).all()):
+            return "It numbers the rows."
+    elif _holds_dates(values):
+        return "It holds dates or times; turn them into a number, such as months since, to use them."
+    if all_different and re.fullmatch(r"(Unnamed: \d+|__index_level_\d+__|\s*)", str(name)):
+        return "It is an unnamed index."
+    if _named_as_id(name, all_different=all_different) and distinct > min(MAX_CATEGORIES, len(values) / 2):
+        return "It is an identifier."
+    mostly_different = len(values) >= _TELLING_ROWS and distinct > len(values) / 2
+    if not _is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
+        return f"It is free text or an identifier ({distinct:,} different values)."
+    return None
+
+
+def _feature(name: Any, values: pd.Series) -> tuple[Feature, str]:
+    distinct = values.nunique()
+    if not _is_numeric(values):
+        kind = "A true/false flag" if values.dtype.kind == "b" else f"A category with {distinct} values"
+        return Feature(change="none", categorical=True), f"{kind}, so it is fixed."
+    numbers = values.to_numpy(dtype=float)
+    low, high, whole = float(numbers.min()), float(numbers.max()), _all_whole(numbers)
+    span = f"{'Whole numbers' if whole else 'Numbers'} from {low:,.10g} to {high:,.10g}"
+    fixed = Feature(change="none", integer=whole)
+    if whole and (low, high) == (0, 1):
+        return fixed, "A 0/1 flag or part of a one-hot set, so it is fixed."
+    if any(_PERSONAL_WORDS.fullmatch(word) for word in _words(name)):
+        return fixed, f"{span}; its name suggests a personal trait, so it is fixed."
+    if whole and _named_as_id(name, all_different=False):
+        return fixed, f"{span}; its name suggests a code, so it is fixed."
+    if whole and _probably_codes(numbers, distinct):
+        return fixed, f"{span} with only {distinct} values: probably codes, so it is fixed."
+    movable = Feature(change="both", min=low, max=high, integer=whole)
+    return movable, f"{span}; people can improve or fake it within that range."
+
+
+def _probably_codes(numbers: np.ndarray, distinct: int) -> bool:
+    """Code lists are short and count up from 0 or 1. A longer run through zero is a signed scale."""
+    if distinct > MAX_CODES or len(numbers) < 2 * distinct:
+        return False
+    signed_scale = numbers.min() < 0 < numbers.max() and distinct > 5
+    amounts = np.gcd.reduce(np.unique(numbers).clip(-1e15, 1e15).astype(np.int64)) > 1 and distinct > 2
+    return not (signed_scale or amounts)
+
+
+def _is_numeric(values: pd.Series) -> bool:
+    if values.dtype == object:
+        return pd.api.types.infer_dtype(values) in ("integer", "floating", "mixed-integer-float", "decimal")
+    return values.dtype.kind in "iuf"
+
+
+def _all_whole(numbers: np.ndarray) -> bool:
+    return bool((numbers == np.round(numbers)).all())
+
+
+def _holds_dates(values: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(values)
+    if kind.startswith(("date", "time", "period")):
+        return True
+    return all(_DATE.fullmatch(str(value)) for value in values.head(200))
+
+
+def _named_as_id(name: Any, *, all_different: bool) -> bool:
+    words = _words(name)
+    if not words:
+        return False
+    if words[0] in _ID_WORDS or words[-1] in _ID_WORDS:
+        return True
+    # "customer number" is an identifier; "number of loans" and "price index" are quantities.
+    serial = words[-1] in _SERIAL_WORDS and (len(words) == 1 or words[-2] in _OWNER_WORDS)
+    return (serial and all_different) or words[-1].removesuffix("id") in _OWNER_WORDS - {words[-1]}
+
+
+def _words(name: Any) -> list[str]:
+    """The lower-case words of `customerID`, `AGE_YEARS` or `Âge`, without accents."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", letters)
+    return re.findall(r"[^\W\d_]+", spaced.lower())

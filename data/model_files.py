@@ -1,0 +1,83 @@
+"""Loading and saving fitted models without running code from the file, unless the user asks for that."""
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+from gameable.core.errors import InputError
+from gameable.data.archives import ZIP_MARKS, open_zip, refusing_damage
+from gameable.data.files import read_bytes
+from gameable.data.folders import write_atomically
+from gameable.data.model_types import is_vetted
+
+MAX_MODEL_BYTES = 2_000_000_000
+
+# Pickle protocols 2 to 5, then 0 and 1, then the compressors that joblib uses.
+_PICKLE = re.compile(
+    rb"\x80[\x02-\x05]|c[\w.]+\r?\n\w+\r?\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0\0|\x04\"M\x18"
+)
+_OPT_IN = "If you trust whoever made it, pass --trust-pickle (trust_pickle=True in Python)"
+
+
+def load_model(path: str | Path, *, trust_pickle: bool = False) -> Any:
+    """The model in a skops file or, only with `trust_pickle`, in a pickle or joblib file."""
+    content = read_bytes(path, MAX_MODEL_BYTES)
+    if content.startswith(ZIP_MARKS):
+        model = _load_skops(content, str(path), trust_all=trust_pickle)
+    elif trust_pickle:
+        import joblib
+
+        with refusing_damage(str(path), "pickle or joblib file"):
+            model = joblib.load(io.BytesIO(content))
+    elif _PICKLE.match(content):
+        raise InputError(
+            f"{path} is a pickle or joblib file, and loading one can run any code. {_OPT_IN}. "
+            "Or save the model with skops.io.dump."
+        )
+    else:
+        raise InputError(
+            f"{path} is not a skops model file. Save the model with skops.io.dump; "
+            "a pickle or joblib file needs --trust-pickle."
+        )
+    if not _is_model(model):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a model. Save the classifier itself.")
+    return model
+
+
+def save_model(estimator: Any, path: str | Path) -> bool:
+    """Write a skops file if `load_model` can load it back without trust, and say whether it did."""
+    import skops.io
+
+    try:
+        content = skops.io.dumps(estimator)
+        model = _load_skops(content, str(path), trust_all=False)
+    except Exception:  # A user's estimator may hold anything, and skops has no one error for that.
+        return False
+    if len(content) > MAX_MODEL_BYTES or not _is_model(model):
+        return False
+    write_atomically(path, content)
+    return True
+
+
+def _is_model(model: Any) -> bool:
+    return any(hasattr(model, method) for method in ("predict_proba", "decision_function", "predict"))
+
+
+def _load_skops(content: bytes, name: str, *, trust_all: bool) -> Any:
+    import skops.io
+
+    with refusing_damage(name, "skops file"):
+        with open_zip(content, name) as archive:
+            if "schema.json" not in archive.namelist():
+                raise InputError(f"{name} is not a skops model file. Save the model with skops.io.dump.")
+        types = skops.io.get_untrusted_types(data=content)
+        refused = [each for each in types if not is_vetted(each)]
+        if refused and not trust_all:
+            raise InputError(
+                f"{name} holds types that could run code when loaded: {', '.join(refused[:10])}. {_OPT_IN}."
+            )
+        try:
+            return skops.io.loads(content, trusted=types)
+        except ModuleNotFoundError as error:
+            raise InputError(f"{name} needs the package {error.name!r}. Install it.") from error

@@ -1,0 +1,31 @@
+"""How large a table may be. The limits are well above real use and keep a wrong file from filling memory."""
+
+from gameable.core.errors import InputError
+from gameable.data.files import size_text
+
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 2_000
+MAX_BYTES = 2_000_000_000
+_BYTES_PER_CELL = 8
+
+
+def check_shape(rows: int, columns: int, name: str) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows. Use a sample of them.")
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns, more than the limit of {MAX_COLUMNS:,}. "
+            "Keep only those that the model uses."
+        )
+    check_unpacked_size(rows * columns * _BYTES_PER_CELL, name)
+
+
+def check_unpacked_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise too_large(name)
+
+
+def too_large(name: str) -> InputError:
+    return InputError(
+        f"{name} unpacks to more than the limit of {size_text(MAX_BYTES)}. Use fewer rows or columns."
+    )

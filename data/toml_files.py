@@ -1,0 +1,80 @@
+"""Reading TOML as editors, word processors and Windows save it."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from gameable.core.errors import InputError
+from gameable.data.files import decode, read_bytes
+
+MAX_TOML_BYTES = 20_000_000
+
+# Strings and comments are matched whole, so that what is inside them is never taken for syntax.
+_TOKEN = re.compile(
+    r"""
+      (?P<verbatim> \#[^\n]* | "{3}(?:\\.|[^\\])*?"{3,5} | '{3}.*?'{3,5} | '[^'\n]*' )
+    | " (?P<windows_path> (?:[A-Za-z]:|\.{1,2})\\[^"\n]* | [^"\n\\]*\\[^"\n]*\.[A-Za-z][A-Za-z0-9]{1,6} )
+      " (?=[^\S\n]*(?:[\n,\]}\#]|\Z))
+    | (?P<string> "(?:\\[^\n]|[^"\\\n])*" )
+    | [“”„"] (?P<curly> [^“”"\n]* ) [“”"]
+    | [‘’‚'] (?P<curly_single> [^‘’'\n]* ) [‘’']
+    | (?P<boolean> \b(?:True|TRUE|False|FALSE)\b ) (?=[^\S\n]*(?:[\n,\]}\#]|\Z))
+    | (?P<space> [^\S\n\t ] | [\u200b\u2060\ufeff] )
+    | (?P<minus> [−–] ) (?=[0-9])
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE = re.compile(r'\\(?:[\\"]|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8})')
+_HINTS = (
+    (r"=\s*-?\d+,\d+\s*(#|$)", "Write numbers with a decimal point and no thousands marks."),
+    (r"=\s*-?\.\d", "Put a 0 before the decimal point."),
+    (r"=\s*[\d.]+\s*%", "Write a share as a fraction, such as 0.5."),
+    (r"=\s*(#|$)", "Give a value, or remove the line."),
+    (r"=\s*(?!true|false)[^\W\d][^\"']*$", 'Put text in double quotes, as in label = "repaid".'),
+    (r"\\", "Write paths with forward slashes."),
+    (r"^[^\"'#=]*\w +\w[^\"']*[=\]]", "Put a name that has spaces in double quotes."),
+    (r"^[^=\[]*$", "Write each setting as name = value."),
+)
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    """The file's settings. Slips that can mean only one thing are forgiven; others name their line."""
+    text, _ = decode(read_bytes(path, MAX_TOML_BYTES), str(path))
+    try:
+        return tomllib.loads(_TOKEN.sub(_mended, text))
+    except (ValueError, RecursionError) as error:
+        raise InputError(_explained(str(error), text, path)) from None
+
+
+def _mended(token: re.Match[str]) -> str:
+    match token.lastgroup:
+        # In "C:\new\table.csv" TOML would silently read a line feed and a tab.
+        case "windows_path" if "\\" in _ESCAPE.sub("", token["windows_path"]):
+            return _quoted(token["windows_path"])
+        case "curly" | "curly_single" as quotes:
+            return _quoted(token[quotes])
+        case "boolean":
+            return token[0].lower()
+        case "space":
+            return " "
+        case "minus":
+            return "-"
+    return token[0]
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _explained(message: str, text: str, path: str | Path) -> str:
+    lines = text.rstrip().split("\n")
+    cause, _, place = message.partition(" (at ")
+    found = re.match(r"line (\d+)", place)
+    number = min(int(found[1]), len(lines)) if found else len(lines)
+    line = lines[number - 1].strip()[:120]
+    if "overwrite" in cause or "twice" in cause:
+        hint = "This is set twice; keep one."
+    else:
+        hint = next((hint for sign, hint in _HINTS if re.search(sign, line)), "Mend the TOML there.")
+    return f"{path}, line {number}: cannot read {line!r} ({cause[:1].lower()}{cause[1:]}). {hint}"

@@ -1,0 +1,63 @@
+"""What a move costs and what it is worth to the person who makes it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gameable.core.arrays import Array, ratio
+from gameable.core.norms import L2, Norm
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The terms of the utility. Each `Array` is a number or broadcasts against people.
+
+    In the methods `improved` and `faked` are the lengths m and f of the two parts of a move.
+    """
+
+    benefit: Array = 1.0
+    improve_cost: Array = 3.0
+    fake_cost: Array = 1.5
+    penalty: Array = 4.5
+    detection: Array = 0.5
+    detection_scale: Array = 1.0
+    budget: Array | None = None
+    budget_on: str = "distance"
+    cost_power: int = 1
+    norm: Norm = L2
+
+    def effort(self, improved: Array, faked: Array) -> Array:
+        if self.cost_power != 1:
+            improved, faked = improved**self.cost_power, faked**self.cost_power
+        return self.improve_cost * improved + self.fake_cost * faked
+
+    def risk(self, faked: Array) -> Array:
+        """The chance d(f) that a fake is detected."""
+        watched = np.greater(self.detection, 0)
+        if not watched.any():
+            return np.zeros(np.shape(faked))
+        exposure = np.minimum(faked / self.detection_scale, 1.0)
+        # Not `**`, which rounds differently for one exponent than for an array of them.
+        with np.errstate(divide="ignore"):
+            risk = np.exp(np.log(exposure) * ratio(1.0, self.detection, 1.0))
+        return risk if watched.all() else risk * watched
+
+    def loss(self, improved: Array, faked: Array) -> Array:
+        """Effort plus the expected loss from detection. The utility is `benefit` less this."""
+        return self.effort(improved, faked) + self.risk(faked) * (self.benefit + self.penalty)
+
+    def spent(self, improved: Array, faked: Array, score: Array) -> Array:
+        """How much of the budget a move uses. `score` is its gain, with weights scaled to Σ|w| = 1."""
+        if self.budget_on == "score":
+            return score
+        return improved + faked if self.budget_on == "distance" else self.effort(improved, faked)
+
+    def affordable(self, improved: Array, faked: Array, score: Array) -> Array:
+        if self.budget is None:
+            return np.True_
+        return self.spent(improved, faked, score) <= self.budget * (1 + 1e-12)
+
+    def effort_only(self) -> Self:
+        """The same effort, for someone who will close any gap and fears nothing."""
+        return replace(self, benefit=1e300, detection=0.0, budget=None)

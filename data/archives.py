@@ -41,9 +41,9 @@ def refusing_damage(name: str, kind: str) -> Iterator[None]:
     """Parsers of binary formats raise nearly any exception on a damaged file."""
     try:
         yield
-    except InputError:
+    except (InputError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:
+    except BaseException as error:  # A panic in the workbook reader is not an Exception.
         cause = str(error).partition("\n")[0][:150] or type(error).__name__
         raise InputError(f"{name} is a damaged or unsupported {kind} ({cause}). Save it again.") from error
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,9 @@ class _Typist:
         self.separator = separator
         self.decisions: defaultdict[str, list[str]] = defaultdict(list)
         self.numbers = [_as_numbers(column) for column in grid.columns]
-        self.marks_in_file = {each.decimal_marks for each in self.numbers if each} & {".", ","}
+        # A workbook's own numbers say nothing about how its author writes numbers as text.
+        written = [each for each in self.numbers if each and (separator or each.plain is None)]
+        self.marks_in_file = {each.decimal_marks for each in written} & {".", ","}
 
     def typed(self, position: int) -> pd.Series:
         written, numbers = self.grid.columns[position], self.numbers[position]
@@ -65,7 +68,7 @@ class _Typist:
             self._note_format(position, numbers, mark, units)
         if units == ["%"]:
             return pd.Series([_hundredth(cell) for cell in cells.to_pylist()], dtype=float)
-        values = numbers.plain if cells is numbers.cells else pc.cast(cells, pa.float64())
+        values = pc.cast(cells, pa.float64()) if numbers.plain is None or mark == "," else numbers.plain
         floats = pd.Series(np.array(values.to_numpy(zero_copy_only=False)))
         if (infinite := np.flatnonzero(np.isinf(floats))).size:
             raise self._error(position, infinite[0], "which is infinite. Give a number or empty the cell.")
@@ -91,8 +94,6 @@ class _Typist:
         if row is None:
             return "."
         has_points = numbers.first_with(",") is None
-        if numbers.plain is not None and self.separator is None:
-            return "."  # A workbook's own numbers.
         if len(self.marks_in_file) == 1:
             return next(iter(self.marks_in_file))
         thousands_mark = numbers.evident_thousands_mark()
@@ -102,7 +103,7 @@ class _Typist:
             return "."
         if thousands_mark:
             return "," if thousands_mark == "." else "."
-        if has_points and self.separator != ";":
+        if has_points and self.separator not in (";", None):
             return "."
         raise self._error(
             position,
@@ -146,6 +147,11 @@ class _Typist:
         self._note(position, f"Kept numbers as text, because they are mixed with {listed(texts, 2)},")
 
     def _text_column(self, position: int, cells: pa.Array) -> pd.Series:
+        if pc.any(pc.match_substring_regex(cells, r"\pM")).as_py():
+            composed = pa.array([cell and normalize("NFC", cell) for cell in cells.to_pylist()], cells.type)
+            if composed != cells:
+                self._note(position, "Joined accents to their letters")
+                cells = composed
         spellings = cells.unique().drop_null()
         lowered = pc.utf8_lower(spellings).unique()
         if len(lowered) <= 2 and set(lowered.to_pylist()) <= {"true", "false"}:
@@ -170,7 +176,7 @@ class _Typist:
 def _as_numbers(column: pa.Array) -> WrittenNumbers | None:
     """None for a column that is plainly text, which spares it the search for number formats."""
     numbers = WrittenNumbers(_nulled(column, column, MISSING_ANYWHERE))
-    if numbers.plain is not None:
+    if numbers.plain is not None and not pc.any(pc.is_nan(numbers.plain)).as_py():
         return numbers
     cells = _nulled(column, pc.utf8_lower(column), MISSING_AMONG_NUMBERS)
     has_digits = pc.mean(pc.match_substring_regex(cells, r"\d")).as_py()

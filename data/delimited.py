@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ from gameable.data.grids import SAMPLE_ROWS, Grid, counted, find_header
 _SEPARATORS = "\t;|,"
 _SAMPLE_CHARACTERS = 2_000_000
 _MAX_LINE_CHARACTERS = 5_000_000
+_LEAST_REGULARITY = 0.2
 _BATCH_CELLS = 500_000
 _EXCEL_HINT = re.compile(r'"?sep=([\t;|,:^~ ])"?[,;]*\n', re.IGNORECASE)
 _OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table|%PDF-)', re.IGNORECASE)
@@ -31,7 +33,7 @@ class _Dialect:
     # Any run of spaces and tabs is one separator, so a cell cannot be empty.
     aligned: bool = False
 
-    def reader(self, text: str, *, strict: bool) -> "csv._reader":
+    def reader(self, text: str, *, strict: bool) -> Any:
         lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
         if self.aligned:
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -104,32 +106,26 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
 
 
 def _detect_dialect(text: str) -> _Dialect:
-    def rows_under(dialect: _Dialect) -> list[list[str]]:
-        return [row for row, _ in dialect.sample(text)]
-
-    def regularity(dialect: _Dialect) -> float:
-        rows = rows_under(dialect)
-        # Titles are single cells under the right separator, and may outnumber the rows of a short table.
-        split = [row for row in rows if len(row) > 1]
-        width, share = _usual_width(split)
-        if not split or len(rows[-1]) < 2 * (len(split) < len(rows) / 4):
-            return 0.0
-        return share * len(split) / len(rows) if width else 0.0
-
-    marked = max((_Dialect(separator) for separator in _SEPARATORS), key=regularity)
-    spaced = max((_Dialect(" ", aligned=True), _Dialect(" ")), key=regularity)
-    if regularity(spaced) > regularity(marked):
-        rows = rows_under(spaced)
-        width, _ = _usual_width(rows)
-        names = next(row for row in rows if len(row) >= width - 1 and row)
-        if width > 1 and (regularity(marked) < 0.5 or not _first_row_has(names, marked.separator, text)):
+    """The dialect under which most rows have one and the same number of cells."""
+    marks = [_Dialect(separator) for separator in _SEPARATORS]
+    spaces = [_Dialect(" ", aligned=True), _Dialect(" ")]
+    rows = {dialect: [row for row, _ in dialect.sample(text) if row] for dialect in (*marks, *spaces)}
+    regularity = {dialect: _regularity(sample) for dialect, sample in rows.items()}
+    marked, spaced = (max(dialects, key=regularity.__getitem__) for dialects in (marks, spaces))
+    width, _ = _usual_width(rows[spaced])
+    if width > 1 and regularity[spaced] > regularity[marked]:
+        # Names show whether a comma separates cells or decimals. Tabs are lost in splitting at spaces.
+        names = next(row for row in rows[spaced] if len(row) >= width - 1)
+        marks_names = marked.separator == "\t" or marked.separator in "".join(names)
+        if not marks_names or regularity[marked] < _LEAST_REGULARITY:
             return spaced
-    return marked if regularity(marked) else _Dialect(",")
+    return marked if regularity[marked] else _Dialect(",")
 
 
-def _first_row_has(names: list[str], separator: str, text: str) -> bool:
-    # Splitting at spaces swallows tabs, so those are looked for in the text.
-    return separator in (text[:_SAMPLE_CHARACTERS] if separator == "\t" else "".join(names))
+def _regularity(rows: list[list[str]]) -> float:
+    # Titles are single cells under the right separator, and may outnumber the rows of a short table.
+    split = [row for row in rows if len(row) > 1]
+    return _usual_width(split)[1] * len(split) / len(rows) if split else 0.0
 
 
 def _without_spaces_after_quotes(text: str, separator: str) -> str:
@@ -194,7 +190,10 @@ def _split_irregular(
             if filled and len(row) < width:
                 if dialect.separator == " ":
                     raise _wrong_width(source, line, len(row), width)
-                (lone if len(row) == 1 else short).append(line)
+                if len(row) > 1:
+                    short.append(line)
+                elif " " not in row[0]:  # Prose is a remark, which is noted where it is skipped.
+                    lone.append(line)
             writes_empty_ends |= len(row) == width and not row[-1] and any(row)
             lines.append(line)
             yield row[:width] + [""] * (width - len(row))
@@ -210,7 +209,7 @@ def _split_irregular(
             f"{source}, line {short[0]} has fewer cells than the {width} column names, so it is unclear "
             "which are missing. Give it a separator for every empty cell."
         )
-    if padded := sorted(short + [line for line in lone if line != lines[-1]]):
+    if padded := sorted(short + lone):
         notes.append(
             f"{counted(len(padded), 'row')} ended early, first at line {padded[0]}; "
             "the last cells were read as missing."

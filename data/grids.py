@@ -19,6 +19,9 @@ _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 _PADDING = " \t\n\r\v\f\u00a0\u2002\u2003\u2007\u2009\u202f\u3000" + _INVISIBLE
 _NUMBER_LIKE = re.compile(r"[-+−($€£ ]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£ ]*")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe)?|average|totale|totaal)\s*:?", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[-–—=]+|\[.*\]|\(.*\)|[$€£¥%#]|usd|eur|gbp|chf|years?|months?|days?|count|text|date", re.IGNORECASE
+)
 _MAX_FOOTER_ROWS = 10
 
 
@@ -57,7 +60,8 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
     header = next(index for index in order if is_wide(index))
     # A wide title, or a tier of headings, gives way to a fuller row of names below it.
     for index in order[order.index(header) + 1 :]:
-        if any(is_number_like(cell) for cell in cells[index][1:]) and filled[index] >= width:
+        has_numbers = any(map(is_number_like, cells[index][1:]))
+        if has_numbers and is_wide(index) and filled[index] >= min(width, 3):
             break
         set_apart = filled[index] == filled[header] and (
             index - 1 not in filled
@@ -86,15 +90,18 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
         if repeats_header.any():
             repeats_header &= as_mask(pc.equal(column, name.strip(_PADDING)))
     repeats_header &= not any(map(is_number_like, names)) and len(names) > 1
+    is_comment = (filled == 1) & as_mask(pc.starts_with(columns[0], "# ")) & (len(columns) > 1)
     keep = np.ones(len(filled), dtype=bool)
     for skipped, kind in (
         (np.flatnonzero(filled == 0), "empty row"),
         (np.flatnonzero(repeats_header), "repeated header row"),
-        (_footer_rows(columns, filled), "closing remark or total"),
+        (_units_row(columns, filled), "unit row"),
+        (np.flatnonzero(is_comment), "comment row"),
+        (_footer_rows(columns, filled * ~is_comment), "closing remark or total"),
     ):
         if len(skipped):
             keep[skipped] = False
-            notes.append(f"Skipped {counted(len(skipped), kind)}, first at {grid.place(min(skipped))}.")
+            notes.append(f"Skipped {counted(len(skipped), kind)}, first at {grid.place(int(min(skipped)))}.")
     if not keep.all():
         columns = [column.filter(keep) for column in columns]
     used = [
@@ -157,6 +164,15 @@ def _refuse_data_as_header(header: list[str], numeric: set[int], source: str) ->
         f"{source} seems to have no column names: its table starts with {listed(header, 4)}. "
         "Add a first row that names each column."
     )
+
+
+def _units_row(columns: list[pa.Array], filled: np.ndarray) -> list[int]:
+    """The first row, if it holds only units or dashes while the next one holds numbers."""
+    if len(filled) < 2 or filled[0] < 2:
+        return []
+    first, second = ([column[row].as_py() for column in columns] for row in (0, 1))
+    only_units = all(_UNIT.fullmatch(cell) and not is_number_like(cell) for cell in first if cell)
+    return [0] if only_units and any(map(is_number_like, second)) else []
 
 
 def _footer_rows(columns: list[pa.Array], filled: np.ndarray) -> list[int]:

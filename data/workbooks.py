@@ -16,6 +16,9 @@ from gameable.data.grids import SAMPLE_ROWS, Grid, counted, find_header, listed
 # The reader takes this much for every cell of the rectangle that a sheet spans, empty or not.
 _BYTES_PER_CELL = 32
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
+_CELL_WITHOUT_ADDRESS = re.compile(rb"<(?:\w+:)?c(?=[\s/>])(?![^<>]*\sr\s*=)")
+_ROW_START = re.compile(rb"<(?:\w+:)?row\b")
+_ROW_NUMBER = re.compile(rb"""<(?:\w+:)?row\s[^<>]*?\br\s*=\s*["'](\d+)""")
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -47,11 +50,7 @@ def _inspect_parts(content: bytes, source: str, notes: list[str]) -> None:
             part = read_member(archive, member)
             if b"sheetData" not in part:
                 continue
-            rows, letters = 0, set()
-            for cell in _FILLED_CELL.finditer(part):
-                letters.add(cell[1])
-                rows = max(rows, int(cell[2]))
-            columns = max(map(_column_number, letters), default=0)
+            rows, columns = _extent(part)
             cells += rows * columns
             table_limits.check_shape(rows, columns, source)
             table_limits.check_unpacked_size(cells * _BYTES_PER_CELL, source)
@@ -63,6 +62,21 @@ def _inspect_parts(content: bytes, source: str, notes: list[str]) -> None:
                 )
     if errors:
         notes.append(f"Read {counted(errors, 'spreadsheet error')}, such as #N/A or #DIV/0!, as missing.")
+
+
+def _extent(sheet: bytes) -> tuple[int, int]:
+    """Upper bounds on the last row and the last column that hold anything."""
+    rows, letters = 0, set()
+    for cell in _FILLED_CELL.finditer(sheet):
+        letters.add(cell[1])
+        rows = max(rows, int(cell[2]))
+    columns = max(map(_column_number, letters), default=0)
+    if _CELL_WITHOUT_ADDRESS.search(sheet):
+        # Such cells follow on from the cell or the row before them.
+        row_parts = _ROW_START.split(sheet)
+        rows = max([rows, *map(int, _ROW_NUMBER.findall(sheet))]) + len(row_parts)
+        columns += max(len(_CELL_WITHOUT_ADDRESS.findall(part)) for part in row_parts)
+    return rows, columns
 
 
 def _column_number(letters: bytes) -> int:
@@ -96,6 +110,9 @@ def _text(cell: Any) -> str:
     # A workbook stores 3 as 3.0.
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return str(int(cell))
+    # The zero keeps a true 1.234 from looking like text with a thousands mark.
+    if isinstance(cell, float) and str(cell)[-4:-3] == ".":
+        return f"{cell}0"
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return str(cell.date())
     return str(cell)

@@ -177,6 +177,7 @@ def _split_irregular(
     lines: list[int] = []
     short: list[int] = []
     lone: list[int] = []
+    remarks: list[int] = []
     writes_empty_ends = False
 
     def full_rows() -> Iterator[list[str]]:
@@ -192,8 +193,11 @@ def _split_irregular(
                     raise _wrong_width(source, line, len(row), width)
                 if len(row) > 1:
                     short.append(line)
-                elif " " not in row[0]:  # Prose is a remark, which is noted where it is skipped.
-                    lone.append(line)
+                elif not row[0].startswith("# "):
+                    (remarks if " " in row[0] else lone).append(line)
+            if filled > 1:  # Prose is a closing remark only if no person follows it.
+                lone.extend(remarks)
+                remarks.clear()
             writes_empty_ends |= len(row) == width and not row[-1] and any(row)
             lines.append(line)
             yield row[:width] + [""] * (width - len(row))

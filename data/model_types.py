@@ -28,6 +28,8 @@ _NAMES_BY_MODULE = {
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels": "ConstantKernel DotProduct Matern Product RBF Sum WhiteKernel",
     "sklearn.model_selection._split": "KFold StratifiedKFold RepeatedKFold RepeatedStratifiedKFold "
     "ShuffleSplit StratifiedShuffleSplit GroupKFold StratifiedGroupKFold TimeSeriesSplit",
     "sklearn.neighbors._ball_tree": "BallTree",

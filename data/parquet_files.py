@@ -14,14 +14,16 @@ def read_parquet(content: bytes, source: str, notes: list[str]) -> tuple[list[st
     """The column names and the columns."""
     with refusing_damage(source, "Parquet file"):
         metadata = pq.read_metadata(pa.BufferReader(content))
-        table_limits.check_shape(metadata.num_rows, metadata.num_columns, source)
+        # The sizes of single columns are not consulted: on a damaged file, pyarrow aborts the process there.
         groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+        table_limits.check_shape(sum(abs(group.num_rows) for group in groups), metadata.num_columns, source)
         table_limits.check_unpacked_size(sum(group.total_byte_size for group in groups), source)
-        values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
-        table_limits.check_unpacked_size(8 * values, source)
+        schema = metadata.schema.to_arrow_schema()
+        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        if nested := [name for name in schema.names if name not in flat]:
+            notes.append(f"Left out the lists or records in {listed(nested)}.")
         # A long text that is stored once may fill every row, so texts are measured before they are spread.
-        paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
-        table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=paths).read()
+        table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=flat).read(flat if nested else None)
         table_limits.check_unpacked_size(sum(map(_spread_size, table.columns)), source)
         table.validate(full=True)
         names = tidy_names(table.column_names, notes)

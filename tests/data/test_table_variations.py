@@ -126,6 +126,7 @@ SAME_WITH_NOTE = {
         workbook(pd.read_csv(io.StringIO(formatted(german)), dtype=str)),
         "thousands mark",
     ),
+    "parquet with lists": (FRAME.assign(tags=[[1]] * 5).to_parquet(), "lists or records in 'tags'"),
     "parquet with an index": (FRAME.set_axis([4, 9, 2, 7, 1]).to_parquet(), "unnamed index"),
     **{f"missing as {mark}": (saved(na_rep=mark), "as missing") for mark in ("NA", "null", "?", "#N/A")},
     **{
@@ -224,8 +225,9 @@ def test_numbers_kept_as_text_are_noted(cells):
     assert "as text" in table.notes[0]
 
 
-def test_rows_without_their_empty_last_cells():
-    table = read("a,b,c\n1,2,3\n4,5\n6,7,8\n")
+@pytest.mark.parametrize("row", ["Bo,5", "Bo", "Bo Lee"])
+def test_rows_without_their_empty_last_cells(row):
+    table = read(f"a,b,c\nAl,2,3\n{row}\nCy,7,8\n")
     assert table.frame["c"].isna().tolist() == [False, True, False]
     assert "line 3" in table.notes[0]
 

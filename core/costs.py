@@ -1,5 +1,6 @@
 """What a move costs and what it is worth to the person who makes it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,11 @@ import numpy as np
 
 from gameable.core.arrays import Array, ratio
 from gameable.core.norms import L2, Norm
+
+# Two losses, or a spend and a budget, that differ by less than this share count as equal.
+TIE = 1e-12
+
+_PER_PERSON = ("benefit", "improve_cost", "fake_cost", "penalty", "detection", "detection_scale", "budget")
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,8 @@ class Costs:
     norm: Norm = L2
 
     def effort(self, improved: Array, faked: Array) -> Array:
-        if self.cost_power != 1:
-            improved, faked = improved**self.cost_power, faked**self.cost_power
+        if self.cost_power == 2:
+            improved, faked = improved * improved, faked * faked
         return self.improve_cost * improved + self.fake_cost * faked
 
     def risk(self, faked: Array) -> Array:
@@ -54,10 +60,25 @@ class Costs:
         return improved + faked if self.budget_on == "distance" else self.effort(improved, faked)
 
     def affordable(self, improved: Array, faked: Array, score: Array) -> Array:
+        return np.True_ if self.budget is None else self.covers(self.spent(improved, faked, score))
+
+    def covers(self, spent: Array) -> Array:
+        """Whether the budget allows this spend. A budget of 0 allows nothing, not even a free move."""
         if self.budget is None:
             return np.True_
-        return self.spent(improved, faked, score) <= self.budget * (1 + 1e-12)
+        return spent <= np.where(np.greater(self.budget, 0), self.budget * (1 + TIE), -np.inf)
 
     def effort_only(self) -> Self:
         """The same effort, for someone who will close any gap and fears nothing."""
         return replace(self, benefit=1e300, detection=0.0, budget=None)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape that the terms broadcast to."""
+        return np.broadcast_shapes(*(np.shape(getattr(self, name)) for name in _PER_PERSON))
+
+    def select(self, pick: Callable[[Array], Array]) -> Self:
+        """These costs with `pick` applied to each term that is an array."""
+        terms = {name: getattr(self, name) for name in _PER_PERSON}
+        picked = {name: pick(term) for name, term in terms.items() if getattr(term, "ndim", 0)}
+        return replace(self, **picked) if picked else self

@@ -16,6 +16,21 @@ class Norm(Protocol):
     def steepest(self, weights: Array) -> tuple[Array, Array]:
         """The move of length 1 that gains the most score, and that gain (the dual norm)."""
 
+    def joined(self, first: Array, second: Array) -> Array:
+        """The length of two moves together, given their lengths, when they share no feature."""
+
+    def fill(self, weights: Array, room: Array, gap: Array, ease: Array = 1.0) -> Array:
+        """The cheapest move within `room` that gains `gap`, or all the room if none does.
+
+        Arrays are (rows, features) and not negative. A feature with more `ease` is cheaper to move.
+        """
+
+    def ease(self, length: Array) -> Array:
+        """The `ease` that makes `fill` price each further unit of a move of about this length at 1."""
+
+    def pooled(self, first: Array, second: Array) -> tuple[Array, Array]:
+        """The ease of a feature that two moves can both use, and the second move's share of it."""
+
 
 class Euclidean:
     def length(self, move: Array) -> Array:
@@ -24,6 +39,30 @@ class Euclidean:
     def steepest(self, weights: Array) -> tuple[Array, Array]:
         gain = self.length(weights)
         return ratio(weights, per_feature(gain), 0.0), gain
+
+    def joined(self, first: Array, second: Array) -> Array:
+        return np.sqrt(first * first + second * second)
+
+    def fill(self, weights: Array, room: Array, gap: Array, ease: Array = 1.0) -> Array:
+        pull = weights * ease
+        move = pull * per_feature(ratio(gap, dot(weights, pull), 0.0))
+        rows = np.flatnonzero((move > room).any(axis=-1))
+        if rows.size:
+            # Water-filling: hold the features that overflow at their limit, and share out the rest.
+            weights, room = weights[rows], room[rows]
+            overflows = move[rows] > room
+            held = np.where(overflows, room, 0.0)
+            rest = np.maximum(gap[rows] - dot(weights, held), 0.0)
+            move[rows] = held + self.fill(
+                weights * ~overflows, room, rest, ease[rows] if np.ndim(ease) else ease
+            )
+        return move
+
+    def ease(self, length: Array) -> Array:
+        return length
+
+    def pooled(self, first: Array, second: Array) -> tuple[Array, Array]:
+        return first + second, ratio(second, first + second, 0.0)
 
 
 class Manhattan:
@@ -34,6 +73,23 @@ class Manhattan:
         sizes = np.abs(weights)
         heaviest = np.arange(weights.shape[-1]) == per_feature(sizes.argmax(axis=-1))
         return np.sign(weights) * heaviest, sizes.max(axis=-1)
+
+    def joined(self, first: Array, second: Array) -> Array:
+        return first + second
+
+    def fill(self, weights: Array, room: Array, gap: Array, ease: Array = 1.0) -> Array:
+        best_first = np.arange(len(weights))[:, None], np.argsort(-weights * ease, axis=-1, kind="stable")
+        gained_before = np.zeros(weights.shape)
+        gained_before[:, 1:] = np.cumsum((weights * room)[best_first][:, :-1], axis=-1)
+        rest = np.empty(weights.shape)
+        rest[best_first] = np.maximum(per_feature(gap) - gained_before, 0.0)
+        return np.minimum(ratio(rest, weights, 0.0), room)
+
+    def ease(self, length: Array) -> Array:
+        return 1.0
+
+    def pooled(self, first: Array, second: Array) -> tuple[Array, Array]:
+        return np.maximum(first, second), np.where(second >= first, 1.0, 0.0)
 
 
 L2, L1 = Euclidean(), Manhattan()

@@ -1,0 +1,137 @@
+"""The best response is the best: against closed forms, SLSQP and enumeration."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from response_cases import (
+    Case,
+    achieved_loss,
+    enumerated_loss,
+    limits_of,
+    loss_of,
+    random_case,
+    random_costs,
+    random_integer_case,
+    slsqp_loss,
+    spare_budget,
+)
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from gameable.core.costs import Costs
+from gameable.core.moves import Position
+from gameable.core.norms import NORMS
+from gameable.core.response import best_response, follow
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+ONE_FEATURE = Position(np.zeros(1), limits_of(1))
+
+
+@pytest.mark.parametrize("bounded", [False, True])
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("cost_power", [1, 2])
+def test_slsqp_finds_nothing_better(bounded, norm, cost_power):
+    rng = np.random.default_rng([bounded, norm == "l1", cost_power])
+    agreed = 0
+    for _ in range(25):
+        case = random_case(rng, rng.integers(2, 6), bounded=bounded)
+        case = case._replace(costs=replace(case.costs, norm=NORMS[norm], cost_power=cost_power))
+        found, truth = achieved_loss(best_response(*case), case), slsqp_loss(case)
+        assert found <= truth * (1 + 1e-5) + 1e-7, case
+        agreed += truth < case.costs.benefit and found == pytest.approx(truth, rel=1e-4, abs=1e-6)
+    assert agreed >= 12, "too few people move for the comparison to mean anything"
+
+
+def test_no_split_on_a_dense_grid_is_better():
+    rng = np.random.default_rng(0)
+    shares = np.linspace(0, 1, 2001)
+    for _ in range(1000):
+        case = Case(np.ones(1), rng.lognormal(-1, 1), random_costs(rng), ONE_FEATURE)
+        split = case.gap * (1 - shares), case.gap * shares
+        losses = np.where(spare_budget(*split, case) >= 0, loss_of(*split, case.costs), np.inf)
+        assert achieved_loss(best_response(*case), case) <= losses.min() + 1e-9, case
+
+
+def test_whole_steps_are_within_one_percent_of_exact():
+    rng = np.random.default_rng(0)
+    close = []
+    while len(close) < 400:
+        case = random_integer_case(rng)
+        found, exact = achieved_loss(best_response(*case), case), enumerated_loss(case)
+        if case.position.limits.step.all():
+            assert found >= exact - 1e-9, "the enumeration missed a move"
+        if exact < case.costs.benefit:
+            close.append(found <= 1.01 * exact + 1e-9)
+    assert np.mean(close) >= 0.99
+
+
+def test_many_coarse_and_fine_features_are_close_to_an_integer_program():
+    rng = np.random.default_rng(0)
+    step = np.r_[rng.uniform(0.1, 0.5, 8), rng.uniform(1e-4, 1e-3, 4)]
+    most = np.r_[rng.integers(1, 5, 8), rng.integers(100, 400, 4)]
+    position = Position(np.zeros(12), limits_of(12, high=most * step, step=step, fakeable=False))
+    costs = Costs(improve_cost=1.0, norm=NORMS["l1"]).effort_only()
+    for _ in range(20):
+        weights = rng.uniform(0.1, 1, 12)
+        case = Case(weights, weights @ (most * step) * rng.uniform(0.05, 0.6), costs, position)
+        closes = LinearConstraint(weights * step, lb=case.gap)
+        exact = milp(step, integrality=1, bounds=Bounds(0, most), constraints=closes).fun
+        assert achieved_loss(best_response(*case), case) <= 1.01 * exact
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    benefit=st.integers(1, 30),
+    fake_cost=st.integers(0, 30),
+    switch=st.integers(1, 30),
+    offset=st.sampled_from([-0.05, -1e-8, 0.0, 1e-8, 0.05]),
+    share=st.floats(0.001, 0.99),
+    weight=st.sampled_from([1.0, -0.3, 7.0]),
+)
+def test_people_improve_only_above_the_switching_penalty(benefit, fake_cost, switch, offset, share, weight):
+    # Tenths are not exact in binary, so a tie is a tie only up to rounding error.
+    b, c_f, c_i = benefit / 10, fake_cost / 10, (benefit + fake_cost + switch) / 10
+    costs = Costs(benefit=b, improve_cost=c_i, fake_cost=c_f, penalty=c_i - b - c_f + offset, detection=1.0)
+    distance = share * b / c_i
+    move = best_response(np.array([weight]), distance * abs(weight), costs, ONE_FEATURE)
+    chosen, other = move if offset > 0 else reversed(move)
+    assert chosen == pytest.approx(np.sign(weight) * distance)
+    assert other == 0
+
+
+def test_the_split_has_the_published_closed_form():
+    gap = np.array([0.01, 0.2, 0.3, 0.5])
+    move = best_response(np.ones(1), gap, Costs(), ONE_FEATURE)
+    fake = 0.5 * (3 - 1.5) / (1 + 4.5)
+    assert move.fake[:, 0] == pytest.approx([0.01, fake, fake, 0])
+    assert move.improve[:, 0] == pytest.approx([0, 0.2 - fake, 0.3 - fake, 0])
+
+
+def test_a_move_with_no_net_gain_is_not_made():
+    costs = Costs(benefit=1.0, fake_cost=2.0, detection=0.0)
+    move = best_response(np.ones(1), np.array([0.25, 0.5]), costs, ONE_FEATURE)
+    assert move.fake[:, 0].tolist() == [0.25, 0.0]
+
+
+def test_following_a_direction_splits_like_the_best_response_to_it():
+    rng = np.random.default_rng(0)
+    position = Position(np.zeros((20, 3)), limits_of(3))
+    for _ in range(50):
+        costs = replace(random_costs(rng), norm=NORMS["l2"])
+        direction, gap = rng.normal(size=(20, 3)), rng.uniform(-0.1, 1, 20)
+        direction /= np.linalg.norm(direction, axis=-1, keepdims=True)
+        expected = best_response(direction, gap, costs, position)
+        np.testing.assert_allclose(follow(direction, gap, costs, position), expected, atol=1e-7)
+
+
+def test_following_a_valid_step_lands_on_it():
+    step = np.array([0.25, 0.0, 1e-5, 0.1])
+    limits = limits_of(4, step=step, improvable=[True, True, False, True], fakeable=[True, True, True, False])
+    target = np.array([0.75, -0.123, 0.04567, -0.2])
+    length = np.linalg.norm(target)
+    costs = Costs(benefit=50.0, detection_scale=10.0)
+    move = follow(target / length, length, costs, Position(np.zeros(4), limits))
+    np.testing.assert_allclose(move.improve + move.fake, target, rtol=1e-12)

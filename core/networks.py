@@ -1,0 +1,106 @@
+"""Who looks at whom: generated networks and users' own graphs, as sparse adjacency matrices."""
+
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gameable.core.errors import InputError, near_name_hint
+from gameable.core.homophily import rewire_to_like
+
+if TYPE_CHECKING:
+    import networkx
+
+NETWORKS = ("random", "small-world", "scale-free")
+_SHORTCUT_SHARE = 0.1  # of a small world's ties, rewired from the ring to anywhere
+
+
+def build_network(
+    kind: str, kinds: np.ndarray, degree: int, homophily: float, random: np.random.Generator
+) -> csr_array:
+    """A symmetric 0/1 matrix of people·degree // 2 ties, or of all ties if there are not that many.
+
+    `kinds` has a code per person. `homophily` is the share of the ties between unlike people that are
+    rewired to like ones.
+    """
+    if kind not in NETWORKS:
+        raise InputError(f"There is no network called {kind!r}. {near_name_hint(kind, NETWORKS)}")
+    if degree < 0:
+        raise InputError(f"network_degree is {degree}. Give 0 or more.")
+    if not 0 <= homophily <= 1:
+        raise InputError(f"homophily is {homophily}. Give a share from 0 to 1.")
+    people = len(kinds)
+    if degree == 0:
+        return csr_array((people, people))
+    if degree >= people - 1:
+        return csr_array(1 - np.eye(people))
+    ties = _trim_or_fill(_generate(kind, people, degree, random), people, people * degree // 2, random)
+    # Generators put hubs first and neighbours side by side, and tables often come sorted by label.
+    ties = random.permutation(people)[ties]
+    if homophily > 0:
+        ties = rewire_to_like(ties, np.asarray(kinds), homophily, random)
+    lookers, seen = np.concatenate([ties, ties[:, ::-1]]).T
+    return csr_array((np.ones(len(lookers)), (lookers, seen)), shape=(people, people))
+
+
+def _generate(kind: str, people: int, degree: int, random: np.random.Generator) -> np.ndarray:
+    """Ties as rows of two people. Two of the families have only even degrees, so they round up."""
+    import networkx
+
+    seed, half = int(random.integers(2**63)), (degree + 1) // 2
+    if kind == "random":
+        graph = networkx.gnm_random_graph(people, people * degree // 2, seed=seed)
+    elif kind == "small-world":
+        graph = networkx.watts_strogatz_graph(people, 2 * half, _SHORTCUT_SHARE, seed=seed)
+    else:
+        graph = networkx.barabasi_albert_graph(people, half, seed=seed)
+    return np.fromiter(graph.edges, dtype=np.dtype((np.int64, 2)))
+
+
+def _trim_or_fill(ties: np.ndarray, people: int, wanted: int, random: np.random.Generator) -> np.ndarray:
+    """Exactly `wanted` ties, by dropping or adding some at random."""
+    while (missing := wanted - len(ties)) > 0:
+        free_share = 1 - 2 * len(ties) / (people * (people - 1))
+        drawn = random.integers(people, size=(int(2 * missing / free_share) + 1, 2))
+        drawn = drawn[drawn[:, 0] != drawn[:, 1]]
+        fresh = np.setdiff1d(np.sort(drawn) @ (people, 1), np.sort(ties) @ (people, 1))
+        ties = np.concatenate([ties, np.column_stack(np.divmod(random.permutation(fresh)[:missing], people))])
+    return ties if len(ties) == wanted else ties[random.permutation(len(ties))[:wanted]]
+
+
+def adjacency_of(graph: "networkx.Graph", people: int, labels: Sequence[Hashable] | None = None) -> csr_array:
+    """A user's graph as a matrix whose row i weighs the people whom person i looks at.
+
+    Nodes 0 … people − 1 are people by number. Failing that, nodes equal to `labels` match by label, and
+    any others are taken in the graph's order. In a directed graph a person looks at their successors.
+    """
+    if len(graph) != people:
+        raise InputError(
+            f"The network has {len(graph):,} nodes, but there are {people:,} people. "
+            "Give it one node per person, including those with no ties."
+        )
+    person_at = {node: person for person, node in enumerate(_nodes_by_person(graph, labels))}
+    lookers, seen, weights = [], [], []
+    for source, target, weight in graph.edges(data="weight", default=1.0):
+        if not (isinstance(weight, Real | np.bool_) and 0 <= float(weight) < np.inf):
+            raise InputError(
+                f"The network's tie from {source!r} to {target!r} has weight {weight!r}. "
+                "Give a finite number, 0 or more."
+            )
+        if source != target and weight:
+            lookers.append(person_at[source])
+            seen.append(person_at[target])
+            weights.append(float(weight))
+    matrix = csr_array((weights, (lookers, seen)), shape=(people, people), dtype=float)
+    return matrix if graph.is_directed() else matrix + matrix.T
+
+
+def _nodes_by_person(graph: "networkx.Graph", labels: Sequence[Hashable] | None) -> Sequence[Hashable]:
+    nodes = set(graph)
+    if nodes == set(range(len(nodes))):
+        return range(len(nodes))
+    if labels is not None and len(labels) == len(nodes) and nodes == set(labels):
+        return labels
+    return list(graph)

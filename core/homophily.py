@@ -4,7 +4,7 @@ import numpy as np
 
 Tie = tuple[int, int]
 
-_ATTEMPTS = 30  # at each tie: a small kind or a dense network may have no room for it
+_ATTEMPTS = 20  # by each method: a small kind or a dense network may have no room for a tie
 
 
 def rewire_to_like(
@@ -15,14 +15,28 @@ def rewire_to_like(
     Ties are rows of two people. They trade ends, which keeps everyone's degree; only the few that find
     no partner move one end instead.
     """
-    unlike = ties[kinds[ties[:, 0]] != kinds[ties[:, 1]]]
-    chosen = random.permutation(unlike)[: round(share * len(unlike))]
+
+    def unlike(rows: np.ndarray) -> np.ndarray:
+        return kinds[rows[:, 0]] != kinds[rows[:, 1]]
+
+    def shuffled(rows: np.ndarray) -> np.ndarray:
+        return random.permuted(random.permutation(rows), axis=1)
+
     present = {_tie(one, other) for one, other in ties.tolist()}
-    for rewire in (_trade_ends, _move_one_end):
-        for _ in range(_ATTEMPTS):
-            if len(chosen):
-                chosen = rewire(random.permuted(random.permutation(chosen), axis=1), kinds, present, random)
-                chosen = chosen[kinds[chosen[:, 0]] != kinds[chosen[:, 1]]]
+    pending = shuffled(ties[unlike(ties)])[: round(share * unlike(ties).sum())]
+    spare = shuffled(ties[~unlike(ties)])
+    for attempt in range(3 * _ATTEMPTS):
+        if not len(pending):
+            break
+        if attempt < _ATTEMPTS:
+            pending = _trade_ends(shuffled(pending), kinds, present)
+        elif attempt < 2 * _ATTEMPTS:
+            # What is left belongs mostly to hubs, who cannot trade with themselves: lend them partners.
+            lent, spare = spare[: len(pending)], spare[len(pending) :]
+            pending = _trade_ends(shuffled(np.concatenate([pending, lent])), kinds, present)
+        else:
+            pending = _move_one_end(shuffled(pending), kinds, present, random)
+        pending = pending[unlike(pending)]
     return np.fromiter(present, dtype=np.dtype((np.int64, 2)))
 
 
@@ -30,13 +44,11 @@ def _tie(one: int, other: int) -> Tie:
     return (one, other) if one < other else (other, one)
 
 
-def _trade_ends(
-    chosen: np.ndarray, kinds: np.ndarray, present: set[Tie], random: np.random.Generator
-) -> np.ndarray:
+def _trade_ends(ties: np.ndarray, kinds: np.ndarray, present: set[Tie]) -> np.ndarray:
     """Turn a–b and c–d into a–c and b–d, where a and c are alike. Returns the ties as they now are."""
-    chosen = chosen[np.lexsort((kinds[chosen[:, 1]], kinds[chosen[:, 0]]))]
-    first_kind, rows = kinds[chosen[:, 0]].tolist(), chosen.tolist()
-    for row in range(random.integers(2), len(rows) - 1, 2):
+    ties = ties[np.argsort(kinds[ties[:, 0]], kind="stable")]
+    first_kind, rows = kinds[ties[:, 0]].tolist(), ties.tolist()
+    for row in range(0, len(rows) - 1, 2):
         (a, b), (c, d) = rows[row : row + 2]
         traded = _tie(a, c), _tie(b, d)
         if first_kind[row] == first_kind[row + 1] and a != c and b != d and present.isdisjoint(traded):
@@ -47,12 +59,12 @@ def _trade_ends(
 
 
 def _move_one_end(
-    chosen: np.ndarray, kinds: np.ndarray, present: set[Tie], random: np.random.Generator
+    ties: np.ndarray, kinds: np.ndarray, present: set[Tie], random: np.random.Generator
 ) -> np.ndarray:
     """Turn a–b into a–c, where c is anyone like a. Returns the ties as they now are."""
     by_kind = np.argsort(kinds, kind="stable")
-    start, stop = (np.searchsorted(kinds[by_kind], kinds[chosen[:, 0]], side) for side in ("left", "right"))
-    rows = chosen.tolist()
+    start, stop = (np.searchsorted(kinds[by_kind], kinds[ties[:, 0]], side) for side in ("left", "right"))
+    rows = ties.tolist()
     for row, c in enumerate(by_kind[random.integers(start, stop)].tolist()):
         a, b = rows[row]
         if a != c and _tie(a, c) not in present:

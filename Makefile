@@ -36,10 +36,11 @@ lint: $(READY)
 	PYTHONPATH=.typing $(BIN)/lint-imports
 
 # uv is several times faster, but only pip reads a mirror or certificate from pip's own settings.
+# Without bytecode, every start takes seconds longer wherever Python may not write its own.
 $(READY): requirements.lock pyproject.toml | $(BIN)/pip3
 	@echo "Installing into $(VENV)"
 	@{ $(BIN)/python -m pip install -q --disable-pip-version-check uv \
-		&& $(BIN)/uv pip install -q --python $(BIN)/python -r requirements.lock -e .; } \
+		&& $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -r requirements.lock -e .; } \
 		|| { echo "Trying again with pip" && $(BIN)/python -m pip install -q -r requirements.lock -e .; }
 	@touch $@
 

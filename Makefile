@@ -46,7 +46,7 @@ $(READY): requirements.lock pyproject.toml | $(BIN)/pip3
 
 $(BIN)/pip3:
 	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
-		echo "gameable needs Python 3.11 or newer, but $(PYTHON) is $$($(PYTHON) -V 2>/dev/null || echo 'missing or older')."; \
+		echo "gameable needs Python 3.11 or newer, and $(PYTHON) is older or missing."; \
 		echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; } >&2
 	@test -x $(BIN)/python || $(PYTHON) -m venv --without-pip $(VENV)
 	@$(BIN)/python -m ensurepip >/dev/null || { \

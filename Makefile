@@ -33,7 +33,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	for scripts in $(wildcard server.py examples benchmarks); do $(BIN)/mypy $$scripts || exit; done
-	PYTHONPATH=.typing $(BIN)/lint-imports
+	PYTHONPATH=.typing $(BIN)/lint-imports --no-logo
 
 # uv is several times faster, but only pip reads a mirror or certificate from pip's own settings.
 # Without bytecode, every start takes seconds longer wherever Python may not write its own.

@@ -1,0 +1,33 @@
+"""People as a table in the user's own units, as their own model expects it."""
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.arrays import Array
+from gameable.core.population import People, Source
+
+
+def people_frame(people: People, features: Array) -> pd.DataFrame:
+    """The input columns of a single run's people, when they have these `features`."""
+    rows = people.arrivals.rows
+    return input_frame(people.source, people.values(features)[0], None if rows is None else rows[0])
+
+
+def input_frame(source: Source, values: Array, rows: Array | None) -> pd.DataFrame:
+    """`values` (rows, numeric features), with the categories of the table's `rows`, in the inputs' order."""
+    numeric = dict(zip(source.schema.names, values.T, strict=True))
+    if source.table is None:
+        return pd.DataFrame(numeric)
+    columns = {}
+    for name, column in source.table.items():
+        if name in numeric and source.schema.features[name].change != "none":
+            columns[name] = _in_own_type(numeric[name], column.dtype)
+        else:
+            columns[name] = column.iloc[rows].reset_index(drop=True)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _in_own_type(values: Array, dtype: np.dtype) -> Array:
+    """Whole numbers go back to being integers. They are widened, as a move may leave a narrow type's range."""
+    fits = dtype.kind in "iu" and (values == np.rint(values)).all() and (np.abs(values) < 2**62).all()
+    return values.astype(np.int64) if fits else values

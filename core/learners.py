@@ -1,0 +1,122 @@
+"""Fitting a rule to the people whom the Institution has seen. To add a learner, list it in `LEARNERS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gameable.core.arrays import Array
+from gameable.core.errors import InputError
+from gameable.core.parameters import Parameters
+from gameable.core.population import People
+from gameable.core.rules import LinearRule, Rule
+
+# In spreads from the median. One wild outlier would otherwise stall the solver.
+_OUTLIER = 100.0
+# The exact SVM takes quadratic time.
+_EXACT_SVM_PEOPLE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What one fit sees: the `reported` features and `qualified` of the people of a single run."""
+
+    people: People
+    previous: Rule | None = None  # the rule being replaced, before any shift; None in round 1
+
+    @property
+    def qualified(self) -> Array:
+        return self.people.qualified[0]
+
+    @property
+    def one_class(self) -> bool:
+        return bool(self.qualified.all() or not self.qualified.any())
+
+    def fallback(self) -> Rule:
+        """The rule when there is nothing to tell apart: the last one, or else accept all or none."""
+        if self.previous is not None:
+            return self.previous
+        return LinearRule.of(np.zeros(self.people.real.shape[-1]), -1.0 if self.qualified.any() else 1.0)
+
+
+def learn(training: Training, parameters: Parameters) -> Rule:
+    if parameters.weights is not None:
+        return _scorecard(training.people, parameters)
+    if not isinstance(parameters.learner, str):
+        return _estimator(training, parameters)
+    return training.fallback() if training.one_class else LEARNERS[parameters.learner](training, parameters)
+
+
+def _scorecard(people: People, parameters: Parameters) -> LinearRule:
+    schema, table, given = people.source.schema, people.source.table, parameters.weights
+    weights = np.array([given.get(name, 0.0) for name in schema.names] if isinstance(given, dict) else given)
+    offsets = None
+    if table is not None and people.arrivals.missing is not None:
+        # A missing cell scores as the column's median.
+        offsets = table[list(schema.names)].isna().to_numpy() @ (weights * (schema.median - schema.center))
+    return LinearRule.of(weights * schema.unit, parameters.threshold - weights @ schema.center, offsets)
+
+
+def _logistic(training: Training, parameters: Parameters) -> LinearRule:
+    from sklearn.linear_model import LogisticRegression
+
+    return _linear_fit(LogisticRegression(max_iter=1000), training, _log_odds(parameters.cutoff))
+
+
+def _svm(training: Training, parameters: Parameters) -> LinearRule:
+    from sklearn.svm import SVC, LinearSVC
+
+    small = training.people.count <= _EXACT_SVM_PEOPLE and np.abs(_tamed(training)).max() <= _OUTLIER
+    return _linear_fit(SVC(kernel="linear") if small else LinearSVC(dual=False), training, 0.0)
+
+
+def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
+    from gameable.core.simplex import fit_simplex_logistic
+
+    if categories := training.people.source.schema.categories:
+        raise InputError(
+            f"simplex-logistic takes numeric features only, but {categories[0]!r} is a category. "
+            "List the numeric ones in `features`, or choose another learner."
+        )
+    weights, threshold = fit_simplex_logistic(_tamed(training), training.qualified)
+    return LinearRule.of(weights, threshold + _log_odds(parameters.cutoff))
+
+
+def _estimator(training: Training, parameters: Parameters) -> Rule:
+    from gameable.core.estimator_rules import estimator_rule
+
+    return estimator_rule(parameters.learner, training, parameters)
+
+
+def _linear_fit(estimator: Any, training: Training, needed_score: float) -> LinearRule:
+    from scipy import sparse
+
+    from gameable.core.design import design_matrix, split_coefficients
+
+    source, rows = training.people.source, training.people.arrivals.rows
+    estimator.fit(design_matrix(_tamed(training), source, None if rows is None else rows[0]), training.qualified)
+    coefficients = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
+    weights, offsets = split_coefficients(coefficients[0], source)
+    return LinearRule.of(weights, needed_score - estimator.intercept_[0], offsets)
+
+
+def _tamed(training: Training) -> Array:
+    features = training.people.reported[0]
+    reach = _OUTLIER * training.people.source.schema.magnitude
+    within = max(features.max(), -features.min()) <= reach.min()
+    return features if within else np.clip(features, -reach, reach)
+
+
+def _log_odds(probability: float) -> float:
+    return float(np.log(probability / (1 - probability)))
+
+
+LEARNERS: dict[str, Callable[[Training, Parameters], Rule]] = {
+    "logistic": _logistic,
+    "svm": _svm,
+    "simplex-logistic": _simplex_logistic,
+    "optimal": _logistic,  # the starting point of the Institution's search
+    "forest": _estimator,
+    "boosting": _estimator,
+}

@@ -1,0 +1,155 @@
+"""What a round adds up to. To add a metric, compute it in `tally` and describe it in `METRICS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gameable.core.arrays import Array, ratio, total
+from gameable.core.parameters import Parameters
+
+Metrics = dict[str, Array]
+
+_AT_EACH_DECISION = {
+    "tp": "True positives: accepted and qualified",
+    "fp": "False positives: accepted but not qualified",
+    "tn": "True negatives: rejected and not qualified",
+    "fn": "False negatives: rejected but qualified",
+    "accuracy": "The share of correct decisions",
+    "institution_utility": "`tp_gain` × TP − `fp_loss` × FP",
+}
+METRICS = {
+    **{f"{name}_before": f"`{name}` before people adapt" for name in _AT_EACH_DECISION},
+    **_AT_EACH_DECISION,
+    "delta_tp": "`tp` − `tp_before`",
+    "delta_fp": "`fp` − `fp_before`",
+    "improvement_share": "ΔTP / (ΔTP + ΔFP); empty where that divides by 0",
+    "movers": "People who improve or fake in this round",
+    "improvers": "People who improve in this round",
+    "fakers": "People who fake in this round",
+    "caught": "Fakers who are caught, with `enforce`",
+    "gamed": "People accepted who would be rejected on their real features",
+    "gamed_fp": "The false positives among the gamed",
+    "welfare": "Benefits received less effort and penalties paid, summed over people",
+    "social_burden": "The mean least effort cost of reaching the true boundary, over those qualified before "
+    "the round who can reach it; 0 if there are none",
+    "shut_out": "People qualified before the round who cannot reach the boundary at any cost",
+}
+HOLDOUT_METRICS = {
+    "holdout_utility_before": "`institution_utility_before` among the people kept out of training",
+    "holdout_utility": "`institution_utility` among the people kept out of training",
+}
+GAP_METRICS = {
+    "acceptance_gap": "The highest acceptance rate of a group less the lowest",
+    "tpr_gap": "The same for the true positive rate, over groups with qualified people",
+    "fpr_gap": "The same for the false positive rate, over groups with unqualified people",
+    "burden_gap": "The same for `social_burden`",
+}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What happened to each person in a round."""
+
+    accepted_before: Array
+    qualified_before: Array
+    accepted: Array
+    qualified: Array
+    improves: Array
+    fakes: Array
+    caught: Array
+    gamed: Array
+    payoff: Array
+    burden: Array  # 0 for those who need no move or have no way in
+    shut_out: Array
+
+
+def utility(tp: Array, fp: Array, parameters: Parameters) -> Array:
+    """The Institution's utility. Counts are shaped (..., runs)."""
+    return (parameters.tp_gain * tp[..., None] - parameters.fp_loss * fp[..., None])[..., 0]
+
+
+def improvement_share(delta_tp: Array, delta_fp: Array) -> Array:
+    return ratio(delta_tp, delta_tp + delta_fp)
+
+
+def tally(facts: Facts, parameters: Parameters, among: Array | None = None) -> Metrics:
+    """`METRICS` over everyone, or `among` some. Each broadcasts to (..., runs)."""
+
+    def count(values: Array) -> Array:
+        return total(values if among is None else values * among)
+
+    people = facts.qualified_before.shape[-1] if among is None else total(among)
+    before = _decisions(facts.accepted_before, facts.qualified_before, people, count, parameters)
+    after = _decisions(facts.accepted, facts.qualified, people, count, parameters)
+    delta_tp, delta_fp = after["tp"] - before["tp"], after["fp"] - before["fp"]
+    shut_out = count(facts.shut_out & facts.qualified_before)
+    burdened = before["tp"] + before["fn"] - shut_out
+    return {
+        **{f"{name}_before": value for name, value in before.items()},
+        **after,
+        "delta_tp": delta_tp,
+        "delta_fp": delta_fp,
+        "improvement_share": improvement_share(delta_tp, delta_fp),
+        "movers": count(facts.improves | facts.fakes),
+        "improvers": count(facts.improves),
+        "fakers": count(facts.fakes),
+        "caught": count(facts.caught),
+        "gamed": count(facts.gamed),
+        "gamed_fp": count(facts.gamed & ~facts.qualified),
+        "welfare": count(facts.payoff),
+        "social_burden": ratio(count(facts.burden * facts.qualified_before), burdened, 0.0),
+        "shut_out": shut_out,
+    }
+
+
+def holdout_tally(facts: Facts, parameters: Parameters, held_out: Array) -> Metrics:
+    metrics = tally(facts, parameters, held_out)
+    return {name: metrics[name.replace("holdout", "institution")] for name in HOLDOUT_METRICS}
+
+
+def rates(metrics: Metrics) -> Metrics:
+    """A group's size and rates. A rate is NaN where the group has nobody that it applies to."""
+    tp, fp, tn, fn = (metrics[name] for name in ("tp", "fp", "tn", "fn"))
+    people = tp + fp + tn + fn
+    return {
+        "people": people,
+        "acceptance_rate": ratio(tp + fp, people),
+        "tpr": ratio(tp, tp + fn),
+        "fpr": ratio(fp, fp + tn),
+    }
+
+
+def gaps(groups: list[Metrics]) -> Metrics:
+    """`GAP_METRICS`, from each group's `tally` and `rates`."""
+
+    def burden(group: Metrics) -> Array:
+        bearers = group["tp_before"] + group["fn_before"] - group["shut_out"]
+        return np.where(bearers > 0, group["social_burden"], np.nan)
+
+    def spread(values: list[Array]) -> Array:
+        stacked = np.stack(np.broadcast_arrays(*values))
+        return np.nan_to_num(np.fmax.reduce(stacked) - np.fmin.reduce(stacked))
+
+    return {
+        "acceptance_gap": spread([group["acceptance_rate"] for group in groups]),
+        "tpr_gap": spread([group["tpr"] for group in groups]),
+        "fpr_gap": spread([group["fpr"] for group in groups]),
+        "burden_gap": spread([burden(group) for group in groups]),
+    }
+
+
+def _decisions(
+    accepted: Array, qualified: Array, people: Array, count: Callable[[Array], Array], parameters: Parameters
+) -> Metrics:
+    tp = count(accepted & qualified)
+    fp, fn = count(accepted) - tp, count(qualified) - tp
+    tn = people - tp - fp - fn
+    return {
+        "tp": tp,
+        "fp": fp,
+        "tn": tn,
+        "fn": fn,
+        "accuracy": ratio(tp + tn, people),
+        "institution_utility": utility(tp, fp, parameters),
+    }

@@ -1,0 +1,146 @@
+"""People as arrays, and the seam through which they enter the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+
+from gameable.core.arrays import Array, per_feature
+from gameable.core.moves import Position
+from gameable.core.schema import Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Arrivals:
+    """People as they arrive. Arrays are (runs, people[, features]); 1 run stands for all where alike."""
+
+    values: Array  # numeric features in the user's units, NaN where missing
+    start: Array  # the same in model coordinates
+    qualified: Array
+    group: Array | None = None  # an index into the source's `groups`
+    rows: Array | None = None  # the row of the source's table
+    missing: Array | None = None
+
+    @classmethod
+    def stacked(cls, runs: Sequence[Self]) -> Self:
+        if len(runs) == 1:
+            return runs[0]
+        columns = ([getattr(run, field.name) for run in runs] for field in fields(cls))
+        return cls(*(None if column[0] is None else np.concatenate(column) for column in columns))
+
+    def replaced(self, leaving: Array, newcomers: Self) -> Self:
+        """These people, with newcomers in the places of those who are `leaving`."""
+        pairs = ((getattr(newcomers, field.name), getattr(self, field.name)) for field in fields(self))
+        return type(self)(
+            *(
+                None if old is None else np.where(per_feature(leaving) if old.ndim == 3 else leaving, new, old)
+                for new, old in pairs
+            )
+        )
+
+    def only(self, chosen: Array) -> Self:
+        """The people of a single run who are `chosen`, by a mask or by number."""
+        arrays = (getattr(self, field.name) for field in fields(self))
+        return type(self)(*(None if array is None else array[:, chosen] for array in arrays))
+
+
+class Source(Protocol):
+    """Where people come from, and what decides their outcomes."""
+
+    schema: Schema
+    groups: tuple[Any, ...]  # the groups' names; empty if there are none
+    size: int  # the number of people unless `n_people` says otherwise
+    table: "pd.DataFrame | None"  # the input columns, if people are rows of a table
+    fresh_luck: bool  # outcomes are drawn anew each round, instead of resting on a fixed luck
+
+    def draw(self, seed: int, count: int) -> Arrivals:
+        """The first people of one run."""
+
+    def newcomers(self, random: np.random.Generator, count: int, group: Array | None) -> Arrivals:
+        """People to fill places in one run, each of the `group` that the place belongs to."""
+
+    def chance(self, arrivals: Arrivals, real: Array) -> Array:
+        """The probability of the good outcome with these real features."""
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """Everyone's state at one moment. A change makes a new `People`, so earlier moments stay valid."""
+
+    source: Source
+    arrivals: Arrivals
+    real: Array
+    fake: Array  # the report is this much above the real features
+    qualified: Array
+    luck: Array | None = None  # uniform draws that settle outcomes, made when a person arrives
+
+    @classmethod
+    def arriving(cls, source: Source, arrivals: Arrivals, luck: Array | None = None) -> Self:
+        no_fake = np.zeros((1, 1, arrivals.start.shape[-1]))
+        return cls(source, arrivals, arrivals.start, no_fake, arrivals.qualified, luck)
+
+    @property
+    def count(self) -> int:
+        return self.real.shape[-2]
+
+    @cached_property
+    def reported(self) -> Array:
+        return self.real if self.honest else self.real + self.fake
+
+    @cached_property
+    def honest(self) -> bool:
+        """Whether everyone reports their real features."""
+        return not self.fake.any()
+
+    @property
+    def position(self) -> Position:
+        return Position(self.real, self.source.schema.limits, self.arrivals.missing)
+
+    def values(self, features: Array) -> Array:
+        """`features`, such as `real` or `reported`, in the user's units."""
+        if features is self.arrivals.start:
+            return self.arrivals.values
+        return self.source.schema.moved(self.arrivals.values, features - self.arrivals.start)
+
+    def only(self, chosen: Array) -> Self:
+        """The people of a single run who are `chosen`, by a mask or by number."""
+        arrivals = self.arrivals.only(chosen)
+        return replace(
+            self,
+            arrivals=arrivals,
+            real=arrivals.start if self.real is self.arrivals.start else self.real[:, chosen],
+            fake=self.fake[:, :1] if self.honest else self.fake[:, chosen],
+            qualified=self.qualified[:, chosen],
+            luck=None if self.luck is None else self.luck[:, chosen],
+        )
+
+    def replaced(self, leaving: Array, newcomers: Self) -> Self:
+        """These people, with newcomers in the places of those who are `leaving`."""
+        return replace(
+            self,
+            arrivals=self.arrivals.replaced(leaving, newcomers.arrivals),
+            real=np.where(per_feature(leaving), newcomers.real, self.real),
+            fake=np.where(per_feature(leaving), 0.0, self.fake),
+            qualified=np.where(leaving, newcomers.qualified, self.qualified),
+            luck=None if self.luck is None else np.where(leaving, newcomers.luck, self.luck),
+        )
+
+    def with_outcomes(self, fresh_luck: Array | None) -> Self:
+        """These people with the outcomes that their real features now lead to."""
+        source, arrivals = self.source, self.arrivals
+        if fresh_luck is not None:
+            return replace(self, qualified=fresh_luck < source.chance(arrivals, self.real))
+        improved = (self.real != arrivals.start).any(axis=-1)
+        if not improved.any():
+            return replace(self, qualified=arrivals.qualified)
+        # Luck agrees with the observed outcome: below the first chance if qualified, above it if not.
+        chance = source.chance(arrivals, arrivals.start)
+        luck = np.where(arrivals.qualified, self.luck * chance, chance + self.luck * (1 - chance))
+        return replace(
+            self, qualified=np.where(improved, luck < source.chance(arrivals, self.real), arrivals.qualified)
+        )

@@ -1,0 +1,98 @@
+"""The model's coordinates: which features there are, and how they map to the user's own units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gameable.core.arrays import Array
+from gameable.core.features import Feature
+from gameable.core.moves import Limits
+
+_WHOLE_ERROR = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """`features` lists every input. Arrays run over `names`, the numeric ones; categories never move."""
+
+    features: Mapping[Any, Feature]
+    names: tuple[Any, ...]
+    median: Array
+    center: Array
+    unit: Array
+    magnitude: Array  # a typical size of each coordinate, which sets the size of rounding errors
+    limits: Limits
+
+    @classmethod
+    def of(cls, features: Mapping[Any, Feature], values: Array, *, standardize: bool) -> Self:
+        """`values` is a (people, numeric features) sample in the user's units, NaN where missing."""
+        numeric = {name: feature for name, feature in features.items() if not feature.categorical}
+        median, spread = np.array([_median_and_spread(column) for column in values.T]).T
+        center = median if standardize else np.zeros_like(median)
+        default_unit = spread if standardize else np.ones_like(spread)
+        unit = np.array([each.unit or usual for each, usual in zip(numeric.values(), default_unit, strict=True)])
+        magnitude = (np.abs(median - center) + spread) / unit
+        limits = _limits(list(numeric.values()), center, unit)
+        return cls(dict(features), tuple(numeric), median, center, unit, magnitude, limits)
+
+    @property
+    def categories(self) -> tuple[Any, ...]:
+        return tuple(name for name, feature in self.features.items() if feature.categorical)
+
+    def coordinates(self, values: Array) -> Array:
+        """User units as model coordinates. A missing cell becomes 0."""
+        missing = np.isnan(values)
+        if not (self.center.any() or (self.unit != 1).any() or missing.any()):
+            return values
+        coordinates = values - self.center
+        coordinates /= self.unit
+        coordinates[missing] = 0.0
+        return coordinates
+
+    def moved(self, values: Array, change: Array) -> Array:
+        """`values` after a `change` in coordinates, free of the rounding error that converting adds.
+
+        What did not move is unchanged to the last bit, whole steps stay whole, and bounds hold exactly.
+        """
+        steps = change * self.unit
+        numeric = [self.features[name] for name in self.names]
+        if any(each.integer for each in numeric):
+            whole = np.rint(steps)
+            integer = np.array([each.integer for each in numeric])
+            steps = np.where(integer & (np.abs(steps - whole) < _WHOLE_ERROR), whole, steps)
+        moved = values + steps
+        if any(each.min is not None or each.max is not None for each in numeric):
+            low, high = _bounds(numeric)
+            np.clip(moved, np.minimum(low, values), np.maximum(high, values), out=moved)
+        return moved
+
+
+def _median_and_spread(column: Array) -> tuple[float, float]:
+    """The spread is twice the interquartile range, which is 1 for U(0, 1) and ignores outliers."""
+    present = column[~np.isnan(column)]
+    if not present.size:
+        return 0.0, 1.0
+    lower, median, upper = np.quantile(present, [0.25, 0.5, 0.75], overwrite_input=True)
+    return median, 2 * (upper - lower) or np.sqrt(12) * np.std(np.sort(present) - median) or 1.0
+
+
+def _bounds(features: list[Feature]) -> tuple[Array, Array]:
+    return (
+        np.array([-np.inf if each.min is None else each.min for each in features]),
+        np.array([np.inf if each.max is None else each.max for each in features]),
+    )
+
+
+def _limits(features: list[Feature], center: Array, unit: Array) -> Limits:
+    low, high = _bounds(features)
+    return Limits(
+        improvable=np.array([each.change in ("both", "improve") for each in features]),
+        fakeable=np.array([each.change in ("both", "fake") for each in features]),
+        can_rise=np.array([each.direction != "down" for each in features]),
+        can_fall=np.array([each.direction != "up" for each in features]),
+        low=(low - center) / unit,
+        high=(high - center) / unit,
+        step=np.array([each.integer for each in features]) / unit,
+    )

@@ -1,0 +1,171 @@
+"""Turning settings into `Parameters`, with errors that say what to mend."""
+
+import typing
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from gameable.core.errors import InputError, near_name_hint
+from gameable.core.features import Feature
+from gameable.core.parameters import ABOUT, Parameters
+
+_SHARE_ERROR = 1e-9
+_FREE_FORM = ("data", "learner", "network", "agent_classes")
+# These may truly be the word "none", or true and false.
+_NAMES = ("label", "favorable", "group", "favorable_class", "data")
+_UNSET_WORDS = ("none", "null", "")
+
+
+def validated(settings: Mapping[str, Any]) -> Parameters:
+    """Check each setting's type and range, and that they do not contradict one another."""
+    parameters = _parsed(settings)
+    if parameters.groups is not None:
+        groups = {group: _overrides(group, each) for group, each in parameters.groups.items()}
+        parameters = parameters.model_copy(update={"groups": groups or None})
+    for group in (None, *(parameters.groups or ())):
+        _check_shares(parameters.for_group(group), group)
+    _check_objects(parameters)
+    _check_scorecard(parameters)
+    return parameters
+
+
+def check_name(name: str) -> None:
+    if name not in ABOUT:
+        raise InputError(f"There is no parameter {name!r}. {near_name_hint(name, ABOUT)}")
+
+
+def choices(name: str) -> tuple[str, ...]:
+    """The words that a parameter accepts; empty if it is not a choice."""
+    return ABOUT[name].choices or _literal_choices(Parameters.model_fields[name].annotation)
+
+
+def idle_reason(name: str, parameters: Parameters) -> str | None:
+    """Why a parameter can have no effect in this scenario, or None if it can have one."""
+    unmet = (need.wording for need in ABOUT[name].needs if not need.holds(parameters))
+    return next((f"it matters only when {wording}" for wording in unmet), None)
+
+
+def _literal_choices(annotation: Any) -> tuple[str, ...]:
+    return typing.get_args(annotation) if typing.get_origin(annotation) is typing.Literal else ()
+
+
+def _parsed(settings: Mapping[str, Any]) -> Parameters:
+    for name in settings:
+        check_name(name)
+    try:
+        return Parameters(**{name: _tidied(name, value) for name, value in settings.items()})
+    except ValidationError as error:
+        raise InputError(_worded(error)) from None
+
+
+def _tidied(name: str, value: Any) -> Any:
+    """The value without the differences of form that do not change its meaning."""
+    if name == "features":
+        return _tidied_features(value)
+    if name not in _FREE_FORM:
+        value = _plain(value)
+    field = Parameters.model_fields[name]
+    if isinstance(value, bool) and ABOUT[name].usual:
+        raise InputError(f"{name} must be a number, not {value!r}.")
+    if name == "weights" and isinstance(value, int | float):
+        return [value]
+    if not isinstance(value, str) or name in _NAMES:
+        return value
+    word = value.strip().lower()
+    if word in _UNSET_WORDS and field.default is None:
+        return None
+    return word.replace("_", "-") if choices(name) or name == "preset" else word
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _tidied_features(features: Any) -> Any:
+    if isinstance(features, list | tuple):
+        return {name: {} for name in features}
+    if not isinstance(features, Mapping):
+        return features
+    return {name: _tidied_feature(each) for name, each in features.items()}
+
+
+def _tidied_feature(feature: Any) -> Any:
+    if isinstance(feature, str):
+        feature = {"change": feature}
+    if not isinstance(feature, Mapping):
+        return feature
+    return {key: each.strip().lower() if isinstance(each, str) else _plain(each) for key, each in feature.items()}
+
+
+def _worded(error: ValidationError) -> str:
+    problems = error.errors(include_url=False)
+    # Each branch of a union complains; the deepest complaint is from the branch that was meant.
+    problem = max((each for each in problems if each["loc"][0] == problems[0]["loc"][0]), key=lambda p: len(p["loc"]))
+    path = [str(part) for part in problem["loc"] if "[" not in str(part) or problem["loc"][0] == "features"]
+    name, given = ".".join(path), problem["input"]
+    if problem["type"] == "extra_forbidden":
+        return f"There is no setting {name!r}. {near_name_hint(path[-1], Feature.model_fields)}"
+    if problem["type"] == "value_error":
+        return f"{name}: {problem['ctx']['error']}."
+    if problem["type"] == "finite_number" or (isinstance(given, float) and np.isnan(given)):
+        return f"{name} must be a finite number, not {given!r}."
+    for kind, words in (("le", "at most"), ("lt", "below"), ("ge", "at least"), ("gt", "above")):
+        if kind in problem.get("ctx", {}):
+            return f"{name} must be {words} {problem['ctx'][kind]:,.10g}, not {given!r}."
+    demand = problem["msg"].removeprefix("Input should ").split(", unable")[0].split(", got")[0]
+    return f"{name} must {demand}, not {given!r:.80}."
+
+
+def _overrides(group: object, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        parsed = _parsed(overrides)
+    except InputError as error:
+        raise InputError(f"In group {group!r}: {error}") from None
+    for name in overrides:
+        if not ABOUT[name].per_group:
+            allowed = ", ".join(each for each, about in ABOUT.items() if about.per_group)
+            raise InputError(f"In group {group!r}: {name} cannot differ by group. These can: {allowed}.")
+    return {name: getattr(parsed, name) for name in overrides}
+
+
+def _check_shares(parameters: Parameters, group: object) -> None:
+    imitators, perceivers = parameters.imitator_share, parameters.perceiver_share
+    if imitators + perceivers > 1 + _SHARE_ERROR:
+        where = "" if group is None else f" in group {group!r}"
+        raise InputError(
+            f"imitator_share ({imitators:g}) and perceiver_share ({perceivers:g}) add up to more than 1{where}. "
+            "Lower one of them."
+        )
+
+
+def _check_objects(parameters: Parameters) -> None:
+    for name, value in (("learner", parameters.learner), ("network", parameters.network)):
+        if isinstance(value, str) and value not in choices(name):
+            raise InputError(f"There is no {name} {value!r}. {near_name_hint(value, choices(name))}")
+    learner, network = parameters.learner, parameters.network
+    if isinstance(learner, type):
+        raise InputError(f"learner must be an instance: write {learner.__name__}().")
+    if not isinstance(learner, str) and not any(
+        hasattr(learner, method) for method in ("fit", "predict_proba", "decision_function")
+    ):
+        raise InputError(
+            f"learner must be one of {', '.join(choices('learner'))}, or a classifier with predict_proba or "
+            f"decision_function; not {learner!r:.80}."
+        )
+    if not (network is None or isinstance(network, str) or hasattr(network, "adjacency")):
+        raise InputError(
+            f"network must be one of {', '.join(choices('network'))}, or a NetworkX graph; not {network!r:.80}."
+        )
+
+
+def _check_scorecard(parameters: Parameters) -> None:
+    if (parameters.weights is None) != (parameters.threshold is None):
+        raise InputError(
+            "A scorecard needs both weights and threshold. To move a learned rule, use cutoff or threshold_shift."
+        )
+    if parameters.weights is not None and parameters.retrains:
+        raise InputError("A scorecard is fixed, so it cannot be retrained. Remove retrain_every or the weights.")

@@ -5,7 +5,8 @@ DiCE is needed for this benchmark alone, so give it an environment of its own:
     python -m venv /tmp/dice && /tmp/dice/bin/pip install . dice-ml
     /tmp/dice/bin/python benchmarks/counterfactuals.py [TAIWAN.csv.gz] [--all-features]
 
-It uses the Taiwan credit data if a path is given or ../shared/data has it, and synthetic applicants otherwise.
+It uses the Taiwan credit data if a path is given or ../shared/data has it, and synthetic data otherwise.
+DiCE has its defaults, except that its last step uses binary search, which makes it several times faster.
 Times are CPU times on one thread. A cost is the Euclidean length of a move, in model coordinates.
 """
 
@@ -31,7 +32,7 @@ TAIWAN = Path(__file__).resolve().parents[2] / "shared" / "data" / "taiwan_defau
 TAIWAN_MUTABLE = ["LIMIT_BAL", "BILL_AMT1", "BILL_AMT2", "PAY_AMT1", "PAY_AMT2"]
 TAIWAN_PERSONAL = ["SEX", "EDUCATION", "MARRIAGE", "AGE"]
 TRAINING_ROWS, BATCH = 10_000, 1_000
-DICE_SECONDS = 20
+DICE_SECONDS = 35
 LARGE_PEOPLE, LARGE_ROUNDS, LARGE_TRIES = 100, 10, 2_000
 
 
@@ -57,7 +58,7 @@ class Task:
         return chances[:, 1] - chances[:, 0] - 1e-12
 
     def costs(self, points: np.ndarray) -> np.ndarray:
-        """The cost of the first people's points; NaN for those that are missing or that the forest rejects."""
+        """The cost of the first people's points; NaN where there is none or the forest rejects it."""
         start = self.rejected.to_numpy()[: len(points)]
         points = np.where(np.isnan(points), start, points)
         assert np.allclose(points[:, ~self.movable], start[:, ~self.movable])

@@ -18,7 +18,7 @@ _ROLE_MODELS = 6
 _CLIMBS = (16, 16, 24, 24, 32, 32, 48, 48, 64, 64, 64, 64)  # tries per round; only those still outside go on
 _PARENTS = 3
 _TRIMS = 2
-_POLISHES = (10, 10, 10, 10, 8, 8)
+_POLISHES = (12, 12, 12, 12, 10, 10)
 _CHUNK_CELLS = 4_000_000
 
 
@@ -71,10 +71,10 @@ class _Search:
         for _ in range(_TRIMS):
             self._trim(rows)
         for number, tries in enumerate(_POLISHES):
-            self._polish(rows, tries, np.random.default_rng([_SEED, 1, number]))
+            self._polish(rows, tries, 0.42**number, np.random.default_rng([_SEED, 1, number]))
 
     def _attempt(self, rows: Array, moves: Array, *, measuring: bool = False) -> tuple[Array, Array]:
-        """Scores the moves, made valid, and keeps the best. Unless `measuring`, skips those too long to win."""
+        """Scores the moves, made valid, and keeps the best. Only `measuring` scores those too long."""
         prober, each = self.prober, np.arange(len(rows))
         moves = prober.allowed(self.people[rows], moves)
         lengths = prober.norm.length(moves)
@@ -104,10 +104,13 @@ class _Search:
     def _follow_slopes(self, rows: Array) -> None:
         """Tries each feature alone, then the cheapest mixes of those that helped, and some role models."""
         people, here = self.people[rows], per_feature(self.here[rows])
-        down, up = self.prober.reach(people, 0.6)
+        down, up = self.prober.reach(people, 0.5)
         probes = np.hstack([one_at_a_time(-down, self.movable), one_at_a_time(up, self.movable)])
         probes, scores = self._attempt(rows, probes, measuring=True)
         falling, rising = np.hsplit(slope(scores - here, np.abs(probes).sum(axis=-1)), 2)
+        # At the edge of the observed range, the one side that was probed speaks for the other.
+        falling = np.where(down[:, self.movable] > 0, falling, -rising)
+        rising = np.where(up[:, self.movable] > 0, rising, -falling)
         weights = np.zeros(down.shape)
         weights[:, self.movable] = np.where(rising >= falling, np.maximum(rising, 0), -np.maximum(falling, 0))
         mixes = self.prober.cheapest(people, weights, -here * _GAP_MULTIPLES)
@@ -140,7 +143,7 @@ class _Search:
         return chosen
 
     def _trim(self, rows: Array) -> None:
-        """Measures what each part of the move earns, and gives up the parts that earn least for their length."""
+        """Measures what each part of the move earns, and gives up those that earn least."""
         best, best_score = self.best[rows], per_feature(self.best_score[rows])
         without = best[:, None] - one_at_a_time(best, self.movable)
         moved = best[:, self.movable] != 0
@@ -161,13 +164,13 @@ class _Search:
         scaled = best[:, None] * np.array([0.15, 0.4, 0.7])[:, None]
         self._attempt(rows, np.hstack([remixed, pruned, scaled]))
 
-    def _polish(self, rows: Array, tries: int, rng: np.random.Generator) -> None:
-        """Shrinks the move as a whole, and its longest parts, by various amounts."""
+    def _polish(self, rows: Array, tries: int, boldness: float, rng: np.random.Generator) -> None:
+        """Shrinks the whole move by up to half of `boldness`, and single long parts by any amount."""
         best = self.best[rows]
         rank = np.argsort(-np.abs(best), axis=-1, kind="stable").argsort(axis=-1)
         factors = np.ones((tries, best.shape[-1]))
-        factors[:2] = 1 - 10 ** rng.uniform(-1.7, -0.3, (2, 1))
-        for number in range(2, tries):
+        factors[:3] = 1 - boldness * np.array([[0.5], [0.3], [0.12]])
+        for number in range(3, tries):
             factors[number, min(rng.geometric(0.5), len(self.movable)) - 1] = rng.random()
         moves = best[:, None] * factors.T[rank].swapaxes(1, 2)
         # In the later tries, part of the length saved goes to other features.

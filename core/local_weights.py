@@ -13,8 +13,8 @@ from gameable.core.probing import Prober, Score, Spread, one_at_a_time, slope
 from gameable.core.problem import chunks
 
 _PROBE_WIDTHS = (0.5, 3.0)  # the wider probes are for those whom the narrower ones show no way in
-_GAP_MULTIPLES = np.array([0.5, 1.0, 2.0, 4.0, 10.0])
-_HALVINGS = 4
+_GAP_MULTIPLES = np.array([0.15, 0.5, 1.0, 2.0, 4.0, 10.0])
+_HALVINGS = 5
 _CHUNK_CELLS = 4_000_000
 
 

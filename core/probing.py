@@ -32,7 +32,8 @@ class Spread:
     def of(cls, examples: Array) -> Self:
         low, lower, upper, high = np.quantile(examples, [0, 0.25, 0.75, 1], axis=0)
         width = np.where(upper > lower, upper - lower, examples.std(axis=0))
-        return cls(low, high, np.where(high > low, width, 1.0))
+        constant = high == low
+        return cls(low - constant, high + constant, np.where(constant, 1.0, width))
 
 
 class Prober:
@@ -61,8 +62,8 @@ class Prober:
 
     def cheapest(self, people: Array, weights: Array, gains: Array) -> Array:
         """About the shortest allowed moves that raise `weights`·z by each of `gains` (people, tries)."""
-        room = np.where(weights > 0, self.up[people], self.down[people]) * (weights != 0)
-        room = np.minimum(room, 1e30)  # `fill` multiplies it by weights that may be 0
+        room = np.where(weights > 0, self.up[people], self.down[people])
+        room = np.where(weights != 0, np.minimum(room, 1e30), 0.0)  # infinity times 0 would be NaN
         sizes, room = (
             np.repeat(part, gains.shape[1], axis=0) for part in (np.abs(weights) * (room > 0), room)
         )
@@ -77,15 +78,18 @@ class Prober:
         return self.allowed(people, moves.reshape(*gains.shape, -1) * np.sign(weights)[:, None])
 
     def reach(self, people: Array, scale: Array) -> tuple[Array, Array]:
-        """Probe lengths down and up: `scale` widths, in whole steps, within the population's range.
+        """Probe lengths down and up: `scale` widths, in whole steps, within bounds and the observed range.
 
         A model may fail outside that range, for instance on the logarithm of a negative amount.
         """
-        spread, real = self.spread, self.real[people]
+        spread, limits, real = self.spread, self.position.limits, self.real[people]
         length = in_whole_steps(scale * spread.width, self.step, np.ceil)
         down, up = (
             in_whole_steps(np.clip(room, 0.0, length), self.step, lambda steps: np.floor(steps + 1e-6))
-            for room in (real - spread.low, spread.high - real)
+            for room in (
+                real - np.maximum(spread.low, limits.low),
+                np.minimum(spread.high, limits.high) - real,
+            )
         )
         if self.position.missing is None:
             return down, up

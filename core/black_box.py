@@ -12,6 +12,7 @@ from gameable.core.population import People
 from gameable.core.probing import Score
 
 _EXAMPLES = 4096
+_BITS_KEPT = 20
 _TINY = np.finfo(float).tiny
 
 
@@ -64,7 +65,7 @@ class BlackBox:
         scores, needed = self.classifier.score(cases), self.score_needed + raised_by
         asks = self._own_threshold and not raised_by
         accepted = self.classifier.accepts(cases) if asks else scores >= needed
-        lead = self._stretched(scores) - self._stretched(needed)
+        lead = _rounded(self._stretched(scores) - self._stretched(needed))
         return np.where(accepted, np.maximum(lead, 0.0), np.minimum(lead, -_TINY))
 
     def _stretched(self, scores: Array) -> Array:
@@ -72,3 +73,9 @@ class BlackBox:
             return scores
         scores = np.clip(scores, 0.0, 1.0)
         return np.log(scores + self._padding) - np.log(1 - scores + self._padding)
+
+
+def _rounded(scores: Array) -> Array:
+    """Without the last bits, which a model's matrix products or threads set differently in each batch."""
+    fraction, exponent = np.frexp(scores)
+    return np.ldexp(np.rint(np.ldexp(fraction, _BITS_KEPT)), exponent - _BITS_KEPT)

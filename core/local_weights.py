@@ -13,7 +13,7 @@ from gameable.core.probing import Prober, Score, Spread, one_at_a_time, slope
 from gameable.core.problem import chunks
 
 _PROBE_WIDTHS = (0.5, 3.0)  # the wider probes are for those whom the narrower ones show no way in
-_GAP_MULTIPLES = np.array([0.15, 0.5, 1.0, 2.0, 4.0, 10.0])
+_GAP_MULTIPLES = np.array([0.15, 0.5, 1.005, 2.0, 4.0, 10.0])
 _HALVINGS = 5
 _CHUNK_CELLS = 4_000_000
 
@@ -21,7 +21,7 @@ _CHUNK_CELLS = 4_000_000
 def local_weights(score: Score, position: Position, examples: Array, norm: Norm) -> tuple[Array, Array]:
     """Each person's weights and threshold. `examples` are the population's points, which set the scale.
 
-    A linear model gets its own weights and threshold back. Nobody's account depends on who else is asked.
+    Nobody's account depends on who else is asked.
     """
     count, features = position.real.shape
     prober = Prober(score, position, Spread.of(examples), norm)
@@ -58,9 +58,7 @@ def _slopes(prober: Prober, people: Array, here: Array, width: float) -> Array:
     below, above = np.hsplit(scores, 2)
     run = down * np.isfinite(below) + up * np.isfinite(above)
     below, above = (np.where(np.isfinite(side), side, per_feature(here)) for side in (below, above))
-    rise = above - below
-    # Rounding error in a sum over trees is no reason to move a feature.
-    return slope(rise * (np.abs(rise) > 1e-13 * (np.abs(above) + np.abs(below))), run)
+    return slope(above - below, run)
 
 
 def _gain_needed(prober: Prober, people: Array, weights: Array, here: Array) -> Array:
@@ -76,14 +74,7 @@ def _gain_needed(prober: Prober, people: Array, weights: Array, here: Array) -> 
     gains, scores = dot(moves, weights[:, None]), prober.scores(people, moves)
     enough = np.where(scores >= 0, gains, np.inf).min(axis=-1)
     too_little = np.where(gains < per_feature(enough), gains, 0.0).max(axis=-1)
-
-    # Where the model is linear along the way, its own threshold is exact and there is nothing to search.
-    linear = (np.abs(scores - per_feature(here) - gains) <= 1e-9 * (np.abs(gains) + per_feature(unit))).all(
-        -1
-    )
-    linear &= gains.any(axis=-1)
-    enough[linear] = -here[linear]
-    searching = np.flatnonzero(np.isfinite(enough) & ~linear)
+    searching = np.flatnonzero(np.isfinite(enough))
     for _ in range(_HALVINGS if searching.size else 0):
         middle = (enough + too_little)[searching] / 2
         moves = prober.cheapest(people[searching], weights[searching], per_feature(middle))

@@ -17,7 +17,9 @@ def search(lead, position, norm=L2, examples=None):
 
 def forest_lead(points, rng):
     merit = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-9) @ rng.normal(size=points.shape[1])
-    forest = RandomForestClassifier(10, random_state=0).fit(points, merit + rng.normal(size=len(points)) > 0.3)
+    forest = RandomForestClassifier(10, random_state=0).fit(
+        points, merit + rng.normal(size=len(points)) > 0.3
+    )
     return lambda points: forest.predict_proba(points)[:, 1] - 0.55
 
 

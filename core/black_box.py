@@ -13,6 +13,7 @@ from gameable.core.probing import Score
 
 _EXAMPLES = 4096
 _BITS_KEPT = 20
+_BYTES_PER_PERSON = 2000  # about what a forest and the explanations kept for it take
 _TINY = np.finfo(float).tiny
 
 
@@ -25,6 +26,7 @@ class BlackBox:
         self.examples = schema.coordinates(np.where(np.isnan(sample.values), schema.median, sample.values))
         self.example_scores = scores = classifier.score(sample)
         self._domain = Domain(classifier, everyone)
+        self.nbytes = _BYTES_PER_PERSON * len(everyone.values)  # read by `Memo`
 
         self.score_needed = classifier.usual_score_needed
         accepted = classifier.accepts(sample)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from gameable.core.arrays import Array
@@ -49,15 +48,13 @@ def _as_numbers(columns: pd.DataFrame) -> Array:
 def is_fitted(estimator: Any, sample: pd.DataFrame) -> bool:
     if not hasattr(estimator, "fit"):
         return True
-    if isinstance(estimator, BaseEstimator):
-        try:
-            check_is_fitted(estimator)
-        except NotFittedError:
-            return False
+    if hasattr(estimator, "classes_") or (
+        isinstance(estimator, BaseEstimator) and _runs(check_is_fitted, estimator)
+    ):
         return True
-    # Other objects follow no convention: those that can score are ready.
+    # A user's own class may follow no convention: if it can score, it is ready.
     score = getattr(estimator, "predict_proba", None) or getattr(estimator, "decision_function", None)
-    return hasattr(estimator, "classes_") or any(_runs(score, form) for form in (sample, sample.to_numpy()))
+    return any(_runs(score, form) for form in (sample, sample.to_numpy()))
 
 
 def _runs(method: Any, argument: Any) -> bool:

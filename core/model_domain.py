@@ -20,8 +20,10 @@ class Domain:
         self._low, self._high = np.full(features, -np.inf), np.full(features, np.inf)
         self._codes: dict[int, Array] = {}
         low, high = np.fmin.reduce(sample.values), np.fmax.reduce(sample.values)
-        far = 10 * (high - low + schema.unit)
+        far = np.ceil(10 * (high - low + schema.unit))
         between = low + (high - low) / np.pi
+        for feature in np.flatnonzero(schema.limits.step):
+            between[feature] = _unseen_whole_number(sample.values[:, feature])
         if self._takes(between, low - far, high + far):
             return
         for feature, alone in enumerate(np.eye(features, dtype=bool)):
@@ -55,3 +57,10 @@ class Domain:
         except InputError:
             return False
         return True
+
+
+def _unseen_whole_number(column: Array) -> float:
+    """One that lies between the column's values; the lowest of them if they leave no gap."""
+    seen = np.unique(column)
+    gaps = np.flatnonzero(np.diff(seen) > 1)
+    return seen[gaps[0]] + 1 if gaps.size else seen[0]

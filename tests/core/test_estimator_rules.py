@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -204,3 +205,18 @@ def test_searches_keep_clear_of_values_on_which_the_model_fails():
     rule = rule_of(make_pipeline(encoder, LogisticRegression()), people)
     assert share_let_in(rule, people, "counterfactual") == 1
     assert share_let_in(rule, people, "weights") > 0.85
+
+
+def test_a_fitted_wrapper_that_follows_no_convention_is_not_fitted_again():
+    class Wrapper(BaseEstimator):
+        def fit(self, table, outcomes):
+            self.inner = pipeline(LogisticRegression()).fit(table, outcomes)
+            return self
+
+        def predict_proba(self, table):
+            return self.inner.predict_proba(table)
+
+    people, new = applicants(), Wrapper()
+    fitted = Wrapper().fit(people.source.table[:100], people.qualified[0, :100])
+    assert rule_of(fitted, people).estimator is fitted
+    assert rule_of(new, people).estimator is not new

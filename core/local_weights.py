@@ -14,6 +14,7 @@ from gameable.core.problem import chunks
 
 _PROBE_WIDTHS = (0.5, 3.0)  # the wider probes are for those whom the narrower ones show no way in
 _GAP_MULTIPLES = np.array([0.15, 0.5, 1.005, 2.0, 4.0, 10.0])
+_LEAST_WIDTHS = np.array([0.0002, 0.001, 0.004, 0.02, 0.08, 0.3])
 _HALVINGS = 5
 _CHUNK_CELLS = 4_000_000
 
@@ -69,8 +70,8 @@ def _gain_needed(prober: Prober, people: Array, weights: Array, here: Array) -> 
         return needed
     people, weights, here = people[rows], weights[rows], here[rows]
     # A tie that the model rejects has next to no gap, yet it takes a real move to leave it.
-    unit = np.maximum(-here, 1e-3 * dot(np.abs(weights), prober.spread.width))
-    moves = prober.cheapest(people, weights, per_feature(unit) * _GAP_MULTIPLES)
+    least = per_feature(dot(np.abs(weights), prober.spread.width)) * _LEAST_WIDTHS
+    moves = prober.cheapest(people, weights, np.maximum(per_feature(-here) * _GAP_MULTIPLES, least))
     gains, scores = dot(moves, weights[:, None]), prober.scores(people, moves)
     enough = np.where(scores >= 0, gains, np.inf).min(axis=-1)
     too_little = np.where(gains < per_feature(enough), gains, 0.0).max(axis=-1)

@@ -34,6 +34,16 @@ def total(values: Array) -> Array:
     return np.einsum("...p->...", values.view(np.uint8), dtype=width).astype(np.int64)
 
 
+def whole_people(share: float, people: Array) -> Array:
+    """A share of some people, rounded to the nearest person and upwards from a half."""
+    return np.floor(share * people + 0.5 + 1e-9).astype(int)
+
+
+def of_run(array: Array, run: int) -> Array:
+    """One run's part of a (runs, ...) array, with its run axis kept."""
+    return array if array is None or len(array) == 1 else array[run : run + 1]
+
+
 def ratio(top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
     """`top / bottom`, and `otherwise` where `bottom` is 0."""
     quotient = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
@@ -73,7 +83,9 @@ class Index:
 def assemble(parts: list[tuple[Index, Array]], shape: tuple[int, ...]) -> Array:
     """One array from parts that cover everyone. `shape` is (runs, people) or (runs, people, features)."""
     if parts[0][0].people is None:
-        return np.asarray(parts[0][1])
+        whole = np.asarray(parts[0][1])
+        covers = whole.ndim >= len(shape) and whole.shape[1 - len(shape) :] == shape[1:]
+        return whole if covers else np.broadcast_to(whole, np.broadcast_shapes(whole.shape, (1, *shape[1:])))
     features = shape[2:]
     leading = np.broadcast_shapes(*{np.shape(part)[: -1 - len(features)] for _, part in parts})
     kind = np.result_type(*{np.asarray(part).dtype for _, part in parts})

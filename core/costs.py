@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from gameable.core.arrays import Array, ratio
-from gameable.core.norms import L2, Norm
+from gameable.core.norms import L2, NORMS, Norm
+from gameable.core.parameters import Parameters
 
 # Two losses, or a spend and a budget, that differ by less than this share count as equal.
 TIE = 1e-12
@@ -32,6 +33,22 @@ class Costs:
     budget_on: str = "distance"
     cost_power: int = 1
     norm: Norm = L2
+
+    @classmethod
+    def of(cls, parameters: Parameters) -> Self:
+        p = parameters
+        return cls(
+            benefit=p.benefit,
+            improve_cost=p.improve_cost,
+            fake_cost=p.cost_ratio * p.improve_cost if p.fake_cost is None else p.fake_cost,
+            penalty=(1 + p.cost_ratio) * p.improve_cost if p.penalty is None else p.penalty,
+            detection=p.detection,
+            detection_scale=p.detection_scale,
+            budget=p.budget,
+            budget_on=p.budget_on,
+            cost_power=p.cost_power,
+            norm=NORMS[p.norm],
+        )
 
     def effort(self, improved: Array, faked: Array) -> Array:
         if self.cost_power == 2:
@@ -70,7 +87,7 @@ class Costs:
 
     def effort_only(self) -> Self:
         """The same effort, for someone who will close any gap and fears nothing."""
-        return replace(self, benefit=1e300, detection=0.0, budget=None)
+        return replace(self, benefit=1e300, penalty=0.0, detection=0.0, detection_scale=1.0, budget=None)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the way to mend it."""
 
 
+class IdleParameterWarning(UserWarning):
+    """A parameter was set that can have no effect in its scenario."""
+
+
 def near_name_hint(name: object, known: Iterable[object], *, listed: int = 12) -> str:
     """A sentence that suggests the nearest known name, or lists the known ones."""
     names = [str(each) for each in known]

@@ -23,7 +23,9 @@ def peers_of(plans: Move, in_pool: Array, neighbours: Any = None) -> Peers:
             # People last and contiguous: then the rounding is the same for a block as for one run.
             return np.ascontiguousarray(np.swapaxes(values, -1, -2)).sum(axis=-1)[..., None, :]
         by_person = np.moveaxis(values, -2, 0)
-        return np.moveaxis((neighbours @ by_person.reshape(len(by_person), -1)).reshape(by_person.shape), 0, -2)
+        return np.moveaxis(
+            (neighbours @ by_person.reshape(len(by_person), -1)).reshape(by_person.shape), 0, -2
+        )
 
     members = per_feature(in_pool)
     size = summed(members.astype(float))
@@ -32,4 +34,6 @@ def peers_of(plans: Move, in_pool: Array, neighbours: Any = None) -> Peers:
 
 def blend(own: Move, peers: Peers, strength: Array) -> Move:
     weight = per_feature(strength * peers.present)
-    return Move(*((1 - weight) * mine + weight * theirs for mine, theirs in zip(own, peers.plan, strict=True)))
+    return Move(
+        *((1 - weight) * mine + weight * theirs for mine, theirs in zip(own, peers.plan, strict=True))
+    )

@@ -95,7 +95,9 @@ def _linear_fit(estimator: Any, training: Training, needed_score: float) -> Line
     from gameable.core.design import design_matrix, split_coefficients
 
     source, rows = training.people.source, training.people.arrivals.rows
-    estimator.fit(design_matrix(_tamed(training), source, None if rows is None else rows[0]), training.qualified)
+    estimator.fit(
+        design_matrix(_tamed(training), source, None if rows is None else rows[0]), training.qualified
+    )
     coefficients = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
     weights, offsets = split_coefficients(coefficients[0], source)
     return LinearRule.of(weights, needed_score - estimator.intercept_[0], offsets)

@@ -13,6 +13,23 @@ _ENTRY_BYTES = 1_000
 _OPAQUE_BYTES = 10_000_000  # a fitted forest does not tell its size
 
 
+class Same:
+    """Lets an object that cannot be hashed be part of a key. It equals only itself."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and other.value is self.value
+
+
+def as_key(value: object) -> Hashable:
+    return value if isinstance(value, str | int | float | None) else Same(value)
+
+
 class Memo:
     """A cache of bounded size. A copy sent to another process starts empty."""
 
@@ -37,6 +54,8 @@ def _size(value: Any) -> int:
 
 
 def _content_bytes(value: Any) -> int:
+    if isinstance(value, list):
+        return sum(map(_size, value))
     if is_dataclass(value):
         return sum(_content_bytes(getattr(value, field.name)) for field in fields(value))
     if hasattr(value, "nnz"):

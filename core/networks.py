@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.homophily import rewire_to_like
+from gameable.core.parameters import NETWORKS
 
 if TYPE_CHECKING:
     import networkx
 
-NETWORKS = ("random", "small-world", "scale-free")
 _SHORTCUT_SHARE = 0.1  # of a small world's ties, rewired from the ring to anywhere
 
 

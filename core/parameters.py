@@ -231,6 +231,11 @@ class Parameters(BaseModel):
         return 0 < self.retrain_every < self.rounds
 
     @property
+    def anticipates(self) -> bool:
+        """Whether the learned rule is searched from, rather than published as it is."""
+        return self.anticipate != "none" or (self.weights is None and self.learner == "optimal")
+
+    @property
     def surely_linear(self) -> bool:
         """Whether the rule is known to be linear before anything is fitted."""
         return self.weights is not None or (isinstance(self.learner, str) and self.learner in LINEAR_LEARNERS)

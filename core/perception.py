@@ -12,7 +12,7 @@ from gameable.core.response import best_response, follow
 
 
 class Belief(NamedTuple):
-    """"I am accepted when weights·features reaches threshold", in model coordinates.
+    """ "I am accepted when weights·features reaches threshold", in model coordinates.
 
     A `directed` belief comes from a counterfactual: the weights are a unit vector, and the only way in.
     """

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, per_feature
-from gameable.core.moves import Position
+from gameable.core.arrays import Array, of_run, per_feature
+from gameable.core.moves import Move, Position
 from gameable.core.schema import Schema
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ class Arrivals:
         pairs = ((getattr(newcomers, field.name), getattr(self, field.name)) for field in fields(self))
         return type(self)(
             *(
-                None if old is None else np.where(per_feature(leaving) if old.ndim == 3 else leaving, new, old)
+                None
+                if old is None
+                else np.where(per_feature(leaving) if old.ndim == 3 else leaving, new, old)
                 for new, old in pairs
             )
         )
@@ -119,6 +121,12 @@ class People:
             luck=None if self.luck is None else self.luck[:, chosen],
         )
 
+    def of_run(self, run: int) -> Self:
+        arrivals = Arrivals(*(of_run(getattr(self.arrivals, field.name), run) for field in fields(Arrivals)))
+        real = arrivals.start if self.real is self.arrivals.start else of_run(self.real, run)
+        others = (of_run(array, run) for array in (self.fake, self.qualified, self.luck))
+        return type(self)(self.source, arrivals, real, *others)
+
     def replaced(self, leaving: Array, newcomers: Self) -> Self:
         """These people, with newcomers in the places of those who are `leaving`."""
         return replace(
@@ -129,6 +137,13 @@ class People:
             qualified=np.where(leaving, newcomers.qualified, self.qualified),
             luck=None if self.luck is None else np.where(leaving, newcomers.luck, self.luck),
         )
+
+    def after(self, moves: Move, improved: Array, faked: Array) -> Self:
+        """These people after `moves` of these lengths. Whoever stays keeps any earlier fake."""
+        fake = moves.fake
+        if not self.honest:
+            fake = np.where(per_feature((improved > 0) | (faked > 0)), fake, self.fake)
+        return replace(self, real=self.real + moves.improve if improved.any() else self.real, fake=fake)
 
     def with_outcomes(self, fresh_luck: Array | None) -> Self:
         """These people with the outcomes that their real features now lead to."""

@@ -87,7 +87,9 @@ class LinearRule:
     def explain(self, people: People, explanation: str = "weights") -> Belief:
         if self.offsets is None:
             return Belief(self.weights, self.threshold)
-        return Belief(self.weights, self.threshold - np.take_along_axis(self.offsets, people.arrivals.rows, 1))
+        return Belief(
+            self.weights, self.threshold - np.take_along_axis(self.offsets, people.arrivals.rows, 1)
+        )
 
     def boundary(self, people: People, needed: Array) -> Belief:
         return self.explain(people)

@@ -20,6 +20,7 @@ class Schema:
     features: Mapping[Any, Feature]
     names: tuple[Any, ...]
     median: Array
+    spread: Array
     center: Array
     unit: Array
     magnitude: Array  # a typical size of each coordinate, which sets the size of rounding errors
@@ -32,10 +33,12 @@ class Schema:
         median, spread = np.array([_median_and_spread(column) for column in values.T]).T
         center = median if standardize else np.zeros_like(median)
         default_unit = spread if standardize else np.ones_like(spread)
-        unit = np.array([each.unit or usual for each, usual in zip(numeric.values(), default_unit, strict=True)])
+        unit = np.array(
+            [each.unit or usual for each, usual in zip(numeric.values(), default_unit, strict=True)]
+        )
         magnitude = (np.abs(median - center) + spread) / unit
         limits = _limits(list(numeric.values()), center, unit)
-        return cls(dict(features), tuple(numeric), median, center, unit, magnitude, limits)
+        return cls(dict(features), tuple(numeric), median, spread, center, unit, magnitude, limits)
 
     @property
     def categories(self) -> tuple[Any, ...]:

@@ -98,13 +98,17 @@ def _tidied_feature(feature: Any) -> Any:
         feature = {"change": feature}
     if not isinstance(feature, Mapping):
         return feature
-    return {key: each.strip().lower() if isinstance(each, str) else _plain(each) for key, each in feature.items()}
+    return {
+        key: each.strip().lower() if isinstance(each, str) else _plain(each) for key, each in feature.items()
+    }
 
 
 def _worded(error: ValidationError) -> str:
     problems = error.errors(include_url=False)
     # Each branch of a union complains; the deepest complaint is from the branch that was meant.
-    problem = max((each for each in problems if each["loc"][0] == problems[0]["loc"][0]), key=lambda p: len(p["loc"]))
+    problem = max(
+        (each for each in problems if each["loc"][0] == problems[0]["loc"][0]), key=lambda p: len(p["loc"])
+    )
     path = [str(part) for part in problem["loc"] if "[" not in str(part) or problem["loc"][0] == "features"]
     name, given = ".".join(path), problem["input"]
     if problem["type"] == "extra_forbidden":
@@ -168,4 +172,6 @@ def _check_scorecard(parameters: Parameters) -> None:
             "A scorecard needs both weights and threshold. To move a learned rule, use cutoff or threshold_shift."
         )
     if parameters.weights is not None and parameters.retrains:
-        raise InputError("A scorecard is fixed, so it cannot be retrained. Remove retrain_every or the weights.")
+        raise InputError(
+            "A scorecard is fixed, so it cannot be retrained. Remove retrain_every or the weights."
+        )

@@ -76,7 +76,7 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     if distinct == 1:
         return "It has only one value."
     all_different = distinct == len(values)
-    if _is_numeric(values):
+    if is_numeric(values):
         numbers = values.to_numpy(dtype=float)
         if not _all_whole(numbers):
             return None
@@ -90,14 +90,14 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     if _named_as_id(name, all_different=all_different) and distinct > min(MAX_CATEGORIES, len(values) / 2):
         return "It is an identifier."
     mostly_different = len(values) >= _TELLING_ROWS and distinct > len(values) / 2
-    if not _is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
+    if not is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
         return f"It is free text or an identifier ({distinct:,} different values)."
     return None
 
 
 def _feature(name: Any, values: pd.Series) -> tuple[Feature, str]:
     distinct = values.nunique()
-    if not _is_numeric(values):
+    if not is_numeric(values):
         kind = "A true/false flag" if values.dtype.kind == "b" else f"A category with {distinct} values"
         return Feature(change="none", categorical=True), f"{kind}, so it is fixed."
     numbers = values.to_numpy(dtype=float)
@@ -125,7 +125,7 @@ def _probably_codes(numbers: np.ndarray, distinct: int) -> bool:
     return not (signed_scale or amounts)
 
 
-def _is_numeric(values: pd.Series) -> bool:
+def is_numeric(values: pd.Series) -> bool:
     if values.dtype == object:
         return pd.api.types.infer_dtype(values) in ("integer", "floating", "mixed-integer-float", "decimal")
     return values.dtype.kind in "iuf"

@@ -1,0 +1,79 @@
+"""The people. Each behaviour is a short method that serves one person and a whole cohort alike."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gameable.agents.member import Member
+from gameable.core.arrays import Array
+from gameable.core.imitation import Peers, blend
+from gameable.core.moves import Move
+from gameable.core.perception import Belief, prelec_weights
+from gameable.core.rules import tolerance
+
+
+class Individual(Member):
+    """Someone who applies. In each round: `perceive`, `may_act`, `plan`, then `advance`.
+
+    A subclass is called once per person, with plain numbers and one vector per feature set. With
+    `vectorized = True` it is called once per cohort, and each attribute gains leading axes.
+    """
+
+    role: ClassVar[str] = "first_mover"
+    vectorized: ClassVar[bool] = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.vectorized = cls.__dict__.get("vectorized", False)
+
+    def perceive(self) -> Belief:
+        """The rule as this person understands it from the Institution's noisy feedback."""
+        told = self.told
+        understood = told if told.directed else told._replace(weights=self.weigh(told.weights))
+        noise = self.setting("feedback_noise")
+        return understood.raised(noise * self.normal("feedback")) if np.any(noise) else understood
+
+    def weigh(self, weights: Array) -> Array:
+        """The weights that this person believes in, given the true ones."""
+        return weights
+
+    def falls_short(self, belief: Belief) -> Array:
+        return belief.shortfall(self.reported) > tolerance(belief, self.crowd.people.source.schema)
+
+    def may_act(self, belief: Belief) -> Array:
+        return ~self.accepted_before if self.parameters.know_decision else self.falls_short(belief)
+
+    def plan(self, belief: Belief) -> Move:
+        """The best mix of improving and faking that reaches the believed boundary."""
+        gap = belief.raised(self.setting("margin")).shortfall(self.real)
+        return belief.way_in(gap * (self.falls_short(belief) & self.acting), self.costs, self.position)
+
+    def advance(self, move: Move) -> Move:  # type: ignore[override]
+        """The move that is carried out, once everyone has decided."""
+        return move
+
+
+class FirstMover(Individual):
+    """Best-responds to the feedback."""
+
+    vectorized = True
+
+
+class Imitator(Individual):
+    """Blends their own plan with the mean plan of the others who may act."""
+
+    role = "imitator"
+    vectorized = True
+
+    def imitate(self, own: Move, peers: Peers) -> Move:
+        return blend(own, peers, self.setting("imitation"))
+
+
+class BehavioralPerceiver(Individual):
+    """Best-responds to weights that are distorted by Prelec's weighting."""
+
+    role = "perceiver"
+    vectorized = True
+
+    def weigh(self, weights: Array) -> Array:
+        return prelec_weights(weights, self.setting("prelec_gamma"))

@@ -1,0 +1,122 @@
+"""The lender, who fits a rule, applies it, explains it and checks for fakes."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import mesa
+import numpy as np
+
+from gameable.core.arrays import Array, of_run, whole_people
+from gameable.core.entry import draw_seed
+from gameable.core.learners import Training, learn
+from gameable.core.memo import as_key
+from gameable.core.parameters import Parameters
+from gameable.core.perception import Belief
+from gameable.core.population import People
+from gameable.core.rules import LinearRule, Rule
+
+if TYPE_CHECKING:
+    from gameable.agents.crowd import Crowd
+
+
+class Institution(mesa.Agent):
+    """A subclass may override `learn`, `anticipate`, `classify`, `explain` or `detect`."""
+
+    role = "institution"
+    rule: Rule  # in force, after anticipation and `threshold_shift`
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.parameters: Parameters = model.parameters
+        self.trained_in = 0  # the round of the latest fit
+        self._learned: list[Rule] = []
+
+    def train(self, crowd: "Crowd") -> None:
+        """Fit the rule in round 1, and again as `retrain_every` says."""
+        every = self.parameters.retrain_every
+        if self._learned and not (every and crowd.round - self.trained_in >= every):
+            return
+        seen = self._seen(crowd)
+        runs = range(len(crowd.streams.seeds))
+        if self._learned:
+            self._learned = [self._fit(crowd, seen, run) for run in runs]
+        else:
+            self._learned = self._first_fits(crowd, seen)
+        self.trained_in = crowd.round
+        rule = self._learned[0] if len(runs) == 1 else LinearRule.stacked(self._learned)  # type: ignore[arg-type]
+        self.rule = self.anticipate(rule, crowd, seen).shifted(self.parameters.threshold_shift)
+
+    def learn(self, training: Training) -> Rule:
+        """The rule that suits the people seen, as they stand."""
+        return learn(training, self.parameters)
+
+    def anticipate(self, rule: Rule, crowd: "Crowd", seen: Array | None) -> Rule:
+        """The rule to publish, given the response expected of the people `seen` (None for everyone)."""
+        if not self.parameters.anticipates:
+            return rule
+        from gameable.agents.anticipation import best_rule
+
+        return best_rule(rule, crowd, seen)
+
+    def classify(self, people: People, features: Array) -> Array:
+        """Who is accepted with these `features`."""
+        return self.rule.accepts(people, features)
+
+    def explain(self, people: People) -> Belief:
+        return self.rule.explain(people, self.parameters.explanation)
+
+    def detect(self, risk: Array, crowd: "Crowd") -> Array:
+        """Who is caught, given each person's chance of it. Called only with `enforce`."""
+        return crowd.streams.uniform("detection", crowd.round) < risk
+
+    def held_out(self, crowd: "Crowd") -> Array | None:
+        """The people who are kept out of training."""
+        if not self.parameters.holdout:
+            return None
+        count = crowd.people.count
+        return crowd.streams.ranks("holdout") < min(whole_people(self.parameters.holdout, count), count - 1)
+
+    def _seen(self, crowd: "Crowd") -> Array | None:
+        held_out = self.held_out(crowd)
+        seen = None if held_out is None else ~held_out
+        if self._learned and self.parameters.selective_labels:
+            return crowd.accepted if seen is None else seen & crowd.accepted
+        return seen
+
+    def _fit(self, crowd: "Crowd", seen: Array | None, run: int) -> Rule:
+        people, previous = crowd.people.of_run(run), self._learned[run] if self._learned else None
+        if seen is not None:
+            chosen = np.flatnonzero(of_run(seen, run))
+            if previous is not None and not chosen.size:
+                return previous
+            people = people.only(chosen)
+        return self.learn(Training(people, previous))
+
+    def _first_fits(self, crowd: "Crowd", seen: Array | None) -> list[Rule]:
+        """A fit costs more than the rest of a small run, so runs that see the same people share it."""
+        seeds, memo = crowd.streams.seeds, crowd.streams.memo
+        if type(self).learn is not Institution.learn:
+            return [self._fit(crowd, seen, run) for run in range(len(seeds))]
+        key = self._fit_key(crowd.people)
+
+        def shared(run: int) -> Rule:
+            drawn_by = (
+                draw_seed(crowd.people.source, self.parameters, seeds[run]),
+                seen is not None and seeds[run],
+            )
+            return memo.get((key, drawn_by), lambda: self._fit(crowd, seen, run))
+
+        if len(seeds) == 1:
+            return [shared(0)]
+        return memo.get((key, "block", seeds), lambda: [shared(run) for run in range(len(seeds))])
+
+    def _fit_key(self, people: People) -> Hashable:
+        p = self.parameters
+        told_decision = all(each.know_decision for each in p.variants())
+        settings = p.population_seed, p.cutoff, p.holdout, p.weights, p.threshold, p.favorable_class
+        return (
+            people.source,
+            people.count,
+            as_key(p.learner),
+            repr((settings, p.norm, p.retrains, told_decision)),
+        )

@@ -1,0 +1,127 @@
+"""An agent as a window on the crowd's arrays."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import mesa
+import numpy as np
+
+from gameable.core.arrays import Array, Index
+from gameable.core.costs import Costs
+from gameable.core.moves import Move, Position
+from gameable.core.parameters import Parameters
+from gameable.core.perception import Belief
+from gameable.core.population import People
+from gameable.core.rules import Rule
+
+if TYPE_CHECKING:
+    from gameable.agents.crowd import Crowd
+
+
+class Member(mesa.Agent):
+    """One person, or a cohort of people with the same class and parameters. Features are in model coordinates."""
+
+    crowd: "Crowd"
+    index: Index
+    parameters: Parameters  # with the overrides of this person's group
+    acting: Array = np.True_  # what `may_act` answered, for `plan` to read
+
+    @classmethod
+    def of(cls, crowd: "Crowd", index: Index, parameters: Parameters) -> Self:
+        # Bound before `__init__`, so that a subclass's own can already read the person's attributes.
+        member = cls.__new__(cls)
+        member.crowd, member.index, member.parameters = crowd, index, parameters
+        cls.__init__(member, crowd.model)
+        return member
+
+    @property
+    def person(self) -> Array:
+        """The person's number, which is their row in `people`."""
+        return np.arange(self.crowd.people.count) if self.index.people is None else self.index.people
+
+    @property
+    def feature_names(self) -> tuple[Any, ...]:
+        return self.crowd.people.source.schema.names
+
+    @property
+    def group(self) -> Any:
+        people = self.crowd.people
+        if people.arrivals.group is None:
+            return None
+        return np.array(people.source.groups, dtype=object)[self.index.values(people.arrivals.group)]
+
+    @property
+    def start(self) -> Array:
+        return self.index.vectors(self.crowd.people.arrivals.start)
+
+    @property
+    def real(self) -> Array:
+        return self.index.vectors(self.crowd.people.real)
+
+    @property
+    def reported(self) -> Array:
+        return self.index.vectors(self.crowd.people.reported)
+
+    @property
+    def position(self) -> Position:
+        return self.position_in(self.crowd.people)
+
+    @property
+    def qualified(self) -> Array:
+        return self.index.values(self.crowd.people.qualified)
+
+    @property
+    def accepted_before(self) -> Array:
+        """This round's first decision; False before round 1."""
+        return self.index.values(self.crowd.accepted_before)
+
+    @property
+    def accepted(self) -> Array:
+        """The latest decision; False before round 1."""
+        return self.index.values(self.crowd.accepted)
+
+    @property
+    def rule(self) -> Rule:
+        return self.crowd.institution.rule
+
+    @property
+    def told(self) -> Belief:
+        """The Institution's explanation, before noise and bias."""
+        return self.part_of(self.crowd.told)
+
+    @property
+    def belief(self) -> Belief:
+        """What the person believed when they last planned."""
+        return self.part_of(self.crowd.beliefs)
+
+    @property
+    def move(self) -> Move:
+        """The person's latest move."""
+        return Move(*(self.index.vectors(part) for part in self.crowd.moves))
+
+    @cached_property
+    def costs(self) -> Costs:
+        return Costs.of(self.parameters).select(self.index.values)
+
+    def setting(self, name: str) -> Array:
+        """A numeric parameter, shaped for these people where a sweep gives several values at once."""
+        return self.index.values(getattr(self.parameters, name))
+
+    def normal(self, stream: str) -> Array:
+        """A standard normal draw per person and round, from a named stream."""
+        return self.index.values(self.crowd.streams.normal(stream, self.crowd.round))
+
+    def uniform(self, stream: str) -> Array:
+        """A draw from [0, 1) per person and round, from a named stream."""
+        return self.index.values(self.crowd.streams.uniform(stream, self.crowd.round))
+
+    def part_of(self, belief: Belief) -> Belief:
+        return Belief(
+            self.index.vectors(belief.weights), self.index.values(belief.threshold), belief.directed
+        )
+
+    def position_in(self, people: People) -> Position:
+        real, limits, missing = people.position
+        return Position(
+            self.index.vectors(real), limits, None if missing is None else self.index.vectors(missing)
+        )

@@ -1,0 +1,95 @@
+"""A user's table as the source of a model's people."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.arrays import Array
+from gameable.core.errors import InputError
+from gameable.core.features import Feature
+from gameable.core.outcomes import OutcomeModel
+from gameable.core.population import Arrivals
+from gameable.core.schema import Schema
+from gameable.core.streams import generator
+from gameable.data.columns import plain
+from gameable.data.labels import Labels
+
+MAX_GROUPS = 100
+NO_GROUP = "(missing)"
+
+
+class Applicants:
+    """`label` and `group` are whole columns of `frame`, which `features` picks the inputs from."""
+
+    fresh_luck = False
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        features: Mapping[Any, Feature],
+        label: pd.Series,
+        labels: Labels,
+        group: pd.Series | None,
+        *,
+        standardize: bool,
+    ) -> None:
+        self.table: pd.DataFrame | None = frame[list(features)]
+        self.size = len(frame)
+        self.outcomes = plain(label.iloc[labels.qualified.argmin()]), labels.favorable
+        numeric = [name for name, feature in features.items() if not feature.categorical]
+        values = np.ascontiguousarray(frame[numeric].to_numpy(dtype=float, na_value=np.nan))
+        self.schema = Schema.of(features, values, standardize=standardize)
+        self.groups, codes = ((), None) if group is None else _groups(group)
+        missing = np.isnan(values)
+        self._everyone = Arrivals(
+            values[None],
+            self.schema.coordinates(values)[None],
+            labels.qualified[None],
+            None if codes is None else codes[None],
+            np.arange(self.size)[None],
+            missing[None] if missing.any() else None,
+        )
+
+    def draw(self, seed: int, count: int) -> Arrivals:
+        if count == self.size:
+            return self._everyone
+        return self._everyone.only(np.sort(generator(seed, "sample").choice(self.size, count, replace=False)))
+
+    def newcomers(self, random: np.random.Generator, count: int, group: Array | None) -> Arrivals:
+        if group is None:
+            return self._everyone.only(random.integers(self.size, size=count))
+        codes = np.ravel(self._everyone.group)
+        sizes = np.bincount(codes)
+        places = (np.cumsum(sizes) - sizes)[group] + random.integers(sizes[group])
+        return self._everyone.only(np.argsort(codes, kind="stable")[places])
+
+    def chance(self, arrivals: Arrivals, real: Array) -> Array:
+        return self.outcome_model.chance(arrivals, real)
+
+    @cached_property
+    def outcome_model(self) -> OutcomeModel:
+        return OutcomeModel.fitted(self, self._everyone)
+
+
+def _groups(column: pd.Series) -> tuple[tuple[Any, ...], Array]:
+    codes, values = pd.factorize(column)
+    if len(values) > MAX_GROUPS:
+        raise InputError(
+            f"The group column {column.name!r} has {len(values):,} different values, and the limit is "
+            f"{MAX_GROUPS}. Put them in bands, or choose another column."
+        )
+    names = [_name(value) for value in values]
+    order = sorted(range(len(names)), key=lambda code: (isinstance(names[code], str), names[code]))
+    # The code of a missing cell is -1, which picks the last place.
+    places = np.append(np.argsort(order), len(order)).astype(np.int64)
+    return (*(names[code] for code in order), *([NO_GROUP] if codes.min() < 0 else [])), places[codes]
+
+
+def _name(value: Any) -> Any:
+    value = plain(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)  # one missing cell makes floats of a column of codes
+    return value if isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,70 @@
+"""Settling which columns of a table are inputs, from the user's list, their model or inference."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from gameable.core.errors import InputError
+from gameable.core.features import Feature
+from gameable.data.columns import find_column, folded
+from gameable.data.inference import Inference, infer_features, is_numeric
+
+
+def listed_inputs(frame: pd.DataFrame, label: Any, features: Mapping[Any, Feature]) -> Inference:
+    """The `features` under their columns' own names. Nothing is assumed but that text is a category."""
+    inputs: dict[Any, Feature] = {}
+    for name, feature in features.items():
+        column = find_column(frame.columns, name, "feature")
+        if column == label:
+            raise InputError(f"The label {label!r} cannot also be an input. Remove it from `features`.")
+        if column in inputs:
+            raise InputError(f"`features` lists the column {column!r} twice. Keep one entry.")
+        inputs[column] = fitted_to_column(feature, frame[column])
+    return Inference(inputs, {}, {})
+
+
+def inferred_inputs(
+    frame: pd.DataFrame, label: Any, group: Any, model_inputs: Sequence[Any] | int
+) -> Inference:
+    """`model_inputs` are the columns that the user's rule reads, or their number, or empty if unknown."""
+    inference = infer_features(frame, label, group)
+    columns = _read_by_model(frame, label, group, inference, model_inputs)
+    if not columns:
+        return inference
+    fixed, kept = Feature(change="none"), "The rule reads it, so it is an input, but a fixed one."
+    return Inference(
+        {name: inference.features.get(name) or fitted_to_column(fixed, frame[name]) for name in columns},
+        {name: inference.reasons.get(name, kept) for name in columns},
+        {
+            name: inference.left_out.get(name, "The rule does not read it.")
+            for name in frame.columns
+            if name not in columns
+        },
+    )
+
+
+def fitted_to_column(feature: Feature, column: pd.Series) -> Feature:
+    """The feature, made a fixed category if that is what its column holds."""
+    if not feature.categorical and (is_numeric(column) or column.isna().all()):
+        return feature
+    stated = feature.model_dump(exclude_unset=True, exclude={"categorical"})
+    usual = Feature(change="none").model_dump()
+    if clash := next((key for key, value in stated.items() if value != usual[key]), None):
+        raise InputError(
+            f"The feature {column.name!r} is a category, which never changes, so {clash} = {stated[clash]!r} "
+            "cannot apply. Remove that, or turn the column into numbers."
+        )
+    return Feature(change="none", categorical=True)
+
+
+def _read_by_model(
+    frame: pd.DataFrame, label: Any, group: Any, inference: Inference, wanted: Sequence[Any] | int
+) -> list[Any]:
+    others = [name for name in frame.columns if name != label]
+    if isinstance(wanted, int):
+        readings = (list(inference.features), [name for name in others if name != group], others)
+        return next((columns for columns in readings if len(columns) == wanted), [])
+    # A column that is absent is left for the rule to ask for, as only it knows whether it needs it.
+    present = {folded(name) for name in others}
+    return [find_column(others, name, "model's") for name in wanted if folded(name) in present]

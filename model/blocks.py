@@ -1,0 +1,49 @@
+"""Many runs as one model: replicates side by side, and sweep cells on leading axes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from gameable.core.arrays import Array
+from gameable.core.metrics import Metrics
+from gameable.model.measures import measure
+from gameable.model.setup import Setup
+from gameable.model.simulation import StrategicModel
+
+
+def shares_block(setup: Setup) -> bool:
+    """Whether several seeds of this scenario can run in one block."""
+    p = setup.parameters
+    return p.surely_linear and not p.anticipates and p.network is None and setup.cast.built_in
+
+
+def shares_cells(setup: Setup) -> bool:
+    """Whether a block can also take arrays of the parameters that are declared with `broadcasts`."""
+    return shares_block(setup) and not setup.parameters.retrains
+
+
+def run_block(setup: Setup, seeds: Sequence[int], cells: Mapping[str, Array] | None = None) -> list[Metrics]:
+    """Each round's metrics, which broadcast to (cells..., seeds). `cells` are shaped (cells..., 1, 1).
+
+    Every number equals, to the last bit, that of a `StrategicModel` with the same seed and parameters.
+    """
+    if cells:
+        setup = replace(setup, parameters=setup.parameters.model_copy(update=cells))
+    block = _Block(setup, tuple(seeds))
+    try:
+        block.run_model()
+        return block.rounds
+    finally:
+        # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
+        vars(block.crowd).clear()
+        vars(block).pop("measures", None)
+
+
+class _Block(StrategicModel):
+    def __init__(self, setup: Setup, seeds: tuple[int, ...]) -> None:
+        self.seed = seeds[0]
+        self._populate(setup, seeds)
+        self.rounds: list[Metrics] = []
+
+    def _record(self) -> None:
+        self._people, self.measures = None, measure(self.crowd)
+        self.rounds.append(self.measures.overall)

@@ -1,0 +1,134 @@
+"""Where a scenario's people come from: a preset's law or a user's table."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gameable.core.errors import InputError
+from gameable.core.features import Feature
+from gameable.core.memo import as_key
+from gameable.core.parameters import Parameters
+from gameable.core.population import Source
+from gameable.core.validation import validated
+from gameable.data.columns import find_column
+from gameable.model.presets import PRESETS
+
+if TYPE_CHECKING:
+    from gameable.data.inference import Inference
+    from gameable.data.tables import Table
+
+Amendments = Mapping[Any, Mapping[str, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """A source of people, and what had to be settled to make it."""
+
+    key: Hashable
+    source: Source
+    settled: Mapping[str, Any]  # parameters, spelt as in the table
+    notes: tuple[str, ...] = ()
+    table: "Table | None" = None  # with every column
+    inference: "Inference | None" = None  # its `reasons` are empty for features that the user listed
+
+
+def origin_key(parameters: Parameters, amendments: Amendments) -> Hashable:
+    """Equal for scenarios that can share an `Origin`."""
+    p = parameters
+    shape = _model_inputs(p) if p.data is not None else (p.preset, p.label_noise, tuple(p.groups or ()))
+    return repr((shape, p.label, p.favorable, p.group, p.features, p.standardize, amendments))
+
+
+def load_table(data: Any) -> "Table":
+    from gameable.data.tables import Table, read_table, table_from_frame
+
+    if isinstance(data, Table):
+        return data
+    return read_table(data) if isinstance(data, str | Path) else table_from_frame(data)
+
+
+def data_key(data: Any) -> Hashable:
+    return str(data) if isinstance(data, Path) else as_key(data)
+
+
+def origin_of(parameters: Parameters, amendments: Amendments, table: "Table | None") -> Origin:
+    key = origin_key(parameters, amendments)
+    if table is None:
+        return _generated(key, parameters, amendments)
+    return _from_table(key, parameters, amendments, table)
+
+
+def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) -> Origin:
+    preset = PRESETS[str(parameters.preset)]
+    if parameters.group not in (None, preset.settings.get("group")):
+        raise InputError(
+            f"The preset {parameters.preset} has no column {parameters.group!r}. Give `data`, or name two or "
+            "more `groups`, among which the people are then split evenly."
+        )
+    if not preset.population.groups and len(parameters.groups or ()) == 1:
+        raise InputError(
+            f"The preset {parameters.preset} has no groups of its own. Name two or more in `groups`, and the "
+            "people are split evenly among them; a group's entry may be empty."
+        )
+    stated = {name: each.model_dump(exclude_unset=True) for name, each in (parameters.features or {}).items()}
+    features = _amended(_amended(preset.population.features, stated), amendments)
+    if category := next((name for name, each in features.items() if each.categorical), None):
+        raise InputError(f"The preset's feature {category!r} is a number, so it cannot be categorical.")
+    return Origin(key, preset.population(features, parameters), {"features": features})
+
+
+def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, table: "Table") -> Origin:
+    from gameable.data.applicants import Applicants
+    from gameable.data.inference import Inference
+    from gameable.data.inputs import fitted_to_column, inferred_inputs, listed_inputs
+    from gameable.data.labels import read_labels
+
+    frame, p = table.frame, parameters
+    if p.label is None:
+        columns = ", ".join(str(name) for name in frame.columns[:40])
+        raise InputError(f"Say which column holds the outcome, with `label`. The table has: {columns}.")
+    label = find_column(frame.columns, p.label, "label")
+    group = None if p.group is None else find_column(frame.columns, p.group, "group")
+    if group == label:
+        raise InputError(f"The column {label!r} cannot be both the label and the group.")
+    labels = read_labels(frame[label], p.favorable)
+    if p.features is None:
+        inputs = inferred_inputs(frame, label, group, _model_inputs(p))
+    else:
+        inputs = listed_inputs(frame, label, p.features)
+    features = _amended(inputs.features, amendments)
+    changed = [name for name, each in features.items() if each != inputs.features[name]]
+    features |= {name: fitted_to_column(features[name], frame[name]) for name in changed}
+    if all(each.categorical for each in features.values()):
+        raise InputError(
+            "No input is a number, so nobody could respond. Add a numeric column to the features."
+        )
+    reasons = {name: why for name, why in inputs.reasons.items() if name not in changed}
+    groups = None if group is None else frame[group]
+    source = Applicants(frame, features, frame[label], labels, groups, standardize=bool(p.standardize))
+    settled = {"label": label, "favorable": labels.favorable, "group": group, "features": features}
+    notes = (*table.notes, *labels.notes)
+    return Origin(key, source, settled, notes, table, Inference(features, reasons, inputs.left_out))
+
+
+def _model_inputs(parameters: Parameters) -> tuple[Any, ...] | int:
+    """The names of the columns that the user's own rule reads, or failing that their number."""
+    if isinstance(parameters.weights, dict):
+        return tuple(parameters.weights)
+    if parameters.weights is not None:
+        return len(parameters.weights)
+    names = getattr(parameters.learner, "feature_names_in_", None)
+    # LightGBM makes up names for the columns of an array.
+    if names is not None and str(names[0]) != "Column_0":
+        return tuple(names)
+    return int(getattr(parameters.learner, "n_features_in_", 0)) or ()
+
+
+def _amended(features: Mapping[Any, Feature], amendments: Amendments) -> dict[Any, Feature]:
+    amended = dict(features)
+    for name, changes in amendments.items():
+        column = find_column(features, name, "feature")
+        kept = {} if changes.get("categorical") is True else amended[column].model_dump(exclude_unset=True)
+        amended |= validated({"features": {column: {**kept, **changes}}}).features or {}
+    return amended

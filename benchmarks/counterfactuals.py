@@ -2,11 +2,12 @@
 
 DiCE is needed for this benchmark alone, so give it an environment of its own:
 
-    python -m venv /tmp/dice && /tmp/dice/bin/pip install . dice-ml
-    /tmp/dice/bin/python benchmarks/counterfactuals.py [TAIWAN.csv.gz] [--all-features]
+    python -m venv ../dice-env && ../dice-env/bin/pip install . dice-ml
+    ../dice-env/bin/python benchmarks/counterfactuals.py [TAIWAN.csv.gz] [--all-features]
 
 It uses the Taiwan credit data if a path is given or ../shared/data has it, and synthetic data otherwise.
-DiCE has its defaults, except that its last step uses binary search, which makes it several times faster.
+gameable's time is that of a whole `gameable.run`, divided by the number of rejected people.
+DiCE has its defaults, except that its last step uses binary search instead of the slower linear one.
 Times are CPU times on one thread. A cost is the Euclidean length of a move, in model coordinates.
 """
 
@@ -24,14 +25,12 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
-from gameable.core.counterfactuals import counterfactuals
-from gameable.core.moves import Limits, Position
-from gameable.core.norms import L2
+import gameable
 
 TAIWAN = Path(__file__).resolve().parents[2] / "shared" / "data" / "taiwan_default.csv.gz"
 TAIWAN_MUTABLE = ["LIMIT_BAL", "BILL_AMT1", "BILL_AMT2", "PAY_AMT1", "PAY_AMT2"]
 TAIWAN_PERSONAL = ["SEX", "EDUCATION", "MARRIAGE", "AGE"]
-TRAINING_ROWS, BATCH = 10_000, 1_000
+TRAINING_ROWS = APPLICANTS = 10_000
 DICE_SECONDS = 35
 LARGE_PEOPLE, LARGE_ROUNDS, LARGE_TRIES = 100, 10, 2_000
 
@@ -41,16 +40,18 @@ class Task:
     training: pd.DataFrame
     good: np.ndarray
     forest: RandomForestClassifier
-    rejected: pd.DataFrame
+    applicants: pd.DataFrame  # with their outcome, `good`
     mutable: list[str]
 
     def __post_init__(self) -> None:
         table = self.training.to_numpy()
-        lower, self.centre, upper = np.quantile(table, [0.25, 0.5, 0.75], axis=0)
+        lower, upper = np.quantile(table, [0.25, 0.75], axis=0)
         self.unit = np.where(upper > lower, 2 * (upper - lower), 12**0.5 * table.std(axis=0))
         self.low, self.high = table.min(axis=0), table.max(axis=0)
         self.whole = (table == table.round()).all(axis=0)
         self.movable = self.training.columns.isin(self.mutable)
+        inputs = self.applicants[self.training.columns]
+        self.rejected = inputs[self.forest.predict(inputs) == 0]
 
     def lead(self, table: np.ndarray) -> np.ndarray:
         """Positive where the forest's `predict` accepts."""
@@ -62,7 +63,7 @@ class Task:
         start = self.rejected.to_numpy()[: len(points)]
         points = np.where(np.isnan(points), start, points)
         assert np.allclose(points[:, ~self.movable], start[:, ~self.movable])
-        return np.where(self.lead(points) > 0, L2.length((points - start) / self.unit), np.nan)
+        return np.where(self.lead(points) > 0, np.linalg.norm((points - start) / self.unit, axis=1), np.nan)
 
 
 def load_task(path: Path | None, all_features: bool) -> Task:
@@ -76,33 +77,39 @@ def load_task(path: Path | None, all_features: bool) -> Task:
         table = pd.read_csv(path).drop(columns="ID").astype(float)
         good = table.pop("default payment next month").to_numpy() == 0
         mutable = list(table.columns.drop(TAIWAN_PERSONAL)) if all_features else TAIWAN_MUTABLE
-    training, others = table[:TRAINING_ROWS], table[TRAINING_ROWS:]
-    good = good[:TRAINING_ROWS].astype(int)
-    forest = RandomForestClassifier(100, random_state=0).fit(training, good)
-    return Task(training, good, forest, others[forest.predict(others) == 0][:BATCH], mutable)
+    training, training_good = table[:TRAINING_ROWS], good[:TRAINING_ROWS].astype(int)
+    forest = RandomForestClassifier(100, random_state=0).fit(training, training_good)
+    applicants = table.assign(good=good.astype(int))[TRAINING_ROWS:][:APPLICANTS].reset_index(drop=True)
+    return Task(training, training_good, forest, applicants, mutable)
 
 
 def run_gameable(task: Task, count: int) -> tuple[np.ndarray, float]:
-    """The points for the first `count` people, and the seconds per person."""
-
-    def to_model(table: np.ndarray) -> np.ndarray:
-        return (table - task.centre) / task.unit
-
-    def to_user(points: np.ndarray) -> np.ndarray:
-        table = points * task.unit + task.centre
-        return np.where(task.whole, table.round(), table)
-
-    both_ways = np.ones_like(task.movable)
-    bounds = to_model(task.low), to_model(task.high)
-    limits = Limits(task.movable, task.movable, both_ways, both_ways, *bounds, task.whole / task.unit)
-    real = to_model(task.rejected.to_numpy()[:count])
-    # Like DiCE's description of the data, this is prepared once for a model and is not timed.
-    examples = to_model(task.training.to_numpy()), task.lead(task.training.to_numpy())
+    """The points for the first `count` rejected people, and the seconds per person."""
+    chosen, columns = task.rejected.index[:count], task.training.columns
+    features = {
+        name: {"change": "fake", "min": low, "max": high, "integer": bool(whole), "unit": unit}
+        if name in task.mutable
+        else {"change": "none", "unit": unit}
+        for name, low, high, whole, unit in zip(
+            columns, task.low, task.high, task.whole, task.unit, strict=True
+        )
+    }
     start = time.process_time()
-    moves, _ = counterfactuals(
-        lambda points, _: task.lead(to_user(points)), Position(real, limits), *examples, L2
-    )
-    return to_user(real + moves), (time.process_time() - start) / len(real)
+    people = gameable.run(
+        data=task.applicants.loc[: chosen[-1]],
+        label="good",
+        favorable=1,
+        features=features,
+        learner=task.forest,
+        explanation="counterfactual",
+        # Everyone hears the point exactly, and finds it worth going to.
+        feedback_noise=0,
+        detection=0,
+        benefit=1e6,
+        seed=1,
+    ).people
+    seconds = time.process_time() - start
+    return people.loc[chosen, "reported_" + columns].to_numpy(dtype=float), seconds / count
 
 
 def run_dice(task: Task) -> tuple[np.ndarray, float]:
@@ -189,6 +196,7 @@ def main() -> None:
     source = "synthetic data" if arguments.data is None else arguments.data.name
     print(f"{source}: {len(task.rejected)} rejected people, {len(task.mutable)} mutable features")
 
+    run_gameable(task, 10)  # imports are not timed, for either
     points, seconds = run_gameable(task, len(task.rejected))
     ours = task.costs(points)
     print(f"gameable: {1e3 * seconds:.2f} ms a person, a way in for {np.isfinite(ours).mean():.1%}")

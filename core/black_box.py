@@ -12,6 +12,7 @@ from gameable.core.population import People
 from gameable.core.probing import Score
 
 _EXAMPLES = 4096
+_OUTLIER = 30.0  # in typical sizes; a wilder example would send searches far astray
 _BITS_KEPT = 20
 _BYTES_PER_PERSON = 2000  # about what a forest and the explanations kept for it take
 _TINY = np.finfo(float).tiny
@@ -23,7 +24,9 @@ class BlackBox:
     def __init__(self, classifier: Classifier, everyone: Cases) -> None:
         self.classifier, schema = classifier, classifier.source.schema
         sample = everyone.sample(_EXAMPLES)
-        self.examples = schema.coordinates(np.where(np.isnan(sample.values), schema.median, sample.values))
+        examples = schema.coordinates(np.where(np.isnan(sample.values), schema.median, sample.values))
+        reach = _OUTLIER * schema.magnitude
+        self.examples = np.clip(examples, -reach, reach)
         self.example_scores = scores = classifier.score(sample)
         self._domain = Domain(classifier, everyone)
         self.nbytes = _BYTES_PER_PERSON * len(everyone.values)  # read by `Memo`

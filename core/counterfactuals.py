@@ -162,7 +162,9 @@ class _Search:
         dropped = np.count_nonzero(best, axis=-1)[:, None, None] * np.array([0.2, 0.4, 0.6, 0.8])[:, None]
         pruned = best[:, None] * (rank >= dropped)
         scaled = best[:, None] * np.array([0.15, 0.4, 0.7])[:, None]
-        self._attempt(rows, np.hstack([remixed, pruned, scaled]))
+        longest = self.prober.spread.width * np.array([4.0, 1.0])[:, None]
+        capped = np.clip(best[:, None], -longest, longest)
+        self._attempt(rows, np.hstack([remixed, pruned, scaled, capped]))
 
     def _polish(self, rows: Array, tries: int, boldness: float, rng: np.random.Generator) -> None:
         """Shrinks the whole move by up to half of `boldness`, and single long parts by any amount."""

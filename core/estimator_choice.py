@@ -50,7 +50,7 @@ def _built_in(name: str, cases: Cases, training: Training, parameters: Parameter
 def _newly_fitted(estimator: Any, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
     """Fitted on the table's own labels, which are what a setting such as `class_weight` refers to."""
     source = training.people.source
-    bad, good = _outcomes(training, parameters)
+    bad, good = _outcomes(training)
     if parameters.favorable_class is not None and named_class([bad, good], parameters.favorable_class) == 0:
         raise InputError(
             f"The model is fitted here, on labels in which {good!r} is good. Remove favorable_class."
@@ -64,7 +64,7 @@ def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Para
     layout, classes = _layout(estimator, cases, training), classes_of(estimator)
     if parameters.favorable_class is not None:
         return _judge(estimator, layout, parameters.favorable_class, training, parameters)
-    good = classes[evident_class(classes, _outcomes(training, parameters))]
+    good = classes[evident_class(classes, _outcomes(training))]
     classifier = _judge(estimator, layout, good, training, parameters)
     if training.previous is None:
         some = slice(None, None, len(cases.values) // _SAMPLE + 1)
@@ -84,5 +84,6 @@ def _layout(model: Any, cases: Cases, training: Training) -> Layout:
     return working_layout(model, scoring_method(model), sample, source.schema.categories)
 
 
-def _outcomes(training: Training, parameters: Parameters) -> tuple[Any, Any]:
+def _outcomes(training: Training) -> tuple[Any, Any]:
+    """The bad and the good label. Only tables name them."""
     return getattr(training.people.source, "outcomes", (0, 1))

@@ -14,6 +14,7 @@ from gameable.core.schema import Schema
 
 # Fully grown trees recite their training labels, and the simulation judges the people it trained on.
 _SMALLEST_LEAF = 5
+_BOOSTED_DEPTH = 3
 _MOST_CATEGORIES = 32
 _LARGEST_NUMBER = 1e30  # trees work in float32
 
@@ -33,7 +34,9 @@ def built_in(name: str, inputs: list[Any], schema: Schema) -> Any:
         encoder = ColumnTransformer([("categories", as_columns, categories)], remainder=encoder)
     if name == "forest":
         return make_pipeline(encoder, RandomForestClassifier(100, min_samples_leaf=_SMALLEST_LEAF))
-    return make_pipeline(encoder, HistGradientBoostingClassifier(early_stopping=False))
+    return make_pipeline(
+        encoder, HistGradientBoostingClassifier(max_depth=_BOOSTED_DEPTH, early_stopping=False)
+    )
 
 
 def _as_text(columns: pd.DataFrame) -> pd.DataFrame:

@@ -92,13 +92,6 @@ class NonLinearRule:
     def linear(self) -> None:
         return None
 
-    @property
-    def cutoff(self) -> float | None:
-        """The probability that acceptance needs, after any shift; None if the model has no probabilities."""
-        if not self.model.classifier.has_probabilities:
-            return None
-        return round(float(np.clip(self.model.score_needed + self._raised_by, 0.0, 1.0)), 12)
-
     def accepts(self, people: People, features: Array) -> Array:
         cases, classifier = Cases.of(people, features), self.model.classifier
         if self._raised_by:

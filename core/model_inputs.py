@@ -83,8 +83,12 @@ def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any])
 
 
 def _matches(estimator: Any, inputs: Sequence[Any]) -> dict[str, Any]:
-    """For each column that the model was fitted on, the input of that name or None."""
-    names = [str(name) for name in getattr(estimator, "feature_names_in_", ())]
+    return matched_columns(getattr(estimator, "feature_names_in_", ()), inputs)
+
+
+def matched_columns(wanted: Sequence[Any], inputs: Sequence[Any]) -> dict[str, Any]:
+    """For each column that a model was fitted on, the input of that name or None."""
+    names = [str(name) for name in wanted]
     exact = {str(each): each for each in inputs}
     if not exact.keys() & names and names == [f"Column_{place}" for place in range(len(names))]:
         return {}  # what LightGBM calls the columns of a bare array

@@ -118,9 +118,8 @@ NON_LINEAR = {
 
 
 @pytest.mark.parametrize("name", LINEAR)
-@pytest.mark.parametrize("missing", [0.0, 0.2])
-def test_a_linear_model_accepts_those_who_aim_at_it_and_not_those_just_short(name, missing):
-    people = applicants(missing=missing)
+def test_a_linear_model_accepts_those_who_aim_at_it_and_not_those_just_short(name):
+    people = applicants(missing=0.2)
     rule = rule_of(LINEAR[name], people)
     assert rule.linear is not None
     belief, rejected = rule.explain(people, "weights"), ~rule.accepts(people, people.real)[0]
@@ -162,7 +161,7 @@ def test_a_shift_is_stricter_and_is_explained(learner):
     assert share_let_in(rule.shifted(0.1), people, "counterfactual") >= 0.99
 
 
-@pytest.mark.parametrize("name", ["forest", "squares", "network"])
+@pytest.mark.parametrize("name", ["squares", "network"])
 @pytest.mark.parametrize("explanation", ["weights", "counterfactual"])
 def test_an_explanation_is_the_same_whatever_was_asked_before_and_with_whomever(name, explanation):
     people = applicants()

@@ -1,0 +1,5 @@
+"""`gameable audit`."""
+
+
+def command() -> None:
+    raise NotImplementedError

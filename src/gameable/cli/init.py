@@ -1,0 +1,5 @@
+"""`gameable init`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`gameable optimize`."""
+
+
+def command() -> None:
+    raise NotImplementedError

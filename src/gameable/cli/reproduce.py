@@ -1,0 +1,5 @@
+"""`gameable reproduce`."""
+
+
+def command() -> None:
+    raise NotImplementedError

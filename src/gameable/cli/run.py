@@ -1,0 +1,5 @@
+"""`gameable run`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`gameable sensitivity`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`gameable serve`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`gameable sweep`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -56,7 +56,7 @@ def _payoff(member: Member) -> Array:
 
 
 def _burden(crowd: Crowd) -> Array:
-    """The least effort from a qualified person's real features to the true boundary; inf if there is no way."""
+    """The least effort from a qualified person's real features to the true boundary; inf if none will do."""
     before = crowd.before
     accepted = crowd.accepted_before if before.honest else crowd.institution.classify(before, before.real)
     needed = before.qualified & ~accepted

@@ -48,7 +48,7 @@ class Individual(Member):
         gap = belief.raised(self.setting("margin")).shortfall(self.real)
         return belief.way_in(gap * (self.falls_short(belief) & self.acting), self.costs, self.position)
 
-    def advance(self, move: Move) -> Move:  # type: ignore[override]
+    def advance(self, move: Move) -> Move:
         """The move that is carried out, once everyone has decided."""
         return move
 

@@ -31,20 +31,24 @@ class Institution(mesa.Agent):
         self.trained_in = 0  # the round of the latest fit
         self._learned: list[Rule] = []
 
+    @property
+    def learned(self) -> Rule:
+        """The latest fit, before anticipation and `threshold_shift`."""
+        fits: Any = self._learned
+        return fits[0] if len(fits) == 1 else LinearRule.stacked(fits)
+
     def train(self, crowd: "Crowd") -> None:
         """Fit the rule in round 1, and again as `retrain_every` says."""
         every = self.parameters.retrain_every
         if self._learned and not (every and crowd.round - self.trained_in >= every):
             return
         seen = self._seen(crowd)
-        runs = range(len(crowd.streams.seeds))
         if self._learned:
-            self._learned = [self._fit(crowd, seen, run) for run in runs]
+            self._learned = [self._fit(crowd, seen, run) for run in range(len(self._learned))]
         else:
             self._learned = self._first_fits(crowd, seen)
         self.trained_in = crowd.round
-        rule = self._learned[0] if len(runs) == 1 else LinearRule.stacked(self._learned)  # type: ignore[arg-type]
-        self.rule = self.anticipate(rule, crowd, seen).shifted(self.parameters.threshold_shift)
+        self.rule = self.anticipate(self.learned, crowd, seen).shifted(self.parameters.threshold_shift)
 
     def learn(self, training: Training) -> Rule:
         """The rule that suits the people seen, as they stand."""
@@ -95,6 +99,8 @@ class Institution(mesa.Agent):
     def _first_fits(self, crowd: "Crowd", seen: Array | None) -> list[Rule]:
         """A fit costs more than the rest of a small run, so runs that see the same people share it."""
         seeds, memo = crowd.streams.seeds, crowd.streams.memo
+        if (given := self.model.setup.first_rule) is not None:
+            return [given] * len(seeds)
         if type(self).learn is not Institution.learn:
             return [self._fit(crowd, seen, run) for run in range(len(seeds))]
         key = self._fit_key(crowd.people)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Member(mesa.Agent):
-    """One person, or a cohort of people with the same class and parameters. Features are in model coordinates."""
+    """One person, or a cohort with the same class and parameters. Features are in model coordinates."""
 
     crowd: "Crowd"
     index: Index
@@ -31,7 +31,7 @@ class Member(mesa.Agent):
         # Bound before `__init__`, so that a subclass's own can already read the person's attributes.
         member = cls.__new__(cls)
         member.crowd, member.index, member.parameters = crowd, index, parameters
-        cls.__init__(member, crowd.model)
+        member.__init__(crowd.model)  # type: ignore[misc]
         return member
 
     @property

@@ -28,6 +28,6 @@ def input_frame(source: Source, values: Array, rows: Array | None) -> pd.DataFra
 
 
 def _in_own_type(values: Array, dtype: np.dtype) -> Array:
-    """Whole numbers go back to being integers. They are widened, as a move may leave a narrow type's range."""
+    """Whole numbers go back to being integers, widened because a move may leave a narrow type's range."""
     fits = dtype.kind in "iu" and (values == np.rint(values)).all() and (np.abs(values) < 2**62).all()
     return values.astype(np.int64) if fits else values

@@ -1,4 +1,4 @@
-"""Every parameter, declared once. Keywords, TOML keys, sweep axes, controls and the manual derive from this."""
+"""Every parameter, declared once. Keywords, TOML keys, sweep axes, controls and the manual derive from it."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -29,7 +29,8 @@ class Parameters(BaseModel):
 
     # fmt: off
     preset: Annotated[str | None, About(
-        "population", "Preset", "A ready-made population and settings; `transparency` unless `data` is given.",
+        "population", "Preset",
+        "A ready-made population and settings; `transparency` unless `data` is given.",
     )] = None
     n_people: Annotated[int | None, Field(ge=1, le=MAX_PEOPLE), About(
         "population", "People", "How many people there are. With `data`: all rows, or a random sample.",
@@ -42,7 +43,8 @@ class Parameters(BaseModel):
         "population", "Outcome column", "The column of `data` that holds the outcome.", needs=(when.TABLE,),
     )] = None
     favorable: Annotated[Name | None, About(
-        "population", "Good outcome", "The value of `label` that is good for the lender.", needs=(when.TABLE,),
+        "population", "Good outcome",
+        "The value of `label` that is good for the lender.", needs=(when.TABLE,),
     )] = None
     group: Annotated[Name | None, About(
         "population", "Group column", "The column to report by. It is no input unless listed in `features`.",
@@ -90,7 +92,8 @@ class Parameters(BaseModel):
         symbol="c_i", usual=(0, 10, 0.1), per_group=True, broadcasts=True,
     )] = 3.0
     cost_ratio: Annotated[Amount, About(
-        "people", "Cost ratio", "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
+        "people", "Cost ratio",
+        "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
         symbol="k", usual=(0, 2, 0.05), needs=(when.DERIVED_COST,), per_group=True, broadcasts=True,
     )] = 0.5
     fake_cost: Annotated[Amount | None, About(
@@ -114,7 +117,8 @@ class Parameters(BaseModel):
         symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True,
     )] = None
     budget_on: Annotated[Literal["distance", "cost", "score"], About(
-        "people", "Budget limits", "What the budget limits: a move's length, its effort cost or the score gained.",
+        "people", "Budget limits",
+        "What the budget limits: a move's length, its effort cost or the score gained.",
         needs=(when.BUDGET,), per_group=True,
     )] = "distance"
     margin: Annotated[Amount, About(
@@ -123,7 +127,8 @@ class Parameters(BaseModel):
     )] = 0.0
     know_decision: Annotated[bool, About(
         "people", "People know the decision",
-        "If so, only the rejected act. If not, anyone acts who believes that they fall short.", per_group=True,
+        "If so, only the rejected act. If not, anyone acts who believes that they fall short.",
+        per_group=True,
     )] = True
     network: Annotated[Any, About(
         "people", "Network", "Whom imitators see: a kind of network or a NetworkX graph. Unset, everyone.",
@@ -135,7 +140,8 @@ class Parameters(BaseModel):
     )] = 10
     homophily: Annotated[Share, About(
         "people", "Homophily",
-        "The share of ties between groups that are moved within them. With no groups, like means the same outcome.",
+        "The share of ties between groups that are moved within them. With no groups, like means the same "
+        "outcome.",
         usual=(0, 1, 0.05), needs=(when.IMITATORS, when.NETWORK),
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
@@ -143,11 +149,13 @@ class Parameters(BaseModel):
     )] = None
     agent_classes: Annotated[Any, About(
         "people", "Own agents",
-        "Your subclasses: a class or list takes over the roles it derives from; `{class: share}` takes part of one.",
+        "Your subclasses: a class or list takes over the roles it derives from; `{class: share}` takes part "
+        "of one.",
     )] = None
 
     feedback_noise: Annotated[Amount, About(
-        "institution", "Feedback noise", "The noise in the threshold that people hear. 0 is full transparency.",
+        "institution", "Feedback noise",
+        "The noise in the threshold that people hear. 0 is full transparency.",
         symbol="σ", usual=(0, 0.5, 0.01), per_group=True, broadcasts=True,
     )] = 0.01
     detection: Annotated[float, Field(ge=0, le=1000), About(
@@ -163,19 +171,23 @@ class Parameters(BaseModel):
         needs=(when.DETECTION,),
     )] = False
     learner: Annotated[Any, About(
-        "institution", "Learner", "How the rule is fitted: a name, or a scikit-learn estimator, fitted or not.",
+        "institution", "Learner",
+        "How the rule is fitted: a name, or a scikit-learn estimator, fitted or not.",
         choices=LEARNERS, needs=(when.LEARNED,),
     )] = "logistic"
     favorable_class: Annotated[Name | None, About(
-        "institution", "Good class", "Which of a fitted model's classes means accept, where that is not evident.",
+        "institution", "Good class",
+        "Which of a fitted model's classes means accept, where that is not evident.",
         needs=(when.OWN_MODEL,),
     )] = None
     weights: Annotated[dict[Any, Signed] | list[Signed] | None, About(
-        "institution", "Scorecard weights", "A fixed rule in the data's own units: a list, or a weight per name.",
+        "institution", "Scorecard weights",
+        "A fixed rule in the data's own units: a list, or a weight per name.",
         symbol="θ",
     )] = None
     threshold: Annotated[Signed | None, About(
-        "institution", "Scorecard threshold", "The score that the scorecard needs for acceptance.", symbol="t",
+        "institution", "Scorecard threshold",
+        "The score that the scorecard needs for acceptance.", symbol="t",
     )] = None
     cutoff: Annotated[float, Field(gt=0, lt=1), About(
         "institution", "Cutoff", "The probability of a good outcome that acceptance needs.",
@@ -187,10 +199,12 @@ class Parameters(BaseModel):
     )] = 0.0
     anticipate: Annotated[Literal["none", "rational", "actual"], About(
         "institution", "Anticipate",
-        "The response that the rule is tuned for: none, that of rational people, or the real mix of behaviours.",
+        "The response that the rule is tuned for: none, that of rational people, or the real mix of "
+        "behaviours.",
     )] = "none"
     explanation: Annotated[Literal["weights", "counterfactual"], About(
-        "institution", "Explanation", "What people are told: local linear weights, or a nearby accepted point.",
+        "institution", "Explanation",
+        "What people are told: local linear weights, or a nearby accepted point.",
         needs=(when.NON_LINEAR,),
     )] = "weights"
     tp_gain: Annotated[Amount, About(
@@ -218,7 +232,8 @@ class Parameters(BaseModel):
         usual=(0, 1, 0.05), needs=(when.ROUNDS,),
     )] = 0.0
     selective_labels: Annotated[bool, About(
-        "time", "Selective labels", "Retrain only on the accepted, the only people whose outcome a lender sees.",
+        "time", "Selective labels",
+        "Retrain only on the accepted, the only people whose outcome a lender sees.",
         needs=(when.LEARNED, when.RETRAINING),
     )] = False
     track_people: Annotated[bool, About(

@@ -22,9 +22,9 @@ class Arrivals:
     values: Array  # numeric features in the user's units, NaN where missing
     start: Array  # the same in model coordinates
     qualified: Array
-    group: Array | None = None  # an index into the source's `groups`
-    rows: Array | None = None  # the row of the source's table
-    missing: Array | None = None
+    group: Array = None  # an index into the source's `groups`
+    rows: Array = None  # the row of the source's table
+    missing: Array = None
 
     @classmethod
     def stacked(cls, runs: Sequence[Self]) -> Self:
@@ -59,6 +59,9 @@ class Source(Protocol):
     size: int  # the number of people unless `n_people` says otherwise
     table: "pd.DataFrame | None"  # the input columns, if people are rows of a table
     fresh_luck: bool  # outcomes are drawn anew each round, instead of resting on a fixed luck
+
+    def __hash__(self) -> int:
+        """By identity: a source is part of the key of what its runs share."""
 
     def draw(self, seed: int, count: int) -> Arrivals:
         """The first people of one run."""

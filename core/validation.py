@@ -141,8 +141,8 @@ def _check_shares(parameters: Parameters, group: object) -> None:
     if imitators + perceivers > 1 + _SHARE_ERROR:
         where = "" if group is None else f" in group {group!r}"
         raise InputError(
-            f"imitator_share ({imitators:g}) and perceiver_share ({perceivers:g}) add up to more than 1{where}. "
-            "Lower one of them."
+            f"imitator_share ({imitators:g}) and perceiver_share ({perceivers:g}) add up to more "
+            f"than 1{where}. Lower one of them."
         )
 
 
@@ -162,14 +162,16 @@ def _check_objects(parameters: Parameters) -> None:
         )
     if not (network is None or isinstance(network, str) or hasattr(network, "adjacency")):
         raise InputError(
-            f"network must be one of {', '.join(choices('network'))}, or a NetworkX graph; not {network!r:.80}."
+            f"network must be one of {', '.join(choices('network'))}, or a NetworkX graph; "
+            f"not {network!r:.80}."
         )
 
 
 def _check_scorecard(parameters: Parameters) -> None:
     if (parameters.weights is None) != (parameters.threshold is None):
         raise InputError(
-            "A scorecard needs both weights and threshold. To move a learned rule, use cutoff or threshold_shift."
+            "A scorecard needs both weights and threshold. To move a learned rule, "
+            "use cutoff or threshold_shift."
         )
     if parameters.weights is not None and parameters.retrains:
         raise InputError(

@@ -42,6 +42,7 @@ class Applicants:
         numeric = [name for name, feature in features.items() if not feature.categorical]
         values = np.ascontiguousarray(frame[numeric].to_numpy(dtype=float, na_value=np.nan))
         self.schema = Schema.of(features, values, standardize=standardize)
+        self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else _groups(group)
         missing = np.isnan(values)
         self._everyone = Arrivals(

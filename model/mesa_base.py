@@ -68,6 +68,8 @@ class LazyModel(mesa.Model):
 class Collector(mesa.DataCollector):
     """Keeps people's records for every round if `track_people`, and else gives the latest on request."""
 
+    agent_reporters: dict[str, Any]
+
     def __init__(
         self, model_reporters: dict[str, Any], agent_reporters: dict[str, Any], *, track: bool
     ) -> None:

@@ -163,7 +163,7 @@ class LoanApplicants(Generated):
     _EFFECTS = np.array([1 / 14_000, -6.0, 1 / 12_000, 5.0, 0.06])
 
     def sample(self, random: np.random.Generator, count: int, group: Array | None) -> Array:
-        poorer = np.equal(group, 1)
+        poorer = group == 1
         income = random.lognormal(np.log(50_000) - 0.22 * poorer, 0.35)
         savings = income * random.lognormal(np.log(0.2) - 0.2 * poorer, 0.6)
         debt_ratio, on_time_share = random.beta(3.5, 6.5, count), random.beta(8, 2, count)

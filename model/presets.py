@@ -43,13 +43,13 @@ PRESETS = {
     ),
     "bias-harms": Preset(
         "Bias harms the lender (Ebrahimi et al.)",
-        "People misjudge the weights, and good applicants miss the line. With no perceivers, utility is higher.",
+        "Good applicants misjudge the weights and miss the line. Without perceivers, utility is higher.",
         populations.NearClouds,
         _EXAMPLE_1,
     ),
     "bias-helps": Preset(
         "Bias helps the lender (Ebrahimi et al.)",
-        "People misjudge the weights, and bad applicants miss the line. With no perceivers, utility is lower.",
+        "Bad applicants misjudge the weights and miss the line. Without perceivers, utility is lower.",
         populations.FarClouds,
         _EXAMPLE_1,
     ),

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from gameable.core.errors import IdleParameterWarning, InputError, near_name_hin
 from gameable.core.memo import Memo
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.population import Source
+from gameable.core.rules import Rule
 from gameable.core.streams import checked_seed
 from gameable.core.validation import idle_reason, validated
 from gameable.data.scenarios import Scenario, read_scenario, with_files_loaded
@@ -31,6 +32,7 @@ class Setup:
     cast: Cast
     memo: Memo  # shared with every `varied` copy
     seed: int | None = None  # the scenario file's own
+    first_rule: Rule | None = None  # takes the place of the first fit; see `with_rule`
 
     @property
     def source(self) -> Source:
@@ -55,10 +57,18 @@ class Setup:
         return {name: f"{name} has no effect here: {why}." for name, why in reasons.items() if why}
 
     def varied(self, changes: Mapping[str, Any]) -> "Setup":
-        """This scenario with `changes`. The table, populations and first fits are shared where they can be."""
+        """This scenario with `changes`, sharing the table, populations and first fits where it can."""
         if not changes:
             return self
-        return _assembled(layered(self.settings, with_files_loaded(dict(changes))), self.seed, self)
+        setup = _assembled(layered(self.settings, with_files_loaded(dict(changes))), self.seed, self)
+        return setup if self.first_rule is None else setup.with_rule(self.first_rule)
+
+    def with_rule(self, rule: Rule) -> "Setup":
+        """This scenario with an Institution's `learned` rule in place of the first fit, here and when varied.
+
+        A sample of a table can then be judged by the rule of the whole table.
+        """
+        return replace(self, first_rule=rule)
 
     def chosen_seed(self, given: int | None) -> int:
         """The seed given, or else the scenario file's, or else 0."""

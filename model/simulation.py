@@ -27,6 +27,7 @@ class StrategicModel(LazyModel):
     """
 
     measures: Measures  # of the latest round
+    _people: pd.DataFrame | None
 
     def __init__(
         self, setup: Setup | str | Path | None = None, *, rng: int | None = None, **settings: Any
@@ -101,7 +102,7 @@ class StrategicModel(LazyModel):
         people = first_people(setup.source, self.parameters, streams)
         neighbours = neighbours_of(people, self.parameters, streams)
         self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.cast, neighbours)
-        self._people: pd.DataFrame | None = None
+        self._people = None
         self._columns: dict[str, list[Any]] = {}
 
     def _record(self) -> None:

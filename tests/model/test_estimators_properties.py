@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from estimator_cases import assert_decided_by, loans, run, stage, unfitted
+from estimator_cases import assert_decided_by, loans, run, unfitted
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 KINDS = ["logistic", "forest", "boosting", "lightgbm"]

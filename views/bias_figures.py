@@ -1,0 +1,121 @@
+"""Figures 1 and 2 of Ebrahimi et al."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from gameable.batch.bias_examples import Example, boundaries
+from gameable.batch.propositions import responses
+from gameable.core.arrays import Array
+from gameable.core.regions import REGIONS
+from gameable.core.streams import generator
+from gameable.views.style import BLUE, GREY, INK, REGION_COLOURS, VERMILION
+
+_EXAM_RANGE = 100, 1500
+_CLOUD_RANGES = (-15, 60), (-5, 80)
+_MAP_POINTS = 500
+_MAP_OPACITY = 0.6
+
+
+def regions_figure(example: Example) -> Figure:
+    """Rational moves, biased moves, and the regions in which they differ."""
+    figure = Figure(figsize=(11, 4.7))
+    panels = figure.subplots(1, 3, sharex=True, sharey=True)
+    for axes, run in zip(panels, (example.rational, example.biased), strict=False):
+        _moves(axes, run.people)
+    _region_map(panels[2])
+    for axes, title in zip(panels, ("(a) Rational", "(b) Biased", "(c) Where they differ"), strict=True):
+        _boundaries(axes, example, perceived=axes is not panels[0])
+        axes.set(title=title, xlim=_EXAM_RANGE, ylim=_EXAM_RANGE, xlabel="Feature 1", aspect="equal")
+    panels[0].set_ylabel("Feature 2")
+    regions = [
+        Patch(color=REGION_COLOURS[number], alpha=_MAP_OPACITY, linewidth=0, label=f"{number}  {meaning}")
+        for number, meaning in REGIONS.items()
+        if number
+    ]
+    figure.legend(handles=[*_key(), *regions], loc="outside lower center", ncols=5)
+    return figure
+
+
+def firm_figure(harms: Example, helps: Example) -> Figure:
+    """Both scenarios of Example 1: before any response, after a rational one and after a biased one."""
+    figure = Figure(figsize=(10, 8))
+    rows = figure.subplots(2, 3, sharex=True, sharey=True)
+    for row, example, name in zip(rows, (harms, helps), ("Bias harms", "Bias helps"), strict=True):
+        stages = (example.biased, "start_"), (example.rational, "reported_"), (example.biased, "reported_")
+        for axes, (run, stage), counts in zip(row, stages, example.counts.itertuples(), strict=True):
+            _cloud(axes, run.people, stage)
+            _boundaries(axes, example, perceived=counts.response == "biased")
+            axes.set(xlim=_CLOUD_RANGES[0], ylim=_CLOUD_RANGES[1])
+            axes.set_title(
+                f"{counts.response.capitalize()}: utility {counts.institution_utility:,.0f}\n"
+                f"TP {counts.tp:,}   FP {counts.fp:,}"
+            )
+        row[0].set_ylabel(f"{name} the firm\n\nFeature 2")
+    for axes in rows[-1]:
+        axes.set_xlabel("Feature 1")
+    figure.legend(handles=_key(), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _points(people: pd.DataFrame, stage: str) -> Array:
+    return people.filter(like=stage).to_numpy()
+
+
+def _colours(people: pd.DataFrame) -> Array:
+    return np.where(people.qualified, BLUE, VERMILION)
+
+
+def _moves(axes: Axes, people: pd.DataFrame) -> None:
+    movers = people[people.action != "stayed"]
+    start, end = _points(movers, "start_"), _points(movers, "reported_")
+    axes.quiver(*start.T, *(end - start).T, angles="xy", scale_units="xy", scale=1, width=0.003, color=GREY)
+    axes.scatter(*start.T, s=12, facecolors="white", edgecolors=_colours(movers), linewidths=0.6)
+    axes.scatter(*_points(people, "reported_").T, s=12, c=_colours(people), linewidths=0, zorder=3)
+
+
+def _cloud(axes: Axes, people: pd.DataFrame, stage: str) -> None:
+    # Shuffled, or the qualified would hide the others. One colour at a time draws far faster.
+    for part in np.array_split(generator(0, "drawing order").permutation(len(people)), 20):
+        points, qualified = _points(people, stage)[part], people.qualified.to_numpy()[part]
+        for chosen, colour in ((qualified, BLUE), (~qualified, VERMILION)):
+            axes.plot(*points[chosen].T, ".", ms=2, mew=0, color=colour, alpha=0.4, rasterized=True)
+
+
+def _region_map(axes: Axes) -> None:
+    ticks = np.linspace(*_EXAM_RANGE, _MAP_POINTS)
+    points = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
+    region = responses(points).region.to_numpy(int)
+    axes.imshow(
+        np.ma.masked_equal(region.reshape(_MAP_POINTS, -1), 0),
+        cmap=ListedColormap(list(REGION_COLOURS.values())),
+        vmin=0,
+        vmax=max(REGIONS),
+        alpha=_MAP_OPACITY,
+        origin="lower",
+        extent=(*_EXAM_RANGE, *_EXAM_RANGE),
+        interpolation_stage="rgba",
+    )
+    for number in np.unique(region[region > 0]):
+        x, y = points[region == number].mean(axis=0)
+        axes.text(x, y, str(number), ha="center", va="center", fontweight="bold", color=INK)
+
+
+def _boundaries(axes: Axes, example: Example, *, perceived: bool) -> None:
+    true, believed, threshold = boundaries(example.biased)
+    for weights, style in [(true, "-"), (believed, "--")][: 1 + perceived]:
+        slope = -weights[0] / weights[1]
+        axes.axline((0, threshold / weights[1]), slope=slope, color=INK, ls=style, lw=0.8, zorder=1.5)
+
+
+def _key() -> list[Line2D]:
+    return [
+        Line2D([], [], marker="o", ls="", color=BLUE, label="Qualified"),
+        Line2D([], [], marker="o", ls="", color=VERMILION, label="Unqualified"),
+        Line2D([], [], color=INK, lw=1, label="True boundary"),
+        Line2D([], [], color=INK, lw=1, ls="--", label="Perceived boundary"),
+    ]

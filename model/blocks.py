@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 from gameable.core.arrays import Array
 from gameable.core.metrics import Metrics
 from gameable.model.measures import measure
-from gameable.model.setup import Setup
+from gameable.model.setup import Setup, prepare
 from gameable.model.simulation import StrategicModel
 
 
@@ -36,6 +37,13 @@ def run_block(setup: Setup, seeds: Sequence[int], cells: Mapping[str, Array] | N
         # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
         vars(block.crowd).clear()
         vars(block).pop("measures", None)
+
+
+@cache
+def count_metrics() -> frozenset[str]:
+    """The metrics that are whole numbers, as the smallest of runs shows."""
+    (metrics,) = run_block(prepare(settings={"n_people": 1, "weights": [1], "threshold": 0}), [0])
+    return frozenset(name for name, values in metrics.items() if values.dtype.kind == "i")
 
 
 class _Block(StrategicModel):

@@ -5,7 +5,8 @@ import numpy as np
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import BehavioralPerceiver
 from gameable.agents.member import Member
-from gameable.core.arrays import Array, assemble
+from gameable.core.arrays import Array
+from gameable.core.cohorts import Sheet
 from gameable.core.metrics import Facts
 from gameable.core.regions import regions
 
@@ -48,7 +49,7 @@ def regions_of(crowd: Crowd) -> Array:
             biased = truth._replace(weights=actor.weigh(truth.weights))
             region = regions(truth, biased, actor.costs, position, schema, actor.setting("margin"))
         parts.append((actor.index, region))
-    return assemble(parts, crowd.shape)
+    return Sheet.of(parts, crowd.shape, int)
 
 
 def _payoff(member: Member) -> Array:
@@ -69,4 +70,4 @@ def _burden(crowd: Crowd) -> Array:
         improved, faked = (costs.norm.length(part) for part in truth.way_in(gap, costs, position))
         return np.where((gap > 0) & (improved + faked == 0), np.inf, costs.effort(improved, faked))
 
-    return crowd.by_sector(least_effort)
+    return crowd.by_sector(least_effort, among=needed.reshape(-1, *needed.shape[-2:]).any(axis=0))

@@ -66,7 +66,7 @@ class Imitator(Individual):
     vectorized = True
 
     def imitate(self, own: Move, peers: Peers) -> Move:
-        return blend(own, peers, self.setting("imitation"))
+        return blend(own, peers, self.setting("imitation") * self.acting)
 
 
 class BehavioralPerceiver(Individual):

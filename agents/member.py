@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 import mesa
 import numpy as np
 
-from gameable.core.arrays import Array, Index
+from gameable.core.arrays import Array
+from gameable.core.cohorts import Index
 from gameable.core.costs import Costs
 from gameable.core.moves import Move, Position
 from gameable.core.parameters import Parameters
@@ -25,6 +26,7 @@ class Member(mesa.Agent):
     index: Index
     parameters: Parameters  # with the overrides of this person's group
     acting: Array = np.True_  # what `may_act` answered, for `plan` to read
+    perceived: Belief  # what `perceive` answered
 
     @classmethod
     def of(cls, crowd: "Crowd", index: Index, parameters: Parameters) -> Self:

@@ -16,20 +16,21 @@ class Peers(NamedTuple):
 
 
 def peers_of(plans: Move, in_pool: Array, neighbours: Any = None) -> Peers:
-    """`neighbours` is a sparse (people, people) matrix for a single run. Without it, all see all."""
+    """`plans` are zero outside the pool. `neighbours` is a sparse (people, people) matrix for a single run.
+
+    Without it, all see all.
+    """
 
     def summed(values: Array) -> Array:
         if neighbours is None:
-            # People last and contiguous: then the rounding is the same for a block as for one run.
-            return np.ascontiguousarray(np.swapaxes(values, -1, -2)).sum(axis=-1)[..., None, :]
+            # Contiguous, so that the rounding is the same for a block as for one run.
+            return np.ascontiguousarray(values).sum(axis=-2, keepdims=True)
         by_person = np.moveaxis(values, -2, 0)
-        return np.moveaxis(
-            (neighbours @ by_person.reshape(len(by_person), -1)).reshape(by_person.shape), 0, -2
-        )
+        sums = neighbours @ by_person.reshape(len(by_person), -1)
+        return np.moveaxis(sums.reshape(by_person.shape), 0, -2)
 
-    members = per_feature(in_pool)
-    size = summed(members.astype(float))
-    return Peers(Move(*(ratio(summed(part * members), size, 0.0) for part in plans)), size[..., 0] > 0)
+    size = summed(per_feature(in_pool).astype(float))
+    return Peers(Move(*(ratio(summed(part), size, 0.0) for part in plans)), size[..., 0] > 0)
 
 
 def blend(own: Move, peers: Peers, strength: Array) -> Move:

@@ -40,9 +40,9 @@ class OutcomeModel:
         weights, offsets = split_coefficients(fit.coef_[0], source)
         return cls(source, weights, fit.intercept_[0], offsets)
 
-    def chance(self, arrivals: Arrivals, real: Array) -> Array:
+    def chance(self, real: Array, rows: Array) -> Array:
         log_odds = dot(self.weights, _inputs(self.source, real)) + self.intercept
-        return logistic(log_odds if self.offsets is None else log_odds + self.offsets[arrivals.rows])
+        return logistic(log_odds if self.offsets is None else log_odds + self.offsets[rows])
 
 
 def _inputs(source: Source, features: Array) -> Array:

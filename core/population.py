@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from gameable.core.arrays import Array, of_run, per_feature
+from gameable.core.cohorts import Index, Sheet
 from gameable.core.moves import Move, Position
 from gameable.core.schema import Schema
 
@@ -69,8 +70,8 @@ class Source(Protocol):
     def newcomers(self, random: np.random.Generator, count: int, group: Array | None) -> Arrivals:
         """People to fill places in one run, each of the `group` that the place belongs to."""
 
-    def chance(self, arrivals: Arrivals, real: Array) -> Array:
-        """The probability of the good outcome with these real features."""
+    def chance(self, real: Array, rows: Array) -> Array:
+        """The probability of the good outcome with these real features, for these `rows` of any table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ class People:
     real: Array
     fake: Array  # the report is this much above the real features
     qualified: Array
-    luck: Array | None = None  # uniform draws that settle outcomes, made when a person arrives
+    luck: Array = None  # uniform draws that settle outcomes, made when a person arrives
 
     @classmethod
     def arriving(cls, source: Source, arrivals: Arrivals, luck: Array | None = None) -> Self:
@@ -152,13 +153,21 @@ class People:
         """These people with the outcomes that their real features now lead to."""
         source, arrivals = self.source, self.arrivals
         if fresh_luck is not None:
-            return replace(self, qualified=fresh_luck < source.chance(arrivals, self.real))
-        improved = (self.real != arrivals.start).any(axis=-1)
-        if not improved.any():
+            return replace(self, qualified=fresh_luck < source.chance(self.real, arrivals.rows))
+        if self.real is arrivals.start:
             return replace(self, qualified=arrivals.qualified)
-        # Luck agrees with the observed outcome: below the first chance if qualified, above it if not.
-        chance = source.chance(arrivals, arrivals.start)
-        luck = np.where(arrivals.qualified, self.luck * chance, chance + self.luck * (1 - chance))
-        return replace(
-            self, qualified=np.where(improved, luck < source.chance(arrivals, self.real), arrivals.qualified)
-        )
+        changes = self.real != arrivals.start
+        improved = np.einsum("...f->...", changes)  # several times faster than `any`
+        shape = np.broadcast_shapes(improved.shape[-2:], self.luck.shape)
+        anywhere = np.broadcast_to(improved.reshape(-1, *improved.shape[-2:]).any(axis=0), shape)
+        pieces = Index.pieces(anywhere, self.real.shape[-1])
+        outcomes = Sheet.of(((index, self._lucky(index)) for index in pieces), shape, bool)
+        return replace(self, qualified=(improved & outcomes) | (~improved & arrivals.qualified))
+
+    def _lucky(self, index: Index) -> Array:
+        """Luck agrees with the observed outcome: below the first chance if qualified, above it if not."""
+        arrivals, luck = self.arrivals, index.values(self.luck)
+        rows = index.values(arrivals.rows)
+        first = self.source.chance(index.vectors(arrivals.start), rows)
+        luck = np.where(index.values(arrivals.qualified), luck * first, first + luck * (1 - first))
+        return luck < self.source.chance(index.vectors(self.real), rows)

@@ -48,10 +48,11 @@ class Schema:
         """User units as model coordinates. A missing cell becomes 0."""
         missing = np.isnan(values)
         if not (self.center.any() or (self.unit != 1).any() or missing.any()):
-            return values
-        coordinates = values - self.center
+            return np.ascontiguousarray(values)
+        coordinates = np.subtract(values, self.center, order="C")
         coordinates /= self.unit
-        coordinates[missing] = 0.0
+        if missing.any():
+            coordinates[missing] = 0.0
         return coordinates
 
     def moved(self, values: Array, change: Array) -> Array:
@@ -74,11 +75,14 @@ class Schema:
 
 def _median_and_spread(column: Array) -> tuple[float, float]:
     """The spread is twice the interquartile range, which is 1 for U(0, 1) and ignores outliers."""
-    present = column[~np.isnan(column)]
+    ordered = np.sort(column)  # quicker than the partial sorts of np.quantile; NaN goes last
+    present = ordered[: np.searchsorted(ordered, np.nan)]
     if not present.size:
         return 0.0, 1.0
-    lower, median, upper = np.quantile(present, [0.25, 0.5, 0.75], overwrite_input=True)
-    return median, 2 * (upper - lower) or np.sqrt(12) * np.std(np.sort(present) - median) or 1.0
+    below, share = np.divmod(np.array([0.25, 0.5, 0.75]) * (present.size - 1), 1)
+    low, high = (present.take(below.astype(int) + step, mode="clip") for step in (0, 1))
+    lower, median, upper = low + share * (high - low)
+    return median, 2 * (upper - lower) or np.sqrt(12) * np.std(present - median) or 1.0
 
 
 def _bounds(features: list[Feature]) -> tuple[Array, Array]:

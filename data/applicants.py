@@ -40,18 +40,18 @@ class Applicants:
         self.size = len(frame)
         self.outcomes = plain(label.iloc[labels.qualified.argmin()]), labels.favorable
         numeric = [name for name, feature in features.items() if not feature.categorical]
-        values = np.ascontiguousarray(frame[numeric].to_numpy(dtype=float, na_value=np.nan))
-        self.schema = Schema.of(features, values, standardize=standardize)
+        by_column = frame[numeric].to_numpy(dtype=float, na_value=np.nan)
+        self.schema = Schema.of(features, by_column, standardize=standardize)
         self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else _groups(group)
-        missing = np.isnan(values)
+        missing = np.isnan(by_column)
         self._everyone = Arrivals(
-            values[None],
-            self.schema.coordinates(values)[None],
+            by_column[None],
+            self.schema.coordinates(by_column)[None],
             labels.qualified[None],
             None if codes is None else codes[None],
             np.arange(self.size)[None],
-            missing[None] if missing.any() else None,
+            np.ascontiguousarray(missing)[None] if missing.any() else None,
         )
 
     def draw(self, seed: int, count: int) -> Arrivals:
@@ -67,8 +67,8 @@ class Applicants:
         places = (np.cumsum(sizes) - sizes)[group] + random.integers(sizes[group])
         return self._everyone.only(np.argsort(codes, kind="stable")[places])
 
-    def chance(self, arrivals: Arrivals, real: Array) -> Array:
-        return self.outcome_model.chance(arrivals, real)
+    def chance(self, real: Array, rows: Array) -> Array:
+        return self.outcome_model.chance(real, rows)
 
     @cached_property
     def outcome_model(self) -> OutcomeModel:

@@ -51,7 +51,7 @@ def infer_features(frame: pd.DataFrame, label: object, group: object | None = No
     """Infer each column's part. `label` and `group` are actual column names, as from `find_column`."""
     inference = Inference({}, {}, {})
     for name, column in frame.items():
-        values = column.dropna()
+        values = column.dropna() if column.hasnans else column
         if name == label:
             inference.left_out[name] = "It is the label."
         elif group is not None and name == group:
@@ -69,6 +69,8 @@ def infer_features(frame: pd.DataFrame, label: object, group: object | None = No
 def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     if values.empty:
         return "It is empty."
+    if is_numeric(values) and not _all_whole(values.to_numpy(dtype=float)):
+        return "It has only one value." if values.min() == values.max() else None
     try:
         distinct = values.nunique()
     except TypeError:
@@ -78,8 +80,6 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     all_different = distinct == len(values)
     if is_numeric(values):
         numbers = values.to_numpy(dtype=float)
-        if not _all_whole(numbers):
-            return None
         gapless = len(values) >= _TELLING_ROWS and all_different and np.ptp(numbers) == distinct - 1
         if gapless and (numbers.min() in (0, 1) or (np.diff(numbers) == 1).all()):
             return "It numbers the rows."
@@ -96,8 +96,8 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
 
 
 def _feature(name: Any, values: pd.Series) -> tuple[Feature, str]:
-    distinct = values.nunique()
     if not is_numeric(values):
+        distinct = values.nunique()
         kind = "A true/false flag" if values.dtype.kind == "b" else f"A category with {distinct} values"
         return Feature(change="none", categorical=True), f"{kind}, so it is fixed."
     numbers = values.to_numpy(dtype=float)
@@ -110,7 +110,7 @@ def _feature(name: Any, values: pd.Series) -> tuple[Feature, str]:
         return fixed, f"{span}; its name suggests a personal trait, so it is fixed."
     if whole and _named_as_id(name, all_different=False):
         return fixed, f"{span}; its name suggests a code, so it is fixed."
-    if whole and _probably_codes(numbers, distinct):
+    if whole and _probably_codes(numbers, distinct := values.nunique()):
         return fixed, f"{span} with only {distinct} values: probably codes, so it is fixed."
     movable = Feature(change="both", min=low, max=high, integer=whole)
     return movable, f"{span}; people can improve or fake it within that range."
@@ -132,7 +132,8 @@ def is_numeric(values: pd.Series) -> bool:
 
 
 def _all_whole(numbers: np.ndarray) -> bool:
-    return bool((numbers == np.round(numbers)).all())
+    # The first few nearly always settle it.
+    return all((some == np.round(some)).all() for some in (numbers[:100], numbers))
 
 
 def _holds_dates(values: pd.Series) -> bool:

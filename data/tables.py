@@ -63,7 +63,8 @@ def table_from_frame(frame: pd.DataFrame) -> Table:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(frame).__name__}.")
     _check(frame, "The table")
-    return Table(frame.copy())
+    # From pandas 3, a later edit of the user's own frame copies its data first.
+    return Table(frame.copy(deep=int(pd.__version__.split(".")[0]) < 3))
 
 
 def _typed(grid: Grid, separator: str | None, notes: list[str]) -> tuple[list[str], list[pd.Series]]:

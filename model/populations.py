@@ -47,7 +47,7 @@ class Generated:
         values = self.sample(random, count, group)
         return self._arrivals(values, random.random(count) < self.law(values), group)
 
-    def chance(self, arrivals: Arrivals, real: Array) -> Array:
+    def chance(self, real: Array, rows: Array) -> Array:
         schema = self.schema
         plain_units = not schema.center.any() and (schema.unit == 1).all()
         return self.law(real if plain_units else real * schema.unit + schema.center)

@@ -93,10 +93,7 @@ def test_only_real_improvement_changes_an_outcome(table):
     assert (people.action[turned] == "improved").all()
     assert people.qualified[turned].all()
     # Someone unqualified at chance p, who improves to p', turns with probability (p' - p) / (1 - p).
-    before, after = (
-        crowd.people.source.chance(crowd.people.arrivals, each.real)[0]
-        for each in (crowd.before, crowd.people)
-    )
+    before, after = (crowd.people.source.chance(each.real, None)[0] for each in (crowd.before, crowd.people))
     expected = ((after - before) / (1 - before))[~people.qualified_before].sum()
     assert turned.sum() == pytest.approx(expected, abs=4 * math.sqrt(expected))
 

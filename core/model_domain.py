@@ -22,7 +22,7 @@ class Domain:
         low, high = np.fmin.reduce(sample.values), np.fmax.reduce(sample.values)
         far = np.ceil(10 * (high - low + schema.unit))
         between = low + (high - low) / np.pi
-        for feature in np.flatnonzero(schema.limits.step):
+        for feature in np.flatnonzero(schema.limits.step).tolist():
             between[feature] = _unseen_whole_number(sample.values[:, feature])
         if self._takes(between, low - far, high + far):
             return

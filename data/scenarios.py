@@ -1,27 +1,198 @@
-"""Reading scenario files."""
+"""Reading scenario files, and the files that settings name. Nothing here runs code from a file."""
 
-from dataclasses import dataclass
+import platform
+import re
+import warnings
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from gameable.core.errors import InputError
+from gameable.core.parameters import ABOUT
+from gameable.core.streams import checked_seed
+from gameable.core.validation import check_name
+from gameable.data.setting_names import tidy_entries, tidy_keys, tidy_name
 from gameable.data.toml_files import read_toml
+
+FORMAT = 1
+SCENARIO_FILE = "scenario.toml"
+# Tables that hold a command's own options.
+SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce")
+
+_PACKAGES = ("gameable", "mesa", "numpy", "scipy", "scikit-learn", "pandas", "networkx")
+_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|asc|dat|xls[xmb]?|ods|parquet|pq|gz|zip|bz2|xz)", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
+_GIVE_AGAIN = {
+    "agent_classes": "from Python, as in gameable.run(path, agent_classes=...)",
+    "learner": "with --model FILE, or as gameable.run(path, learner=...)",
+    "data": "with --set data=FILE, or as gameable.run(path, data=...)",
+}
 
 
 @dataclass(frozen=True)
 class Scenario:
     settings: dict[str, Any]
     seed: int | None = None
+    sections: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class NotStored:
+    """Stands for what a result folder could not hold, so that a replay cannot go ahead without it."""
+
+    description: str
 
 
 def read_scenario(path: str | Path) -> Scenario:
-    settings = read_toml(path)
-    settings.pop("format", None)
-    seed = settings.pop("seed", None)
-    if "data" in settings:
-        settings["data"] = Path(path).parent / settings["data"]
-    return Scenario(settings, seed)
+    """A scenario file, or that of a result folder. Paths in it are relative to the file."""
+    file = _scenario_file(Path(path).expanduser())
+    entries = read_toml(file)
+    try:
+        return _scenario(tidy_keys(entries), file)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
 
 
 def with_files_loaded(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, with the model or network in place of a `learner` or `network` that names a file."""
-    return settings
+    loaded = dict(settings)
+    for name, value in settings.items():
+        if isinstance(value, NotStored):
+            raise InputError(
+                f"This scenario was run with {name} = {value.description}, which could not be stored with "
+                f"it. Give it again {_GIVE_AGAIN.get(name, 'as a parameter')}."
+            )
+        if _names_file(name, value):
+            loaded[name] = _loaded(name, value)
+    return loaded
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of everything that results depend on."""
+    return {"python": platform.python_version(), **{name: metadata.version(name) for name in _PACKAGES}}
+
+
+def _scenario_file(path: Path) -> Path:
+    if _TABLE_SUFFIX.fullmatch(path.suffix) and not path.is_dir():
+        raise InputError(
+            f"{path} is a table, not a scenario. Give it as --set data={path} --set label=COLUMN (data= and "
+            "label= in Python), or make a scenario from it with `gameable init`."
+        )
+    try:
+        is_folder = path.is_dir()
+    except OSError:
+        return path  # `read_toml` words the fault
+    if is_folder and not (path / SCENARIO_FILE).is_file():
+        raise InputError(
+            f"The folder {path} has no {SCENARIO_FILE}. Give a scenario file or a result folder."
+        )
+    return path / SCENARIO_FILE if is_folder else path
+
+
+def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
+    _check_format(entries.pop("format", FORMAT))
+    seed = entries.pop("seed", None)
+    seed = int(seed) if isinstance(seed, str) and re.fullmatch(r"\s*\d{1,19}\s*", seed) else seed
+    extras = {name: _table(name, entries.pop(name)) for name in list(entries) if name in SECTIONS}
+    _warn_of_versions(_table("versions", entries.pop("versions", {})), file)
+    absent = tidy_keys(_table("not_stored", entries.pop("not_stored", {})))
+    settings = {name: NotStored(str(description)) for name, description in absent.items()} | {
+        name: _located(value, file.parent) if _names_file(name, value) else tidy_entries(name, value)
+        for name, value in entries.items()
+    }
+    for name in settings:
+        check_name(name.partition(".")[0])
+    if isinstance(settings.get("groups"), dict):
+        settings["groups"] = dict(_named_group(*pair) for pair in settings["groups"].items())
+    return Scenario(settings, None if seed is None else checked_seed(seed), extras)
+
+
+def _check_format(stated: Any) -> None:
+    if str(stated).strip() in (str(FORMAT), f"{FORMAT}.0"):
+        return
+    if isinstance(stated, int) and stated > FORMAT:
+        raise InputError(
+            f"it is in format {stated}, and this version of gameable reads format {FORMAT}. Upgrade gameable."
+        )
+    raise InputError(f"format must be {FORMAT}, not {stated!r:.40}.")
+
+
+def _table(name: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{name} must be a table, written as [{name}].")
+    # A line added at the end of a file falls into its last table.
+    strays = (key for key in value if name == "versions" and tidy_name(key) in (*ABOUT, "seed"))
+    if stray := next(strays, None):
+        raise InputError(f"{stray} is under [{name}], where it has no effect. Move it above the first table.")
+    return value
+
+
+def _warn_of_versions(stated: dict[str, Any], file: Path) -> None:
+    changed = [
+        f"{name} {stated[name]} (now {now})"
+        for name, now in versions().items()
+        if stated.get(name, now) != now
+    ]
+    if changed:
+        warnings.warn(f"{file} was written with {', '.join(changed)}. Results may differ.", stacklevel=2)
+
+
+def _named_group(key: str, entry: Any) -> tuple[Any, Any]:
+    """TOML keys are text, so a group that is not gives its `name` in its entry."""
+    if not (isinstance(entry, dict) and "name" in entry):
+        return key, entry
+    from gameable.data.tagged_values import untagged
+
+    try:
+        name = untagged(entry["name"])
+        hash(name)
+    except (LookupError, TypeError, ValueError, ArithmeticError):
+        raise InputError(f"The name of group {key!r} must be text or a number.") from None
+    return name, {parameter: value for parameter, value in entry.items() if parameter != "name"}
+
+
+def _names_file(name: str, value: Any) -> bool:
+    if name not in ("data", "learner", "network") or not isinstance(value, str | Path):
+        return False
+    return name == "data" or isinstance(value, Path) or bool(_FILE_NAME.search(value.strip()))
+
+
+def _located(text: str, folder: Path) -> Path:
+    text = text.strip()
+    portable = text.replace("\\", "/")
+    try:
+        # A file that was written on Windows has backslashes, and may name a drive that is not here.
+        readings = [folder.absolute() / Path(each).expanduser() for each in (text, portable)]
+        return next((each for each in readings if each.exists()), readings[-1])
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"Cannot find {text!r:.200}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _loaded(name: str, path: str | Path) -> Any:
+    if name == "learner":
+        return _model(path)
+    if name == "network":
+        from gameable.data.edge_lists import read_edge_list
+
+        return read_edge_list(path)
+    if Path(path).suffix != ".parquet":
+        return path
+    from gameable.data.stored_tables import is_stored_table, read_stored_table
+
+    return read_stored_table(Path(path)) if is_stored_table(Path(path)) else path
+
+
+def _model(path: str | Path) -> Any:
+    from gameable.data.model_files import load_model
+
+    try:
+        return load_model(path)
+    except InputError as error:
+        if "--trust-pickle" not in str(error):
+            raise
+        raise InputError(
+            f"{error} `learner` never loads such a file: name it with --model, or load it yourself in Python."
+        ) from None

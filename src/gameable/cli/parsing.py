@@ -1,11 +1,174 @@
-"""Reading `--set` and `--vary`."""
+"""Reading `--set` and `--vary`. A value that is not of its parameter's type is left for validation to word."""
 
+import math
+import typing
+import warnings
+from fractions import Fraction
 from typing import Any
+
+from gameable.cli.values import split_outside, structure, unquoted
+from gameable.core.errors import InputError
+
+MAX_AXIS_VALUES = 100_000
+
+# The column 2019 and the value 01 are matched as they were typed.
+_VERBATIM = ("label", "favorable", "favorable_class", "group", "data")
+_MAY_BE_CALLED_NONE = ("label", "favorable", "favorable_class")
+_TABLES = ("weights", "features", "groups")
+_UNSET = ("none", "null", "")
+_BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
-    return dict(each.split("=", 1) for each in assignments or ())
+    """KEY=VALUE pairs as settings. Where a key is repeated, the last counts."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments or ():
+        name, text = _name_and_text(assignment, "--set", "KEY=VALUE, as in --set detection=0.7")
+        value = parse_value(name, text)
+        if settings.get(name, value) != value:
+            warnings.warn(f"{name} is set twice; the last value, {text}, is used.", stacklevel=2)
+        settings[name] = value
+    return settings
 
 
 def parse_axes(assignments: list[str] | None) -> dict[str, list[Any]]:
-    return {name: values.split(",") for name, values in parse_settings(assignments).items()}
+    """KEY=START:STOP:COUNT and KEY=V1,V2 as lists of values."""
+    axes: dict[str, list[Any]] = {}
+    for assignment in assignments or ():
+        name, text = _name_and_text(assignment, "--vary", "KEY=START:STOP:COUNT or KEY=V1,V2")
+        if name in axes:
+            raise InputError(f"{name} is varied twice. Give all its values at once, as --vary {name}=V1,V2.")
+        spans = ":" in text and (_types(name) & {int, float}) and name not in (*_VERBATIM, *_TABLES)
+        axes[name] = _spaced(name, text) if spans else _listed(name, text)
+        if len(set(map(repr, axes[name]))) < len(axes[name]):
+            whole = ", which takes whole numbers," if spans and int in _types(name) else ""
+            mend = "Lower the count." if spans else "List each once."
+            raise InputError(f"Varying {name}{whole} over {text!r:.80} repeats a value. {mend}")
+    return axes
+
+
+def parse_value(name: str, text: str) -> Any:
+    """`text` as a value of the parameter `name`, which may be dotted."""
+    text = text.strip()
+    if text.lower() in _UNSET and type(None) in _types(name) and not (text and name in _MAY_BE_CALLED_NONE):
+        return None
+    if not text:
+        raise InputError(f"{name} has no value. Write {name}=VALUE, with no space around the = sign.")
+    if name in _VERBATIM:
+        return unquoted(text)
+    if name in _TABLES:
+        bare_list = name != "groups" and text[0] not in "[{"
+        return _table(name, structure(f"[{text}]" if bare_list else text))
+    return _typed(name, unquoted(text))
+
+
+def _name_and_text(assignment: str, option: str, form: str) -> tuple[str, str]:
+    from gameable.core.validation import check_name
+    from gameable.data.setting_names import tidy_name
+
+    key, *rest = split_outside(assignment, "=")
+    if not rest or not key.strip():
+        raise InputError(f"Cannot read {option} {assignment!r:.80}. Write {form}.")
+    name = tidy_name(".".join(map(unquoted, split_outside(key, "."))))
+    if name == "seed":
+        raise InputError("The seed is not a parameter. Give it with --seed N.")
+    check_name(name.partition(".")[0])
+    return name, "=".join(rest).strip()
+
+
+def _types(name: str) -> set[Any]:
+    """The types and words that the parameter is declared with."""
+    from gameable.core.features import Feature
+    from gameable.core.parameters import Parameters
+
+    table, dotted, rest = name.partition(".")
+    if dotted and table == "weights":
+        return {float}
+    fields = Feature.model_fields if dotted and table == "features" else Parameters.model_fields
+    field = fields.get(rest.rpartition(".")[2] if dotted else name)
+    if field is None:
+        return set()
+    return _leaves(field.annotation) | ({type(None)} if field.default is None else set())
+
+
+def _leaves(annotation: Any) -> set[Any]:
+    parts = typing.get_args(annotation)
+    if typing.get_origin(annotation) is typing.Annotated:
+        parts = parts[:1]
+    return set().union(*map(_leaves, parts)) if parts else {annotation}
+
+
+def _typed(name: str, text: str) -> Any:
+    from gameable.core.parameters import LEARNERS, NETWORKS
+
+    types, word = _types(name), text.lower().replace("_", "-")
+    if word in _UNSET and type(None) in types:
+        return None
+    if bool in types:
+        return _BOOLEANS.get(word, text)
+    if types & {int, float} and (number := _number(text)) is not None:
+        return int(number) if int in types and number.is_integer() else number
+    return word if name == "preset" or word in (*types, *LEARNERS, *NETWORKS) else text
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text.replace("−", "-"))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _table(name: str, value: Any) -> Any:
+    from gameable.data.setting_names import tidy_entries
+
+    if name == "weights" and isinstance(value, list):
+        return [_typed("weights.", each) if isinstance(each, str) else each for each in value]
+    if name == "features" and isinstance(value, list):
+        return [str(each) for each in value]
+    return _leaves_typed(name, tidy_entries(name, value))
+
+
+def _leaves_typed(name: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _leaves_typed(f"{name}.{key}", each) for key, each in value.items()}
+    is_leaf = name.count(".") > (0 if name.startswith("weights") else 1)
+    return _typed(name, value) if is_leaf and isinstance(value, str) else value
+
+
+def _listed(name: str, text: str) -> list[Any]:
+    if name not in _TABLES and text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    items = split_outside(text, ",")
+    if not all(item.strip() for item in items):
+        raise InputError(f"--vary {name}={text:.80} lacks a value. Write V1,V2 or START:STOP:COUNT.")
+    return [parse_value(name, item) for item in items]
+
+
+def _spaced(name: str, text: str) -> list[Any]:
+    numbers = [_number(part) for part in unquoted(text).split(":")]
+    if len(numbers) != 3 or None in numbers:
+        raise InputError(f"Cannot read --vary {name}={text:.80}. Write START:STOP:COUNT, as in 0:1:11.")
+    # Exact fractions of the decimals as typed, so that 0:1:11 holds 0.3 and not 0.30000000000000004.
+    start, stop, count = (Fraction(repr(number)) for number in numbers)
+    if count.denominator != 1 or count < (1 if start == stop else 2):
+        raise InputError(
+            f"In --vary {name}={text:.80}, the third number is how many values there are, not a step. "
+            "Give a whole number from 2 up."
+        )
+    if count > MAX_AXIS_VALUES:
+        raise InputError(
+            f"--vary {name}={text:.80} asks for {float(count):,.15g} values, and the limit is "
+            f"{MAX_AXIS_VALUES:,} for one parameter. Lower the count."
+        )
+    whole = int in _types(name)
+    if whole and (start.denominator, stop.denominator) != (1, 1):
+        raise InputError(
+            f"{name} takes whole numbers, so --vary {name}={text:.80} must start and stop at them."
+        )
+    step = (stop - start) / max(count - 1, 1)
+    values = (start + place * step for place in range(int(count)))
+    return [round(value) if whole else float(value) for value in values]

@@ -1,0 +1,86 @@
+"""The copy of a table in a result folder: ordinary Parquet, with a record of what reading it would tidy.
+
+Names, types and the order of categories come back exactly, because a user's model may depend on them.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gameable.data import table_limits
+from gameable.data.archives import refusing_damage
+from gameable.data.files import read_bytes
+from gameable.data.parquet_files import read_parquet
+from gameable.data.tables import Table, table_from_frame
+from gameable.data.tagged_values import tagged, untagged
+
+_RECORD = b"gameable"
+
+
+def store_table(table: Table, path: Path) -> bool:
+    """Write the table if it reads back the same, and say whether it did."""
+    frame = table.frame.reset_index(drop=True)
+    try:
+        arrays, columns = zip(*(_stored(name, column) for name, column in frame.items()), strict=True)
+        record = json.dumps({"columns": columns, "notes": table.notes})
+        names = [str(name) for name in frame.columns]
+        pq.write_table(pa.table(list(arrays), names=names, metadata={_RECORD: record}), path)
+        copy = read_stored_table(path).frame
+        same = all(copy.iloc[:, place].equals(frame.iloc[:, place]) for place in range(len(names)))
+    except (TypeError, ValueError, OverflowError, pa.ArrowException):
+        same = False
+    if not same:
+        path.unlink(missing_ok=True)
+    return same
+
+
+def is_stored_table(path: Path) -> bool:
+    try:
+        return path.is_file() and _RECORD in (pq.read_metadata(path).metadata or {})
+    except (OSError, ValueError, pa.ArrowException):
+        return False  # `read_table` words what is wrong with it
+
+
+def read_stored_table(path: Path) -> Table:
+    content = read_bytes(path, table_limits.MAX_BYTES)
+    _, columns = read_parquet(content, str(path), [])
+    with refusing_damage(str(path), "copy of a table"):
+        record = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[_RECORD])
+        restored = [_restored(*pair) for pair in zip(columns, record["columns"], strict=True)]
+        names = pd.Index([untagged(each["name"]) for each in record["columns"]], object, tupleize_cols=False)
+        frame = pd.concat(restored, axis=1).set_axis(names, axis="columns")
+        return Table(table_from_frame(frame).frame, tuple(map(str, record["notes"])))
+
+
+def _stored(name: Any, column: pd.Series) -> tuple[pa.Array, dict[str, Any]]:
+    record: dict[str, Any] = {"name": tagged(name), "type": str(column.dtype)}
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = column.cat.categories
+        record |= {"categories": [tagged(each) for each in categories], "ordered": column.cat.ordered}
+        record["type"] = str(categories.dtype)
+        column = column.astype(object)
+    if column.dtype != object:
+        return pa.array(column, from_pandas=True), record
+    if pd.api.types.infer_dtype(column, skipna=False) == "string":
+        return pa.array(column, pa.large_string()), record
+    # Parquet holds one type per column, and one kind of missing cell.
+    return pa.array([json.dumps(tagged(cell)) for cell in column], pa.large_string()), {
+        **record,
+        "json": True,
+    }
+
+
+def _restored(column: pd.Series, record: dict[str, Any]) -> pd.Series:
+    if record.get("json"):
+        codes, texts = pd.factorize(column)
+        cells = np.fromiter((untagged(json.loads(text)) for text in texts), dtype=object)
+        column = pd.Series(cells[codes], dtype=object)
+    if "categories" not in record:
+        return column.astype(record["type"])
+    categories = pd.Index(list(map(untagged, record["categories"])), record["type"], tupleize_cols=False)
+    return column.astype(pd.CategoricalDtype(categories, record["ordered"]))

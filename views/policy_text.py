@@ -1,0 +1,134 @@
+"""A policy search's findings, in plain sentences."""
+
+import math
+from collections.abc import Sequence
+
+from gameable.batch.confirmation import CONFIDENCE
+from gameable.batch.policy import PolicySearch
+from gameable.batch.requirements import Requirement
+from gameable.views.names import counted, number, value_title
+
+_DETECTION_LEVERS = ("detection", "detection_scale", "enforce")
+
+
+def verdict(search: PolicySearch) -> list[str]:
+    """What won and whether it held up, or that nothing met the requirements."""
+    tried = f"{counted(len(search.cells), 'policy', 'policies')} tried"
+    if search.best is None:
+        return _no_winner(search, tried)
+    goal, meeting = search.goal, int(search.policies.meets_requirements.sum())
+    if search.requirements:
+        tried += f" ({number(meeting)} met {_listed(search.requirements)})"
+    most = "highest" if goal.maximized else "lowest"
+    return [
+        f"Of the {tried}, the {most} {goal.metric} came from {policy_title(search, search.best)}.",
+        *_recheck(search),
+        _comparison(search),
+    ]
+
+
+def cautions(search: PolicySearch) -> list[str]:
+    """What a reader should know before acting on the verdict."""
+    setup, varied = search.setup, [axis.name for axis in search.cells.axes if len(axis.values) > 1]
+    p, source = setup.parameters, setup.source
+    notes = [
+        f"The winner has the {end} {name} that was tried, so a better policy may lie beyond that range."
+        for name, end in search.edges.items()
+    ]
+    if any(name in _DETECTION_LEVERS for name in varied):
+        notes.append(
+            "Detection costs the Institution nothing in this model and never accuses the honest. "
+            "Weigh the gain against what it would really cost."
+        )
+    if p.population_seed is not None or (source.table is not None and p.n_people == source.size):
+        notes.append(
+            "Every run has the same people, so the intervals cover the simulation's luck and not the choice "
+            "of people. Set n_people to run on a different sample each time."
+            if p.population_seed is None
+            else "Every run has the same people (population_seed), so the intervals cover luck alone."
+        )
+    if source.table is not None and source.schema.limits.improvable.any():
+        notes.append("Gains from real improvement assume that the improvable features cause the outcome.")
+    if len(search.failures):
+        notes.append(
+            f"{counted(len(search.failures), 'run')} failed, and a policy that failed in the search could not "
+            f"win. The first error was: {search.failures.error.iloc[0]}"
+        )
+    return notes
+
+
+def policy_title(search: PolicySearch, row: int) -> str:
+    return ", ".join(f"{name}={value_title(value)}" for name, value in search.cells.settings(row).items())
+
+
+def ranged(search: PolicySearch, metric: str, column: str) -> str:
+    """A mean on fresh seeds with its interval, such as "+1.2 (+0.9 to +1.5)"."""
+    row, signed = search.fresh(metric), column == "change"
+    mean, low, high = (number(row[column + end], signed=signed) for end in ("", "_low", "_high"))
+    return mean if low == high else f"{mean} ({low} to {high})"
+
+
+def _no_winner(search: PolicySearch, tried: str) -> list[str]:
+    policies, miss = search.policies, search.nearest_miss
+    if policies.meets_requirements.any():
+        return [f"There is no winner: {search.goal.metric} is undefined for every policy that qualifies."]
+    if not search.requirements:
+        return ["There is no winner: a run failed under every policy."]
+    lines = [f"No policy meets the requirements: none of the {tried} has {_listed(search.requirements)}."]
+    if miss is None:
+        return [*lines, "A required metric is undefined for every policy."]
+    values = (f"{each.metric} {_beside(policies[each.metric][miss], each)}" for each in search.requirements)
+    lines.append(
+        f"The nearest miss is {policy_title(search, miss)}, with {' and '.join(dict.fromkeys(values))}."
+    )
+    if len(search.requirements) > 1 and all(
+        each.met_by(policies[each.metric]).any() for each in search.requirements
+    ):
+        lines.append("Each requirement can be met alone, but not all together.")
+    return [*lines, "Loosen a requirement, widen the ranges or vary other levers."]
+
+
+def _recheck(search: PolicySearch) -> list[str]:
+    seeds = f"{number(search.confirmations)} fresh seeds"
+    if broken := search.broken:
+        misses = (f"{each.metric} is {_beside(search.fresh(each.metric)['winner'], each)}" for each in broken)
+        return [
+            f"It is NOT confirmed: on {seeds} {' and '.join(misses)}, which fails {_listed(broken)}. "
+            "It met that in the search by luck; use more replicates, or a stricter bound."
+        ]
+    if not search.requirements:
+        return []
+    lines = [f"On {seeds} it still meets the requirements."]
+    for each in search.requirements:
+        if not each.met_by(search.fresh(each.metric)[["winner_low", "winner_high"]]).all():
+            lines.append(f"It meets {each} only narrowly: the interval reaches past the bound.")
+    return lines
+
+
+def _comparison(search: PolicySearch) -> str:
+    goal = search.goal
+    row = search.fresh(goal.metric)
+    if math.isnan(row["change_low"]):
+        return (
+            f"It cannot be compared with the current policy, as {goal.metric} is undefined for one of them."
+        )
+    worst, best = sorted(goal.merit(row[end]) for end in ("change_low", "change_high"))
+    if worst == best == 0:
+        return f"On fresh seeds its {goal.metric} is the same as the current policy's."
+    finding = "beats" if worst > 0 else "is worse than" if best < 0 else "is not clearly better than"
+    sentence = (
+        f"On fresh seeds it {finding} the current policy: {goal.metric} changes by "
+        f"{ranged(search, goal.metric, 'change')}, with a {CONFIDENCE:.0%} interval."
+    )
+    missed = [each for each in search.requirements if not each.met_by(search.fresh(each.metric)["current"])]
+    return f"{sentence} The current policy fails {_listed(missed)}." if missed else sentence
+
+
+def _beside(value: float, requirement: Requirement) -> str:
+    """With enough digits to tell it from the bound."""
+    close = number(value) == number(requirement.bound) and value != requirement.bound
+    return f"{value:.8g}" if close else number(value)
+
+
+def _listed(requirements: Sequence[Requirement]) -> str:
+    return " and ".join(map(str, requirements))

@@ -52,7 +52,9 @@ class Institution(mesa.Agent):
 
     def learn(self, training: Training) -> Rule:
         """The rule that suits the people seen, as they stand."""
-        return learn(training, self.parameters)
+        # A search settles the threshold, and must not depend on where a cutoff starts it.
+        neutral = {"cutoff": 0.5} if self.parameters.anticipates else {}
+        return learn(training, self.parameters.model_copy(update=neutral))
 
     def anticipate(self, rule: Rule, crowd: "Crowd", seen: Array | None) -> Rule:
         """The rule to publish, given the response expected of the people `seen` (None for everyone)."""
@@ -119,7 +121,14 @@ class Institution(mesa.Agent):
     def _fit_key(self, people: People) -> Hashable:
         p = self.parameters
         told_decision = all(each.know_decision for each in p.variants())
-        settings = p.population_seed, p.cutoff, p.holdout, p.weights, p.threshold, p.favorable_class
+        settings = (
+            p.population_seed,
+            0.5 if p.anticipates else p.cutoff,
+            p.holdout,
+            p.weights,
+            p.threshold,
+            p.favorable_class,
+        )
         return (
             people.source,
             people.count,

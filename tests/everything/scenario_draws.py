@@ -1,0 +1,164 @@
+"""Whole scenarios drawn at random, across every parameter and with extreme values among them."""
+
+import random
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from gameable import FirstMover, Imitator, Move
+from gameable.model.presets import PRESETS
+
+
+class Reckless(FirstMover):
+    def plan(self, belief):
+        return Move(*self.rng.normal(0, 1, (2, len(self.real))))
+
+
+class Contrary(Imitator):
+    vectorized = True
+
+    def imitate(self, own, peers):
+        return Move(own.improve - peers.plan.improve, own.fake - peers.plan.fake)
+
+
+OF_PEOPLE = {
+    "imitator_share": [0.2, 0.3, 0.5, 1],
+    "perceiver_share": [0.2, 0.3, 0.5, 1],
+    "imitation": [0, 0.3, 1],
+    "prelec_gamma": [1e-3, 0.3, 1, 2, 100],
+    "benefit": [0, 0.3, 5, 1e4, 1e100],
+    "improve_cost": [0, 0.2, 1, 1e100],
+    "cost_ratio": [0, 0.1, 2],
+    "fake_cost": [0, 0.1, 5],
+    "penalty": [0, 0.5, 1e100],
+    "norm": ["l1", "l2"],
+    "cost_power": [1, 2],
+    "budget": [0, 0.05, 0.5, 10, None],
+    "budget_on": ["distance", "cost", "score"],
+    "margin": [1e-9, 0.05, 1],
+    "know_decision": [True, False],
+    "feedback_noise": [0, 0.1, 5],
+}
+OF_THE_RUN = {
+    "standardize": [True, False],
+    "label_noise": [1e-300, 0.1, 10],
+    "population_seed": [0, 7],
+    "network": ["random", "small-world", "scale-free"],
+    "network_degree": [1, 3, 1000],
+    "homophily": [0.5, 1],
+    "agent_classes": [Reckless, {Reckless: 0.3, Contrary: 0.5}],
+    "detection": [0, 1e-9, 0.2, 1, 3, 1000],
+    "detection_scale": [1e-100, 0.2, 50],
+    "enforce": [True],
+    "cutoff": [1e-9, 0.3, 0.8],
+    "threshold_shift": [-0.1, 0.1, 1e6],
+    "anticipate": ["none", "rational", "actual"],
+    "explanation": ["counterfactual"],
+    "tp_gain": [0, 3],
+    "fp_loss": [0, 4],
+    "holdout": [0.3, 0.999],
+    "retrain_every": [1, 1, 2],
+    "turnover": [0.3, 1],
+    "selective_labels": [True],
+    "track_people": [True],
+}
+_OFTEN = ("imitator_share", "perceiver_share", "retrain_every", "enforce")
+
+
+def draw_scenario(seed):
+    draw = random.Random(seed)
+    settings = _some(draw, OF_PEOPLE) | _some(draw, OF_THE_RUN) | {"rounds": draw.choice([1, 1, 2, 3])}
+    people = draw.choice([1, 2, 5, 20, 40, 40, 40])
+    on_table = draw.random() < 0.55
+    settings |= _table(draw, people) if on_table else _preset(draw, people)
+    numeric = settings.pop("numeric")
+    if draw.random() < 0.4:
+        settings["groups"] = {"A": _some(draw, OF_PEOPLE), "B": _some(draw, OF_PEOPLE)}
+        settings |= {"group": "group"} if on_table else {}
+    if draw.random() < 0.1:
+        graph = nx.gnp_random_graph(settings["n_people"], 0.2, seed=seed, directed=draw.random() < 0.5)
+        settings["network"] = graph
+    return settings | _rule(draw, numeric, settings)
+
+
+def _some(draw, options):
+    chosen = [name for name in options if draw.random() < (0.45 if name in _OFTEN else 0.18)]
+    return {name: draw.choice(options[name]) for name in chosen}
+
+
+def _feature(draw, low, high):
+    options = {
+        "change": ["both", "improve", "fake", "none"],
+        "direction": ["up", "down"],
+        "min": [low],
+        "max": [high],
+        "integer": [True],
+        "unit": [high - low, 1.0],
+    }
+    return {key: draw.choice(values) for key, values in options.items() if draw.random() < 0.3}
+
+
+def _preset(draw, people):
+    preset = draw.choice(list(PRESETS))
+    names = list(PRESETS[preset].population.features)
+    features = {name: _feature(draw, 0.0, draw.choice([1.0, 1e5])) for name in names if draw.random() < 0.3}
+    return {"preset": preset, "n_people": people, "features": features, "numeric": names}
+
+
+def _table(draw, people):
+    rows, numbers = max(people, 8), np.random.default_rng(draw.randrange(10**9))
+    merit = numbers.normal(size=rows)
+    frame = pd.DataFrame(
+        {
+            "income": np.exp(10 + merit / 2 + numbers.normal(size=rows) / 3),
+            "late payments": numbers.poisson(np.exp(1 - merit / 2)),
+            "=ratio.1": numbers.random(rows) * 1e-4,
+            "town": numbers.choice(["Aue", "<b>", "Ely"], rows),
+            "group": np.resize(["A", "B", "B", "C"], rows),
+            "outcome": np.where(merit > np.quantile(merit, draw.choice([0.1, 0.5, 0.9])), "yes", "no"),
+        }
+    )
+    if draw.random() < 0.4:
+        for name in ("income", "town"):
+            frame[name] = frame[name].mask(numbers.random(rows) < 0.2)
+    if draw.random() < 0.2:
+        frame.loc[0, "income"] = 1e12
+    numeric = ["income", "late payments", "=ratio.1"]
+    settings = {
+        "data": frame,
+        "label": "outcome",
+        "favorable": "yes",
+        "n_people": draw.choice([people, rows]),
+    }
+    if draw.random() < 0.6:
+        numeric = numeric[: draw.randint(1, 3)]
+        limits = {name: [float(each) for each in frame[name].quantile([0.1, 0.9])] for name in numeric}
+        settings["features"] = {name: _feature(draw, *limits[name]) for name in numeric}
+        settings["features"] |= {"town": {}} if draw.random() < 0.5 else {}
+    return settings | {"numeric": numeric}
+
+
+def _rule(draw, numeric, settings):
+    kind = draw.choice(["default"] * 4 + ["named"] * 4 + ["scorecard"] * 2 + ["own"] * 2 + ["trees"])
+    if kind == "named":
+        return {"learner": draw.choice(["logistic", "svm", "simplex-logistic", "optimal"])}
+    if kind == "trees":
+        return {"learner": draw.choice(["forest", "boosting", "boosting"])}
+    if kind == "scorecard":
+        weights = {name: draw.choice([0, 1, 1, -1, 1e-4]) for name in numeric}
+        return {"weights": weights, "threshold": draw.choice([0, 0.5, 3, 60])}
+    if kind == "default":
+        return {}
+    encoder = make_column_transformer(
+        (make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), numeric),
+        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
+    )
+    last = draw.choice([LogisticRegression(), RidgeClassifier(), DecisionTreeClassifier(max_depth=3)])
+    return {"learner": make_pipeline(encoder, last)}

@@ -1,0 +1,140 @@
+"""Everything with everything: a drawn scenario is refused clearly, or runs with its invariants intact.
+
+For a long run, set GAMEABLE_SCENARIOS to a number of scenarios, or to a range such as 1000:2000.
+"""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from scenario_draws import OF_PEOPLE, OF_THE_RUN, draw_scenario
+
+import gameable
+from gameable import InputError
+from gameable.core.parameters import ABOUT
+from gameable.model.setup import prepare
+
+pytestmark = pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning", "error::RuntimeWarning")
+
+SCENARIOS = range(*map(int, os.environ.get("GAMEABLE_SCENARIOS", "40").split(":")))
+# A refusal for any other cause is a fault.
+FAIR_REFUSALS = (
+    "add up to more than 1",
+    "cannot be retrained",
+    "takes numeric features only",
+    "cutoff is a probability",
+    "is above max",
+    "unit must be above 0",
+)
+MAY_BE_EMPTY = ["improvement_share", "acceptance_rate", "tpr", "fpr"]
+SUMMED = ["tp", "fp", "tn", "fn", "movers", "improvers", "fakers", "caught", "gamed", "shut_out"]
+
+
+@pytest.mark.parametrize("number", SCENARIOS)
+def test_a_drawn_scenario(number, tmp_path):
+    settings = draw_scenario(number)
+    try:
+        result = gameable.run(seed=number, **settings)
+    except InputError as error:
+        refusal = str(error)
+    else:
+        check_counts(result)
+        check_constraints(result)
+        check_idle_settings_are_idle(settings, result)
+        check_engines(settings, result)
+        check_replay(settings, result, tmp_path)
+        return
+    assert any(words in refusal for words in FAIR_REFUSALS)
+
+
+def test_the_draws_reach_every_parameter():
+    drawn = {name for number in range(200) for name in draw_scenario(number)}
+
+    # A fitted model's `favorable_class` is drawn in the tests of estimators.
+    assert set(ABOUT) - drawn == {"favorable_class"}
+
+
+def check_counts(result):
+    metrics, people, count = result.metrics, result.people, result.parameters.n_people
+    last = metrics.iloc[-1]
+    assert metrics["round"].tolist() == list(range(1, result.parameters.rounds + 1))
+    assert np.isfinite(metrics.drop(columns="improvement_share")).all(axis=None)
+    assert metrics.improvement_share.isna().equals(metrics.delta_tp + metrics.delta_fp == 0)
+    for when in ("_before", ""):
+        counts = metrics[[name + when for name in ("tp", "fp", "tn", "fn")]]
+        accepted, qualified = people["accepted" + when], people["qualified" + when]
+        assert (counts.sum(axis=1) == count).all()
+        assert counts.iloc[-1, :2].tolist() == [(accepted & qualified).sum(), (accepted & ~qualified).sum()]
+    assert last.movers == (people.action != "stayed").sum()
+    assert last.welfare == pytest.approx(people.payoff.sum())
+    assert ((metrics.caught <= metrics.fakers) & (metrics.gamed <= metrics.tp + metrics.fp)).all()
+    assert (metrics.social_burden >= 0).all()
+    if len(result.groups):
+        assert result.groups.groupby("round")[SUMMED].sum().equals(metrics.set_index("round")[SUMMED])
+        occupied = result.groups[result.groups.people > 0]
+        assert occupied.drop(columns=MAY_BE_EMPTY).notna().all(axis=None)
+
+
+def check_constraints(result):
+    people = result.people
+    for name, feature in result.parameters.features.items():
+        start, real, reported = (people[f"{stage}_{name}"] for stage in ("start", "real", "reported"))
+        assert start.isna().equals(real.isna())
+        assert start.isna().equals(reported.isna())
+        if feature.change in ("fake", "none"):
+            assert real.equals(start)
+        if feature.change in ("improve", "none"):
+            assert reported.equals(real)
+        if feature.categorical:
+            continue
+        for values in (real.dropna(), reported.dropna()):
+            first = start.dropna()
+            assert np.isfinite(values).all()
+            assert feature.direction != "up" or (values >= first).all()
+            assert feature.direction != "down" or (values <= first).all()
+            assert feature.min is None or (values >= np.minimum(first, feature.min)).all()
+            assert feature.max is None or (values <= np.maximum(first, feature.max)).all()
+            if feature.integer:
+                assert (values - first).to_numpy() == pytest.approx((values - first).round().to_numpy())
+    for group, members in people.groupby("group") if "group" in people else [(None, people)]:
+        own = result.parameters.for_group(group)
+        if own.budget == 0:
+            assert (members.action == "stayed").all()
+        if own.budget is not None and own.budget_on == "cost":
+            assert (members.cost[~members.caught] <= own.budget * (1 + 1e-9)).all()
+        if own.know_decision:
+            assert (members.action[members.accepted_before] == "stayed").all()
+
+
+def check_idle_settings_are_idle(settings, result):
+    idle = [
+        name for name in prepare(None, settings).idle if name in {*OF_PEOPLE, *OF_THE_RUN} - {"agent_classes"}
+    ]
+    if idle:
+        without = gameable.run(seed=result.seed, **{name: settings[name] for name in settings.keys() - idle})
+        pd.testing.assert_frame_equal(without.metrics, result.metrics, check_exact=True)
+
+
+def check_engines(settings, result):
+    rest = {name: value for name, value in settings.items() if name != "detection"}
+    vary = {"detection": [result.parameters.detection, 0.77]}
+    fast, mesa = (
+        gameable.sweep(vary=vary, replicates=2, seed=result.seed, engine=engine, workers=1, **rest).runs
+        for engine in ("fast", "mesa")
+    )
+    pd.testing.assert_frame_equal(fast, mesa, check_exact=True)
+    first = fast[(fast.detection != 0.77) & (fast.replicate == 0)].reset_index(drop=True)
+    pd.testing.assert_frame_equal(
+        first[result.metrics.columns], result.metrics, check_exact=True, check_dtype=False
+    )
+
+
+def check_replay(settings, result, folder):
+    from gameable.model.saving import write_scenario
+
+    write_scenario(result.model.setup, result.seed, folder)
+    unstored = {"agent_classes": settings["agent_classes"]} if "agent_classes" in settings else {}
+    replay = gameable.run(folder / "scenario.toml", **unstored)
+    pd.testing.assert_frame_equal(replay.metrics, result.metrics, check_exact=True)
+    pd.testing.assert_frame_equal(replay.people, result.people, check_exact=True)

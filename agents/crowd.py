@@ -30,6 +30,7 @@ class Crowd:
     moves: Move
     improved: Array  # the lengths of the moves' two parts
     faked: Array
+    numbers: Array = None  # in a rehearsal on a sample, each person's number in the run
 
     def __init__(
         self,
@@ -71,7 +72,7 @@ class Crowd:
 
     def individuals(self) -> list[Individual]:
         """An agent for each person of a single run, in order."""
-        agents = {actor.person: actor for actor in self.actors if not actor.vectorized}
+        agents = {actor.index.people: actor for actor in self.actors if not actor.vectorized}
         classes, kinds = self.cast.classes, self.kinds[0].tolist()
         for members, own in self._parts:
             for person in np.flatnonzero(members).tolist():

@@ -39,7 +39,8 @@ class Member(mesa.Agent):
     @property
     def person(self) -> Array:
         """The person's number, which is their row in `people`."""
-        return np.arange(self.crowd.people.count) if self.index.people is None else self.index.people
+        place = np.arange(self.crowd.people.count) if self.index.people is None else self.index.people
+        return place if self.crowd.numbers is None else self.crowd.numbers[place]
 
     @property
     def feature_names(self) -> tuple[Any, ...]:

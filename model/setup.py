@@ -21,6 +21,10 @@ from gameable.model.presets import PRESETS
 from gameable.model.resolution import resolved
 from gameable.model.settings import layered, preset_settings, undotted
 
+_IN_SAMPLE = (
+    "The rule is tuned on the people whom it then judges, so its utility is optimistic. "
+    "Set holdout=0.3 to measure it on people it was not fitted to."
+)
 _DEFAULTS = {name: field.default for name, field in Parameters.model_fields.items()}
 
 
@@ -40,8 +44,9 @@ class Setup:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was decided in reading the table, and which settings have no effect."""
-        return (*self.origin.notes, *self.idle.values())
+        """What was decided in reading the table, which settings have no effect, and any caution."""
+        in_sample = self.parameters.anticipates and not self.parameters.holdout
+        return (*self.origin.notes, *self.idle.values(), *([_IN_SAMPLE] if in_sample else []))
 
     @cached_property
     def idle(self) -> dict[str, str]:

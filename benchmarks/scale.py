@@ -1,0 +1,111 @@
+"""A million people against a bare fit and projection, and how time and memory grow.
+
+Name any of people, features, rounds and network to run only those.
+"""
+
+import gc
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+import gameable
+
+ALL_BEHAVIOURS: dict[str, Any] = {"imitator_share": 0.3, "perceiver_share": 0.3}
+MILLION = 1_000_000
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak: float  # MB, of the whole process
+    added: float  # MB, above the imports and a small first run
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak:,.0f} MB"
+
+
+def table(people: int, features: int) -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    values = random.normal(size=(people, features))
+    score = values @ random.normal(size=features) * np.sqrt(10 / features)
+    frame = pd.DataFrame(values, columns=[f"x{number}" for number in range(features)])
+    return frame.assign(repaid=(score + random.logistic(size=people) > 0).astype(int))
+
+
+def bare(frame: pd.DataFrame) -> None:
+    """Fit, move the rejected to the boundary, and decide again."""
+    values = frame.drop(columns="repaid").to_numpy()
+    model = LogisticRegression().fit(values, frame["repaid"])
+    weights, shortfall = model.coef_[0], np.maximum(-model.decision_function(values), 0)
+    model.predict(values + np.outer(shortfall / (weights @ weights), weights))
+
+
+def simulate(frame: pd.DataFrame, **settings: Any) -> pd.DataFrame:
+    """From the raw table to the metrics, with the features' limits inferred."""
+    return gameable.run(data=frame, label="repaid", favorable=1, **ALL_BEHAVIOURS, **settings).metrics
+
+
+def measured(
+    job: Callable[..., object], people: int, features: int = 10, repeats: int = 3, **settings: Any
+) -> Cost:
+    """The quickest of some repeats, in a process of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_measure, job, people, features, repeats, settings).result()
+
+
+def _measure(job: Callable[..., object], people: int, features: int, repeats: int, settings: Any) -> Cost:
+    job(table(200, features), **settings)
+    floor, frame, times = _peak(), table(people, features), []
+    for _ in range(repeats):
+        gc.collect()
+        start = time.perf_counter()
+        job(frame, **settings)
+        times.append(time.perf_counter() - start)
+    return Cost(min(times), _peak(), _peak() - floor)
+
+
+def _peak() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e6 / 1024
+    )
+
+
+def compare(title: str, small: Cost, large: Cost) -> None:
+    time_ratio, memory_ratio = large.seconds / small.seconds, large.added / max(small.added, 1)
+    print(f"{title}: {time_ratio:.1f}× the time, {memory_ratio:.1f}× the added memory ({small} → {large})")
+
+
+def people() -> None:
+    million = measured(simulate, MILLION)
+    compare("A million people, bare → gameable", measured(bare, MILLION), million)
+    compare("100,000 → 1,000,000 people", measured(simulate, MILLION // 10), million)
+
+
+def features() -> None:
+    for title, job in (("gameable", simulate), ("bare", bare)):
+        compare(f"10 → 100 features, {title}", measured(job, 100_000), measured(job, 100_000, 100))
+
+
+def rounds() -> None:
+    busy: dict[str, Any] = {"turnover": 0.2, "retrain_every": 1, "repeats": 1}
+    compare("5 → 50 rounds", *(measured(simulate, 100_000, rounds=count, **busy) for count in (5, 50)))
+
+
+def network() -> None:
+    for kind, homophily in (("small-world", 0.0), ("scale-free", 0.8)):
+        tied: dict[str, Any] = {"network": kind, "homophily": homophily, "rounds": 20, "repeats": 1}
+        costs = (measured(simulate, count, **tied) for count in (10_000, 100_000))
+        compare(f"10,000 → 100,000 people, {kind}, degree 10, homophily {homophily}, 20 rounds", *costs)
+
+
+if __name__ == "__main__":
+    for part in (people, features, rounds, network):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

@@ -65,7 +65,7 @@ class SweptForecast:
         linear = rule.linear
         assert linear is not None
         score = scores_of(linear, self._people)
-        reach = self._reaches and self._reaches.under(linear.weights.reshape(-1), score)
+        reach = None if self._reaches is None else self._reaches.under(linear.weights.reshape(-1), score)
         threshold, utility = best_threshold(score, self._gain, reach)
         if isinstance(rule, LinearRule):
             rule = replace(rule, threshold=np.full((1, 1), threshold))

@@ -45,7 +45,7 @@ class Reaches:
         return Reach(*(sheet.array[0] for sheet in sheets))
 
     def _probe(self, cohort: Individual, belief: Belief, weights: Array) -> tuple[Array, Array]:
-        """For each pattern of missing cells, the widest gap that is closed and the true gain per unit of it."""
+        """By pattern of missing cells, the widest gap that is closed and the true gain per unit of it."""
 
         def gained(gap: Array) -> Array:
             return dot(weights, belief.way_in(gap, cohort.costs, self._position).fake)

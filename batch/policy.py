@@ -12,6 +12,7 @@ from gameable.batch.cells import Cells
 from gameable.batch.confirmation import compared
 from gameable.batch.levers import confirming_replicates, usual_levers, usual_replicates
 from gameable.batch.limits import checked_count
+from gameable.batch.plan import plan_of
 from gameable.batch.policy_choice import Goal, best_policy, edges, front_of, nearest_miss
 from gameable.batch.requirements import Requirement, checked_metric, requirements_of
 from gameable.batch.sweeps import Sweep, run_sweep
@@ -38,6 +39,7 @@ class PolicySearch:
     confirmation: pd.DataFrame  # a row per metric, on fresh seeds; empty without a winner
     confirmations: int  # how many fresh seeds
     failures: pd.DataFrame  # the runs that raised an error
+    idle: tuple[str, ...]  # a sentence for each setting that has no effect under any policy
 
     @property
     def winner(self) -> dict[str, Any] | None:
@@ -101,6 +103,7 @@ def search_policy(
         "replicates", usual_replicates(setup, len(cells)) if replicates is None else replicates
     )
     confirmations = confirming_replicates(replicates)
+    idle = plan_of(setup, cells, replicates, seed, lambda: None).idle
     runner = _Runner(workers, progress, (len(cells) + 1) * replicates + 2 * confirmations)
 
     axes = {axis.name: axis.values for axis in cells.axes}
@@ -117,7 +120,7 @@ def search_policy(
     runner.finish()
     return PolicySearch(
         *(setup, seed, cells, goal, requirements, replicates),
-        *(policies, current, best, confirmation, confirmations, runner.failures()),
+        *(policies, current, best, confirmation, confirmations, runner.failures(), idle),
     )
 
 

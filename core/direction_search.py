@@ -43,7 +43,7 @@ class Found(NamedTuple):
 
 
 def best_direction(directions: Directions, forecast: Forecast, starts: Sequence[Array]) -> Found:
-    """The best that a pattern search finds. It is no worse than any of `starts`, and a tie goes to the first."""
+    """The best that a pattern search finds: no worse than any of `starts`, the first of which wins a tie."""
     random = np.random.default_rng(0)  # so that the rule depends on what is forecast alone
     size, trials = len(starts[0]), forecast.trials
     if size == 1:

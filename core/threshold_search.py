@@ -23,7 +23,7 @@ class Yield(NamedTuple):
 def best_shift(
     attempt: Callable[[float], Yield], step: float, trials: int, most_gained: float
 ) -> tuple[float, Yield]:
-    """Stride out from 0, then halve `trials` intervals. `most_gained` is the gain if all were true positives."""
+    """Stride out from 0, then halve `trials` intervals. `most_gained` is for all as true positives."""
     tried = {0.0: attempt(0.0)}
 
     def best_utility() -> float:

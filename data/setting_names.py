@@ -1,4 +1,4 @@
-"""Settings' names without the letter case and stray spaces that people type. Columns and groups keep theirs."""
+"""Settings' names without the case and stray spaces that people type. Columns and groups keep theirs."""
 
 import re
 from collections.abc import Mapping

@@ -21,7 +21,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def tagged(value: Any) -> Any:
-    """Text, numbers and booleans as they are, and others as {kind: content}. Raises TypeError for the rest."""
+    """Text, numbers and booleans as they are, others as {kind: content}, and TypeError for the rest."""
     value = plain(value)
     if type(value) in (str, int, float, bool):
         return value

@@ -1,9 +1,14 @@
 """The look that every picture shares."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -41,7 +46,14 @@ def house_style() -> Iterator[None]:
         yield
 
 
+def save_figure(figure: "Figure", path: Path) -> None:
+    with house_style(), warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, which says as much.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure.savefig(path)
+
+
 def label(text: object) -> str:
     """A user's name for a column or group, on one short line."""
-    line = re.sub(r"[\s\x00-\x1f]+", " ", str(text)).strip()
+    line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", str(text)).strip()
     return line if len(line) <= _LONGEST_LABEL else f"{line[: _LONGEST_LABEL - 1]}…"

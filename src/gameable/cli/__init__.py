@@ -1,10 +1,15 @@
 """The `gameable` command. Command modules import the heavy libraries only when they run."""
 
+import io
 import sys
+import warnings
+from typing import Annotated, Any
 
 import typer
 
+import gameable
 from gameable.cli import audit, init, optimize, reproduce, run, sensitivity, serve, sweep
+from gameable.cli.terminal import messages, output, printable
 from gameable.core.errors import InputError
 
 app = typer.Typer(
@@ -12,14 +17,49 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (run, sweep, reproduce, sensitivity, optimize, init, audit, serve):
     app.command(command.__name__.rpartition(".")[2])(command.command)
 
 
-def main() -> None:
-    try:
-        app()
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        output.print(f"gameable {gameable.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Holds the options that come before a command."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with status 2 on bad input, and with 130 on Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # the terminal may lack a name's letters
+    said: set[str] = set()
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        if (note := str(message).strip().split("\n")[0]) not in said:
+            said.add(note)
+            messages.print(f"Note: {printable(note)}", soft_wrap=True)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            app(arguments, prog_name="gameable")
+        except InputError as error:
+            _fail(str(error), 2)
+        except MemoryError:
+            _fail("There is not enough memory for this. Use fewer people, features or workers.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    messages.print(f"Error: {printable(message)}", soft_wrap=True)
+    sys.exit(status)

@@ -1,4 +1,4 @@
-"""Reading `--set` and `--vary`. A value that is not of its parameter's type is left for validation to word."""
+"""Reading `--set` and `--vary`. A value of the wrong type is left for validation to refuse."""
 
 import math
 import typing

@@ -1,5 +1,58 @@
 """`gameable run`."""
 
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
-def command() -> None:
-    raise NotImplementedError
+from gameable.cli import options
+from gameable.cli.parsing import parse_settings
+from gameable.cli.terminal import messages, output, print_list, print_table, printable, progress_bar
+
+if TYPE_CHECKING:
+    from gameable.model.results import Result
+
+
+def command(
+    scenario: options.Scenario = None,
+    assignments: options.Set = None,
+    seed: options.Seed = None,
+    model: options.Model = None,
+    trust_pickle: options.TrustPickle = False,
+    out: options.OptionalOut = None,
+) -> None:
+    """Simulate one scenario, and show the decisions before and after people respond."""
+    settings = options.with_model(parse_settings(assignments), model, trust_pickle)
+
+    from gameable.data.folders import check_result_folder, result_folder
+    from gameable.model.results import simulate
+    from gameable.model.setup import prepare
+    from gameable.views.run_files import run_files, write_run
+
+    setup = prepare(scenario, settings)
+    if out is not None:
+        check_result_folder(out, run_files(setup))
+    watched = setup.parameters.rounds > 1 and messages.is_terminal
+    with progress_bar("Rounds") if watched else nullcontext() as progress:
+        result = simulate(setup, setup.chosen_seed(seed), progress)
+    # Written first, so that a closed pipe loses nothing.
+    if out is not None:
+        with result_folder(out) as folder:
+            write_run(result, folder)
+    _show(result)
+    ending = "Add --out DIR to keep the tables and pictures." if out is None else f"Results are in {out}"
+    output.print(printable(ending), soft_wrap=True)
+
+
+def _show(result: "Result") -> None:
+    from gameable.views.narrative import what_happened
+    from gameable.views.run_tables import heading, run_tables
+
+    output.print(printable(heading(result)), style="bold")
+    output.print()
+    for headings, *rows in run_tables(result):
+        print_table(headings, rows)
+    output.print(what_happened(result))
+    output.print()
+    print_list("Notes", result.notes)
+    advice = ["`gameable init` writes what was inferred to a scenario file that you can correct."]
+    inference = result.model.setup.origin.inference
+    print_list("Assumptions", [*result.assumptions, *(advice if inference and inference.reasons else ())])

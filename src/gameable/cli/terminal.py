@@ -1,6 +1,7 @@
 """Printing to the terminal. Users' text is never read as markup."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -9,11 +10,44 @@ output = Console(markup=False, highlight=False, emoji=False)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
+def printable(text: object) -> str:
+    """Without the control characters that would steer a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Names in the first column, figures in the others."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, heading in enumerate(headings):
+        table.add_column(Text(printable(heading)), justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    output.print(table)
+    output.print()
+
+
+def print_list(title: str, sentences: Sequence[str]) -> None:
+    """Nothing is printed if there are no sentences."""
+    import textwrap
+
+    if sentences:
+        output.print(title, style="bold")
+        for sentence in sentences:
+            output.print(textwrap.fill(f"- {printable(sentence)}", output.width, subsequent_indent="  "))
+        output.print()
+
+
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     """Yields a function that takes the work done and the work in all."""
-    from rich.progress import Progress
+    from rich.markup import escape
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-    with Progress(console=messages, transient=messages.is_terminal) as bar:
-        task = bar.add_task(title, total=None)
+    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.percentage:>3.0f}%")
+    with Progress(*columns, TimeRemainingColumn(), console=messages, transient=messages.is_terminal) as bar:
+        task = bar.add_task(escape(title), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

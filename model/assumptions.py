@@ -1,0 +1,50 @@
+"""What a run on a user's table takes for granted, in sentences."""
+
+from collections import defaultdict
+from typing import Any
+
+from gameable.core.features import Feature
+from gameable.model.setup import Setup
+
+CAUSAL = (
+    "Improvement is taken to be causal: someone who really changes a feature gets the chance of a good "
+    "outcome that such people have in the table. Where a feature only goes with the outcome, the gains from "
+    "improving are overstated."
+)
+_NAMES_LISTED = 30
+
+
+def assumptions(setup: Setup) -> tuple[str, ...]:
+    return (*inferred(setup), *causal(setup))
+
+
+def causal(setup: Setup) -> tuple[str, ...]:
+    applies = setup.source.table is not None and setup.source.schema.limits.improvable.any()
+    return (CAUSAL,) if applies else ()
+
+
+def inferred(setup: Setup) -> tuple[str, ...]:
+    """A sentence for each kind of column whose part was inferred, not stated."""
+    inference, p = setup.origin.inference, setup.parameters
+    if inference is None:
+        return ()
+    kinds: dict[str, list[Any]] = defaultdict(list)
+    for name in inference.reasons:
+        kinds[_kind(inference.features[name])].append(name)
+    for name, why in inference.left_out.items():
+        if name not in (p.label, p.group):
+            kinds[f"Left out ({why[0].lower()}{why[1:].rstrip('.')})"].append(name)
+    return tuple(f"{kind}: {_listing(names)}." for kind, names in kinds.items())
+
+
+def _kind(feature: Feature) -> str:
+    if feature.categorical:
+        return "Fixed, as categories"
+    if feature.change == "none":
+        return "Fixed, as probable codes, flags or personal traits"
+    return "Can be improved or faked, within the range seen in the table"
+
+
+def _listing(names: list[Any]) -> str:
+    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return ", ".join(map(repr, names[:_NAMES_LISTED])) + more

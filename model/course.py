@@ -1,0 +1,137 @@
+"""Whether a sequence of rules settles, cycles or drifts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gameable.core.arrays import Array
+
+# A change this small is none: a share of the features' spread, or of the decisions.
+NEGLIGIBLE = 0.005
+_FEWEST_RETRAININGS = 6  # to tell a trend or a period from chance
+_STRAIGHT = 0.7  # of the way travelled, the share that a steady drift gains
+_BEYOND_CHANCE = 3.0
+# Rules a period apart differ by at most this share of the swing: with few repeats, and with many.
+_EXACT_REPEAT, _NOISY_REPEAT, _MANY_PAIRS = 0.01, 0.25, 8
+
+Verdict = Literal["fixed", "settles", "cycles", "drifts", "unclear"]
+
+
+@dataclass(frozen=True)
+class Course:
+    """What became of the rule. `unclear` means that the run cannot tell."""
+
+    verdict: Verdict
+    sentence: str
+    period: int | None = None  # of a cycle, in rounds
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+FIXED = Course("fixed", "The rule is never retrained, so it stays as it was.")
+
+
+@dataclass(frozen=True)
+class Track:
+    """Rules as rows: for each person of a fixed sample, their distance to the boundary or their decision."""
+
+    recent: Array  # the latest rules, one after the other
+    spaced: Array  # every `stride`-th rule, from the first
+    stride: int
+    retrainings: int
+    by_decisions: bool
+
+
+def distance(one: Array, other: Array) -> Array:
+    return np.abs(one - other).mean(axis=-1)
+
+
+def judge(track: Track, *, every: int = 1, turnover: float = 0.0, sampling_error: float = 0.0) -> Course:
+    """`sampling_error` is the most by which fits to two samples of one population plausibly differ."""
+    count = track.retrainings
+    if not count:
+        return FIXED
+    size = _sizer(track)
+    travelled = size(distance(track.spaced[0], track.recent[-1]))
+    if cycle := _cycle(track.recent[-max(5, count * 2 // 3 + 1) :]):
+        period, swing = cycle
+        sentence = (
+            f"The rule cycles: it comes back every {period * every} rounds, and swings by {size(swing)}."
+        )
+        return Course("cycles", sentence, period * every)
+    late = [*track.spaced[-max(2, len(track.spaced) // 3 + 1) :], *track.recent[-2:]]
+    # One quiet step among newcomers may be luck.
+    enough = count >= (_FEWEST_RETRAININGS if turnover else 2)
+    if enough and _diameter(late) <= NEGLIGIBLE:
+        return Course("settles", f"The rule settles, having changed by {travelled} in all.")
+    if count < _FEWEST_RETRAININGS:
+        return Course(
+            "unclear",
+            f"The rule changed by {travelled}, but {count} retraining{'s are' if count > 1 else ' is'} too few "
+            f"to tell whether it settles, cycles or drifts. Play enough rounds for {_FEWEST_RETRAININGS} or more.",
+        )
+    return _unsettled(track, (1 - turnover) ** (every * track.stride) if turnover else None, sampling_error)
+
+
+def _unsettled(track: Track, staying: float | None, sampling_error: float) -> Course:
+    """`staying` is the share of people whom one rule of `spaced` shares with the next, under turnover."""
+    size, half = _sizer(track), track.spaced[(len(track.spaced) - 1) // 2 :]
+    steps = distance(half[1:], half[:-1])
+    step, count = float(steps.mean()), len(steps)
+    ends = max(1, count // 5)
+    gain, span = float(distance(half[:ends].mean(axis=0), half[-ends:].mean(axis=0))), count + 1 - ends
+    # Newcomers pull a fit about at random, and it remembers them for as long as they stay.
+    memory = 1.0 if staying is None else sum(staying**lag for lag in range(span))
+    by_chance = _BEYOND_CHANCE * step * np.sqrt(memory)
+    steady = gain >= _STRAIGHT * step * span
+    if gain > NEGLIGIBLE and (gain > by_chance or (steady and (staying is None or gain > sampling_error))):
+        slowing = (
+            ", though ever more slowly" if (np.diff(steps) < 0).all() and steps[-1] < steps[0] / 2 else ""
+        )
+        whole = size(distance(half[0], half[-1]))
+        return Course("drifts", f"The rule drifts{slowing}: it changed by {whole} in the second half alone.")
+    if steady and staying is not None:
+        return Course(
+            "unclear",
+            f"The rule changed by {size(gain)} in the second half, which may be a drift or only the luck of "
+            "who arrives. Play more rounds, or with more people.",
+        )
+    wobble = float(distance(half[:, None], half).sum() / (count * (count + 1)))
+    if wobble <= max(sampling_error, NEGLIGIBLE):
+        cause = "chance" if staying is None else "the luck of who arrives"
+        return Course(
+            "settles",
+            f"The rule settles, apart from noise: it varies by about {size(wobble)}, with no trend or period "
+            f"that stands out from {cause}.",
+        )
+    return Course(
+        "unclear",
+        f"The rule has not settled: it still varies by about {size(wobble)}, with no clear trend or period. "
+        "More rounds may show one.",
+    )
+
+
+def _cycle(rules: Array) -> tuple[int, float] | None:
+    """The shortest period that the rules go through at least twice, and the largest swing within it."""
+    swing = 0.0
+    for lag in range(1, (len(rules) - 1) // 2 + 1):
+        apart = distance(rules[lag:], rules[:-lag])
+        allowed = _NOISY_REPEAT if len(apart) >= _MANY_PAIRS else _EXACT_REPEAT
+        # A swing that dies down is settling.
+        if swing > NEGLIGIBLE and apart.mean() <= allowed * swing and _diameter(rules[-lag:]) > swing / 2:
+            return lag, swing
+        swing = max(swing, float(apart.mean()))
+    return None
+
+
+def _diameter(rules: Sequence[Array] | Array) -> float:
+    stacked = np.asarray(rules)
+    return float(max(distance(stacked, rule).max() for rule in stacked))
+
+
+def _sizer(track: Track) -> Callable[[float], str]:
+    unit = "of a fixed sample's decisions" if track.by_decisions else "of the features' spread"
+    return lambda amount: f"{amount:.1%} {unit}"

@@ -105,26 +105,25 @@ class BiasEffect:
         if not self.difference:
             return [f"Bias makes no difference to the firm: its utility is {rational} either way."]
         return [
-            f"Bias {'helps' if self.difference > 0 else 'harms'} the firm by {_number(abs(self.difference))}:",
-            f"its utility is {rational} with rational people and {unaware} with biased ones, under the same rule.",
+            f"Bias {'helps' if self.difference > 0 else 'harms'} the firm by",
+            f"{_number(abs(self.difference))}: under the same rule, its utility is {rational} with rational",
+            f"people and {unaware} with biased ones.",
         ]
 
     def _on_regions(self) -> list[str]:
         if self.unmet_conditions:
-            largest = self.regions.loc[self.regions.difference.abs().idxmax()]
             return [
-                f"The identity of Proposition 3 does not apply here, as {' and '.join(self.unmet_conditions)}.",
+                f"Proposition 3's identity does not apply here, as {' and '.join(self.unmet_conditions)}.",
                 f"It would give {_number(self.gained - self.lost)}, and the measured difference is",
-                f"{_number(self.difference)}. The table `regions` still adds up to the measured one; its largest",
-                f"part, {_number(largest.difference)}, is from the kind of person who {largest.who}.",
+                f"{_number(self.difference)}. The table `regions` still adds up to the measured one.",
             ]
         lost = self.regions[self.regions.region.isin(LOST_REGIONS)]
         gained = self.regions.iloc[GAINED_REGION]
         return [
-            f"Regions 1, 3 and 6 hold {lost.tp_rational.sum():,} qualified and {lost.fp_rational.sum():,}",
-            f"unqualified people who get in only if they are rational; they are worth {_number(self.lost)}.",
-            f"In region 2, {gained.tp_unaware:,} qualified and {gained.fp_unaware:,} unqualified people get in",
-            f"only because they are biased; they are worth {_number(self.gained)}.",
+            f"In regions 1, 3 and 6, {lost.tp_rational.sum():,} qualified and {lost.fp_rational.sum():,}",
+            f"unqualified people get in only if they are rational; they are worth {_number(self.lost)}.",
+            f"In region 2, {gained.tp_unaware:,} qualified and {gained.fp_unaware:,} unqualified people get",
+            f"in only because they are biased; they are worth {_number(self.gained)}.",
             "The second sum less the first is the whole difference.",
         ]
 
@@ -132,14 +131,14 @@ class BiasEffect:
         rational, unaware, aware = self.utilities.utility
         dropped, added, _ = self.accepted_sets.itertuples()
         sentences = [
-            f"A firm that expects the bias reaches {_number(aware)}, a change of {_number(aware - unaware)} from",
-            f"the unaware firm and of {_number(aware - rational)} from the rational run. Against that run it loses",
+            f"A firm that expects the bias reaches {_number(aware)}, which is {_against(aware, unaware)} the",
+            f"unaware firm and {_against(aware, rational)} the rational run. Against that run it loses",
             f"{dropped.people:,} people worth {_number(dropped.utility_rational)} and gains {added.people:,}",
             f"worth {_number(added.utility_aware)}.",
         ]
         if self.unaware.parameters.anticipate == "none":
             sentences.append(
-                "The unaware firm here expects no response at all, so those changes include the gain from "
+                "The unaware firm here expects no response at all, so those gaps include the gain from "
                 "expecting any; set anticipate='rational' to isolate awareness of the bias."
             )
         return sentences
@@ -190,3 +189,9 @@ def _tally(run: Result, accepted: Array, qualified: Array) -> dict[str, Any]:
 
 def _number(value: float) -> str:
     return f"{value + 0:,.10g}"
+
+
+def _against(value: float, other: float) -> str:
+    if value == other:
+        return "level with"
+    return f"{_number(abs(value - other))} {'above' if value > other else 'below'}"

@@ -64,7 +64,7 @@ def firm_claims(harms: Example, helps: Example, seed: int) -> tuple[list[Claim],
         _three_firms(naive, effect),
     ]
     firms = {"firm-none": naive, "firm-rational": effect.unaware, "firm-actual": effect.aware}
-    return claims, {"harms-milder": milder, **firms}
+    return claims, {"bias-harms-milder": milder, **firms}
 
 
 def _utility(run: Result) -> float:

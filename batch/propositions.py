@@ -25,7 +25,7 @@ Check = tuple[Array, Array]  # where a statement applies, and where it is true
 
 
 def responses(start: Array, **settings: Any) -> pd.DataFrame:
-    """The people table of the preset `bias-regions`, with `settings`, for people who start at these points."""
+    """How people who start at these points fare in the preset `bias-regions`, with `settings`."""
     table = pd.DataFrame(start).add_prefix("x")
     people = {
         "data": table.assign(label=np.arange(len(table)) % 2),  # a scorecard never reads the label

@@ -23,7 +23,7 @@ _MAP_OPACITY = 0.6
 
 def regions_figure(example: Example) -> Figure:
     """Rational moves, biased moves, and the regions in which they differ."""
-    figure = Figure(figsize=(11, 4.7))
+    figure = Figure(figsize=(11, 4.9))
     panels = figure.subplots(1, 3, sharex=True, sharey=True)
     for axes, run in zip(panels, (example.rational, example.biased), strict=False):
         _moves(axes, run.people)
@@ -109,7 +109,7 @@ def _boundaries(axes: Axes, example: Example, *, perceived: bool) -> None:
     true, believed, threshold = boundaries(example.biased)
     for weights, style in [(true, "-"), (believed, "--")][: 1 + perceived]:
         slope = -weights[0] / weights[1]
-        axes.axline((0, threshold / weights[1]), slope=slope, color=INK, ls=style, lw=0.8, zorder=1.5)
+        axes.axline((0, threshold / weights[1]), slope=slope, color=INK, ls=style, lw=0.8, zorder=2.5)
 
 
 def _key() -> list[Line2D]:

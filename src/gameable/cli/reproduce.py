@@ -1,5 +1,49 @@
 """`gameable reproduce`."""
 
+from typing import Annotated
 
-def command() -> None:
-    raise NotImplementedError
+from typer import Argument, Option
+
+from gameable.cli import options
+from gameable.cli.terminal import output, printable, progress_bar
+
+Figures = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[FIGURE]...",
+        help="S1 to S4 or a panel such as S2B (Barsotti et al.), E1 or E2 (Ebrahimi et al.), or a result "
+        "folder to replay; otherwise all.",
+        show_default=False,
+    ),
+]
+Replicates = Annotated[
+    int | None, Option("--replicates", metavar="R", help="Runs per cell; otherwise the paper's 200 to 400.")
+]
+
+
+def command(
+    out: options.Out,
+    figures: Figures = None,
+    replicates: Replicates = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+) -> None:
+    """Make the two papers' figures, and check each of their claims."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    from gameable.api.reproducing import reproduce
+    from gameable.batch.claims import FAILS, HOLDS
+
+    with progress_bar("Reproducing") as progress:
+        result = reproduce(
+            figures or (), replicates=replicates, seed=seed, workers=workers, out=out, progress=progress
+        )
+    table = Table("Figure", "Claim", "Verdict", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in result.claims.itertuples():
+        colour = {HOLDS: "green", FAILS: "red"}.get(row.verdict, "yellow")
+        claim = Text.assemble(row.claim, "\n", (f"  {row.evidence}", "dim"))
+        table.add_row(row.figure, claim, Text(row.verdict, colour))
+    output.print(table)
+    output.print(f"\nPictures, tables and claims.csv are in {printable(out)}", soft_wrap=True)

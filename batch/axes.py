@@ -14,6 +14,9 @@ import pandas as pd
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.validation import check_name, validated
+from gameable.data.scenarios import _names_file as names_file
+from gameable.data.scenarios import with_files_loaded
+from gameable.model.origins import load_table
 
 _LONGEST_LABEL = 120
 
@@ -26,13 +29,18 @@ class Axis:
     @classmethod
     def of(cls, name: str, values: Iterable[Any]) -> tuple[Self, np.ndarray]:
         """The axis of the different `values`, and the place on it of each."""
-        if not isinstance(name, str):
-            raise InputError(f"An axis is named by a parameter, such as 'detection'; not {name!r:.80}.")
         check_name(name.partition(".")[0])
         places: dict[Hashable, tuple[int, Any]] = {}
         parsed = [_parsed(name, value) for value in values]
         codes = [places.setdefault(_identity(value), (len(places), value))[0] for value in parsed]
         return cls(name, tuple(value for _, value in places.values())), np.array(codes, dtype=np.int32)
+
+    @cached_property
+    def loaded(self) -> tuple[Any, ...]:
+        """The values with files read, so that cells share what is fitted to them and workers need no files."""
+        return tuple(
+            _loaded(self.name, each) if names_file(self.name, each) else each for each in self.values
+        )
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -50,7 +58,8 @@ class Axis:
             return np.array(self.values, dtype=float)
         seen: Counter[str] = Counter()
         labels = []
-        for text in (_worded(value)[:_LONGEST_LABEL] for value in self.values):
+        for value in self.values:
+            text = (Path(value).name if names_file(self.name, value) else _worded(value))[:_LONGEST_LABEL]
             seen[text] += 1
             labels.append(text if seen[text] == 1 else f"{text} #{seen[text]}")
         return np.array(labels, dtype=object)
@@ -58,6 +67,7 @@ class Axis:
 
 def listed(name: object, values: Any) -> Sequence[Any]:
     """An axis's values as a sequence. A lone word or number is an axis of one value."""
+    check_name(str(name).partition(".")[0])
     if values is None or isinstance(values, str | Path | int | float | np.generic):
         return [values]
     if isinstance(values, set | frozenset):
@@ -72,6 +82,11 @@ def listed(name: object, values: Any) -> Sequence[Any]:
     if not len(values):
         raise InputError(f"The axis {name} has no values. Give at least one.")
     return values
+
+
+def _loaded(name: str, path: str | Path) -> Any:
+    value = with_files_loaded({name: path})[name]
+    return load_table(value) if name == "data" else value
 
 
 def _parsed(name: str, value: Any) -> Any:

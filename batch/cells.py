@@ -12,6 +12,12 @@ from gameable.batch.limits import check_size
 from gameable.core.errors import InputError
 
 
+def listed_axes(vary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
+    if not isinstance(vary, Mapping):
+        raise InputError("`vary` maps parameters to their values, as in {'detection': [0.3, 0.7]}.")
+    return {name: listed(name, values) for name, values in vary.items()}
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     axes: tuple[Axis, ...]
@@ -20,9 +26,7 @@ class Cells:
     @classmethod
     def grid(cls, vary: Mapping[str, Any], replicates: int) -> Self:
         """Every combination, with the last axis changing fastest."""
-        if not isinstance(vary, Mapping):
-            raise InputError("`vary` maps parameters to their values, as in {'detection': [0.3, 0.7]}.")
-        given = {name: listed(name, values) for name, values in vary.items()}
+        given = listed_axes(vary)
         shape = [len(values) for values in given.values()]
         check_size(math.prod(shape), replicates)
         axes = []
@@ -50,7 +54,7 @@ class Cells:
         return len(self.codes)
 
     def settings(self, cell: int) -> dict[str, Any]:
-        return {axis.name: axis.values[code] for axis, code in zip(self.axes, self.codes[cell], strict=True)}
+        return {axis.name: axis.loaded[code] for axis, code in zip(self.axes, self.codes[cell], strict=True)}
 
     def columns(self, cells: np.ndarray) -> dict[str, np.ndarray]:
         """The labels of these cells, by axis."""

@@ -15,7 +15,7 @@ from gameable.core.metrics import Metrics
 from gameable.model.blocks import run_block
 
 ENGINES = ("fast", "mesa")
-BLOCK_VALUES = 150_000  # cells × replicates × people × features, so that a block's arrays stay in the cache
+BLOCK_VALUES = 250_000  # cells × replicates × people × features, so that a block's arrays stay in the cache
 _BLOCK_SEEDS = 256
 
 Advance = Callable[[int], None]  # takes the number of runs just finished

@@ -30,6 +30,15 @@ class Family(NamedTuple):
     features: int
     shares_block: bool
     shares_cells: bool
+    built_in: bool  # it runs neither a user's code nor a learner with threads
+
+    @classmethod
+    def of(cls, cell: int, setup: Setup) -> "Family":
+        p = setup.parameters
+        size = p.rounds, int(p.n_people or 0), len(setup.source.schema.names)
+        return cls(
+            cell, *size, shares_block(setup), shares_cells(setup), p.surely_linear and setup.cast.built_in
+        )
 
 
 class Task(NamedTuple):
@@ -89,6 +98,11 @@ class Plan:
             self._setups[cell] = setup
         return setup
 
+    def described(self, task: Task) -> str:
+        first, last = (self.cells.described(task.cells[place]) for place in (0, -1))
+        cells = f"the cell {first}" if first == last else f"the cells from {first} to {last}"
+        return f"replicates {task.replicates[0]} to {task.replicates[-1]} of {cells}"
+
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_setups": {}}
 
@@ -103,17 +117,14 @@ def plan_of(setup: Setup, cells: Cells, replicates: int, seed: int, pulse: Calla
     for members in by_family(family_of, np.arange(len(cells))):
         pulse()
         each = _checked(setup, cells, members)
-        p, features = each.parameters, len(each.source.schema.names)
-        people = int(p.n_people or 0)
-        families.append(
-            Family(int(members[0]), p.rounds, people, features, shares_block(each), shares_cells(each))
-        )
+        family = Family.of(int(members[0]), each)
+        families.append(family)
         reported.update(metric_names(each))
         if idle != {}:
             here = _idle(each, cells)
             idle = here if idle is None else {name: why for name, why in idle.items() if name in here}
-        cell_rounds += len(members) * p.rounds
-        person_rounds += len(members) * p.rounds * people
+        cell_rounds += len(members) * family.rounds
+        person_rounds += len(members) * family.rounds * family.people
         check_size(len(cells), replicates, cell_rounds, person_rounds)
     order = {name: place for place, name in enumerate((*METRICS, *HOLDOUT_METRICS, *GAP_METRICS))}
     metrics = tuple(sorted(reported, key=lambda name: (order.get(name, len(order)), name)))

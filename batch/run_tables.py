@@ -29,6 +29,14 @@ def table_of(plan: Plan, outcome: Outcome) -> pa.Table:
     return pa.table({**keys, **metrics})
 
 
+def parquet_of(plan: Plan, outcome: Outcome) -> bytes:
+    import pyarrow.parquet as pq
+
+    sink, table = pa.BufferOutputStream(), table_of(plan, outcome)
+    pq.write_table(table, sink, write_statistics=False, write_page_checksum=True)
+    return sink.getvalue().to_pybytes()
+
+
 def outcome_of(plan: Plan, task: Task, table: pa.Table) -> Outcome:
     """The reverse of `table_of`, for a task in which no run failed."""
     values = {name: table[name].to_numpy().reshape(len(task.replicates), -1) for name in plan.metrics}

@@ -1,44 +1,80 @@
 """Running a scenario over many settings and replicates."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from gameable.batch.cells import Cells
-from gameable.batch.engines import compute
-from gameable.batch.plan import plan_of
+from gameable.batch.engines import ENGINES, Failure, Outcome
+from gameable.batch.errors import FailedRunsWarning, SweepError
+from gameable.batch.executors import Executor
+from gameable.batch.jobs import Job
+from gameable.batch.limits import MAX_WORKERS, check_fits_in_memory, checked_count
+from gameable.batch.plan import Plan, plan_of
 from gameable.batch.run_tables import failures_frame, runs_frame, table_of
+from gameable.batch.store import Store
 from gameable.batch.summary import Totals
+from gameable.batch.sweep_section import section_of
 from gameable.batch.tasks import cut_of
+from gameable.core.errors import IdleParameterWarning, InputError, near_name_hint
+from gameable.data.folders import check_result_folder, result_folder
+from gameable.data.spreadsheets import write_csv
+from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.setup import Setup
+
+SUMMARY, FAILURES, PICTURE = "summary.csv", "failures.csv", "sweep.png"
+_HOPELESS_RUNS = 1000  # failed, in every cell, with no success
+
+Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    summary: pd.DataFrame
-    failures: pd.DataFrame
-    _read_runs: Callable[[], pd.DataFrame]
+    """The results of a sweep."""
+
+    axes: tuple[str, ...]
+    replicates: int
+    seed: int
+    resumed: int  # the runs that were already in the folder
+    summary: pd.DataFrame = field(repr=False)  # a row per cell and round
+    failures: pd.DataFrame = field(repr=False)  # a row per run that raised an error
+    _read_runs: Callable[[], pd.DataFrame] = field(repr=False)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
+        """A row per cell, replicate and round, in that order. It is read when first asked for."""
         return self._read_runs()
 
 
-def run_sweep(setup: Setup, vary: Mapping[str, Any], *, replicates: int, **options: Any) -> Sweep:
-    return _run(setup, Cells.grid(vary, replicates), replicates=replicates, **options)
+class _Means(NamedTuple):
+    """How a sweep is run, which never changes its results."""
+
+    engine: str
+    workers: int | None
+    scheduler: str | None
+    progress: Progress
+
+    @classmethod
+    def of(cls, engine: str, workers: Any, scheduler: str | None, progress: Progress | None) -> "_Means":
+        if engine not in ENGINES:
+            raise InputError(f"There is no engine {engine!r}. {near_name_hint(engine, ENGINES)}")
+        if scheduler is not None and workers is not None:
+            raise InputError("A scheduler has workers of its own. Give either it or `workers`.")
+        if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
+            raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {scheduler!r:.80}.")
+        workers = None if workers is None else checked_count("workers", workers, MAX_WORKERS)
+        return cls(engine, workers, scheduler, progress or (lambda done, total: None))
 
 
-def run_cells(setup: Setup, cells: Sequence[Mapping[str, Any]], *, replicates: int, **options: Any) -> Sweep:
-    return _run(setup, Cells.of(cells, replicates), replicates=replicates, **options)
-
-
-def _run(
+def run_sweep(
     setup: Setup,
-    cells: Cells,
+    vary: Mapping[str, Any],
     *,
     replicates: int,
     seed: int | None = None,
@@ -46,19 +82,121 @@ def _run(
     workers: int | None = None,
     scheduler: str | None = None,
     out: str | Path | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
+    keep_runs: bool = True,
+    draw: Callable[[Sweep, Path], None] | None = None,
+) -> Sweep:
+    """Run every combination of the values in `vary`, which go over the setup's own.
+
+    `progress(done, total)` counts runs, and an exception from it stops the sweep. With `out`, runs stream to
+    that folder, the same call resumes, and `draw` may add a picture. Without, `keep_runs=False` saves memory.
+    """
+    means, replicates = (
+        _Means.of(engine, workers, scheduler, progress),
+        checked_count("replicates", replicates),
+    )
+    plan = _planned(setup, Cells.grid(vary, replicates), replicates, seed, means)
+    if out is None:
+        return _reported(_gathered(plan, means, None, keep_runs))
+    with result_folder(out) as staging:
+        store = Store.opened(staging.parent, plan, cut_of(plan, engine))
+        check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)])
+        write_scenario(setup, plan.seed, staging, {"sweep": section_of(plan)})
+        sweep = _gathered(plan, means, store, keep_runs=False)
+        write_csv(sweep.summary, staging / SUMMARY)
+        if len(sweep.failures):
+            write_csv(sweep.failures, staging / FAILURES)
+        if draw:
+            draw(sweep, staging / PICTURE)
+    return _reported(sweep)
+
+
+def run_cells(
+    setup: Setup,
+    cells: Sequence[Mapping[str, Any]],
+    *,
+    replicates: int,
+    seed: int | None = None,
+    engine: str = "fast",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
     keep_runs: bool = True,
 ) -> Sweep:
-    plan = plan_of(setup, cells, replicates, setup.chosen_seed(seed), lambda: None)
-    totals, kept, done = Totals(plan), [], 0
-    for task in cut_of(plan, engine).tasks(plan):
-        kept.append(compute(plan, task, engine))
-        totals.add(kept[-1])
-        done += task.runs
-        if progress:
-            progress(done, plan.runs)
-    return Sweep(
-        totals.summary(),
-        failures_frame(plan, [failure for each in kept for failure in each.failures]),
-        lambda: runs_frame(plan, [each.task for each in kept], [table_of(plan, each) for each in kept]),
+    """Like `run_sweep`, for a list of cells that all set the same parameters. The summary keeps their order."""
+    means, replicates = (
+        _Means.of(engine, workers, scheduler, progress),
+        checked_count("replicates", replicates),
     )
+    plan = _planned(setup, Cells.of(cells, replicates), replicates, seed, means)
+    return _reported(_gathered(plan, means, None, keep_runs))
+
+
+def _planned(setup: Setup, cells: Cells, replicates: int, seed: int | None, means: _Means) -> Plan:
+    runs = len(cells) * replicates
+    plan = plan_of(setup, cells, replicates, setup.chosen_seed(seed), lambda: means.progress(0, runs))
+    for sentence in plan.idle:
+        warnings.warn(sentence, IdleParameterWarning, stacklevel=4)
+    return plan
+
+
+def _gathered(plan: Plan, means: _Means, store: Store | None, keep_runs: bool) -> Sweep:
+    if keep_runs:
+        check_fits_in_memory(int(plan.starts[-1]) * plan.replicates)
+    tasks = list((store.cut if store else cut_of(plan, means.engine)).tasks(plan))
+    done = gathered = 0
+
+    def advance(runs: int) -> None:
+        nonlocal done
+        done += runs
+        means.progress(done, plan.runs)
+
+    executor = Executor(Job(plan, means.engine, encodes=store is not None), tasks, store, advance)
+    totals = Totals(plan)
+    kept: list[Outcome] = []
+    failures: list[Failure] = []
+    with closing(executor.outcomes(means.workers, means.scheduler)) as outcomes:
+        for outcome in outcomes:
+            totals.add(outcome)
+            kept += [outcome] if keep_runs else []
+            failures += outcome.failures
+            gathered += outcome.task.runs
+            if len(failures) == gathered >= min(plan.runs, max(_HOPELESS_RUNS, 3 * len(plan.cells))):
+                _give_up(plan, failures, store)
+
+    def read_runs() -> pd.DataFrame:
+        if not (store or keep_runs):
+            raise InputError("This sweep kept only its summary. Run it with keep_runs=True.")
+        tables = [store.table(task) for task in tasks] if store else [table_of(plan, each) for each in kept]
+        return runs_frame(plan, tasks, tables)
+
+    axes = tuple(axis.name for axis in plan.cells.axes)
+    tables = totals.summary(), failures_frame(plan, failures)
+    return Sweep(axes, plan.replicates, plan.seed, executor.resumed, *tables, read_runs)
+
+
+def _give_up(plan: Plan, failures: list[Failure], store: Store | None) -> None:
+    if store:
+        store.discard()
+    first = min(failures)
+    where = ", ".join(
+        filter(None, [plan.cells.described(first.cell), f"seed {plan.seeds([first.replicate])[0]}"])
+    )
+    if first.bad_input:
+        raise InputError(f"{first.error} (Every run failed; this one had {where}.)")
+    raise SweepError(
+        f"All {len(failures):,} runs that were tried failed. The first, with {where}: {first.error}"
+    )
+
+
+def _reported(sweep: Sweep) -> Sweep:
+    if len(sweep.failures):
+        first = sweep.failures.head(1).to_dict("records")[0]
+        error, where = first.pop("error"), ", ".join(f"{name}={value}" for name, value in first.items())
+        warnings.warn(
+            f"{len(sweep.failures):,} of the runs failed, and the means leave them out. "
+            f"The first, with {where}: {error}",
+            FailedRunsWarning,
+            stacklevel=4,
+        )
+    return sweep

@@ -13,7 +13,7 @@ _TASK_ROWS = 250_000
 _FEWEST_OPAQUE_TASKS = 32  # a user's agent or estimator may take any time
 _MOST_TASKS = 20_000  # each is a file
 # Rough costs in seconds: of a model's round, of one person's feature in it, and of a first fit.
-_ROUND, _VALUE, _FIT = 1e-3, 6e-8, 2e-3
+_ROUND, _VALUE, _FIT = 1e-3, 4e-8, 2e-3
 
 
 class Cut(NamedTuple):
@@ -43,6 +43,11 @@ def cut_of(plan: Plan, engine: str) -> Cut:
     if pieces > cells or (pieces > 1 and not per_task):
         replicates = max(1, int(replicates * min(cells, 1 if not per_task else cells) / pieces))
     return Cut(replicates, _in_whole_rows(plan, math.ceil(cells / math.ceil(pieces))))
+
+
+def rough_seconds(plan: Plan, engine: str) -> float:
+    per_task, per_replicate = _seconds(plan, engine)
+    return per_task + plan.replicates * per_replicate
 
 
 def _seconds(plan: Plan, engine: str) -> tuple[float, float]:

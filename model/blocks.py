@@ -27,6 +27,9 @@ def run_block(setup: Setup, seeds: Sequence[int], cells: Mapping[str, Array] | N
 
     Every number equals, to the last bit, that of a `StrategicModel` with the same seed and parameters.
     """
+    if not setup.cast.built_in:
+        (seed,) = seeds
+        return _as_in_a_single_run(setup, seed)
     if cells:
         setup = replace(setup, parameters=setup.parameters.model_copy(update=cells))
     block = _Block(setup, tuple(seeds))
@@ -44,6 +47,15 @@ def count_metrics() -> frozenset[str]:
     """The metrics that are whole numbers, as the smallest of runs shows."""
     (metrics,) = run_block(prepare(settings={"n_people": 1, "weights": [1], "threshold": 0}), [0])
     return frozenset(name for name, values in metrics.items() if values.dtype.kind == "i")
+
+
+def _as_in_a_single_run(setup: Setup, seed: int) -> list[Metrics]:
+    """A user's agent may look at anything in its model, such as the DataCollector."""
+    model, rounds = StrategicModel(setup, rng=seed), []
+    while model.running:
+        model.step()
+        rounds.append(model.measures.overall)
+    return rounds
 
 
 class _Block(StrategicModel):

@@ -1,5 +1,135 @@
 """`gameable sweep`."""
 
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
-def command() -> None:
-    raise NotImplementedError
+from typer import Exit, Option
+
+from gameable.cli import options
+from gameable.cli.parsing import parse_axes, parse_settings
+from gameable.cli.terminal import messages, output, print_table, printable, progress_bar
+
+if TYPE_CHECKING:
+    from gameable.batch.sweeps import Sweep
+
+_CELLS_SHOWN, _FAILURES_SHOWN = 20, 5
+
+Engine = Annotated[
+    str,
+    Option(
+        "--engine", metavar="fast|mesa", help="Blocks of arrays, or Mesa's batch_run. The rows are equal."
+    ),
+]
+Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
+Plot = Annotated[
+    list[str] | None, Option("--plot", metavar="METRIC", help="A metric to draw and show. Repeat for more.")
+]
+
+
+def command(
+    out: options.Out,
+    scenario: options.Scenario = None,
+    axes: options.Vary = None,
+    replicates: options.Replicates = None,
+    assignments: options.Set = None,
+    seed: options.Seed = None,
+    engine: Engine = "fast",
+    workers: options.Workers = None,
+    scheduler: Scheduler = None,
+    plot: Plot = None,
+    model: options.Model = None,
+    trust_pickle: options.TrustPickle = False,
+) -> None:
+    """Run a scenario over a grid of settings, many times each. The same command again resumes."""
+    settings, vary = options.with_model(parse_settings(assignments), model, trust_pickle), parse_axes(axes)
+
+    from gameable.batch.limits import check_size
+
+    check_size(math.prod(map(len, vary.values())), replicates or 1)  # before the slow imports
+
+    from gameable.api.sweeping import sweep
+    from gameable.batch.errors import FailedRunsWarning, SweepError
+
+    warnings.simplefilter("ignore", FailedRunsWarning)  # they are listed below
+    try:
+        with _bar_once_under_way() as progress:
+            result = sweep(
+                scenario,
+                vary or None,
+                replicates=replicates,
+                seed=seed,
+                engine=engine.strip().lower(),
+                workers=workers,
+                scheduler=scheduler,
+                out=out,
+                plot=plot,
+                progress=progress,
+                **settings,
+            )
+    except KeyboardInterrupt:
+        _stop("Stopped. Finished blocks are kept, and the same command resumes.", 130)
+    except SweepError as error:
+        _stop(f"Error: {error}", 1)
+    _show(result, plot, out)
+    if len(result.failures):
+        _stop(_failures(result, out), 1)
+
+
+@contextmanager
+def _bar_once_under_way() -> Iterator[Callable[[int, int], None]]:
+    """A progress bar that a refused sweep never shows."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress_bar("Runs")))
+        yield lambda done, total: bar()(done, total) if done or messages.is_terminal else None
+
+
+def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
+    from gameable.views.names import counted, number
+    from gameable.views.sweep_plots import USUAL_METRICS, last_rounds, worded
+
+    cells, metrics = last_rounds(sweep.summary), plot or USUAL_METRICS
+    runs, played = len(cells) * sweep.replicates, sweep.summary["round"].max()
+    size = (
+        f"{counted(len(cells), 'cell')} × {counted(sweep.replicates, 'replicate')} = {counted(runs, 'run')}"
+    )
+    output.print(f"{size}, seed {sweep.seed}", style="bold")
+    if sweep.resumed:
+        output.print(f"Resumed: {sweep.resumed:,} of them were already done.")
+    output.print()
+    if len(cells) <= _CELLS_SHOWN:
+        output.print(f"Mean ± standard error{', in the last round' if played > 1 else ''}")
+        rows = [
+            [worded(row[name]) for name in sweep.axes]
+            + [f"{number(row[name])} ± {number(row[f'{name}_se'])}".removesuffix(" ± -") for name in metrics]
+            for row in cells.to_dict("records")
+        ]
+        print_table([*sweep.axes, *metrics], rows)
+    else:
+        spans = [[name, number(cells[name].min()), number(cells[name].max())] for name in metrics]
+        print_table(["Mean of a cell" + (", last round" if played > 1 else ""), "Lowest", "Highest"], spans)
+    output.print(
+        printable(f"Results are in {out}: summary.csv, sweep.png, runs/, scenario.toml"), soft_wrap=True
+    )
+
+
+def _failures(sweep: "Sweep", out: Path) -> str:
+    from gameable.views.sweep_plots import worded
+
+    lines = [
+        f"Error: {len(sweep.failures):,} of the runs failed, and the means leave them out. "
+        f"All are listed in {out / 'failures.csv'}."
+    ]
+    for failure in sweep.failures.head(_FAILURES_SHOWN).to_dict("records"):
+        cell = "".join(f"{name}={worded(failure[name])}, " for name in sweep.axes)
+        lines.append(f"- {cell}replicate {failure['replicate']}, seed {failure['seed']}: {failure['error']}")
+    return "\n".join(lines)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    messages.print(printable(message), soft_wrap=True)
+    raise Exit(status)

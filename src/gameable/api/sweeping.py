@@ -1,0 +1,95 @@
+"""`gameable.sweep`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gameable.batch.cells import listed_axes
+from gameable.batch.sweep_section import stored_axes, stored_replicates
+from gameable.batch.sweeps import Progress, Sweep, run_sweep
+from gameable.core.errors import InputError, near_name_hint
+from gameable.data.scenarios import read_scenario
+from gameable.model.measures import metric_names
+from gameable.model.presets import PRESETS
+from gameable.model.setup import Setup, prepare
+from gameable.views.sweep_plots import USUAL_METRICS, save_sweep_figure
+
+REPLICATES = 20
+
+
+def sweep(
+    scenario: str | Path | None = None,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    replicates: int | None = None,
+    seed: int | None = None,
+    engine: str = "fast",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    plot: str | Sequence[str] | None = None,
+    progress: Progress | None = None,
+    **parameters: Any,
+) -> Sweep:
+    """Run a scenario at every combination of the values in `vary`, `replicates` times each (20 by default).
+
+    The result has `summary`, `runs` and `failures`. With `out` they stream to that folder, which also gets a
+    picture of the metrics in `plot`, and the same call resumes. A sweep's own scenario file brings its axes.
+    """
+    section, folder = _sweep_section(scenario)
+    stored = stored_replicates(section)
+    if vary is None:
+        if "vary" not in section:
+            raise InputError(
+                "Say what to vary, as in --vary detection=0:1:11 or vary={'detection': [0.3, 0.7]}."
+            )
+        vary = stored_axes(section, folder, parameters)
+    vary = listed_axes(vary)
+    first = {name: values[0] for name, values in vary.items()}
+    if both := next((name for name in vary if name in parameters), None):
+        raise InputError(f"{both} is both set and varied. Keep one of the two.")
+    setup = _prepared(scenario, parameters, first)
+    return run_sweep(
+        setup,
+        vary,
+        replicates=next(each for each in (replicates, stored, REPLICATES) if each is not None),
+        seed=seed,
+        engine=engine,
+        workers=workers,
+        scheduler=scheduler,
+        out=out,
+        progress=progress,
+        draw=partial(save_sweep_figure, metrics=_plotted(plot, setup, first)),
+    )
+
+
+def _sweep_section(scenario: str | Path | None) -> tuple[dict[str, Any], Path]:
+    if (
+        not isinstance(scenario, str | Path)
+        or scenario in PRESETS
+        or not os.path.exists(path := Path(scenario).expanduser())
+    ):
+        return {}, Path()
+    return read_scenario(path).sections.get("sweep", {}), path if path.is_dir() else path.parent
+
+
+def _prepared(scenario: str | Path | None, parameters: dict[str, Any], first: dict[str, Any]) -> Setup:
+    try:
+        return prepare(scenario, parameters)
+    except InputError:
+        # It may lack only what is varied, such as the threshold of its weights.
+        return prepare(scenario, {**parameters, **first})
+
+
+def _plotted(plot: str | Sequence[str] | None, setup: Setup, first: dict[str, Any]) -> Sequence[str]:
+    if not plot:
+        return USUAL_METRICS
+    metrics, known = (
+        [plot] if isinstance(plot, str) else list(dict.fromkeys(plot)),
+        metric_names(setup.varied(first)),
+    )
+    if unknown := next((name for name in metrics if name not in known), None):
+        raise InputError(f"This scenario has no metric {unknown!r} to plot. {near_name_hint(unknown, known)}")
+    return metrics

@@ -1,5 +1,56 @@
 """`gameable audit`."""
 
+from typing import Annotated
 
-def command() -> None:
-    raise NotImplementedError
+from typer import Argument
+
+from gameable.cli import options
+from gameable.cli.parsing import parse_settings
+from gameable.cli.terminal import output, print_list, printable, progress_bar
+from gameable.core.errors import InputError
+
+_Subject = Annotated[
+    str,
+    Argument(
+        metavar="DATA|SCENARIO",
+        help="A table of applicants; or a preset, a scenario file or a result folder.",
+        show_default=False,
+    ),
+]
+
+
+def command(
+    subject: _Subject,
+    out: options.Out,
+    label: options.Label = None,
+    favorable: options.Favorable = None,
+    group: options.Group = None,
+    model: options.Model = None,
+    trust_pickle: options.TrustPickle = False,
+    assignments: options.Set = None,
+    seed: options.Seed = None,
+) -> None:
+    """Report how a model is gamed once its decisions are explained, by whom, and what to change."""
+    settings = parse_settings(assignments)
+    for name, value in (("label", label), ("favorable", favorable), ("group", group)):
+        if value is not None and settings.setdefault(name, value) != value:
+            raise InputError(f"--{name} and --set {name} disagree. Keep one of them.")
+    settings = options.with_model(settings, model, trust_pickle)
+
+    from gameable.batch.audit import run_audit
+    from gameable.batch.audit_subject import prepare_subject
+    from gameable.data.folders import check_result_folder, result_folder
+    from gameable.views.report.files import REPORT_FILE, audit_files, write_audit
+    from gameable.views.report.findings import findings
+
+    setup = prepare_subject(subject, settings)
+    seed = setup.chosen_seed(seed)
+    check_result_folder(out, audit_files(setup))
+    with progress_bar("Auditing") as progress:
+        audit = run_audit(setup, seed, progress=progress)
+    # Written first, so that a closed pipe loses nothing.
+    with result_folder(out) as folder:
+        write_audit(audit, folder)
+    print_list("Notes", setup.notes)
+    print_list("Findings", [each.headline for each in findings(audit)])
+    output.print(printable(f"The evidence and the assumptions are in {out / REPORT_FILE}"), soft_wrap=True)

@@ -1,0 +1,97 @@
+"""An audit: how a rule is gamed once it is explained, by whom, and what a change of policy would gain."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+import pandas as pd
+
+from gameable.batch import audit_policy, audit_tables, audit_what_if
+from gameable.batch.audit_cutoff import Cutoff, cutoff_at
+from gameable.batch.audit_ledger import Estimate, play
+from gameable.batch.audit_policy import Option
+from gameable.batch.audit_trials import Trials
+from gameable.core.rules import Rule
+from gameable.model.results import Result
+from gameable.model.setup import Setup
+
+TABLES = {
+    "outcomes": "Decisions and utility before and after people respond, and the change",
+    "responses": "How many people move, fake and are gamed in",
+    "features": "The moves on each feature, in its own units",
+    "groups": "Rates by group; only where there are groups",
+    "map": "The effects of each pair of feedback noise and detection",
+    "behaviours": "The effects with rational, imitating and biased people",
+    "search": "Each candidate policy's gain",
+    "options": "The chosen policy and better checks, on fresh seeds; only where there are any",
+    "costs": "The effects, and the recommended policy's gain, with each cost halved and doubled",
+    "reach": "The assumed costs in each feature's own units",
+}
+_MOST_STEPS = (
+    2
+    + len(audit_what_if.MAP_NOISES) * len(audit_what_if.MAP_DETECTIONS)
+    + len(audit_what_if.BEHAVIOURS)
+    + len(audit_policy.MORE_NOISE) * len(audit_policy.SHIFTS)
+    + 2 * (audit_policy.MOST_OPTIONS + audit_what_if.COST_CASES)
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """Counts are of the audited people. What-if tables come from `trial_people` and are scaled to them."""
+
+    result: Result  # the audited run
+    first_rule: Rule  # as published in round 1
+    tables: dict[str, pd.DataFrame]  # as in `TABLES`; `X_low` and `X_high` bound the 95% interval of `X`
+    options: list[Option]
+    cutoff: Cutoff | None  # where the candidate policy moves the boundary to
+    trial_people: int
+    trial_runs: int  # per setting
+
+    @property
+    def people(self) -> int:
+        return int(self.result.parameters.n_people or 0)
+
+    @property
+    def candidate(self) -> Option | None:
+        """The policy that won the search, whether or not fresh seeds confirmed it."""
+        return next((each for each in self.options if each.kind == "policy"), None)
+
+    @property
+    def recommended(self) -> Option | None:
+        return self.candidate if self.candidate and self.candidate.gain.sign > 0 else None
+
+    def outcome(self, measure: str, when: str) -> Estimate:
+        """A cell of the `outcomes` table. `when` is `before`, `after` or `change`."""
+        return Estimate.read(self.tables["outcomes"].set_index("measure").loc[measure], when)
+
+    def response(self, measure: str) -> Estimate:
+        return Estimate.read(self.tables["responses"].set_index("measure").loc[measure], "people")
+
+
+def run_audit(setup: Setup, seed: int, *, progress: Callable[[int, int], None] | None = None) -> Audit:
+    """`progress(done, total)` is called after each setting, and an exception from it stops the audit."""
+    report, steps = progress or (lambda done, total: None), count(1)
+    report(0, _MOST_STEPS)
+    audited = play(setup, seed)
+    trials = Trials(setup, audited, lambda: report(next(steps), _MOST_STEPS))
+    tables = {
+        "outcomes": audit_tables.outcomes_table(audited.ledger),
+        "responses": audit_tables.responses_table(audited.ledger),
+        "features": audit_tables.features_table(audited),
+        "groups": audit_tables.groups_table(audited),
+        "reach": audit_tables.reach_table(audited),
+        "map": audit_what_if.map_table(trials),
+        "behaviours": audit_what_if.behaviours_table(trials),
+        "search": audit_policy.search_table(trials),
+    }
+    policy = audit_policy.chosen_policy(tables["search"], trials)
+    options = audit_policy.confirmed_options(trials, policy, tables["features"])
+    tables["options"] = audit_policy.options_table(options)
+    confirmed = policy if policy and options[0].gain.sign > 0 else None
+    tables["costs"] = audit_what_if.costs_table(trials, confirmed)
+    shift = (policy or {}).get("threshold_shift")
+    cutoff = None if shift is None else cutoff_at(audited, shift)
+    report(_MOST_STEPS, _MOST_STEPS)
+    ordered = {name: tables[name] for name in TABLES}
+    return Audit(audited.result, audited.published, ordered, options, cutoff, trials.size, len(trials.seeds))

@@ -1,0 +1,120 @@
+"""Each person's share of a run's totals, from which an audit's intervals are made.
+
+People and their luck are drawn independently, so the spread between people covers both the sampling of
+applicants and the noise of a run. Runs with the same people and seeds are compared by subtracting ledgers.
+"""
+
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from gameable.agents.accounts import paid
+from gameable.core.metrics import Facts, tally, utility
+from gameable.core.rules import Rule
+from gameable.model.results import Result
+from gameable.model.setup import Setup
+from gameable.model.simulation import StrategicModel
+
+CONFIDENCE = 0.95
+_UPPER = (1 + CONFIDENCE) / 2
+_NOT_SUMS = ("improvement_share", "social_burden", "shut_out")
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 where the whole interval is on that side of zero, and otherwise 0."""
+        return int(self.low > 0) - int(self.high < 0)
+
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    @classmethod
+    def read(cls, row: pd.Series, name: str) -> "Estimate":
+        return cls(float(row[name]), float(row[f"{name}_low"]), float(row[f"{name}_high"]))
+
+
+class Played(NamedTuple):
+    result: Result
+    ledger: pd.DataFrame  # a row per person; a column's sum is the metric of the same name
+    learned: Rule  # in round 1
+    published: Rule
+
+
+def play(setup: Setup, seed: int) -> Played:
+    """A run in which "before" is the first round's first decision, and payoffs are means over the rounds."""
+    model = StrategicModel(setup, rng=seed)
+    model.step()
+    crowd, first = model.crowd, model.measures.facts
+    rules = model.institution.learned, model.institution.rule
+    payoff, effort = first.payoff, crowd.by_sector(paid)
+    while model.running:
+        model.step()
+        payoff, effort = payoff + model.measures.facts.payoff, effort + crowd.by_sector(paid)
+    people = crowd.people
+    facts = replace(
+        model.measures.facts,
+        accepted_before=first.accepted_before,
+        qualified_before=first.qualified_before,
+        improves=(people.real != people.arrivals.start).any(axis=-1),
+        fakes=(people.fake != 0).any(axis=-1),
+        payoff=payoff / model.round,
+    )
+    ledger = _ledger(facts, setup, people.arrivals.qualified[0])
+    ledger["effort"] = effort[0] / model.round
+    ledger["group"] = 0 if people.arrivals.group is None else people.arrivals.group[0]
+    return Played(Result(model), ledger, *rules)
+
+
+def _ledger(facts: Facts, setup: Setup, arrived_qualified: np.ndarray) -> pd.DataFrame:
+    # Each person is tallied as a run of their own.
+    shape = 1, len(arrived_qualified)
+    alone = Facts(*(np.broadcast_to(getattr(facts, field.name), shape).T for field in fields(Facts)))
+    metrics = tally(alone, setup.parameters)
+    ledger = pd.DataFrame(
+        {name: each for name, each in metrics.items() if name not in _NOT_SUMS}, dtype=float
+    )
+    accepted = (ledger.tp + ledger.fp).to_numpy()
+    return ledger.assign(
+        accepted_before=ledger.tp_before + ledger.fp_before,
+        accepted=accepted,
+        honest_fp=ledger.fp - ledger.gamed_fp,
+        gamed_tp=ledger.gamed - ledger.gamed_fp,
+        in_vain=ledger.movers * (1 - accepted),
+        delta_utility=ledger.institution_utility - ledger.institution_utility_before,
+        # Were the features mere signs of the outcome, improving them would change nobody's.
+        utility_not_causal=utility(
+            accepted * arrived_qualified, accepted * ~arrived_qualified, setup.parameters
+        ),
+    )
+
+
+def share(hits: float, among: float) -> Estimate:
+    """A proportion with Wilson's interval, which is sound for few hits. NaN among nobody."""
+    if not among:
+        return Estimate(np.nan, np.nan, np.nan)
+    z, rate = float(ndtri(_UPPER)), hits / among
+    middle = rate + z * z / (2 * among)
+    half = z * np.sqrt(max(rate * (1 - rate), 0) / among + (z / (2 * among)) ** 2)
+    low, high = ((middle + side * half) / (1 + z * z / among) for side in (-1, 1))
+    return Estimate(rate, min(max(low, 0.0), rate), max(min(high, 1.0), rate))
+
+
+def count(column: pd.Series, people: int) -> Estimate:
+    """How many of so many `people` a column of yes and no applies to."""
+    _, low, high = share(column.sum(), len(column))
+    return Estimate(column.sum() * (people / len(column)), low * people, high * people)
+
+
+def total(column: pd.Series, people: int) -> Estimate:
+    """The sum of any column over so many `people`, with Student's interval."""
+    size, value = len(column), column.sum() * (people / len(column))
+    half = stdtrit(size - 1, _UPPER) * column.std() * people / np.sqrt(size) if size > 1 else np.inf
+    return Estimate(float(value), float(value - half), float(value + half))

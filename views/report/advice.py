@@ -1,0 +1,172 @@
+"""What to change, in plain words, with what the advice costs and rests on."""
+
+import pandas as pd
+
+from gameable.batch.audit import Audit
+from gameable.batch.audit_ledger import Estimate
+from gameable.batch.audit_policy import Option
+from gameable.views.report.formats import (
+    amount,
+    change,
+    listed,
+    more_or_fewer,
+    quantity,
+    quoted,
+    with_interval,
+)
+
+_COSTS = {
+    "fake_cost": "faking",
+    "improve_cost": "improving",
+    "benefit": "acceptance",
+    "penalty": "the penalty",
+}
+
+
+def recommendation(audit: Audit) -> tuple[str, str]:
+    option, candidate = audit.recommended, audit.candidate
+    if option is None:
+        others = len(audit.tables["search"]) - 1
+        detail = f"None of {others} other pairs of threshold and feedback noise clearly does better."
+        if candidate:
+            detail = (
+                f"The best of {others} other pairs of threshold and feedback noise did not hold up on fresh "
+                f"seeds, where it changed utility by {with_interval(candidate.gain)}."
+            )
+        return "Keep the threshold and the feedback as they are.", detail
+    effect = {name: each.value for name, each in option.effects.items()}
+    sentences = [
+        f"On fresh seeds that changes utility by {with_interval(option.gain)}: you accept "
+        f"{more_or_fewer(effect['fp'], 'bad applicant')} and {more_or_fewer(effect['tp'], 'good one')}.",
+        _price_for_applicants(option),
+        _regardless_of_response(option),
+        _robustness(audit),
+    ]
+    return f"Recommended: {action(audit, option)}.", " ".join(filter(None, sentences))
+
+
+def action(audit: Audit, option: Option) -> str:
+    """What the Institution would do, starting with a verb."""
+    p, changes = audit.result.parameters, option.changes
+    if option.kind == "verify":
+        return f"verify {listed(map(quoted, option.verified))}"
+    if option.kind == "detection":
+        return f"strengthen detection from {p.detection:g} to {changes['detection']:g}"
+    steps = []
+    if (shift := changes.get("threshold_shift")) is not None:
+        step = f"{'raise' if shift > p.threshold_shift else 'lower'} the bar"
+        if cutoff := audit.cutoff:
+            value = f"{cutoff.value:.1%}" if cutoff.scale == "probability" else f"{cutoff.value:,.5g}"
+            step += f" to a {'predicted ' * (cutoff.scale == 'probability')}{cutoff.scale} of {value}"
+        steps.append(step)
+    if (noise := changes.get("feedback_noise")) is not None:
+        steps.append(f"be {'vaguer' if noise > p.feedback_noise else 'clearer'} about where the line is")
+    return listed(steps)
+
+
+def checks(audit: Audit) -> tuple[str, str] | None:
+    """The best of the options that cost money, with the most that it is worth."""
+    options = [each for each in audit.options if each.kind != "policy"]
+    if not options:
+        return None
+    clear = [each for each in options if each.gain.sign > 0]
+    if not clear:
+        tried = listed(dict.fromkeys(_CHECKS[each.kind] for each in options), "or")
+        return "Better checks would not clearly pay, even if free.", f"No clear gain comes of {tried}."
+    best = max(clear, key=lambda each: each.gain.value)
+    return (
+        f"Better checks gain {amount(best.gain.value)}, before what they cost.",
+        f"The best one tried, with the policy left as it is, is to {action(audit, best)}. It changes utility "
+        f"by {with_interval(best.gain)} and the number gamed in by {change(best.effects['gamed'].value)}. "
+        "That takes checks to be free and never wrong about an honest applicant, so pay less for them.",
+    )
+
+
+_CHECKS = {"detection": "stronger detection", "verify": "verifying the most faked features"}
+
+
+def cautions(audit: Audit) -> list[str]:
+    """What else to know before following the recommendation."""
+    option = audit.recommended
+    if option is None:
+        return []
+    notes = [_break_even(option), _neighbours(audit, option), _causal(option)]
+    if option.changes.get("feedback_noise", 0) > audit.result.parameters.feedback_noise:
+        notes.append(
+            "Vaguer feedback works by misleading people about how far they have to go. Check it against your "
+            "duty to explain decisions, and expect it to wear off as people compare notes."
+        )
+    return [each for each in notes if each]
+
+
+def cost_case(row: pd.Series) -> str:
+    """A row of the `costs` table, as the end of a sentence that starts "if"."""
+    if row.parameter in ("as_audited", "margin"):
+        return "people aim past the line, to be safe" if row.parameter == "margin" else "costs are as assumed"
+    how = {"benefit": "is worth", "penalty": "is"}.get(row.parameter, "costs")
+    return f"{_COSTS[row.parameter]} {how} {'half' if row.factor < 1 else 'twice'} as much"
+
+
+def _price_for_applicants(option: Option) -> str:
+    welfare, rejected = option.effects["welfare"], option.effects["fn"].value
+    state = {1: "are better off", 0: "are not clearly better or worse off", -1: "pay for it"}[welfare.sign]
+    return (
+        f"Applicants {state}: their welfare changes by {change(welfare.value)}, and you turn away "
+        f"{more_or_fewer(rejected, 'good applicant')}."
+    )
+
+
+def _regardless_of_response(option: Option) -> str:
+    anyway = option.effects["institution_utility_before"]
+    if anyway.sign <= 0:
+        return ""
+    part = "All" if anyway.value >= option.gain.value else f"About {anyway.value / option.gain.value:.0%}"
+    return f"{part} of the gain would be there even if nobody responded."
+
+
+def _robustness(audit: Audit) -> str:
+    rows = [row for _, row in audit.tables["costs"].iterrows() if row.parameter != "as_audited"]
+    unclear = [row for row in rows if Estimate.read(row, "policy_gain").sign <= 0]
+    if not unclear:
+        return "It gains at all the other costs tried, and when people aim past the line."
+    worst = min(unclear, key=lambda row: row.policy_gain)
+    return (
+        f"The advice is fragile: it shows no clear gain in {len(unclear)} of {len(rows)} other cases, and "
+        f"changes utility by {change(worst.policy_gain)} if {cost_case(worst)}."
+    )
+
+
+def _break_even(option: Option) -> str:
+    good, bad = option.effects["tp"].value, option.effects["fp"].value
+    if good * bad <= 0:
+        return "It pays whatever a false positive costs beside a true one, as neither count gets worse."
+    return (
+        f"It pays only while a false positive loses {'more' if bad < 0 else 'less'} than "
+        f"{quantity(good / bad)} times what a true positive gains. Set tp_gain and fp_loss to match yours."
+    )
+
+
+def _neighbours(audit: Audit, option: Option) -> str:
+    """Whether the gain needs the threshold to be just so."""
+    if "threshold_shift" not in option.changes:
+        return ""
+    p, search = audit.result.parameters, audit.tables["search"]
+    noise = option.changes.get("feedback_noise", p.feedback_noise)
+    line = search[search.feedback_noise == noise].reset_index(drop=True)
+    place = int((line.threshold_shift == option.changes["threshold_shift"]).idxmax())
+    beside = line.gain[[each for each in (place - 1, place + 1) if each in line.index]]
+    note = f"In the search it gained {amount(line.gain[place])}, against {listed(map(change, beside))} "
+    if len(beside) == 1:
+        return f"{note}at the next threshold. It is the furthest one tried, so going further may gain more."
+    if beside.max() < line.gain[place] / 2:
+        return f"{note}at the thresholds on either side, so it depends on setting the threshold just right."
+    return f"{note}at the thresholds on either side."
+
+
+def _causal(option: Option) -> str:
+    gain = option.effects["utility_not_causal"]
+    if amount(gain.value) == amount(option.gain.value):
+        return ""
+    return (
+        f"If improving a feature changed nobody's outcome, it would change utility by {with_interval(gain)}."
+    )

@@ -1,0 +1,162 @@
+"""Everything that an audit took for granted, in words."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gameable.batch.audit import Audit
+from gameable.core.costs import Costs
+from gameable.core.features import Feature
+from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.validation import idle_reason
+from gameable.model.presets import PRESETS
+from gameable.views.names import parameter_title, value_title
+from gameable.views.report.formats import amount, percent, quoted
+
+_LEARNERS = {
+    "logistic": "a logistic regression",
+    "svm": "a linear support vector machine",
+    "simplex-logistic": "a logistic regression with non-negative weights",
+    "optimal": "a linear rule that maximises utility",
+    "forest": "a random forest",
+    "boosting": "a gradient-boosted model",
+}
+_CHANGES = {"both": "Improved or faked", "improve": "Improved only", "fake": "Faked only", "none": "Fixed"}
+# These are described in sentences or tables of their own.
+_TOLD_ELSEWHERE = (
+    *("preset", "n_people", "data", "label", "favorable", "group", "features", "groups", "weights"),
+    *("threshold", "learner", "track_people"),
+)
+_FEW_PEOPLE = 200
+
+
+class Column(NamedTuple):
+    name: Any
+    can_be: str
+    reason: str
+
+
+class Setting(NamedTuple):
+    name: str
+    title: str
+    value: str
+    default: bool
+    meaning: str
+
+
+def subject(audit: Audit) -> str:
+    """What was audited. Only a file's name is given, as the page is handed on."""
+    p = audit.result.parameters
+    if p.data is None:
+        return f"The preset {p.preset}: {PRESETS[str(p.preset)].title}"
+    return Path(p.data).name if isinstance(p.data, str | Path) else "Your table"
+
+
+def rule_name(audit: Audit) -> str:
+    p = audit.result.parameters
+    if p.weights is not None:
+        return "a fixed scorecard"
+    if isinstance(p.learner, str):
+        return _LEARNERS[p.learner]
+    last = p.learner.steps[-1][1] if hasattr(p.learner, "steps") else None
+    return f"your {type(p.learner).__name__}" + ("" if last is None else f" ({type(last).__name__})")
+
+
+def fitted_here(audit: Audit) -> bool:
+    p = audit.result.parameters
+    return p.weights is None and getattr(audit.first_rule, "estimator", None) is not p.learner
+
+
+def rule_origin(audit: Audit) -> str:
+    p = audit.result.parameters
+    if not fitted_here(audit):
+        origin = (
+            f"The rule is {rule_name(audit)}, used as it was given. If it was fitted to these applicants, "
+            "it is judged in sample, and makes fewer errors here than it would on new ones."
+        )
+    else:
+        among = f"{percent(1 - p.holdout)} of these applicants" if p.holdout else "these applicants"
+        origin = (
+            f"The rule is {rule_name(audit)}, fitted here to {among} and judged in sample, so it makes "
+            "fewer errors than it would on new ones. A flexible model is flattered most: it remembers whom "
+            "to reject, which overstates how bad the gamed are."
+        )
+    if audit.first_rule.linear is not None:
+        return f"{origin} It is linear, and people are told its weights and, with noise, its threshold."
+    told = "local linear weights" if p.explanation == "weights" else "a nearby accepted point"
+    return f"{origin} It is not linear, so each person is told {told}; the model itself always decides."
+
+
+def caveat(audit: Audit) -> tuple[str, str]:
+    setup = audit.result.model.setup
+    parts = ["The costs of faking and improving are assumed, not measured."]
+    if setup.source.table is None:
+        parts.append("The applicants are made up.")
+    else:
+        if setup.origin.inference and setup.origin.inference.reasons:
+            parts.append(
+                "Which columns people can change was inferred from the table; check that list first."
+            )
+        if setup.source.schema.limits.improvable.any():
+            parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
+    if fitted_here(audit):
+        parts.append("The model was fitted here and is judged on the applicants that it was fitted to.")
+    if audit.people < _FEW_PEOPLE:
+        parts.append(f"With only {amount(audit.people)} applicants, every figure is rough.")
+    return "This is a simulation, not an observation of gaming.", " ".join(parts)
+
+
+def columns(audit: Audit) -> list[Column]:
+    setup = audit.result.model.setup
+    reasons = setup.origin.inference.reasons if setup.origin.inference else {}
+    return [
+        Column(
+            name, _CHANGES["none" if each.categorical else each.change], reasons.get(name) or _stated(each)
+        )
+        for name, each in setup.source.schema.features.items()
+    ]
+
+
+def left_out(audit: Audit) -> dict[Any, str]:
+    origin, p = audit.result.model.setup.origin, audit.result.parameters
+    if origin.table is None or origin.inference is None:
+        return {}
+    known = {p.group: "It is the group.", p.label: "It is the label.", **origin.inference.left_out}
+    unused = (name for name in origin.table.frame.columns if name not in origin.source.schema.features)
+    return {name: known.get(name, "The scenario does not list it.") for name in unused}
+
+
+def settings(audit: Audit) -> list[Setting]:
+    """Each parameter that has an effect, and then each group's own."""
+    p, rows = audit.result.parameters, []
+    costs = Costs.of(p)
+    for name, about in ABOUT.items():
+        value = getattr(p, name)
+        default = value is Parameters.model_fields[name].default or (
+            isinstance(value, str | int | float) and value == Parameters.model_fields[name].default
+        )
+        value = getattr(costs, name) if name in ("fake_cost", "penalty") else value
+        if (
+            name not in _TOLD_ELSEWHERE
+            and not idle_reason(name, p)
+            and (value is not None or name == "budget")
+        ):
+            meaning = about.help.replace("`", "")
+            rows.append(Setting(name, parameter_title(name), value_title(value), default, meaning))
+    for group, overrides in (p.groups or {}).items():
+        for name, value in overrides.items():
+            meaning = f"For group {quoted(group)} alone."
+            rows.append(
+                Setting(f"groups.{group}.{name}", parameter_title(name), value_title(value), False, meaning)
+            )
+    return rows
+
+
+def _stated(feature: Feature) -> str:
+    limits = [
+        "a category" * feature.categorical,
+        "whole numbers" * feature.integer,
+        f"only {feature.direction}" * (feature.direction != "any"),
+        "" if feature.min is None else f"at least {feature.min:,.10g}",
+        "" if feature.max is None else f"at most {feature.max:,.10g}",
+    ]
+    return f"As the scenario says{': ' * any(limits)}{', '.join(filter(None, limits))}."

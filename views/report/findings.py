@@ -1,0 +1,207 @@
+"""The findings in plain words. Each sentence is chosen by the numbers that it reports."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from gameable.batch.audit import Audit
+from gameable.batch.audit_ledger import Estimate
+from gameable.batch.audit_what_if import IMITATING
+from gameable.views.report import advice, assumptions
+from gameable.views.report.formats import (
+    amount,
+    change,
+    listed,
+    people,
+    percent,
+    quantity,
+    quoted,
+    span,
+    verb,
+    with_interval,
+)
+
+SMALL_GROUP = 30
+_MOST_OF_IT = 0.75
+
+Words = tuple[str, str] | None
+
+
+class Finding(NamedTuple):
+    section: str  # of the page, where the evidence is
+    headline: str
+    detail: str
+
+
+def findings(audit: Audit) -> list[Finding]:
+    worded = [
+        ("outcomes", _gaming(audit)),
+        ("outcomes", _harm(audit)),
+        ("features", _features(audit)),
+        ("groups", _groups(audit)),
+        ("behaviours", _behaviours(audit)),
+        ("policy", advice.recommendation(audit)),
+        ("policy", advice.checks(audit)),
+        ("costs", _dependence(audit)),
+        ("assumptions", assumptions.caveat(audit)),
+    ]
+    return [Finding(section, *words) for section, words in worded if words]
+
+
+def _gaming(audit: Audit) -> Words:
+    movers, gamed = audit.response("movers").value, audit.response("gamed")
+    rejected = audit.people - audit.outcome("accepted", "before").value
+    if not movers:
+        return "Nobody responds, so the rule is not gamed.", _why_nobody_moves(audit, rejected)
+    fakers, improvers = (audit.response(name).value for name in ("fakers", "improvers"))
+    both = fakers + improvers - movers
+    parts = [
+        (fakers - both, "only by faking"),
+        (improvers - both, "only by really improving"),
+        (both, "by both"),
+    ]
+    if len(ways := [(count, how) for count, how in parts if count]) > 1:
+        how = ": " + listed(f"{amount(count)} {how}" for count, how in ways)
+    else:
+        how = ", " + ("by a mix of faking and really improving" if both else ways[0][1])
+    response = (
+        f"The rule at first rejects {amount(rejected)}. Once it is explained, {people(movers)} "
+        f"{verb(movers, 'responds', 'respond')}{how}."
+    )
+    if not gamed.value:
+        why = "No fake gets anyone accepted." if fakers else "Nobody fakes."
+        return "Nobody games their way in.", f"{response} {why}"
+    return (
+        f"{amount(gamed.value)} of {people(audit.people)} ({percent(gamed.value / audit.people)}) "
+        f"{verb(gamed.value, 'games', 'game')} their way in.",
+        f"They are accepted on what they report, and would be rejected on the truth (95% interval "
+        f"{span(gamed)}). {response}",
+    )
+
+
+def _why_nobody_moves(audit: Audit, rejected: float) -> str:
+    if not rejected:
+        return (
+            f"It accepts all {people(audit.people)}, so nobody has a reason to move. If it rejects people in "
+            "practice, audit it at that threshold by setting cutoff or threshold_shift."
+        )
+    if audit.tables["reach"].empty:
+        return f"It rejects {people(rejected)}, but every input is taken to be fixed, so nobody can move."
+    return f"It rejects {people(rejected)}, but at the assumed costs none sees a move that is worth making."
+
+
+def _harm(audit: Audit) -> Words:
+    if not audit.response("movers").value:
+        return None
+    utility, p = audit.outcome("institution_utility", "change"), audit.result.parameters
+    if utility.sign:
+        headline = f"The response {'helps' if utility.sign > 0 else 'harms'} you: "
+        headline += f"utility {'rises' if utility.sign > 0 else 'falls'} by {amount(abs(utility.value))}."
+    else:
+        headline = "The response has no clear effect on your utility."
+    detail = (
+        f"False positives (accepted, with a bad outcome) {_course(audit, 'fp')}, and true positives "
+        f"{_course(audit, 'tp')}. At {quantity(p.tp_gain)} gained for each true positive and "
+        f"{quantity(p.fp_loss)} lost for each false one, utility changes by {with_interval(utility)}."
+    )
+    good, bad = (audit.response(name).value for name in ("gamed_tp", "gamed_fp"))
+    if good + bad:
+        detail += f" Of the gamed, {amount(bad)} {verb(bad, 'turns', 'turn')} out bad and {amount(good)} good"
+        detail += (
+            ", so in this run the gaming itself pays you." if p.tp_gain * good > p.fp_loss * bad else "."
+        )
+    return headline, detail
+
+
+def _course(audit: Audit, measure: str) -> str:
+    before, after = (audit.outcome(measure, when).value for when in ("before", "after"))
+    if before == after:
+        return f"stay at {amount(before)}"
+    return f"{'rise' if after > before else 'fall'} from {amount(before)} to {amount(after)}"
+
+
+def _features(audit: Audit) -> Words:
+    table = audit.tables["features"]
+    faked = table[table.fakers > 0]
+    if faked.empty:
+        return None
+    few = faked[faked.faking_share.cumsum() - faked.faking_share < _MOST_OF_IT].head(3)
+    carried = "all" if len(few) == len(faked) else f"{min(few.faking_share.sum(), 0.99):.0%}"
+    typical = (
+        f"{quoted(name)} {quantity(abs(fake))} too {'high' if fake > 0 else 'low'}"
+        for name, fake in zip(few.feature, few.median_fake, strict=True)
+    )
+    return (
+        f"{listed(map(quoted, few.feature))} {verb(len(few), 'carries', 'carry')} {carried} of the faking.",
+        f"A typical fake reports {listed(typical)}.",
+    )
+
+
+def _groups(audit: Audit) -> Words:
+    table = audit.tables["groups"]
+    if table.empty or not audit.response("gamed").value:
+        return None
+    large = table[table.people >= SMALL_GROUP].sort_values("gamed_rate", kind="stable")
+    small = len(table) - len(large)
+    aside = (
+        f" {people(small, 'group')} of fewer than {SMALL_GROUP} people {verb(small, 'is', 'are')} too small "
+        "to compare."
+        if small
+        else ""
+    )
+    if len(large) < 2:
+        return "The groups cannot be compared.", aside.strip() or "Everyone is in one group."
+    least, most = large.iloc[0], large.iloc[-1]
+    if not most.gamed:
+        return "Nobody in the larger groups games their way in.", aside.strip()
+    rates = f"The gamed are {_rate_of(most)} and {_rate_of(least)}.{aside}"
+    if most.gamed_rate_low > least.gamed_rate_high:
+        return f"Group {quoted(most.group)} games its way in more often than {quoted(least.group)}.", rates
+    return "No group clearly games its way in more often than another.", rates
+
+
+def _rate_of(group: pd.Series) -> str:
+    rate = Estimate.read(group, "gamed_rate")
+    return f"{percent(rate.value)} of group {quoted(group.group)} ({span(rate, percent)})"
+
+
+def _behaviours(audit: Audit) -> Words:
+    table = audit.tables["behaviours"].set_index("behaviour").loc[["rational", "imitating", "biased"]]
+    if not table.gamed.any():
+        return None
+    worst = table.gamed.idxmax()
+    ahead = table.index[table.gamed_high >= table.gamed_low[worst]]
+    if len(ahead) == len(table):
+        headline = "How people decide makes no clear difference to the gaming."
+    else:
+        headline = f"{listed(ahead).capitalize()} people game the rule most."
+    rational, imitating, biased = map(amount, table.gamed)
+    return headline, (
+        f"The number gamed in is {rational} if all respond rationally, {imitating} if {IMITATING:.0%} "
+        f"imitate their peers, and {biased} if all misjudge the weights."
+    )
+
+
+def _dependence(audit: Audit) -> Words:
+    table = audit.tables["costs"]
+    tried = "With each cost halved or doubled in turn, or with people aiming past the line,"
+    if not table.movers.any():
+        return "That holds at other costs too.", f"{tried} still nobody responds."
+    signs = {Estimate.read(row, "delta_utility").sign for _, row in table.iterrows()}
+    if signs in ({1}, {-1}):
+        headline = f"The response {'helps' if 1 in signs else 'harms'} you at all the costs tried."
+    elif signs == {0}:
+        headline = "The effect on your utility is unclear at all the costs tried."
+    else:
+        clear = "helps or harms" if {1, -1} <= signs else f"clearly {'helps' if 1 in signs else 'harms'}"
+        headline = f"Whether the response {clear} you depends on the assumed costs."
+    detail = (
+        f"{tried} the number gamed in {_ranges(table.gamed, signed=False)}, and the change in utility "
+        f"{_ranges(table.delta_utility, signed=True)}."
+    )
+    return headline, detail
+
+
+def _ranges(values: pd.Series, *, signed: bool) -> str:
+    low, high = map(change if signed else amount, (values.min(), values.max()))
+    return f"stays at {low}" if low == high else f"runs from {low} to {high}"

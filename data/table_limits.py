@@ -1,5 +1,9 @@
 """How large a table may be. The limits are well above real use and keep a wrong file from filling memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from gameable.core.errors import InputError
 from gameable.data.files import size_text
 
@@ -7,6 +11,17 @@ MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 MAX_BYTES = 2_000_000_000
 _BYTES_PER_CELL = 8
+_lowered: ContextVar[int | None] = ContextVar("lowered", default=None)
+
+
+@contextmanager
+def limited_to(max_bytes: int) -> Iterator[None]:
+    """Within this, in this thread, a table may unpack to `max_bytes` only. It is for uploads."""
+    token = _lowered.set(max_bytes)
+    try:
+        yield
+    finally:
+        _lowered.reset(token)
 
 
 def check_shape(rows: int, columns: int, name: str) -> None:
@@ -21,11 +36,15 @@ def check_shape(rows: int, columns: int, name: str) -> None:
 
 
 def check_unpacked_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
+    if size > _max_bytes():
         raise too_large(name)
 
 
 def too_large(name: str) -> InputError:
     return InputError(
-        f"{name} unpacks to more than the limit of {size_text(MAX_BYTES)}. Use fewer rows or columns."
+        f"{name} unpacks to more than the limit of {size_text(_max_bytes())}. Use fewer rows or columns."
     )
+
+
+def _max_bytes() -> int:
+    return _lowered.get() or MAX_BYTES

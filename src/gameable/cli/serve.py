@@ -1,5 +1,38 @@
 """`gameable serve`."""
 
+from typing import Annotated
 
-def command() -> None:
-    raise NotImplementedError
+from typer import Option
+
+from gameable.cli import options
+from gameable.cli.parsing import parse_settings
+from gameable.cli.terminal import messages, output
+
+
+def command(
+    scenario: options.Scenario = None,
+    settings: options.Set = None,
+    seed: options.Seed = None,
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")] = 8765,
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    browser: Annotated[bool, Option("--open/--no-open", help="Open a browser, from a terminal.")] = True,
+) -> None:
+    """Open the dashboard: watch people respond, and change the policy live."""
+    import webbrowser
+
+    from gameable.views.dashboard import hosting
+    from gameable.views.dashboard.plans import opening_plan
+
+    plan = opening_plan(scenario, parse_settings(settings or []), seed)
+
+    def announce(url: str) -> None:
+        output.print(f"The dashboard is at {url}  (Ctrl+C stops it)")
+        if browser and output.is_terminal:
+            webbrowser.open(url)
+
+    with hosting.listening(host, port) as listener:
+        if not hosting.is_private(listener):
+            messages.print(
+                "Warning: there is no login. Anyone who reaches this address can use the dashboard."
+            )
+        hosting.serve(plan, listener, announce)

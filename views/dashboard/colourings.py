@@ -1,0 +1,70 @@
+"""The ways to colour people. Each gives everyone a code, and each code a label and a colour."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gameable.agents.crowd import Crowd
+from gameable.core.arrays import Array
+from gameable.core.regions import REGIONS
+from gameable.model.simulation import StrategicModel
+from gameable.views import style
+
+ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
+_ACTION_TITLES = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Improved and faked"}
+_COLOURED_GROUPS = 7
+
+
+class Colouring(NamedTuple):
+    codes: Array
+    entries: list[tuple[str, str]]
+
+    def legend(self) -> list[dict[str, Any]]:
+        """Counted over everyone, drawn or not."""
+        counts = np.bincount(self.codes, minlength=len(self.entries)).tolist()
+        return [
+            {"label": label, "colour": colour, "count": count}
+            for (label, colour), count in zip(self.entries, counts, strict=True)
+        ]
+
+
+def on_offer(crowd: Crowd) -> list[str]:
+    """The first is the most telling here."""
+    p, source = crowd.parameters, crowd.people.source
+    names = ["action", "outcome", "role", *(["group"] if source.groups else [])]
+    if p.has_role("perceiver") and crowd.institution.rule.linear is not None and len(source.schema.names) > 1:
+        names.insert(0 if p.perceiver_share == 1 else len(names), "region")
+    return names
+
+
+def by_outcome(qualified: Array) -> Colouring:
+    return Colouring(qualified[0].astype(int), [("Not qualified", style.ORANGE), ("Qualified", style.BLUE)])
+
+
+def colouring(name: str, model: StrategicModel) -> Colouring:
+    """How people look after the latest round."""
+    crowd, people = model.crowd, model.crowd.people
+    if name == "outcome":
+        return by_outcome(people.qualified)
+    if name == "role":
+        roles = np.array([list(ROLE_TITLES).index(each.role) for each in crowd.cast.classes])
+        entries = [(title, style.ROLE_COLOURS[role]) for role, title in ROLE_TITLES.items()]
+        return Colouring(roles[crowd.kinds[0]], entries)
+    if name == "group":
+        labels = [style.label(group) for group in people.source.groups[:_COLOURED_GROUPS]]
+        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.GREY)]
+        return Colouring(np.minimum(np.ravel(people.arrivals.group), _COLOURED_GROUPS), entries)
+    if name == "region":
+        entries = [(f"{code} {REGIONS[code]}", style.REGION_COLOURS[code]) for code in REGIONS if code]
+        entries.insert(0, ("Unaffected by bias", style.GREY))
+        return Colouring(model.people["region"].to_numpy(dtype=int, na_value=0), entries)
+    return Colouring(
+        actions(crowd), [(title, style.ACTION_COLOURS[key]) for key, title in _ACTION_TITLES.items()]
+    )
+
+
+def actions(crowd: Crowd) -> Array:
+    """What each has done in all rounds so far, since few still move in a late one."""
+    people = crowd.people
+    improved = (people.real != people.arrivals.start).any(axis=-1) | (crowd.improved > 0)
+    return (improved + 2 * (people.fake.any(axis=-1) | (crowd.faked > 0)))[0]

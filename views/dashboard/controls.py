@@ -1,0 +1,129 @@
+"""The sidebar's controls, derived from the parameters' declarations."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gameable.core.errors import InputError
+from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.validation import choices, idle_reason
+from gameable.views.dashboard import limits
+from gameable.views.dashboard.plans import Plan
+
+SECTIONS = {"Institution": ("institution",), "People": ("population", "people"), "Time": ("time",)}
+# The rest of a section is behind "More".
+_PROMINENT = (
+    *("feedback_noise", "detection", "threshold_shift", "anticipate"),
+    *("n_people", "imitator_share", "imitation", "perceiver_share", "prelec_gamma", "improve_cost"),
+    *("rounds", "retrain_every"),
+)
+_SWITCHES = ("know_decision", "enforce", "selective_labels")
+_NEED_SEVERAL_FEATURES = ("perceiver_share", "prelec_gamma", "norm")
+_DISTANCES = ("feedback_noise", "threshold_shift", "margin", "budget", "detection_scale")
+_UNSET = {"budget": "none", "fake_cost": "from k", "penalty": "from k"}
+_CROWDS = (10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000)
+_OWN = "your own"
+
+CONTROLS = tuple(name for name, about in ABOUT.items() if about.usual or choices(name) or name in _SWITCHES)
+
+
+def sections(plan: Plan, played: int) -> list[dict[str, Any]]:
+    """Each section's title and the controls that apply."""
+    shown = [name for name in CONTROLS if applies(name, plan)]
+    return [
+        {
+            "title": title,
+            "controls": [_control(name, plan, played) for name in shown if ABOUT[name].section in parts],
+        }
+        for title, parts in SECTIONS.items()
+    ]
+
+
+def applies(name: str, plan: Plan) -> bool:
+    p = plan.setup.parameters
+    if name in _NEED_SEVERAL_FEATURES and len(plan.setup.source.schema.names) == 1:
+        return name == "perceiver_share" and p.perceiver_share > 0
+    # Retraining is what this control turns on.
+    return idle_reason(name, p.model_copy(update={name: 1}) if name == "retrain_every" else p) is None
+
+
+def checked_value(name: Any, value: Any) -> Any:
+    """Only a number, a switch or a listed word gets through: other text could name a file on the server."""
+    if name not in CONTROLS:
+        raise InputError("There is no such control.")
+    title = ABOUT[name].title
+    if words := choices(name):
+        if value in words or (value == "none" and name == "network"):
+            return value
+        raise InputError(f"{title} must be one of {', '.join(words)}.")
+    if name in _SWITCHES:
+        return bool(value)
+    if value is None and name in _UNSET:
+        return None
+    return number(value, title)
+
+
+def number(value: Any, title: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise InputError(f"{title} must be a number.")
+    return value
+
+
+def whole_number(value: Any, title: str, least: int, most: int) -> int:
+    if not least <= number(value, title) <= most or value != int(value):
+        raise InputError(f"{title} must be a whole number from {least:,} to {most:,}.")
+    return int(value)
+
+
+def usual_range(name: str, plan: Plan) -> tuple[float, float, float]:
+    """From, to and step: the declared ones, at the scale of this scenario."""
+    low, high, step = ABOUT[name].usual or (0, 1, 1)
+    schema, start = plan.base.source.schema, getattr(plan.base.parameters, name) or 0
+    scale = _round_below(float(np.median(schema.spread / schema.unit))) if name in _DISTANCES else 1
+    if abs(start) > high * scale and name != "n_people":
+        scale = 2 * _round_below(2 * abs(start) / high)
+    return low * scale, high * scale, step * scale
+
+
+def _control(name: str, plan: Plan, played: int) -> dict[str, Any]:
+    about, p = ABOUT[name], plan.setup.parameters
+    value = played if name == "rounds" else getattr(p, name)
+    symbol, _, subscript = about.symbol.partition("_")
+    control = {
+        "name": name,
+        "title": about.title,
+        "symbol": symbol,
+        "subscript": subscript,
+        "help": about.help.replace("`", ""),
+        "prominent": name in _PROMINENT,
+        "value": value,
+    }
+    if name in _SWITCHES:
+        return control | {"kind": "switch"}
+    if choices(name):
+        return control | {"kind": "choice", **_choice(name, p)}
+    return control | {"kind": "slider", "stops": _stops(name, plan), "unset": _UNSET.get(name, "")}
+
+
+def _choice(name: str, p: Parameters) -> dict[str, Any]:
+    value = getattr(p, name)
+    options = ["none", *choices(name)] if name == "network" else list(choices(name))
+    if not isinstance(value, str | None):
+        return {"value": _OWN, "options": [_OWN, *options]}
+    return {"value": value or "none", "options": options}
+
+
+def _stops(name: str, plan: Plan) -> list[float]:
+    if name == "n_people":
+        source, start = plan.base.source, int(plan.base.parameters.n_people or 0)
+        most = limits.PEOPLE if source.table is None else min(source.size, limits.PEOPLE)
+        return sorted({start, *(count for count in _CROWDS if count <= most)})
+    low, high, step = usual_range(name, plan)
+    return np.linspace(low, high, round((high - low) / step) + 1).round(12).tolist()
+
+
+def _round_below(size: float) -> float:
+    """The nearest 1, 2 or 5 times a power of ten that is not above `size`."""
+    power = 10.0 ** math.floor(math.log10(size * 1.001))
+    return max(step for step in (1, 2, 5) if step * power <= size * 1.001) * power

@@ -1,0 +1,80 @@
+"""Serving the page, with nothing sent to or fetched from another machine."""
+
+import errno
+import ipaddress
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from gameable.core.errors import InputError
+from gameable.views.dashboard.plans import Plan
+
+# What every new tab opens with; None is the default preset.
+opening: Plan | None = None
+
+
+def keep_to_this_machine() -> None:
+    """Turn off everything by which Solara's server or its page would call out. Call it before the start."""
+    from solara.server import cdn_helper, settings
+
+    settings.telemetry.mixpanel_enable = False
+    settings.main.mode = "production"  # the development page reports to solara.dev
+    cdn_helper.fetch_from_cdn = _no_download  # type: ignore[assignment]
+    settings.kernel.cull_timeout = "30m"  # frees the table of a tab that vanished without closing
+    settings.theme.title, settings.theme.loader, settings.theme.show_banner = "gameable", "plain", False
+    _accept_only_events()
+
+
+def listening(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"Port {port} is in use. Choose another with --port; 0 takes a free one."
+            ) from None
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Check --host and --port.") from None
+
+
+def is_private(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def serve(plan: Plan, listener: socket.socket, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted. `announce` is given the page's address once it answers."""
+    global opening
+    opening = plan
+    os.environ["SOLARA_APP"] = "gameable.views.dashboard.page"
+    import uvicorn
+    from solara.server.starlette import app
+
+    keep_to_this_machine()
+    host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
+
+    def announce_when_started() -> None:
+        while not server.started:
+            time.sleep(0.05)
+        announce(url)
+
+    threading.Thread(target=announce_when_started, daemon=True).start()
+    server.run([listener])
+
+
+def _no_download(url: str) -> NoReturn:
+    raise FileNotFoundError(url)
+
+
+def _accept_only_events() -> None:
+    """ipyvue would import and call whatever a browser names. The page needs its own events only."""
+    from ipyvue.VueTemplateWidget import Events
+
+    def handle(widget: Any, _: Any, content: dict[str, Any], buffers: list[Any]) -> None:
+        if "event" in content:
+            getattr(widget, f"vue_{content['event']}")(content.get("data"), *([buffers] if buffers else []))
+
+    Events._handle_event = handle

@@ -1,0 +1,39 @@
+"""How much a visitor may ask of the server. The command line has far wider limits."""
+
+from gameable.core.errors import InputError
+from gameable.core.parameters import Parameters
+from gameable.model.setup import Setup
+
+DRAWN_PEOPLE = 1_500
+PEOPLE = 200_000
+VALUES = 10_000_000  # people × inputs
+PEOPLE_UNDER_TREES = 50_000
+TIES = 2_000_000
+ROUNDS = 200
+REPLAY_SECONDS = 15
+UPLOAD_BYTES = 25_000_000
+UNPACKED_BYTES = 200_000_000
+UPLOAD_COLUMNS = 200
+SWEEP_STEPS = 15
+SWEEP_REPLICATES = 1_000
+SWEEP_PERSON_ROUNDS = 500_000_000
+
+BEYOND = "The command line can go further."
+
+
+def check_work(setup: Setup, opening: Parameters | None = None) -> None:
+    """Refuse a run that would hold up the server. Whoever started the server may `opening` a larger one."""
+    p = setup.parameters
+    people = int(p.n_people or 0)
+    most = min(PEOPLE, VALUES // len(setup.source.schema.features))
+    if not p.surely_linear:
+        most = min(most, PEOPLE_UNDER_TREES)
+    if isinstance(p.network, str):
+        most = min(most, 2 * TIES // p.network_degree)
+    if opening is not None and (opening.learner, opening.network) == (p.learner, p.network):
+        most = max(most, int(opening.n_people or 0) * opening.network_degree // p.network_degree)
+    if people > most:
+        raise InputError(
+            f"With these settings the dashboard runs at most {most:,} people, not {people:,}. "
+            f"Lower the number of people first. {BEYOND}"
+        )

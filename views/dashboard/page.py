@@ -1,0 +1,65 @@
+"""The page. Solara finds `Page` and `Layout` by their names."""
+
+from typing import Any
+
+import solara
+from mesa.visualization.utils import update_counter
+
+from gameable.views.dashboard import hosting, widgets
+from gameable.views.dashboard.controls import sections
+from gameable.views.dashboard.live import at_rest
+from gameable.views.dashboard.plans import opening_plan
+from gameable.views.dashboard.session import Session, field
+from gameable.views.dashboard.tabs import DataTab, DownloadTab, SimulateTab, SweepTab
+
+_TABS = ["Simulate", "Sweep", "Your data", "Download"]
+
+
+@solara.component
+def Layout(children: list[Any]) -> Any:
+    return solara.Div(children=children)
+
+
+@solara.component
+def Page() -> None:
+    # Made here and not in the module, so that each browser tab has a model of its own.
+    session = solara.use_memo(lambda: Session(hosting.opening or opening_plan()), [])
+    tab, set_tab = solara.use_state(_TABS[0])
+    show_run = solara.use_memo(lambda: lambda: set_tab(_TABS[0]), [])
+    bodies = [
+        SimulateTab(session),
+        SweepTab(session, show_run),
+        DataTab(session, show_run),
+        DownloadTab(session),
+    ]
+    # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.
+    pages = [
+        solara.Div(children=[body], classes=["tab", "open" if name == tab else "closed"])
+        for name, body in zip(_TABS, bodies, strict=True)
+    ]
+    header = widgets.Header(
+        tabs=_TABS,
+        tab=tab,
+        problem=session.answer.value.problem,
+        event_go=lambda name: set_tab(name if name in _TABS else tab),
+        event_dismiss=lambda _: session.dismiss(),
+    )
+    main = solara.Div(children=pages, classes=["main"])
+    solara.Div(children=[header, _Controls(session), main], classes=["gameable", "shell"])
+
+
+@solara.component
+def _Controls(session: Session) -> None:
+    update_counter.get()
+    model = session.model.value
+    with at_rest(model):
+        widgets.Sidebar(
+            scenarios=list(session.scenarios.items()),
+            current=model.plan.key,
+            sections=sections(model.plan, model.round),
+            changed=bool(model.plan.changes),
+            serial=session.answer.value.serial,
+            event_open=session.open,
+            event_change=lambda event: session.set(field(event, "name"), field(event, "value")),
+            event_restore=lambda _: session.restore(),
+        )

@@ -1,0 +1,169 @@
+"""Everything that the browser needs to draw the latest round's four stages."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gameable.agents.crowd import Crowd
+from gameable.core.arrays import Array
+from gameable.core.streams import generator
+from gameable.model.simulation import StrategicModel
+from gameable.views import style
+from gameable.views.dashboard import limits
+from gameable.views.dashboard.backdrop import Axes, backdrop, digits
+from gameable.views.dashboard.colourings import Colouring, by_outcome, colouring, on_offer
+from gameable.views.dashboard.planes import FeaturePlane, Plane, ScorePlane, axis, telling_features
+
+_RESOLUTION = 10_000  # positions are whole numbers of this many to an axis
+_UNSEEN = -9 * _RESOLUTION
+
+
+@dataclass(frozen=True)
+class View:
+    """The visitor's choices. What is unset, or does not suit the model, falls back on the most telling."""
+
+    across: int | None = None
+    up: int | None = None
+    score: bool | None = None
+    colour: str | None = None
+    person: int | None = None
+
+    def settled(self, crowd: Crowd) -> "View":
+        features, colours = range(len(crowd.people.source.schema.names)), on_offer(crowd)
+        across, up = self.across, self.up
+        if across not in features or up not in features or across == up:
+            telling = telling_features(crowd)[:2]
+            across, up = min(telling), max(telling)
+        score = _has_score(crowd) and (len(features) > 2 if self.score is None else bool(self.score))
+        colour = self.colour if self.colour in colours else colours[0]
+        return View(
+            across, up, score, colour, self.person if self.person in range(crowd.people.count) else None
+        )
+
+
+def scene(model: StrategicModel, view: View) -> dict[str, Any]:
+    """`view` must be settled."""
+    crowd, linear = model.crowd, model.institution.rule.linear
+    plane: Plane = (
+        ScorePlane(linear) if view.score and linear else FeaturePlane(view.across or 0, view.up or 0)
+    )
+    drawn = drawn_people(model, view.person)
+    before, after = crowd.before.only(drawn), crowd.people.only(drawn)
+    moved = ((crowd.improved > 0) | (crowd.faked > 0))[0, drawn]
+    start = plane.points(before, before.real, before.reported)
+    end = plane.points(after, after.real, after.reported)
+    turn = np.where(moved[:, None], plane.points(after, after.real, after.real), start)
+    axes = _axes(
+        plane, crowd, np.vstack([plane.points(after, after.arrivals.start, after.arrivals.start), end])
+    )
+    places = [_places(points, axes) for points in (start, turn, end)]
+    hidden = int(((places[2] < 0) | (places[2] > _RESOLUTION)).any(axis=1).sum())
+    return {
+        "round": model.round,
+        "axes": axes,
+        "resolution": _RESOLUTION,
+        "people": _packed(drawn),
+        **dict(zip(("start", "turn", "end"), map(_packed, places), strict=True)),
+        "stages": _stages(model, str(view.colour), drawn),
+        "backdrop": backdrop(crowd, plane, axes, view.person, shade=view.colour == "region"),
+        "inks": {
+            "improve": style.BLUE,
+            "fake": style.VERMILION,
+            "regions": list(style.REGION_COLOURS.values()),
+        },
+        "arrows": _arrows(crowd),
+        "note": _note(model, plane, view.person, hidden),
+        "view": vars(view),
+        "features": [style.label(name) for name in crowd.people.source.schema.names],
+        "colours": on_offer(crowd),
+        "has_score": _has_score(crowd),
+    }
+
+
+def drawn_people(model: StrategicModel, person: int | None) -> Array:
+    """Everyone, or the same sample in every round. Shuffled, so that no kind is always on top."""
+    count = model.crowd.people.count
+    drawn = generator(0, "drawing").choice(count, min(count, limits.DRAWN_PEOPLE), replace=False)
+    if person is not None and person not in drawn:
+        drawn[-1] = person
+    return drawn
+
+
+def _has_score(crowd: Crowd) -> bool:
+    return crowd.institution.rule.linear is not None and len(crowd.people.source.schema.features) > 1
+
+
+def _axes(plane: Plane, crowd: Crowd, points: Array) -> Axes:
+    across, up = plane.titles(crowd)
+    if plane.real_against_reported:
+        return axis(across, points), axis(up, points)
+    return axis(across, points[:, 0]), axis(up, points[:, 1])
+
+
+def _places(points: Array, axes: Axes) -> Array:
+    low, high = (np.array([each[end] for each in axes]) for end in ("low", "high"))
+    places = np.clip((points - low) / (high - low), -8, 8) * _RESOLUTION
+    return np.rint(np.nan_to_num(places, nan=_UNSEEN))
+
+
+def _arrows(crowd: Crowd) -> dict[str, str]:
+    kinds = ("real change", style.BLUE, crowd.improved), ("fake", style.VERMILION, crowd.faked)
+    return {title: colour for title, colour, lengths in kinds if lengths.any()}
+
+
+def _packed(numbers: Array) -> bytes:
+    return numbers.astype("<i4").tobytes()
+
+
+def _stages(model: StrategicModel, colour: str, drawn: Array) -> list[dict[str, Any]]:
+    crowd, count, totals = model.crowd, model.crowd.people.count, model.measures.overall
+    late, outcomes = colouring(colour, model), by_outcome(crowd.before.qualified)
+    early = outcomes if colour in ("action", "outcome") else late
+
+    def total(*names: str) -> str:
+        return f"{sum(int(totals[name].item()) for name in names):,}"
+
+    def stage(title: str, caption: str, colours: Colouring, accepted: Array | None) -> dict[str, Any]:
+        return {
+            "title": title,
+            "caption": caption,
+            "legend": colours.legend(),
+            "codes": digits(colours.codes[drawn]),
+            "accepted": None if accepted is None else digits(accepted[0, drawn]),
+        }
+
+    first = f"It accepts {total('tp_before', 'fp_before')} of {count:,} people, and tells everyone about its rule."
+    moves = f"In this round {total('movers')} move: {total('improvers')} improve and {total('fakers')} fake."
+    last = f"The same rule now accepts {total('tp', 'fp')}, of whom {total('gamed')} pass only on a false report."
+    return [
+        stage("Train", _training(model), outcomes, None),
+        stage("Classify", first, early, crowd.accepted_before),
+        stage("Adapt", moves, outcomes if colour == "outcome" else late, crowd.accepted_before),
+        stage("Reclassify", last, late, crowd.accepted),
+    ]
+
+
+def _training(model: StrategicModel) -> str:
+    if model.parameters.weights is not None:
+        return "The Institution uses a fixed scorecard."
+    if model.institution.trained_in < model.round:
+        return f"The Institution keeps the rule of round {model.institution.trained_in}."
+    return "The Institution fits a rule to what people report and how they turn out."
+
+
+def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int) -> str:
+    count, inputs = model.crowd.people.count, len(model.setup.source.schema.features)
+    notes = []
+    if count > limits.DRAWN_PEOPLE:
+        notes.append(
+            f"Drawing a sample of {limits.DRAWN_PEOPLE:,} of {count:,} people; the numbers count everyone."
+        )
+    if hidden:
+        notes.append(f"{hidden:,} beyond the axes or with an empty cell.")
+    if isinstance(plane, FeaturePlane) and inputs > len({plane.across, plane.up}):
+        whose = (
+            "typical values" if person is None or plane.real_against_reported else f"person {person}'s values"
+        )
+        notes.append(f"The boundary is for {whose} of the other features.")
+    return " ".join(notes)

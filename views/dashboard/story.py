@@ -1,0 +1,125 @@
+"""One person's latest round in words: what they believed, chose and paid, and how it ended."""
+
+from typing import Any
+
+import numpy as np
+
+from gameable.agents.crowd import Crowd
+from gameable.core.arrays import Array
+from gameable.core.perception import Belief
+from gameable.core.regions import REGIONS
+from gameable.model.simulation import StrategicModel
+from gameable.views.dashboard.colourings import ROLE_TITLES, actions
+from gameable.views.dashboard.scene import drawn_people
+from gameable.views.names import number
+from gameable.views.style import label
+
+_LISTED_FEATURES = 5
+_CHOICES = {
+    "stayed": "To stay as they were.",
+    "improved": "To improve for real.",
+    "faked": "To fake their report.",
+    "both": "To improve a part of the way and fake the rest.",
+}
+
+
+def examples(model: StrategicModel) -> dict[str, int]:
+    """For each kind of story that there is, a person in the picture who has it."""
+    crowd, facts, drawn = model.crowd, model.measures.facts, drawn_people(model, None)
+    kinds = {
+        "gamed the rule": facts.gamed[0],
+        "improved": actions(crowd) % 2 == 1,
+        "tried and failed": ((facts.improves | facts.fakes) & ~facts.accepted)[0],
+        "stayed out": ~(facts.improves | facts.fakes | facts.accepted)[0],
+    }
+    return {kind: int(drawn[chosen[drawn]][0]) for kind, chosen in kinds.items() if chosen[drawn].any()}
+
+
+def story(model: StrategicModel, person: int) -> dict[str, Any]:
+    row = model.people.iloc[person]
+    who = [ROLE_TITLES[row["role"]], *([f"group {label(row['group'])}"] if "group" in row else [])]
+    parts = {
+        "Believed": _belief(model.crowd, person, row),
+        "Chose": _choice(row),
+        "Paid": f"{number(row['cost'])}, for a payoff of {number(row['payoff'])}.",
+        "Result": _result(row),
+    }
+    return {
+        "person": person,
+        "who": ", ".join(who),
+        "parts": list(parts.items()),
+        "features": _features(model.crowd, person, row),
+    }
+
+
+def _belief(crowd: Crowd, person: int, row: Any) -> str:
+    if row["accepted_before"] and crowd.parameters.for_group(row.get("group")).know_decision:
+        return "They knew that they were accepted already."
+    believed, told = _own(crowd.beliefs, person), _own(crowd.told, person)
+    schema, report = crowd.people.source.schema, crowd.before.reported[0, person]
+    reach = np.abs(told.weights) * schema.spread / schema.unit * schema.limits.movable
+    if row["accepted_before"] and not reach.any():
+        return "That they were accepted already."
+    if not reach.any():
+        return "That nothing they could change would help."
+    lever = int(reach.argmax())
+
+    def needed(belief: Belief) -> str:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
+        return number(crowd.before.values(crowd.before.reported)[0, person, lever] + change)
+
+    name = label(schema.names[lever])
+    if believed.shortfall(report) <= 0:
+        sentence = f"That they were past the line{'' if row['accepted_before'] else ', which they were not'}."
+    elif believed.directed:
+        sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
+    else:
+        alone = " alone" if len(schema.names) > 1 else ""
+        truth = "it really had to reach" if crowd.institution.rule.linear else "the explanation implied"
+        sentence = f"That {name}{alone} had to reach {needed(believed)}; {truth} {needed(told)}."
+    if row["role"] == "perceiver" and len(schema.names) > 1 and not believed.directed:
+        thought, true = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
+        sentence += f" They gave {name} {thought:.0%} of the weight, where it has {true:.0%}."
+    return sentence
+
+
+def _own(belief: Belief, person: int) -> Belief:
+    def theirs(values: Array) -> Array:
+        return values[0, min(person, values.shape[1] - 1)]
+
+    return Belief(theirs(belief.weights), theirs(belief.threshold), belief.directed)
+
+
+def _choice(row: Any) -> str:
+    sentence = _CHOICES[row["action"]]
+    if row["role"] == "imitator" and row["action"] != "stayed":
+        sentence += " Their peers' plans pulled on their own."
+    region = row.get("region")
+    if isinstance(region, int | np.integer) and region:
+        sentence += f" Region {region}: {REGIONS[int(region)]}."
+    return sentence
+
+
+def _result(row: Any) -> str:
+    first, last = ("accepted" if row[name] else "rejected" for name in ("accepted_before", "accepted"))
+    decision = f"{last.capitalize()} both times" if first == last else f"{first.capitalize()}, then {last}"
+    if row["caught"]:
+        decision += ": the fake was caught"
+    elif row["gamed"]:
+        decision += " on a false report"
+    outcome = "qualified" if row["qualified"] else "not qualified"
+    return f"{decision}. They are {'now ' if row['qualified'] != row['qualified_before'] else ''}{outcome}."
+
+
+def _features(crowd: Crowd, person: int, row: Any) -> list[list[str]]:
+    """The most changed features: on arrival, really now, and as reported."""
+    people, schema = crowd.people, crowd.people.source.schema
+    change = (
+        np.abs(people.reported[0, person] - people.arrivals.start[0, person]) * schema.unit / schema.spread
+    )
+    names = [schema.names[each] for each in np.argsort(-change, kind="stable")[:_LISTED_FEATURES]]
+    return [
+        [label(name), *(number(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]
+        for name in names
+    ]

@@ -1,0 +1,140 @@
+"""The page's four tabs, each joining a session to its templates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import solara
+from mesa.visualization.solara_viz import ModelController
+from mesa.visualization.utils import update_counter
+
+from gameable.data.files import size_text
+from gameable.views.dashboard import limits, sweeping, widgets
+from gameable.views.dashboard.downloads import made
+from gameable.views.dashboard.jobs import use_job
+from gameable.views.dashboard.live import at_rest
+from gameable.views.dashboard.panels import Overview
+from gameable.views.dashboard.session import Session, field
+from gameable.views.dashboard.uploads import Draft, Receiver
+from gameable.views.names import counted
+from gameable.views.style import label
+
+_PLAY_INTERVAL_MS = 500
+
+
+@solara.component
+def SimulateTab(session: Session) -> None:
+    model = session.model.value
+    interval, every, threads = (solara.use_reactive(each) for each in (_PLAY_INTERVAL_MS, 1, False))
+    with solara.Div(classes=["toolbar"]):
+        with solara.Div(classes=["controller"]):
+            ModelController(
+                session.model,
+                model_parameters=session.reset_arguments(model.plan),
+                play_interval=interval,
+                render_interval=every,
+                use_threads=threads,
+            ).key(f"controller {session.restarts}")
+        _RunBar(session)
+    widgets.Prose(title="", text=model.plan.watch, notes=[])
+    Overview(model, session.pin.value).key(f"overview {model.plan.key} {id(model.plan.base.source)}")
+
+
+@solara.component
+def _RunBar(session: Session) -> None:
+    update_counter.get()
+    model, pin = session.model.value, session.pin.value
+    with at_rest(model):
+        widgets.RunBar(
+            round=model.round,
+            seed=str(model.seed),
+            pinned="" if pin is None else pin.contrast(model),
+            serial=session.answer.value.serial,
+            event_reseed=lambda seed: session.set("seed", seed),
+            event_pin=lambda _: session.toggle_pin(),
+        )
+
+
+@solara.component
+def SweepTab(session: Session, show_run: Callable[[], None]) -> None:
+    job = use_job()
+    metric, set_metric = solara.use_state("")
+    result = job.result.value
+
+    def run(request: Any) -> None:
+        plan, played = session.plan, session.model.value.round
+        job.start(lambda progress: sweeping.swept(plan, played, request, progress))
+
+    def load(place: Any) -> None:
+        with session.answering():
+            session.show(result.plan_at(field(place, "column"), field(place, "row")), result.played)
+            show_run()
+
+    widgets.SweepForm(
+        form=sweeping.form(session.plan),
+        status=job.status.value._asdict(),
+        map=solara.use_memo(lambda: result and sweeping.heat_map(result, metric), [result, metric]),
+        event_run=run,
+        event_cancel=lambda _: job.cancel(),
+        event_measure=set_metric,
+        event_load=load,
+    )
+
+
+@solara.component
+def DataTab(session: Session, show_run: Callable[[], None]) -> None:
+    receiver = solara.use_memo(Receiver, [])
+    draft: solara.Reactive[Draft | None] = solara.use_reactive(None)
+    receipt, set_receipt = solara.use_state({"serial": 0, "more": False})
+
+    def offer(new: Draft) -> None:
+        new.form()  # a draft that cannot be shown is refused here, with its message
+        draft.set(new)
+
+    def piece(event: Any, buffers: list[memoryview] | None = None) -> None:
+        more, name = False, label(field(event, "name"))
+        with session.answering():
+            table = receiver.add(name, field(event, "size"), field(event, "offset"), (buffers or [b""])[0])
+            if not (more := table is None):
+                offer(Draft.of(name, table))  # type: ignore[arg-type]
+        set_receipt(lambda old: {"serial": old["serial"] + 1, "more": more})
+
+    def choose(event: Any) -> None:
+        with session.answering():
+            if draft.value:
+                offer(draft.value.chosen(*(field(event, name) for name in ("what", "place", "change"))))
+
+    def simulate(_: Any) -> None:
+        with session.answering():
+            if draft.value:
+                session.adopt(draft.value.plan(session.plan.seed))
+                show_run()
+        set_receipt(lambda old: {"serial": old["serial"] + 1, "more": False})
+
+    widgets.UploadForm(
+        draft=draft.value and draft.value.form(),
+        limit=size_text(limits.UPLOAD_BYTES),
+        receipt=receipt,
+        event_piece=piece,
+        event_choose=choose,
+        event_simulate=simulate,
+    )
+
+
+@solara.component
+def DownloadTab(session: Session) -> None:
+    update_counter.get()
+    job, model = use_job(), session.model.value
+    file, people = job.result.value, counted(model.crowd.people.count, "person", "people")
+
+    def make(kind: Any) -> None:
+        plan, played = session.plan, session.model.value.round
+        job.start(lambda progress: made(kind, plan, played, progress))
+
+    widgets.DownloadCards(
+        run=f"{model.plan.title}: {people}, {counted(model.round, 'round')}, seed {model.seed}.",
+        status=job.status.value._asdict(),
+        file=file and file._asdict(),
+        event_make=make,
+        event_cancel=lambda _: job.cancel(),
+        event_saved=lambda _: job.result.set(None),
+    )

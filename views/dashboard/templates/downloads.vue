@@ -1,0 +1,63 @@
+<template>
+  <div class="downloads">
+    <div class="watch"><b>This run</b><p>{{ run }}</p></div>
+    <div class="offers">
+      <div v-for="offer in offers" :key="offer.kind" class="card">
+        <h2>{{ offer.title }}</h2>
+        <p class="muted">{{ offer.text }}</p>
+        <code v-if="offer.command">{{ offer.command }}</code>
+        <div class="together job">
+          <template v-if="running && kind === offer.kind">
+            <button key="cancel" class="button" @click="cancel()">Cancel</button>
+            <progress v-if="status.total" :value="status.done" :max="status.total"></progress>
+            <progress v-else key="unknown"></progress>
+          </template>
+          <button v-else key="make" class="button primary-action" :disabled="running" @click="make((kind = offer.kind))">
+            Download the {{ offer.kind }}
+          </button>
+        </div>
+      </div>
+    </div>
+    <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
+  </div>
+</template>
+
+<script>
+module.exports = {
+  data: () => ({
+    kind: null,
+    offers: [
+      {
+        kind: "results",
+        title: "Results",
+        text: "A zip with the metrics of every round, a row for each person, the rule, the pictures and the scenario.",
+      },
+      {
+        kind: "report",
+        title: "Audit report",
+        text: "One page to hand over: how far this rule can be gamed, through which features, and who bears the cost. It takes further runs to make.",
+      },
+      {
+        kind: "scenario",
+        title: "Scenario",
+        text: "Every setting and the seed, to get these numbers on the command line. With your own table it comes as a zip that holds the data too.",
+        command: "gameable run scenario.toml",
+      },
+    ],
+  }),
+  computed: {
+    running() {
+      return this.status.state === "running";
+    },
+  },
+  watch: {
+    file(file) {
+      if (!file) return;
+      const href = URL.createObjectURL(new Blob([file.content]));
+      Object.assign(document.createElement("a"), { href, download: file.name }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60000);
+      this.saved();
+    },
+  },
+};
+</script>

@@ -1,0 +1,100 @@
+<template>
+  <div class="sweep">
+    <form class="card" novalidate @submit.prevent="run(request)">
+      <h2>Sweep two parameters <small>Everything else stays as set on the left.</small></h2>
+      <div class="fields">
+        <div v-for="side in ['across', 'up']" :key="side" class="together">
+          <label class="wide">
+            {{ side === "up" ? "Up" : "Across" }}
+            <select :id="`sweep-${side}`" :value="request[side].name" @change="request[side] = axis($event.target.value)">
+              <option v-for="each in form.axes" :key="each.name" :value="each.name">{{ each.title }}</option>
+            </select>
+          </label>
+          <label>From <input :id="`sweep-${side}-low`" v-model.number="request[side].low" type="number" step="any" /></label>
+          <label>To <input :id="`sweep-${side}-high`" v-model.number="request[side].high" type="number" step="any" /></label>
+        </div>
+        <div class="together">
+          <label class="wide">
+            Metric
+            <select id="sweep-metric" v-model="metric">
+              <option v-for="each in form.metrics" :key="each.name" :value="each.name">{{ each.title }}</option>
+            </select>
+          </label>
+          <label>Steps <input id="sweep-steps" v-model.number="request.steps" type="number" min="2" /></label>
+          <label>Replicates <input id="sweep-replicates" v-model.number="request.replicates" type="number" min="1" /></label>
+        </div>
+        <div class="together job">
+          <button v-if="status.state === 'running'" key="cancel" type="button" class="button" @click="cancel()">Cancel</button>
+          <button v-else key="run" class="button primary-action">Run the sweep</button>
+          <template v-if="status.state === 'running'">
+            <progress :value="status.done" :max="status.total || 1"></progress>
+            <span class="muted" role="status">{{ status.total ? `${Math.floor((100 * status.done) / status.total)}%` : "Starting" }}</span>
+          </template>
+          <span v-if="status.state === 'cancelled'" class="muted" role="status">Cancelled.</span>
+        </div>
+      </div>
+      <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
+    </form>
+    <div v-if="map" :class="['card', 'heat', { stale: status.state === 'running' }]">
+      <h2>{{ map.title }} <small>{{ map.note }} Click a cell to load its setting.</small></h2>
+      <div class="map">
+        <b class="upright">{{ map.up.title }}</b>
+        <div class="cells" :style="{ '--columns': map.across.ticks.length, '--rows': map.rows.length }">
+          <template v-for="(row, place) in map.rows">
+            <span :key="place" class="tick">{{ map.up.ticks[place] }}</span>
+            <button
+              v-for="cell in row"
+              :key="`${place} ${cell.place.column}`"
+              :title="cell.hint"
+              :style="{ background: cell.colour, color: cell.dark ? '#fff' : '#111' }"
+              @click="load(cell.place)"
+            >
+              {{ cell.text }}
+            </button>
+          </template>
+          <span></span>
+          <span v-for="tick in map.across.ticks" :key="`tick ${tick}`" class="tick below">{{ tick }}</span>
+          <b>{{ map.across.title }}</b>
+        </div>
+        <div class="scale">
+          {{ map.ends[1] }}<i :style="{ background: `linear-gradient(to top, ${map.legend})` }"></i>{{ map.ends[0] }}
+        </div>
+      </div>
+    </div>
+    <div v-else class="card empty">
+      <b>No sweep yet</b>
+      <p class="muted">Run one for a heat map of the metric over every pair of values.</p>
+    </div>
+  </div>
+</template>
+
+<script>
+module.exports = {
+  data: () => ({ request: null, metric: "" }),
+  watch: {
+    "form.key": { immediate: true, handler: "startAfresh" },
+    form() {
+      const offered = (name, options) => options.some((each) => each.name === name);
+      const { across, up } = this.request, { axes, metrics } = this.form;
+      if (!(offered(across.name, axes) && offered(up.name, axes) && offered(this.metric, metrics))) this.startAfresh();
+    },
+    metric(name) {
+      this.measure(name);
+    },
+  },
+  mounted() {
+    this.measure(this.metric);
+  },
+  methods: {
+    startAfresh() {
+      const { first, steps, replicates, metric } = this.form;
+      this.request = { across: this.axis(first[0]), up: this.axis(first[1]), steps, replicates };
+      this.metric = metric;
+    },
+    axis(name) {
+      const [low, high] = this.form.axes.find((each) => each.name === name).range;
+      return { name, low, high };
+    },
+  },
+};
+</script>

@@ -22,7 +22,9 @@ def front_figure(search: PolicySearch) -> "Figure":
         axes = figure.subplots()
         draw_front(axes, search)
         figure.legend(loc="outside lower center", ncols=3, fontsize=9)
-        figure.suptitle("What the Institution gains, and what people do", x=0.02, ha="left", weight="bold")
+        figure.suptitle(
+            "The Institution's utility against people's welfare", x=0.02, ha="left", weight="bold"
+        )
         axes.set_title(_caption(search), loc="left", fontsize=9)
     return figure
 
@@ -38,7 +40,17 @@ def draw_front(axes: "Axes", search: PolicySearch) -> None:
     dots = {"marker": "o", "ms": 4, "mew": 0, "alpha": 0.55}
     draw(policies[~meets], "Fails the requirements", color=style.GREY, **dots)
     draw(policies[meets], "Meets them" if not meets.all() else "Policy tried", color=style.BLUE, **dots)
-    draw(search.front, "Front: no policy is better for both", color=style.INK, ls="-", lw=1, marker=".", ms=4)
+    draw(
+        search.front,
+        "Front: no policy is better for both",
+        color=style.INK,
+        ls="-",
+        lw=1,
+        marker="o",
+        ms=6.5,
+        mfc="none",
+        mew=0.7,
+    )
     if ((allowed := front_of(policies, meets)) & ~policies.on_front).any():
         front = policies[allowed].sort_values("welfare")
         draw(front, "Front within the requirements", color=style.BLUE, ls="--", lw=1.2)

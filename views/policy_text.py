@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from gameable.batch.confirmation import CONFIDENCE
 from gameable.batch.policy import PolicySearch
 from gameable.batch.requirements import Requirement
 from gameable.views.names import counted, number, value_title
@@ -51,7 +50,7 @@ def cautions(search: PolicySearch) -> list[str]:
         notes.append("Gains from real improvement assume that the improvable features cause the outcome.")
     if len(search.failures):
         notes.append(
-            f"{counted(len(search.failures), 'run')} failed, and a policy that failed in the search could not "
+            f"{counted(len(search.failures), 'run')} failed. A policy that failed in the search could not "
             f"win. The first error was: {search.failures.error.iloc[0]}"
         )
     return notes
@@ -61,11 +60,11 @@ def policy_title(search: PolicySearch, row: int) -> str:
     return ", ".join(f"{name}={value_title(value)}" for name, value in search.cells.settings(row).items())
 
 
-def ranged(search: PolicySearch, metric: str, column: str) -> str:
+def ranged(search: PolicySearch, metric: str, column: str, title: str = "") -> str:
     """A mean on fresh seeds with its interval, such as "+1.2 (+0.9 to +1.5)"."""
     row, signed = search.fresh(metric), column == "change"
     mean, low, high = (number(row[column + end], signed=signed) for end in ("", "_low", "_high"))
-    return mean if low == high else f"{mean} ({low} to {high})"
+    return mean if low == high else f"{mean} ({title}{low} to {high})"
 
 
 def _no_winner(search: PolicySearch, tried: str) -> list[str]:
@@ -98,7 +97,10 @@ def _recheck(search: PolicySearch) -> list[str]:
         ]
     if not search.requirements:
         return []
-    lines = [f"On {seeds} it still meets the requirements."]
+    values = dict.fromkeys(
+        f"{each.metric} is {ranged(search, each.metric, 'winner')}" for each in search.requirements
+    )
+    lines = [f"On {seeds} it still meets the requirements: {' and '.join(values)}."]
     for each in search.requirements:
         if not each.met_by(search.fresh(each.metric)[["winner_low", "winner_high"]]).all():
             lines.append(f"It meets {each} only narrowly: the interval reaches past the bound.")
@@ -118,7 +120,7 @@ def _comparison(search: PolicySearch) -> str:
     finding = "beats" if worst > 0 else "is worse than" if best < 0 else "is not clearly better than"
     sentence = (
         f"On fresh seeds it {finding} the current policy: {goal.metric} changes by "
-        f"{ranged(search, goal.metric, 'change')}, with a {CONFIDENCE:.0%} interval."
+        f"{ranged(search, goal.metric, 'change', '95% interval ')}."
     )
     missed = [each for each in search.requirements if not each.met_by(search.fresh(each.metric)["current"])]
     return f"{sentence} The current policy fails {_listed(missed)}." if missed else sentence

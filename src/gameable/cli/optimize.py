@@ -80,9 +80,9 @@ def _print_confirmation(search: "PolicySearch") -> None:
     from gameable.views.names import number
     from gameable.views.policy_text import ranged
 
-    headers = (Column(title, justify="right") for title in ("Current", "Winner", "Change"))
-    table = Table(f"{search.confirmations:,} fresh seeds", *headers, box=SIMPLE, pad_edge=False)
-    for metric in search.confirmation.metric:
-        current = number(search.fresh(metric)["current"])
-        table.add_row(metric, current, ranged(search, metric, "winner"), ranged(search, metric, "change"))
+    headers = (Column(title, justify="right") for title in ("Current", "Winner", "Change (95% interval)"))
+    table = Table(f"On {search.confirmations:,} fresh seeds", *headers, box=SIMPLE, pad_edge=False)
+    for row in search.confirmation.to_dict("records"):
+        change = ranged(search, row["metric"], "change")
+        table.add_row(row["metric"], number(row["current"]), number(row["winner"]), change)
     output.print(table)

@@ -23,14 +23,15 @@ class Comparison(NamedTuple):
     metric: str
     lower: Part | float
     higher: Part
+    by: float = 0.0  # the least difference that counts
 
 
 _WEAK = Part("at φ ≤ 0.3", "detection <= 0.3 and feedback_noise <= 0.05")
 _STRONG = Part("at φ ≥ 0.9", "detection >= 0.9 and feedback_noise <= 0.05")
 _CLEAR, _NOISY = Part("at σ ≤ 0.05", "feedback_noise <= 0.05"), Part("at σ ≥ 0.45", "feedback_noise >= 0.45")
 _ALONE = Part("at α = 0", "imitation == 0")
-_HERD = Part("at α ≥ 0.9 with 85 to 95 imitators", "imitation >= 0.9 and 0.85 <= imitator_share <= 0.95")
-_FEW = Part("at α ≥ 0.9 with 50 to 55 imitators", "imitation >= 0.9 and imitator_share <= 0.55")
+_HERD = Part("at α ≥ 0.9, I = 85–95", "imitation >= 0.9 and 0.85 <= imitator_share <= 0.95")
+_FEW = Part("at α ≥ 0.9, I = 50–55", "imitation >= 0.9 and imitator_share <= 0.55")
 # With b = 1 and c_f = 0.5 the switch is at c_d = c_i − 1.5. These are the cells on either side of it.
 _PAST_SWITCH = Part("one cell above it", "improve_cost > 1.5 and 1.4 < improve_cost - penalty < 1.5")
 _BEFORE_SWITCH = Part("one cell below it", "1.5 < improve_cost - penalty < 1.6")
@@ -40,7 +41,7 @@ def _on_transparency(where: str = "") -> list[Comparison]:
     return [
         Comparison(f"Under low noise, higher detection lowers ΔFP{where}", "delta_fp", _STRONG, _WEAK),
         Comparison(f"Under low noise, higher detection raises ΔTP{where}", "delta_tp", _WEAK, _STRONG),
-        Comparison(f"Noisy feedback reduces gaming, as ΔFP{where}", "delta_fp", _NOISY, _CLEAR),
+        Comparison(f"Noisy feedback reduces gaming: it lowers ΔFP{where}", "delta_fp", _NOISY, _CLEAR),
     ]
 
 
@@ -77,7 +78,13 @@ _COMPARISONS = {
             Part("at c_d ≥ 4", "penalty >= 4"),
             Part("at c_d ≤ 1", "penalty <= 1"),
         ),
-        Comparison("ΔFP jumps at c_d = c_i − b − c_f", "delta_fp", _PAST_SWITCH, _BEFORE_SWITCH),
+        Comparison(
+            "ΔFP jumps at c_d = c_i − b − c_f, by more than 3 people",
+            "delta_fp",
+            _PAST_SWITCH,
+            _BEFORE_SWITCH,
+            by=3,
+        ),
     ],
 }
 _SYMBOLS = {"delta_fp": "ΔFP", "delta_tp": "ΔTP", "improvement_share": "share"}
@@ -98,9 +105,10 @@ def _judged(figure: str, comparison: Comparison, summary: pd.DataFrame, replicat
         cells = summary.query(part.cells)
         means.append(cells[comparison.metric].mean())
         words.append(f"{means[-1]:.2f} {part.words}")
-        # Cells share their people. Adding their errors bounds that of the difference, whatever the correlation.
+        # Cells share their people. The sum of errors bounds the true one, whatever the correlation.
         error += cells[f"{comparison.metric}_se"].mean()
-    difference, evidence = means[1] - means[0], f"{_SYMBOLS[comparison.metric]} {', '.join(words)}"
+    difference = means[1] - means[0] - comparison.by
+    evidence = f"{_SYMBOLS[comparison.metric]} {'; '.join(words)}"
     if replicates < _FEWEST_REPLICATES:
         return Claim(figure, comparison.claim, UNDECIDED, evidence)
     margin = t.ppf((1 + _CONFIDENCE) / 2, replicates - 1) * error

@@ -49,3 +49,25 @@ class BareModel:
             (accepted & y).sum(axis=1) - (~rejected & self.y).sum(axis=1),
             (accepted & ~y).sum(axis=1) - (~rejected & ~self.y).sum(axis=1),
         )
+
+
+def _cell(panel, across, up):
+    if panel in ("S1A", "S1B", "S3A"):
+        return {"phi": across, "sigma": up}
+    if panel == "S4":
+        return {"phi": 1, "sigma": 0.01, "c_i": across, "c_d": up, "c_f": 0.5}
+    phi = {"S2A": 0.5, "S2D": 0.5, "S2C": 0.9, "S2F": 0.9}.get(panel, 0.7)
+    return {"phi": phi, "sigma": 0.001, "alpha": across, "imitators": round(up * PEOPLE)}
+
+
+def bare_panel(panel, cells, runs):
+    """The panel's values at `cells`, a table whose first two columns are its axes."""
+    model = BareModel(runs, epsilon=0.1 if panel.startswith("S3") else 0)
+    tp, fp = np.transpose(
+        [np.mean(model.deltas(**_cell(panel, *row[:2])), axis=1) for row in cells.to_numpy()]
+    )
+    return tp if panel == "S1B" else tp / (tp + fp) if panel in ("S2D", "S2E", "S2F") else fp
+
+
+def most_rmse(panel):
+    return {"S4": 0.9, "S2D": 0.05, "S2E": 0.05, "S2F": 0.05}.get(panel, 0.6)

@@ -7,13 +7,14 @@ READY := $(VENV)/.ready
 # The tests already use every core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
 
-.PHONY: help setup demo serve test lint
+.PHONY: help setup demo serve test lint docs
 
 help:
 	@echo "make demo    simulate loan applicants, into results/demo"
 	@echo "make serve   start the dashboard"
 	@echo "make test    run the tests; ARGS='-k network' goes to pytest"
 	@echo "make lint    check style, types and the direction of imports"
+	@echo "make docs    regenerate the manual's tables of parameters and results"
 	@echo "make setup   only install, into $(VENV)"
 
 setup: $(READY)
@@ -27,12 +28,15 @@ serve: $(READY)
 test: $(READY)
 	$(ONE_THREAD) $(BIN)/python -P -m pytest -q -n logical --dist loadfile $(ARGS)
 
+docs: $(READY)
+	$(BIN)/python docs/generate.py
+
 # mypy takes the folders of scripts one at a time, since their file names may repeat.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for scripts in $(wildcard server.py examples benchmarks); do $(BIN)/mypy $$scripts || exit; done
+	for scripts in $(wildcard server.py examples benchmarks docs); do $(BIN)/mypy $$scripts || exit; done
 	PYTHONPATH=.typing $(BIN)/lint-imports --no-logo
 
 # uv is several times faster, but only pip reads a mirror or certificate from pip's own settings.

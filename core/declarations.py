@@ -40,7 +40,7 @@ DERIVED_COST = Need(
 )
 DETECTION = Need(lambda p: p.detection > 0, "`detection` is above 0")
 NETWORK = Need(lambda p: isinstance(p.network, str), "`network` names a kind of network")
-LEARNED = Need(lambda p: p.weights is None, "the rule is learned, not a scorecard")
+LEARNED = Need(lambda p: p.weights is None, "the rule is learned")
 OWN_MODEL = Need(lambda p: not isinstance(p.learner, str), "`learner` is your own estimator")
 PROBABILITIES = Need(
     lambda p: p.learner not in ("svm", "optimal") and p.anticipate == "none",

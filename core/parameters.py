@@ -33,7 +33,8 @@ class Parameters(BaseModel):
         "A ready-made population and settings; `transparency` unless `data` is given.",
     )] = None
     n_people: Annotated[int | None, Field(ge=1, le=MAX_PEOPLE), About(
-        "population", "People", "How many people there are. With `data`: all rows, or a random sample.",
+        "population", "People",
+        "How many people there are; unset, the preset's number or all rows. Fewer rows are a random sample.",
         symbol="N", usual=(10, 100_000, 10),
     )] = None
     data: Annotated[Any, About(
@@ -79,7 +80,7 @@ class Parameters(BaseModel):
         symbol="α", usual=(0, 1, 0.01), needs=(when.IMITATORS,), per_group=True, broadcasts=True,
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
-        "people", "Perception", "The curve of Prelec's weighting. 1 is no bias; less distorts more.",
+        "people", "Perception", "The curve of Prelec's weighting. 1 is no bias; further from 1 distorts more.",
         symbol="γ", usual=(0.1, 2, 0.05), needs=(when.PERCEIVERS, when.WEIGHTS_SHOWN),
         per_group=True, broadcasts=True,
     )] = 0.5

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.data.columns import find_column, folded
+from gameable.core.model_inputs import matched_columns
+from gameable.data.columns import find_column
 from gameable.data.inference import Inference, infer_features, is_numeric
 
 
@@ -66,5 +67,5 @@ def _read_by_model(
         readings = (list(inference.features), [name for name in others if name != group], others)
         return next((columns for columns in readings if len(columns) == wanted), [])
     # A column that is absent is left for the rule to ask for, as only it knows whether it needs it.
-    present = {folded(name) for name in others}
-    return [find_column(others, name, "model's") for name in wanted if folded(name) in present]
+    read = matched_columns(wanted, others).values()
+    return [name for name in others if name in read]

@@ -1,0 +1,71 @@
+"""The manual's code runs, its links lead somewhere, and its generated tables are current."""
+
+import os
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from gameable.cli import main
+
+REPO = Path(__file__).resolve().parents[1]
+PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def runnable(page):
+    """Python blocks, files (a block whose first line is `# name.toml`) and `$ gameable` commands, in order."""
+    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "python":
+            yield "python", text
+        elif language == "toml" and re.match(r"# \S+\.toml\n", text):
+            yield "file", text
+        elif language == "console":
+            commands = re.findall(r"^\$ (gameable .*)", text.replace("\\\n", " "), re.MULTILINE)
+            yield from (("command", each) for each in commands if not each.startswith("gameable serve"))
+
+
+@pytest.mark.filterwarnings("error::gameable.IdleParameterWarning")
+@pytest.mark.parametrize("page", [page for page in PAGES if any(runnable(page))], ids=lambda page: page.name)
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "manual"}
+    for kind, text in runnable(page):
+        if kind == "python":
+            exec(compile(text, page.name, "exec"), namespace)
+        elif kind == "file":
+            Path(text.split()[1]).write_text(text, encoding="utf-8")
+        else:
+            monkeypatch.setattr(sys, "argv", shlex.split(text, comments=True))
+            with pytest.raises(SystemExit) as stopped:
+                main()
+            assert not stopped.value.code, text
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text(encoding="utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)]+)\)", BLOCK.sub("", page.read_text(encoding="utf-8"))):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    readme = PAGES[0].read_text(encoding="utf-8")
+
+    assert broken == []
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_generated_tables_are_current():
+    generator = runpy.run_path(os.fspath(REPO / "docs" / "generate.py"))
+    for page in generator["PAGES"]:
+        text = page.read_text(encoding="utf-8")
+        assert generator["regenerated"](text) == text, "Run `make docs`."

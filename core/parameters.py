@@ -80,7 +80,7 @@ class Parameters(BaseModel):
         symbol="α", usual=(0, 1, 0.01), needs=(when.IMITATORS,), per_group=True, broadcasts=True,
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
-        "people", "Perception", "The curve of Prelec's weighting. 1 is no bias; further from 1 distorts more.",
+        "people", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
         symbol="γ", usual=(0.1, 2, 0.05), needs=(when.PERCEIVERS, when.WEIGHTS_SHOWN),
         per_group=True, broadcasts=True,
     )] = 0.5

@@ -17,7 +17,7 @@ MAX_MODEL_BYTES = 2_000_000_000
 _PICKLE = re.compile(
     rb"\x80[\x02-\x05]|c[\w.]+\r?\n\w+\r?\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0\0|\x04\"M\x18"
 )
-_OPT_IN = "If you trust whoever made it, pass --trust-pickle (trust_pickle=True in Python)"
+_OPT_IN = "If you trust whoever made it, give it with --model and --trust-pickle"
 
 
 def load_model(path: str | Path, *, trust_pickle: bool = False) -> Any:

@@ -4,7 +4,6 @@ import os
 import re
 import runpy
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def runnable(page):
-    """Python blocks, files (a block whose first line is `# name.toml`) and `$ gameable` commands, in order."""
+    """Python blocks, files (a block that starts with `# name.toml`) and `$ gameable` commands, in order."""
     for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             yield "python", text
@@ -39,9 +38,8 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
         elif kind == "file":
             Path(text.split()[1]).write_text(text, encoding="utf-8")
         else:
-            monkeypatch.setattr(sys, "argv", shlex.split(text, comments=True))
             with pytest.raises(SystemExit) as stopped:
-                main()
+                main(shlex.split(text, comments=True)[1:])
             assert not stopped.value.code, text
 
 

@@ -47,6 +47,7 @@ class Audit:
     cutoff: Cutoff | None  # where the candidate policy moves the boundary to
     trial_people: int
     trial_runs: int  # per setting
+    out_of_sample: bool  # the `trial_people` are all held out
 
     @property
     def people(self) -> int:
@@ -94,4 +95,14 @@ def run_audit(setup: Setup, seed: int, *, progress: Callable[[int, int], None] |
     cutoff = None if shift is None else cutoff_at(audited, shift)
     report(_MOST_STEPS, _MOST_STEPS)
     ordered = {name: tables[name] for name in TABLES}
-    return Audit(audited.result, audited.published, ordered, options, cutoff, trials.size, len(trials.seeds))
+    counted = trials.size if trials.unseen is None else int(trials.unseen.sum())
+    return Audit(
+        audited.result,
+        audited.published,
+        ordered,
+        options,
+        cutoff,
+        trial_people=counted,
+        trial_runs=len(trials.seeds),
+        out_of_sample=trials.unseen is not None,
+    )

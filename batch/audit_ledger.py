@@ -69,6 +69,8 @@ def play(setup: Setup, seed: int) -> Played:
     )
     ledger = _ledger(facts, setup, people.arrivals.qualified[0])
     ledger["effort"] = effort[0] / model.round
+    held_out = model.institution.held_out(crowd)
+    ledger["held_out"] = False if held_out is None else held_out[0]
     ledger["group"] = 0 if people.arrivals.group is None else people.arrivals.group[0]
     return Played(Result(model), ledger, *rules)
 

@@ -26,7 +26,14 @@ _RESPONSES = (
 def outcomes_table(ledger: pd.DataFrame) -> pd.DataFrame:
     """The decisions before and after people respond, and the paired change."""
     people, rows = len(ledger), []
-    for name in (*_DECISIONS, "institution_utility", "utility_not_causal"):
+    names = [*_DECISIONS, "institution_utility", "utility_not_causal"]
+    if ledger.held_out.any():
+        names.append("holdout_utility")
+        ledger = ledger.assign(
+            holdout_utility_before=ledger.institution_utility_before * ledger.held_out,
+            holdout_utility=ledger.institution_utility * ledger.held_out,
+        )
+    for name in names:
         before, after = ledger.get(f"{name}_before", ledger.institution_utility_before), ledger[name]
         level = count if name in _DECISIONS else total
         rows.append(

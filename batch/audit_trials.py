@@ -37,6 +37,7 @@ class Trials:
         self.fresh_seeds = [derived_seed(seed, f"audit/{each}") for each in range(FRESH_SEEDS)]
         sample = {"n_people": self.size, "population_seed": draw_seed(setup.source, p, seed) % 2**32}
         self.setup = _with_audited_rule(setup.varied({**sample, "track_people": False}), audited)
+        self.unseen = _unseen(self.setup, audited)
         self._on_run = on_run
         self._current: dict[bool, pd.DataFrame] = {}
 
@@ -75,7 +76,8 @@ class Trials:
 
     def _mean(self, changes: Changes, fresh: bool) -> pd.DataFrame:
         setup, seeds = self.setup.varied(changes), self.fresh_seeds if fresh else self.seeds
-        return sum(play(setup, seed).ledger for seed in seeds) / len(seeds)
+        ledger: pd.DataFrame = sum(play(setup, seed).ledger for seed in seeds) / len(seeds)
+        return ledger if self.unseen is None else ledger[self.unseen]
 
 
 def _sample_size(setup: Setup, work: float) -> int:
@@ -86,6 +88,17 @@ def _sample_size(setup: Setup, work: float) -> int:
     affordable = int(np.clip(round(_MOST_ACTORS / work, -3), _FEWEST_PEOPLE, _MOST_PEOPLE))
     # A preset can supply more people than were audited.
     return min(affordable, max(people, _FEWEST_PEOPLE) if setup.source.table is None else people)
+
+
+def _unseen(setup: Setup, audited: Played) -> np.ndarray | None:
+    """With `holdout`, those of a trial's people whom the rule was not fitted to. Only they are counted."""
+    p = setup.parameters
+    if not p.holdout or setup.source.table is None or p.retrains or p.turnover:
+        return None
+    fitted_to = audited.result.model.crowd.people.arrivals.rows[0][~audited.ledger.held_out]
+    rows = setup.source.draw(draw_seed(setup.source, p, 0), int(p.n_people or 0)).rows[0]
+    unseen = ~np.isin(rows, fitted_to)
+    return unseen if unseen.sum() > 1 else None
 
 
 def _with_audited_rule(setup: Setup, audited: Played) -> Setup:

@@ -5,6 +5,7 @@ import pandas as pd
 from gameable.batch.audit import Audit
 from gameable.batch.audit_ledger import Estimate
 from gameable.batch.audit_policy import Option
+from gameable.views.report.assumptions import fitted_here
 from gameable.views.report.formats import (
     amount,
     change,
@@ -38,9 +39,10 @@ def recommendation(audit: Audit) -> tuple[str, str]:
     sentences = [
         f"On fresh seeds that changes utility by {with_interval(option.gain)}: you accept "
         f"{more_or_fewer(effect['fp'], 'bad applicant')} and {more_or_fewer(effect['tp'], 'good one')}.",
-        _price_for_applicants(option),
+        _price_for_applicants(audit, option),
         _regardless_of_response(option),
         _robustness(audit),
+        _flattery(audit),
     ]
     return f"Recommended: {action(audit, option)}.", " ".join(filter(None, sentences))
 
@@ -74,11 +76,13 @@ def checks(audit: Audit) -> tuple[str, str] | None:
         tried = listed(dict.fromkeys(_CHECKS[each.kind] for each in options), "or")
         return "Better checks would not clearly pay, even if free.", f"No clear gain comes of {tried}."
     best = max(clear, key=lambda each: each.gain.value)
+    gamed, accepted = (best.effects[name].value for name in ("gamed", "accepted"))
+    instead = ", though most are replaced by people who really improve" * (gamed < 0 and accepted > gamed / 2)
     return (
         f"Better checks gain {amount(best.gain.value)}, before what they cost.",
         f"The best one tried, with the policy left as it is, is to {action(audit, best)}. It changes utility "
-        f"by {with_interval(best.gain)} and the number gamed in by {change(best.effects['gamed'].value)}. "
-        "That takes checks to be free and never wrong about an honest applicant, so pay less for them.",
+        f"by {with_interval(best.gain)} and the number gamed in by {change(gamed)}{instead}. "
+        "That takes checks to be free and never wrong about an honest applicant, so it is the most to pay.",
     )
 
 
@@ -92,9 +96,12 @@ def cautions(audit: Audit) -> list[str]:
         return []
     notes = [_break_even(option), _neighbours(audit, option), _causal(option)]
     if option.changes.get("feedback_noise", 0) > audit.result.parameters.feedback_noise:
+        search = audit.tables["search"]
+        as_clear = search.gain[search.feedback_noise == audit.result.parameters.feedback_noise].max()
         notes.append(
             "Vaguer feedback works by misleading people about how far they have to go. Check it against your "
-            "duty to explain decisions, and expect it to wear off as people compare notes."
+            "duty to explain decisions, and expect it to wear off as people compare notes. Without it, the "
+            f"best threshold gained {amount(as_clear)} in the search."
         )
     return [each for each in notes if each]
 
@@ -107,12 +114,12 @@ def cost_case(row: pd.Series) -> str:
     return f"{_COSTS[row.parameter]} {how} {'half' if row.factor < 1 else 'twice'} as much"
 
 
-def _price_for_applicants(option: Option) -> str:
-    welfare, rejected = option.effects["welfare"], option.effects["fn"].value
+def _price_for_applicants(audit: Audit, option: Option) -> str:
+    welfare, benefit = option.effects["welfare"], audit.result.parameters.benefit
     state = {1: "are better off", 0: "are not clearly better or worse off", -1: "pay for it"}[welfare.sign]
     return (
-        f"Applicants {state}: their welfare changes by {change(welfare.value)}, and you turn away "
-        f"{more_or_fewer(rejected, 'good applicant')}."
+        f"Applicants {state}: their welfare changes by {change(welfare.value)}, where an acceptance is "
+        f"worth {quantity(benefit)}."
     )
 
 
@@ -136,6 +143,18 @@ def _robustness(audit: Audit) -> str:
     )
 
 
+def _flattery(audit: Audit) -> str:
+    """A flexible model remembers its training labels, which makes a stricter threshold look wise."""
+    if audit.first_rule.linear is not None or audit.out_of_sample:
+        return ""
+    if fitted_here(audit):
+        return (
+            "Treat the gain as overstated, because the model remembers these applicants' outcomes: audit "
+            "again with holdout=0.3 before you act."
+        )
+    return "If the model was fitted to these applicants, the gain is overstated: audit it on others."
+
+
 def _break_even(option: Option) -> str:
     good, bad = option.effects["tp"].value, option.effects["fp"].value
     if good * bad <= 0:
@@ -155,7 +174,7 @@ def _neighbours(audit: Audit, option: Option) -> str:
     line = search[search.feedback_noise == noise].reset_index(drop=True)
     place = int((line.threshold_shift == option.changes["threshold_shift"]).idxmax())
     beside = line.gain[[each for each in (place - 1, place + 1) if each in line.index]]
-    note = f"In the search it gained {amount(line.gain[place])}, against {listed(map(change, beside))} "
+    note = f"In the search it gained {amount(line.gain[place])}, against {listed(map(amount, beside))} "
     if len(beside) == 1:
         return f"{note}at the next threshold. It is the furthest one tried, so going further may gain more."
     if beside.max() < line.gain[place] / 2:

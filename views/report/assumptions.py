@@ -77,9 +77,12 @@ def rule_origin(audit: Audit) -> str:
         among = f"{percent(1 - p.holdout)} of these applicants" if p.holdout else "these applicants"
         origin = (
             f"The rule is {rule_name(audit)}, fitted here to {among} and judged in sample, so it makes "
-            "fewer errors than it would on new ones. A flexible model is flattered most: it remembers whom "
-            "to reject, which overstates how bad the gamed are."
+            "fewer errors than it would on new ones."
         )
+        if audit.first_rule.linear is None:
+            origin += " So flexible a model remembers whom to reject, which overstates how bad the gamed are."
+    if audit.out_of_sample:
+        origin += " That does not apply to §3, §4, §6 and §7, which count only people it was not fitted to."
     if audit.first_rule.linear is not None:
         return f"{origin} It is linear, and people are told its weights and, with noise, its threshold."
     told = "local linear weights" if p.explanation == "weights" else "a nearby accepted point"
@@ -99,7 +102,7 @@ def caveat(audit: Audit) -> tuple[str, str]:
         if setup.source.schema.limits.improvable.any():
             parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
     if fitted_here(audit):
-        parts.append("The model was fitted here and is judged on the applicants that it was fitted to.")
+        parts.append("The model was fitted here, so it looks better than it would on new applicants.")
     if audit.people < _FEW_PEOPLE:
         parts.append(f"With only {amount(audit.people)} applicants, every figure is rough.")
     return "This is a simulation, not an observation of gaming.", " ".join(parts)

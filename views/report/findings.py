@@ -56,14 +56,14 @@ def _gaming(audit: Audit) -> Words:
     fakers, improvers = (audit.response(name).value for name in ("fakers", "improvers"))
     both = fakers + improvers - movers
     parts = [
-        (fakers - both, "only by faking"),
-        (improvers - both, "only by really improving"),
-        (both, "by both"),
+        (fakers - both, "by faking"),
+        (improvers - both, "by really improving"),
+        (both, "by a mix of faking and real improvement"),
     ]
     if len(ways := [(count, how) for count, how in parts if count]) > 1:
         how = ": " + listed(f"{amount(count)} {how}" for count, how in ways)
     else:
-        how = ", " + ("by a mix of faking and really improving" if both else ways[0][1])
+        how = f" {ways[0][1]}"
     response = (
         f"The rule at first rejects {amount(rejected)}. Once it is explained, {people(movers)} "
         f"{verb(movers, 'responds', 'respond')}{how}."
@@ -94,16 +94,24 @@ def _harm(audit: Audit) -> Words:
     if not audit.response("movers").value:
         return None
     utility, p = audit.outcome("institution_utility", "change"), audit.result.parameters
-    if utility.sign:
-        headline = f"The response {'helps' if utility.sign > 0 else 'harms'} you: "
-        headline += f"utility {'rises' if utility.sign > 0 else 'falls'} by {amount(abs(utility.value))}."
+    held_out = "holdout_utility" in audit.tables["outcomes"].measure.values
+    # The rule has seen the others' outcomes, so the held-out are the fair test.
+    judged = audit.outcome("holdout_utility", "change") if held_out else utility
+    headline = "Among the held-out applicants, the response" if held_out else "The response"
+    if judged.sign:
+        effect, course = ("helps", "rises") if judged.sign > 0 else ("harms", "falls")
+        headline += f" {effect} you: utility {course} by {amount(abs(judged.value))}."
     else:
-        headline = "The response has no clear effect on your utility."
+        headline += " has no clear effect on your utility."
     detail = (
         f"False positives (accepted, with a bad outcome) {_course(audit, 'fp')}, and true positives "
         f"{_course(audit, 'tp')}. At {quantity(p.tp_gain)} gained for each true positive and "
         f"{quantity(p.fp_loss)} lost for each false one, utility changes by {with_interval(utility)}."
     )
+    if held_out:
+        detail = (
+            f"Utility from them changes by {with_interval(judged)}; what follows is for everyone. {detail}"
+        )
     good, bad = (audit.response(name).value for name in ("gamed_tp", "gamed_fp"))
     if good + bad:
         detail += f" Of the gamed, {amount(bad)} {verb(bad, 'turns', 'turn')} out bad and {amount(good)} good"
@@ -141,7 +149,7 @@ def _groups(audit: Audit) -> Words:
     table = audit.tables["groups"]
     if table.empty or not audit.response("gamed").value:
         return None
-    large = table[table.people >= SMALL_GROUP].sort_values("gamed_rate", kind="stable")
+    large = table[table.people >= SMALL_GROUP].sort_values("gamed_rate", kind="stable").astype(object)
     small = len(table) - len(large)
     aside = (
         f" {people(small, 'group')} of fewer than {SMALL_GROUP} people {verb(small, 'is', 'are')} too small "
@@ -186,15 +194,15 @@ def _dependence(audit: Audit) -> Words:
     table = audit.tables["costs"]
     tried = "With each cost halved or doubled in turn, or with people aiming past the line,"
     if not table.movers.any():
-        return "That holds at other costs too.", f"{tried} still nobody responds."
-    signs = {Estimate.read(row, "delta_utility").sign for _, row in table.iterrows()}
-    if signs in ({1}, {-1}):
-        headline = f"The response {'helps' if 1 in signs else 'harms'} you at all the costs tried."
-    elif signs == {0}:
-        headline = "The effect on your utility is unclear at all the costs tried."
+        return "Nobody responds at the other costs tried.", f"{tried} no move is made."
+    signs = [Estimate.read(row, "delta_utility").sign for _, row in table.iterrows()]
+    if 1 in signs and -1 in signs:
+        headline = "Whether the response helps or harms you depends on the assumed costs."
+    elif clear := abs(sum(signs)):
+        cases = "all the" if clear == len(signs) else f"{clear} of the {len(signs)} sets of"
+        headline = f"The response clearly {'helps' if 1 in signs else 'harms'} you at {cases} costs tried."
     else:
-        clear = "helps or harms" if {1, -1} <= signs else f"clearly {'helps' if 1 in signs else 'harms'}"
-        headline = f"Whether the response {clear} you depends on the assumed costs."
+        headline = "The response has no clear effect on your utility at any of the costs tried."
     detail = (
         f"{tried} the number gamed in {_ranges(table.gamed, signed=False)}, and the change in utility "
         f"{_ranges(table.delta_utility, signed=True)}."

@@ -11,6 +11,7 @@ from gameable.agents.rehearsal import Audience, Rehearsal
 from gameable.core.arrays import Array, ratio
 from gameable.core.direction_search import Tuned
 from gameable.core.directions import scores_of
+from gameable.core.metrics import utility
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
@@ -25,7 +26,6 @@ _PER_CALL_IN_STEPS = 500_000
 _WITHIN_LIMITS = 4  # times the work of a free move
 _PER_OWN_AGENT = 3_000
 _PER_EXPLANATION = 10_000
-_MOST_DIRECTIONS = 800
 _SHIFTS = 6, 40  # the fewest and the most halvings of a threshold search
 _GLANCES = 2
 
@@ -46,7 +46,7 @@ def sweep_is_exact(audience: Audience, parameters: Parameters, rule: Rule) -> bo
 
 def gains(people: People, parameters: Parameters, *, redrawn: bool = False) -> Array:
     """What accepting each person is worth. Outcomes that will be `redrawn` count at their chance."""
-    good = people.source.chance(people.arrivals, people.real) if redrawn else people.qualified
+    good = people.source.chance(people.real, people.arrivals.rows) if redrawn else people.qualified
     return (parameters.tp_gain + parameters.fp_loss) * good[0].astype(float) - parameters.fp_loss
 
 
@@ -57,21 +57,20 @@ class SweptForecast:
         self._people = people = audience.people
         self._gain = gains(people, run.parameters, redrawn=audience.responds and people.source.fresh_luck)
         self._reaches = Reaches(Rehearsal(audience, run).crowd(rule)) if audience.responds else None
-        self.trials = min(
-            _EFFORT // (_PER_CALL + people.count * (3 if audience.responds else 2)), _MOST_DIRECTIONS
-        )
+        probing = 0 if self._reaches is None else people.count + self._reaches.effort
+        self.trials = _EFFORT // (_PER_CALL + 2 * people.count + probing)
 
     def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
         linear = rule.linear
         assert linear is not None
         score = scores_of(linear, self._people)
         reach = None if self._reaches is None else self._reaches.under(linear.weights.reshape(-1), score)
-        threshold, utility = best_threshold(score, self._gain, reach)
+        threshold, total = best_threshold(score, self._gain, reach)
         if isinstance(rule, LinearRule):
             rule = replace(rule, threshold=np.full((1, 1), threshold))
         else:
             rule = rule.shifted(ratio(threshold - linear.threshold, linear.steepness, 0.0).item())
-        return Tuned(rule, utility, float((score >= threshold).mean()))
+        return Tuned(rule, total, float((score >= threshold).mean()))
 
     glance = tuned
 
@@ -85,7 +84,7 @@ class RehearsedForecast:
         self._gain = gains(self._people, run.parameters)
         affordable = _EFFORT // _effort(audience, rule)
         self._halvings = int(np.clip(affordable // 16, *_SHIFTS))
-        self.trials = min(affordable // (2 * _GLANCES), _MOST_DIRECTIONS // _GLANCES)
+        self.trials = affordable // (2 * _GLANCES)
 
     def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
         linear = rule.linear
@@ -95,9 +94,10 @@ class RehearsedForecast:
             start = best_threshold(score, self._gain)[0] if like is None else self._as_strict(linear, like)
             rule = rule.shifted((start - linear.threshold.item()) / steepness)
             step = float(np.subtract(*np.quantile(score, [0.9, 0.1]))) / steepness / 10 or step
-        most_gained = self._parameters.tp_gain * self._people.count
-        shift, found = best_shift(lambda by: self._yield(rule.shifted(by)), step, self._halvings, most_gained)
-        return Tuned(rule.shifted(shift), found.utility, found.accepted)
+        shift, found = best_shift(
+            lambda by: self._yield(rule.shifted(by)), step, self._halvings, self._people.count, self._worth
+        )
+        return self._tuned(rule.shifted(shift), found)
 
     def glance(self, rule: LinearRule, like: Tuned) -> Tuned:
         """Try to accept as many people as `like` does."""
@@ -105,8 +105,7 @@ class RehearsedForecast:
         tried = []
         for _ in range(_GLANCES):
             rule = replace(rule, threshold=np.full((1, 1), threshold))
-            found = self._yield(rule)
-            tried.append(Tuned(rule, found.utility, found.accepted))
+            tried.append(found := self._tuned(rule, self._yield(rule)))
             threshold += float(np.subtract(*np.quantile(score, [1 - like.accepted, 1 - found.accepted])))
         return max(tried, key=lambda each: each.utility)
 
@@ -123,7 +122,13 @@ class RehearsedForecast:
     def _yield(self, rule: Rule) -> Yield:
         accepted, qualified = self._rehearsal.outcome(rule)
         tp, fp = int((accepted & qualified).sum()), int((accepted & ~qualified).sum())
-        return Yield(self._parameters.tp_gain * tp, self._parameters.fp_loss * fp, (tp + fp) / len(accepted))
+        return Yield(self._worth(tp, fp), tp + fp, fp)
+
+    def _worth(self, tp: int, fp: int) -> float:
+        return utility(np.array(tp), np.array(fp), self._parameters).item()
+
+    def _tuned(self, rule: Rule, found: Yield) -> Tuned:
+        return Tuned(rule, found.utility, found.accepted / self._people.count)
 
 
 def slow_people(audience: Audience, rule: Rule) -> bool:

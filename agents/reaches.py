@@ -1,5 +1,7 @@
 """How far fakers go, asked of their own response code, for the exact threshold sweep."""
 
+import math
+
 import numpy as np
 
 from gameable.agents.crowd import Crowd
@@ -10,8 +12,9 @@ from gameable.core.moves import Position
 from gameable.core.perception import Belief
 from gameable.core.threshold_sweep import Reach
 
-_PROBES = 128
-_PROBINGS = 7  # together they narrow the widest gap down to 12 digits
+_PROBES = 512  # gaps tried at once
+_PER_PROBING = 5_000  # the work of a call, in features of people
+_BITS = 45  # of the range below, which gives the widest gap to about 12 digits
 _GAP_RANGE = 30.0  # in e-folds either side of a typical score
 
 
@@ -25,9 +28,11 @@ class Reaches:
         if missing is not None:
             missing, pattern = np.unique(missing[0], axis=0, return_inverse=True)
             self._pattern = pattern.reshape(1, -1)
-        self._position = Position(
-            np.zeros((1 if missing is None else len(missing), real.shape[-1])), limits, missing
-        )
+        patterns, features = 1 if missing is None else len(missing), real.shape[-1]
+        self._position = Position(np.zeros((patterns, features)), limits, missing)
+        self._parts = max(_PROBES // patterns, 2)
+        self._probings = math.ceil(_BITS / math.log2(self._parts))
+        self.effort = self._probings * (_PER_PROBING + self._parts * patterns * features)
 
     def under(self, weights: Array, score: Array) -> Reach:
         crowd = self._crowd
@@ -54,8 +59,8 @@ class Reaches:
         low, width = np.full(len(self._position.real), -_GAP_RANGE), 2 * _GAP_RANGE
         ends = typical * np.exp([low, low + width])
         rate, far_rate = gained(ends) / ends
-        for _ in range(_PROBINGS):
-            width /= _PROBES
-            closed = gained(typical * np.exp(low + width * np.arange(1, _PROBES)[:, None])) > 0
+        for _ in range(self._probings):
+            width /= self._parts
+            closed = gained(typical * np.exp(low + width * np.arange(1, self._parts)[:, None])) > 0
             low = low + width * closed.sum(axis=0)
         return np.where(far_rate > 0, np.inf, typical * np.exp(low) * (rate > 0)), rate

@@ -14,6 +14,7 @@ _WIDEST_TURN, _FINEST_TURN = 0.6, 0.004  # tangents of the angle
 _TRIALS_PER_LEVEL = 8  # at least
 _MOST_LEVELS = 10
 _TRIALS_PER_CLIMB = 200
+_TRIALS_PER_FEATURE, _MOST_TRIALS = 120, 800
 _FEW_FEATURES = 5  # up to here, directions drawn at random have a chance of being good
 
 
@@ -45,7 +46,8 @@ class Found(NamedTuple):
 def best_direction(directions: Directions, forecast: Forecast, starts: Sequence[Array]) -> Found:
     """The best that a pattern search finds: no worse than any of `starts`, the first of which wins a tie."""
     random = np.random.default_rng(0)  # so that the rule depends on what is forecast alone
-    size, trials = len(starts[0]), forecast.trials
+    size = len(starts[0])
+    trials = min(forecast.trials, _TRIALS_PER_FEATURE * size, _MOST_TRIALS)
     if size == 1:
         starts = [starts[0], -starts[0]]
     found: list[Found] = []

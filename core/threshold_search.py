@@ -9,21 +9,21 @@ _MOST_STRIDES = 12
 
 
 class Yield(NamedTuple):
-    """What a rule brings: the gain from true positives, the loss from false ones, and the share accepted."""
+    """What a rule brings."""
 
-    gained: float
-    lost: float
-    accepted: float
-
-    @property
-    def utility(self) -> float:
-        return self.gained - self.lost
+    utility: float
+    accepted: int
+    fp: int
 
 
 def best_shift(
-    attempt: Callable[[float], Yield], step: float, trials: int, most_gained: float
+    attempt: Callable[[float], Yield],
+    step: float,
+    trials: int,
+    people: int,
+    worth: Callable[[int, int], float],
 ) -> tuple[float, Yield]:
-    """Stride out from 0, then halve `trials` intervals. `most_gained` is for all as true positives."""
+    """Stride out from 0, then halve `trials` intervals. `worth` is the utility of so many TP and FP."""
     tried = {0.0: attempt(0.0)}
 
     def best_utility() -> float:
@@ -38,12 +38,13 @@ def best_shift(
             tried[shift] = attempt(shift)
 
     def promise(interval: tuple[float, float]) -> tuple[float, float]:
-        """The utility within, at best, if gains and losses each change one way across it."""
+        """The utility within, at best, if acceptances and false positives each change one way across it."""
         ends = [tried[shift] for shift in interval]
-        return max(end.gained for end in ends) - min(end.lost for end in ends), interval[1] - interval[0]
+        accepted, fp = max(end.accepted for end in ends), min(end.fp for end in ends)
+        return worth(accepted - fp, fp), interval[1] - interval[0]
 
-    stride(step, lambda last: last.accepted > 0 and last.accepted * most_gained > best_utility())
-    stride(-step, lambda last: last.accepted < 1 and most_gained - last.lost > best_utility())
+    stride(step, lambda last: last.accepted > 0 and worth(last.accepted, 0) > best_utility())
+    stride(-step, lambda last: last.accepted < people and worth(people - last.fp, last.fp) > best_utility())
     for trial in range(trials):
         best = best_utility()
         intervals = [each for each in pairwise(sorted(tried)) if promise(each)[0] > best]

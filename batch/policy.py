@@ -1,5 +1,6 @@
 """Searching the Institution's levers for the best policy that meets some requirements."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +13,10 @@ from gameable.batch.cells import Cells
 from gameable.batch.confirmation import compared
 from gameable.batch.levers import confirming_replicates, usual_levers, usual_replicates
 from gameable.batch.limits import checked_count
-from gameable.batch.plan import plan_of
 from gameable.batch.policy_choice import Goal, best_policy, edges, front_of, nearest_miss
 from gameable.batch.requirements import Requirement, checked_metric, requirements_of
 from gameable.batch.sweeps import Sweep, run_sweep
-from gameable.core.errors import InputError
+from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.streams import derived_seed
 from gameable.model.setup import Setup
 
@@ -39,7 +39,6 @@ class PolicySearch:
     confirmation: pd.DataFrame  # a row per metric, on fresh seeds; empty without a winner
     confirmations: int  # how many fresh seeds
     failures: pd.DataFrame  # the runs that raised an error
-    idle: tuple[str, ...]  # a sentence for each setting that has no effect under any policy
 
     @property
     def winner(self) -> dict[str, Any] | None:
@@ -103,24 +102,23 @@ def search_policy(
         "replicates", usual_replicates(setup, len(cells)) if replicates is None else replicates
     )
     confirmations = confirming_replicates(replicates)
-    idle = plan_of(setup, cells, replicates, seed, lambda: None).idle
     runner = _Runner(workers, progress, (len(cells) + 1) * replicates + 2 * confirmations)
 
     axes = {axis.name: axis.values for axis in cells.axes}
     policies = _judged(runner.sweep(setup, axes, replicates, seed).summary, requirements, replicates)
-    if not policies.replicates.any():
-        raise InputError(f"Every run failed. The first error was: {runner.failures().error.iloc[0]}")
-    current = runner.sweep(setup, {}, replicates, seed).summary.iloc[-1]
     best, confirmation = best_policy(policies, goal, cells, setup), pd.DataFrame()
-    if best is not None:
-        fresh_seed, winner = derived_seed(seed, "confirmation"), setup.varied(cells.settings(best))
-        runs = (runner.last_rounds(each, confirmations, fresh_seed) for each in (winner, setup))
-        metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *TRADE_OFF])
-        confirmation = compared(next(runs), next(runs), list(metrics))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", IdleParameterWarning)  # only those of the whole search matter
+        current = runner.sweep(setup, {}, replicates, seed).summary.iloc[-1]
+        if best is not None:
+            fresh_seed, winner = derived_seed(seed, "confirmation"), setup.varied(cells.settings(best))
+            new, old = (runner.last_rounds(each, confirmations, fresh_seed) for each in (winner, setup))
+            metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *TRADE_OFF])
+            confirmation = compared(new, old, list(metrics))
     runner.finish()
     return PolicySearch(
         *(setup, seed, cells, goal, requirements, replicates),
-        *(policies, current, best, confirmation, confirmations, runner.failures(), idle),
+        *(policies, current, best, confirmation, confirmations, runner.failures()),
     )
 
 

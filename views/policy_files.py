@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from gameable.batch.plan import plan_of
 from gameable.batch.policy import PolicySearch
+from gameable.batch.sweep_section import section_of
 from gameable.data.folders import write_atomically
 from gameable.data.spreadsheets import write_csv
 from gameable.model.saving import scenario_files, write_scenario
@@ -38,9 +40,9 @@ def write_policy_search(search: PolicySearch, folder: Path) -> None:
 
 
 def _options(search: PolicySearch) -> dict[str, Any]:
+    plan = plan_of(search.setup, search.cells, search.replicates, search.seed, lambda: None)
     return {
         "maximize" if search.goal.maximized else "minimize": search.goal.metric,
         "require": [str(each) for each in search.requirements],
-        "replicates": search.replicates,
-        "vary": {axis.name: axis.values for axis in search.cells.axes},
+        **section_of(plan),
     }

@@ -50,8 +50,8 @@ def cautions(search: PolicySearch) -> list[str]:
         notes.append("Gains from real improvement assume that the improvable features cause the outcome.")
     if len(search.failures):
         notes.append(
-            f"{counted(len(search.failures), 'run')} failed. A policy that failed in the search could not "
-            f"win. The first error was: {search.failures.error.iloc[0]}"
+            f"{counted(len(search.failures), 'run')} failed. A policy that failed in the search could "
+            f"not win. The first error was: {search.failures.error.iloc[0]}"
         )
     return notes
 

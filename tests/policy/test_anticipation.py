@@ -146,7 +146,10 @@ def test_a_rehearsed_threshold_comes_close_to_the_best_in_hindsight(settings):
 
 
 def test_a_rational_firm_ignores_the_real_mix_and_an_aware_one_gains_by_it():
-    setup = prepare(None, {"n_people": 1000, "anticipate": "rational", "detection": 0, "improve_cost": 6})
+    setup = prepare(
+        None,
+        {"n_people": 1000, "anticipate": "rational", "detection": 0, "improve_cost": 6, "feedback_noise": 0},
+    )
     mixed = setup.varied({"imitator_share": 0.8, "imitation": 0.7, "network": "small-world"})
     assert simulate(setup, 1).rules.equals(simulate(mixed, 1).rules)
     assert utility(mixed, 1, anticipate="actual") > utility(mixed, 1) + 20

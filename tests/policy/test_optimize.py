@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gameable
-from gameable.batch import policy
 from gameable.batch.policy_choice import front_of
 from gameable.batch.requirements import Requirement
 from gameable.cli import main
@@ -148,10 +147,11 @@ def test_progress_rises_to_its_total():
     ],
     ids=str,
 )
-def test_bad_requests_are_refused_before_any_run(options, words, monkeypatch, tmp_path):
-    monkeypatch.setattr(policy, "run_sweep", None)
+def test_bad_requests_are_refused_before_any_run(options, words, tmp_path):
+    done = []
     with pytest.raises(gameable.InputError, match=words):
-        gameable.optimize(out=tmp_path / "out", **options)
+        gameable.optimize(out=tmp_path / "out", progress=lambda runs, _: done.append(runs), **options)
+    assert not any(done)
     assert not list(tmp_path.iterdir())
 
 

@@ -1,16 +1,18 @@
 """`gameable.optimize`."""
 
-import warnings
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gameable.batch.policy import PolicySearch, search_policy
-from gameable.core.errors import IdleParameterWarning, InputError, near_name_hint
+from gameable.batch.sweep_section import stored_axes
+from gameable.core.errors import InputError, near_name_hint
 from gameable.data.folders import check_result_folder, result_folder
 from gameable.data.scenarios import read_scenario
-from gameable.model.setup import Setup, prepare
+from gameable.model.presets import PRESETS
+from gameable.model.setup import prepare
 from gameable.views.policy_files import policy_files, write_policy_search
 from gameable.views.policy_plots import front_figure
 from gameable.views.policy_text import cautions, verdict
@@ -59,32 +61,27 @@ def optimize(
     """
     setup = prepare(scenario, parameters)
     given = dict(zip(_STORED, (vary, maximize, minimize, require, replicates), strict=True))
-    options = _stored_options(scenario, setup)
+    options = _stored_options(scenario, vary is None)
     if maximize is not None or minimize is not None:
         options |= {"maximize": None, "minimize": None}
     options |= {name: value for name, value in given.items() if value is not None}
     if out is not None:
         check_result_folder(out, policy_files(setup))
     search = search_policy(setup, **options, seed=seed, workers=workers, progress=progress)
-    for sentence in search.idle:
-        warnings.warn(sentence, IdleParameterWarning, stacklevel=2)
     result = Optimization(*(getattr(search, field.name) for field in fields(search)))
     if out is not None:
         result.save(out)
     return result
 
 
-def _stored_options(scenario: str | Path | None, setup: Setup) -> dict[str, Any]:
+def _stored_options(scenario: str | Path | None, with_axes: bool) -> dict[str, Any]:
     """The [optimize] table of a scenario file."""
-    if (
-        scenario is None
-        or scenario == setup.settings.get("preset")
-        or not Path(scenario).expanduser().exists()
-    ):
+    if scenario is None or scenario in PRESETS or not os.path.exists(path := Path(scenario).expanduser()):  # noqa: PTH110
         return {}
-    stored = read_scenario(Path(scenario).expanduser()).sections.get("optimize", {})
-    if unknown := next((name for name in stored if name not in _STORED), None):
-        raise InputError(
-            f"The table [optimize] has no option {unknown!r}. {near_name_hint(unknown, _STORED)}"
-        )
-    return dict(stored)
+    stored = read_scenario(path).sections.get("optimize", {})
+    if odd := next((name for name in stored if name not in (*_STORED, "not_stored")), None):
+        raise InputError(f"[optimize] has no setting {odd!r}. {near_name_hint(odd, _STORED)}")
+    options = {name: stored[name] for name in _STORED if name in stored}
+    if with_axes and "vary" in stored:
+        options["vary"] = stored_axes(stored, path if path.is_dir() else path.parent, ())
+    return options

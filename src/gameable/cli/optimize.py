@@ -1,13 +1,15 @@
 """`gameable optimize`."""
 
 import shlex
+import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from gameable.cli import options
 from gameable.cli.parsing import parse_axes, parse_settings
-from gameable.cli.terminal import messages, output, progress_bar
+from gameable.cli.terminal import output, print_list, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
     from gameable.batch.policy import PolicySearch
@@ -44,9 +46,9 @@ def command(
     settings, axes = options.with_model(parse_settings(assignments), model, trust_pickle), parse_axes(vary)
 
     from gameable.api.optimizing import optimize
-    from gameable.views.policy_files import WINNER
-    from gameable.views.policy_text import cautions, verdict
+    from gameable.batch.errors import FailedRunsWarning
 
+    warnings.simplefilter("ignore", FailedRunsWarning)  # they are in the notes
     with progress_bar("Searching") as progress:
         search = optimize(
             scenario,
@@ -61,28 +63,33 @@ def command(
             progress=progress,
             **settings,
         )
-    for note in search.setup.origin.notes:
-        messages.print(f"Note: {note}")
-    output.print("\n".join(verdict(search)))
-    if search.winner is not None:
-        _print_confirmation(search)
-    for caution in cautions(search):
-        output.print(f"Note: {caution}")
-    output.print(f"\nThe trade-off front is in {out / 'front.png'} and front.csv.", soft_wrap=True)
-    if search.winner is not None:
-        output.print(f"To run the winner: gameable run {shlex.quote(str(out / WINNER))}", soft_wrap=True)
+    _show(search, out)
+    if len(search.failures):
+        raise Exit(1)
 
 
-def _print_confirmation(search: "PolicySearch") -> None:
-    from rich.box import SIMPLE
-    from rich.table import Column, Table
-
+def _show(search: "PolicySearch", out: Path) -> None:
     from gameable.views.names import number
-    from gameable.views.policy_text import ranged
+    from gameable.views.policy_files import WINNER
+    from gameable.views.policy_text import cautions, ranged, verdict
 
-    headers = (Column(title, justify="right") for title in ("Current", "Winner", "Change (95% interval)"))
-    table = Table(f"On {search.confirmations:,} fresh seeds", *headers, box=SIMPLE, pad_edge=False)
-    for row in search.confirmation.to_dict("records"):
-        change = ranged(search, row["metric"], "change")
-        table.add_row(row["metric"], number(row["current"]), number(row["winner"]), change)
-    output.print(table)
+    print_list("Verdict", verdict(search))
+    if search.winner is not None:
+        rows = (
+            [
+                row["metric"],
+                number(row["current"]),
+                number(row["winner"]),
+                ranged(search, row["metric"], "change"),
+            ]
+            for row in search.confirmation.to_dict("records")
+        )
+        print_table(
+            [f"On {search.confirmations:,} fresh seeds", "Current", "Winner", "Change (95% interval)"], rows
+        )
+    print_list("Notes", [*cautions(search), *search.setup.origin.notes])
+    output.print(printable(f"Results are in {out}: front.png, front.csv, policies.csv"), soft_wrap=True)
+    if search.winner is not None:
+        output.print(
+            printable(f"To run the winner: gameable run {shlex.quote(str(out / WINNER))}"), soft_wrap=True
+        )

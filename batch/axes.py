@@ -37,7 +37,7 @@ class Axis:
 
     @cached_property
     def loaded(self) -> tuple[Any, ...]:
-        """The values with files read, so that cells share what is fitted to them and workers need no files."""
+        """The values with files read, so that cells share their fits and workers need no files."""
         return tuple(
             _loaded(self.name, each) if names_file(self.name, each) else each for each in self.values
         )

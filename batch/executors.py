@@ -1,9 +1,10 @@
 """Getting a sweep's tasks done: from the store, in this process, by local workers or on a cluster."""
 
 import math
+import multiprocessing
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 
 from gameable.batch.engines import Advance, Outcome
@@ -21,10 +22,14 @@ _TASKS_AHEAD = 4  # for each worker, of the oldest task that is unfinished
 _PULSE_SECONDS = 0.1
 _VALUES_AT_ONCE = 30_000_000  # people × features over all workers, which is a few gigabytes
 
+Chore = Callable[[], None]  # done once, while workers compute
+
 
 class Executor:
-    def __init__(self, job: Job, tasks: Sequence[Task], store: Store | None, advance: Advance) -> None:
-        self._job, self._store, self._advance = job, store, advance
+    def __init__(
+        self, job: Job, tasks: Sequence[Task], store: Store | None, advance: Advance, meanwhile: Chore | None
+    ) -> None:
+        self._job, self._store, self._advance, self._meanwhile = job, store, advance, meanwhile
         self._tasks = deque(tasks)
         self._stored = {task for task in tasks if store and store.holds(task)}
         self._todo = deque(task for task in tasks if task not in self._stored)
@@ -37,6 +42,8 @@ class Executor:
             from gameable.batch.cluster_pool import ClusterPool
 
             yield from self._through(ClusterPool(self._job, scheduler))
+        elif multiprocessing.current_process().daemon:
+            pass  # a worker of the user's own pool may start no processes
         elif workers is None:
             yield from self._as_pays()
         elif workers > 1 and self._todo:
@@ -96,6 +103,9 @@ class Executor:
                     yield self._next_here()
                 elif self._tasks[0] in arrived:
                     yield arrived.pop(self._tasks.popleft())
+                elif self._meanwhile:
+                    self._meanwhile()
+                    self._meanwhile = None
                 else:
                     outcomes = [self._kept(each) for each in pool.finished(_PULSE_SECONDS)]
                     arrived |= {each.task: each for each in outcomes}

@@ -87,7 +87,7 @@ def _row_hashes(frame: pd.DataFrame) -> np.ndarray:
 
 
 def _code_parts(value: Any) -> Any:
-    """An installed library's code goes by its name. A user's goes by its instructions and what they refer to."""
+    """A library's code goes by its name, and a user's by its instructions and what they refer to."""
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, ModuleType):

@@ -29,7 +29,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 def can_fork(plan: Plan) -> bool:
-    """A fork saves seconds of imports. It is safe on Linux, with no user's code and no thread but the bar's."""
+    """A fork saves seconds. It is safe on Linux, with no user's code and no thread but the bar's."""
     threads = [each for each in threading.enumerate() if not type(each).__module__.startswith("rich.")]
     return sys.platform == "linux" and len(threads) == 1 and all(each.built_in for each in plan.families)
 

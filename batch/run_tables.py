@@ -33,7 +33,8 @@ def parquet_of(plan: Plan, outcome: Outcome) -> bytes:
     import pyarrow.parquet as pq
 
     sink, table = pa.BufferOutputStream(), table_of(plan, outcome)
-    pq.write_table(table, sink, write_statistics=False, write_page_checksum=True)
+    # One row group, whose count of `tp` values tells a store whether any run failed.
+    pq.write_table(table, sink, len(table), write_statistics=["tp"], write_page_checksum=True)
     return sink.getvalue().to_pybytes()
 
 

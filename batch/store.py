@@ -19,6 +19,7 @@ from gameable.data.folders import MANIFEST, write_atomically
 
 RUNS = "runs"
 RECORD = ".gameable-sweep.json"
+_DAMAGE = OSError, LookupError, ValueError, AttributeError, pa.ArrowException
 _PART = re.compile(r"replicate-\d+-cell-\d+\.parquet")
 
 
@@ -56,21 +57,20 @@ class Store:
         return store
 
     def holds(self, task: Task) -> bool:
-        """Whether the task's file is there and ends as it should."""
+        """Whether the task's file ends as it should, and has no failed run, which deserves another try."""
         rows = self._plan.rows(task.cells)
         try:
-            return pq.read_metadata(self._path(task)).num_rows == len(task.replicates) * (
-                rows.stop - rows.start
-            )
-        except (OSError, pa.ArrowException):
+            footer = pq.read_metadata(self._path(task))
+            tp = footer.row_group(0).column(footer.schema.names.index("tp"))
+            return tp.statistics.num_values == len(task.replicates) * (rows.stop - rows.start)
+        except _DAMAGE:
             return False
 
     def load(self, task: Task) -> Outcome | None:
-        """None if the file is damaged, or if a run failed and deserves another try."""
+        """None if the file is damaged."""
         try:
-            table = self.table(task)
-            return None if table["tp"].null_count else outcome_of(self._plan, task, table)
-        except (OSError, KeyError, pa.ArrowException):
+            return outcome_of(self._plan, task, self.table(task))
+        except _DAMAGE:
             return None
 
     def table(self, task: Task) -> pa.Table:

@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
 from gameable.batch.cells import Cells
 from gameable.batch.engines import ENGINES, Failure, Outcome
 from gameable.batch.errors import FailedRunsWarning, SweepError
-from gameable.batch.executors import Executor
+from gameable.batch.executors import Chore, Executor
 from gameable.batch.jobs import Job
 from gameable.batch.limits import MAX_WORKERS, check_fits_in_memory, checked_count
 from gameable.batch.plan import Plan, plan_of
@@ -52,6 +52,13 @@ class Sweep:
         return self._read_runs()
 
 
+class Painter(Protocol):
+    def prepare(self) -> None:
+        """Slow imports, which can be done while workers compute."""
+
+    def save(self, sweep: Sweep, path: Path) -> None: ...
+
+
 class _Means(NamedTuple):
     """How a sweep is run, which never changes its results."""
 
@@ -59,6 +66,7 @@ class _Means(NamedTuple):
     workers: int | None
     scheduler: str | None
     progress: Progress
+    meanwhile: Chore | None = None
 
     @classmethod
     def of(cls, engine: str, workers: Any, scheduler: str | None, progress: Progress | None) -> "_Means":
@@ -84,12 +92,13 @@ def run_sweep(
     out: str | Path | None = None,
     progress: Progress | None = None,
     keep_runs: bool = True,
-    draw: Callable[[Sweep, Path], None] | None = None,
+    painter: Painter | None = None,
 ) -> Sweep:
     """Run every combination of the values in `vary`, which go over the setup's own.
 
     `progress(done, total)` counts runs, and an exception from it stops the sweep. With `out`, runs stream to
-    that folder, the same call resumes, and `draw` may add a picture. Without, `keep_runs=False` saves memory.
+    that folder, the same call resumes, and a `painter` adds a picture. Without it they are held in memory,
+    unless `keep_runs` is false.
     """
     means, replicates = (
         _Means.of(engine, workers, scheduler, progress),
@@ -102,12 +111,12 @@ def run_sweep(
         store = Store.opened(staging.parent, plan, cut_of(plan, engine))
         check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)])
         write_scenario(setup, plan.seed, staging, {"sweep": section_of(plan)})
-        sweep = _gathered(plan, means, store, keep_runs=False)
+        sweep = _gathered(plan, means._replace(meanwhile=painter.prepare if painter else None), store, False)
         write_csv(sweep.summary, staging / SUMMARY)
         if len(sweep.failures):
             write_csv(sweep.failures, staging / FAILURES)
-        if draw:
-            draw(sweep, staging / PICTURE)
+        if painter:
+            painter.save(sweep, staging / PICTURE)
     return _reported(sweep)
 
 
@@ -123,7 +132,7 @@ def run_cells(
     progress: Progress | None = None,
     keep_runs: bool = True,
 ) -> Sweep:
-    """Like `run_sweep`, for a list of cells that all set the same parameters. The summary keeps their order."""
+    """Like `run_sweep`, for cells that all set the same parameters. The summary keeps their order."""
     means, replicates = (
         _Means.of(engine, workers, scheduler, progress),
         checked_count("replicates", replicates),
@@ -151,7 +160,9 @@ def _gathered(plan: Plan, means: _Means, store: Store | None, keep_runs: bool) -
         done += runs
         means.progress(done, plan.runs)
 
-    executor = Executor(Job(plan, means.engine, encodes=store is not None), tasks, store, advance)
+    executor = Executor(
+        Job(plan, means.engine, encodes=store is not None), tasks, store, advance, means.meanwhile
+    )
     totals = Totals(plan)
     kept: list[Outcome] = []
     failures: list[Failure] = []

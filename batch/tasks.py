@@ -23,7 +23,7 @@ class Cut(NamedTuple):
     cells: int
 
     def tasks(self, plan: Plan) -> Iterator[Task]:
-        """In order of replicate, which the summary relies on and which keeps each fit in use while it is held."""
+        """In order of replicate, which the summary relies on and which uses each fit while it is held."""
         replicates, cells = range(plan.replicates), range(len(plan.cells))
         for first in replicates[:: self.replicates]:
             for cell in cells[:: self.cells]:

@@ -27,19 +27,20 @@ def run_block(setup: Setup, seeds: Sequence[int], cells: Mapping[str, Array] | N
 
     Every number equals, to the last bit, that of a `StrategicModel` with the same seed and parameters.
     """
-    if not setup.cast.built_in:
-        (seed,) = seeds
-        return _as_in_a_single_run(setup, seed)
     if cells:
         setup = replace(setup, parameters=setup.parameters.model_copy(update=cells))
-    block = _Block(setup, tuple(seeds))
+    # A user's agent may look at anything in its model, such as the DataCollector.
+    model = _Block(setup, tuple(seeds)) if setup.cast.built_in else StrategicModel(setup, rng=seeds[0])
     try:
-        block.run_model()
-        return block.rounds
+        rounds = []
+        while model.running:
+            model.step()
+            rounds.append(model.measures.overall)
+        return rounds
     finally:
         # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
-        vars(block.crowd).clear()
-        vars(block).pop("measures", None)
+        model.crowd.__dict__.clear()
+        model.__dict__.pop("measures", None)
 
 
 @cache
@@ -49,21 +50,10 @@ def count_metrics() -> frozenset[str]:
     return frozenset(name for name, values in metrics.items() if values.dtype.kind == "i")
 
 
-def _as_in_a_single_run(setup: Setup, seed: int) -> list[Metrics]:
-    """A user's agent may look at anything in its model, such as the DataCollector."""
-    model, rounds = StrategicModel(setup, rng=seed), []
-    while model.running:
-        model.step()
-        rounds.append(model.measures.overall)
-    return rounds
-
-
 class _Block(StrategicModel):
     def __init__(self, setup: Setup, seeds: tuple[int, ...]) -> None:
         self.seed = seeds[0]
         self._populate(setup, seeds)
-        self.rounds: list[Metrics] = []
 
     def _record(self) -> None:
         self._people, self.measures = None, measure(self.crowd)
-        self.rounds.append(self.measures.overall)

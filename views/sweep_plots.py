@@ -1,6 +1,8 @@
 """Pictures of a sweep's summary: lines with their uncertainty, and heat maps."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
 _INTERVAL = 1.96  # standard errors, for 95%
 _MOST_LINES, _MOST_FACETS, _MOST_TICKS = 6, 4, 12
-_PANEL_INCHES = 4.0, 3.3
+_PANEL_INCHES, _DPI = (4.0, 3.3), 120
 
 
 def last_rounds(summary: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +41,7 @@ def heat_map(
     colour_bar: bool = True,
     **colours: Any,
 ) -> Any:
-    """`metric` in each cell's last round. `colours` (cmap, vmin, vmax) go to `pcolormesh`, whose mesh is returned."""
+    """`metric` in each cell's last round. `colours` (cmap, vmin, vmax) go to the mesh, which is returned."""
     rows = last_rounds(summary)
     (across, x_places), (up, y_places) = _placed(axes.xaxis, rows[x]), _placed(axes.yaxis, rows[y])
     grid = np.full((len(up), len(across)), np.nan)
@@ -89,7 +91,7 @@ def sweep_figure(sweep: "Sweep", metrics: Sequence[str] = USUAL_METRICS) -> "Fig
     courses = summary["round"].max() > 1 and "rounds" not in varied
     facets = facets if varied or not courses else []
     (width, height), count = _PANEL_INCHES, len(facets) + courses
-    figure = Figure(figsize=(width * len(metrics) + 0.5, height * count + 0.4))
+    figure = Figure(figsize=(width * len(metrics) + 0.5, height * count + 0.4), dpi=_DPI)
     panels = figure.subplots(count, len(metrics), squeeze=False)
     for row, facet in zip(panels, facets, strict=False):
         for axes, top, metric in zip(row, panels[0], metrics, strict=True):
@@ -107,9 +109,28 @@ def sweep_figure(sweep: "Sweep", metrics: Sequence[str] = USUAL_METRICS) -> "Fig
     return figure
 
 
-def save_sweep_figure(sweep: "Sweep", path: Path, metrics: Sequence[str] = USUAL_METRICS) -> None:
-    with house_style():
-        sweep_figure(sweep, metrics).savefig(path, dpi=120, pil_kwargs={"compress_level": 2})
+@dataclass(frozen=True)
+class SweepPainter:
+    metrics: Sequence[str] = USUAL_METRICS
+
+    def prepare(self) -> None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(1, 1))
+        figure.text(0, 0, "fonts")
+        figure.savefig(BytesIO(), format="png")
+
+    def save(self, sweep: "Sweep", path: Path) -> None:
+        from matplotlib import rc_context
+
+        with house_style():
+            figure = sweep_figure(sweep, self.metrics)
+            if layout := figure.get_layout_engine():
+                layout.execute(figure)
+        # With the layout done and off, saving draws the figure once and not twice.
+        with house_style(), rc_context({"figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)
+            figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
 
 
 def _draw_cells(
@@ -122,7 +143,8 @@ def _draw_cells(
     elif len(drawn) == 2 and rows[drawn[1]].nunique(dropna=False) > (
         4 if _continuous(rows[drawn[1]]) else _MOST_LINES
     ):
-        heat_map(axes, rows, *sorted(drawn, key=list(rows).index), metric, **_scale(everywhere))  # type: ignore[call-arg]
+        x, y = sorted(drawn, key=list(rows).index)
+        heat_map(axes, rows, x, y, metric, **_scale(everywhere))
     else:
         axes.sharey(top)
         line_plot(axes, rows, drawn[0], metric, drawn[1:])
@@ -141,7 +163,9 @@ def _draw_courses(
 def _legend(axes: "Axes", names: Sequence[str]) -> None:
     if names and axes.lines:
         title = ",\n".join(map(_title, names))
-        handles = axes.containers or axes.lines  # named outright, or a label that starts with _ is dropped
+        handles: Any = (
+            axes.containers or axes.lines
+        )  # named outright, or a label that starts with _ is dropped
         labels = [each.get_label() for each in handles]
         axes.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from gameable.data.scenarios import read_scenario
 from gameable.model.measures import metric_names
 from gameable.model.presets import PRESETS
 from gameable.model.setup import Setup, prepare
-from gameable.views.sweep_plots import USUAL_METRICS, save_sweep_figure
+from gameable.views.sweep_plots import USUAL_METRICS, SweepPainter
 
 REPLICATES = 20
 
@@ -61,17 +60,16 @@ def sweep(
         scheduler=scheduler,
         out=out,
         progress=progress,
-        draw=partial(save_sweep_figure, metrics=_plotted(plot, setup, first)),
+        painter=SweepPainter(_plotted(plot, setup, first)),
     )
 
 
 def _sweep_section(scenario: str | Path | None) -> tuple[dict[str, Any], Path]:
-    if (
-        not isinstance(scenario, str | Path)
-        or scenario in PRESETS
-        or not os.path.exists(path := Path(scenario).expanduser())
-    ):
-        return {}, Path()
+    path = (
+        Path(scenario).expanduser() if isinstance(scenario, str | Path) and scenario not in PRESETS else None
+    )
+    if path is None or not os.path.lexists(path):
+        return {}, Path()  # `prepare` words what is wrong with it
     return read_scenario(path).sections.get("sweep", {}), path if path.is_dir() else path.parent
 
 

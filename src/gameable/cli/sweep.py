@@ -1,5 +1,7 @@
 """`gameable sweep`."""
 
+import atexit
+import gc
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -52,8 +54,9 @@ def command(
 
     check_size(math.prod(map(len, vary.values())), replicates or 1)  # before the slow imports
 
-    from gameable.api.sweeping import sweep
-    from gameable.batch.errors import FailedRunsWarning, SweepError
+    with _without_collecting():
+        from gameable.api.sweeping import sweep
+        from gameable.batch.errors import FailedRunsWarning, SweepError
 
     warnings.simplefilter("ignore", FailedRunsWarning)  # they are listed below
     try:
@@ -78,6 +81,18 @@ def command(
     _show(result, plot, out)
     if len(result.failures):
         _stop(_failures(result, out), 1)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Imports make no garbage, and searching them for it takes half a second of a short sweep."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
 
 
 @contextmanager

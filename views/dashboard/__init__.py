@@ -1,0 +1,6 @@
+"""The browser dashboard."""
+
+import warnings
+
+# Solara finds fault with a component of Mesa 3.3 as it is imported.
+warnings.filterwarnings("ignore", message=r".*ComponentsView: `use_state` found despite early return")

@@ -11,7 +11,8 @@ from gameable.core.arrays import Array
 from gameable.core.perception import Belief
 from gameable.core.population import People
 from gameable.core.regions import regions
-from gameable.views.dashboard.planes import FeaturePlane, Plane, ScorePlane
+from gameable.views.boundaries import accepted_slice
+from gameable.views.dashboard.planes import Plane, ScorePlane
 
 Axes = tuple[dict[str, Any], dict[str, Any]]
 
@@ -27,42 +28,49 @@ def backdrop(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, *, shad
         return _both_ways(crowd, axes, [0.0], [[0.0, np.inf]], 1.0)
     if plane.real_against_reported:
         return _one_feature(crowd, axes)
-    rule, features = crowd.institution.rule, list(crowd.people.source.schema.features.values())
-    numeric = [each for each in features if not each.categorical]
-    if rule.linear is None and "none" in (numeric[plane.across].change, numeric[plane.up].change):
-        return {"zones": [], "lines": []}  # a model is always given a fixed column's own cells
-
-    def grid(cells: int) -> People:
-        return _grid(crowd, plane, axes, person, cells)
-
+    rule, stand_in, columns = crowd.institution.rule, _stand_in(crowd, person), [plane.across, plane.up]
     if rule.linear is None:
-        people = grid(_RULE_CELLS)
-        return _accepted(rule.accepts(people, people.real) - 0.5)
-    corners = grid(_EXACT_CELLS)
+        return _curved(crowd, stand_in, columns, axes)
+    corners = _copies(stand_in, columns, _mesh(axes, _EXACT_CELLS))
     truth = rule.linear.explain(corners)
     shapes = _accepted(-truth.shortfall(corners.real))
     if perceiver := _perceiver(crowd, person):
         biased = truth._replace(weights=perceiver.weigh(truth.weights))
         shapes["lines"] += _lines(biased.shortfall(corners.real), "perceived")
         if shade:
-            shapes["regions"] = _regions(grid(_REGION_CELLS), crowd, perceiver, biased)
+            grid = _copies(stand_in, columns, _mesh(axes, _REGION_CELLS))
+            shapes["zones"] = []  # its tint would pass for a region
+            shapes["regions"] = _regions(grid, rule.linear.explain(grid), biased.weights, perceiver)
     return shapes
 
 
+def _curved(crowd: Crowd, stand_in: People, columns: list[int], axes: Axes) -> dict[str, Any]:
+    if not stand_in.source.schema.limits.movable[columns].all():
+        return {"zones": [], "lines": []}  # a model is always given a fixed column's own cells
+    return _accepted(_lead(crowd, stand_in, columns, _mesh(axes, _RULE_CELLS)))
+
+
 def _one_feature(crowd: Crowd, axes: Axes) -> dict[str, Any]:
-    rule, schema = crowd.institution.rule, crowd.people.source.schema
-    cells = _EXACT_CELLS if rule.linear else _RULE_CELLS**2
+    cells = _EXACT_CELLS if crowd.institution.rule.linear else _RULE_CELLS**2
     values = np.linspace(axes[0]["low"], axes[0]["high"], cells)
-    people = _standing_at(crowd, None, schema.coordinates(values[:, None]))
-    if rule.linear is None:
-        lead = rule.accepts(people, people.real)[0] - 0.5
-    else:
-        lead = -rule.linear.explain(people).shortfall(people.real)[0]
+    lead = _lead(crowd, _stand_in(crowd, None), [0], values[:, None])
     inside = lead >= 0
     at = np.flatnonzero(inside[1:] != inside[:-1])
     edges = (values[at] + (values[1] - values[0]) * lead[at] / (lead[at] - lead[at + 1])).tolist()
     ends = [-np.inf] * int(inside[0]) + edges + [np.inf] * int(inside[-1])
-    return _both_ways(crowd, axes, edges, np.reshape(ends, (-1, 2)).tolist(), schema.unit.item())
+    unit = crowd.people.source.schema.unit.item()
+    return _both_ways(crowd, axes, edges, np.reshape(ends, (-1, 2)).tolist(), unit)
+
+
+def _lead(crowd: Crowd, stand_in: People, columns: list[int], points: Array) -> Array:
+    """Positive where the rule accepts."""
+    rule, people = crowd.institution.rule, crowd.people
+    if rule.linear is None:
+        # A user's model may fail on values that nobody could have.
+        seen = people.values(people.reported)[0][:, columns]
+        points = np.where(people.source.schema.limits.step[columns] > 0, np.rint(points), points)
+        points = np.clip(points, np.nanmin(seen, axis=0), np.nanmax(seen, axis=0))
+    return accepted_slice(rule, stand_in, columns, points)
 
 
 def _both_ways(
@@ -82,32 +90,35 @@ def _both_ways(
     zones += [band(edge - noise, edge + noise, "heard") for edge in edges if noise]
     lines = [{"kind": "honest", "points": [[0, 0], [1, 1]]}]
     for cut in map(part, edges):
-        lines += [{"kind": "true", "points": [[0, cut], [1, cut]]}]
+        lines += [{"kind": "threshold", "points": [[0, cut], [1, cut]]}]
         lines += [{"kind": "real", "points": [[cut, 0], [cut, 1]]}]
     rising = len(edges) == 1 and spans[0][1] == np.inf
     return {"zones": zones, "lines": lines, "labels": _CORNERS if rising else []}
 
 
-def _grid(crowd: Crowd, plane: FeaturePlane, axes: Axes, person: int | None, cells: int) -> People:
-    schema = crowd.people.source.schema
-    others = (
-        schema.coordinates(schema.median[None])[0] if person is None else crowd.people.reported[0, person]
-    )
-    places = np.tile(others, (cells * cells, 1))
-    mesh = np.meshgrid(*(np.linspace(each["low"], each["high"], cells) for each in axes))
-    for feature, values in zip((plane.across, plane.up), mesh, strict=True):
-        places[:, feature] = (values.ravel() - schema.center[feature]) / schema.unit[feature]
-    return _standing_at(crowd, person, places)
+def _mesh(axes: Axes, cells: int) -> Array:
+    sides = (np.linspace(each["low"], each["high"], cells) for each in axes)
+    return np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
 
 
-def _standing_at(crowd: Crowd, person: int | None, places: Array) -> People:
-    """Copies of the person, or of the most ordinary one, who lend the grid their categories."""
+def _stand_in(crowd: Crowd, person: int | None) -> People:
+    """The person as they report themselves, or else the most ordinary one, moved to the medians."""
     people, schema = crowd.people, crowd.people.source.schema
-    if person is None:
-        oddness = np.abs((people.arrivals.values[0] - schema.median) / schema.spread).sum(axis=-1)
-        person = int(np.nan_to_num(oddness, nan=np.inf).argmin())
-    copies = people.only(np.full(len(places), person))
-    return replace(copies, real=places[None], fake=np.zeros((1, 1, places.shape[-1])))
+    if person is not None:
+        return people.only(np.array([person]))
+    oddness = np.abs((people.arrivals.values[0] - schema.median) / schema.spread).sum(axis=-1)
+    ordinary = people.only(np.nan_to_num(oddness, nan=np.inf).argmin(keepdims=True))
+    medians = np.where(schema.limits.step > 0, np.rint(schema.median), schema.median)
+    return replace(ordinary, real=schema.coordinates(medians[None])[None], fake=np.zeros_like(ordinary.real))
+
+
+def _copies(stand_in: People, columns: list[int], points: Array) -> People:
+    """Honest copies of the stand-in, who have the `points` in those columns."""
+    schema = stand_in.source.schema
+    real = np.repeat(stand_in.reported, len(points), axis=1)
+    real[0][:, columns] = (points - schema.center[columns]) / schema.unit[columns]
+    copies = stand_in.only(np.zeros(len(points), dtype=int))
+    return replace(copies, real=real, fake=np.zeros_like(stand_in.real))
 
 
 def _perceiver(crowd: Crowd, person: int | None) -> BehavioralPerceiver | None:
@@ -117,10 +128,9 @@ def _perceiver(crowd: Crowd, person: int | None) -> BehavioralPerceiver | None:
     return next(alike, perceivers[0] if perceivers else None)
 
 
-def _regions(people: People, crowd: Crowd, perceiver: BehavioralPerceiver, biased: Belief) -> dict[str, Any]:
-    truth, schema = crowd.institution.rule.boundary(people, np.True_), people.source.schema
-    biased = biased._replace(threshold=truth.threshold)
-    codes = regions(truth, biased, perceiver.costs, people.position, schema, perceiver.parameters.margin)
+def _regions(grid: People, truth: Belief, weights: Array, perceiver: BehavioralPerceiver) -> dict[str, Any]:
+    biased, margin = truth._replace(weights=weights), perceiver.parameters.margin
+    codes = regions(truth, biased, perceiver.costs, grid.position, grid.source.schema, margin)
     return {"cells": _REGION_CELLS, "codes": digits(codes)}
 
 

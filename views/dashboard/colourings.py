@@ -13,11 +13,17 @@ from gameable.views import style
 ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
 _ACTION_TITLES = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Improved and faked"}
 _COLOURED_GROUPS = 7
+# Lighter than `style.GREY`, which red-green blindness makes the twin of `style.PURPLE`.
+_BACKGROUND = "#B4BBC5"
 
 
 class Colouring(NamedTuple):
     codes: Array
     entries: list[tuple[str, str]]
+
+    @property
+    def first_is_background(self) -> bool:
+        return self.entries[0][1] == _BACKGROUND
 
     def legend(self) -> list[dict[str, Any]]:
         """Counted over everyone, drawn or not."""
@@ -52,15 +58,16 @@ def colouring(name: str, model: StrategicModel) -> Colouring:
         return Colouring(roles[crowd.kinds[0]], entries)
     if name == "group":
         labels = [style.label(group) for group in people.source.groups[:_COLOURED_GROUPS]]
-        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.GREY)]
+        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", _BACKGROUND)]
         return Colouring(np.minimum(np.ravel(people.arrivals.group), _COLOURED_GROUPS), entries)
     if name == "region":
-        entries = [(f"{code} {REGIONS[code]}", style.REGION_COLOURS[code]) for code in REGIONS if code]
-        entries.insert(0, ("Unaffected by bias", style.GREY))
+        entries = [
+            (f"{code}. {REGIONS[code].capitalize()}", style.REGION_COLOURS[code]) for code in REGIONS if code
+        ]
+        entries.insert(0, ("Unaffected by bias", _BACKGROUND))
         return Colouring(model.people["region"].to_numpy(dtype=int, na_value=0), entries)
-    return Colouring(
-        actions(crowd), [(title, style.ACTION_COLOURS[key]) for key, title in _ACTION_TITLES.items()]
-    )
+    colours = {**style.ACTION_COLOURS, "stayed": _BACKGROUND}
+    return Colouring(actions(crowd), [(title, colours[key]) for key, title in _ACTION_TITLES.items()])
 
 
 def actions(crowd: Crowd) -> Array:

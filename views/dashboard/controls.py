@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gameable.core.errors import InputError
-from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.parameters import ABOUT
 from gameable.core.validation import choices, idle_reason
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.plans import Plan
@@ -15,7 +15,7 @@ SECTIONS = {"Institution": ("institution",), "People": ("population", "people"),
 # The rest of a section is behind "More".
 _PROMINENT = (
     *("feedback_noise", "detection", "threshold_shift", "anticipate"),
-    *("n_people", "imitator_share", "imitation", "perceiver_share", "prelec_gamma", "improve_cost"),
+    *("n_people", "imitator_share", "imitation", "perceiver_share", "prelec_gamma"),
     *("rounds", "retrain_every"),
 )
 _SWITCHES = ("know_decision", "enforce", "selective_labels")
@@ -30,14 +30,17 @@ CONTROLS = tuple(name for name, about in ABOUT.items() if about.usual or choices
 
 def sections(plan: Plan, played: int) -> list[dict[str, Any]]:
     """Each section's title and the controls that apply."""
-    shown = [name for name in CONTROLS if applies(name, plan)]
+    controls = [_control(name, value, plan) for name, value in in_force(plan, played).items()]
     return [
-        {
-            "title": title,
-            "controls": [_control(name, plan, played) for name in shown if ABOUT[name].section in parts],
-        }
+        {"title": title, "controls": [each for each in controls if ABOUT[each["name"]].section in parts]}
         for title, parts in SECTIONS.items()
     ]
+
+
+def in_force(plan: Plan, played: int) -> dict[str, Any]:
+    """The value of each control that applies."""
+    p = plan.setup.parameters
+    return {name: getattr(p, name) for name in CONTROLS if applies(name, plan)} | {"rounds": played}
 
 
 def applies(name: str, plan: Plan) -> bool:
@@ -86,9 +89,8 @@ def usual_range(name: str, plan: Plan) -> tuple[float, float, float]:
     return low * scale, high * scale, step * scale
 
 
-def _control(name: str, plan: Plan, played: int) -> dict[str, Any]:
-    about, p = ABOUT[name], plan.setup.parameters
-    value = played if name == "rounds" else getattr(p, name)
+def _control(name: str, value: Any, plan: Plan) -> dict[str, Any]:
+    about = ABOUT[name]
     symbol, _, subscript = about.symbol.partition("_")
     control = {
         "name": name,
@@ -96,18 +98,23 @@ def _control(name: str, plan: Plan, played: int) -> dict[str, Any]:
         "symbol": symbol,
         "subscript": subscript,
         "help": about.help.replace("`", ""),
-        "prominent": name in _PROMINENT,
+        "prominent": _is_prominent(name, plan),
         "value": value,
     }
     if name in _SWITCHES:
         return control | {"kind": "switch"}
     if choices(name):
-        return control | {"kind": "choice", **_choice(name, p)}
+        return control | {"kind": "choice", **_choice(name, value)}
     return control | {"kind": "slider", "stops": _stops(name, plan), "unset": _UNSET.get(name, "")}
 
 
-def _choice(name: str, p: Parameters) -> dict[str, Any]:
-    value = getattr(p, name)
+def _is_prominent(name: str, plan: Plan) -> bool:
+    if name == "improve_cost":
+        return bool(plan.base.source.schema.limits.improvable.any())
+    return name in _PROMINENT or (name == "budget" and plan.base.parameters.budget is not None)
+
+
+def _choice(name: str, value: Any) -> dict[str, Any]:
     options = ["none", *choices(name)] if name == "network" else list(choices(name))
     if not isinstance(value, str | None):
         return {"value": _OWN, "options": [_OWN, *options]}

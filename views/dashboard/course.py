@@ -12,7 +12,7 @@ _CHARTS = {
     "What people do": {
         "improvers": ("Improve", style.BLUE),
         "fakers": ("Fake", style.VERMILION),
-        "gamed": ("In by gaming", style.PURPLE),
+        "gamed": ("Accepted by faking", style.PURPLE),
     },
     "What the Institution earns": {"institution_utility": ("Utility", style.INK)},
 }
@@ -29,7 +29,9 @@ def course_options(metrics: pd.DataFrame, pinned: pd.DataFrame | None) -> dict[s
         for name, part in parts.items():
             options[name].append(part)
         for metric, (name, colour) in lines.items():
-            options["series"].append(_line(place, name, colour, _values(metrics, metric), rounds))
+            # Those who improve are often those who fake, and the wider line then still shows.
+            width = {"lineStyle": {"width": 4 if metric == "improvers" else 2}}
+            options["series"].append(_line(place, name, colour, _values(metrics, metric), rounds) | width)
             if pinned is not None:
                 line = _line(place, f"{name} (pinned)", colour, _values(pinned, metric), rounds)
                 options["series"].append(

@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -25,6 +26,7 @@ def keep_to_this_machine() -> None:
     cdn_helper.fetch_from_cdn = _no_download  # type: ignore[assignment]
     settings.kernel.cull_timeout = "30m"  # frees the table of a tab that vanished without closing
     settings.theme.title, settings.theme.loader, settings.theme.show_banner = "gameable", "plain", False
+    warnings.filterwarnings("ignore", message="Cookies with samesite=none")  # only an iframe needs them
     _accept_only_events()
 
 

@@ -25,36 +25,44 @@ STYLESHEET = Path(__file__).with_name("dashboard.css").read_text(encoding="utf-8
 def Overview(model: StrategicModel, pin: Pin | None = None) -> None:
     """The latest round and the course so far. It also serves as a component of Mesa's own `SolaraViz`."""
     update_counter.get()
+    with at_rest(model), solara.Div(classes=["gameable", "overview"]):
+        solara.Style(STYLESHEET)
+        if not model.round:
+            widgets.Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
+            return
+        result, schema = Result(model), model.setup.source.schema
+        _Stage(result, pin).key(f"{model.parameters.preset} {tuple(schema.features)}")
+        with solara.Div(classes=["card", "course"]):
+            solara.HTML("h2", "The course over rounds")
+            options = course_options(result.metrics, None if pin is None else pin.metrics)
+            solara.FigureEcharts(options, attributes={"style": "height: 200px"}, responsive=True)
+        widgets.GroupTable(table=group_table(result, pin))
+        widgets.Prose(title="What happened", text=what_happened(result), notes=list(model.setup.origin.notes))
+
+
+@solara.component
+def _Stage(result: Result, pin: Pin | None) -> None:
+    """The picture and what is beside it. The visitor's view lasts as long as the features do."""
     wanted, set_wanted = solara.use_state(View())
     # The most telling features change from round to round, and the axes must not.
     first_axes: dict[str, Any] = solara.use_memo(dict, [])
+    model = result.model
 
     def look(choices: dict[str, Any]) -> None:
         set_wanted(
             lambda view: replace(view, **{name: choices[name] for name in vars(view) if name in choices})
         )
 
-    solara.Style(STYLESHEET)
-    with at_rest(model), solara.Div(classes=["gameable", "overview"]):
-        if not model.round:
-            widgets.Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
-            return
+    with at_rest(model), solara.Div(classes=["stage"]):
         unset = {name: value for name, value in first_axes.items() if getattr(wanted, name) is None}
-        view, result = replace(wanted, **unset).settled(model.crowd), Result(model)
+        view = replace(wanted, **unset).settled(model.crowd)
         first_axes.update(across=view.across, up=view.up)
-        with solara.Div(classes=["stage"]):
-            widgets.Picture(scene=scene(model, view), event_look=look)
-            with solara.Div(classes=["beside"]):
-                widgets.CountCards(counts=counts(result, pin))
-                widgets.Story(
-                    story=None if view.person is None else story(model, view.person),
-                    examples=list(examples(model).items()),
-                    people=model.crowd.people.count,
-                    event_look=look,
-                )
-        with solara.Div(classes=["card", "course"]):
-            solara.HTML("h2", "The course over rounds")
-            options = course_options(result.metrics, None if pin is None else pin.metrics)
-            solara.FigureEcharts(options, attributes={"style": "height: 220px"}, responsive=True)
-        widgets.GroupTable(table=group_table(result, pin))
-        widgets.Prose(title="What happened", text=what_happened(result), notes=list(model.setup.origin.notes))
+        widgets.Picture(scene=scene(model, view), event_look=look)
+        with solara.Div(classes=["beside"]):
+            widgets.CountCards(counts=counts(result, pin))
+            widgets.Story(
+                story=None if view.person is None else story(model, view.person),
+                examples=list(examples(model).items()),
+                people=model.crowd.people.count,
+                event_look=look,
+            )

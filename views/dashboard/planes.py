@@ -12,6 +12,7 @@ from gameable.core.rules import LinearRule
 from gameable.views.style import label
 
 _TAIL = 0.01
+_FEW_VALUES = 400  # up to here, every point is shown
 _OUTLYING = 0.35  # of the range without the tails
 _PADDING = 0.04
 
@@ -70,7 +71,7 @@ def axis(title: str, values: Array) -> dict[str, Any]:
 
     present = values[np.isfinite(values)]
     least, low, high, most = np.quantile(present, [0, _TAIL, 1 - _TAIL, 1]) if present.size else np.zeros(4)
-    reach = _OUTLYING * (high - low) or np.inf
+    reach = _OUTLYING * (high - low) if high > low and present.size > _FEW_VALUES else np.inf
     low, high = max(least, low - reach), min(most, high + reach)
     padding = _PADDING * (high - low) or 0.5 * (abs(low) or 1.0)
     low, high = float(low - padding), float(high + padding)

@@ -17,6 +17,9 @@ from gameable.views.dashboard.planes import FeaturePlane, Plane, ScorePlane, axi
 
 _RESOLUTION = 10_000  # positions are whole numbers of this many to an axis
 _UNSEEN = -9 * _RESOLUTION
+_FEW_FEATURES = 6  # with more, any two say little, and the score is shown first
+_ACTION_ARROWS = {"improve": style.ACTION_COLOURS["improved"], "fake": style.ACTION_COLOURS["faked"]}
+_PLAIN_ARROWS = {"improve": style.INK, "fake": style.GREY}  # where colours already mean something else
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class View:
         if across not in features or up not in features or across == up:
             telling = telling_features(crowd)[:2]
             across, up = min(telling), max(telling)
-        score = _has_score(crowd) and (len(features) > 2 if self.score is None else bool(self.score))
+        score = _has_score(crowd) and (
+            len(features) > _FEW_FEATURES if self.score is None else bool(self.score)
+        )
         colour = self.colour if self.colour in colours else colours[0]
         return View(
             across, up, score, colour, self.person if self.person in range(crowd.people.count) else None
@@ -54,11 +59,12 @@ def scene(model: StrategicModel, view: View) -> dict[str, Any]:
     start = plane.points(before, before.real, before.reported)
     end = plane.points(after, after.real, after.reported)
     turn = np.where(moved[:, None], plane.points(after, after.real, after.real), start)
-    axes = _axes(
-        plane, crowd, np.vstack([plane.points(after, after.arrivals.start, after.arrivals.start), end])
-    )
+    arrival = plane.points(after, after.arrivals.start, after.arrivals.start)
+    axes = _axes(plane, crowd, arrival, end)
     places = [_places(points, axes) for points in (start, turn, end)]
     hidden = int(((places[2] < 0) | (places[2] > _RESOLUTION)).any(axis=1).sum())
+    behind = backdrop(crowd, plane, axes, view.person, shade=view.colour == "region")
+    inks = _ACTION_ARROWS if view.colour == "action" else _PLAIN_ARROWS
     return {
         "round": model.round,
         "axes": axes,
@@ -66,14 +72,10 @@ def scene(model: StrategicModel, view: View) -> dict[str, Any]:
         "people": _packed(drawn),
         **dict(zip(("start", "turn", "end"), map(_packed, places), strict=True)),
         "stages": _stages(model, str(view.colour), drawn),
-        "backdrop": backdrop(crowd, plane, axes, view.person, shade=view.colour == "region"),
-        "inks": {
-            "improve": style.BLUE,
-            "fake": style.VERMILION,
-            "regions": list(style.REGION_COLOURS.values()),
-        },
-        "arrows": _arrows(crowd),
-        "note": _note(model, plane, view.person, hidden),
+        "backdrop": behind,
+        "inks": {**inks, "regions": list(style.REGION_COLOURS.values())},
+        "arrows": _arrows(crowd, inks),
+        "note": _note(model, plane, view.person, hidden, bounded=bool(behind["lines"])),
         "view": vars(view),
         "features": [style.label(name) for name in crowd.people.source.schema.names],
         "colours": on_offer(crowd),
@@ -94,8 +96,12 @@ def _has_score(crowd: Crowd) -> bool:
     return crowd.institution.rule.linear is not None and len(crowd.people.source.schema.features) > 1
 
 
-def _axes(plane: Plane, crowd: Crowd, points: Array) -> Axes:
+def _axes(plane: Plane, crowd: Crowd, arrival: Array, end: Array) -> Axes:
     across, up = plane.titles(crowd)
+    points, moved = np.vstack([arrival, end]), (arrival != end).any(axis=1)
+    if isinstance(plane, ScorePlane) and moved.any():
+        # Most scores are far from the threshold, where nothing happens.
+        points = np.vstack([arrival[moved], end[moved], -0.5 * arrival[moved]])
     if plane.real_against_reported:
         return axis(across, points), axis(up, points)
     return axis(across, points[:, 0]), axis(up, points[:, 1])
@@ -107,8 +113,8 @@ def _places(points: Array, axes: Axes) -> Array:
     return np.rint(np.nan_to_num(places, nan=_UNSEEN))
 
 
-def _arrows(crowd: Crowd) -> dict[str, str]:
-    kinds = ("real change", style.BLUE, crowd.improved), ("fake", style.VERMILION, crowd.faked)
+def _arrows(crowd: Crowd, inks: dict[str, str]) -> dict[str, str]:
+    kinds = ("real change", inks["improve"], crowd.improved), ("fake", inks["fake"], crowd.faked)
     return {title: colour for title, colour, lengths in kinds if lengths.any()}
 
 
@@ -129,13 +135,17 @@ def _stages(model: StrategicModel, colour: str, drawn: Array) -> list[dict[str, 
             "title": title,
             "caption": caption,
             "legend": colours.legend(),
+            "first_is_background": colours.first_is_background,
             "codes": digits(colours.codes[drawn]),
             "accepted": None if accepted is None else digits(accepted[0, drawn]),
         }
 
-    first = f"It accepts {total('tp_before', 'fp_before')} of {count:,} people, and tells everyone about its rule."
+    first = f"It accepts {total('tp_before', 'fp_before')} of {count:,} people, and explains its rule to all."
     moves = f"In this round {total('movers')} move: {total('improvers')} improve and {total('fakers')} fake."
-    last = f"The same rule now accepts {total('tp', 'fp')}, of whom {total('gamed')} pass only on a false report."
+    improved, faked = crowd.improved.sum(), crowd.faked.sum()
+    if improved and faked:
+        moves += f" Fakes cover {faked / (improved + faked):.0%} of the way."
+    last = f"The same rule now accepts {total('tp', 'fp')} people, {total('gamed')} only on a false report."
     return [
         stage("Train", _training(model), outcomes, None),
         stage("Classify", first, early, crowd.accepted_before),
@@ -152,7 +162,7 @@ def _training(model: StrategicModel) -> str:
     return "The Institution fits a rule to what people report and how they turn out."
 
 
-def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int) -> str:
+def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int, *, bounded: bool) -> str:
     count, inputs = model.crowd.people.count, len(model.setup.source.schema.features)
     notes = []
     if count > limits.DRAWN_PEOPLE:
@@ -160,10 +170,12 @@ def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int) 
             f"Drawing a sample of {limits.DRAWN_PEOPLE:,} of {count:,} people; the numbers count everyone."
         )
     if hidden:
-        notes.append(f"{hidden:,} beyond the axes or with an empty cell.")
+        gaps = "" if model.crowd.people.arrivals.missing is None else " or with an empty cell"
+        notes.append(f"Not drawn: {hidden:,} beyond the axes{gaps}.")
     if isinstance(plane, FeaturePlane) and inputs > len({plane.across, plane.up}):
         whose = (
             "typical values" if person is None or plane.real_against_reported else f"person {person}'s values"
         )
-        notes.append(f"The boundary is for {whose} of the other features.")
+        drawn = "The boundary is" if bounded else "No boundary can be drawn here"
+        notes.append(f"{drawn} for {whose} of the other features.")
     return " ".join(notes)

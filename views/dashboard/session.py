@@ -45,7 +45,8 @@ class Session:
     @property
     def scenarios(self) -> dict[str, str]:
         """The title of each scenario on offer."""
-        return {key: each.title for key, each in (*PRESETS.items(), *self._own.items())}
+        own = self._own if self.plan.key in PRESETS else {**self._own, self.plan.key: self.plan}
+        return {key: each.title for key, each in (*PRESETS.items(), *own.items())}
 
     def reset_arguments(self, plan: Plan) -> dict[str, Any]:
         return {"plan": plan, "lock": self._lock, "on_failure": self._take_back_round}

@@ -14,12 +14,12 @@ from gameable.views.dashboard.scene import drawn_people
 from gameable.views.names import number
 from gameable.views.style import label
 
-_LISTED_FEATURES = 5
+_LISTED_FEATURES = 4
 _CHOICES = {
     "stayed": "To stay as they were.",
     "improved": "To improve for real.",
     "faked": "To fake their report.",
-    "both": "To improve a part of the way and fake the rest.",
+    "both": "To improve about {real:.0%} of the way and fake the rest.",
 }
 
 
@@ -40,7 +40,7 @@ def story(model: StrategicModel, person: int) -> dict[str, Any]:
     who = [ROLE_TITLES[row["role"]], *([f"group {label(row['group'])}"] if "group" in row else [])]
     parts = {
         "Believed": _belief(model.crowd, person, row),
-        "Chose": _choice(row),
+        "Chose": _choice(model.crowd, person, row),
         "Paid": f"{number(row['cost'])}, for a payoff of {number(row['payoff'])}.",
         "Result": _result(row),
     }
@@ -91,8 +91,9 @@ def _own(belief: Belief, person: int) -> Belief:
     return Belief(theirs(belief.weights), theirs(belief.threshold), belief.directed)
 
 
-def _choice(row: Any) -> str:
-    sentence = _CHOICES[row["action"]]
+def _choice(crowd: Crowd, person: int, row: Any) -> str:
+    improved, faked = crowd.improved[0, person], crowd.faked[0, person]
+    sentence = _CHOICES[row["action"]].format(real=np.clip(improved / (improved + faked or 1), 0.01, 0.99))
     if row["role"] == "imitator" and row["action"] != "stayed":
         sentence += " Their peers' plans pulled on their own."
     region = row.get("region")

@@ -22,7 +22,7 @@ from gameable.views.names import counted, metric_title, parameter_title
 
 _NOT_AXES = ("n_people", "rounds", "network_degree", "cost_power")
 _FIRST_AXES = {"perceivers": ("prelec_gamma", "perceiver_share"), "others": ("detection", "feedback_noise")}
-_USUAL_STEPS = 9
+_USUAL_STEPS = 11
 _USUAL_PEOPLE = 50_000  # a cell's replicates hold about this many, which takes a few seconds in all
 _LEGEND_COLOURS = 9
 
@@ -113,7 +113,8 @@ def heat_map(result: Swept, metric: str) -> dict[str, Any] | None:
 
     return {
         "title": metric_title(metric),
-        "note": f"{result.plan.title}: round {result.played}, mean of {counted(result.replicates, 'run')} a cell.",
+        "scenario": result.plan.title,
+        "note": f"In round {result.played}; each cell is the mean of {counted(result.replicates, 'run')}.",
         "across": {"title": parameter_title(across), "ticks": [f"{value:g}" for value in columns]},
         "up": {"title": parameter_title(up), "ticks": [f"{value:g}" for value in reversed(rows)]},
         "rows": [[cell(row, column) for column in range(len(columns))] for row in reversed(range(len(rows)))],

@@ -9,34 +9,33 @@ from mesa.visualization.utils import update_counter
 
 from gameable.data.files import size_text
 from gameable.views.dashboard import limits, sweeping, widgets
+from gameable.views.dashboard.controls import in_force
 from gameable.views.dashboard.downloads import made
 from gameable.views.dashboard.jobs import use_job
 from gameable.views.dashboard.live import at_rest
 from gameable.views.dashboard.panels import Overview
 from gameable.views.dashboard.session import Session, field
 from gameable.views.dashboard.uploads import Draft, Receiver
-from gameable.views.names import counted
+from gameable.views.names import counted, value_title
 from gameable.views.style import label
 
-_PLAY_INTERVAL_MS = 500
+_PACE = {"play_interval": 500, "render_interval": 1, "use_threads": False}
 
 
 @solara.component
 def SimulateTab(session: Session) -> None:
     model = session.model.value
-    interval, every, threads = (solara.use_reactive(each) for each in (_PLAY_INTERVAL_MS, 1, False))
-    with solara.Div(classes=["toolbar"]):
-        with solara.Div(classes=["controller"]):
-            ModelController(
-                session.model,
-                model_parameters=session.reset_arguments(model.plan),
-                play_interval=interval,
-                render_interval=every,
-                use_threads=threads,
-            ).key(f"controller {session.restarts}")
-        _RunBar(session)
-    widgets.Prose(title="", text=model.plan.watch, notes=[])
-    Overview(model, session.pin.value).key(f"overview {model.plan.key} {id(model.plan.base.source)}")
+    # Mesa's controller reads these as reactive values, whatever its signature says.
+    pace = solara.use_memo(lambda: {name: solara.Reactive(value) for name, value in _PACE.items()}, [])
+    with solara.Div():
+        with solara.Div(classes=["toolbar"]):
+            with solara.Div(classes=["controller"]):
+                ModelController(
+                    session.model, model_parameters=session.reset_arguments(model.plan), **pace
+                ).key(f"controller {session.restarts}")
+            _RunBar(session)
+        widgets.Prose(title="", text=model.plan.watch, notes=[])
+        Overview(model, session.pin.value)
 
 
 @solara.component
@@ -132,6 +131,7 @@ def DownloadTab(session: Session) -> None:
 
     widgets.DownloadCards(
         run=f"{model.plan.title}: {people}, {counted(model.round, 'round')}, seed {model.seed}.",
+        settings=[[name, value_title(value)] for name, value in in_force(model.plan, model.round).items()],
         status=job.status.value._asdict(),
         file=file and file._asdict(),
         event_make=make,

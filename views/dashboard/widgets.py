@@ -76,5 +76,11 @@ def UploadForm(
 
 @component_vue("templates/downloads.vue")
 def DownloadCards(
-    run: str, status: dict[str, Any], file: Any, event_make: Event, event_cancel: Event, event_saved: Event
+    run: str,
+    settings: list[Any],
+    status: dict[str, Any],
+    file: Any,
+    event_make: Event,
+    event_cancel: Event,
+    event_saved: Event,
 ) -> None: ...

@@ -12,7 +12,7 @@
         </div>
       </template>
     </div>
-    <div v-for="each in counts.headlines" :key="each.metric" class="figure headline" :data-metric="each.metric">
+    <div v-for="each in counts.headlines" :key="each.metric" class="figure total" :data-metric="each.metric">
       <span class="name">{{ each.title }}</span>
       <span>
         <template v-if="each.before"><span class="before">{{ each.before }}</span> → </template>

@@ -9,7 +9,7 @@
       >
         <i>{{ place + 1 }}</i>{{ each.title }}
       </button>
-      <button class="link" @click="replay()">Watch the round</button>
+      <button class="link" @click="replay()">Replay the four stages</button>
     </div>
     <p class="caption-line">{{ scene.stages[stage].caption }}</p>
     <div class="plot" ref="plot">
@@ -35,7 +35,7 @@
       <label>
         Colour by
         <select id="colour" :value="scene.view.colour" @change="look({ colour: $event.target.value })">
-          <option v-for="name in scene.colours" :key="name">{{ name }}</option>
+          <option v-for="name in scene.colours" :key="name" :selected="name === scene.view.colour">{{ name }}</option>
         </select>
       </label>
       <label v-if="scene.has_score">
@@ -49,7 +49,7 @@
         <label v-for="side in ['across', 'up']" :key="side">
           {{ side === "up" ? "Up" : "Across" }}
           <select :id="side" :value="scene.view[side]" @change="setAxis(side, Number($event.target.value))">
-            <option v-for="(name, place) in scene.features" :key="place" :value="place">{{ name }}</option>
+            <option v-for="(name, place) in scene.features" :key="place" :value="place" :selected="place === scene.view[side]">{{ name }}</option>
           </select>
         </label>
       </template>
@@ -60,9 +60,10 @@
 
 <script>
 const INK = "#1c2430", MUTED = "#5b6470", FONT = "12px Roboto, sans-serif";
-const ADAPT = 2, LAST_STAGE = 3, GLIDE_MS = 900, STAGE_MS = 1700, REACH = 12;
+const ADAPT = 2, LAST_STAGE = 3, GLIDE_MS = 900, STAGE_MS = 1700, REACH = 12, ORIGIN = 2;
 const LINES = {
   true: { title: "true boundary", colour: INK, width: 1.75, dash: [] },
+  threshold: { title: "threshold", colour: INK, width: 1.75, dash: [] },
   perceived: { title: "perceived boundary", colour: "#8e3b6e", width: 1.75, dash: [7, 4] },
   real: { title: "what it takes honestly", colour: MUTED, width: 1, dash: [4, 4] },
   honest: { colour: "#c5cad2", width: 1, dash: [] },
@@ -230,22 +231,29 @@ module.exports = {
       const between = (from, to, part) => from.map((value, axis) => value + (to[axis] - value) * part);
       const apart = (from, to) => Math.hypot(to[0] - from[0], to[1] - from[1]);
       const legs = { improve: new Path2D(), fake: new Path2D() }, own = { improve: new Path2D(), fake: new Path2D() };
+      const origins = new Path2D();
       this.dots = Array.from(this.people, (person, one) => {
         const start = at(this.start, one), turn = at(this.turn, one), end = at(this.end, one);
         const first = apart(start, turn), second = apart(turn, end), gone = this.progress * (first + second);
         if (!gone) return start;
         const corner = first ? between(start, turn, Math.min(1, gone / first)) : turn;
         const now = gone > first && second ? between(turn, end, (gone - first) / second) : corner;
+        origins.moveTo(start[0] + ORIGIN, start[1]);
+        origins.arc(...start, ORIGIN, 0, 2 * Math.PI);
         const paths = person === view.person ? own : legs, onward = apart(corner, now) > radius + 2;
         this.arrow(paths.improve, start, corner, onward ? 0 : radius);
         this.arrow(paths.fake, corner, now, radius);
         return now;
       });
+      if (count <= 200) Object.assign(pen, { globalAlpha: 0.55, fillStyle: MUTED }).fill(origins);
       for (const [paths, globalAlpha, lineWidth] of [[legs, count > 600 ? 0.4 : 0.65, 1], [own, 1, 2.2]]) {
         for (const kind in paths) Object.assign(pen, { globalAlpha, lineWidth, strokeStyle: inks[kind] }).stroke(paths[kind]);
       }
       Object.assign(pen, { globalAlpha: count > 600 ? 0.8 : 0.92, lineWidth: count > 600 ? 1 : 1.4 });
-      this.dots.forEach(([x, y], one) => {
+      const order = [...this.dots.keys()];
+      if (stages[this.stage].first_is_background) order.sort((one, other) => (codes[one] > 0) - (codes[other] > 0));
+      order.forEach((one) => {
+        const [x, y] = this.dots[one];
         pen.strokeStyle = legend[codes[one]].colour;
         pen.fillStyle = accepted && accepted[one] === "0" ? "#fff" : pen.strokeStyle;
         pen.beginPath();

@@ -6,8 +6,9 @@
         <button v-if="changed" class="link" @click="restore()">Undo my changes</button>
       </h2>
       <select id="scenario" :value="current" @change="open($event.target.value)">
-        <option v-for="[key, title] in scenarios" :key="key" :value="key">{{ title }}</option>
+        <option v-for="[key, title] in scenarios" :key="key" :value="key" :selected="key === current">{{ parts(title)[0] }}</option>
       </select>
+      <p v-if="credit" class="credit">After {{ credit }}</p>
     </section>
     <section v-for="section in sections" :key="section.title">
       <h2>
@@ -59,7 +60,7 @@
           :value="setting(control)"
           @change="ask(control.name, $event.target.value)"
         >
-          <option v-for="option in control.options" :key="option">{{ option }}</option>
+          <option v-for="option in control.options" :key="option" :selected="option === control.value">{{ option }}</option>
         </select>
         <input
           v-else
@@ -77,6 +78,11 @@
 // One change is on its way at a time, so a dragged slider never builds up a queue of runs.
 module.exports = {
   data: () => ({ opened: {}, typing: {}, asked: {}, sent: null }),
+  computed: {
+    credit() {
+      return this.parts(this.scenarios.find(([key]) => key === this.current)[1])[1];
+    },
+  },
   watch: {
     serial() {
       if (this.sent && this.asked[this.sent.name] === this.sent.value) this.$delete(this.asked, this.sent.name);
@@ -85,6 +91,9 @@ module.exports = {
     },
   },
   methods: {
+    parts(title) {
+      return title.split(/ \((.+ et al\.)\)$/);
+    },
     shown(section) {
       const others = this.opened[section.title] ? section.controls.filter((each) => !each.prominent) : [];
       return section.controls.filter((each) => each.prominent).concat(others);

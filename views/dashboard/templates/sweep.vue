@@ -7,7 +7,7 @@
           <label class="wide">
             {{ side === "up" ? "Up" : "Across" }}
             <select :id="`sweep-${side}`" :value="request[side].name" @change="request[side] = axis($event.target.value)">
-              <option v-for="each in form.axes" :key="each.name" :value="each.name">{{ each.title }}</option>
+              <option v-for="each in form.axes" :key="each.name" :value="each.name" :selected="each.name === request[side].name">{{ each.title }}</option>
             </select>
           </label>
           <label>From <input :id="`sweep-${side}-low`" v-model.number="request[side].low" type="number" step="any" /></label>
@@ -36,7 +36,7 @@
       <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
     </form>
     <div v-if="map" :class="['card', 'heat', { stale: status.state === 'running' }]">
-      <h2>{{ map.title }} <small>{{ map.note }} Click a cell to load its setting.</small></h2>
+      <h2>{{ map.title }} <small>{{ map.scenario }}. {{ map.note }} Click a cell to load its setting.</small></h2>
       <div class="map">
         <b class="upright">{{ map.up.title }}</b>
         <div class="cells" :style="{ '--columns': map.across.ticks.length, '--rows': map.rows.length }">

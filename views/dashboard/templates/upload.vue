@@ -38,8 +38,8 @@
               :value="draft[what].chosen === null ? '' : draft[what].chosen"
               @change="choose({ what, place: $event.target.value === '' ? null : Number($event.target.value) })"
             >
-              <option value="" :disabled="what !== 'group'">{{ unset }}</option>
-              <option v-for="(name, place) in draft[what].options" :key="place" :value="place">{{ name }}</option>
+              <option value="" :selected="draft[what].chosen === null" :disabled="what !== 'group'">{{ unset }}</option>
+              <option v-for="(name, place) in draft[what].options" :key="name + place" :value="place" :selected="place === draft[what].chosen">{{ name }}</option>
             </select>
           </label>
           <button class="button primary-action" :disabled="busy || draft.favorable.chosen === null" @click="(busy = true), simulate()">
@@ -59,7 +59,7 @@
                 :value="input.change"
                 @change="choose({ what: 'change', place, change: $event.target.value })"
               >
-                <option v-for="[key, title] in input.options" :key="key" :value="key">{{ title }}</option>
+                <option v-for="[key, title] in input.options" :key="key" :value="key" :selected="key === input.change">{{ title }}</option>
               </select>
             </td>
             <td class="muted">{{ input.reason }}</td>

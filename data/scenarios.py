@@ -1,5 +1,6 @@
 """Reading scenario files, and the files that settings name. Nothing here runs code from a file."""
 
+import os
 import platform
 import re
 import warnings
@@ -24,6 +25,10 @@ SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce")
 _PACKAGES = ("gameable", "mesa", "numpy", "scipy", "scikit-learn", "pandas", "networkx")
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|asc|dat|xls[xmb]?|ods|parquet|pq|gz|zip|bz2|xz)", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
+_AS_DATA = (
+    "give it as --set data={} --set label=COLUMN (data= and label= in Python), or make a scenario from it "
+    "with `gameable init`."
+)
 _GIVE_AGAIN = {
     "agent_classes": "from Python, as in gameable.run(path, agent_classes=...)",
     "learner": "with --model FILE, or as gameable.run(path, learner=...)",
@@ -48,7 +53,12 @@ class NotStored:
 def read_scenario(path: str | Path) -> Scenario:
     """A scenario file, or that of a result folder. Paths in it are relative to the file."""
     file = _scenario_file(Path(path).expanduser())
-    entries = read_toml(file)
+    try:
+        entries = read_toml(file)
+    except InputError as error:
+        if file.suffix.lower() == ".toml" or not os.path.isfile(file):  # noqa: PTH113 - it never raises
+            raise
+        raise InputError(f"{error} If it is a table: {_AS_DATA.format(file)}") from None
     try:
         return _scenario(tidy_keys(entries), file)
     except InputError as error:
@@ -77,10 +87,7 @@ def versions() -> dict[str, str]:
 
 def _scenario_file(path: Path) -> Path:
     if _TABLE_SUFFIX.fullmatch(path.suffix) and not path.is_dir():
-        raise InputError(
-            f"{path} is a table, not a scenario. Give it as --set data={path} --set label=COLUMN (data= and "
-            "label= in Python), or make a scenario from it with `gameable init`."
-        )
+        raise InputError(f"{path} is a table, not a scenario: {_AS_DATA.format(path)}")
     try:
         is_folder = path.is_dir()
     except OSError:
@@ -96,10 +103,11 @@ def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
     _check_format(entries.pop("format", FORMAT))
     seed = entries.pop("seed", None)
     seed = int(seed) if isinstance(seed, str) and re.fullmatch(r"\s*\d{1,19}\s*", seed) else seed
-    extras = {name: _table(name, entries.pop(name)) for name in list(entries) if name in SECTIONS}
+    extras = {name: tidy_keys(_table(name, entries.pop(name))) for name in list(entries) if name in SECTIONS}
     _warn_of_versions(_table("versions", entries.pop("versions", {})), file)
     absent = tidy_keys(_table("not_stored", entries.pop("not_stored", {})))
-    settings = {name: NotStored(str(description)) for name, description in absent.items()} | {
+    settings: dict[str, Any] = {name: NotStored(str(description)) for name, description in absent.items()}
+    settings |= {
         name: _located(value, file.parent) if _names_file(name, value) else tidy_entries(name, value)
         for name, value in entries.items()
     }

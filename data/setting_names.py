@@ -30,8 +30,9 @@ def tidy_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def tidy_entries(name: str, value: Any) -> Any:
     """The setting with the keys inside `features` or `groups` tidied, and a limit of "none" unset."""
-    if name.startswith("features.") and name.rpartition(".")[2] in _LIMITS:
-        return None if isinstance(value, str) and value.strip().lower() == "none" else value
+    limit = name.startswith("features.") and name.rpartition(".")[2] in _LIMITS
+    if (limit or name == "features") and isinstance(value, str) and value.strip().lower() == "none":
+        return None
     if name not in ("features", "groups") or not isinstance(value, dict):
         return value
     return {

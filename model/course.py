@@ -13,8 +13,7 @@ NEGLIGIBLE = 0.005
 _FEWEST_RETRAININGS = 6  # to tell a trend or a period from chance
 _STRAIGHT = 0.7  # of the way travelled, the share that a steady drift gains
 _BEYOND_CHANCE = 3.0
-# Rules a period apart differ by at most this share of the swing: with few repeats, and with many.
-_EXACT_REPEAT, _NOISY_REPEAT, _MANY_PAIRS = 0.01, 0.25, 8
+_FEWEST_AMID_NOISE = 12  # to say that there is neither
 
 Verdict = Literal["fixed", "settles", "cycles", "drifts", "unclear"]
 
@@ -31,7 +30,7 @@ class Course:
         return self.sentence
 
 
-FIXED = Course("fixed", "The rule is never retrained, so it stays as it was.")
+FIXED = Course("fixed", "The rule is not retrained, so it stays as it was.")
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def judge(track: Track, *, every: int = 1, turnover: float = 0.0, sampling_error
         return FIXED
     size = _sizer(track)
     travelled = size(distance(track.spaced[0], track.recent[-1]))
-    if cycle := _cycle(track.recent[-max(5, count * 2 // 3 + 1) :]):
+    if cycle := _cycle(track.recent[-max(5, count * 2 // 3 + 1) :], sampling_error):
         period, swing = cycle
         sentence = (
             f"The rule cycles: it comes back every {period * every} rounds, and swings by {size(swing)}."
@@ -66,12 +65,15 @@ def judge(track: Track, *, every: int = 1, turnover: float = 0.0, sampling_error
     # One quiet step among newcomers may be luck.
     enough = count >= (_FEWEST_RETRAININGS if turnover else 2)
     if enough and _diameter(late) <= NEGLIGIBLE:
-        return Course("settles", f"The rule settles, having changed by {travelled} in all.")
+        if _diameter(track.spaced) <= NEGLIGIBLE:
+            return Course("settles", "The rule is settled from the start: retraining hardly changes it.")
+        return Course("settles", f"The rule settles, {travelled} away from where it began.")
     if count < _FEWEST_RETRAININGS:
+        few = f"{count} retrainings are" if count > 1 else "one retraining is"
         return Course(
             "unclear",
-            f"The rule changed by {travelled}, but {count} retraining{'s are' if count > 1 else ' is'} too few "
-            f"to tell whether it settles, cycles or drifts. Play enough rounds for {_FEWEST_RETRAININGS} or more.",
+            f"The rule changed by {travelled}, but {few} too few to tell whether it settles, cycles or "
+            f"drifts. Play enough rounds for {_FEWEST_RETRAININGS} or more.",
         )
     return _unsettled(track, (1 - turnover) ** (every * track.stride) if turnover else None, sampling_error)
 
@@ -100,7 +102,7 @@ def _unsettled(track: Track, staying: float | None, sampling_error: float) -> Co
             "who arrives. Play more rounds, or with more people.",
         )
     wobble = float(distance(half[:, None], half).sum() / (count * (count + 1)))
-    if wobble <= max(sampling_error, NEGLIGIBLE):
+    if max(wobble, step) <= max(sampling_error, NEGLIGIBLE) and track.retrainings >= _FEWEST_AMID_NOISE:
         cause = "chance" if staying is None else "the luck of who arrives"
         return Course(
             "settles",
@@ -109,22 +111,38 @@ def _unsettled(track: Track, staying: float | None, sampling_error: float) -> Co
         )
     return Course(
         "unclear",
-        f"The rule has not settled: it still varies by about {size(wobble)}, with no clear trend or period. "
-        "More rounds may show one.",
+        f"The rule still varies by about {size(wobble)}, with no clear trend or period. More rounds may show "
+        "whether it settles.",
     )
 
 
-def _cycle(rules: Array) -> tuple[int, float] | None:
+def _cycle(rules: Array, sampling_error: float) -> tuple[int, float] | None:
     """The shortest period that the rules go through at least twice, and the largest swing within it."""
     swing = 0.0
     for lag in range(1, (len(rules) - 1) // 2 + 1):
         apart = distance(rules[lag:], rules[:-lag])
-        allowed = _NOISY_REPEAT if len(apart) >= _MANY_PAIRS else _EXACT_REPEAT
+        allowed = _repeat_error(len(apart), beyond_noise=swing > sampling_error)
+        repeats = apart.mean() <= allowed * swing or (lag == 2 and swing > sampling_error and _zigzags(rules))
         # A swing that dies down is settling.
-        if swing > NEGLIGIBLE and apart.mean() <= allowed * swing and _diameter(rules[-lag:]) > swing / 2:
+        if swing > NEGLIGIBLE and repeats and _diameter(rules[-lag:]) > swing / 2:
             return lag, swing
         swing = max(swing, float(apart.mean()))
     return None
+
+
+def _zigzags(rules: Array) -> bool:
+    """Whether every step, of too many for chance, turns back on the one before."""
+    steps, two_steps = distance(rules[1:], rules[:-1]), distance(rules[2:], rules[:-2])
+    return len(two_steps) >= 10 and bool((two_steps < 0.99 * np.maximum(steps[1:], steps[:-1])).all())
+
+
+def _repeat_error(pairs: int, *, beyond_noise: bool) -> float:
+    """The share of the swing by which rules a period apart may differ, such that chance seldom passes."""
+    if pairs < 4:
+        return 0.01
+    if pairs < 8:
+        return 0.25 if beyond_noise else 0.01
+    return 0.45 if beyond_noise else 0.25
 
 
 def _diameter(rules: Sequence[Array] | Array) -> float:

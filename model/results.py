@@ -64,8 +64,8 @@ class Result:
         if trail is None:
             return FIXED
         trained_on = self.model.crowd.people.count * (1 - p.holdout)
-        # The standard error of a fitted boundary is about 0.4 of this root.
-        error = 2 * (len(self.model.setup.source.schema.features) / trained_on) ** 0.5
+        # A fitted boundary's standard error is about 0.4 of this root, and more with a weak signal.
+        error = 1.5 * (len(self.model.setup.source.schema.features) / trained_on) ** 0.5
         return judge(trail.track, every=p.retrain_every or 1, turnover=p.turnover, sampling_error=error)
 
 

@@ -19,6 +19,7 @@ _PANELS = {
     "Payoffs": {"institution_utility": INK, "welfare": BLUE},
 }
 _MARKED_ROUNDS = 40
+_STEPS = (1, 2, 5, 10)
 
 
 def course_figure(result: "Result") -> Figure:
@@ -36,7 +37,7 @@ def course_figure(result: "Result") -> Figure:
             _groups_panel(axes, result, metric, style)
         for axes in panels:
             axes.grid(axis="y")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=_STEPS))
         for axes in panels[1::2]:
             axes.set_xlabel("Round")
         figure.suptitle(textwrap.fill(result.course.sentence, 120 if grouped else 95), fontsize=12)
@@ -54,8 +55,8 @@ def _metrics_panel(axes: Axes, result: "Result", colours: dict[str, str], style:
         axes.plot(rounds, values, color=colour, label=metric_title(name), **style)
     if "welfare" not in colours:
         axes.set_ylabel("People")
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.legend(fontsize=9)
+        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=_STEPS))
+    _legend(axes)
 
 
 def _rule_panel(axes: Axes, result: "Result", style: dict[str, Any]) -> None:
@@ -74,6 +75,15 @@ def _rule_panel(axes: Axes, result: "Result", style: dict[str, Any]) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
+def _legend(axes: Axes) -> None:
+    """In room made for it above the lines."""
+    low, high = axes.get_ylim()
+    ticks = [tick for tick in axes.get_yticks() if low <= tick <= high]
+    rows = (len(axes.lines) + 1) // 2
+    axes.set(yticks=ticks, ylim=(low, high + 0.11 * rows * (high - low)))
+    axes.legend(fontsize=9, loc="upper left", ncols=2, columnspacing=1, handlelength=1.5, borderaxespad=0.1)
+
+
 def _groups_panel(axes: Axes, result: "Result", metric: str, style: dict[str, Any]) -> None:
     count = len(result.model.setup.source.groups)
     each_group = [result.groups.iloc[place::count] for place in range(count)]
@@ -82,4 +92,4 @@ def _groups_panel(axes: Axes, result: "Result", metric: str, style: dict[str, An
     which = "by group" if count <= len(SERIES) else f"in the {len(SERIES)} largest groups"
     axes.set_title(f"{metric_title(metric)} {which}", loc="left")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(fontsize=9)
+    _legend(axes)

@@ -1,7 +1,7 @@
 """The picture of who moved where, from where people arrived to what they report at the end."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
     from gameable.model.results import Result
 
 _MOVERS_DRAWN, _STAYERS_DRAWN = 150, 800
+_ARROWS: dict[str, Any] = {
+    "angles": "xy",
+    "scale_units": "xy",
+    "scale": 1,
+    "width": 0.002,
+    "headwidth": 5,
+    "headlength": 6,
+}
 _TITLES = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Did both"}
 
 
@@ -40,7 +48,7 @@ def moves_figure(result: "Result") -> Figure:
         panels = figure.subplots(1, 1 + scored, squeeze=False)[0]
         hidden = _features_panel(panels[0], people, drawn, rule, columns)
         if scored:
-            hidden |= _score_panel(panels[1], people, drawn, rule)
+            _score_panel(panels[1], people, drawn, rule)
         rounds = len(result.metrics)
         figure.suptitle("Who moved where" + (f", after {rounds:,} rounds" if rounds > 1 else ""), fontsize=13)
         _legend(panels[0], actions)
@@ -86,17 +94,21 @@ def _features_panel(axes: Axes, people: People, actions: Array, rule: Rule, colu
     return hidden
 
 
-def _score_panel(axes: Axes, people: People, actions: Array, rule: Rule) -> Array:
+def _score_panel(axes: Axes, people: People, actions: Array, rule: Rule) -> None:
     stages = people.arrivals.start, people.real, people.reported
-    start, real, reported = (np.reshape(boundary_distances(rule, people, each), (-1, 1)) for each in stages)
-    hidden = _draw_against_real(axes, start, real, reported, actions)
+    start, real, reported = (np.asarray(boundary_distances(rule, people, each))[:, None] for each in stages)
+    _draw_against_real(axes, start, real, reported, actions)
     low, high = axes.get_ylim()
+    if actions.any():
+        places = np.hstack([start, reported])[actions > 0]
+        low, high = np.clip(np.quantile(places, [0.05, 0.95]), [-np.inf, 0], [0, np.inf])
+        margin = 0.25 * (high - low) or 0.1
+        low, high = low - margin, high + margin
+        axes.set_title("Near the threshold", loc="right", fontsize=9)
     axes.axhspan(0, max(high, 0), color=ACCEPTED_SHADE[0], alpha=ACCEPTED_SHADE[1], lw=0, zorder=0)
     axes.axhline(0, color=INK, lw=1.2, zorder=4)
-    axes.set(
-        ylim=(low, high), xlabel="Real score, all features", ylabel="Reported score (0 is the threshold)"
-    )
-    return hidden
+    axes.set(xlim=(low, high), ylim=(low, high))
+    axes.set(xlabel="Real score, from all features", ylabel="Reported score (0 is the threshold)")
 
 
 def _draw_against_real(axes: Axes, start: Array, real: Array, reported: Array, actions: Array) -> Array:
@@ -112,7 +124,8 @@ def _draw_moves(axes: Axes, start: Array, end: Array, actions: Array) -> Array:
     for code, action in enumerate(ACTIONS):
         own, colour = actions == code, ACTION_COLOURS[action]
         axes.scatter(
-            *end[own].T,
+            end[own, 0],
+            end[own, 1],
             s=14 if code else 10,
             color=colour,
             alpha=0.9 if code else 0.4,
@@ -122,9 +135,13 @@ def _draw_moves(axes: Axes, start: Array, end: Array, actions: Array) -> Array:
         travelled = own & (np.abs(end - start) / np.ptp(limits, axis=1) > 0.004).any(axis=1)
         if travelled.any():
             axes.quiver(
-                *start[travelled].T, *(end - start)[travelled].T, color=colour, alpha=0.55, zorder=3,
-                angles="xy", scale_units="xy", scale=1, width=0.002, headwidth=5, headlength=7, headaxislength=6,
-            )  # fmt: skip
+                *start[travelled].T,
+                *(end - start)[travelled].T,
+                color=colour,
+                alpha=0.55,
+                zorder=3,
+                **_ARROWS,
+            )
     return ~((end >= limits[:, 0]) & (end <= limits[:, 1])).all(axis=1)
 
 
@@ -172,12 +189,17 @@ def _legend(axes: Axes, actions: Array) -> None:
 def _caption(actions: Array, drawn: Array, hidden: int, others: bool) -> str:
     sentences = ["Arrows run from where people arrived to what they report."] if drawn.any() else []
     if others:
-        sentences.append("The boundary in the features is one typical person's; others' lie elsewhere.")
+        sentences.append(
+            "The features' boundary is that of one typical person, as it also depends on other inputs."
+        )
     if len(drawn) < len(actions):
         shown = [
-            f"{number(kind(drawn).sum())} of the {number(kind(actions).sum())} who {verb}"
-            for verb, kind in (("moved", lambda codes: codes > 0), ("stayed", lambda codes: codes == 0))
-            if kind(actions).any()
+            f"{'all' if some == every else f'{number(some)} of the'} {number(every)} who {verb}"
+            for verb, some, every in (
+                ("moved", (drawn > 0).sum(), (actions > 0).sum()),
+                ("stayed", (drawn == 0).sum(), (actions == 0).sum()),
+            )
+            if every
         ]
         sentences.append(f"A random sample is drawn: {' and '.join(shown)}.")
     if hidden:

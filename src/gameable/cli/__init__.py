@@ -56,6 +56,8 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="gameable")
         except InputError as error:
             _fail(str(error), 2)
+        except OSError as error:  # such as a full disk
+            _fail(str(error), 1)
         except MemoryError:
             _fail("There is not enough memory for this. Use fewer people, features or workers.", 1)
 

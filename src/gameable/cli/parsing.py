@@ -127,9 +127,27 @@ def _table(name: str, value: Any) -> Any:
 
     if name == "weights" and isinstance(value, list):
         return [_typed("weights.", each) if isinstance(each, str) else each for each in value]
-    if name == "features" and isinstance(value, list):
-        return [str(each) for each in value]
-    return _leaves_typed(name, tidy_entries(name, value))
+    if isinstance(value, list):
+        if not all(isinstance(each, str) for each in value):
+            raise InputError(f"{name} cannot be a list of lists or tables. Write {{name = {{key = value}}}}.")
+        return value
+    return _leaves_typed(name, tidy_entries(name, value if name == "weights" else _nested(name, value)))
+
+
+def _nested(name: str, table: Any) -> Any:
+    """{B.budget = 1} as {B = {budget = 1}}. A name with a dot in it stays whole."""
+    if not isinstance(table, dict):
+        return table
+    nested: dict[str, Any] = {}
+    for key, value in table.items():
+        owner, _, setting = key.rpartition(".")
+        amends = owner and isinstance(value, str) and _types(f"{name}.{owner}.{setting.lower()}")
+        key, value = (unquoted(owner), {setting: value}) if amends else (key, value)
+        earlier = nested.get(key)
+        if earlier is not None and not (isinstance(earlier, dict) and isinstance(value, dict)):
+            raise InputError(f"{name} lists {key!r} twice. Keep one entry.")
+        nested[key] = value if earlier is None else earlier | value
+    return nested
 
 
 def _leaves_typed(name: str, value: Any) -> Any:
@@ -169,6 +187,6 @@ def _spaced(name: str, text: str) -> list[Any]:
         raise InputError(
             f"{name} takes whole numbers, so --vary {name}={text:.80} must start and stop at them."
         )
-    step = (stop - start) / max(count - 1, 1)
+    step = (stop - start) / max(int(count) - 1, 1)
     values = (start + place * step for place in range(int(count)))
     return [round(value) if whole else float(value) for value in values]

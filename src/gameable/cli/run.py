@@ -28,6 +28,8 @@ def command(
     from gameable.views.run_files import run_files, write_run
 
     setup = prepare(scenario, settings)
+    is_stored = setup.seed is not None
+    notes = _other_commands(scenario) if scenario and is_stored else []
     if out is not None:
         check_result_folder(out, run_files(setup))
     watched = setup.parameters.rounds > 1 and messages.is_terminal
@@ -37,12 +39,21 @@ def command(
     if out is not None:
         with result_folder(out) as folder:
             write_run(result, folder)
-    _show(result)
+    _show(result, notes)
     ending = "Add --out DIR to keep the tables and pictures." if out is None else f"Results are in {out}"
     output.print(printable(ending), soft_wrap=True)
 
 
-def _show(result: "Result") -> None:
+def _other_commands(scenario: str) -> list[str]:
+    from gameable.data.scenarios import read_scenario
+
+    return [
+        f"This is a single run. To repeat all that the scenario was saved from, use `gameable {name}`."
+        for name in read_scenario(scenario).sections
+    ]
+
+
+def _show(result: "Result", notes: list[str]) -> None:
     from gameable.views.narrative import what_happened
     from gameable.views.run_tables import heading, run_tables
 
@@ -52,7 +63,7 @@ def _show(result: "Result") -> None:
         print_table(headings, rows)
     output.print(what_happened(result))
     output.print()
-    print_list("Notes", result.notes)
+    print_list("Notes", [*result.notes, *notes])
     advice = ["`gameable init` writes what was inferred to a scenario file that you can correct."]
     inference = result.model.setup.origin.inference
     print_list("Assumptions", [*result.assumptions, *(advice if inference and inference.reasons else ())])

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from typing import Any
 
 from gameable.core.errors import InputError
@@ -31,23 +32,16 @@ def unquoted(text: str) -> str:
 
 
 def structure(text: str, depth: int = 0) -> Any:
-    """A list, an inline table or a single value. Single values stay text unless all of it is TOML."""
+    """A list, an inline table or a single value. Single values stay text, for their place to give a type."""
     text = text.strip()
     if text[:1] not in _CLOSERS:
-        return unquoted(text)
-    if depth > _DEEPEST or text[: _DEEPEST + 1] == "[" * (_DEEPEST + 1):
+        return _unescaped(text)
+    if depth > _DEEPEST:
         raise InputError(f"{text!r:.60} is nested too deeply.")
-    try:
-        (value,) = tomllib.loads(f"value = {text}").values()
-    except (ValueError, RecursionError):
-        return _loose_structure(text, depth)
-    return value
-
-
-def _loose_structure(text: str, depth: int) -> Any:
     if text[-1] != _CLOSERS[text[0]]:
         raise InputError(f"{text!r:.80} lacks its closing {_CLOSERS[text[0]]}. Put quotes around all of it.")
-    items = [item for item in split_outside(text[1:-1], ",") if item.strip()]
+    items = split_outside(text[1:-1], ",")
+    items = items if items[-1].strip() else items[:-1]
     if text[0] == "[":
         return [structure(item, depth + 1) for item in items]
     table: dict[str, Any] = {}
@@ -55,7 +49,14 @@ def _loose_structure(text: str, depth: int) -> Any:
         key, *value = split_outside(item, "=")
         if not value:
             raise InputError(f"Cannot read {item.strip()!r:.80}. Write a table as {{name = value, ...}}.")
-        if unquoted(key) in table:
-            raise InputError(f"{unquoted(key)!r} is in {text!r:.80} twice. Keep one.")
-        table[unquoted(key)] = structure("=".join(value), depth + 1)
+        if (name := _unescaped(key.strip())) in table:
+            raise InputError(f"{name!r} is in {text!r:.80} twice. Keep one.")
+        table[name] = structure("=".join(value), depth + 1)
     return table
+
+
+def _unescaped(text: str) -> str:
+    if text.startswith('"') and re.fullmatch(_QUOTED, text):
+        with suppress(ValueError):
+            return str(tomllib.loads(f"text = {text}")["text"])
+    return unquoted(text)

@@ -67,13 +67,13 @@ _COMPARISONS = {
     "S3B": _on_imitation(" (ε = 0.1)"),
     "S4": [
         Comparison(
-            "ΔFP rises with the cost of improving",
+            "ΔFP rises with the cost of improving, averaged over penalties",
             "delta_fp",
             Part("at c_i ≤ 1", "improve_cost <= 1"),
             Part("at c_i ≥ 4", "improve_cost >= 4"),
         ),
         Comparison(
-            "ΔFP falls with the penalty",
+            "ΔFP falls with the penalty, averaged over costs of improving",
             "delta_fp",
             Part("at c_d ≥ 4", "penalty >= 4"),
             Part("at c_d ≤ 1", "penalty <= 1"),

@@ -177,7 +177,7 @@ def _indices(problem: dict[str, Any], values: np.ndarray, seed: int) -> dict[str
         found = dict.fromkeys(("S1", "S1_conf", "ST", "ST_conf"), np.zeros(problem["num_vars"]))
     else:
         found = analyze(problem, values, calc_second_order=False, seed=derived_seed(seed, "bootstrap"))
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, key in (("first_order", "S1"), ("total", "ST")):
         index, reach = found[key], found[f"{key}_conf"]
         columns |= {name: index, f"{name}_low": index - reach, f"{name}_high": index + reach}

@@ -74,15 +74,18 @@ def _moves(axes: Axes, people: pd.DataFrame) -> None:
     movers = people[people.action != "stayed"]
     start, end = _points(movers, "start_"), _points(movers, "reported_")
     axes.quiver(*start.T, *(end - start).T, angles="xy", scale_units="xy", scale=1, width=0.003, color=GREY)
-    axes.scatter(*start.T, s=12, facecolors="white", edgecolors=_colours(movers), linewidths=0.6)
-    axes.scatter(*_points(people, "reported_").T, s=12, c=_colours(people), linewidths=0, zorder=3)
+    axes.scatter(
+        start[:, 0], start[:, 1], s=12, facecolors="white", edgecolors=_colours(movers), linewidths=0.6
+    )
+    x, y = _points(people, "reported_").T
+    axes.scatter(x, y, s=12, c=_colours(people), linewidths=0, zorder=3)
 
 
 def _cloud(axes: Axes, people: pd.DataFrame, stage: str) -> None:
     # Shuffled, or the qualified would hide the others. One colour at a time draws far faster.
+    points, qualified = _points(people, stage), people.qualified.to_numpy()
     for part in np.array_split(generator(0, "drawing order").permutation(len(people)), 20):
-        points, qualified = _points(people, stage)[part], people.qualified.to_numpy()[part]
-        for chosen, colour in ((qualified, BLUE), (~qualified, VERMILION)):
+        for chosen, colour in ((part[qualified[part]], BLUE), (part[~qualified[part]], VERMILION)):
             axes.plot(*points[chosen].T, ".", ms=2, mew=0, color=colour, alpha=0.4, rasterized=True)
 
 

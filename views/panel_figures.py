@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from gameable.batch.panels import GRIDS, PANELS
-from gameable.views.names import parameter_title
-from gameable.views.style import DIVERGING, PALE, SEQUENTIAL
+from gameable.views.names import counted
+from gameable.views.style import DIVERGING, SEQUENTIAL
+from gameable.views.sweep_plots import heat_map
 
 _SCALES = {
     "delta_fp": "Change in false positives, ΔFP",
@@ -30,7 +31,7 @@ def panels_figure(tables: Mapping[str, pd.DataFrame], replicates: int) -> Figure
     columns = max(map(len, rows))
     bars = len(groups) // len(rows)
     figure = Figure(figsize=(3.5 * columns + 1.0 * bars + 0.2, 3.3 * len(rows) + 0.4))
-    layout = figure.add_gridspec(len(rows), columns)
+    layout = figure.add_gridspec(len(rows), columns, wspace=0.06, hspace=0.06)
     panels = {
         name: figure.add_subplot(layout[row, column])
         for row, names in enumerate(rows)
@@ -38,30 +39,31 @@ def panels_figure(tables: Mapping[str, pd.DataFrame], replicates: int) -> Figure
     }
     for names in groups:
         metric = PANELS[names[0]].metric
-        scale = _scale(metric, pd.concat([tables[name][metric] for name in names]))
-        for name in names:
-            _panel(panels[name], name, tables[name], scale)
-        figure.colorbar(scale, ax=[panels[name] for name in names], label=_SCALES[metric], pad=0.02)
-    figure.supxlabel(f"100 people; {replicates:,} run{'s' * (replicates > 1)} in each cell", fontsize=8)
+        colours = _colours(metric, pd.concat([tables[name][metric] for name in names]))
+        meshes = [_panel(panels[name], name, tables[name], colours) for name in names]
+        figure.colorbar(meshes[0], ax=[panels[name] for name in names], label=_SCALES[metric], pad=0.02)
+    figure.supxlabel(f"100 people; {counted(replicates, 'run')} in each cell", fontsize=8)
     return figure
 
 
-def _scale(metric: str, values: pd.Series) -> ScalarMappable:
+def _colours(metric: str, values: pd.Series) -> dict[str, Any]:
     if metric == "improvement_share":
-        return ScalarMappable(Normalize(0, 1), DIVERGING.removesuffix("_r"))  # blue where most improve
-    return ScalarMappable(Normalize(min(values.min(), 0), values.max()), SEQUENTIAL)
+        return {"vmin": 0, "vmax": 1, "cmap": DIVERGING.removesuffix("_r")}  # blue where most improve
+    return {"vmin": values.min(), "vmax": values.max(), "cmap": SEQUENTIAL}
 
 
-def _panel(axes: Axes, name: str, table: pd.DataFrame, scale: ScalarMappable) -> None:
+def _panel(axes: Axes, name: str, table: pd.DataFrame, colours: Mapping[str, Any]) -> ScalarMappable:
     across, up, metric = table.columns
-    values = table.pivot(index=up, columns=across, values=metric)
-    axes.pcolormesh(values.columns, values.index, values, cmap=scale.cmap, norm=scale.norm, rasterized=True)
+    mesh = heat_map(axes, table, across, up, metric, colour_bar=False, **colours)
     fixed = GRIDS[PANELS[name].grid].fixed
-    shown = ", ".join(f"{symbol} = {fixed[key]:g}" for key, symbol in _SHOWN.items() if key in fixed)
     axes.set_title(name, loc="left", fontweight="bold")
-    axes.set(title=shown, xlabel=parameter_title(across), ylabel=parameter_title(up), facecolor=PALE)
+    axes.set_title(", ".join(f"{symbol} = {fixed[key]:g}" for key, symbol in _SHOWN.items() if key in fixed))
     if name == "S4":
         switch = 1 + fixed["fake_cost"]
-        costs = np.array([switch, values.columns[-1]])
-        axes.plot(costs, costs - switch, "w--", lw=1, label="c_d = c_i − b − c_f")
-        axes.legend(loc="upper left", labelcolor="white")
+        costs = np.array([switch, table[across].max()])
+        axes.plot(costs, costs - switch, "w--", lw=1, label="$c_d = c_i - b - c_f$")
+        axes.set(xlabel="Cost of improving $c_i$", ylabel="Penalty $c_d$")
+        legend = axes.legend(loc="upper left", labelcolor="white")
+        for text in (axes.xaxis.label, axes.yaxis.label, *legend.get_texts()):
+            text.set_parse_math(True)
+    return mesh

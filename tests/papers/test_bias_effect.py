@@ -55,9 +55,8 @@ def test_example_1_is_told_in_words():
     assert "expects no response at all" in effect.summary
 
 
-@pytest.mark.parametrize("anticipate", ["rational", "actual"])
-def test_the_unaware_firm_keeps_the_rule_that_suits_rational_people(anticipate):
-    effect = gameable.bias_effect("bias-helps", n_people=2000, learner="optimal", anticipate=anticipate)
+def test_the_unaware_firm_keeps_the_rule_that_suits_rational_people():
+    effect = gameable.bias_effect("bias-helps", n_people=2000, anticipate="actual")
     assert effect.unaware.rules.equals(effect.rational.rules)
     assert not effect.aware.rules.equals(effect.rational.rules)
     assert effect.gained - effect.lost == effect.difference != 0

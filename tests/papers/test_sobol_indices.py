@@ -93,6 +93,7 @@ def test_a_result_folder_replays(tmp_path):
         ({"ranges": {"rounds": (1, 2.5)}}, "integer"),
         ({"ranges": {"norm": ("l1", "l2")}}, "not a quantity"),
         ({"ranges": {"imitator_share": (0, 0.51), "perceiver_share": (0, 0.5)}}, "add up to more than 1"),
+        ({"detection": 0.3}, "both set and varied"),
         ({"metric": "delta_pf"}, "no metric 'delta_pf'"),
         ({"metric": "improvement_share", "budget": 0}, "undefined at 24 of 24"),
         ({"samples": 10**9}, "at most 32,768"),

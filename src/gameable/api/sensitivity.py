@@ -1,7 +1,7 @@
 """`gameable.sensitivity`."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,8 @@ def sensitivity(
         raise InputError(
             "Say what is uncertain, as --vary detection=0.2:1, or ranges={'detection': (0.2, 1)} in Python."
         )
+    if isinstance(ranges, Collection) and (both := [name for name in parameters if name in list(ranges)]):
+        raise InputError(f"{both[0]} is both set and varied. Keep one of the two.")
     if out is not None:
         check_result_folder(out, [*_FILES, *scenario_files(setup)])
     result = run_sensitivity(

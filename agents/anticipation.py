@@ -8,7 +8,7 @@ from gameable.agents.crowd import Crowd
 from gameable.agents.forecasts import RehearsedForecast, SweptForecast, gains, slow_people, sweep_is_exact
 from gameable.agents.rehearsal import Audience
 from gameable.core.arrays import Array
-from gameable.core.direction_search import Forecast, best_direction
+from gameable.core.direction_search import Forecast, Found, best_direction
 from gameable.core.directions import Directions
 from gameable.core.entry import draw_seed
 from gameable.core.memo import Same, as_key
@@ -53,24 +53,26 @@ def _best_linear_rule(fitted: LinearRule, crowd: Crowd, seen: Array | None, audi
 
     def best_unmoved() -> Array:
         forecast = SweptForecast(unmoved, crowd, fitted)
-        accepted = forecast.tuned(directions.rule(directions.fitted)).accepted
-        smoothed = directions.smoothed_best(gains(unmoved.people, p), accepted)
-        return best_direction(directions, forecast, [directions.fitted, smoothed]).direction
+        first = Found.at(directions.fitted, directions, forecast)
+        smoothed = directions.smoothed_best(gains(unmoved.people, p), first.tuned.accepted)
+        return best_direction(directions, forecast, first, smoothed).direction
 
     # Against rational fakers with equal costs this direction stays the best, and elsewhere it is a start.
     start = _shared(crowd, fitted, audience, ("best direction", p.tp_gain, p.fp_loss), best_unmoved)
     final = _forecast(audience, crowd, fitted, final=True)
     if not audience.responds:
         return final.tuned(directions.rule(start)).rule
-    quick = _forecast(audience, crowd, fitted, final=False)
-    direction, found = best_direction(directions, quick, [start, directions.fitted])
-    finalists = [start] if direction is start else [start, direction]
-    if audience.counted.sum() <= _sizes(audience, crowd, fitted)[0]:
-        tuned = [final.tuned(directions.rule(direction), found), found]
-    else:
-        # A direction that suited only the small sample loses here.
-        tuned = [final.tuned(directions.rule(each), found) for each in finalists]
-    return max(tuned, key=lambda each: each.utility).rule
+    sampled = audience.counted.sum() > _sizes(audience, crowd, fitted)[0]
+    quick = _forecast(audience, crowd, fitted, final=False) if sampled else final
+    first = Found.at(start, directions, quick)
+    finalists = [first, best_direction(directions, quick, first, directions.fitted)]
+    # A direction that suited only the sample loses here.
+    judged = [
+        final.glance(directions.rule(each.direction), each.tuned) if sampled else each.tuned
+        for each in finalists
+    ]
+    best = max(judged, key=lambda each: each.utility)
+    return max(final.tuned(best.rule, best), best, key=lambda each: each.utility).rule
 
 
 def _sizes(audience: Audience, crowd: Crowd, rule: Rule) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """A search over the directions of linear rules. The utility is a step function, so it uses no gradient."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -42,21 +42,22 @@ class Found(NamedTuple):
     direction: Array
     tuned: Tuned
 
+    @classmethod
+    def at(cls, direction: Array, directions: Directions, forecast: Forecast) -> "Found":
+        return cls(direction, forecast.tuned(directions.rule(direction)))
 
-def best_direction(directions: Directions, forecast: Forecast, starts: Sequence[Array]) -> Found:
-    """The best that a pattern search finds: no worse than any of `starts`, the first of which wins a tie."""
+
+def best_direction(directions: Directions, forecast: Forecast, first: Found, other: Array) -> Found:
+    """The best that a pattern search finds from two starts. Where nothing is better, it is `first`."""
     random = np.random.default_rng(0)  # so that the rule depends on what is forecast alone
-    size = len(starts[0])
+    size = len(other)
+    if size == 1:
+        reverse = Found(-first.direction, forecast.tuned(directions.rule(-first.direction), first.tuned))
+        return max(first, reverse, key=_utility)
     trials = min(forecast.trials, _TRIALS_PER_FEATURE * size, _MOST_TRIALS)
-    if size == 1:
-        starts = [starts[0], -starts[0]]
-    found: list[Found] = []
-    for start in starts:
-        if not any(np.array_equal(start, each.direction) for each in found):
-            like = found[0].tuned if found else None
-            found.append(Found(start, forecast.tuned(directions.rule(start), like)))
-    if size == 1:
-        return max(found, key=_utility)
+    found = [first]
+    if not np.array_equal(other, first.direction):
+        found.append(Found(other, forecast.glance(directions.rule(other), first.tuned)))
     if size <= _FEW_FEATURES and trials >= _TRIALS_PER_CLIMB / 2:
         like = max(found, key=_utility).tuned
         for direction in map(directions.tidied, _scattered(size, trials // 5, random)):

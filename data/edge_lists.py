@@ -12,6 +12,7 @@ from gameable.core.errors import InputError
 from gameable.data.columns import folded
 from gameable.data.inference import is_numeric
 from gameable.data.spreadsheets import write_csv
+from gameable.data.table_limits import MAX_ROWS
 from gameable.data.tables import read_table
 
 _ALIASES = {"from": "source", "to": "target"}
@@ -41,15 +42,18 @@ def read_edge_list(path: str | Path) -> networkx.Graph:
     return graph
 
 
-def write_edge_list(adjacency: Any, path: Path, *, directed: bool) -> None:
-    """`adjacency` is the sparse matrix of who looks at whom."""
+def write_edge_list(adjacency: Any, path: Path, *, directed: bool) -> bool:
+    """Write the sparse matrix of who looks at whom, if it can be read again, and say whether it was."""
     matrix = sparse.coo_array(adjacency if directed else sparse.triu(adjacency))
     ties = pd.DataFrame(
         {"source": matrix.row, "target": pd.array(matrix.col, "Int64"), "weight": matrix.data}
     )
     alone = np.setdiff1d(np.arange(matrix.shape[0]), np.concatenate([matrix.row, matrix.col]))
     frame = pd.concat([ties, pd.DataFrame({"source": alone})], ignore_index=True)
+    if len(frame) > MAX_ROWS:
+        return False
     write_csv(frame.assign(type="directed" if directed else "undirected"), path)
+    return True
 
 
 def _people(column: pd.Series, path: str | Path) -> np.ndarray:

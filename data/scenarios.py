@@ -59,6 +59,8 @@ def read_scenario(path: str | Path) -> Scenario:
         if file.suffix.lower() == ".toml" or not os.path.isfile(file):  # noqa: PTH113 - it never raises
             raise
         raise InputError(f"{error} If it is a table: {_AS_DATA.format(file)}") from None
+    if not entries:
+        raise InputError(f"{file} holds no settings. Check that it is the right file, and that it was saved.")
     try:
         return _scenario(tidy_keys(entries), file)
     except InputError as error:
@@ -74,7 +76,7 @@ def with_files_loaded(settings: dict[str, Any]) -> dict[str, Any]:
                 f"This scenario was run with {name} = {value.description}, which could not be stored with "
                 f"it. Give it again {_GIVE_AGAIN.get(name, 'as a parameter')}."
             )
-        if _names_file(name, value):
+        if names_file(name, value):
             loaded[name] = _loaded(name, value)
     return loaded
 
@@ -108,7 +110,7 @@ def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
     absent = tidy_keys(_table("not_stored", entries.pop("not_stored", {})))
     settings: dict[str, Any] = {name: NotStored(str(description)) for name, description in absent.items()}
     settings |= {
-        name: _located(value, file.parent) if _names_file(name, value) else tidy_entries(name, value)
+        name: _located(value, file.parent) if names_file(name, value) else tidy_entries(name, value)
         for name, value in entries.items()
     }
     for name in settings:
@@ -162,7 +164,8 @@ def _named_group(key: str, entry: Any) -> tuple[Any, Any]:
     return name, {parameter: value for parameter, value in entry.items() if parameter != "name"}
 
 
-def _names_file(name: str, value: Any) -> bool:
+def names_file(name: str, value: Any) -> bool:
+    """Whether this value of the parameter is a path, rather than a word such as `forest` or an object."""
     if name not in ("data", "learner", "network") or not isinstance(value, str | Path):
         return False
     return name == "data" or isinstance(value, Path) or bool(_FILE_NAME.search(value.strip()))

@@ -80,7 +80,10 @@ def _restored(column: pd.Series, record: dict[str, Any]) -> pd.Series:
         codes, texts = pd.factorize(column)
         cells = np.fromiter((untagged(json.loads(text)) for text in texts), dtype=object)
         column = pd.Series(cells[codes], dtype=object)
+    kind = pd.api.types.pandas_dtype(record["type"])
+    if isinstance(kind, np.dtype) and kind.kind in "SUV":
+        kind = np.dtype(object)  # what pandas 3 calls str, in pandas 2
     if "categories" not in record:
-        return column.astype(record["type"])
-    categories = pd.Index(list(map(untagged, record["categories"])), record["type"], tupleize_cols=False)
+        return column.astype(kind)
+    categories = pd.Index(list(map(untagged, record["categories"])), kind, tupleize_cols=False)
     return column.astype(pd.CategoricalDtype(categories, record["ordered"]))

@@ -4,6 +4,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from gameable.core.validation import validated
 from gameable.data import toml_text
 from gameable.data.folders import write_atomically
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from gameable.model.results import Result
 
 _FILES = {"data": "data.parquet", "learner": "model.skops", "network": "ties.csv"}
+_UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
 # Other parameters are settled from these, and would have to be settled anew for each value of them.
 _FORMATIVE = {"preset", "data", "label", "group", "features", "weights"}
 
@@ -25,7 +29,7 @@ def write_tables(result: "Result", folder: Path) -> None:
     write_csv(result.rules, folder / "rules.csv")
     if result.model.setup.source.groups:
         write_csv(result.groups, folder / "groups.csv")
-    result.people.to_parquet(folder / "people.parquet", index=False)
+    _storable(result.people).to_parquet(folder / "people.parquet", index=False)
 
 
 def table_files(setup: Setup) -> list[str]:
@@ -68,6 +72,16 @@ def write_scenario(
     return not_stored
 
 
+def _storable(frame: pd.DataFrame) -> pd.DataFrame:
+    """With text in place of the columns whose cells are of no one type that Parquet holds."""
+    texts = {}
+    for name, column in frame.items():
+        values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        if pd.api.types.infer_dtype(values) in _UNSTORABLE:
+            texts[str(name)] = column.astype(object).map(str, na_action="ignore")
+    return frame.assign(**texts)
+
+
 def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:
     """Whether varying these changes parameters that the user left open."""
     formative = set(_FORMATIVE)
@@ -80,8 +94,6 @@ def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:
 
 
 def _given_settings(setup: Setup) -> dict[str, Any]:
-    from gameable.core.validation import validated
-
     given = dict(setup.settings)
     for name in ("features", "groups"):
         if given.get(name) is not None and (table := getattr(validated({name: given[name]}), name)):
@@ -109,10 +121,8 @@ def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
         from gameable.data.edge_lists import write_edge_list
 
         labels = None if table is None else list(table.frame.index)
-        write_edge_list(
-            adjacency_of(p.network, len(p.network), labels), path, directed=p.network.is_directed()
-        )
-        return True
+        ties = adjacency_of(p.network, len(p.network), labels)
+        return write_edge_list(ties, path, directed=p.network.is_directed())
     from gameable.data.stored_tables import store_table
     from gameable.data.tables import Table
 

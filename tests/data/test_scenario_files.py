@@ -78,9 +78,11 @@ def test_a_table_in_place_of_a_scenario_is_pointed_to_data(write, name):
         read_scenario(write("income,repaid\n1,0\n", name))
 
 
-def test_a_folder_needs_a_scenario(tmp_path):
+def test_a_folder_needs_a_scenario_and_a_scenario_needs_settings(tmp_path, write):
     with pytest.raises(InputError, match=r"has no scenario\.toml"):
         read_scenario(tmp_path)
+    with pytest.raises(InputError, match="holds no settings"):
+        read_scenario(write(""))
 
 
 def test_other_versions_are_pointed_out(write):

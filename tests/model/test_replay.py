@@ -92,6 +92,9 @@ CASES = {
     "mixed groups": lambda: table(
         data=applicants().assign(town=[1, "a", None] * 20), group="town", groups={1: {"benefit": 3}}
     ),
+    "mixed and binned inputs": lambda: table(
+        data=applicants().assign(town=[1, "a", None] * 20, band=lambda f: pd.cut(f["debt"], 3))
+    ),
     "missing cells": lambda: table(
         data=applicants().assign(debt=lambda f: f["debt"].astype("Int16").shift(2))
     ),

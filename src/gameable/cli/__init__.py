@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import gameable
+from gameable.batch.errors import SweepError
 from gameable.cli import audit, init, optimize, reproduce, run, sensitivity, serve, sweep
 from gameable.cli.terminal import messages, output, printable
 from gameable.core.errors import InputError
@@ -56,7 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="gameable")
         except InputError as error:
             _fail(str(error), 2)
-        except OSError as error:  # such as a full disk
+        except (SweepError, OSError) as error:
             _fail(str(error), 1)
         except MemoryError:
             _fail("There is not enough memory for this. Use fewer people, features or workers.", 1)

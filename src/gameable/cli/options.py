@@ -9,7 +9,7 @@ from gameable.core.errors import InputError
 
 Scenario = Annotated[
     str | None,
-    Argument(metavar="[SCENARIO]", help="A preset, a scenario file or a result folder.", show_default=False),
+    Argument(metavar="SCENARIO", help="A preset, a scenario file or a result folder.", show_default=False),
 ]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter. Repeat for more.")

@@ -14,8 +14,7 @@ import pandas as pd
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.validation import check_name, validated
-from gameable.data.scenarios import names_file
-from gameable.data.scenarios import with_files_loaded
+from gameable.data.scenarios import names_file, with_files_loaded
 from gameable.model.origins import load_table
 
 _LONGEST_LABEL = 120

@@ -121,14 +121,14 @@ def _seeds_per_block(plan: Plan, task: Task, engine: str, families: list[np.ndar
     if engine == "mesa" or not any(family.shares_block for family, _ in kinds):
         return 1
     # Cells come first: what does not depend on an axis is computed once for all its values.
-    widest = max((cells if each.shares_cells else 1) * each.people * each.features for each, cells in kinds)
+    widest = max((cells if each.shares_cells else 1) * each.values for each, cells in kinds)
     width = min(max(1, BLOCK_VALUES // widest), _BLOCK_SEEDS)
     return math.ceil(len(task.replicates) / math.ceil(len(task.replicates) / width))
 
 
 def _patches(plan: Plan, cells: np.ndarray, seeds: int, engine: str) -> Iterator[_Patch]:
     family = plan.families[plan.family_of[cells[0]]]
-    room = BLOCK_VALUES // (seeds * family.people * family.features)
+    room = BLOCK_VALUES // (seeds * family.values)
     if engine == "mesa" or not family.shares_cells or room < 2 or not (numbers := plan.cells.numbers(cells)):
         yield from (_Patch(np.array(cell), {}) for cell in cells)
         return

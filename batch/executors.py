@@ -78,9 +78,7 @@ class Executor:
             return 1
         from loky import cpu_count  # which heeds a container's quota
 
-        return min(
-            worth, cpu_count(), _VALUES_AT_ONCE // max(each.people * each.features for each in plan.families)
-        )
+        return min(worth, cpu_count(), _VALUES_AT_ONCE // max(each.values for each in plan.families))
 
     def _local_pool(self, workers: int) -> LocalPool:
         plan, task = self._job.plan, self._todo[0]

@@ -13,7 +13,7 @@ def check_size(cells: int, replicates: int, cell_rounds: int = 0, person_rounds:
     """`cell_rounds` and `person_rounds` are those of one replicate, where they are known yet."""
     cell_rounds = max(cell_rounds, cells)
     for size, limit, what, lower in (
-        (cells * replicates, MAX_ROWS, "runs", "values or replicates"),
+        (cells * replicates, MAX_ROWS, "runs (cells × replicates)", "values or replicates"),
         (cells, MAX_SUMMARY_ROWS, "cells", "values"),
         (cell_rounds, MAX_SUMMARY_ROWS, "summary rows (cells × rounds)", "values or rounds"),
         (cell_rounds * replicates, MAX_ROWS, "rows (runs × rounds)", "values, replicates or rounds"),
@@ -21,7 +21,7 @@ def check_size(cells: int, replicates: int, cell_rounds: int = 0, person_rounds:
     ):
         if size > limit:
             raise InputError(
-                f"This sweep is too large: {cells:,} cells × {replicates:,} replicates make {size:,} {what}, "
+                f"This sweep is too large: it has {'at least ' if person_rounds else ''}{size:,} {what}, "
                 f"and the limit is {limit:,}. Use fewer {lower}."
             )
 

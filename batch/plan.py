@@ -10,6 +10,7 @@ import numpy as np
 from gameable.batch.cells import Cells
 from gameable.batch.limits import check_size
 from gameable.core.errors import InputError
+from gameable.core.memo import as_key
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
@@ -27,17 +28,26 @@ class Family(NamedTuple):
     cell: int  # the first
     rounds: int
     people: int
-    features: int
+    values: int  # people × features
+    bounded: bool  # features have bounds or whole steps, which take longer to respond within
+    first_fit: int  # equal for families that probably share their first fits
     shares_block: bool
     shares_cells: bool
     built_in: bool  # it runs neither a user's code nor a learner with threads
 
     @classmethod
     def of(cls, cell: int, setup: Setup) -> "Family":
-        p = setup.parameters
-        size = p.rounds, int(p.n_people or 0), len(setup.source.schema.names)
+        p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
         return cls(
-            cell, *size, shares_block(setup), shares_cells(setup), p.surely_linear and setup.cast.built_in
+            cell,
+            p.rounds,
+            people,
+            values=people * len(schema.names),
+            bounded=schema.limits.binding,
+            first_fit=hash((setup.origin.key, people, as_key(p.learner), p.cutoff, p.holdout)),
+            shares_block=shares_block(setup),
+            shares_cells=shares_cells(setup),
+            built_in=p.surely_linear and setup.cast.built_in,
         )
 
 

@@ -12,8 +12,8 @@ _TASK_SECONDS = 0.25
 _TASK_ROWS = 250_000
 _FEWEST_OPAQUE_TASKS = 32  # a user's agent or estimator may take any time
 _MOST_TASKS = 20_000  # each is a file
-# Rough costs in seconds: of a model's round, of one person's feature in it, and of a first fit.
-_ROUND, _VALUE, _FIT = 1e-3, 4e-8, 2e-3
+# Rough costs in seconds: of a model's round, of one person's feature in it (free or bounded), and of a fit.
+_ROUND, _VALUE, _BOUNDED, _FIT = 1.5e-3, 4e-8, 2e-7, 2e-3
 
 
 class Cut(NamedTuple):
@@ -39,9 +39,10 @@ def cut_of(plan: Plan, engine: str) -> Cut:
     # Enough replicates side by side that making the models is a small part of the work.
     replicates = max(1, min(plan.replicates, int(max(budget, 4 * per_task) / per_replicate)))
     replicates = _evened(replicates, plan.replicates)
-    pieces = max((per_task + replicates * per_replicate) / (4 * budget), replicates * rows / _TASK_ROWS)
-    if pieces > cells or (pieces > 1 and not per_task):
-        replicates = max(1, int(replicates * min(cells, 1 if not per_task else cells) / pieces))
+    longest = 5 * max(budget, per_task / len(plan.families))
+    pieces = max((per_task + replicates * per_replicate) / longest, replicates * rows / _TASK_ROWS)
+    if pieces > cells:
+        replicates = max(1, int(replicates * cells / pieces))
     return Cut(replicates, _in_whole_rows(plan, math.ceil(cells / math.ceil(pieces))))
 
 
@@ -52,11 +53,11 @@ def rough_seconds(plan: Plan, engine: str) -> float:
 
 def _seconds(plan: Plan, engine: str) -> tuple[float, float]:
     """What a task of all the cells takes to start, and what each of its replicates adds."""
-    per_task, per_replicate = 0.0, _FIT
+    per_task, per_replicate = 0.0, _FIT * len({family.first_fit for family in plan.families})
     for family, cells in zip(plan.families, np.bincount(plan.family_of).tolist(), strict=True):
-        per_replicate += cells * family.rounds * family.people * family.features * _VALUE
+        per_replicate += cells * family.rounds * family.values * (_BOUNDED if family.bounded else _VALUE)
         if engine == "mesa" or not family.shares_block:
-            per_replicate += cells * family.rounds * 3 * _ROUND
+            per_replicate += cells * family.rounds * 2 * _ROUND
         elif family.shares_cells:
             per_task += family.rounds * _ROUND
         else:

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from gameable.batch.sweeps import Sweep
 
 USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
-_INTERVAL = 1.96  # standard errors, for 95%
 _MOST_LINES, _MOST_FACETS, _MOST_TICKS = 6, 4, 12
 _PANEL_INCHES, _DPI = (4.0, 3.3), 120
 
@@ -57,13 +56,13 @@ def heat_map(
 
 
 def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequence[str] = ()) -> None:
-    """`metric` along `x` with its 95% interval, and a line for each combination of the columns `by`."""
+    """`metric` along `x` with two standard errors, and a line for each combination of the columns `by`."""
     positions, places = _placed(axes.xaxis, summary[x])
     rows = summary.assign(_x=positions[places])
     lines = list(rows.groupby(list(by), dropna=False, sort=False)) if by else [((), rows)]
     for place, (values, line) in enumerate(lines):
         line = line.sort_values("_x")
-        mean, reach = line[metric], _INTERVAL * line[f"{metric}_se"]
+        mean, reach = line[metric], 2 * line[f"{metric}_se"]
         look: dict[str, Any] = {"color": SERIES[place % len(SERIES)], "label": ", ".join(map(worded, values))}
         if _continuous(summary[x]):
             axes.fill_between(
@@ -76,6 +75,7 @@ def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequ
             axes.set_xlim(-0.5, len(positions) - 0.5)
     axes.set(xlabel=_title(x), title=metric_title(metric))
     axes.grid(axis="y")
+    axes.set_axisbelow(True)
 
 
 def sweep_figure(sweep: "Sweep", metrics: Sequence[str] = USUAL_METRICS) -> "Figure":
@@ -101,7 +101,9 @@ def sweep_figure(sweep: "Sweep", metrics: Sequence[str] = USUAL_METRICS) -> "Fig
     if courses:
         _draw_courses(panels[-1], shown, varied[:3], metrics)
     notes = [f"Means of {counted(sweep.replicates, 'run')} a cell"]
-    notes += ["95% intervals"] if sweep.replicates > 1 and any(axes.lines for axes in panels.flat) else []
+    notes += (
+        ["± 2 standard errors"] if sweep.replicates > 1 and any(axes.lines for axes in panels.flat) else []
+    )
     notes += ["cells in their last round"] if courses and facets else []
     notes += [f"at {_settings(held)}"] if held else []
     notes += [f"{counted(len(sweep.failures), 'failed run')} left out"] if len(sweep.failures) else []

@@ -239,7 +239,7 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_killed(truth, 
                 if done and scheduler.poll() is None:
                     scheduler.kill()
 
-            with pytest.raises(SweepError, match="cluster at|scheduler at"):
+            with pytest.raises(SweepError, match=r"cluster at|scheduler at"):
                 gameable.sweep(**OPTIONS, engine="mesa", scheduler=address, progress=kill_scheduler)
     monkeypatch.setattr(cluster_pool, "CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match="No Dask scheduler answers"):

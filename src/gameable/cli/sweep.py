@@ -120,7 +120,7 @@ def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
         output.print(f"Mean ± standard error{', in the last round' if played > 1 else ''}")
         rows = [
             [worded(row[name]) for name in sweep.axes]
-            + [f"{number(row[name])} ± {number(row[f'{name}_se'])}".removesuffix(" ± -") for name in metrics]
+            + [_estimate(row[name], row[f"{name}_se"]) for name in metrics]
             for row in cells.to_dict("records")
         ]
         print_table([*sweep.axes, *metrics], rows)
@@ -130,6 +130,16 @@ def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
     output.print(
         printable(f"Results are in {out}: summary.csv, sweep.png, runs/, scenario.toml"), soft_wrap=True
     )
+
+
+def _estimate(mean: float, error: float) -> str:
+    """Both to the second figure of the error."""
+    from gameable.views.names import number
+
+    if not 1e-6 < error < 1e12:
+        return number(mean)
+    places = max(0, 1 - math.floor(math.log10(error)))
+    return f"{mean:,.{places}f} ± {error:,.{places}f}"
 
 
 def _failures(sweep: "Sweep", out: Path) -> str:

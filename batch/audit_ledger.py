@@ -12,7 +12,9 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from gameable.agents.accounts import paid
-from gameable.core.metrics import Facts, tally, utility
+from gameable.core.arrays import Array
+from gameable.core.metrics import Facts, Metrics, tally, utility
+from gameable.core.parameters import Parameters
 from gameable.core.rules import Rule
 from gameable.model.results import Result
 from gameable.model.setup import Setup
@@ -20,7 +22,7 @@ from gameable.model.simulation import StrategicModel
 
 CONFIDENCE = 0.95
 _UPPER = (1 + CONFIDENCE) / 2
-_NOT_SUMS = ("improvement_share", "social_burden", "shut_out")
+_NOT_SUMS = ("improvement_share", "social_burden", "shut_out", "accuracy", "accuracy_before")
 
 
 class Estimate(NamedTuple):
@@ -67,35 +69,34 @@ def play(setup: Setup, seed: int) -> Played:
         fakes=(people.fake != 0).any(axis=-1),
         payoff=payoff / model.round,
     )
-    ledger = _ledger(facts, setup, people.arrivals.qualified[0])
-    ledger["effort"] = effort[0] / model.round
-    held_out = model.institution.held_out(crowd)
-    ledger["held_out"] = False if held_out is None else held_out[0]
-    ledger["group"] = 0 if people.arrivals.group is None else people.arrivals.group[0]
-    return Played(Result(model), ledger, *rules)
+    arrivals, held_out = people.arrivals, model.institution.held_out(crowd)
+    columns = _tallied(facts, setup.parameters, arrivals.qualified[0]) | {
+        "effort": effort[0] / model.round,
+        "held_out": 0 if held_out is None else held_out[0],
+        "group": 0 if arrivals.group is None else arrivals.group[0],
+    }
+    cells = np.array(np.broadcast_arrays(*columns.values()), dtype=float)
+    return Played(Result(model), pd.DataFrame(cells.T, columns=list(columns), copy=False), *rules)
 
 
-def _ledger(facts: Facts, setup: Setup, arrived_qualified: np.ndarray) -> pd.DataFrame:
+def _tallied(facts: Facts, parameters: Parameters, arrived_qualified: Array) -> Metrics:
     # Each person is tallied as a run of their own.
     shape = 1, len(arrived_qualified)
     alone = Facts(*(np.broadcast_to(getattr(facts, field.name), shape).T for field in fields(Facts)))
-    metrics = tally(alone, setup.parameters)
-    ledger = pd.DataFrame(
-        {name: each for name, each in metrics.items() if name not in _NOT_SUMS}, dtype=float
-    )
-    accepted = (ledger.tp + ledger.fp).to_numpy()
-    return ledger.assign(
-        accepted_before=ledger.tp_before + ledger.fp_before,
-        accepted=accepted,
-        honest_fp=ledger.fp - ledger.gamed_fp,
-        gamed_tp=ledger.gamed - ledger.gamed_fp,
-        in_vain=ledger.movers * (1 - accepted),
-        delta_utility=ledger.institution_utility - ledger.institution_utility_before,
+    own = {name: each for name, each in tally(alone, parameters).items() if name not in _NOT_SUMS}
+    accepted = own["tp"] + own["fp"]
+    return own | {
+        "accepted_before": own["tp_before"] + own["fp_before"],
+        "accepted": accepted,
+        "honest_fp": own["fp"] - own["gamed_fp"],
+        "gamed_tp": own["gamed"] - own["gamed_fp"],
+        "in_vain": own["movers"] * (1 - accepted),
+        "delta_utility": own["institution_utility"] - own["institution_utility_before"],
         # Were the features mere signs of the outcome, improving them would change nobody's.
-        utility_not_causal=utility(
-            accepted * arrived_qualified, accepted * ~arrived_qualified, setup.parameters
+        "utility_not_causal": utility(
+            accepted * arrived_qualified, accepted * ~arrived_qualified, parameters
         ),
-    )
+    }
 
 
 def share(hits: float, among: float) -> Estimate:

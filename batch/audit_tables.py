@@ -57,7 +57,7 @@ def groups_table(audited: Played) -> pd.DataFrame:
     names, rows = audited.result.model.setup.source.groups, []
     for code, members in audited.ledger.groupby("group") if names else ():
         size, sums = len(members), members.sum()
-        row = {"group": names[code], "people": size, "gamed": int(sums.gamed)}
+        row = {"group": names[int(code)], "people": size, "gamed": int(sums.gamed)}
         row |= share(sums.gamed, size).columns("gamed_rate")
         for when in ("_before", ""):
             tp, fp, fn, tn = (sums[f"{name}{when}"] for name in ("tp", "fp", "fn", "tn"))

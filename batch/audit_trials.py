@@ -95,7 +95,7 @@ def _unseen(setup: Setup, audited: Played) -> np.ndarray | None:
     p = setup.parameters
     if not p.holdout or setup.source.table is None or p.retrains or p.turnover:
         return None
-    fitted_to = audited.result.model.crowd.people.arrivals.rows[0][~audited.ledger.held_out]
+    fitted_to = audited.result.model.crowd.people.arrivals.rows[0][audited.ledger.held_out == 0]
     rows = setup.source.draw(draw_seed(setup.source, p, 0), int(p.n_people or 0)).rows[0]
     unseen = ~np.isin(rows, fitted_to)
     return unseen if unseen.sum() > 1 else None

@@ -83,7 +83,7 @@ def _through(values: list[float], audited: float) -> list[float]:
 
 
 def _effects(ledger: pd.DataFrame, people: int) -> dict[str, float]:
-    effects = {}
+    effects: dict[str, float] = {}
     for name in ("movers", "improvers", "fakers", "gamed", "gamed_fp", "in_vain"):
         effects |= count(ledger[name], people).columns(name)
     for name in ("delta_tp", "delta_fp", "delta_utility", "effort"):

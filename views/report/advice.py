@@ -5,7 +5,7 @@ import pandas as pd
 from gameable.batch.audit import Audit
 from gameable.batch.audit_ledger import Estimate
 from gameable.batch.audit_policy import Option
-from gameable.views.report.assumptions import fitted_here
+from gameable.views.report.assumptions import fitted_here, may_remember
 from gameable.views.report.formats import (
     amount,
     change,
@@ -36,15 +36,17 @@ def recommendation(audit: Audit) -> tuple[str, str]:
             )
         return "Keep the threshold and the feedback as they are.", detail
     effect = {name: each.value for name, each in option.effects.items()}
+    doubts = [each for each in (_fragility(audit), _flattery(audit)) if each]
     sentences = [
         f"On fresh seeds that changes utility by {with_interval(option.gain)}: you accept "
         f"{more_or_fewer(effect['fp'], 'bad applicant')} and {more_or_fewer(effect['tp'], 'good one')}.",
         _price_for_applicants(audit, option),
         _regardless_of_response(option),
-        _robustness(audit),
-        _flattery(audit),
+        *(doubts or ["It gains at all the other costs tried, and when people aim past the line."]),
     ]
-    return f"Recommended: {action(audit, option)}.", " ".join(filter(None, sentences))
+    verdict = "Recommended with doubts" if doubts else "Recommended"
+    headline = f"{verdict}: {action(audit, option)}, to gain {amount(option.gain.value)}."
+    return headline, " ".join(filter(None, sentences))
 
 
 def action(audit: Audit, option: Option) -> str:
@@ -131,11 +133,11 @@ def _regardless_of_response(option: Option) -> str:
     return f"{part} of the gain would be there even if nobody responded."
 
 
-def _robustness(audit: Audit) -> str:
+def _fragility(audit: Audit) -> str:
     rows = [row for _, row in audit.tables["costs"].iterrows() if row.parameter != "as_audited"]
     unclear = [row for row in rows if Estimate.read(row, "policy_gain").sign <= 0]
     if not unclear:
-        return "It gains at all the other costs tried, and when people aim past the line."
+        return ""
     worst = min(unclear, key=lambda row: row.policy_gain)
     return (
         f"The advice is fragile: it shows no clear gain in {len(unclear)} of {len(rows)} other cases, and "
@@ -144,8 +146,7 @@ def _robustness(audit: Audit) -> str:
 
 
 def _flattery(audit: Audit) -> str:
-    """A flexible model remembers its training labels, which makes a stricter threshold look wise."""
-    if audit.first_rule.linear is not None or audit.out_of_sample:
+    if not may_remember(audit):
         return ""
     if fitted_here(audit):
         return (

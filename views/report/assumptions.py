@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gameable.batch.audit import Audit
 from gameable.core.costs import Costs
 from gameable.core.features import Feature
@@ -27,12 +29,16 @@ _TOLD_ELSEWHERE = (
     *("threshold", "learner", "track_people"),
 )
 _FEW_PEOPLE = 200
+WILD = 100  # spreads from the median
+_FEW_WILD = 0.001  # of the rows
 
 
 class Column(NamedTuple):
     name: Any
     can_be: str
     reason: str
+    missing: int
+    wild: int
 
 
 class Setting(NamedTuple):
@@ -66,6 +72,11 @@ def fitted_here(audit: Audit) -> bool:
     return p.weights is None and getattr(audit.first_rule, "estimator", None) is not p.learner
 
 
+def may_remember(audit: Audit) -> bool:
+    """A flexible model recalls its training labels, so gaming looks worse and a strict threshold wiser."""
+    return audit.first_rule.linear is None and not audit.out_of_sample
+
+
 def rule_origin(audit: Audit) -> str:
     p = audit.result.parameters
     if not fitted_here(audit):
@@ -79,8 +90,8 @@ def rule_origin(audit: Audit) -> str:
             f"The rule is {rule_name(audit)}, fitted here to {among} and judged in sample, so it makes "
             "fewer errors than it would on new ones."
         )
-        if audit.first_rule.linear is None:
-            origin += " So flexible a model remembers whom to reject, which overstates how bad the gamed are."
+        if not p.holdout:
+            origin += " Set holdout to judge it on people that it has not seen."
     if audit.out_of_sample:
         origin += " That does not apply to §3, §4, §6 and §7, which count only people it was not fitted to."
     if audit.first_rule.linear is not None:
@@ -103,27 +114,52 @@ def caveat(audit: Audit) -> tuple[str, str]:
             parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
     if fitted_here(audit):
         parts.append("The model was fitted here, so it looks better than it would on new applicants.")
+        if may_remember(audit):
+            parts.append("It remembers whom to reject, which overstates the harm of gaming.")
+    wildest = max(columns(audit), key=lambda each: each.wild)
+    if (
+        fitted_here(audit)
+        and audit.first_rule.linear is not None
+        and wildest.wild > _FEW_WILD * setup.source.size
+    ):
+        parts.append(
+            f"Wild values, most of all in {quoted(wildest.name)}, pull a linear model off course: cap them, "
+            "or audit your own model."
+        )
+    if _no_better_than_open_doors(audit):
+        parts.append("Even before anyone responds, the rule does no better than accepting everyone.")
     if audit.people < _FEW_PEOPLE:
         parts.append(f"With only {amount(audit.people)} applicants, every figure is rough.")
     return "This is a simulation, not an observation of gaming.", " ".join(parts)
 
 
 def columns(audit: Audit) -> list[Column]:
-    setup = audit.result.model.setup
+    """Each input, with how many of its cells in the whole table are missing or wild."""
+    setup, rows = audit.result.model.setup, []
+    schema, table = setup.source.schema, setup.source.table
     reasons = setup.origin.inference.reasons if setup.origin.inference else {}
-    return [
-        Column(
-            name, _CHANGES["none" if each.categorical else each.change], reasons.get(name) or _stated(each)
-        )
-        for name, each in setup.source.schema.features.items()
-    ]
+    for name, feature in schema.features.items():
+        missing, wild = 0 if table is None else int(table[name].isna().sum()), 0
+        if table is not None and not feature.categorical:
+            place, values = schema.names.index(name), table[name].to_numpy(dtype=float, na_value=np.nan)
+            wild = int((np.abs(values - schema.median[place]) > WILD * schema.spread[place]).sum())
+        can_be = _CHANGES["none" if feature.categorical else feature.change]
+        rows.append(Column(name, can_be, reasons.get(name) or _stated(feature), missing, wild))
+    return rows
+
+
+def _no_better_than_open_doors(audit: Audit) -> bool:
+    p = audit.result.parameters
+    good, bad = (audit.outcome(name, "before").value for name in ("fn", "tn"))
+    return good + bad > 0 and p.tp_gain * good >= p.fp_loss * bad
 
 
 def left_out(audit: Audit) -> dict[Any, str]:
     origin, p = audit.result.model.setup.origin, audit.result.parameters
     if origin.table is None or origin.inference is None:
         return {}
-    known = {p.group: "It is the group.", p.label: "It is the label.", **origin.inference.left_out}
+    known: dict[Any, str] = {p.group: "It is the group.", p.label: "It is the label."}
+    known |= origin.inference.left_out
     unused = (name for name in origin.table.frame.columns if name not in origin.source.schema.features)
     return {name: known.get(name, "The scenario does not list it.") for name in unused}
 

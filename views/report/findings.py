@@ -38,8 +38,9 @@ def findings(audit: Audit) -> list[Finding]:
         ("outcomes", _gaming(audit)),
         ("outcomes", _harm(audit)),
         ("features", _features(audit)),
-        ("groups", _groups(audit)),
+        ("map", _transparency(audit)),
         ("behaviours", _behaviours(audit)),
+        ("groups", _groups(audit)),
         ("policy", advice.recommendation(audit)),
         ("policy", advice.checks(audit)),
         ("costs", _dependence(audit)),
@@ -173,20 +174,42 @@ def _rate_of(group: pd.Series) -> str:
     return f"{percent(rate.value)} of group {quoted(group.group)} ({span(rate, percent)})"
 
 
+def _transparency(audit: Audit) -> Words:
+    p, gamed = audit.result.parameters, audit.tables["map"].set_index(["feedback_noise", "detection"]).gamed
+    if not gamed.any():
+        return None
+    by_detection, by_noise = gamed.xs(p.feedback_noise), gamed.xs(p.detection, level="detection")
+    return (
+        f"The number gamed in {_ranges(gamed, signed=False)} as feedback and detection vary.",
+        f"From the weakest detection tried to the strongest, it goes from {amount(by_detection.iloc[0])} to "
+        f"{amount(by_detection.iloc[-1])}; from the clearest feedback to the vaguest, from "
+        f"{amount(by_noise.iloc[0])} to {amount(by_noise.iloc[-1])}{_basis(audit)}.",
+    )
+
+
+def _basis(audit: Audit) -> str:
+    """Why a what-if figure for the audited setting may differ from the audited run's own."""
+    if audit.out_of_sample:
+        return " (estimated from the held-out applicants)"
+    if audit.trial_people != audit.people:
+        return f" (estimated from a sample of {amount(audit.trial_people)})"
+    return f" (means of {audit.trial_runs} runs)" if audit.trial_runs > 1 else ""
+
+
 def _behaviours(audit: Audit) -> Words:
     table = audit.tables["behaviours"].set_index("behaviour").loc[["rational", "imitating", "biased"]]
     if not table.gamed.any():
         return None
     worst = table.gamed.idxmax()
-    ahead = table.index[table.gamed_high >= table.gamed_low[worst]]
-    if len(ahead) == len(table):
+    behind = table.index[table.gamed_high < table.gamed_low[worst]]
+    if behind.empty:
         headline = "How people decide makes no clear difference to the gaming."
     else:
-        headline = f"{listed(ahead).capitalize()} people game the rule most."
+        headline = f"{listed(behind).capitalize()} people game their way in less often than {worst} ones."
     rational, imitating, biased = map(amount, table.gamed)
     return headline, (
         f"The number gamed in is {rational} if all respond rationally, {imitating} if {IMITATING:.0%} "
-        f"imitate their peers, and {biased} if all misjudge the weights."
+        f"imitate their peers, and {biased} if all misjudge the weights{_basis(audit)}."
     )
 
 
@@ -205,7 +228,7 @@ def _dependence(audit: Audit) -> Words:
         headline = "The response has no clear effect on your utility at any of the costs tried."
     detail = (
         f"{tried} the number gamed in {_ranges(table.gamed, signed=False)}, and the change in utility "
-        f"{_ranges(table.delta_utility, signed=True)}."
+        f"{_ranges(table.delta_utility, signed=True)}{_basis(audit)}."
     )
     return headline, detail
 

@@ -1,0 +1,153 @@
+"""`gameable audit`, from a raw file to its folder."""
+
+import csv
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import skops.io
+from audit_cases import Page, applicants
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import gameable
+from gameable.batch import audit, audit_trials
+from gameable.batch.audit_subject import prepare_subject
+from gameable.cli import main
+
+SCRIPT, FORMULA, MATH = "<script>alert(1)</script>", "=1+1", "$x_{$"
+GERMAN = Path(__file__).resolve().parents[3] / "shared" / "data" / "SouthGermanCredit.asc"
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as ending:
+        main(["audit", *map(str, arguments)])
+    return ending.value.code
+
+
+def contents(folder, pattern="*"):
+    return {each.name: each.read_bytes() for each in folder.glob(pattern)}
+
+
+@pytest.fixture
+def one_run_each(monkeypatch):
+    monkeypatch.setattr(audit_trials, "_MOST_REPLICATES", 1)
+    monkeypatch.setattr(audit_trials, "FRESH_SEEDS", 1)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The audit of a table with odd names, missing cells, a wild value and a tiny group."""
+    home, table = tmp_path_factory.mktemp("audit"), applicants()
+    table.loc[::9, "income"], table.loc[5, "debt"] = None, 1e9
+    table["region"] = table.region.map({"north": SCRIPT, "south": FORMULA}).mask(table.index < 2, MATH)
+    table = table.rename(columns={"income": SCRIPT, "debt": FORMULA, "region": MATH})
+    table.assign(id=range(len(table))).to_csv(home / "loans.txt", sep=";", decimal=",", index=False)
+    labels = "--label", "repaid", "--favorable", 1, "--group", MATH
+    assert command(home / "loans.txt", *labels, "--seed", 3, "--out", home / "out") == 0
+    return home / "out"
+
+
+def test_the_page_stands_alone_and_names_stay_text(folder):
+    html = (folder / "report.html").read_text(encoding="utf-8")
+    page = Page(html)
+    assert not page.tags & {"script", "img", "iframe", "object"}
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert not any(each in html for each in ("url(", "@import", str(folder.parent)))
+    assert {SCRIPT, FORMULA} <= set(page.tables["features-table"])
+    assert {SCRIPT, FORMULA, f"{MATH} too few to judge"} <= set(page.tables["groups-table"])
+
+
+def test_the_page_lists_what_was_assumed(folder):
+    text = Page((folder / "report.html").read_text(encoding="utf-8")).text
+    for words in ("178 missing cells", "1 wild value", "It numbers the rows.", "comma as the decimal mark"):
+        assert words in text
+    for words in ("judged in sample", "cause the outcome", "The seed is 3.", "scikit-learn"):
+        assert words in text
+
+
+def test_no_csv_cell_is_a_formula(folder):
+    for path in folder.glob("*.csv"):
+        with path.open(encoding="utf-8", newline="") as file:
+            assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row), path.name
+    assert f"'{FORMULA}" in set(pd.read_csv(folder / "audit_features.csv").feature)
+
+
+def test_the_tables_agree_with_the_run(folder):
+    metrics = pd.read_csv(folder / "metrics.csv").iloc[0]
+    outcomes = pd.read_csv(folder / "audit_outcomes.csv", index_col="measure")
+    assert outcomes.loc["fp", ["before", "after"]].tolist() == [metrics.fp_before, metrics.fp]
+    assert pd.read_csv(folder / "audit_groups.csv").gamed.sum() == metrics.gamed > 0
+
+
+def test_the_saved_scenario_gives_the_same_numbers(folder, tmp_path, capsys):
+    assert command(folder / "scenario.toml", "--out", tmp_path) == 0
+    assert contents(tmp_path, "*.csv") == contents(folder, "*.csv")
+    assert "game their way in" in capsys.readouterr().out
+
+
+def test_a_failed_audit_leaves_the_earlier_one(folder, monkeypatch):
+    before = contents(folder)
+    monkeypatch.setattr("gameable.views.report.files.render_report", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        gameable.audit("bias-regions", out=folder)
+    assert contents(folder) == before
+
+
+def test_a_users_own_report_is_safe_and_refused_before_the_work(tmp_path, monkeypatch, capsys):
+    (tmp_path / "report.html").write_text("mine")
+    monkeypatch.setattr(audit, "run_audit", None)
+    assert command("lending", "--out", tmp_path) == 2
+    assert "was not written by gameable" in capsys.readouterr().err
+    assert contents(tmp_path) == {"report.html": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["loans.csv"], "Say which column holds the outcome"),
+        (["absent.csv", "--label", "repaid"], "absent.csv"),
+        (["lendng"], "Did you mean 'lending'"),
+        (["loans.csv", "--label", "repaid", "--set", "label=debt"], "disagree"),
+        (["loans.csv", "--set", "data=loans.csv"], "given twice"),
+        (["loans.csv", "--trust-pickle"], "Add --model"),
+    ],
+)
+def test_bad_input_is_worded(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    applicants(50).to_csv("loans.csv")
+    assert command(*arguments, "--out", "out") == 2
+    assert message in capsys.readouterr().err
+    assert not Path("out").exists()
+
+
+def test_tables_and_scenarios_are_told_apart_by_their_content(tmp_path):
+    applicants(50).to_csv(tmp_path / "loans")
+    (tmp_path / "study.txt").write_text('data = "loans"\nlabel = "repaid"\nfavorable = 1\nn_people = 20')
+    assert prepare_subject(tmp_path / "loans", {"label": "repaid", "favorable": 1}).parameters.n_people == 50
+    assert prepare_subject(tmp_path / "study.txt", {}).parameters.n_people == 20
+
+
+@pytest.mark.usefixtures("one_run_each")
+def test_a_users_forest_is_used_as_it_is(tmp_path):
+    table = applicants(100)
+    inputs, forest = table[["income", "debt"]], RandomForestClassifier(5, max_depth=4, random_state=0)
+    model = make_pipeline(StandardScaler(), forest).fit(inputs, table.repaid)
+    skops.io.dump(model, tmp_path / "model.skops")
+    table.to_excel(tmp_path / "loans.xlsx", index=False)
+    given = "--label", "repaid", "--favorable", 1, "--model", tmp_path / "model.skops"
+    assert command(tmp_path / "loans.xlsx", *given, "--out", tmp_path / "out") == 0
+    page = Page((tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
+    assert page.row("outcomes-table", "Accepted")[0][0] == model.predict(inputs).sum()
+    assert "your Pipeline (RandomForestClassifier), used as it was given" in page.text
+    assert "It is not linear" in page.text
+
+
+@pytest.mark.skipif(not GERMAN.exists(), reason="the South German Credit data are not here")
+@pytest.mark.usefixtures("one_run_each")
+def test_german_credit(tmp_path):
+    assert command(GERMAN, "--label", "kredit", "--favorable", 1, "--out", tmp_path) == 0
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert sum(page.row("outcomes-table", row)[0][0] for row in ("True positives", "False negatives")) == 700
+    assert set(page.tables["features-table"]) == {"Feature", "laufzeit", "hoehe"}

@@ -1,0 +1,131 @@
+"""The findings say what the numbers say, in each kind of case."""
+
+import re
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from audit_cases import Page, applicants
+
+import gameable
+from gameable.batch.audit import run_audit
+from gameable.batch.audit_ledger import Estimate
+from gameable.model.setup import prepare
+from gameable.views.report import formats
+
+TABLE = {"label": "repaid", "favorable": 1}
+
+
+def said(report):
+    page = Page(report.html).text
+    assert all(" ".join(finding.split()) in page for finding in report.findings)
+    assert not re.search(r"\b(nan|inf)\b|−0\b(?!\.)", page)
+    return " ".join(report.findings)
+
+
+def with_table(report, name, **columns):
+    return replace(report, tables=report.tables | {name: report.tables[name].assign(**columns)})
+
+
+@pytest.fixture(scope="module")
+def usual():
+    return gameable.audit("lending", fp_loss=3)
+
+
+def test_nobody_moves():
+    text = said(gameable.audit("transparency", budget=0))
+    assert text.startswith("Nobody responds, so the rule is not gamed. It rejects")
+    assert "Nobody responds at the other costs tried." in text
+    assert "of the faking" not in text
+    assert "Better checks" not in text
+
+
+def test_everyone_is_accepted_and_nothing_beats_that():
+    table = applicants(200).assign(repaid=[0] + [1] * 199)
+    text = said(gameable.audit(table, **TABLE))
+    assert "It accepts all 200 applicants" in text
+    assert "Keep the threshold and the feedback as they are." in text
+
+
+def test_people_improve_but_nobody_games():
+    report = gameable.audit("transparency", fake_cost=10)
+    text = said(report)
+    assert text.startswith("Nobody games their way in.")
+    assert (
+        f"{report.result.metrics.improvers[0]} applicants respond by really improving. Nobody fakes." in text
+    )
+    assert "No group column was named" in report.html
+
+
+def test_gaming_helps_a_rule_that_is_too_strict():
+    report = gameable.audit("transparency", weights=[1], threshold=0.9, detection=0, benefit=0.3)
+    text = said(report)
+    assert f"The response helps you: utility rises by {report.result.metrics.gamed[0]}." in text
+    assert "the gaming itself pays you" in text
+    assert "Recommended: lower the bar to a score of 0.8, to gain" in text
+    assert "Applicants are better off" in text
+    assert "It is the furthest one tried" in report.html
+
+
+def test_groups_are_compared_only_where_they_can_be(usual):
+    rates = {"gamed_rate": [0.1, 0.3], "gamed_rate_low": [0.08, 0.25], "gamed_rate_high": [0.12, 0.35]}
+    apart = with_table(usual, "groups", group=[1, 2], **rates)
+    assert "Group “2” games its way in more often than “1”." in said(apart)
+    assert "No group clearly games" in said(with_table(apart, "groups", gamed_rate_high=0.35))
+    tiny = with_table(apart, "groups", people=[997, 3])
+    assert "The groups cannot be compared. 1 group of fewer than 30 people is too small" in said(tiny)
+
+
+def test_a_winner_that_fails_on_fresh_seeds_is_not_recommended(usual):
+    assert "Recommended: raise the bar" in said(usual)
+    unsure = usual.candidate.effects | {"institution_utility": Estimate(2, -3, 7)}
+    text = said(replace(usual, options=[replace(usual.candidate, effects=unsure)]))
+    assert "Recommended" not in text
+    assert "did not hold up on fresh seeds, where it changed utility by +2 (95% interval −3 to +7)" in text
+
+
+def test_advice_on_a_knife_edge_is_called_fragile(usual):
+    costs = usual.tables["costs"]
+    gain = pd.Series(50.0, costs.index).mask(costs.parameter == "margin", -20.0)
+    text = said(
+        with_table(usual, "costs", policy_gain=gain, policy_gain_low=gain - 5, policy_gain_high=gain + 5)
+    )
+    assert "Recommended with doubts" in text
+    assert "fragile: it shows no clear gain in 1 of 9 other cases" in text
+    assert "−20 if people aim past the line" in text
+
+
+def test_a_conclusion_that_turns_on_the_costs_says_so(usual):
+    assert "clearly harms you at all the costs tried" in said(usual)
+    turning = with_table(usual, "costs", delta_utility_low=[1] + [-9] * 9, delta_utility_high=[9] + [-1] * 9)
+    assert "Whether the response helps or harms you depends on the assumed costs." in said(turning)
+
+
+def test_checks_are_never_offered_as_free(usual):
+    assert "takes checks to be free and never wrong" in said(usual)
+
+
+def test_progress_runs_to_its_end_and_can_stop_the_audit():
+    seen = []
+    run_audit(prepare("bias-regions"), 0, progress=lambda done, total: seen.append(done / total))
+    assert seen == sorted(seen)
+    assert (seen[0], seen[-1]) == (0, 1)
+    with pytest.raises(ZeroDivisionError):
+        run_audit(prepare("bias-regions"), 0, progress=lambda done, total: 1 / (3 - done))
+
+
+@pytest.mark.parametrize(
+    ("style", "value", "text"),
+    [
+        (formats.change, -1234.4, "−1,234"),
+        (formats.change, -0.001, "0"),
+        (formats.change, 9.96, "+10"),
+        (formats.quantity, 126_666.7, "127,000"),
+        (formats.quantity, -0.004567, "−0.00457"),
+        (formats.percent, 0.0001, "<0.1%"),
+        (formats.percent, 0.9999, ">99.9%"),
+        (formats.points, -0.0002, "0.0"),
+    ],
+)
+def test_rounding_never_misleads(style, value, text):
+    assert style(value) == text

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gameable.batch.bias_examples import Example, firm_claims, run_example
 from gameable.batch.claims import Claim
+from gameable.batch.errors import SweepError
 from gameable.batch.limits import check_size, checked_count
 from gameable.batch.panel_claims import panel_claims
 from gameable.batch.panels import GRIDS, PANELS, figure_of
@@ -113,9 +114,7 @@ def _run_grid(
         keep_runs=False,
     )
     if len(sweep.failures):
-        raise RuntimeError(
-            f"{len(sweep.failures):,} runs of {name} failed: {sweep.failures.iloc[0].to_dict()}"
-        )
+        raise SweepError(f"{len(sweep.failures):,} runs of {name} failed: {sweep.failures.error[0]}")
     result.summaries[name] = sweep.summary
     return panel_claims(name, sweep.summary, replicates)
 

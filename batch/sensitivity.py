@@ -14,7 +14,7 @@ from gameable.batch.sweeps import run_cells
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import derived_seed
-from gameable.core.validation import check_name, idle_reason, validated
+from gameable.core.validation import check_name, validated
 from gameable.model.measures import metric_names
 from gameable.model.setup import Setup
 
@@ -48,7 +48,6 @@ class Sensitivity:
     samples: int
     replicates: int
     seed: int
-    notes: tuple[str, ...]
 
     @property
     def constant(self) -> bool:
@@ -114,7 +113,7 @@ def run_sensitivity(
         **_indices(problem, values, seed)
     )
     indices = indices.sort_values("total", ascending=False, kind="stable", ignore_index=True)
-    return Sensitivity(metric, indices, points, checked, samples, replicates, seed, _idle(checked, ends))
+    return Sensitivity(metric, indices, points, checked, samples, replicates, seed)
 
 
 def _checked_ranges(ranges: Any) -> dict[str, Range]:
@@ -182,19 +181,6 @@ def _indices(problem: dict[str, Any], values: np.ndarray, seed: int) -> dict[str
         index, reach = found[key], found[f"{key}_conf"]
         columns |= {name: index, f"{name}_low": index - reach, f"{name}_high": index + reach}
     return columns
-
-
-def _idle(names: Iterable[str], ends: list[Setup]) -> tuple[str, ...]:
-    low, high = (
-        end.idle
-        | {
-            name: f"{name} has no effect here: {why}."
-            for name in names
-            if name in ABOUT and (why := idle_reason(name, end.parameters))
-        }
-        for end in ends
-    )
-    return tuple(sentence for name, sentence in high.items() if name in low)
 
 
 def _constant(values: np.ndarray) -> bool:

@@ -17,7 +17,7 @@ from gameable.views.style import BLUE, GREY, INK, REGION_COLOURS, VERMILION
 
 _EXAM_RANGE = 100, 1500
 _CLOUD_RANGES = (-15, 60), (-5, 80)
-_MAP_POINTS = 500
+_MAP_POINTS = 400
 _MAP_OPACITY = 0.6
 
 

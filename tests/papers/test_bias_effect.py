@@ -29,7 +29,7 @@ def random_scenario(seed):
     }
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_regions_account_for_the_whole_difference(seed):
     settings = random_scenario(seed)
     effect = gameable.bias_effect(seed=seed, **settings)

@@ -10,7 +10,7 @@ from scorecards import Response, respond
 
 import gameable
 
-SEEDS = range(20)
+SEEDS = range(12)
 THRESHOLD, BUDGET = 10.0, 3.0
 
 

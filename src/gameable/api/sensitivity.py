@@ -1,13 +1,12 @@
 """`gameable.sensitivity`."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from gameable.api.stored import stored_options
 from gameable.batch.sensitivity import Sensitivity, run_sensitivity
-from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.errors import InputError
 from gameable.data.folders import check_result_folder, result_folder
 from gameable.data.spreadsheets import write_csv
 from gameable.model.saving import scenario_files, write_scenario
@@ -53,8 +52,6 @@ def sensitivity(
         workers=workers,
         progress=progress,
     )
-    for note in result.notes:
-        warnings.warn(note, IdleParameterWarning, stacklevel=2)
     if out is not None:
         with result_folder(out) as folder:
             _write(result, setup, folder)
@@ -63,13 +60,13 @@ def sensitivity(
 
 def _write(result: Sensitivity, setup: Setup, folder: Path) -> None:
     from gameable.views.sensitivity_plots import sensitivity_figure
-    from gameable.views.style import house_style
+    from gameable.views.style import house_style, save_figure
 
     indices, points, picture = (folder / name for name in _FILES)
     write_csv(result.indices, indices)
     write_csv(result.points, points)
     with house_style():
-        sensitivity_figure(result).savefig(picture)
+        save_figure(sensitivity_figure(result), picture)
     options = {"metric": result.metric, "samples": result.samples, "replicates": result.replicates}
     vary = {name: [each.low, each.high] for name, each in result.ranges.items()}
     write_scenario(setup, result.seed, folder, {"sensitivity": {**options, "vary": vary}})

@@ -40,10 +40,12 @@ def command(
         result = reproduce(
             figures or (), replicates=replicates, seed=seed, workers=workers, out=out, progress=progress
         )
-    table = Table("Figure", "Claim", "Verdict", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(
+        "Figure", "Claim", "Verdict", box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False
+    )
     for row in result.claims.itertuples():
         colour = {HOLDS: "green", FAILS: "red"}.get(row.verdict, "yellow")
-        claim = Text.assemble(row.claim, "\n", (f"  {row.evidence}", "dim"))
+        claim = Text.assemble(row.claim, "\n", (row.evidence, "dim"))
         table.add_row(row.figure, claim, Text(row.verdict, colour))
     output.print(table)
     output.print(f"\nPictures, tables and claims.csv are in {printable(out)}", soft_wrap=True)

@@ -31,6 +31,8 @@ def _who_moved(result: "Result") -> str:
     else:
         kinds = {"improved": improvers - both, "faked": fakers - both, "both improved and faked": both}
         opening = f"{number(moves)} of {counted(people, 'person', 'people')} moved"
+    if rounds and moves in kinds.values():
+        return f"{opening}, always {next(kind for kind, count in kinds.items() if count)}."
     return f"{opening}: {_joined([f'{number(count)} {kind}' for kind, count in kinds.items() if count])}."
 
 

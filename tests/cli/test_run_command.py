@@ -79,6 +79,11 @@ def test_a_bare_table_lists_its_assumptions_and_its_folder_replays_into_itself(c
     assert changed - {".gameable-files.json"} == {"scenario.toml", "summary.txt"}
 
 
+def test_one_run_of_a_stored_sweep_says_that_it_is_no_more(command):
+    Path("grid.toml").write_text("seed = 1\n[sweep.vary]\ndetection = [0, 1]")
+    assert "use `gameable sweep`" in command("run", "grid.toml")
+
+
 def test_python_writes_the_same_folder(command):
     command("run", "--set", "detection=0.7", "--out", "typed")
     gameable.run(detection=0.7, out="called")

@@ -22,7 +22,7 @@ def validated(settings: Mapping[str, Any]) -> Parameters:
     """Check each setting's type and range, and that they do not contradict one another."""
     parameters = _parsed(settings)
     if parameters.groups is not None:
-        groups = {group: _overrides(group, each) for group, each in parameters.groups.items()}
+        groups = {_plain(group): _overrides(group, each) for group, each in parameters.groups.items()}
         parameters = parameters.model_copy(update={"groups": groups or None})
     for group in (None, *(parameters.groups or ())):
         _check_shares(parameters.for_group(group), group)

@@ -1,5 +1,6 @@
 """A scenario that has been checked and made ready to run, any number of times."""
 
+import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -53,7 +54,7 @@ class Setup:
         """A sentence for each parameter that was changed but can have no effect."""
         p, usual = self.parameters, {**_DEFAULTS, **preset_settings(self.settings)}
         changed = [name for name in ABOUT if ABOUT[name].needs and _differs(getattr(p, name), usual[name])]
-        reasons = {name: idle_reason(name, p) for name in changed}
+        reasons = {name: idle_reason(name, p) for name in changed if name in self.settings}
         for group, overrides in (p.groups or {}).items():
             alone = p.for_group(group).model_copy(update={"groups": None})
             reasons |= {f"groups.{group}.{name}": idle_reason(name, alone) for name in overrides}
@@ -103,8 +104,8 @@ def _scenario(scenario: str | Path | None) -> Scenario:
     name = str(scenario).strip().lower().replace("_", "-")
     if isinstance(scenario, str) and name in PRESETS:
         return Scenario({"preset": name})
-    path = Path(scenario).expanduser()
-    if not path.suffix and len(path.parts) < 2 and not path.exists():
+    path = Path(os.path.expanduser(scenario))  # noqa: PTH111  Path's own raises on an unknown user
+    if not path.suffix and len(path.parts) < 2 and not os.path.lexists(path):
         raise InputError(f"There is no preset or file {str(scenario)!r}. {near_name_hint(name, PRESETS)}")
     return read_scenario(path)
 

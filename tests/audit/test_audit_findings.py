@@ -62,7 +62,7 @@ def test_gaming_helps_a_rule_that_is_too_strict():
     text = said(report)
     assert f"The response helps you: utility rises by {report.result.metrics.gamed[0]}." in text
     assert "the gaming itself pays you" in text
-    assert "Recommended: lower the bar to a score of 0.8, to gain" in text
+    assert "lower the bar to a score of 0.8, to gain" in text
     assert "Applicants are better off" in text
     assert "It is the furthest one tried" in report.html
 

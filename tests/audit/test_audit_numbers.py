@@ -127,12 +127,15 @@ def test_what_ifs_equal_plain_runs(page):
     assert page.row("costs-table", "improving costs twice")[1][0] == dearer.delta_fp
 
 
-def test_the_advice_gains_what_fresh_runs_gain(page, report):
-    gains = []
-    for seed in (derived_seed(SEED, f"audit/{each}") for each in range(3)):
-        new, old = (run(seed, **changes).people for changes in (report.recommended.changes, {}))
-        gains.append(worth(new.accepted, new.qualified) - worth(old.accepted, old.qualified))
-    assert page.row("options-table", "Your utility")[0] == shown(student(np.mean(gains, axis=0)))
+def test_each_option_gains_what_fresh_runs_gain(page, report):
+    def worth_with(changes):
+        runs = (run(derived_seed(SEED, f"audit/{each}"), **changes).people for each in range(3))
+        return np.mean([worth(each.accepted, each.qualified) for each in runs], axis=0)
+
+    current = worth_with({})
+    gains = [shown(student(worth_with(option.changes) - current)) for option in report.options]
+    assert page.row("options-table", "Your utility") == gains
+    assert [option.kind for option in report.options] == ["policy", "detection", "verify", "verify"]
     assert "detection" not in report.recommended.changes
 
 

@@ -59,9 +59,10 @@ def action(audit: Audit, option: Option) -> str:
     steps = []
     if (shift := changes.get("threshold_shift")) is not None:
         step = f"{'raise' if shift > p.threshold_shift else 'lower'} the bar"
-        if cutoff := audit.cutoff:
-            value = f"{cutoff.value:.1%}" if cutoff.scale == "probability" else f"{cutoff.value:,.5g}"
-            step += f" to a {'predicted ' * (cutoff.scale == 'probability')}{cutoff.scale} of {value}"
+        if audit.cutoff and audit.cutoff.scale == "probability":
+            step += f" to a {audit.cutoff.value:.1%} chance of a good outcome"
+        elif audit.cutoff:
+            step += f" to a score of {audit.cutoff.value:,.5g}"
         steps.append(step)
     if (noise := changes.get("feedback_noise")) is not None:
         steps.append(f"be {'vaguer' if noise > p.feedback_noise else 'clearer'} about where the line is")

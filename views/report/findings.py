@@ -190,9 +190,9 @@ def _transparency(audit: Audit) -> Words:
 def _basis(audit: Audit) -> str:
     """Why a what-if figure for the audited setting may differ from the audited run's own."""
     if audit.out_of_sample:
-        return " (estimated from the held-out applicants)"
+        return " (scaled from the held-out applicants)"
     if audit.trial_people != audit.people:
-        return f" (estimated from a sample of {amount(audit.trial_people)})"
+        return f" (scaled from a sample of {amount(audit.trial_people)})"
     return f" (means of {audit.trial_runs} runs)" if audit.trial_runs > 1 else ""
 
 

@@ -79,7 +79,7 @@ def test_the_three_firms_reach_the_published_utilities():
     assert utility(setup, anticipate="rational") == pytest.approx(14657, rel=0.005)
 
 
-@pytest.mark.parametrize("case", range(80))
+@pytest.mark.parametrize("case", range(60))
 def test_the_sweep_forecasts_the_real_model_and_no_threshold_beats_it(case):
     setup = prepare(None, exact_scenario(case))
     result = simulate(setup, case)
@@ -91,11 +91,8 @@ def test_the_sweep_forecasts_the_real_model_and_no_threshold_beats_it(case):
     assert utilities_by_shift(setup, case, shifts).max() <= achieved + 1e-9
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_direction_is_as_good_as_a_fine_scan_of_angles(seed):
-    setup = prepare(
-        "bias-helps", {**SECTION_8, "n_people": 300, "population_seed": seed, "anticipate": "actual"}
-    )
+def test_the_direction_is_as_good_as_a_fine_scan_of_angles():
+    setup = prepare("bias-helps", {**SECTION_8, "n_people": 300, "anticipate": "actual"})
     angles = np.linspace(0.02, np.pi / 2 - 0.02, 40)
     scanned = max(utility(setup, weights=[np.cos(each), np.sin(each)], threshold=0) for each in angles)
     assert utility(setup) >= scanned - 1

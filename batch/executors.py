@@ -8,12 +8,11 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 
 from gameable.batch.engines import Advance, Outcome
-from gameable.batch.jobs import Finished, Job, Pool
+from gameable.batch.jobs import Finished, Job, Pool, UnsendableError
 from gameable.batch.local_pool import LocalPool, can_fork
 from gameable.batch.plan import Task
 from gameable.batch.store import Store
 from gameable.batch.tasks import rough_seconds
-from gameable.core.errors import InputError
 from gameable.model.blocks import run_block
 
 # The seconds of work that make one more worker pay.
@@ -66,10 +65,9 @@ class Executor:
                 pace = min(paces[-2:]) if len(paces) > 1 or paces[0] * task.runs > _PAYS_FRESH else 0.0
         if self._todo:
             try:
-                pool = self._local_pool(workers)
-            except InputError:
-                return  # it cannot be sent to other processes, so it all runs here
-            yield from self._through(pool)
+                yield from self._through(self._local_pool(workers))
+            except UnsendableError:  # so it all runs here
+                self._todo = deque(task for task in self._tasks if task not in self._stored)
 
     def _paying(self, seconds: float) -> int:
         plan = self._job.plan

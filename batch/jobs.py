@@ -15,6 +15,13 @@ from gameable.core.errors import InputError
 _LARGEST_REUSED_BYTES = 30_000_000
 
 
+class UnsendableError(InputError):
+    def __init__(self, cause: object) -> None:
+        super().__init__(
+            f"Your agents or estimator cannot be sent to other processes: {cause}. Use workers=1."
+        )
+
+
 class Finished(NamedTuple):
     outcome: Outcome
     parquet: bytes | None  # where there is a folder to write it to
@@ -41,9 +48,7 @@ class Job:
         try:
             return cloudpickle.dumps(self)
         except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
-            raise InputError(
-                f"Your agents or estimator cannot be sent to other processes: {error}. Use workers=1."
-            ) from error
+            raise UnsendableError(error) from error
 
 
 class Pool(Protocol):

@@ -17,10 +17,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import wait
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from gameable.batch.errors import SweepError
-from gameable.batch.jobs import Finished, Job
+from gameable.batch.jobs import Finished, Job, UnsendableError
 from gameable.batch.plan import Plan, Task
 
 _TASKS_EACH = 2  # so that a worker has its next task in hand
@@ -54,8 +54,10 @@ class LocalPool:
             except (EOFError, OSError):
                 self._bury(worker)
                 continue
-            if isinstance(message, str):
-                raise SweepError(f"A worker process failed with {message}. Try workers=1.")
+            if isinstance(message, _Fault):
+                if message.loading:
+                    raise UnsendableError(message.text)
+                raise SweepError(f"A worker process failed with {message.text}. Try workers=1.")
             if message is None:
                 worker.send(self._pickled)
                 worker.ready = True
@@ -102,6 +104,11 @@ class LocalPool:
             )
 
 
+class _Fault(NamedTuple):
+    text: str
+    loading: bool  # the job, before any task
+
+
 class _Worker:
     """A fork that has the job already, or a fresh process that asks for it once it has started."""
 
@@ -146,7 +153,7 @@ def _serve(pipe: Any, parent: int, job: Job | None) -> NoReturn:
         while True:
             sender.submit(pipe.send, job.run(pipe.recv()))
     except Exception as error:
-        sender.submit(pipe.send, f"{type(error).__name__}: {error}")
+        sender.submit(pipe.send, _Fault(f"{type(error).__name__}: {error}", loading=job is None))
         sender.shutdown()
     finally:
         os._exit(1)

@@ -33,6 +33,9 @@ class Store:
     def opened(cls, folder: Path, plan: Plan, cut: Cut) -> Self:
         """Refuses a folder of other results. A sweep that was begun keeps its cut. Hold the folder's lock."""
         store, runs = cls(folder, plan, cut), folder / RUNS
+        if all(each.name.startswith(".") for each in folder.iterdir()):
+            (folder / RECORD).unlink(missing_ok=True)  # `rm folder/*` leaves it behind
+            return store
         if not (folder / RECORD).exists():
             if (folder / MANIFEST).exists():
                 raise InputError(f"{folder} holds the results of another command. Choose another folder.")

@@ -6,10 +6,10 @@ from typing import Any
 
 from gameable.batch.axes import names_file
 from gameable.batch.plan import Plan
-from gameable.core.errors import InputError, near_name_hint
+from gameable.core.errors import InputError
 from gameable.data.setting_names import tidy_name
 
-_KEYS = ("replicates", "vary", "not_stored")
+OPTIONS = ("replicates", "vary", "not_stored")
 # Elsewhere the word "none" is understood as it is.
 _UNSET_BY_WORD = ("data", "group", "favorable_class", "min", "max", "unit")
 
@@ -27,14 +27,9 @@ def section_of(plan: Plan) -> dict[str, Any]:
     return {"replicates": plan.replicates, **({"not_stored": not_stored} if not_stored else {}), "vary": vary}
 
 
-def stored_replicates(section: Mapping[str, Any]) -> Any:
-    if odd := next((key for key in section if key not in _KEYS), None):
-        raise InputError(f"[sweep] has no setting {odd!r}. {near_name_hint(odd, _KEYS[:2])}")
-    return section.get("replicates")
-
-
-def stored_axes(section: Mapping[str, Any], folder: Path, fixed: Collection[str]) -> dict[str, list[Any]]:
-    """The file's axes but for the `fixed` ones. Paths are relative to its `folder`."""
+def stored_axes(section: Mapping[str, Any], scenario: Path, fixed: Collection[str]) -> dict[str, list[Any]]:
+    """The axes but for the `fixed` ones. Paths are relative to the `scenario` file or folder."""
+    folder = scenario if scenario.is_dir() else scenario.parent
     vary, not_stored = section.get("vary", {}), section.get("not_stored", [])
     if not isinstance(vary, Mapping) or not isinstance(not_stored, list):
         raise InputError("Write the axes under [sweep.vary], as in detection = [0.3, 0.7].")

@@ -1,5 +1,7 @@
 """A sweep's folder: what it holds, replaying it, resuming it, and what it refuses."""
 
+import shutil
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -160,6 +162,14 @@ def test_a_different_sweep_is_refused(change, tmp_path):
     with pytest.raises(InputError, match="different sweep"):
         gameable.sweep(**{**OPTIONS, **change}, out=tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_an_emptied_folder_takes_another_sweep(tmp_path):
+    gameable.sweep(**OPTIONS, out=tmp_path)
+    shutil.rmtree(tmp_path / "runs")
+    for file in tmp_path.glob("[!.]*"):
+        file.unlink()
+    assert [gameable.sweep(**OPTIONS, seed=1, out=tmp_path).resumed for _ in range(2)] == [0, 24]
 
 
 def test_other_results_and_the_users_own_files_are_refused(tmp_path):

@@ -20,6 +20,7 @@ from gameable.batch import engines, sweeps
 from gameable.batch.errors import FailedRunsWarning, SweepError
 from gameable.batch.sweeps import run_cells, run_sweep
 from gameable.batch.tasks import Cut
+from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
 from gameable.model.results import simulate
 from gameable.model.setup import prepare
@@ -99,6 +100,29 @@ def test_both_engines_give_the_rows_of_single_runs(name):
     pd.testing.assert_frame_equal(
         fast.runs.iloc[:, len(vary) + 2 :], truth, check_exact=True, check_like=True
     )
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning")
+def test_any_parameters_that_broadcast_give_the_rows_of_single_runs(seed):
+    random = np.random.default_rng(seed)
+
+    def one_of(*options):
+        return options[random.integers(len(options))]
+
+    people = one_of(
+        {"label_noise": 0.1},
+        {"preset": "lending", "groups.B.benefit": 2},
+        {"preset": "bias-regions"},
+        {"data": applicants(), "label": "repaid"},
+    )
+    ways = {"norm": one_of("l1", "l2"), "cost_power": one_of(1, 2), "enforce": one_of(True, False)}
+    ways |= {"budget_on": one_of("distance", "cost", "score"), "rounds": one_of(1, 2), "turnover": 0.3}
+    ways |= {"imitator_share": one_of(0, 0.3), "perceiver_share": one_of(0, 0.3), "holdout": one_of(0, 0.2)}
+    names = random.choice([name for name, about in ABOUT.items() if about.broadcasts], 3, replace=False)
+    vary = {str(name): [ABOUT[name].usual[0], random.uniform(*ABOUT[name].usual[:2])] for name in names}
+    setup = prepare(settings={"n_people": 20, **people, **ways})
+    same(*(run_sweep(setup, vary, replicates=2, engine=each, workers=1) for each in engines.ENGINES))
 
 
 def test_the_cut_and_the_block_size_change_nothing(monkeypatch):

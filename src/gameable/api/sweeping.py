@@ -1,17 +1,16 @@
 """`gameable.sweep`."""
 
-import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from gameable.api.stored import stored_options
 from gameable.batch.cells import listed_axes
-from gameable.batch.sweep_section import stored_axes, stored_replicates
+from gameable.batch.sweep_section import OPTIONS, stored_axes
 from gameable.batch.sweeps import Progress, Sweep, run_sweep
 from gameable.core.errors import InputError, near_name_hint
-from gameable.data.scenarios import read_scenario
 from gameable.model.measures import metric_names
-from gameable.model.presets import PRESETS
 from gameable.model.setup import Setup, prepare
 from gameable.views.sweep_plots import USUAL_METRICS, SweepPainter
 
@@ -37,14 +36,14 @@ def sweep(
     The result has `summary`, `runs` and `failures`. With `out` they stream to that folder, which also gets a
     picture of the metrics in `plot`, and the same call resumes. A sweep's own scenario file brings its axes.
     """
-    section, folder = _sweep_section(scenario)
-    stored = stored_replicates(section)
+    is_path = isinstance(scenario, str | Path)  # `prepare` words what is wrong with anything else
+    section = stored_options(scenario if is_path else None, "sweep", OPTIONS)
     if vary is None:
         if "vary" not in section:
             raise InputError(
                 "Say what to vary, as in --vary detection=0:1:11 or vary={'detection': [0.3, 0.7]}."
             )
-        vary = stored_axes(section, folder, parameters)
+        vary = stored_axes(section, Path(str(scenario)).expanduser(), parameters)
     vary = listed_axes(vary)
     first = {name: values[0] for name, values in vary.items()}
     if both := next((name for name in vary if name in parameters), None):
@@ -53,7 +52,9 @@ def sweep(
     return run_sweep(
         setup,
         vary,
-        replicates=next(each for each in (replicates, stored, REPLICATES) if each is not None),
+        replicates=next(
+            each for each in (replicates, section.get("replicates"), REPLICATES) if each is not None
+        ),
         seed=seed,
         engine=engine,
         workers=workers,
@@ -64,21 +65,11 @@ def sweep(
     )
 
 
-def _sweep_section(scenario: str | Path | None) -> tuple[dict[str, Any], Path]:
-    path = (
-        Path(scenario).expanduser() if isinstance(scenario, str | Path) and scenario not in PRESETS else None
-    )
-    if path is None or not os.path.lexists(path):
-        return {}, Path()  # `prepare` words what is wrong with it
-    return read_scenario(path).sections.get("sweep", {}), path if path.is_dir() else path.parent
-
-
 def _prepared(scenario: str | Path | None, parameters: dict[str, Any], first: dict[str, Any]) -> Setup:
-    try:
+    with suppress(InputError):
         return prepare(scenario, parameters)
-    except InputError:
-        # It may lack only what is varied, such as the threshold of its weights.
-        return prepare(scenario, {**parameters, **first})
+    # It may lack only what is varied, such as the threshold of its weights.
+    return prepare(scenario, {**parameters, **first})
 
 
 def _plotted(plot: str | Sequence[str] | None, setup: Setup, first: dict[str, Any]) -> Sequence[str]:

@@ -56,7 +56,7 @@ def command(
 
     with _without_collecting():
         from gameable.api.sweeping import sweep
-        from gameable.batch.errors import FailedRunsWarning, SweepError
+        from gameable.batch.errors import FailedRunsWarning
 
     warnings.simplefilter("ignore", FailedRunsWarning)  # they are listed below
     try:
@@ -76,8 +76,6 @@ def command(
             )
     except KeyboardInterrupt:
         _stop("Stopped. Finished blocks are kept, and the same command resumes.", 130)
-    except SweepError as error:
-        _stop(f"Error: {error}", 1)
     _show(result, plot, out)
     if len(result.failures):
         _stop(_failures(result, out), 1)

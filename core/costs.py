@@ -62,8 +62,9 @@ class Costs:
             return np.zeros(np.shape(faked))
         exposure = np.minimum(faked / self.detection_scale, 1.0)
         # Not `**`, which rounds differently for one exponent than for an array of them.
-        with np.errstate(divide="ignore"):
-            risk = np.exp(np.log(exposure) * ratio(1.0, self.detection, 1.0))
+        # No fake is put at 1 meanwhile, because the logarithm of 0 is several times slower.
+        risk = np.exp(np.log(exposure + (exposure == 0)) * ratio(1.0, self.detection, 1.0))
+        risk *= exposure > 0
         return risk if watched.all() else risk * watched
 
     def loss(self, improved: Array, faked: Array) -> Array:

@@ -86,8 +86,9 @@ def _sample_size(setup: Setup, work: float) -> int:
     if not isinstance(p.network, str | None):
         return people  # the user's graph has a node for each
     affordable = int(np.clip(round(_MOST_ACTORS / work, -3), _FEWEST_PEOPLE, _MOST_PEOPLE))
-    # A preset can supply more people than were audited.
-    return min(affordable, max(people, _FEWEST_PEOPLE) if setup.source.table is None else people)
+    if setup.source.table is None and people < _ENOUGH_ACTORS:
+        return _FEWEST_PEOPLE  # a preset can supply more people than were audited
+    return min(affordable, people)
 
 
 def _unseen(setup: Setup, audited: Played) -> np.ndarray | None:

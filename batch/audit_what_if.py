@@ -15,6 +15,7 @@ MAP_NOISES = (0.0, 0.05, 0.1, 0.2, 0.4)  # shares of the features' span
 MAP_DETECTIONS = (0.0, 0.25, 0.5, 0.75, 1.0)
 IMITATING = 0.8  # some must lead, or there is nobody to imitate
 SAFETY_MARGIN = 0.05
+_DEAREST = 1e100  # the most that a parameter may be
 
 BEHAVIOURS: dict[str, Changes] = {
     "as_audited": {},
@@ -72,8 +73,8 @@ def costs_table(trials: Trials, policy: Changes | None) -> pd.DataFrame:
 def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
     """One cost times `factor`. The others are pinned, as by default they follow `improve_cost`."""
     costs = Costs.of(parameters)
-    pinned = {"fake_cost": costs.fake_cost, "penalty": costs.penalty}
-    return pinned | {name: factor * getattr(costs, name)}
+    pinned = {"fake_cost": costs.fake_cost, "penalty": costs.penalty, name: factor * getattr(costs, name)}
+    return {each: min(cost, _DEAREST) for each, cost in pinned.items()}
 
 
 def _through(values: list[float], audited: float) -> list[float]:

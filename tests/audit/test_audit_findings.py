@@ -29,7 +29,7 @@ def with_table(report, name, **columns):
 
 @pytest.fixture(scope="module")
 def usual():
-    return gameable.audit("lending", fp_loss=3)
+    return gameable.audit("lending", fp_loss=3, n_people=1400)
 
 
 def test_nobody_moves():
@@ -40,7 +40,8 @@ def test_nobody_moves():
     assert "Better checks" not in text
 
 
-def test_everyone_is_accepted_and_nothing_beats_that():
+def test_everyone_is_accepted_and_nothing_beats_that(monkeypatch):
+    monkeypatch.setattr("gameable.batch.audit_trials._MOST_REPLICATES", 1)
     table = applicants(200).assign(repaid=[0] + [1] * 199)
     text = said(gameable.audit(table, **TABLE))
     assert "It accepts all 200 applicants" in text

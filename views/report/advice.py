@@ -76,20 +76,26 @@ def checks(audit: Audit) -> tuple[str, str] | None:
         return None
     clear = [each for each in options if each.gain.sign > 0]
     if not clear:
-        tried = listed(dict.fromkeys(_CHECKS[each.kind] for each in options), "or")
-        return "Better checks would not clearly pay, even if free.", f"No clear gain comes of {tried}."
+        strongest = min(options, key=lambda each: each.effects["gamed"].value)
+        return (
+            "Better checks would not clearly pay, even if free.",
+            f"The strongest one tried is to {_check(audit, strongest)}",
+        )
     best = max(clear, key=lambda each: each.gain.value)
-    gamed, accepted = (best.effects[name].value for name in ("gamed", "accepted"))
-    instead = ", though most are replaced by people who really improve" * (gamed < 0 and accepted > gamed / 2)
     return (
         f"Better checks gain {amount(best.gain.value)}, before what they cost.",
-        f"The best one tried, with the policy left as it is, is to {action(audit, best)}. It changes utility "
-        f"by {with_interval(best.gain)} and the number gamed in by {change(gamed)}{instead}. "
-        "That takes checks to be free and never wrong about an honest applicant, so it is the most to pay.",
+        f"The best one tried, with the policy left as it is, is to {_check(audit, best)} That takes checks "
+        "to be free and never wrong about an honest applicant, so it is the most to pay.",
     )
 
 
-_CHECKS = {"detection": "stronger detection", "verify": "verifying the most faked features"}
+def _check(audit: Audit, option: Option) -> str:
+    gamed, accepted = (option.effects[name].value for name in ("gamed", "accepted"))
+    replaced = gamed < 0 and accepted > gamed / 2
+    return (
+        f"{action(audit, option)}. It changes utility by {with_interval(option.gain)} and the number gamed "
+        f"in by {change(gamed)}{', as people really improve instead' if replaced else ''}."
+    )
 
 
 def cautions(audit: Audit) -> list[str]:
@@ -151,10 +157,10 @@ def _flattery(audit: Audit) -> str:
         return ""
     if fitted_here(audit):
         return (
-            "Treat the gain as overstated, because the model remembers these applicants' outcomes: audit "
+            "The gain may be overstated, because the model has seen these applicants' outcomes: audit "
             "again with holdout=0.3 before you act."
         )
-    return "If the model was fitted to these applicants, the gain is overstated: audit it on others."
+    return "If the model was fitted to these applicants, the gain may be overstated: audit it on others."
 
 
 def _break_even(option: Option) -> str:

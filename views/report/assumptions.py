@@ -11,7 +11,7 @@ from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
 from gameable.model.presets import PRESETS
-from gameable.views.names import parameter_title, value_title
+from gameable.views.names import value_title
 from gameable.views.report.formats import amount, percent, quoted
 
 _LEARNERS = {
@@ -43,7 +43,6 @@ class Column(NamedTuple):
 
 class Setting(NamedTuple):
     name: str
-    title: str
     value: str
     default: bool
     meaning: str
@@ -115,7 +114,7 @@ def caveat(audit: Audit) -> tuple[str, str]:
     if fitted_here(audit):
         parts.append("The model was fitted here, so it looks better than it would on new applicants.")
         if may_remember(audit):
-            parts.append("It remembers whom to reject, which overstates the harm of gaming.")
+            parts.append("It partly remembers whom to reject, which overstates the harm of gaming.")
     wildest = max(columns(audit), key=lambda each: each.wild)
     if (
         fitted_here(audit)
@@ -170,9 +169,8 @@ def settings(audit: Audit) -> list[Setting]:
     costs = Costs.of(p)
     for name, about in ABOUT.items():
         value = getattr(p, name)
-        default = value is Parameters.model_fields[name].default or (
-            isinstance(value, str | int | float) and value == Parameters.model_fields[name].default
-        )
+        usual = p.data is not None if name == "standardize" else Parameters.model_fields[name].default
+        default = value == usual if isinstance(value, str | int | float) else value is usual
         value = getattr(costs, name) if name in ("fake_cost", "penalty") else value
         if (
             name not in _TOLD_ELSEWHERE
@@ -180,13 +178,11 @@ def settings(audit: Audit) -> list[Setting]:
             and (value is not None or name == "budget")
         ):
             meaning = about.help.replace("`", "")
-            rows.append(Setting(name, parameter_title(name), value_title(value), default, meaning))
+            rows.append(Setting(name, value_title(value), default, meaning))
     for group, overrides in (p.groups or {}).items():
         for name, value in overrides.items():
             meaning = f"For group {quoted(group)} alone."
-            rows.append(
-                Setting(f"groups.{group}.{name}", parameter_title(name), value_title(value), False, meaning)
-            )
+            rows.append(Setting(f"groups.{group}.{name}", value_title(value), False, meaning))
     return rows
 
 

@@ -28,19 +28,19 @@ _OWN = "your own"
 CONTROLS = tuple(name for name, about in ABOUT.items() if about.usual or choices(name) or name in _SWITCHES)
 
 
-def sections(plan: Plan, played: int) -> list[dict[str, Any]]:
-    """Each section's title and the controls that apply."""
-    controls = [_control(name, value, plan) for name, value in in_force(plan, played).items()]
+def sections(plan: Plan) -> list[dict[str, Any]]:
+    """Each section's title and the controls that apply. The browser fills in the rounds played."""
+    controls = [_control(name, value, plan) for name, value in {"rounds": None, **in_force(plan)}.items()]
     return [
         {"title": title, "controls": [each for each in controls if ABOUT[each["name"]].section in parts]}
         for title, parts in SECTIONS.items()
     ]
 
 
-def in_force(plan: Plan, played: int) -> dict[str, Any]:
-    """The value of each control that applies."""
+def in_force(plan: Plan) -> dict[str, Any]:
+    """The value of each control that applies, apart from the rounds."""
     p = plan.setup.parameters
-    return {name: getattr(p, name) for name in CONTROLS if applies(name, plan)} | {"rounds": played}
+    return {name: getattr(p, name) for name in CONTROLS if name != "rounds" and applies(name, plan)}
 
 
 def applies(name: str, plan: Plan) -> bool:

@@ -1,94 +1,59 @@
-"""The course over rounds, as options for ECharts."""
+"""The course over rounds, as three small charts."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from gameable.core.arrays import Array
 from gameable.views import style
+from gameable.views.dashboard.planes import ticks
+from gameable.views.names import number
 
-_MUTED = "#5b6470"
 _CHARTS = {
     "Who is accepted": {"tp": ("Qualified", style.BLUE), "fp": ("Not qualified", style.ORANGE)},
     "What people do": {
         "improvers": ("Improve", style.BLUE),
         "fakers": ("Fake", style.VERMILION),
-        "gamed": ("Accepted by faking", style.PURPLE),
+        "gamed": ("Gamed in", style.PURPLE),
     },
     "What the Institution earns": {"institution_utility": ("Utility", style.INK)},
 }
-_MARKED_ROUNDS = 25
 
 
-def course_options(metrics: pd.DataFrame, pinned: pd.DataFrame | None) -> dict[str, Any]:
-    """Three charts side by side. Each line starts from the first decision, before anyone has moved."""
-    rounds = max(len(metrics), 0 if pinned is None else len(pinned))
-    options: dict[str, Any] = {name: [] for name in ("title", "legend", "grid", "xAxis", "yAxis", "series")}
-    for place, (title, lines) in enumerate(_CHARTS.items()):
-        left = 100 * place / len(_CHARTS)
-        parts = _frame(place, title, left, rounds, [name for name, _ in lines.values()])
-        for name, part in parts.items():
-            options[name].append(part)
-        for metric, (name, colour) in lines.items():
-            # Those who improve are often those who fake, and the wider line then still shows.
-            width = {"lineStyle": {"width": 4 if metric == "improvers" else 2}}
-            options["series"].append(_line(place, name, colour, _values(metrics, metric), rounds) | width)
-            if pinned is not None:
-                line = _line(place, f"{name} (pinned)", colour, _values(pinned, metric), rounds)
-                options["series"].append(
-                    line | {"symbol": "none", "lineStyle": {"type": "dashed", "width": 1.5}}
-                )
-    return options | {
-        "animation": False,
-        "textStyle": {"fontFamily": "Roboto, sans-serif"},
-        "tooltip": {"trigger": "axis", "confine": True},
-    }
+def course(metrics: pd.DataFrame, pinned: pd.DataFrame | None) -> dict[str, Any]:
+    """Each line starts from the first decision, before anyone has moved."""
+    runs = [metrics] if pinned is None else [metrics, pinned]
+    rounds = max(map(len, runs))
+    marks = [[at, text if at else "Start"] for at, text in ticks(0, rounds, 6) if at.is_integer()]
+    return {"rounds": rounds, "ticks": marks, "charts": [_chart(title, runs) for title in _CHARTS]}
 
 
-def _values(metrics: pd.DataFrame, metric: str) -> list[float]:
-    first = metrics[f"{metric}_before"].iloc[0] if f"{metric}_before" in metrics else 0
-    return [round(float(value), 3) for value in (first, *metrics[metric])]
-
-
-def _frame(place: int, title: str, left: float, rounds: int, names: list[str]) -> dict[str, Any]:
-    labels = {"color": _MUTED, "fontSize": 11}
+def _chart(title: str, runs: list[pd.DataFrame]) -> dict[str, Any]:
+    lines = _CHARTS[title]
+    values = {metric: [_values(run, metric) for run in runs] for metric in lines}
+    everything = np.concatenate([each for pair in values.values() for each in pair])
+    low, high = float(everything.min()), float(everything.max())
+    padding = max(0.08 * (high - low), 1e-3 * abs(high), 1.0)
+    low, high = 0.0 if len(lines) > 1 else low - padding, high + padding
     return {
-        "title": {"text": title, "left": f"{left}%", "textStyle": {"fontSize": 13, "fontWeight": 500}},
-        "legend": {
-            "data": names,
-            "left": f"{left}%",
-            "top": 22,
-            "itemWidth": 14,
-            "itemHeight": 3,
-            "icon": "rect",
-        }
-        | {"textStyle": labels},
-        "grid": {"left": f"{left + 0.6}%", "width": "29.5%", "top": 58, "bottom": 4, "containLabel": True},
-        "xAxis": {
-            "gridIndex": place,
-            "data": ["Start", *range(1, rounds + 1)],
-            "boundaryGap": False,
-            "axisLabel": labels,
-            "axisLine": {"onZero": False, "lineStyle": {"color": style.GREY}},
-        },
-        "yAxis": {
-            "gridIndex": place,
-            "splitNumber": 3,
-            "scale": len(names) == 1,
-            "minInterval": 1,
-            "axisLabel": labels,
-            "splitLine": {"lineStyle": {"color": style.PALE}},
-        },
+        "title": title,
+        "low": low,
+        "high": high,
+        "ticks": ticks(low, high, 4),
+        "lines": [
+            {
+                "metric": metric,
+                "title": name,
+                "colour": colour,
+                "runs": [each.tolist() for each in values[metric]],
+                "texts": [number(value) for value in values[metric][0]],
+            }
+            for metric, (name, colour) in lines.items()
+        ],
     }
 
 
-def _line(place: int, name: str, colour: str, values: list[float], rounds: int) -> dict[str, Any]:
-    return {
-        "type": "line",
-        "name": name,
-        "color": colour,
-        "data": values,
-        "xAxisIndex": place,
-        "yAxisIndex": place,
-        "symbol": "circle",
-        "showSymbol": rounds <= _MARKED_ROUNDS,
-    }
+def _values(metrics: pd.DataFrame, metric: str) -> Array:
+    before = f"{metric}_before"
+    return np.append(metrics[before].iloc[0] if before in metrics else 0, metrics[metric].to_numpy(float))

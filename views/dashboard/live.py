@@ -22,6 +22,7 @@ class LiveModel(StrategicModel):
         self, plan: Plan, lock: threading.RLock, on_failure: Callable[[InputError], None], played: int = 1
     ) -> None:
         self.plan, self.lock, self._on_failure = plan, lock, _reraise
+        self._older_threads: set[threading.Thread] = set()
         deadline = time.monotonic() + limits.REPLAY_SECONDS
         with lock:
             super().__init__(plan.setup, rng=plan.seed)
@@ -29,8 +30,13 @@ class LiveModel(StrategicModel):
             while self.round < played and time.monotonic() < deadline:
                 self.step()
         self._on_failure = on_failure
+        self._older_threads = set(threading.enumerate()) - {threading.current_thread()}
 
     def step(self) -> None:
+        # Mesa's Play steps once more after it is stopped, which would spoil a Reset or a new setting.
+        if threading.current_thread() in self._older_threads:
+            self._older_threads.remove(threading.current_thread())
+            return
         try:
             with self.lock:
                 super().step()

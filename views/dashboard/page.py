@@ -1,5 +1,6 @@
 """The page. Solara finds `Page` and `Layout` by their names."""
 
+import json
 from typing import Any
 
 import solara
@@ -26,11 +27,16 @@ def Page() -> None:
     session = solara.use_memo(lambda: Session(hosting.opening or opening_plan()), [])
     tab, set_tab = solara.use_state(_TABS[0])
     show_run = solara.use_memo(lambda: lambda: set_tab(_TABS[0]), [])
+    # Only this component follows Mesa's signal: each follower would cost a pass over the whole page.
+    update_counter.get()
+    model, answer = session.model.value, session.answer.value
+    with at_rest(model):
+        plan, played = model.plan, model.round
     bodies = [
-        SimulateTab(session),
-        SweepTab(session, show_run),
+        SimulateTab(session, model, played, answer.serial),
+        SweepTab(session, plan, show_run),
         DataTab(session, show_run),
-        DownloadTab(session),
+        DownloadTab(session, model, played),
     ]
     # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.
     pages = [
@@ -40,26 +46,20 @@ def Page() -> None:
     header = widgets.Header(
         tabs=_TABS,
         tab=tab,
-        problem=session.answer.value.problem,
+        problem=answer.problem,
         event_go=lambda name: set_tab(name if name in _TABS else tab),
         event_dismiss=lambda _: session.dismiss(),
     )
+    sidebar = widgets.Sidebar(
+        scenarios=list(session.scenarios.items()),
+        current=plan.key,
+        sections_json=solara.use_memo(lambda: json.dumps(sections(plan)), [plan]),
+        played=played,
+        changed=bool(plan.changes),
+        serial=answer.serial,
+        event_open=session.open,
+        event_change=lambda event: session.set(field(event, "name"), field(event, "value")),
+        event_restore=lambda _: session.restore(),
+    )
     main = solara.Div(children=pages, classes=["main"])
-    solara.Div(children=[header, _Controls(session), main], classes=["gameable", "shell"])
-
-
-@solara.component
-def _Controls(session: Session) -> None:
-    update_counter.get()
-    model = session.model.value
-    with at_rest(model):
-        widgets.Sidebar(
-            scenarios=list(session.scenarios.items()),
-            current=model.plan.key,
-            sections=sections(model.plan, model.round),
-            changed=bool(model.plan.changes),
-            serial=session.answer.value.serial,
-            event_open=session.open,
-            event_change=lambda event: session.set(field(event, "name"), field(event, "value")),
-            event_restore=lambda _: session.restore(),
-        )
+    solara.Div(children=[header, sidebar, main], classes=["gameable", "shell"])

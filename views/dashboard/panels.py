@@ -1,5 +1,6 @@
-"""Components by Mesa's convention: each takes the model and follows Mesa's update signal."""
+"""What is shown of a model: its latest round and its course so far."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from mesa.visualization.utils import update_counter
 from gameable.model.results import Result
 from gameable.model.simulation import StrategicModel
 from gameable.views.dashboard import widgets
-from gameable.views.dashboard.course import course_options
+from gameable.views.dashboard.course import course
 from gameable.views.dashboard.figures import counts, group_table
 from gameable.views.dashboard.live import at_rest
 from gameable.views.dashboard.pins import Pin
@@ -22,20 +23,23 @@ STYLESHEET = Path(__file__).with_name("dashboard.css").read_text(encoding="utf-8
 
 
 @solara.component
-def Overview(model: StrategicModel, pin: Pin | None = None) -> None:
-    """The latest round and the course so far. It also serves as a component of Mesa's own `SolaraViz`."""
+def Overview(model: StrategicModel) -> None:
+    """The dashboard's picture, numbers and charts, as a component for Mesa's own `SolaraViz`."""
     update_counter.get()
+    LatestRound(model, model.round, None)
+
+
+@solara.component
+def LatestRound(model: StrategicModel, played: int, pin: Pin | None) -> None:
+    """Drawn again when `played` changes, as the model stays the same object."""
     with at_rest(model), solara.Div(classes=["gameable", "overview"]):
         solara.Style(STYLESHEET)
-        if not model.round:
+        if not played:
             widgets.Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
             return
         result, schema = Result(model), model.setup.source.schema
         _Stage(result, pin).key(f"{model.parameters.preset} {tuple(schema.features)}")
-        with solara.Div(classes=["card", "course"]):
-            solara.HTML("h2", "The course over rounds")
-            options = course_options(result.metrics, None if pin is None else pin.metrics)
-            solara.FigureEcharts(options, attributes={"style": "height: 200px"}, responsive=True)
+        widgets.Course(course_json=json.dumps(course(result.metrics, None if pin is None else pin.metrics)))
         widgets.GroupTable(table=group_table(result, pin))
         widgets.Prose(title="What happened", text=what_happened(result), notes=list(model.setup.origin.notes))
 

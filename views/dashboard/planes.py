@@ -67,14 +67,18 @@ def telling_features(crowd: Crowd) -> list[int]:
 
 def axis(title: str, values: Array) -> dict[str, Any]:
     """A range that a few outliers do not stretch, and round ticks within it."""
-    from matplotlib.ticker import MaxNLocator
-
     present = values[np.isfinite(values)]
     least, low, high, most = np.quantile(present, [0, _TAIL, 1 - _TAIL, 1]) if present.size else np.zeros(4)
     reach = _OUTLYING * (high - low) if high > low and present.size > _FEW_VALUES else np.inf
     low, high = max(least, low - reach), min(most, high + reach)
     padding = _PADDING * (high - low) or 0.5 * (abs(low) or 1.0)
     low, high = float(low - padding), float(high + padding)
-    marks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
-    ticks = [[mark, f"{mark + 0.0:,.10g}"] for mark in marks.round(14).tolist() if low <= mark <= high]
-    return {"title": title, "low": low, "high": high, "ticks": ticks}
+    return {"title": title, "low": low, "high": high, "ticks": ticks(low, high, 7)}
+
+
+def ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:
+    from matplotlib.ticker import MaxNLocator
+
+    marks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high).tolist()
+    tidy = (0.0 if abs(mark) < 1e-9 * (high - low) else float(f"{mark:.12g}") for mark in marks)
+    return [(mark, f"{mark:,.10g}") for mark in tidy if low <= mark <= high]

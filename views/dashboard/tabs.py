@@ -5,26 +5,26 @@ from typing import Any
 
 import solara
 from mesa.visualization.solara_viz import ModelController
-from mesa.visualization.utils import update_counter
 
 from gameable.data.files import size_text
 from gameable.views.dashboard import limits, sweeping, widgets
 from gameable.views.dashboard.controls import in_force
 from gameable.views.dashboard.downloads import made
 from gameable.views.dashboard.jobs import use_job
-from gameable.views.dashboard.live import at_rest
-from gameable.views.dashboard.panels import Overview
+from gameable.views.dashboard.live import LiveModel
+from gameable.views.dashboard.panels import LatestRound
+from gameable.views.dashboard.plans import Plan
 from gameable.views.dashboard.session import Session, field
 from gameable.views.dashboard.uploads import Draft, Receiver
 from gameable.views.names import counted, value_title
 from gameable.views.style import label
 
-_PACE = {"play_interval": 500, "render_interval": 1, "use_threads": False}
+_PACE = {"play_interval": 400, "render_interval": 1, "use_threads": False}
 
 
 @solara.component
-def SimulateTab(session: Session) -> None:
-    model = session.model.value
+def SimulateTab(session: Session, model: LiveModel, played: int, serial: int) -> None:
+    pin = session.pin.value
     # Mesa's controller reads these as reactive values, whatever its signature says.
     pace = solara.use_memo(lambda: {name: solara.Reactive(value) for name, value in _PACE.items()}, [])
     with solara.Div():
@@ -33,28 +33,20 @@ def SimulateTab(session: Session) -> None:
                 ModelController(
                     session.model, model_parameters=session.reset_arguments(model.plan), **pace
                 ).key(f"controller {session.restarts}")
-            _RunBar(session)
+            widgets.RunBar(
+                round=played,
+                seed=str(model.seed),
+                pinned="" if pin is None else pin.contrast(model),
+                serial=serial,
+                event_reseed=lambda seed: session.set("seed", seed),
+                event_pin=lambda _: session.toggle_pin(),
+            )
         widgets.Prose(title="", text=model.plan.watch, notes=[])
-        Overview(model, session.pin.value)
+        LatestRound(model, played, pin)
 
 
 @solara.component
-def _RunBar(session: Session) -> None:
-    update_counter.get()
-    model, pin = session.model.value, session.pin.value
-    with at_rest(model):
-        widgets.RunBar(
-            round=model.round,
-            seed=str(model.seed),
-            pinned="" if pin is None else pin.contrast(model),
-            serial=session.answer.value.serial,
-            event_reseed=lambda seed: session.set("seed", seed),
-            event_pin=lambda _: session.toggle_pin(),
-        )
-
-
-@solara.component
-def SweepTab(session: Session, show_run: Callable[[], None]) -> None:
+def SweepTab(session: Session, plan: Plan, show_run: Callable[[], None]) -> None:
     job = use_job()
     metric, set_metric = solara.use_state("")
     result = job.result.value
@@ -69,7 +61,7 @@ def SweepTab(session: Session, show_run: Callable[[], None]) -> None:
             show_run()
 
     widgets.SweepForm(
-        form=sweeping.form(session.plan),
+        form=sweeping.form(plan),
         status=job.status.value._asdict(),
         map=solara.use_memo(lambda: result and sweeping.heat_map(result, metric), [result, metric]),
         event_run=run,
@@ -120,18 +112,17 @@ def DataTab(session: Session, show_run: Callable[[], None]) -> None:
 
 
 @solara.component
-def DownloadTab(session: Session) -> None:
-    update_counter.get()
-    job, model = use_job(), session.model.value
+def DownloadTab(session: Session, model: LiveModel, played: int) -> None:
+    job = use_job()
     file, people = job.result.value, counted(model.crowd.people.count, "person", "people")
 
     def make(kind: Any) -> None:
-        plan, played = session.plan, session.model.value.round
-        job.start(lambda progress: made(kind, plan, played, progress))
+        job.start(lambda progress: made(kind, model.plan, played, progress))
 
     widgets.DownloadCards(
-        run=f"{model.plan.title}: {people}, {counted(model.round, 'round')}, seed {model.seed}.",
-        settings=[[name, value_title(value)] for name, value in in_force(model.plan, model.round).items()],
+        run=f"{model.plan.title}: {people}, {counted(played, 'round')}, seed {model.seed}.",
+        settings=[[name, value_title(value)] for name, value in in_force(model.plan).items()]
+        + [["rounds", played]],
         status=job.status.value._asdict(),
         file=file and file._asdict(),
         event_make=make,

@@ -1,4 +1,7 @@
-"""The page's templates. Each is given plain data, shows it as text, and reports what the visitor does."""
+"""The page's templates. Each is given plain data, shows it as text, and reports what the visitor does.
+
+Long lists go as JSON text or as bytes, since Solara and Vue would each walk through every number.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +19,8 @@ def Header(tabs: list[str], tab: str, problem: str, event_go: Event, event_dismi
 def Sidebar(
     scenarios: list[Any],
     current: str,
-    sections: list[Any],
+    sections_json: str,
+    played: int,
     changed: bool,
     serial: int,
     event_open: Event,
@@ -41,6 +45,10 @@ def Story(story: Any, examples: list[Any], people: int, event_look: Event) -> No
 
 @component_vue("templates/counts.vue")
 def CountCards(counts: dict[str, Any]) -> None: ...
+
+
+@component_vue("templates/course.vue")
+def Course(course_json: str) -> None: ...
 
 
 @component_vue("templates/groups.vue")

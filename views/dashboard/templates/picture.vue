@@ -100,6 +100,7 @@ module.exports = {
   },
   mounted() {
     this.progress = 1;
+    this.stamps = {};
     this.unpack();
     this.observer = new ResizeObserver(() => this.draw());
     this.observer.observe(this.$refs.plot);
@@ -249,17 +250,15 @@ module.exports = {
       for (const [paths, globalAlpha, lineWidth] of [[legs, count > 600 ? 0.4 : 0.65, 1], [own, 1, 2.2]]) {
         for (const kind in paths) Object.assign(pen, { globalAlpha, lineWidth, strokeStyle: inks[kind] }).stroke(paths[kind]);
       }
-      Object.assign(pen, { globalAlpha: count > 600 ? 0.8 : 0.92, lineWidth: count > 600 ? 1 : 1.4 });
+      pen.globalAlpha = 1;
+      const stamps = legend.map(({ colour }) => ["#fff", colour].map((inside) => this.stamp(radius, colour, inside)));
       const order = [...this.dots.keys()];
       if (stages[this.stage].first_is_background) order.sort((one, other) => (codes[one] > 0) - (codes[other] > 0));
       order.forEach((one) => {
         const [x, y] = this.dots[one];
-        pen.strokeStyle = legend[codes[one]].colour;
-        pen.fillStyle = accepted && accepted[one] === "0" ? "#fff" : pen.strokeStyle;
-        pen.beginPath();
-        pen.arc(x, y, radius, 0, 2 * Math.PI);
-        pen.fill();
-        pen.stroke();
+        const stamp = stamps[codes[one]][accepted ? accepted[one] : 1], size = stamp.width / devicePixelRatio;
+        const snapped = (centre) => Math.round((centre - size / 2) * devicePixelRatio) / devicePixelRatio;
+        pen.drawImage(stamp, snapped(x), snapped(y), size, size);
       });
       const chosen = this.dots[this.people.indexOf(view.person)];
       if (chosen) {
@@ -267,6 +266,19 @@ module.exports = {
         pen.arc(...chosen, radius + 5, 0, 2 * Math.PI);
         pen.stroke();
       }
+    },
+    // Copying a ready-made dot is several times faster than drawing each.
+    stamp(radius, colour, inside) {
+      const key = [radius, colour, inside, devicePixelRatio].join();
+      if (this.stamps[key]) return this.stamps[key];
+      const side = Math.ceil((2 * radius + 3) * devicePixelRatio), middle = side / 2 / devicePixelRatio;
+      const pen = Object.assign(document.createElement("canvas"), { width: side, height: side }).getContext("2d");
+      Object.assign(pen, { globalAlpha: 0.88, lineWidth: radius < 3 ? 1 : 1.4, strokeStyle: colour, fillStyle: inside });
+      pen.scale(devicePixelRatio, devicePixelRatio);
+      pen.arc(middle, middle, radius, 0, 2 * Math.PI);
+      pen.fill();
+      pen.stroke();
+      return (this.stamps[key] = pen.canvas);
     },
     // `clear` is the room left for the dot; a leg that another follows has none, and no head.
     arrow(path, [x0, y0], [x1, y1], clear) {

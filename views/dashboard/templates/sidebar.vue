@@ -79,6 +79,9 @@
 module.exports = {
   data: () => ({ opened: {}, typing: {}, asked: {}, sent: null }),
   computed: {
+    sections() {
+      return JSON.parse(this.sections_json);
+    },
     credit() {
       return this.parts(this.scenarios.find(([key]) => key === this.current)[1])[1];
     },
@@ -99,7 +102,8 @@ module.exports = {
       return section.controls.filter((each) => each.prominent).concat(others);
     },
     setting(control) {
-      return control.name in this.asked ? this.asked[control.name] : control.value;
+      if (control.name in this.asked) return this.asked[control.name];
+      return control.name === "rounds" ? this.played : control.value;
     },
     place(control) {
       const gaps = control.stops.map((stop) => Math.abs(stop - this.setting(control)) || 0);

@@ -1,0 +1,353 @@
+"""Every flow of the dashboard, in Chromium. The numbers shown must be those of `gameable.run`."""
+
+import gzip
+import pickle
+import re
+import shutil
+import socket
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from dashboard_driver import METRICS, PATIENCE, ROOT, Visitor, served, status_of
+from playwright.sync_api import expect, sync_playwright
+
+import gameable
+from gameable.cli import main
+from gameable.core.regions import REGIONS
+from gameable.model.presets import PRESETS
+from gameable.views.dashboard import limits
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+FLAGS += ["--disable-quic", "--no-first-run"]
+# Should the page name another host, the request is recorded and goes nowhere.
+FLAGS += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+MARKUP = "<img src=x onerror=alert(1)>"
+
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH; on Debian: apt install chromium"),
+]
+
+
+@pytest.fixture(scope="module")
+def context():
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        yield browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    with served(["gameable", "serve", "--seed", "3"], tmp_path_factory.mktemp("server")) as address:
+        yield address
+
+
+@pytest.fixture
+def visit(context):
+    visitors = []
+
+    def opened(address):
+        visitors.append(Visitor(context, address))
+        return visitors[-1]
+
+    yield opened
+    faults = [fault for each in visitors for fault in each.faults]
+    for each in visitors:
+        each.page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def visitor(visit, url):
+    visitor = visit(url)
+    visitor.sees(run())
+    return visitor
+
+
+def run(scenario="transparency", **settings):
+    return gameable.run(scenario, **{"seed": 3, **settings})
+
+
+def test_stepping_playing_resetting_and_seeding_in_one_of_two_tabs(visitor, visit, url):
+    other, page = visit(url), visitor.page
+    other.sees(run())
+    page.bring_to_front()
+    visitor.type("retrain_every", 1)
+    expect(visitor.button("Undo my changes")).to_be_visible()
+    visitor.button("Step").click()
+    visitor.sees(run(rounds=2, retrain_every=1))
+
+    visitor.button("▶").click()
+    page.wait_for_function("document.querySelector('.picture canvas').dataset.round >= 4")
+    visitor.button("❚❚").click()
+    expect(visitor.button("Step")).to_be_enabled()
+    visitor.type("seed", 11)
+    visitor.type("rounds", 1)
+    visitor.type("rounds", 7)
+    visitor.sees(run(rounds=7, retrain_every=1, seed=11))
+    metrics, chart = (
+        run(rounds=7, retrain_every=1, seed=11).metrics,
+        page.locator(".course figure > svg").first,
+    )
+    expect(page.locator("[data-line=fp] b")).to_have_text(f"{metrics['fp'][6]:.0f}")
+    chart.hover(position={"x": chart.bounding_box()["width"] * 2 / 7, "y": 50})
+    expect(page.locator(".course h2")).to_contain_text("after round 2")
+    for name in ("tp", "fp", "improvers", "fakers", "gamed", "institution_utility"):
+        expect(page.locator(f"[data-line={name}] b")).to_have_text(f"{metrics[name][1]:.0f}")
+
+    visitor.button("▶").click()
+    page.wait_for_function("document.querySelector('.picture canvas').dataset.round >= 8")
+    visitor.button("Reset").click()
+    visitor.sees(run(seed=11))
+    other.page.bring_to_front()
+    other.button("Step").click()
+    other.sees(run(rounds=2))
+    visitor.sees(run(seed=11))
+
+
+def test_presets_and_the_controls_that_apply(visitor):
+    page = visitor.page
+    expect(page.locator(".sidebar h2")).to_contain_text(["Scenario", "Institution", "People", "Time"])
+    expect(page.locator("#imitation, #prelec_gamma")).to_have_count(0)
+    page.get_by_role("slider", name="Imitators slider").press("End")
+    expect(page.locator("[data-name=imitation] label")).to_have_text("Imitation strength α")
+    page.get_by_role("slider", name="Imitators slider").fill("40")
+    page.get_by_role("slider", name="Detection slider").fill("80")
+    visitor.button("More for Institution").click()
+    page.check("#enforce")
+    page.select_option("#learner", "svm")
+    visitor.sees(run(imitator_share=0.4, detection=0.8, enforce=True, learner="svm"))
+    expect(page.locator("#cutoff")).to_have_count(0)
+    visitor.button("Undo my changes").click()
+    visitor.sees(run())
+
+    for name, preset in reversed(PRESETS.items()):
+        page.select_option("#scenario", name)
+        expect(page.locator(".tab.open .watch p")).to_have_text(preset.watch)
+        visitor.sees(run(name))
+        expect(page.locator("#prelec_gamma")).to_have_count(1 if name.startswith("bias") else 0)
+
+
+def test_stages_colours_axes_and_a_persons_story(visitor):
+    page, people = visitor.page, run().people
+    expect(page.get_by_role("img", name="Reported x against Real x")).to_be_visible()
+    actions = people["action"].value_counts()
+    titles = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Improved and faked"}
+    visitor.sees_legend({title: actions.get(action, 0) for action, title in titles.items()})
+    captions = {
+        "Train": "fits a rule",
+        "Classify": f"accepts {people['accepted_before'].sum()} of 100",
+        "Adapt": f"{100 - actions['stayed']} move",
+        "Reclassify": f"accepts {people['accepted'].sum()} people",
+    }
+    pictures = set()
+    for place, (stage, words) in enumerate(captions.items()):
+        page.locator(".stages button").nth(place).click()
+        expect(page.locator(".stages [aria-pressed=true]")).to_contain_text(stage)
+        expect(page.locator(".caption-line")).to_contain_text(words)
+        pictures.add(visitor.picture())
+    assert len(pictures) == 4
+
+    # The highest x is alone at the top right, where the diagonal ends.
+    canvas = page.locator(".picture canvas")
+    canvas.click(position={"x": canvas.bounding_box()["width"] - 28, "y": 16})
+    expect(page.locator("[data-part=Result]")).to_have_text("Accepted both times. They are qualified.")
+    assert people["real_x"][int(page.input_value("#person"))] > 0.95
+    visitor.button("Close the story").click()
+
+    page.select_option("#scenario", "bias-regions")
+    people = run("bias-regions").people
+    regions = people["region"].value_counts()
+    titles = ["Unaffected by bias", *(f"{code}. {REGIONS[code].capitalize()}" for code in range(1, 7))]
+    visitor.sees_legend({title: regions.get(code, 0) for code, title in enumerate(titles)})
+    expect(page.locator(".legend.muted")).to_contain_text(re.compile("true boundary.*perceived boundary"))
+    visitor.button("tried and failed").click()
+    expect(page.locator("[data-part=Result]")).to_contain_text("Rejected both times")
+    person = people.iloc[int(page.input_value("#person"))]
+    expect(page.locator("[data-part=Believed]")).to_contain_text("where it has")
+    expect(page.locator("[data-part=Chose]")).to_contain_text(
+        f"To fake their report. Region {person['region']}"
+    )
+    expect(page.locator("[data-part=Paid]")).to_contain_text(f"{person['cost']:.3g}, ")
+
+    page.select_option("#scenario", "lending")
+    visitor.sees(run("lending"))
+    visitor.type("imitator_share", 0.25)
+    people = run("lending", imitator_share=0.25).people
+    good = people["qualified"].sum()
+    for colour, counts in {
+        "role": {"First mover": 750, "Imitator": 250},
+        "group": people["group"].value_counts().sort_index().to_dict(),
+        "outcome": {"Not qualified": 1000 - good, "Qualified": good},
+    }.items():
+        page.select_option("#colour", colour)
+        visitor.sees_legend(counts)
+    page.select_option("#across", label="savings")
+    expect(canvas).to_have_attribute("aria-label", re.compile("against savings"))
+    page.select_option("#up", label="years_employed")
+    expect(canvas).to_have_attribute("aria-label", "years_employed against savings")
+    page.select_option("#plane", "score")
+    expect(canvas).to_have_attribute("aria-label", re.compile("Reported score against Real score"))
+
+
+def test_pinning_groups_and_a_large_population(visitor):
+    page = visitor.page
+    page.select_option("#scenario", "lending")
+    first, second = run("lending"), run("lending", detection=0.9)
+    visitor.sees(first)
+    visitor.button("Pin to compare").click()
+    visitor.type("detection", 0.9)
+    visitor.sees(second)
+    expect(page.locator(".pinned-run")).to_have_text("Pinned at round 1: Detection 0.5 → 0.9")
+    expect(page.locator(".confusion .pinned")).to_have_text(
+        [f"{first.metrics[name][0]:.0f}" for name in METRICS]
+    )
+    for selector, result in (("span", second), (".pinned", first)):
+        rates = [f"{rate:.1%}" for rate in result.groups["acceptance_rate"]]
+        expect(page.locator(f"[data-column=acceptance_rate] {selector}")).to_have_text(rates)
+    visitor.button("Unpin").click()
+    expect(page.locator(".pinned")).to_have_count(0)
+
+    page.select_option("#scenario", "transparency")
+    visitor.sees(run())
+    page.get_by_role("slider", name="People slider").press("End")
+    expect(page.locator(".picture .note")).to_contain_text("a sample of 1,500 of 100,000 people")
+    expect(page.locator(".picture canvas")).to_have_attribute("data-people", "1500")
+    visitor.button("Step").click()
+    visitor.sees(run(n_people=100_000, rounds=2))
+
+
+def test_sweeping_cancelling_and_loading_a_cell(visitor):
+    page = visitor.page
+    visitor.go("Sweep")
+    page.select_option("#sweep-across", "cutoff")  # a fit for every run, so this would take many minutes
+    page.select_option("#sweep-up", "label_noise")
+    page.fill("#sweep-replicates", "1000")
+    visitor.button("Run the sweep").click()
+    page.wait_for_function("document.querySelector('.sweep progress')?.value > 0")
+    visitor.go("Simulate")
+    visitor.type("improve_cost", 2)
+    visitor.sees(run(improve_cost=2))
+    visitor.go("Sweep")
+    visitor.button("Cancel").click()
+    expect(page.get_by_role("status")).to_have_text("Cancelled.")
+
+    page.select_option("#sweep-across", "detection")
+    page.select_option("#sweep-up", "detection")
+    visitor.button("Run the sweep").click()
+    visitor.is_told("Choose two different parameters")
+    page.select_option("#sweep-up", "feedback_noise")
+    for name, value in {"across-low": 0.2, "up-high": 0.1, "steps": 3, "replicates": 5}.items():
+        page.fill(f"#sweep-{name}", str(value))
+    visitor.button("Run the sweep").click()
+    vary = {"detection": [0.2, 0.6, 1.0], "feedback_noise": [0.0, 0.05, 0.1]}
+    summary = gameable.sweep(
+        "transparency", vary=vary, replicates=5, seed=3, improve_cost=2, workers=1
+    ).summary
+    cells = summary.sort_values(["feedback_noise", "detection"], ascending=[False, True])
+    expect(page.locator(".cells button")).to_have_text([f"{mean:.3g}" for mean in cells["delta_fp"]])
+    page.select_option("#sweep-metric", "accuracy")
+    expect(page.locator(".cells button")).to_have_text([f"{mean:.1%}" for mean in cells["accuracy"]])
+
+    page.locator(".cells button").nth(1).click()
+    visitor.sees_tab("Simulate")
+    visitor.sees(run(improve_cost=2, detection=0.6, feedback_noise=0.1))
+    expect(page.locator("#detection")).to_have_value("0.6")
+
+
+def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(50, 10, (300, 3)).round(2), columns=["income", MARKUP, "rent"])
+    table["branch"] = random.choice(["north", "south"], 300)
+    table["status"] = np.where(table["income"] + table[MARKUP] + random.normal(0, 8, 300) > 100, "x", "y")
+    table["remark"] = [f"{row} {'long ' * 800}" for row in range(300)]  # so the file takes two pieces
+    page = visitor.page
+    visitor.go("Your data")
+    visitor.upload(tmp_path / "loans.csv", table.to_csv(index=False).encode())
+    expect(page.locator(".preview h2")).to_have_text("loans.csv 300 rows, 6 columns")
+    expect(visitor.button("Simulate this table")).to_be_disabled()
+    page.select_option("#upload-label", label="status")
+    page.select_option("#upload-favorable", label="x")
+    page.select_option("#upload-group", label="branch")
+    expect(page.get_by_label("What people can do to branch")).to_have_count(0)
+    for column, change in {"income": "improve", MARKUP: "fake", "rent": "out"}.items():
+        page.get_by_label(f"What people can do to {column}").select_option(change)
+    visitor.button("Simulate this table").click()
+    visitor.sees_tab("Simulate")
+    expect(page.locator("#scenario option:checked")).to_have_text("loans.csv")
+    expect(page.locator("#up option:checked")).to_have_text(MARKUP)
+    visitor.type("retrain_every", 1)
+    expect(visitor.button("Undo my changes")).to_be_visible()
+    visitor.button("Step").click()
+    features = {
+        name: {"change": change, "min": table[name].min(), "max": table[name].max()}
+        for name, change in {"income": "improve", MARKUP: "fake"}.items()
+    }
+    columns = {"label": "status", "favorable": "x", "group": "branch", "features": features}
+    expected = run(None, data=table, rounds=2, retrain_every=1, **columns)
+    visitor.sees(expected)
+
+    visitor.go("Download")
+    for kind in ("results", "scenario"):
+        with zipfile.ZipFile(visitor.download(kind, tmp_path)) as archive:
+            archive.extractall(tmp_path)
+    with pytest.raises(SystemExit, match="0"):
+        main(["run", str(tmp_path / "scenario/scenario.toml"), "--out", str(tmp_path / "replay")])
+    for folder in ("results", "replay"):
+        metrics = pd.read_csv(tmp_path / folder / "metrics.csv")
+        pd.testing.assert_frame_equal(metrics, expected.metrics, check_dtype=False)
+    visitor.type("rounds", 1)
+    expect(page.locator(".downloads .watch")).to_contain_text("1 round,")
+    report = visitor.download("report", tmp_path).read_text()
+    assert "branch" in report
+    assert MARKUP not in report
+
+
+def test_bad_uploads_and_impossible_settings_keep_the_run(visitor, tmp_path):
+    page = visitor.page
+    visitor.button("Step").click()
+    kept = run(rounds=2)
+    visitor.sees(kept)
+    for name, value, words in (
+        ("imitator_share", 1.5, "at most 1"),
+        ("detection", "high", "Detection must be a number"),
+        ("n_people", 5_000_000, "at most 200,000 people"),
+        ("seed", -1, "The seed must be a whole number"),
+    ):
+        before = page.input_value(f"#{name}")
+        visitor.type(name, value)
+        visitor.is_told(words)
+        expect(page.locator(f"#{name}")).to_have_value(before)
+    visitor.go("Your data")
+    for name, content, words in (
+        ("model.csv", pickle.dumps({"a": 1}), "a pickle"),
+        ("empty.csv", b"", "empty.csv"),
+        ("amounts.csv", b"a,b\n1,2\n3,4\n5,6\n", "no column that could be the outcome"),
+        ("huge.csv", b"1" * (limits.UPLOAD_BYTES + 1), "larger than the limit of 25 MB"),
+        ("dense.gz", gzip.compress(bytes(10_000_000)) * 21, "unpacks to more than the limit of 200 MB"),
+    ):
+        visitor.upload(tmp_path / name, content)
+        visitor.is_told(words)
+        expect(page.locator(".drop")).to_contain_text("Drop a table")
+    visitor.button("Dismiss").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    visitor.go("Simulate")
+    visitor.sees(kept)
+
+
+def test_solara_run_opens_the_same_page_and_fetches_nothing(visit, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as stand_in:
+        cdn = f"http://127.0.0.1:{stand_in.getsockname()[1]}/"
+        command = ["solara", "run", str(ROOT / "server.py"), "--no-check-version"]
+        with served(command, tmp_path, SOLARA_ASSETS_CDN=cdn) as address:
+            visitor = visit(address)
+            visitor.sees(run(seed=0))
+            visitor.button("Step").click()
+            visitor.sees(run(seed=0, rounds=2))
+            assert status_of(f"{address}/_solara/cdn/absent@1.0.0/index.js") == 404
+            visitor.page.close()

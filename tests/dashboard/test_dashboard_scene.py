@@ -1,0 +1,144 @@
+"""The picture and the stories, against the table of people."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gameable
+from gameable.core.perception import prelec_weights
+from gameable.views.dashboard.course import course
+from gameable.views.dashboard.figures import counts, group_table
+from gameable.views.dashboard.scene import View, scene
+from gameable.views.dashboard.story import examples, story
+
+
+def drawn(result, **view):
+    return scene(result.model, View(**view).settled(result.model.crowd))
+
+
+def in_units(picture, fractions):
+    low, high = (np.array([axis[end] for axis in picture["axes"]]) for end in ("low", "high"))
+    return low + np.array(fractions) * (high - low)
+
+
+def places(picture, moment):
+    return in_units(picture, np.frombuffer(picture[moment], "<i4").reshape(-1, 2) / picture["resolution"])
+
+
+def people_of(picture, result):
+    return result.people.iloc[np.frombuffer(picture["people"], "<i4")]
+
+
+def line(picture, kind):
+    (found,) = (each["points"] for each in picture["backdrop"]["lines"] if each["kind"] == kind)
+    return in_units(picture, found)
+
+
+def test_one_feature_is_drawn_real_against_reported_with_the_threshold():
+    result = gameable.run(seed=2)
+    picture, rule = drawn(result), result.rules.iloc[0]
+    people = people_of(picture, result)
+    assert sorted(people["person"]) == list(range(100))
+    for moment, columns in {"start": "start start", "turn": "real real", "end": "real reported"}.items():
+        expected = people[[f"{each}_x" for each in columns.split()]]
+        np.testing.assert_allclose(places(picture, moment), expected, atol=1e-4)
+    np.testing.assert_allclose(line(picture, "threshold")[:, 1], rule["threshold"] / rule["weight_x"])
+    for stage, column in ((1, "accepted_before"), (3, "accepted")):
+        assert picture["stages"][stage]["accepted"] == "".join(map(str, people[column].astype(int)))
+
+
+def test_boundaries_and_shaded_regions_agree_with_the_people():
+    result = gameable.run("bias-regions", n_people=1200, seed=1)
+    picture, weights = drawn(result), np.array([0.65, 0.35])
+    np.testing.assert_allclose(line(picture, "true") @ weights, 800, atol=0.2)
+    np.testing.assert_allclose(line(picture, "perceived") @ prelec_weights(weights, 0.5), 800, atol=0.2)
+    shading = picture["backdrop"]["regions"]
+    codes = np.array(list(shading["codes"]), dtype=int).reshape(shading["cells"], -1)
+    start = np.frombuffer(picture["start"], "<i4").reshape(-1, 2) / picture["resolution"]
+    column, row = np.rint(np.clip(start, 0, 1) * (shading["cells"] - 1)).astype(int).T
+    regions = people_of(picture, result)["region"].to_numpy(int)
+    assert set(regions) == set(range(7))
+    assert (codes[row, column] == regions).mean() > 0.97  # the rest stand in a cell that an edge cuts
+
+
+def test_the_boundary_passes_through_the_chosen_persons_other_features():
+    result = gameable.run("lending", feedback_noise=0, seed=1)
+    person = examples(result.model)["gamed the rule"]
+    picture = drawn(result, across=0, up=1, person=person)
+    (x0, y0), (x1, y1) = line(picture, "true")
+    landed = result.people.iloc[person]
+    expected = y0 + (y1 - y0) * (landed["reported_income"] - x0) / (x1 - x0)
+    assert landed["reported_debt_ratio"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_score_is_above_zero_for_the_accepted():
+    result = gameable.run("lending", seed=1)
+    picture = drawn(result, score=True)
+    scores, accepted = places(picture, "end")[:, 1], people_of(picture, result)["accepted"]
+    assert scores[accepted].min() > -1e-3
+    assert scores[~accepted].max() < 1e-3
+
+
+def test_a_sample_is_drawn_but_everyone_is_counted_and_can_be_chosen():
+    result = gameable.run(n_people=5000, seed=1)
+    sample = set(people_of(drawn(result), result)["person"])
+    outsider = min(set(range(5000)) - sample)
+    picture = drawn(result, person=outsider, colour="outcome")
+    assert len(sample) == 1500
+    assert outsider in people_of(picture, result)["person"].to_list()
+    assert picture["stages"][3]["legend"][1]["count"] == result.people["qualified"].sum()
+
+
+def test_a_story_tells_the_threshold_heard_and_the_true_one():
+    result = gameable.run(feedback_noise=0.05, seed=2)
+    rule, people = result.rules.iloc[0], result.people
+    threshold = rule["threshold"] / rule["weight_x"]
+    for person in people[people["action"] != "stayed"].itertuples():
+        parts = dict(story(result.model, person.person)["parts"])
+        # People aim exactly at what they heard.
+        assert parts["Believed"] == (
+            f"That x had to reach {person.reported_x:.3g}; it really had to reach {threshold:.3g}."
+        )
+        assert ("false report" in parts["Result"]) == person.gamed
+
+
+def awkward_table(columns):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"debt": random.normal(0, 1e-6, 60), "visits": random.integers(0, 40, 60)})
+    table["age"], table["city"] = random.integers(18, 70, 60), random.choice(list("abcdefghij"), 60)
+    table["repaid"] = (table["debt"] + random.normal(0, 5e-7, 60) < 0).astype(int)
+    table.loc[:5, "debt"] = np.nan
+    return {"data": table[[*columns, "repaid"]], "label": "repaid"}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"preset": "bias-regions", "n_people": 1},
+        {"preset": "lending", "n_people": 40, "benefit": 0, "threshold_shift": 50},
+        {"preset": "lending", "n_people": 40, "perceiver_share": 0.5, "imitator_share": 0.3, "enforce": True}
+        | {"rounds": 3, "turnover": 0.4, "groups": {"B": {"prelec_gamma": 2, "know_decision": False}}},
+        {"n_people": 30, "learner": "boosting"},
+        {"weights": [0], "threshold": 0, "know_decision": False, "n_people": 10},
+        {**awkward_table(["debt", "city"]), "know_decision": False},
+        {**awkward_table(["debt", "visits", "age", "city"]), "group": "city", "perceiver_share": 1},
+        {**awkward_table(["debt", "visits", "age", "city"]), "learner": "boosting", "know_decision": False},
+        {**awkward_table(["debt", "visits"]), "learner": "boosting", "explanation": "counterfactual"},
+    ],
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_every_view_and_story_of_an_unusual_run_is_fit_for_a_browser(settings):
+    result = gameable.run(seed=0, **settings)
+    views = [{"colour": name} for name in drawn(result)["colours"]]
+    views += [
+        {"score": True},
+        {"across": 2, "up": 0, "person": 0},
+        {"across": 99, "person": -1, "colour": "x"},
+    ]
+    stories = [story(result.model, person) for person in result.people["person"]]
+    others = [course(result.metrics, result.metrics), counts(result, None), group_table(result, None)]
+    json.dumps([[drawn(result, **view) for view in views], others], allow_nan=False, default=bytes.hex)
+    words = json.dumps(stories).replace("%", " ").replace(";", " ").replace(".", " ").split()
+    assert not {"nan", "inf", "-inf"} & set(words)

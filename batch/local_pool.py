@@ -75,6 +75,8 @@ class LocalPool:
         while self._waiting and len(self._workers) < self.size:
             forks = self._pickled is None and can_fork(self._job.plan)
             self._pickled = None if forks else self._pickled or self._job.pickled()
+            if not forks:
+                _start_trackers()
             with _interrupts_held():
                 self._workers.append(_Worker(self._job if forks else None))
         while self._waiting:
@@ -163,6 +165,17 @@ def _die_with(parent: int) -> NoReturn:
     while os.getppid() == parent:
         time.sleep(0.05)
     os._exit(1)
+
+
+def _start_trackers() -> None:
+    """loky would start these with its first process, and that lets interrupts through again."""
+    if os.name == "posix":
+        from multiprocessing import resource_tracker
+
+        from loky.backend import resource_tracker as loky_tracker
+
+        resource_tracker.ensure_running()
+        loky_tracker.ensure_running()
 
 
 @contextmanager

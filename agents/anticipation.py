@@ -23,6 +23,7 @@ _ONE_BY_ONE = 500, 1_000
 _FEWEST_REHEARSED = 1_000
 
 _APPLIED_LATER = ("threshold_shift", "rounds", "turnover", "track_people")
+_THE_MIX = ("imitator_share", "perceiver_share", "imitation", "prelec_gamma", "network", "homophily")
 _OBJECTS = ("data", "learner", "network", "agent_classes")
 
 
@@ -40,8 +41,9 @@ def best_rule(rule: Rule, crowd: Crowd, seen: Array | None) -> Rule:
 
     # An exact search draws nothing, so runs with the same people in the same roles share it.
     drawn = _digest(audience.kinds) if sweep_is_exact(audience, p, rule) else crowd.streams.seeds
+    ignored = _APPLIED_LATER if p.anticipate == "actual" else _APPLIED_LATER + _THE_MIX
     settings = tuple(
-        as_key(value) if name in _OBJECTS else repr(value) for name, value in p if name not in _APPLIED_LATER
+        as_key(value) if name in _OBJECTS else repr(value) for name, value in p if name not in ignored
     )
     return _shared(crowd, rule, audience, ("best rule", settings, drawn), search)
 

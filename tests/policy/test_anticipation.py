@@ -148,7 +148,7 @@ def test_a_rational_firm_ignores_the_real_mix_and_an_aware_one_gains_by_it():
         {"n_people": 1000, "anticipate": "rational", "detection": 0, "improve_cost": 6, "feedback_noise": 0},
     )
     mixed = setup.varied({"imitator_share": 0.8, "imitation": 0.7, "network": "small-world"})
-    assert simulate(setup, 1).rules.equals(simulate(mixed, 1).rules)
+    assert simulate(setup, 1).rules.equals(gameable.run(seed=1, **mixed.settings).rules)
     assert utility(mixed, 1, anticipate="actual") > utility(mixed, 1) + 20
 
 
@@ -170,7 +170,7 @@ def test_a_sample_on_a_network_behaves_as_it_does_among_everyone():
     "rule", [{"weights": [2.0], "threshold": 1.0}, {"learner": "svm"}, {"learner": "forest"}]
 )
 def test_other_learners_only_move_their_threshold(rule):
-    setup = prepare(None, {"n_people": 120, "detection": 0, "fake_cost": 5, "improve_cost": 50, **rule})
+    setup = prepare(None, {"n_people": 60, "detection": 0, "fake_cost": 5, "improve_cost": 50, **rule})
     setup = setup.varied({"label_noise": 0.05} if "forest" in rule.values() else {})
     naive, aware = simulate(setup, 1), simulate(setup.varied({"anticipate": "actual"}), 1)
     assert aware.rules.filter(like="weight").equals(naive.rules.filter(like="weight"))

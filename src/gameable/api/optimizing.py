@@ -1,17 +1,14 @@
 """`gameable.optimize`."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gameable.api.stored import stored_options
 from gameable.batch.policy import PolicySearch, search_policy
 from gameable.batch.sweep_section import stored_axes
-from gameable.core.errors import InputError, near_name_hint
 from gameable.data.folders import check_result_folder, result_folder
-from gameable.data.scenarios import read_scenario
-from gameable.model.presets import PRESETS
 from gameable.model.setup import prepare
 from gameable.views.policy_files import policy_files, write_policy_search
 from gameable.views.policy_plots import front_figure
@@ -76,12 +73,9 @@ def optimize(
 
 def _stored_options(scenario: str | Path | None, with_axes: bool) -> dict[str, Any]:
     """The [optimize] table of a scenario file."""
-    if scenario is None or scenario in PRESETS or not os.path.exists(path := Path(scenario).expanduser()):  # noqa: PTH110
-        return {}
-    stored = read_scenario(path).sections.get("optimize", {})
-    if odd := next((name for name in stored if name not in (*_STORED, "not_stored")), None):
-        raise InputError(f"[optimize] has no setting {odd!r}. {near_name_hint(odd, _STORED)}")
+    stored = stored_options(scenario, "optimize", (*_STORED, "not_stored"))
     options = {name: stored[name] for name in _STORED if name in stored}
     if with_axes and "vary" in stored:
+        path = Path(str(scenario)).expanduser()
         options["vary"] = stored_axes(stored, path if path.is_dir() else path.parent, ())
     return options

@@ -1,24 +1,30 @@
 """A tab's state, its controls and its guards, without a browser."""
 
 import gzip
+import inspect
 import io
 import socket
 import threading
 import zipfile
 
+import ipyvue
 import numpy as np
 import pandas as pd
 import pytest
 import solara
+from ipyvue.VueTemplateWidget import Events
 from mesa.visualization import SolaraViz
 from mesa.visualization.utils import force_update
+from solara.widgets import GridLayout
 
 import gameable
 from gameable import Institution, StrategicModel
+from gameable.cli import serve
 from gameable.core.errors import InputError
 from gameable.model.presets import PRESETS
 from gameable.model.results import Result
 from gameable.views.dashboard import controls, downloads, hosting, limits, sweeping
+from gameable.views.dashboard.jobs import Job
 from gameable.views.dashboard.panels import Overview
 from gameable.views.dashboard.plans import Plan, opening_plan
 from gameable.views.dashboard.session import Session
@@ -198,6 +204,19 @@ def test_the_first_sweep_on_offer_runs_and_shows_a_difference(preset):
     assert low != high
 
 
+def test_jobs_beyond_the_servers_limit_are_refused_and_cancelling_stops_the_rest():
+    jobs, go = [Job() for _ in range(limits.JOBS + 1)], threading.Event()
+    others = set(threading.enumerate())
+    for job in jobs:
+        job.start(lambda progress: go.wait() and progress(1, 2))
+        job.cancel()
+    workers = set(threading.enumerate()) - others
+    go.set()
+    for worker in workers:
+        worker.join()
+    assert [job.status.value.state for job in jobs] == ["cancelled"] * limits.JOBS + ["failed"]
+
+
 def test_an_upload_is_refused_by_its_stated_size_or_by_what_arrives(monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 10)
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
@@ -238,24 +257,19 @@ def test_the_good_outcome_is_never_guessed_and_an_awkward_table_replays(tmp_path
 
 
 def test_the_overview_is_a_component_of_mesas_own_page():
-    import ipyvuetify
-
     model = StrategicModel("lending", n_people=60, rounds=3, rng=1)
     _, page = solara.render(SolaraViz(model, components=[Overview]), handle_error=False)
     model.step()
     force_update()
-    (counts,) = (
-        each.counts for each in page.find(ipyvuetify.VuetifyTemplate).widgets if each.has_trait("counts")
-    )
+    widgets = list(page.find(GridLayout).widget.items)
+    for widget in widgets:
+        widgets += getattr(widget, "children", [])
+    (counts,) = (each.counts for each in widgets if hasattr(each, "counts"))
     assert counts["confusion"][0]["value"] == f"{Result(model).metrics['tp'][0]:.0f}"
     page.close()
 
 
 def test_the_server_listens_on_loopback_and_names_a_port_in_use():
-    import inspect
-
-    from gameable.cli import serve
-
     host = inspect.signature(serve.command).parameters["host"].default
     with hosting.listening(host, 0) as listener:
         assert listener.family == socket.AF_INET
@@ -265,9 +279,6 @@ def test_the_server_listens_on_loopback_and_names_a_port_in_use():
 
 
 def test_a_browser_can_send_events_but_cannot_name_code_to_call(monkeypatch):
-    import ipyvue
-    from ipyvue.VueTemplateWidget import Events
-
     calls = []
     monkeypatch.setattr(Events, "_handle_event", Events._handle_event)
     monkeypatch.setattr(limits, "named", lambda **_: calls.append("named"), raising=False)

@@ -8,6 +8,7 @@ import numpy as np
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import BehavioralPerceiver
 from gameable.core.arrays import Array
+from gameable.core.errors import InputError
 from gameable.core.perception import Belief
 from gameable.core.population import People
 from gameable.core.regions import regions
@@ -19,11 +20,19 @@ Axes = tuple[dict[str, Any], dict[str, Any]]
 _RULE_CELLS = 64  # a side; a forest is asked about each cell
 _REGION_CELLS = 200
 _EXACT_CELLS = 2  # the corners settle a straight line
+_NOTHING: dict[str, Any] = {"zones": [], "lines": []}
 _CORNERS = [("Accepted on a false report", 0, 1), ("Rejected", 1, 0)]
 
 
 def backdrop(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, *, shade: bool) -> dict[str, Any]:
     """Shapes in fractions of the axes. Other features are held at their medians, or at the `person`'s."""
+    try:
+        return _shapes(crowd, plane, axes, person, shade)
+    except InputError:  # a user's model may refuse a made-up applicant
+        return _NOTHING
+
+
+def _shapes(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, shade: bool) -> dict[str, Any]:
     if isinstance(plane, ScorePlane):
         return _both_ways(crowd, axes, [0.0], [[0.0, np.inf]], 1.0)
     if plane.real_against_reported:
@@ -46,7 +55,7 @@ def backdrop(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, *, shad
 
 def _curved(crowd: Crowd, stand_in: People, columns: list[int], axes: Axes) -> dict[str, Any]:
     if not stand_in.source.schema.limits.movable[columns].all():
-        return {"zones": [], "lines": []}  # a model is always given a fixed column's own cells
+        return _NOTHING  # a model is always given a fixed column's own cells
     return _accepted(_lead(crowd, stand_in, columns, _mesh(axes, _RULE_CELLS)))
 
 
@@ -108,7 +117,8 @@ def _stand_in(crowd: Crowd, person: int | None) -> People:
         return people.only(np.array([person]))
     oddness = np.abs((people.arrivals.values[0] - schema.median) / schema.spread).sum(axis=-1)
     ordinary = people.only(np.nan_to_num(oddness, nan=np.inf).argmin(keepdims=True))
-    medians = np.where(schema.limits.step > 0, np.rint(schema.median), schema.median)
+    medians = schema.median.copy()
+    medians[schema.limits.step > 0] = np.rint(medians[schema.limits.step > 0])
     return replace(ordinary, real=schema.coordinates(medians[None])[None], fake=np.zeros_like(ordinary.real))
 
 

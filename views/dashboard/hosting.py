@@ -23,7 +23,7 @@ def keep_to_this_machine() -> None:
 
     settings.telemetry.mixpanel_enable = False
     settings.main.mode = "production"  # the development page reports to solara.dev
-    cdn_helper.fetch_from_cdn = _no_download  # type: ignore[assignment]
+    cdn_helper.fetch_from_cdn = _no_download
     settings.kernel.cull_timeout = "30m"  # frees the table of a tab that vanished without closing
     settings.theme.title, settings.theme.loader, settings.theme.show_banner = "gameable", "plain", False
     warnings.filterwarnings("ignore", message="Cookies with samesite=none")  # only an iframe needs them

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import solara
 
+from gameable.views.dashboard import limits
 from gameable.views.dashboard.session import worded
 
 Progress = Callable[[int, int], None]
 
 _SECONDS_BETWEEN_REPORTS = 0.2
+_places = threading.BoundedSemaphore(limits.JOBS)
 
 
 class Status(NamedTuple):
@@ -35,7 +37,12 @@ class Job:
         self._reported = 0.0
 
     def start(self, work: Callable[[Progress], Any]) -> None:
-        if self.status.value.state != "running":
+        if self.status.value.state == "running":
+            return
+        if not _places.acquire(blocking=False):
+            problem = f"The server is busy with {limits.JOBS} other jobs. Try again when one has ended."
+            self.status.set(Status("failed", problem=problem))
+        else:
             self._stop.clear()
             self.status.set(Status("running"))
             threading.Thread(target=self._run, args=(work,), daemon=True).start()
@@ -53,6 +60,8 @@ class Job:
         else:
             self.result.set(result)
             self.status.set(Status("done"))
+        finally:
+            _places.release()
 
     def _progress(self, done: int, total: int) -> None:
         if self._stop.is_set():

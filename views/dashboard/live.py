@@ -21,7 +21,8 @@ class LiveModel(StrategicModel):
     def __init__(
         self, plan: Plan, lock: threading.RLock, on_failure: Callable[[InputError], None], played: int = 1
     ) -> None:
-        self.plan, self.lock, self._on_failure = plan, lock, _reraise
+        self.plan, self.lock = plan, lock
+        self._on_failure: Callable[[InputError], None] = _reraise
         self._older_threads: set[threading.Thread] = set()
         deadline = time.monotonic() + limits.REPLAY_SECONDS
         with lock:

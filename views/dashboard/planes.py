@@ -79,6 +79,6 @@ def axis(title: str, values: Array) -> dict[str, Any]:
 def ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:
     from matplotlib.ticker import MaxNLocator
 
-    marks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high).tolist()
+    marks = map(float, MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
     tidy = (0.0 if abs(mark) < 1e-9 * (high - low) else float(f"{mark:.12g}") for mark in marks)
     return [(mark, f"{mark:,.10g}") for mark in tidy if low <= mark <= high]

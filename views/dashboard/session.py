@@ -33,7 +33,8 @@ class Session:
         self._lock = threading.RLock()
         self._own = {} if opening.key in PRESETS else {opening.key: opening.detached()}
         first = self._own.get(opening.key) or opening.detached()
-        self.model = solara.Reactive(self._played(first, first.base.parameters.rounds))
+        model = self._played(first, first.base.parameters.rounds)
+        self.model: solara.Reactive[LiveModel] = solara.Reactive(model)
         self.pin: solara.Reactive[Pin | None] = solara.Reactive(None)
         self.answer = solara.Reactive(Answer())
         self.restarts = 0  # Mesa's controller stays disabled after a last round, unless it is made anew
@@ -46,7 +47,8 @@ class Session:
     def scenarios(self) -> dict[str, str]:
         """The title of each scenario on offer."""
         own = self._own if self.plan.key in PRESETS else {**self._own, self.plan.key: self.plan}
-        return {key: each.title for key, each in (*PRESETS.items(), *own.items())}
+        titles = {key: preset.title for key, preset in PRESETS.items()}
+        return titles | {key: plan.title for key, plan in own.items()}
 
     def reset_arguments(self, plan: Plan) -> dict[str, Any]:
         return {"plan": plan, "lock": self._lock, "on_failure": self._take_back_round}

@@ -84,9 +84,11 @@ def DataTab(session: Session, show_run: Callable[[], None]) -> None:
     def piece(event: Any, buffers: list[memoryview] | None = None) -> None:
         more, name = False, label(field(event, "name"))
         with session.answering():
-            table = receiver.add(name, field(event, "size"), field(event, "offset"), (buffers or [b""])[0])
-            if not (more := table is None):
-                offer(Draft.of(name, table))  # type: ignore[arg-type]
+            content = buffers[0] if buffers else b""
+            table = receiver.add(name, field(event, "size"), field(event, "offset"), content)
+            more = table is None
+            if table is not None:
+                offer(Draft.of(name, table))
         set_receipt(lambda old: {"serial": old["serial"] + 1, "more": more})
 
     def choose(event: Any) -> None:

@@ -15,10 +15,8 @@ from gameable.batch.plan import Plan, Task
 from gameable.batch.run_tables import outcome_of
 from gameable.batch.tasks import Cut
 from gameable.core.errors import InputError
-from gameable.data.folders import MANIFEST, write_atomically
+from gameable.data.folders import MANIFEST, SWEEP_RECORD, SWEEP_RUNS, write_atomically
 
-RUNS = "runs"
-RECORD = ".gameable-sweep.json"
 _DAMAGE = OSError, LookupError, ValueError, AttributeError, pa.ArrowException
 _PART = re.compile(r"replicate-\d+-cell-\d+\.parquet")
 
@@ -32,22 +30,22 @@ class Store:
     @classmethod
     def opened(cls, folder: Path, plan: Plan, cut: Cut) -> Self:
         """Refuses a folder of other results. A sweep that was begun keeps its cut. Hold the folder's lock."""
-        store, runs = cls(folder, plan, cut), folder / RUNS
+        store, runs = cls(folder, plan, cut), folder / SWEEP_RUNS
         if all(each.name.startswith(".") for each in folder.iterdir()):
-            (folder / RECORD).unlink(missing_ok=True)  # `rm folder/*` leaves it behind
+            (folder / SWEEP_RECORD).unlink(missing_ok=True)  # `rm folder/*` leaves it behind
             return store
-        if not (folder / RECORD).exists():
+        if not (folder / SWEEP_RECORD).exists():
             if (folder / MANIFEST).exists():
                 raise InputError(f"{folder} holds the results of another command. Choose another folder.")
             if runs.is_symlink() or (runs.exists() and (not runs.is_dir() or any(runs.iterdir()))):
                 raise InputError(f"{runs} is not this sweep's. Choose another folder, or move it.")
             return store
         try:
-            record = json.loads((folder / RECORD).read_bytes())
+            record = json.loads((folder / SWEEP_RECORD).read_bytes())
             same, earlier = record["fingerprint"] == store._fingerprint, Cut(*map(int, record["cut"]))
         except (OSError, ValueError, LookupError, TypeError):
             raise InputError(
-                f"{folder / RECORD} is damaged, so the sweep cannot resume. Choose another folder."
+                f"{folder / SWEEP_RECORD} is damaged, so the sweep cannot resume. Choose another folder."
             ) from None
         if not same:
             raise InputError(
@@ -82,20 +80,24 @@ class Store:
 
     def save(self, task: Task, parquet: bytes) -> None:
         # Only now, so that a sweep that never got going makes no claim on the folder.
-        if not (self.folder / RECORD).exists():
+        if not (self.folder / SWEEP_RECORD).exists():
             write_atomically(
-                self.folder / RECORD, json.dumps({"fingerprint": self._fingerprint, "cut": self.cut})
+                self.folder / SWEEP_RECORD, json.dumps({"fingerprint": self._fingerprint, "cut": self.cut})
             )
         write_atomically(self._path(task), parquet)
 
     def discard(self) -> None:
         """Remove the tasks' files and the record."""
-        for part in (self.folder / RUNS).iterdir():
+        for part in (self.folder / SWEEP_RUNS).iterdir():
             if _PART.fullmatch(part.name):
                 part.unlink()
         with suppress(OSError):
-            (self.folder / RUNS).rmdir()
-        (self.folder / RECORD).unlink()
+            (self.folder / SWEEP_RUNS).rmdir()
+        (self.folder / SWEEP_RECORD).unlink()
 
     def _path(self, task: Task) -> Path:
-        return self.folder / RUNS / f"replicate-{task.replicates.start:09}-cell-{task.cells.start:07}.parquet"
+        return (
+            self.folder
+            / SWEEP_RUNS
+            / f"replicate-{task.replicates.start:09}-cell-{task.cells.start:07}.parquet"
+        )

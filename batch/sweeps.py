@@ -107,9 +107,9 @@ def run_sweep(
     plan = _planned(setup, Cells.grid(vary, replicates), replicates, seed, means)
     if out is None:
         return _reported(_gathered(plan, means, None, keep_runs))
-    with result_folder(out) as staging:
+    with result_folder(out, for_sweep=True) as staging:
         store = Store.opened(staging.parent, plan, cut_of(plan, engine))
-        check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)])
+        check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)], for_sweep=True)
         write_scenario(setup, plan.seed, staging, {"sweep": section_of(plan)})
         sweep = _gathered(plan, means._replace(meanwhile=painter.prepare if painter else None), store, False)
         write_csv(sweep.summary, staging / SUMMARY)

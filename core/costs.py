@@ -61,10 +61,13 @@ class Costs:
         if not watched.any():
             return np.zeros(np.shape(faked))
         exposure = np.minimum(faked / self.detection_scale, 1.0)
+        shape = np.broadcast_shapes(np.shape(exposure), np.shape(self.detection))
+        risk, exposure = np.zeros(shape), np.broadcast_to(exposure, shape).ravel()
+        fakers = np.flatnonzero(exposure > 0)  # most people are not, and logarithms are slow
         # Not `**`, which rounds differently for one exponent than for an array of them.
-        # No fake is put at 1 meanwhile, because the logarithm of 0 is several times slower.
-        risk = np.exp(np.log(exposure + (exposure == 0)) * ratio(1.0, self.detection, 1.0))
-        risk *= exposure > 0
+        risk.ravel()[fakers] = np.log(exposure[fakers])
+        risk *= ratio(1.0, self.detection, 1.0)
+        risk.ravel()[fakers] = np.exp(risk.ravel()[fakers])
         return risk if watched.all() else risk * watched
 
     def loss(self, improved: Array, faked: Array) -> Array:

@@ -22,12 +22,13 @@ from filelock import FileLock, Timeout
 from gameable.core.errors import InputError
 
 MANIFEST = ".gameable-files.json"
+SWEEP_RECORD, SWEEP_RUNS = ".gameable-sweep.json", "runs"
 _LOCK = ".gameable-lock"
 _WRITING = ".gameable-writing"
 _READY = ".gameable-ready"
 
 
-def check_result_folder(path: str | Path, names: Iterable[str] = ()) -> None:
+def check_result_folder(path: str | Path, names: Iterable[str] = (), *, for_sweep: bool = False) -> None:
     """Refuse a folder that cannot take results. `names` are files that the command is going to write."""
     folder = Path(path).expanduser()
     with _as_input_error(folder):
@@ -35,14 +36,18 @@ def check_result_folder(path: str | Path, names: Iterable[str] = ()) -> None:
         if not nearest.is_dir():
             raise InputError(f"Cannot write results to {folder}: {nearest} is not a folder. Choose another.")
         tempfile.TemporaryFile(dir=nearest).close()
+        if not for_sweep and (folder / SWEEP_RECORD).exists() and (folder / SWEEP_RUNS).exists():
+            raise InputError(
+                f"{folder} holds a sweep, which these results would spoil. Choose another folder."
+            )
         if not (folder / _READY).exists():
             _refuse_overwriting(folder, names)
 
 
 @contextmanager
-def result_folder(path: str | Path) -> Iterator[Path]:
+def result_folder(path: str | Path, *, for_sweep: bool = False) -> Iterator[Path]:
     """Yield an empty folder whose files replace the earlier results at `path` if the block succeeds."""
-    check_result_folder(path)
+    check_result_folder(path, for_sweep=for_sweep)
     folder = Path(path).expanduser().absolute()
     created = [each for each in (folder, *folder.parents) if not each.exists()]
     staging = folder / _WRITING

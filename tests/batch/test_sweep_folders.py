@@ -246,3 +246,12 @@ def forest(seed):
 )
 def test_the_fingerprint_follows_content_and_code_but_not_identity(settings):
     assert print_of(**settings(0)) == print_of(**settings(0)) != print_of(**settings(1))
+
+
+def test_another_command_does_not_write_over_a_sweep(tmp_path):
+    gameable.sweep(vary={"detection": [0.3, 0.7]}, replicates=2, out=tmp_path)
+    summary = (tmp_path / "summary.csv").read_bytes()
+
+    with pytest.raises(InputError, match="holds a sweep"):
+        gameable.run(out=tmp_path)
+    assert (tmp_path / "summary.csv").read_bytes() == summary

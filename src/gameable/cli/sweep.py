@@ -4,9 +4,8 @@ import atexit
 import gc
 import math
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -60,7 +59,7 @@ def command(
 
     warnings.simplefilter("ignore", FailedRunsWarning)  # they are listed below
     try:
-        with _bar_once_under_way() as progress:
+        with progress_bar("Runs") as progress:
             result = sweep(
                 scenario,
                 vary or None,
@@ -91,14 +90,6 @@ def _without_collecting() -> Iterator[None]:
         gc.freeze()
         gc.enable()
         atexit.register(gc.freeze)
-
-
-@contextmanager
-def _bar_once_under_way() -> Iterator[Callable[[int, int], None]]:
-    """A progress bar that a refused sweep never shows."""
-    with ExitStack() as stack:
-        bar = cache(lambda: stack.enter_context(progress_bar("Runs")))
-        yield lambda done, total: bar()(done, total) if done or messages.is_terminal else None
 
 
 def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 70  # seconds; reached only when something is broken
+PATIENCE = 120  # seconds; reached only when something is broken
 METRICS = ("tp", "fp", "fn", "tn")
 
 # Any connection or look-up that the server attempts is written down, and stopped before it is made.

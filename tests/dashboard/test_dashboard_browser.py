@@ -105,6 +105,11 @@ def test_stepping_playing_resetting_and_seeding_in_one_of_two_tabs(visitor, visi
     visitor.button("Reset").click()
     visitor.sees(run(seed=11))
     other.page.bring_to_front()
+    other.type("rounds", limits.ROUNDS - 1)
+    expect(other.page.locator(".round")).to_have_text(f"Round {limits.ROUNDS - 1}")
+    other.button("Step").click()
+    expect(other.button("Step")).to_be_disabled()
+    other.type("rounds", 1)
     other.button("Step").click()
     other.sees(run(rounds=2))
     visitor.sees(run(seed=11))
@@ -137,8 +142,10 @@ def test_stages_colours_axes_and_a_persons_story(visitor):
     page, people = visitor.page, run().people
     expect(page.get_by_role("img", name="Reported x against Real x")).to_be_visible()
     actions = people["action"].value_counts()
-    titles = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Improved and faked"}
-    visitor.sees_legend({title: actions.get(action, 0) for action, title in titles.items()})
+    both = people[people["action"] == "both"]
+    honest = (both["real_x"] - both["start_x"] >= both["reported_x"] - both["real_x"]).sum()
+    mixed = {"Mostly improved": honest, "Mostly faked": len(both) - honest}
+    visitor.sees_legend({"Stayed": actions["stayed"], **mixed, "Faked": actions["faked"]})
     captions = {
         "Train": "fits a rule",
         "Classify": f"accepts {people['accepted_before'].sum()} of 100",
@@ -314,7 +321,7 @@ def test_bad_uploads_and_impossible_settings_keep_the_run(visitor, tmp_path):
     kept = run(rounds=2)
     visitor.sees(kept)
     for name, value, words in (
-        ("imitator_share", 1.5, "at most 1"),
+        ("imitator_share", 1.5, "“Imitators” must be at most 1"),
         ("detection", "high", "Detection must be a number"),
         ("n_people", 5_000_000, "at most 200,000 people"),
         ("seed", -1, "The seed must be a whole number"),

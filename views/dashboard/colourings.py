@@ -6,15 +6,25 @@ import numpy as np
 
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Array
+from gameable.core.norms import L2
+from gameable.core.population import People
 from gameable.core.regions import REGIONS
 from gameable.model.simulation import StrategicModel
 from gameable.views import style
 
 ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
-_ACTION_TITLES = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Improved and faked"}
 _COLOURED_GROUPS = 7
-# Lighter than `style.GREY`, which red-green blindness makes the twin of `style.PURPLE`.
+# Lighter than `style.GREY`, so that it differs from every colour in lightness too.
 _BACKGROUND = "#B4BBC5"
+
+# Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
+_ACTIONS = [
+    ("Stayed", _BACKGROUND),
+    ("Improved", style.BLUE),
+    ("Mostly improved", style.SKY),
+    ("Mostly faked", style.ORANGE),
+    ("Faked", style.VERMILION),
+]
 
 
 class Colouring(NamedTuple):
@@ -66,12 +76,11 @@ def colouring(name: str, model: StrategicModel) -> Colouring:
         ]
         entries.insert(0, ("Unaffected by bias", _BACKGROUND))
         return Colouring(model.people["region"].to_numpy(dtype=int, na_value=0), entries)
-    colours = {**style.ACTION_COLOURS, "stayed": _BACKGROUND}
-    return Colouring(actions(crowd), [(title, colours[key]) for key, title in _ACTION_TITLES.items()])
+    return Colouring(_actions(people), _ACTIONS)
 
 
-def actions(crowd: Crowd) -> Array:
-    """What each has done in all rounds so far, since few still move in a late one."""
-    people = crowd.people
-    improved = (people.real != people.arrivals.start).any(axis=-1) | (crowd.improved > 0)
-    return (improved + 2 * (people.fake.any(axis=-1) | (crowd.faked > 0)))[0]
+def _actions(people: People) -> Array:
+    """What is left of each person's moves in all rounds so far, since few still move in a late one."""
+    improved, faked = L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
+    kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0
+    return np.select(np.broadcast_arrays(*kinds), [0, 1, 2, 3], 4)

@@ -18,7 +18,7 @@ from gameable.views.dashboard.planes import FeaturePlane, Plane, ScorePlane, axi
 _RESOLUTION = 10_000  # positions are whole numbers of this many to an axis
 _UNSEEN = -9 * _RESOLUTION
 _FEW_FEATURES = 6  # with more, any two say little, and the score is shown first
-_ACTION_ARROWS = {"improve": style.ACTION_COLOURS["improved"], "fake": style.ACTION_COLOURS["faked"]}
+_ACTION_ARROWS = {"improve": style.BLUE, "fake": style.VERMILION}
 _PLAIN_ARROWS = {"improve": style.INK, "fake": style.GREY}  # where colours already mean something else
 
 
@@ -144,7 +144,8 @@ def _stages(model: StrategicModel, colour: str, drawn: Array) -> list[dict[str, 
     moves = f"In this round {total('movers')} move: {total('improvers')} improve and {total('fakers')} fake."
     improved, faked = crowd.improved.sum(), crowd.faked.sum()
     if improved and faked:
-        moves += f" Fakes cover {faked / (improved + faked):.0%} of the way."
+        share = faked / (improved + faked)
+        moves += f" Fakes cover {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of the way."
     last = f"The same rule now accepts {total('tp', 'fp')} people, {total('gamed')} only on a false report."
     return [
         stage("Train", _training(model), outcomes, None),

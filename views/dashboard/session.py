@@ -1,6 +1,7 @@
 """One tab's state. A request that is refused leaves the run as it was."""
 
 import logging
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,15 +11,17 @@ from typing import Any, NamedTuple
 import solara
 
 from gameable.core.errors import InputError
+from gameable.core.parameters import ABOUT
 from gameable.core.streams import checked_seed
 from gameable.model.presets import PRESETS
 from gameable.views.dashboard import limits
-from gameable.views.dashboard.controls import checked_value, whole_number
+from gameable.views.dashboard.controls import CONTROLS, checked_value, whole_number
 from gameable.views.dashboard.live import LiveModel, at_rest
 from gameable.views.dashboard.pins import Pin
 from gameable.views.dashboard.plans import OWN_SCENARIO, Plan
 
 _log = logging.getLogger(__name__)
+_CODE_NAMES = re.compile(rf"(?<![\w'])({'|'.join(name for name in CONTROLS if '_' in name)})\b")
 
 
 class Answer(NamedTuple):
@@ -85,7 +88,8 @@ class Session:
         with self._lock:
             limits.check_work(plan.setup, plan.base.parameters if plan.key == OWN_SCENARIO else None)
         model = self._played(plan, played)
-        self.restarts += not self.model.value.running
+        with self._lock:  # `running` is false within a round too
+            self.restarts += not self.model.value.running
         self.model.set(model)
         if model.round < played:
             raise InputError(f"The replay was slow, so it stopped at round {model.round}. Press ▶ to go on.")
@@ -126,7 +130,7 @@ class Session:
 def worded(error: Exception) -> str:
     """An error as a visitor should read it. What is not their input's fault goes to the server's log."""
     if isinstance(error, InputError):
-        return str(error).replace("`", "")
+        return _CODE_NAMES.sub(lambda name: f"“{ABOUT[name[0]].title}”", str(error).replace("`", ""))
     _log.error("A request from the dashboard failed.", exc_info=error)
     return f"That did not work ({type(error).__name__}). The server's log has the details."
 

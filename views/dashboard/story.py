@@ -9,7 +9,7 @@ from gameable.core.arrays import Array
 from gameable.core.perception import Belief
 from gameable.core.regions import REGIONS
 from gameable.model.simulation import StrategicModel
-from gameable.views.dashboard.colourings import ROLE_TITLES, actions
+from gameable.views.dashboard.colourings import ROLE_TITLES
 from gameable.views.dashboard.scene import drawn_people
 from gameable.views.names import number
 from gameable.views.style import label
@@ -25,10 +25,10 @@ _CHOICES = {
 
 def examples(model: StrategicModel) -> dict[str, int]:
     """For each kind of story that there is, a person in the picture who has it."""
-    crowd, facts, drawn = model.crowd, model.measures.facts, drawn_people(model, None)
+    facts, drawn = model.measures.facts, drawn_people(model, None)
     kinds = {
         "gamed the rule": facts.gamed[0],
-        "improved": actions(crowd) % 2 == 1,
+        "improved their way in": (facts.improves & facts.accepted & ~facts.gamed)[0],
         "tried and failed": ((facts.improves | facts.fakes) & ~facts.accepted)[0],
         "stayed out": ~(facts.improves | facts.fakes | facts.accepted)[0],
     }

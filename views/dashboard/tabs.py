@@ -25,14 +25,9 @@ _PACE = {"play_interval": 400, "render_interval": 1, "use_threads": False}
 @solara.component
 def SimulateTab(session: Session, model: LiveModel, played: int, serial: int) -> None:
     pin = session.pin.value
-    # Mesa's controller reads these as reactive values, whatever its signature says.
-    pace = solara.use_memo(lambda: {name: solara.Reactive(value) for name, value in _PACE.items()}, [])
     with solara.Div():
         with solara.Div(classes=["toolbar"]):
-            with solara.Div(classes=["controller"]):
-                ModelController(
-                    session.model, model_parameters=session.reset_arguments(model.plan), **pace
-                ).key(f"controller {session.restarts}")
+            _Controller(session, model.plan, session.restarts)
             widgets.RunBar(
                 round=played,
                 seed=str(model.seed),
@@ -43,6 +38,14 @@ def SimulateTab(session: Session, model: LiveModel, played: int, serial: int) ->
             )
         widgets.Prose(title="", text=model.plan.watch, notes=[])
         LatestRound(model, played, pin)
+
+
+@solara.component
+def _Controller(session: Session, plan: Plan, restarts: int) -> Any:
+    # Mesa's controller reads these as reactive values, whatever its signature says.
+    pace = solara.use_memo(lambda: {name: solara.Reactive(value) for name, value in _PACE.items()}, [])
+    buttons = ModelController(session.model, model_parameters=session.reset_arguments(plan), **pace)
+    return solara.Div(children=[buttons], classes=["controller"]).key(f"controller {restarts}")
 
 
 @solara.component

@@ -19,6 +19,8 @@ _MOST_ACTORS = 4000
 _ENOUGH_ACTORS = 600
 _MOST_PEOPLE = 40_000
 _FEWEST_PEOPLE = 2000
+_FEWEST_WHEN_SLOW = 500
+_COARSE_STEP = 0.002
 _MOST_REPLICATES = 3
 FRESH_SEEDS = 3
 
@@ -27,10 +29,8 @@ class Trials:
     """`people` is the audited number, to which totals are scaled; `size` is the number who take part."""
 
     def __init__(self, setup: Setup, audited: Played, on_run: Callable[[], None]) -> None:
-        p, seed, ledger = setup.parameters, audited.result.seed, audited.ledger
-        self.people = len(ledger)
-        may_act = (ledger.accepted_before == 0) | (ledger.movers > 0)
-        work = max(int(may_act.sum()), 1) * p.rounds / self.people
+        p, seed, work = setup.parameters, audited.result.seed, _work_per_person(audited)
+        self.people = len(audited.ledger)
         self.size = _sample_size(setup, work)
         replicates = int(np.clip(np.ceil(_ENOUGH_ACTORS / (work * self.size)), 1, _MOST_REPLICATES))
         self.seeds = [replicate_seed(seed, each) for each in range(replicates)]
@@ -80,12 +80,24 @@ class Trials:
         return ledger if self.unseen is None else ledger[self.unseen]
 
 
+def _work_per_person(audited: Played) -> float:
+    """A run's work, in units of one person who may act. Coarse whole steps need a search, which is dearer."""
+    ledger, people = audited.ledger, audited.result.model.crowd.people
+    actors = int(((ledger.accepted_before == 0) | (ledger.movers > 0)).sum())
+    coarse = people.source.schema.limits.step > _COARSE_STEP
+    searched = np.count_nonzero((people.reported != people.arrivals.start)[..., coarse])
+    work = max(actors, 1) + 3 * searched * max(len(coarse) / 20, 1)
+    return work * audited.result.parameters.rounds / len(ledger)
+
+
 def _sample_size(setup: Setup, work: float) -> int:
     p = setup.parameters
     people = int(p.n_people or 0)
     if not isinstance(p.network, str | None):
         return people  # the user's graph has a node for each
-    affordable = int(np.clip(round(_MOST_ACTORS / work, -3), _FEWEST_PEOPLE, _MOST_PEOPLE))
+    # A small sample says little, so it is worth thrice the usual time to avoid one.
+    fewest = min(_FEWEST_PEOPLE, max(round(3 * _MOST_ACTORS / work, -2), _FEWEST_WHEN_SLOW))
+    affordable = int(np.clip(round(_MOST_ACTORS / work, -3), fewest, _MOST_PEOPLE))
     if setup.source.table is None and people < _ENOUGH_ACTORS:
         return _FEWEST_PEOPLE  # a preset can supply more people than were audited
     return min(affordable, people)

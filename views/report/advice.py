@@ -29,6 +29,8 @@ def recommendation(audit: Audit) -> tuple[str, str]:
     if option is None:
         others = len(audit.tables["search"]) - 1
         detail = f"None of {others} other pairs of threshold and feedback noise clearly does better."
+        if audit.trial_people < audit.people:
+            detail += f" The search used {amount(audit.trial_people)} applicants, and may miss a small gain."
         if candidate:
             detail = (
                 f"The best of {others} other pairs of threshold and feedback noise did not hold up on fresh "

@@ -20,6 +20,7 @@ from gameable.views.report.formats import (
 )
 
 SMALL_GROUP = 30
+_FEW_GROUPS = 5
 _MOST_OF_IT = 0.75
 
 Words = tuple[str, str] | None
@@ -163,6 +164,8 @@ def _groups(audit: Audit) -> Words:
         return "Nobody in the larger groups games their way in.", aside.strip()
     rates = f"The gamed are {_rate_of(most)} and {_rate_of(least)}.{aside}"
     if most.gamed_rate_low > least.gamed_rate_high:
+        if len(large) > _FEW_GROUPS:
+            rates += f" Among {len(large)} groups, the two extremes can differ that much by chance."
         return f"Group {quoted(most.group)} games its way in more often than {quoted(least.group)}.", rates
     return "No group clearly games its way in more often than another.", rates
 

@@ -49,6 +49,8 @@ def dependence(audit: Audit) -> tuple[str, str] | None:
     elif clear := abs(sum(signs)):
         cases = "all the" if clear == len(signs) else f"{clear} of the {len(signs)} sets of"
         headline = f"The response clearly {'helps' if 1 in signs else 'harms'} you at {cases} costs tried."
+    elif audit.trial_people < audit.people:
+        headline = "The smaller sample that was used to vary the costs shows no clear effect on your utility."
     else:
         headline = "The response has no clear effect on your utility at any of the costs tried."
     detail = (

@@ -141,6 +141,7 @@ class NonLinearRule:
 
     def _told(self, people: People, kind: str, answer: Any, needed: Array) -> tuple[Array, Array]:
         """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
-        cache = self._cache((kind, self.shift), people.real.shape[-1] + 1)
+        movable = people.source.schema.limits.movable.tobytes()  # an audit fixes features under one rule
+        cache = self._cache((kind, self.shift, movable), people.real.shape[-1] + 1)
         told = cache.get(Cases.of(people, people.real), answer, needed.reshape(-1))
         return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]

@@ -8,13 +8,13 @@ import threading
 import zipfile
 
 import ipyvue
+import ipyvuetify
 import numpy as np
 import pandas as pd
 import pytest
 import solara
 from ipyvue.VueTemplateWidget import Events
 from mesa.visualization import SolaraViz
-from mesa.visualization.utils import force_update
 from solara.widgets import GridLayout
 
 import gameable
@@ -256,16 +256,24 @@ def test_the_good_outcome_is_never_guessed_and_an_awkward_table_replays(tmp_path
     pd.testing.assert_frame_equal(shown(session), gameable.run(tmp_path / "scenario").metrics)
 
 
+class Lending(StrategicModel):
+    def __init__(self):
+        super().__init__("lending", n_people=60, rounds=3, rng=1)
+
+
 def test_the_overview_is_a_component_of_mesas_own_page():
-    model = StrategicModel("lending", n_people=60, rounds=3, rng=1)
-    _, page = solara.render(SolaraViz(model, components=[Overview]), handle_error=False)
-    model.step()
-    force_update()
+    stock = solara.AppLayout(children=[SolaraViz(Lending(), components=[Overview])])
+    _, page = solara.render(stock, handle_error=False)
+    for button in ("Step", "Reset", "Step", "Step"):
+        page.find(ipyvuetify.Btn, children=[button]).widget.click()
     widgets = list(page.find(GridLayout).widget.items)
     for widget in widgets:
         widgets += getattr(widget, "children", [])
     (counts,) = (each.counts for each in widgets if hasattr(each, "counts"))
-    assert counts["confusion"][0]["value"] == f"{Result(model).metrics['tp'][0]:.0f}"
+    expected = gameable.run("lending", n_people=60, rounds=2, seed=1).metrics.iloc[-1]
+    assert [each["value"] for each in counts["confusion"]] == [
+        f"{expected[n]:.0f}" for n in ("tp", "fp", "fn", "tn")
+    ]
     page.close()
 
 

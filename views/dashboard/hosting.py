@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from gameable.core.errors import InputError
+from gameable.model.simulation import StrategicModel
 from gameable.views.dashboard.plans import Plan
 
 # What every new tab opens with; None is the default preset.
@@ -48,6 +49,8 @@ def is_private(listener: socket.socket) -> bool:
 def serve(plan: Plan, listener: socket.socket, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. `announce` is given the page's address once it answers."""
     global opening
+    # A scenario that cannot be played is refused here, and not in every tab.
+    StrategicModel(plan.detached().setup, rng=plan.seed).step()
     opening = plan
     os.environ["SOLARA_APP"] = "gameable.views.dashboard.page"
     import uvicorn

@@ -73,7 +73,7 @@ def axis(title: str, values: Array) -> dict[str, Any]:
     low, high = max(least, low - reach), min(most, high + reach)
     padding = _PADDING * (high - low) or 0.5 * (abs(low) or 1.0)
     low, high = float(low - padding), float(high + padding)
-    return {"title": title, "low": low, "high": high, "ticks": ticks(low, high, 7)}
+    return {"title": title, "low": low, "high": high, "ticks": ticks(low, high, 8)}
 
 
 def ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:

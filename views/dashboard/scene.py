@@ -172,7 +172,8 @@ def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int, 
         )
     if hidden:
         gaps = "" if model.crowd.people.arrivals.missing is None else " or with an empty cell"
-        notes.append(f"Not drawn: {hidden:,} beyond the axes{gaps}.")
+        why = "Zoomed in on those who moved" if isinstance(plane, ScorePlane) else "Not drawn"
+        notes.append(f"{why}: {hidden:,} beyond the axes{gaps}.")
     if isinstance(plane, FeaturePlane) and inputs > len({plane.across, plane.up}):
         whose = (
             "typical values" if person is None or plane.real_against_reported else f"person {person}'s values"

@@ -121,13 +121,14 @@ def DownloadTab(session: Session, model: LiveModel, played: int) -> None:
     job = use_job()
     file, people = job.result.value, counted(model.crowd.people.count, "person", "people")
 
+    settings = {**in_force(model.plan), "rounds": played, "seed": str(model.seed)}
+
     def make(kind: Any) -> None:
         job.start(lambda progress: made(kind, model.plan, played, progress))
 
     widgets.DownloadCards(
         run=f"{model.plan.title}: {people}, {counted(played, 'round')}, seed {model.seed}.",
-        settings=[[name, value_title(value)] for name, value in in_force(model.plan).items()]
-        + [["rounds", played]],
+        settings=[[name, value_title(value)] for name, value in settings.items() if value is not None],
         status=job.status.value._asdict(),
         file=file and file._asdict(),
         event_make=make,

@@ -20,7 +20,7 @@
     </div>
     <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
     <div class="card">
-      <h2>Settings of this run <small>By their names in Python, in a scenario file and after --set.</small></h2>
+      <h2>Settings of this run <small>By their names in Python and in a scenario file.</small></h2>
       <div class="settings">
         <p v-for="[name, value] in settings" :key="name">{{ name }} <b>{{ value }}</b></p>
       </div>

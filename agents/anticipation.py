@@ -8,10 +8,10 @@ from gameable.agents.crowd import Crowd
 from gameable.agents.forecasts import RehearsedForecast, SweptForecast, gains, slow_people, sweep_is_exact
 from gameable.agents.rehearsal import Audience
 from gameable.core.arrays import Array
-from gameable.core.direction_search import Forecast, Found, best_direction
-from gameable.core.directions import Directions
 from gameable.core.entry import draw_seed
 from gameable.core.memo import Same, as_key
+from gameable.core.rule_search.direction_search import Forecast, Found, best_direction
+from gameable.core.rule_search.directions import Directions
 from gameable.core.rules import LinearRule, Rule
 
 Value = TypeVar("Value")

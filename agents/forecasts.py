@@ -9,14 +9,14 @@ from gameable.agents.individuals import Imitator
 from gameable.agents.reaches import Reaches
 from gameable.agents.rehearsal import Audience, Rehearsal
 from gameable.core.arrays import Array, ratio
-from gameable.core.direction_search import Tuned
-from gameable.core.directions import scores_of
 from gameable.core.metrics import utility
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
+from gameable.core.rule_search.direction_search import Tuned
+from gameable.core.rule_search.directions import scores_of
+from gameable.core.rule_search.threshold_search import Yield, best_shift
+from gameable.core.rule_search.threshold_sweep import best_threshold
 from gameable.core.rules import LinearRule, Rule
-from gameable.core.threshold_search import Yield, best_shift
-from gameable.core.threshold_sweep import best_threshold
 
 # Effort is counted, never timed, so that results are the same on every machine.
 # Its unit is the work of rehearsing one feature of one person who is free to move.

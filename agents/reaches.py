@@ -10,7 +10,7 @@ from gameable.core.arrays import Array, dot
 from gameable.core.cohorts import Sheet
 from gameable.core.moves import Position
 from gameable.core.perception import Belief
-from gameable.core.threshold_sweep import Reach
+from gameable.core.rule_search.threshold_sweep import Reach
 
 _PROBES = 512  # gaps tried at once
 _PER_PROBING = 5_000  # the work of a call, in features of people

@@ -6,11 +6,11 @@ from itertools import count
 
 import pandas as pd
 
-from gameable.batch import audit_policy, audit_tables, audit_what_if
-from gameable.batch.audit_cutoff import Cutoff, cutoff_at
-from gameable.batch.audit_ledger import Estimate, play
-from gameable.batch.audit_policy import Option
-from gameable.batch.audit_trials import Trials
+from gameable.batch.auditing import policy, tables, what_if
+from gameable.batch.auditing.cutoff import Cutoff, cutoff_at
+from gameable.batch.auditing.ledger import Estimate, play
+from gameable.batch.auditing.policy import Option
+from gameable.batch.auditing.trials import Trials
 from gameable.core.rules import Rule
 from gameable.model.results import Result
 from gameable.model.setup import Setup
@@ -29,10 +29,10 @@ TABLES = {
 }
 _MOST_STEPS = (
     2
-    + len(audit_what_if.MAP_NOISES) * len(audit_what_if.MAP_DETECTIONS)
-    + len(audit_what_if.BEHAVIOURS)
-    + len(audit_policy.MORE_NOISE) * len(audit_policy.SHIFTS)
-    + 2 * (audit_policy.MOST_OPTIONS + audit_what_if.COST_CASES)
+    + len(what_if.MAP_NOISES) * len(what_if.MAP_DETECTIONS)
+    + len(what_if.BEHAVIOURS)
+    + len(policy.MORE_NOISE) * len(policy.SHIFTS)
+    + 2 * (policy.MOST_OPTIONS + what_if.COST_CASES)
 )
 
 
@@ -76,25 +76,25 @@ def run_audit(setup: Setup, seed: int, *, progress: Callable[[int, int], None] |
     report(0, _MOST_STEPS)
     audited = play(setup, seed)
     trials = Trials(setup, audited, lambda: report(next(steps), _MOST_STEPS))
-    tables = {
-        "outcomes": audit_tables.outcomes_table(audited.ledger),
-        "responses": audit_tables.responses_table(audited.ledger),
-        "features": audit_tables.features_table(audited),
-        "groups": audit_tables.groups_table(audited),
-        "reach": audit_tables.reach_table(audited),
-        "map": audit_what_if.map_table(trials),
-        "behaviours": audit_what_if.behaviours_table(trials),
-        "search": audit_policy.search_table(trials),
+    found = {
+        "outcomes": tables.outcomes_table(audited.ledger),
+        "responses": tables.responses_table(audited.ledger),
+        "features": tables.features_table(audited),
+        "groups": tables.groups_table(audited),
+        "reach": tables.reach_table(audited),
+        "map": what_if.map_table(trials),
+        "behaviours": what_if.behaviours_table(trials),
+        "search": policy.search_table(trials),
     }
-    policy = audit_policy.chosen_policy(tables["search"], trials)
-    options = audit_policy.confirmed_options(trials, policy, tables["features"])
-    tables["options"] = audit_policy.options_table(options)
-    confirmed = policy if policy and options[0].gain.sign > 0 else None
-    tables["costs"] = audit_what_if.costs_table(trials, confirmed)
-    shift = (policy or {}).get("threshold_shift")
+    chosen = policy.chosen_policy(found["search"], trials)
+    options = policy.confirmed_options(trials, chosen, found["features"])
+    found["options"] = policy.options_table(options)
+    confirmed = chosen if chosen and options[0].gain.sign > 0 else None
+    found["costs"] = what_if.costs_table(trials, confirmed)
+    shift = (chosen or {}).get("threshold_shift")
     cutoff = None if shift is None else cutoff_at(audited, shift)
     report(_MOST_STEPS, _MOST_STEPS)
-    ordered = {name: tables[name] for name in TABLES}
+    ordered = {name: found[name] for name in TABLES}
     counted = trials.size if trials.unseen is None else int(trials.unseen.sum())
     return Audit(
         audited.result,

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.cells import Cells
-from gameable.batch.confirmation import compared
-from gameable.batch.levers import confirming_replicates, usual_levers, usual_replicates
-from gameable.batch.limits import checked_count
-from gameable.batch.policy_choice import Goal, best_policy, edges, front_of, nearest_miss
-from gameable.batch.requirements import Requirement, checked_metric, requirements_of
+from gameable.batch.policies.choice import Goal, best_policy, edges, front_of, nearest_miss
+from gameable.batch.policies.confirmation import compared
+from gameable.batch.policies.levers import confirming_replicates, usual_levers, usual_replicates
+from gameable.batch.policies.requirements import Requirement, checked_metric, requirements_of
+from gameable.batch.sweeping.cells import Cells
+from gameable.batch.sweeping.limits import checked_count
 from gameable.batch.sweeps import Sweep, run_sweep
 from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.streams import derived_seed

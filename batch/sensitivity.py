@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.limits import check_size, checked_count
+from gameable.batch.sweeping.limits import check_size, checked_count
 from gameable.batch.sweeps import run_cells
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
-from gameable.batch.cells import Cells
-from gameable.batch.engines import ENGINES, Failure, Outcome
 from gameable.batch.errors import FailedRunsWarning, SweepError
-from gameable.batch.executors import Chore, Executor
-from gameable.batch.jobs import Job
-from gameable.batch.limits import MAX_WORKERS, check_fits_in_memory, checked_count
-from gameable.batch.plan import Plan, plan_of
-from gameable.batch.run_tables import failures_frame, runs_frame, table_of
-from gameable.batch.store import Store
-from gameable.batch.summary import Totals
-from gameable.batch.sweep_section import section_of
-from gameable.batch.tasks import cut_of
+from gameable.batch.sweeping.cells import Cells
+from gameable.batch.sweeping.engines import ENGINES, Failure, Outcome
+from gameable.batch.sweeping.executors import Chore, Executor
+from gameable.batch.sweeping.jobs import Job
+from gameable.batch.sweeping.limits import MAX_WORKERS, check_fits_in_memory, checked_count
+from gameable.batch.sweeping.plan import Plan, plan_of
+from gameable.batch.sweeping.run_tables import failures_frame, runs_frame, table_of
+from gameable.batch.sweeping.section import section_of
+from gameable.batch.sweeping.store import Store
+from gameable.batch.sweeping.summary import Totals
+from gameable.batch.sweeping.tasks import cut_of
 from gameable.core.errors import IdleParameterWarning, InputError, near_name_hint
 from gameable.data.folders import check_result_folder, result_folder
 from gameable.data.spreadsheets import write_csv

@@ -84,7 +84,7 @@ def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
 
 
 def _estimator(training: Training, parameters: Parameters) -> Rule:
-    from gameable.core.estimator_rules import estimator_rule
+    from gameable.core.estimators.rules import estimator_rule
 
     return estimator_rule(parameters.learner, training, parameters)
 

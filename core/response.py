@@ -6,14 +6,14 @@ All arguments broadcast. A person's result is the same to the last bit, alone or
 import numpy as np
 
 from gameable.core.arrays import Array, dot, per_feature, ratio
-from gameable.core.batching import Batch
-from gameable.core.bounded import best_within_bounds
 from gameable.core.costs import Costs
-from gameable.core.integers import best_in_whole_steps
 from gameable.core.moves import Move, Position, in_whole_steps
 from gameable.core.norms import L1
-from gameable.core.problem import Plan, Problem, chunks
-from gameable.core.split import Segment, best_split
+from gameable.core.solver.batching import Batch
+from gameable.core.solver.bounded import best_within_bounds
+from gameable.core.solver.integers import best_in_whole_steps
+from gameable.core.solver.problem import Plan, Problem, chunks
+from gameable.core.solver.split import Segment, best_split
 
 _CHUNK_ROWS = 4096
 _WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from gameable.core.errors import InputError
+from gameable.core.estimators.inputs import matched_columns
 from gameable.core.features import Feature
-from gameable.core.model_inputs import matched_columns
 from gameable.data.columns import find_column
 from gameable.data.inference import Inference, infer_features, is_numeric
 

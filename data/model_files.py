@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from gameable.core.errors import InputError
-from gameable.data.archives import ZIP_MARKS, open_zip, refusing_damage
 from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
+from gameable.data.formats.archives import ZIP_MARKS, open_zip, refusing_damage
 from gameable.data.model_types import is_vetted
 
 MAX_MODEL_BYTES = 2_000_000_000

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gameable.data import table_limits
-from gameable.data.archives import refusing_damage
 from gameable.data.files import read_bytes
-from gameable.data.parquet_files import read_parquet
+from gameable.data.formats.archives import refusing_damage
+from gameable.data.formats.parquet_files import read_parquet
 from gameable.data.tables import Table, table_from_frame
 from gameable.data.tagged_values import tagged, untagged
 

@@ -10,13 +10,13 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.data import table_limits
-from gameable.data.archives import ZIP_MARKS, unpack
-from gameable.data.column_types import typed_columns
-from gameable.data.delimited import read_delimited
 from gameable.data.files import read_bytes
-from gameable.data.grids import Grid, listed, tidy
-from gameable.data.parquet_files import read_parquet
-from gameable.data.workbooks import read_workbook
+from gameable.data.formats.archives import ZIP_MARKS, unpack
+from gameable.data.formats.column_types import typed_columns
+from gameable.data.formats.delimited import read_delimited
+from gameable.data.formats.grids import Grid, listed, tidy
+from gameable.data.formats.parquet_files import read_parquet
+from gameable.data.formats.workbooks import read_workbook
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _UNREAD_FORMATS = {

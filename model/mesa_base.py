@@ -12,6 +12,18 @@ from gameable.agents.member import Member
 OLD_BATCH_RUN = tuple(int(part) for part in mesa.__version__.split(".")[:2]) < (3, 4)
 
 
+def split_keywords(kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The `seed` and the parameters among a model's `**kwargs`, which SolaraViz 3.3 needs to be called that.
+
+    `seed` is kept out of the signature, where batch_run 3.5 would overwrite it. SolaraViz 3.5 adds an empty
+    scenario of its own on Reset.
+    """
+    settings = {name: value for name, value in kwargs.items() if name != "seed"}
+    if type(settings.get("scenario")).__module__.startswith("mesa."):
+        del settings["scenario"]
+    return kwargs.get("seed"), settings
+
+
 class LazyModel(mesa.Model):
     """A model that makes an agent for each person only when someone asks for its agents.
 

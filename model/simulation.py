@@ -13,7 +13,7 @@ from gameable.core.errors import InputError
 from gameable.core.streams import Streams, checked_seed
 from gameable.model.history import History
 from gameable.model.measures import Measures, measure, metric_names
-from gameable.model.mesa_base import Collector, LazyModel
+from gameable.model.mesa_base import Collector, LazyModel, split_keywords
 from gameable.model.people_table import people_table, reported_columns
 from gameable.model.setup import Setup, prepare
 from gameable.model.ties import neighbours_of
@@ -30,10 +30,9 @@ class StrategicModel(LazyModel):
     _people: pd.DataFrame | None
 
     def __init__(
-        self, setup: Setup | str | Path | None = None, *, rng: int | None = None, **settings: Any
+        self, setup: Setup | str | Path | None = None, *, rng: int | None = None, **kwargs: Any
     ) -> None:
-        # Not in the signature, because batch_run would then overwrite it in Mesa 3.5.
-        seed = settings.pop("seed", None)
+        seed, settings = split_keywords(kwargs)
         if seed is not None and rng is not None:
             raise InputError("Give the seed once, as rng.")
         prepared = prepare(setup, settings)

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from gameable.batch.bias_examples import Example, boundaries
-from gameable.batch.propositions import responses
+from gameable.batch.papers.bias_examples import Example, boundaries
+from gameable.batch.papers.propositions import responses
 from gameable.core.arrays import Array
 from gameable.core.regions import REGIONS
 from gameable.core.streams import generator

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from gameable.batch.panels import GRIDS, PANELS
+from gameable.batch.papers.panels import GRIDS, PANELS
 from gameable.views.names import counted
 from gameable.views.style import DIVERGING, SEQUENTIAL
 from gameable.views.sweep_plots import heat_map

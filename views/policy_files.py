@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from gameable.batch.plan import plan_of
 from gameable.batch.policy import PolicySearch
-from gameable.batch.sweep_section import section_of
+from gameable.batch.sweeping.plan import plan_of
+from gameable.batch.sweeping.section import section_of
 from gameable.data.folders import write_atomically
 from gameable.data.spreadsheets import write_csv
 from gameable.model.saving import scenario_files, write_scenario

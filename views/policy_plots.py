@@ -3,8 +3,8 @@
 import textwrap
 from typing import TYPE_CHECKING, Any
 
+from gameable.batch.policies.choice import front_of
 from gameable.batch.policy import PolicySearch
-from gameable.batch.policy_choice import front_of
 from gameable.views import style
 from gameable.views.names import metric_title
 from gameable.views.policy_text import policy_title

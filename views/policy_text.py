@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from gameable.batch.policies.requirements import Requirement
 from gameable.batch.policy import PolicySearch
-from gameable.batch.requirements import Requirement
 from gameable.views.names import counted, number, value_title
 
 _DETECTION_LEVERS = ("detection", "detection_scale", "enforce")

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gameable.batch.panels import GRIDS, PANELS, figure_of
-from gameable.batch.reproduction import Reproduction
+from gameable.batch.papers.panels import GRIDS, PANELS, figure_of
+from gameable.batch.papers.reproduction import Reproduction
 from gameable.data.scenarios import SCENARIO_FILE
 from gameable.data.spreadsheets import write_csv
 from gameable.model.results import Result

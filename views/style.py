@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
-INK, GREY, PALE = "#222222", "#8A8F98", "#E4E6EA"
+INK, GREY, SILVER, PALE = "#222222", "#8A8F98", "#B4BBC5", "#E4E6EA"
 SERIES = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, INK, YELLOW)
-ACTION_COLOURS = {"stayed": GREY, "improved": BLUE, "faked": VERMILION, "both": PURPLE}
+ACTION_COLOURS = {"stayed": SILVER, "improved": BLUE, "faked": VERMILION, "both": PURPLE}
 ROLE_COLOURS = {"first_mover": BLUE, "imitator": ORANGE, "perceiver": PURPLE}
 REGION_COLOURS = {0: PALE, 1: BLUE, 2: VERMILION, 3: ORANGE, 4: GREEN, 5: PURPLE, 6: SKY}
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"

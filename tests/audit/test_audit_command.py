@@ -12,8 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
-from gameable.batch import audit, audit_trials
-from gameable.batch.audit_subject import prepare_subject
+from gameable.batch import audit
+from gameable.batch.auditing import trials
+from gameable.batch.auditing.subject import prepare_subject
 from gameable.cli import main
 
 SCRIPT, FORMULA, MATH = "<script>alert(1)</script>", "=1+1", "$x_{$"
@@ -32,8 +33,8 @@ def contents(folder, pattern="*"):
 
 @pytest.fixture
 def one_run_each(monkeypatch):
-    monkeypatch.setattr(audit_trials, "_MOST_REPLICATES", 1)
-    monkeypatch.setattr(audit_trials, "FRESH_SEEDS", 1)
+    monkeypatch.setattr(trials, "_MOST_REPLICATES", 1)
+    monkeypatch.setattr(trials, "FRESH_SEEDS", 1)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from audit_cases import Page, applicants
 
 import gameable
 from gameable.batch.audit import run_audit
-from gameable.batch.audit_ledger import Estimate
+from gameable.batch.auditing.ledger import Estimate
 from gameable.model.setup import prepare
 from gameable.views.report import formats
 
@@ -41,7 +41,7 @@ def test_nobody_moves():
 
 
 def test_everyone_is_accepted_and_nothing_beats_that(monkeypatch):
-    monkeypatch.setattr("gameable.batch.audit_trials._MOST_REPLICATES", 1)
+    monkeypatch.setattr("gameable.batch.auditing.trials._MOST_REPLICATES", 1)
     table = applicants(200).assign(repaid=[0] + [1] * 199)
     text = said(gameable.audit(table, **TABLE))
     assert "It accepts all 200 applicants" in text

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
-from gameable.batch import audit_trials
-from gameable.batch.audit_ledger import count, play, total
-from gameable.batch.audit_trials import Trials
+from gameable.batch.auditing import trials
+from gameable.batch.auditing.ledger import count, play, total
+from gameable.batch.auditing.trials import Trials
 from gameable.core.streams import derived_seed
 from gameable.model.setup import prepare
 
@@ -146,7 +146,7 @@ def test_the_advised_cutoff_is_the_advised_shift(report):
 
 @pytest.mark.parametrize("settings", [{}, {"anticipate": "rational"}, {"holdout": 0.4}])
 def test_a_sample_is_judged_by_the_audited_rule(monkeypatch, settings):
-    monkeypatch.setattr(audit_trials, "_MOST_PEOPLE", 300)
+    monkeypatch.setattr(trials, "_MOST_PEOPLE", 300)
     setup = prepare(None, SCENARIO | settings)
     audited = play(setup, SEED)
     trials = Trials(setup, audited, lambda: None)

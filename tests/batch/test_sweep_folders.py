@@ -12,11 +12,11 @@ from sklearn.tree import DecisionTreeClassifier
 import gameable
 from gameable import FirstMover, InputError, Institution
 from gameable.batch import sweeps
-from gameable.batch.cells import Cells
 from gameable.batch.errors import FailedRunsWarning
-from gameable.batch.fingerprint import fingerprint
-from gameable.batch.plan import plan_of
-from gameable.batch.tasks import Cut
+from gameable.batch.sweeping.cells import Cells
+from gameable.batch.sweeping.fingerprint import fingerprint
+from gameable.batch.sweeping.plan import plan_of
+from gameable.batch.sweeping.tasks import Cut
 from gameable.data.folders import MANIFEST, result_folder
 from gameable.model.setup import prepare
 from gameable.views.sweep_plots import SweepPainter

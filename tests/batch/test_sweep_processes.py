@@ -14,8 +14,8 @@ import pytest
 
 import gameable
 from gameable import FirstMover, InputError, Institution
-from gameable.batch import cluster_pool, executors, local_pool
 from gameable.batch.errors import SweepError
+from gameable.batch.sweeping import cluster_pool, executors, local_pool
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 

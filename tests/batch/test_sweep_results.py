@@ -16,10 +16,11 @@ from sklearn.tree import DecisionTreeClassifier
 import gameable
 from gameable import FirstMover, IdleParameterWarning, InputError, Institution
 from gameable.agents import institution
-from gameable.batch import engines, sweeps
+from gameable.batch import sweeps
 from gameable.batch.errors import FailedRunsWarning, SweepError
+from gameable.batch.sweeping import engines
+from gameable.batch.sweeping.tasks import Cut
 from gameable.batch.sweeps import run_cells, run_sweep
-from gameable.batch.tasks import Cut
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
 from gameable.model.results import simulate

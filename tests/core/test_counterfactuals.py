@@ -4,7 +4,7 @@ from response_cases import limits_of, random_position
 from sklearn.ensemble import RandomForestClassifier
 
 from gameable.core.costs import Costs
-from gameable.core.counterfactuals import counterfactuals
+from gameable.core.estimators.counterfactuals import counterfactuals
 from gameable.core.moves import Position
 from gameable.core.norms import L1, L2
 from gameable.core.response import follow

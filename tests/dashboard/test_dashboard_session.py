@@ -256,13 +256,10 @@ def test_the_good_outcome_is_never_guessed_and_an_awkward_table_replays(tmp_path
     pd.testing.assert_frame_equal(shown(session), gameable.run(tmp_path / "scenario").metrics)
 
 
-class Lending(StrategicModel):
-    def __init__(self):
-        super().__init__("lending", n_people=60, rounds=3, rng=1)
-
-
 def test_the_overview_is_a_component_of_mesas_own_page():
-    stock = solara.AppLayout(children=[SolaraViz(Lending(), components=[Overview])])
+    settings = {"preset": "lending", "n_people": 60, "rounds": 3, "rng": 1}
+    viz = SolaraViz(StrategicModel(**settings), components=[Overview], model_params=settings)
+    stock = solara.AppLayout(children=[viz])
     _, page = solara.render(stock, handle_error=False)
     for button in ("Step", "Reset", "Step", "Step"):
         page.find(ipyvuetify.Btn, children=[button]).widget.click()

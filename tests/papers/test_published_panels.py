@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from bare_barsotti import bare_panel, most_rmse
 
-from gameable.batch.panels import GRIDS, PANELS
+from gameable.batch.papers.panels import GRIDS, PANELS
 from gameable.batch.sweeps import run_sweep
 from gameable.model.setup import prepare
 

@@ -15,11 +15,10 @@ from gameable.views import style
 ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
 _COLOURED_GROUPS = 7
 # Lighter than `style.GREY`, so that it differs from every colour in lightness too.
-_BACKGROUND = "#B4BBC5"
 
 # Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
 _ACTIONS = [
-    ("Stayed", _BACKGROUND),
+    ("Stayed", style.SILVER),
     ("Improved", style.BLUE),
     ("Mostly improved", style.SKY),
     ("Mostly faked", style.ORANGE),
@@ -33,7 +32,7 @@ class Colouring(NamedTuple):
 
     @property
     def first_is_background(self) -> bool:
-        return self.entries[0][1] == _BACKGROUND
+        return self.entries[0][1] == style.SILVER
 
     def legend(self) -> list[dict[str, Any]]:
         """Counted over everyone, drawn or not."""
@@ -68,13 +67,13 @@ def colouring(name: str, model: StrategicModel) -> Colouring:
         return Colouring(roles[crowd.kinds[0]], entries)
     if name == "group":
         labels = [style.label(group) for group in people.source.groups[:_COLOURED_GROUPS]]
-        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", _BACKGROUND)]
+        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.SILVER)]
         return Colouring(np.minimum(np.ravel(people.arrivals.group), _COLOURED_GROUPS), entries)
     if name == "region":
         entries = [
             (f"{code}. {REGIONS[code].capitalize()}", style.REGION_COLOURS[code]) for code in REGIONS if code
         ]
-        entries.insert(0, ("Unaffected by bias", _BACKGROUND))
+        entries.insert(0, ("Unaffected by bias", style.SILVER))
         return Colouring(model.people["region"].to_numpy(dtype=int, na_value=0), entries)
     return Colouring(_actions(people), _ACTIONS)
 

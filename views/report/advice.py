@@ -3,8 +3,8 @@
 import pandas as pd
 
 from gameable.batch.audit import Audit
-from gameable.batch.audit_ledger import Estimate
-from gameable.batch.audit_policy import Option
+from gameable.batch.auditing.ledger import Estimate
+from gameable.batch.auditing.policy import Option
 from gameable.views.report.assumptions import fitted_here, may_remember
 from gameable.views.report.formats import (
     amount,

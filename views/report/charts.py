@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit_ledger import Estimate
+from gameable.batch.auditing.ledger import Estimate
 
 
 class Cell(NamedTuple):

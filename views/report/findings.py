@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from gameable.batch.audit import Audit
-from gameable.batch.audit_ledger import Estimate
+from gameable.batch.auditing.ledger import Estimate
 from gameable.views.report import advice, assumptions, what_if_findings
 from gameable.views.report.formats import (
     amount,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 
-from gameable.batch.audit_ledger import Estimate
+from gameable.batch.auditing.ledger import Estimate
 from gameable.views.style import label
 
 NOTHING = "–"

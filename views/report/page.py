@@ -5,10 +5,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gameable.batch import audit_what_if
 from gameable.batch.audit import Audit
-from gameable.batch.audit_ledger import Estimate
-from gameable.batch.audit_trials import FRESH_SEEDS
+from gameable.batch.auditing import what_if
+from gameable.batch.auditing.ledger import Estimate
+from gameable.batch.auditing.trials import FRESH_SEEDS
 from gameable.core.costs import Costs
 from gameable.data.scenarios import versions
 from gameable.views import style
@@ -62,7 +62,7 @@ def _environment() -> Environment:
         "assumptions": assumptions,
         "charts": charts,
         "style": style,
-        "what_if": audit_what_if,
+        "what_if": what_if,
         "SECTIONS": SECTIONS,
         "SMALL_GROUP": SMALL_GROUP,
         "FRESH_SEEDS": FRESH_SEEDS,

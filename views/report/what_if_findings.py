@@ -3,8 +3,8 @@
 import pandas as pd
 
 from gameable.batch.audit import Audit
-from gameable.batch.audit_ledger import Estimate
-from gameable.batch.audit_what_if import IMITATING
+from gameable.batch.auditing.ledger import Estimate
+from gameable.batch.auditing.what_if import IMITATING
 from gameable.views.report.formats import amount, change, listed
 
 

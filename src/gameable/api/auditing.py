@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gameable.batch.audit import Audit, run_audit
-from gameable.batch.audit_subject import prepare_subject
+from gameable.batch.auditing.subject import prepare_subject
 from gameable.data.folders import check_result_folder, result_folder
 from gameable.views.report.files import audit_files, write_audit
 from gameable.views.report.findings import findings

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gameable.api.stored import stored_options
 from gameable.batch.policy import PolicySearch, search_policy
-from gameable.batch.sweep_section import stored_axes
+from gameable.batch.sweeping.section import stored_axes
 from gameable.data.folders import check_result_folder, result_folder
 from gameable.model.setup import prepare
 from gameable.views.policy_files import policy_files, write_policy_search

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gameable.api.stored import stored_options
-from gameable.batch.reproduction import Reproduction, chosen_names, run_reproduction
+from gameable.batch.papers.reproduction import Reproduction, chosen_names, run_reproduction
 from gameable.core.errors import InputError
 from gameable.core.streams import checked_seed
 from gameable.data.folders import check_result_folder, result_folder

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gameable.api.stored import stored_options
-from gameable.batch.cells import listed_axes
-from gameable.batch.sweep_section import OPTIONS, stored_axes
+from gameable.batch.sweeping.cells import listed_axes
+from gameable.batch.sweeping.section import OPTIONS, stored_axes
 from gameable.batch.sweeps import Progress, Sweep, run_sweep
 from gameable.core.errors import InputError, near_name_hint
 from gameable.model.measures import metric_names

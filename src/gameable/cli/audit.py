@@ -38,7 +38,7 @@ def command(
     settings = options.with_model(settings, model, trust_pickle)
 
     from gameable.batch.audit import run_audit
-    from gameable.batch.audit_subject import prepare_subject
+    from gameable.batch.auditing.subject import prepare_subject
     from gameable.data.folders import check_result_folder, result_folder
     from gameable.views.report.files import REPORT_FILE, audit_files, write_audit
     from gameable.views.report.findings import findings

@@ -34,7 +34,7 @@ def command(
     from rich.text import Text
 
     from gameable.api.reproducing import reproduce
-    from gameable.batch.claims import FAILS, HOLDS
+    from gameable.batch.papers.claims import FAILS, HOLDS
 
     with progress_bar("Reproducing") as progress:
         result = reproduce(

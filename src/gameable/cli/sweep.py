@@ -49,7 +49,7 @@ def command(
     """Run a scenario over a grid of settings, many times each. The same command again resumes."""
     settings, vary = options.with_model(parse_settings(assignments), model, trust_pickle), parse_axes(axes)
 
-    from gameable.batch.limits import check_size
+    from gameable.batch.sweeping.limits import check_size
 
     check_size(math.prod(map(len, vary.values())), replicates or 1)  # before the slow imports
 

@@ -1,0 +1,1 @@
+"""The analyses that make up an audit."""

@@ -1,0 +1,1 @@
+"""The parts of a sweep: planning, engines, workers and storage."""

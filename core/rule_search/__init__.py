@@ -1,0 +1,1 @@
+"""Searches for the threshold and weights with the greatest utility."""

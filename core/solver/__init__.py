@@ -1,0 +1,1 @@
+"""The parts of the best response: the split, bounds and whole steps."""

@@ -1,0 +1,1 @@
+"""Turning the bytes of a user's file into typed columns."""

@@ -1,0 +1,197 @@
+"""Finding the table in a grid of text cells: its header, its rows, and what merely surrounds them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gameable.core.errors import InputError
+from gameable.data.formats.missing_cells import marks_missing_number
+
+SAMPLE_ROWS = 300
+_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
+_PADDING = " \t\n\r\v\f\u00a0\u2002\u2003\u2007\u2009\u202f\u3000" + _INVISIBLE
+_NUMBER_LIKE = re.compile(r"[-+−($€£ ]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£ ]*")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe)?|average|totale|totaal)\s*:?", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[-–—=]+|\[.*\]|\(.*\)|[$€£¥%#]|usd|eur|gbp|chf|years?|months?|days?|count|text|date", re.IGNORECASE
+)
+_MAX_FOOTER_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Columns of text under their names, with each row's number in the file for messages."""
+
+    names: list[str]
+    columns: list[pa.Array]
+    row_numbers: np.ndarray
+    source: str
+    row_word: str = "line"
+
+    def place(self, row: int) -> str:
+        return f"{self.row_word} {self.row_numbers[row]}"
+
+
+def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) -> int:
+    """Which of a file's first rows holds the column names."""
+    cells = {index: [cell.strip(_PADDING) for cell in row] for index, row in enumerate(rows)}
+    filled = {index: count for index, row in cells.items() if (count := sum(map(bool, row)))}
+    if not filled:
+        raise InputError(f"{source} is empty. Check that it is the right file.")
+    order = list(filled)
+    later = order[len(order) // 2 :]
+    width = int(np.quantile([filled[index] for index in later], 0.75, method="lower"))
+    numeric = _numeric_positions([cells[index] for index in later])
+
+    def is_wide(index: int) -> bool:
+        return filled[index] > width / 2 or (width == 2 and len(cells[index]) == 2 and not cells[index][0])
+
+    def names_numbers(index: int) -> bool:
+        above = [cell for position, cell in enumerate(cells[index]) if position in numeric and cell]
+        return any(not marks_missing_number(cell) for cell in above) and not any(map(is_number_like, above))
+
+    header = next(index for index in order if is_wide(index))
+    # A wide title, or a tier of headings, gives way to a fuller row of names below it.
+    for index in order[order.index(header) + 1 :]:
+        has_numbers = any(map(is_number_like, cells[index][1:]))
+        if has_numbers and is_wide(index) and filled[index] >= min(width, 3):
+            break
+        set_apart = filled[index] == filled[header] and (
+            index - 1 not in filled
+            or any(cell.startswith("#") or cell.endswith(":") for cell in cells[header])
+        )
+        if names_numbers(index) and (filled[index] > filled[header] or set_apart):
+            header = index
+    _refuse_data_as_header(cells[header], numeric, source)
+    if titles := [cells[index] for index in order if index < header]:
+        first = " ".join(filter(None, titles[0]))[:60]
+        notes.append(f"Skipped {counted(len(titles), 'title row')} above the column names, from {first!r}.")
+    return header
+
+
+def tidy(grid: Grid, notes: list[str]) -> Grid:
+    """The grid without stray spaces, empty rows, repeated headers, footers and empty unnamed columns."""
+    names = tidy_names(grid.names, notes)
+    columns = [pc.utf8_trim(column, _PADDING) for column in grid.columns]
+    padded = [name for name, new, old in zip(names, columns, grid.columns, strict=True) if new != old]
+    if padded:
+        notes.append(f"Removed stray spaces around cells in {listed(padded)}.")
+    filled = np.zeros(len(grid.row_numbers), dtype=np.int32)
+    repeats_header = np.ones(len(filled), dtype=bool)
+    for name, column in zip(grid.names, columns, strict=True):
+        filled += as_mask(pc.not_equal(column, ""))
+        if repeats_header.any():
+            repeats_header &= as_mask(pc.equal(column, name.strip(_PADDING)))
+    repeats_header &= not any(map(is_number_like, names)) and len(names) > 1
+    is_comment = (filled == 1) & as_mask(pc.starts_with(columns[0], "# ")) & (len(columns) > 1)
+    keep = np.ones(len(filled), dtype=bool)
+    for skipped, kind in (
+        (np.flatnonzero(filled == 0), "empty row"),
+        (np.flatnonzero(repeats_header), "repeated header row"),
+        (_units_row(columns, filled), "unit row"),
+        (np.flatnonzero(is_comment), "comment row"),
+        (_footer_rows(columns, filled * ~is_comment), "closing remark or total"),
+    ):
+        if len(skipped):
+            keep[skipped] = False
+            notes.append(f"Skipped {counted(len(skipped), kind)}, first at {grid.place(int(min(skipped)))}.")
+    if not keep.all():
+        columns = [column.filter(keep) for column in columns]
+    used = [
+        position
+        for position, column in enumerate(columns)
+        if names[position] or pc.any(pc.not_equal(column, "")).as_py()
+    ]
+    if len(used) < len(names):
+        notes.append(f"Left out {counted(len(names) - len(used), 'empty column')} with no name.")
+    names, columns = [names[each] for each in used], [columns[each] for each in used]
+    return Grid(names, columns, grid.row_numbers[keep], grid.source, grid.row_word)
+
+
+def tidy_names(names: Sequence[str], notes: list[str]) -> list[str]:
+    tidied = [
+        unicodedata.normalize("NFC", re.sub(r"\s*[\r\n\u00a0]\s*", " ", name.strip(_PADDING)))
+        for name in names
+    ]
+    if changed := [new for new, old in zip(tidied, names, strict=True) if new != old and new]:
+        notes.append(f"Tidied stray spaces or characters in the column names {listed(changed)}.")
+    return tidied
+
+
+def is_number_like(cell: str) -> bool:
+    return len(cell) < 60 and bool(_NUMBER_LIKE.fullmatch(cell))
+
+
+def as_mask(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun.replace(' or ', 's or ')}s"
+
+
+def listed(items: Sequence[object], limit: int = 6) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(repr(str(item)[:60]) for item in items[:limit]) + more
+
+
+def _numeric_positions(rows: list[list[str]]) -> set[int]:
+    balance: Counter[int] = Counter()
+    for row in rows:
+        for position, cell in enumerate(row):
+            if not marks_missing_number(cell):
+                balance[position] += 1 if is_number_like(cell) else -1
+    return {position for position, lead in balance.items() if lead > 0}
+
+
+def _refuse_data_as_header(header: list[str], numeric: set[int], source: str) -> None:
+    above = [cell for at, cell in enumerate(header) if at in numeric and not marks_missing_number(cell)]
+    if not above or not all(map(is_number_like, above)):
+        return
+    if len(above) > 1 and all(cell.isdecimal() for cell in above):
+        numbers = [int(cell) for cell in above]
+        years = all(1900 < earlier < later < 2100 for earlier, later in pairwise(numbers))
+        if years or numbers == list(range(len(numbers))):
+            return
+    raise InputError(
+        f"{source} seems to have no column names: its table starts with {listed(header, 4)}. "
+        "Add a first row that names each column."
+    )
+
+
+def _units_row(columns: list[pa.Array], filled: np.ndarray) -> list[int]:
+    """The first row, if it holds only units or dashes while the next one holds numbers."""
+    if len(filled) < 2 or filled[0] < 2:
+        return []
+    first, second = ([column[row].as_py() for column in columns] for row in (0, 1))
+    only_units = all(_UNIT.fullmatch(cell) and not is_number_like(cell) for cell in first if cell)
+    return [0] if only_units and any(map(is_number_like, second)) else []
+
+
+def _footer_rows(columns: list[pa.Array], filled: np.ndarray) -> list[int]:
+    """Rows at the end that describe the table: a total, or a lone remark that cannot be a person."""
+    occupied = np.flatnonzero(filled)
+    footer: list[int] = []
+    if len(columns) < 2:
+        return footer
+    for row in occupied[:0:-1][:_MAX_FOOTER_ROWS]:
+        column = next(column for column in columns if column[row].as_py())
+        text = column[row].as_py()
+        if is_number_like(text) or marks_missing_number(text):
+            break
+        under_numbers = is_number_like(column[occupied[0]].as_py())
+        set_apart = not filled[max(row - 3, occupied[0]) : row].all()
+        is_prose = text.startswith(("#", "*", "(")) or ": " in text or text.count(" ") > 2
+        is_remark = filled[row] == 1 and (under_numbers or set_apart or is_prose)
+        is_total = _TOTAL.fullmatch(text) and pc.sum(pc.equal(column, text)).as_py() == 1
+        if not (is_remark or is_total):
+            break
+        footer.append(int(row))
+    return footer

@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
-from gameable.batch.auditing import trials
 from gameable.batch.auditing.ledger import count, play, total
 from gameable.batch.auditing.trials import Trials
 from gameable.core.streams import derived_seed
@@ -146,7 +145,7 @@ def test_the_advised_cutoff_is_the_advised_shift(report):
 
 @pytest.mark.parametrize("settings", [{}, {"anticipate": "rational"}, {"holdout": 0.4}])
 def test_a_sample_is_judged_by_the_audited_rule(monkeypatch, settings):
-    monkeypatch.setattr(trials, "_MOST_PEOPLE", 300)
+    monkeypatch.setattr("gameable.batch.auditing.trials._MOST_PEOPLE", 300)
     setup = prepare(None, SCENARIO | settings)
     audited = play(setup, SEED)
     trials = Trials(setup, audited, lambda: None)

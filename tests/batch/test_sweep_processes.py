@@ -98,7 +98,7 @@ def test_ctrl_c_stops_cleanly(truth, tmp_path):
         os.killpg(process.pid, signal.SIGINT)
         process.resume()
         _, said = process.communicate(timeout=120)
-    assert process.returncode == 130
+    assert process.returncode == 130, said
     assert "the same command resumes" in said
     assert "Traceback" not in said
     assert sorted(each.name for each in tmp_path.iterdir()) == [".gameable-sweep.json", "runs"]

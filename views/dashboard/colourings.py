@@ -14,7 +14,6 @@ from gameable.views import style
 
 ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
 _COLOURED_GROUPS = 7
-# Lighter than `style.GREY`, so that it differs from every colour in lightness too.
 
 # Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
 _ACTIONS = [

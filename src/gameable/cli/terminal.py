@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from rich.console import Console
 
@@ -51,13 +52,12 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     bar = Progress(*columns, TimeRemainingColumn(), console=messages, transient=messages.is_terminal)
     task = bar.add_task(escape(title), total=None)
 
-    def advance(done: int, total: int) -> None:
-        bar.update(task, completed=done, total=total)
-        if done or messages.is_terminal:
-            bar.start()
+    with ExitStack() as stack:
+        start_once = cache(lambda: stack.enter_context(bar))
 
-    try:
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if done or messages.is_terminal:
+                start_once()
+
         yield advance
-    finally:
-        if bar.live.is_started:
-            bar.stop()

@@ -6,6 +6,7 @@ import time
 import mesa
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 PEOPLE, BENEFIT, IMPROVE_COST, FAKE_COST, PENALTY = 100, 1.0, 3.0, 1.5, 4.5
 DETECTIONS = np.linspace(0.2, 1, 50)[:49]
@@ -63,6 +64,7 @@ class Lending(mesa.Model):
         return sum(outcomes), len(outcomes) - sum(outcomes)
 
 
+@threadpool_limits.wrap(limits=1)  # idle threads would spin, and count as CPU time
 def sample(runs: int) -> tuple[float, np.ndarray]:
     """The CPU seconds per run, and each run's (ΔTP, ΔFP), over cells drawn at random."""
     cells, deltas = random.Random(0), []

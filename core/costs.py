@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from gameable.core.arrays import Array, ratio
 from gameable.core.norms import L2, NORMS, Norm
-from gameable.core.parameters import Parameters
+
+if TYPE_CHECKING:
+    from gameable.core.parameters import Parameters
 
 # Two losses, or a spend and a budget, that differ by less than this share count as equal.
 TIE = 1e-12
@@ -35,7 +37,7 @@ class Costs:
     norm: Norm = L2
 
     @classmethod
-    def of(cls, parameters: Parameters) -> Self:
+    def of(cls, parameters: "Parameters") -> Self:
         p = parameters
         return cls(
             benefit=p.benefit,

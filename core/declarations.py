@@ -43,7 +43,7 @@ NETWORK = Need(lambda p: isinstance(p.network, str), "`network` names a kind of 
 LEARNED = Need(lambda p: p.weights is None, "the rule is learned")
 OWN_MODEL = Need(lambda p: not isinstance(p.learner, str), "`learner` is your own estimator")
 PROBABILITIES = Need(
-    lambda p: p.learner not in ("svm", "optimal") and p.anticipate == "none",
+    lambda p: (not p.named_learner or p.named_learner.has_probabilities) and p.anticipate == "none",
     "the threshold comes from the learner's probabilities",
 )
 NON_LINEAR = Need(lambda p: not p.surely_linear, "the rule is not linear")

@@ -1,16 +1,21 @@
 """Fitting a rule to the people whom the Institution has seen. To add a learner, list it in `LEARNERS`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gameable.core.arrays import Array
 from gameable.core.errors import InputError
-from gameable.core.parameters import Parameters
+from gameable.core.logistic import fit_logistic
 from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
+
+if TYPE_CHECKING:
+    from gameable.core.parameters import Parameters
 
 # In spreads from the median. One wild outlier would otherwise stall the solver.
 _OUTLIER = 100.0
@@ -45,7 +50,9 @@ def learn(training: Training, parameters: Parameters) -> Rule:
         return _scorecard(training.people, parameters)
     if not isinstance(parameters.learner, str):
         return _estimator(training, parameters)
-    return training.fallback() if training.one_class else LEARNERS[parameters.learner](training, parameters)
+    return (
+        training.fallback() if training.one_class else LEARNERS[parameters.learner].fit(training, parameters)
+    )
 
 
 def _scorecard(people: People, parameters: Parameters) -> LinearRule:
@@ -59,16 +66,20 @@ def _scorecard(people: People, parameters: Parameters) -> LinearRule:
 
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:
-    from sklearn.linear_model import LogisticRegression
-
-    return _linear_fit(LogisticRegression(max_iter=1000), training, _log_odds(parameters.cutoff))
+    return _linear_fit(fit_logistic, training, _log_odds(parameters.cutoff))
 
 
 def _svm(training: Training, parameters: Parameters) -> LinearRule:
+    from scipy import sparse
     from sklearn.svm import SVC, LinearSVC
 
     small = training.people.count <= _EXACT_SVM_PEOPLE and np.abs(_tamed(training)).max() <= _OUTLIER
-    return _linear_fit(SVC(kernel="linear") if small else LinearSVC(dual=False), training, 0.0)
+
+    def fit(inputs: Any, good: Array) -> tuple[Array, float]:
+        svm = (SVC(kernel="linear") if small else LinearSVC(dual=False)).fit(inputs, good)
+        return (svm.coef_.toarray() if sparse.issparse(svm.coef_) else svm.coef_)[0], svm.intercept_[0]
+
+    return _linear_fit(fit, training, 0.0)
 
 
 def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
@@ -89,18 +100,16 @@ def _estimator(training: Training, parameters: Parameters) -> Rule:
     return estimator_rule(parameters.learner, training, parameters)
 
 
-def _linear_fit(estimator: Any, training: Training, needed_score: float) -> LinearRule:
-    from scipy import sparse
-
+def _linear_fit(
+    fit: Callable[[Any, Array], tuple[Array, float]], training: Training, needed_score: float
+) -> LinearRule:
     from gameable.core.design import design_matrix, split_coefficients
 
     source, rows = training.people.source, training.people.arrivals.rows
-    estimator.fit(
-        design_matrix(_tamed(training), source, None if rows is None else rows[0]), training.qualified
-    )
-    coefficients = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
-    weights, offsets = split_coefficients(coefficients[0], source)
-    return LinearRule.of(weights, needed_score - estimator.intercept_[0], offsets)
+    inputs = design_matrix(_tamed(training), source, None if rows is None else rows[0])
+    coefficients, intercept = fit(inputs, training.qualified)
+    weights, offsets = split_coefficients(coefficients, source)
+    return LinearRule.of(weights, needed_score - intercept, offsets)
 
 
 def _tamed(training: Training) -> Array:
@@ -114,11 +123,17 @@ def _log_odds(probability: float) -> float:
     return float(np.log(probability / (1 - probability)))
 
 
-LEARNERS: dict[str, Callable[[Training, Parameters], Rule]] = {
-    "logistic": _logistic,
-    "svm": _svm,
-    "simplex-logistic": _simplex_logistic,
-    "optimal": _logistic,  # the starting point of the Institution's search
-    "forest": _estimator,
-    "boosting": _estimator,
+class Learner(NamedTuple):
+    fit: Callable[[Training, Parameters], Rule]
+    linear: bool = True
+    has_probabilities: bool = True
+
+
+LEARNERS = {
+    "logistic": Learner(_logistic),
+    "svm": Learner(_svm, has_probabilities=False),
+    "simplex-logistic": Learner(_simplex_logistic),
+    "optimal": Learner(_logistic, has_probabilities=False),  # the start of the Institution's search
+    "forest": Learner(_estimator, linear=False),
+    "boosting": Learner(_estimator, linear=False),
 }

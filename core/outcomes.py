@@ -7,14 +7,10 @@ import numpy as np
 
 from gameable.core.arrays import Array, dot
 from gameable.core.design import design_matrix, split_coefficients
+from gameable.core.logistic import fit_logistic, logistic
 from gameable.core.population import Arrivals, Source
 
 _MOST_ROWS = 100_000
-
-
-def logistic(log_odds: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-log_odds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +24,15 @@ class OutcomeModel:
 
     @classmethod
     def fitted(cls, source: Source, everyone: Arrivals) -> Self:
-        from sklearn.linear_model import LogisticRegression
-
         qualified = everyone.qualified[0]
         rows = np.arange(len(qualified))
         if len(rows) > _MOST_ROWS:
             sample = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
             rows = np.union1d(sample, [qualified.argmin(), qualified.argmax()])
         inputs = design_matrix(_inputs(source, everyone.start[0, rows]), source, rows)
-        fit = LogisticRegression(max_iter=1000).fit(inputs, qualified[rows])
-        weights, offsets = split_coefficients(fit.coef_[0], source)
-        return cls(source, weights, fit.intercept_[0], offsets)
+        coefficients, intercept = fit_logistic(inputs, qualified[rows])
+        weights, offsets = split_coefficients(coefficients, source)
+        return cls(source, weights, intercept, offsets)
 
     def chance(self, real: Array, rows: Array) -> Array:
         log_odds = dot(self.weights, _inputs(self.source, real)) + self.intercept

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from gameable.core import declarations as when
 from gameable.core.declarations import About
 from gameable.core.features import Feature
+from gameable.core.learners import LEARNERS, Learner
+from gameable.core.norms import NORMS
 
 MAX_PEOPLE = 10_000_000
 MAX_ROUNDS = 10_000
@@ -17,8 +19,6 @@ Amount = Annotated[float, Field(ge=0, le=_HUGE)]
 Signed = Annotated[float, Field(ge=-_HUGE, le=_HUGE)]
 Name = str | int | float | bool
 
-LINEAR_LEARNERS = ("logistic", "svm", "simplex-logistic", "optimal")
-LEARNERS = (*LINEAR_LEARNERS, "forest", "boosting")
 NETWORKS = ("random", "small-world", "scale-free")
 
 
@@ -105,9 +105,9 @@ class Parameters(BaseModel):
         "people", "Penalty", "What a detected faker pays, besides losing the benefit.",
         symbol="c_d", usual=(0, 10, 0.1), needs=(when.DETECTION,), per_group=True, broadcasts=True,
     )] = None
-    norm: Annotated[Literal["l2", "l1"], About(
+    norm: Annotated[str, About(
         "people", "Effort measure", "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
-        per_group=True,
+        choices=tuple(NORMS), per_group=True,
     )] = "l2"
     cost_power: Annotated[int, Field(ge=1, le=2), About(
         "people", "Cost power", "Whether cost grows with a move's length (1) or with its square (2).",
@@ -174,7 +174,7 @@ class Parameters(BaseModel):
     learner: Annotated[Any, About(
         "institution", "Learner",
         "How the rule is fitted: a name, or a scikit-learn estimator, fitted or not.",
-        choices=LEARNERS, needs=(when.LEARNED,),
+        choices=tuple(LEARNERS), needs=(when.LEARNED,),
     )] = "logistic"
     favorable_class: Annotated[Name | None, About(
         "institution", "Good class",
@@ -252,9 +252,14 @@ class Parameters(BaseModel):
         return self.anticipate != "none" or (self.weights is None and self.learner == "optimal")
 
     @property
+    def named_learner(self) -> Learner | None:
+        """None for a user's own estimator."""
+        return LEARNERS[self.learner] if isinstance(self.learner, str) else None
+
+    @property
     def surely_linear(self) -> bool:
         """Whether the rule is known to be linear before anything is fitted."""
-        return self.weights is not None or (isinstance(self.learner, str) and self.learner in LINEAR_LEARNERS)
+        return self.weights is not None or (self.named_learner is not None and self.named_learner.linear)
 
     def for_group(self, group: object) -> Self:
         """These parameters with one group's overrides applied."""

@@ -55,9 +55,14 @@ def _parsed(settings: Mapping[str, Any]) -> Parameters:
     for name in settings:
         check_name(name)
     try:
-        return Parameters(**{name: _tidied(name, value) for name, value in settings.items()})
+        parameters = Parameters(**{name: _tidied(name, value) for name, value in settings.items()})
     except ValidationError as error:
         raise InputError(_worded(error)) from None
+    for name in settings:
+        value, known = getattr(parameters, name), ABOUT[name].choices
+        if known and isinstance(value, str) and value not in known:
+            raise InputError(f"There is no {name} {value!r}. {near_name_hint(value, known)}")
+    return parameters
 
 
 def _tidied(name: str, value: Any) -> Any:
@@ -147,9 +152,6 @@ def _check_shares(parameters: Parameters, group: object) -> None:
 
 
 def _check_objects(parameters: Parameters) -> None:
-    for name, value in (("learner", parameters.learner), ("network", parameters.network)):
-        if isinstance(value, str) and value not in choices(name):
-            raise InputError(f"There is no {name} {value!r}. {near_name_hint(value, choices(name))}")
     learner, network = parameters.learner, parameters.network
     if isinstance(learner, type):
         raise InputError(f"learner must be an instance: write {learner.__name__}().")

@@ -7,7 +7,7 @@ import numpy as np
 
 from gameable.core.arrays import Array, dot
 from gameable.core.features import Feature
-from gameable.core.outcomes import logistic
+from gameable.core.logistic import logistic
 from gameable.core.parameters import Parameters
 from gameable.core.population import Arrivals
 from gameable.core.schema import Schema

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gameable.batch.auditing.ledger import Played
-from gameable.core.outcomes import logistic
+from gameable.core.logistic import logistic
 from gameable.core.rules import LinearRule
 
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,7 +54,11 @@ def command(
 
     check_size(math.prod(map(len, vary.values())), replicates or 1)  # before the slow imports
 
+    # Sweeps use one thread a process, and idle BLAS threads would spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with _without_collecting():
+        import scipy.optimize  # noqa: F401  nearly every sweep fits with it
+
         from gameable.api.sweeping import sweep
         from gameable.batch.errors import FailedRunsWarning
 

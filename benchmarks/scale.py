@@ -95,7 +95,7 @@ def features() -> None:
 
 def rounds() -> None:
     busy: dict[str, Any] = {"turnover": 0.2, "retrain_every": 1, "repeats": 1}
-    compare("5 → 50 rounds", *(measured(simulate, 100_000, rounds=count, **busy) for count in (5, 50)))
+    compare("10 → 100 rounds", *(measured(simulate, 30_000, rounds=count, **busy) for count in (10, 100)))
 
 
 def network() -> None:

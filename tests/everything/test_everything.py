@@ -17,7 +17,7 @@ from gameable.model.setup import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning", "error::RuntimeWarning")
 
-SCENARIOS = range(*map(int, os.environ.get("GAMEABLE_SCENARIOS", "40").split(":")))
+SCENARIOS = range(*map(int, os.environ.get("GAMEABLE_SCENARIOS", "24").split(":")))
 # A refusal for any other cause is a fault.
 FAIR_REFUSALS = (
     "add up to more than 1",

@@ -1,0 +1,94 @@
+"""What programs may rely on. A name may be added to these lists, and never taken away."""
+
+import inspect
+
+import pytest
+import typer
+
+import gameable
+from gameable.cli import app
+from gameable.core.parameters import ABOUT
+
+FUNCTIONS = {
+    "StrategicModel": "setup * rng",
+    "audit": "scenario * seed out",
+    "bias_effect": "scenario * seed",
+    "optimize": "scenario * vary maximize minimize require replicates seed workers out progress",
+    "reproduce": "* replicates seed workers out progress",
+    "run": "scenario * seed out",
+    "sensitivity": "scenario ranges * metric samples replicates seed workers out progress",
+    "sweep": "scenario vary * replicates seed engine workers scheduler out plot progress",
+}
+CLASSES = {
+    "Individual": "step perceive weigh may_act plan advance start real reported feature_names person group "
+    "role qualified accepted_before accepted told belief move costs uniform normal vectorized",
+    "FirstMover": "",
+    "Imitator": "imitate",
+    "BehavioralPerceiver": "",
+    "Institution": "learn anticipate classify explain detect",
+    "Belief": "weights threshold shortfall raised",
+    "Move": "improve fake",
+    "InputError": "",
+    "IdleParameterWarning": "",
+}
+COMMANDS = {
+    "run": "--set --seed --model --trust-pickle --out",
+    "sweep": "--vary --replicates --set --seed --engine --workers --scheduler --plot "
+    "--model --trust-pickle --out",
+    "reproduce": "--replicates --seed --workers --out",
+    "sensitivity": "--vary --metric --samples --replicates --set --model --trust-pickle --seed "
+    "--workers --out",
+    "optimize": "--vary --maximize --minimize --require --set --model --trust-pickle --replicates --seed "
+    "--workers --out",
+    "init": "--label --favorable --group --force --out",
+    "audit": "--label --favorable --group --model --trust-pickle --set --seed --out",
+    "serve": "--set --seed --port --host --open --no-open",
+}
+PARAMETERS = """
+    preset n_people data label favorable group features standardize label_noise population_seed imitator_share
+    perceiver_share imitation prelec_gamma benefit improve_cost cost_ratio fake_cost penalty norm cost_power
+    budget budget_on margin know_decision network network_degree homophily groups agent_classes feedback_noise
+    detection detection_scale enforce learner favorable_class weights threshold cutoff threshold_shift
+    anticipate explanation tp_gain fp_loss holdout rounds retrain_every turnover selective_labels track_people
+"""
+METRICS = """
+    round tp fp tn fn accuracy institution_utility tp_before fp_before tn_before fn_before accuracy_before
+    institution_utility_before delta_tp delta_fp improvement_share movers improvers fakers caught gamed
+    gamed_fp welfare social_burden shut_out holdout_utility holdout_utility_before acceptance_gap tpr_gap
+    fpr_gap burden_gap
+"""
+
+
+def test_the_exported_names():
+    assert set(gameable.__all__) == {*FUNCTIONS, *CLASSES}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_the_arguments(name):
+    positional, keywords = (part.split() for part in FUNCTIONS[name].split("*"))
+    found = inspect.signature(getattr(gameable, name)).parameters.values()
+
+    assert [each.name for each in found if each.kind is each.POSITIONAL_OR_KEYWORD] == positional
+    assert {each.name for each in found if each.kind is each.KEYWORD_ONLY} == set(keywords)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_the_classes(name):
+    assert inspect.isclass(getattr(gameable, name))
+    assert set(CLASSES[name].split()) <= set(dir(getattr(gameable, name)))
+
+
+def test_the_commands():
+    found = {
+        name: {
+            flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag[0] == "-"
+        }
+        for name, command in typer.main.get_command(app).commands.items()
+    }
+
+    assert found == {name: set(flags.split()) for name, flags in COMMANDS.items()}
+
+
+def test_the_parameters_and_metrics():
+    assert set(ABOUT) == set(PARAMETERS.split())
+    assert set(gameable.run("lending", n_people=20, holdout=0.2).metrics) == set(METRICS.split())

@@ -8,9 +8,10 @@ import pandas as pd
 
 from gameable.batch.auditing import policy, tables, what_if
 from gameable.batch.auditing.cutoff import Cutoff, cutoff_at
-from gameable.batch.auditing.ledger import Estimate, play
+from gameable.batch.auditing.ledger import play
 from gameable.batch.auditing.policy import Option
 from gameable.batch.auditing.trials import Trials
+from gameable.batch.intervals import Estimate
 from gameable.core.rules import Rule
 from gameable.model.results import Result
 from gameable.model.setup import Setup

@@ -13,6 +13,7 @@ from gameable.batch.papers.propositions import responses
 from gameable.core.arrays import Array
 from gameable.core.regions import REGIONS
 from gameable.core.streams import generator
+from gameable.views.slices import mesh
 from gameable.views.style import BLUE, GREY, INK, REGION_COLOURS, VERMILION
 
 _EXAM_RANGE = 100, 1500
@@ -91,7 +92,7 @@ def _cloud(axes: Axes, people: pd.DataFrame, stage: str) -> None:
 
 def _region_map(axes: Axes) -> None:
     ticks = np.linspace(*_EXAM_RANGE, _MAP_POINTS)
-    points = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
+    points = mesh(ticks, ticks)
     region = responses(points).region.to_numpy(int)
     axes.imshow(
         np.ma.masked_equal(region.reshape(_MAP_POINTS, -1), 0),

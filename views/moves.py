@@ -16,7 +16,8 @@ from gameable.core.streams import generator
 from gameable.model.people_table import ACTIONS
 from gameable.model.rule_trail import boundary_distances
 from gameable.views.boundaries import ACCEPTED_SHADE, draw_boundary
-from gameable.views.names import number
+from gameable.views.movement import lasting_moves, near_threshold, telling_features
+from gameable.views.names import ACTION_TITLES, number
 from gameable.views.style import ACTION_COLOURS, INK, PALE, house_style, label
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ _ARROWS: dict[str, Any] = {
     "headwidth": 5,
     "headlength": 6,
 }
-_TITLES = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Did both"}
 
 
 def moves_figure(result: "Result") -> Figure:
@@ -40,41 +40,32 @@ def moves_figure(result: "Result") -> Figure:
     actions = _actions(everyone)
     chosen = _sample(actions)
     people, drawn = everyone.only(chosen), actions[chosen]
-    columns = _most_moved(people, rule)
+    columns = telling_features(people, rule)
     others = len(people.source.schema.features) > len(columns) or people.arrivals.missing is not None
     scored = others and boundary_distances(rule, people, people.real) is not None
     with house_style():
         figure = Figure(figsize=(11.5 if scored else 7, 6))
         panels = figure.subplots(1, 1 + scored, squeeze=False)[0]
         hidden = _features_panel(panels[0], people, drawn, rule, columns)
-        if scored:
-            _score_panel(panels[1], people, drawn, rule)
+        beyond = _score_panel(panels[1], people, drawn, rule) if scored else 0
         rounds = len(result.metrics)
         figure.suptitle("Who moved where" + (f", after {rounds:,} rounds" if rounds > 1 else ""), fontsize=13)
         _legend(panels[0], actions)
-        caption = _caption(actions, drawn, int(hidden.sum()), others)
+        caption = _caption(actions, drawn, int(hidden.sum()), beyond, others)
         figure.supxlabel(textwrap.fill(caption, 160 if scored else 95), fontsize=8.5, color=INK, alpha=0.75)
     return figure
 
 
 def _actions(people: People) -> Array:
     """Each person's place in `ACTIONS`, by what is left of all their moves."""
-    return (people.real != people.arrivals.start).any(axis=-1)[0] + 2 * people.fake.any(axis=-1)[0]
+    improved, faked = lasting_moves(people)
+    return (improved > 0) + 2 * (faked > 0)
 
 
 def _sample(actions: Array) -> Array:
     order = generator(0, "picture").permutation(len(actions))
     moved = actions[order] > 0
     return np.sort(np.concatenate([order[moved][:_MOVERS_DRAWN], order[~moved][:_STAYERS_DRAWN]]))
-
-
-def _most_moved(people: People, rule: Rule) -> list[int]:
-    schema = people.source.schema
-    spread = schema.spread / schema.unit
-    moved = np.abs(people.reported - people.arrivals.start)[0].sum(axis=0) / spread
-    weight = np.zeros_like(moved) if rule.linear is None else np.abs(rule.linear.weights.ravel()) * spread
-    movable = schema.limits.improvable | schema.limits.fakeable
-    return sorted(np.lexsort((-weight, ~movable, -moved))[:2].tolist())
 
 
 def _features_panel(axes: Axes, people: People, actions: Array, rule: Rule, columns: list[int]) -> Array:
@@ -88,38 +79,46 @@ def _features_panel(axes: Axes, people: People, actions: Array, rule: Rule, colu
         hidden = _draw_moves(axes, start, reported, actions)
         axes.set(xlabel=names[0], ylabel=names[1])
     if not hidden.all():
-        known = np.vstack([start[~hidden], reported[~hidden]])
-        seen = np.array([known.min(axis=0), known.max(axis=0)])
+        seen = np.vstack([start[~hidden], reported[~hidden]])
         draw_boundary(axes, rule, people.only([_typical(people, actions, hidden)]), columns, seen)
     return hidden
 
 
-def _score_panel(axes: Axes, people: People, actions: Array, rule: Rule) -> None:
+def _score_panel(axes: Axes, people: People, actions: Array, rule: Rule) -> int:
+    """Returns how many movers are out of view."""
     stages = people.arrivals.start, people.real, people.reported
     start, real, reported = (np.asarray(boundary_distances(rule, people, each))[:, None] for each in stages)
-    _draw_against_real(axes, start, real, reported, actions)
+    near = near_threshold(start, reported)
+    _draw_against_real(axes, start, real, reported, actions, near)
     low, high = axes.get_ylim()
-    if actions.any():
-        places = np.hstack([start, reported])[actions > 0]
-        low, high = np.clip(np.quantile(places, [0.05, 0.95]), [-np.inf, 0], [0, np.inf])
-        margin = 0.25 * (high - low) or 0.1
-        low, high = low - margin, high + margin
+    if near:
         axes.set_title("Near the threshold", loc="right", fontsize=9)
     axes.axhspan(0, max(high, 0), color=ACCEPTED_SHADE[0], alpha=ACCEPTED_SHADE[1], lw=0, zorder=0)
     axes.axhline(0, color=INK, lw=1.2, zorder=4)
     axes.set(xlim=(low, high), ylim=(low, high))
     axes.set(xlabel="Real score, from all features", ylabel="Reported score (0 is the threshold)")
+    places = np.hstack([real, reported])[actions > 0]
+    return int(((places < low) | (places > high)).any(axis=1).sum())
 
 
-def _draw_against_real(axes: Axes, start: Array, real: Array, reported: Array, actions: Array) -> Array:
-    hidden = _draw_moves(axes, np.hstack([start, start]), np.hstack([real, reported]), actions)
+def _draw_against_real(
+    axes: Axes,
+    start: Array,
+    real: Array,
+    reported: Array,
+    actions: Array,
+    span: tuple[float, float] | None = None,
+) -> Array:
+    hidden = _draw_moves(axes, np.hstack([start, start]), np.hstack([real, reported]), actions, span)
     axes.plot(axes.get_xlim(), axes.get_xlim(), color=PALE, lw=1, zorder=1)
     return hidden
 
 
-def _draw_moves(axes: Axes, start: Array, end: Array, actions: Array) -> Array:
-    """Returns who is out of view."""
-    limits = np.array([_limits(np.concatenate([start[:, axis], end[:, axis]])) for axis in (0, 1)])
+def _draw_moves(
+    axes: Axes, start: Array, end: Array, actions: Array, span: tuple[float, float] | None = None
+) -> Array:
+    """Returns who is out of view. Both axes cover `span`, or else nearly everyone."""
+    limits = np.array([span or _limits(np.concatenate([start[:, axis], end[:, axis]])) for axis in (0, 1)])
     axes.set(xlim=limits[0], ylim=limits[1])
     for code, action in enumerate(ACTIONS):
         own, colour = actions == code, ACTION_COLOURS[action]
@@ -174,7 +173,7 @@ def _legend(axes: Axes, actions: Array) -> None:
             marker="o",
             ls="",
             color=ACTION_COLOURS[action],
-            label=f"{_TITLES[action]} ({number(count)})",
+            label=f"{ACTION_TITLES[action]} ({number(count)})",
         )
         for action, count in zip(ACTIONS, counts, strict=True)
         if count
@@ -186,7 +185,7 @@ def _legend(axes: Axes, actions: Array) -> None:
     )  # fmt: skip
 
 
-def _caption(actions: Array, drawn: Array, hidden: int, others: bool) -> str:
+def _caption(actions: Array, drawn: Array, hidden: int, beyond: int, others: bool) -> str:
     sentences = ["Arrows run from where people arrived to what they report."] if drawn.any() else []
     if others:
         sentences.append(
@@ -204,4 +203,6 @@ def _caption(actions: Array, drawn: Array, hidden: int, others: bool) -> str:
         sentences.append(f"A random sample is drawn: {' and '.join(shown)}.")
     if hidden:
         sentences.append(f"Out of view, or with a missing value: {number(hidden)}.")
+    if beyond:
+        sentences.append(f"Movers too far from the threshold for the second panel: {number(beyond)}.")
     return " ".join(sentences)

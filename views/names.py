@@ -1,11 +1,16 @@
-"""Plain titles for metrics and parameters, and numbers as people read them."""
+"""How every view writes a name, a number or a list."""
 
 import math
+from collections.abc import Iterable
 from numbers import Real
 
 from gameable.core.parameters import ABOUT
 from gameable.views.style import label
 
+NOTHING = "-"  # in place of a number that is undefined
+ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
+ACTION_TITLES = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Did both"}
+CHANGE_TITLES = {"both": "Improve or fake", "improve": "Improve only", "fake": "Fake only", "none": "Fixed"}
 _METRIC_TITLES = {
     "tp": "True positives",
     "fp": "False positives",
@@ -55,19 +60,30 @@ def number(value: float, *, signed: bool = False) -> str:
     """Whole numbers in full, others to about three figures, and a dash for what is undefined."""
     value, sign = float(value), "+" if signed and value else ""
     if math.isnan(value):
-        return "-"
+        return NOTHING
     if abs(value) < 1e15 and (value.is_integer() or abs(value) >= 100):
         return f"{value + 0.0:{sign},.0f}"
     return f"{value:{sign}.3g}"
 
 
 def percent(share: float) -> str:
-    return "-" if math.isnan(share) else f"{share:.1%}"
+    """Never rounded to none or all unless it is so."""
+    if math.isnan(share):
+        return NOTHING
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
 def counted(count: float, one: str, many: str = "") -> str:
     """Such as "1 person" or "1,200 people"."""
     return f"{number(count)} {one if count == 1 else many or f'{one}s'}"
+
+
+def listed(items: Iterable[object]) -> str:
+    """Such as "a, b and c"."""
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def value_title(value: object) -> str:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gameable.views.names import counted, number, percent
+from gameable.views.names import counted, listed, number, percent
 from gameable.views.style import label
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def _who_moved(result: "Result") -> str:
         opening = f"{number(moves)} of {counted(people, 'person', 'people')} moved"
     if rounds and moves in kinds.values():
         return f"{opening}, always {next(kind for kind, count in kinds.items() if count)}."
-    return f"{opening}: {_joined([f'{number(count)} {kind}' for kind, count in kinds.items() if count])}."
+    return f"{opening}: {listed([f'{number(count)} {kind}' for kind, count in kinds.items() if count])}."
 
 
 def _decisions(result: "Result", first: Any, last: Any) -> str:
@@ -43,7 +43,7 @@ def _decisions(result: "Result", first: Any, last: Any) -> str:
         "institution_utility": "the Institution's utility",
     }
     changes = [_change(subject, first[f"{name}_before"], last[name]) for name, subject in subjects.items()]
-    text, p = _joined(changes), result.parameters
+    text, p = listed(changes), result.parameters
     if len(result.metrics) > 1:
         newcomers = ", with newcomers replacing people on the way" if p.turnover else ""
         return f"From the first decision to the last{newcomers}, {text}."
@@ -90,7 +90,3 @@ def _change(subject: str, before: float, after: float) -> str:
     if number(before) == number(after):
         return f"{subject} {verb} by {number(abs(after - before))} to {number(after)}"
     return f"{subject} {verb} from {number(before)} to {number(after)}"
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -1,11 +1,11 @@
 """A policy search's findings, in plain sentences."""
 
 import math
-from collections.abc import Sequence
 
 from gameable.batch.policies.requirements import Requirement
 from gameable.batch.policy import PolicySearch
-from gameable.views.names import counted, number, value_title
+from gameable.model.assumptions import causal
+from gameable.views.names import counted, listed, number, value_title
 
 _DETECTION_LEVERS = ("detection", "detection_scale", "enforce")
 
@@ -17,7 +17,7 @@ def verdict(search: PolicySearch) -> list[str]:
         return _no_winner(search, tried)
     goal, meeting = search.goal, int(search.policies.meets_requirements.sum())
     if search.requirements:
-        tried += f" ({number(meeting)} met {_listed(search.requirements)})"
+        tried += f" ({number(meeting)} met {listed(search.requirements)})"
     most = "highest" if goal.maximized else "lowest"
     return [
         f"Of the {tried}, the {most} {goal.metric} came from {policy_title(search, search.best)}.",
@@ -46,8 +46,7 @@ def cautions(search: PolicySearch) -> list[str]:
             if p.population_seed is None
             else "Every run has the same people (population_seed), so the intervals cover luck alone."
         )
-    if source.table is not None and source.schema.limits.improvable.any():
-        notes.append("Gains from real improvement assume that the improvable features cause the outcome.")
+    notes += causal(setup)
     if len(search.failures):
         notes.append(
             f"{counted(len(search.failures), 'run')} failed. A policy that failed in the search could "
@@ -73,7 +72,7 @@ def _no_winner(search: PolicySearch, tried: str) -> list[str]:
         return [f"There is no winner: {search.goal.metric} is undefined for every policy that qualifies."]
     if not search.requirements:
         return ["There is no winner: a run failed under every policy."]
-    lines = [f"No policy meets the requirements: none of the {tried} has {_listed(search.requirements)}."]
+    lines = [f"No policy meets the requirements: none of the {tried} has {listed(search.requirements)}."]
     if miss is None:
         return [*lines, "A required metric is undefined for every policy."]
     values = (f"{each.metric} {_beside(policies[each.metric][miss], each)}" for each in search.requirements)
@@ -92,7 +91,7 @@ def _recheck(search: PolicySearch) -> list[str]:
     if broken := search.broken:
         misses = (f"{each.metric} is {_beside(search.fresh(each.metric)['winner'], each)}" for each in broken)
         return [
-            f"It is NOT confirmed: on {seeds} {' and '.join(misses)}, which fails {_listed(broken)}. "
+            f"It is NOT confirmed: on {seeds} {' and '.join(misses)}, which fails {listed(broken)}. "
             "It met that in the search by luck; use more replicates, or a stricter bound."
         ]
     if not search.requirements:
@@ -123,14 +122,10 @@ def _comparison(search: PolicySearch) -> str:
         f"{ranged(search, goal.metric, 'change', '95% interval ')}."
     )
     missed = [each for each in search.requirements if not each.met_by(search.fresh(each.metric)["current"])]
-    return f"{sentence} The current policy fails {_listed(missed)}." if missed else sentence
+    return f"{sentence} The current policy fails {listed(missed)}." if missed else sentence
 
 
 def _beside(value: float, requirement: Requirement) -> str:
     """With enough digits to tell it from the bound."""
     close = number(value) == number(requirement.bound) and value != requirement.bound
     return f"{value:.8g}" if close else number(value)
-
-
-def _listed(requirements: Sequence[Requirement]) -> str:
-    return " and ".join(map(str, requirements))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gameable.batch.auditing.ledger import Played
+from gameable.core.learners import LEARNERS
 from gameable.core.logistic import logistic
 from gameable.core.rules import LinearRule
 
@@ -25,7 +26,8 @@ def cutoff_at(audited: Played, threshold_shift: float) -> Cutoff | None:
             return None
         if p.weights is not None:
             return Cutoff("score", rule.scorecard(people.source.schema)[1])
-        if p.learner not in ("logistic", "simplex-logistic"):
+        learner = LEARNERS[p.learner] if isinstance(p.learner, str) else None
+        if learner is None or not (learner.linear and learner.has_probabilities):
             return None
         raised_by = threshold_shift * rule.steepness.item()
         return Cutoff("probability", float(logistic(np.log(p.cutoff / (1 - p.cutoff)) + raised_by)))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
 
 from gameable.agents.accounts import paid
 from gameable.core.arrays import Array
@@ -20,27 +19,7 @@ from gameable.model.results import Result
 from gameable.model.setup import Setup
 from gameable.model.simulation import StrategicModel
 
-CONFIDENCE = 0.95
-_UPPER = (1 + CONFIDENCE) / 2
 _NOT_SUMS = ("improvement_share", "social_burden", "shut_out", "accuracy", "accuracy_before")
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-    @property
-    def sign(self) -> int:
-        """1 or -1 where the whole interval is on that side of zero, and otherwise 0."""
-        return int(self.low > 0) - int(self.high < 0)
-
-    def columns(self, name: str) -> dict[str, float]:
-        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
-
-    @classmethod
-    def read(cls, row: pd.Series, name: str) -> "Estimate":
-        return cls(float(row[name]), float(row[f"{name}_low"]), float(row[f"{name}_high"]))
 
 
 class Played(NamedTuple):
@@ -97,27 +76,3 @@ def _tallied(facts: Facts, parameters: Parameters, arrived_qualified: Array) -> 
             accepted * arrived_qualified, accepted * ~arrived_qualified, parameters
         ),
     }
-
-
-def share(hits: float, among: float) -> Estimate:
-    """A proportion with Wilson's interval, which is sound for few hits. NaN among nobody."""
-    if not among:
-        return Estimate(np.nan, np.nan, np.nan)
-    z, rate = float(ndtri(_UPPER)), hits / among
-    middle = rate + z * z / (2 * among)
-    half = z * np.sqrt(max(rate * (1 - rate), 0) / among + (z / (2 * among)) ** 2)
-    low, high = ((middle + side * half) / (1 + z * z / among) for side in (-1, 1))
-    return Estimate(rate, min(max(low, 0.0), rate), max(min(high, 1.0), rate))
-
-
-def count(column: pd.Series, people: int) -> Estimate:
-    """How many of so many `people` a column of yes and no applies to."""
-    _, low, high = share(column.sum(), len(column))
-    return Estimate(column.sum() * (people / len(column)), low * people, high * people)
-
-
-def total(column: pd.Series, people: int) -> Estimate:
-    """The sum of any column over so many `people`, with Student's interval."""
-    size, value = len(column), column.sum() * (people / len(column))
-    half = stdtrit(size - 1, _UPPER) * column.std() * people / np.sqrt(size) if size > 1 else np.inf
-    return Estimate(float(value), float(value - half), float(value + half))

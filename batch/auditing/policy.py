@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from gameable.batch.auditing.ledger import Estimate, total
 from gameable.batch.auditing.trials import Changes, Trials
+from gameable.batch.intervals import Estimate, total
 
 MORE_NOISE = (0.0, 0.1, 0.3)  # shares of the features' span, added to the audited value
 SHIFTS = (-0.1, -0.05, 0.0, 0.05, 0.1, 0.2, 0.4)

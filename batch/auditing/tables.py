@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.auditing.ledger import Played, count, share, total
+from gameable.batch.auditing.ledger import Played
+from gameable.batch.intervals import count, share, total
 from gameable.core.costs import Costs
 
 _DECISIONS = ("accepted", "tp", "fp", "fn", "tn")
@@ -80,7 +81,7 @@ def features_table(audited: Played) -> pd.DataFrame:
     squares = people.fake[0][people.fake[0].any(axis=-1)] ** 2
     parts = (squares / squares.sum(axis=-1, keepdims=True)).sum(axis=0) / max(len(squares), 1)
     rows = []
-    for place in np.flatnonzero(schema.limits.improvable | schema.limits.fakeable):
+    for place in np.flatnonzero(schema.limits.movable):
         fake = np.nan_to_num(reported[:, place] - real[:, place])
         improvement = np.nan_to_num(real[:, place] - start[:, place])
         rows.append(
@@ -122,7 +123,7 @@ def reach_table(audited: Played) -> pd.DataFrame:
             "fake_detected_half_the_time": np.where(limits.fakeable, even_odds * schema.unit, np.nan),
         }
     )
-    return table[limits.improvable | limits.fakeable].reset_index(drop=True)
+    return table[limits.movable].reset_index(drop=True)
 
 
 def _median(values: np.ndarray) -> float:

@@ -66,7 +66,7 @@ class Trials:
     def span(self) -> float:
         """A round number for the spread of the features that move: 1 when they are standardized."""
         schema = self.setup.source.schema
-        moves = schema.limits.improvable | schema.limits.fakeable
+        moves = schema.limits.movable
         spreads = schema.spread / schema.unit
         return float(f"{np.median(spreads[moves] if moves.any() else spreads):.1g}")
 

@@ -6,8 +6,8 @@ from itertools import product
 
 import pandas as pd
 
-from gameable.batch.auditing.ledger import count, total
 from gameable.batch.auditing.trials import Changes, Trials
+from gameable.batch.intervals import count, total
 from gameable.core.costs import Costs
 from gameable.core.parameters import Parameters
 

@@ -9,8 +9,9 @@ from audit_cases import Page, applicants
 
 import gameable
 from gameable.batch.audit import run_audit
-from gameable.batch.auditing.ledger import Estimate
+from gameable.batch.intervals import Estimate
 from gameable.model.setup import prepare
+from gameable.views.names import percent
 from gameable.views.report import formats
 
 TABLE = {"label": "repaid", "favorable": 1}
@@ -123,8 +124,8 @@ def test_progress_runs_to_its_end_and_can_stop_the_audit():
         (formats.change, 9.96, "+10"),
         (formats.quantity, 126_666.7, "127,000"),
         (formats.quantity, -0.004567, "−0.00457"),
-        (formats.percent, 0.0001, "<0.1%"),
-        (formats.percent, 0.9999, ">99.9%"),
+        (percent, 0.0001, "<0.1%"),
+        (percent, 0.9999, ">99.9%"),
         (formats.points, -0.0002, "0.0"),
     ],
 )

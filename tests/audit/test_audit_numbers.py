@@ -10,8 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
-from gameable.batch.auditing.ledger import count, play, total
+from gameable.batch.auditing.ledger import play
 from gameable.batch.auditing.trials import Trials
+from gameable.batch.intervals import count, total
 from gameable.core.streams import derived_seed
 from gameable.model.setup import prepare
 

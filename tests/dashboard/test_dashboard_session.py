@@ -27,8 +27,9 @@ from gameable.views.dashboard import controls, downloads, hosting, limits, sweep
 from gameable.views.dashboard.jobs import Job
 from gameable.views.dashboard.panels import Overview
 from gameable.views.dashboard.plans import Plan, opening_plan
+from gameable.views.dashboard.receiving import Receiver
 from gameable.views.dashboard.session import Session
-from gameable.views.dashboard.uploads import Draft, Receiver
+from gameable.views.dashboard.uploads import Draft
 
 
 def shown(session):

@@ -12,7 +12,7 @@ from gameable.core.errors import InputError
 from gameable.core.perception import Belief
 from gameable.core.population import People
 from gameable.core.regions import regions
-from gameable.views.boundaries import accepted_slice
+from gameable.views import slices
 from gameable.views.dashboard.planes import Plane, ScorePlane
 
 Axes = tuple[dict[str, Any], dict[str, Any]]
@@ -40,14 +40,14 @@ def _shapes(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, shade: b
     rule, stand_in, columns = crowd.institution.rule, _stand_in(crowd, person), [plane.across, plane.up]
     if rule.linear is None:
         return _curved(crowd, stand_in, columns, axes)
-    corners = _copies(stand_in, columns, _mesh(axes, _EXACT_CELLS))
+    corners = slices.copies(stand_in, columns, _mesh(axes, _EXACT_CELLS))
     truth = rule.linear.explain(corners)
     shapes = _accepted(-truth.shortfall(corners.real))
     if perceiver := _perceiver(crowd, person):
         biased = truth._replace(weights=perceiver.weigh(truth.weights))
         shapes["lines"] += _lines(biased.shortfall(corners.real), "perceived")
         if shade:
-            grid = _copies(stand_in, columns, _mesh(axes, _REGION_CELLS))
+            grid = slices.copies(stand_in, columns, _mesh(axes, _REGION_CELLS))
             shapes["zones"] = []  # its tint would pass for a region
             shapes["regions"] = _regions(grid, rule.linear.explain(grid), biased.weights, perceiver)
     return shapes
@@ -73,13 +73,8 @@ def _one_feature(crowd: Crowd, axes: Axes) -> dict[str, Any]:
 
 def _lead(crowd: Crowd, stand_in: People, columns: list[int], points: Array) -> Array:
     """Positive where the rule accepts."""
-    rule, people = crowd.institution.rule, crowd.people
-    if rule.linear is None:
-        # A user's model may fail on values that nobody could have.
-        seen = people.values(people.reported)[0][:, columns]
-        points = np.where(people.source.schema.limits.step[columns] > 0, np.rint(points), points)
-        points = np.clip(points, np.nanmin(seen, axis=0), np.nanmax(seen, axis=0))
-    return accepted_slice(rule, stand_in, columns, points)
+    seen = crowd.people.values(crowd.people.reported)[0][:, columns]
+    return slices.lead(crowd.institution.rule, stand_in, columns, points, seen)
 
 
 def _both_ways(
@@ -106,8 +101,7 @@ def _both_ways(
 
 
 def _mesh(axes: Axes, cells: int) -> Array:
-    sides = (np.linspace(each["low"], each["high"], cells) for each in axes)
-    return np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
+    return slices.mesh(*(np.linspace(each["low"], each["high"], cells) for each in axes))
 
 
 def _stand_in(crowd: Crowd, person: int | None) -> People:
@@ -120,15 +114,6 @@ def _stand_in(crowd: Crowd, person: int | None) -> People:
     medians = schema.median.copy()
     medians[schema.limits.step > 0] = np.rint(medians[schema.limits.step > 0])
     return replace(ordinary, real=schema.coordinates(medians[None])[None], fake=np.zeros_like(ordinary.real))
-
-
-def _copies(stand_in: People, columns: list[int], points: Array) -> People:
-    """Honest copies of the stand-in, who have the `points` in those columns."""
-    schema = stand_in.source.schema
-    real = np.repeat(stand_in.reported, len(points), axis=1)
-    real[0][:, columns] = (points - schema.center[columns]) / schema.unit[columns]
-    copies = stand_in.only(np.zeros(len(points), dtype=int))
-    return replace(copies, real=real, fake=np.zeros_like(stand_in.real))
 
 
 def _perceiver(crowd: Crowd, person: int | None) -> BehavioralPerceiver | None:

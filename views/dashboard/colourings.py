@@ -6,22 +6,22 @@ import numpy as np
 
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Array
-from gameable.core.norms import L2
 from gameable.core.population import People
 from gameable.core.regions import REGIONS
 from gameable.model.simulation import StrategicModel
 from gameable.views import style
+from gameable.views.movement import lasting_moves
+from gameable.views.names import ACTION_TITLES, ROLE_TITLES
 
-ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
 _COLOURED_GROUPS = 7
 
 # Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
 _ACTIONS = [
-    ("Stayed", style.SILVER),
-    ("Improved", style.BLUE),
+    (ACTION_TITLES["stayed"], style.SILVER),
+    (ACTION_TITLES["improved"], style.BLUE),
     ("Mostly improved", style.SKY),
     ("Mostly faked", style.ORANGE),
-    ("Faked", style.VERMILION),
+    (ACTION_TITLES["faked"], style.VERMILION),
 ]
 
 
@@ -78,7 +78,7 @@ def colouring(name: str, model: StrategicModel) -> Colouring:
 
 
 def _actions(people: People) -> Array:
-    """What is left of each person's moves in all rounds so far, since few still move in a late one."""
-    improved, faked = L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
+    """Each person's place in `_ACTIONS`."""
+    improved, faked = lasting_moves(people)
     kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0
     return np.select(np.broadcast_arrays(*kinds), [0, 1, 2, 3], 4)

@@ -15,7 +15,7 @@ _CHARTS = {
     "What people do": {
         "improvers": ("Improve", style.BLUE),
         "fakers": ("Fake", style.VERMILION),
-        "gamed": ("Gamed in", style.PURPLE),
+        "gamed": ("Accepted by faking", style.PURPLE),
     },
     "What the Institution earns": {"institution_utility": ("Utility", style.INK)},
 }

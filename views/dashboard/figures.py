@@ -13,16 +13,7 @@ from gameable.views.style import label
 _SHARES = ("accuracy", "accuracy_before", "acceptance_rate", "tpr", "fpr", "improvement_share")
 _HEADLINES = ("institution_utility", "accuracy", "gamed", "welfare")
 _CONFUSION = ("tp", "fp", "fn", "tn")
-_GROUP_COLUMNS = {
-    "people": "People",
-    "acceptance_rate": "Accepted",
-    "tpr": "True positive rate",
-    "fpr": "False positive rate",
-    "improvers": "Improvers",
-    "fakers": "Fakers",
-    "gamed": "Gamed",
-    "social_burden": "Social burden",
-}
+_GROUP_COLUMNS = ("people", "acceptance_rate", "tpr", "fpr", "improvers", "fakers", "gamed", "social_burden")
 _LISTED_GROUPS = 30
 
 
@@ -59,7 +50,7 @@ def group_table(result: Result, pin: Pin | None) -> dict[str, Any] | None:
     note = f"The acceptance rates are {100 * gaps['acceptance_gap']:.1f} points apart."
     if len(now) > _LISTED_GROUPS:
         note += f" These are the first {_LISTED_GROUPS} of {len(now):,} groups."
-    return {"columns": list(_GROUP_COLUMNS.values()), "rows": rows, "note": note}
+    return {"columns": list(map(metric_title, _GROUP_COLUMNS)), "rows": rows, "note": note}
 
 
 def _by_group(groups: pd.DataFrame, played: int) -> dict[Any, Any]:

@@ -58,13 +58,6 @@ class ScorePlane:
 Plane = FeaturePlane | ScorePlane
 
 
-def telling_features(crowd: Crowd) -> list[int]:
-    """Features by how much people have changed them, then by whether they could."""
-    people, schema = crowd.people, crowd.people.source.schema
-    change = np.abs(people.reported - people.arrivals.start)[0].mean(axis=0) * schema.unit / schema.spread
-    return np.lexsort((-change, ~schema.limits.movable)).tolist()
-
-
 def axis(title: str, values: Array) -> dict[str, Any]:
     """A range that a few outliers do not stretch, and round ticks within it."""
     present = values[np.isfinite(values)]

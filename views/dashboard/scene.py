@@ -13,7 +13,8 @@ from gameable.views import style
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.backdrop import Axes, backdrop, digits
 from gameable.views.dashboard.colourings import Colouring, by_outcome, colouring, on_offer
-from gameable.views.dashboard.planes import FeaturePlane, Plane, ScorePlane, axis, telling_features
+from gameable.views.dashboard.planes import FeaturePlane, Plane, ScorePlane, axis
+from gameable.views.movement import near_threshold, telling_features
 
 _RESOLUTION = 10_000  # positions are whole numbers of this many to an axis
 _UNSEEN = -9 * _RESOLUTION
@@ -36,7 +37,7 @@ class View:
         features, colours = range(len(crowd.people.source.schema.names)), on_offer(crowd)
         across, up = self.across, self.up
         if across not in features or up not in features or across == up:
-            telling = telling_features(crowd)[:2]
+            telling = telling_features(crowd.people, crowd.institution.rule)
             across, up = min(telling), max(telling)
         score = _has_score(crowd) and (
             len(features) > _FEW_FEATURES if self.score is None else bool(self.score)
@@ -98,10 +99,9 @@ def _has_score(crowd: Crowd) -> bool:
 
 def _axes(plane: Plane, crowd: Crowd, arrival: Array, end: Array) -> Axes:
     across, up = plane.titles(crowd)
-    points, moved = np.vstack([arrival, end]), (arrival != end).any(axis=1)
-    if isinstance(plane, ScorePlane) and moved.any():
-        # Most scores are far from the threshold, where nothing happens.
-        points = np.vstack([arrival[moved], end[moved], -0.5 * arrival[moved]])
+    points = np.vstack([arrival, end])
+    if isinstance(plane, ScorePlane) and (near := near_threshold(arrival[:, 1], end[:, 1])):
+        points = np.array(near)
     if plane.real_against_reported:
         return axis(across, points), axis(up, points)
     return axis(across, points[:, 0]), axis(up, points[:, 1])
@@ -172,7 +172,7 @@ def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int, 
         )
     if hidden:
         gaps = "" if model.crowd.people.arrivals.missing is None else " or with an empty cell"
-        why = "Zoomed in on those who moved" if isinstance(plane, ScorePlane) else "Not drawn"
+        why = "Zoomed in on the threshold" if isinstance(plane, ScorePlane) else "Not drawn"
         notes.append(f"{why}: {hidden:,} beyond the axes{gaps}.")
     if isinstance(plane, FeaturePlane) and inputs > len({plane.across, plane.up}):
         whose = (

@@ -9,9 +9,8 @@ from gameable.core.arrays import Array
 from gameable.core.perception import Belief
 from gameable.core.regions import REGIONS
 from gameable.model.simulation import StrategicModel
-from gameable.views.dashboard.colourings import ROLE_TITLES
 from gameable.views.dashboard.scene import drawn_people
-from gameable.views.names import number
+from gameable.views.names import ROLE_TITLES, number
 from gameable.views.style import label
 
 _LISTED_FEATURES = 4

@@ -14,8 +14,9 @@ from gameable.views.dashboard.jobs import use_job
 from gameable.views.dashboard.live import LiveModel
 from gameable.views.dashboard.panels import LatestRound
 from gameable.views.dashboard.plans import Plan
+from gameable.views.dashboard.receiving import Receiver
 from gameable.views.dashboard.session import Session, field
-from gameable.views.dashboard.uploads import Draft, Receiver
+from gameable.views.dashboard.uploads import Draft
 from gameable.views.names import counted, value_title
 from gameable.views.style import label
 

@@ -1,4 +1,4 @@
-"""A visitor's table: from bytes, through their choices, to a plan. No name in it is ever opened."""
+"""A visitor's table: from their choices to a plan. No name in it is ever opened."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,54 +8,22 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.data import table_limits
 from gameable.data.columns import plain
-from gameable.data.files import size_text
 from gameable.data.inference import Inference, infer_features
 from gameable.data.labels import read_labels
-from gameable.data.tables import Table, read_table_bytes
+from gameable.data.tables import Table
 from gameable.model.setup import prepare
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.controls import whole_number
 from gameable.views.dashboard.plans import UPLOAD, Plan
-from gameable.views.names import counted
+from gameable.views.names import CHANGE_TITLES, counted
 from gameable.views.style import label
 
-CHANGES = {
-    "both": "Improve or fake",
-    "improve": "Improve only",
-    "fake": "Fake only",
-    "none": "Fixed",
-    "out": "Not an input",
-}
+CHANGES = {**CHANGE_TITLES, "out": "Not an input"}
 _CATEGORY_CHANGES = ("none", "out")
 _MOST_SPELLINGS = 8  # of the two outcomes
 _MOST_GROUPS = 30
 _PREVIEW_ROWS = 5
-
-
-class Receiver:
-    """Gathers a file that arrives in pieces, and refuses it as soon as it is known to be too large."""
-
-    def __init__(self) -> None:
-        self._content = bytearray()
-
-    def add(self, name: str, size: Any, offset: Any, piece: bytes | memoryview) -> Table | None:
-        """The table, once its last piece is here."""
-        content, self._content = self._content if offset else bytearray(), bytearray()
-        stated = whole_number(size, "A file's size", 0, 2**63)
-        if max(stated, len(content) + len(piece)) > limits.UPLOAD_BYTES:
-            raise InputError(
-                f"{name} is larger than the limit of {size_text(limits.UPLOAD_BYTES)} for uploads. "
-                f"Compress it, or use a sample of its rows. {limits.BEYOND}"
-            )
-        if offset != len(content):
-            raise InputError(f"A part of {name} was lost on the way. Upload it again.")
-        content += piece
-        if len(content) < stated:
-            self._content = content
-            return None
-        return _read(bytes(content), name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,17 +132,6 @@ class Draft:
                 [label(name), why] for name, why in left_out if name not in (self.label, self.group)
             ],
         }
-
-
-def _read(content: bytes, name: str) -> Table:
-    with table_limits.limited_to(limits.UNPACKED_BYTES):
-        table = read_table_bytes(content, name)
-    if table.frame.shape[1] > limits.UPLOAD_COLUMNS:
-        raise InputError(
-            f"{name} has {table.frame.shape[1]:,} columns, and the limit for uploads is "
-            f"{limits.UPLOAD_COLUMNS}. Keep only those that the model uses. {limits.BEYOND}"
-        )
-    return table
 
 
 def _distinct(values: pd.Series) -> int:

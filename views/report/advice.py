@@ -3,13 +3,13 @@
 import pandas as pd
 
 from gameable.batch.audit import Audit
-from gameable.batch.auditing.ledger import Estimate
 from gameable.batch.auditing.policy import Option
-from gameable.views.report.assumptions import fitted_here, may_remember
+from gameable.batch.intervals import Estimate
+from gameable.views.names import listed, percent
+from gameable.views.report.audited_rule import fitted_here, may_remember
 from gameable.views.report.formats import (
     amount,
     change,
-    listed,
     more_or_fewer,
     quantity,
     quoted,
@@ -62,7 +62,7 @@ def action(audit: Audit, option: Option) -> str:
     if (shift := changes.get("threshold_shift")) is not None:
         step = f"{'raise' if shift > p.threshold_shift else 'lower'} the bar"
         if audit.cutoff and audit.cutoff.scale == "probability":
-            step += f" to a {audit.cutoff.value:.1%} chance of a good outcome"
+            step += f" to a {percent(audit.cutoff.value)} chance of a good outcome"
         elif audit.cutoff:
             step += f" to a score of {audit.cutoff.value:,.5g}"
         steps.append(step)

@@ -1,4 +1,4 @@
-"""Everything that an audit took for granted, in words."""
+"""What an audit was given, for its last section: the table, its columns and the settings."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,26 +11,15 @@ from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
 from gameable.model.presets import PRESETS
-from gameable.views.names import value_title
-from gameable.views.report.formats import amount, percent, quoted
+from gameable.views.names import CHANGE_TITLES, value_title
+from gameable.views.report.formats import quoted
 
-_LEARNERS = {
-    "logistic": "a logistic regression",
-    "svm": "a linear support vector machine",
-    "simplex-logistic": "a logistic regression with non-negative weights",
-    "optimal": "a linear rule that maximises utility",
-    "forest": "a random forest",
-    "boosting": "a gradient-boosted model",
-}
-_CHANGES = {"both": "Improved or faked", "improve": "Improved only", "fake": "Faked only", "none": "Fixed"}
 # These are described in sentences or tables of their own.
 _TOLD_ELSEWHERE = (
     *("preset", "n_people", "data", "label", "favorable", "group", "features", "groups", "weights"),
     *("threshold", "learner", "track_people"),
 )
-_FEW_PEOPLE = 200
 WILD = 100  # spreads from the median
-_FEW_WILD = 0.001  # of the rows
 
 
 class Column(NamedTuple):
@@ -56,82 +45,6 @@ def subject(audit: Audit) -> str:
     return Path(p.data).name if isinstance(p.data, str | Path) else "Your table"
 
 
-def rule_name(audit: Audit) -> str:
-    p = audit.result.parameters
-    if p.weights is not None:
-        return "a fixed scorecard"
-    if isinstance(p.learner, str):
-        return _LEARNERS[p.learner]
-    last = p.learner.steps[-1][1] if hasattr(p.learner, "steps") else None
-    return f"your {type(p.learner).__name__}" + ("" if last is None else f" ({type(last).__name__})")
-
-
-def fitted_here(audit: Audit) -> bool:
-    p = audit.result.parameters
-    return p.weights is None and getattr(audit.first_rule, "estimator", None) is not p.learner
-
-
-def may_remember(audit: Audit) -> bool:
-    """A flexible model recalls its training labels, so gaming looks worse and a strict threshold wiser."""
-    return audit.first_rule.linear is None and not audit.out_of_sample
-
-
-def rule_origin(audit: Audit) -> str:
-    p = audit.result.parameters
-    if not fitted_here(audit):
-        origin = (
-            f"The rule is {rule_name(audit)}, used as it was given. If it was fitted to these applicants, "
-            "it is judged in sample, and makes fewer errors here than it would on new ones."
-        )
-    else:
-        among = f"{percent(1 - p.holdout)} of these applicants" if p.holdout else "these applicants"
-        origin = (
-            f"The rule is {rule_name(audit)}, fitted here to {among} and judged in sample, so it makes "
-            "fewer errors than it would on new ones."
-        )
-        if not p.holdout:
-            origin += " Set holdout to judge it on people that it has not seen."
-    if audit.out_of_sample:
-        origin += " That does not apply to §3, §4, §6 and §7, which count only people it was not fitted to."
-    if audit.first_rule.linear is not None:
-        return f"{origin} It is linear, and people are told its weights and, with noise, its threshold."
-    told = "local linear weights" if p.explanation == "weights" else "a nearby accepted point"
-    return f"{origin} It is not linear, so each person is told {told}; the model itself always decides."
-
-
-def caveat(audit: Audit) -> tuple[str, str]:
-    setup = audit.result.model.setup
-    parts = ["The costs of faking and improving are assumed, not measured."]
-    if setup.source.table is None:
-        parts.append("The applicants are made up.")
-    else:
-        if setup.origin.inference and setup.origin.inference.reasons:
-            parts.append(
-                "Which columns people can change was inferred from the table; check that list first."
-            )
-        if setup.source.schema.limits.improvable.any():
-            parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
-    if fitted_here(audit):
-        parts.append("The model was fitted here, so it looks better than it would on new applicants.")
-        if may_remember(audit):
-            parts.append("It partly remembers whom to reject, which overstates the harm of gaming.")
-    wildest = max(columns(audit), key=lambda each: each.wild)
-    if (
-        fitted_here(audit)
-        and audit.first_rule.linear is not None
-        and wildest.wild > _FEW_WILD * setup.source.size
-    ):
-        parts.append(
-            f"Wild values, most of all in {quoted(wildest.name)}, pull a linear model off course: cap them, "
-            "or audit your own model."
-        )
-    if _no_better_than_open_doors(audit):
-        parts.append("Even before anyone responds, the rule does no better than accepting everyone.")
-    if audit.people < _FEW_PEOPLE:
-        parts.append(f"With only {amount(audit.people)} applicants, every figure is rough.")
-    return "This is a simulation, not an observation of gaming.", " ".join(parts)
-
-
 def columns(audit: Audit) -> list[Column]:
     """Each input, with how many of its cells in the whole table are missing or wild."""
     setup, rows = audit.result.model.setup, []
@@ -142,15 +55,9 @@ def columns(audit: Audit) -> list[Column]:
         if table is not None and not feature.categorical:
             place, values = schema.names.index(name), table[name].to_numpy(dtype=float, na_value=np.nan)
             wild = int((np.abs(values - schema.median[place]) > WILD * schema.spread[place]).sum())
-        can_be = _CHANGES["none" if feature.categorical else feature.change]
+        can_be = CHANGE_TITLES["none" if feature.categorical else feature.change]
         rows.append(Column(name, can_be, reasons.get(name) or _stated(feature), missing, wild))
     return rows
-
-
-def _no_better_than_open_doors(audit: Audit) -> bool:
-    p = audit.result.parameters
-    good, bad = (audit.outcome(name, "before").value for name in ("fn", "tn"))
-    return good + bad > 0 and p.tp_gain * good >= p.fp_loss * bad
 
 
 def left_out(audit: Audit) -> dict[Any, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.auditing.ledger import Estimate
+from gameable.batch.intervals import Estimate
 
 
 class Cell(NamedTuple):

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from gameable.batch.audit import Audit
-from gameable.batch.auditing.ledger import Estimate
-from gameable.views.report import advice, assumptions, what_if_findings
+from gameable.batch.intervals import Estimate
+from gameable.views.names import listed, percent
+from gameable.views.report import advice, what_if_findings
+from gameable.views.report.caveat import caveat
 from gameable.views.report.formats import (
     amount,
-    listed,
     people,
-    percent,
     quantity,
     quoted,
     span,
@@ -43,7 +43,7 @@ def findings(audit: Audit) -> list[Finding]:
         ("policy", advice.recommendation(audit)),
         ("policy", advice.checks(audit)),
         ("costs", what_if_findings.dependence(audit)),
-        ("assumptions", assumptions.caveat(audit)),
+        ("assumptions", caveat(audit)),
     ]
     return [Finding(section, *words) for section, words in worded if words]
 
@@ -70,12 +70,15 @@ def _gaming(audit: Audit) -> Words:
     )
     if not gamed.value:
         why = "No fake gets anyone accepted." if fakers else "Nobody fakes."
-        return "Nobody games their way in.", f"{response} {why}"
+        return (
+            "Nobody games their way in.",
+            f"Nobody owes their acceptance to a false report. {response} {why}",
+        )
     return (
         f"{amount(gamed.value)} of {people(audit.people)} ({percent(gamed.value / audit.people)}) "
         f"{verb(gamed.value, 'games', 'game')} their way in.",
-        f"They are accepted on what they report, and would be rejected on the truth (95% interval "
-        f"{span(gamed)}). {response}",
+        f"That is, they are accepted on a false report and would be rejected on the truth; they are called "
+        f"“gamed in” below (95% interval {span(gamed)}). {response}",
     )
 
 
@@ -114,7 +117,9 @@ def _harm(audit: Audit) -> Words:
         )
     good, bad = (audit.response(name).value for name in ("gamed_tp", "gamed_fp"))
     if good + bad:
-        detail += f" Of the gamed, {amount(bad)} {verb(bad, 'turns', 'turn')} out bad and {amount(good)} good"
+        detail += (
+            f" Of those gamed in, {amount(bad)} {verb(bad, 'turns', 'turn')} out bad and {amount(good)} good"
+        )
         detail += (
             ", so in this run the gaming itself pays you." if p.tp_gain * good > p.fp_loss * bad else "."
         )
@@ -162,7 +167,7 @@ def _groups(audit: Audit) -> Words:
     least, most = large.iloc[0], large.iloc[-1]
     if not most.gamed:
         return "Nobody in the larger groups games their way in.", aside.strip()
-    rates = f"The gamed are {_rate_of(most)} and {_rate_of(least)}.{aside}"
+    rates = f"Those gamed in are {_rate_of(most)} and {_rate_of(least)}.{aside}"
     if most.gamed_rate_low > least.gamed_rate_high:
         if len(large) > _FEW_GROUPS:
             rates += f" Among {len(large)} groups, the two extremes can differ that much by chance."

@@ -1,12 +1,11 @@
-"""Numbers and names as the report writes them."""
+"""The report's own ways with numbers. Its figures are estimates, so they are rounder than a run's."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from gameable.batch.auditing.ledger import Estimate
+from gameable.batch.intervals import Estimate
+from gameable.views.names import NOTHING
 from gameable.views.style import label
-
-NOTHING = "–"
 
 
 def amount(value: float, signed: bool = False) -> str:
@@ -27,15 +26,6 @@ def quantity(value: float, signed: bool = False) -> str:
         return NOTHING if math.isnan(value) else "no limit"
     size = float(f"{abs(value):.3g}")
     return _marked(f"{size:,.0f}" if 100 <= size < 1e15 else f"{size:.3g}", value, signed)
-
-
-def percent(share: float) -> str:
-    """Never rounded to none or all unless it is so."""
-    if math.isnan(share):
-        return NOTHING
-    if 0 < share < 0.0005 or 0.9995 <= share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%") if share in (0, 1) else f"{share:.1%}"
 
 
 def points(difference: float) -> str:
@@ -72,11 +62,6 @@ def more_or_fewer(difference: float, one: str) -> str:
 
 def quoted(name: object) -> str:
     return f"“{label(name)}”"
-
-
-def listed(items: Iterable[str], joint: str = "and") -> str:
-    *first, last = items
-    return f"{', '.join(first)} {joint} {last}" if first else last
 
 
 def _marked(text: str, value: float, signed: bool) -> str:

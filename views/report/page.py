@@ -7,12 +7,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gameable.batch.audit import Audit
 from gameable.batch.auditing import what_if
-from gameable.batch.auditing.ledger import Estimate
 from gameable.batch.auditing.trials import FRESH_SEEDS
+from gameable.batch.intervals import Estimate
 from gameable.core.costs import Costs
 from gameable.data.scenarios import versions
-from gameable.views import style
-from gameable.views.report import advice, assumptions, charts, formats
+from gameable.views import names, style
+from gameable.views.report import advice, assumptions, audited_rule, charts, formats
 from gameable.views.report.findings import SMALL_GROUP, findings
 
 SECTIONS = {
@@ -25,7 +25,7 @@ SECTIONS = {
     "costs": "If the costs are wrong",
     "assumptions": "Assumptions",
 }
-_FILTERS = ("amount", "change", "quantity", "percent", "points", "people", "quoted")
+_FILTERS = ("amount", "change", "quantity", "points", "people", "quoted")
 
 
 def render_report(audit: Audit) -> str:
@@ -53,6 +53,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
+    environment.filters["percent"] = names.percent
     environment.filters["rows"] = lambda table: [row for _, row in table.astype(object).iterrows()]
     environment.filters["sentence"] = lambda text: text[:1].upper() + text[1:]
     environment.globals |= {
@@ -60,6 +61,8 @@ def _environment() -> Environment:
         "formats": formats,
         "advice": advice,
         "assumptions": assumptions,
+        "audited_rule": audited_rule,
+        "names": names,
         "charts": charts,
         "style": style,
         "what_if": what_if,

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from gameable.batch.audit import Audit
-from gameable.batch.auditing.ledger import Estimate
 from gameable.batch.auditing.what_if import IMITATING
-from gameable.views.report.formats import amount, change, listed
+from gameable.batch.intervals import Estimate
+from gameable.views.names import listed
+from gameable.views.report.formats import amount, change
 
 
 def transparency(audit: Audit) -> tuple[str, str] | None:

@@ -25,7 +25,7 @@ def facts_of(crowd: Crowd) -> Facts:
         improves=crowd.improved > 0,
         fakes=crowd.faked > 0,
         caught=crowd.caught,
-        gamed=crowd.accepted & ~institution.classify(people, people.real),
+        gamed=crowd.accepted & ~institution.decisions(people, people.real),
         payoff=crowd.by_sector(_payoff),
         burden=np.where(shut_out, 0.0, burden),
         shut_out=shut_out,
@@ -46,7 +46,7 @@ def regions_of(crowd: Crowd) -> Array:
         region: Array = NO_REGION
         if isinstance(actor, BehavioralPerceiver):
             truth, position = actor.told, actor.position_in(crowd.before)
-            biased = truth._replace(weights=actor.weigh(truth.weights))
+            biased = truth._replace(weights=actor.believed(truth.weights))
             region = regions(truth, biased, actor.costs, position, schema, actor.setting("margin"))
         parts.append((actor.index, region))
     return Sheet.of(parts, crowd.shape, int)
@@ -59,7 +59,7 @@ def _payoff(member: Member) -> Array:
 def _burden(crowd: Crowd) -> Array:
     """The least effort from a qualified person's real features to the true boundary; inf if none will do."""
     before = crowd.before
-    accepted = crowd.accepted_before if before.honest else crowd.institution.classify(before, before.real)
+    accepted = crowd.accepted_before if before.honest else crowd.institution.decisions(before, before.real)
     needed = before.qualified & ~accepted
     boundary = crowd.institution.rule.boundary(before, needed)
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gameable.agents.contracts import check_methods
 from gameable.agents.individuals import BehavioralPerceiver, FirstMover, Imitator, Individual
 from gameable.agents.institution import Institution
 from gameable.core.arrays import Array, total, whole_people
@@ -57,8 +58,7 @@ class Cast:
 
     def unused(self, parameters: Parameters) -> type[Individual] | None:
         """One of the user's classes whose role nobody has."""
-        others = (each for each, _ in self.own if each.role != FirstMover.role)
-        return next((each for each in others if not parameters.has_role(each.role)), None)
+        return next((each for each, _ in self.own if not parameters.has_role(each.role)), None)
 
     def assign(self, people: People, parameters: Parameters, streams: Streams) -> Array:
         """Each person's place in `classes`, shaped (runs, people)."""
@@ -81,6 +81,7 @@ def _shares(agent_classes: Any) -> dict[Any, float]:
             raise InputError(
                 f"agent_classes takes subclasses of Individual or Institution, from Python; not {each!r:.80}."
             )
+        check_methods(each)
     shares = dict(listed) if isinstance(listed, Mapping) else dict.fromkeys(listed, 1.0)
     for each, share in shares.items():
         if not (isinstance(share, Real) and 0 <= float(share) <= 1):

@@ -9,6 +9,7 @@ import numpy as np
 
 from gameable.agents.adaptation import decide
 from gameable.agents.casting import BUILT_IN, Cast, divide
+from gameable.agents.contracts import checked_explanation
 from gameable.agents.individuals import Individual
 from gameable.agents.institution import Institution
 from gameable.agents.member import Member
@@ -89,8 +90,12 @@ class Crowd:
 
     def classify(self) -> None:
         self.before = self.people
-        self.accepted_before = self.accepted = self.institution.classify(self.people, self.people.reported)
-        self.told = self.institution.explain(self.people)
+        self.accepted_before = self.accepted = self.institution.decisions(self.people, self.people.reported)
+        told = self.institution.explain(self.people)
+        own = type(self.institution).explain is not Institution.explain
+        self.told = (
+            checked_explanation(self.institution, told, (*self.shape, self._features)) if own else told
+        )
 
     def adapt(self) -> None:
         vars(self).pop("moves", None)  # a million people's old moves are worth freeing first
@@ -102,10 +107,12 @@ class Crowd:
 
     def reclassify(self) -> None:
         people = self.people
-        accepted = self.institution.classify(people, people.reported)
+        accepted = self.institution.decisions(people, people.reported)
         if self.parameters.enforce:
             risk = self.by_sector(lambda sector: sector.costs.risk(sector.index.values(self.faked)))
             self.caught = self.institution.detect(risk, self)
+            if type(self.institution).detect is not Institution.detect:
+                self.caught = self.institution.verdicts("detect", self.caught, people.count)
             accepted = accepted & ~self.caught
         self.accepted = accepted
         luck = self.streams.uniform("outcome", self.round) if people.source.fresh_luck else None
@@ -123,7 +130,7 @@ class Crowd:
         )
 
     def by_sector(self, value_of: Callable[[Member], Array], among: Array | None = None) -> Array:
-        """A number per person, computed with their group's parameters. It is 0 for those not `among`."""
+        """A number per person, computed with their own or group's costs. It is 0 for those not `among`."""
         sectors = self._sectors
         if among is not None:
             sectors = [
@@ -131,4 +138,14 @@ class Crowd:
                 for members, own in self._parts
                 for index in Index.pieces(members & among, self._features)
             ]
-        return Sheet.of(((sector.index, value_of(sector)) for sector in sectors), self.shape)
+        members = [*sectors, *self._with_own_costs()]
+        return Sheet.of(((member.index, value_of(member)) for member in members), self.shape)
+
+    def _with_own_costs(self) -> list[Individual]:
+        """The user's agents that have left their group's costs or parameters."""
+        usual = {id(own) for _, own in self._parts}
+        return [
+            actor
+            for actor in (self.actors if self.cast.own else ())
+            if actor.costs is not actor.usual_costs or id(actor.parameters) not in usual
+        ]

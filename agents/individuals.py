@@ -11,6 +11,8 @@ from gameable.core.moves import Move
 from gameable.core.perception import Belief, prelec_weights
 from gameable.core.rules import tolerance
 
+_NO_MOVE = Move()  # lets Mesa's `agents.do("advance")` pass, as its `do("step")` does
+
 
 class Individual(Member):
     """Someone who applies. In each round: `perceive`, `may_act`, `plan`, then `advance`.
@@ -29,13 +31,21 @@ class Individual(Member):
     def perceive(self) -> Belief:
         """The rule as this person understands it from the Institution's noisy feedback."""
         told = self.told
-        understood = told if told.directed else told._replace(weights=self.weigh(told.weights))
+        understood = told if told.directed else told._replace(weights=self.believed(told.weights))
         noise = self.setting("feedback_noise")
         return understood.raised(noise * self.normal("feedback")) if np.any(noise) else understood
 
     def weigh(self, weights: Array) -> Array:
         """The weights that this person believes in, given the true ones."""
         return weights
+
+    def believed(self, weights: Array) -> Array:
+        """What `weigh` makes of a copy of the weights, which are the rule's own."""
+        what = f"The weights from {type(self).__name__}.weigh"
+        weighed = self.as_vectors(self.weigh(weights.copy()), what)
+        if not np.isfinite(weighed).all():
+            raise ValueError(f"{what} are not finite.")
+        return weighed
 
     def falls_short(self, belief: Belief) -> Array:
         return belief.shortfall(self.reported) > tolerance(belief, self.crowd.people.source.schema)
@@ -48,7 +58,7 @@ class Individual(Member):
         gap = belief.raised(self.setting("margin")).shortfall(self.real)
         return belief.way_in(gap * (self.falls_short(belief) & self.acting), self.costs, self.position)
 
-    def advance(self, move: Move) -> Move:
+    def advance(self, move: Move = _NO_MOVE) -> Move:
         """The move that is carried out, once everyone has decided."""
         return move
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gameable.core.arrays import Array, of_run, whole_people
 from gameable.core.entry import draw_seed
+from gameable.core.errors import InputError
 from gameable.core.learners import Training, learn
 from gameable.core.memo import as_key
 from gameable.core.parameters import Parameters
@@ -16,11 +17,13 @@ from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gameable.agents.crowd import Crowd
 
 
 class Institution(mesa.Agent):
-    """A subclass may override `learn`, `anticipate`, `classify`, `explain` or `detect`."""
+    """A subclass may override `step`, `learn`, `anticipate`, `classify`, `explain` or `detect`."""
 
     role = "institution"
     rule: Rule  # in force, after anticipation and `threshold_shift`
@@ -68,6 +71,35 @@ class Institution(mesa.Agent):
         """Who is accepted with these `features`."""
         return self.rule.accepts(people, features)
 
+    def predict(self, table: "pd.DataFrame") -> Array:
+        """Whether the rule in force accepts each row, in the data's own units, as the simulation would.
+
+        A feature is read from its own column, or else from `reported_<feature>`, as in a result's `people`.
+        """
+        from gameable.core.applications import applying
+
+        if not hasattr(self, "rule"):
+            raise InputError("There is no rule yet. Call the model's step() or run_model() first.")
+        people = applying(table, self.model.setup.source, self.rule)
+        return self.decisions(people, people.reported)[0] if people.count else np.zeros(0, dtype=bool)
+
+    def decisions(self, people: People, features: Array) -> Array:
+        """What `classify` answers, checked if it is a user's."""
+        accepted = self.classify(people, features)
+        if type(self).classify is Institution.classify:
+            return accepted
+        return self.verdicts("classify", accepted, people.count)
+
+    def verdicts(self, method: str, answer: Any, count: int) -> Array:
+        """A user's `answer` as a truth value for each person of a single run."""
+        array = np.asarray(answer)
+        if array.size not in (1, count) or not np.isin(array, (0, 1)).all():
+            raise TypeError(
+                f"{type(self).__name__}.{method} must return True or False for each of the {count:,} people, "
+                f"not {answer!r:.60}."
+            )
+        return array.reshape(1, -1).astype(bool) & np.ones(count, dtype=bool)
+
     def explain(self, people: People) -> Belief:
         return self.rule.explain(people, self.parameters.explanation)
 
@@ -96,7 +128,13 @@ class Institution(mesa.Agent):
             if previous is not None and not chosen.size:
                 return previous
             people = people.only(chosen)
-        return self.learn(Training(people, previous))
+        rule = self.learn(Training(people, previous))
+        if not hasattr(rule, "accepts"):
+            raise TypeError(
+                f"{type(self).__name__}.learn must return a rule, as super().learn(training) does, not "
+                f"{rule!r:.60}. To use an estimator, give it as `learner`."
+            )
+        return rule
 
     def _first_fits(self, crowd: "Crowd", seen: Array | None) -> list[Rule]:
         """A fit costs more than the rest of a small run, so runs that see the same people share it."""

@@ -1,5 +1,6 @@
 """An agent as a window on the crowd's arrays."""
 
+import warnings
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from gameable.core.arrays import Array
 from gameable.core.cohorts import Index
 from gameable.core.costs import Costs
+from gameable.core.errors import InputError
 from gameable.core.moves import Move, Position
 from gameable.core.parameters import Parameters
 from gameable.core.perception import Belief
@@ -34,7 +36,28 @@ class Member(mesa.Agent):
         member = cls.__new__(cls)
         member.crowd, member.index, member.parameters = crowd, index, parameters
         member.__init__(crowd.model)  # type: ignore[misc]
+        if member.crowd is not crowd or member.index is not index:
+            raise InputError(f"{cls.__name__} sets `crowd` or `index`, which the model uses. Rename yours.")
+        if not hasattr(member, "model"):
+            raise InputError(f"{cls.__name__}.__init__ must call super().__init__(model).")
         return member
+
+    def __init__(self, model: Any) -> None:
+        if not hasattr(self, "crowd"):
+            raise InputError(
+                f"The model makes its own people. Give it agent_classes={type(self).__name__}, and n_people."
+            )
+        super().__init__(model)
+
+    def remove(self) -> None:
+        """Takes the agent out of Mesa's lists, while the person stays in the arrays."""
+        if self in self.model.agents:
+            warnings.warn(
+                "A removed agent leaves model.agents, but the person still applies and is counted. Use "
+                "`turnover` to replace people, or override `may_act` to keep some still.",
+                stacklevel=2,
+            )
+        super().remove()
 
     @property
     def person(self) -> Array:
@@ -55,15 +78,15 @@ class Member(mesa.Agent):
 
     @property
     def start(self) -> Array:
-        return self.index.vectors(self.crowd.people.arrivals.start)
+        return _read_only(self.index.vectors(self.crowd.people.arrivals.start))
 
     @property
     def real(self) -> Array:
-        return self.index.vectors(self.crowd.people.real)
+        return _read_only(self.index.vectors(self.crowd.people.real))
 
     @property
     def reported(self) -> Array:
-        return self.index.vectors(self.crowd.people.reported)
+        return _read_only(self.index.vectors(self.crowd.people.reported))
 
     @property
     def position(self) -> Position:
@@ -90,20 +113,32 @@ class Member(mesa.Agent):
     @property
     def told(self) -> Belief:
         """The Institution's explanation, before noise and bias."""
-        return self.part_of(self.crowd.told)
+        told = self.part_of(self._played.told)
+        return told._replace(weights=_read_only(told.weights))
 
     @property
     def belief(self) -> Belief:
         """What the person believed when they last planned."""
-        return self.part_of(self.crowd.beliefs)
+        return self.part_of(self._played.beliefs)
 
     @property
     def move(self) -> Move:
         """The person's latest move."""
-        return Move(*(self.index.vectors(part) for part in self.crowd.moves))
+        return Move(*(self.index.vectors(part) for part in self._played.moves))
+
+    @property
+    def _played(self) -> "Crowd":
+        if not hasattr(self.crowd, "told"):
+            raise AttributeError("Nobody has been told a rule or has moved yet. Call model.step() first.")
+        return self.crowd
 
     @cached_property
     def costs(self) -> Costs:
+        """A subclass may put others in their place, and is then charged by those."""
+        return self.usual_costs
+
+    @cached_property
+    def usual_costs(self) -> Costs:
         return Costs.of(self.parameters).select(self.index.values)
 
     def setting(self, name: str) -> Array:
@@ -118,6 +153,18 @@ class Member(mesa.Agent):
         """A draw from [0, 1) per person and round, from a named stream."""
         return self.index.values(self.crowd.streams.uniform(stream, self.crowd.round))
 
+    def as_vectors(self, value: Any, what: str) -> Array:
+        """A user's `value` with a number for each feature, where one number stands for all."""
+        features = len(self.feature_names)
+        array = np.asarray(value)
+        too_deep = array.ndim > 1 and isinstance(self.index.people, int) and array.size != array.shape[-1]
+        if array.dtype.kind not in "biuf" or too_deep or array.shape[-1:] not in ((), (1,), (features,)):
+            raise ValueError(
+                f"{what} must be one number for each of the {features} numeric features, not {value!r:.60}."
+            )
+        array = array.astype(float, copy=False)
+        return array if array.shape[-1:] == (features,) else array * np.ones(features)
+
     def part_of(self, belief: Belief) -> Belief:
         return Belief(
             self.index.vectors(belief.weights), self.index.values(belief.threshold), belief.directed
@@ -128,3 +175,10 @@ class Member(mesa.Agent):
         return Position(
             self.index.vectors(real), limits, None if missing is None else self.index.vectors(missing)
         )
+
+
+def _read_only(array: Array) -> Array:
+    """State changes only by moves. Writing to it would do nothing, or reach the runs that share it."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

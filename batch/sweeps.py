@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from gameable.batch.sweeping.engines import ENGINES, Failure, Outcome
 from gameable.batch.sweeping.executors import Chore, Executor
 from gameable.batch.sweeping.jobs import Job
 from gameable.batch.sweeping.limits import MAX_WORKERS, check_fits_in_memory, checked_count
-from gameable.batch.sweeping.plan import Plan, plan_of
+from gameable.batch.sweeping.plan import Plan, Task, plan_of
 from gameable.batch.sweeping.run_tables import failures_frame, runs_frame, table_of
 from gameable.batch.sweeping.section import section_of
 from gameable.batch.sweeping.store import Store
@@ -50,6 +50,16 @@ class Sweep:
     def runs(self) -> pd.DataFrame:
         """A row per cell, replicate and round, in that order. It is read when first asked for."""
         return self._read_runs()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy holds its runs, so that it needs neither the folder nor the user's classes."""
+        with suppress(InputError):
+            return {**vars(self), "runs": self.runs, "_read_runs": _no_runs}
+        return {**vars(self), "_read_runs": _no_runs}
+
+
+def _no_runs() -> NoReturn:
+    raise InputError("This sweep kept only its summary. Run it with keep_runs=True.")
 
 
 class Painter(Protocol):
@@ -175,15 +185,15 @@ def _gathered(plan: Plan, means: _Means, store: Store | None, keep_runs: bool) -
             if len(failures) == gathered >= min(plan.runs, max(_HOPELESS_RUNS, 3 * len(plan.cells))):
                 _give_up(plan, failures, store)
 
-    def read_runs() -> pd.DataFrame:
-        if not (store or keep_runs):
-            raise InputError("This sweep kept only its summary. Run it with keep_runs=True.")
-        tables = [store.table(task) for task in tasks] if store else [table_of(plan, each) for each in kept]
-        return runs_frame(plan, tasks, tables)
-
+    read_runs = partial(_runs, plan, tasks, store, kept) if store or keep_runs else _no_runs
     axes = tuple(axis.name for axis in plan.cells.axes)
     tables = totals.summary(), failures_frame(plan, failures)
     return Sweep(axes, plan.replicates, plan.seed, executor.resumed, *tables, read_runs)
+
+
+def _runs(plan: Plan, tasks: list[Task], store: Store | None, kept: list[Outcome]) -> pd.DataFrame:
+    tables = [store.table(task) for task in tasks] if store else [table_of(plan, each) for each in kept]
+    return runs_frame(plan, tasks, tables)
 
 
 def _give_up(plan: Plan, failures: list[Failure], store: Store | None) -> None:

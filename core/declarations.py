@@ -29,15 +29,39 @@ class About:
     broadcasts: bool = False  # a sweep may pass an array of values, shaped (cells..., 1, 1)
 
 
+def _of_built_in(holds: Callable[[Any], bool], wording: str) -> Need:
+    """A need that rests on what the built-in agents do. A user's may read any parameter."""
+    return Need(lambda p: p.agent_classes is not None or holds(p), wording)
+
+
+def _can(p: Any, change: str) -> bool:
+    """Features are known once a scenario is prepared."""
+    features = p.features
+    return features is None or any(
+        each.change in ("both", change) and not each.categorical for each in features.values()
+    )
+
+
+def _derives_a_cost(p: Any) -> bool:
+    return any(each.fake_cost is None or (each.penalty is None and p.detection > 0) for each in p.variants())
+
+
 IMITATORS = Need(lambda p: p.has_role("imitator"), "there are imitators")
 PERCEIVERS = Need(lambda p: p.has_role("perceiver"), "there are perceivers")
 TABLE = Need(lambda p: p.data is not None, "`data` is given")
 ONE_FEATURE = Need(lambda p: p.preset == "transparency", "the preset is `transparency`")
 BUDGET = Need(lambda p: any(each.budget is not None for each in p.variants()), "there is a `budget`")
-DERIVED_COST = Need(
-    lambda p: any(each.fake_cost is None or each.penalty is None for each in p.variants()),
-    "`fake_cost` or `penalty` is left unset",
+DERIVED_COST = Need(_derives_a_cost, "`fake_cost` is left unset, or `penalty` is under detection")
+FAKING = _of_built_in(lambda p: _can(p, "fake"), "some feature can be faked")
+IMPROVING_PRICED = _of_built_in(
+    lambda p: _can(p, "improve") or (_can(p, "fake") and _derives_a_cost(p)),
+    "some feature can be improved, or another cost is derived from it",
 )
+SEVERAL_FEATURES = _of_built_in(
+    lambda p: p.features is None or sum(not each.categorical for each in p.features.values()) > 1,
+    "there are several numeric features",
+)
+IMITATING = _of_built_in(lambda p: any(each.imitation > 0 for each in p.variants()), "`imitation` is above 0")
 DETECTION = Need(lambda p: p.detection > 0, "`detection` is above 0")
 NETWORK = Need(lambda p: isinstance(p.network, str), "`network` names a kind of network")
 LEARNED = Need(lambda p: p.weights is None, "the rule is learned")
@@ -47,7 +71,7 @@ PROBABILITIES = Need(
     "the threshold comes from the learner's probabilities",
 )
 NON_LINEAR = Need(lambda p: not p.surely_linear, "the rule is not linear")
-WEIGHTS_SHOWN = Need(
+WEIGHTS_SHOWN = _of_built_in(
     lambda p: p.explanation == "weights" or p.surely_linear or not isinstance(p.learner, str),
     "people are shown weights",
 )

@@ -73,7 +73,7 @@ class Parameters(BaseModel):
     )] = 0.0
     perceiver_share: Annotated[Share, About(
         "people", "Biased perceivers", "The share of people who misjudge the rule's weights.",
-        usual=(0, 1, 0.01), per_group=True,
+        usual=(0, 1, 0.01), needs=(when.SEVERAL_FEATURES, when.WEIGHTS_SHOWN), per_group=True,
     )] = 0.0
     imitation: Annotated[Share, About(
         "people", "Imitation strength", "The weight that an imitator gives to the peers' mean plan.",
@@ -81,7 +81,7 @@ class Parameters(BaseModel):
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
         "people", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
-        symbol="γ", usual=(0.1, 2, 0.05), needs=(when.PERCEIVERS, when.WEIGHTS_SHOWN),
+        symbol="γ", usual=(0.1, 2, 0.05), needs=(when.PERCEIVERS, when.SEVERAL_FEATURES, when.WEIGHTS_SHOWN),
         per_group=True, broadcasts=True,
     )] = 0.5
     benefit: Annotated[Amount, About(
@@ -90,24 +90,26 @@ class Parameters(BaseModel):
     )] = 1.0
     improve_cost: Annotated[Amount, About(
         "people", "Cost of improving", "The cost of one unit of real improvement.",
-        symbol="c_i", usual=(0, 10, 0.1), per_group=True, broadcasts=True,
+        symbol="c_i", usual=(0, 10, 0.1), needs=(when.IMPROVING_PRICED,), per_group=True, broadcasts=True,
     )] = 3.0
     cost_ratio: Annotated[Amount, About(
         "people", "Cost ratio",
         "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
-        symbol="k", usual=(0, 2, 0.05), needs=(when.DERIVED_COST,), per_group=True, broadcasts=True,
+        symbol="k", usual=(0, 2, 0.05), needs=(when.FAKING, when.DERIVED_COST),
+        per_group=True, broadcasts=True,
     )] = 0.5
     fake_cost: Annotated[Amount | None, About(
         "people", "Cost of faking", "The cost of one unit of faking.",
-        symbol="c_f", usual=(0, 10, 0.1), per_group=True, broadcasts=True,
+        symbol="c_f", usual=(0, 10, 0.1), needs=(when.FAKING,), per_group=True, broadcasts=True,
     )] = None
     penalty: Annotated[Amount | None, About(
         "people", "Penalty", "What a detected faker pays, besides losing the benefit.",
-        symbol="c_d", usual=(0, 10, 0.1), needs=(when.DETECTION,), per_group=True, broadcasts=True,
+        symbol="c_d", usual=(0, 10, 0.1), needs=(when.FAKING, when.DETECTION),
+        per_group=True, broadcasts=True,
     )] = None
     norm: Annotated[str, About(
         "people", "Effort measure", "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
-        choices=tuple(NORMS), per_group=True,
+        choices=tuple(NORMS), needs=(when.SEVERAL_FEATURES,), per_group=True,
     )] = "l2"
     cost_power: Annotated[int, Field(ge=1, le=2), About(
         "people", "Cost power", "Whether cost grows with a move's length (1) or with its square (2).",
@@ -133,17 +135,17 @@ class Parameters(BaseModel):
     )] = True
     network: Annotated[Any, About(
         "people", "Network", "Whom imitators see: a kind of network or a NetworkX graph. Unset, everyone.",
-        choices=NETWORKS, needs=(when.IMITATORS,),
+        choices=NETWORKS, needs=(when.IMITATORS, when.IMITATING),
     )] = None
     network_degree: Annotated[int, Field(ge=1, le=1000), About(
         "people", "Neighbours", "The mean number of neighbours.",
-        usual=(2, 30, 1), needs=(when.IMITATORS, when.NETWORK),
+        usual=(2, 30, 1), needs=(when.IMITATORS, when.IMITATING, when.NETWORK),
     )] = 10
     homophily: Annotated[Share, About(
         "people", "Homophily",
         "The share of ties between groups that are moved within them. With no groups, like means the same "
         "outcome.",
-        usual=(0, 1, 0.05), needs=(when.IMITATORS, when.NETWORK),
+        usual=(0, 1, 0.05), needs=(when.IMITATORS, when.IMITATING, when.NETWORK),
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
         "people", "Group differences", "For each group value, the parameters that differ for that group.",
@@ -161,15 +163,15 @@ class Parameters(BaseModel):
     )] = 0.01
     detection: Annotated[float, Field(ge=0, le=1000), About(
         "institution", "Detection", "How well fakes are detected. 0 is never; higher catches smaller fakes.",
-        symbol="φ", usual=(0, 1, 0.01), broadcasts=True,
+        symbol="φ", usual=(0, 1, 0.01), needs=(when.FAKING,), broadcasts=True,
     )] = 0.5
     detection_scale: Annotated[float, Field(ge=1 / _HUGE, le=_HUGE), About(
         "institution", "Sure detection at", "The length of fake that is certain to be detected.",
-        usual=(0.1, 5, 0.1), needs=(when.DETECTION,), broadcasts=True,
+        usual=(0.1, 5, 0.1), needs=(when.FAKING, when.DETECTION), broadcasts=True,
     )] = 1.0
     enforce: Annotated[bool, About(
         "institution", "Enforce", "Reject and fine detected fakers. Otherwise detection only deters.",
-        needs=(when.DETECTION,),
+        needs=(when.FAKING, when.DETECTION),
     )] = False
     learner: Annotated[Any, About(
         "institution", "Learner",
@@ -271,6 +273,8 @@ class Parameters(BaseModel):
         return [self, *(self.for_group(group) for group in self.groups or ())]
 
     def has_role(self, role: str) -> bool:
+        if role == "first_mover":
+            return any(each.imitator_share + each.perceiver_share < 1 for each in self.variants())
         return any(getattr(each, f"{role}_share") > 0 for each in self.variants())
 
 

@@ -15,6 +15,12 @@ _SHARE_ERROR = 1e-9
 _FREE_FORM = ("data", "learner", "network", "agent_classes")
 # These may truly be the word "none", or true and false.
 _NAMES = ("label", "favorable", "group", "favorable_class", "data")
+_SEEDS = ("rng", "seed", "random_state")
+_INFINITE = (np.inf, "inf", "infinity")
+_UNLIMITED = {
+    "budget": " For no limit, leave it unset.",
+    "benefit": " For a benefit that never holds anyone back, give a large one such as 1e9.",
+}
 _UNSET_WORDS = ("none", "null", "")
 
 
@@ -32,6 +38,11 @@ def validated(settings: Mapping[str, Any]) -> Parameters:
 
 
 def check_name(name: str) -> None:
+    if name in _SEEDS:
+        raise InputError(
+            f"{name} is not a parameter. Give the seed as --seed, as seed= to a function such as run, or as "
+            "rng= to StrategicModel. A sweep gives each of its `replicates` a seed of its own."
+        )
     if name not in ABOUT:
         raise InputError(f"There is no parameter {name!r}. {near_name_hint(name, ABOUT)}")
 
@@ -121,7 +132,9 @@ def _worded(error: ValidationError) -> str:
     if problem["type"] == "value_error":
         return f"{name}: {problem['ctx']['error']}."
     if problem["type"] == "finite_number" or (isinstance(given, float) and np.isnan(given)):
-        return f"{name} must be a finite number, not {given!r}."
+        return (
+            f"{name} must be a finite number, not {given!r}.{_UNLIMITED.get(name, '') * (given in _INFINITE)}"
+        )
     for kind, words in (("le", "at most"), ("lt", "below"), ("ge", "at least"), ("gt", "above")):
         if kind in problem.get("ctx", {}):
             return f"{name} must be {words} {problem['ctx'][kind]:,.10g}, not {given!r}."

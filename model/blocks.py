@@ -6,7 +6,6 @@ from functools import cache
 
 from gameable.core.arrays import Array
 from gameable.core.metrics import Metrics
-from gameable.model.measures import measure
 from gameable.model.setup import Setup, prepare
 from gameable.model.simulation import StrategicModel
 
@@ -40,7 +39,7 @@ def run_block(setup: Setup, seeds: Sequence[int], cells: Mapping[str, Array] | N
     finally:
         # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
         model.crowd.__dict__.clear()
-        model.__dict__.pop("measures", None)
+        model.__dict__.pop("_measures", None)
 
 
 @cache
@@ -54,6 +53,12 @@ class _Block(StrategicModel):
     def __init__(self, setup: Setup, seeds: tuple[int, ...]) -> None:
         self.seed = seeds[0]
         self._populate(setup, seeds)
+        self.datacollector = _NoCollector()  # type: ignore[assignment]
 
-    def _record(self) -> None:
-        self._people, self.measures = None, measure(self.crowd)
+    def _remember(self) -> None:
+        """A block keeps no history."""
+
+
+class _NoCollector:
+    def collect(self, model: StrategicModel) -> None:
+        """A block's metrics are read as arrays."""

@@ -1,6 +1,6 @@
 """What touches Mesa's internals, or differs between its versions."""
 
-import itertools
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -34,7 +34,7 @@ class LazyModel(mesa.Model):
         self._enrolled = True  # Mesa's own set-up may ask for the agents
         super().__init__(rng=rng)
         self._enrolled = False
-        self._spare_ids = itertools.chain([1], itertools.count(people + 2))
+        self._next_id, self._first_spare_id = 1, people + 2
 
     def individuals(self) -> Iterable[Member]:
         raise NotImplementedError
@@ -47,7 +47,7 @@ class LazyModel(mesa.Model):
             agent.unique_id = person + 2 if isinstance(person, int) else 0
         else:
             super().register_agent(agent)
-            agent.unique_id = next(self._spare_ids)
+            agent.unique_id, self._next_id = self._next_id, max(self._next_id + 1, self._first_spare_id)
 
     @property
     def agents(self) -> Any:
@@ -66,7 +66,9 @@ class LazyModel(mesa.Model):
 
     def remove_all_agents(self) -> None:
         self._enrolled = True
-        super().remove_all_agents()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A removed agent")  # this is a clearing up
+            super().remove_all_agents()
 
     def _enrol(self) -> None:
         if self._enrolled:

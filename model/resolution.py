@@ -16,6 +16,7 @@ def resolved(parameters: Parameters, origin: Origin) -> Parameters:
     source = origin.source
     people = parameters.n_people or source.size
     _check_size(people, parameters, source)
+    _check_learner(parameters, source)
     settled = {
         "n_people": people,
         "groups": _groups(parameters, source),
@@ -43,6 +44,15 @@ def _check_size(people: int, parameters: Parameters, source: Source) -> None:
         raise InputError(
             f"The network has {len(network):,} nodes, but there are {people:,} people. "
             "Give it one node per person, including those with no ties, or set n_people."
+        )
+
+
+def _check_learner(parameters: Parameters, source: Source) -> None:
+    categories = source.schema.categories
+    if categories and parameters.weights is None and parameters.learner == "simplex-logistic":
+        raise InputError(
+            f"simplex-logistic takes numeric features only, but {categories[0]!r} is a category. "
+            "List the numeric ones in `features`, or choose another learner."
         )
 
 

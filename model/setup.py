@@ -53,14 +53,28 @@ class Setup:
     def idle(self) -> dict[str, str]:
         """A sentence for each parameter that was changed but can have no effect."""
         p, usual = self.parameters, {**_DEFAULTS, **preset_settings(self.settings)}
-        changed = [name for name in ABOUT if ABOUT[name].needs and _differs(getattr(p, name), usual[name])]
-        reasons = {name: idle_reason(name, p) for name in changed if name in self.settings}
+        changed = [
+            name for name in ABOUT if name in self.settings and _differs(getattr(p, name), usual[name])
+        ]
+        reasons = {name: self.idle_reason(name) for name in changed}
         for group, overrides in (p.groups or {}).items():
             alone = p.for_group(group).model_copy(update={"groups": None})
             reasons |= {f"groups.{group}.{name}": idle_reason(name, alone) for name in overrides}
         if unused := self.cast.unused(p):
-            reasons["agent_classes"] = f"nobody has the role of {unused.__name__}; raise {unused.role}_share"
+            first_mover = unused.role == "first_mover"
+            mend = "lower imitator_share or perceiver_share" if first_mover else f"raise {unused.role}_share"
+            reasons["agent_classes"] = f"nobody has the role of {unused.__name__}; {mend}"
         return {name: f"{name} has no effect here: {why}." for name, why in reasons.items() if why}
+
+    def idle_reason(self, name: str) -> str | None:
+        """Why a parameter has no effect: its declared needs, and what only the whole population shows."""
+        p = self.parameters
+        if name == "population_seed" and self.source.table is not None and p.n_people == self.source.size:
+            return "it matters only when `n_people` takes a sample of the table"
+        no_pool = self.cast.built_in and all(each.imitator_share == 1 for each in p.variants())
+        if no_pool and name in ("imitation", "network", "network_degree", "homophily"):
+            return "everyone is an imitator, so there is nobody to imitate"
+        return idle_reason(name, p)
 
     def varied(self, changes: Mapping[str, Any]) -> "Setup":
         """This scenario with `changes`, sharing the table, populations and first fits where it can."""

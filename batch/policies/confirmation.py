@@ -1,32 +1,12 @@
 """Running a search's winner again on seeds that had no part in choosing it, beside the current policy."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gameable.batch.intervals import mean
 from gameable.core.arrays import Array, ratio
-
-CONFIDENCE = 0.95
-
-
-class Interval(NamedTuple):
-    mean: float
-    low: float
-    high: float
-
-
-def interval(values: Array) -> Interval:
-    """Student's interval for the mean of the runs that have a value."""
-    from scipy.special import stdtrit
-
-    values = values[~np.isnan(values)]
-    count, mean = len(values), float(values.mean()) if len(values) else np.nan
-    if count < 2:
-        return Interval(mean, np.nan, np.nan)
-    half = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * values.std(ddof=1) / np.sqrt(count))
-    return Interval(mean, mean - half, mean + half)
 
 
 def compared(winner: pd.DataFrame, current: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
@@ -36,7 +16,7 @@ def compared(winner: pd.DataFrame, current: pd.DataFrame, metrics: Sequence[str]
         new, old = _values(winner, metric), _values(current, metric)
         row: dict[str, object] = {"metric": metric}
         for name, values in (("winner", new), ("current", old), ("change", new - old)):
-            row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval(values), strict=True))
+            row |= mean(values).columns(name)
         rows.append(row)
     return pd.DataFrame(rows)
 

@@ -14,7 +14,6 @@ from gameable.core.memo import as_key
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
-from gameable.core.validation import idle_reason
 from gameable.model.blocks import count_metrics, shares_block, shares_cells
 from gameable.model.measures import metric_names
 from gameable.model.setup import Setup
@@ -160,5 +159,7 @@ def _checked(setup: Setup, cells: Cells, family: np.ndarray) -> Setup:
 
 def _idle(setup: Setup, cells: Cells) -> dict[str, str]:
     names = [axis.name for axis in cells.axes if axis.name in ABOUT and len(axis.values) > 1]
-    reasons = {name: idle_reason(name, setup.parameters) for name in names}
+    reasons = {name: setup.idle_reason(name) for name in names}
+    if setup.parameters.track_people or "track_people" in names:
+        reasons["track_people"] = "a sweep keeps metrics only; replay a run with its seed to see its people"
     return setup.idle | {name: f"{name} has no effect here: {why}." for name, why in reasons.items() if why}

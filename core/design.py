@@ -41,10 +41,12 @@ def _indicators(reference: Any) -> Any:
     source = reference()
     blocks = []
     for name, column in source.table.items():
-        if source.schema.features[name].categorical:
+        feature = source.schema.features[name]
+        if feature.categorical:
             codes, values = pd.factorize(column, use_na_sentinel=False)
             cells = (np.ones(len(codes)), (np.arange(len(codes)), codes))
             blocks.append(sparse.csr_matrix(cells, shape=(len(codes), len(values))))
-        elif column.hasnans:
-            blocks.append(sparse.csr_matrix(column.isna().to_numpy(dtype=float)[:, None]))
+        else:
+            kinds = (column.isna(), *(column.isin([code]) for code in feature.missing_codes))
+            blocks += [sparse.csr_matrix(each.to_numpy(dtype=float)[:, None]) for each in kinds if each.any()]
     return sparse.hstack(blocks, format="csr") if blocks else None

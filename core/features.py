@@ -1,8 +1,8 @@
 """What may be done to one input column."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 
 class Feature(BaseModel):
@@ -17,6 +17,14 @@ class Feature(BaseModel):
     integer: bool = False
     unit: float | None = Field(default=None, gt=0)
     categorical: bool = False
+    missing_codes: tuple[int, ...] = ()  # numbers that stand for no value; such a cell never moves
+
+    @field_validator("missing_codes", mode="before")
+    @classmethod
+    def _one_or_several(cls, codes: Any) -> Any:
+        if isinstance(codes, str):
+            return [] if codes == "none" else [each for each in codes.strip("[]").split(",") if each.strip()]
+        return [codes] if isinstance(codes, int | float) else codes or ()
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:

@@ -1,10 +1,35 @@
 """People as a table in the user's own units, as their own model expects it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Array
+from gameable.core.features import Feature
 from gameable.core.population import People, Source
+
+
+def numeric_values(table: pd.DataFrame, features: Mapping[Any, Feature]) -> Array:
+    """The table's numeric features, with NaN for a missing cell and for a code that stands for one."""
+    numeric = {name: each for name, each in features.items() if not each.categorical}
+    coded = {place: each.missing_codes for place, each in enumerate(numeric.values()) if each.missing_codes}
+    values = table[list(numeric)].to_numpy(dtype=float, na_value=np.nan)
+    values = values.copy() if coded else values
+    for place, codes in coded.items():
+        values[np.isin(values[:, place], codes), place] = np.nan
+    return values
+
+
+def as_written(source: Source, values: Array, rows: Array | None) -> dict[Any, Array]:
+    """Each column of `values`, with the missing codes of the table's `rows` back in their cells."""
+    columns = dict(zip(source.schema.names, values.T, strict=True))
+    for name, column in columns.items():
+        if source.table is not None and source.schema.features[name].missing_codes:
+            written = source.table[name].iloc[rows].to_numpy(dtype=float, na_value=np.nan)
+            columns[name] = np.where(np.isnan(column), written, column)
+    return columns
 
 
 def people_frame(people: People, features: Array) -> pd.DataFrame:
@@ -15,7 +40,7 @@ def people_frame(people: People, features: Array) -> pd.DataFrame:
 
 def input_frame(source: Source, values: Array, rows: Array | None) -> pd.DataFrame:
     """`values` (rows, numeric features), with the categories of the table's `rows`, in the inputs' order."""
-    numeric = dict(zip(source.schema.names, values.T, strict=True))
+    numeric = as_written(source, values, rows)
     if source.table is None:
         return pd.DataFrame(numeric)
     columns = {}

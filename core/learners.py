@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Array
-from gameable.core.errors import InputError
 from gameable.core.logistic import fit_logistic
 from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
@@ -60,13 +59,25 @@ def _scorecard(people: People, parameters: Parameters) -> LinearRule:
     weights = np.array([given.get(name, 0.0) for name in schema.names] if isinstance(given, dict) else given)
     offsets = None
     if table is not None and people.arrivals.missing is not None:
-        # A missing cell scores as the column's median.
+        # A missing cell scores as the column's median, and a missing code as the number it is.
         offsets = table[list(schema.names)].isna().to_numpy() @ (weights * (schema.median - schema.center))
+        for name, weight, center in zip(schema.names, weights, schema.center, strict=True):
+            for code in schema.features[name].missing_codes:
+                offsets += table[name].isin([code]).to_numpy(dtype=float) * weight * (code - center)
     return LinearRule.of(weights * schema.unit, parameters.threshold - weights @ schema.center, offsets)
 
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:
-    return _linear_fit(fit_logistic, training, _log_odds(parameters.cutoff))
+    people, needed = training.people, _log_odds(parameters.cutoff)
+    if not _has_wild_values(training):
+        return _linear_fit(fit_logistic, training, needed)
+    from gameable.core.wild_values import fit_despite_wild_values
+
+    rows = None if people.arrivals.rows is None else people.arrivals.rows[0]
+    weights, intercept, offsets = fit_despite_wild_values(
+        people.reported[0], _reach(training), training.qualified, people.source, rows
+    )
+    return LinearRule.of(weights, needed - intercept, offsets)
 
 
 def _svm(training: Training, parameters: Parameters) -> LinearRule:
@@ -85,11 +96,6 @@ def _svm(training: Training, parameters: Parameters) -> LinearRule:
 def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
     from gameable.core.simplex import fit_simplex_logistic
 
-    if categories := training.people.source.schema.categories:
-        raise InputError(
-            f"simplex-logistic takes numeric features only, but {categories[0]!r} is a category. "
-            "List the numeric ones in `features`, or choose another learner."
-        )
     weights, threshold = fit_simplex_logistic(_tamed(training), training.qualified)
     return LinearRule.of(weights, threshold + _log_odds(parameters.cutoff))
 
@@ -113,10 +119,17 @@ def _linear_fit(
 
 
 def _tamed(training: Training) -> Array:
+    features, reach = training.people.reported[0], _reach(training)
+    return np.clip(features, -reach, reach) if _has_wild_values(training) else features
+
+
+def _reach(training: Training) -> Array:
+    return _OUTLIER * training.people.source.schema.magnitude
+
+
+def _has_wild_values(training: Training) -> bool:
     features = training.people.reported[0]
-    reach = _OUTLIER * training.people.source.schema.magnitude
-    within = max(features.max(), -features.min()) <= reach.min()
-    return features if within else np.clip(features, -reach, reach)
+    return bool(max(features.max(), -features.min()) > _reach(training).min())
 
 
 def _log_odds(probability: float) -> float:
@@ -125,15 +138,17 @@ def _log_odds(probability: float) -> float:
 
 class Learner(NamedTuple):
     fit: Callable[[Training, Parameters], Rule]
+    title: str  # finishes "decided by ..."
     linear: bool = True
     has_probabilities: bool = True
 
 
 LEARNERS = {
-    "logistic": Learner(_logistic),
-    "svm": Learner(_svm, has_probabilities=False),
-    "simplex-logistic": Learner(_simplex_logistic),
-    "optimal": Learner(_logistic, has_probabilities=False),  # the start of the Institution's search
-    "forest": Learner(_estimator, linear=False),
-    "boosting": Learner(_estimator, linear=False),
+    "logistic": Learner(_logistic, "a logistic regression"),
+    "svm": Learner(_svm, "a linear support vector machine", has_probabilities=False),
+    "simplex-logistic": Learner(_simplex_logistic, "a logistic regression with non-negative weights"),
+    # The logistic fit is the start of the Institution's search.
+    "optimal": Learner(_logistic, "a linear rule that maximises utility", has_probabilities=False),
+    "forest": Learner(_estimator, "a random forest", linear=False),
+    "boosting": Learner(_estimator, "a gradient-boosted model", linear=False),
 }

@@ -10,6 +10,7 @@ import pandas as pd
 from gameable.core.arrays import Array
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
+from gameable.core.frames import numeric_values
 from gameable.core.outcomes import OutcomeModel
 from gameable.core.population import Arrivals
 from gameable.core.schema import Schema
@@ -39,8 +40,7 @@ class Applicants:
         self.table: pd.DataFrame | None = frame[list(features)]
         self.size = len(frame)
         self.outcomes = plain(label.iloc[labels.qualified.argmin()]), labels.favorable
-        numeric = [name for name, feature in features.items() if not feature.categorical]
-        by_column = frame[numeric].to_numpy(dtype=float, na_value=np.nan)
+        by_column = numeric_values(frame, features)
         self.schema = Schema.of(features, by_column, standardize=standardize)
         self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else _groups(group)

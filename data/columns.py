@@ -1,7 +1,8 @@
 """Finding the column or value that the user means, however they typed it."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -56,6 +57,26 @@ def find_value(values: Iterable[Any], wanted: object, role: str) -> Any:
         if matches:
             return matches[0]
     raise InputError(f"The {role} value {wanted!r} does not occur. {near_name_hint(wanted, known)}")
+
+
+def spelling_notes(frame: pd.DataFrame, categories: Iterable[Any]) -> Iterator[str]:
+    """Such values are not merged, because the user's own model tells them apart."""
+    for name in categories:
+        spellings = defaultdict(list)
+        for value in _texts(frame[name]):
+            spellings[folded(value).rstrip(".")].append(value)
+        if alike := next((each for each in spellings.values() if len(each) > 1), None):
+            yield (
+                f"{alike[0]!r} and {alike[1]!r} count as different values of {name!r}. "
+                "If they are the same, spell them alike."
+            )
+
+
+def _texts(column: pd.Series) -> list[str]:
+    try:
+        return [value for value in column.unique() if isinstance(value, str)]
+    except TypeError:  # lists or records
+        return []
 
 
 def _either(matches: list[Any]) -> str:

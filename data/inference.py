@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,12 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
+from gameable.data.missing_codes import missing_codes
 
 MAX_CODES = 10
 MAX_CATEGORIES = 200
 # With fewer rows, any column may be all different or have few values by chance.
-_TELLING_ROWS = 20
+TELLING_ROWS = 20
 
 _PERSONAL_WORDS = re.compile(
     r"age|aged|sex|gender|race|ethnic(ity)?|nationality|citizen(ship)?|religion|birth(year|date|day)?|born"
@@ -30,9 +32,11 @@ _SERIAL_WORDS = frozenset(
 _OWNER_WORDS = frozenset(
     {"customer", "client", "applicant", "application", "account", "member", "case", "loan", "phone", "row"}
 )
+_COUNT_WORDS = frozenset({"num", "number", "count", "cnt", "times", "anzahl"})
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
-    r"|(\d\d?[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-. ]+(\d\d?,? )?\d{2,4})"
+    rf"|(\d\d?[-. ]+)?{_MONTH}[a-z]*[-. ]+(\d\d?,? )?\d{{2,4}}|\d\d?-{_MONTH})"
     r"([T ]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
@@ -66,6 +70,23 @@ def infer_features(frame: pd.DataFrame, label: object, group: object | None = No
     return inference
 
 
+def recognised(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> dict[Any, str]:
+    """The reasons for listed features that are still as inferred, if `init` or a run wrote the list.
+
+    Such a list gives itself away by limits that are exactly a column's observed range.
+    """
+
+    def reasons(names: Iterable[Any]) -> dict[Any, str]:
+        columns = {name: frame[name].dropna() for name in names}
+        inferred = {
+            name: _feature(name, each) for name, each in columns.items() if not _why_not_an_input(name, each)
+        }
+        return {name: why for name, (feature, why) in inferred.items() if feature == features[name]}
+
+    ranged = (name for name, each in features.items() if None not in (each.min, each.max))
+    return reasons(features) if any(reasons([name]) for name in ranged) else {}
+
+
 def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     if values.empty:
         return "It is empty."
@@ -80,7 +101,7 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     all_different = distinct == len(values)
     if is_numeric(values):
         numbers = values.to_numpy(dtype=float)
-        gapless = len(values) >= _TELLING_ROWS and all_different and np.ptp(numbers) == distinct - 1
+        gapless = len(values) >= TELLING_ROWS and all_different and np.ptp(numbers) == distinct - 1
         if gapless and (numbers.min() in (0, 1) or (np.diff(numbers) == 1).all()):
             return "It numbers the rows."
     elif _holds_dates(values):
@@ -89,7 +110,7 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
         return "It is an unnamed index."
     if _named_as_id(name, all_different=all_different) and distinct > min(MAX_CATEGORIES, len(values) / 2):
         return "It is an identifier."
-    mostly_different = len(values) >= _TELLING_ROWS and distinct > len(values) / 2
+    mostly_different = len(values) >= TELLING_ROWS and distinct > len(values) / 2
     if not is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
         return f"It is free text or an identifier ({distinct:,} different values)."
     return None
@@ -101,6 +122,17 @@ def _feature(name: Any, values: pd.Series) -> tuple[Feature, str]:
         kind = "A true/false flag" if values.dtype.kind == "b" else f"A category with {distinct} values"
         return Feature(change="none", categorical=True), f"{kind}, so it is fixed."
     numbers = values.to_numpy(dtype=float)
+    if not (codes := missing_codes(numbers)):
+        return _quantity(name, numbers)
+    feature, reason = _quantity(name, numbers[~np.isin(numbers, codes)])
+    listing = " or ".join(map(str, codes))
+    return (
+        feature.model_copy(update={"missing_codes": codes}),
+        f"{reason} {listing} seems to stand for no value, so such cells never change.",
+    )
+
+
+def _quantity(name: Any, numbers: np.ndarray) -> tuple[Feature, str]:
     low, high, whole = float(numbers.min()), float(numbers.max()), _all_whole(numbers)
     span = f"{'Whole numbers' if whole else 'Numbers'} from {low:,.10g} to {high:,.10g}"
     fixed = Feature(change="none", integer=whole)
@@ -110,7 +142,8 @@ def _feature(name: Any, values: pd.Series) -> tuple[Feature, str]:
         return fixed, f"{span}; its name suggests a personal trait, so it is fixed."
     if whole and _named_as_id(name, all_different=False):
         return fixed, f"{span}; its name suggests a code, so it is fixed."
-    if whole and _probably_codes(numbers, distinct := values.nunique()):
+    is_count = low == 0 and not _COUNT_WORDS.isdisjoint(_words(name))
+    if whole and not is_count and _probably_codes(numbers, distinct := len(pd.unique(numbers))):
         return fixed, f"{span} with only {distinct} values: probably codes, so it is fixed."
     movable = Feature(change="both", min=low, max=high, integer=whole)
     return movable, f"{span}; people can improve or fake it within that range."

@@ -9,7 +9,8 @@ from gameable.core.errors import InputError
 from gameable.core.estimators.inputs import matched_columns
 from gameable.core.features import Feature
 from gameable.data.columns import find_column
-from gameable.data.inference import Inference, infer_features, is_numeric
+from gameable.data.inference import Inference, infer_features, is_numeric, recognised
+from gameable.data.one_hot import one_hot_columns
 
 
 def listed_inputs(frame: pd.DataFrame, label: Any, features: Mapping[Any, Feature]) -> Inference:
@@ -22,7 +23,22 @@ def listed_inputs(frame: pd.DataFrame, label: Any, features: Mapping[Any, Featur
         if column in inputs:
             raise InputError(f"`features` lists the column {column!r} twice. Keep one entry.")
         inputs[column] = fitted_to_column(feature, frame[column])
-    return Inference(inputs, {}, {})
+    return Inference(inputs, recognised(frame, inputs), {})
+
+
+def one_hot_sets_fixed(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> dict[Any, Feature]:
+    """The members of one-hot sets that `features` leaves free to move, made fixed so that sets stay valid."""
+    movable = [name for name, each in features.items() if each.change != "none"]
+    members = one_hot_columns(frame, features) if movable else set()
+    fixed = {}
+    for name in (name for name in movable if name in members):
+        if "change" in features[name].model_fields_set:
+            raise InputError(
+                f"The feature {name!r} is part of a one-hot set, which stands for a category and never "
+                'changes. Give it change = "none".'
+            )
+        fixed[name] = features[name].model_copy(update={"change": "none"})
+    return fixed
 
 
 def inferred_inputs(
@@ -64,7 +80,9 @@ def _read_by_model(
 ) -> list[Any]:
     others = [name for name in frame.columns if name != label]
     if isinstance(wanted, int):
-        readings = (list(inference.features), [name for name in others if name != group], others)
+        inferred = list(inference.features)
+        readings = [inferred, [name for name in others if name != group], others]
+        readings += [[name for name in columns if is_numeric(frame[name])] for columns in readings]
         return next((columns for columns in readings if len(columns) == wanted), [])
     # A column that is absent is left for the rule to ask for, as only it knows whether it needs it.
     read = matched_columns(wanted, others).values()

@@ -41,10 +41,17 @@ class Labels:
     notes: tuple[str, ...] = ()
 
 
-def read_labels(column: pd.Series, favorable: object | None = None) -> Labels:
+def read_labels(column: pd.Series, favorable: object | None = None, *, needs_both: bool = True) -> Labels:
     """Read a two-valued outcome column. `favorable` may be left out only where the data settles it."""
     subject = "The label column" if column.name is None else f"The label column {column.name!r}"
-    outcome_of_row, outcomes, notes = _two_outcomes(column, subject)
+    outcome_of_row, outcomes, notes = _outcomes(column, subject)
+    if len(outcomes) == 1 and favorable is not None and not needs_both:
+        return _alike(outcomes[0], plain(favorable), len(column), subject)
+    if len(outcomes) < 2:
+        raise InputError(
+            f"{subject} holds only {_listing(outcomes, outcome_of_row) or 'a name'}. "
+            "The table needs people with the good outcome and people with the bad one."
+        )
     listing = _listing(outcomes, outcome_of_row)
     if favorable is None:
         good = _evident_good_outcome(outcomes, column.name)
@@ -70,7 +77,16 @@ def read_labels(column: pd.Series, favorable: object | None = None) -> Labels:
     return Labels(outcome_of_row == good, storable, tuple(notes))
 
 
-def _two_outcomes(column: pd.Series, subject: str) -> tuple[np.ndarray, list[Any], list[str]]:
+def _alike(outcome: Any, favorable: Any, count: int, subject: str) -> Labels:
+    good = value_key(outcome) == value_key(favorable)
+    note = (
+        f"{subject} holds only {outcome!r}, so everyone has the {'good' if good else 'bad'} outcome, "
+        "and the table cannot show what improving does."
+    )
+    return Labels(np.full(count, good), favorable, (note,))
+
+
+def _outcomes(column: pd.Series, subject: str) -> tuple[np.ndarray, list[Any], list[str]]:
     """Each row's outcome (0 or 1), the first spelling of each outcome, and notes on merged spellings."""
     try:
         spelling_of_row, uniques = pd.factorize(column)
@@ -91,11 +107,6 @@ def _two_outcomes(column: pd.Series, subject: str) -> tuple[np.ndarray, list[Any
     position = {key: index for index, key in enumerate(first_spelling)}
     outcome_of_row = np.array([position[key] for key in keys], dtype=np.intp)[spelling_of_row]
     outcomes = list(first_spelling.values())
-    if len(outcomes) < 2:
-        raise InputError(
-            f"{subject} holds only {_listing(outcomes, outcome_of_row) or 'a name'}. "
-            "The table needs people with the good outcome and people with the bad one."
-        )
     if len(outcomes) > 2:
         raise InputError(
             f"{subject} has {len(outcomes):,} different values: {_listing(outcomes, outcome_of_row)}. "

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from gameable.core.features import Feature
+from gameable.model.origins import model_inputs
 from gameable.model.setup import Setup
 
 CAUSAL = (
@@ -15,7 +16,19 @@ _NAMES_LISTED = 30
 
 
 def assumptions(setup: Setup) -> tuple[str, ...]:
-    return (*inferred(setup), *causal(setup))
+    return (*inferred(setup), *column_order(setup), *causal(setup))
+
+
+def column_order(setup: Setup) -> tuple[str, ...]:
+    """Nothing can check the order of columns for a model that was fitted on a bare array."""
+    if setup.source.table is None or setup.parameters.weights is not None:
+        return ()
+    if not isinstance(model_inputs(setup.parameters), int):
+        return ()
+    return (
+        "The model was fitted on unnamed columns, which are taken to be, in this order: "
+        f"{_listing(list(setup.source.schema.features))}. If it had another order, list that in `features`.",
+    )
 
 
 def causal(setup: Setup) -> tuple[str, ...]:
@@ -31,6 +44,9 @@ def inferred(setup: Setup) -> tuple[str, ...]:
     kinds: dict[str, list[Any]] = defaultdict(list)
     for name in inference.reasons:
         kinds[_kind(inference.features[name])].append(name)
+    for name in inference.reasons:
+        if codes := inference.features[name].missing_codes:
+            kinds[f"Cells of {' or '.join(map(str, codes))} stand for no value and never change"].append(name)
     for name, why in inference.left_out.items():
         if name not in (p.label, p.group):
             kinds[f"Left out ({why[0].lower()}{why[1:].rstrip('.')})"].append(name)

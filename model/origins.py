@@ -11,7 +11,7 @@ from gameable.core.memo import as_key
 from gameable.core.parameters import Parameters
 from gameable.core.population import Source
 from gameable.core.validation import validated
-from gameable.data.columns import find_column
+from gameable.data.columns import find_column, spelling_notes
 from gameable.model.presets import PRESETS
 
 if TYPE_CHECKING:
@@ -30,14 +30,15 @@ class Origin:
     settled: Mapping[str, Any]  # parameters, spelt as in the table
     notes: tuple[str, ...] = ()
     table: "Table | None" = None  # with every column
-    inference: "Inference | None" = None  # its `reasons` are empty for features that the user listed
+    inference: "Inference | None" = None  # its `reasons` omit features that the user stated
 
 
 def origin_key(parameters: Parameters, amendments: Amendments) -> Hashable:
     """Equal for scenarios that can share an `Origin`."""
     p = parameters
-    shape = _model_inputs(p) if p.data is not None else (p.preset, p.label_noise, tuple(p.groups or ()))
-    return repr((shape, p.label, p.favorable, p.group, p.features, p.standardize, amendments))
+    shape = model_inputs(p) if p.data is not None else (p.preset, p.label_noise, tuple(p.groups or ()))
+    fitted = p.data is None or p.weights is None
+    return repr((shape, p.label, p.favorable, p.group, p.features, p.standardize, amendments, fitted))
 
 
 def load_table(data: Any) -> "Table":
@@ -75,31 +76,40 @@ def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) ->
     features = _amended(_amended(preset.population.features, stated), amendments)
     if category := next((name for name, each in features.items() if each.categorical), None):
         raise InputError(f"The preset's feature {category!r} is a number, so it cannot be categorical.")
+    if any(each.missing_codes for each in features.values()):
+        raise InputError("A preset has no missing cells, so missing_codes cannot apply. Remove it.")
     return Origin(key, preset.population(features, parameters), {"features": features})
 
 
 def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, table: "Table") -> Origin:
     from gameable.data.applicants import Applicants
+    from gameable.data.formats.grids import NO_NAMES, listed
     from gameable.data.inference import Inference
-    from gameable.data.inputs import fitted_to_column, inferred_inputs, listed_inputs
+    from gameable.data.inputs import fitted_to_column, inferred_inputs, listed_inputs, one_hot_sets_fixed
     from gameable.data.labels import read_labels
 
     frame, p = table.frame, parameters
     if p.label is None:
         columns = ", ".join(str(name) for name in frame.columns[:40])
         raise InputError(f"Say which column holds the outcome, with `label`. The table has: {columns}.")
-    label = find_column(frame.columns, p.label, "label")
+    try:
+        label = find_column(frame.columns, p.label, "label")
+    except InputError as error:
+        causes = [note for note in table.notes if note.startswith(NO_NAMES)]
+        raise InputError(" ".join([str(error), *causes])) from None
     group = None if p.group is None else find_column(frame.columns, p.group, "group")
     if group == label:
         raise InputError(f"The column {label!r} cannot be both the label and the group.")
-    labels = read_labels(frame[label], p.favorable)
+    labels = read_labels(frame[label], p.favorable, needs_both=p.weights is None)
     if p.features is None:
-        inputs = inferred_inputs(frame, label, group, _model_inputs(p))
+        inputs = inferred_inputs(frame, label, group, model_inputs(p))
     else:
         inputs = listed_inputs(frame, label, p.features)
     features = _amended(inputs.features, amendments)
     changed = [name for name, each in features.items() if each != inputs.features[name]]
     features |= {name: fitted_to_column(features[name], frame[name]) for name in changed}
+    one_hot = one_hot_sets_fixed(frame, features) if p.features is not None or changed else {}
+    features |= one_hot
     if all(each.categorical for each in features.values()):
         raise InputError(
             "No input is a number, so nobody could respond. Add a numeric column to the features."
@@ -108,11 +118,14 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
     groups = None if group is None else frame[group]
     source = Applicants(frame, features, frame[label], labels, groups, standardize=bool(p.standardize))
     settled = {"label": label, "favorable": labels.favorable, "group": group, "features": features}
-    notes = (*table.notes, *labels.notes)
+    categories = dict.fromkeys([*source.schema.categories, *([] if group is None else [group])])
+    notes = (*table.notes, *labels.notes, *spelling_notes(frame, categories))
+    if one_hot:
+        notes += (f"Kept fixed, so that one-hot sets stay valid: {listed(list(one_hot))}.",)
     return Origin(key, source, settled, notes, table, Inference(features, reasons, inputs.left_out))
 
 
-def _model_inputs(parameters: Parameters) -> tuple[Any, ...] | int:
+def model_inputs(parameters: Parameters) -> tuple[Any, ...] | int:
     """The names of the columns that the user's own rule reads, or failing that their number."""
     if isinstance(parameters.weights, dict):
         return tuple(parameters.weights)

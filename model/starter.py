@@ -25,12 +25,13 @@ _OFFERED = (
 )
 _FEATURES_KEY = """\
 # The inputs, as inferred from the table. Check each; remove an entry to leave its column out.
-#   change       "both", "improve", "fake" or "none"
-#   direction    "any", "up" or "down"
-#   min, max     limits of a move, in the column's own units; none unless stated
-#   integer      true if it moves in whole steps
-#   unit         the change that is one unit of effort; otherwise twice the interquartile range
-#   categorical  true for a category, which never changes"""
+#   change         "both", "improve", "fake" or "none"
+#   direction      "any", "up" or "down"
+#   min, max       limits of a move, in the column's own units; none unless stated
+#   integer        true if it moves in whole steps
+#   unit           the change that is one unit of effort; otherwise twice the interquartile range
+#   categorical    true for a category, which never changes
+#   missing_codes  numbers, such as -9, that stand for no value; such a cell never changes"""
 
 
 def starter_scenario(setup: Setup, data: Path, target: Path) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from gameable.core.arrays import Array
 from gameable.core.errors import InputError
 from gameable.core.estimators.inputs import Layout, failure
-from gameable.core.frames import input_frame
+from gameable.core.frames import as_written, input_frame, numeric_values
 from gameable.core.population import People, Source
 
 
@@ -28,10 +28,10 @@ class Cases(NamedTuple):
     @classmethod
     def everyone(cls, people: People) -> Self:
         """All rows of the source's table; without one, these people."""
-        table, names = people.source.table, list(people.source.schema.names)
+        table = people.source.table
         if table is None:
             return cls.of(people, people.reported)
-        return cls(table[names].to_numpy(dtype=float, na_value=np.nan), np.arange(len(table)))
+        return cls(numeric_values(table, people.source.schema.features), np.arange(len(table)))
 
     def take(self, chosen: Array) -> "Cases":
         return Cases(self.values[chosen], None if self.rows is None else self.rows[chosen])
@@ -45,7 +45,7 @@ class Cases(NamedTuple):
         if source.table is None:
             return frame
         # Probes also vary the fixed features, which `input_frame` copies from the table.
-        for name, values in zip(source.schema.names, self.values.T, strict=True):
+        for name, values in as_written(source, self.values, self.rows).items():
             if source.schema.features[name].change == "none":
                 own = frame[name].to_numpy(dtype=float, na_value=np.nan)
                 if not np.array_equal(values, own, equal_nan=True):

@@ -49,7 +49,8 @@ def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories
         raise InputError(
             f"The model needs columns that are not inputs: {_listing(absent)}. The inputs are "
             f"{_listing(sample.columns)}. List every column that the model needs in `features`; an ID or "
-            'the group column can be listed with change = "none".'
+            'the group column can be listed with change = "none". A model that reads the label must be '
+            "fitted again without it."
         ) from errors[0]
     raise InputError(
         f"{failure(estimator, 'fails on the table', errors[0])} It must take the table as it is: "

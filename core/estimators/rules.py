@@ -1,5 +1,6 @@
 """Rules made of any classifier. The model itself always decides; explanations only guide people."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from gameable.core.arrays import Array, dot
+from gameable.core.errors import IdleParameterWarning
 from gameable.core.estimators.black_box import BlackBox
 from gameable.core.estimators.choice import classifier_for
 from gameable.core.estimators.classifier import Cases, Classifier
@@ -22,6 +24,7 @@ from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
 
 _SHIFTS_KEPT = 16
+_TOLD_WEIGHTS = "explanation has no effect here: the model is linear, so people are told its exact weights."
 
 
 def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -> Rule:
@@ -32,6 +35,8 @@ def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -
     everyone = Cases.everyone(training.people)
     linearity = None if isinstance(estimator, str) else find_linearity(classifier, everyone)
     if linearity is not None:
+        if parameters.explanation == "counterfactual" and training.previous is None:
+            warnings.warn(_TOLD_WEIGHTS, IdleParameterWarning, stacklevel=1)
         return LinearEstimatorRule(classifier, linearity)
     accepted_may_act = not all(each.know_decision for each in parameters.variants())
     return NonLinearRule(BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)

@@ -72,10 +72,10 @@ def read_delimited(content: bytes, source: str, notes: list[str]) -> tuple[Grid,
     sample = dialect.sample(text)
     rows = [row for row, _ in sample]
     table_limits.check_shape(0, _usual_width(rows)[0], source)
-    header = find_header(rows, source, notes)
-    names, header_line = sample[header]
+    names, first = find_header(rows, source, notes)
+    header_line = sample[first - 1][1] if first else 0
     body = "".join(text.split("\n", header_line)[header_line:])
-    if _omits_index_name(names, rows[header + 1 :], body, dialect):
+    if _omits_index_name(names, rows[first:], body, dialect):
         names = ["", *names]
     line_count = body.count("\n")
     table_limits.check_shape(line_count - body.count("\n\n") - SAMPLE_ROWS, len(names), source)

@@ -15,6 +15,7 @@ from gameable.core.errors import InputError
 from gameable.data.formats.missing_cells import marks_missing_number
 
 SAMPLE_ROWS = 300
+NO_NAMES = "The file seems to have no column names"
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 _PADDING = " \t\n\r\v\f\u00a0\u2002\u2003\u2007\u2009\u202f\u3000" + _INVISIBLE
 _NUMBER_LIKE = re.compile(r"[-+−($€£ ]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£ ]*")
@@ -39,8 +40,8 @@ class Grid:
         return f"{self.row_word} {self.row_numbers[row]}"
 
 
-def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) -> int:
-    """Which of a file's first rows holds the column names."""
+def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) -> tuple[list[str], int]:
+    """The column names, and how many of a file's first `rows` come before its data."""
     cells = {index: [cell.strip(_PADDING) for cell in row] for index, row in enumerate(rows)}
     filled = {index: count for index, row in cells.items() if (count := sum(map(bool, row)))}
     if not filled:
@@ -69,11 +70,22 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
         )
         if names_numbers(index) and (filled[index] > filled[header] or set_apart):
             header = index
-    _refuse_data_as_header(cells[header], numeric, source)
+    if _is_data(cells[header], numeric):
+        if header != order[0]:
+            raise InputError(
+                f"{source} seems to have no column names: its table starts with {listed(cells[header], 4)}. "
+                "Add a first row that names each column."
+            )
+        names = [f"column_{place + 1}" for place in range(len(cells[header]))]
+        notes.append(
+            f"{NO_NAMES}, as it starts with {listed(cells[header], 4)}. "
+            f"Its columns are called {names[0]} to {names[-1]}."
+        )
+        return names, header
     if titles := [cells[index] for index in order if index < header]:
         first = " ".join(filter(None, titles[0]))[:60]
         notes.append(f"Skipped {counted(len(titles), 'title row')} above the column names, from {first!r}.")
-    return header
+    return list(rows[header]), header + 1
 
 
 def tidy(grid: Grid, notes: list[str]) -> Grid:
@@ -151,19 +163,15 @@ def _numeric_positions(rows: list[list[str]]) -> set[int]:
     return {position for position, lead in balance.items() if lead > 0}
 
 
-def _refuse_data_as_header(header: list[str], numeric: set[int], source: str) -> None:
+def _is_data(header: list[str], numeric: set[int]) -> bool:
     above = [cell for at, cell in enumerate(header) if at in numeric and not marks_missing_number(cell)]
     if not above or not all(map(is_number_like, above)):
-        return
+        return False
     if len(above) > 1 and all(cell.isdecimal() for cell in above):
         numbers = [int(cell) for cell in above]
         years = all(1900 < earlier < later < 2100 for earlier, later in pairwise(numbers))
-        if years or numbers == list(range(len(numbers))):
-            return
-    raise InputError(
-        f"{source} seems to have no column names: its table starts with {listed(header, 4)}. "
-        "Add a first row that names each column."
-    )
+        return not (years or numbers == list(range(len(numbers))))
+    return True
 
 
 def _units_row(columns: list[pa.Array], filled: np.ndarray) -> list[int]:

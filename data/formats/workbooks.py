@@ -35,11 +35,10 @@ def read_workbook(content: bytes, source: str, notes: list[str]) -> Grid:
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }
     rows = _table_sheet({name: rows for name, rows in sheets.items() if rows}, source, notes)
-    header = find_header([[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]], source, notes)
-    body = rows[header + 1 :]
-    names = [_text(cell) for cell in rows[header]]
+    names, first = find_header([[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]], source, notes)
+    body = rows[first:]
     columns = [pa.array([_text(row[at]) for row in body], pa.large_string()) for at in range(len(names))]
-    return Grid(names, columns, np.arange(len(body)) + header + 2, source, "row")
+    return Grid(names, columns, np.arange(len(body)) + first + 1, source, "row")
 
 
 def _inspect_parts(content: bytes, source: str, notes: list[str]) -> None:

@@ -42,7 +42,7 @@ SHEET = {"A1": "a", "B1": "b", "A2": 1, "B2": 2}
 REFUSED = {
     "empty": (b" \n\n", "is empty"),
     "only names": (b"a,b\n", "no rows"),
-    "no names": (b"1,5,x\n2,7,y\n", "no column names"),
+    "no names": (b"Loans\n1,5,x\n2,7,y\n", "no column names"),
     "duplicate names": (b"a,a \n1,2\n", "duplicate column names: 'a'"),
     "stray text": (NUMBERS + b"12O,x\n", "line 102: the column 'a' holds '12O'"),
     "stray text in a short table": (b"a,b\n1,x\nabout 2,y\n3,z\n", "line 3.*'about 2'"),

@@ -6,14 +6,25 @@ from gameable.core.arrays import Array
 from gameable.core.norms import L2
 from gameable.core.population import People
 from gameable.core.rules import Rule
+from gameable.views import style
 
-_TAIL = 0.05
-_REACH = 2  # in long moves
+# Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
+MOVE_KINDS = [
+    ("Stayed", style.SILVER),  # which differs from every colour in lightness too
+    ("Improved", style.BLUE),
+    ("Mostly improved", style.SKY),
+    ("Mostly faked", style.ORANGE),
+    ("Faked", style.VERMILION),
+]
+_LONG_MOVE = 0.95  # a quantile
+_REACH = 1.5  # in long moves
 
 
-def lasting_moves(people: People) -> tuple[Array, Array]:
-    """How far each person has improved and faked over all rounds, since few still move in a late one."""
-    return L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
+def move_kinds(people: People) -> Array:
+    """Each person's place in `MOVE_KINDS`, over all rounds so far, since few still move in a late one."""
+    improved, faked = L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
+    kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0
+    return np.select(np.broadcast_arrays(*kinds), [0, 1, 2, 3], 4)
 
 
 def telling_features(people: People, rule: Rule) -> list[int]:
@@ -34,11 +45,11 @@ def near_threshold(start: Array, end: Array) -> tuple[float, float] | None:
     if not moved.any():
         return None
     start, end = start[moved], end[moved]
-    reach = _REACH * np.quantile(np.abs(end - start), 1 - _TAIL)
+    reach = _REACH * np.quantile(np.abs(end - start), _LONG_MOVE)
     places = np.concatenate([start, end])
     near = places[np.abs(places) <= reach]
     if near.size < places.size / 4:  # few get anywhere near it
         near = places
-    low, high = np.quantile(np.append(near, 0), [_TAIL / 5, 1 - _TAIL / 5])
+    low, high = np.quantile(near, [0.01, 0.99])
     low, high = min(low, 0), max(high, 0)
     return float(low - 0.05 * (high - low)), float(max(high + 0.05 * (high - low), -0.25 * low))

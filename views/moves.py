@@ -13,12 +13,11 @@ from gameable.core.arrays import Array
 from gameable.core.population import People
 from gameable.core.rules import Rule
 from gameable.core.streams import generator
-from gameable.model.people_table import ACTIONS
 from gameable.model.rule_trail import boundary_distances
 from gameable.views.boundaries import ACCEPTED_SHADE, draw_boundary
-from gameable.views.movement import lasting_moves, near_threshold, telling_features
-from gameable.views.names import ACTION_TITLES, number
-from gameable.views.style import ACTION_COLOURS, INK, PALE, house_style, label
+from gameable.views.movement import MOVE_KINDS, move_kinds, near_threshold, telling_features
+from gameable.views.names import number
+from gameable.views.style import INK, PALE, house_style, label
 
 if TYPE_CHECKING:
     from gameable.model.results import Result
@@ -37,7 +36,7 @@ _ARROWS: dict[str, Any] = {
 def moves_figure(result: "Result") -> Figure:
     """One feature: real against reported. More: the two that moved most, and a linear rule's score."""
     everyone, rule = result.model.crowd.people, result.model.institution.rule
-    actions = _actions(everyone)
+    actions = move_kinds(everyone)
     chosen = _sample(actions)
     people, drawn = everyone.only(chosen), actions[chosen]
     columns = telling_features(people, rule)
@@ -54,12 +53,6 @@ def moves_figure(result: "Result") -> Figure:
         caption = _caption(actions, drawn, int(hidden.sum()), beyond, others)
         figure.supxlabel(textwrap.fill(caption, 160 if scored else 95), fontsize=8.5, color=INK, alpha=0.75)
     return figure
-
-
-def _actions(people: People) -> Array:
-    """Each person's place in `ACTIONS`, by what is left of all their moves."""
-    improved, faked = lasting_moves(people)
-    return (improved > 0) + 2 * (faked > 0)
 
 
 def _sample(actions: Array) -> Array:
@@ -120,8 +113,8 @@ def _draw_moves(
     """Returns who is out of view. Both axes cover `span`, or else nearly everyone."""
     limits = np.array([span or _limits(np.concatenate([start[:, axis], end[:, axis]])) for axis in (0, 1)])
     axes.set(xlim=limits[0], ylim=limits[1])
-    for code, action in enumerate(ACTIONS):
-        own, colour = actions == code, ACTION_COLOURS[action]
+    for code, (_, colour) in enumerate(MOVE_KINDS):
+        own = actions == code
         axes.scatter(
             end[own, 0],
             end[own, 1],
@@ -165,22 +158,15 @@ def _typical(people: People, actions: Array, hidden: Array) -> int:
 
 
 def _legend(axes: Axes, actions: Array) -> None:
-    counts = np.bincount(actions, minlength=len(ACTIONS))
+    counts = np.bincount(actions, minlength=len(MOVE_KINDS))
     handles = [
-        Line2D(
-            [],
-            [],
-            marker="o",
-            ls="",
-            color=ACTION_COLOURS[action],
-            label=f"{ACTION_TITLES[action]} ({number(count)})",
-        )
-        for action, count in zip(ACTIONS, counts, strict=True)
+        Line2D([], [], marker="o", ls="", color=colour, label=f"{title} ({number(count)})")
+        for (title, colour), count in zip(MOVE_KINDS, counts, strict=True)
         if count
     ]
     accepted = Patch(facecolor=ACCEPTED_SHADE, edgecolor=INK, label="Rule accepts")
     axes.legend(
-        handles=[*handles, accepted], loc="lower left", bbox_to_anchor=(0, 1), ncols=5, fontsize=9,
+        handles=[*handles, accepted], loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9,
         handletextpad=0.3, columnspacing=1, borderaxespad=0.2, handlelength=1.2,
     )  # fmt: skip
 
@@ -204,5 +190,5 @@ def _caption(actions: Array, drawn: Array, hidden: int, beyond: int, others: boo
     if hidden:
         sentences.append(f"Out of view, or with a missing value: {number(hidden)}.")
     if beyond:
-        sentences.append(f"Movers too far from the threshold for the second panel: {number(beyond)}.")
+        sentences.append(f"Movers beyond the second panel: {number(beyond)}.")
     return " ".join(sentences)

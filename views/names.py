@@ -9,7 +9,6 @@ from gameable.views.style import label
 
 NOTHING = "-"  # in place of a number that is undefined
 ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
-ACTION_TITLES = {"stayed": "Stayed", "improved": "Improved", "faked": "Faked", "both": "Did both"}
 CHANGE_TITLES = {"both": "Improve or fake", "improve": "Improve only", "fake": "Fake only", "none": "Fixed"}
 _METRIC_TITLES = {
     "tp": "True positives",
@@ -80,10 +79,10 @@ def counted(count: float, one: str, many: str = "") -> str:
     return f"{number(count)} {one if count == 1 else many or f'{one}s'}"
 
 
-def listed(items: Iterable[object]) -> str:
+def listed(items: Iterable[object], joint: str = "and") -> str:
     """Such as "a, b and c"."""
     *first, last = map(str, items)
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {joint} {last}" if first else last
 
 
 def value_title(value: object) -> str:

@@ -15,8 +15,6 @@ BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
 INK, GREY, SILVER, PALE = "#222222", "#8A8F98", "#B4BBC5", "#E4E6EA"
 SERIES = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, INK, YELLOW)
-# Silver differs from every colour in lightness too.
-ACTION_COLOURS = {"stayed": SILVER, "improved": BLUE, "faked": VERMILION, "both": PURPLE}
 ROLE_COLOURS = {"first_mover": BLUE, "imitator": ORANGE, "perceiver": PURPLE}
 REGION_COLOURS = {0: PALE, 1: BLUE, 2: VERMILION, 3: ORANGE, 4: GREEN, 5: PURPLE, 6: SKY}
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"

@@ -7,6 +7,7 @@ from matplotlib.quiver import Quiver
 
 import gameable
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
+from gameable.views.movement import near_threshold
 from gameable.views.names import metric_title, number, parameter_title
 from gameable.views.narrative import what_happened
 from gameable.views.style import save_figure
@@ -69,6 +70,14 @@ def test_a_large_population_is_sampled_and_the_boundary_is_the_rules():
     figure = result.moves_figure()
     assert f"150 of the {result.metrics['movers'].item():,} who moved" in texts(figure)
     assert figure.axes[0].collections[-1].get_paths()[0].vertices @ [0.65, 0.35] == pytest.approx(800)
+
+
+def test_far_imitators_do_not_stretch_the_view_of_the_threshold():
+    start = np.concatenate([np.linspace(-0.2, -0.01, 60), np.linspace(-5, -1, 40)])
+    low, high = near_threshold(start, np.where(start > -1, 0.0, start + 0.01))
+    assert -0.3 < low < -0.2
+    assert 0 < high < 0.1
+    assert near_threshold(start, start) is None
 
 
 @pytest.mark.parametrize("learner", ["logistic", "boosting"])

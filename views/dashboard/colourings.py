@@ -6,23 +6,13 @@ import numpy as np
 
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Array
-from gameable.core.population import People
 from gameable.core.regions import REGIONS
 from gameable.model.simulation import StrategicModel
 from gameable.views import style
-from gameable.views.movement import lasting_moves
-from gameable.views.names import ACTION_TITLES, ROLE_TITLES
+from gameable.views.movement import MOVE_KINDS, move_kinds
+from gameable.views.names import ROLE_TITLES
 
 _COLOURED_GROUPS = 7
-
-# Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
-_ACTIONS = [
-    (ACTION_TITLES["stayed"], style.SILVER),
-    (ACTION_TITLES["improved"], style.BLUE),
-    ("Mostly improved", style.SKY),
-    ("Mostly faked", style.ORANGE),
-    (ACTION_TITLES["faked"], style.VERMILION),
-]
 
 
 class Colouring(NamedTuple):
@@ -74,11 +64,4 @@ def colouring(name: str, model: StrategicModel) -> Colouring:
         ]
         entries.insert(0, ("Unaffected by bias", style.SILVER))
         return Colouring(model.people["region"].to_numpy(dtype=int, na_value=0), entries)
-    return Colouring(_actions(people), _ACTIONS)
-
-
-def _actions(people: People) -> Array:
-    """Each person's place in `_ACTIONS`."""
-    improved, faked = lasting_moves(people)
-    kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0
-    return np.select(np.broadcast_arrays(*kinds), [0, 1, 2, 3], 4)
+    return Colouring(move_kinds(people), MOVE_KINDS)

@@ -15,7 +15,7 @@ _CHARTS = {
     "What people do": {
         "improvers": ("Improve", style.BLUE),
         "fakers": ("Fake", style.VERMILION),
-        "gamed": ("Accepted by faking", style.PURPLE),
+        "gamed": ("In by faking", style.PURPLE),
     },
     "What the Institution earns": {"institution_utility": ("Utility", style.INK)},
 }

@@ -146,7 +146,8 @@ def _stages(model: StrategicModel, colour: str, drawn: Array) -> list[dict[str, 
     if improved and faked:
         share = faked / (improved + faked)
         moves += f" Fakes cover {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of the way."
-    last = f"The same rule now accepts {total('tp', 'fp')} people, {total('gamed')} only on a false report."
+    gamed = f"{total('gamed')} only" if totals["gamed"].any() else "none"
+    last = f"The same rule now accepts {total('tp', 'fp')} people, {gamed} on a false report."
     return [
         stage("Train", _training(model), outcomes, None),
         stage("Classify", first, early, crowd.accepted_before),

@@ -1,17 +1,8 @@
 """Where the audited rule came from, in words."""
 
 from gameable.batch.audit import Audit
+from gameable.core.learners import LEARNERS
 from gameable.views.names import percent
-from gameable.views.report.formats import quoted
-
-_LEARNERS = {
-    "logistic": "a logistic regression",
-    "svm": "a linear support vector machine",
-    "simplex-logistic": "a logistic regression with non-negative weights",
-    "optimal": "a linear rule that maximises utility",
-    "forest": "a random forest",
-    "boosting": "a gradient-boosted model",
-}
 
 
 def rule_name(audit: Audit) -> str:
@@ -19,7 +10,7 @@ def rule_name(audit: Audit) -> str:
     if p.weights is not None:
         return "a fixed scorecard"
     if isinstance(p.learner, str):
-        return _LEARNERS.get(p.learner, f"the learner {quoted(p.learner)}")
+        return LEARNERS[p.learner].title
     last = p.learner.steps[-1][1] if hasattr(p.learner, "steps") else None
     return f"your {type(p.learner).__name__}" + ("" if last is None else f" ({type(last).__name__})")
 

@@ -53,7 +53,8 @@ class Parameters(BaseModel):
     features: Annotated[dict[Any, Feature] | None, About(
         "population", "Features",
         "What can be done to each input. With `data` only the listed columns are inputs; with a preset "
-        "the entries amend its features.",
+        "the entries amend its features. An entry takes `change`, `direction`, `min`, `max`, `integer`, "
+        "`unit`, `categorical` and `missing_codes`.",
     )] = None
     standardize: Annotated[bool | None, About(
         "population", "Standardize",

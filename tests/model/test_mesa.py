@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import pickle
 import weakref
 
 import mesa
@@ -105,3 +106,53 @@ def test_a_finished_model_can_be_freed():
     gc.collect()
 
     assert reference() is None
+
+
+def test_a_subclass_may_write_its_own_step():
+    class Spelt(StrategicModel):
+        def step(self):
+            self.train()
+            self.classify()
+            self.adapt()
+            self.reclassify()
+            self.datacollector.collect(self)
+
+    model = Spelt(rounds=3, retrain_every=1, rng=0)
+    model.run_model()
+
+    assert model.datacollector.get_model_vars_dataframe().equals(
+        gameable.run(rounds=3, retrain_every=1).metrics
+    )
+
+
+def test_a_step_that_plays_nothing_does_not_hang():
+    with pytest.raises(gameable.InputError, match="played no round"):
+        type("Still", (StrategicModel,), {"step": lambda self: None})().run_model()
+
+
+def test_people_cannot_be_added_or_removed_unnoticed():
+    model = StrategicModel(n_people=5, rng=0)
+
+    with pytest.raises(gameable.InputError, match="agent_classes=FirstMover"):
+        FirstMover(model)
+    with pytest.warns(UserWarning, match="still applies"):
+        list(model.agents)[-1].remove()
+
+
+def test_a_sweep_can_be_pickled():
+    sweep = gameable.sweep(vary={"detection": [0.3, 0.7]}, replicates=2)
+
+    assert pickle.loads(pickle.dumps(sweep)).runs.equals(sweep.runs)
+
+
+def test_predict_agrees_with_the_simulation_on_exact_landers_categories_and_holes():
+    table = gameable.run("lending", n_people=200).people.filter(regex="^start_|^group$|^qualified_before$")
+    table = table.assign(start_savings=table.start_savings.mask(table.index % 9 == 0))
+    result = gameable.run(data=table, label="qualified_before", favorable=True, feedback_noise=0)
+    people, institution = result.people[::-1], result.model.institution
+
+    assert result.metrics.movers[0] > 20
+    assert institution.predict(people).tolist() == people.accepted.tolist()
+    assert institution.predict(table).tolist() == result.people.accepted_before.tolist()
+    with pytest.raises(gameable.InputError, match="combination of categories"):
+        institution.predict(table.assign(group="C"))

@@ -1,5 +1,7 @@
 """Users' subclasses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +147,52 @@ def test_a_malformed_move_names_its_method(returned, error, words):
 def test_unusable_classes_are_refused(classes):
     with pytest.raises(InputError, match=r"agent_classes|share of Honest"):
         gameable.run(agent_classes=classes)
+
+
+@pytest.mark.parametrize(
+    ("base", "method", "body", "words"),
+    [
+        (FirstMover, "__init__", lambda self, model: None, r"must call super\(\).__init__"),
+        (FirstMover, "__init__", lambda self, model, greed: None, "class attributes"),
+        (FirstMover, "advance", lambda self: None, r"advance\(self, move\)"),
+        (FirstMover, "advance", lambda self, move: None, "returned nothing"),
+        (FirstMover, "perceive", lambda self: None, "Mine.perceive must return a gameable.Belief"),
+        (FirstMover, "weigh", lambda self, weights: weights * np.nan, "Mine.weigh are not finite"),
+        (FirstMover, "may_act", lambda self, belief: None, "Mine.may_act must be one bool"),
+        (FirstMover, "step", lambda self: self.real.fill(1), "read-only"),
+        (Institution, "learn", lambda self, training: None, "Mine.learn must return a rule"),
+        (Institution, "classify", lambda self, people, features: features, "True or False"),
+        (Institution, "explain", lambda self, people: None, "Mine.explain must return a gameable.Belief"),
+    ],
+)
+def test_a_mistake_in_a_subclass_is_named(base, method, body, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        gameable.run(n_people=10, agent_classes=type("Mine", (base,), {method: body}))
+
+
+def test_weighing_in_place_leaves_the_rule_alone():
+    class Doubling(FirstMover):
+        def weigh(self, weights):
+            weights *= 2
+            return weights
+
+    assert gameable.run(agent_classes=Doubling).rules.equals(gameable.run().rules)
+
+
+def test_an_agent_is_charged_by_its_own_costs():
+    class Cheap(FirstMover):
+        def __init__(self, model):
+            super().__init__(model)
+            self.costs = replace(self.costs, fake_cost=0.1, benefit=2.0)
+
+    own, usual = gameable.run(agent_classes=Cheap), gameable.run(fake_cost=0.1, benefit=2)
+
+    pd.testing.assert_frame_equal(own.metrics, usual.metrics)
+
+
+def test_an_institutions_step_comes_between_training_and_deciding():
+    class Tightening(Institution):
+        def step(self):
+            self.rule = self.rule.shifted(0.1)
+
+    assert gameable.run(agent_classes=Tightening).metrics.equals(gameable.run(threshold_shift=0.1).metrics)

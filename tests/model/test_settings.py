@@ -67,6 +67,13 @@ def test_bad_settings_name_their_cause(settings, words):
         ({"preset": "lending", "label_noise": 0.1}, "transparency"),
         ({"preset": "lending", "groups.B.imitation": 0.1}, "groups.B.imitation"),
         ({"agent_classes": gameable.Imitator}, "raise imitator_share"),
+        ({"agent_classes": gameable.FirstMover, "preset": "bias-regions"}, "lower imitator_share or"),
+        ({"perceiver_share": 0.5}, "several numeric features"),
+        ({"features.x.change": "improve", "detection": 0.9}, "detection has.*can be faked"),
+        ({"preset": "bias-regions", "improve_cost": 1}, "can be improved"),
+        ({"preset": "bias-regions", "cost_ratio": 1}, "left unset"),
+        ({"imitator_share": 1, "imitation": 0.9}, "nobody to imitate"),
+        ({"imitator_share": 0.5, "imitation": 0, "network": "random"}, "`imitation` is above 0"),
     ],
 )
 def test_a_setting_without_effect_is_pointed_out(settings, words):

@@ -1,10 +1,26 @@
 """Made-up applicants, and a reader for the report that shares no code with it."""
 
 import re
+from contextlib import contextmanager
 from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
+import pytest
+
+from gameable.batch.auditing import policy, trials, what_if
+
+
+@contextmanager
+def brief_audits():
+    """One run a setting and small grids, for tests of anything but the what-if numbers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(trials, "_MOST_REPLICATES", 1)
+        patch.setattr(trials, "FRESH_SEEDS", 1)
+        patch.setattr(what_if, "MAP_NOISES", (0.0, 0.4))
+        patch.setattr(what_if, "MAP_DETECTIONS", (0.0, 0.5, 1.0))
+        patch.setattr(policy, "MORE_NOISE", (0.0, 0.1))
+        yield
 
 
 def applicants(rows=1600, seed=0):

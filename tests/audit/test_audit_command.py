@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import skops.io
-from audit_cases import Page, applicants
+from audit_cases import Page, applicants, brief_audits
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
 from gameable.batch import audit
-from gameable.batch.auditing import trials
 from gameable.batch.auditing.subject import prepare_subject
 from gameable.cli import main
 
@@ -31,10 +31,10 @@ def contents(folder, pattern="*"):
     return {each.name: each.read_bytes() for each in folder.glob(pattern)}
 
 
-@pytest.fixture
-def one_run_each(monkeypatch):
-    monkeypatch.setattr(trials, "_MOST_REPLICATES", 1)
-    monkeypatch.setattr(trials, "FRESH_SEEDS", 1)
+@pytest.fixture(scope="module", autouse=True)
+def _brief():
+    with brief_audits():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,6 @@ def test_tables_and_scenarios_are_told_apart_by_their_content(tmp_path):
     assert prepare_subject(tmp_path / "study.txt", {}).parameters.n_people == 20
 
 
-@pytest.mark.usefixtures("one_run_each")
 def test_a_users_forest_is_used_as_it_is(tmp_path):
     table = applicants(100)
     inputs, forest = table[["income", "debt"]], RandomForestClassifier(5, max_depth=4, random_state=0)
@@ -145,8 +144,18 @@ def test_a_users_forest_is_used_as_it_is(tmp_path):
     assert "It is not linear" in page.text
 
 
+def test_an_assumed_order_of_columns_and_missing_codes_are_told():
+    table = applicants(100)
+    table.loc[:2, "debt"] = -9
+    model = LogisticRegression().fit(table[["income", "debt"]].to_numpy(), table.repaid)
+    features = {"income": {"change": "none"}, "debt": {"missing_codes": [-9]}}
+    report = gameable.audit(table, label="repaid", favorable=1, learner=model, features=features)
+    text = Page(report.html).text
+    assert "in this order: 'income', 'debt'" in text
+    assert "-9 means no value. 3 missing cells." in text
+
+
 @pytest.mark.skipif(not GERMAN.exists(), reason="the South German Credit data are not here")
-@pytest.mark.usefixtures("one_run_each")
 def test_german_credit(tmp_path):
     assert command(GERMAN, "--label", "kredit", "--favorable", 1, "--out", tmp_path) == 0
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))

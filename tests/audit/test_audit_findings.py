@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from audit_cases import Page, applicants
+from audit_cases import Page, applicants, brief_audits
 
 import gameable
 from gameable.batch.audit import run_audit
@@ -33,6 +33,7 @@ def usual():
     return gameable.audit("lending", fp_loss=3, n_people=1400)
 
 
+@brief_audits()
 def test_nobody_moves():
     text = said(gameable.audit("transparency", budget=0))
     assert text.startswith("Nobody responds, so the rule is not gamed. It rejects")
@@ -41,14 +42,15 @@ def test_nobody_moves():
     assert "Better checks" not in text
 
 
-def test_everyone_is_accepted_and_nothing_beats_that(monkeypatch):
-    monkeypatch.setattr("gameable.batch.auditing.trials._MOST_REPLICATES", 1)
+@brief_audits()
+def test_everyone_is_accepted_and_nothing_beats_that():
     table = applicants(200).assign(repaid=[0] + [1] * 199)
     text = said(gameable.audit(table, **TABLE))
     assert "It accepts all 200 applicants" in text
     assert "Keep the threshold and the feedback as they are." in text
 
 
+@brief_audits()
 def test_people_improve_but_nobody_games():
     report = gameable.audit("transparency", fake_cost=10)
     text = said(report)
@@ -59,6 +61,7 @@ def test_people_improve_but_nobody_games():
     assert "No group column was named" in report.html
 
 
+@brief_audits()
 def test_gaming_helps_a_rule_that_is_too_strict():
     report = gameable.audit("transparency", weights=[1], threshold=0.9, detection=0, benefit=0.3)
     text = said(report)
@@ -103,10 +106,21 @@ def test_a_conclusion_that_turns_on_the_costs_says_so(usual):
     assert "Whether the response helps or harms you depends on the assumed costs." in said(turning)
 
 
+def test_the_terms_are_defined_before_they_are_used(usual):
+    text = Page(usual.html).text
+    assert text.lower().index("gamed in") == text.index("gamed in, or games their way in, if")
+
+
+def test_features_that_nobody_moves_are_named(usual):
+    idle = with_table(usual, "features", fakers=lambda table: 9 * (table.index == 0), improvers=0)
+    assert re.search("Nobody moves [^.]+” or “", Page(idle.html).text)
+
+
 def test_checks_are_never_offered_as_free(usual):
     assert "takes checks to be free and never wrong" in said(usual)
 
 
+@brief_audits()
 def test_progress_runs_to_its_end_and_can_stop_the_audit():
     seen = []
     run_audit(prepare("bias-regions"), 0, progress=lambda done, total: seen.append(done / total))

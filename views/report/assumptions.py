@@ -8,10 +8,11 @@ import numpy as np
 from gameable.batch.audit import Audit
 from gameable.core.costs import Costs
 from gameable.core.features import Feature
+from gameable.core.frames import numeric_values
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
 from gameable.model.presets import PRESETS
-from gameable.views.names import CHANGE_TITLES, value_title
+from gameable.views.names import CHANGE_TITLES, listed, value_title
 from gameable.views.report.formats import quoted
 
 # These are described in sentences or tables of their own.
@@ -50,11 +51,14 @@ def columns(audit: Audit) -> list[Column]:
     setup, rows = audit.result.model.setup, []
     schema, table = setup.source.schema, setup.source.table
     reasons = setup.origin.inference.reasons if setup.origin.inference else {}
+    values = np.empty((0, len(schema.names))) if table is None else numeric_values(table, schema.features)
+    gaps = dict(zip(schema.names, np.isnan(values).sum(axis=0).tolist(), strict=True))
+    far = (np.abs(values - schema.median) > WILD * schema.spread).sum(axis=0).tolist()
     for name, feature in schema.features.items():
-        missing, wild = 0 if table is None else int(table[name].isna().sum()), 0
-        if table is not None and not feature.categorical:
-            place, values = schema.names.index(name), table[name].to_numpy(dtype=float, na_value=np.nan)
-            wild = int((np.abs(values - schema.median[place]) > WILD * schema.spread[place]).sum())
+        if feature.categorical:
+            missing, wild = 0 if table is None else int(table[name].isna().sum()), 0
+        else:
+            missing, wild = gaps[name], far[schema.names.index(name)]
         can_be = CHANGE_TITLES["none" if feature.categorical else feature.change]
         rows.append(Column(name, can_be, reasons.get(name) or _stated(feature), missing, wild))
     return rows
@@ -100,5 +104,6 @@ def _stated(feature: Feature) -> str:
         f"only {feature.direction}" * (feature.direction != "any"),
         "" if feature.min is None else f"at least {feature.min:,.10g}",
         "" if feature.max is None else f"at most {feature.max:,.10g}",
+        f"{listed(feature.missing_codes, 'or')} means no value" if feature.missing_codes else "",
     ]
     return f"As the scenario says{': ' * any(limits)}{', '.join(filter(None, limits))}."

@@ -11,6 +11,7 @@ from gameable.batch.auditing.trials import FRESH_SEEDS
 from gameable.batch.intervals import Estimate
 from gameable.core.costs import Costs
 from gameable.data.scenarios import versions
+from gameable.model.assumptions import column_order
 from gameable.views import names, style
 from gameable.views.report import advice, assumptions, audited_rule, charts, formats
 from gameable.views.report.findings import SMALL_GROUP, findings
@@ -38,6 +39,7 @@ def render_report(audit: Audit) -> str:
         p=setup.parameters,
         costs=Costs.of(setup.parameters),
         from_table=setup.source.table is not None,
+        column_order=column_order(setup),
         findings=findings(audit),
         versions=versions(),
     )

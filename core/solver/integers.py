@@ -5,6 +5,7 @@ loss bounds every move below it, and rounding it up gives a valid move. Fine fea
 one by one, because rounding them up is already within `_GOOD_ENOUGH` of the bound.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,12 +25,13 @@ class _Beam(NamedTuple):
     """The size of a search. It is per person, so that nobody's result depends on the others."""
 
     width: int  # nodes kept after each feature
-    tried: int  # nodes solved for each feature
+    tried: int  # nodes solved for each feature, at most
+    first: int  # of those, the ones solved before the others are screened against them
     reach: int  # whole numbers tried on each side of a continuous amount
 
 
 # A quick dive finds a good move, which lets the wide search discard most of its nodes unsolved.
-_BEAMS = (_Beam(width=1, tried=4, reach=1), _Beam(width=24, tried=200, reach=3))
+_BEAMS = (_Beam(width=1, tried=4, first=4, reach=1), _Beam(width=24, tried=200, first=32, reach=3))
 
 
 def best_in_whole_steps(problem: Problem) -> Plan:
@@ -84,7 +86,7 @@ def _search(problem: Problem, root: Plan, best: Plan, beam: _Beam) -> None:
             )
             _round_up(owners, children, problem, best)
             people = np.concatenate([people[waiting], owners])
-            nodes = Plan(*map(np.concatenate, zip(nodes.take(waiting), children, strict=True)))
+            nodes = nodes.take(waiting).joined(children)
 
 
 def _least_per_person(people: Array, loss: Array, count: int) -> Array:
@@ -149,10 +151,13 @@ def _branch(
     tried = np.flatnonzero(bound < _loss_to_beat(best.loss[owners], costs))
     tried = tried[_least_per_person(owners[tried], bound[tried], beam.tried)]
 
-    remainder = replace(
-        later.take(owners[tried]), gap=rest[tried], improved=improved[tried], faked=faked[tried]
-    )
-    children = best_within_bounds(remainder, ROUGH)
+    def solved(nodes: Array) -> Plan:
+        remainder = replace(
+            later.take(owners[nodes]), gap=rest[nodes], improved=improved[nodes], faked=faked[nodes]
+        )
+        return best_within_bounds(remainder, ROUGH)
+
+    tried, children = _solved_while_hopeful(tried, owners, bound, solved, beam)
     for part, before, steps in (
         (children.improve, improve, improve_steps),
         (children.fake, fake, fake_steps),
@@ -160,6 +165,23 @@ def _branch(
         part += before[parent[tried]]
         part[:, feature] = steps[tried] * step
     return owners[tried], children
+
+
+def _solved_while_hopeful(
+    nodes: Array, owners: Array, bound: Array, solved: Callable[[Array], Plan], beam: _Beam
+) -> tuple[Array, Plan]:
+    """The `nodes` that could earn a place in the beam, and their plans."""
+    is_first = np.zeros(len(nodes), dtype=bool)
+    is_first[_least_per_person(owners[nodes], bound[nodes], beam.first)] = True
+    first, others = nodes[is_first], nodes[~is_first]
+    plans = solved(first)
+    if not others.size:
+        return first, plans
+    kept = _least_per_person(owners[first], plans.loss, beam.width)
+    worst_kept = np.zeros(owners.max() + 1)
+    np.maximum.at(worst_kept, owners[first[kept]], plans.loss[kept])
+    others = others[bound[others] * (1 + TIE) < worst_kept[owners[others]]]
+    return np.concatenate([first, others]), plans.joined(solved(others))
 
 
 def _step_counts(

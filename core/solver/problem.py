@@ -36,6 +36,9 @@ class Plan(NamedTuple):
     def take(self, rows: Array) -> "Plan":
         return Plan(*(part[rows] for part in self))
 
+    def joined(self, other: "Plan") -> "Plan":
+        return Plan(*map(np.concatenate, zip(self, other, strict=True)))
+
     def put(self, rows: Array, other: "Plan") -> None:
         for part, values in zip(self, other, strict=True):
             part[rows] = values

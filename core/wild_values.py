@@ -1,7 +1,7 @@
 """A logistic rule for a table in which a few values lie far beyond all others.
 
 A linear rule cannot suit both the usual values of such a feature and the wild ones. Which to give up
-depends on the table, so each way is tried and judged by its forecasts on the values as they are.
+depends on the table, so each way is tried and judged by how it ranks people on their values as they are.
 """
 
 from typing import Any, NamedTuple
@@ -10,13 +10,13 @@ import numpy as np
 
 from gameable.core.arrays import Array, dot
 from gameable.core.design import design_matrix, split_coefficients
-from gameable.core.logistic import fit_logistic, logistic
+from gameable.core.logistic import fit_logistic
 from gameable.core.population import Source
 
 _FEW = 0.0005  # of the people; fewer wild values than this do little harm once they are capped
 _MOST_FEATURES = 5
 _MOST_PEOPLE = 30_000
-_CLEARLY_BETTER = 0.99
+_CLEARLY_BETTER = 0.97
 
 
 class Treatment(NamedTuple):
@@ -41,13 +41,11 @@ def fit_despite_wild_values(
         return weights / treatment.divisor, intercept, offsets
 
     def error(treatment: Treatment) -> float:
-        """The Brier score, in which no one person can count for much."""
         sample = np.random.default_rng(0).random(len(good)) < _MOST_PEOPLE / len(good)
         if len(np.unique(good[treatment.kept & sample])) < 2:
             return np.inf
-        weights, intercept, offsets = fit(treatment, sample)
-        log_odds = dot(weights, features) + intercept + (0.0 if offsets is None else offsets[rows])
-        return float(np.mean((logistic(log_odds) - good) ** 2))
+        weights, _, offsets = fit(treatment, sample)
+        return _misranked(dot(weights, features) + (0.0 if offsets is None else offsets[rows]), good)
 
     best = Treatment(np.ones(len(good), dtype=bool), np.ones(len(reach)))
     shares = wild.mean(axis=0)
@@ -60,3 +58,10 @@ def fit_despite_wild_values(
             if (found := error(trial)) < _CLEARLY_BETTER * least:
                 best, least = trial, found
     return fit(best, np.True_)
+
+
+def _misranked(scores: Array, good: Array) -> float:
+    """One less the area under the ROC curve, in which no one person can count for much."""
+    bad = np.sort(scores[~good])
+    beaten = np.searchsorted(bad, scores[good], "left") + np.searchsorted(bad, scores[good], "right")
+    return float(1 - beaten.mean() / (2 * len(bad)))

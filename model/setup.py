@@ -26,6 +26,7 @@ _IN_SAMPLE = (
     "The rule is tuned on the people whom it then judges, so its utility is optimistic. "
     "Set holdout=0.3 to measure it on people it was not fitted to."
 )
+_OF_IMITATION = ("imitation", "network", "network_degree", "homophily")
 _DEFAULTS = {name: field.default for name, field in Parameters.model_fields.items()}
 
 
@@ -71,10 +72,18 @@ class Setup:
         p = self.parameters
         if name == "population_seed" and self.source.table is not None and p.n_people == self.source.size:
             return "it matters only when `n_people` takes a sample of the table"
-        no_pool = self.cast.built_in and all(each.imitator_share == 1 for each in p.variants())
-        if no_pool and name in ("imitation", "network", "network_degree", "homophily"):
+        if (reason := idle_reason(name, p)) or not self.cast.built_in:
+            return reason
+        if name in _OF_IMITATION and all(each.imitator_share == 1 for each in p.variants()):
             return "everyone is an imitator, so there is nobody to imitate"
-        return idle_reason(name, p)
+        if p.anticipates:
+            return None  # the settings below choose how the rule is searched for
+        if name == "imitator_share" and "perceiver_share" in preset_settings(self.settings):
+            return None  # imitators take the places of the preset's perceivers
+        if name == "imitator_share" and not any(each.imitation for each in p.variants()):
+            return "it matters only when `imitation` is above 0"
+        of_moves = name in _OF_IMITATION or (ABOUT[name].per_group and name != "benefit")
+        return "no feature can change" if of_moves and not self.source.schema.limits.movable.any() else None
 
     def varied(self, changes: Mapping[str, Any]) -> "Setup":
         """This scenario with `changes`, sharing the table, populations and first fits where it can."""

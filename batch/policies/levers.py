@@ -25,11 +25,13 @@ _CONFIRMATIONS = 20, 1000
 
 
 def usual_levers(setup: Setup) -> dict[str, list[float]]:
-    """A grid over noise, detection and the threshold, which is coarser where runs are slow."""
+    """A grid over noise, detection and the threshold, as far as they matter. It is coarser for slow runs."""
     schema, p = setup.source.schema, setup.parameters
     span = float(f"{np.median(schema.spread / schema.unit):.1g}")
     levers = {}
     for name, values in (_FINE if _work(setup) < _HEAVY_RUN else _COARSE).items():
+        if setup.idle_reason(name):
+            continue
         scaled = (float(f"{value * (span if name in _DISTANCES else 1):.6g}") for value in values)
         levers[name] = sorted({*scaled, getattr(p, name)})
     return levers

@@ -73,7 +73,8 @@ def test_bad_settings_name_their_cause(settings, words):
         ({"preset": "bias-regions", "improve_cost": 1}, "can be improved"),
         ({"preset": "bias-regions", "cost_ratio": 1}, "left unset"),
         ({"imitator_share": 1, "imitation": 0.9}, "nobody to imitate"),
-        ({"imitator_share": 0.5, "imitation": 0, "network": "random"}, "`imitation` is above 0"),
+        ({"imitator_share": 0.5, "imitation": 0}, "`imitation` is above 0"),
+        ({"features.x.change": "none", "margin": 0.1}, "no feature can change"),
     ],
 )
 def test_a_setting_without_effect_is_pointed_out(settings, words):

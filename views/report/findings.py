@@ -77,8 +77,8 @@ def _gaming(audit: Audit) -> Words:
     return (
         f"{amount(gamed.value)} of {people(audit.people)} ({percent(gamed.value / audit.people)}) "
         f"{verb(gamed.value, 'games', 'game')} their way in.",
-        f"That is, they are accepted on a false report and would be rejected on the truth; they are called "
-        f"“gamed in” below (95% interval {span(gamed)}). {response}",
+        f"They are “gamed in”: accepted on a false report, where the truth would have had them rejected "
+        f"(95% interval {span(gamed)}). {response}",
     )
 
 

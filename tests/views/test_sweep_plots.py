@@ -42,7 +42,7 @@ FIVE = np.linspace(0.1, 0.9, 5)
     [
         ({}, {}, 1, False),
         ({}, {"rounds": 3}, 1, False),
-        ({"norm": ["l1", "l2"]}, {"replicates": 1}, 1, False),
+        ({"norm": ["l1", "l2"]}, {"replicates": 1, "preset": "lending"}, 1, False),
         ({"detection": FIVE, "budget": [None, 0]}, {"rounds": 2}, 2, False),
         ({"detection": FIVE, "margin": FIVE, "benefit": [1]}, {}, 1, True),
         ({"detection": FIVE, "margin": FIVE, "budget": [None, 0], "enforce": [True, False]}, {}, 2, True),

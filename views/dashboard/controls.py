@@ -19,7 +19,6 @@ _PROMINENT = (
     *("rounds", "retrain_every"),
 )
 _SWITCHES = ("know_decision", "enforce", "selective_labels")
-_NEED_SEVERAL_FEATURES = ("perceiver_share", "prelec_gamma", "norm")
 _DISTANCES = ("feedback_noise", "threshold_shift", "margin", "budget", "detection_scale")
 _UNSET = {"budget": "none", "fake_cost": "from k", "penalty": "from k"}
 _CROWDS = (10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000)
@@ -45,8 +44,8 @@ def in_force(plan: Plan) -> dict[str, Any]:
 
 def applies(name: str, plan: Plan) -> bool:
     p = plan.setup.parameters
-    if name in _NEED_SEVERAL_FEATURES and len(plan.setup.source.schema.names) == 1:
-        return name == "perceiver_share" and p.perceiver_share > 0
+    if name == "perceiver_share" and p.perceiver_share > 0:
+        return True  # even where bias changes nothing, it takes people from the other roles
     # Retraining is what this control turns on.
     return idle_reason(name, p.model_copy(update={name: 1}) if name == "retrain_every" else p) is None
 

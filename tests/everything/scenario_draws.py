@@ -141,6 +141,9 @@ def _table(draw, people):
         numeric = numeric[: draw.randint(1, 3)]
         limits = {name: [float(each) for each in frame[name].quantile([0.1, 0.9])] for name in numeric}
         settings["features"] = {name: _feature(draw, *limits[name]) for name in numeric}
+        if "late payments" in numeric and draw.random() < 0.3:
+            frame.loc[1::5, "late payments"] = -9
+            settings["features"]["late payments"]["missing_codes"] = [-9]
         settings["features"] |= {"town": {}} if draw.random() < 0.5 else {}
     return settings | {"numeric": numeric}
 

@@ -82,6 +82,7 @@ def check_constraints(result):
         start, real, reported = (people[f"{stage}_{name}"] for stage in ("start", "real", "reported"))
         assert start.isna().equals(real.isna())
         assert start.isna().equals(reported.isna())
+        assert start.isin(feature.missing_codes).equals(reported.isin(feature.missing_codes))
         if feature.change in ("fake", "none"):
             assert real.equals(start)
         if feature.change in ("improve", "none"):

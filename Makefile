@@ -6,6 +6,8 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 # The tests already use every core.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
+# Where Python may not write its own bytecode, every start would take seconds longer.
+BYTECODE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 
 .PHONY: help setup demo serve test lint docs
 
@@ -40,11 +42,10 @@ lint: $(READY)
 	PYTHONPATH=.typing $(BIN)/lint-imports --no-logo
 
 # uv is several times faster, but only pip reads a mirror or certificate from pip's own settings.
-# Without bytecode, every start takes seconds longer wherever Python may not write its own.
 $(READY): requirements.lock pyproject.toml | $(BIN)/pip3
 	@echo "Installing into $(VENV)"
 	@{ $(BIN)/python -m pip install -q --disable-pip-version-check uv \
-		&& $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -r requirements.lock -e .; } \
+		&& $(BIN)/uv pip install -q $(BYTECODE) --python $(BIN)/python -r requirements.lock -e .; } \
 		|| { echo "Trying again with pip" && $(BIN)/python -m pip install -q -r requirements.lock -e .; }
 	@$(BIN)/python -m compileall -q src core data agents model batch views
 	@touch $@

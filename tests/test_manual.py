@@ -27,7 +27,7 @@ def runnable(page):
             yield from (("command", each) for each in commands if not each.startswith("gameable serve"))
 
 
-@pytest.mark.filterwarnings("error::gameable.IdleParameterWarning")
+@pytest.mark.filterwarnings("error::gameable.IdleParameterWarning", "ignore:Failed to validate hooks")
 @pytest.mark.parametrize("page", [page for page in PAGES if any(runnable(page))], ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -77,6 +77,7 @@ SWEEPS = {
 
 
 @pytest.mark.parametrize("name", SWEEPS)
+@pytest.mark.filterwarnings("ignore:track_people")
 def test_both_engines_give_the_rows_of_single_runs(name):
     settings, vary = SWEEPS[name]
     setup = prepare(settings={"n_people": 24, **settings})

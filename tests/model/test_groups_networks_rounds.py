@@ -36,6 +36,7 @@ def test_a_complete_graph_equals_the_global_pool(network):
     pd.testing.assert_frame_equal(tied.people, everyone.people)
 
 
+@pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning")
 def test_imitators_copy_their_neighbours_only():
     graph = nx.gnm_random_graph(100, 150, seed=1)
     own = gameable.run(imitator_share=0.5, imitation=0).people

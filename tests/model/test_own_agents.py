@@ -50,6 +50,7 @@ class HonestCohort(FirstMover):
         {"preset": "lending", "know_decision": False, "turnover": 0.3, "retrain_every": 1},
     ],
 )
+@pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning")
 def test_subclasses_that_override_nothing_change_nothing(settings):
     settings = {**settings, "n_people": 60, "imitator_share": 0.3, "perceiver_share": 0.3, "rounds": 2}
     cohorts = gameable.run(**settings)

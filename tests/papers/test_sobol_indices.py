@@ -24,6 +24,7 @@ def test_a_weighted_sum_has_indices_in_proportion_to_its_squared_weights():
     assert "depends most on tp_gain" in result.summary
 
 
+@pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning")
 def test_a_product_of_two_uniforms_has_indices_of_three_and_four_sevenths():
     # Nobody moves, so the utility is tp_gain × 400 × (1 − threshold_shift).
     people = scenario(np.linspace(0, 1, 400)[:, None], [1], 0, np.arange(400) > 0) | {

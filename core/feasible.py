@@ -35,6 +35,8 @@ def _within_limits(move: Move, position: Position) -> Move:
         for change in (move.improve, move.improve + move.fake)
     )
     error = TIE * (np.abs(position.real) + np.abs(total) + np.abs(improve))
+    # For a huge value that could be a whole step, which is no rounding error.
+    error = np.minimum(error, np.where(position.limits.step > 0, position.limits.step * 1e-7, np.inf))
     fitted = Move(improve, total - improve)
     return Move(
         *(np.where(np.abs(new - old) <= error, old, new) for new, old in zip(fitted, move, strict=True))

@@ -10,7 +10,7 @@ from gameable.core.arrays import Array
 from gameable.core.features import Feature
 from gameable.core.moves import Limits
 
-_WHOLE_ERROR = 1e-6
+_WHOLE_ERROR, _SIZE_ERROR = 1e-6, 1e-14  # rounding error in a step: its least, and per unit of the value
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,8 @@ class Schema:
         if any(each.integer for each in numeric):
             whole = np.rint(steps)
             integer = np.array([each.integer for each in numeric])
-            steps = np.where(integer & (np.abs(steps - whole) < _WHOLE_ERROR), whole, steps)
+            near = np.abs(steps - whole) < _WHOLE_ERROR + _SIZE_ERROR * np.abs(values)
+            steps = np.where(integer & near, whole, steps)
         moved = values + steps
         if any(each.min is not None or each.max is not None for each in numeric):
             low, high = _bounds(numeric)

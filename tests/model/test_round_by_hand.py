@@ -117,3 +117,12 @@ def test_cutoff_and_shift_move_the_line_as_declared():
     usual, slope = line()
     assert line(threshold_shift=0.1)[0] == pytest.approx(usual + 0.1)
     assert line(cutoff=0.8)[0] == pytest.approx(usual + math.log(4) / slope)
+
+
+def test_an_imitator_with_a_wild_value_still_moves_in_whole_steps(table):
+    wild = table.assign(income=table.income.round().mask(table.index < 20, -1e12))
+    settings = {"features": {"income": {"integer": True}}, "weights": [1], "threshold": 30_000}
+    people = gameable.run(data=wild, label="repaid", favorable=1, imitator_share=0.5, **settings).people
+
+    assert (people.action[:20] != "stayed").any()
+    assert (people[["real_income", "reported_income"]] % 1 == 0).all(axis=None)

@@ -5,7 +5,7 @@ import numpy as np
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import BehavioralPerceiver
 from gameable.agents.member import Member
-from gameable.core.arrays import Array
+from gameable.core.arrays import Array, in_any_cell
 from gameable.core.cohorts import Sheet
 from gameable.core.metrics import Facts
 from gameable.core.regions import regions
@@ -70,4 +70,4 @@ def _burden(crowd: Crowd) -> Array:
         improved, faked = (costs.norm.length(part) for part in truth.way_in(gap, costs, position))
         return np.where((gap > 0) & (improved + faked == 0), np.inf, costs.effort(improved, faked))
 
-    return crowd.by_sector(least_effort, among=needed.reshape(-1, *needed.shape[-2:]).any(axis=0))
+    return crowd.by_sector(least_effort, among=in_any_cell(needed))

@@ -55,9 +55,7 @@ class Institution(mesa.Agent):
 
     def learn(self, training: Training) -> Rule:
         """The rule that suits the people seen, as they stand."""
-        # A search settles the threshold, and must not depend on where a cutoff starts it.
-        neutral = {"cutoff": 0.5} if self.parameters.anticipates else {}
-        return learn(training, self.parameters.model_copy(update=neutral))
+        return learn(training, self._fit_parameters())
 
     def anticipate(self, rule: Rule, crowd: "Crowd", seen: Array | None) -> Rule:
         """The rule to publish, given the response expected of the people `seen` (None for everyone)."""
@@ -156,12 +154,17 @@ class Institution(mesa.Agent):
             return [shared(0)]
         return memo.get((key, "block", seeds), lambda: [shared(run) for run in range(len(seeds))])
 
-    def _fit_key(self, people: People) -> Hashable:
+    def _fit_parameters(self) -> Parameters:
+        """A search settles the threshold, and must not depend on where a cutoff starts it."""
         p = self.parameters
+        return p.model_copy(update={"cutoff": 0.5}) if p.anticipates else p
+
+    def _fit_key(self, people: People) -> Hashable:
+        p = self._fit_parameters()
         told_decision = all(each.know_decision for each in p.variants())
         settings = (
             p.population_seed,
-            0.5 if p.anticipates else p.cutoff,
+            p.cutoff,
             p.holdout,
             p.weights,
             p.threshold,

@@ -43,6 +43,11 @@ def of_run(array: Array, run: int) -> Array:
     return array if array is None or len(array) == 1 else array[run : run + 1]
 
 
+def in_any_cell(chosen: Array) -> Array:
+    """The (runs, people) mask of those who are `chosen` anywhere on the leading axes."""
+    return chosen.reshape(-1, *chosen.shape[-2:]).any(axis=0)
+
+
 def ratio(top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
     """`top / bottom`, and `otherwise` where `bottom` is 0."""
     quotient = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Array
-from gameable.core.logistic import fit_logistic
+from gameable.core.logistic import fit_logistic, logit
 from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gameable.core.parameters import Parameters
 
 # In spreads from the median. One wild outlier would otherwise stall the solver.
-_OUTLIER = 100.0
+WILD = 100
 # The exact SVM takes quadratic time.
 _EXACT_SVM_PEOPLE = 2000
 
@@ -68,9 +68,9 @@ def _scorecard(people: People, parameters: Parameters) -> LinearRule:
 
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:
-    people, needed = training.people, _log_odds(parameters.cutoff)
+    people, needed = training.people, logit(parameters.cutoff)
     if not _has_wild_values(training):
-        return _linear_fit(fit_logistic, training, needed)
+        return _linear_fit(fit_logistic, people.reported[0], training, needed)
     from gameable.core.wild_values import fit_despite_wild_values
 
     rows = None if people.arrivals.rows is None else people.arrivals.rows[0]
@@ -84,20 +84,21 @@ def _svm(training: Training, parameters: Parameters) -> LinearRule:
     from scipy import sparse
     from sklearn.svm import SVC, LinearSVC
 
-    small = training.people.count <= _EXACT_SVM_PEOPLE and np.abs(_tamed(training)).max() <= _OUTLIER
+    features = _tamed(training)
+    small = training.people.count <= _EXACT_SVM_PEOPLE and np.abs(features).max() <= WILD
 
     def fit(inputs: Any, good: Array) -> tuple[Array, float]:
         svm = (SVC(kernel="linear") if small else LinearSVC(dual=False)).fit(inputs, good)
         return (svm.coef_.toarray() if sparse.issparse(svm.coef_) else svm.coef_)[0], svm.intercept_[0]
 
-    return _linear_fit(fit, training, 0.0)
+    return _linear_fit(fit, features, training, 0.0)
 
 
 def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
     from gameable.core.simplex import fit_simplex_logistic
 
     weights, threshold = fit_simplex_logistic(_tamed(training), training.qualified)
-    return LinearRule.of(weights, threshold + _log_odds(parameters.cutoff))
+    return LinearRule.of(weights, threshold + logit(parameters.cutoff))
 
 
 def _estimator(training: Training, parameters: Parameters) -> Rule:
@@ -107,12 +108,12 @@ def _estimator(training: Training, parameters: Parameters) -> Rule:
 
 
 def _linear_fit(
-    fit: Callable[[Any, Array], tuple[Array, float]], training: Training, needed_score: float
+    fit: Callable[[Any, Array], tuple[Array, float]], features: Array, training: Training, needed_score: float
 ) -> LinearRule:
     from gameable.core.design import design_matrix, split_coefficients
 
     source, rows = training.people.source, training.people.arrivals.rows
-    inputs = design_matrix(_tamed(training), source, None if rows is None else rows[0])
+    inputs = design_matrix(features, source, None if rows is None else rows[0])
     coefficients, intercept = fit(inputs, training.qualified)
     weights, offsets = split_coefficients(coefficients, source)
     return LinearRule.of(weights, needed_score - intercept, offsets)
@@ -124,16 +125,12 @@ def _tamed(training: Training) -> Array:
 
 
 def _reach(training: Training) -> Array:
-    return _OUTLIER * training.people.source.schema.magnitude
+    return WILD * training.people.source.schema.magnitude
 
 
 def _has_wild_values(training: Training) -> bool:
     features = training.people.reported[0]
     return bool(max(features.max(), -features.min()) > _reach(training).min())
-
-
-def _log_odds(probability: float) -> float:
-    return float(np.log(probability / (1 - probability)))
 
 
 class Learner(NamedTuple):

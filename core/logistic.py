@@ -19,6 +19,10 @@ def logistic(log_odds: Array) -> Array:
         return 1 / (1 + np.exp(-log_odds))
 
 
+def logit(probability: float) -> float:
+    return float(np.log(probability / (1 - probability)))
+
+
 def fit_logistic(inputs: Any, good: Array) -> tuple[Array, float]:
     """The weights and intercept that minimise the log loss plus ‖weights‖²/2. `inputs` may be sparse."""
     from scipy.optimize import minimize

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, of_run, per_feature
+from gameable.core.arrays import Array, in_any_cell, of_run, per_feature
 from gameable.core.cohorts import Index, Sheet
 from gameable.core.moves import Move, Position
 from gameable.core.schema import Schema
@@ -159,7 +159,7 @@ class People:
         changes = self.real != arrivals.start
         improved = np.einsum("...f->...", changes)  # several times faster than `any`
         shape = np.broadcast_shapes(improved.shape[-2:], self.luck.shape)
-        anywhere = np.broadcast_to(improved.reshape(-1, *improved.shape[-2:]).any(axis=0), shape)
+        anywhere = np.broadcast_to(in_any_cell(improved), shape)
         pieces = Index.pieces(anywhere, self.real.shape[-1])
         outcomes = Sheet.of(((index, self._lucky(index)) for index in pieces), shape, bool)
         return replace(self, qualified=(improved & outcomes) | (~improved & arrivals.qualified))

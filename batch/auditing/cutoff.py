@@ -2,11 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gameable.batch.auditing.ledger import Played
-from gameable.core.learners import LEARNERS
-from gameable.core.logistic import logistic
+from gameable.core.logistic import logistic, logit
 from gameable.core.rules import LinearRule
 
 
@@ -26,11 +23,11 @@ def cutoff_at(audited: Played, threshold_shift: float) -> Cutoff | None:
             return None
         if p.weights is not None:
             return Cutoff("score", rule.scorecard(people.source.schema)[1])
-        learner = LEARNERS[p.learner] if isinstance(p.learner, str) else None
+        learner = p.named_learner
         if learner is None or not (learner.linear and learner.has_probabilities):
             return None
         raised_by = threshold_shift * rule.steepness.item()
-        return Cutoff("probability", float(logistic(np.log(p.cutoff / (1 - p.cutoff)) + raised_by)))
+        return Cutoff("probability", float(logistic(logit(p.cutoff) + raised_by)))
     classifier = getattr(getattr(rule, "model", rule), "classifier", None)
     if classifier is None:
         return None

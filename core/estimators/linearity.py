@@ -9,6 +9,7 @@ import numpy as np
 from gameable.core.arrays import Array, per_feature
 from gameable.core.errors import InputError
 from gameable.core.estimators.classifier import Cases, Classifier
+from gameable.core.logistic import logit
 from gameable.core.rules import LinearRule
 
 _SAMPLE = 4096
@@ -152,7 +153,7 @@ class _Trial:
             return bool((accepted_at(np.tile(some, 2), score + sides) == (sides > 0)).all())
 
         cutoff = self.classifier.cutoff
-        if flips_at(usual := float(np.log(cutoff / (1 - cutoff)))):
+        if flips_at(usual := logit(cutoff)):
             return usual
         # A tuned threshold or a calibration has moved it, so close in on it with one person.
         low, high = -100 * (size + 1), 100 * (size + 1)

@@ -9,6 +9,7 @@ from gameable.batch.audit import Audit
 from gameable.core.costs import Costs
 from gameable.core.features import Feature
 from gameable.core.frames import numeric_values
+from gameable.core.learners import WILD
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
 from gameable.model.presets import PRESETS
@@ -20,7 +21,6 @@ _TOLD_ELSEWHERE = (
     *("preset", "n_people", "data", "label", "favorable", "group", "features", "groups", "weights"),
     *("threshold", "learner", "track_people"),
 )
-WILD = 100  # spreads from the median
 
 
 class Column(NamedTuple):

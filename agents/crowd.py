@@ -1,65 +1,68 @@
-"""Everyone in a model, acting in cohorts where they can and one by one where they must."""
+"""Everyone in a model, and the stages of a round. People act in cohorts where they can, else one by one."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from gameable.agents.adaptation import decide
-from gameable.agents.casting import BUILT_IN, Cast, divide
-from gameable.agents.contracts import checked_explanation
-from gameable.agents.individuals import Individual
-from gameable.agents.institution import Institution
-from gameable.agents.member import Member
-from gameable.core.arrays import Array, per_feature
-from gameable.core.cohorts import Index, Sheet
-from gameable.core.entry import after_turnover
-from gameable.core.moves import Move
+from gameable.agents.individuals import BehavioralPerceiver, Imitator, Individual
+from gameable.agents.roles import BUILT_IN, AgentMix, by_group
+from gameable.agents.subclasses import (
+    checked_acting,
+    checked_belief,
+    checked_explanation,
+    checked_move,
+    checked_verdicts,
+    overrides,
+)
+from gameable.core.arrays import Array, Column, Gathered, Index, PerFeature, PerPerson, per_feature
+from gameable.core.disclosure import Message
 from gameable.core.parameters import Parameters
-from gameable.core.perception import Belief
-from gameable.core.population import People
+from gameable.core.payoffs import payoffs
+from gameable.core.population import People, after_turnover
+from gameable.core.record import Decision, Perception, Response, Round
+from gameable.core.response.costs import Costs, CostsByPerson
+from gameable.core.response.moves import Move, Peers, feasible, peers_of
 from gameable.core.streams import Streams
 
 
 class Crowd:
-    """The state of a round. `classify`, `adapt` and `reclassify` can be rehearsed on a crowd of one's own."""
+    """Plays `classify`, `adapt` and `reclassify`, for a model or in a rehearsal, and gives their record."""
 
-    before: People  # as they were at this round's first decision
-    told: Belief
-    moves: Move
-    improved: Array  # the lengths of the moves' two parts
-    faked: Array
-    numbers: Array = None  # in a rehearsal on a sample, each person's number in the run
+    first: Decision | None = None
+    message: Message | None = None
+    response: Response | None = None
+    latest: Decision | None = None  # `first`, and then the final decision
+    caught: PerPerson | None = None
+    numbers: Column | None = None  # in a rehearsal on a sample, each person's number in the run
 
     def __init__(
         self,
-        institution: Institution,
+        institution: Any,
         people: People,
         parameters: Parameters,
         streams: Streams,
-        cast: Cast,
+        mix: AgentMix,
         neighbours: Any = None,
         kinds: Array | None = None,
     ) -> None:
         self.model, self.institution = institution.model, institution
         self.people, self.parameters, self.streams = people, parameters, streams
-        self.cast, self.neighbours = cast, neighbours
+        self.mix, self.neighbours = mix, neighbours
         self.round = 0
         self.shape = len(streams.seeds), people.count
-        self.kinds = cast.assign(people, parameters, streams) if kinds is None else kinds
-        self.accepted_before = self.accepted = self.caught = np.zeros((1, people.count), dtype=bool)
-        self._parts = divide(people, parameters, self.shape)
-        self._sectors = [Member.of(self, Index.where(members), own) for members, own in self._parts]
+        self.kinds = mix.assign(people, parameters, streams) if kinds is None else kinds
+        self._groups = by_group(people, parameters, self.shape)
         self._features = people.real.shape[-1]
 
     @cached_property
     def actors(self) -> list[Individual]:
         """Cohorts, which never mix classes or groups' parameters, and an agent for each other person."""
         actors = []
-        for kind, each in enumerate(self.cast.classes):
-            for members, own in self._parts:
+        for kind, each in enumerate(self.mix.classes):
+            for members, own in self._groups:
                 chosen = members & (self.kinds == kind)
                 if not each.vectorized:
                     actors += [
@@ -74,8 +77,8 @@ class Crowd:
     def individuals(self) -> list[Individual]:
         """An agent for each person of a single run, in order."""
         agents = {actor.index.people: actor for actor in self.actors if not actor.vectorized}
-        classes, kinds = self.cast.classes, self.kinds[0].tolist()
-        for members, own in self._parts:
+        classes, kinds = self.mix.classes, self.kinds[0].tolist()
+        for members, own in self._groups:
             for person in np.flatnonzero(members).tolist():
                 if person not in agents:
                     agents[person] = classes[kinds[person]].of(self, Index(0, person), own)
@@ -83,69 +86,139 @@ class Crowd:
 
     def renew(self) -> None:
         """Between rounds, caught fakers withdraw their fakes and leavers are replaced."""
-        if self.caught.any():
+        if self.caught is not None and self.caught.any():
             self.people = replace(self.people, fake=np.where(per_feature(self.caught), 0.0, self.people.fake))
         if self.parameters.turnover and self.round > 1:
             self.people = after_turnover(self.people, self.parameters.turnover, self.streams, self.round)
 
     def classify(self) -> None:
-        self.before = self.people
-        self.accepted_before = self.accepted = self.institution.decisions(self.people, self.people.reported)
-        told = self.institution.explain(self.people)
-        own = type(self.institution).explain is not Institution.explain
-        self.told = (
-            checked_explanation(self.institution, told, (*self.shape, self._features)) if own else told
-        )
+        self.first = self.latest = decide(self.institution, self.people)
+        account = self.institution.explain(self.people)
+        if overrides(self.institution, "explain"):
+            account = checked_explanation(self.institution, account, (*self.shape, self._features))
+        self.message = Message(account, self.first.rule.best_response)
 
     def adapt(self) -> None:
-        vars(self).pop("moves", None)  # a million people's old moves are worth freeing first
-        vars(self).pop("beliefs", None)
-        self.moves = decide(self.actors, (*self.shape, self._features), self.neighbours)
-        self.improved = self.by_sector(lambda sector: sector.costs.norm.length(sector.move.improve))
-        self.faked = self.by_sector(lambda sector: sector.costs.norm.length(sector.move.fake))
-        self.people = self.people.after(self.moves, self.improved, self.faked)
+        move = _moves(self.actors, (*self.shape, self._features), self.neighbours)
+        costs = self._costs()
+        improved = costs.each(lambda index, own: own.norm.length(index.vectors(move.improve)))
+        faked = costs.each(lambda index, own: own.norm.length(index.vectors(move.fake)))
+        self.response = Response(tuple(map(_perception, self.actors)), move, improved, faked, costs)
+        self.people = self.people.after(move, improved, faked)
 
     def reclassify(self) -> None:
-        people = self.people
-        accepted = self.institution.decisions(people, people.reported)
-        if self.parameters.enforce:
-            risk = self.by_sector(lambda sector: sector.costs.risk(sector.index.values(self.faked)))
-            self.caught = self.institution.detect(risk, self)
-            if type(self.institution).detect is not Institution.detect:
-                self.caught = self.institution.verdicts("detect", self.caught, people.count)
-            accepted = accepted & ~self.caught
-        self.accepted = accepted
-        luck = self.streams.uniform("outcome", self.round) if people.source.fresh_luck else None
-        self.people = people.with_outcomes(luck)
+        decision = decide(self.institution, self.people)
+        self.caught = self._caught()
+        luck = self.streams.uniform("outcome", self.round) if self.people.source.fresh_luck else None
+        self.people = self.people.with_outcomes(luck)
+        accepted = decision.accepted & ~self.caught if self.parameters.enforce else decision.accepted
+        self.latest = replace(decision, people=self.people, accepted=accepted)
 
-    @cached_property
-    def beliefs(self) -> Belief:
-        """What everyone believed when they last planned."""
-        weights = ((actor.index, actor.perceived.weights) for actor in self.actors)
-        thresholds = ((actor.index, actor.perceived.threshold) for actor in self.actors)
-        return Belief(
-            Sheet.of(weights, (*self.shape, self._features)),
-            Sheet.of(thresholds, self.shape),
-            self.told.directed,
+    def record(self) -> Round:
+        """The round that has just been reclassified."""
+        assert self.first and self.message and self.response and self.latest and self.caught is not None  # noqa: PT018
+        return Round(
+            self.round,
+            self.parameters,
+            self.first,
+            self.message,
+            self.response,
+            self.caught,
+            self.latest,
+            payoffs(self.response, self.latest.accepted, self.caught),
+            self.institution.trained_in,
+            self.institution.held_out(self),
+            self.kinds,
         )
 
-    def by_sector(self, value_of: Callable[[Member], Array], among: Array | None = None) -> Array:
-        """A number per person, computed with their own or group's costs. It is 0 for those not `among`."""
-        sectors = self._sectors
-        if among is not None:
-            sectors = [
-                Member.of(self, index, own)
-                for members, own in self._parts
-                for index in Index.pieces(members & among, self._features)
-            ]
-        members = [*sectors, *self._with_own_costs()]
-        return Sheet.of(((member.index, value_of(member)) for member in members), self.shape)
+    def _caught(self) -> PerPerson:
+        response = self.response
+        if response is None or not self.parameters.enforce:
+            return np.zeros((1, self.people.count), dtype=bool)
+        risk = response.costs.each(lambda index, costs: costs.risk(index.values(response.faked)))
+        caught = self.institution.detect(risk, self)
+        if overrides(self.institution, "detect"):
+            return checked_verdicts(self.institution, "detect", caught, self.people.count)
+        return caught
 
-    def _with_own_costs(self) -> list[Individual]:
-        """The user's agents that have left their group's costs or parameters."""
-        usual = {id(own) for _, own in self._parts}
-        return [
-            actor
-            for actor in (self.actors if self.cast.own else ())
+    def _costs(self) -> CostsByPerson:
+        usual = {id(own) for _, own in self._groups}
+        own = tuple(
+            (actor.index, actor.costs)
+            for actor in (self.actors if self.mix.own else ())
             if actor.costs is not actor.usual_costs or id(actor.parameters) not in usual
-        ]
+        )
+        groups = tuple((members, Costs.of(parameters)) for members, parameters in self._groups)
+        return CostsByPerson(groups, own, self._features)
+
+
+def decide(institution: Any, people: People) -> Decision:
+    """The Institution's decision on what these people report."""
+    rule = institution.rule
+    judge = partial(_own_verdicts, institution) if overrides(institution, "classify") else rule.accepts
+    return Decision(rule, people, judge(people, people.reported), judge)
+
+
+def _own_verdicts(institution: Any, people: People, features: PerFeature) -> PerPerson:
+    return checked_verdicts(institution, "classify", institution.classify(people, features), people.count)
+
+
+def _perception(actor: Individual) -> Perception:
+    misjudge = actor.believed if isinstance(actor, BehavioralPerceiver) else None
+    return Perception(actor.index, actor.perceived, misjudge, actor.costs, actor.parameters)
+
+
+def _moves(actors: Sequence[Individual], shape: tuple[int, int, int], neighbours: Any) -> Move:
+    """Everyone's move: first-movers and perceivers plan, then imitators blend, then all advance."""
+    improve, fake = Gathered(shape), Gathered(shape)
+
+    def put(actor: Individual, move: Move) -> None:
+        improve.put(actor.index, move.improve)
+        fake.put(actor.index, move.fake)
+
+    leaders = [actor for actor in actors if not isinstance(actor, Imitator)]
+    for actor in leaders:
+        put(actor, _plan(actor))
+    if len(leaders) < len(actors):
+        in_pool = Gathered.of(((actor.index, actor.acting) for actor in leaders), shape[:2], bool)
+        peers = peers_of(Move(improve.array, fake.array), in_pool, neighbours)
+        for actor in actors:
+            if isinstance(actor, Imitator):
+                put(actor, _imitated(actor, peers))
+    for actor in leaders:
+        if _anyone(actor) and (overrides(actor, "plan") or overrides(actor, "advance")):
+            put(actor, _carried_out(actor, Move(*map(actor.index.vectors, (improve.array, fake.array)))))
+    return Move(improve.array, fake.array)
+
+
+def _plan(actor: Individual) -> Move:
+    actor.step()
+    belief = actor.perceive()
+    actor.perceived = checked_belief(actor, belief) if overrides(actor, "perceive") else belief
+    actor.acting = checked_acting(actor, actor.may_act(actor.perceived))
+    if not _anyone(actor):
+        return Move()
+    plan = actor.plan(actor.perceived)
+    return checked_move(actor, "plan", plan) if overrides(actor, "plan") else plan
+
+
+def _imitated(actor: Imitator, peers: Peers) -> Move:
+    own = _plan(actor)
+    if not _anyone(actor):
+        return own
+    seen = Peers(Move(*map(actor.index.vectors, peers.plan)), actor.index.values(peers.present))
+    move = actor.imitate(own, seen)
+    if overrides(actor, "imitate"):
+        move = checked_move(actor, "imitate", move)
+    return _carried_out(actor, move)
+
+
+def _carried_out(actor: Individual, move: Move) -> Move:
+    """A best response keeps to the limits by itself. Any other move is made to."""
+    if overrides(actor, "advance"):
+        move = checked_move(actor, "advance", actor.advance(move))
+    return feasible(move, actor.perceived.weights, actor.costs, actor.position)
+
+
+def _anyone(actor: Individual) -> bool:
+    return actor.vectorized or bool(actor.acting)

@@ -6,10 +6,8 @@ import numpy as np
 
 from gameable.agents.member import Member
 from gameable.core.arrays import Array
-from gameable.core.imitation import Peers, blend
-from gameable.core.moves import Move
-from gameable.core.perception import Belief, prelec_weights
-from gameable.core.rules import tolerance
+from gameable.core.response.beliefs import Belief, prelec_weights, tolerance
+from gameable.core.response.moves import Move, Peers, blend
 
 _NO_MOVE = Move()  # lets Mesa's `agents.do("advance")` pass, as its `do("step")` does
 
@@ -31,7 +29,9 @@ class Individual(Member):
     def perceive(self) -> Belief:
         """The rule as this person understands it from the Institution's noisy feedback."""
         told = self.told
-        understood = told if told.directed else told._replace(weights=self.believed(told.weights))
+        understood = (
+            told._replace(weights=self.believed(told.weights)) if self._message.shows_weights else told
+        )
         noise = self.setting("feedback_noise")
         return understood.raised(noise * self.normal("feedback")) if np.any(noise) else understood
 
@@ -56,7 +56,8 @@ class Individual(Member):
     def plan(self, belief: Belief) -> Move:
         """The best mix of improving and faking that reaches the believed boundary."""
         gap = belief.raised(self.setting("margin")).shortfall(self.real)
-        return belief.way_in(gap * (self.falls_short(belief) & self.acting), self.costs, self.position)
+        gap = gap * (self.falls_short(belief) & self.acting)
+        return self._message.best_response(belief, gap, self.costs, self.position)
 
     def advance(self, move: Move = _NO_MOVE) -> Move:
         """The move that is carried out, once everyone has decided."""

@@ -1,25 +1,26 @@
 """The lender, who fits a rule, applies it, explains it and checks for fakes."""
 
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+import warnings
+from typing import Any
 
 import mesa
 import numpy as np
+import pandas as pd
 
+from gameable.agents.anticipation.search import best_rule
+from gameable.agents.crowd import Crowd, decide
+from gameable.agents.subclasses import overrides
 from gameable.core.arrays import Array, of_run, whole_people
-from gameable.core.entry import draw_seed
-from gameable.core.errors import InputError
-from gameable.core.learners import Training, learn
-from gameable.core.memo import as_key
+from gameable.core.disclosure import DISCLOSURES
+from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.frames import applying
+from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
-from gameable.core.perception import Belief
-from gameable.core.population import People
-from gameable.core.rules import LinearRule, Rule
+from gameable.core.population import People, draw_seed
+from gameable.core.response.beliefs import Belief
+from gameable.core.rules import LinearRule, Rule, Training
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from gameable.agents.crowd import Crowd
+_TOLD_WEIGHTS = "explanation has no effect here: the model is linear, so people are told its exact weights."
 
 
 class Institution(mesa.Agent):
@@ -40,7 +41,7 @@ class Institution(mesa.Agent):
         fits: Any = self._learned
         return fits[0] if len(fits) == 1 else LinearRule.stacked(fits)
 
-    def train(self, crowd: "Crowd") -> None:
+    def train(self, crowd: Crowd) -> None:
         """Fit the rule in round 1, and again as `retrain_every` says."""
         every = self.parameters.retrain_every
         if self._learned and not (every and crowd.round - self.trained_in >= every):
@@ -50,6 +51,7 @@ class Institution(mesa.Agent):
             self._learned = [self._fit(crowd, seen, run) for run in range(len(self._learned))]
         else:
             self._learned = self._first_fits(crowd, seen)
+            self._warn_if_linear()
         self.trained_in = crowd.round
         self.rule = self.anticipate(self.learned, crowd, seen).shifted(self.parameters.threshold_shift)
 
@@ -57,69 +59,48 @@ class Institution(mesa.Agent):
         """The rule that suits the people seen, as they stand."""
         return learn(training, self._fit_parameters())
 
-    def anticipate(self, rule: Rule, crowd: "Crowd", seen: Array | None) -> Rule:
+    def anticipate(self, rule: Rule, crowd: Crowd, seen: Array | None) -> Rule:
         """The rule to publish, given the response expected of the people `seen` (None for everyone)."""
         if not self.parameters.anticipates:
             return rule
-        from gameable.agents.anticipation import best_rule
-
         return best_rule(rule, crowd, seen)
 
     def classify(self, people: People, features: Array) -> Array:
         """Who is accepted with these `features`."""
         return self.rule.accepts(people, features)
 
-    def predict(self, table: "pd.DataFrame") -> Array:
+    def predict(self, table: pd.DataFrame) -> Array:
         """Whether the rule in force accepts each row, in the data's own units, as the simulation would.
 
         A feature is read from its own column, or else from `reported_<feature>`, as in a result's `people`.
         """
-        from gameable.core.applications import applying
-
         if not hasattr(self, "rule"):
             raise InputError("There is no rule yet. Call the model's step() or run_model() first.")
         people = applying(table, self.model.setup.source, self.rule)
-        return self.decisions(people, people.reported)[0] if people.count else np.zeros(0, dtype=bool)
-
-    def decisions(self, people: People, features: Array) -> Array:
-        """What `classify` answers, checked if it is a user's."""
-        accepted = self.classify(people, features)
-        if type(self).classify is Institution.classify:
-            return accepted
-        return self.verdicts("classify", accepted, people.count)
-
-    def verdicts(self, method: str, answer: Any, count: int) -> Array:
-        """A user's `answer` as a truth value for each person of a single run."""
-        array = np.asarray(answer)
-        if array.size not in (1, count) or not np.isin(array, (0, 1)).all():
-            raise TypeError(
-                f"{type(self).__name__}.{method} must return True or False for each of the {count:,} people, "
-                f"not {answer!r:.60}."
-            )
-        return array.reshape(1, -1).astype(bool) & np.ones(count, dtype=bool)
+        return decide(self, people).accepted[0] if people.count else np.zeros(0, dtype=bool)
 
     def explain(self, people: People) -> Belief:
-        return self.rule.explain(people, self.parameters.explanation)
+        return DISCLOSURES[self.parameters.explanation](self.rule, people, self.parameters)
 
-    def detect(self, risk: Array, crowd: "Crowd") -> Array:
+    def detect(self, risk: Array, crowd: Crowd) -> Array:
         """Who is caught, given each person's chance of it. Called only with `enforce`."""
         return crowd.streams.uniform("detection", crowd.round) < risk
 
-    def held_out(self, crowd: "Crowd") -> Array | None:
+    def held_out(self, crowd: Crowd) -> Array | None:
         """The people who are kept out of training."""
         if not self.parameters.holdout:
             return None
         count = crowd.people.count
         return crowd.streams.ranks("holdout") < min(whole_people(self.parameters.holdout, count), count - 1)
 
-    def _seen(self, crowd: "Crowd") -> Array | None:
+    def _seen(self, crowd: Crowd) -> Array | None:
         held_out = self.held_out(crowd)
         seen = None if held_out is None else ~held_out
-        if self._learned and self.parameters.selective_labels:
-            return crowd.accepted if seen is None else seen & crowd.accepted
+        if crowd.latest is not None and self.parameters.selective_labels:
+            return crowd.latest.accepted if seen is None else seen & crowd.latest.accepted
         return seen
 
-    def _fit(self, crowd: "Crowd", seen: Array | None, run: int) -> Rule:
+    def _fit(self, crowd: Crowd, seen: Array | None, run: int) -> Rule:
         people, previous = crowd.people.of_run(run), self._learned[run] if self._learned else None
         if seen is not None:
             chosen = np.flatnonzero(of_run(seen, run))
@@ -127,52 +108,40 @@ class Institution(mesa.Agent):
                 return previous
             people = people.only(chosen)
         rule = self.learn(Training(people, previous))
-        if not hasattr(rule, "accepts"):
+        if not isinstance(rule, Rule):
             raise TypeError(
                 f"{type(self).__name__}.learn must return a rule, as super().learn(training) does, not "
                 f"{rule!r:.60}. To use an estimator, give it as `learner`."
             )
         return rule
 
-    def _first_fits(self, crowd: "Crowd", seen: Array | None) -> list[Rule]:
+    def _first_fits(self, crowd: Crowd, seen: Array | None) -> list[Rule]:
         """A fit costs more than the rest of a small run, so runs that see the same people share it."""
-        seeds, memo = crowd.streams.seeds, crowd.streams.memo
+        seeds, cache = crowd.streams.seeds, crowd.streams.cache
         if (given := self.model.setup.first_rule) is not None:
             return [given] * len(seeds)
-        if type(self).learn is not Institution.learn:
+        if overrides(self, "learn"):
             return [self._fit(crowd, seen, run) for run in range(len(seeds))]
-        key = self._fit_key(crowd.people)
+        key = crowd.people.source, self._fit_parameters().key("arrival", "fit")
 
         def shared(run: int) -> Rule:
             drawn_by = (
                 draw_seed(crowd.people.source, self.parameters, seeds[run]),
                 seen is not None and seeds[run],
             )
-            return memo.get((key, drawn_by), lambda: self._fit(crowd, seen, run))
+            return cache.get((key, drawn_by), lambda: self._fit(crowd, seen, run))
 
         if len(seeds) == 1:
             return [shared(0)]
-        return memo.get((key, "block", seeds), lambda: [shared(run) for run in range(len(seeds))])
+        return cache.get((key, "block", seeds), lambda: [shared(run) for run in range(len(seeds))])
 
     def _fit_parameters(self) -> Parameters:
         """A search settles the threshold, and must not depend on where a cutoff starts it."""
         p = self.parameters
         return p.model_copy(update={"cutoff": 0.5}) if p.anticipates else p
 
-    def _fit_key(self, people: People) -> Hashable:
-        p = self._fit_parameters()
-        told_decision = all(each.know_decision for each in p.variants())
-        settings = (
-            p.population_seed,
-            p.cutoff,
-            p.holdout,
-            p.weights,
-            p.threshold,
-            p.favorable_class,
-        )
-        return (
-            people.source,
-            people.count,
-            as_key(p.learner),
-            repr((settings, p.norm, p.retrains, told_decision)),
-        )
+    def _warn_if_linear(self) -> None:
+        """Whether a user's model is linear shows only once it is fitted."""
+        p = self.parameters
+        if p.explanation == "counterfactual" and not p.surely_linear and hasattr(self.learned, "linearity"):
+            warnings.warn(_TOLD_WEIGHTS, IdleParameterWarning, stacklevel=1)

@@ -2,36 +2,53 @@
 
 import warnings
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import mesa
 import numpy as np
 
-from gameable.core.arrays import Array
-from gameable.core.cohorts import Index
-from gameable.core.costs import Costs
+from gameable.core.arrays import Array, Column, Index
+from gameable.core.disclosure import Message
 from gameable.core.errors import InputError
-from gameable.core.moves import Move, Position
 from gameable.core.parameters import Parameters
-from gameable.core.perception import Belief
 from gameable.core.population import People
+from gameable.core.record import Decision, Response
+from gameable.core.response.beliefs import Belief
+from gameable.core.response.costs import Costs
+from gameable.core.response.moves import Move, Position
 from gameable.core.rules import Rule
+from gameable.core.streams import Streams
 
-if TYPE_CHECKING:
-    from gameable.agents.crowd import Crowd
+
+class CrowdState(Protocol):
+    """What an agent may read of its crowd. The parts of a round are None until first made."""
+
+    model: Any
+    institution: Any
+    people: People
+    streams: Streams
+    round: int
+    numbers: Column | None
+    first: Decision | None
+    latest: Decision | None
+    message: Message | None
+    response: Response | None
+
+
+Part = TypeVar("Part")
 
 
 class Member(mesa.Agent):
     """One person, or a cohort with the same class and parameters. Features are in model coordinates."""
 
-    crowd: "Crowd"
+    crowd: CrowdState
     index: Index
     parameters: Parameters  # with the overrides of this person's group
     acting: Array = np.True_  # what `may_act` answered, for `plan` to read
     perceived: Belief  # what `perceive` answered
 
     @classmethod
-    def of(cls, crowd: "Crowd", index: Index, parameters: Parameters) -> Self:
+    def of(cls, crowd: CrowdState, index: Index, parameters: Parameters) -> Self:
         # Bound before `__init__`, so that a subclass's own can already read the person's attributes.
         member = cls.__new__(cls)
         member.crowd, member.index, member.parameters = crowd, index, parameters
@@ -90,7 +107,7 @@ class Member(mesa.Agent):
 
     @property
     def position(self) -> Position:
-        return self.position_in(self.crowd.people)
+        return self.crowd.people.position_of(self.index)
 
     @property
     def qualified(self) -> Array:
@@ -99,38 +116,36 @@ class Member(mesa.Agent):
     @property
     def accepted_before(self) -> Array:
         """This round's first decision; False before round 1."""
-        return self.index.values(self.crowd.accepted_before)
+        return self._verdict(self.crowd.first)
 
     @property
     def accepted(self) -> Array:
         """The latest decision; False before round 1."""
-        return self.index.values(self.crowd.accepted)
+        return self._verdict(self.crowd.latest)
 
     @property
     def rule(self) -> Rule:
         return self.crowd.institution.rule
 
     @property
+    def _message(self) -> Message:
+        return _made(self.crowd.message)
+
+    @property
     def told(self) -> Belief:
         """The Institution's explanation, before noise and bias."""
-        told = self.part_of(self._played.told)
+        told = self._message.account.part(self.index)
         return told._replace(weights=_read_only(told.weights))
 
     @property
     def belief(self) -> Belief:
         """What the person believed when they last planned."""
-        return self.part_of(self._played.beliefs)
+        return _made(self.crowd.response).beliefs.part(self.index)
 
     @property
     def move(self) -> Move:
         """The person's latest move."""
-        return Move(*(self.index.vectors(part) for part in self._played.moves))
-
-    @property
-    def _played(self) -> "Crowd":
-        if not hasattr(self.crowd, "told"):
-            raise AttributeError("Nobody has been told a rule or has moved yet. Call model.step() first.")
-        return self.crowd
+        return Move(*(self.index.vectors(part) for part in _made(self.crowd.response).move))
 
     @cached_property
     def costs(self) -> Costs:
@@ -165,16 +180,16 @@ class Member(mesa.Agent):
         array = array.astype(float, copy=False)
         return array if array.shape[-1:] == (features,) else array * np.ones(features)
 
-    def part_of(self, belief: Belief) -> Belief:
-        return Belief(
-            self.index.vectors(belief.weights), self.index.values(belief.threshold), belief.directed
-        )
+    def _verdict(self, decision: Decision | None) -> Array:
+        if decision is None:
+            return self.index.values(np.zeros((1, self.crowd.people.count), dtype=bool))
+        return self.index.values(decision.accepted)
 
-    def position_in(self, people: People) -> Position:
-        real, limits, missing = people.position
-        return Position(
-            self.index.vectors(real), limits, None if missing is None else self.index.vectors(missing)
-        )
+
+def _made(part: Part | None) -> Part:
+    if part is None:
+        raise AttributeError("Nobody has been told a rule or has moved yet. Call model.step() first.")
+    return part
 
 
 def _read_only(array: Array) -> Array:

@@ -1,19 +1,20 @@
-"""Proposition 3 of Ebrahimi et al.: what people's bias is worth to the firm, and who accounts for it."""
+"""`gameable.bias_effect`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gameable.batch.run import Run, simulate
 from gameable.core.arrays import Array
 from gameable.core.errors import InputError
-from gameable.core.metrics import utility
-from gameable.core.regions import REGIONS
-from gameable.model.results import Result, simulate
-from gameable.model.setup import Setup
+from gameable.core.payoffs import utility
+from gameable.core.response.beliefs import REGIONS
+from gameable.model.scenario import Setup, prepare
 
 LOST_REGIONS = (1, 3, 6)  # accepted if rational, rejected if biased
 GAINED_REGION = 2  # the other way round, for those whom the wrong move happens to carry in
@@ -23,9 +24,9 @@ GAINED_REGION = 2  # the other way round, for those whom the wrong move happens 
 class BiasEffect:
     """Three runs on the same people. Print it for the findings in words."""
 
-    rational: Result  # nobody is biased
-    unaware: Result  # people are biased, and the firm keeps the same rule
-    aware: Result  # people are biased, and the firm expects it
+    rational: Run  # nobody is biased
+    unaware: Run  # people are biased, and the firm keeps the same rule
+    aware: Run  # people are biased, and the firm expects it
 
     @cached_property
     def utilities(self) -> pd.DataFrame:
@@ -85,7 +86,7 @@ class BiasEffect:
             "outcomes change after the move": any(
                 (run.people.qualified != run.people.qualified_before).any() for run in runs
             ),
-            "your own agent classes take part": not self.unaware.model.setup.cast.built_in,
+            "your own agent classes take part": not self.unaware.model.setup.mix.built_in,
         }
         return tuple(reason for reason, applies in unmet.items() if applies)
 
@@ -171,7 +172,7 @@ def _without_bias(setup: Setup) -> Setup:
     )
 
 
-def _compared(parts: Mapping[str, Array], rational: Result, other: Result, name: str) -> pd.DataFrame:
+def _compared(parts: Mapping[str, Array], rational: Run, other: Run, name: str) -> pd.DataFrame:
     rows = []
     for who, members in parts.items():
         row: dict[str, Any] = {"who": who, "people": int(members.sum())}
@@ -182,7 +183,7 @@ def _compared(parts: Mapping[str, Array], rational: Result, other: Result, name:
     return pd.DataFrame(rows)
 
 
-def _tally(run: Result, accepted: Array, qualified: Array) -> dict[str, Any]:
+def _tally(run: Run, accepted: Array, qualified: Array) -> dict[str, Any]:
     tp, fp = np.sum(accepted & qualified), np.sum(accepted & ~qualified)
     return {"tp": int(tp), "fp": int(fp), "utility": float(utility(tp, fp, run.parameters))}
 
@@ -195,3 +196,15 @@ def _against(value: float, other: float) -> str:
     if value == other:
         return "level with"
     return f"{_number(abs(value - other))} {'above' if value > other else 'below'}"
+
+
+def bias_effect(
+    scenario: str | Path | None = None, *, seed: int | None = None, **parameters: Any
+) -> BiasEffect:
+    """The firm's utility with rational people, with biased ones, and when it expects their bias.
+
+    The result has the tables `utilities`, `regions` and `accepted_sets`, and a `summary` in words.
+    """
+    setup = prepare(scenario, parameters)
+    setup.warn_of_idle()
+    return analyse_bias(setup, setup.chosen_seed(seed))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import gameable
-from gameable.batch.papers.panels import PANELS
+from gameable.batch.papers.barsotti import PANELS
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests" / "papers"))

@@ -1,14 +1,22 @@
-"""Array helpers whose results do not depend on how many runs are computed together.
+"""The shapes of the state arrays, and helpers whose results do not depend on who is computed together.
 
-Per-person values are shaped (..., runs, people) and per-feature ones (..., runs, people, features).
-Any axis may have length 1 and broadcast. Leading axes are the cells of a sweep or candidate rules.
+Leading axes, written `...`, are the cells of a sweep. Any axis may have length 1 and broadcast.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-# An array, or a plain number that broadcasts like one.
+PerPerson = NDArray[Any]  # (..., runs, people)
+PerFeature = NDArray[Any]  # (..., runs, people, features)
+PerRun = NDArray[Any]  # (..., runs)
+Vector = NDArray[Any]  # (features,)
+Column = NDArray[Any]  # (rows,)
+Matrix = NDArray[Any]  # (rows, features)
+Term = float | PerPerson  # a number for everyone, or an array that broadcasts against people
 Array = Any
 
 
@@ -52,3 +60,80 @@ def ratio(top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
     """`top / bottom`, and `otherwise` where `bottom` is 0."""
     quotient = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
     return np.divide(top, bottom, out=quotient, where=np.not_equal(bottom, 0))
+
+
+# In feature values. Arithmetic on a piece stays in the processor's cache, and reuses its memory.
+_PIECE = 80_000
+_WORTH_CUTTING = 1_000_000
+
+
+@dataclass(frozen=True)
+class Index:
+    """Picks people out of the state arrays: everyone, a cohort (two index arrays) or one person."""
+
+    runs: Array = None
+    people: Array = None
+
+    @classmethod
+    def where(cls, chosen: Array) -> Self:
+        """The people marked in a (runs, people) mask."""
+        return cls() if chosen.all() else cls(*np.divmod(np.flatnonzero(chosen), chosen.shape[1]))
+
+    @classmethod
+    def pieces(cls, chosen: Array, features: int) -> list[Self]:
+        """The people marked in a (runs, people) mask, in as many cohorts as is quickest."""
+        count = np.count_nonzero(chosen)
+        if count * features < _WORTH_CUTTING:
+            return [cls.where(chosen)] if count else []
+        places = np.array_split(np.flatnonzero(chosen), min(count * features // _PIECE, count))
+        return [cls(*np.divmod(each, chosen.shape[1])) for each in places]
+
+    def values(self, array: Array) -> Array:
+        """These people's part of a per-person array or parameter."""
+        if self.people is None or np.ndim(array) == 0:
+            return array
+        return self._take(array[..., None])[..., 0][()]
+
+    def vectors(self, array: Array) -> Array:
+        """These people's part of a per-feature array."""
+        return array if self.people is None or array.ndim == 1 else self._take(array)
+
+    def _take(self, array: Array) -> Array:
+        *leading, runs, people, features = array.shape
+        if runs == people == 1:
+            return array[..., 0, :, :] if np.ndim(self.people) else array[..., 0, 0, :]
+        flat = self.people if runs == 1 else self.runs if people == 1 else self.runs * people + self.people
+        return array.reshape(*leading, runs * people, features).take(flat, axis=-2)
+
+
+class Gathered:
+    """An array over everyone that cohorts fill in. It is 0 elsewhere, and gains any leading axes of theirs.
+
+    `shape` is (runs, people) or (runs, people, features).
+    """
+
+    def __init__(self, shape: tuple[int, ...], dtype: type = float) -> None:
+        self._shape = shape
+        self._own = True
+        self.array: Array = np.zeros(shape, dtype)
+
+    @classmethod
+    def of(cls, parts: Iterable[tuple[Index, Array]], shape: tuple[int, ...], dtype: type = float) -> Array:
+        gathered = cls(shape, dtype)
+        for index, part in parts:
+            gathered.put(index, part)
+        return gathered.array
+
+    def put(self, index: Index, part: Array) -> None:
+        shape, part = self._shape, np.asarray(part, dtype=self.array.dtype)
+        if index.people is None:
+            covers = part.ndim >= len(shape) and part.shape[1 - len(shape) :] == shape[1:]
+            full = part.shape if covers else np.broadcast_shapes(part.shape, (1, *shape[1:]))
+            self.array, self._own = part if covers else np.broadcast_to(part, full), False
+            return
+        leading, theirs = self.array.shape[: -len(shape)], part.shape[: 1 - len(shape)]
+        if not self._own or (theirs and theirs != leading):
+            leading = np.broadcast_shapes(leading, theirs)
+            self.array, self._own = np.broadcast_to(self.array, (*leading, *shape)).copy(), True
+        flat = self.array.reshape(*leading, shape[0] * shape[1], *shape[2:])
+        flat[(..., index.runs * shape[1] + index.people, *(slice(None) for _ in shape[2:]))] = part

@@ -1,4 +1,4 @@
-"""The error that bad input raises, and the hint that goes with a misspelt name."""
+"""The errors and warnings that users meet, and the hint that goes with a misspelt name."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,14 @@ class InputError(ValueError):
 
 class IdleParameterWarning(UserWarning):
     """A parameter was set that can have no effect in its scenario."""
+
+
+class SweepError(RuntimeError):
+    """The sweep could not go on: every run failed, or its workers were lost."""
+
+
+class FailedRunsWarning(UserWarning):
+    """Some runs raised an error. `Sweep.failures` lists them, and the summary is of the others."""
 
 
 def near_name_hint(name: object, known: Iterable[object], *, listed: int = 12) -> str:

@@ -1,20 +1,16 @@
-"""Fitting a rule to the people whom the Institution has seen. To add a learner, list it in `LEARNERS`."""
-
-from __future__ import annotations
+"""Fitting a rule to the people whom the Institution has seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Array, dot
+from gameable.core.frames import design_matrix, split_coefficients
 from gameable.core.logistic import fit_logistic, logit
-from gameable.core.population import People
-from gameable.core.rules import LinearRule, Rule
-
-if TYPE_CHECKING:
-    from gameable.core.parameters import Parameters
+from gameable.core.parameters import Parameters
+from gameable.core.population import People, Source
+from gameable.core.rules import LinearRule, Rule, Training
 
 # In spreads from the median. One wild outlier would otherwise stall the solver.
 WILD = 100
@@ -22,36 +18,12 @@ WILD = 100
 _EXACT_SVM_PEOPLE = 2000
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    """What one fit sees: the `reported` features and `qualified` of the people of a single run."""
-
-    people: People
-    previous: Rule | None = None  # the rule being replaced, before any shift; None in round 1
-
-    @property
-    def qualified(self) -> Array:
-        return self.people.qualified[0]
-
-    @property
-    def one_class(self) -> bool:
-        return bool(self.qualified.all() or not self.qualified.any())
-
-    def fallback(self) -> Rule:
-        """The rule when there is nothing to tell apart: the last one, or else accept all or none."""
-        if self.previous is not None:
-            return self.previous
-        return LinearRule.of(np.zeros(self.people.real.shape[-1]), -1.0 if self.qualified.any() else 1.0)
-
-
 def learn(training: Training, parameters: Parameters) -> Rule:
     if parameters.weights is not None:
         return _scorecard(training.people, parameters)
     if not isinstance(parameters.learner, str):
         return _estimator(training, parameters)
-    return (
-        training.fallback() if training.one_class else LEARNERS[parameters.learner].fit(training, parameters)
-    )
+    return training.fallback() if training.one_class else _FITS[parameters.learner](training, parameters)
 
 
 def _scorecard(people: People, parameters: Parameters) -> LinearRule:
@@ -71,7 +43,6 @@ def _logistic(training: Training, parameters: Parameters) -> LinearRule:
     people, needed = training.people, logit(parameters.cutoff)
     if not _has_wild_values(training):
         return _linear_fit(fit_logistic, people.reported[0], training, needed)
-    from gameable.core.wild_values import fit_despite_wild_values
 
     rows = None if people.arrivals.rows is None else people.arrivals.rows[0]
     weights, intercept, offsets = fit_despite_wild_values(
@@ -102,7 +73,7 @@ def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
 
 
 def _estimator(training: Training, parameters: Parameters) -> Rule:
-    from gameable.core.estimators.rules import estimator_rule
+    from gameable.core.black_box.rules import estimator_rule
 
     return estimator_rule(parameters.learner, training, parameters)
 
@@ -110,8 +81,6 @@ def _estimator(training: Training, parameters: Parameters) -> Rule:
 def _linear_fit(
     fit: Callable[[Any, Array], tuple[Array, float]], features: Array, training: Training, needed_score: float
 ) -> LinearRule:
-    from gameable.core.design import design_matrix, split_coefficients
-
     source, rows = training.people.source, training.people.arrivals.rows
     inputs = design_matrix(features, source, None if rows is None else rows[0])
     coefficients, intercept = fit(inputs, training.qualified)
@@ -133,19 +102,66 @@ def _has_wild_values(training: Training) -> bool:
     return bool(max(features.max(), -features.min()) > _reach(training).min())
 
 
-class Learner(NamedTuple):
-    fit: Callable[[Training, Parameters], Rule]
-    title: str  # finishes "decided by ..."
-    linear: bool = True
-    has_probabilities: bool = True
-
-
-LEARNERS = {
-    "logistic": Learner(_logistic, "a logistic regression"),
-    "svm": Learner(_svm, "a linear support vector machine", has_probabilities=False),
-    "simplex-logistic": Learner(_simplex_logistic, "a logistic regression with non-negative weights"),
-    # The logistic fit is the start of the Institution's search.
-    "optimal": Learner(_logistic, "a linear rule that maximises utility", has_probabilities=False),
-    "forest": Learner(_estimator, "a random forest", linear=False),
-    "boosting": Learner(_estimator, "a gradient-boosted model", linear=False),
+_FITS = {
+    "logistic": _logistic,
+    "svm": _svm,
+    "simplex-logistic": _simplex_logistic,
+    "optimal": _logistic,  # the start of the Institution's search
+    "forest": _estimator,
+    "boosting": _estimator,
 }
+
+# A linear rule cannot suit both the usual values of a feature and a few wild ones. Which to give up depends
+# on the table, so each way is tried and judged by how it ranks people on their values as they are.
+_FEW = 0.0005  # of the people; fewer wild values than this do little harm once they are capped
+_MOST_FEATURES = 5
+_MOST_PEOPLE = 30_000
+_CLEARLY_BETTER = 0.97
+
+
+class Treatment(NamedTuple):
+    """Who is `kept` in a fit, and what each feature is divided by before it is capped."""
+
+    kept: Array
+    divisor: Array
+
+
+def fit_despite_wild_values(
+    features: Array, reach: Array, good: Array, source: Source, rows: Array | None
+) -> tuple[Array, float, Array | None]:
+    """The weights, intercept and offsets of a fit to `features`, whose values beyond `reach` are wild."""
+    wild = np.abs(features) > reach
+    rows = np.arange(len(good)) if rows is None else rows
+
+    def fit(treatment: Treatment, among: Any) -> tuple[Array, float, Array | None]:
+        chosen = treatment.kept & among
+        capped = np.clip(features[chosen] / treatment.divisor, -reach, reach)
+        coefficients, intercept = fit_logistic(design_matrix(capped, source, rows[chosen]), good[chosen])
+        weights, offsets = split_coefficients(coefficients, source)
+        return weights / treatment.divisor, intercept, offsets
+
+    def error(treatment: Treatment) -> float:
+        sample = np.random.default_rng(0).random(len(good)) < _MOST_PEOPLE / len(good)
+        if len(np.unique(good[treatment.kept & sample])) < 2:
+            return np.inf
+        weights, _, offsets = fit(treatment, sample)
+        return _misranked(dot(weights, features) + (0.0 if offsets is None else offsets[rows]), good)
+
+    best = Treatment(np.ones(len(good), dtype=bool), np.ones(len(reach)))
+    shares = wild.mean(axis=0)
+    troubled = [each for each in np.argsort(-shares, kind="stable")[:_MOST_FEATURES] if shares[each] >= _FEW]
+    least = error(best) if troubled else np.inf
+    for feature in troubled:
+        uncapped = best.divisor.copy()
+        uncapped[feature] = np.abs(features[:, feature]).max() / reach[feature]
+        for trial in (best._replace(divisor=uncapped), best._replace(kept=best.kept & ~wild[:, feature])):
+            if (found := error(trial)) < _CLEARLY_BETTER * least:
+                best, least = trial, found
+    return fit(best, np.True_)
+
+
+def _misranked(scores: Array, good: Array) -> float:
+    """One less the area under the ROC curve, in which no one person can count for much."""
+    bad = np.sort(scores[~good])
+    beaten = np.searchsorted(bad, scores[good], "left") + np.searchsorted(bad, scores[good], "right")
+    return float(1 - beaten.mean() / (2 * len(bad)))

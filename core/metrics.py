@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from gameable.core.arrays import Array, ratio, total
 from gameable.core.parameters import Parameters
+from gameable.core.payoffs import burden, utility
+from gameable.core.population import Source
+from gameable.core.record import Round
 
 Metrics = dict[str, Array]
 
@@ -48,7 +52,7 @@ GAP_METRICS = {
 
 
 @dataclass(frozen=True)
-class Facts:
+class PersonOutcomes:
     """What happened to each person in a round."""
 
     accepted_before: Array
@@ -63,27 +67,68 @@ class Facts:
     burden: Array  # 0 for those who need no move or have no way in
     shut_out: Array
 
+    @classmethod
+    def of(cls, record: Round) -> Self:
+        first, final, response = record.first, record.final, record.response
+        least_effort = burden(first, response.costs)
+        shut_out = np.isinf(least_effort)
+        return cls(
+            accepted_before=first.accepted,
+            qualified_before=first.people.qualified,
+            accepted=final.accepted,
+            qualified=final.people.qualified,
+            improves=response.improved > 0,
+            fakes=response.faked > 0,
+            caught=record.caught,
+            gamed=final.accepted & ~final.on_merit,
+            payoff=record.payoffs.person,
+            burden=np.where(shut_out, 0.0, least_effort),
+            shut_out=shut_out,
+        )
 
-def utility(tp: Array, fp: Array, parameters: Parameters) -> Array:
-    """The Institution's utility. Counts are shaped (..., runs)."""
-    return (parameters.tp_gain * tp[..., None] - parameters.fp_loss * fp[..., None])[..., 0]
+
+class Measures(NamedTuple):
+    outcomes: PersonOutcomes
+    overall: Metrics
+    groups: list[Metrics]  # in the order of the source's `groups`
+
+
+def metric_names(parameters: Parameters, source: Source) -> list[str]:
+    """The metrics that a scenario reports, in order."""
+    return [
+        *METRICS,
+        *(HOLDOUT_METRICS if parameters.holdout else ()),
+        *(GAP_METRICS if source.groups else ()),
+    ]
+
+
+def measure(record: Round) -> Measures:
+    """A round's metrics: over everyone, over the held-out people and by group."""
+    outcomes, parameters, people = PersonOutcomes.of(record), record.parameters, record.people
+    overall = tally(outcomes, parameters)
+    if record.held_out is not None:
+        overall |= holdout_tally(outcomes, parameters, record.held_out)
+    codes = range(len(people.source.groups))
+    tallies = (tally(outcomes, parameters, people.arrivals.group == code) for code in codes)
+    groups = [{**rates(each), **each} for each in tallies]
+    return Measures(outcomes, overall | gaps(groups) if groups else overall, groups)
 
 
 def improvement_share(delta_tp: Array, delta_fp: Array) -> Array:
     return ratio(delta_tp, delta_tp + delta_fp)
 
 
-def tally(facts: Facts, parameters: Parameters, among: Array | None = None) -> Metrics:
+def tally(outcomes: PersonOutcomes, parameters: Parameters, among: Array | None = None) -> Metrics:
     """`METRICS` over everyone, or `among` some. Each broadcasts to (..., runs)."""
 
     def count(values: Array) -> Array:
         return total(values if among is None else values * among)
 
-    people = facts.qualified_before.shape[-1] if among is None else total(among)
-    before = _decisions(facts.accepted_before, facts.qualified_before, people, count, parameters)
-    after = _decisions(facts.accepted, facts.qualified, people, count, parameters)
+    people = outcomes.qualified_before.shape[-1] if among is None else total(among)
+    before = _decisions(outcomes.accepted_before, outcomes.qualified_before, people, count, parameters)
+    after = _decisions(outcomes.accepted, outcomes.qualified, people, count, parameters)
     delta_tp, delta_fp = after["tp"] - before["tp"], after["fp"] - before["fp"]
-    shut_out = count(facts.shut_out & facts.qualified_before)
+    shut_out = count(outcomes.shut_out & outcomes.qualified_before)
     burdened = before["tp"] + before["fn"] - shut_out
     return {
         **{f"{name}_before": value for name, value in before.items()},
@@ -91,20 +136,20 @@ def tally(facts: Facts, parameters: Parameters, among: Array | None = None) -> M
         "delta_tp": delta_tp,
         "delta_fp": delta_fp,
         "improvement_share": improvement_share(delta_tp, delta_fp),
-        "movers": count(facts.improves | facts.fakes),
-        "improvers": count(facts.improves),
-        "fakers": count(facts.fakes),
-        "caught": count(facts.caught),
-        "gamed": count(facts.gamed),
-        "gamed_fp": count(facts.gamed & ~facts.qualified),
-        "welfare": count(facts.payoff),
-        "social_burden": ratio(count(facts.burden * facts.qualified_before), burdened, 0.0),
+        "movers": count(outcomes.improves | outcomes.fakes),
+        "improvers": count(outcomes.improves),
+        "fakers": count(outcomes.fakes),
+        "caught": count(outcomes.caught),
+        "gamed": count(outcomes.gamed),
+        "gamed_fp": count(outcomes.gamed & ~outcomes.qualified),
+        "welfare": count(outcomes.payoff),
+        "social_burden": ratio(count(outcomes.burden * outcomes.qualified_before), burdened, 0.0),
         "shut_out": shut_out,
     }
 
 
-def holdout_tally(facts: Facts, parameters: Parameters, held_out: Array) -> Metrics:
-    metrics = tally(facts, parameters, held_out)
+def holdout_tally(outcomes: PersonOutcomes, parameters: Parameters, held_out: Array) -> Metrics:
+    metrics = tally(outcomes, parameters, held_out)
     return {name: metrics[name.replace("holdout", "institution")] for name in HOLDOUT_METRICS}
 
 
@@ -123,7 +168,7 @@ def rates(metrics: Metrics) -> Metrics:
 def gaps(groups: list[Metrics]) -> Metrics:
     """`GAP_METRICS`, from each group's `tally` and `rates`."""
 
-    def burden(group: Metrics) -> Array:
+    def mean_burden(group: Metrics) -> Array:
         bearers = group["tp_before"] + group["fn_before"] - group["shut_out"]
         return np.where(bearers > 0, group["social_burden"], np.nan)
 
@@ -135,7 +180,7 @@ def gaps(groups: list[Metrics]) -> Metrics:
         "acceptance_gap": spread([group["acceptance_rate"] for group in groups]),
         "tpr_gap": spread([group["tpr"] for group in groups]),
         "fpr_gap": spread([group["fpr"] for group in groups]),
-        "burden_gap": spread([burden(group) for group in groups]),
+        "burden_gap": spread([mean_burden(group) for group in groups]),
     }
 
 
@@ -151,5 +196,5 @@ def _decisions(
         "tn": tn,
         "fn": fn,
         "accuracy": ratio(tp + tn, people),
-        "institution_utility": utility(tp, fp, parameters),
+        "institution_utility": utility(tp[..., None], fp[..., None], parameters)[..., 0],
     }

@@ -1,15 +1,121 @@
 """Every parameter, declared once. Keywords, TOML keys, sweep axes, controls and the manual derive from it."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gameable.core import declarations as when
-from gameable.core.declarations import About
-from gameable.core.features import Feature
-from gameable.core.learners import LEARNERS, Learner
-from gameable.core.norms import NORMS
+from gameable.core.cache import as_key
+from gameable.core.response.norms import NORMS
+from gameable.core.schema import Feature
 
+Section = Literal["population", "people", "institution", "time"]
+# The first thing that a parameter affects. Whatever runs share is keyed by the stages that it rests on.
+Stage = Literal[
+    "source",  # the table or the law that people come from, and their coordinates
+    "arrival",  # who is drawn from it
+    "fit",  # the first fit of the rule
+    "response",  # what a rational person does, and what that is worth
+    "network",  # who sees whom
+    "mix",  # who behaves otherwise, and how
+    "later",  # nothing before the first rule is published
+]
+Validity = bool | Callable[[Any], bool]
+
+
+class Need(NamedTuple):
+    """A condition on the other parameters, and the words that finish "It matters only when ..."."""
+
+    holds: Callable[[Any], bool]
+    wording: str
+
+
+@dataclass(frozen=True)
+class About:
+    """What the manual, the dashboard and the sweeps need to know about a parameter."""
+
+    section: Section
+    stage: Stage
+    title: str
+    help: str
+    symbol: str = ""
+    usual: tuple[float, float, float] | None = None  # from, to and step, for sliders and sensitivity
+    choices: tuple[str, ...] = ()  # the names on offer, where an object may be given instead
+    needs: tuple[Need, ...] = ()
+    per_group: bool = False  # `groups` may override it
+    # A fast path is taken only where every parameter that has left its default declares it valid.
+    broadcasts: bool = False  # a sweep may pass an array of values, shaped (cells..., 1, 1)
+    stacks: Validity = False  # several seeds can run in one block; implied by `broadcasts`
+    closed_form: Validity = False  # a faker is accepted on known intervals of the threshold
+
+
+def _of_built_in(holds: Callable[[Any], bool], wording: str) -> Need:
+    """A need that rests on what the built-in agents do. A user's may read any parameter."""
+    return Need(lambda p: p.agent_classes is not None or holds(p), wording)
+
+
+def _can(p: Any, change: str) -> bool:
+    """Features are known once a scenario is prepared."""
+    features = p.features
+    return features is None or any(
+        each.change in ("both", change) and not each.categorical for each in features.values()
+    )
+
+
+def _derives_a_cost(p: Any) -> bool:
+    return any(each.fake_cost is None or (each.penalty is None and p.detection > 0) for each in p.variants())
+
+
+_IMITATORS = Need(lambda p: p.has_role("imitator"), "there are imitators")
+_PERCEIVERS = Need(lambda p: p.has_role("perceiver"), "there are perceivers")
+_TABLE = Need(lambda p: p.data is not None, "`data` is given")
+_ONE_FEATURE = Need(lambda p: p.preset == "transparency", "the preset is `transparency`")
+_BUDGET = Need(lambda p: any(each.budget is not None for each in p.variants()), "there is a `budget`")
+_DERIVED_COST = Need(_derives_a_cost, "`fake_cost` is left unset, or `penalty` is under detection")
+_FAKING = _of_built_in(lambda p: _can(p, "fake"), "some feature can be faked")
+_IMPROVING_PRICED = _of_built_in(
+    lambda p: _can(p, "improve") or (_can(p, "fake") and _derives_a_cost(p)),
+    "some feature can be improved, or another cost is derived from it",
+)
+_SEVERAL_FEATURES = _of_built_in(
+    lambda p: p.features is None or sum(not each.categorical for each in p.features.values()) > 1,
+    "there are several numeric features",
+)
+_IMITATING = _of_built_in(
+    lambda p: any(each.imitation > 0 for each in p.variants()), "`imitation` is above 0"
+)
+_DETECTION = Need(lambda p: p.detection > 0, "`detection` is above 0")
+_NETWORK = Need(lambda p: isinstance(p.network, str), "`network` names a kind of network")
+_LEARNED = Need(lambda p: p.weights is None, "the rule is learned")
+_OWN_MODEL = Need(lambda p: not isinstance(p.learner, str), "`learner` is your own estimator")
+_PROBABILITIES = Need(
+    lambda p: (not p.named_learner or p.named_learner.has_probabilities) and p.anticipate == "none",
+    "the threshold comes from the learner's probabilities",
+)
+_NON_LINEAR = Need(lambda p: not p.surely_linear, "the rule is not linear")
+_WEIGHTS_SHOWN = _of_built_in(
+    lambda p: p.explanation == "weights" or p.surely_linear or not isinstance(p.learner, str),
+    "people are shown weights",
+)
+_ROUNDS = Need(lambda p: p.rounds > 1, "there are several `rounds`")
+_RETRAINING = Need(lambda p: p.retrains, "the rule is retrained within the `rounds`")
+
+
+class Learner(NamedTuple):
+    title: str  # finishes "decided by ..."
+    linear: bool = True
+    has_probabilities: bool = True
+
+
+LEARNERS = {
+    "logistic": Learner("a logistic regression"),
+    "svm": Learner("a linear support vector machine", has_probabilities=False),
+    "simplex-logistic": Learner("a logistic regression with non-negative weights"),
+    "optimal": Learner("a linear rule that maximises utility", has_probabilities=False),
+    "forest": Learner("a random forest", linear=False),
+    "boosting": Learner("a gradient-boosted model", linear=False),
+}
 MAX_PEOPLE = 10_000_000
 MAX_ROUNDS = 10_000
 _HUGE = 1e100  # leaves room to square and sum without overflow
@@ -29,219 +135,245 @@ class Parameters(BaseModel):
 
     # fmt: off
     preset: Annotated[str | None, About(
-        "population", "Preset",
+        "population", "source", "Preset",
         "A ready-made population and settings; `transparency` unless `data` is given.",
     )] = None
     n_people: Annotated[int | None, Field(ge=1, le=MAX_PEOPLE), About(
-        "population", "People",
+        "population", "arrival", "People",
         "How many people there are; unset, the preset's number or all rows. Fewer rows are a random sample.",
         symbol="N", usual=(10, 100_000, 10),
     )] = None
     data: Annotated[Any, About(
-        "population", "Table", "The applicants: a file's path or a DataFrame.",
+        "population", "source", "Table", "The applicants: a file's path or a DataFrame.",
     )] = None
     label: Annotated[Name | None, About(
-        "population", "Outcome column", "The column of `data` that holds the outcome.", needs=(when.TABLE,),
+        "population", "source", "Outcome column",
+        "The column of `data` that holds the outcome.", needs=(_TABLE,),
     )] = None
     favorable: Annotated[Name | None, About(
-        "population", "Good outcome",
-        "The value of `label` that is good for the lender.", needs=(when.TABLE,),
+        "population", "source", "Good outcome",
+        "The value of `label` that is good for the lender.", needs=(_TABLE,),
     )] = None
     group: Annotated[Name | None, About(
-        "population", "Group column", "The column to report by. It is no input unless listed in `features`.",
+        "population", "source", "Group column",
+        "The column to report by. It is no input unless listed in `features`.",
     )] = None
     features: Annotated[dict[Any, Feature] | None, About(
-        "population", "Features",
+        "population", "source", "Features",
         "What can be done to each input. With `data` only the listed columns are inputs; with a preset "
         "the entries amend its features. An entry takes `change`, `direction`, `min`, `max`, `integer`, "
         "`unit`, `categorical` and `missing_codes`.",
     )] = None
     standardize: Annotated[bool | None, About(
-        "population", "Standardize",
+        "population", "source", "Standardize",
         "Centre each feature on its median and measure it in twice its interquartile range. On with `data`.",
     )] = None
     label_noise: Annotated[Amount, About(
-        "population", "Outcome noise", "How far luck blurs the link between the feature and the outcome.",
-        symbol="ε", usual=(0, 0.5, 0.01), needs=(when.ONE_FEATURE,),
+        "population", "source", "Outcome noise",
+        "How far luck blurs the link between the feature and the outcome.",
+        symbol="ε", usual=(0, 0.5, 0.01), needs=(_ONE_FEATURE,),
     )] = 0.0
     population_seed: Annotated[int | None, Field(ge=0, lt=2**32), About(
-        "population", "Population seed", "Draw the same people in every run, whatever the run's seed.",
+        "population", "arrival", "Population seed",
+        "Draw the same people in every run, whatever the run's seed.",
     )] = None
 
     imitator_share: Annotated[Share, About(
-        "people", "Imitators", "The share of people who blend their own plan with their peers'.",
-        symbol="I/N", usual=(0, 1, 0.01), per_group=True,
+        "people", "mix", "Imitators", "The share of people who blend their own plan with their peers'.",
+        symbol="I/N", usual=(0, 1, 0.01), per_group=True, stacks=True, closed_form=True,
     )] = 0.0
     perceiver_share: Annotated[Share, About(
-        "people", "Biased perceivers", "The share of people who misjudge the rule's weights.",
-        usual=(0, 1, 0.01), needs=(when.SEVERAL_FEATURES, when.WEIGHTS_SHOWN), per_group=True,
+        "people", "mix", "Biased perceivers", "The share of people who misjudge the rule's weights.",
+        usual=(0, 1, 0.01), needs=(_SEVERAL_FEATURES, _WEIGHTS_SHOWN), per_group=True,
+        stacks=True, closed_form=True,
     )] = 0.0
     imitation: Annotated[Share, About(
-        "people", "Imitation strength", "The weight that an imitator gives to the peers' mean plan.",
-        symbol="α", usual=(0, 1, 0.01), needs=(when.IMITATORS,), per_group=True, broadcasts=True,
+        "people", "mix", "Imitation strength", "The weight that an imitator gives to the peers' mean plan.",
+        symbol="α", usual=(0, 1, 0.01), needs=(_IMITATORS,), per_group=True, broadcasts=True,
+        closed_form=True,
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
-        "people", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
-        symbol="γ", usual=(0.1, 2, 0.05), needs=(when.PERCEIVERS, when.SEVERAL_FEATURES, when.WEIGHTS_SHOWN),
-        per_group=True, broadcasts=True,
+        "people", "mix", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
+        symbol="γ", usual=(0.1, 2, 0.05), needs=(_PERCEIVERS, _SEVERAL_FEATURES, _WEIGHTS_SHOWN),
+        per_group=True, broadcasts=True, closed_form=True,
     )] = 0.5
     benefit: Annotated[Amount, About(
-        "people", "Benefit", "What being accepted is worth to a person.",
-        symbol="b", usual=(0, 5, 0.05), per_group=True, broadcasts=True,
+        "people", "response", "Benefit", "What being accepted is worth to a person.",
+        symbol="b", usual=(0, 5, 0.05), per_group=True, broadcasts=True, closed_form=True,
     )] = 1.0
     improve_cost: Annotated[Amount, About(
-        "people", "Cost of improving", "The cost of one unit of real improvement.",
-        symbol="c_i", usual=(0, 10, 0.1), needs=(when.IMPROVING_PRICED,), per_group=True, broadcasts=True,
+        "people", "response", "Cost of improving", "The cost of one unit of real improvement.",
+        symbol="c_i", usual=(0, 10, 0.1), needs=(_IMPROVING_PRICED,), per_group=True, broadcasts=True,
+        closed_form=True,
     )] = 3.0
     cost_ratio: Annotated[Amount, About(
-        "people", "Cost ratio",
+        "people", "response", "Cost ratio",
         "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
-        symbol="k", usual=(0, 2, 0.05), needs=(when.FAKING, when.DERIVED_COST),
-        per_group=True, broadcasts=True,
+        symbol="k", usual=(0, 2, 0.05), needs=(_FAKING, _DERIVED_COST),
+        per_group=True, broadcasts=True, closed_form=True,
     )] = 0.5
     fake_cost: Annotated[Amount | None, About(
-        "people", "Cost of faking", "The cost of one unit of faking.",
-        symbol="c_f", usual=(0, 10, 0.1), needs=(when.FAKING,), per_group=True, broadcasts=True,
+        "people", "response", "Cost of faking", "The cost of one unit of faking.",
+        symbol="c_f", usual=(0, 10, 0.1), needs=(_FAKING,), per_group=True, broadcasts=True,
+        closed_form=True,
     )] = None
     penalty: Annotated[Amount | None, About(
-        "people", "Penalty", "What a detected faker pays, besides losing the benefit.",
-        symbol="c_d", usual=(0, 10, 0.1), needs=(when.FAKING, when.DETECTION),
-        per_group=True, broadcasts=True,
+        "people", "response", "Penalty", "What a detected faker pays, besides losing the benefit.",
+        symbol="c_d", usual=(0, 10, 0.1), needs=(_FAKING, _DETECTION),
+        per_group=True, broadcasts=True, closed_form=True,
     )] = None
     norm: Annotated[str, About(
-        "people", "Effort measure", "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
-        choices=tuple(NORMS), needs=(when.SEVERAL_FEATURES,), per_group=True,
+        "people", "fit", "Effort measure",
+        "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
+        choices=tuple(NORMS), needs=(_SEVERAL_FEATURES,), per_group=True, stacks=True,
     )] = "l2"
     cost_power: Annotated[int, Field(ge=1, le=2), About(
-        "people", "Cost power", "Whether cost grows with a move's length (1) or with its square (2).",
-        symbol="q", usual=(1, 2, 1), per_group=True,
+        "people", "response", "Cost power",
+        "Whether cost grows with a move's length (1) or with its square (2).",
+        symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True,
     )] = 1
     budget: Annotated[Amount | None, About(
-        "people", "Budget", "The most that a person can spend on a move. Unset, there is no limit.",
-        symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True,
+        "people", "response", "Budget",
+        "The most that a person can spend on a move. Unset, there is no limit.",
+        symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True, closed_form=True,
     )] = None
     budget_on: Annotated[Literal["distance", "cost", "score"], About(
-        "people", "Budget limits",
+        "people", "response", "Budget limits",
         "What the budget limits: a move's length, its effort cost or the score gained.",
-        needs=(when.BUDGET,), per_group=True,
+        needs=(_BUDGET,), per_group=True, stacks=True, closed_form=True,
     )] = "distance"
     margin: Annotated[Amount, About(
-        "people", "Safety margin", "How far beyond the believed boundary people aim, as a distance.",
-        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True,
+        "people", "response", "Safety margin",
+        "How far beyond the believed boundary people aim, as a distance.",
+        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True,
     )] = 0.0
     know_decision: Annotated[bool, About(
-        "people", "People know the decision",
+        "people", "fit", "People know the decision",
         "If so, only the rejected act. If not, anyone acts who believes that they fall short.",
-        per_group=True,
+        per_group=True, stacks=True,
     )] = True
     network: Annotated[Any, About(
-        "people", "Network", "Whom imitators see: a kind of network or a NetworkX graph. Unset, everyone.",
-        choices=NETWORKS, needs=(when.IMITATORS, when.IMITATING),
+        "people", "network", "Network",
+        "Whom imitators see: a kind of network or a NetworkX graph. Unset, everyone.",
+        choices=NETWORKS, needs=(_IMITATORS, _IMITATING), closed_form=True,
     )] = None
     network_degree: Annotated[int, Field(ge=1, le=1000), About(
-        "people", "Neighbours", "The mean number of neighbours.",
-        usual=(2, 30, 1), needs=(when.IMITATORS, when.IMITATING, when.NETWORK),
+        "people", "network", "Neighbours", "The mean number of neighbours.",
+        usual=(2, 30, 1), needs=(_IMITATORS, _IMITATING, _NETWORK), stacks=True, closed_form=True,
     )] = 10
     homophily: Annotated[Share, About(
-        "people", "Homophily",
+        "people", "network", "Homophily",
         "The share of ties between groups that are moved within them. With no groups, like means the same "
         "outcome.",
-        usual=(0, 1, 0.05), needs=(when.IMITATORS, when.IMITATING, when.NETWORK),
+        usual=(0, 1, 0.05), needs=(_IMITATORS, _IMITATING, _NETWORK), stacks=True, closed_form=True,
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
-        "people", "Group differences", "For each group value, the parameters that differ for that group.",
+        "people", "source", "Group differences",
+        "For each group value, the parameters that differ for that group.",
     )] = None
     agent_classes: Annotated[Any, About(
-        "people", "Own agents",
+        "people", "mix", "Own agents",
         "Your subclasses: a class or list takes over the roles it derives from; `{class: share}` takes part "
         "of one.",
+        stacks=True, closed_form=True,
     )] = None
 
     feedback_noise: Annotated[Amount, About(
-        "institution", "Feedback noise",
+        "institution", "response", "Feedback noise",
         "The noise in the threshold that people hear. 0 is full transparency.",
         symbol="σ", usual=(0, 0.5, 0.01), per_group=True, broadcasts=True,
+        closed_form=lambda p: not p.feedback_noise,
     )] = 0.01
     detection: Annotated[float, Field(ge=0, le=1000), About(
-        "institution", "Detection", "How well fakes are detected. 0 is never; higher catches smaller fakes.",
-        symbol="φ", usual=(0, 1, 0.01), needs=(when.FAKING,), broadcasts=True,
+        "institution", "response", "Detection",
+        "How well fakes are detected. 0 is never; higher catches smaller fakes.",
+        symbol="φ", usual=(0, 1, 0.01), needs=(_FAKING,), broadcasts=True, closed_form=True,
     )] = 0.5
     detection_scale: Annotated[float, Field(ge=1 / _HUGE, le=_HUGE), About(
-        "institution", "Sure detection at", "The length of fake that is certain to be detected.",
-        usual=(0.1, 5, 0.1), needs=(when.FAKING, when.DETECTION), broadcasts=True,
+        "institution", "response", "Sure detection at", "The length of fake that is certain to be detected.",
+        usual=(0.1, 5, 0.1), needs=(_FAKING, _DETECTION), broadcasts=True, closed_form=True,
     )] = 1.0
     enforce: Annotated[bool, About(
-        "institution", "Enforce", "Reject and fine detected fakers. Otherwise detection only deters.",
-        needs=(when.FAKING, when.DETECTION),
+        "institution", "response", "Enforce",
+        "Reject and fine detected fakers. Otherwise detection only deters.",
+        needs=(_FAKING, _DETECTION), stacks=True, closed_form=lambda p: not (p.enforce and p.detection > 0),
     )] = False
     learner: Annotated[Any, About(
-        "institution", "Learner",
+        "institution", "fit", "Learner",
         "How the rule is fitted: a name, or a scikit-learn estimator, fitted or not.",
-        choices=tuple(LEARNERS), needs=(when.LEARNED,),
+        choices=tuple(LEARNERS), needs=(_LEARNED,), stacks=lambda p: p.surely_linear and not p.anticipates,
     )] = "logistic"
     favorable_class: Annotated[Name | None, About(
-        "institution", "Good class",
+        "institution", "fit", "Good class",
         "Which of a fitted model's classes means accept, where that is not evident.",
-        needs=(when.OWN_MODEL,),
+        needs=(_OWN_MODEL,), stacks=True,
     )] = None
     weights: Annotated[dict[Any, Signed] | list[Signed] | None, About(
-        "institution", "Scorecard weights",
+        "institution", "fit", "Scorecard weights",
         "A fixed rule in the data's own units: a list, or a weight per name.",
         symbol="θ",
+        stacks=True,
     )] = None
     threshold: Annotated[Signed | None, About(
-        "institution", "Scorecard threshold",
+        "institution", "fit", "Scorecard threshold",
         "The score that the scorecard needs for acceptance.", symbol="t",
+        stacks=True,
     )] = None
     cutoff: Annotated[float, Field(gt=0, lt=1), About(
-        "institution", "Cutoff", "The probability of a good outcome that acceptance needs.",
-        usual=(0.05, 0.95, 0.01), needs=(when.LEARNED, when.PROBABILITIES),
+        "institution", "fit", "Cutoff", "The probability of a good outcome that acceptance needs.",
+        usual=(0.05, 0.95, 0.01), needs=(_LEARNED, _PROBABILITIES), stacks=True,
     )] = 0.5
     threshold_shift: Annotated[Signed, About(
-        "institution", "Threshold shift", "Moves the boundary by this distance. Positive is stricter.",
+        "institution", "later", "Threshold shift",
+        "Moves the boundary by this distance. Positive is stricter.",
         usual=(-0.3, 0.3, 0.01), broadcasts=True,
     )] = 0.0
     anticipate: Annotated[Literal["none", "rational", "actual"], About(
-        "institution", "Anticipate",
+        "institution", "response", "Anticipate",
         "The response that the rule is tuned for: none, that of rational people, or the real mix of "
         "behaviours.",
+        closed_form=True,
     )] = "none"
     explanation: Annotated[Literal["weights", "counterfactual"], About(
-        "institution", "Explanation",
+        "institution", "response", "Explanation",
         "What people are told: local linear weights, or a nearby accepted point.",
-        needs=(when.NON_LINEAR,),
+        needs=(_NON_LINEAR,), stacks=True, closed_form=True,
     )] = "weights"
     tp_gain: Annotated[Amount, About(
-        "institution", "Gain per good loan", "What the Institution gains from a true positive.",
-        symbol="u⁺", usual=(0, 10, 0.1), broadcasts=True,
+        "institution", "response", "Gain per good loan", "What the Institution gains from a true positive.",
+        symbol="u⁺", usual=(0, 10, 0.1), broadcasts=True, closed_form=True,
     )] = 1.0
     fp_loss: Annotated[Amount, About(
-        "institution", "Loss per bad loan", "What the Institution loses on a false positive.",
-        symbol="u⁻", usual=(0, 10, 0.1), broadcasts=True,
+        "institution", "response", "Loss per bad loan", "What the Institution loses on a false positive.",
+        symbol="u⁻", usual=(0, 10, 0.1), broadcasts=True, closed_form=True,
     )] = 1.0
     holdout: Annotated[float, Field(ge=0, lt=1), About(
-        "institution", "Held-out share", "The share of people kept out of training, for `holdout_utility`.",
-        usual=(0, 0.9, 0.05),
+        "institution", "fit", "Held-out share",
+        "The share of people kept out of training, for `holdout_utility`.",
+        usual=(0, 0.9, 0.05), stacks=True,
     )] = 0.0
 
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS), About(
-        "time", "Rounds", "How many rounds are played.", usual=(1, 50, 1),
+        "time", "later", "Rounds", "How many rounds are played.", usual=(1, 50, 1),
+        stacks=True,
     )] = 1
     retrain_every: Annotated[int, Field(ge=0, le=MAX_ROUNDS), About(
-        "time", "Retrain every", "Refit the rule on reported features after this many rounds. 0 is never.",
-        usual=(0, 10, 1), needs=(when.LEARNED, when.RETRAINING),
+        "time", "later", "Retrain every",
+        "Refit the rule on reported features after this many rounds. 0 is never.",
+        usual=(0, 10, 1), needs=(_LEARNED, _RETRAINING), stacks=True,
     )] = 0
     turnover: Annotated[Share, About(
-        "time", "Turnover", "Each person's chance of being replaced by a newcomer between rounds.",
-        usual=(0, 1, 0.05), needs=(when.ROUNDS,),
+        "time", "later", "Turnover", "Each person's chance of being replaced by a newcomer between rounds.",
+        usual=(0, 1, 0.05), needs=(_ROUNDS,), stacks=True,
     )] = 0.0
     selective_labels: Annotated[bool, About(
-        "time", "Selective labels",
+        "time", "later", "Selective labels",
         "Retrain only on the accepted, the only people whose outcome a lender sees.",
-        needs=(when.LEARNED, when.RETRAINING),
+        needs=(_LEARNED, _RETRAINING), stacks=True,
     )] = False
     track_people: Annotated[bool, About(
-        "time", "Track people", "Keep every person's record for every round in the DataCollector.",
+        "time", "later", "Track people", "Keep every person's record for every round in the DataCollector.",
+        stacks=True,
     )] = False
     # fmt: on
 
@@ -273,6 +405,36 @@ class Parameters(BaseModel):
         """These parameters, and each group's own version of them."""
         return [self, *(self.for_group(group) for group in self.groups or ())]
 
+    def key(self, *stages: Stage) -> Hashable:
+        """Equal for parameters that agree on all that is declared to affect these `stages`."""
+        names = [name for name, about in ABOUT.items() if about.stage in stages and name != "groups"]
+        overrides = {
+            group: {name: value for name, value in own.items() if name in names}
+            for group, own in (self.groups or {}).items()
+        }
+        # A preset's people are split among the groups that are named, whatever those override.
+        groups = {group: own for group, own in overrides.items() if own or "source" in stages}
+        return *(as_key(getattr(self, name)) for name in names), repr(groups)
+
+    @property
+    def stacks(self) -> bool:
+        """Whether several seeds can run in one block."""
+        stages: tuple[Stage, ...] = ("fit", "response", "network", "mix", "later")
+        return self._all_valid(stages, lambda about: about.broadcasts or about.stacks)
+
+    @property
+    def closed_form(self) -> bool:
+        """Whether a faker is accepted on intervals of the threshold that need no rehearsal to find."""
+        return self._all_valid(("response", "network", "mix"), lambda about: about.closed_form)
+
+    def _all_valid(self, stages: tuple[Stage, ...], declared: Callable[[About], Validity]) -> bool:
+        def valid(name: str, own: Self) -> bool:
+            validity = declared(ABOUT[name])
+            return validity(own) if callable(validity) else validity or getattr(own, name) == DEFAULTS[name]
+
+        names = [name for name, about in ABOUT.items() if about.stage in stages]
+        return all(valid(name, own) for own in self.variants() for name in names)
+
     def has_role(self, role: str) -> bool:
         if role == "first_mover":
             return any(each.imitator_share + each.perceiver_share < 1 for each in self.variants())
@@ -283,3 +445,4 @@ ABOUT: dict[str, About] = {
     name: next(each for each in field.metadata if isinstance(each, About))
     for name, field in Parameters.model_fields.items()
 }
+DEFAULTS = {name: field.default for name, field in Parameters.model_fields.items()}

@@ -1,16 +1,17 @@
-"""People as arrays, and the seam through which they enter the model."""
+"""People as arrays: the source that they come from, their state, and how they arrive and leave."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, in_any_cell, of_run, per_feature
-from gameable.core.cohorts import Index, Sheet
-from gameable.core.moves import Move, Position
+from gameable.core.arrays import Array, Gathered, Index, PerPerson, in_any_cell, of_run, per_feature
+from gameable.core.parameters import Parameters
+from gameable.core.response.moves import Move, Position
 from gameable.core.schema import Schema
+from gameable.core.streams import Streams, generator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,12 +84,14 @@ class People:
     real: Array
     fake: Array  # the report is this much above the real features
     qualified: Array
-    luck: Array = None  # uniform draws that settle outcomes, made when a person arrives
+    traits: Mapping[str, PerPerson]  # drawn on arrival, and kept for as long as the person stays
 
     @classmethod
-    def arriving(cls, source: Source, arrivals: Arrivals, luck: Array | None = None) -> Self:
+    def arriving(
+        cls, source: Source, arrivals: Arrivals, traits: Mapping[str, PerPerson] | None = None
+    ) -> Self:
         no_fake = np.zeros((1, 1, arrivals.start.shape[-1]))
-        return cls(source, arrivals, arrivals.start, no_fake, arrivals.qualified, luck)
+        return cls(source, arrivals, arrivals.start, no_fake, arrivals.qualified, traits or {})
 
     @property
     def count(self) -> int:
@@ -107,6 +110,10 @@ class People:
     def position(self) -> Position:
         return Position(self.real, self.source.schema.limits, self.arrivals.missing)
 
+    def position_of(self, index: Index) -> Position:
+        real, limits, missing = self.position
+        return Position(index.vectors(real), limits, None if missing is None else index.vectors(missing))
+
     def values(self, features: Array) -> Array:
         """`features`, such as `real` or `reported`, in the user's units."""
         if features is self.arrivals.start:
@@ -122,14 +129,15 @@ class People:
             real=arrivals.start if self.real is self.arrivals.start else self.real[:, chosen],
             fake=self.fake[:, :1] if self.honest else self.fake[:, chosen],
             qualified=self.qualified[:, chosen],
-            luck=None if self.luck is None else self.luck[:, chosen],
+            traits={name: each[:, chosen] for name, each in self.traits.items()},
         )
 
     def of_run(self, run: int) -> Self:
         arrivals = Arrivals(*(of_run(getattr(self.arrivals, field.name), run) for field in fields(Arrivals)))
         real = arrivals.start if self.real is self.arrivals.start else of_run(self.real, run)
-        others = (of_run(array, run) for array in (self.fake, self.qualified, self.luck))
-        return type(self)(self.source, arrivals, real, *others)
+        fake, qualified = of_run(self.fake, run), of_run(self.qualified, run)
+        traits = {name: of_run(each, run) for name, each in self.traits.items()}
+        return type(self)(self.source, arrivals, real, fake, qualified, traits)
 
     def replaced(self, leaving: Array, newcomers: Self) -> Self:
         """These people, with newcomers in the places of those who are `leaving`."""
@@ -139,7 +147,9 @@ class People:
             real=np.where(per_feature(leaving), newcomers.real, self.real),
             fake=np.where(per_feature(leaving), 0.0, self.fake),
             qualified=np.where(leaving, newcomers.qualified, self.qualified),
-            luck=None if self.luck is None else np.where(leaving, newcomers.luck, self.luck),
+            traits={
+                name: np.where(leaving, newcomers.traits[name], old) for name, old in self.traits.items()
+            },
         )
 
     def after(self, moves: Move, improved: Array, faked: Array) -> Self:
@@ -158,16 +168,53 @@ class People:
             return replace(self, qualified=arrivals.qualified)
         changes = self.real != arrivals.start
         improved = np.einsum("...f->...", changes)  # several times faster than `any`
-        shape = np.broadcast_shapes(improved.shape[-2:], self.luck.shape)
+        shape = np.broadcast_shapes(improved.shape[-2:], self.traits["luck"].shape)
         anywhere = np.broadcast_to(in_any_cell(improved), shape)
         pieces = Index.pieces(anywhere, self.real.shape[-1])
-        outcomes = Sheet.of(((index, self._lucky(index)) for index in pieces), shape, bool)
+        outcomes = Gathered.of(((index, self._lucky(index)) for index in pieces), shape, bool)
         return replace(self, qualified=(improved & outcomes) | (~improved & arrivals.qualified))
 
     def _lucky(self, index: Index) -> Array:
         """Luck agrees with the observed outcome: below the first chance if qualified, above it if not."""
-        arrivals, luck = self.arrivals, index.values(self.luck)
+        arrivals, luck = self.arrivals, index.values(self.traits["luck"])
         rows = index.values(arrivals.rows)
         first = self.source.chance(index.vectors(arrivals.start), rows)
         luck = np.where(index.values(arrivals.qualified), luck * first, first + luck * (1 - first))
         return luck < self.source.chance(index.vectors(self.real), rows)
+
+
+def draw_seed(source: Source, parameters: Parameters, seed: int) -> int:
+    """The seed that a run's first people are drawn with. Runs that share it have the same people."""
+    if source.table is not None and parameters.n_people == source.size:
+        return 0
+    return seed if parameters.population_seed is None else parameters.population_seed
+
+
+def first_people(source: Source, parameters: Parameters, streams: Streams) -> People:
+    seeds = tuple(draw_seed(source, parameters, seed) for seed in streams.seeds)
+    seeds = seeds[:1] if len(set(seeds)) == 1 else seeds
+    arrivals = streams.cache.get(
+        ("people", source, streams.people, seeds),
+        lambda: Arrivals.stacked([source.draw(seed, streams.people) for seed in seeds]),
+    )
+    return People.arriving(source, arrivals, traits_of(source, streams, 0))
+
+
+def after_turnover(people: People, turnover: float, streams: Streams, round_number: int) -> People:
+    """Each leaver's place, with its role, group and ties, goes to a newcomer."""
+    source, groups = people.source, people.arrivals.group
+    newcomers = [
+        source.newcomers(
+            generator(seed, "newcomers", round_number),
+            people.count,
+            None if groups is None else of_run(groups, run)[0],
+        )
+        for run, seed in enumerate(streams.seeds)
+    ]
+    arriving = People.arriving(source, Arrivals.stacked(newcomers), traits_of(source, streams, round_number))
+    return people.replaced(streams.uniform("turnover", round_number) < turnover, arriving)
+
+
+def traits_of(source: Source, streams: Streams, round_number: int) -> dict[str, PerPerson]:
+    """What is drawn once for each person who arrives in this round. `luck` settles their outcomes."""
+    return {} if source.fresh_luck else {"luck": streams.uniform("luck", round_number)}

@@ -1,49 +1,53 @@
 """The Institution's rule: who is accepted, and what people are told about it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot
-from gameable.core.norms import L2
-from gameable.core.perception import Belief
+from gameable.core.arrays import Array, PerFeature, PerPerson, Term, dot
 from gameable.core.population import People
+from gameable.core.response.beliefs import Belief, tolerance
+from gameable.core.response.costs import Costs
+from gameable.core.response.moves import Move, Position
+from gameable.core.response.norms import L2
 from gameable.core.schema import Schema
 
-# People aim exactly at the boundary, so a score this share of its own size short of it still passes.
-_ROUNDING = 1e-10
 
-
-class Rule(Protocol):
+class Rule(ABC):
     """Only a `LinearRule` serves several runs at once. Others see arrays with one run and no cells."""
 
     @property
     def linear(self) -> "LinearRule | None":
         """The rule's weights and threshold, if it has any."""
+        return None
 
-    def accepts(self, people: People, features: Array) -> Array:
+    @abstractmethod
+    def accepts(self, people: People, features: PerFeature) -> PerPerson:
         """Who is accepted with these `features`, which are in model coordinates."""
 
-    def explain(self, people: People, explanation: str) -> Belief:
-        """What each person is told, before noise and bias. Both arrays have a people axis."""
+    @abstractmethod
+    def explain(self, people: People) -> Belief:
+        """Weights and a threshold that describe the rule for each person. Both have a people axis."""
 
-    def boundary(self, people: People, needed: Array) -> Belief:
-        """The truest account of the way in from the real features, for at least the `needed` people."""
-
-    def shifted(self, distance: Array) -> "Rule":
+    @abstractmethod
+    def shifted(self, distance: Term) -> "Rule":
         """The rule with its boundary moved outwards by `distance`."""
 
+    def boundary(self, people: People, needed: PerPerson) -> Belief:
+        """The truest account of the way in from the real features, for at least the `needed` people."""
+        return self.explain(people)
 
-def tolerance(belief: Belief, schema: Schema) -> Array:
-    """The shortfall in score that is rounding error."""
-    return _ROUNDING * (np.abs(belief.threshold) + dot(np.abs(belief.weights), schema.magnitude))
+    def best_response(self, belief: Belief, gap: PerPerson, costs: Costs, position: Position) -> Move:
+        """The best move that gains `gap`, for someone who holds this `belief` about the rule."""
+        return belief.way_in(gap, costs, position)
 
 
 @dataclass(frozen=True, eq=False)
-class LinearRule:
+class LinearRule(Rule):
     """Accepts when weights·features + offset reaches the threshold, in model coordinates."""
 
     weights: Array  # (..., runs, 1, features)
@@ -84,15 +88,12 @@ class LinearRule:
         truth = self.explain(people)
         return dot(self.weights, features) >= truth.threshold - tolerance(truth, people.source.schema)
 
-    def explain(self, people: People, explanation: str = "weights") -> Belief:
+    def explain(self, people: People) -> Belief:
         if self.offsets is None:
             return Belief(self.weights, self.threshold)
         return Belief(
             self.weights, self.threshold - np.take_along_axis(self.offsets, people.arrivals.rows, 1)
         )
-
-    def boundary(self, people: People, needed: Array) -> Belief:
-        return self.explain(people)
 
     def shifted(self, distance: Array) -> Self:
         return replace(self, threshold=self.threshold + distance * self.steepness)
@@ -101,3 +102,25 @@ class LinearRule:
         """A single run's weights and threshold in the user's units, apart from the offsets."""
         weights = self.weights.reshape(-1) / schema.unit
         return weights, float(self.threshold.item() + weights @ schema.center)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What one fit sees: the `reported` features and `qualified` of the people of a single run."""
+
+    people: People
+    previous: Rule | None = None  # the rule being replaced, before any shift; None in round 1
+
+    @property
+    def qualified(self) -> Array:
+        return self.people.qualified[0]
+
+    @property
+    def one_class(self) -> bool:
+        return bool(self.qualified.all() or not self.qualified.any())
+
+    def fallback(self) -> Rule:
+        """The rule when there is nothing to tell apart: the last one, or else accept all or none."""
+        if self.previous is not None:
+            return self.previous
+        return LinearRule.of(np.zeros(self.people.real.shape[-1]), -1.0 if self.qualified.any() else 1.0)

@@ -2,15 +2,70 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from gameable.core.arrays import Array
-from gameable.core.features import Feature
-from gameable.core.moves import Limits
+
+
+class Feature(BaseModel):
+    """One column's mutability and limits, in the user's own units."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    change: Literal["both", "improve", "fake", "none"] = "both"
+    direction: Literal["any", "up", "down"] = "any"
+    min: float | None = None
+    max: float | None = None
+    integer: bool = False
+    unit: float | None = Field(default=None, gt=0)
+    categorical: bool = False
+    missing_codes: tuple[int, ...] = ()  # numbers that stand for no value; such a cell never moves
+
+    @field_validator("missing_codes", mode="before")
+    @classmethod
+    def _one_or_several(cls, codes: Any) -> Any:
+        if isinstance(codes, str):
+            return [] if codes == "none" else [each for each in codes.strip("[]").split(",") if each.strip()]
+        return [codes] if isinstance(codes, int | float) else codes or ()
+
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        return self
+
 
 _WHOLE_ERROR, _SIZE_ERROR = 1e-6, 1e-14  # rounding error in a step: its least, and per unit of the value
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What can be done to each feature. Every field is shaped (features,)."""
+
+    improvable: Array
+    fakeable: Array
+    can_rise: Array
+    can_fall: Array
+    low: Array  # -inf where there is no limit
+    high: Array  # +inf where there is no limit
+    step: Array  # one whole unit of an integer feature; 0 for a continuous one
+
+    @property
+    def movable(self) -> Array:
+        return self.improvable | self.fakeable
+
+    @property
+    def binding(self) -> bool:
+        """Whether a bound or a whole-number step can get in a move's way."""
+        return bool((self.movable & (np.isfinite(self.low) | np.isfinite(self.high) | (self.step > 0))).any())
+
+    @property
+    def unrestricted(self) -> bool:
+        """Whether every feature can be improved and faked, in both directions."""
+        return bool((self.improvable & self.fakeable & self.can_rise & self.can_fall).all())
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gameable.core.arrays import Array
+from gameable.core.cache import Cache
 from gameable.core.errors import InputError
-from gameable.core.memo import Memo
 
 # Spreadsheets and JavaScript hold whole numbers of this size exactly.
 _SEED_BYTES = 6
@@ -49,7 +49,7 @@ class Streams:
 
     seeds: tuple[int, ...]
     people: int
-    memo: Memo
+    cache: Cache
 
     def normal(self, name: str, round_number: int = 0) -> Array:
         return self._draw(f"normal {name}", round_number, lambda random: random.standard_normal(self.people))
@@ -69,4 +69,4 @@ class Streams:
 
         # Later rounds replace one another, so that memory does not grow with the rounds.
         key = (name, self.seeds, self.people, min(round_number, 2))
-        return self.memo.get(key, stacked, version=round_number)
+        return self.cache.get(key, stacked, version=round_number)

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from gameable.core.errors import InputError, near_name_hint
-from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.schema import Feature
 
 _SHARE_ERROR = 1e-9
 _FREE_FORM = ("data", "learner", "network", "agent_classes")
@@ -174,6 +174,11 @@ def _check_objects(parameters: Parameters) -> None:
         raise InputError(
             f"learner must be one of {', '.join(choices('learner'))}, or a classifier with predict_proba or "
             f"decision_function; not {learner!r:.80}."
+        )
+    if parameters.retrains and not (isinstance(learner, str) or hasattr(learner, "fit")):
+        raise InputError(
+            f"The model ({type(learner).__name__}) has no fit method, so it cannot be retrained. "
+            "Remove retrain_every."
         )
     if not (network is None or isinstance(network, str) or hasattr(network, "adjacency")):
         raise InputError(

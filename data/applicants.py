@@ -1,25 +1,60 @@
-"""A user's table as the source of a model's people."""
+"""A user's table as the source of a model's people, and the model of their outcomes."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Array, dot
 from gameable.core.errors import InputError
-from gameable.core.features import Feature
-from gameable.core.frames import numeric_values
-from gameable.core.outcomes import OutcomeModel
-from gameable.core.population import Arrivals
-from gameable.core.schema import Schema
+from gameable.core.frames import design_matrix, numeric_values, split_coefficients
+from gameable.core.logistic import fit_logistic, logistic
+from gameable.core.population import Arrivals, Source
+from gameable.core.schema import Feature, Schema
 from gameable.core.streams import generator
 from gameable.data.columns import plain
 from gameable.data.labels import Labels
 
 MAX_GROUPS = 100
 NO_GROUP = "(missing)"
+_MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeModel:
+    """Logistic in the arcsinh of each standardized feature, so that outliers do not steer it."""
+
+    source: Source
+    weights: Array
+    intercept: float
+    offsets: Array | None
+
+    @classmethod
+    def fitted(cls, source: Source, everyone: Arrivals) -> Self:
+        qualified = everyone.qualified[0]
+        rows = np.arange(len(qualified))
+        if len(rows) > _MOST_ROWS:
+            sample = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+            rows = np.union1d(sample, [qualified.argmin(), qualified.argmax()])
+        inputs = design_matrix(_inputs(source, everyone.start[0, rows]), source, rows)
+        coefficients, intercept = fit_logistic(inputs, qualified[rows])
+        weights, offsets = split_coefficients(coefficients, source)
+        return cls(source, weights, intercept, offsets)
+
+    def chance(self, real: Array, rows: Array) -> Array:
+        log_odds = dot(self.weights, _inputs(self.source, real)) + self.intercept
+        return logistic(log_odds if self.offsets is None else log_odds + self.offsets[rows])
+
+
+def _inputs(source: Source, features: Array) -> Array:
+    """The same whatever `standardize` and `unit` say, as those describe effort and not outcomes."""
+    schema = source.schema
+    inputs = features - (schema.median - schema.center) / schema.unit
+    inputs *= schema.unit / schema.spread
+    return np.arcsinh(inputs, out=inputs)
 
 
 class Applicants:

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from gameable.core.errors import InputError
 from gameable.data.columns import folded
+from gameable.data.folders import write_csv
 from gameable.data.inference import is_numeric
-from gameable.data.spreadsheets import write_csv
 from gameable.data.table_limits import MAX_ROWS
 from gameable.data.tables import read_table
 

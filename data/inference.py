@@ -1,8 +1,9 @@
-"""Inferring from a bare table which columns are inputs, and what people can do to each."""
+"""Finding the 0/1 columns that together stand for one category."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,42 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.features import Feature
-from gameable.data.missing_codes import missing_codes
+from gameable.core.schema import Feature
+
+_NEGATIVE = re.compile(r"-(9*[5-9]|88+|77+)")
+_NINES = re.compile(r"9+[6-9]")
+_MOST_CODES = 4
+_LEAST_CELLS = 5
+_LEAST_VALUES = 3
+
+
+def missing_codes(numbers: np.ndarray) -> tuple[int, ...]:
+    """Values that look like such codes, recur, and lie apart from all the others."""
+    if not any(
+        _looks_like(_NEGATIVE, end) or _looks_like(_NINES, end) for end in (numbers.min(), numbers.max())
+    ):
+        return ()
+    values, counts = np.unique(numbers, return_counts=True)
+    negative = values[values < 0]
+    if len(negative) > _MOST_CODES or not all(_looks_like(_NEGATIVE, each) for each in negative):
+        negative = negative[:0]
+    nines = values[(values > 0) & (values > values[-1] / 2)]
+    if len(nines) > _MOST_CODES or not all(_looks_like(_NINES, each) for each in nines):
+        nines = nines[:0]
+    if len(nines) == 1 and nines[0] % 10 == 6:  # alone, 96 is more likely eight years in months
+        nines = nines[:0]
+    codes = [
+        int(code)
+        for end in (negative, nines)
+        if counts[np.isin(values, end)].sum() >= _LEAST_CELLS
+        for code in end
+    ]
+    return tuple(codes) if len(values) - len(codes) >= _LEAST_VALUES else ()
+
+
+def _looks_like(pattern: re.Pattern[str], value: float) -> bool:
+    return float(value).is_integer() and bool(pattern.fullmatch(str(int(value))))
+
 
 MAX_CODES = 10
 MAX_CATEGORIES = 200
@@ -192,3 +227,43 @@ def _words(name: Any) -> list[str]:
     letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", letters)
     return re.findall(r"[^\W\d_]+", spaced.lower())
+
+
+def one_hot_columns(frame: pd.DataFrame, names: Iterable[Any]) -> set[Any]:
+    """Those of `names` that share a prefix and exclude one another, or are neighbours that sum to 1."""
+    if len(frame) < TELLING_ROWS:
+        return set()
+    wanted = set(names)
+    flags = {
+        name: (column == 1).to_numpy(dtype=bool, na_value=False)
+        for name, column in frame.items()
+        if name in wanted and is_numeric(column) and _is_flag(column)
+    }
+    return {name for find in (_by_prefix, _by_sum) for members in find(flags) for name in members}
+
+
+def _is_flag(column: pd.Series) -> bool:
+    # The first few nearly always settle it.
+    return all(some.dropna().isin((0, 1)).all() for some in (column.head(100), column)) and column.any()
+
+
+def _by_prefix(flags: dict[Any, np.ndarray]) -> Iterator[list[Any]]:
+    families = defaultdict(list)
+    for name in flags:
+        for separator in re.finditer(r"[_=.: ]", str(name)):
+            families[str(name)[: separator.end()]].append(name)
+    for members in families.values():
+        if len(members) > 1 and np.sum([flags[name] for name in members], axis=0).max() == 1:
+            yield members
+
+
+def _by_sum(flags: dict[Any, np.ndarray]) -> Iterator[list[Any]]:
+    names = list(flags)
+    for first, name in enumerate(names):
+        covered = flags[name]
+        for last in range(first + 1, len(names)):
+            if (covered & flags[names[last]]).any():
+                break
+            covered = covered | flags[names[last]]
+            if covered.all():
+                yield names[first : last + 1]

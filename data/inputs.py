@@ -5,12 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
-from gameable.core.estimators.inputs import matched_columns
-from gameable.core.features import Feature
+from gameable.core.schema import Feature
 from gameable.data.columns import find_column
-from gameable.data.inference import Inference, infer_features, is_numeric, recognised
-from gameable.data.one_hot import one_hot_columns
+from gameable.data.inference import Inference, infer_features, is_numeric, one_hot_columns, recognised
 
 
 def listed_inputs(frame: pd.DataFrame, label: Any, features: Mapping[Any, Feature]) -> Inference:

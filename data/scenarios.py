@@ -1,9 +1,10 @@
-"""Reading scenario files, and the files that settings name. Nothing here runs code from a file."""
+"""Settings' names without the case and stray spaces that people type. Columns and groups keep theirs."""
 
 import os
 import platform
 import re
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -14,7 +15,6 @@ from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name
-from gameable.data.setting_names import tidy_entries, tidy_keys, tidy_name
 from gameable.data.toml_files import read_toml
 
 FORMAT = 1
@@ -207,3 +207,40 @@ def _model(path: str | Path) -> Any:
         raise InputError(
             f"{error} `learner` never loads such a file: name it with --model, or load it yourself in Python."
         ) from None
+
+
+_LIMITS = ("min", "max", "unit")
+
+
+def tidy_name(name: str) -> str:
+    """`Feedback Noise` as `feedback_noise`, and `Groups.B.Budget` as `groups.B.budget`."""
+    parameter, dotted, rest = name.partition(".")
+    parameter = re.sub(r"[\s-]+", "_", parameter.strip().lower())
+    owner, nested, key = rest.rpartition(".")
+    if nested and parameter != "weights":
+        rest = f"{owner}.{tidy_name(key)}"
+    return parameter + dotted + rest
+
+
+def tidy_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    tidy: dict[str, Any] = {}
+    for key, value in table.items():
+        if tidy_name(key) in tidy:
+            raise InputError(f"{tidy_name(key)} is set twice, in different spellings. Keep one.")
+        tidy[tidy_name(key)] = value
+    return tidy
+
+
+def tidy_entries(name: str, value: Any) -> Any:
+    """The setting with the keys inside `features` or `groups` tidied, and a limit of "none" unset."""
+    limit = name.startswith("features.") and name.rpartition(".")[2] in _LIMITS
+    if (limit or name == "features") and isinstance(value, str) and value.strip().lower() == "none":
+        return None
+    if name not in ("features", "groups") or not isinstance(value, dict):
+        return value
+    return {
+        owner: {key: tidy_entries(f"{name}.{owner}.{key}", each) for key, each in tidy_keys(entry).items()}
+        if isinstance(entry, dict)
+        else entry
+        for owner, entry in value.items()
+    }

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.parameters import ABOUT, Parameters
-from gameable.core.regions import REGIONS
+from gameable.core.response.beliefs import REGIONS
 from gameable.core.validation import choices
-from gameable.model.people_table import PEOPLE_COLUMNS
+from gameable.model.history import PEOPLE_COLUMNS
 from gameable.model.presets import PRESETS
 
 PAGES = [Path(__file__).with_name(name) for name in ("parameters.md", "results.md")]

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from gameable.core.features import Feature
-from gameable.model.origins import model_inputs
-from gameable.model.setup import Setup
+from gameable.core.schema import Feature
+from gameable.model.scenario import Setup
+from gameable.model.sources import model_inputs
 
 CAUSAL = (
     "Improvement is taken to be causal: someone who really changes a feature gets the chance of a good "
@@ -38,7 +38,7 @@ def causal(setup: Setup) -> tuple[str, ...]:
 
 def inferred(setup: Setup) -> tuple[str, ...]:
     """A sentence for each kind of column whose part was inferred, not stated."""
-    inference, p = setup.origin.inference, setup.parameters
+    inference, p = setup.dataset.inference, setup.parameters
     if inference is None:
         return ()
     kinds: dict[str, list[Any]] = defaultdict(list)

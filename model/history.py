@@ -1,43 +1,183 @@
-"""What is kept of each round beside its metrics: the groups' figures and the rule."""
+"""What a model keeps of its rounds: the latest record whole, and a few rows for each earlier one."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
-from gameable.agents.crowd import Crowd
-from gameable.core.rules import Rule
-from gameable.model.measures import Measures
-from gameable.model.rule_trail import RuleTrail
+import numpy as np
+import pandas as pd
+
+from gameable.agents.roles import AgentMix
+from gameable.core.errors import InputError
+from gameable.core.frames import people_frame
+from gameable.core.metrics import Measures, Metrics, PersonOutcomes, measure
+from gameable.core.record import NO_REGION, Round
+from gameable.model.convergence import FIXED, Course, RuleTrail, judge
+from gameable.model.scenario import Setup
+
+Table = TypeVar("Table")
+
+
+class _Rows(NamedTuple):
+    metrics: dict[str, Any]
+    groups: list[dict[str, Any]]
+    rule: dict[str, Any]
 
 
 class History:
-    def __init__(self) -> None:
-        self.groups: list[dict[str, Any]] = []
-        self.rules: list[dict[str, Any]] = []
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._latest: tuple[Round, Measures] | None = None
+        self._rows: dict[int, _Rows] = {}
+        self._made: dict[Any, Any] = {}  # tables that are made on request, until the next round
         self.trail: RuleTrail | None = None  # only with several rounds
-        self._rule: Rule | None = None
-        self._change = 0.0
 
-    def record(self, crowd: Crowd, measures: Measures) -> None:
-        for group, metrics in zip(crowd.people.source.groups, measures.groups, strict=True):
-            numbers = {name: value.item() for name, value in metrics.items()}
-            self.groups.append({"round": crowd.round, "group": group, **numbers})
-        row = {"round": crowd.round, "trained": crowd.institution.trained_in == crowd.round}
-        if crowd.parameters.rounds > 1:
-            self._follow(crowd, trained=bool(row["trained"]))
-        self.rules.append({**row, "change": self._change, **_scorecard(crowd)})
+    def add(self, record: Round) -> None:
+        measures, number = measure(record), record.number
+        groups = [
+            {"round": number, "group": group, **_numbers(metrics)}
+            for group, metrics in zip(record.people.source.groups, measures.groups, strict=True)
+        ]
+        rule = {"round": number, "trained": record.trained_in == number, "change": self._change(record)}
+        self._rows[number] = _Rows(
+            {"round": number, **_numbers(measures.overall)}, groups, rule | _scorecard(record)
+        )
+        self._latest, self._made = (record, measures), {}
 
-    def _follow(self, crowd: Crowd, *, trained: bool) -> None:
-        self.trail = self.trail or RuleTrail(crowd.people)
+    @property
+    def latest(self) -> Round:
+        return self._played[0]
+
+    @property
+    def measures(self) -> Measures:
+        """Those of the latest round."""
+        return self._played[1]
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        return self._once("metrics", lambda: pd.DataFrame([each.metrics for each in self._rows.values()]))
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        return self._once(
+            "groups", lambda: pd.DataFrame([row for each in self._rows.values() for row in each.groups])
+        )
+
+    @property
+    def rules(self) -> pd.DataFrame:
+        return self._once("rules", lambda: pd.DataFrame([each.rule for each in self._rows.values()]))
+
+    @property
+    def people(self) -> pd.DataFrame:
+        return self._once(
+            "people", lambda: _people_table(self.latest, self.measures.outcomes, self._setup.mix)
+        )
+
+    def column(self, name: str) -> list[Any]:
+        """A column of `people` as plain values, for the DataCollector's agent reporters."""
+        return self._once(("column", name), lambda: self.people[name].tolist())
+
+    @property
+    def course(self) -> Course:
+        if self.trail is None:
+            return FIXED
+        p, track = self._setup.parameters, self.trail.track
+        trained_on = self.latest.people.count * (1 - p.holdout)
+        # A fitted boundary's standard error is about 0.4 of this root, and more with a weak signal.
+        error = 1.5 * (len(self._setup.source.schema.features) / trained_on) ** 0.5
+        return judge(track, every=p.retrain_every or 1, turnover=p.turnover, sampling_error=error)
+
+    @property
+    def _played(self) -> tuple[Round, Measures]:
+        if self._latest is None:
+            raise InputError("No round has been played yet. Call step() or run_model() first.")
+        return self._latest
+
+    def _once(self, name: Any, make: Callable[[], Table]) -> Table:
+        if name not in self._made:
+            self._made[name] = make()
+        return self._made[name]
+
+    def _change(self, record: Round) -> float:
+        """How far the rule is from the first."""
+        if record.parameters.rounds == 1:
+            return 0.0
+        self.trail = self.trail or RuleTrail(record.people)
         # A user's Institution may replace its rule without a fit.
-        if trained or crowd.institution.rule is not self._rule:
-            self._rule = crowd.institution.rule
-            self.trail.add(self._rule)
-            self._change = self.trail.change
+        if self._latest is None or record.trained_in == record.number or record.rule is not self.latest.rule:
+            self.trail.add(record.rule)
+            return self.trail.change
+        return self._rows[self.latest.number].rule["change"]
 
 
-def _scorecard(crowd: Crowd) -> dict[str, float]:
-    schema, linear = crowd.people.source.schema, crowd.institution.rule.linear
+def _numbers(metrics: Metrics) -> dict[str, float]:
+    return {name: value.item() for name, value in metrics.items()}
+
+
+def _scorecard(record: Round) -> dict[str, float]:
+    schema, linear = record.people.source.schema, record.rule.linear
     if linear is None:
         return {}
     weights, threshold = linear.scorecard(schema)
     named = zip(schema.names, weights.tolist(), strict=True)
     return {"threshold": threshold, **{f"weight_{name}": weight for name, weight in named}}
+
+
+ACTIONS = ("stayed", "improved", "faked", "both")
+STAGES = ("start", "real", "reported")
+PEOPLE_COLUMNS = {
+    "person": "The person's number, from 0, in the input's order",
+    "row": "Their row of the table, from 0; only where people are a sample or there is turnover",
+    "role": "`first_mover`, `imitator` or `perceiver`",
+    "agent": "The name of their class; only with `agent_classes`",
+    "group": "Their group; only where there are groups",
+    "start_<feature>": "The feature when they arrived",
+    "real_<feature>": "The real feature at the end",
+    "reported_<feature>": "The feature as the Institution sees it at the end",
+    "accepted_before": "The last round's first decision",
+    "qualified_before": "Their outcome before the last round's moves",
+    "accepted": "The final decision",
+    "qualified": "Their final outcome",
+    "action": "In the last round: `stayed`, `improved`, `faked` or `both`",
+    "caught": "Whether their fake was caught in the last round",
+    "gamed": "Whether they are accepted but would be rejected on their real features",
+    "cost": "The effort and any penalty that they paid in the last round",
+    "payoff": "The benefit, if accepted, less `cost`",
+    "region": "A perceiver's region, 0 to 6, and empty for others; only with perceivers under a linear rule",
+}
+_DECISIONS = ("accepted_before", "qualified_before", "accepted", "qualified")
+
+
+def reported_columns(setup: Setup) -> list[str]:
+    """The columns that the DataCollector's agent reporters give."""
+    features = [f"{stage}_{name}" for stage in STAGES for name in setup.source.schema.features]
+    return ["person", "role", *features, *_DECISIONS, "action", "caught", "gamed", "cost", "payoff"]
+
+
+def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.DataFrame:
+    people, parameters = record.people, record.parameters
+    classes, kinds, source = mix.classes, record.kinds[0], people.source
+    columns: dict[str, Any] = {"person": np.arange(people.count)}
+    if people.arrivals.rows is not None and (parameters.turnover or people.count < source.size):
+        columns["row"] = people.arrivals.rows[0]
+    columns["role"] = _named([each.role for each in classes], kinds)
+    if mix.own:
+        columns["agent"] = _named([each.__name__ for each in classes], kinds)
+    if people.arrivals.group is not None:
+        columns["group"] = _named(list(source.groups), people.arrivals.group[0])
+    for stage, features in zip(STAGES, (people.arrivals.start, people.real, people.reported), strict=True):
+        columns |= {f"{stage}_{name}": column for name, column in people_frame(people, features).items()}
+    columns |= {name: getattr(outcomes, name)[0] for name in _DECISIONS}
+    columns["action"] = _named(list(ACTIONS), outcomes.improves[0] + 2 * outcomes.fakes[0])
+    columns |= {"caught": outcomes.caught[0], "gamed": outcomes.gamed[0]}
+    columns |= {"cost": record.payoffs.cost[0], "payoff": outcomes.payoff[0]}
+    if parameters.has_role("perceiver") and record.rule.linear is not None:
+        regions = record.regions()[0]
+        columns["region"] = pd.arrays.IntegerArray(regions.astype(np.int8), regions == NO_REGION)
+    # A copy, as the arrays are shared with other runs.
+    return pd.DataFrame(columns, copy=True)
+
+
+def _named(names: list[Any], codes: np.ndarray) -> pd.Series:
+    if len({type(name) for name in names}) > 1:
+        names = [str(name) for name in names]  # Parquet holds one type per column
+    return pd.Series(names).take(codes).reset_index(drop=True)

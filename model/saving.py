@@ -1,22 +1,24 @@
 """Writing a run's tables, and a scenario that gives the same results wherever its folder is moved."""
 
+import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from gameable.core.validation import validated
+from gameable.core.parameters import ABOUT
+from gameable.core.schema import Feature
+from gameable.core.validation import choices, validated
 from gameable.data import toml_text
-from gameable.data.folders import write_atomically
+from gameable.data.folders import write_atomically, write_csv
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
-from gameable.data.spreadsheets import write_csv
-from gameable.model.scenario_text import resolved_settings, settings_lines, tables_lines
-from gameable.model.settings import preset_settings
-from gameable.model.setup import Setup
-
-if TYPE_CHECKING:
-    from gameable.model.results import Result
+from gameable.data.tagged_values import tagged
+from gameable.data.toml_text import assignment, comment
+from gameable.model.assumptions import causal
+from gameable.model.model import StrategicModel
+from gameable.model.presets import PRESETS
+from gameable.model.scenario import Setup, preset_settings
 
 _FILES = {"data": "data.parquet", "learner": "model.skops", "network": "ties.csv"}
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
@@ -24,12 +26,12 @@ _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unkno
 _FORMATIVE = {"preset", "data", "label", "group", "features", "weights"}
 
 
-def write_tables(result: "Result", folder: Path) -> None:
-    write_csv(result.metrics, folder / "metrics.csv")
-    write_csv(result.rules, folder / "rules.csv")
-    if result.model.setup.source.groups:
-        write_csv(result.groups, folder / "groups.csv")
-    _storable(result.people).to_parquet(folder / "people.parquet", index=False)
+def write_tables(model: StrategicModel, folder: Path) -> None:
+    write_csv(model.datacollector.get_model_vars_dataframe(), folder / "metrics.csv")
+    write_csv(model.history.rules, folder / "rules.csv")
+    if model.setup.source.groups:
+        write_csv(model.history.groups, folder / "groups.csv")
+    _storable(model.people).to_parquet(folder / "people.parquet", index=False)
 
 
 def table_files(setup: Setup) -> list[str]:
@@ -54,7 +56,7 @@ def write_scenario(
     as_given = _settles_anew(setup, varied)
     settings = _given_settings(setup) if as_given else resolved_settings(setup)
     not_stored = {}
-    if (classes := settings.pop("agent_classes", None)) is not None and not setup.cast.built_in:
+    if (classes := settings.pop("agent_classes", None)) is not None and not setup.mix.built_in:
         not_stored["agent_classes"] = _described(classes)
     for name in _objects(setup):
         if _stored(name, setup, folder / _FILES[name], all_columns=as_given):
@@ -111,7 +113,7 @@ def _objects(setup: Setup) -> list[str]:
 
 
 def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
-    p, table = setup.parameters, setup.origin.table
+    p, table = setup.parameters, setup.dataset.table
     if name == "learner":
         from gameable.data.model_files import save_model
 
@@ -138,3 +140,128 @@ def _described(classes: Any) -> str:
     if isinstance(classes, list | tuple):
         return "[" + ", ".join(each.__name__ for each in classes) + "]"
     return str(classes.__name__)
+
+
+# These may truly be the word "none", so they are unset by being left out.
+_NAMES = ("preset", "data", "label", "favorable", "group", "favorable_class")
+_SECTION_TITLES = {
+    "population": "Who applies",
+    "people": "How people respond",
+    "institution": "The Institution",
+    "time": "Time",
+}
+
+
+def resolved_settings(setup: Setup) -> dict[str, Any]:
+    """Every parameter that has a value, so that a change of defaults cannot change a replay."""
+    usual = preset_settings(setup.settings)
+    settings = {
+        name: value for name, value in setup.parameters if value is not None or usual.get(name) is not None
+    }
+    if setup.source.table is not None and setup.parameters.n_people == setup.source.size:
+        del settings["n_people"]
+    settings["features"] = {name: _stated(setup, name) for name in setup.source.schema.features}
+    return settings
+
+
+def settings_lines(settings: Mapping[str, Any]) -> list[str]:
+    """The settings that fit on a line, by section. In TOML they must come before every table."""
+    lines = []
+    for section, title in _SECTION_TITLES.items():
+        own = [
+            toml_text.assignment(name, value)
+            for name, value in settings.items()
+            if ABOUT[name.partition(".")[0]].section == section
+            and not isinstance(value, Mapping)
+            and not (value is None and name in _NAMES)
+        ]
+        lines += ["", f"# {title}", *own] if own else []
+    return lines
+
+
+def tables_lines(settings: Mapping[str, Any], setup: Setup) -> list[str]:
+    """The weights, groups and features, with what was inferred about each column as comments."""
+    lines = []
+    if isinstance(weights := settings.get("weights"), Mapping):
+        lines += ["", *toml_text.table(("weights",), weights)]
+    if isinstance(groups := settings.get("groups"), Mapping):
+        for group, overrides in groups.items():
+            name = {} if isinstance(group, str) or setup.source.table is not None else {"name": tagged(group)}
+            lines += ["", *toml_text.table(("groups", group), {})]
+            lines += [toml_text.assignment(*pair) for pair in {**name, **overrides}.items()]
+    if isinstance(features := settings.get("features"), Mapping):
+        inference = setup.dataset.inference
+        for column, feature in features.items():
+            reason = inference.reasons.get(column, "") if inference else ""
+            lines += ["", *toml_text.comment(reason), *toml_text.table(("features", column), _entry(feature))]
+        if inference and inference.left_out:
+            lines += ["", "# Columns that are not inputs"]
+            for column, why in inference.left_out.items():
+                lines += toml_text.comment(f"- {column!r}: {why}")
+    return lines
+
+
+def _entry(feature: Any) -> Mapping[str, Any]:
+    if isinstance(feature, Feature):
+        return feature.model_dump(exclude_unset=True)
+    return {"change": feature} if isinstance(feature, str) else feature
+
+
+def _stated(setup: Setup, name: Any) -> dict[str, Any]:
+    """What sets a feature apart from the preset's, or from a plain one, and always its `change`."""
+    feature, preset = setup.source.schema.features[name], setup.parameters.preset
+    plain, base = Feature(), Feature() if preset is None else PRESETS[preset].population.features[name]
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+        for key, value in feature
+        if key == "change" or value != getattr(plain, key) or value != getattr(base, key)
+    }
+
+
+_OFFERED = (
+    *("learner", "cutoff", "feedback_noise", "detection", "enforce"),
+    *(
+        "benefit",
+        "improve_cost",
+        "cost_ratio",
+        "imitator_share",
+        "perceiver_share",
+        "rounds",
+        "retrain_every",
+    ),
+)
+_FEATURES_KEY = """\
+# The inputs, as inferred from the table. Check each; remove an entry to leave its column out.
+#   change         "both", "improve", "fake" or "none"
+#   direction      "any", "up" or "down"
+#   min, max       limits of a move, in the column's own units; none unless stated
+#   integer        true if it moves in whole steps
+#   unit           the change that is one unit of effort; otherwise twice the interquartile range
+#   categorical    true for a category, which never changes
+#   missing_codes  numbers, such as -9, that stand for no value; such a cell never changes"""
+
+
+def starter_scenario(setup: Setup, data: Path, target: Path) -> str:
+    """`setup` is that of the bare table at `data`, and `target` is where the text will be kept."""
+    settings = resolved_settings(setup)
+    lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
+    lines += [line for note in setup.notes for line in comment(note)]
+    lines += [assignment("data", _seen_from(target, data))]
+    lines += [
+        assignment(name, settings[name]) for name in ("label", "favorable", "group") if name in settings
+    ]
+    lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
+    for name in _OFFERED:
+        words = f" Names: {', '.join(choices(name))}." if choices(name) else ""
+        lines += ["", *comment(ABOUT[name].help + words), f"# {assignment(name, settings[name])}"]
+    for sentence in causal(setup):
+        lines += ["", *comment(sentence)]
+    lines += ["", _FEATURES_KEY, *tables_lines(settings, setup)]
+    return "\n".join(lines) + "\n"
+
+
+def _seen_from(target: Path, data: Path) -> Path:
+    """Relative where the two share a folder below the root, so that they can be moved together."""
+    table, folder = data.expanduser().parent.resolve() / data.name, target.parent.resolve()
+    related = table.parts[:2] == folder.parts[:2]
+    return Path(os.path.relpath(table, folder)) if related else table

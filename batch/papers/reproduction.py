@@ -6,16 +6,13 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from gameable.batch.errors import SweepError
-from gameable.batch.papers.bias_examples import Example, firm_claims, run_example
+from gameable.batch.papers.barsotti import GRIDS, PANELS, figure_of, panel_claims
 from gameable.batch.papers.claims import Claim
-from gameable.batch.papers.panel_claims import panel_claims
-from gameable.batch.papers.panels import GRIDS, PANELS, figure_of
-from gameable.batch.papers.propositions import proposition_claims
-from gameable.batch.sweeping.limits import check_size, checked_count
-from gameable.batch.sweeps import run_sweep
-from gameable.core.errors import InputError
-from gameable.model.results import Result
+from gameable.batch.papers.ebrahimi import Example, firm_claims, proposition_claims, run_example
+from gameable.batch.run import Run
+from gameable.batch.sweep.grid import check_size, checked_count
+from gameable.batch.sweep.sweep import run_sweep
+from gameable.core.errors import InputError, SweepError
 
 NAMES = (*PANELS, "E1", "E2")
 _EXAMPLES = {"E1": ("bias-regions",), "E2": ("bias-harms", "bias-helps")}
@@ -29,7 +26,7 @@ class Reproduction:
     replicates: int | None  # None for the paper's own counts
     summaries: dict[str, pd.DataFrame] = field(default_factory=dict)  # every metric, by sweep
     examples: dict[str, Example] = field(default_factory=dict)  # by preset
-    firms: dict[str, Result] = field(default_factory=dict)  # the further runs behind the claims of E2
+    firms: dict[str, Run] = field(default_factory=dict)  # the further runs behind the claims of E2
     claims: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property

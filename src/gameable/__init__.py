@@ -12,31 +12,31 @@ if TYPE_CHECKING:
     from gameable.agents.individuals import Imitator as Imitator
     from gameable.agents.individuals import Individual as Individual
     from gameable.agents.institution import Institution as Institution
-    from gameable.api.running import run as run
+    from gameable.batch.run import run as run
     from gameable.core.errors import IdleParameterWarning as IdleParameterWarning
     from gameable.core.errors import InputError as InputError
-    from gameable.core.moves import Move as Move
-    from gameable.core.perception import Belief as Belief
-    from gameable.model.simulation import StrategicModel as StrategicModel
+    from gameable.core.response.beliefs import Belief as Belief
+    from gameable.core.response.moves import Move as Move
+    from gameable.model.model import StrategicModel as StrategicModel
 
 _HOMES = {
     "BehavioralPerceiver": "agents.individuals",
-    "Belief": "core.perception",
+    "Belief": "core.response.beliefs",
     "FirstMover": "agents.individuals",
     "IdleParameterWarning": "core.errors",
     "Imitator": "agents.individuals",
     "Individual": "agents.individuals",
     "InputError": "core.errors",
     "Institution": "agents.institution",
-    "Move": "core.moves",
-    "StrategicModel": "model.simulation",
-    "audit": "api.auditing",
-    "bias_effect": "api.bias",
-    "optimize": "api.optimizing",
-    "reproduce": "api.reproducing",
-    "run": "api.running",
-    "sensitivity": "api.sensitivity",
-    "sweep": "api.sweeping",
+    "Move": "core.response.moves",
+    "StrategicModel": "model.model",
+    "audit": "batch.audit.audit",
+    "bias_effect": "batch.bias",
+    "optimize": "batch.policy.optimize",
+    "reproduce": "batch.papers.reproduce",
+    "run": "batch.run",
+    "sensitivity": "batch.sensitivity.indices",
+    "sweep": "batch.sweep.sweep",
 }
 __all__ = list(_HOMES)
 

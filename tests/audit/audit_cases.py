@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gameable.batch.auditing import policy, trials, what_if
+from gameable.batch.audit import policy, tables, trials
 
 
 @contextmanager
@@ -17,8 +17,8 @@ def brief_audits():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trials, "_MOST_REPLICATES", 1)
         patch.setattr(trials, "FRESH_SEEDS", 1)
-        patch.setattr(what_if, "MAP_NOISES", (0.0, 0.4))
-        patch.setattr(what_if, "MAP_DETECTIONS", (0.0, 0.5, 1.0))
+        patch.setattr(tables, "MAP_NOISES", (0.0, 0.4))
+        patch.setattr(tables, "MAP_DETECTIONS", (0.0, 0.5, 1.0))
         patch.setattr(policy, "MORE_NOISE", (0.0, 0.1))
         yield
 

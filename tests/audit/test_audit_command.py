@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
-from gameable.batch import audit
-from gameable.batch.auditing.subject import prepare_subject
+from gameable.batch.audit import evidence as audit
+from gameable.batch.audit.audit import prepare_subject
 from gameable.cli import main
 
 SCRIPT, FORMULA, MATH = "<script>alert(1)</script>", "=1+1", "$x_{$"
@@ -90,7 +90,7 @@ def test_the_saved_scenario_gives_the_same_numbers(folder, tmp_path, capsys):
 
 def test_a_failed_audit_leaves_the_earlier_one(folder, monkeypatch):
     before = contents(folder)
-    monkeypatch.setattr("gameable.views.report.files.render_report", lambda _: 1 / 0)
+    monkeypatch.setattr("gameable.batch.audit.audit.render_report", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         gameable.audit("bias-regions", out=folder)
     assert contents(folder) == before

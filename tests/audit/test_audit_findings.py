@@ -8,11 +8,11 @@ import pytest
 from audit_cases import Page, applicants, brief_audits
 
 import gameable
-from gameable.batch.audit import run_audit
+from gameable.batch.audit.evidence import run_audit
+from gameable.batch.audit.report import formats
 from gameable.batch.intervals import Estimate
-from gameable.model.setup import prepare
-from gameable.views.names import percent
-from gameable.views.report import formats
+from gameable.model.scenario import prepare
+from gameable.views.text import percent
 
 TABLE = {"label": "repaid", "favorable": 1}
 

@@ -10,11 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
-from gameable.batch.auditing.ledger import play
-from gameable.batch.auditing.trials import Trials
+from gameable.batch.audit.ledger import play
+from gameable.batch.audit.trials import Trials
 from gameable.batch.intervals import count, total
 from gameable.core.streams import derived_seed
-from gameable.model.setup import prepare
+from gameable.model.scenario import prepare
 
 TABLE = applicants()
 INPUTS = ["income", "debt"]
@@ -146,7 +146,7 @@ def test_the_advised_cutoff_is_the_advised_shift(report):
 
 @pytest.mark.parametrize("settings", [{}, {"anticipate": "rational"}, {"holdout": 0.4}])
 def test_a_sample_is_judged_by_the_audited_rule(monkeypatch, settings):
-    monkeypatch.setattr("gameable.batch.auditing.trials._MOST_PEOPLE", 300)
+    monkeypatch.setattr("gameable.batch.audit.trials._MOST_PEOPLE", 300)
     setup = prepare(None, SCENARIO | settings)
     audited = play(setup, SEED)
     trials = Trials(setup, audited, lambda: None)

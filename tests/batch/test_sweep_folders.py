@@ -11,15 +11,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gameable
 from gameable import FirstMover, InputError, Institution
-from gameable.batch import sweeps
-from gameable.batch.errors import FailedRunsWarning
-from gameable.batch.sweeping.cells import Cells
-from gameable.batch.sweeping.fingerprint import fingerprint
-from gameable.batch.sweeping.plan import plan_of
-from gameable.batch.sweeping.tasks import Cut
+from gameable.batch.sweep import sweep as sweeps
+from gameable.batch.sweep.fingerprint import fingerprint
+from gameable.batch.sweep.grid import Cells
+from gameable.batch.sweep.plan import Cut, plan_of
+from gameable.batch.sweep.plots import SweepPainter
+from gameable.core.errors import FailedRunsWarning
 from gameable.data.folders import MANIFEST, result_folder
-from gameable.model.setup import prepare
-from gameable.views.sweep_plots import SweepPainter
+from gameable.model.scenario import prepare
 
 OPTIONS = {"vary": {"detection": [0.3, 0.7], "rounds": [1, 2]}, "replicates": 6, "n_people": 20, "workers": 1}
 

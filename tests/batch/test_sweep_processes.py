@@ -14,8 +14,9 @@ import pytest
 
 import gameable
 from gameable import FirstMover, InputError, Institution
-from gameable.batch.errors import SweepError
-from gameable.batch.sweeping import cluster_pool, executors, local_pool
+from gameable.batch.sweep import cluster as dask_pool
+from gameable.batch.sweep import workers as local
+from gameable.core.errors import SweepError
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -170,8 +171,8 @@ print(gameable.sweep(vary={"agent_classes": [Idle]}, replicates=1, workers=2).su
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_run_that_kills_every_worker_ends_the_sweep_and_is_named(monkeypatch):
-    monkeypatch.setattr(local_pool, "can_fork", lambda plan: True)
-    monkeypatch.setattr(local_pool.Job, "run", lambda *_: os._exit(9))
+    monkeypatch.setattr(local, "can_fork", lambda plan: True)
+    monkeypatch.setattr(local.Job, "run", lambda *_: os._exit(9))
     with pytest.raises(SweepError, match=r"exit code 9.*detection=0\.3"):
         gameable.sweep(**OPTIONS, workers=2)
 
@@ -184,9 +185,9 @@ def test_workers_start_only_where_they_pay_and_can(monkeypatch):
     with Locked.handle:
         with pytest.raises(InputError, match="Use workers=1"):
             gameable.sweep(**options, agent_classes=Locked, workers=2)
-        monkeypatch.setattr(local_pool, "_Worker", None)
+        monkeypatch.setattr(local, "_Worker", None)
         small = gameable.sweep(**options)
-        monkeypatch.setattr(executors, "_PAYS_FRESH", 1e-9)
+        monkeypatch.setattr(local, "_PAYS_FRESH", 1e-9)
         same(gameable.sweep(**options, agent_classes=Locked), small)
 
 
@@ -204,7 +205,7 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_killed(truth, 
     with started([*dask, "scheduler", *local, "--port", "0", "--scheduler-file", file]) as scheduler:
         address = until(address_written)
         with monkeypatch.context() as patch:
-            patch.setattr(cluster_pool, "PATIENCE_SECONDS", 0)
+            patch.setattr(dask_pool, "PATIENCE_SECONDS", 0)
             with pytest.raises(SweepError, match="no workers"):
                 gameable.sweep(**OPTIONS, scheduler=address)
         worker = [
@@ -241,6 +242,6 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_killed(truth, 
 
             with pytest.raises(SweepError, match=r"cluster at|scheduler at"):
                 gameable.sweep(**OPTIONS, engine="mesa", scheduler=address, progress=kill_scheduler)
-    monkeypatch.setattr(cluster_pool, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(dask_pool, "CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match="No Dask scheduler answers"):
         gameable.sweep(**OPTIONS, scheduler=address)

@@ -16,15 +16,15 @@ from sklearn.tree import DecisionTreeClassifier
 import gameable
 from gameable import FirstMover, IdleParameterWarning, InputError, Institution
 from gameable.agents import institution
-from gameable.batch import sweeps
-from gameable.batch.errors import FailedRunsWarning, SweepError
-from gameable.batch.sweeping import engines
-from gameable.batch.sweeping.tasks import Cut
-from gameable.batch.sweeps import run_cells, run_sweep
+from gameable.batch.run import simulate
+from gameable.batch.sweep import engines
+from gameable.batch.sweep import sweep as sweeps
+from gameable.batch.sweep.plan import Cut
+from gameable.batch.sweep.sweep import run_cells, run_sweep
+from gameable.core.errors import FailedRunsWarning, SweepError
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
-from gameable.model.results import simulate
-from gameable.model.setup import prepare
+from gameable.model.scenario import prepare
 
 
 class Timid(FirstMover):

@@ -10,7 +10,7 @@ import pytest
 from gameable import InputError
 from gameable.cli.parsing import parse_axes, parse_settings
 from gameable.core.parameters import ABOUT
-from gameable.model.setup import prepare
+from gameable.model.scenario import prepare
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import gameable
+from gameable.batch.run import run_files
 from gameable.cli import main
-from gameable.model.simulation import StrategicModel
-from gameable.views.run_files import run_files
+from gameable.model.model import StrategicModel
 
 ODD = ["[red]a\x1b[2J", 'say "x"\n# y', "True", "C:\\new.csv", "=1+1", "a.b"]
 TABLE = ("--set", "data=loans.csv", "--set", "label=repaid")
@@ -133,7 +133,7 @@ def test_ctrl_c_leaves_nothing_behind(command, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("gameable.views.run_files.save_figure", interrupt)
+    monkeypatch.setattr("gameable.batch.run.save_figure", interrupt)
     assert command("run", "--out", "out", status=130) == ""
     assert not contents(".")
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import gameable
-from gameable.batch.sweeping import engines
+from gameable.batch.sweep import engines
 from gameable.cli import main
 
 

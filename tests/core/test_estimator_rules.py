@@ -21,13 +21,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from gameable.core.costs import Costs
-from gameable.core.features import Feature
 from gameable.core.frames import people_frame
-from gameable.core.learners import Training, learn
+from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
 from gameable.core.population import Arrivals, People
-from gameable.core.schema import Schema
+from gameable.core.response.costs import Costs
+from gameable.core.rules import Training
+from gameable.core.schema import Feature, Schema
 
 NUMBERS = ["income", "debt", "cards"]
 FEATURES = {

@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import gameable
 from gameable.cli import main
-from gameable.core.regions import REGIONS
+from gameable.core.response.beliefs import REGIONS
 from gameable.model.presets import PRESETS
 from gameable.views.dashboard import limits
 

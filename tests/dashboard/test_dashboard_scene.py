@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gameable
-from gameable.core.perception import prelec_weights
+from gameable.core.response.beliefs import prelec_weights
 from gameable.views.dashboard.course import course
 from gameable.views.dashboard.figures import counts, group_table
 from gameable.views.dashboard.scene import View, scene
@@ -15,7 +15,7 @@ from gameable.views.dashboard.story import examples, story
 
 
 def drawn(result, **view):
-    return scene(result.model, View(**view).settled(result.model.crowd))
+    return scene(result.model, View(**view).settled(result.model.history.latest))
 
 
 def in_units(picture, fractions):

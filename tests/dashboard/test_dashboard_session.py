@@ -19,10 +19,10 @@ from solara.widgets import GridLayout
 
 import gameable
 from gameable import Institution, StrategicModel
+from gameable.batch.run import Run
 from gameable.cli import serve
 from gameable.core.errors import InputError
 from gameable.model.presets import PRESETS
-from gameable.model.results import Result
 from gameable.views.dashboard import controls, downloads, hosting, limits, sweeping
 from gameable.views.dashboard.jobs import Job
 from gameable.views.dashboard.panels import Overview
@@ -33,7 +33,7 @@ from gameable.views.dashboard.uploads import Draft
 
 
 def shown(session):
-    return Result(session.model.value).metrics
+    return Run(session.model.value).metrics
 
 
 def sidebar(plan):
@@ -66,7 +66,7 @@ def test_stepping_gives_the_numbers_of_a_run_and_of_the_downloaded_scenario(chan
     file = downloads.made("scenario", session.plan, 3, no_progress)
     (tmp_path / file.name).write_bytes(file.content)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gameable.model.setup.Setup.warn_of_idle", lambda setup: None)
+        patch.setattr("gameable.model.scenario.Setup.warn_of_idle", lambda setup: None)
         direct = gameable.run("lending", n_people=120, rounds=3, seed=5, **changes)
         replay = gameable.run(tmp_path / "scenario.toml")
     pd.testing.assert_frame_equal(shown(session), direct.metrics)
@@ -138,7 +138,7 @@ def test_a_served_scenario_opens_at_its_last_round_and_tabs_share_no_cache(tmp_p
     first.open("scenario")
     assert first.scenarios["scenario"] == "mine.toml"
     pd.testing.assert_frame_equal(shown(first), gameable.run(tmp_path / "mine.toml").metrics)
-    assert len({id(each.setup.memo) for each in (opening, first.plan, second.plan)}) == 3
+    assert len({id(each.setup.cache) for each in (opening, first.plan, second.plan)}) == 3
 
 
 class GivesUp(Institution):

@@ -8,7 +8,7 @@ import pytest
 
 from gameable.core.errors import InputError
 from gameable.data.files import decode, read_bytes
-from gameable.data.spreadsheets import csv_text, write_csv
+from gameable.data.folders import csv_text, write_csv
 from gameable.data.toml_files import read_toml
 
 

@@ -13,7 +13,7 @@ from scenario_draws import OF_PEOPLE, OF_THE_RUN, draw_scenario
 import gameable
 from gameable import InputError
 from gameable.core.parameters import ABOUT
-from gameable.model.setup import prepare
+from gameable.model.scenario import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning", "error::RuntimeWarning")
 

@@ -9,7 +9,7 @@ import pytest
 
 import gameable
 from gameable import Institution
-from gameable.model.course import Track, judge
+from gameable.model.convergence import Track, judge
 
 ROUNDS = np.arange(24)
 

@@ -86,14 +86,16 @@ def test_only_real_improvement_changes_an_outcome(table):
     settings = {"data": table, "label": "repaid", "favorable": 1}
     faking = gameable.run(features={"income": "fake", "debt": "fake"}, **settings).people
     result = gameable.run(features={"income": "improve", "debt": "improve"}, improve_cost=1, **settings)
-    people, crowd = result.people, result.model.crowd
+    people, record = result.people, result.model.history.latest
     turned = people.qualified != people.qualified_before
 
     assert faking.qualified.tolist() == faking.qualified_before.tolist() == (table.repaid == 1).tolist()
     assert (people.action[turned] == "improved").all()
     assert people.qualified[turned].all()
     # Someone unqualified at chance p, who improves to p', turns with probability (p' - p) / (1 - p).
-    before, after = (crowd.people.source.chance(each.real, None)[0] for each in (crowd.before, crowd.people))
+    before, after = (
+        record.people.source.chance(each.real, None)[0] for each in (record.first.people, record.people)
+    )
     expected = ((after - before) / (1 - before))[~people.qualified_before].sum()
     assert turned.sum() == pytest.approx(expected, abs=4 * math.sqrt(expected))
 

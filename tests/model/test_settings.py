@@ -6,7 +6,7 @@ import pytest
 
 import gameable
 from gameable import IdleParameterWarning, InputError
-from gameable.model.setup import prepare
+from gameable.model.scenario import prepare
 
 TABLE = pd.DataFrame(
     {"Income": [1.0, 2, 3, 4, 5, 6.5], "town": list("aabbcc"), "repaid": [0, 0, 1, 0, 1, 1], "same": 1}

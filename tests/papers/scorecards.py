@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.model.results import simulate
-from gameable.model.setup import prepare
+from gameable.batch.run import simulate
+from gameable.model.scenario import prepare
 
 
 class Response(NamedTuple):

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from bare_barsotti import bare_panel, most_rmse
 
-from gameable.batch.papers.panels import GRIDS, PANELS
-from gameable.batch.sweeps import run_sweep
-from gameable.model.setup import prepare
+from gameable.batch.papers.barsotti import GRIDS, PANELS
+from gameable.batch.sweep.sweep import run_sweep
+from gameable.model.scenario import prepare
 
 REPLICATES = 400
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "published"

@@ -7,9 +7,8 @@ from typer.testing import CliRunner
 import gameable
 from gameable import InputError
 from gameable.batch.papers import reproduction
+from gameable.batch.papers.barsotti import GRIDS, panel_claims
 from gameable.batch.papers.claims import UNDECIDED
-from gameable.batch.papers.panel_claims import panel_claims
-from gameable.batch.papers.panels import GRIDS
 from gameable.cli import app
 
 

@@ -7,11 +7,12 @@ import pytest
 from scipy import stats
 
 import gameable
-from gameable.agents import anticipation, forecasts
-from gameable.agents.rehearsal import Audience, Rehearsal
-from gameable.model.blocks import run_block
-from gameable.model.results import simulate
-from gameable.model.setup import prepare
+from gameable.agents.anticipation import forecasts
+from gameable.agents.anticipation import search as anticipation
+from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
+from gameable.batch.run import simulate
+from gameable.model.model import run_block
+from gameable.model.scenario import prepare
 
 TAIWAN = Path(__file__).parents[3] / "shared" / "data" / "taiwan_default.csv.gz"
 SECTION_8 = {"budget_on": "distance", "budget": 5, "prelec_gamma": 0.5, "learner": "optimal"}
@@ -84,9 +85,9 @@ def test_the_sweep_forecasts_the_real_model_and_no_threshold_beats_it(case):
     setup = prepare(None, exact_scenario(case))
     result = simulate(setup, case)
     crowd, achieved = result.model.crowd, result.metrics.institution_utility.item()
-    audience, learned = Audience.known_to(crowd, None, "actual"), crowd.institution.learned
-    assert forecasts.sweep_is_exact(audience, setup.parameters, learned)
-    assert forecasts.SweptForecast(audience, crowd, learned).tuned(learned).utility == pytest.approx(achieved)
+    audience, learned = TuningSample.known_to(crowd, None, "actual"), crowd.institution.learned
+    assert forecasts.has_closed_form(audience, setup.parameters, learned)
+    assert forecasts.ExactForecast(audience, crowd, learned).tuned(learned).utility == pytest.approx(achieved)
     shifts = np.append(np.random.default_rng(case).uniform(-4, 8, 1500), [-1e3, 1e3])
     assert utilities_by_shift(setup, case, shifts).max() <= achieved + 1e-9
 
@@ -157,7 +158,7 @@ def test_a_sample_on_a_network_behaves_as_it_does_among_everyone():
         rng=1, imitator_share=0.5, network="random", feedback_noise=0, n_people=500
     )
     model.step()
-    everyone = Audience.known_to(model.crowd, None, "actual")
+    everyone = TuningSample.known_to(model.crowd, None, "actual")
     sample = everyone.sampled(30)
     among_all, alone = (
         Rehearsal(each, model.crowd).outcome(model.institution.rule) for each in (everyone, sample)

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gameable
-from gameable.batch.policies.choice import front_of
-from gameable.batch.policies.requirements import Requirement
+from gameable.batch.policy.goals import Requirement, front_of
 from gameable.cli import main
 from gameable.core.streams import derived_seed, replicate_seed
 

@@ -7,10 +7,10 @@ from matplotlib.quiver import Quiver
 
 import gameable
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
-from gameable.views.movement import near_threshold
-from gameable.views.names import metric_title, number, parameter_title
-from gameable.views.narrative import what_happened
+from gameable.views.run_text import what_happened
+from gameable.views.slices import near_threshold
 from gameable.views.style import save_figure
+from gameable.views.text import metric_title, number, parameter_title
 
 
 def texts(figure):
@@ -32,7 +32,7 @@ def test_titles_are_distinct_and_numbers_readable():
 def test_the_sentence_counts_what_people_did():
     result = gameable.run(enforce=True, n_people=2000)
     actions, (row,) = result.people["action"].value_counts(), result.metrics.to_dict("records")
-    text = what_happened(result)
+    text = what_happened(result.model)
     assert text.startswith(f"{row['movers']:,} of 2,000 people moved")
     assert f"{actions['both']} both improved and faked" in text
     assert row["caught"] > 1
@@ -48,7 +48,7 @@ def test_the_sentence_when_nobody_moves():
 
 def test_the_sentence_spans_all_rounds_and_names_the_groups():
     result = gameable.run("lending", n_people=200, rounds=3, retrain_every=1)
-    text, rates = what_happened(result), result.people.groupby("group")["accepted"].mean()
+    text, rates = what_happened(result.model), result.people.groupby("group")["accepted"].mean()
     assert f"moved {result.metrics['movers'].sum()} times in 3 rounds" in text
     assert f"from {result.metrics['tp_before'].iloc[0]} to {result.metrics['tp'].iloc[-1]}" in text
     assert f"lowest in group {rates.idxmin()} ({rates.min():.1%})" in text
@@ -98,7 +98,7 @@ def test_the_features_that_moved_are_drawn_whatever_their_names_and_cells(learne
 @pytest.mark.parametrize("settings", [{"n_people": 1}, {"preset": "lending", "n_people": 1, "rounds": 2}])
 def test_the_smallest_run_can_be_described_and_drawn(settings):
     result = gameable.run(**settings)
-    assert what_happened(result).startswith("Nobody moved")
+    assert what_happened(result.model).startswith("Nobody moved")
     assert result.moves_figure().axes
     assert result.course_figure().axes
 

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import gameable
-from gameable.views.sweep_plots import SweepPainter, heat_map, line_plot, sweep_figure
+from gameable.batch.sweep.plots import SweepPainter, heat_map, line_plot, sweep_figure
 
 
 def swept(vary, **settings):

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gameable.agents.crowd import Crowd
-from gameable.agents.individuals import BehavioralPerceiver
 from gameable.core.arrays import Array
 from gameable.core.errors import InputError
-from gameable.core.perception import Belief
 from gameable.core.population import People
-from gameable.core.regions import regions
+from gameable.core.record import Perception, Round
+from gameable.core.response.beliefs import Belief, regions
 from gameable.views import slices
 from gameable.views.dashboard.planes import Plane, ScorePlane
 
@@ -24,27 +22,27 @@ _NOTHING: dict[str, Any] = {"zones": [], "lines": []}
 _CORNERS = [("Accepted on a false report", 0, 1), ("Rejected", 1, 0)]
 
 
-def backdrop(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, *, shade: bool) -> dict[str, Any]:
+def backdrop(record: Round, plane: Plane, axes: Axes, person: int | None, *, shade: bool) -> dict[str, Any]:
     """Shapes in fractions of the axes. Other features are held at their medians, or at the `person`'s."""
     try:
-        return _shapes(crowd, plane, axes, person, shade)
+        return _shapes(record, plane, axes, person, shade)
     except InputError:  # a user's model may refuse a made-up applicant
         return _NOTHING
 
 
-def _shapes(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, shade: bool) -> dict[str, Any]:
+def _shapes(record: Round, plane: Plane, axes: Axes, person: int | None, shade: bool) -> dict[str, Any]:
     if isinstance(plane, ScorePlane):
-        return _both_ways(crowd, axes, [0.0], [[0.0, np.inf]], 1.0)
+        return _both_ways(record, axes, [0.0], [[0.0, np.inf]], 1.0)
     if plane.real_against_reported:
-        return _one_feature(crowd, axes)
-    rule, stand_in, columns = crowd.institution.rule, _stand_in(crowd, person), [plane.across, plane.up]
+        return _one_feature(record, axes)
+    rule, stand_in, columns = record.rule, _stand_in(record, person), [plane.across, plane.up]
     if rule.linear is None:
-        return _curved(crowd, stand_in, columns, axes)
+        return _curved(record, stand_in, columns, axes)
     corners = slices.copies(stand_in, columns, _mesh(axes, _EXACT_CELLS))
     truth = rule.linear.explain(corners)
     shapes = _accepted(-truth.shortfall(corners.real))
-    if perceiver := _perceiver(crowd, person):
-        biased = truth._replace(weights=perceiver.weigh(truth.weights))
+    if (perceiver := _perceiver(record, person)) and perceiver.misjudge:
+        biased = truth._replace(weights=perceiver.misjudge(truth.weights))
         shapes["lines"] += _lines(biased.shortfall(corners.real), "perceived")
         if shade:
             grid = slices.copies(stand_in, columns, _mesh(axes, _REGION_CELLS))
@@ -53,32 +51,32 @@ def _shapes(crowd: Crowd, plane: Plane, axes: Axes, person: int | None, shade: b
     return shapes
 
 
-def _curved(crowd: Crowd, stand_in: People, columns: list[int], axes: Axes) -> dict[str, Any]:
+def _curved(record: Round, stand_in: People, columns: list[int], axes: Axes) -> dict[str, Any]:
     if not stand_in.source.schema.limits.movable[columns].all():
         return _NOTHING  # a model is always given a fixed column's own cells
-    return _accepted(_lead(crowd, stand_in, columns, _mesh(axes, _RULE_CELLS)))
+    return _accepted(_lead(record, stand_in, columns, _mesh(axes, _RULE_CELLS)))
 
 
-def _one_feature(crowd: Crowd, axes: Axes) -> dict[str, Any]:
-    cells = _EXACT_CELLS if crowd.institution.rule.linear else _RULE_CELLS**2
+def _one_feature(record: Round, axes: Axes) -> dict[str, Any]:
+    cells = _EXACT_CELLS if record.rule.linear else _RULE_CELLS**2
     values = np.linspace(axes[0]["low"], axes[0]["high"], cells)
-    lead = _lead(crowd, _stand_in(crowd, None), [0], values[:, None])
+    lead = _lead(record, _stand_in(record, None), [0], values[:, None])
     inside = lead >= 0
     at = np.flatnonzero(inside[1:] != inside[:-1])
     edges = (values[at] + (values[1] - values[0]) * lead[at] / (lead[at] - lead[at + 1])).tolist()
     ends = [-np.inf] * int(inside[0]) + edges + [np.inf] * int(inside[-1])
-    unit = crowd.people.source.schema.unit.item()
-    return _both_ways(crowd, axes, edges, np.reshape(ends, (-1, 2)).tolist(), unit)
+    unit = record.people.source.schema.unit.item()
+    return _both_ways(record, axes, edges, np.reshape(ends, (-1, 2)).tolist(), unit)
 
 
-def _lead(crowd: Crowd, stand_in: People, columns: list[int], points: Array) -> Array:
+def _lead(record: Round, stand_in: People, columns: list[int], points: Array) -> Array:
     """Positive where the rule accepts."""
-    seen = crowd.people.values(crowd.people.reported)[0][:, columns]
-    return slices.lead(crowd.institution.rule, stand_in, columns, points, seen)
+    seen = record.people.values(record.people.reported)[0][:, columns]
+    return slices.lead(record.rule, stand_in, columns, points, seen)
 
 
 def _both_ways(
-    crowd: Crowd, axes: Axes, edges: list[float], spans: list[list[float]], unit: float
+    record: Round, axes: Axes, edges: list[float], spans: list[list[float]], unit: float
 ) -> dict[str, Any]:
     """With real against reported, the rule cuts the upright axis, and would cut the other alike."""
 
@@ -89,7 +87,7 @@ def _both_ways(
         bottom, top = part(low), part(high)
         return {"kind": kind, "rings": [[[0, bottom], [1, bottom], [1, top], [0, top]]]}
 
-    noise = crowd.parameters.feedback_noise * unit
+    noise = record.parameters.feedback_noise * unit
     zones = [band(low, high, "accepted") for low, high in spans]
     zones += [band(edge - noise, edge + noise, "heard") for edge in edges if noise]
     lines = [{"kind": "honest", "points": [[0, 0], [1, 1]]}]
@@ -104,9 +102,9 @@ def _mesh(axes: Axes, cells: int) -> Array:
     return slices.mesh(*(np.linspace(each["low"], each["high"], cells) for each in axes))
 
 
-def _stand_in(crowd: Crowd, person: int | None) -> People:
+def _stand_in(record: Round, person: int | None) -> People:
     """The person as they report themselves, or else the most ordinary one, moved to the medians."""
-    people, schema = crowd.people, crowd.people.source.schema
+    people, schema = record.people, record.people.source.schema
     if person is not None:
         return people.only(np.array([person]))
     oddness = np.abs((people.arrivals.values[0] - schema.median) / schema.spread).sum(axis=-1)
@@ -116,14 +114,14 @@ def _stand_in(crowd: Crowd, person: int | None) -> People:
     return replace(ordinary, real=schema.coordinates(medians[None])[None], fake=np.zeros_like(ordinary.real))
 
 
-def _perceiver(crowd: Crowd, person: int | None) -> BehavioralPerceiver | None:
+def _perceiver(record: Round, person: int | None) -> Perception | None:
     """Someone who stands for the perceivers: one with the `person`'s parameters, if there is any."""
-    perceivers = [actor for actor in crowd.actors if isinstance(actor, BehavioralPerceiver)]
-    alike = (actor for actor in perceivers if person is not None and np.any(actor.person == person))
+    perceivers = [each for each in record.response.perceptions if each.misjudge]
+    alike = (each for each in perceivers if person is not None and np.any(each.index.people == person))
     return next(alike, perceivers[0] if perceivers else None)
 
 
-def _regions(grid: People, truth: Belief, weights: Array, perceiver: BehavioralPerceiver) -> dict[str, Any]:
+def _regions(grid: People, truth: Belief, weights: Array, perceiver: Perception) -> dict[str, Any]:
     biased, margin = truth._replace(weights=weights), perceiver.parameters.margin
     codes = regions(truth, biased, perceiver.costs, grid.position, grid.source.schema, margin)
     return {"cells": _REGION_CELLS, "codes": digits(codes)}

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Array
-from gameable.core.regions import REGIONS
-from gameable.model.simulation import StrategicModel
+from gameable.core.record import Round
+from gameable.core.response.beliefs import REGIONS
+from gameable.model.model import StrategicModel
 from gameable.views import style
-from gameable.views.movement import MOVE_KINDS, move_kinds
-from gameable.views.names import ROLE_TITLES
+from gameable.views.slices import MOVE_KINDS, move_kinds
+from gameable.views.text import ROLE_TITLES
 
 _COLOURED_GROUPS = 7
 
@@ -32,11 +32,11 @@ class Colouring(NamedTuple):
         ]
 
 
-def on_offer(crowd: Crowd) -> list[str]:
+def on_offer(record: Round) -> list[str]:
     """The first is the most telling here."""
-    p, source = crowd.parameters, crowd.people.source
+    p, source = record.parameters, record.people.source
     names = ["action", "outcome", "role", *(["group"] if source.groups else [])]
-    if p.has_role("perceiver") and crowd.institution.rule.linear is not None and len(source.schema.names) > 1:
+    if p.has_role("perceiver") and record.rule.linear is not None and len(source.schema.names) > 1:
         names.insert(0 if p.perceiver_share == 1 else len(names), "region")
     return names
 
@@ -47,13 +47,13 @@ def by_outcome(qualified: Array) -> Colouring:
 
 def colouring(name: str, model: StrategicModel) -> Colouring:
     """How people look after the latest round."""
-    crowd, people = model.crowd, model.crowd.people
+    record, people = model.history.latest, model.history.latest.people
     if name == "outcome":
         return by_outcome(people.qualified)
     if name == "role":
-        roles = np.array([list(ROLE_TITLES).index(each.role) for each in crowd.cast.classes])
+        roles = np.array([list(ROLE_TITLES).index(each.role) for each in model.setup.mix.classes])
         entries = [(title, style.ROLE_COLOURS[role]) for role, title in ROLE_TITLES.items()]
-        return Colouring(roles[crowd.kinds[0]], entries)
+        return Colouring(roles[record.kinds[0]], entries)
     if name == "group":
         labels = [style.label(group) for group in people.source.groups[:_COLOURED_GROUPS]]
         entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.SILVER)]

@@ -8,7 +8,7 @@ import pandas as pd
 from gameable.core.arrays import Array
 from gameable.views import style
 from gameable.views.dashboard.planes import ticks
-from gameable.views.names import number
+from gameable.views.text import number
 
 _CHARTS = {
     "Who is accepted": {"tp": ("Qualified", style.BLUE), "fp": ("Not qualified", style.ORANGE)},

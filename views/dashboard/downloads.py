@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from gameable.batch.run import Run
 from gameable.core.errors import InputError
-from gameable.model.results import Result
+from gameable.model.model import StrategicModel
 from gameable.model.saving import write_scenario
-from gameable.model.setup import Setup
-from gameable.model.simulation import StrategicModel
+from gameable.model.scenario import Setup
 from gameable.views.dashboard.jobs import Progress
 from gameable.views.dashboard.plans import Plan
 
@@ -33,19 +33,19 @@ def made(kind: Any, plan: Plan, played: int, progress: Progress) -> File:
 
 
 def _results(setup: Setup, seed: int, progress: Progress) -> File:
-    from gameable.views.run_files import write_run
+    from gameable.batch.run import write_run
 
     model = StrategicModel(setup, rng=seed)
     while model.running:
         progress(model.round, setup.parameters.rounds + 1)
         model.step()
     with _drawing:
-        return _packed("results", lambda folder: write_run(Result(model), folder))
+        return _packed("results", lambda folder: write_run(Run(model), folder))
 
 
 def _report(setup: Setup, seed: int, progress: Progress) -> File:
-    from gameable.batch.audit import run_audit
-    from gameable.views.report.page import render_report
+    from gameable.batch.audit.evidence import run_audit
+    from gameable.batch.audit.report.page import render_report
 
     audit = run_audit(setup, seed, progress=progress)
     with _drawing:

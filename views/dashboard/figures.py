@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from gameable.model.results import Result
+from gameable.batch.run import Run
 from gameable.views.dashboard.pins import Pin
-from gameable.views.names import metric_title, number, percent
 from gameable.views.style import label
+from gameable.views.text import metric_title, number, percent
 
 _SHARES = ("accuracy", "accuracy_before", "acceptance_rate", "tpr", "fpr", "improvement_share")
 _HEADLINES = ("institution_utility", "accuracy", "gamed", "welfare")
@@ -21,7 +21,7 @@ def shown(metric: str, value: Any) -> str:
     return percent(value) if metric in _SHARES else number(value)
 
 
-def counts(result: Result, pin: Pin | None) -> dict[str, Any]:
+def counts(result: Run, pin: Pin | None) -> dict[str, Any]:
     now = result.metrics.iloc[-1]
     pinned = None if pin is None else pin.metrics.iloc[pin.round_beside(len(result.metrics)) - 1]
 
@@ -36,7 +36,7 @@ def counts(result: Result, pin: Pin | None) -> dict[str, Any]:
     }
 
 
-def group_table(result: Result, pin: Pin | None) -> dict[str, Any] | None:
+def group_table(result: Run, pin: Pin | None) -> dict[str, Any] | None:
     if result.groups.empty:
         return None
     played = len(result.metrics)

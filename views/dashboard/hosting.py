@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from gameable.core.errors import InputError
-from gameable.model.simulation import StrategicModel
+from gameable.model.model import StrategicModel
 from gameable.views.dashboard.plans import Plan
 
 # What every new tab opens with; None is the default preset.

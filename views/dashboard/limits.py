@@ -2,7 +2,7 @@
 
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
-from gameable.model.setup import Setup
+from gameable.model.scenario import Setup
 
 DRAWN_PEOPLE = 1_500
 PEOPLE = 200_000

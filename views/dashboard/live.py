@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from gameable.core.errors import InputError
-from gameable.model.simulation import StrategicModel
+from gameable.model.model import StrategicModel
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.plans import Plan
 

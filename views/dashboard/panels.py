@@ -8,8 +8,8 @@ from typing import Any
 import solara
 from mesa.visualization.utils import update_counter
 
-from gameable.model.results import Result
-from gameable.model.simulation import StrategicModel
+from gameable.batch.run import Run
+from gameable.model.model import StrategicModel
 from gameable.views.dashboard import widgets
 from gameable.views.dashboard.course import course
 from gameable.views.dashboard.figures import counts, group_table
@@ -17,7 +17,7 @@ from gameable.views.dashboard.live import at_rest
 from gameable.views.dashboard.pins import Pin
 from gameable.views.dashboard.scene import View, scene
 from gameable.views.dashboard.story import examples, story
-from gameable.views.narrative import what_happened
+from gameable.views.run_text import what_happened
 
 STYLESHEET = Path(__file__).with_name("dashboard.css").read_text(encoding="utf-8")
 
@@ -37,15 +37,17 @@ def LatestRound(model: StrategicModel, played: int, pin: Pin | None) -> None:
         if not played:
             widgets.Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
             return
-        result, schema = Result(model), model.setup.source.schema
+        result, schema = Run(model), model.setup.source.schema
         _Stage(result, pin).key(f"{model.parameters.preset} {tuple(schema.features)}")
         widgets.Course(course_json=json.dumps(course(result.metrics, None if pin is None else pin.metrics)))
         widgets.GroupTable(table=group_table(result, pin))
-        widgets.Prose(title="What happened", text=what_happened(result), notes=list(model.setup.origin.notes))
+        widgets.Prose(
+            title="What happened", text=what_happened(result.model), notes=list(model.setup.dataset.notes)
+        )
 
 
 @solara.component
-def _Stage(result: Result, pin: Pin | None) -> None:
+def _Stage(result: Run, pin: Pin | None) -> None:
     """The picture and what is beside it. The visitor's view lasts as long as the features do."""
     wanted, set_wanted = solara.use_state(View())
     # The most telling features change from round to round, and the axes must not.
@@ -59,7 +61,7 @@ def _Stage(result: Result, pin: Pin | None) -> None:
 
     with at_rest(model), solara.Div(classes=["stage"]):
         unset = {name: value for name, value in first_axes.items() if getattr(wanted, name) is None}
-        view = replace(wanted, **unset).settled(model.crowd)
+        view = replace(wanted, **unset).settled(model.history.latest)
         first_axes.update(across=view.across, up=view.up)
         widgets.Picture(scene=scene(model, view), event_look=look)
         with solara.Div(classes=["beside"]):
@@ -67,6 +69,6 @@ def _Stage(result: Result, pin: Pin | None) -> None:
             widgets.Story(
                 story=None if view.person is None else story(model, view.person),
                 examples=list(examples(model).items()),
-                people=model.crowd.people.count,
+                people=model.history.latest.people.count,
                 event_look=look,
             )

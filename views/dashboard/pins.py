@@ -5,11 +5,11 @@ from typing import Self
 
 import pandas as pd
 
+from gameable.batch.run import Run
 from gameable.core.parameters import ABOUT
-from gameable.model.results import Result
 from gameable.views.dashboard.controls import CONTROLS
 from gameable.views.dashboard.live import LiveModel
-from gameable.views.names import value_title
+from gameable.views.text import value_title
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Pin:
 
     @classmethod
     def of(cls, model: LiveModel) -> Self:
-        result = Result(model)
+        result = Run(model)
         return cls(model.plan.title, _settings(model), result.metrics, result.groups)
 
     def round_beside(self, played: int) -> int:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Array
 from gameable.core.population import People
+from gameable.core.record import Round
 from gameable.core.rules import LinearRule
 from gameable.views.style import label
 
@@ -28,8 +28,8 @@ class FeaturePlane:
     def real_against_reported(self) -> bool:
         return self.across == self.up
 
-    def titles(self, crowd: Crowd) -> tuple[str, str]:
-        across, up = (label(crowd.people.source.schema.names[each]) for each in (self.across, self.up))
+    def titles(self, record: Round) -> tuple[str, str]:
+        across, up = (label(record.people.source.schema.names[each]) for each in (self.across, self.up))
         return (f"Real {across}", f"Reported {up}") if self.real_against_reported else (across, up)
 
     def points(self, people: People, real: Array, reported: Array) -> Array:
@@ -46,7 +46,7 @@ class ScorePlane:
     rule: LinearRule
     real_against_reported = True
 
-    def titles(self, crowd: Crowd) -> tuple[str, str]:
+    def titles(self, record: Round) -> tuple[str, str]:
         return "Real score (distance past the threshold)", "Reported score"
 
     def points(self, people: People, real: Array, reported: Array) -> Array:

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from gameable.core.memo import Memo
+from gameable.core.cache import Cache
 from gameable.model.presets import PRESETS
-from gameable.model.setup import Setup, prepare
+from gameable.model.scenario import Setup, prepare
 from gameable.views.dashboard import limits
 
 OWN_SCENARIO, UPLOAD = "scenario", "upload"
@@ -46,7 +46,7 @@ class Plan:
 
     def detached(self) -> Self:
         """A copy with a cache of its own, for another tab or thread."""
-        return replace(self, base=replace(self.base, memo=Memo()))
+        return replace(self, base=replace(self.base, cache=Cache()))
 
     def ending_at(self, rounds: int) -> Setup:
         """The scenario that gives the numbers shown after `rounds`, for another thread to run."""

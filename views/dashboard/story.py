@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Array
-from gameable.core.perception import Belief
-from gameable.core.regions import REGIONS
-from gameable.model.simulation import StrategicModel
+from gameable.core.record import Round
+from gameable.core.response.beliefs import REGIONS, Belief
+from gameable.model.model import StrategicModel
 from gameable.views.dashboard.scene import drawn_people
-from gameable.views.names import ROLE_TITLES, number
 from gameable.views.style import label
+from gameable.views.text import ROLE_TITLES, number
 
 _LISTED_FEATURES = 4
 _CHOICES = {
@@ -24,12 +23,12 @@ _CHOICES = {
 
 def examples(model: StrategicModel) -> dict[str, int]:
     """For each kind of story that there is, a person in the picture who has it."""
-    facts, drawn = model.measures.facts, drawn_people(model, None)
+    outcomes, drawn = model.history.measures.outcomes, drawn_people(model, None)
     kinds = {
-        "gamed the rule": facts.gamed[0],
-        "improved their way in": (facts.improves & facts.accepted & ~facts.gamed)[0],
-        "tried and failed": ((facts.improves | facts.fakes) & ~facts.accepted)[0],
-        "stayed out": ~(facts.improves | facts.fakes | facts.accepted)[0],
+        "gamed the rule": outcomes.gamed[0],
+        "improved their way in": (outcomes.improves & outcomes.accepted & ~outcomes.gamed)[0],
+        "tried and failed": ((outcomes.improves | outcomes.fakes) & ~outcomes.accepted)[0],
+        "stayed out": ~(outcomes.improves | outcomes.fakes | outcomes.accepted)[0],
     }
     return {kind: int(drawn[chosen[drawn]][0]) for kind, chosen in kinds.items() if chosen[drawn].any()}
 
@@ -38,8 +37,8 @@ def story(model: StrategicModel, person: int) -> dict[str, Any]:
     row = model.people.iloc[person]
     who = [ROLE_TITLES[row["role"]], *([f"group {label(row['group'])}"] if "group" in row else [])]
     parts = {
-        "Believed": _belief(model.crowd, person, row),
-        "Chose": _choice(model.crowd, person, row),
+        "Believed": _belief(model.history.latest, person, row),
+        "Chose": _choice(model.history.latest, person, row),
         "Paid": f"{number(row['cost'])}, for a payoff of {number(row['payoff'])}.",
         "Result": _result(row),
     }
@@ -47,15 +46,15 @@ def story(model: StrategicModel, person: int) -> dict[str, Any]:
         "person": person,
         "who": ", ".join(who),
         "parts": list(parts.items()),
-        "features": _features(model.crowd, person, row),
+        "features": _features(model.history.latest, person, row),
     }
 
 
-def _belief(crowd: Crowd, person: int, row: Any) -> str:
-    if row["accepted_before"] and crowd.parameters.for_group(row.get("group")).know_decision:
+def _belief(record: Round, person: int, row: Any) -> str:
+    if row["accepted_before"] and record.parameters.for_group(row.get("group")).know_decision:
         return "They knew that they were accepted already."
-    believed, told = _own(crowd.beliefs, person), _own(crowd.told, person)
-    schema, report = crowd.people.source.schema, crowd.before.reported[0, person]
+    believed, told = _own(record.response.beliefs, person), _own(record.message.account, person)
+    schema, report = record.people.source.schema, record.first.people.reported[0, person]
     reach = np.abs(told.weights) * schema.spread / schema.unit * schema.limits.movable
     if row["accepted_before"] and not reach.any():
         return "That they were accepted already."
@@ -66,7 +65,7 @@ def _belief(crowd: Crowd, person: int, row: Any) -> str:
     def needed(belief: Belief) -> str:
         with np.errstate(divide="ignore", invalid="ignore"):
             change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
-        return number(crowd.before.values(crowd.before.reported)[0, person, lever] + change)
+        return number(record.first.people.values(record.first.people.reported)[0, person, lever] + change)
 
     name = label(schema.names[lever])
     if believed.shortfall(report) <= 0:
@@ -75,7 +74,7 @@ def _belief(crowd: Crowd, person: int, row: Any) -> str:
         sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
     else:
         alone = " alone" if len(schema.names) > 1 else ""
-        truth = "it really had to reach" if crowd.institution.rule.linear else "the explanation implied"
+        truth = "it really had to reach" if record.rule.linear else "the explanation implied"
         sentence = f"That {name}{alone} had to reach {needed(believed)}; {truth} {needed(told)}."
     if row["role"] == "perceiver" and len(schema.names) > 1 and not believed.directed:
         thought, true = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
@@ -90,8 +89,8 @@ def _own(belief: Belief, person: int) -> Belief:
     return Belief(theirs(belief.weights), theirs(belief.threshold), belief.directed)
 
 
-def _choice(crowd: Crowd, person: int, row: Any) -> str:
-    improved, faked = crowd.improved[0, person], crowd.faked[0, person]
+def _choice(record: Round, person: int, row: Any) -> str:
+    improved, faked = record.response.improved[0, person], record.response.faked[0, person]
     sentence = _CHOICES[row["action"]].format(real=np.clip(improved / (improved + faked or 1), 0.01, 0.99))
     if row["role"] == "imitator" and row["action"] != "stayed":
         sentence += " Their peers' plans pulled on their own."
@@ -112,9 +111,9 @@ def _result(row: Any) -> str:
     return f"{decision}. They are {'now ' if row['qualified'] != row['qualified_before'] else ''}{outcome}."
 
 
-def _features(crowd: Crowd, person: int, row: Any) -> list[list[str]]:
+def _features(record: Round, person: int, row: Any) -> list[list[str]]:
     """The most changed features: on arrival, really now, and as reported."""
-    people, schema = crowd.people, crowd.people.source.schema
+    people, schema = record.people, record.people.source.schema
     change = (
         np.abs(people.reported[0, person] - people.arrivals.start[0, person]) * schema.unit / schema.spread
     )

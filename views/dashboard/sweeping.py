@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.sweeps import run_sweep
+from gameable.batch.sweep.sweep import run_sweep
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
-from gameable.model.measures import metric_names
 from gameable.views import style
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.controls import CONTROLS, applies, number, usual_range, whole_number
@@ -18,7 +17,7 @@ from gameable.views.dashboard.figures import shown
 from gameable.views.dashboard.jobs import Progress
 from gameable.views.dashboard.plans import Plan
 from gameable.views.dashboard.session import field
-from gameable.views.names import counted, metric_title, parameter_title
+from gameable.views.text import counted, metric_title, parameter_title
 
 _NOT_AXES = ("n_people", "rounds", "network_degree", "cost_power")
 _FIRST_AXES = {"perceivers": ("prelec_gamma", "perceiver_share"), "others": ("detection", "feedback_noise")}
@@ -128,7 +127,7 @@ def _axis_names() -> list[str]:
 
 
 def _metrics(plan: Plan) -> list[str]:
-    return [name for name in metric_names(plan.setup) if not name.endswith("_before")]
+    return [name for name in plan.setup.metric_names if not name.endswith("_before")]
 
 
 def _axis(request: Any, steps: int) -> tuple[str, list[float]]:

@@ -17,8 +17,8 @@ from gameable.views.dashboard.plans import Plan
 from gameable.views.dashboard.receiving import Receiver
 from gameable.views.dashboard.session import Session, field
 from gameable.views.dashboard.uploads import Draft
-from gameable.views.names import counted, value_title
 from gameable.views.style import label
+from gameable.views.text import counted, value_title
 
 _PACE = {"play_interval": 400, "render_interval": 1, "use_threads": False}
 
@@ -120,7 +120,7 @@ def DataTab(session: Session, show_run: Callable[[], None]) -> None:
 @solara.component
 def DownloadTab(session: Session, model: LiveModel, played: int) -> None:
     job = use_job()
-    file, people = job.result.value, counted(model.crowd.people.count, "person", "people")
+    file, people = job.result.value, counted(model.history.latest.people.count, "person", "people")
 
     settings = {**in_force(model.plan), "rounds": played, "seed": str(model.seed)}
 

@@ -7,17 +7,17 @@ from typing import Any, Self
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.features import Feature
+from gameable.core.schema import Feature
 from gameable.data.columns import plain
 from gameable.data.inference import Inference, infer_features
 from gameable.data.labels import read_labels
 from gameable.data.tables import Table
-from gameable.model.setup import prepare
+from gameable.model.scenario import prepare
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.controls import whole_number
 from gameable.views.dashboard.plans import UPLOAD, Plan
-from gameable.views.names import CHANGE_TITLES, counted
 from gameable.views.style import label
+from gameable.views.text import CHANGE_TITLES, counted
 
 CHANGES = {**CHANGE_TITLES, "out": "Not an input"}
 _CATEGORY_CHANGES = ("none", "out")

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 import typer
 
 import gameable
-from gameable.batch.errors import SweepError
 from gameable.cli import audit, init, optimize, reproduce, run, sensitivity, serve, sweep
 from gameable.cli.terminal import messages, output, printable
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, SweepError
 
 app = typer.Typer(
     help="Simulate how people respond to a published classifier, and find the policy that holds up.",

@@ -26,8 +26,8 @@ def command(
     """Write a commented scenario for a table, with each column's inferred kind, limits and mutability."""
     from gameable.data.folders import write_atomically
     from gameable.model.assumptions import inferred
-    from gameable.model.setup import prepare
-    from gameable.model.starter import starter_scenario
+    from gameable.model.saving import starter_scenario
+    from gameable.model.scenario import prepare
 
     target = (out or Path(f"{data.name.lstrip('.').partition('.')[0] or 'scenario'}.toml")).expanduser()
     _check_target(target, force)

@@ -12,7 +12,7 @@ from gameable.cli.parsing import parse_axes, parse_settings
 from gameable.cli.terminal import output, print_list, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from gameable.batch.policy import PolicySearch
+    from gameable.batch.policy.search import PolicySearch
 
 Maximize = Annotated[
     str | None, Option("--maximize", metavar="METRIC", help="The goal; otherwise institution_utility.")
@@ -45,8 +45,8 @@ def command(
     """
     settings, axes = options.with_model(parse_settings(assignments), model, trust_pickle), parse_axes(vary)
 
-    from gameable.api.optimizing import optimize
-    from gameable.batch.errors import FailedRunsWarning
+    from gameable.batch.policy.optimize import optimize
+    from gameable.core.errors import FailedRunsWarning
 
     warnings.simplefilter("ignore", FailedRunsWarning)  # they are in the notes
     with progress_bar("Searching") as progress:
@@ -69,9 +69,8 @@ def command(
 
 
 def _show(search: "PolicySearch", out: Path) -> None:
-    from gameable.views.names import number
-    from gameable.views.policy_files import WINNER
-    from gameable.views.policy_text import cautions, ranged, verdict
+    from gameable.batch.policy.report import WINNER, cautions, ranged, verdict
+    from gameable.views.text import number
 
     print_list("Verdict", verdict(search))
     if search.winner is not None:
@@ -87,7 +86,7 @@ def _show(search: "PolicySearch", out: Path) -> None:
         print_table(
             [f"On {search.confirmations:,} fresh seeds", "Current", "Winner", "Change (95% interval)"], rows
         )
-    print_list("Notes", [*cautions(search), *search.setup.origin.notes])
+    print_list("Notes", [*cautions(search), *search.setup.dataset.notes])
     output.print(printable(f"Results are in {out}: front.png, front.csv, policies.csv"), soft_wrap=True)
     if search.winner is not None:
         output.print(

@@ -33,8 +33,8 @@ def command(
     from rich.table import Table
     from rich.text import Text
 
-    from gameable.api.reproducing import reproduce
     from gameable.batch.papers.claims import FAILS, HOLDS
+    from gameable.batch.papers.reproduce import reproduce
 
     with progress_bar("Reproducing") as progress:
         result = reproduce(

@@ -8,7 +8,7 @@ from gameable.cli.parsing import parse_settings
 from gameable.cli.terminal import messages, output, print_list, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from gameable.model.results import Result
+    from gameable.batch.run import Run
 
 
 def command(
@@ -22,10 +22,9 @@ def command(
     """Simulate one scenario, and show the decisions before and after people respond."""
     settings = options.with_model(parse_settings(assignments), model, trust_pickle)
 
+    from gameable.batch.run import run_files, simulate, write_run
     from gameable.data.folders import check_result_folder, result_folder
-    from gameable.model.results import simulate
-    from gameable.model.setup import prepare
-    from gameable.views.run_files import run_files, write_run
+    from gameable.model.scenario import prepare
 
     setup = prepare(scenario, settings)
     is_stored = setup.seed is not None
@@ -53,17 +52,16 @@ def _other_commands(scenario: str) -> list[str]:
     ]
 
 
-def _show(result: "Result", notes: list[str]) -> None:
-    from gameable.views.narrative import what_happened
-    from gameable.views.run_tables import heading, run_tables
+def _show(result: "Run", notes: list[str]) -> None:
+    from gameable.views.run_text import heading, run_tables, what_happened
 
-    output.print(printable(heading(result)), style="bold")
+    output.print(printable(heading(result.model)), style="bold")
     output.print()
-    for headings, *rows in run_tables(result):
+    for headings, *rows in run_tables(result.model):
         print_table(headings, rows)
-    output.print(what_happened(result))
+    output.print(what_happened(result.model))
     output.print()
     print_list("Notes", [*result.notes, *notes])
     advice = ["`gameable init` writes what was inferred to a scenario file that you can correct."]
-    inference = result.model.setup.origin.inference
+    inference = result.model.setup.dataset.inference
     print_list("Assumptions", [*result.assumptions, *(advice if inference and inference.reasons else ())])

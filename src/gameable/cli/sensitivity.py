@@ -37,7 +37,7 @@ def command(
     out: options.OptionalOut = None,
 ) -> None:
     """Find which assumption drives a result, by Sobol indices."""
-    from gameable.api.sensitivity import sensitivity
+    from gameable.batch.sensitivity.indices import sensitivity
 
     with progress_bar("Running") as progress:
         result = sensitivity(
@@ -72,7 +72,7 @@ def _index(row: dict[str, Any], name: str) -> str:
 
 
 def _ranges(assignments: list[str]) -> dict[str, Any]:
-    from gameable.data.setting_names import tidy_name
+    from gameable.data.scenarios import tidy_name
 
     ranges: dict[str, Any] = {}
     for assignment in assignments:

@@ -17,7 +17,7 @@ from gameable.cli.parsing import parse_axes, parse_settings
 from gameable.cli.terminal import messages, output, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from gameable.batch.sweeps import Sweep
+    from gameable.batch.sweep.sweep import Sweep
 
 _CELLS_SHOWN, _FAILURES_SHOWN = 20, 5
 
@@ -50,7 +50,7 @@ def command(
     """Run a scenario over a grid of settings, many times each. The same command again resumes."""
     settings, vary = options.with_model(parse_settings(assignments), model, trust_pickle), parse_axes(axes)
 
-    from gameable.batch.sweeping.limits import check_size
+    from gameable.batch.sweep.grid import check_size
 
     check_size(math.prod(map(len, vary.values())), replicates or 1)  # before the slow imports
 
@@ -59,8 +59,8 @@ def command(
     with _without_collecting():
         import scipy.optimize  # noqa: F401  nearly every sweep fits with it
 
-        from gameable.api.sweeping import sweep
-        from gameable.batch.errors import FailedRunsWarning
+        from gameable.batch.sweep.sweep import sweep
+        from gameable.core.errors import FailedRunsWarning
 
     warnings.simplefilter("ignore", FailedRunsWarning)  # they are listed below
     try:
@@ -98,8 +98,8 @@ def _without_collecting() -> Iterator[None]:
 
 
 def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
-    from gameable.views.names import counted, number
-    from gameable.views.sweep_plots import USUAL_METRICS, last_rounds, worded
+    from gameable.batch.sweep.plots import USUAL_METRICS, last_rounds, worded
+    from gameable.views.text import counted, number
 
     cells, metrics = last_rounds(sweep.summary), plot or USUAL_METRICS
     runs, played = len(cells) * sweep.replicates, sweep.summary["round"].max()
@@ -128,7 +128,7 @@ def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
 
 def _estimate(mean: float, error: float) -> str:
     """Both to the second figure of the error."""
-    from gameable.views.names import number
+    from gameable.views.text import number
 
     if not 1e-6 < error < 1e12:
         return number(mean)
@@ -137,7 +137,7 @@ def _estimate(mean: float, error: float) -> str:
 
 
 def _failures(sweep: "Sweep", out: Path) -> str:
-    from gameable.views.sweep_plots import worded
+    from gameable.batch.sweep.plots import worded
 
     lines = [
         f"Error: {len(sweep.failures):,} of the runs failed, and the means leave them out. "

@@ -1,0 +1,203 @@
+"""Linear rules as unit vectors, and a search over them that needs no gradient of the utility."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gameable.core.arrays import Array, dot
+from gameable.core.population import People
+from gameable.core.rules import LinearRule, Rule
+
+# Prelec's curve is infinitely steep at 0, so a search could exploit weights that are nearly nothing.
+_NEGLIGIBLE = 1e-3
+_OUTLIER = 10.0  # in spreads
+_BLURS = (0.3, 0.1)  # in standard deviations of the score
+
+
+def scores_of(rule: LinearRule, people: People) -> Array:
+    """The number that each person's threshold is compared with, categories included."""
+    return (dot(rule.weights, people.reported) + rule.threshold - rule.explain(people).threshold)[0]
+
+
+class Directions:
+    """The rules that can be made from a `fitted` one.
+
+    Categories keep their fitted scores relative to each other: together they are one last coordinate.
+    """
+
+    def __init__(self, fitted: LinearRule, people: People) -> None:
+        self._offsets, self._people = fitted.offsets, people
+        schema = people.source.schema
+        self._features = len(schema.names)
+        self._scale = schema.spread / schema.unit
+        if self._offsets is not None:
+            self._scale = np.append(self._scale, np.sqrt(12) * self._offsets.std() or 1.0)
+        scaled = np.append(fitted.weights, 1.0)[: len(self._scale)] * self._scale
+        self._size = float(np.linalg.norm(scaled)) or 1.0
+        self.fitted = self.tidied(scaled)
+
+    def tidied(self, vector: Array) -> Array:
+        """The nearest direction that has no negligible weight and does not turn categories upside down."""
+        vector = vector.copy()
+        vector[self._features :] = np.maximum(vector[self._features :], 0.0)
+        if not vector.any():
+            vector[0] = 1.0
+        vector[np.abs(vector) < _NEGLIGIBLE * np.linalg.norm(vector)] = 0.0
+        return vector / np.linalg.norm(vector)
+
+    def rule(self, direction: Array) -> LinearRule:
+        """The rule with this direction, on the scale of the fitted one and with a threshold of 0."""
+        weights = direction * self._size / self._scale
+        offsets = None if self._offsets is None else self._offsets[0] * weights[-1]
+        return LinearRule.of(weights[: self._features], 0.0, offsets)
+
+    def strategic_turns(self, direction: Array) -> list[Array]:
+        """Turns that responses often call for: to or from what can be faked or improved, and against bias."""
+        limits = self._people.source.schema.limits
+        classes = limits.fakeable, limits.improvable, limits.movable & (limits.step == 0)
+        padding = np.zeros(len(direction) - self._features)
+        sharpened = direction * np.abs(direction)
+        return [sharpened, *(direction * np.append(each, padding) for each in classes)]
+
+    def smoothed_best(self, gain: Array, accepted_share: float) -> Array:
+        """The direction that is best if nobody responds and the boundary is blurred, by gradient ascent."""
+        from scipy.optimize import minimize
+        from scipy.special import expit
+
+        columns = self._columns
+        covariance = columns.T @ columns / len(columns) + 1e-6 * np.eye(len(self._scale))
+        gain = gain / (np.abs(gain).sum() or 1.0)
+
+        def loss(point: Array, blur: float) -> tuple[float, Array]:
+            pull = covariance @ point[:-1]
+            spread = np.sqrt(point[:-1] @ pull)
+            score = columns @ point[:-1] / spread
+            accepted = expit((score - point[-1]) / blur)
+            slope = gain * accepted * (1 - accepted) / blur
+            turn = (slope @ columns - (slope @ score) * pull / spread) / spread
+            return -float(gain @ accepted), -np.append(turn, -slope.sum())
+
+        start = self.fitted / np.sqrt(self.fitted @ covariance @ self.fitted)
+        point = np.append(start, np.quantile(columns @ start, 1 - accepted_share))
+        for blur in _BLURS:
+            point = minimize(loss, point, (blur,), "L-BFGS-B", jac=True, options={"maxiter": 50}).x
+        return self.tidied(point[:-1])
+
+    @cached_property
+    def _columns(self) -> Array:
+        columns = self._people.reported[0]
+        if self._offsets is not None:
+            columns = np.column_stack([columns, self._offsets[0, self._people.arrivals.rows[0]]])
+        columns = np.clip((columns - np.median(columns, axis=0)) / self._scale, -_OUTLIER, _OUTLIER)
+        return columns - columns.mean(axis=0)
+
+
+_WIDEST_TURN, _FINEST_TURN = 0.6, 0.004  # tangents of the angle
+_TRIALS_PER_LEVEL = 8  # at least
+_MOST_LEVELS = 10
+_TRIALS_PER_CLIMB = 200
+_TRIALS_PER_FEATURE, _MOST_TRIALS = 120, 800
+_FEW_FEATURES = 5  # up to here, directions drawn at random have a chance of being good
+
+
+class Tuned(NamedTuple):
+    """A rule with the best threshold found for it, and the utility and share accepted that are expected."""
+
+    rule: Rule
+    utility: float
+    accepted: float
+
+
+class Forecast(Protocol):
+    """What the Institution expects of rules."""
+
+    trials: int  # how many directions it can afford to judge
+
+    def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
+        """`rule` at its best threshold, which is probably about as strict as that of `like`."""
+
+    def roughly_tuned(self, rule: LinearRule, like: Tuned) -> Tuned:
+        """The same, but it may be hasty."""
+
+
+class Found(NamedTuple):
+    direction: Array
+    tuned: Tuned
+
+    @classmethod
+    def at(cls, direction: Array, directions: Directions, forecast: Forecast) -> "Found":
+        return cls(direction, forecast.tuned(directions.rule(direction)))
+
+
+def best_direction(directions: Directions, forecast: Forecast, first: Found, other: Array) -> Found:
+    """The best that a pattern search finds from two starts. Where nothing is better, it is `first`."""
+    random = np.random.default_rng(0)  # so that the rule depends on what is forecast alone
+    size = len(other)
+    if size == 1:
+        reverse = Found(-first.direction, forecast.tuned(directions.rule(-first.direction), first.tuned))
+        return max(first, reverse, key=_utility)
+    trials = min(forecast.trials, _TRIALS_PER_FEATURE * size, _MOST_TRIALS)
+    found = [first]
+    if not np.array_equal(other, first.direction):
+        found.append(Found(other, forecast.roughly_tuned(directions.rule(other), first.tuned)))
+    if size <= _FEW_FEATURES and trials >= _TRIALS_PER_CLIMB / 2:
+        like = max(found, key=_utility).tuned
+        for direction in map(directions.tidied, _scattered(size, trials // 5, random)):
+            found.append(Found(direction, forecast.roughly_tuned(directions.rule(direction), like)))
+        trials -= trials // 5
+    found = sorted(found, key=_utility, reverse=True)[: max(trials // _TRIALS_PER_CLIMB, 1)]
+    climbs = (_climb(each, directions, forecast, trials // len(found), random) for each in found)
+    return max(climbs, key=_utility)
+
+
+def _climb(
+    best: Found, directions: Directions, forecast: Forecast, trials: int, random: np.random.Generator
+) -> Found:
+    """Turn one way and the other by ever smaller angles, and keep whatever is better."""
+    levels = min(max(trials // _TRIALS_PER_LEVEL, 1), _MOST_LEVELS)
+    for angle in np.geomspace(_WIDEST_TURN, _FINEST_TURN, _MOST_LEVELS)[:levels]:
+        before = best
+        for turn in islice(_turns(best.direction, directions, random), trials // levels // 2):
+            for sign in (-1, 1):
+                direction = directions.tidied(best.direction + sign * angle * random.uniform(0.4, 1) * turn)
+                tried = forecast.roughly_tuned(directions.rule(direction), best.tuned)
+                if tried.utility > best.tuned.utility:
+                    best = Found(direction, tried)
+        if best is not before and levels > 1:
+            retuned = forecast.tuned(directions.rule(best.direction), best.tuned)
+            best = max(best, Found(best.direction, retuned), key=_utility)
+    return best
+
+
+def _turns(direction: Array, directions: Directions, random: np.random.Generator) -> Iterator[Array]:
+    """Unit vectors at right angles to `direction`, the likeliest first."""
+
+    def proposals() -> Iterator[Array]:
+        yield from directions.strategic_turns(direction)
+        axes = np.eye(len(direction))
+        for axis in np.argsort(-np.abs(direction) * random.uniform(0.2, 1, len(direction))):
+            yield axes[axis]
+        while True:
+            yield random.standard_normal(len(direction))
+
+    for proposal in proposals():
+        turn = proposal - (proposal @ direction) * direction
+        if (length := np.linalg.norm(turn)) > 1e-6:
+            yield turn / length
+
+
+def _scattered(size: int, count: int, random: np.random.Generator) -> Array:
+    """The axes, where biased people make no mistake, and directions from all around."""
+    if size == 2:
+        angles = 2 * np.pi * (np.arange(count) + 0.5) / count
+        around = np.column_stack([np.cos(angles), np.sin(angles)])
+    else:
+        around = random.standard_normal((count, size))
+    return np.vstack([np.eye(size), -np.eye(size), around])
+
+
+def _utility(found: Found) -> float:
+    return found.tuned.utility

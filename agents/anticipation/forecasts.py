@@ -1,0 +1,198 @@
+"""What the Institution expects a rule to bring: exactly where that can be had, and else by rehearsal."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gameable.agents.anticipation.directions import Tuned, scores_of
+from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
+from gameable.agents.anticipation.thresholds import Attempt, Reach, best_shift, best_threshold
+from gameable.agents.crowd import Crowd
+from gameable.agents.individuals import Imitator, Individual
+from gameable.core.arrays import Array, Gathered, dot, ratio
+from gameable.core.parameters import Parameters
+from gameable.core.payoffs import gain, utility
+from gameable.core.population import People
+from gameable.core.response.beliefs import Belief
+from gameable.core.response.moves import Position
+from gameable.core.rules import LinearRule, Rule
+
+# Effort is counted, never timed, so that results are the same on every machine.
+# Its unit is the work of rehearsing one feature of one person who is free to move.
+_EFFORT = 25_000_000
+_PER_CALL = 10_000
+_PER_CALL_IN_STEPS = 500_000
+_WITHIN_LIMITS = 4  # times the work of a free move
+_PER_OWN_AGENT = 3_000
+_PER_EXPLANATION = 10_000
+_SHIFTS = 6, 40  # the fewest and the most halvings of a threshold search
+_ROUGH_TRIES = 2
+
+
+def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) -> bool:
+    """Whether everyone's acceptance is known in closed form, and no outcome depends on the threshold."""
+    if rule.linear is None or not sample.mix.built_in:
+        return False
+    limits = sample.people.source.schema.limits
+    imitators = (sample.kinds == sample.mix.classes.index(Imitator)).any()
+    only_free_fakes = not (limits.improvable.any() or limits.binding or imitators)
+    return not sample.responds or (only_free_fakes and parameters.closed_form)
+
+
+def gains(people: People, parameters: Parameters, *, redrawn: bool = False) -> Array:
+    """What accepting each person is worth. Outcomes that will be `redrawn` count at their chance."""
+    good = people.source.chance(people.real, people.arrivals.rows) if redrawn else people.qualified
+    return gain(good[0].astype(float), parameters)
+
+
+class ExactForecast:
+    """The best threshold by sort and sweep. Everyone in the sample counts."""
+
+    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule) -> None:
+        self._people = people = sample.people
+        self._gain = gains(people, run.parameters, redrawn=sample.responds and people.source.fresh_luck)
+        self._reaches = ReachProbe(Rehearsal(sample, run).crowd(rule)) if sample.responds else None
+        probing = 0 if self._reaches is None else people.count + self._reaches.effort
+        self.trials = _EFFORT // (_PER_CALL + 2 * people.count + probing)
+
+    def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
+        linear = rule.linear
+        assert linear is not None
+        score = scores_of(linear, self._people)
+        reach = None if self._reaches is None else self._reaches.under(linear.weights.reshape(-1), score)
+        threshold, total = best_threshold(score, self._gain, reach)
+        if isinstance(rule, LinearRule):
+            rule = replace(rule, threshold=np.full((1, 1), threshold))
+        else:
+            rule = rule.shifted(ratio(threshold - linear.threshold, linear.steepness, 0.0).item())
+        return Tuned(rule, total, float((score >= threshold).mean()))
+
+    roughly_tuned = tuned
+
+
+class RehearsedForecast:
+    """The best threshold by trying several on the sample."""
+
+    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule) -> None:
+        self._rehearsal, self._parameters = Rehearsal(sample, run), run.parameters
+        self._people = sample.people.only(np.flatnonzero(sample.counted))
+        self._gain = gains(self._people, run.parameters)
+        affordable = _EFFORT // _effort(sample, rule)
+        self._halvings = int(np.clip(affordable // 16, *_SHIFTS))
+        self.trials = affordable // (2 * _ROUGH_TRIES)
+
+    def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
+        linear = rule.linear
+        step = float(np.median(self._people.source.schema.magnitude)) / 10
+        if linear is not None and (steepness := linear.steepness.item()):
+            score = scores_of(linear, self._people)
+            start = best_threshold(score, self._gain)[0] if like is None else self._as_strict(linear, like)
+            rule = rule.shifted((start - linear.threshold.item()) / steepness)
+            step = float(np.subtract(*np.quantile(score, [0.9, 0.1]))) / steepness / 10 or step
+        shift, found = best_shift(
+            lambda by: self._attempt(rule.shifted(by)), step, self._halvings, self._people.count, self._worth
+        )
+        return self._tuned(rule.shifted(shift), found)
+
+    def roughly_tuned(self, rule: LinearRule, like: Tuned) -> Tuned:
+        """Try to accept as many people as `like` does."""
+        score, threshold = scores_of(rule, self._people), self._as_strict(rule, like)
+        tried = []
+        for _ in range(_ROUGH_TRIES):
+            rule = replace(rule, threshold=np.full((1, 1), threshold))
+            tried.append(found := self._tuned(rule, self._attempt(rule)))
+            threshold += float(np.subtract(*np.quantile(score, [1 - like.accepted, 1 - found.accepted])))
+        return max(tried, key=lambda each: each.utility)
+
+    def _as_strict(self, rule: LinearRule, like: Tuned) -> float:
+        """The threshold that leaves people as far to go as `like` does, if as many are to get in."""
+        other, movable = like.rule.linear, self._people.source.schema.limits.movable
+        assert other is not None
+        mine, theirs = (
+            np.quantile(scores_of(each, self._people), 1 - like.accepted) for each in (rule, other)
+        )
+        ease = ratio(np.linalg.norm(rule.weights * movable), np.linalg.norm(other.weights * movable), 1.0)
+        return float(mine + (other.threshold.item() - theirs) * ease)
+
+    def _attempt(self, rule: Rule) -> Attempt:
+        accepted, qualified = self._rehearsal.outcome(rule)
+        tp, fp = int((accepted & qualified).sum()), int((accepted & ~qualified).sum())
+        return Attempt(self._worth(tp, fp), tp + fp, fp)
+
+    def _worth(self, tp: int, fp: int) -> float:
+        return float(utility(tp, fp, self._parameters))
+
+    def _tuned(self, rule: Rule, found: Attempt) -> Tuned:
+        return Tuned(rule, found.utility, found.accepted / self._people.count)
+
+
+def slow_people(sample: TuningSample, rule: Rule) -> bool:
+    """Whether people are explained to, or played, one by one."""
+    return rule.linear is None or not all(each.vectorized for each in sample.mix.classes)
+
+
+def _effort(sample: TuningSample, rule: Rule) -> int:
+    """The work of one rehearsal."""
+    count, features = sample.people.real.shape[-2:]
+    limits = sample.people.source.schema.limits
+    effort = _PER_CALL + count * features
+    if limits.binding:
+        effort = effort * _WITHIN_LIMITS + _PER_CALL_IN_STEPS * bool(limits.step[limits.movable].any())
+    if slow_people(sample, rule):
+        effort += count * (_PER_EXPLANATION if rule.linear is None else _PER_OWN_AGENT)
+    return effort
+
+
+_PROBES = 512  # gaps tried at once
+_PER_PROBING = 5_000  # the work of a call, in features of people
+_BITS = 45  # of the range below, which gives the widest gap to about 12 digits
+_GAP_RANGE = 30.0  # in e-folds either side of a typical score
+
+
+class ReachProbe:
+    """Without bounds, only a person's class, group and missing cells decide how far they would go."""
+
+    def __init__(self, crowd: Crowd) -> None:
+        self._crowd = crowd
+        real, limits, missing = crowd.people.position
+        self._pattern: Array = 0
+        if missing is not None:
+            missing, pattern = np.unique(missing[0], axis=0, return_inverse=True)
+            self._pattern = pattern.reshape(1, -1)
+        patterns, features = 1 if missing is None else len(missing), real.shape[-1]
+        self._position = Position(np.zeros((patterns, features)), limits, missing)
+        self._parts = max(_PROBES // patterns, 2)
+        self._probings = math.ceil(_BITS / math.log2(self._parts))
+        self.effort = self._probings * (_PER_PROBING + self._parts * patterns * features)
+
+    def under(self, weights: Array, score: Array) -> Reach:
+        crowd = self._crowd
+        gathered = [Gathered(crowd.shape) for _ in Reach._fields]
+        probed: dict[tuple[type, int], tuple[Array, Array]] = {}
+        for cohort in crowd.actors:
+            belief, kind = Belief(cohort.weigh(weights), 0.0), (type(cohort), id(cohort.parameters))
+            if kind not in probed:
+                probed[kind] = self._probe(cohort, belief, weights)
+            widest, rate = (each[cohort.index.values(self._pattern)] for each in probed[kind])
+            believed = cohort.index.values(score[None]) + dot(belief.weights - weights, cohort.real)
+            margin = belief.raised(cohort.setting("margin")).threshold
+            for whole, part in zip(gathered, Reach(believed, widest, rate, margin), strict=True):
+                whole.put(cohort.index, part)
+        return Reach(*(whole.array[0] for whole in gathered))
+
+    def _probe(self, cohort: Individual, belief: Belief, weights: Array) -> tuple[Array, Array]:
+        """By pattern of missing cells, the widest gap that is closed and the true gain per unit of it."""
+
+        def gained(gap: Array) -> Array:
+            return dot(weights, belief.way_in(gap, cohort.costs, self._position).fake)
+
+        typical = float(np.abs(weights) @ self._crowd.people.source.schema.magnitude) or 1.0
+        low, width = np.full(len(self._position.real), -_GAP_RANGE), 2 * _GAP_RANGE
+        ends = typical * np.exp([low, low + width])
+        rate, far_rate = gained(ends) / ends
+        for _ in range(self._probings):
+            width /= self._parts
+            closed = gained(typical * np.exp(low + width * np.arange(1, self._parts)[:, None])) > 0
+            low = low + width * closed.sum(axis=0)
+        return np.where(far_rate > 0, np.inf, typical * np.exp(low) * (rate > 0)), rate

@@ -1,0 +1,131 @@
+"""The best threshold for one direction: exactly, by sort and sweep, or by trying shifts of the boundary."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gameable.core.arrays import Array
+
+# Scores that differ by less than this share of their size are one score, with no room for a threshold.
+_TOO_CLOSE = 1e-8
+_PARALLEL = 1e-12
+
+
+class Reach(NamedTuple):
+    """How people respond to one direction. Each field is a number or has a value per person."""
+
+    believed: Array  # the score that they think they have
+    widest: Array  # the largest believed gap that they will close
+    rate: Array  # the true score gained per unit of believed score
+    margin: Array  # how far beyond the believed threshold they aim, in score
+
+
+def extra_interval(score: Array, reach: Reach) -> tuple[Array, Array]:
+    """The thresholds above `score` at which a person moves and gets in. Empty where the end comes first."""
+    believed, widest, rate, margin = reach
+    # A mover ends at score + rate·(t + margin - believed), which must reach t.
+    spare = score + rate * (margin - believed)
+    slope = 1.0 - rate
+    with np.errstate(divide="ignore", invalid="ignore"):
+        edge = spare / slope
+    start = np.maximum(np.maximum(score, believed), np.where(slope < -_PARALLEL, edge, -np.inf))
+    end = np.minimum(believed + widest - margin, np.where(slope > _PARALLEL, edge, np.inf))
+    always_short = (np.abs(slope) <= _PARALLEL) & (spare < -_PARALLEL * np.abs(score).max())
+    return start, np.where(always_short, -np.inf, end)
+
+
+def best_threshold(score: Array, gain: Array, reach: Reach | None = None) -> tuple[float, float]:
+    """The threshold with the greatest total `gain` of the accepted, and that total.
+
+    It lies in the middle of the widest of the best intervals, so that it rests on nobody's exact score.
+    """
+    places, changes = score, -gain
+    if reach is not None:
+        start, end = extra_interval(score, reach)
+        moves = end > start
+        joined = moves & (start <= score)
+        apart = moves & ~joined
+        places = np.concatenate([np.where(joined, end, score), start[apart], end[apart]])
+        changes = np.concatenate([changes, gain[apart], -gain[apart]])
+    order = np.argsort(places)
+    order = order[: np.isfinite(places).sum()]
+    places = places[order]
+    totals = gain.sum() + np.concatenate([[0.0], np.cumsum(changes[order])])
+    if not places.size:
+        return float(np.median(score)), float(totals[0])
+    beyond = float(np.ptp(score)) / 10 or abs(places[0]) or 1.0
+    edges = np.concatenate([[places[0] - beyond], places, [places[-1] + beyond]])
+    widths = np.diff(edges)
+    roomy = widths > _TOO_CLOSE * (np.abs(edges[1:]) + np.abs(score).mean())
+    roomy[[0, -1]] = True
+    best = np.flatnonzero(roomy & (totals >= totals[roomy].max() - 1e-12 * np.abs(gain).sum()))
+    chosen = best[widths[best].argmax()]
+    return float(edges[chosen] + widths[chosen] / 2), float(totals[chosen])
+
+
+_GROWTH = 3.0
+_MOST_STRIDES = 12
+
+
+class Attempt(NamedTuple):
+    """What a rule brings."""
+
+    utility: float
+    accepted: int
+    fp: int
+
+
+def best_shift(
+    attempt: Callable[[float], Attempt],
+    step: float,
+    trials: int,
+    people: int,
+    worth: Callable[[int, int], float],
+) -> tuple[float, Attempt]:
+    """Stride out from 0, then halve `trials` intervals. `worth` is the utility of so many TP and FP."""
+    tried = {0.0: attempt(0.0)}
+
+    def best_utility() -> float:
+        return max(each.utility for each in tried.values())
+
+    def stride(size: float, worth_passing: Callable[[Attempt], bool]) -> None:
+        shift = 0.0
+        for _ in range(_MOST_STRIDES):
+            if not worth_passing(tried[shift]):
+                return
+            shift, size = shift + size, size * _GROWTH
+            tried[shift] = attempt(shift)
+
+    def promise(interval: tuple[float, float]) -> tuple[float, float]:
+        """The utility within, at best, if acceptances and false positives each change one way across it."""
+        ends = [tried[shift] for shift in interval]
+        accepted, fp = max(end.accepted for end in ends), min(end.fp for end in ends)
+        return worth(accepted - fp, fp), interval[1] - interval[0]
+
+    stride(step, lambda last: last.accepted > 0 and worth(last.accepted, 0) > best_utility())
+    stride(-step, lambda last: last.accepted < people and worth(people - last.fp, last.fp) > best_utility())
+    for trial in range(trials):
+        best = best_utility()
+        intervals = [each for each in pairwise(sorted(tried)) if promise(each)[0] > best]
+        beside_best = [each for each in intervals if any(tried[shift].utility == best for shift in each)]
+        if not intervals:
+            break
+        # Every other trial stays by the best so far, which a short search would otherwise never refine.
+        middle = sum(max(beside_best if trial % 2 and beside_best else intervals, key=promise)) / 2
+        tried[middle] = attempt(middle)
+    return _middle_of_best(tried, attempt)
+
+
+def _middle_of_best(
+    tried: dict[float, Attempt], attempt: Callable[[float], Attempt]
+) -> tuple[float, Attempt]:
+    """Of shifts that tie, one that is far from where the utility drops."""
+    best = max(each.utility for each in tried.values())
+    tied = [shift for shift, each in tried.items() if each.utility == best]
+    middle = (min(tied) + max(tied)) / 2
+    if middle not in tried and (found := attempt(middle)).utility >= best:
+        return middle, found
+    shift = min(tied, key=lambda each: abs(each - middle))
+    return shift, tried[shift]

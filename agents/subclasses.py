@@ -1,0 +1,114 @@
+"""Checks on users' subclasses, so that a mistake is named where it is made."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from gameable.agents.individuals import Imitator, Individual
+from gameable.core.arrays import Array, per_feature
+from gameable.core.errors import InputError
+from gameable.core.response.beliefs import Belief
+from gameable.core.response.moves import Move
+
+_OF_PEOPLE = {
+    "__init__": ("model",),
+    "step": (),
+    "perceive": (),
+    "weigh": ("weights",),
+    "may_act": ("belief",),
+    "plan": ("belief",),
+    "advance": ("move",),
+}
+_OF_IMITATORS = {**_OF_PEOPLE, "imitate": ("own", "peers")}
+_OF_INSTITUTIONS = {
+    "__init__": ("model",),
+    "step": (),
+    "learn": ("training",),
+    "classify": ("people", "features"),
+    "explain": ("people",),
+    "detect": ("risk", "crowd"),
+}
+
+
+def check_methods(cls: type) -> None:
+    """Refuses a class whose methods cannot be called as the model calls them."""
+    calls = _OF_IMITATORS if issubclass(cls, Imitator) else _OF_PEOPLE
+    for name, arguments in (calls if issubclass(cls, Individual) else _OF_INSTITUTIONS).items():
+        if inspect.isfunction(method := inspect.getattr_static(cls, name)):
+            try:
+                inspect.signature(method, follow_wrapped=False).bind("self", *arguments)
+            except TypeError:
+                hint = " Give it settings as class attributes." if name == "__init__" else ""
+                raise InputError(
+                    f"Write {cls.__name__}.{name} as {name}({', '.join(('self', *arguments))}), "
+                    f"which is how the model calls it.{hint}"
+                ) from None
+
+
+def overrides(agent: object, method: str) -> bool:
+    """Whether the method is a user's, whose answers must be checked."""
+    owner = next(each for each in type(agent).__mro__ if method in vars(each))
+    return not owner.__module__.startswith("gameable.agents.")
+
+
+def checked_verdicts(institution: object, method: str, answer: Any, count: int) -> Array:
+    """A user's `answer` as a truth value for each person of a single run."""
+    array = np.asarray(answer)
+    if array.size not in (1, count) or not np.isin(array, (0, 1)).all():
+        raise TypeError(
+            f"{type(institution).__name__}.{method} must return True or False for each of the {count:,} "
+            f"people, not {answer!r:.60}."
+        )
+    return array.reshape(1, -1).astype(bool) & np.ones(count, dtype=bool)
+
+
+def checked_belief(actor: Individual, belief: Any) -> Belief:
+    name = f"{type(actor).__name__}.perceive"
+    if not isinstance(belief, Belief):
+        raise TypeError(f"{name} must return a gameable.Belief, not {belief!r:.60}.")
+    weights = actor.as_vectors(belief.weights, f"The weights from {name}")
+    threshold = _per_person(actor, belief.threshold, float, f"The threshold from {name}")
+    if not np.isfinite(weights).all() or np.isnan(threshold).any():
+        raise ValueError(f"{name} returned a belief that is not finite.")
+    return Belief(weights, threshold, belief.directed)
+
+
+def checked_explanation(institution: object, told: Any, shape: tuple[int, int, int]) -> Belief:
+    """With the axes of a single run, which a user may leave out."""
+    name = f"{type(institution).__name__}.explain"
+    if not isinstance(told, Belief):
+        raise TypeError(f"{name} must return a gameable.Belief, not {told!r:.60}.")
+    _, people, features = shape
+    weights, threshold = (np.array(told[part], dtype=float, ndmin=3 - part) for part in (0, 1))
+    weights_fit = weights.shape in ((1, 1, features), (1, people, features)) and np.isfinite(weights).all()
+    if not weights_fit or threshold.shape not in ((1, 1), (1, people)) or np.isnan(threshold).any():
+        raise ValueError(
+            f"{name} must give {features} finite weights and a threshold, for everyone or for each person."
+        )
+    return Belief(weights, threshold, told.directed)
+
+
+def checked_acting(actor: Individual, acting: Any) -> Array:
+    return _per_person(actor, acting, bool, f"The answer of {type(actor).__name__}.may_act")
+
+
+def checked_move(actor: Individual, method: str, move: Any) -> Move:
+    """The move as two finite vectors, which are zero for those who may not act. A plan of None is no move."""
+    name = f"{type(actor).__name__}.{method}"
+    if move is None and method != "plan":
+        raise TypeError(f"{name} returned nothing. Return the move, or gameable.Move() to stay.")
+    if not isinstance(move, Move | None):
+        raise TypeError(f"{name} must return a gameable.Move, not a {type(move).__name__}.")
+    parts = [actor.as_vectors(part, f"Each part of the move from {name}") for part in move or Move()]
+    parts = [np.where(per_feature(actor.acting), part, 0.0) for part in parts]
+    if not all(np.isfinite(part).all() for part in parts):
+        raise ValueError(f"{name} returned a move that is not finite.")
+    return Move(*parts)
+
+
+def _per_person(actor: Individual, value: Any, kind: type, what: str) -> Array:
+    if value is None or (not actor.vectorized and np.size(value) != 1):
+        raise TypeError(f"{what} must be one {kind.__name__} for each person, not {value!r:.60}.")
+    values: Array = np.asarray(value, dtype=kind)
+    return (values if actor.vectorized else values.reshape(()))[()]

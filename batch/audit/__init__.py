@@ -1,0 +1,1 @@
+"""How a rule is gamed once it is explained, by whom, and what to change."""

@@ -1,0 +1,1 @@
+"""The audit in words, as one page."""

@@ -1,0 +1,197 @@
+"""The last finding: why the others may be wrong."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gameable.batch.audit.evidence import Audit
+from gameable.batch.audit.report.formats import amount, quoted
+from gameable.core.frames import numeric_values
+from gameable.core.learners import WILD
+from gameable.core.parameters import ABOUT, LEARNERS, Parameters
+from gameable.core.response.costs import Costs
+from gameable.core.schema import Feature
+from gameable.core.validation import idle_reason
+from gameable.model.assumptions import causal
+from gameable.model.presets import PRESETS
+from gameable.views.text import CHANGE_TITLES, listed, percent, value_title
+
+
+def rule_name(audit: Audit) -> str:
+    p = audit.result.parameters
+    if p.weights is not None:
+        return "a fixed scorecard"
+    if isinstance(p.learner, str):
+        return LEARNERS[p.learner].title
+    last = p.learner.steps[-1][1] if hasattr(p.learner, "steps") else None
+    return f"your {type(p.learner).__name__}" + ("" if last is None else f" ({type(last).__name__})")
+
+
+def fitted_here(audit: Audit) -> bool:
+    p = audit.result.parameters
+    return p.weights is None and getattr(audit.first_rule, "estimator", None) is not p.learner
+
+
+def may_remember(audit: Audit) -> bool:
+    """A flexible model recalls its training labels, so gaming looks worse and a strict threshold wiser."""
+    return audit.first_rule.linear is None and not audit.out_of_sample
+
+
+def rule_origin(audit: Audit) -> str:
+    p = audit.result.parameters
+    if not fitted_here(audit):
+        origin = (
+            f"The rule is {rule_name(audit)}, used as it was given. If it was fitted to these applicants, "
+            "it is judged in sample, and makes fewer errors here than it would on new ones."
+        )
+    else:
+        among = f"{percent(1 - p.holdout)} of these applicants" if p.holdout else "these applicants"
+        origin = (
+            f"The rule is {rule_name(audit)}, fitted here to {among} and judged in sample, so it makes "
+            "fewer errors than it would on new ones."
+        )
+        if not p.holdout:
+            origin += " Set holdout to judge it on people that it has not seen."
+    if audit.out_of_sample:
+        origin += " That does not apply to §3, §4, §6 and §7, which count only people it was not fitted to."
+    if audit.first_rule.linear is not None:
+        return f"{origin} It is linear, and people are told its weights and, with noise, its threshold."
+    told = "local linear weights" if p.explanation == "weights" else "a nearby accepted point"
+    return f"{origin} It is not linear, so each person is told {told}; the model itself always decides."
+
+
+# These are described in sentences or tables of their own.
+_TOLD_ELSEWHERE = (
+    *("preset", "n_people", "data", "label", "favorable", "group", "features", "groups", "weights"),
+    *("threshold", "learner", "track_people"),
+)
+
+
+class Column(NamedTuple):
+    name: Any
+    can_be: str
+    reason: str
+    missing: int
+    wild: int
+
+
+class Setting(NamedTuple):
+    name: str
+    value: str
+    default: bool
+    meaning: str
+
+
+def subject(audit: Audit) -> str:
+    """What was audited. Only a file's name is given, as the page is handed on."""
+    p = audit.result.parameters
+    if p.data is None:
+        return f"The preset {p.preset}: {PRESETS[str(p.preset)].title}"
+    return Path(p.data).name if isinstance(p.data, str | Path) else "Your table"
+
+
+def columns(audit: Audit) -> list[Column]:
+    """Each input, with how many of its cells in the whole table are missing or wild."""
+    setup, rows = audit.result.model.setup, []
+    schema, table = setup.source.schema, setup.source.table
+    reasons = setup.dataset.inference.reasons if setup.dataset.inference else {}
+    values = np.empty((0, len(schema.names))) if table is None else numeric_values(table, schema.features)
+    gaps = dict(zip(schema.names, np.isnan(values).sum(axis=0).tolist(), strict=True))
+    far = (np.abs(values - schema.median) > WILD * schema.spread).sum(axis=0).tolist()
+    for name, feature in schema.features.items():
+        if feature.categorical:
+            missing, wild = 0 if table is None else int(table[name].isna().sum()), 0
+        else:
+            missing, wild = gaps[name], far[schema.names.index(name)]
+        can_be = CHANGE_TITLES["none" if feature.categorical else feature.change]
+        rows.append(Column(name, can_be, reasons.get(name) or _stated(feature), missing, wild))
+    return rows
+
+
+def left_out(audit: Audit) -> dict[Any, str]:
+    origin, p = audit.result.model.setup.dataset, audit.result.parameters
+    if origin.table is None or origin.inference is None:
+        return {}
+    known: dict[Any, str] = {p.group: "It is the group.", p.label: "It is the label."}
+    known |= origin.inference.left_out
+    unused = (name for name in origin.table.frame.columns if name not in origin.source.schema.features)
+    return {name: known.get(name, "The scenario does not list it.") for name in unused}
+
+
+def settings(audit: Audit) -> list[Setting]:
+    """Each parameter that has an effect, and then each group's own."""
+    p, rows = audit.result.parameters, []
+    costs = Costs.of(p)
+    for name, about in ABOUT.items():
+        value = getattr(p, name)
+        usual = p.data is not None if name == "standardize" else Parameters.model_fields[name].default
+        default = value == usual if isinstance(value, str | int | float) else value is usual
+        value = getattr(costs, name) if name in ("fake_cost", "penalty") else value
+        if (
+            name not in _TOLD_ELSEWHERE
+            and not idle_reason(name, p)
+            and (value is not None or name == "budget")
+        ):
+            meaning = about.help.replace("`", "")
+            rows.append(Setting(name, value_title(value), default, meaning))
+    for group, overrides in (p.groups or {}).items():
+        for name, value in overrides.items():
+            meaning = f"For group {quoted(group)} alone."
+            rows.append(Setting(f"groups.{group}.{name}", value_title(value), False, meaning))
+    return rows
+
+
+def _stated(feature: Feature) -> str:
+    limits = [
+        "a category" * feature.categorical,
+        "whole numbers" * feature.integer,
+        f"only {feature.direction}" * (feature.direction != "any"),
+        "" if feature.min is None else f"at least {feature.min:,.10g}",
+        "" if feature.max is None else f"at most {feature.max:,.10g}",
+        f"{listed(feature.missing_codes, 'or')} means no value" if feature.missing_codes else "",
+    ]
+    return f"As the scenario says{': ' * any(limits)}{', '.join(filter(None, limits))}."
+
+
+_FEW_PEOPLE = 200
+_FEW_WILD = 0.001  # of the rows
+
+
+def caveat(audit: Audit) -> tuple[str, str]:
+    setup = audit.result.model.setup
+    parts = ["The costs of faking and improving are assumed, not measured."]
+    if setup.source.table is None:
+        parts.append("The applicants are made up.")
+    else:
+        if setup.dataset.inference and setup.dataset.inference.reasons:
+            parts.append(
+                "Which columns people can change was inferred from the table; check that list first."
+            )
+        if causal(setup):
+            parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
+    if fitted_here(audit):
+        parts.append("The model was fitted here, so it looks better than it would on new applicants.")
+        if may_remember(audit):
+            parts.append("It partly remembers whom to reject, which overstates the harm of gaming.")
+    wildest = max(columns(audit), key=lambda each: each.wild)
+    if (
+        fitted_here(audit)
+        and audit.first_rule.linear is not None
+        and wildest.wild > _FEW_WILD * setup.source.size
+    ):
+        parts.append(
+            f"Wild values, most of all in {quoted(wildest.name)}, pull a linear model off course: cap them, "
+            "or audit your own model."
+        )
+    if _no_better_than_open_doors(audit):
+        parts.append("Even before anyone responds, the rule does no better than accepting everyone.")
+    if audit.people < _FEW_PEOPLE:
+        parts.append(f"With only {amount(audit.people)} applicants, every figure is rough.")
+    return "This is a simulation, not an observation of gaming.", " ".join(parts)
+
+
+def _no_better_than_open_doors(audit: Audit) -> bool:
+    p = audit.result.parameters
+    good, bad = (audit.outcome(name, "before").value for name in ("fn", "tn"))
+    return good + bad > 0 and p.tp_gain * good >= p.fp_loss * bad

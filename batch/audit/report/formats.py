@@ -1,0 +1,115 @@
+"""The geometry and colours of the page's charts, which are plain HTML so that their numbers stay text."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.intervals import Estimate
+from gameable.views.style import label
+from gameable.views.text import NOTHING
+
+
+def amount(value: float, signed: bool = False) -> str:
+    """People or utility: whole from 10 up, and to two figures below."""
+    if not math.isfinite(value):
+        return NOTHING if math.isnan(value) else _marked("∞", value, signed)
+    size = abs(value)
+    return _marked(f"{size:,.0f}" if size >= 9.95 else f"{round(size, 2):.2g}", value, signed)
+
+
+def change(value: float) -> str:
+    return amount(value, signed=True)
+
+
+def quantity(value: float, signed: bool = False) -> str:
+    """A value in a feature's own units, to three figures."""
+    if not math.isfinite(value):
+        return NOTHING if math.isnan(value) else "no limit"
+    size = float(f"{abs(value):.3g}")
+    return _marked(f"{size:,.0f}" if 100 <= size < 1e15 else f"{size:.3g}", value, signed)
+
+
+def points(difference: float) -> str:
+    """A change in a rate, in percentage points."""
+    if not math.isfinite(difference):
+        return amount(difference)
+    return _marked(f"{abs(100 * difference):.1f}", difference, True)
+
+
+def span(estimate: Estimate, style: Callable[[float], str] = amount) -> str:
+    return f"{style(estimate.low)} to {style(estimate.high)}"
+
+
+def with_interval(estimate: Estimate, style: Callable[[float], str] = change) -> str:
+    return f"{style(estimate.value)} (95% interval {span(estimate, style)})"
+
+
+def people(count: float, one: str = "applicant") -> str:
+    text = amount(count)
+    return f"{text} {one}" if text == "1" else f"{text} {one}s"
+
+
+def verb(count: float, one: str, many: str) -> str:
+    return one if amount(count) == "1" else many
+
+
+def more_or_fewer(difference: float, one: str) -> str:
+    """Such as "3 fewer bad applicants"."""
+    size = amount(abs(difference))
+    if size == "0":
+        return f"no more {one}s"
+    return f"{size} {'more' if difference > 0 else 'fewer'} {one if size == '1' else f'{one}s'}"
+
+
+def quoted(name: object) -> str:
+    return f"“{label(name)}”"
+
+
+def _marked(text: str, value: float, signed: bool) -> str:
+    if not text.strip("0.,"):
+        return text
+    return f"−{text}" if value < 0 else f"+{text}" if signed else text
+
+
+class Cell(NamedTuple):
+    x: float
+    estimate: Estimate
+    strength: float  # from 0 to 1, by size
+
+
+class Whisker(NamedTuple):
+    """Places along a row, in percent."""
+
+    value: float
+    low: float
+    high: float
+    zero: float
+
+
+def heat_rows(table: pd.DataFrame, x: str, y: str, value: str) -> list[tuple[float, list[Cell]]]:
+    """A row of cells for each `y`."""
+    largest = table[value].abs().max() or 1.0
+    return [
+        (
+            key,
+            [
+                Cell(row[x], Estimate.read(row, value), abs(row[value]) / largest)
+                for _, row in rows.iterrows()
+            ],
+        )
+        for key, rows in table.sort_values([y, x]).groupby(y)
+    ]
+
+
+def whiskers(table: pd.DataFrame, value: str) -> list[Whisker]:
+    """Each row's estimate on one scale that takes in zero."""
+    estimates = [Estimate.read(row, value) for _, row in table.iterrows()]
+    ends: Sequence[float] = [0.0, *(end for each in estimates for end in each if np.isfinite(end))]
+    low, high = min(ends), max(ends)
+    return [
+        Whisker(*np.interp([*each, 0.0], [low, high if high > low else low + 1], [0, 100]).round(1).tolist())
+        for each in estimates
+    ]

@@ -1,0 +1,75 @@
+"""The audit as one HTML page that needs no script and no other file."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from gameable.batch.audit import tables
+from gameable.batch.audit.evidence import Audit
+from gameable.batch.audit.report import advice, assumptions, formats
+from gameable.batch.audit.report.findings import SMALL_GROUP, findings
+from gameable.batch.audit.trials import FRESH_SEEDS
+from gameable.batch.intervals import Estimate
+from gameable.core.response.costs import Costs
+from gameable.data.scenarios import versions
+from gameable.model.assumptions import column_order
+from gameable.views import style, text
+
+SECTIONS = {
+    "outcomes": "Before and after",
+    "features": "What is faked",
+    "map": "Transparency and detection",
+    "behaviours": "How people decide",
+    "groups": "Groups",
+    "policy": "What to change",
+    "costs": "If the costs are wrong",
+    "assumptions": "Assumptions",
+}
+_FILTERS = ("amount", "change", "quantity", "points", "people", "quoted")
+
+
+def render_report(audit: Audit) -> str:
+    setup = audit.result.model.setup
+    page = _environment().get_template("report.html.j2")
+    return page.render(
+        audit=audit,
+        tables=audit.tables,
+        setup=setup,
+        p=setup.parameters,
+        costs=Costs.of(setup.parameters),
+        from_table=setup.source.table is not None,
+        column_order=column_order(setup),
+        findings=findings(audit),
+        versions=versions(),
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
+    environment.filters["percent"] = text.percent
+    environment.filters["rows"] = lambda table: [row for _, row in table.astype(object).iterrows()]
+    environment.filters["sentence"] = lambda words: words[:1].upper() + words[1:]
+    environment.globals |= {
+        "estimate": Estimate.read,
+        "formats": formats,
+        "advice": advice,
+        "assumptions": assumptions,
+        "audited_rule": assumptions,
+        "names": text,
+        "charts": formats,
+        "style": style,
+        "what_if": tables,
+        "SECTIONS": SECTIONS,
+        "SMALL_GROUP": SMALL_GROUP,
+        "FRESH_SEEDS": FRESH_SEEDS,
+    }
+    return environment

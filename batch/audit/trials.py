@@ -1,0 +1,123 @@
+"""What-if runs that keep the audited rule and one set of people, and so differ only in what is asked."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.audit.ledger import Played, play
+from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.population import draw_seed
+from gameable.core.streams import derived_seed, replicate_seed
+from gameable.model.scenario import Setup
+
+Changes = Mapping[str, Any]
+
+# A run's time goes on those who may move. These sizes are fixed, so that an audit replays exactly.
+_MOST_ACTORS = 4000
+_ENOUGH_ACTORS = 600
+_MOST_PEOPLE = 40_000
+_FEWEST_PEOPLE = 2000
+_FEWEST_WHEN_SLOW = 500
+_COARSE_STEP = 0.002
+_MOST_REPLICATES = 3
+FRESH_SEEDS = 3
+
+
+class Trials:
+    """`people` is the audited number, to which totals are scaled; `size` is the number who take part."""
+
+    def __init__(self, setup: Setup, audited: Played, on_run: Callable[[], None]) -> None:
+        p, seed, work = setup.parameters, audited.result.seed, _work_per_person(audited)
+        self.people = len(audited.ledger)
+        self.size = _sample_size(setup, work)
+        replicates = int(np.clip(np.ceil(_ENOUGH_ACTORS / (work * self.size)), 1, _MOST_REPLICATES))
+        self.seeds = [replicate_seed(seed, each) for each in range(replicates)]
+        self.fresh_seeds = [derived_seed(seed, f"audit/{each}") for each in range(FRESH_SEEDS)]
+        sample = {"n_people": self.size, "population_seed": draw_seed(setup.source, p, seed) % 2**32}
+        self.setup = _with_audited_rule(setup.varied({**sample, "track_people": False}), audited)
+        self.unseen = _unseen(self.setup, audited)
+        self._on_run = on_run
+        self._current: dict[bool, pd.DataFrame] = {}
+
+    def ledger(self, changes: Changes, *, fresh: bool = False) -> pd.DataFrame:
+        """Each person's mean over the usual seeds, or over `fresh` ones that no choice was based on."""
+        p = self.setup.parameters
+        if any(name not in ABOUT or getattr(p, name) != value for name, value in changes.items()):
+            ledger = self._mean(changes, fresh)
+        elif (ledger := self._current.get(fresh)) is None:
+            ledger = self._current[fresh] = self._mean({}, fresh)
+        self._on_run()
+        return ledger
+
+    def for_each_group(self, changes_of: Callable[[Parameters], Changes]) -> Changes:
+        """Changes that reach the groups with parameters of their own too."""
+        p = self.setup.parameters
+        common, groups = changes_of(p), {}
+        for group, overrides in (p.groups or {}).items():
+            own = changes_of(p.for_group(group))
+            groups[group] = overrides | {
+                name: value for name, value in own.items() if name in overrides or value != common[name]
+            }
+        return {**common, "groups": groups} if groups else common
+
+    @property
+    def span(self) -> float:
+        """A round number for the spread of the features that move: 1 when they are standardized."""
+        schema = self.setup.source.schema
+        moves = schema.limits.movable
+        spreads = schema.spread / schema.unit
+        return float(f"{np.median(spreads[moves] if moves.any() else spreads):.1g}")
+
+    def steps(self, shares: tuple[float, ...], start: float = 0.0) -> list[float]:
+        """Distances from `start` that are these `shares` of the span."""
+        return [float(f"{start + each * self.span:.6g}") if each else start for each in shares]
+
+    def _mean(self, changes: Changes, fresh: bool) -> pd.DataFrame:
+        setup, seeds = self.setup.varied(changes), self.fresh_seeds if fresh else self.seeds
+        ledger: pd.DataFrame = sum(play(setup, seed).ledger for seed in seeds) / len(seeds)
+        return ledger if self.unseen is None else ledger[self.unseen]
+
+
+def _work_per_person(audited: Played) -> float:
+    """A run's work, in units of one person who may act. Coarse whole steps need a search, which is dearer."""
+    ledger, people = audited.ledger, audited.result.model.history.latest.people
+    actors = int(((ledger.accepted_before == 0) | (ledger.movers > 0)).sum())
+    coarse = people.source.schema.limits.step > _COARSE_STEP
+    searched = np.count_nonzero((people.reported != people.arrivals.start)[..., coarse])
+    work = max(actors, 1) + 3 * searched * max(len(coarse) / 20, 1)
+    return work * audited.result.parameters.rounds / len(ledger)
+
+
+def _sample_size(setup: Setup, work: float) -> int:
+    p = setup.parameters
+    people = int(p.n_people or 0)
+    if not isinstance(p.network, str | None):
+        return people  # the user's graph has a node for each
+    # A small sample says little, so it is worth thrice the usual time to avoid one.
+    fewest = min(_FEWEST_PEOPLE, max(round(3 * _MOST_ACTORS / work, -2), _FEWEST_WHEN_SLOW))
+    affordable = int(np.clip(round(_MOST_ACTORS / work, -3), fewest, _MOST_PEOPLE))
+    if setup.source.table is None and people < _ENOUGH_ACTORS:
+        return _FEWEST_PEOPLE  # a preset can supply more people than were audited
+    return min(affordable, people)
+
+
+def _unseen(setup: Setup, audited: Played) -> np.ndarray | None:
+    """With `holdout`, those of a trial's people whom the rule was not fitted to. Only they are counted."""
+    p = setup.parameters
+    if not p.holdout or setup.source.table is None or p.retrains or p.turnover:
+        return None
+    fitted_to = audited.result.model.history.latest.people.arrivals.rows[0][audited.ledger.held_out == 0]
+    rows = setup.source.draw(draw_seed(setup.source, p, 0), int(p.n_people or 0)).rows[0]
+    unseen = ~np.isin(rows, fitted_to)
+    return unseen if unseen.sum() > 1 else None
+
+
+def _with_audited_rule(setup: Setup, audited: Played) -> Setup:
+    p = setup.parameters
+    if not p.anticipates or p.retrains:
+        return setup.with_rule(audited.learned)
+    # The rule under audit is the one that anticipation arrived at, so it must not be tuned again.
+    untuned = {"anticipate": "none"} | ({"learner": "logistic"} if p.learner == "optimal" else {})
+    return setup.varied(untuned).with_rule(audited.published.shifted(-p.threshold_shift))

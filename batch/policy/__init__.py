@@ -1,0 +1,1 @@
+"""Searching the Institution's levers for the best policy."""

@@ -1,0 +1,183 @@
+"""Choosing among policies whose metrics are known. Each table has a row per cell of a grid."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.sweep.grid import Cells
+from gameable.core.arrays import Array
+from gameable.core.errors import InputError, near_name_hint
+from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS
+from gameable.model.scenario import Setup
+
+_LONGEST = 200
+_SPELLINGS = {"≤": "<=", "≥": ">=", "=<": "<=", "=>": ">=", "−": "-"}
+_MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<"}
+_FORM = "Write METRIC<=VALUE or METRIC>=VALUE, as in 'tpr_gap<=0.05'."
+_ROUNDING = 1e-12  # a mean of twentieths may come out a hair above 0.05
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A bound on a metric's mean."""
+
+    metric: str
+    comparison: str
+    bound: float
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        if not isinstance(text, str) or len(text) > _LONGEST:
+            raise InputError(f"Cannot read the requirement {text!r:.80}. {_FORM}")
+        tidy = text.strip().strip("'\"")
+        for spelling, usual in _SPELLINGS.items():
+            tidy = tidy.replace(spelling, usual)
+        parts = [part.strip() for part in re.split(r"([<>]=?)", tidy)]
+        if len(parts) != 3:
+            raise InputError(f"Cannot read the requirement {text!r:.80}. {_advice(tidy, len(parts))}")
+        metric, comparison, bound = parts
+        if _number(metric) is not None:
+            metric, comparison, bound = bound, _MIRRORED[comparison], metric
+        if not re.fullmatch(r"[A-Za-z][\w-]*", metric, re.ASCII):
+            raise InputError(f"The requirement {text!r:.80} does not name one metric. {_FORM}")
+        if (value := _number(bound)) is None:
+            raise InputError(
+                f"In the requirement {text!r:.80}, {bound!r:.40} is not a finite number. "
+                "Write a plain one, such as 0.05 for 5%."
+            )
+        return cls(tidy_metric(metric), comparison, value)
+
+    def __str__(self) -> str:
+        return f"{self.metric}{self.comparison}{self.bound!r}".removesuffix(".0")
+
+    def excess(self, values: Array) -> Array:
+        """How far `values` are on the wrong side of the bound; negative on the right side."""
+        return values - self.bound if self.comparison.startswith("<") else self.bound - values
+
+    def met_by(self, values: Array) -> Array:
+        """An undefined value meets nothing."""
+        slack = _ROUNDING * abs(self.bound)
+        excess = self.excess(np.asarray(values, dtype=float))
+        return excess <= slack if self.comparison.endswith("=") else excess < -slack
+
+
+def requirements_of(given: str | Iterable[str] | None, setup: Setup) -> tuple[Requirement, ...]:
+    texts = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    requirements = tuple(dict.fromkeys(Requirement.parse(text) for text in texts))
+    for requirement in requirements:
+        checked_metric(requirement.metric, setup)
+    return requirements
+
+
+def tidy_metric(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def checked_metric(name: object, setup: Setup) -> str:
+    """The metric's own spelling, if this scenario reports it."""
+    metric, reported = tidy_metric(str(name)), setup.metric_names
+    if metric in reported:
+        return metric
+    if metric in GAP_METRICS:
+        raise InputError(
+            f"{metric} compares groups, and this scenario has none. "
+            "Set `group` to a column of your table, or try the preset `lending`."
+        )
+    if metric in HOLDOUT_METRICS:
+        raise InputError(
+            f"{metric} needs people who are kept out of training. Set holdout=0.3, for instance."
+        )
+    hint = near_name_hint(metric, [*reported, *GAP_METRICS, *HOLDOUT_METRICS], listed=40)
+    raise InputError(f"There is no metric {name!r:.80}. {hint}")
+
+
+def _number(text: str) -> float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def _advice(text: str, parts: int) -> str:
+    if parts > 3:
+        return f"Give each bound as a requirement of its own. {_FORM}"
+    if "=" in text:
+        return f"A mean is seldom exactly equal to anything. {_FORM}"
+    return f"{_FORM} In a shell it needs the quotes."
+
+
+class Goal(NamedTuple):
+    metric: str
+    maximized: bool = True
+
+    def merit(self, values: Array) -> Array:
+        """`values`, signed so that more is better."""
+        return values if self.maximized else -values
+
+
+def best_policy(policies: pd.DataFrame, goal: Goal, cells: Cells, setup: Setup) -> int | None:
+    """A tie goes to the Institution's utility, then to people's welfare, then to the fewest changes."""
+    merit = goal.merit(policies[goal.metric].to_numpy(dtype=float))
+    eligible = np.flatnonzero(policies.meets_requirements & ~np.isnan(merit))
+    if not eligible.size:
+        return None
+    unchanged = sum(
+        np.array([_is_current(axis.name, value, setup) for value in axis.values])[codes]
+        for axis, codes in zip(cells.axes, cells.codes.T, strict=True)
+    )
+    keys = np.array([unchanged, policies.welfare, policies.institution_utility, merit], dtype=float)
+    return int(eligible[np.lexsort(-keys[:, eligible])[0]])
+
+
+def front_of(policies: pd.DataFrame, among: Array) -> Array:
+    """Which policies no other one `among` them beats on utility or welfare without losing on the other."""
+    points = policies[["institution_utility", "welfare"]].to_numpy(dtype=float)[among]
+    distinct, which = np.unique(-points, axis=0, return_inverse=True)
+    most_welfare_yet = np.maximum.accumulate(np.append(-np.inf, -distinct[:, 1]))[:-1]
+    on_front = np.zeros(len(policies), dtype=bool)
+    on_front[among] = (-distinct[:, 1] > most_welfare_yet)[which.reshape(-1)]
+    return on_front
+
+
+def nearest_miss(policies: pd.DataFrame, requirements: Sequence[Requirement]) -> int | None:
+    """The policy with the least excess in all, each measured against its metric's range over the policies."""
+    total = pd.Series(0.0, index=policies.index)
+    for requirement in requirements:
+        values = policies[requirement.metric]
+        total += requirement.excess(values).clip(lower=0) / (values.max() - values.min() or 1.0)
+    return int(total.idxmin()) if requirements and total.notna().any() else None
+
+
+def edges(policies: pd.DataFrame, best: int, goal: Goal, cells: Cells, setup: Setup) -> dict[str, str]:
+    found, winner, merit = {}, cells.settings(best), policies[goal.metric].to_numpy()
+    for place, axis in enumerate(cells.axes):
+        if len(axis.values) < 2 or not set(map(type, axis.values)) <= {int, float}:
+            continue
+        alike = (np.delete(cells.codes == cells.codes[best], place, axis=1)).all(axis=1)
+        if (merit[alike] == merit[best]).all():
+            continue
+        value, low, high = winner[axis.name], min(axis.values), max(axis.values)
+        nudge = 1 if isinstance(value, int) else (high - low) / 1000
+        for end, beyond, word in ((low, low - nudge, "lowest"), (high, high + nudge, "highest")):
+            if value == end and _is_valid({**winner, axis.name: beyond}, setup):
+                found[axis.name] = word
+    return found
+
+
+def _is_current(name: str, value: Any, setup: Setup) -> bool:
+    current = getattr(setup.parameters, name, None)
+    return value == current if isinstance(current, str | int | float) else value is current
+
+
+def _is_valid(changes: dict[str, Any], setup: Setup) -> bool:
+    try:
+        setup.varied(changes)
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,252 @@
+"""Searching the Institution's levers for the best policy that meets some requirements."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.intervals import mean
+from gameable.batch.policy.goals import (
+    Goal,
+    Requirement,
+    best_policy,
+    checked_metric,
+    edges,
+    front_of,
+    nearest_miss,
+    requirements_of,
+)
+from gameable.batch.sweep.grid import Cells, checked_count
+from gameable.batch.sweep.sweep import Sweep, run_sweep
+from gameable.core.arrays import Array, ratio
+from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.streams import derived_seed
+from gameable.model.scenario import Setup
+
+# Distances are shares of the features' span.
+_FINE = {
+    "feedback_noise": (0, 0.05, 0.1, 0.2, 0.4),
+    "detection": (0, 0.25, 0.5, 0.75, 1),
+    "threshold_shift": (-0.2, -0.15, -0.1, -0.05, 0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4),
+}
+_COARSE = {
+    "feedback_noise": (0, 0.2),
+    "detection": (0, 0.5, 1),
+    "threshold_shift": (-0.2, -0.1, 0, 0.1, 0.2, 0.4),
+}
+_DISTANCES = ("feedback_noise", "threshold_shift")
+
+# Work is counted in features of people who are free to move.
+_WORK = 100_000_000
+_HEAVY_RUN = 100_000
+_REPLICATES = 3, 200
+_CONFIRMATIONS = 20, 1000
+
+
+def usual_levers(setup: Setup) -> dict[str, list[float]]:
+    """A grid over noise, detection and the threshold, as far as they matter. It is coarser for slow runs."""
+    schema, p = setup.source.schema, setup.parameters
+    span = float(f"{np.median(schema.spread / schema.unit):.1g}")
+    levers = {}
+    for name, values in (_FINE if _work(setup) < _HEAVY_RUN else _COARSE).items():
+        if setup.idle_reason(name):
+            continue
+        scaled = (float(f"{value * (span if name in _DISTANCES else 1):.6g}") for value in values)
+        levers[name] = sorted({*scaled, getattr(p, name)})
+    return levers
+
+
+def usual_replicates(setup: Setup, cells: int) -> int:
+    return int(np.clip(_WORK // (cells * _work(setup)), *_REPLICATES))
+
+
+def confirming_replicates(replicates: int) -> int:
+    """More than the search had, since only two policies are run."""
+    return max(int(np.clip(5 * replicates, *_CONFIRMATIONS)), replicates)
+
+
+def _work(setup: Setup) -> int:
+    """A rough measure of one run."""
+    p, schema = setup.parameters, setup.source.schema
+    per_person = len(schema.names) * (4 if schema.limits.binding else 1)
+    if not (p.surely_linear and all(each.vectorized for each in setup.mix.classes)):
+        per_person += 1000
+    work = int(p.n_people or 0) * per_person * p.rounds
+    return 30 * max(work, 10_000) if p.anticipates else work
+
+
+def compared(winner: pd.DataFrame, current: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """A row per metric. Both tables hold the last round of the same replicates, so changes are paired."""
+    rows = []
+    for metric in metrics:
+        new, old = _values(winner, metric), _values(current, metric)
+        row: dict[str, object] = {"metric": metric}
+        for name, values in (("winner", new), ("current", old), ("change", new - old)):
+            row |= mean(values).columns(name)
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _values(runs: pd.DataFrame, metric: str) -> Array:
+    if metric != "improvement_share":
+        return runs[metric].to_numpy(dtype=float)
+    # A ratio of sums, as in a sweep's summary: these values have its mean and, to first order, its error.
+    improved = _values(runs, "delta_tp")
+    gained = improved + _values(runs, "delta_fp")
+    share = ratio(np.nansum(improved), np.nansum(gained))
+    return share + ratio(improved - share * gained, np.nanmean(gained))
+
+
+TRADE_OFF = "institution_utility", "welfare"
+
+
+@dataclass(frozen=True, eq=False)
+class PolicySearch:
+    """What a search found. All figures are means of the last round."""
+
+    setup: Setup
+    seed: int
+    cells: Cells
+    goal: Goal
+    requirements: tuple[Requirement, ...]
+    replicates: int
+    policies: pd.DataFrame  # a row per policy: its levers, its metrics, `meets_requirements`, `on_front`
+    current: pd.Series  # the scenario's own policy, on the search's seeds
+    best: int | None  # the winner's row
+    confirmation: pd.DataFrame  # a row per metric, on fresh seeds; empty without a winner
+    confirmations: int  # how many fresh seeds
+    failures: pd.DataFrame  # the runs that raised an error
+
+    @property
+    def winner(self) -> dict[str, Any] | None:
+        """The best policy's settings, or None if no policy meets the requirements."""
+        return None if self.best is None else self.cells.settings(self.best)
+
+    @property
+    def front(self) -> pd.DataFrame:
+        """The policies that no other beats for both the Institution and the people, by rising welfare."""
+        return self.policies[self.policies.on_front].sort_values("welfare", kind="stable")
+
+    @cached_property
+    def nearest_miss(self) -> int | None:
+        """Without a winner, the row that comes closest to the requirements."""
+        return nearest_miss(self.policies, self.requirements) if self.best is None else None
+
+    @property
+    def edges(self) -> dict[str, str]:
+        """The levers for which the winner has the `lowest` or `highest` value tried, and could go on."""
+        return {} if self.best is None else edges(self.policies, self.best, self.goal, self.cells, self.setup)
+
+    @property
+    def broken(self) -> list[Requirement]:
+        """The requirements that the winner misses on fresh seeds."""
+        if self.best is None:
+            return []
+        return [each for each in self.requirements if not each.met_by(self.fresh(each.metric)["winner"])]
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether there is a winner, and it still meets the requirements on fresh seeds."""
+        return self.best is not None and not self.broken
+
+    def fresh(self, metric: str) -> pd.Series:
+        """A metric's row of `confirmation`."""
+        return self.confirmation[self.confirmation.metric == metric].iloc[0]
+
+
+def search_policy(
+    setup: Setup,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    require: str | Iterable[str] | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> PolicySearch:
+    """Run every combination of `vary` on the same seeds, choose, and run the winner again on fresh ones."""
+    if maximize is not None and minimize is not None:
+        raise InputError(
+            "A search has one goal. Keep maximize or minimize, and make the other a requirement."
+        )
+    named = next(each for each in (maximize, minimize, TRADE_OFF[0]) if each is not None)
+    goal = Goal(checked_metric(named, setup), maximized=minimize is None)
+    requirements, seed = requirements_of(require, setup), setup.chosen_seed(seed)
+    cells = Cells.grid(usual_levers(setup) if vary is None or vary == {} else vary, 1)
+    replicates = checked_count(
+        "replicates", usual_replicates(setup, len(cells)) if replicates is None else replicates
+    )
+    confirmations = confirming_replicates(replicates)
+    runner = _Runner(workers, progress, (len(cells) + 1) * replicates + 2 * confirmations)
+
+    axes = {axis.name: axis.values for axis in cells.axes}
+    policies = _judged(runner.sweep(setup, axes, replicates, seed).summary, requirements, replicates)
+    best, confirmation = best_policy(policies, goal, cells, setup), pd.DataFrame()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", IdleParameterWarning)  # only those of the whole search matter
+        current = runner.sweep(setup, {}, replicates, seed).summary.iloc[-1]
+        if best is not None:
+            fresh_seed, winner = derived_seed(seed, "confirmation"), setup.varied(cells.settings(best))
+            new, old = (runner.last_rounds(each, confirmations, fresh_seed) for each in (winner, setup))
+            metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *TRADE_OFF])
+            confirmation = compared(new, old, list(metrics))
+    runner.finish()
+    return PolicySearch(
+        *(setup, seed, cells, goal, requirements, replicates),
+        *(policies, current, best, confirmation, confirmations, runner.failures()),
+    )
+
+
+def _judged(summary: pd.DataFrame, requirements: tuple[Requirement, ...], replicates: int) -> pd.DataFrame:
+    """Each cell's last round. One in which a run failed is not to be trusted, so it cannot win."""
+    policies = summary[summary["round"].shift(-1, fill_value=1) == 1].reset_index(drop=True)
+    whole = policies.replicates.to_numpy() == replicates
+    meets = np.logical_and.reduce([whole, *(each.met_by(policies[each.metric]) for each in requirements)])
+    return policies.assign(meets_requirements=meets, on_front=front_of(policies, whole))
+
+
+class _Runner:
+    """Runs a search's sweeps under one measure of progress, and gathers their failures."""
+
+    def __init__(self, workers: int | None, progress: Callable[[int, int], None] | None, total: int) -> None:
+        self._workers, self._progress, self._total = workers, progress, total
+        self._done = 0
+        self._failures: list[pd.DataFrame] = []
+
+    def sweep(
+        self, setup: Setup, vary: Mapping[str, Any], replicates: int, seed: int, *, keep_runs: bool = False
+    ) -> Sweep:
+        before = self._done
+        sweep = run_sweep(
+            setup,
+            vary,
+            replicates=replicates,
+            seed=seed,
+            workers=self._workers,
+            progress=lambda done, _: self._reach(before + done),
+            keep_runs=keep_runs,
+        )
+        self._failures.append(sweep.failures)
+        return sweep
+
+    def last_rounds(self, setup: Setup, replicates: int, seed: int) -> pd.DataFrame:
+        runs = self.sweep(setup, {}, replicates, seed, keep_runs=True).runs
+        return runs[runs["round"] == setup.parameters.rounds]
+
+    def failures(self) -> pd.DataFrame:
+        failed = [each for each in self._failures if len(each)]
+        return pd.concat(failed, ignore_index=True) if failed else self._failures[0]
+
+    def finish(self) -> None:
+        self._reach(self._total)
+
+    def _reach(self, done: int) -> None:
+        self._done = done
+        if self._progress:
+            self._progress(done, self._total)

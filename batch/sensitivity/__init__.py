@@ -1,0 +1,1 @@
+"""Which uncertain parameters a result depends on."""

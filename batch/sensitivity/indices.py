@@ -1,0 +1,259 @@
+"""`gameable.sensitivity`."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.stored import stored_options
+from gameable.batch.sweep.grid import check_size, checked_count
+from gameable.batch.sweep.sweep import run_cells
+from gameable.core.errors import InputError, near_name_hint
+from gameable.core.parameters import ABOUT
+from gameable.core.streams import derived_seed
+from gameable.core.validation import check_name, validated
+from gameable.data.folders import check_result_folder, result_folder, write_csv
+from gameable.model.saving import scenario_files, write_scenario
+from gameable.model.scenario import Setup, prepare
+
+SAMPLES, FEWEST_SAMPLES, MAX_SAMPLES = 512, 8, 32_768
+MAX_PARAMETERS = 24
+_MOST_REPLICATES, _PEOPLE_PER_POINT = 20, 2000  # by default; a large population needs no averaging
+_ROUNDING = 1e-12
+_NEGLIGIBLE = 0.05
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    whole: bool
+
+    def values(self, shares: np.ndarray) -> np.ndarray:
+        """Evenly spread over the range. Each whole number, the two ends included, is equally likely."""
+        if self.whole:
+            return (self.low + np.floor(shares * (self.high - self.low + 1))).astype(int)
+        return np.minimum(self.low + shares * (self.high - self.low), self.high)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity:
+    """Print it for the finding in words."""
+
+    metric: str
+    indices: pd.DataFrame  # a row per parameter, the weightiest first, with 95% intervals
+    points: pd.DataFrame  # each sampled setting, with the metric's mean in the last round
+    ranges: Mapping[str, Range]
+    samples: int
+    replicates: int
+    seed: int
+
+    @property
+    def constant(self) -> bool:
+        return _constant(self.points[self.metric].to_numpy())
+
+    @property
+    def summary(self) -> str:
+        values = self.points[self.metric]
+        if self.constant:
+            return f"{self.metric} is {values[0]:.6g} throughout these ranges, so none of them drives it."
+        first, *others = self.indices.itertuples()
+        rivals = [each.parameter for each in others if each.total_high >= first.total_low]
+        minor = [each.parameter for each in others if each.total_high < _NEGLIGIBLE]
+        sentences = [
+            f"Over these ranges {self.metric} runs from {values.min():,.6g} to {values.max():,.6g}.",
+            f"It depends most on {first.parameter}, which accounts for {_percent(first.first_order)} of its",
+            f"variance alone and {_percent(first.total)} with its interactions.",
+        ]
+        if rivals:
+            sentences.append(f"The intervals do not separate it from {', '.join(rivals)}; more samples may.")
+        if minor:
+            sentences.append(f"It hardly depends on {', '.join(minor)} (under {_NEGLIGIBLE:.0%}).")
+        return " ".join(sentences)
+
+    def __repr__(self) -> str:
+        return self.summary
+
+
+def run_sensitivity(
+    setup: Setup,
+    ranges: Mapping[str, Any] | Iterable[str],
+    *,
+    metric: str,
+    seed: int,
+    samples: int | None = None,
+    replicates: int | None = None,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Sensitivity:
+    """Runs samples × (parameters + 2) settings. A name without a range takes its usual one."""
+    from SALib.sample.sobol import sample
+
+    checked = _checked_ranges(ranges)
+    # A range may be invalid only near an end, which a sample could miss.
+    ends = [setup.varied({name: each[end] for name, each in checked.items()}) for end in (0, 1)]
+    if metric not in (known := ends[0].metric_names):
+        raise InputError(f"This scenario has no metric {metric!r}. {near_name_hint(metric, known)}")
+    samples = _checked_samples(SAMPLES if samples is None else samples)
+    if replicates is None:
+        replicates = min(math.ceil(_PEOPLE_PER_POINT / (ends[1].parameters.n_people or 1)), _MOST_REPLICATES)
+    replicates = checked_count("replicates", replicates)
+    check_size(samples * (len(checked) + 2), replicates)
+
+    problem = {"num_vars": len(checked), "names": list(checked), "bounds": [[0, 1]] * len(checked)}
+    shares = sample(problem, samples, calc_second_order=False, seed=derived_seed(seed, "Sobol points"))
+    points = pd.DataFrame(
+        {name: checked[name].values(each) for name, each in zip(checked, shares.T, strict=True)}
+    )
+    options = {"replicates": replicates, "seed": seed, "workers": workers, "progress": progress}
+    points[metric] = values = _measured(setup, points, metric, options)
+    bounds = [(name, each.low, each.high) for name, each in checked.items()]
+    indices = pd.DataFrame(bounds, columns=["parameter", "low", "high"]).assign(
+        **_indices(problem, values, seed)
+    )
+    indices = indices.sort_values("total", ascending=False, kind="stable", ignore_index=True)
+    return Sensitivity(metric, indices, points, checked, samples, replicates, seed)
+
+
+def _checked_ranges(ranges: Any) -> dict[str, Range]:
+    if not isinstance(ranges, Mapping):
+        names = list(ranges) if isinstance(ranges, Iterable) and not isinstance(ranges, str) else [ranges]
+        if not all(isinstance(name, str) for name in names):
+            raise InputError("`ranges` maps parameters to their ends, as in {'detection': (0.2, 1)}.")
+        ranges = dict.fromkeys(names)
+    if not 0 < len(ranges) <= MAX_PARAMETERS:
+        raise InputError(f"Give ranges for 1 to {MAX_PARAMETERS} parameters, not {len(ranges)}.")
+    return {name: _checked_range(str(name), ends) for name, ends in ranges.items()}
+
+
+def _checked_range(name: str, ends: Any) -> Range:
+    check_name(name.partition(".")[0])
+    parameter = name.rpartition(".")[2] if name.startswith("groups.") else name
+    usual = ABOUT[parameter].usual if parameter in ABOUT else None
+    if parameter in ABOUT and not usual and parameter != "threshold":
+        raise InputError(f"{name} is not a quantity, so it has no range. Compare its values in a sweep.")
+    ends = usual[:2] if ends is None and usual else ends
+    pair = list(ends) if isinstance(ends, list | tuple | np.ndarray) else []
+    if len(pair) != 2 or not all(isinstance(end, Real) and math.isfinite(end) for end in pair):
+        raise InputError(f"The range of {name} must be two numbers, low and high; not {ends!r:.80}.")
+    low, high = (getattr(validated({parameter: end}), parameter) if usual else float(end) for end in pair)
+    if low >= high:
+        raise InputError(f"The range of {name} must go from low to high, not from {low:g} to {high:g}.")
+    return Range(low, high, isinstance(low, int))
+
+
+def _checked_samples(samples: object) -> int:
+    """Sobol's sequence is balanced only at a power of 2."""
+    count = checked_count("samples", samples, MAX_SAMPLES)
+    if count < FEWEST_SAMPLES:
+        raise InputError(f"samples must be at least {FEWEST_SAMPLES}, not {count}. A few hundred is usual.")
+    return 1 << (count - 1).bit_length()
+
+
+def _measured(setup: Setup, points: pd.DataFrame, metric: str, options: Mapping[str, Any]) -> np.ndarray:
+    sweep = run_cells(setup, points.to_dict("records"), keep_runs=False, **options)
+    if len(sweep.failures):
+        first = sweep.failures.iloc[0]
+        raise InputError(
+            f"{len(sweep.failures):,} runs failed, and the indices need every one. The first, at "
+            f"{_described(first[points.columns])}, said: {first.error}"
+        )
+    last_round = sweep.summary["round"].shift(-1, fill_value=1) == 1
+    values = sweep.summary[metric][last_round].to_numpy(float)
+    if (undefined := ~np.isfinite(values)).any():
+        raise InputError(
+            f"{metric} is undefined at {undefined.sum():,} of {len(values):,} settings, such as "
+            f"{_described(points[undefined].iloc[0])}. Narrow the ranges, or choose another metric."
+        )
+    return values
+
+
+def _indices(problem: dict[str, Any], values: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    from SALib.analyze.sobol import analyze
+
+    if _constant(values):
+        found = dict.fromkeys(("S1", "S1_conf", "ST", "ST_conf"), np.zeros(problem["num_vars"]))
+    else:
+        found = analyze(problem, values, calc_second_order=False, seed=derived_seed(seed, "bootstrap"))
+    columns: dict[str, np.ndarray] = {}
+    for name, key in (("first_order", "S1"), ("total", "ST")):
+        index, reach = found[key], found[f"{key}_conf"]
+        columns |= {name: index, f"{name}_low": index - reach, f"{name}_high": index + reach}
+    return columns
+
+
+def _constant(values: np.ndarray) -> bool:
+    return bool(np.ptp(values) <= _ROUNDING * np.abs(values).max())
+
+
+def _described(point: pd.Series) -> str:
+    return ", ".join(f"{name}={value:.6g}" for name, value in point.items())
+
+
+def _percent(index: float) -> str:
+    """An estimate can stray past 0 or 1."""
+    return f"{min(max(index, 0), 1):.0%}"
+
+
+_FILES = ("indices.csv", "points.csv", "sensitivity.png")
+
+
+def sensitivity(
+    scenario: str | Path | None = None,
+    ranges: Mapping[str, Any] | Iterable[str] | None = None,
+    *,
+    metric: str | None = None,
+    samples: int | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    out: str | Path | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **parameters: Any,
+) -> Sensitivity:
+    """Sobol indices of `metric` (by default `delta_fp`) over `ranges`, such as {"detection": (0.2, 1)}.
+
+    What is not given comes from the scenario file's [sensitivity] table, so a result folder can be replayed.
+    """
+    setup = prepare(scenario, parameters)
+    stored = stored_options(scenario, "sensitivity", ("vary", "metric", "samples", "replicates"))
+    if ranges is None and "vary" not in stored:
+        raise InputError(
+            "Say what is uncertain, as --vary detection=0.2:1, or ranges={'detection': (0.2, 1)} in Python."
+        )
+    if isinstance(ranges, Collection) and (both := [name for name in parameters if name in list(ranges)]):
+        raise InputError(f"{both[0]} is both set and varied. Keep one of the two.")
+    if out is not None:
+        check_result_folder(out, [*_FILES, *scenario_files(setup)])
+    result = run_sensitivity(
+        setup,
+        stored["vary"] if ranges is None else ranges,
+        metric=stored.get("metric", "delta_fp") if metric is None else metric,
+        samples=stored.get("samples") if samples is None else samples,
+        replicates=stored.get("replicates") if replicates is None else replicates,
+        seed=setup.chosen_seed(seed),
+        workers=workers,
+        progress=progress,
+    )
+    if out is not None:
+        with result_folder(out) as folder:
+            _write(result, setup, folder)
+    return result
+
+
+def _write(result: Sensitivity, setup: Setup, folder: Path) -> None:
+    from gameable.batch.sensitivity.plots import sensitivity_figure
+    from gameable.views.style import house_style, save_figure
+
+    indices, points, picture = (folder / name for name in _FILES)
+    write_csv(result.indices, indices)
+    write_csv(result.points, points)
+    with house_style():
+        save_figure(sensitivity_figure(result), picture)
+    options = {"metric": result.metric, "samples": result.samples, "replicates": result.replicates}
+    vary = {name: [each.low, each.high] for name, each in result.ranges.items()}
+    write_scenario(setup, result.seed, folder, {"sensitivity": {**options, "vary": vary}})

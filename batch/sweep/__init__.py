@@ -1,0 +1,1 @@
+"""Running a scenario over many settings and replicates."""

@@ -1,0 +1,202 @@
+"""Runs through Mesa's own `batch_run`."""
+
+import gc
+import math
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import mesa
+import numpy as np
+
+from gameable.batch.sweep.plan import Plan, Task, by_family
+from gameable.core.errors import InputError
+from gameable.core.metrics import Metrics
+from gameable.model.model import StrategicModel, run_block
+from gameable.model.scenario import Setup
+
+ENGINES = ("fast", "mesa")
+BLOCK_VALUES = 250_000  # cells × replicates × people × features, so that a block's arrays stay in the cache
+_BLOCK_SEEDS = 256
+
+Advance = Callable[[int], None]  # takes the number of runs just finished
+
+
+class Failure(NamedTuple):
+    cell: int
+    replicate: int
+    error: str
+    bad_input: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A task's metrics, each shaped (replicates, the summary's rows for its cells)."""
+
+    task: Task
+    values: dict[str, np.ndarray]
+    succeeded: np.ndarray
+    failures: Sequence[Failure] = ()
+
+
+class _Patch(NamedTuple):
+    """Cells of one family that run as one block. `arrays` broadcast to the shape of `cells`."""
+
+    cells: np.ndarray
+    arrays: dict[str, np.ndarray]
+
+
+def compute(plan: Plan, task: Task, engine: str, advance: Advance = lambda runs: None) -> Outcome:
+    sheet = _Sheet(plan, task, engine)
+    families = list(by_family(plan.family_of, np.arange(task.cells.start, task.cells.stop)))
+    width = _seeds_per_block(plan, task, engine, families)
+    patches = [patch for cells in families for patch in _patches(plan, cells, width, engine)]
+    # Every cell takes its turn with some seeds before the next are drawn, so their fits are made once.
+    for first in range(0, len(task.replicates), width):
+        replicates = task.replicates[first : first + width]
+        for patch in patches:
+            sheet.fill(patch, replicates, advance)
+    return sheet.outcome()
+
+
+class _Sheet:
+    def __init__(self, plan: Plan, task: Task, engine: str) -> None:
+        self.plan, self.task, self.engine = plan, task, engine
+        self.rows = plan.rows(task.cells)
+        shape = self.rows.stop - self.rows.start, len(task.replicates)
+        self.values = {
+            name: np.zeros(shape, np.int32) if name in plan.counts else np.full(shape, np.nan)
+            for name in plan.metrics
+        }
+        self.succeeded = np.zeros(shape, dtype=bool)
+        self.seeds = plan.seeds(task.replicates)
+        self.failures: list[Failure] = []
+
+    def fill(self, patch: _Patch, replicates: range, advance: Advance) -> None:
+        first = replicates.start - self.task.replicates.start
+        columns, runs = slice(first, first + len(replicates)), patch.cells.size * len(replicates)
+        cell = int(patch.cells.flat[0])
+        together = self.engine == "mesa" or self.plan.families[self.plan.family_of[cell]].shares_block
+        if runs > 1 and not together:
+            return self._one_by_one(patch, replicates, advance)
+        try:
+            rounds = self._rounds(patch, self.seeds[columns])
+        except Exception as error:
+            if runs > 1:
+                return self._one_by_one(patch, replicates, advance)
+            bad_input = isinstance(error, InputError)
+            text = str(error) if bad_input else f"{type(error).__name__}: {error}"
+            self.failures.append(Failure(cell, replicates.start, text, bad_input))
+        else:
+            for played, metrics in enumerate(rounds):
+                rows = self.plan.starts[patch.cells] + (played - self.rows.start)
+                self.succeeded[rows, columns] = True
+                for name, values in metrics.items():
+                    self.values[name][rows, columns] = values
+        return advance(runs)
+
+    def outcome(self) -> Outcome:
+        values = {name: _compact(each.T) for name, each in self.values.items()}
+        return Outcome(self.task, values, self.succeeded.T.copy(), self.failures)
+
+    def _rounds(self, patch: _Patch, seeds: list[int]) -> list[Metrics]:
+        plan, cell = self.plan, int(patch.cells.flat[0])
+        if self.engine == "mesa":
+            return batch_rounds(plan.setup_of(cell), seeds)
+        if not patch.arrays:
+            return run_block(plan.setup_of(cell), seeds)
+        return run_block(plan.setup_of(plan.families[plan.family_of[cell]].cell), seeds, patch.arrays)
+
+    def _one_by_one(self, patch: _Patch, replicates: range, advance: Advance) -> None:
+        for replicate, cell in product(replicates, patch.cells.flat):
+            self.fill(_Patch(np.array(cell), {}), range(replicate, replicate + 1), advance)
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    small = values.dtype.kind == "i" and np.abs(values).max() < 128
+    return np.ascontiguousarray(values, dtype=np.int8 if small else None)
+
+
+def _seeds_per_block(plan: Plan, task: Task, engine: str, families: list[np.ndarray]) -> int:
+    kinds = [(plan.families[plan.family_of[cells[0]]], len(cells)) for cells in families]
+    if engine == "mesa" or not any(family.shares_block for family, _ in kinds):
+        return 1
+    # Cells come first: what does not depend on an axis is computed once for all its values.
+    widest = max((cells if each.shares_cells else 1) * each.values for each, cells in kinds)
+    width = min(max(1, BLOCK_VALUES // widest), _BLOCK_SEEDS)
+    return math.ceil(len(task.replicates) / math.ceil(len(task.replicates) / width))
+
+
+def _patches(plan: Plan, cells: np.ndarray, seeds: int, engine: str) -> Iterator[_Patch]:
+    family = plan.families[plan.family_of[cells[0]]]
+    room = BLOCK_VALUES // (seeds * family.values)
+    if engine == "mesa" or not family.shares_cells or room < 2 or not (numbers := plan.cells.numbers(cells)):
+        yield from (_Patch(np.array(cell), {}) for cell in cells)
+        return
+    levels = {name: np.unique(values, return_inverse=True) for name, values in numbers.items()}
+    shape = [len(distinct) for distinct, _ in levels.values()]
+    if math.prod(shape) == len(cells):
+        grid = np.full(shape, -1)
+        grid[tuple(places for _, places in levels.values())] = cells
+        if grid.min() >= 0:
+            yield from _tiles(grid, {name: distinct for name, (distinct, _) in levels.items()}, room)
+            return
+    for part in _slices(len(cells), room):
+        yield _Patch(cells[part], {name: values[part, None, None] for name, values in numbers.items()})
+
+
+def _tiles(grid: np.ndarray, levels: dict[str, np.ndarray], room: int) -> Iterator[_Patch]:
+    """Boxes of at most `room` cells, each parameter on an axis of its own."""
+    sides = list(grid.shape)
+    while math.prod(sides) > room:
+        longest = int(np.argmax(sides))
+        sides[longest] = math.ceil(sides[longest] / 2)
+    for box in product(*map(_slices, grid.shape, sides)):
+        arrays = np.ix_(*(values[part] for values, part in zip(levels.values(), box, strict=True)))
+        yield _Patch(
+            grid[box], {name: each[..., None, None] for name, each in zip(levels, arrays, strict=True)}
+        )
+
+
+def _slices(length: int, most: int) -> list[slice]:
+    return [slice(start, start + most) for start in range(0, length, most)]
+
+
+_MOST_GARBAGE = 1_000_000  # people × features of finished models
+_garbage = 0
+
+
+def _collect_when_due(values: int) -> None:
+    """Models are full of cycles, and Python's collector does not know how large their arrays are."""
+    global _garbage
+    _garbage += values
+    if _garbage >= _MOST_GARBAGE:
+        _garbage = 0
+        gc.collect()
+
+
+def batch_rounds(setup: Setup, seeds: Sequence[int]) -> list[Metrics]:
+    """Each round's metrics, shaped (seeds,)."""
+    if setup.parameters.track_people:
+        setup = setup.varied({"track_people": False})  # or there would be a row for each person
+    rounds, start_method = setup.parameters.rounds, multiprocessing.get_start_method(allow_none=True)
+    try:
+        # One process: batch_run's own pool cannot take a notebook's classes, and hangs if a worker dies.
+        rows = mesa.batch_run(
+            StrategicModel,
+            {"setup": [setup], "seed": list(seeds)},
+            number_processes=1,
+            data_collection_period=1,
+            max_steps=rounds,
+            display_progress=False,
+        )
+    finally:
+        multiprocessing.set_start_method(start_method, force=True)  # batch_run changes it for everyone
+    _collect_when_due(len(seeds) * int(setup.parameters.n_people or 0) * len(setup.source.schema.names))
+    names = setup.metric_names
+    return [
+        {name: np.array([row[name] for row in rows[each::rounds]]) for name in names}
+        for each in range(rounds)
+    ]

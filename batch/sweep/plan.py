@@ -1,0 +1,290 @@
+"""The [sweep] table of a scenario file, which lets a sweep be run again."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gameable.batch.sweep.grid import Cells, check_size, names_file
+from gameable.core.errors import InputError
+from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
+from gameable.core.parameters import ABOUT
+from gameable.core.streams import replicate_seed
+from gameable.data.scenarios import tidy_name
+from gameable.model.model import count_metrics, shares_block, shares_cells
+from gameable.model.scenario import Setup
+
+_KEPT_SETUPS = 4096
+
+
+class Family(NamedTuple):
+    """What cells have in common when they differ only in values that broadcast."""
+
+    cell: int  # the first
+    rounds: int
+    people: int
+    values: int  # people × features
+    bounded: bool  # features have bounds or whole steps, which take longer to respond within
+    first_fit: int  # equal for families that probably share their first fits
+    shares_block: bool
+    shares_cells: bool
+    built_in: bool  # it runs neither a user's code nor a learner with threads
+
+    @classmethod
+    def of(cls, cell: int, setup: Setup) -> "Family":
+        p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
+        return cls(
+            cell,
+            p.rounds,
+            people,
+            values=people * len(schema.names),
+            bounded=schema.limits.binding,
+            first_fit=hash((setup.dataset.key, p.key("arrival", "fit"))),
+            shares_block=shares_block(setup),
+            shares_cells=shares_cells(setup),
+            built_in=p.surely_linear and setup.mix.built_in,
+        )
+
+
+class Task(NamedTuple):
+    """The runs that are computed, stored and resumed together."""
+
+    replicates: range
+    cells: range
+
+    @property
+    def runs(self) -> int:
+        return len(self.replicates) * len(self.cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    setup: Setup
+    cells: Cells
+    replicates: int
+    seed: int
+    families: list[Family]
+    family_of: np.ndarray  # by cell
+    metrics: tuple[str, ...]  # of any cell
+    counts: frozenset[str]  # the metrics that are whole numbers
+    idle: tuple[str, ...]  # a sentence for each parameter that has no effect in any cell
+    _setups: dict[int, Setup] = field(default_factory=dict)
+
+    @property
+    def runs(self) -> int:
+        return len(self.cells) * self.replicates
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each cell's first row in the summary, and lastly the number of rows."""
+        rounds = np.array([family.rounds for family in self.families])[self.family_of]
+        return np.concatenate([[0], rounds.cumsum()])
+
+    def rows(self, cells: range) -> slice:
+        """The summary's rows for these cells."""
+        return slice(int(self.starts[cells.start]), int(self.starts[cells.stop]))
+
+    def row_keys(self, cells: range) -> tuple[np.ndarray, np.ndarray]:
+        """The cell and the round of each of those rows."""
+        cell = np.repeat(
+            np.arange(cells.start, cells.stop), np.diff(self.starts[cells.start : cells.stop + 1])
+        )
+        rows = self.rows(cells)
+        return cell, np.arange(rows.start, rows.stop) - self.starts[cell] + 1
+
+    def seeds(self, replicates: Iterable[int]) -> list[int]:
+        return [replicate_seed(self.seed, replicate) for replicate in replicates]
+
+    def setup_of(self, cell: int) -> Setup:
+        if cell in self._setups:
+            return self._setups[cell]
+        setup = self.setup.varied(self.cells.settings(cell))
+        if len(self._setups) < _KEPT_SETUPS:
+            self._setups[cell] = setup
+        return setup
+
+    def described(self, task: Task) -> str:
+        first, last = (self.cells.described(task.cells[place]) for place in (0, -1))
+        cells = f"the cell {first}" if first == last else f"the cells from {first} to {last}"
+        return f"replicates {task.replicates[0]} to {task.replicates[-1]} of {cells}"
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_setups": {}}
+
+
+def plan_of(setup: Setup, cells: Cells, replicates: int, seed: int, pulse: Callable[[], None]) -> Plan:
+    """Refuses a sweep that is too large or has an invalid cell. `pulse` is called as the check goes on."""
+    family_of = cells.families()
+    families: list[Family] = []
+    reported: set[str] = set()
+    idle: dict[str, str] | None = None
+    cell_rounds = person_rounds = 0
+    for members in by_family(family_of, np.arange(len(cells))):
+        pulse()
+        each = _checked(setup, cells, members)
+        family = Family.of(int(members[0]), each)
+        families.append(family)
+        reported.update(each.metric_names)
+        if idle != {}:
+            here = _idle(each, cells)
+            idle = here if idle is None else {name: why for name, why in idle.items() if name in here}
+        cell_rounds += len(members) * family.rounds
+        person_rounds += len(members) * family.rounds * family.people
+        check_size(len(cells), replicates, cell_rounds, person_rounds)
+    order = {name: place for place, name in enumerate((*METRICS, *HOLDOUT_METRICS, *GAP_METRICS))}
+    metrics = tuple(sorted(reported, key=lambda name: (order.get(name, len(order)), name)))
+    sentences = tuple((idle or {}).values())
+    return Plan(setup, cells, replicates, seed, families, family_of, metrics, count_metrics(), sentences)
+
+
+def by_family(family_of: np.ndarray, cells: np.ndarray) -> Iterator[np.ndarray]:
+    """These cells, a family at a time."""
+    ordered = cells[np.argsort(family_of[cells], kind="stable")]
+    yield from np.split(ordered, np.flatnonzero(np.diff(family_of[ordered])) + 1)
+
+
+def _checked(setup: Setup, cells: Cells, family: np.ndarray) -> Setup:
+    """One setup stands for a family, since a value that broadcasts is valid whatever the others are."""
+    # The greatest values leave the fewest parameters idle.
+    greatest = {name: float(values.max()) for name, values in cells.numbers(family).items()}
+    try:
+        return setup.varied(cells.settings(family[0]) | greatest)
+    except InputError as error:
+        raise InputError(f"In the cell {cells.described(family[0])}: {error}") from None
+
+
+def _idle(setup: Setup, cells: Cells) -> dict[str, str]:
+    names = [axis.name for axis in cells.axes if axis.name in ABOUT and len(axis.values) > 1]
+    reasons = {name: setup.idle_reason(name) for name in names}
+    if setup.parameters.track_people or "track_people" in names:
+        reasons["track_people"] = "a sweep keeps metrics only; replay a run with its seed to see its people"
+    return setup.idle | {name: f"{name} has no effect here: {why}." for name, why in reasons.items() if why}
+
+
+_TASK_SECONDS = 0.25
+_TASK_ROWS = 250_000
+_FEWEST_OPAQUE_TASKS = 32  # a user's agent or estimator may take any time
+_MOST_TASKS = 20_000  # each is a file
+# Rough costs in seconds: of a model's round, of one person's feature in it (free or bounded), and of a fit.
+_ROUND, _VALUE, _BOUNDED, _FIT = 1.5e-3, 4e-8, 2e-7, 2e-3
+
+
+class Cut(NamedTuple):
+    """The size of a full task."""
+
+    replicates: int
+    cells: int
+
+    def tasks(self, plan: Plan) -> Iterator[Task]:
+        """In order of replicate, which the summary relies on and which uses each fit while it is held."""
+        replicates, cells = range(plan.replicates), range(len(plan.cells))
+        for first in replicates[:: self.replicates]:
+            for cell in cells[:: self.cells]:
+                yield Task(replicates[first : first + self.replicates], cells[cell : cell + self.cells])
+
+
+def cut_of(plan: Plan, engine: str) -> Cut:
+    cells, rows = len(plan.cells), int(plan.starts[-1])
+    per_task, per_replicate = _seconds(plan, engine)
+    budget = max(_TASK_SECONDS, per_replicate * plan.replicates / _MOST_TASKS)
+    if engine == "mesa" or not all(family.shares_block for family in plan.families):
+        budget = min(budget, per_replicate * plan.replicates / _FEWEST_OPAQUE_TASKS)
+    # Enough replicates side by side that making the models is a small part of the work.
+    replicates = max(1, min(plan.replicates, int(max(budget, 4 * per_task) / per_replicate)))
+    replicates = _evened(replicates, plan.replicates)
+    longest = 5 * max(budget, per_task / len(plan.families))
+    pieces = max((per_task + replicates * per_replicate) / longest, replicates * rows / _TASK_ROWS)
+    if pieces > cells:
+        replicates = max(1, int(replicates * cells / pieces))
+    return Cut(replicates, _in_whole_rows(plan, math.ceil(cells / math.ceil(pieces))))
+
+
+def rough_seconds(plan: Plan, engine: str) -> float:
+    per_task, per_replicate = _seconds(plan, engine)
+    return per_task + plan.replicates * per_replicate
+
+
+def _seconds(plan: Plan, engine: str) -> tuple[float, float]:
+    """What a task of all the cells takes to start, and what each of its replicates adds."""
+    per_task, per_replicate = 0.0, _FIT * len({family.first_fit for family in plan.families})
+    for family, cells in zip(plan.families, np.bincount(plan.family_of).tolist(), strict=True):
+        per_replicate += cells * family.rounds * family.values * (_BOUNDED if family.bounded else _VALUE)
+        if engine == "mesa" or not family.shares_block:
+            per_replicate += cells * family.rounds * 2 * _ROUND
+        elif family.shares_cells:
+            per_task += family.rounds * _ROUND
+        else:
+            per_replicate += cells * family.rounds * _FIT
+    return per_task, per_replicate
+
+
+def _evened(size: int, whole: int) -> int:
+    return math.ceil(whole / math.ceil(whole / size))
+
+
+def _in_whole_rows(plan: Plan, cells: int) -> int:
+    """Whole rows of a grid are a grid again, which a block computes faster."""
+    row = len(plan.cells.axes[-1].values) if plan.cells.axes else 1
+    return cells // row * row if row < cells < len(plan.cells) else cells
+
+
+OPTIONS = ("replicates", "vary", "not_stored")
+# Elsewhere the word "none" is understood as it is.
+_UNSET_BY_WORD = ("data", "group", "favorable_class", "min", "max", "unit")
+
+
+def section_of(plan: Plan) -> dict[str, Any]:
+    """Values that TOML cannot hold are written as their labels, and their axis is listed as not stored."""
+    vary, not_stored = {}, []
+    for axis in plan.cells.axes:
+        values = [
+            Path(each).expanduser().absolute() if names_file(axis.name, each) else each
+            for each in axis.values
+        ]
+        vary[axis.name] = values if _plain(values) else axis.labels.tolist()
+        not_stored += [] if _plain(values) else [axis.name]
+    return {"replicates": plan.replicates, **({"not_stored": not_stored} if not_stored else {}), "vary": vary}
+
+
+def stored_axes(section: Mapping[str, Any], scenario: Path, fixed: Collection[str]) -> dict[str, list[Any]]:
+    """The axes but for the `fixed` ones. Paths are relative to the `scenario` file or folder."""
+    folder = scenario if scenario.is_dir() else scenario.parent
+    vary, not_stored = section.get("vary", {}), section.get("not_stored", [])
+    if not isinstance(vary, Mapping) or not isinstance(not_stored, list):
+        raise InputError("Write the axes under [sweep.vary], as in detection = [0.3, 0.7].")
+    axes = {name: values for name, values in _flattened(vary).items() if name not in fixed}
+    if absent := next((name for name in not_stored if name in axes), None):
+        raise InputError(
+            f"This sweep varied {absent} over Python objects, which could not be stored with it. "
+            "Give the axes again, as gameable.sweep(path, vary=...)."
+        )
+    return {name: [_read(name, each, folder) for each in values] for name, values in axes.items()}
+
+
+def _flattened(vary: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+    """TOML reads a dotted key without quotes as tables within tables."""
+    axes: dict[str, list[Any]] = {}
+    for key, values in vary.items():
+        if isinstance(values, Mapping):
+            axes |= _flattened(values, f"{prefix}{key}.")
+        else:
+            axes[tidy_name(prefix + key)] = values if isinstance(values, list) else [values]
+    return axes
+
+
+def _read(name: str, value: Any, folder: Path) -> Any:
+    if value == "none" and name.rpartition(".")[2] in _UNSET_BY_WORD:
+        return None
+    return folder / Path(value).expanduser() if names_file(name, value) else value
+
+
+def _plain(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(isinstance(key, str | int | float) and _plain(each) for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_plain, value))
+    return value is None or isinstance(value, str | int | float | Path)

@@ -1,0 +1,239 @@
+"""Pictures of a sweep's summary: lines with their uncertainty, and heat maps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.views.style import DIVERGING, INK, PALE, SEQUENTIAL, SERIES, house_style
+from gameable.views.text import counted, metric_title, number, parameter_title, value_title
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from gameable.batch.sweep.sweep import Sweep
+
+
+USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
+_MOST_LINES, _MOST_FACETS, _MOST_TICKS = 6, 4, 12
+_PANEL_INCHES, _DPI = (4.0, 3.3), 120
+
+
+def last_rounds(summary: pd.DataFrame) -> pd.DataFrame:
+    """Each cell's final row."""
+    if "round" not in summary:
+        return summary
+    return summary[summary["round"].shift(-1, fill_value=0) <= summary["round"]]
+
+
+def heat_map(
+    axes: "Axes",
+    summary: pd.DataFrame,
+    x: str,
+    y: str,
+    metric: str,
+    *,
+    colour_bar: bool = True,
+    **colours: Any,
+) -> Any:
+    """`metric` in each cell's last round. `colours` (cmap, vmin, vmax) go to the mesh, which is returned."""
+    rows = last_rounds(summary)
+    (across, x_places), (up, y_places) = _placed(axes.xaxis, rows[x]), _placed(axes.yaxis, rows[y])
+    grid = np.full((len(up), len(across)), np.nan)
+    grid[y_places, x_places] = rows[metric]
+    axes.set_facecolor(PALE)
+    mesh = axes.pcolormesh(
+        _edges(across), _edges(up), grid, rasterized=True, **(_scale(rows[metric]) | colours)
+    )
+    axes.set(xlabel=_title(x), ylabel=_title(y), title=metric_title(metric))
+    if colour_bar:
+        axes.figure.colorbar(mesh, ax=axes, pad=0.03).outline.set_visible(False)
+    return mesh
+
+
+def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequence[str] = ()) -> None:
+    """`metric` along `x` with two standard errors, and a line for each combination of the columns `by`."""
+    positions, places = _placed(axes.xaxis, summary[x])
+    rows = summary.assign(_x=positions[places])
+    lines = list(rows.groupby(list(by), dropna=False, sort=False)) if by else [((), rows)]
+    for place, (values, line) in enumerate(lines):
+        line = line.sort_values("_x")
+        mean, reach = line[metric], 2 * line[f"{metric}_se"]
+        look: dict[str, Any] = {"color": SERIES[place % len(SERIES)], "label": ", ".join(map(worded, values))}
+        if _continuous(summary[x]):
+            axes.fill_between(
+                line._x, mean - reach, mean + reach, color=look["color"], alpha=0.18, linewidth=0
+            )
+            axes.plot(line._x, mean, marker="o" if len(line) <= 25 else None, markersize=3.5, **look)
+        else:
+            aside = 0.5 * (place - (len(lines) - 1) / 2) / len(lines)
+            axes.errorbar(line._x + aside, mean, reach.fillna(0), fmt="o", markersize=5, capsize=3, **look)
+            axes.set_xlim(-0.5, len(positions) - 0.5)
+    axes.set(xlabel=_title(x), title=metric_title(metric))
+    axes.grid(axis="y")
+    axes.set_axisbelow(True)
+
+
+def sweep_figure(sweep: "Sweep", metrics: Sequence[str] = USUAL_METRICS) -> "Figure":
+    """A column per metric. The two longest axes are drawn, a third makes rows, and any others are held."""
+    from matplotlib.figure import Figure
+
+    summary, levels = sweep.summary, {name: sweep.summary[name].unique() for name in sweep.axes}
+    varied = [name for name in sweep.axes if len(levels[name]) > 1]
+    varied.sort(key=lambda name: (not _continuous(summary[name]), -len(levels[name])))
+    held = {name: levels[name][(len(levels[name]) - 1) // 2] for name in varied[3:]}
+    shown = _where(summary, held)
+    facets = [{varied[2]: each} for each in _spread(levels[varied[2]], _MOST_FACETS)] if varied[2:] else [{}]
+    courses = summary["round"].max() > 1 and "rounds" not in varied
+    facets = facets if varied or not courses else []
+    (width, height), count = _PANEL_INCHES, len(facets) + courses
+    figure = Figure(figsize=(width * len(metrics) + 0.5, height * count + 0.4), dpi=_DPI)
+    panels = figure.subplots(count, len(metrics), squeeze=False)
+    for row, facet in zip(panels, facets, strict=False):
+        for axes, top, metric in zip(row, panels[0], metrics, strict=True):
+            _draw_cells(axes, top, _where(shown, facet), varied[:2], metric, last_rounds(shown)[metric])
+            axes.set_title("\n".join(filter(None, [metric_title(metric), _settings(facet)])))
+        _legend(row[-1], varied[1:2])
+    if courses:
+        _draw_courses(panels[-1], shown, varied[:3], metrics)
+    notes = [f"Means of {counted(sweep.replicates, 'run')} a cell"]
+    notes += (
+        ["± 2 standard errors"] if sweep.replicates > 1 and any(axes.lines for axes in panels.flat) else []
+    )
+    notes += ["cells in their last round"] if courses and facets else []
+    notes += [f"at {_settings(held)}"] if held else []
+    notes += [f"{counted(len(sweep.failures), 'failed run')} left out"] if len(sweep.failures) else []
+    figure.suptitle("; ".join(notes), fontsize=10, color=INK, wrap=True)
+    return figure
+
+
+@dataclass(frozen=True)
+class SweepPainter:
+    metrics: Sequence[str] = USUAL_METRICS
+
+    def prepare(self) -> None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(1, 1))
+        figure.text(0, 0, "fonts")
+        figure.savefig(BytesIO(), format="png")
+
+    def save(self, sweep: "Sweep", path: Path) -> None:
+        from matplotlib import rc_context
+
+        with house_style():
+            figure = sweep_figure(sweep, self.metrics)
+            if layout := figure.get_layout_engine():
+                layout.execute(figure)
+        # With the layout done and off, saving draws the figure once and not twice.
+        with house_style(), rc_context({"figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)
+            figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
+
+
+def _draw_cells(
+    axes: "Axes", top: "Axes", rows: pd.DataFrame, drawn: list[str], metric: str, everywhere: pd.Series
+) -> None:
+    """One panel, on the same scale as the `top` one of its column."""
+    rows = last_rounds(rows)
+    if not drawn:
+        line_plot(axes, rows.assign(Scenario=""), "Scenario", metric)
+    elif len(drawn) == 2 and rows[drawn[1]].nunique(dropna=False) > (
+        4 if _continuous(rows[drawn[1]]) else _MOST_LINES
+    ):
+        x, y = sorted(drawn, key=list(rows).index)
+        heat_map(axes, rows, x, y, metric, **_scale(everywhere))
+    else:
+        axes.sharey(top)
+        line_plot(axes, rows, drawn[0], metric, drawn[1:])
+
+
+def _draw_courses(
+    row: Sequence["Axes"], summary: pd.DataFrame, by: list[str], metrics: Sequence[str]
+) -> None:
+    cell = (summary["round"] == 1).cumsum()
+    chosen = summary[cell.isin(_spread(cell.unique(), _MOST_LINES))]
+    for axes, metric in zip(row, metrics, strict=True):
+        line_plot(axes, chosen, "round", metric, by)
+    _legend(row[-1], by)
+
+
+def _legend(axes: "Axes", names: Sequence[str]) -> None:
+    if names and axes.lines:
+        title = ",\n".join(map(_title, names))
+        handles: Any = (
+            axes.containers or axes.lines
+        )  # named outright, or a label that starts with _ is dropped
+        labels = [each.get_label() for each in handles]
+        axes.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
+
+
+def _placed(axis: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of a column's distinct values along a plot's `axis`, and each row's place among them."""
+    places, values = pd.factorize(column, sort=column.dtype.kind in "if", use_na_sentinel=False)
+    if _continuous(column):
+        if column.dtype.kind == "i":
+            axis.get_major_locator().set_params(integer=True)
+        return values.to_numpy(dtype=float), places
+    ticks = _spread(np.arange(len(values)), _MOST_TICKS)
+    labels = [worded(values[tick]) for tick in ticks]
+    slanted = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 40
+    axis.set_ticks(
+        ticks, labels, **({"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {})
+    )
+    return np.arange(len(values), dtype=float), places
+
+
+def _continuous(column: pd.Series) -> bool:
+    """Whether the values can be drawn to scale: all numbers, and not bunched as powers of ten are."""
+    if column.dtype.kind not in "if" or column.isna().any():
+        return False
+    gaps = np.diff(np.unique(column))
+    return bool(len(gaps) and (gaps.max() <= 30 * gaps.min() or np.median(gaps) * len(gaps) > gaps.sum() / 2))
+
+
+def _edges(centres: np.ndarray) -> np.ndarray:
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5])
+    between = (centres[1:] + centres[:-1]) / 2
+    return np.concatenate([[2 * centres[0] - between[0]], between, [2 * centres[-1] - between[-1]]])
+
+
+def _scale(values: pd.Series) -> dict[str, Any]:
+    """Colours that part at 0 where the values lie well to both sides of it."""
+    low, high = (0.0, 1.0) if values.isna().all() else (values.min(), values.max())
+    reach = max(-low, high)
+    if min(-low, high) > reach / 10:
+        return {"cmap": DIVERGING, "vmin": -reach, "vmax": reach}
+    return {"cmap": SEQUENTIAL, "vmin": low, "vmax": high}
+
+
+def _where(summary: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
+    for name, value in settings.items():
+        summary = summary[summary[name].isin([value])]
+    return summary
+
+
+def _spread(values: Any, most: int) -> Any:
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
+
+
+def _settings(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{_title(name)} = {worded(value)}" for name, value in settings.items())
+
+
+def _title(name: str) -> str:
+    return "Round" if name == "round" else parameter_title(name)
+
+
+def worded(value: Any) -> str:
+    """An axis's label, in which NaN stands for unset."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if type(value) is int:
+        return number(value)
+    return value_title(None if pd.isna(value) else value)

@@ -1,1 +1,0 @@
-"""The parts of a sweep: planning, engines, workers and storage."""

@@ -1,0 +1,257 @@
+"""A fitted model as a judge of people: the form of table that it takes, and its verdicts and scores."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.arrays import Array
+from gameable.core.errors import InputError
+from gameable.core.frames import as_written, input_frame, numeric_values
+from gameable.core.population import People, Source
+
+_NAMES_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The `inputs` that a model takes, in its order. It knows them by `names`, or gets a bare array."""
+
+    inputs: tuple[Any, ...]
+    names: tuple[Any, ...] | None
+    category_types: tuple[Any, ...] = ()  # inputs to give pandas' category type
+
+    def of(self, frame: pd.DataFrame) -> Any:
+        frame = with_category_types(frame[list(self.inputs)], self.category_types)
+        if self.names is not None:
+            return frame.set_axis(list(self.names), axis="columns")
+        if all(dtype.kind in "iufb" for dtype in frame.dtypes):
+            return frame.to_numpy(dtype=float, na_value=np.nan)
+        return frame.to_numpy()
+
+
+def with_category_types(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
+    return frame.astype(dict.fromkeys(names, "category")) if names else frame
+
+
+def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories: Sequence[Any]) -> Layout:
+    """The first form of `sample` on which the estimator's `method` runs."""
+    errors = []
+    for layout in _layouts(estimator, tuple(sample.columns), categories):
+        try:
+            getattr(estimator, method)(layout.of(sample))
+        except Exception as error:  # a user's estimator may raise anything
+            errors.append(error)
+        else:
+            return layout
+    # Only now, because a ColumnTransformer does without the columns that it drops.
+    if absent := [name for name, found in _matches(estimator, sample.columns).items() if found is None]:
+        raise InputError(
+            f"The model needs columns that are not inputs: {_listing(absent)}. The inputs are "
+            f"{_listing(sample.columns)}. List every column that the model needs in `features`; an ID or "
+            'the group column can be listed with change = "none". A model that reads the label must be '
+            "fitted again without it."
+        ) from errors[0]
+    raise InputError(
+        f"{failure(estimator, 'fails on the table', errors[0])} It must take the table as it is: "
+        "put any encoding or imputing before it in a Pipeline."
+    ) from errors[0]
+
+
+def failure(estimator: Any, what: str, error: Exception) -> str:
+    """A sentence on what the estimator could not do, with the first line of its own complaint."""
+    complaint = str(error).strip().split("\n")[0][:300].rstrip(". ")
+    return f"The model ({type(estimator).__name__}) {what}: {type(error).__name__}: {complaint}."
+
+
+def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any]) -> Iterator[Layout]:
+    matches = _matches(estimator, inputs)
+    width = getattr(estimator, "n_features_in_", None)
+    if not matches and width is not None:
+        if width != len(inputs):
+            raise InputError(
+                f"The model was fitted on {width} unnamed columns, but there are {len(inputs)} inputs: "
+                f"{_listing(inputs)}. List the model's columns in `features`, or fit it on a DataFrame."
+            )
+        yield Layout(inputs, None)
+    found = {name: each for name, each in matches.items() if each is not None}
+    named = Layout(tuple(found.values()), tuple(found)) if matches else Layout(inputs, inputs)
+    yield named
+    if used := tuple(name for name in categories if name in named.inputs):
+        yield replace(named, category_types=used)
+    if not matches and width is None:
+        yield Layout(inputs, None)
+
+
+def _matches(estimator: Any, inputs: Sequence[Any]) -> dict[str, Any]:
+    return matched_columns(getattr(estimator, "feature_names_in_", ()), inputs)
+
+
+def matched_columns(wanted: Sequence[Any], inputs: Sequence[Any]) -> dict[str, Any]:
+    """For each column that a model was fitted on, the input of that name or None."""
+    names = [str(name) for name in wanted]
+    exact = {str(each): each for each in inputs}
+    if not exact.keys() & names and names == [f"Column_{place}" for place in range(len(names))]:
+        return {}  # what LightGBM calls the columns of a bare array
+    matches = {}
+    for name in names:
+        alike = [
+            each for text, each in exact.items() if _loosely(text) == _loosely(name) and text not in names
+        ]
+        matches[name] = exact.get(name, alike[0] if len(alike) == 1 else None)
+    return matches
+
+
+def _loosely(name: str) -> str:
+    """Reading a table tidies spaces in names, and LightGBM turns them into underscores."""
+    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+
+
+def _listing(names: Sequence[Any]) -> str:
+    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return ", ".join(repr(name) for name in list(names)[:_NAMES_LISTED]) + more
+
+
+class Cases(NamedTuple):
+    """What a model is asked about: numeric features in the user's units, and rows of the source's table."""
+
+    values: Array  # (cases, features), NaN where missing
+    rows: Array | None
+
+    @classmethod
+    def of(cls, people: People, features: Array) -> Self:
+        """The people of a single run, when they have these `features`."""
+        rows = people.arrivals.rows
+        return cls(people.values(features).reshape(-1, features.shape[-1]), None if rows is None else rows[0])
+
+    @classmethod
+    def everyone(cls, people: People) -> Self:
+        """All rows of the source's table; without one, these people."""
+        table = people.source.table
+        if table is None:
+            return cls.of(people, people.reported)
+        return cls(numeric_values(table, people.source.schema.features), np.arange(len(table)))
+
+    def take(self, chosen: Array) -> "Cases":
+        return Cases(self.values[chosen], None if self.rows is None else self.rows[chosen])
+
+    def sample(self, most: int) -> "Cases":
+        count = len(self.values)
+        return self.take(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+    def frame(self, source: Source) -> pd.DataFrame:
+        frame = input_frame(source, self.values, self.rows)
+        if source.table is None:
+            return frame
+        # Probes also vary the fixed features, which `input_frame` copies from the table.
+        for name, values in as_written(source, self.values, self.rows).items():
+            if source.schema.features[name].change == "none":
+                own = frame[name].to_numpy(dtype=float, na_value=np.nan)
+                if not np.array_equal(values, own, equal_nan=True):
+                    whole = frame[name].dtype.kind in "iu" and (values == np.rint(values)).all()
+                    frame[name] = values.astype(np.int64) if whole else values
+        return frame
+
+
+def scoring_method(estimator: Any) -> str:
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(estimator, method):
+            return method
+    raise InputError(
+        f"The model ({type(estimator).__name__}) has neither predict_proba nor decision_function. "
+        "Use a classifier that has one of them."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """`good` is the place, among `classes`, of the one that means accept."""
+
+    estimator: Any
+    source: Source
+    layout: Layout
+    classes: list[Any]
+    good: int
+    cutoff: float
+
+    def __post_init__(self) -> None:
+        if self.cutoff != 0.5 and not self.has_probabilities:
+            raise InputError(
+                f"cutoff is a probability, but the model ({type(self.estimator).__name__}) has no "
+                "predict_proba. Use threshold_shift instead, or wrap the model in CalibratedClassifierCV."
+            )
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    @property
+    def predicts(self) -> bool:
+        """Whether the model's own `predict` gives the verdict."""
+        return self.cutoff == 0.5 and hasattr(self.estimator, "predict")
+
+    @property
+    def usual_score_needed(self) -> float:
+        """The least `score` that is accepted, unless `predict` has a threshold of its own."""
+        needed = self.cutoff if self.has_probabilities else 0.0
+        # scikit-learn gives a tie to the first class.
+        return float(np.nextafter(needed, 1.0)) if self.predicts and self.good == 1 else needed
+
+    def accepts(self, cases: Cases) -> Array:
+        if not self.predicts:
+            return self.score(cases) >= self.usual_score_needed
+        predicted = self._ask("predict", cases).reshape(-1)
+        accepted = predicted == self.classes[self.good]
+        if not (accepted | (predicted == self.classes[1 - self.good])).all():
+            raise InputError(
+                f"The model's predict gives values other than its classes, {self.classes[0]!r} and "
+                f"{self.classes[1]!r}. Give the model a `classes_` attribute that lists them."
+            )
+        return accepted
+
+    def score(self, cases: Cases) -> Array:
+        """The probability of the good class or, if the model has none, its `margin`."""
+        return self._probabilities(cases)[0] if self.has_probabilities else self.margin(cases)
+
+    def margin(self, cases: Cases) -> Array:
+        """The decision function, turned so that more is better."""
+        margins = self._numbers("decision_function", cases)
+        for_second_class = margins[:, 0] if margins.shape[1] == 1 else margins[:, 1] - margins[:, 0]
+        return for_second_class if self.good else -for_second_class
+
+    def log_odds(self, cases: Cases) -> Array:
+        good, bad = np.maximum(self._probabilities(cases), np.finfo(float).tiny)
+        return np.log(good) - np.log(bad)
+
+    def _probabilities(self, cases: Cases) -> tuple[Array, Array]:
+        columns = list(self._numbers("predict_proba", cases).T)
+        if len(columns) == 1:
+            columns.insert(0, 1 - columns[0])
+        return columns[self.good], columns[1 - self.good]
+
+    def _numbers(self, method: str, cases: Cases) -> Array:
+        numbers = self._ask(method, cases).astype(float).reshape(len(cases.values), -1)
+        if numbers.shape[1] > 2 or np.isnan(numbers).any():
+            raise InputError(
+                f"The model's {method} must give each person one or two numbers, none of them NaN. "
+                "Check that it has two classes, handles missing cells, and can score every value that the "
+                "`min` and `max` in `features` allow."
+            )
+        return numbers
+
+    def _ask(self, method: str, cases: Cases) -> Array:
+        inputs = self.layout.of(cases.frame(self.source))
+        try:
+            answers = np.asarray(getattr(self.estimator, method)(inputs))
+        except Exception as error:  # a user's estimator may raise anything
+            raise InputError(
+                f"{failure(self.estimator, 'fails on a table that people could report', error)} "
+                "In `features`, give `min` and `max` to keep values valid, and "
+                'change = "none" to columns of codes.'
+            ) from error
+        if answers.shape[:1] != (len(inputs),):
+            raise InputError(f"The model's {method} must give an answer for each row of the table.")
+        return answers

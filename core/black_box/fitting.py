@@ -1,0 +1,243 @@
+"""Settling which fitted model judges a round, and which of its classes means accept."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from gameable.core.arrays import Array
+from gameable.core.black_box.adapter import (
+    Cases,
+    Classifier,
+    Layout,
+    failure,
+    scoring_method,
+    with_category_types,
+    working_layout,
+)
+from gameable.core.errors import InputError
+from gameable.core.parameters import Parameters
+from gameable.core.rules import Training
+from gameable.core.schema import Schema
+
+_SAMPLE = 2000
+
+
+def classifier_for(estimator: Any, training: Training, parameters: Parameters) -> Classifier | None:
+    """None where a fit is due but everyone has the same outcome."""
+    people, source = training.people, training.people.source
+    cases = Cases.of(people, people.reported)
+    if isinstance(estimator, str):
+        return None if training.one_class else _built_in(estimator, cases, training, parameters)
+    if not is_fitted(estimator, cases.take(slice(2)).frame(source)):
+        return None if training.one_class else _newly_fitted(estimator, cases, training, parameters)
+    given = _as_given(estimator, cases, training, parameters)
+    if training.previous is None:
+        return given
+    if training.one_class:
+        return None
+    labels = np.where(training.qualified, given.classes[given.good], given.classes[1 - given.good])
+    refitted = fitted_copy(estimator, given.layout.of(cases.frame(source)), labels)
+    return _judge(refitted, given.layout, given.classes[given.good], training, parameters)
+
+
+def _built_in(name: str, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
+    source = training.people.source
+    frame = cases.frame(source)
+    inputs = tuple(frame.columns)
+    layout = Layout(inputs, tuple(str(each) for each in inputs))
+    model = fitted_copy(built_in(name, list(inputs), source.schema), layout.of(frame), training.qualified)
+    return _judge(model, layout, True, training, parameters)
+
+
+def _newly_fitted(estimator: Any, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
+    """Fitted on the table's own labels, which are what a setting such as `class_weight` refers to."""
+    source = training.people.source
+    bad, good = _outcomes(training)
+    if parameters.favorable_class is not None and named_class([bad, good], parameters.favorable_class) == 0:
+        raise InputError(
+            f"The model is fitted here, on labels in which {good!r} is good. Remove favorable_class."
+        )
+    labels = np.where(training.qualified, good, bad)
+    model = fitted_to_frame(estimator, cases.frame(source), labels, source.schema)
+    return _judge(model, _layout(model, cases, training), good, training, parameters)
+
+
+def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
+    layout, classes = _layout(estimator, cases, training), classes_of(estimator)
+    if parameters.favorable_class is not None:
+        return _judge(estimator, layout, parameters.favorable_class, training, parameters)
+    good = classes[evident_class(classes, _outcomes(training))]
+    classifier = _judge(estimator, layout, good, training, parameters)
+    if training.previous is None:
+        some = slice(None, None, len(cases.values) // _SAMPLE + 1)
+        check_not_reversed(classifier.score(cases.take(some)), training.qualified[some], good)
+    return classifier
+
+
+def _judge(model: Any, layout: Layout, good: Any, training: Training, parameters: Parameters) -> Classifier:
+    classes = classes_of(model)
+    source = training.people.source
+    return Classifier(model, source, layout, classes, named_class(classes, good), parameters.cutoff)
+
+
+def _layout(model: Any, cases: Cases, training: Training) -> Layout:
+    source = training.people.source
+    sample = cases.sample(_SAMPLE).frame(source)
+    return working_layout(model, scoring_method(model), sample, source.schema.categories)
+
+
+def _outcomes(training: Training) -> tuple[Any, Any]:
+    """The bad and the good label. Only tables name them."""
+    return getattr(training.people.source, "outcomes", (0, 1))
+
+
+# Fully grown trees recite their training labels, and the simulation judges the people it trained on.
+_SMALLEST_LEAF = 5
+_BOOSTED_DEPTH = 3
+_MOST_CATEGORIES = 32
+_LARGEST_NUMBER = 1e30  # trees work in float32
+
+
+def built_in(name: str, inputs: list[Any], schema: Schema) -> Any:
+    """`forest` or `boosting`, behind the encoding that lets it take any table of these `inputs`."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+    categories = [place for place, each in enumerate(inputs) if schema.features[each].categorical]
+    one_hot = OneHotEncoder(max_categories=_MOST_CATEGORIES, handle_unknown="ignore", sparse_output=False)
+    encoder = FunctionTransformer(_as_numbers)
+    if categories:
+        as_columns = make_pipeline(FunctionTransformer(_as_text), one_hot)
+        encoder = ColumnTransformer([("categories", as_columns, categories)], remainder=encoder)
+    if name == "forest":
+        return make_pipeline(encoder, RandomForestClassifier(100, min_samples_leaf=_SMALLEST_LEAF))
+    return make_pipeline(
+        encoder, HistGradientBoostingClassifier(max_depth=_BOOSTED_DEPTH, early_stopping=False)
+    )
+
+
+def _as_text(columns: pd.DataFrame) -> pd.DataFrame:
+    return columns.astype(str)
+
+
+def _as_numbers(columns: pd.DataFrame) -> Array:
+    numbers = columns.to_numpy(dtype=float, na_value=np.nan)
+    return np.clip(numbers, -_LARGEST_NUMBER, _LARGEST_NUMBER)
+
+
+def is_fitted(estimator: Any, sample: pd.DataFrame) -> bool:
+    if not hasattr(estimator, "fit"):
+        return True
+    if hasattr(estimator, "classes_") or (
+        isinstance(estimator, BaseEstimator) and _runs(check_is_fitted, estimator)
+    ):
+        return True
+    # A user's own class may follow no convention: if it can score, it is ready.
+    score = getattr(estimator, "predict_proba", None) or getattr(estimator, "decision_function", None)
+    return any(_runs(score, form) for form in (sample, sample.to_numpy()))
+
+
+def _runs(method: Any, argument: Any) -> bool:
+    try:
+        method(argument)
+    except Exception:
+        return False
+    return True
+
+
+def fitted_copy(estimator: Any, inputs: Any, labels: Array) -> Any:
+    """A copy fitted to `inputs`. Random states left open become 0, so that a seed settles a run."""
+    copy = clone(estimator, safe=False)
+    if hasattr(copy, "get_params"):
+        settings = copy.get_params()
+        unseeded = [
+            key for key in settings if key.split("__")[-1] == "random_state" and settings[key] is None
+        ]
+        copy.set_params(**dict.fromkeys(unseeded, 0))
+    try:
+        copy.fit(inputs, labels)
+    except Exception as error:  # a user's estimator may raise anything
+        raise InputError(
+            f"{failure(estimator, 'could not be fitted to the table', error)} If it cannot take text or "
+            "missing cells, put an encoder or an imputer before it in a Pipeline, or use learner=forest."
+        ) from error
+    return copy
+
+
+def fitted_to_frame(estimator: Any, frame: pd.DataFrame, labels: Array, schema: Schema) -> Any:
+    """As `fitted_copy`, for an estimator that may take text only as the category type, as LightGBM does."""
+    try:
+        return fitted_copy(estimator, frame, labels)
+    except InputError as error:
+        if not schema.categories:
+            raise
+        try:
+            return fitted_copy(estimator, with_category_types(frame, schema.categories), labels)
+        except InputError:
+            raise error from error.__cause__
+
+
+_ASK = "Say which class means accept with `favorable_class` (--set favorable_class=VALUE)."
+_STANDARD_ERRORS = 4.0
+
+
+def classes_of(estimator: Any) -> list[Any]:
+    """The two classes. An object that names none has 0 and 1, in the order of its probabilities."""
+    classes = np.asarray(getattr(estimator, "classes_", (0, 1))).tolist()
+    if len(classes) != 2 or isinstance(classes[0], list):
+        raise InputError(
+            f"The model's classes are {classes!r:.100}, but it must choose between exactly two. "
+            "Fit it on one outcome with a good and a bad value."
+        )
+    return classes
+
+
+def named_class(classes: list[Any], favorable_class: Any) -> int:
+    keys = [_key(each) for each in classes]
+    if _key(favorable_class) not in keys:
+        raise InputError(
+            f"favorable_class is {favorable_class!r}, but the model's classes are {classes[0]!r} and "
+            f"{classes[1]!r}. Choose one of those."
+        )
+    return keys.index(_key(favorable_class))
+
+
+def evident_class(classes: list[Any], outcomes: tuple[Any, Any]) -> int:
+    """The place of the good outcome, if the classes are the table's own (bad, good) `outcomes`."""
+    keys, (bad, good) = [_key(each) for each in classes], (_key(each) for each in outcomes)
+    # True may stand for "label == 0" just as well as for "label == 1".
+    recoded = good == 0 and isinstance(classes[0], bool) != isinstance(outcomes[1], bool)
+    if recoded or set(keys) != {bad, good}:
+        raise InputError(
+            f"The model's classes are {classes[0]!r} and {classes[1]!r}, but the outcomes are "
+            f"{outcomes[1]!r} (good) and {outcomes[0]!r}. {_ASK}"
+        )
+    return keys.index(good)
+
+
+def check_not_reversed(scores: Array, qualified: Array, good_class: Any) -> None:
+    """Refuses a class that the model gives to the unqualified far more often than chance would."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(scores)
+    if not (ranks.std() and qualified.std()):
+        return
+    if np.corrcoef(ranks, qualified)[0, 1] * np.sqrt(len(ranks) - 1) < -_STANDARD_ERRORS:
+        raise InputError(
+            f"The model gives class {good_class!r} mostly to people with the bad outcome, so it was probably "
+            f"fitted on recoded labels, or `favorable` is wrong. {_ASK}"
+        )
+
+
+def _key(value: Any) -> Any:
+    """The same for 1, 1.0, "1" and True, and for words that differ in case or stray spaces."""
+    text = " ".join(str(value).split()).casefold()
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return text

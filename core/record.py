@@ -1,0 +1,112 @@
+"""The record of a round. Each stage adds one frozen part, and all that comes later reads only these."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson
+from gameable.core.disclosure import Message
+from gameable.core.parameters import Parameters
+from gameable.core.population import People
+from gameable.core.response.beliefs import Belief, regions
+from gameable.core.response.costs import Costs, CostsByPerson
+from gameable.core.response.moves import Move
+from gameable.core.rules import Rule
+
+NO_REGION = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Who was accepted, as they then stood, and by what."""
+
+    rule: Rule  # in force
+    people: People
+    accepted: PerPerson
+    judge: Callable[[People, PerFeature], PerPerson]  # how other reports would have been decided
+
+    @cached_property
+    def on_merit(self) -> PerPerson:
+        """Who would have been accepted on their real features."""
+        return self.accepted if self.people.honest else self.judge(self.people, self.people.real)
+
+
+@dataclass(frozen=True, eq=False)
+class Perception:
+    """How one agent, a person or a cohort, saw the rule."""
+
+    index: Index
+    belief: Belief
+    misjudge: Callable[[PerFeature], PerFeature] | None  # what a perceiver makes of the true weights
+    costs: Costs
+    parameters: Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """What people believed and did, and the costs that they are charged by."""
+
+    perceptions: tuple[Perception, ...]
+    move: Move
+    improved: PerPerson  # the lengths of the move's two parts
+    faked: PerPerson
+    costs: CostsByPerson
+
+    @cached_property
+    def beliefs(self) -> Belief:
+        """Everyone's belief in one."""
+        shape, each = self.costs.groups[0][0].shape, self.perceptions
+        return Belief(
+            Gathered.of(((one.index, one.belief.weights) for one in each), (*shape, self.costs.features)),
+            Gathered.of(((one.index, one.belief.threshold) for one in each), shape),
+            any(one.belief.directed for one in each),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Payoffs:
+    """What a round was worth to each person."""
+
+    cost: PerPerson  # effort, and any penalty
+    person: PerPerson  # the benefit, if accepted, less the cost
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """rule → `first` → `message` → `response` → `caught` → `final` → `payoffs`."""
+
+    number: int
+    parameters: Parameters
+    first: Decision
+    message: Message
+    response: Response
+    caught: PerPerson
+    final: Decision  # its people have their new outcomes
+    payoffs: Payoffs
+    trained_in: int  # the round of the latest fit
+    held_out: PerPerson | None  # who is kept out of training
+    kinds: PerPerson  # each person's place among the scenario's classes of agent
+
+    @property
+    def people(self) -> People:
+        """Everyone as the round leaves them."""
+        return self.final.people
+
+    @property
+    def rule(self) -> Rule:
+        return self.final.rule
+
+    def regions(self) -> PerPerson:
+        """Each perceiver's region at the start of the round, leaving noise aside. The rule must be linear."""
+        people = self.first.people
+
+        def region(seen: Perception) -> PerPerson | int:
+            if seen.misjudge is None:
+                return NO_REGION
+            truth, position = self.message.account.part(seen.index), people.position_of(seen.index)
+            biased = truth._replace(weights=seen.misjudge(truth.weights))
+            return regions(truth, biased, seen.costs, position, people.source.schema, seen.parameters.margin)
+
+        return Gathered.of(
+            ((each.index, region(each)) for each in self.response.perceptions), self.kinds.shape, int
+        )

@@ -1,0 +1,1 @@
+"""How a person responds: costs, moves, beliefs and the best response."""

@@ -1,0 +1,98 @@
+"""What a person believes about the rule, how bias distorts it, and the six regions where that matters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gameable.core.arrays import Array, Index, dot, per_feature, ratio
+from gameable.core.response.best import best_response, follow
+from gameable.core.response.costs import Costs
+from gameable.core.response.moves import Move, Position
+from gameable.core.response.norms import L2
+from gameable.core.schema import Schema
+
+# People aim exactly at the boundary, so a score this share of its own size short of it still passes.
+_ROUNDING = 1e-10
+
+
+class Belief(NamedTuple):
+    """ "I am accepted when weights·features reaches threshold", in model coordinates.
+
+    A `directed` belief comes from a counterfactual: the weights are a unit vector, and the only way in.
+    """
+
+    weights: Array
+    threshold: Array
+    directed: bool = False
+
+    def shortfall(self, features: Array) -> Array:
+        return self.threshold - dot(self.weights, features)
+
+    def raised(self, distance: Array) -> "Belief":
+        """The same belief with its boundary moved outwards by `distance`."""
+        return self._replace(threshold=self.threshold + distance * L2.length(self.weights))
+
+    def part(self, index: Index) -> "Belief":
+        """The belief of some people, out of one that covers everyone."""
+        return Belief(index.vectors(self.weights), index.values(self.threshold), self.directed)
+
+    def way_in(self, gap: Array, costs: Costs, position: Position) -> Move:
+        """The best move that gains `gap`, for someone who holds this belief."""
+        return (follow if self.directed else best_response)(self.weights, gap, costs, position)
+
+
+def tolerance(belief: Belief, schema: Schema) -> Array:
+    """The shortfall in score that is rounding error."""
+    return _ROUNDING * (np.abs(belief.threshold) + dot(np.abs(belief.weights), schema.magnitude))
+
+
+def prelec_weights(weights: Array, gamma: Array) -> Array:
+    """Rank-dependent Prelec weights, with the signs and the total size of the true ones."""
+    sizes = np.abs(weights)
+    lightest_first = np.argsort(-sizes, axis=-1, kind="stable")[..., ::-1]
+    running = np.cumsum(np.take_along_axis(sizes, lightest_first, axis=-1), axis=-1)
+    total = running[..., -1:]
+    # A forward sum can end above 1 and give NaN; the share left after each weight cannot.
+    left = ratio(np.concatenate([np.zeros_like(total), running], axis=-1), total, 0.0)
+    with np.errstate(divide="ignore", over="ignore"):
+        weighted = np.exp(-np.exp(np.log(-np.log1p(-left)) * per_feature(gamma)))
+    perceived = weighted[..., :-1] - weighted[..., 1:]
+    unsort = np.broadcast_to(np.argsort(lightest_first, axis=-1), perceived.shape)
+    return np.take_along_axis(perceived, unsort, axis=-1) * total * np.sign(weights)
+
+
+REGIONS = {
+    0: "would not move either way",
+    1: "believes they are accepted",
+    2: "makes a futile effort",
+    3: "undershoots",
+    4: "overshoots",
+    5: "makes a needless effort",
+    6: "gives up",
+}
+
+
+def regions(
+    truth: Belief, biased: Belief, costs: Costs, position: Position, schema: Schema, margin: Array = 0.0
+) -> Array:
+    """Each person's region, from how they would fare as a rational and as a biased person."""
+
+    def passes(belief: Belief, features: Array) -> Array:
+        return belief.shortfall(features) <= tolerance(belief, schema)
+
+    def step(belief: Belief) -> Array:
+        gap = belief.raised(margin).shortfall(position.real) * ~passes(belief, position.real)
+        move = belief.way_in(gap, costs, position)
+        return move.improve + move.fake
+
+    biased_step = step(biased)
+    moves, rational_moves = biased_step.any(axis=-1), step(truth).any(axis=-1)
+    conditions = {
+        5: moves & passes(truth, position.real),
+        2: moves & ~rational_moves,
+        4: moves & passes(truth, position.real + biased_step),
+        3: moves,
+        1: rational_moves & passes(biased, position.real),
+        6: rational_moves,
+    }
+    return np.select(np.broadcast_arrays(*conditions.values()), list(conditions), 0)

@@ -1,0 +1,180 @@
+"""The best response: the improvement and the fake that close a gap with the greatest utility.
+
+All arguments broadcast. A person's result is the same to the last bit, alone or in any batch.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gameable.core.arrays import Array, dot, per_feature, ratio
+from gameable.core.response.continuous import (
+    Problem,
+    Segment,
+    Solution,
+    best_split,
+    best_within_bounds,
+    chunks,
+)
+from gameable.core.response.costs import Costs
+from gameable.core.response.integer import best_in_whole_steps
+from gameable.core.response.moves import Move, Position, in_whole_steps
+from gameable.core.response.norms import L1
+
+_CHUNK_ROWS = 4096
+_WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The people of one call. A row is a flat index into `shape`."""
+
+    shape: tuple[int, ...]
+    features: int
+
+    @classmethod
+    def of(cls, position: Position, *shapes: tuple[int, ...]) -> Self:
+        *people, features = position.real.shape
+        return cls(np.broadcast_shapes(tuple(people), *shapes), features)
+
+    def values(self, array: Array, rows: Array) -> Array:
+        return self._pick(np.broadcast_to(array, self.shape), rows)
+
+    def vectors(self, array: Array, rows: Array) -> Array:
+        return self._pick(np.broadcast_to(array, (*self.shape, self.features)), rows)
+
+    def costs(self, costs: Costs, rows: Array) -> Costs:
+        return costs.select(lambda term: self.values(term, rows))
+
+    def position(self, position: Position, rows: Array) -> Position:
+        missing = None if position.missing is None else self.vectors(position.missing, rows)
+        return Position(self.vectors(position.real, rows), position.limits, missing)
+
+    def as_rows(self, vectors: Array) -> Array:
+        """A (rows, features) array to write in. It is `vectors` itself if that covers everyone."""
+        whole = (*self.shape, self.features)
+        if np.shape(vectors) != whole:
+            vectors = np.broadcast_to(vectors, whole).copy()
+        return vectors.reshape(-1, self.features)
+
+    def shaped(self, move: Move) -> Move:
+        return Move(*(part.reshape(*self.shape, self.features) for part in move))
+
+    def _pick(self, whole: Array, rows: Array) -> Array:
+        if whole.flags.c_contiguous:
+            return whole.reshape(-1, *whole.shape[len(self.shape) :]).take(rows, axis=0)
+        if not self.shape:
+            return whole[None].take(rows, axis=0)
+        return np.ascontiguousarray(whole[np.unravel_index(rows, self.shape)])
+
+
+def best_response(weights: Array, gap: Array, costs: Costs, position: Position) -> Move:
+    """The best way to raise `weights`·z by `gap`. No move where gap <= 0 or no way is worth making."""
+    weights = np.ascontiguousarray(weights, dtype=float)
+    gap = np.clip(gap, 0.0, _WIDEST_GAP)
+    move, goes = _free_response(weights, gap, costs, position)
+    if not position.limits.binding:
+        return move
+    # Limits only take options away, so a free move that is valid, or not worth making, stands.
+    batch = Batch.of(position, np.shape(goes), np.shape(gap), costs.shape)
+    move = Move(*(batch.as_rows(part) for part in move))
+    movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), batch.shape))
+    blocked = _blocked(movers, move, position, batch)
+    for chunk in chunks(len(blocked), _CHUNK_ROWS):
+        rows = blocked[chunk]
+        signed = batch.vectors(weights, rows)
+        room = batch.position(position, rows).room(signed > 0)
+        problem = Problem.of(
+            np.abs(signed), room, batch.values(gap, rows), batch.costs(costs, rows), position.limits
+        )
+        plan = _solve(problem)
+        way = np.sign(signed) * per_feature(plan.loss < problem.costs.benefit)
+        move.improve[rows], move.fake[rows] = plan.improve * way, plan.fake * way
+    return batch.shaped(move)
+
+
+def follow(direction: Array, gap: Array, costs: Costs, position: Position) -> Move:
+    """The best split of a move of Euclidean length `gap` along the unit vector `direction`.
+
+    The move stops at each feature's bound, and integer features go to the nearest whole step.
+    """
+    direction = np.ascontiguousarray(direction, dtype=float)
+    gap = np.clip(gap, 0.0, _WIDEST_GAP)
+    limits = position.limits
+    batch = Batch.of(position, direction.shape[:-1], np.shape(gap), costs.shape)
+    move = Move(batch.as_rows(0.0), batch.as_rows(0.0))
+    wanted = (gap > 0) & direction.any(axis=-1) & _within_score_budget(direction, gap, costs)
+    movers = np.flatnonzero(np.broadcast_to(wanted, batch.shape))
+    for chunk in chunks(len(movers), _CHUNK_ROWS):
+        rows = movers[chunk]
+        shown = batch.vectors(direction, rows) * per_feature(batch.values(gap, rows))
+        room = batch.position(position, rows).room(shown > 0)
+        size = np.minimum(in_whole_steps(np.abs(shown), limits.step, np.rint), room)
+        # A gap that only the whole of every feature's move can close leaves just the split to choose.
+        problem = Problem.of(size, size, dot(size, size), batch.costs(costs, rows), limits)
+        plan = _solve(problem)
+        improved_in_full = limits.improvable & (plan.fake == 0)
+        fake = np.where(improved_in_full, 0.0, np.where(plan.improve == 0, size, plan.fake))
+        way = np.sign(shown) * per_feature(plan.loss < problem.costs.benefit)
+        move.improve[rows], move.fake[rows] = (size - fake) * way, fake * way
+    return batch.shaped(move)
+
+
+def _within_score_budget(weights: Array, gap: Array, costs: Costs) -> Array:
+    if costs.budget is None or costs.budget_on != "score":
+        return np.True_
+    return costs.covers(ratio(gap, L1.length(weights), 0.0))
+
+
+def _free_response(weights: Array, gap: Array, costs: Costs, position: Position) -> tuple[Move, Array]:
+    """The best response if there were no bounds or steps, and who finds it worth making."""
+    limits = position.limits
+    allowed = position.may_move(weights > 0)
+    improve_way, improve_gain = _steepest(weights, allowed & limits.improvable, costs)
+    fake_way, fake_gain = improve_way, improve_gain
+    if (limits.improvable != limits.fakeable).any():
+        fake_way, fake_gain = _steepest(weights, allowed & limits.fakeable, costs)
+
+    can_improve, can_fake = improve_gain > 0, fake_gain > 0
+    most_faked = gap / np.where(can_fake, fake_gain, np.inf)
+    segment = Segment(
+        least_faked=0.0 if can_improve.all() else most_faked * ~can_improve,
+        most_faked=most_faked,
+        least_improved=0.0
+        if can_fake.all()
+        else gap / np.where(can_improve & ~can_fake, improve_gain, np.inf),
+        rate=ratio(fake_gain, improve_gain, 0.0),
+    )
+    improved, faked = best_split(segment, costs)
+    goes = costs.loss(improved, faked) < costs.benefit
+    if costs.budget is not None:
+        goes = goes & costs.affordable(improved, faked, 0.0) & _within_score_budget(weights, gap, costs)
+    return Move(per_feature(improved * goes) * improve_way, per_feature(faked * goes) * fake_way), goes
+
+
+def _steepest(weights: Array, allowed: Array, costs: Costs) -> tuple[Array, Array]:
+    everything = allowed.ndim == 1 and allowed.all()
+    return costs.norm.steepest(weights if everything else np.multiply(weights, allowed, order="C"))
+
+
+def _blocked(movers: Array, move: Move, position: Position, batch: Batch) -> Array:
+    """The movers whose free move changes an integer feature or ends beyond a bound that it heads for."""
+    limits = position.limits
+    blocked = np.empty(len(movers), dtype=bool)
+    for chunk in chunks(len(movers), _CHUNK_ROWS):
+        rows = movers[chunk]
+        total = move.improve.take(rows, axis=0) + move.fake.take(rows, axis=0)
+        end = batch.vectors(position.real, rows) + total
+        breaks = ((end > limits.high) & (total > 0)) | ((end < limits.low) & (total < 0))
+        blocked[chunk] = breaks.any(axis=-1) | total[:, limits.step > 0].any(axis=-1)
+    return movers[blocked]
+
+
+def _solve(problem: Problem) -> Solution:
+    plan = Solution.none(*problem.weights.shape)
+    has_steps = problem.weights[:, problem.limits.step > 0].any(axis=-1)
+    for solver, chosen in ((best_in_whole_steps, has_steps), (best_within_bounds, ~has_steps)):
+        if chosen.any():
+            plan.put(chosen, solver(problem.take(chosen)))
+    return plan

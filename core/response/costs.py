@@ -1,0 +1,126 @@
+"""What a move costs and what it is worth to the person who makes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gameable.core.arrays import Array, Gathered, Index, PerPerson, Term, ratio
+from gameable.core.parameters import Parameters
+from gameable.core.response.norms import L2, NORMS, Norm
+
+# Two losses, or a spend and a budget, that differ by less than this share count as equal.
+TIE = 1e-12
+
+_PER_PERSON = ("benefit", "improve_cost", "fake_cost", "penalty", "detection", "detection_scale", "budget")
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The terms of the utility. Each `Array` is a number or broadcasts against people.
+
+    In the methods `improved` and `faked` are the lengths m and f of the two parts of a move.
+    """
+
+    benefit: Array = 1.0
+    improve_cost: Array = 3.0
+    fake_cost: Array = 1.5
+    penalty: Array = 4.5
+    detection: Array = 0.5
+    detection_scale: Array = 1.0
+    budget: Array | None = None
+    budget_on: str = "distance"
+    cost_power: int = 1
+    norm: Norm = L2
+
+    @classmethod
+    def of(cls, parameters: Parameters) -> Self:
+        p = parameters
+        return cls(
+            benefit=p.benefit,
+            improve_cost=p.improve_cost,
+            fake_cost=p.cost_ratio * p.improve_cost if p.fake_cost is None else p.fake_cost,
+            penalty=(1 + p.cost_ratio) * p.improve_cost if p.penalty is None else p.penalty,
+            detection=p.detection,
+            detection_scale=p.detection_scale,
+            budget=p.budget,
+            budget_on=p.budget_on,
+            cost_power=p.cost_power,
+            norm=NORMS[p.norm],
+        )
+
+    def effort(self, improved: Array, faked: Array) -> Array:
+        if self.cost_power == 2:
+            improved, faked = improved * improved, faked * faked
+        return self.improve_cost * improved + self.fake_cost * faked
+
+    def risk(self, faked: Array) -> Array:
+        """The chance d(f) that a fake is detected."""
+        watched = np.greater(self.detection, 0)
+        if not watched.any():
+            return np.zeros(np.shape(faked))
+        exposure = np.minimum(faked / self.detection_scale, 1.0)
+        shape = np.broadcast_shapes(np.shape(exposure), np.shape(self.detection))
+        risk, exposure = np.zeros(shape), np.broadcast_to(exposure, shape).ravel()
+        fakers = np.flatnonzero(exposure > 0)  # most people are not, and logarithms are slow
+        # Not `**`, which rounds differently for one exponent than for an array of them.
+        risk.ravel()[fakers] = np.log(exposure[fakers])
+        risk *= ratio(1.0, self.detection, 1.0)
+        risk.ravel()[fakers] = np.exp(risk.ravel()[fakers])
+        return risk if watched.all() else risk * watched
+
+    def loss(self, improved: Array, faked: Array) -> Array:
+        """Effort plus the expected loss from detection. The utility is `benefit` less this."""
+        return self.effort(improved, faked) + self.risk(faked) * (self.benefit + self.penalty)
+
+    def spent(self, improved: Array, faked: Array, score: Array) -> Array:
+        """How much of the budget a move uses. `score` is its gain, with weights scaled to Σ|w| = 1."""
+        if self.budget_on == "score":
+            return score
+        return improved + faked if self.budget_on == "distance" else self.effort(improved, faked)
+
+    def affordable(self, improved: Array, faked: Array, score: Array) -> Array:
+        return np.True_ if self.budget is None else self.covers(self.spent(improved, faked, score))
+
+    def covers(self, spent: Array) -> Array:
+        """Whether the budget allows this spend. A budget of 0 allows nothing, not even a free move."""
+        if self.budget is None:
+            return np.True_
+        return spent <= np.where(np.greater(self.budget, 0), self.budget * (1 + TIE), -np.inf)
+
+    def effort_only(self) -> Self:
+        """The same effort, for someone who will close any gap and fears nothing."""
+        return replace(self, benefit=1e300, penalty=0.0, detection=0.0, detection_scale=1.0, budget=None)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape that the terms broadcast to."""
+        return np.broadcast_shapes(*(np.shape(getattr(self, name)) for name in _PER_PERSON))
+
+    def select(self, pick: Callable[[Array], Array]) -> Self:
+        """These costs with `pick` applied to each term that is an array."""
+        terms = {name: getattr(self, name) for name in _PER_PERSON}
+        picked = {name: pick(term) for name, term in terms.items() if getattr(term, "ndim", 0)}
+        return replace(self, **picked) if picked else self
+
+
+@dataclass(frozen=True, eq=False)
+class CostsByPerson:
+    """Everyone's costs. A number may differ from person to person; a norm or a power from group to group."""
+
+    groups: tuple[tuple[PerPerson, Costs], ...]  # a (runs, people) mask, and terms that cover everyone
+    own: tuple[tuple[Index, Costs], ...]  # a user's agents who have left their group's
+    features: int
+
+    def each(self, value_of: Callable[[Index, Costs], Term], among: PerPerson | None = None) -> PerPerson:
+        """A number per person, computed with their costs. It is 0 for those not `among`."""
+        parts = [
+            (index, costs.select(index.values))
+            for members, costs in self.groups
+            for index in (
+                [Index.where(members)] if among is None else Index.pieces(members & among, self.features)
+            )
+        ]
+        values = ((index, value_of(index, costs)) for index, costs in (*parts, *self.own))
+        return Gathered.of(values, self.groups[0][0].shape)

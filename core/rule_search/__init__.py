@@ -1,1 +1,0 @@
-"""Searches for the threshold and weights with the greatest utility."""

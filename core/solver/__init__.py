@@ -1,1 +1,0 @@
-"""The parts of the best response: the split, bounds and whole steps."""

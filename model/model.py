@@ -1,0 +1,200 @@
+"""The Mesa model, in which one step is one round, and blocks of many runs played as one model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gameable.agents.crowd import Crowd
+from gameable.agents.individuals import Individual
+from gameable.agents.institution import Institution
+from gameable.core.arrays import Array
+from gameable.core.errors import InputError
+from gameable.core.metrics import Metrics, measure
+from gameable.core.networks import neighbours_of
+from gameable.core.population import first_people
+from gameable.core.record import Round
+from gameable.core.streams import Streams, checked_seed
+from gameable.model.history import History, reported_columns
+from gameable.model.mesa_compat import Collector, LazyModel, split_keywords
+from gameable.model.scenario import Setup, prepare
+
+
+class StrategicModel(LazyModel):
+    """An Institution publishes a rule, and people respond to it.
+
+    `setup` is a preset's name or a scenario file, and any parameter may be given as a keyword.
+    `rng` is the seed. Without one, the scenario file's is used, or else a fresh one.
+    """
+
+    _stepping = False
+
+    def __init__(
+        self, setup: Setup | str | Path | None = None, *, rng: int | None = None, **kwargs: Any
+    ) -> None:
+        seed, settings = split_keywords(kwargs)
+        if seed is not None and rng is not None:
+            raise InputError("Give the seed once, as rng.")
+        prepared = prepare(setup, settings)
+        if prepared is not setup:
+            prepared.warn_of_idle()
+        self.seed = checked_seed(
+            next((each for each in (rng, seed, prepared.seed) if each is not None), None)
+        )
+        self._populate(prepared, (self.seed,))
+        self.history = History(prepared)
+        self.datacollector = Collector(
+            {name: partial(_metric, name) for name in ("round", *prepared.metric_names)},
+            {name: partial(_personal, name) for name in reported_columns(prepared)},
+            track=self.parameters.track_people,
+        )
+
+    def step(self) -> None:
+        with self._round():
+            self.train()
+            self.classify()
+            self.adapt()
+            self.reclassify()
+            self.datacollector.collect(self)
+
+    def run_model(self) -> None:
+        """Play the rounds that are left."""
+        while self.running:
+            before = self.round
+            self.step()
+            if self.running and self.round == before:
+                raise InputError(f"{type(self).__name__}.step played no round. Have it call super().step().")
+
+    def train(self) -> None:
+        """The Institution fits its rule to what it has seen, when a fit is due."""
+        self._begin_round()
+        self.institution.train(self.crowd)
+        self.institution.step()
+
+    def classify(self) -> None:
+        """This round's applicants get their decisions and explanations."""
+        self._begin_round()
+        self._classified = self.round
+        self.crowd.renew()
+        self.crowd.classify()
+
+    def adapt(self) -> None:
+        """People plan, imitate and move."""
+        self.crowd.adapt()
+
+    def reclassify(self) -> None:
+        """The same rule judges the new reports, and outcomes follow the real features."""
+        self.crowd.reclassify()
+        self._keep(self.crowd.record())
+
+    @property
+    def round(self) -> int:
+        """The round being played, or the latest one; 0 before the first."""
+        return self.crowd.round
+
+    @property
+    def people(self) -> pd.DataFrame:
+        """A row per person, as of the latest round, in the user's units."""
+        return self.history.people
+
+    def individuals(self) -> list[Individual]:
+        return self.crowd.individuals()
+
+    def _populate(self, setup: Setup, seeds: tuple[int, ...]) -> None:
+        self.setup, self.parameters = setup, setup.parameters
+        streams = Streams(seeds, int(self.parameters.n_people or 0), setup.cache)
+        super().__init__(seeds[0], streams.people)
+        self.institution = (setup.mix.institution or Institution)(self)
+        if not hasattr(self.institution, "trained_in"):
+            raise InputError(f"{type(self.institution).__name__}.__init__ must call super().__init__(model).")
+        people = first_people(setup.source, self.parameters, streams)
+        neighbours = neighbours_of(people, self.parameters, streams)
+        self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix, neighbours)
+        self._classified = 0  # the latest round that has had its first decision
+
+    def _begin_round(self) -> None:
+        """Called by `step`, or under a subclass's own `step` by the first stage that it plays."""
+        if not self._stepping and self._classified == self.round:
+            self.crowd.round += 1
+            self.running = self.round < self.parameters.rounds
+
+    @contextmanager
+    def _round(self) -> Iterator[None]:
+        self._begin_round()
+        self._stepping = True
+        try:
+            yield
+        except BaseException:
+            self.running = False  # a round that fails is the last
+            raise
+        finally:
+            self._stepping, self._classified = False, self.round
+
+    def _keep(self, record: Round) -> None:
+        self.history.add(record)
+
+
+def _metric(name: str, model: StrategicModel) -> float:
+    return model.round if name == "round" else model.history.measures.overall[name].item()
+
+
+def _personal(name: str, agent: Any) -> Any:
+    return agent.model.history.column(name)[agent.person] if isinstance(agent, Individual) else None
+
+
+def shares_block(setup: Setup) -> bool:
+    """Whether several seeds of this scenario can run in one block."""
+    return setup.parameters.stacks and setup.mix.built_in
+
+
+def shares_cells(setup: Setup) -> bool:
+    """Whether a block can also take arrays of the parameters that are declared with `broadcasts`."""
+    return shares_block(setup) and not setup.parameters.retrains
+
+
+def run_block(setup: Setup, seeds: Sequence[int], cells: Mapping[str, Array] | None = None) -> list[Metrics]:
+    """Each round's metrics, which broadcast to (cells..., seeds). `cells` are shaped (cells..., 1, 1).
+
+    Every number equals, to the last bit, that of a `StrategicModel` with the same seed and parameters.
+    """
+    if cells:
+        setup = replace(setup, parameters=setup.parameters.model_copy(update=cells))
+    # A user's agent may look at anything in its model, such as the DataCollector.
+    model = _Block(setup, tuple(seeds)) if setup.mix.built_in else StrategicModel(setup, rng=seeds[0])
+    try:
+        rounds = []
+        while model.running:
+            model.step()
+            rounds.append(model.metrics if isinstance(model, _Block) else model.history.measures.overall)
+        return rounds
+    finally:
+        # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
+        vars(model.crowd).clear()
+        model.__dict__.pop("history", None)
+
+
+@cache
+def count_metrics() -> frozenset[str]:
+    """The metrics that are whole numbers, as the smallest of runs shows."""
+    (metrics,) = run_block(prepare(settings={"n_people": 1, "weights": [1], "threshold": 0}), [0])
+    return frozenset(name for name, values in metrics.items() if values.dtype.kind == "i")
+
+
+class _Block(StrategicModel):
+    def __init__(self, setup: Setup, seeds: tuple[int, ...]) -> None:
+        self.seed = seeds[0]
+        self._populate(setup, seeds)
+        self.datacollector = _NoCollector()  # type: ignore[assignment]
+
+    def _keep(self, record: Round) -> None:
+        """A block keeps no history."""
+        self.metrics = measure(record).overall
+
+
+class _NoCollector:
+    def collect(self, model: StrategicModel) -> None:
+        """A block's metrics are read as arrays."""

@@ -1,0 +1,307 @@
+"""A scenario made ready to run: settings laid over a preset's, validated and completed against its people."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gameable.agents.institution import Institution
+from gameable.agents.roles import AgentMix
+from gameable.core.cache import Cache, as_key
+from gameable.core.errors import IdleParameterWarning, InputError, near_name_hint
+from gameable.core.metrics import metric_names
+from gameable.core.parameters import ABOUT, DEFAULTS, Parameters
+from gameable.core.population import Source
+from gameable.core.rules import Rule
+from gameable.core.streams import checked_seed
+from gameable.core.validation import check_name, idle_reason, validated
+from gameable.data.columns import find_column, find_value, value_key
+from gameable.data.scenarios import Scenario, read_scenario, with_files_loaded
+from gameable.model.presets import DEFAULT_PRESET, PRESETS
+from gameable.model.sources import Dataset, dataset_of, load_table, source_key
+
+_IN_SAMPLE = (
+    "The rule is tuned on the people whom it then judges, so its utility is optimistic. "
+    "Set holdout=0.3 to measure it on people it was not fitted to."
+)
+_OF_IMITATION = ("imitation", "network", "network_degree", "homophily")
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    settings: Mapping[str, Any]  # as the user gave them
+    parameters: Parameters  # complete, with names spelt as in the table
+    dataset: Dataset
+    mix: AgentMix
+    cache: Cache  # shared with every `varied` copy
+    seed: int | None = None  # the scenario file's own
+    first_rule: Rule | None = None  # takes the place of the first fit; see `with_rule`
+
+    @property
+    def source(self) -> Source:
+        return self.dataset.source
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was decided in reading the table, which settings have no effect, and any caution."""
+        in_sample = self.parameters.anticipates and not self.parameters.holdout
+        return (*self.dataset.notes, *self.idle.values(), *([_IN_SAMPLE] if in_sample else []))
+
+    @property
+    def metric_names(self) -> list[str]:
+        return metric_names(self.parameters, self.source)
+
+    @cached_property
+    def idle(self) -> dict[str, str]:
+        """A sentence for each parameter that was changed but can have no effect."""
+        p, usual = self.parameters, {**DEFAULTS, **preset_settings(self.settings)}
+        changed = [
+            name for name in ABOUT if name in self.settings and _differs(getattr(p, name), usual[name])
+        ]
+        reasons = {name: self.idle_reason(name) for name in changed}
+        for group, overrides in (p.groups or {}).items():
+            alone = p.for_group(group).model_copy(update={"groups": None})
+            reasons |= {f"groups.{group}.{name}": idle_reason(name, alone) for name in overrides}
+        if unused := self.mix.unused(p):
+            first_mover = unused.role == "first_mover"
+            mend = "lower imitator_share or perceiver_share" if first_mover else f"raise {unused.role}_share"
+            reasons["agent_classes"] = f"nobody has the role of {unused.__name__}; {mend}"
+        return {name: f"{name} has no effect here: {why}." for name, why in reasons.items() if why}
+
+    def idle_reason(self, name: str) -> str | None:
+        """Why a parameter has no effect: its declared needs, and what only the whole population shows."""
+        p = self.parameters
+        if name == "population_seed" and self.source.table is not None and p.n_people == self.source.size:
+            return "it matters only when `n_people` takes a sample of the table"
+        if (reason := idle_reason(name, p)) or not self.mix.built_in:
+            return reason
+        if name in _OF_IMITATION and all(each.imitator_share == 1 for each in p.variants()):
+            return "everyone is an imitator, so there is nobody to imitate"
+        if p.anticipates:
+            return None  # the settings below choose how the rule is searched for
+        if name == "imitator_share" and "perceiver_share" in preset_settings(self.settings):
+            return None  # imitators take the places of the preset's perceivers
+        if name == "imitator_share" and not any(each.imitation for each in p.variants()):
+            return "it matters only when `imitation` is above 0"
+        of_moves = name in _OF_IMITATION or (ABOUT[name].per_group and name != "benefit")
+        return "no feature can change" if of_moves and not self.source.schema.limits.movable.any() else None
+
+    def varied(self, changes: Mapping[str, Any]) -> "Setup":
+        """This scenario with `changes`, sharing the table, populations and first fits where it can."""
+        if not changes:
+            return self
+        setup = _assembled(layered(self.settings, with_files_loaded(dict(changes))), self.seed, self)
+        return setup if self.first_rule is None else setup.with_rule(self.first_rule)
+
+    def with_rule(self, rule: Rule) -> "Setup":
+        """This scenario with an Institution's `learned` rule in place of the first fit, here and when varied.
+
+        A sample of a table can then be judged by the rule of the whole table.
+        """
+        return replace(self, first_rule=rule)
+
+    def chosen_seed(self, given: int | None) -> int:
+        """The seed given, or else the scenario file's, or else 0."""
+        return checked_seed((self.seed or 0) if given is None else given)
+
+    def warn_of_idle(self) -> None:
+        for sentence in self.idle.values():
+            warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
+
+
+def prepare(scenario: "Setup | str | Path | None" = None, settings: Mapping[str, Any] | None = None) -> Setup:
+    """`scenario` is a preset's name, a scenario file or a result folder, and `settings` go over it."""
+    if isinstance(scenario, Setup):
+        return scenario.varied(settings or {})
+    base = _scenario(scenario)
+    return _assembled(with_files_loaded(layered(base.settings, settings or {})), base.seed, None)
+
+
+def _scenario(scenario: str | Path | None) -> Scenario:
+    if scenario is None:
+        return Scenario({})
+    if not isinstance(scenario, str | Path):
+        raise InputError(
+            f"The scenario must be a preset's name or a file's path, not a {type(scenario).__name__}. "
+            "Give a table as data=."
+        )
+    name = str(scenario).strip().lower().replace("_", "-")
+    if isinstance(scenario, str) and name in PRESETS:
+        return Scenario({"preset": name})
+    path = Path(os.path.expanduser(scenario))  # noqa: PTH111  Path's own raises on an unknown user
+    if not path.suffix and len(path.parts) < 2 and not os.path.lexists(path):
+        raise InputError(f"There is no preset or file {str(scenario)!r}. {near_name_hint(name, PRESETS)}")
+    return read_scenario(path)
+
+
+def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None) -> Setup:
+    usual = preset_settings(settings)
+    given = {name: value for name, value in settings.items() if not (name == "standardize" and value is None)}
+    plain, amendments = undotted({**layered(usual, given), "preset": usual["preset"]})
+    parameters = validated(plain)
+    cache = Cache() if earlier is None else earlier.cache
+    data, key = as_key(parameters.data), source_key(parameters, amendments)
+    same_data = earlier is not None and as_key(earlier.parameters.data) == data
+
+    def new_dataset() -> Dataset:
+        table = earlier.dataset.table if earlier and same_data else None
+        if table is None and parameters.data is not None:
+            table = cache.get(("table", data), lambda: load_table(parameters.data))
+        return dataset_of(parameters, amendments, table)
+
+    reusable = earlier is not None and earlier.dataset.key == key
+    dataset = earlier.dataset if earlier and reusable else cache.get(("dataset", key), new_dataset)
+    return Setup(
+        settings,
+        resolved(parameters, dataset),
+        dataset,
+        AgentMix.of(parameters.agent_classes, Institution),
+        cache,
+        seed,
+    )
+
+
+def _differs(value: Any, usual: Any) -> bool:
+    return value != usual if isinstance(value, str | int | float | None) else value is not usual
+
+
+_DOTTED = "groups.GROUP.PARAMETER, features.COLUMN.SETTING or weights.COLUMN"
+
+
+def layered(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`changes` over `settings`. A new learner replaces an earlier scorecard, and the other way round."""
+    replaced = {name for name in settings if name.partition(".")[0] in changes}
+    if "learner" in changes and "weights" not in changes:
+        replaced |= {"weights", "threshold"}
+    if changes.get("weights") is not None:
+        replaced.add("learner")
+    return {**{name: value for name, value in settings.items() if name not in replaced}, **changes}
+
+
+def preset_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What holds unless these `settings` say otherwise."""
+    name = validated({"preset": settings["preset"]}).preset if "preset" in settings else None
+    if name is not None and name not in PRESETS:
+        raise InputError(f"There is no preset {name!r}. {near_name_hint(name, PRESETS)}")
+    if settings.get("data") is not None:
+        if name not in (None, DEFAULT_PRESET):
+            raise InputError(f"The preset {name} has people of its own. Give either it or `data`.")
+        return {"preset": None, "standardize": True}
+    name = name or DEFAULT_PRESET
+    usual = {"preset": name, "standardize": False, **PRESETS[name].settings}
+    if "perceiver_share" in usual and "imitator_share" in settings:
+        imitators = validated({"imitator_share": settings["imitator_share"]}).imitator_share
+        usual["perceiver_share"] = min(usual["perceiver_share"], 1 - imitators)
+    return usual
+
+
+def undotted(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The settings with dotted names folded in, and apart from them the amendments to features."""
+    plain = {name: value for name, value in settings.items() if "." not in name}
+    features: dict[str, dict[str, Any]] = {}
+    for name in (name for name in settings if "." in name):
+        parameter, _, rest = name.partition(".")
+        owner, _, key = rest.rpartition(".")
+        check_name(parameter)
+        table = plain.get(parameter) or {}
+        if parameter == "features" and owner:
+            features.setdefault(owner, {})[key] = settings[name]
+        elif parameter == "groups" and owner and isinstance(table, Mapping):
+            owner = _spelt_as_in(table, owner)
+            earlier = table.get(owner, {})
+            overrides = {**earlier, key: settings[name]} if isinstance(earlier, Mapping) else earlier
+            plain["groups"] = {**table, owner: overrides}
+        elif parameter == "weights" and rest and isinstance(table, Mapping):
+            plain["weights"] = {**table, _spelt_as_in(table, rest): settings[name]}
+        else:
+            raise InputError(f"Cannot set {name!r}. A dotted name amends a table, as {_DOTTED}.")
+    return plain, features
+
+
+def _spelt_as_in(table: Mapping[Any, Any], key: str) -> Any:
+    return key if key in table else next((each for each in table if value_key(each) == value_key(key)), key)
+
+
+MAX_CELLS = 200_000_000  # people × features
+MAX_TIES = 20_000_000
+
+
+def resolved(parameters: Parameters, dataset: Dataset) -> Parameters:
+    source = dataset.source
+    people = parameters.n_people or source.size
+    _check_size(people, parameters, source)
+    _check_learner(parameters, source)
+    settled = {
+        "n_people": people,
+        "groups": _groups(parameters, source),
+        "weights": _weights(parameters, source),
+    }
+    return parameters.model_copy(update={**dataset.settled, **settled})
+
+
+def _check_size(people: int, parameters: Parameters, source: Source) -> None:
+    if source.table is not None and people > source.size:
+        raise InputError(f"n_people is {people:,}, but the table has only {source.size:,} rows.")
+    if people * len(source.schema.names) > MAX_CELLS:
+        raise InputError(
+            f"{people:,} people with {len(source.schema.names):,} features are past the limit of "
+            f"{MAX_CELLS:,} values. Lower n_people."
+        )
+    network = parameters.network
+    if isinstance(network, str):
+        if (ties := people * min(parameters.network_degree, people) // 2) > MAX_TIES:
+            raise InputError(
+                f"The network would have {ties:,} ties, and the limit is {MAX_TIES:,}. "
+                "Lower n_people or network_degree."
+            )
+    elif network is not None and len(network) != people:
+        raise InputError(
+            f"The network has {len(network):,} nodes, but there are {people:,} people. "
+            "Give it one node per person, including those with no ties, or set n_people."
+        )
+
+
+def _check_learner(parameters: Parameters, source: Source) -> None:
+    categories = source.schema.categories
+    if categories and parameters.weights is None and parameters.learner == "simplex-logistic":
+        raise InputError(
+            f"simplex-logistic takes numeric features only, but {categories[0]!r} is a category. "
+            "List the numeric ones in `features`, or choose another learner."
+        )
+
+
+def _groups(parameters: Parameters, source: Source) -> dict[Any, dict[str, Any]] | None:
+    if not parameters.groups:
+        return None
+    if not source.groups:
+        raise InputError("`groups` needs `group`, the column that says who is in which.")
+    groups: dict[Any, dict[str, Any]] = {}
+    for name, overrides in parameters.groups.items():
+        exact = name in source.groups
+        group = (
+            source.groups[source.groups.index(name)] if exact else find_value(source.groups, name, "group")
+        )
+        if group in groups:
+            raise InputError(f"`groups` lists {group!r} twice. Keep one entry.")
+        groups[group] = overrides
+    return groups
+
+
+def _weights(parameters: Parameters, source: Source) -> dict[Any, float] | list[float] | None:
+    weights, schema = parameters.weights, source.schema
+    if isinstance(weights, list) and len(weights) != len(schema.names):
+        raise InputError(
+            f"weights has {len(weights)} numbers, but there are {len(schema.names)} numeric features: "
+            f"{', '.join(map(str, schema.names[:40]))}. Give one for each, or give them by name."
+        )
+    if not isinstance(weights, dict):
+        return weights
+    named = {find_column(schema.features, name, "weight's"): weight for name, weight in weights.items()}
+    if len(named) < len(weights):
+        raise InputError("weights names a column twice. Keep one entry.")
+    if category := next((name for name in named if name in schema.categories), None):
+        raise InputError(f"{category!r} is a category, so it cannot have a weight. Turn it into 0/1 columns.")
+    return named

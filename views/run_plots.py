@@ -1,0 +1,293 @@
+"""The pictures of a run: who moved where, and the course over the rounds."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from gameable.core.arrays import Array
+from gameable.core.population import People
+from gameable.core.rules import Rule
+from gameable.core.streams import generator
+from gameable.model.convergence import boundary_distances
+from gameable.model.model import StrategicModel
+from gameable.views import slices
+from gameable.views.slices import MOVE_KINDS, move_kinds, near_threshold, telling_features
+from gameable.views.style import BLUE, GREEN, INK, ORANGE, PALE, PURPLE, SERIES, VERMILION, house_style, label
+from gameable.views.text import metric_title, number
+
+ACCEPTED_SHADE = (GREEN, 0.08)
+_GRID = 90
+
+
+def draw_boundary(axes: Axes, rule: Rule, person: People, columns: list[int], seen: Array) -> None:
+    """Shade where the rule accepts. One column runs up the picture; of two, the first runs across."""
+    limits = axes.get_xlim(), axes.get_ylim()
+    x, y = (np.linspace(*each, _GRID if len(columns) == 2 else 4 * _GRID) for each in limits)
+    x = x if len(columns) == 2 else x[[0, -1]]
+    lead = slices.lead(rule, person, columns, slices.mesh(x, y)[:, -len(columns) :], seen).reshape(len(y), -1)
+    if lead.max() > 0:
+        axes.contourf(
+            x, y, lead, [0, lead.max()], colors=[ACCEPTED_SHADE[0]], alpha=ACCEPTED_SHADE[1], zorder=0
+        )
+    if lead.min() < 0 < lead.max():
+        axes.contour(x, y, lead, [0], colors=[INK], linewidths=1.2, zorder=4)
+
+
+_MOVERS_DRAWN, _STAYERS_DRAWN = 150, 800
+_ARROWS: dict[str, Any] = {
+    "angles": "xy",
+    "scale_units": "xy",
+    "scale": 1,
+    "width": 0.002,
+    "headwidth": 5,
+    "headlength": 6,
+}
+
+
+def moves_figure(model: StrategicModel) -> Figure:
+    """One feature: real against reported. More: the two that moved most, and a linear rule's score."""
+    everyone, rule = model.history.latest.people, model.history.latest.rule
+    actions = move_kinds(everyone)
+    chosen = _sample(actions)
+    people, drawn = everyone.only(chosen), actions[chosen]
+    columns = telling_features(people, rule)
+    others = len(people.source.schema.features) > len(columns) or people.arrivals.missing is not None
+    scored = others and boundary_distances(rule, people, people.real) is not None
+    with house_style():
+        figure = Figure(figsize=(11.5 if scored else 7, 6))
+        panels = figure.subplots(1, 1 + scored, squeeze=False)[0]
+        hidden = _features_panel(panels[0], people, drawn, rule, columns)
+        beyond = _score_panel(panels[1], people, drawn, rule) if scored else 0
+        rounds = len(model.history.metrics)
+        figure.suptitle("Who moved where" + (f", after {rounds:,} rounds" if rounds > 1 else ""), fontsize=13)
+        _legend(panels[0], actions)
+        caption = _caption(actions, drawn, int(hidden.sum()), beyond, others)
+        figure.supxlabel(textwrap.fill(caption, 160 if scored else 95), fontsize=8.5, color=INK, alpha=0.75)
+    return figure
+
+
+def _sample(actions: Array) -> Array:
+    order = generator(0, "picture").permutation(len(actions))
+    moved = actions[order] > 0
+    return np.sort(np.concatenate([order[moved][:_MOVERS_DRAWN], order[~moved][:_STAYERS_DRAWN]]))
+
+
+def _features_panel(axes: Axes, people: People, actions: Array, rule: Rule, columns: list[int]) -> Array:
+    stages = people.arrivals.start, people.real, people.reported
+    start, real, reported = (people.values(stage)[0][:, columns] for stage in stages)
+    names = [label(people.source.schema.names[column]) for column in columns]
+    if len(columns) == 1:
+        hidden = _draw_against_real(axes, start, real, reported, actions)
+        axes.set(xlabel=f"Real {names[0]}", ylabel=f"Reported {names[0]}")
+    else:
+        hidden = _draw_moves(axes, start, reported, actions)
+        axes.set(xlabel=names[0], ylabel=names[1])
+    if not hidden.all():
+        seen = np.vstack([start[~hidden], reported[~hidden]])
+        draw_boundary(axes, rule, people.only([_typical(people, actions, hidden)]), columns, seen)
+    return hidden
+
+
+def _score_panel(axes: Axes, people: People, actions: Array, rule: Rule) -> int:
+    """Returns how many movers are out of view."""
+    stages = people.arrivals.start, people.real, people.reported
+    start, real, reported = (np.asarray(boundary_distances(rule, people, each))[:, None] for each in stages)
+    near = near_threshold(start, reported)
+    _draw_against_real(axes, start, real, reported, actions, near)
+    low, high = axes.get_ylim()
+    if near:
+        axes.set_title("Near the threshold", loc="right", fontsize=9)
+    axes.axhspan(0, max(high, 0), color=ACCEPTED_SHADE[0], alpha=ACCEPTED_SHADE[1], lw=0, zorder=0)
+    axes.axhline(0, color=INK, lw=1.2, zorder=4)
+    axes.set(xlim=(low, high), ylim=(low, high))
+    axes.set(xlabel="Real score, from all features", ylabel="Reported score (0 is the threshold)")
+    places = np.hstack([real, reported])[actions > 0]
+    return int(((places < low) | (places > high)).any(axis=1).sum())
+
+
+def _draw_against_real(
+    axes: Axes,
+    start: Array,
+    real: Array,
+    reported: Array,
+    actions: Array,
+    span: tuple[float, float] | None = None,
+) -> Array:
+    hidden = _draw_moves(axes, np.hstack([start, start]), np.hstack([real, reported]), actions, span)
+    axes.plot(axes.get_xlim(), axes.get_xlim(), color=PALE, lw=1, zorder=1)
+    return hidden
+
+
+def _draw_moves(
+    axes: Axes, start: Array, end: Array, actions: Array, span: tuple[float, float] | None = None
+) -> Array:
+    """Returns who is out of view. Both axes cover `span`, or else nearly everyone."""
+    limits = np.array([span or _limits(np.concatenate([start[:, axis], end[:, axis]])) for axis in (0, 1)])
+    axes.set(xlim=limits[0], ylim=limits[1])
+    for code, (_, colour) in enumerate(MOVE_KINDS):
+        own = actions == code
+        axes.scatter(
+            end[own, 0],
+            end[own, 1],
+            s=14 if code else 10,
+            color=colour,
+            alpha=0.9 if code else 0.4,
+            lw=0,
+            zorder=2 + 3 * bool(code),
+        )
+        travelled = own & (np.abs(end - start) / np.ptp(limits, axis=1) > 0.004).any(axis=1)
+        if travelled.any():
+            axes.quiver(
+                *start[travelled].T,
+                *(end - start)[travelled].T,
+                color=colour,
+                alpha=0.55,
+                zorder=3,
+                **_ARROWS,
+            )
+    return ~((end >= limits[:, 0]) & (end <= limits[:, 1])).all(axis=1)
+
+
+def _limits(values: Array) -> tuple[float, float]:
+    values = values[~np.isnan(values)]
+    if not values.size:
+        return 0.0, 1.0
+    lower, upper = np.quantile(values, [0.05, 0.95])
+    reach = (upper - lower) or np.inf  # an outlier would squeeze everyone else into a corner
+    near = values[(values >= lower - reach) & (values <= upper + reach)]
+    margin = 0.04 * np.ptp(near) or 0.5 * abs(near[0]) or 0.5
+    return near.min() - margin, near.max() + margin
+
+
+def _typical(people: People, actions: Array, hidden: Array) -> int:
+    """The mover in view who is nearest the movers' median, or failing that anyone in view."""
+    movers = ~hidden & (actions > 0)
+    among = np.flatnonzero(movers if movers.any() else ~hidden)
+    schema = people.source.schema
+    places = people.reported[0][among] * schema.unit / schema.spread
+    return int(among[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()])
+
+
+def _legend(axes: Axes, actions: Array) -> None:
+    counts = np.bincount(actions, minlength=len(MOVE_KINDS))
+    handles = [
+        Line2D([], [], marker="o", ls="", color=colour, label=f"{title} ({number(count)})")
+        for (title, colour), count in zip(MOVE_KINDS, counts, strict=True)
+        if count
+    ]
+    accepted = Patch(facecolor=ACCEPTED_SHADE, edgecolor=INK, label="Rule accepts")
+    axes.legend(
+        handles=[*handles, accepted], loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9,
+        handletextpad=0.3, columnspacing=1, borderaxespad=0.2, handlelength=1.2,
+    )  # fmt: skip
+
+
+def _caption(actions: Array, drawn: Array, hidden: int, beyond: int, others: bool) -> str:
+    sentences = ["Arrows run from where people arrived to what they report."] if drawn.any() else []
+    if others:
+        sentences.append(
+            "The features' boundary is that of one typical person, as it also depends on other inputs."
+        )
+    if len(drawn) < len(actions):
+        shown = [
+            f"{'all' if some == every else f'{number(some)} of the'} {number(every)} who {verb}"
+            for verb, some, every in (
+                ("moved", (drawn > 0).sum(), (actions > 0).sum()),
+                ("stayed", (drawn == 0).sum(), (actions == 0).sum()),
+            )
+            if every
+        ]
+        sentences.append(f"A random sample is drawn: {' and '.join(shown)}.")
+    if hidden:
+        sentences.append(f"Out of view, or with a missing value: {number(hidden)}.")
+    if beyond:
+        sentences.append(f"Movers beyond the second panel: {number(beyond)}.")
+    return " ".join(sentences)
+
+
+_PANELS = {
+    "Decisions": {"tp": GREEN, "fp": VERMILION, "fn": PURPLE},
+    "Responses": {"improvers": BLUE, "fakers": VERMILION, "gamed": ORANGE, "caught": INK},
+    "Payoffs": {"institution_utility": INK, "welfare": BLUE},
+}
+_MARKED_ROUNDS = 40
+_STEPS = (1, 2, 5, 10)
+
+
+def course_figure(model: StrategicModel) -> Figure:
+    """Decisions, responses, payoffs and the rule, and any groups. Round 0 is before anyone has moved."""
+    grouped = not model.history.groups.empty
+    style = {"marker": "o", "markersize": 3} if len(model.history.metrics) <= _MARKED_ROUNDS else {"lw": 1}
+    with house_style():
+        figure = Figure(figsize=(13 if grouped else 10, 6.8))
+        panels = figure.subplots(2, 2 + grouped, sharex=True).T.ravel()
+        for axes, (title, colours) in zip(panels, _PANELS.items(), strict=False):
+            _metrics_panel(axes, model, colours, style)
+            axes.set_title(title, loc="left")
+        _rule_panel(panels[3], model, style)
+        for axes, metric in zip(panels[4:], ("acceptance_rate", "tpr"), strict=False):
+            _groups_panel(axes, model, metric, style)
+        for axes in panels:
+            axes.grid(axis="y")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=_STEPS))
+        for axes in panels[1::2]:
+            axes.set_xlabel("Round")
+        figure.suptitle(textwrap.fill(model.history.course.sentence, 120 if grouped else 95), fontsize=12)
+    return figure
+
+
+def _metrics_panel(axes: Axes, model: StrategicModel, colours: dict[str, str], style: dict[str, Any]) -> None:
+    metrics = model.history.metrics
+    for name, colour in colours.items():
+        if name == "caught" and not model.parameters.enforce:
+            continue
+        rounds, values = metrics["round"].tolist(), metrics[name].tolist()
+        if f"{name}_before" in metrics:
+            rounds, values = [0, *rounds], [metrics[f"{name}_before"].iloc[0], *values]
+        axes.plot(rounds, values, color=colour, label=metric_title(name), **style)
+    if "welfare" not in colours:
+        axes.set_ylabel("People")
+        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=_STEPS))
+    _lines_legend(axes)
+
+
+def _rule_panel(axes: Axes, model: StrategicModel, style: dict[str, Any]) -> None:
+    rules, schema = model.history.rules, model.setup.source.schema
+    weights = rules.get(f"weight_{schema.names[0]}")
+    if len(schema.features) == 1 and weights is not None and (weights.abs() > 0).all():
+        axes.plot(rules["round"], rules["threshold"] / weights, color=INK, **style)
+        axes.set_title(f"The rule's threshold on {label(schema.names[0])}", loc="left")
+        return
+    trail = model.history.trail
+    axes.plot(rules["round"], rules["change"], color=INK, **style)
+    axes.set_title("The rule's change since round 1", loc="left")
+    by_decisions = trail is not None and trail.track.by_decisions
+    axes.set_ylabel("Decisions changed" if by_decisions else "Share of the features' spread")
+    axes.set_ylim(*(1.05 * max(rules["change"].max(), 0.01) * share for share in (-0.04, 1)))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _lines_legend(axes: Axes) -> None:
+    """In room made for it above the lines."""
+    low, high = axes.get_ylim()
+    ticks = [tick for tick in axes.get_yticks() if low <= tick <= high]
+    rows = (len(axes.lines) + 1) // 2
+    axes.set(yticks=ticks, ylim=(low, high + 0.11 * rows * (high - low)))
+    axes.legend(fontsize=9, loc="upper left", ncols=2, columnspacing=1, handlelength=1.5, borderaxespad=0.1)
+
+
+def _groups_panel(axes: Axes, model: StrategicModel, metric: str, style: dict[str, Any]) -> None:
+    count = len(model.setup.source.groups)
+    each_group = [model.history.groups.iloc[place::count] for place in range(count)]
+    for rows in sorted(each_group, key=lambda rows: -rows["people"].iloc[0])[: len(SERIES)]:
+        axes.plot(rows["round"], rows[metric], label=f"Group {label(rows['group'].iloc[0])}", **style)
+    which = "by group" if count <= len(SERIES) else f"in the {len(SERIES)} largest groups"
+    axes.set_title(f"{metric_title(metric)} {which}", loc="left")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    _lines_legend(axes)

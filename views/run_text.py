@@ -1,0 +1,157 @@
+"""What happened in a run, in plain sentences and in tables of text whose first row holds the headings."""
+
+from typing import Any
+
+from gameable.core.metrics import GAP_METRICS
+from gameable.model.model import StrategicModel
+from gameable.model.presets import PRESETS
+from gameable.views.style import label
+from gameable.views.text import counted, listed, metric_title, number, percent
+
+
+def what_happened(model: StrategicModel) -> str:
+    metrics = model.history.metrics
+    first, last = metrics.iloc[0], metrics.iloc[-1]
+    parts = [_who_moved(model), _decisions(model, first, last), _faking(model, last), _groups(model)]
+    if len(metrics) > 1:
+        parts.append(model.history.course.sentence)
+    return " ".join(filter(None, parts))
+
+
+def _who_moved(model: StrategicModel) -> str:
+    metrics, people = model.history.metrics, model.history.latest.people.count
+    moves, improvers, fakers = (int(metrics[name].sum()) for name in ("movers", "improvers", "fakers"))
+    rounds = f" in {counted(len(metrics), 'round')}" if len(metrics) > 1 else ""
+    if not moves:
+        return f"Nobody moved{rounds}."
+    both = improvers + fakers - moves
+    if rounds:
+        kinds = {"by improving": improvers - both, "by faking": fakers - both, "by both at once": both}
+        opening = f"{counted(people, 'person', 'people')} moved {counted(moves, 'time')}{rounds}"
+    else:
+        kinds = {"improved": improvers - both, "faked": fakers - both, "both improved and faked": both}
+        opening = f"{number(moves)} of {counted(people, 'person', 'people')} moved"
+    if rounds and moves in kinds.values():
+        return f"{opening}, always {next(kind for kind, count in kinds.items() if count)}."
+    return f"{opening}: {listed([f'{number(count)} {kind}' for kind, count in kinds.items() if count])}."
+
+
+def _decisions(model: StrategicModel, first: Any, last: Any) -> str:
+    subjects = {
+        "tp": "true positives",
+        "fp": "false positives",
+        "institution_utility": "the Institution's utility",
+    }
+    changes = [_change(subject, first[f"{name}_before"], last[name]) for name, subject in subjects.items()]
+    text, p = listed(changes), model.parameters
+    if len(model.history.metrics) > 1:
+        newcomers = ", with newcomers replacing people on the way" if p.turnover else ""
+        return f"From the first decision to the last{newcomers}, {text}."
+    redrawn = model.setup.source.fresh_luck and p.label_noise
+    return f"{text[0].upper()}{text[1:]}{', with outcomes drawn afresh for everyone' if redrawn else ''}."
+
+
+def _faking(model: StrategicModel, last: Any) -> str:
+    gamed, caught = int(last["gamed"]), int(model.history.metrics["caught"].sum())
+    sentences = []
+    if gamed:
+        when = "In the end, " if len(model.history.metrics) > 1 else ""
+        who = counted(gamed, "accepted person", "accepted people")
+        sentences.append(f"{when}{who} would be rejected on their real features.")
+    if model.parameters.enforce and model.history.metrics["fakers"].any():
+        sentences.append(
+            f"Enforcement caught and rejected {counted(caught, 'fake')}." if caught else "No fake was caught."
+        )
+    return " ".join(sentences)
+
+
+def _groups(model: StrategicModel) -> str:
+    if model.history.groups.empty:
+        return ""
+    final = model.history.groups[
+        (model.history.groups["round"] == model.history.groups["round"].max())
+        & (model.history.groups["people"] > 0)
+    ]
+    if len(final) < 2:
+        return ""
+    rates, names = final["acceptance_rate"].to_numpy(), final["group"].tolist()
+    low, high = rates.argmin(), rates.argmax()
+    if percent(rates[low]) == percent(rates[high]):
+        return f"Every group ends with {percent(rates[low])} accepted."
+    return (
+        f"Acceptance ends highest in group {label(names[high])} ({percent(rates[high])}) and lowest in group "
+        f"{label(names[low])} ({percent(rates[low])})."
+    )
+
+
+def _change(subject: str, before: float, after: float) -> str:
+    if before == after:
+        return f"{subject} stayed at {number(after)}"
+    verb = "rose" if after > before else "fell"
+    if number(before) == number(after):
+        return f"{subject} {verb} by {number(abs(after - before))} to {number(after)}"
+    return f"{subject} {verb} from {number(before)} to {number(after)}"
+
+
+Rows = list[list[str]]
+
+_COMPARED = ("tp", "fp", "tn", "fn", "accuracy", "institution_utility", "holdout_utility")
+_RATES = ("acceptance_rate", "tpr", "fpr")
+
+
+def heading(model: StrategicModel) -> str:
+    p = model.parameters
+    subject = (
+        f"Outcome {p.label!r}, good when {p.favorable!r}" if p.preset is None else PRESETS[p.preset].title
+    )
+    rounds = f", {counted(p.rounds, 'round')}" if p.rounds > 1 else ""
+    return f"{subject}: {counted(p.n_people or 0, 'person', 'people')}{rounds}, seed {model.seed}"
+
+
+def run_tables(model: StrategicModel) -> list[Rows]:
+    return [
+        _before_and_after(model),
+        _responses(model),
+        *([] if model.history.groups.empty else [_groups_table(model)]),
+    ]
+
+
+def _before_and_after(model: StrategicModel) -> Rows:
+    metrics = model.history.metrics
+    first, last = metrics.iloc[0], metrics.iloc[-1]
+    when = ["Before round 1", f"After round {len(metrics)}"] if len(metrics) > 1 else ["Before", "After"]
+    rows = [["", *when, "Change"]]
+    for name in (name for name in _COMPARED if name in metrics):
+        before, after = first[f"{name}_before"], last[name]
+        if name == "accuracy":
+            cells = [
+                percent(before),
+                percent(after),
+                f"{number(round(100 * (after - before), 1), signed=True)} pts",
+            ]
+        else:
+            cells = [number(before), number(after), number(after - before, signed=True)]
+        rows.append([metric_title(name), *cells])
+    return rows
+
+
+def _responses(model: StrategicModel) -> Rows:
+    metrics = model.history.metrics
+    names = ["improvers", "fakers", "caught", "gamed", "welfare", "social_burden", "shut_out"]
+    if not model.parameters.enforce:
+        names.remove("caught")
+    if not metrics["shut_out"].any():
+        names.remove("shut_out")
+    shown = metrics.iloc[sorted({0, len(metrics) - 1})]
+    headings = [f"Round {each}" for each in shown["round"]] if len(shown) > 1 else [""]
+    return [["Response", *headings], *([metric_title(name), *map(number, shown[name])] for name in names)]
+
+
+def _groups_table(model: StrategicModel) -> Rows:
+    last = model.history.metrics.iloc[-1]
+    rows = [["Group, at the end", "People", "Accepted", "TP rate", "FP rate", "Social burden"]]
+    for group in model.history.groups[model.history.groups["round"] == last["round"]].to_dict("records"):
+        rates = [percent(group[name]) for name in _RATES]
+        rows.append([label(group["group"]), number(group["people"]), *rates, number(group["social_burden"])])
+    *rate_gaps, burden_gap = (last[name] for name in GAP_METRICS)
+    return [*rows, ["Widest gap", "", *(f"{100 * gap:.1f} pts" for gap in rate_gaps), number(burden_gap)]]

@@ -31,6 +31,13 @@ class Need(NamedTuple):
     wording: str
 
 
+class Moot(NamedTuple):
+    """A case that only the whole scenario shows, in which a parameter has no effect."""
+
+    holds: Callable[[Any], bool]  # of a `Setup`
+    reason: str
+
+
 @dataclass(frozen=True)
 class About:
     """What the manual, the dashboard and the sweeps need to know about a parameter."""
@@ -43,6 +50,7 @@ class About:
     usual: tuple[float, float, float] | None = None  # from, to and step, for sliders and sensitivity
     choices: tuple[str, ...] = ()  # the names on offer, where an object may be given instead
     needs: tuple[Need, ...] = ()
+    moot: tuple[Moot, ...] = ()
     per_group: bool = False  # `groups` may override it
     # A fast path is taken only where every parameter that has left its default declares it valid.
     broadcasts: bool = False  # a sweep may pass an array of values, shaped (cells..., 1, 1)
@@ -100,6 +108,30 @@ _WEIGHTS_SHOWN = _of_built_in(
 )
 _ROUNDS = Need(lambda p: p.rounds > 1, "there are several `rounds`")
 _RETRAINING = Need(lambda p: p.retrains, "the rule is retrained within the `rounds`")
+
+_WHOLE_TABLE = Moot(
+    lambda s: s.source.table is not None and s.parameters.n_people == s.source.size,
+    "it matters only when `n_people` takes a sample of the table",
+)
+_ALL_IMITATE = Moot(
+    lambda s: s.mix.built_in and all(each.imitator_share == 1 for each in s.parameters.variants()),
+    "everyone is an imitator, so there is nobody to imitate",
+)
+
+
+def _unanticipated(holds: Callable[[Any], bool], reason: str) -> Moot:
+    """With anticipation such a setting still chooses how the rule is searched for."""
+    return Moot(lambda s: s.mix.built_in and not s.parameters.anticipates and holds(s), reason)
+
+
+# On a preset with perceivers, imitators take their places, which changes more than imitation does.
+_NO_IMITATION = _unanticipated(
+    lambda s: (
+        "perceiver_share" not in s.usual and not any(each.imitation for each in s.parameters.variants())
+    ),
+    "it matters only when `imitation` is above 0",
+)
+_NO_MOVES = _unanticipated(lambda s: not s.source.schema.limits.movable.any(), "no feature can change")
 
 
 class Learner(NamedTuple):
@@ -176,26 +208,28 @@ class Parameters(BaseModel):
     population_seed: Annotated[int | None, Field(ge=0, lt=2**32), About(
         "population", "arrival", "Population seed",
         "Draw the same people in every run, whatever the run's seed.",
+        moot=(_WHOLE_TABLE,),
     )] = None
 
     imitator_share: Annotated[Share, About(
         "people", "mix", "Imitators", "The share of people who blend their own plan with their peers'.",
         symbol="I/N", usual=(0, 1, 0.01), per_group=True, stacks=True, closed_form=True,
+        moot=(_NO_IMITATION, _NO_MOVES),
     )] = 0.0
     perceiver_share: Annotated[Share, About(
         "people", "mix", "Biased perceivers", "The share of people who misjudge the rule's weights.",
         usual=(0, 1, 0.01), needs=(_SEVERAL_FEATURES, _WEIGHTS_SHOWN), per_group=True,
-        stacks=True, closed_form=True,
+        stacks=True, closed_form=True, moot=(_NO_MOVES,),
     )] = 0.0
     imitation: Annotated[Share, About(
         "people", "mix", "Imitation strength", "The weight that an imitator gives to the peers' mean plan.",
         symbol="α", usual=(0, 1, 0.01), needs=(_IMITATORS,), per_group=True, broadcasts=True,
-        closed_form=True,
+        closed_form=True, moot=(_ALL_IMITATE, _NO_MOVES),
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
         "people", "mix", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
         symbol="γ", usual=(0.1, 2, 0.05), needs=(_PERCEIVERS, _SEVERAL_FEATURES, _WEIGHTS_SHOWN),
-        per_group=True, broadcasts=True, closed_form=True,
+        per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
     )] = 0.5
     benefit: Annotated[Amount, About(
         "people", "response", "Benefit", "What being accepted is worth to a person.",
@@ -204,68 +238,70 @@ class Parameters(BaseModel):
     improve_cost: Annotated[Amount, About(
         "people", "response", "Cost of improving", "The cost of one unit of real improvement.",
         symbol="c_i", usual=(0, 10, 0.1), needs=(_IMPROVING_PRICED,), per_group=True, broadcasts=True,
-        closed_form=True,
+        closed_form=True, moot=(_NO_MOVES,),
     )] = 3.0
     cost_ratio: Annotated[Amount, About(
         "people", "response", "Cost ratio",
         "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
         symbol="k", usual=(0, 2, 0.05), needs=(_FAKING, _DERIVED_COST),
-        per_group=True, broadcasts=True, closed_form=True,
+        per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
     )] = 0.5
     fake_cost: Annotated[Amount | None, About(
         "people", "response", "Cost of faking", "The cost of one unit of faking.",
         symbol="c_f", usual=(0, 10, 0.1), needs=(_FAKING,), per_group=True, broadcasts=True,
-        closed_form=True,
+        closed_form=True, moot=(_NO_MOVES,),
     )] = None
     penalty: Annotated[Amount | None, About(
         "people", "response", "Penalty", "What a detected faker pays, besides losing the benefit.",
         symbol="c_d", usual=(0, 10, 0.1), needs=(_FAKING, _DETECTION),
-        per_group=True, broadcasts=True, closed_form=True,
+        per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
     )] = None
     norm: Annotated[str, About(
         "people", "fit", "Effort measure",
         "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
-        choices=tuple(NORMS), needs=(_SEVERAL_FEATURES,), per_group=True, stacks=True,
+        choices=tuple(NORMS), needs=(_SEVERAL_FEATURES,), per_group=True, stacks=True, moot=(_NO_MOVES,),
     )] = "l2"
     cost_power: Annotated[int, Field(ge=1, le=2), About(
         "people", "response", "Cost power",
         "Whether cost grows with a move's length (1) or with its square (2).",
-        symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True,
+        symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True, moot=(_NO_MOVES,),
     )] = 1
     budget: Annotated[Amount | None, About(
         "people", "response", "Budget",
         "The most that a person can spend on a move. Unset, there is no limit.",
-        symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True, closed_form=True,
+        symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
     )] = None
     budget_on: Annotated[Literal["distance", "cost", "score"], About(
         "people", "response", "Budget limits",
         "What the budget limits: a move's length, its effort cost or the score gained.",
-        needs=(_BUDGET,), per_group=True, stacks=True, closed_form=True,
+        needs=(_BUDGET,), per_group=True, stacks=True, closed_form=True, moot=(_NO_MOVES,),
     )] = "distance"
     margin: Annotated[Amount, About(
         "people", "response", "Safety margin",
         "How far beyond the believed boundary people aim, as a distance.",
-        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True,
+        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
     )] = 0.0
     know_decision: Annotated[bool, About(
         "people", "fit", "People know the decision",
         "If so, only the rejected act. If not, anyone acts who believes that they fall short.",
-        per_group=True, stacks=True,
+        per_group=True, stacks=True, moot=(_NO_MOVES,),
     )] = True
     network: Annotated[Any, About(
         "people", "network", "Network",
         "Whom imitators see: a kind of network or a NetworkX graph. Unset, everyone.",
-        choices=NETWORKS, needs=(_IMITATORS, _IMITATING), closed_form=True,
+        choices=NETWORKS, needs=(_IMITATORS, _IMITATING), closed_form=True, moot=(_ALL_IMITATE, _NO_MOVES),
     )] = None
     network_degree: Annotated[int, Field(ge=1, le=1000), About(
         "people", "network", "Neighbours", "The mean number of neighbours.",
         usual=(2, 30, 1), needs=(_IMITATORS, _IMITATING, _NETWORK), stacks=True, closed_form=True,
+        moot=(_ALL_IMITATE, _NO_MOVES),
     )] = 10
     homophily: Annotated[Share, About(
         "people", "network", "Homophily",
         "The share of ties between groups that are moved within them. With no groups, like means the same "
         "outcome.",
         usual=(0, 1, 0.05), needs=(_IMITATORS, _IMITATING, _NETWORK), stacks=True, closed_form=True,
+        moot=(_ALL_IMITATE, _NO_MOVES),
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
         "people", "source", "Group differences",
@@ -282,7 +318,7 @@ class Parameters(BaseModel):
         "institution", "response", "Feedback noise",
         "The noise in the threshold that people hear. 0 is full transparency.",
         symbol="σ", usual=(0, 0.5, 0.01), per_group=True, broadcasts=True,
-        closed_form=lambda p: not p.feedback_noise,
+        closed_form=lambda p: not p.feedback_noise, moot=(_NO_MOVES,),
     )] = 0.01
     detection: Annotated[float, Field(ge=0, le=1000), About(
         "institution", "response", "Detection",

@@ -3,6 +3,7 @@
 import codecs
 import difflib
 import io
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -19,10 +20,15 @@ _ENCODING_BY_MARK = {
 _UTF8_ACCENTED_LETTER = re.compile(rb"[a-zA-Z]\xc3[\x80-\xbf][a-zA-Z]")
 
 
+def user_path(path: str | Path) -> Path:
+    """The path with `~` expanded. That of an unknown user stays as it is, and so names no file."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  Path's own raises on an unknown user
+
+
 def read_bytes(path: str | Path, limit: int) -> bytes:
     """The content of a file of at most `limit` bytes."""
     try:
-        file = Path(path).expanduser()
+        file = user_path(path)
         if file.is_dir():
             raise InputError(f"{path} is a folder. Give the path of a file.")
         if not file.exists():

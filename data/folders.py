@@ -17,6 +17,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from gameable.core.errors import InputError
+from gameable.data.files import user_path
 
 MANIFEST = ".gameable-files.json"
 SWEEP_RECORD, SWEEP_RUNS = ".gameable-sweep.json", "runs"
@@ -27,7 +28,7 @@ _READY = ".gameable-ready"
 
 def check_result_folder(path: str | Path, names: Iterable[str] = (), *, for_sweep: bool = False) -> None:
     """Refuse a folder that cannot take results. `names` are files that the command is going to write."""
-    folder = Path(path).expanduser()
+    folder = user_path(path)
     with _as_input_error(folder):
         nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
         if not nearest.is_dir():
@@ -45,7 +46,7 @@ def check_result_folder(path: str | Path, names: Iterable[str] = (), *, for_swee
 def result_folder(path: str | Path, *, for_sweep: bool = False) -> Iterator[Path]:
     """Yield an empty folder whose files replace the earlier results at `path` if the block succeeds."""
     check_result_folder(path, for_sweep=for_sweep)
-    folder = Path(path).expanduser().absolute()
+    folder = user_path(path).absolute()
     created = [each for each in (folder, *folder.parents) if not each.exists()]
     staging = folder / _WRITING
     try:
@@ -70,7 +71,7 @@ def result_folder(path: str | Path, *, for_sweep: bool = False) -> Iterator[Path
 def write_atomically(path: str | Path, content: bytes | str) -> None:
     """Write a file (text as UTF-8) so that a reader sees either all of it or what was there before."""
     with _as_input_error(Path(path)):
-        target = Path(path).expanduser().resolve()
+        target = user_path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.parent / f".gameable-{secrets.token_hex(8)}.tmp"
         try:

@@ -1,20 +1,21 @@
-"""Settings' names without the case and stray spaces that people type. Columns and groups keep theirs."""
+"""Reading scenario files, and the files that settings name. Nothing here runs code from a file."""
 
 import os
 import platform
 import re
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name
+from gameable.data.files import user_path
 from gameable.data.toml_files import read_toml
 
 FORMAT = 1
@@ -41,6 +42,16 @@ class Scenario:
     settings: dict[str, Any]
     seed: int | None = None
     sections: dict[str, dict[str, Any]] = field(default_factory=dict)
+    folder: Path = Path()  # which its paths are relative to
+
+    def options(self, command: str, known: Collection[str]) -> dict[str, Any]:
+        """A command's own options, as they were stored."""
+        stored = self.sections.get(command, {})
+        if unknown := next((name for name in stored if name not in known), None):
+            raise InputError(
+                f"The table [{command}] has no option {unknown!r}. {near_name_hint(unknown, known)}"
+            )
+        return stored
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class NotStored:
 
 def read_scenario(path: str | Path) -> Scenario:
     """A scenario file, or that of a result folder. Paths in it are relative to the file."""
-    file = _scenario_file(Path(path).expanduser())
+    file = _scenario_file(user_path(path))
     try:
         entries = read_toml(file)
     except InputError as error:
@@ -62,7 +73,7 @@ def read_scenario(path: str | Path) -> Scenario:
     if not entries:
         raise InputError(f"{file} holds no settings. Check that it is the right file, and that it was saved.")
     try:
-        return _scenario(tidy_keys(entries), file)
+        return replace(_scenario(tidy_keys(entries), file), folder=file.parent)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
@@ -176,7 +187,7 @@ def _located(text: str, folder: Path) -> Path:
     portable = text.replace("\\", "/")
     try:
         # A file that was written on Windows has backslashes, and may name a drive that is not here.
-        readings = [folder.absolute() / Path(each).expanduser() for each in (text, portable)]
+        readings = [folder.absolute() / user_path(each) for each in (text, portable)]
         return next((each for each in readings if each.exists()), readings[-1])
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot find {text!r:.200}: {getattr(error, 'strerror', None) or error}.") from None

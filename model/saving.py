@@ -11,6 +11,7 @@ from gameable.core.parameters import ABOUT
 from gameable.core.schema import Feature
 from gameable.core.validation import choices, validated
 from gameable.data import toml_text
+from gameable.data.files import user_path
 from gameable.data.folders import write_atomically, write_csv
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
 from gameable.data.tagged_values import tagged
@@ -262,6 +263,6 @@ def starter_scenario(setup: Setup, data: Path, target: Path) -> str:
 
 def _seen_from(target: Path, data: Path) -> Path:
     """Relative where the two share a folder below the root, so that they can be moved together."""
-    table, folder = data.expanduser().parent.resolve() / data.name, target.parent.resolve()
+    table, folder = user_path(data).parent.resolve() / data.name, target.parent.resolve()
     related = table.parts[:2] == folder.parts[:2]
     return Path(os.path.relpath(table, folder)) if related else table

@@ -19,7 +19,9 @@ from gameable.core.rules import Rule
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name, idle_reason, validated
 from gameable.data.columns import find_column, find_value, value_key
+from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, read_scenario, with_files_loaded
+from gameable.data.toml_files import read_toml
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, dataset_of, load_table, source_key
 
@@ -27,7 +29,7 @@ _IN_SAMPLE = (
     "The rule is tuned on the people whom it then judges, so its utility is optimistic. "
     "Set holdout=0.3 to measure it on people it was not fitted to."
 )
-_OF_IMITATION = ("imitation", "network", "network_degree", "homophily")
+_LARGEST_SCENARIO = 1_000_000  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +53,18 @@ class Setup:
         return (*self.dataset.notes, *self.idle.values(), *([_IN_SAMPLE] if in_sample else []))
 
     @property
+    def usual(self) -> dict[str, Any]:
+        """The settings of the preset, or those that go with a table."""
+        return preset_settings(self.settings)
+
+    @property
     def metric_names(self) -> list[str]:
         return metric_names(self.parameters, self.source)
 
     @cached_property
     def idle(self) -> dict[str, str]:
         """A sentence for each parameter that was changed but can have no effect."""
-        p, usual = self.parameters, {**DEFAULTS, **preset_settings(self.settings)}
+        p, usual = self.parameters, DEFAULTS | self.usual
         changed = [
             name for name in ABOUT if name in self.settings and _differs(getattr(p, name), usual[name])
         ]
@@ -73,21 +80,8 @@ class Setup:
 
     def idle_reason(self, name: str) -> str | None:
         """Why a parameter has no effect: its declared needs, and what only the whole population shows."""
-        p = self.parameters
-        if name == "population_seed" and self.source.table is not None and p.n_people == self.source.size:
-            return "it matters only when `n_people` takes a sample of the table"
-        if (reason := idle_reason(name, p)) or not self.mix.built_in:
-            return reason
-        if name in _OF_IMITATION and all(each.imitator_share == 1 for each in p.variants()):
-            return "everyone is an imitator, so there is nobody to imitate"
-        if p.anticipates:
-            return None  # the settings below choose how the rule is searched for
-        if name == "imitator_share" and "perceiver_share" in preset_settings(self.settings):
-            return None  # imitators take the places of the preset's perceivers
-        if name == "imitator_share" and not any(each.imitation for each in p.variants()):
-            return "it matters only when `imitation` is above 0"
-        of_moves = name in _OF_IMITATION or (ABOUT[name].per_group and name != "benefit")
-        return "no feature can change" if of_moves and not self.source.schema.limits.movable.any() else None
+        moot = (each.reason for each in ABOUT[name].moot if each.holds(self))
+        return idle_reason(name, self.parameters) or next(moot, None)
 
     def varied(self, changes: Mapping[str, Any]) -> "Setup":
         """This scenario with `changes`, sharing the table, populations and first fits where it can."""
@@ -112,17 +106,20 @@ class Setup:
             warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
 
 
-def prepare(scenario: "Setup | str | Path | None" = None, settings: Mapping[str, Any] | None = None) -> Setup:
+def prepare(
+    scenario: Setup | Scenario | str | Path | None = None, settings: Mapping[str, Any] | None = None
+) -> Setup:
     """`scenario` is a preset's name, a scenario file or a result folder, and `settings` go over it."""
     if isinstance(scenario, Setup):
         return scenario.varied(settings or {})
-    base = _scenario(scenario)
+    base = open_scenario(scenario)
     return _assembled(with_files_loaded(layered(base.settings, settings or {})), base.seed, None)
 
 
-def _scenario(scenario: str | Path | None) -> Scenario:
-    if scenario is None:
-        return Scenario({})
+def open_scenario(scenario: Scenario | str | Path | None) -> Scenario:
+    """A preset, a scenario file or a result folder. A command opens it first for its stored options."""
+    if scenario is None or isinstance(scenario, Scenario):
+        return scenario or Scenario({})
     if not isinstance(scenario, str | Path):
         raise InputError(
             f"The scenario must be a preset's name or a file's path, not a {type(scenario).__name__}. "
@@ -131,10 +128,34 @@ def _scenario(scenario: str | Path | None) -> Scenario:
     name = str(scenario).strip().lower().replace("_", "-")
     if isinstance(scenario, str) and name in PRESETS:
         return Scenario({"preset": name})
-    path = Path(os.path.expanduser(scenario))  # noqa: PTH111  Path's own raises on an unknown user
+    path = user_path(scenario)
     if not path.suffix and len(path.parts) < 2 and not os.path.lexists(path):
         raise InputError(f"There is no preset or file {str(scenario)!r}. {near_name_hint(name, PRESETS)}")
     return read_scenario(path)
+
+
+def prepare_subject(subject: Any, settings: Mapping[str, Any]) -> Setup:
+    """`subject` is a DataFrame, a table's file, or anything that `prepare` takes."""
+    if subject is None or _names_a_scenario(subject, settings):
+        return prepare(subject, settings)
+    if settings.get("data") is not None:
+        raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
+    return prepare(None, {**settings, "data": subject})
+
+
+def _names_a_scenario(subject: Any, settings: Mapping[str, Any]) -> bool:
+    if not isinstance(subject, str | Path):
+        return False
+    try:
+        path = user_path(subject)
+        if path.suffix.lower() == ".toml" or path.is_dir():
+            return True
+        if not path.exists():
+            return not path.suffix and settings.get("label") is None  # a preset, perhaps misspelt
+        # A scenario may be saved under any name, and no table is valid TOML. A pipe can be read only once.
+        return path.is_file() and path.stat().st_size < _LARGEST_SCENARIO and bool(read_toml(path))
+    except (InputError, OSError):
+        return False  # the table reader words the fault
 
 
 def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None) -> Setup:

@@ -9,6 +9,7 @@ from gameable.batch.policy.report import cautions, front_figure, policy_files, v
 from gameable.batch.policy.search import PolicySearch, search_policy
 from gameable.batch.stored import stored_options
 from gameable.batch.sweep.plan import stored_axes
+from gameable.data.files import user_path
 from gameable.data.folders import check_result_folder, result_folder
 from gameable.model.scenario import prepare
 
@@ -75,6 +76,6 @@ def _stored_options(scenario: str | Path | None, with_axes: bool) -> dict[str, A
     stored = stored_options(scenario, "optimize", (*_STORED, "not_stored"))
     options = {name: stored[name] for name in _STORED if name in stored}
     if with_axes and "vary" in stored:
-        path = Path(str(scenario)).expanduser()
+        path = user_path(str(scenario))
         options["vary"] = stored_axes(stored, path if path.is_dir() else path.parent, ())
     return options

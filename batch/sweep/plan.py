@@ -14,6 +14,7 @@ from gameable.core.errors import InputError
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
+from gameable.data.files import user_path
 from gameable.data.scenarios import tidy_name
 from gameable.model.model import count_metrics, shares_block, shares_cells
 from gameable.model.scenario import Setup
@@ -241,10 +242,7 @@ def section_of(plan: Plan) -> dict[str, Any]:
     """Values that TOML cannot hold are written as their labels, and their axis is listed as not stored."""
     vary, not_stored = {}, []
     for axis in plan.cells.axes:
-        values = [
-            Path(each).expanduser().absolute() if names_file(axis.name, each) else each
-            for each in axis.values
-        ]
+        values = [user_path(each).absolute() if names_file(axis.name, each) else each for each in axis.values]
         vary[axis.name] = values if _plain(values) else axis.labels.tolist()
         not_stored += [] if _plain(values) else [axis.name]
     return {"replicates": plan.replicates, **({"not_stored": not_stored} if not_stored else {}), "vary": vary}
@@ -279,7 +277,7 @@ def _flattened(vary: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]
 def _read(name: str, value: Any, folder: Path) -> Any:
     if value == "none" and name.rpartition(".")[2] in _UNSET_BY_WORD:
         return None
-    return folder / Path(value).expanduser() if names_file(name, value) else value
+    return folder / user_path(value) if names_file(name, value) else value
 
 
 def _plain(value: Any) -> bool:

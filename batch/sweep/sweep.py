@@ -25,6 +25,7 @@ from gameable.core.errors import (
     SweepError,
     near_name_hint,
 )
+from gameable.data.files import user_path
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup, prepare
@@ -253,7 +254,7 @@ def sweep(
             raise InputError(
                 "Say what to vary, as in --vary detection=0:1:11 or vary={'detection': [0.3, 0.7]}."
             )
-        vary = stored_axes(section, Path(str(scenario)).expanduser(), parameters)
+        vary = stored_axes(section, user_path(str(scenario)), parameters)
     vary = listed_axes(vary)
     first = {name: values[0] for name, values in vary.items()}
     if both := next((name for name in vary if name in parameters), None):

@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 
 import gameable
 from gameable.batch.audit import evidence as audit
-from gameable.batch.audit.audit import prepare_subject
 from gameable.cli import main
+from gameable.model.scenario import prepare_subject
 
 SCRIPT, FORMULA, MATH = "<script>alert(1)</script>", "=1+1", "$x_{$"
 GERMAN = Path(__file__).resolve().parents[3] / "shared" / "data" / "SouthGermanCredit.asc"

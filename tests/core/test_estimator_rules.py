@@ -21,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
+from gameable.core.disclosure import DISCLOSURES
 from gameable.core.frames import people_frame
 from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
@@ -76,7 +77,9 @@ def landing(belief, people):
 def share_let_in(rule, people, explanation):
     rejected = ~rule.accepts(people, people.real)
     assert rejected.sum() > 50
-    return rule.accepts(people, landing(rule.explain(people, explanation), people))[rejected].mean()
+    return rule.accepts(people, landing(DISCLOSURES[explanation](rule, people, None), people))[
+        rejected
+    ].mean()
 
 
 class SlopePerTown:
@@ -122,7 +125,7 @@ def test_a_linear_model_accepts_those_who_aim_at_it_and_not_those_just_short(nam
     people = applicants(missing=0.2)
     rule = rule_of(LINEAR[name], people)
     assert rule.linear is not None
-    belief, rejected = rule.explain(people, "weights"), ~rule.accepts(people, people.real)[0]
+    belief, rejected = rule.explain(people), ~rule.accepts(people, people.real)[0]
     assert rule.estimator.predict(people_frame(people, landing(belief, people))).all()
     short = people.real.copy()
     short[..., 0] += belief.raised(-1e-4).shortfall(people.real) / belief.weights[..., 0]
@@ -137,7 +140,7 @@ def test_people_are_told_a_pipelines_exact_weights(cutoff):
     weights, _ = rule.linear.scorecard(people.source.schema)
     np.testing.assert_allclose(weights, rule.estimator[-1].coef_[0, :3] / scaler.scale_, rtol=1e-10)
     scores = rule.estimator.decision_function(people.source.table)
-    shortfall = rule.explain(people, "weights").shortfall(people.real)[0]
+    shortfall = rule.explain(people).shortfall(people.real)[0]
     np.testing.assert_allclose(shortfall, np.log(cutoff / (1 - cutoff)) - scores, atol=1e-7)
 
 
@@ -166,16 +169,18 @@ def test_a_shift_is_stricter_and_is_explained(learner):
 def test_an_explanation_is_the_same_whatever_was_asked_before_and_with_whomever(name, explanation):
     people = applicants()
     fresh, used, alone = (rule_of(NON_LINEAR[name], people) for _ in range(3))
-    expected = fresh.explain(people, explanation)
+    expected = DISCLOSURES[explanation](fresh, people, None)
     some = np.random.default_rng(0).random((1, people.count)) < 0.3
-    used.shifted(0.1).explain(people, explanation)
-    used.explain(replace(people, real=people.real + 0.1 * some[..., None] * [1, 0, 0]), explanation)
+    DISCLOSURES[explanation](used.shifted(0.1), people, None)
+    DISCLOSURES[explanation](
+        used, replace(people, real=people.real + 0.1 * some[..., None] * [1, 0, 0]), None
+    )
     used.boundary(people, some)
-    for told, part in zip(used.explain(people, explanation), expected, strict=True):
+    for told, part in zip(DISCLOSURES[explanation](used, people, None), expected, strict=True):
         np.testing.assert_array_equal(told, part)
     few = np.arange(7, 30)
     np.testing.assert_array_equal(
-        alone.explain(people.only(few), explanation).weights, expected.weights[:, few]
+        DISCLOSURES[explanation](alone, people.only(few), None).weights, expected.weights[:, few]
     )
 
 
@@ -183,10 +188,10 @@ def test_an_explanation_is_the_same_whatever_was_asked_before_and_with_whomever(
 def test_the_model_is_asked_in_batches_and_only_about_what_changed(explanation):
     people, model = applicants(2000), Counting()
     rule = rule_of(model, people)
-    rule.explain(people, explanation)
+    DISCLOSURES[explanation](rule, people, None)
     assert len(model.calls) < 60
     model.calls.clear()
-    rule.shifted(0.0).explain(people, explanation)
+    DISCLOSURES[explanation](rule.shifted(0.0), people, None)
     assert not model.calls
     moved = people.real.copy()
     moved[0, :5, 0] += 1

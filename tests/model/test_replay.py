@@ -131,7 +131,7 @@ def test_a_moved_folder_replays_exactly(case, tmp_path):
     first, again = simulate(setup, 5), gameable.run(folder)
     assert first.metrics["movers"].any()
     assert_same(first, again)
-    write_tables(again, folder)
+    write_tables(again.model, folder)
     assert len(pd.read_parquet(folder / "people.parquet")) == len(first.people)
 
 

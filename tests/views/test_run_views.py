@@ -41,7 +41,7 @@ def test_the_sentence_counts_what_people_did():
 
 
 def test_the_sentence_when_nobody_moves():
-    assert what_happened(gameable.run(budget=0)).count("stayed at") == 3
+    assert str(gameable.run(budget=0)).count("stayed at") == 3
     assert what_happened(gameable.run(budget=0, rounds=2)).startswith("Nobody moved in 2 rounds.")
     assert "drawn afresh" in what_happened(gameable.run(budget=0, label_noise=0.2))
 

@@ -37,10 +37,11 @@ def command(
             raise InputError(f"--{name} and --set {name} disagree. Keep one of them.")
     settings = options.with_model(settings, model, trust_pickle)
 
-    from gameable.batch.audit.audit import REPORT_FILE, audit_files, prepare_subject, write_audit
+    from gameable.batch.audit.audit import REPORT_FILE, audit_files, write_audit
     from gameable.batch.audit.evidence import run_audit
     from gameable.batch.audit.report.findings import findings
     from gameable.data.folders import check_result_folder, result_folder
+    from gameable.model.scenario import prepare_subject
 
     setup = prepare_subject(subject, settings)
     seed = setup.chosen_seed(seed)

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from gameable.cli import options
 from gameable.cli.terminal import output, print_list, printable
 from gameable.core.errors import InputError
+from gameable.data.files import user_path
 
 
 def command(
@@ -29,7 +30,7 @@ def command(
     from gameable.model.saving import starter_scenario
     from gameable.model.scenario import prepare
 
-    target = (out or Path(f"{data.name.lstrip('.').partition('.')[0] or 'scenario'}.toml")).expanduser()
+    target = user_path(out or Path(f"{data.name.lstrip('.').partition('.')[0] or 'scenario'}.toml"))
     _check_target(target, force)
     setup = prepare(None, {"data": data, "label": label, "favorable": favorable, "group": group})
     write_atomically(target, starter_scenario(setup, data, target))

@@ -17,7 +17,14 @@ from gameable.agents.subclasses import (
     checked_verdicts,
     overrides,
 )
-from gameable.core.arrays import Array, Column, Gathered, Index, PerFeature, PerPerson, per_feature
+from gameable.core.arrays import (
+    Column,
+    Gathered,
+    Index,
+    PerFeature,
+    PerPerson,
+    per_feature,
+)
 from gameable.core.disclosure import Message
 from gameable.core.parameters import Parameters
 from gameable.core.payoffs import payoffs
@@ -46,7 +53,7 @@ class Crowd:
         streams: Streams,
         mix: AgentMix,
         neighbours: Any = None,
-        kinds: Array | None = None,
+        kinds: PerPerson | None = None,
     ) -> None:
         self.model, self.institution = institution.model, institution
         self.people, self.parameters, self.streams = people, parameters, streams

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gameable.agents.member import Member
-from gameable.core.arrays import Array
+from gameable.core.arrays import PerFeature, PerPerson
 from gameable.core.response.beliefs import Belief, prelec_weights, tolerance
 from gameable.core.response.moves import Move, Peers, blend
 
@@ -35,11 +35,11 @@ class Individual(Member):
         noise = self.setting("feedback_noise")
         return understood.raised(noise * self.normal("feedback")) if np.any(noise) else understood
 
-    def weigh(self, weights: Array) -> Array:
+    def weigh(self, weights: PerFeature) -> PerFeature:
         """The weights that this person believes in, given the true ones."""
         return weights
 
-    def believed(self, weights: Array) -> Array:
+    def believed(self, weights: PerFeature) -> PerFeature:
         """What `weigh` makes of a copy of the weights, which are the rule's own."""
         what = f"The weights from {type(self).__name__}.weigh"
         weighed = self.as_vectors(self.weigh(weights.copy()), what)
@@ -47,10 +47,10 @@ class Individual(Member):
             raise ValueError(f"{what} are not finite.")
         return weighed
 
-    def falls_short(self, belief: Belief) -> Array:
+    def falls_short(self, belief: Belief) -> PerPerson:
         return belief.shortfall(self.reported) > tolerance(belief, self.crowd.people.source.schema)
 
-    def may_act(self, belief: Belief) -> Array:
+    def may_act(self, belief: Belief) -> PerPerson:
         return ~self.accepted_before if self.parameters.know_decision else self.falls_short(belief)
 
     def plan(self, belief: Belief) -> Move:
@@ -86,5 +86,5 @@ class BehavioralPerceiver(Individual):
     role = "perceiver"
     vectorized = True
 
-    def weigh(self, weights: Array) -> Array:
+    def weigh(self, weights: PerFeature) -> PerFeature:
         return prelec_weights(weights, self.setting("prelec_gamma"))

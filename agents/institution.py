@@ -10,7 +10,13 @@ import pandas as pd
 from gameable.agents.anticipation.search import best_rule
 from gameable.agents.crowd import Crowd, decide
 from gameable.agents.subclasses import overrides
-from gameable.core.arrays import Array, of_run, whole_people
+from gameable.core.arrays import (
+    Column,
+    PerFeature,
+    PerPerson,
+    of_run,
+    whole_people,
+)
 from gameable.core.disclosure import DISCLOSURES
 from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.frames import applying
@@ -59,17 +65,17 @@ class Institution(mesa.Agent):
         """The rule that suits the people seen, as they stand."""
         return learn(training, self._fit_parameters())
 
-    def anticipate(self, rule: Rule, crowd: Crowd, seen: Array | None) -> Rule:
+    def anticipate(self, rule: Rule, crowd: Crowd, seen: PerPerson | None) -> Rule:
         """The rule to publish, given the response expected of the people `seen` (None for everyone)."""
         if not self.parameters.anticipates:
             return rule
         return best_rule(rule, crowd, seen)
 
-    def classify(self, people: People, features: Array) -> Array:
+    def classify(self, people: People, features: PerFeature) -> PerPerson:
         """Who is accepted with these `features`."""
         return self.rule.accepts(people, features)
 
-    def predict(self, table: pd.DataFrame) -> Array:
+    def predict(self, table: pd.DataFrame) -> Column:
         """Whether the rule in force accepts each row, in the data's own units, as the simulation would.
 
         A feature is read from its own column, or else from `reported_<feature>`, as in a result's `people`.
@@ -82,25 +88,25 @@ class Institution(mesa.Agent):
     def explain(self, people: People) -> Belief:
         return DISCLOSURES[self.parameters.explanation](self.rule, people, self.parameters)
 
-    def detect(self, risk: Array, crowd: Crowd) -> Array:
+    def detect(self, risk: PerPerson, crowd: Crowd) -> PerPerson:
         """Who is caught, given each person's chance of it. Called only with `enforce`."""
         return crowd.streams.uniform("detection", crowd.round) < risk
 
-    def held_out(self, crowd: Crowd) -> Array | None:
+    def held_out(self, crowd: Crowd) -> PerPerson | None:
         """The people who are kept out of training."""
         if not self.parameters.holdout:
             return None
         count = crowd.people.count
         return crowd.streams.ranks("holdout") < min(whole_people(self.parameters.holdout, count), count - 1)
 
-    def _seen(self, crowd: Crowd) -> Array | None:
+    def _seen(self, crowd: Crowd) -> PerPerson | None:
         held_out = self.held_out(crowd)
         seen = None if held_out is None else ~held_out
         if crowd.latest is not None and self.parameters.selective_labels:
             return crowd.latest.accepted if seen is None else seen & crowd.latest.accepted
         return seen
 
-    def _fit(self, crowd: Crowd, seen: Array | None, run: int) -> Rule:
+    def _fit(self, crowd: Crowd, seen: PerPerson | None, run: int) -> Rule:
         people, previous = crowd.people.of_run(run), self._learned[run] if self._learned else None
         if seen is not None:
             chosen = np.flatnonzero(of_run(seen, run))
@@ -115,7 +121,7 @@ class Institution(mesa.Agent):
             )
         return rule
 
-    def _first_fits(self, crowd: Crowd, seen: Array | None) -> list[Rule]:
+    def _first_fits(self, crowd: Crowd, seen: PerPerson | None) -> list[Rule]:
         """A fit costs more than the rest of a small run, so runs that see the same people share it."""
         seeds, cache = crowd.streams.seeds, crowd.streams.cache
         if (given := self.model.setup.first_rule) is not None:

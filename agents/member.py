@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 import mesa
 import numpy as np
 
-from gameable.core.arrays import Array, Column, Index
+from gameable.core.arrays import Column, Index, PerFeature, PerPerson, Term
 from gameable.core.disclosure import Message
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
@@ -18,6 +18,8 @@ from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Move, Position
 from gameable.core.rules import Rule
 from gameable.core.streams import Streams
+
+Part = TypeVar("Part")
 
 
 class CrowdState(Protocol):
@@ -35,16 +37,13 @@ class CrowdState(Protocol):
     response: Response | None
 
 
-Part = TypeVar("Part")
-
-
 class Member(mesa.Agent):
     """One person, or a cohort with the same class and parameters. Features are in model coordinates."""
 
     crowd: CrowdState
     index: Index
     parameters: Parameters  # with the overrides of this person's group
-    acting: Array = np.True_  # what `may_act` answered, for `plan` to read
+    acting: PerPerson | np.bool_ = np.True_  # what `may_act` answered, for `plan` to read
     perceived: Belief  # what `perceive` answered
 
     @classmethod
@@ -77,7 +76,7 @@ class Member(mesa.Agent):
         super().remove()
 
     @property
-    def person(self) -> Array:
+    def person(self) -> Column | int:
         """The person's number, which is their row in `people`."""
         place = np.arange(self.crowd.people.count) if self.index.people is None else self.index.people
         return place if self.crowd.numbers is None else self.crowd.numbers[place]
@@ -94,15 +93,15 @@ class Member(mesa.Agent):
         return np.array(people.source.groups, dtype=object)[self.index.values(people.arrivals.group)]
 
     @property
-    def start(self) -> Array:
+    def start(self) -> PerFeature:
         return _read_only(self.index.vectors(self.crowd.people.arrivals.start))
 
     @property
-    def real(self) -> Array:
+    def real(self) -> PerFeature:
         return _read_only(self.index.vectors(self.crowd.people.real))
 
     @property
-    def reported(self) -> Array:
+    def reported(self) -> PerFeature:
         return _read_only(self.index.vectors(self.crowd.people.reported))
 
     @property
@@ -110,16 +109,16 @@ class Member(mesa.Agent):
         return self.crowd.people.position_of(self.index)
 
     @property
-    def qualified(self) -> Array:
+    def qualified(self) -> PerPerson:
         return self.index.values(self.crowd.people.qualified)
 
     @property
-    def accepted_before(self) -> Array:
+    def accepted_before(self) -> PerPerson:
         """This round's first decision; False before round 1."""
         return self._verdict(self.crowd.first)
 
     @property
-    def accepted(self) -> Array:
+    def accepted(self) -> PerPerson:
         """The latest decision; False before round 1."""
         return self._verdict(self.crowd.latest)
 
@@ -156,19 +155,19 @@ class Member(mesa.Agent):
     def usual_costs(self) -> Costs:
         return Costs.of(self.parameters).select(self.index.values)
 
-    def setting(self, name: str) -> Array:
+    def setting(self, name: str) -> Term:
         """A numeric parameter, shaped for these people where a sweep gives several values at once."""
         return self.index.values(getattr(self.parameters, name))
 
-    def normal(self, stream: str) -> Array:
+    def normal(self, stream: str) -> PerPerson:
         """A standard normal draw per person and round, from a named stream."""
         return self.index.values(self.crowd.streams.normal(stream, self.crowd.round))
 
-    def uniform(self, stream: str) -> Array:
+    def uniform(self, stream: str) -> PerPerson:
         """A draw from [0, 1) per person and round, from a named stream."""
         return self.index.values(self.crowd.streams.uniform(stream, self.crowd.round))
 
-    def as_vectors(self, value: Any, what: str) -> Array:
+    def as_vectors(self, value: Any, what: str) -> PerFeature:
         """A user's `value` with a number for each feature, where one number stands for all."""
         features = len(self.feature_names)
         array = np.asarray(value)
@@ -180,7 +179,7 @@ class Member(mesa.Agent):
         array = array.astype(float, copy=False)
         return array if array.shape[-1:] == (features,) else array * np.ones(features)
 
-    def _verdict(self, decision: Decision | None) -> Array:
+    def _verdict(self, decision: Decision | None) -> PerPerson:
         if decision is None:
             return self.index.values(np.zeros((1, self.crowd.people.count), dtype=bool))
         return self.index.values(decision.accepted)
@@ -192,7 +191,7 @@ def _made(part: Part | None) -> Part:
     return part
 
 
-def _read_only(array: Array) -> Array:
+def _read_only(array: PerFeature) -> PerFeature:
     """State changes only by moves. Writing to it would do nothing, or reach the runs that share it."""
     view = array.view()
     view.flags.writeable = False

@@ -9,7 +9,12 @@ import numpy as np
 
 from gameable.agents.individuals import BehavioralPerceiver, FirstMover, Imitator, Individual
 from gameable.agents.subclasses import check_methods
-from gameable.core.arrays import Array, total, whole_people
+from gameable.core.arrays import (
+    Column,
+    PerPerson,
+    total,
+    whole_people,
+)
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
@@ -60,7 +65,7 @@ class AgentMix:
         """One of the user's classes whose role nobody has."""
         return next((each for each, _ in self.own if not parameters.has_role(each.role)), None)
 
-    def assign(self, people: People, parameters: Parameters, streams: Streams) -> Array:
+    def assign(self, people: People, parameters: Parameters, streams: Streams) -> PerPerson:
         """Each person's place in `classes`, shaped (runs, people)."""
         roles = _roles(people, parameters, streams)
         kinds, taken = roles.copy(), dict.fromkeys(ROLES, 0.0)
@@ -89,7 +94,7 @@ def _shares(agent_classes: Any, institution: type) -> dict[Any, float]:
     return shares
 
 
-def _roles(people: People, parameters: Parameters, streams: Streams) -> Array:
+def _roles(people: People, parameters: Parameters, streams: Streams) -> PerPerson:
     """Imitators come from the front of a random order and perceivers from its end, so shares nest."""
     roles = np.zeros((len(streams.seeds), people.count), dtype=np.int16)
     if not (parameters.has_role("imitator") or parameters.has_role("perceiver")):
@@ -103,7 +108,7 @@ def _roles(people: People, parameters: Parameters, streams: Streams) -> Array:
 
 def by_group(
     people: People, parameters: Parameters, shape: tuple[int, int], by: tuple[str, ...] | None = None
-) -> list[tuple[Array, Parameters]]:
+) -> list[tuple[PerPerson, Parameters]]:
     """A mask and the parameters for each group with overrides (of those named in `by`), and for the rest."""
     parts, rest = [], np.ones(shape, dtype=bool)
     for group, overrides in (parameters.groups or {}).items():
@@ -114,7 +119,7 @@ def by_group(
     return [(members, own) for members, own in (*parts, (rest, parameters)) if members.any()]
 
 
-def _places(members: Array, ranks: Array) -> tuple[Array, Array]:
+def _places(members: PerPerson, ranks: PerPerson) -> tuple[PerPerson, Column | int]:
     """Each member's place among the members in the order of `ranks`, and how many members there are."""
     if members.all():
         return ranks, members.shape[-1]

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from gameable.agents.individuals import Imitator, Individual
-from gameable.core.arrays import Array, per_feature
+from gameable.core.arrays import (
+    PerPerson,
+    per_feature,
+)
 from gameable.core.errors import InputError
 from gameable.core.response.beliefs import Belief
 from gameable.core.response.moves import Move
@@ -52,7 +55,7 @@ def overrides(agent: object, method: str) -> bool:
     return not owner.__module__.startswith("gameable.agents.")
 
 
-def checked_verdicts(institution: object, method: str, answer: Any, count: int) -> Array:
+def checked_verdicts(institution: object, method: str, answer: Any, count: int) -> PerPerson:
     """A user's `answer` as a truth value for each person of a single run."""
     array = np.asarray(answer)
     if array.size not in (1, count) or not np.isin(array, (0, 1)).all():
@@ -89,7 +92,7 @@ def checked_explanation(institution: object, told: Any, shape: tuple[int, int, i
     return Belief(weights, threshold, told.directed)
 
 
-def checked_acting(actor: Individual, acting: Any) -> Array:
+def checked_acting(actor: Individual, acting: Any) -> PerPerson:
     return _per_person(actor, acting, bool, f"The answer of {type(actor).__name__}.may_act")
 
 
@@ -107,8 +110,8 @@ def checked_move(actor: Individual, method: str, move: Any) -> Move:
     return Move(*parts)
 
 
-def _per_person(actor: Individual, value: Any, kind: type, what: str) -> Array:
+def _per_person(actor: Individual, value: Any, kind: type, what: str) -> PerPerson:
     if value is None or (not actor.vectorized and np.size(value) != 1):
         raise TypeError(f"{what} must be one {kind.__name__} for each person, not {value!r:.60}.")
-    values: Array = np.asarray(value, dtype=kind)
+    values: PerPerson = np.asarray(value, dtype=kind)
     return (values if actor.vectorized else values.reshape(()))[()]

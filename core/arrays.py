@@ -5,10 +5,10 @@ Leading axes, written `...`, are the cells of a sweep. Any axis may have length 
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 PerPerson = NDArray[Any]  # (..., runs, people)
 PerFeature = NDArray[Any]  # (..., runs, people, features)
@@ -16,23 +16,28 @@ PerRun = NDArray[Any]  # (..., runs)
 Vector = NDArray[Any]  # (features,)
 Column = NDArray[Any]  # (rows,)
 Matrix = NDArray[Any]  # (rows, features)
+PerTry = NDArray[Any]  # an axis of rows and one of the moves tried for each, then any features
 Term = float | PerPerson  # a number for everyone, or an array that broadcasts against people
 Array = Any
 
+# In feature values. Arithmetic on a piece stays in the processor's cache, and reuses its memory.
+_PIECE = 80_000
+_WORTH_CUTTING = 1_000_000
 
-def dot(left: Array, right: Array) -> Array:
+
+def dot(left: PerFeature, right: PerFeature) -> PerPerson:
     """The inner product over features. Matrix products would round differently for each shape."""
     if left.shape[-1] == 1:
         return left[..., 0] * right[..., 0]
     return np.einsum("...f,...f->...", left, right)
 
 
-def per_feature(values: Array) -> Array:
+def per_feature(values: Term | np.bool_) -> PerFeature:
     """A per-person value, shaped to broadcast over features."""
     return np.asarray(values)[..., None]
 
 
-def total(values: Array) -> Array:
+def total(values: PerPerson) -> PerRun:
     """The sum over people."""
     if values.dtype != bool:
         return values.sum(axis=-1)
@@ -41,46 +46,41 @@ def total(values: Array) -> Array:
     return np.einsum("...p->...", values.view(np.uint8), dtype=width).astype(np.int64)
 
 
-def whole_people(share: float, people: Array) -> Array:
+def whole_people(share: float, people: float | np.ndarray) -> np.ndarray:
     """A share of some people, rounded to the nearest person and upwards from a half."""
     return np.floor(share * people + 0.5 + 1e-9).astype(int)
 
 
-def of_run(array: Array, run: int) -> Array:
+def of_run(array: np.ndarray, run: int) -> np.ndarray:
     """One run's part of a (runs, ...) array, with its run axis kept."""
     return array if array is None or len(array) == 1 else array[run : run + 1]
 
 
-def in_any_cell(chosen: Array) -> Array:
+def in_any_cell(chosen: PerPerson) -> PerPerson:
     """The (runs, people) mask of those who are `chosen` anywhere on the leading axes."""
-    return chosen.reshape(-1, *chosen.shape[-2:]).any(axis=0)
+    return np.asarray(chosen.reshape(-1, *chosen.shape[-2:]).any(axis=0))
 
 
-def ratio(top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
+def ratio(top: Term | np.floating, bottom: Term | np.floating, otherwise: float = np.nan) -> np.ndarray:
     """`top / bottom`, and `otherwise` where `bottom` is 0."""
     quotient = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
     return np.divide(top, bottom, out=quotient, where=np.not_equal(bottom, 0))
-
-
-# In feature values. Arithmetic on a piece stays in the processor's cache, and reuses its memory.
-_PIECE = 80_000
-_WORTH_CUTTING = 1_000_000
 
 
 @dataclass(frozen=True)
 class Index:
     """Picks people out of the state arrays: everyone, a cohort (two index arrays) or one person."""
 
-    runs: Array = None
-    people: Array = None
+    runs: Column | int = 0
+    people: Column | int | None = None
 
     @classmethod
-    def where(cls, chosen: Array) -> Self:
+    def where(cls, chosen: PerPerson) -> Self:
         """The people marked in a (runs, people) mask."""
         return cls() if chosen.all() else cls(*np.divmod(np.flatnonzero(chosen), chosen.shape[1]))
 
     @classmethod
-    def pieces(cls, chosen: Array, features: int) -> list[Self]:
+    def pieces(cls, chosen: PerPerson, features: int) -> list[Self]:
         """The people marked in a (runs, people) mask, in as many cohorts as is quickest."""
         count = np.count_nonzero(chosen)
         if count * features < _WORTH_CUTTING:
@@ -88,17 +88,22 @@ class Index:
         places = np.array_split(np.flatnonzero(chosen), min(count * features // _PIECE, count))
         return [cls(*np.divmod(each, chosen.shape[1])) for each in places]
 
-    def values(self, array: Array) -> Array:
+    @overload
+    def values(self, array: PerPerson) -> PerPerson: ...
+    @overload
+    def values(self, array: Term) -> Term: ...
+    def values(self, array: Term) -> Term:
         """These people's part of a per-person array or parameter."""
-        if self.people is None or np.ndim(array) == 0:
+        if self.people is None or not isinstance(array, np.ndarray) or array.ndim == 0:
             return array
         return self._take(array[..., None])[..., 0][()]
 
-    def vectors(self, array: Array) -> Array:
+    def vectors(self, array: PerFeature) -> PerFeature:
         """These people's part of a per-feature array."""
         return array if self.people is None or array.ndim == 1 else self._take(array)
 
-    def _take(self, array: Array) -> Array:
+    def _take(self, array: PerFeature) -> PerFeature:
+        assert self.people is not None
         *leading, runs, people, features = array.shape
         if runs == people == 1:
             return array[..., 0, :, :] if np.ndim(self.people) else array[..., 0, 0, :]
@@ -115,16 +120,18 @@ class Gathered:
     def __init__(self, shape: tuple[int, ...], dtype: type = float) -> None:
         self._shape = shape
         self._own = True
-        self.array: Array = np.zeros(shape, dtype)
+        self.array: np.ndarray = np.zeros(shape, dtype)
 
     @classmethod
-    def of(cls, parts: Iterable[tuple[Index, Array]], shape: tuple[int, ...], dtype: type = float) -> Array:
+    def of(
+        cls, parts: Iterable[tuple[Index, ArrayLike]], shape: tuple[int, ...], dtype: type = float
+    ) -> np.ndarray:
         gathered = cls(shape, dtype)
         for index, part in parts:
             gathered.put(index, part)
         return gathered.array
 
-    def put(self, index: Index, part: Array) -> None:
+    def put(self, index: Index, part: ArrayLike) -> None:
         shape, part = self._shape, np.asarray(part, dtype=self.array.dtype)
         if index.people is None:
             covers = part.ndim >= len(shape) and part.shape[1 - len(shape) :] == shape[1:]

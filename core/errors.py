@@ -1,4 +1,4 @@
-"""The errors and warnings that users meet, and the hint that goes with a misspelt name."""
+"""The errors and warnings that users meet, and the phrases that their messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -20,6 +20,12 @@ class FailedRunsWarning(UserWarning):
     """Some runs raised an error. `Sweep.failures` lists them, and the summary is of the others."""
 
 
+def first_few(items: Iterable[object], most: int = 8) -> str:
+    """Such as "a, b and 3 more"."""
+    names = [str(each) for each in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
 def near_name_hint(name: object, known: Iterable[object], *, listed: int = 12) -> str:
     """A sentence that suggests the nearest known name, or lists the known ones."""
     names = [str(each) for each in known]
@@ -27,5 +33,4 @@ def near_name_hint(name: object, known: Iterable[object], *, listed: int = 12) -
     near = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     if near:
         return f"Did you mean {by_folded[near[0]]!r}?"
-    more = f" and {len(names) - listed} more" if len(names) > listed else ""
-    return f"Choose from: {', '.join(names[:listed])}{more}."
+    return f"Choose from: {first_few(names, listed)}."

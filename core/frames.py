@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix, PerFeature, Vector
 from gameable.core.errors import InputError
 from gameable.core.population import Arrivals, People, Source
 from gameable.core.rules import LinearRule, Rule
 from gameable.core.schema import Feature
 
+_DENSE_CELLS = 20_000_000
 
-def numeric_values(table: pd.DataFrame, features: Mapping[Any, Feature]) -> Array:
+
+def numeric_values(table: pd.DataFrame, features: Mapping[Any, Feature]) -> Matrix:
     """The table's numeric features, with NaN for a missing cell and for a code that stands for one."""
     numeric = {name: each for name, each in features.items() if not each.categorical}
     coded = {place: each.missing_codes for place, each in enumerate(numeric.values()) if each.missing_codes}
@@ -27,7 +29,7 @@ def numeric_values(table: pd.DataFrame, features: Mapping[Any, Feature]) -> Arra
     return values
 
 
-def as_written(source: Source, values: Array, rows: Array | None) -> dict[Any, Array]:
+def as_written(source: Source, values: Matrix, rows: Column | None) -> dict[Any, Column]:
     """Each column of `values`, with the missing codes of the table's `rows` back in their cells."""
     columns = dict(zip(source.schema.names, values.T, strict=True))
     for name, column in columns.items():
@@ -37,13 +39,13 @@ def as_written(source: Source, values: Array, rows: Array | None) -> dict[Any, A
     return columns
 
 
-def people_frame(people: People, features: Array) -> pd.DataFrame:
+def people_frame(people: People, features: PerFeature) -> pd.DataFrame:
     """The input columns of a single run's people, when they have these `features`."""
     rows = people.arrivals.rows
     return input_frame(people.source, people.values(features)[0], None if rows is None else rows[0])
 
 
-def input_frame(source: Source, values: Array, rows: Array | None) -> pd.DataFrame:
+def input_frame(source: Source, values: Matrix, rows: Column | None) -> pd.DataFrame:
     """`values` (rows, numeric features), with the categories of the table's `rows`, in the inputs' order."""
     numeric = as_written(source, values, rows)
     if source.table is None:
@@ -57,13 +59,10 @@ def input_frame(source: Source, values: Array, rows: Array | None) -> pd.DataFra
     return pd.DataFrame(columns, copy=False)
 
 
-def _in_own_type(values: Array, dtype: np.dtype) -> Array:
+def _in_own_type(values: Column, dtype: np.dtype) -> Column:
     """Whole numbers go back to being integers, widened because a move may leave a narrow type's range."""
     fits = dtype.kind in "iu" and (values == np.rint(values)).all() and (np.abs(values) < 2**62).all()
     return values.astype(np.int64) if fits else values
-
-
-_DENSE_CELLS = 20_000_000
 
 
 def indicators(source: Source) -> Any:
@@ -71,7 +70,7 @@ def indicators(source: Source) -> Any:
     return None if source.table is None else _indicators(ref(source))
 
 
-def design_matrix(numeric: Array, source: Source, rows: Array | None) -> Any:
+def design_matrix(numeric: Matrix, source: Source, rows: Column | None) -> Any:
     """`numeric` (people, features), followed by the indicators of the table's `rows`."""
     extra = indicators(source)
     if extra is None:
@@ -81,7 +80,7 @@ def design_matrix(numeric: Array, source: Source, rows: Array | None) -> Any:
     return sparse.hstack([sparse.csr_matrix(numeric), extra[rows]], format="csr")
 
 
-def split_coefficients(coefficients: Array, source: Source) -> tuple[Array, Array | None]:
+def split_coefficients(coefficients: Vector, source: Source) -> tuple[Vector, Column | None]:
     """The numeric features' weights, and what the indicators add to the score of each row of the table."""
     numeric = len(source.schema.names)
     extra = indicators(source)
@@ -136,7 +135,7 @@ def _column(table: pd.DataFrame, name: Any) -> pd.Series:
 
 def _rows_alike(
     inputs: pd.DataFrame, known: pd.DataFrame, categories: tuple[Any, ...], numeric: tuple[Any, ...]
-) -> Array:
+) -> Column:
     """For each row, one of `known` with the same categories and the same `numeric` cells missing."""
     kinds = np.zeros(len(known) + len(inputs), dtype=np.int64)
     for name in (*categories, *numeric):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot
+from gameable.core.arrays import Column, Matrix, Vector, dot
 from gameable.core.frames import design_matrix, split_coefficients
 from gameable.core.logistic import fit_logistic, logit
 from gameable.core.parameters import Parameters
@@ -16,6 +16,13 @@ from gameable.core.rules import LinearRule, Rule, Training
 WILD = 100
 # The exact SVM takes quadratic time.
 _EXACT_SVM_PEOPLE = 2000
+
+# A linear rule cannot suit both the usual values of a feature and a few wild ones. Which to give up depends
+# on the table, so each way is tried and judged by how it ranks people on their values as they are.
+_FEW = 0.0005  # of the people; fewer wild values than this do little harm once they are capped
+_MOST_FEATURES = 5
+_MOST_PEOPLE = 30_000
+_CLEARLY_BETTER = 0.97
 
 
 def learn(training: Training, parameters: Parameters) -> Rule:
@@ -58,7 +65,7 @@ def _svm(training: Training, parameters: Parameters) -> LinearRule:
     features = _tamed(training)
     small = training.people.count <= _EXACT_SVM_PEOPLE and np.abs(features).max() <= WILD
 
-    def fit(inputs: Any, good: Array) -> tuple[Array, float]:
+    def fit(inputs: Any, good: Column) -> tuple[Vector, float]:
         svm = (SVC(kernel="linear") if small else LinearSVC(dual=False)).fit(inputs, good)
         return (svm.coef_.toarray() if sparse.issparse(svm.coef_) else svm.coef_)[0], svm.intercept_[0]
 
@@ -79,7 +86,10 @@ def _estimator(training: Training, parameters: Parameters) -> Rule:
 
 
 def _linear_fit(
-    fit: Callable[[Any, Array], tuple[Array, float]], features: Array, training: Training, needed_score: float
+    fit: Callable[[Any, Column], tuple[Vector, float]],
+    features: Matrix,
+    training: Training,
+    needed_score: float,
 ) -> LinearRule:
     source, rows = training.people.source, training.people.arrivals.rows
     inputs = design_matrix(features, source, None if rows is None else rows[0])
@@ -88,12 +98,12 @@ def _linear_fit(
     return LinearRule.of(weights, needed_score - intercept, offsets)
 
 
-def _tamed(training: Training) -> Array:
+def _tamed(training: Training) -> Matrix:
     features, reach = training.people.reported[0], _reach(training)
     return np.clip(features, -reach, reach) if _has_wild_values(training) else features
 
 
-def _reach(training: Training) -> Array:
+def _reach(training: Training) -> Vector:
     return WILD * training.people.source.schema.magnitude
 
 
@@ -111,43 +121,36 @@ _FITS = {
     "boosting": _estimator,
 }
 
-# A linear rule cannot suit both the usual values of a feature and a few wild ones. Which to give up depends
-# on the table, so each way is tried and judged by how it ranks people on their values as they are.
-_FEW = 0.0005  # of the people; fewer wild values than this do little harm once they are capped
-_MOST_FEATURES = 5
-_MOST_PEOPLE = 30_000
-_CLEARLY_BETTER = 0.97
 
-
-class Treatment(NamedTuple):
+class OutlierRemedy(NamedTuple):
     """Who is `kept` in a fit, and what each feature is divided by before it is capped."""
 
-    kept: Array
-    divisor: Array
+    kept: Column
+    divisor: Vector
 
 
 def fit_despite_wild_values(
-    features: Array, reach: Array, good: Array, source: Source, rows: Array | None
-) -> tuple[Array, float, Array | None]:
+    features: Matrix, reach: Vector, good: Column, source: Source, rows: Column | None
+) -> tuple[Vector, float, Column | None]:
     """The weights, intercept and offsets of a fit to `features`, whose values beyond `reach` are wild."""
     wild = np.abs(features) > reach
     rows = np.arange(len(good)) if rows is None else rows
 
-    def fit(treatment: Treatment, among: Any) -> tuple[Array, float, Array | None]:
-        chosen = treatment.kept & among
-        capped = np.clip(features[chosen] / treatment.divisor, -reach, reach)
+    def fit(remedy: OutlierRemedy, among: Any) -> tuple[Vector, float, Column | None]:
+        chosen = remedy.kept & among
+        capped = np.clip(features[chosen] / remedy.divisor, -reach, reach)
         coefficients, intercept = fit_logistic(design_matrix(capped, source, rows[chosen]), good[chosen])
         weights, offsets = split_coefficients(coefficients, source)
-        return weights / treatment.divisor, intercept, offsets
+        return weights / remedy.divisor, intercept, offsets
 
-    def error(treatment: Treatment) -> float:
+    def error(remedy: OutlierRemedy) -> float:
         sample = np.random.default_rng(0).random(len(good)) < _MOST_PEOPLE / len(good)
-        if len(np.unique(good[treatment.kept & sample])) < 2:
+        if len(np.unique(good[remedy.kept & sample])) < 2:
             return np.inf
-        weights, _, offsets = fit(treatment, sample)
+        weights, _, offsets = fit(remedy, sample)
         return _misranked(dot(weights, features) + (0.0 if offsets is None else offsets[rows]), good)
 
-    best = Treatment(np.ones(len(good), dtype=bool), np.ones(len(reach)))
+    best = OutlierRemedy(np.ones(len(good), dtype=bool), np.ones(len(reach)))
     shares = wild.mean(axis=0)
     troubled = [each for each in np.argsort(-shares, kind="stable")[:_MOST_FEATURES] if shares[each] >= _FEW]
     least = error(best) if troubled else np.inf
@@ -160,7 +163,7 @@ def fit_despite_wild_values(
     return fit(best, np.True_)
 
 
-def _misranked(scores: Array, good: Array) -> float:
+def _misranked(scores: Column, good: Column) -> float:
     """One less the area under the ROC curve, in which no one person can count for much."""
     bad = np.sort(scores[~good])
     beaten = np.searchsorted(bad, scores[good], "left") + np.searchsorted(bad, scores[good], "right")

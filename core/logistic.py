@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Vector
 
 _OPTIONS: Any = {"maxiter": 1000, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}
 _ROWS_AT_ONCE = 16_384  # so that the gradient finds them still in the cache
 
 
-def logistic(log_odds: Array) -> Array:
+def logistic(log_odds: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-log_odds))
 
@@ -23,7 +23,7 @@ def logit(probability: float) -> float:
     return float(np.log(probability / (1 - probability)))
 
 
-def fit_logistic(inputs: Any, good: Array) -> tuple[Array, float]:
+def fit_logistic(inputs: Any, good: Column) -> tuple[Vector, float]:
     """The weights and intercept that minimise the log loss plus ‖weights‖²/2. `inputs` may be sparse."""
     from scipy.optimize import minimize
 
@@ -35,7 +35,7 @@ def fit_logistic(inputs: Any, good: Array) -> tuple[Array, float]:
         for first in range(0, count, _ROWS_AT_ONCE)
     ]
 
-    def objective(point: Array) -> tuple[float, Array]:
+    def objective(point: Vector) -> tuple[float, Vector]:
         weights, gradient = point[:-1], point.copy()
         loss, gradient[-1] = weights @ weights / 2, 0.0
         for rows, sign in pieces:
@@ -53,5 +53,5 @@ def fit_logistic(inputs: Any, good: Array) -> tuple[Array, float]:
     return point[:-1], float(point[-1])
 
 
-def _sparse_product(subscripts: str, rows: Any, vector: Array) -> Array:
+def _sparse_product(subscripts: str, rows: Any, vector: np.ndarray) -> np.ndarray:
     return rows @ vector if subscripts.endswith("p") else vector @ rows

@@ -6,13 +6,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, ratio, total
+from gameable.core.arrays import (
+    Column,
+    PerPerson,
+    PerRun,
+    ratio,
+    total,
+)
 from gameable.core.parameters import Parameters
 from gameable.core.payoffs import burden, utility
 from gameable.core.population import Source
 from gameable.core.record import Round
 
-Metrics = dict[str, Array]
+Metrics = dict[str, PerRun]
 
 _AT_EACH_DECISION = {
     "tp": "True positives: accepted and qualified",
@@ -55,17 +61,17 @@ GAP_METRICS = {
 class PersonOutcomes:
     """What happened to each person in a round."""
 
-    accepted_before: Array
-    qualified_before: Array
-    accepted: Array
-    qualified: Array
-    improves: Array
-    fakes: Array
-    caught: Array
-    gamed: Array
-    payoff: Array
-    burden: Array  # 0 for those who need no move or have no way in
-    shut_out: Array
+    accepted_before: PerPerson
+    qualified_before: PerPerson
+    accepted: PerPerson
+    qualified: PerPerson
+    improves: PerPerson
+    fakes: PerPerson
+    caught: PerPerson
+    gamed: PerPerson
+    payoff: PerPerson
+    burden: PerPerson  # 0 for those who need no move or have no way in
+    shut_out: PerPerson
 
     @classmethod
     def of(cls, record: Round) -> Self:
@@ -109,19 +115,19 @@ def measure(record: Round) -> Measures:
     if record.held_out is not None:
         overall |= holdout_tally(outcomes, parameters, record.held_out)
     codes = range(len(people.source.groups))
-    tallies = (tally(outcomes, parameters, people.arrivals.group == code) for code in codes)
+    tallies = (tally(outcomes, parameters, np.asarray(people.arrivals.group == code)) for code in codes)
     groups = [{**rates(each), **each} for each in tallies]
     return Measures(outcomes, overall | gaps(groups) if groups else overall, groups)
 
 
-def improvement_share(delta_tp: Array, delta_fp: Array) -> Array:
+def improvement_share(delta_tp: PerRun, delta_fp: PerRun) -> PerRun:
     return ratio(delta_tp, delta_tp + delta_fp)
 
 
-def tally(outcomes: PersonOutcomes, parameters: Parameters, among: Array | None = None) -> Metrics:
+def tally(outcomes: PersonOutcomes, parameters: Parameters, among: PerPerson | None = None) -> Metrics:
     """`METRICS` over everyone, or `among` some. Each broadcasts to (..., runs)."""
 
-    def count(values: Array) -> Array:
+    def count(values: PerPerson) -> PerRun:
         return total(values if among is None else values * among)
 
     people = outcomes.qualified_before.shape[-1] if among is None else total(among)
@@ -148,7 +154,7 @@ def tally(outcomes: PersonOutcomes, parameters: Parameters, among: Array | None 
     }
 
 
-def holdout_tally(outcomes: PersonOutcomes, parameters: Parameters, held_out: Array) -> Metrics:
+def holdout_tally(outcomes: PersonOutcomes, parameters: Parameters, held_out: PerPerson) -> Metrics:
     metrics = tally(outcomes, parameters, held_out)
     return {name: metrics[name.replace("holdout", "institution")] for name in HOLDOUT_METRICS}
 
@@ -168,11 +174,11 @@ def rates(metrics: Metrics) -> Metrics:
 def gaps(groups: list[Metrics]) -> Metrics:
     """`GAP_METRICS`, from each group's `tally` and `rates`."""
 
-    def mean_burden(group: Metrics) -> Array:
+    def mean_burden(group: Metrics) -> PerRun:
         bearers = group["tp_before"] + group["fn_before"] - group["shut_out"]
         return np.where(bearers > 0, group["social_burden"], np.nan)
 
-    def spread(values: list[Array]) -> Array:
+    def spread(values: list[PerRun]) -> PerRun:
         stacked = np.stack(np.broadcast_arrays(*values))
         return np.nan_to_num(np.fmax.reduce(stacked) - np.fmin.reduce(stacked))
 
@@ -185,7 +191,11 @@ def gaps(groups: list[Metrics]) -> Metrics:
 
 
 def _decisions(
-    accepted: Array, qualified: Array, people: Array, count: Callable[[Array], Array], parameters: Parameters
+    accepted: PerPerson,
+    qualified: PerPerson,
+    people: Column | int,
+    count: Callable[[PerPerson], PerRun],
+    parameters: Parameters,
 ) -> Metrics:
     tp = count(accepted & qualified)
     fp, fn = count(accepted) - tp, count(qualified) - tp

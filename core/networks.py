@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 _SHORTCUT_SHARE = 0.1  # of a small world's ties, rewired from the ring to anywhere
 
+Tie = tuple[int, int]
+
+_ATTEMPTS = 20  # by each method: a small kind or a dense network may have no room for a tie
+
 
 def build_network(
     kind: str, kinds: np.ndarray, degree: int, homophily: float, random: np.random.Generator
@@ -106,11 +110,6 @@ def _nodes_by_person(graph: "networkx.Graph", labels: Sequence[Hashable] | None)
     if labels is not None and len(labels) == len(nodes) and nodes == set(labels):
         return labels
     return list(graph)
-
-
-Tie = tuple[int, int]
-
-_ATTEMPTS = 20  # by each method: a small kind or a dense network may have no room for a tie
 
 
 def rewire_to_like(

@@ -23,6 +23,17 @@ Stage = Literal[
 ]
 Validity = bool | Callable[[Any], bool]
 
+MAX_PEOPLE = 10_000_000
+MAX_ROUNDS = 10_000
+_HUGE = 1e100  # leaves room to square and sum without overflow
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0, le=_HUGE)]
+Signed = Annotated[float, Field(ge=-_HUGE, le=_HUGE)]
+Name = str | int | float | bool
+
+NETWORKS = ("random", "small-world", "scale-free")
+
 
 class Need(NamedTuple):
     """A condition on the other parameters, and the words that finish "It matters only when ..."."""
@@ -148,16 +159,6 @@ LEARNERS = {
     "forest": Learner("a random forest", linear=False),
     "boosting": Learner("a gradient-boosted model", linear=False),
 }
-MAX_PEOPLE = 10_000_000
-MAX_ROUNDS = 10_000
-_HUGE = 1e100  # leaves room to square and sum without overflow
-
-Share = Annotated[float, Field(ge=0, le=1)]
-Amount = Annotated[float, Field(ge=0, le=_HUGE)]
-Signed = Annotated[float, Field(ge=-_HUGE, le=_HUGE)]
-Name = str | int | float | bool
-
-NETWORKS = ("random", "small-world", "scale-free")
 
 
 class Parameters(BaseModel):

@@ -22,7 +22,7 @@ def gain(chance: PerPerson, parameters: Parameters) -> PerPerson:
 def payoffs(response: Response, accepted: PerPerson, caught: PerPerson) -> Payoffs:
     anyone_caught = caught.any()
 
-    def paid(index: Index, costs: Costs) -> PerPerson:
+    def paid(index: Index, costs: Costs) -> Term:
         effort = costs.effort(index.values(response.improved), index.values(response.faked))
         return effort + costs.penalty * index.values(caught) if anyone_caught else effort
 

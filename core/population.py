@@ -1,13 +1,22 @@
 """People as arrays: the source that they come from, their state, and how they arrive and leave."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, Gathered, Index, PerPerson, in_any_cell, of_run, per_feature
+from gameable.core.arrays import (
+    Column,
+    Gathered,
+    Index,
+    PerFeature,
+    PerPerson,
+    in_any_cell,
+    of_run,
+    per_feature,
+)
 from gameable.core.parameters import Parameters
 from gameable.core.response.moves import Move, Position
 from gameable.core.schema import Schema
@@ -21,25 +30,25 @@ if TYPE_CHECKING:
 class Arrivals:
     """People as they arrive. Arrays are (runs, people[, features]); 1 run stands for all where alike."""
 
-    values: Array  # numeric features in the user's units, NaN where missing
-    start: Array  # the same in model coordinates
-    qualified: Array
-    group: Array = None  # an index into the source's `groups`
-    rows: Array = None  # the row of the source's table
-    missing: Array = None
+    values: PerFeature  # numeric features in the user's units, NaN where missing
+    start: PerFeature  # the same in model coordinates
+    qualified: PerPerson
+    group: PerPerson | None = None  # an index into the source's `groups`
+    rows: PerPerson | None = None  # the row of the source's table
+    missing: PerFeature | None = None
 
     @classmethod
     def stacked(cls, runs: Sequence[Self]) -> Self:
         if len(runs) == 1:
             return runs[0]
         columns = ([getattr(run, field.name) for run in runs] for field in fields(cls))
-        return cls(*(None if column[0] is None else np.concatenate(column) for column in columns))
+        return cls._of(None if column[0] is None else np.concatenate(column) for column in columns)
 
-    def replaced(self, leaving: Array, newcomers: Self) -> Self:
+    def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
         """These people, with newcomers in the places of those who are `leaving`."""
         pairs = ((getattr(newcomers, field.name), getattr(self, field.name)) for field in fields(self))
-        return type(self)(
-            *(
+        return self._of(
+            (
                 None
                 if old is None
                 else np.where(per_feature(leaving) if old.ndim == 3 else leaving, new, old)
@@ -47,10 +56,15 @@ class Arrivals:
             )
         )
 
-    def only(self, chosen: Array) -> Self:
+    def only(self, chosen: Column | list[int]) -> Self:
         """The people of a single run who are `chosen`, by a mask or by number."""
         arrays = (getattr(self, field.name) for field in fields(self))
-        return type(self)(*(None if array is None else array[:, chosen] for array in arrays))
+        return self._of(None if array is None else array[:, chosen] for array in arrays)
+
+    @classmethod
+    def _of(cls, arrays: Iterable[Any]) -> Self:
+        """From a value for each field, in order."""
+        return cls(*arrays)
 
 
 class Source(Protocol):
@@ -68,10 +82,10 @@ class Source(Protocol):
     def draw(self, seed: int, count: int) -> Arrivals:
         """The first people of one run."""
 
-    def newcomers(self, random: np.random.Generator, count: int, group: Array | None) -> Arrivals:
+    def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
         """People to fill places in one run, each of the `group` that the place belongs to."""
 
-    def chance(self, real: Array, rows: Array) -> Array:
+    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
         """The probability of the good outcome with these real features, for these `rows` of any table."""
 
 
@@ -81,9 +95,9 @@ class People:
 
     source: Source
     arrivals: Arrivals
-    real: Array
-    fake: Array  # the report is this much above the real features
-    qualified: Array
+    real: PerFeature
+    fake: PerFeature  # the report is this much above the real features
+    qualified: PerPerson
     traits: Mapping[str, PerPerson]  # drawn on arrival, and kept for as long as the person stays
 
     @classmethod
@@ -98,7 +112,7 @@ class People:
         return self.real.shape[-2]
 
     @cached_property
-    def reported(self) -> Array:
+    def reported(self) -> PerFeature:
         return self.real if self.honest else self.real + self.fake
 
     @cached_property
@@ -114,13 +128,13 @@ class People:
         real, limits, missing = self.position
         return Position(index.vectors(real), limits, None if missing is None else index.vectors(missing))
 
-    def values(self, features: Array) -> Array:
+    def values(self, features: PerFeature) -> PerFeature:
         """`features`, such as `real` or `reported`, in the user's units."""
         if features is self.arrivals.start:
             return self.arrivals.values
         return self.source.schema.moved(self.arrivals.values, features - self.arrivals.start)
 
-    def only(self, chosen: Array) -> Self:
+    def only(self, chosen: Column | list[int]) -> Self:
         """The people of a single run who are `chosen`, by a mask or by number."""
         arrivals = self.arrivals.only(chosen)
         return replace(
@@ -139,7 +153,7 @@ class People:
         traits = {name: of_run(each, run) for name, each in self.traits.items()}
         return type(self)(self.source, arrivals, real, fake, qualified, traits)
 
-    def replaced(self, leaving: Array, newcomers: Self) -> Self:
+    def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
         """These people, with newcomers in the places of those who are `leaving`."""
         return replace(
             self,
@@ -152,14 +166,14 @@ class People:
             },
         )
 
-    def after(self, moves: Move, improved: Array, faked: Array) -> Self:
+    def after(self, moves: Move, improved: PerPerson, faked: PerPerson) -> Self:
         """These people after `moves` of these lengths. Whoever stays keeps any earlier fake."""
         fake = moves.fake
         if not self.honest:
             fake = np.where(per_feature((improved > 0) | (faked > 0)), fake, self.fake)
         return replace(self, real=self.real + moves.improve if improved.any() else self.real, fake=fake)
 
-    def with_outcomes(self, fresh_luck: Array | None) -> Self:
+    def with_outcomes(self, fresh_luck: PerPerson | None) -> Self:
         """These people with the outcomes that their real features now lead to."""
         source, arrivals = self.source, self.arrivals
         if fresh_luck is not None:
@@ -174,10 +188,10 @@ class People:
         outcomes = Gathered.of(((index, self._lucky(index)) for index in pieces), shape, bool)
         return replace(self, qualified=(improved & outcomes) | (~improved & arrivals.qualified))
 
-    def _lucky(self, index: Index) -> Array:
+    def _lucky(self, index: Index) -> PerPerson:
         """Luck agrees with the observed outcome: below the first chance if qualified, above it if not."""
         arrivals, luck = self.arrivals, index.values(self.traits["luck"])
-        rows = index.values(arrivals.rows)
+        rows = None if arrivals.rows is None else index.values(arrivals.rows)
         first = self.source.chance(index.vectors(arrivals.start), rows)
         luck = np.where(index.values(arrivals.qualified), luck * first, first + luck * (1 - first))
         return luck < self.source.chance(index.vectors(self.real), rows)

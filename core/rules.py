@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, PerFeature, PerPerson, Term, dot
+from gameable.core.arrays import Column, PerFeature, PerPerson, Term, Vector, dot
 from gameable.core.population import People
 from gameable.core.response.beliefs import Belief, tolerance
 from gameable.core.response.costs import Costs
@@ -50,12 +50,12 @@ class Rule(ABC):
 class LinearRule(Rule):
     """Accepts when weights·features + offset reaches the threshold, in model coordinates."""
 
-    weights: Array  # (..., runs, 1, features)
-    threshold: Array  # (..., runs, 1)
-    offsets: Array | None = None  # (runs, rows of the table): the score of categories and missing cells
+    weights: PerFeature  # (..., runs, 1, features)
+    threshold: PerPerson  # (..., runs, 1)
+    offsets: np.ndarray | None = None  # (runs, rows of the table): the score of categories and missing cells
 
     @classmethod
-    def of(cls, weights: Array, threshold: float, offsets: Array | None = None) -> Self:
+    def of(cls, weights: Vector, threshold: float, offsets: Column | None = None) -> Self:
         """The rule of a single run."""
         return cls(
             np.array(weights, dtype=float).reshape(1, 1, -1),
@@ -80,25 +80,26 @@ class LinearRule(Rule):
         return self
 
     @cached_property
-    def steepness(self) -> Array:
+    def steepness(self) -> PerPerson:
         """The score gained per unit of distance."""
         return L2.length(self.weights)
 
-    def accepts(self, people: People, features: Array) -> Array:
+    def accepts(self, people: People, features: PerFeature) -> PerPerson:
         truth = self.explain(people)
         return dot(self.weights, features) >= truth.threshold - tolerance(truth, people.source.schema)
 
     def explain(self, people: People) -> Belief:
         if self.offsets is None:
             return Belief(self.weights, self.threshold)
+        assert people.arrivals.rows is not None  # only a table's rows have offsets
         return Belief(
             self.weights, self.threshold - np.take_along_axis(self.offsets, people.arrivals.rows, 1)
         )
 
-    def shifted(self, distance: Array) -> Self:
+    def shifted(self, distance: Term) -> Self:
         return replace(self, threshold=self.threshold + distance * self.steepness)
 
-    def scorecard(self, schema: Schema) -> tuple[Array, float]:
+    def scorecard(self, schema: Schema) -> tuple[Vector, float]:
         """A single run's weights and threshold in the user's units, apart from the offsets."""
         weights = self.weights.reshape(-1) / schema.unit
         return weights, float(self.threshold.item() + weights @ schema.center)
@@ -112,7 +113,7 @@ class Training:
     previous: Rule | None = None  # the rule being replaced, before any shift; None in round 1
 
     @property
-    def qualified(self) -> Array:
+    def qualified(self) -> PerPerson:
         return self.people.qualified[0]
 
     @property

@@ -7,7 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix, PerFeature, Vector
+
+_WHOLE_ERROR, _SIZE_ERROR = 1e-6, 1e-14  # rounding error in a step: its least, and per unit of the value
 
 
 class Feature(BaseModel):
@@ -38,23 +40,20 @@ class Feature(BaseModel):
         return self
 
 
-_WHOLE_ERROR, _SIZE_ERROR = 1e-6, 1e-14  # rounding error in a step: its least, and per unit of the value
-
-
 @dataclass(frozen=True)
 class Limits:
     """What can be done to each feature. Every field is shaped (features,)."""
 
-    improvable: Array
-    fakeable: Array
-    can_rise: Array
-    can_fall: Array
-    low: Array  # -inf where there is no limit
-    high: Array  # +inf where there is no limit
-    step: Array  # one whole unit of an integer feature; 0 for a continuous one
+    improvable: Vector
+    fakeable: Vector
+    can_rise: Vector
+    can_fall: Vector
+    low: Vector  # -inf where there is no limit
+    high: Vector  # +inf where there is no limit
+    step: Vector  # one whole unit of an integer feature; 0 for a continuous one
 
     @property
-    def movable(self) -> Array:
+    def movable(self) -> Vector:
         return self.improvable | self.fakeable
 
     @property
@@ -74,15 +73,15 @@ class Schema:
 
     features: Mapping[Any, Feature]
     names: tuple[Any, ...]
-    median: Array
-    spread: Array
-    center: Array
-    unit: Array
-    magnitude: Array  # a typical size of each coordinate, which sets the size of rounding errors
+    median: Vector
+    spread: Vector
+    center: Vector
+    unit: Vector
+    magnitude: Vector  # a typical size of each coordinate, which sets the size of rounding errors
     limits: Limits
 
     @classmethod
-    def of(cls, features: Mapping[Any, Feature], values: Array, *, standardize: bool) -> Self:
+    def of(cls, features: Mapping[Any, Feature], values: Matrix, *, standardize: bool) -> Self:
         """`values` is a (people, numeric features) sample in the user's units, NaN where missing."""
         numeric = {name: feature for name, feature in features.items() if not feature.categorical}
         median, spread = np.array([_median_and_spread(column) for column in values.T]).T
@@ -99,7 +98,7 @@ class Schema:
     def categories(self) -> tuple[Any, ...]:
         return tuple(name for name, feature in self.features.items() if feature.categorical)
 
-    def coordinates(self, values: Array) -> Array:
+    def coordinates(self, values: PerFeature) -> PerFeature:
         """User units as model coordinates. A missing cell becomes 0."""
         missing = np.isnan(values)
         if not (self.center.any() or (self.unit != 1).any() or missing.any()):
@@ -110,7 +109,7 @@ class Schema:
             coordinates[missing] = 0.0
         return coordinates
 
-    def moved(self, values: Array, change: Array) -> Array:
+    def moved(self, values: PerFeature, change: PerFeature) -> PerFeature:
         """`values` after a `change` in coordinates, free of the rounding error that converting adds.
 
         What did not move is unchanged to the last bit, whole steps stay whole, and bounds hold exactly.
@@ -129,7 +128,7 @@ class Schema:
         return moved
 
 
-def _median_and_spread(column: Array) -> tuple[float, float]:
+def _median_and_spread(column: Column) -> tuple[float, float]:
     """The spread is twice the interquartile range, which is 1 for U(0, 1) and ignores outliers."""
     ordered = np.sort(column)  # quicker than the partial sorts of np.quantile; NaN goes last
     present = ordered[: np.searchsorted(ordered, np.nan)]
@@ -141,14 +140,14 @@ def _median_and_spread(column: Array) -> tuple[float, float]:
     return median, 2 * (upper - lower) or np.sqrt(12) * np.std(present - median) or 1.0
 
 
-def _bounds(features: list[Feature]) -> tuple[Array, Array]:
+def _bounds(features: list[Feature]) -> tuple[Vector, Vector]:
     return (
         np.array([-np.inf if each.min is None else each.min for each in features]),
         np.array([np.inf if each.max is None else each.max for each in features]),
     )
 
 
-def _limits(features: list[Feature], center: Array, unit: Array) -> Limits:
+def _limits(features: list[Feature], center: Vector, unit: Vector) -> Limits:
     low, high = _bounds(features)
     return Limits(
         improvable=np.array([each.change in ("both", "improve") for each in features]),

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, PerPerson
 from gameable.core.cache import Cache
 from gameable.core.errors import InputError
 
@@ -51,18 +51,20 @@ class Streams:
     people: int
     cache: Cache
 
-    def normal(self, name: str, round_number: int = 0) -> Array:
+    def normal(self, name: str, round_number: int = 0) -> PerPerson:
         return self._draw(f"normal {name}", round_number, lambda random: random.standard_normal(self.people))
 
-    def uniform(self, name: str, round_number: int = 0) -> Array:
+    def uniform(self, name: str, round_number: int = 0) -> PerPerson:
         return self._draw(f"uniform {name}", round_number, lambda random: random.random(self.people))
 
-    def ranks(self, name: str) -> Array:
+    def ranks(self, name: str) -> PerPerson:
         """Each person's place in a random order."""
         return self._draw(f"ranks {name}", 0, lambda random: random.permutation(self.people))
 
-    def _draw(self, name: str, round_number: int, sample: Callable[[np.random.Generator], Array]) -> Array:
-        def stacked() -> Array:
+    def _draw(
+        self, name: str, round_number: int, sample: Callable[[np.random.Generator], Column]
+    ) -> PerPerson:
+        def stacked() -> PerPerson:
             draws = np.stack([sample(generator(seed, name, round_number)) for seed in self.seeds])
             draws.flags.writeable = False
             return draws

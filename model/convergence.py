@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix, PerFeature
 from gameable.core.population import People
 from gameable.core.response.norms import L2
 from gameable.core.rules import Rule
@@ -21,6 +21,10 @@ _BEYOND_CHANCE = 3.0
 _FEWEST_AMID_NOISE = 12  # to say that there is neither
 
 Verdict = Literal["fixed", "settles", "cycles", "drifts", "unclear"]
+
+SAMPLE = 1000
+_KEPT = 64
+_OUTLIER = 10.0  # in spreads from the boundary; one wild value would magnify every tilt
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,14 @@ FIXED = Course("fixed", "The rule is not retrained, so it stays as it was.")
 class Track:
     """Rules as rows: for each person of a fixed sample, their distance to the boundary or their decision."""
 
-    recent: Array  # the latest rules, one after the other
-    spaced: Array  # every `stride`-th rule, from the first
+    recent: Matrix  # the latest rules, one after the other
+    spaced: Matrix  # every `stride`-th rule, from the first
     stride: int
     retrainings: int
     by_decisions: bool
 
 
-def distance(one: Array, other: Array) -> Array:
+def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.abs(one - other).mean(axis=-1)
 
 
@@ -59,7 +63,7 @@ def judge(track: Track, *, every: int = 1, turnover: float = 0.0, sampling_error
     if not count:
         return FIXED
     size = _sizer(track)
-    travelled = size(distance(track.spaced[0], track.recent[-1]))
+    travelled = size(float(distance(track.spaced[0], track.recent[-1])))
     if cycle := _cycle(track.recent[-max(5, count * 2 // 3 + 1) :], sampling_error):
         period, swing = cycle
         sentence = (
@@ -98,7 +102,7 @@ def _unsettled(track: Track, staying: float | None, sampling_error: float) -> Co
         slowing = (
             ", though ever more slowly" if (np.diff(steps) < 0).all() and steps[-1] < steps[0] / 2 else ""
         )
-        whole = size(distance(half[0], half[-1]))
+        whole = size(float(distance(half[0], half[-1])))
         return Course("drifts", f"The rule drifts{slowing}: it changed by {whole} in the second half alone.")
     if steady and staying is not None:
         return Course(
@@ -121,7 +125,7 @@ def _unsettled(track: Track, staying: float | None, sampling_error: float) -> Co
     )
 
 
-def _cycle(rules: Array, sampling_error: float) -> tuple[int, float] | None:
+def _cycle(rules: Matrix, sampling_error: float) -> tuple[int, float] | None:
     """The shortest period that the rules go through at least twice, and the largest swing within it."""
     swing = 0.0
     for lag in range(1, (len(rules) - 1) // 2 + 1):
@@ -135,7 +139,7 @@ def _cycle(rules: Array, sampling_error: float) -> tuple[int, float] | None:
     return None
 
 
-def _zigzags(rules: Array) -> bool:
+def _zigzags(rules: Matrix) -> bool:
     """Whether every step, of too many for chance, turns back on the one before."""
     steps, two_steps = distance(rules[1:], rules[:-1]), distance(rules[2:], rules[:-2])
     return len(two_steps) >= 10 and bool((two_steps < 0.99 * np.maximum(steps[1:], steps[:-1])).all())
@@ -150,7 +154,7 @@ def _repeat_error(pairs: int, *, beyond_noise: bool) -> float:
     return 0.45 if beyond_noise else 0.25
 
 
-def _diameter(rules: Sequence[Array] | Array) -> float:
+def _diameter(rules: Sequence[Column] | Matrix) -> float:
     stacked = np.asarray(rules)
     return float(max(distance(stacked, rule).max() for rule in stacked))
 
@@ -160,14 +164,9 @@ def _sizer(track: Track) -> Callable[[float], str]:
     return lambda amount: f"{amount:.1%} {unit}"
 
 
-SAMPLE = 1000
-_KEPT = 64
-_OUTLIER = 10.0  # in spreads from the boundary; one wild value would magnify every tilt
-
-
 class _Mark(NamedTuple):
-    decisions: Array
-    distances: Array | None  # to a linear boundary, in the features' spreads
+    decisions: Column
+    distances: Column | None  # to a linear boundary, in the features' spreads
 
 
 class RuleTrail:
@@ -210,7 +209,7 @@ class RuleTrail:
         return _Mark(linear.accepts(sample, sample.real)[0], boundary_distances(rule, sample, sample.real))
 
 
-def boundary_distances(rule: Rule, people: People, features: Array) -> Array | None:
+def boundary_distances(rule: Rule, people: People, features: PerFeature) -> Column | None:
     """How far past a linear boundary each person is, in the features' spreads. None if there is no such."""
     if (linear := rule.linear) is None:
         return None
@@ -223,7 +222,7 @@ def _any_bent(marks: list[_Mark]) -> bool:
     return any(mark.distances is None for mark in marks)
 
 
-def _rows(marks: list[_Mark], *, by_decisions: bool) -> Array:
+def _rows(marks: list[_Mark], *, by_decisions: bool) -> Matrix:
     if by_decisions:
         return np.array([mark.decisions for mark in marks], dtype=float)
     rows = np.array([mark.distances for mark in marks])

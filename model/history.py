@@ -16,6 +16,30 @@ from gameable.model.scenario import Setup
 
 Table = TypeVar("Table")
 
+ACTIONS = ("stayed", "improved", "faked", "both")
+STAGES = ("start", "real", "reported")
+PEOPLE_COLUMNS = {
+    "person": "The person's number, from 0, in the input's order",
+    "row": "Their row of the table, from 0; only where people are a sample or there is turnover",
+    "role": "`first_mover`, `imitator` or `perceiver`",
+    "agent": "The name of their class; only with `agent_classes`",
+    "group": "Their group; only where there are groups",
+    "start_<feature>": "The feature when they arrived",
+    "real_<feature>": "The real feature at the end",
+    "reported_<feature>": "The feature as the Institution sees it at the end",
+    "accepted_before": "The last round's first decision",
+    "qualified_before": "Their outcome before the last round's moves",
+    "accepted": "The final decision",
+    "qualified": "Their final outcome",
+    "action": "In the last round: `stayed`, `improved`, `faked` or `both`",
+    "caught": "Whether their fake was caught in the last round",
+    "gamed": "Whether they are accepted but would be rejected on their real features",
+    "cost": "The effort and any penalty that they paid in the last round",
+    "payoff": "The benefit, if accepted, less `cost`",
+    "region": "A perceiver's region, 0 to 6, and empty for others; only with perceivers under a linear rule",
+}
+_DECISIONS = ("accepted_before", "qualified_before", "accepted", "qualified")
+
 
 class _Rows(NamedTuple):
     metrics: dict[str, Any]
@@ -120,31 +144,6 @@ def _scorecard(record: Round) -> dict[str, float]:
     weights, threshold = linear.scorecard(schema)
     named = zip(schema.names, weights.tolist(), strict=True)
     return {"threshold": threshold, **{f"weight_{name}": weight for name, weight in named}}
-
-
-ACTIONS = ("stayed", "improved", "faked", "both")
-STAGES = ("start", "real", "reported")
-PEOPLE_COLUMNS = {
-    "person": "The person's number, from 0, in the input's order",
-    "row": "Their row of the table, from 0; only where people are a sample or there is turnover",
-    "role": "`first_mover`, `imitator` or `perceiver`",
-    "agent": "The name of their class; only with `agent_classes`",
-    "group": "Their group; only where there are groups",
-    "start_<feature>": "The feature when they arrived",
-    "real_<feature>": "The real feature at the end",
-    "reported_<feature>": "The feature as the Institution sees it at the end",
-    "accepted_before": "The last round's first decision",
-    "qualified_before": "Their outcome before the last round's moves",
-    "accepted": "The final decision",
-    "qualified": "Their final outcome",
-    "action": "In the last round: `stayed`, `improved`, `faked` or `both`",
-    "caught": "Whether their fake was caught in the last round",
-    "gamed": "Whether they are accepted but would be rejected on their real features",
-    "cost": "The effort and any penalty that they paid in the last round",
-    "payoff": "The benefit, if accepted, less `cost`",
-    "region": "A perceiver's region, 0 to 6, and empty for others; only with perceivers under a linear rule",
-}
-_DECISIONS = ("accepted_before", "qualified_before", "accepted", "qualified")
 
 
 def reported_columns(setup: Setup) -> list[str]:

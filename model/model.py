@@ -12,7 +12,7 @@ import pandas as pd
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Individual
 from gameable.agents.institution import Institution
-from gameable.core.arrays import Array
+from gameable.core.arrays import PerPerson
 from gameable.core.errors import InputError
 from gameable.core.metrics import Metrics, measure
 from gameable.core.networks import neighbours_of
@@ -156,7 +156,9 @@ def shares_cells(setup: Setup) -> bool:
     return shares_block(setup) and not setup.parameters.retrains
 
 
-def run_block(setup: Setup, seeds: Sequence[int], cells: Mapping[str, Array] | None = None) -> list[Metrics]:
+def run_block(
+    setup: Setup, seeds: Sequence[int], cells: Mapping[str, PerPerson] | None = None
+) -> list[Metrics]:
     """Each round's metrics, which broadcast to (cells..., seeds). `cells` are shaped (cells..., 1, 1).
 
     Every number equals, to the last bit, that of a `StrategicModel` with the same seed and parameters.

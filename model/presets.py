@@ -1,4 +1,4 @@
-"""The ready-made scenarios and their made-up  To add one, list it in `PRESETS`."""
+"""The ready-made scenarios and their made-up populations. To add one, list it in `PRESETS`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector, dot
 from gameable.core.logistic import logistic
 from gameable.core.parameters import Parameters
 from gameable.core.population import Arrivals
@@ -14,173 +14,6 @@ from gameable.core.schema import Feature, Schema
 from gameable.core.streams import generator
 
 _REFERENCE_PEOPLE = 2000
-
-
-class Generated:
-    """A population with a known law. Subclasses give the features, their distribution and the outcome law."""
-
-    features: ClassVar[Mapping[str, Feature]]
-    size: int
-    groups: tuple[Any, ...] = ()
-    table: Any = None
-    fresh_luck = False
-
-    def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
-        self.groups = self.groups or tuple(parameters.groups or ())
-        # Coordinates come from a fixed sample, so that they are the same in every run.
-        random = generator(0, "reference")
-        reference = self.sample(random, _REFERENCE_PEOPLE, self._even_groups(random, _REFERENCE_PEOPLE))
-        self.schema = Schema.of(features, reference, standardize=bool(parameters.standardize))
-
-    def sample(self, random: np.random.Generator, count: int, group: Array | None) -> Array:
-        """Features, shaped (count, features), in their own units."""
-        raise NotImplementedError
-
-    def law(self, values: Array) -> Array:
-        """The probability of the good outcome."""
-        raise NotImplementedError
-
-    def draw(self, seed: int, count: int) -> Arrivals:
-        return self.newcomers(generator(seed, "people"), count, self._first_groups(seed, count))
-
-    def newcomers(self, random: np.random.Generator, count: int, group: Array | None) -> Arrivals:
-        values = self.sample(random, count, group)
-        return self._arrivals(values, random.random(count) < self.law(values), group)
-
-    def chance(self, real: Array, rows: Array) -> Array:
-        schema = self.schema
-        plain_units = not schema.center.any() and (schema.unit == 1).all()
-        return self.law(real if plain_units else real * schema.unit + schema.center)
-
-    def _first_groups(self, seed: int, count: int) -> Array | None:
-        return self._even_groups(generator(seed, "groups"), count) if self.groups else None
-
-    def _even_groups(self, random: np.random.Generator, count: int) -> Array | None:
-        return random.spawn(1)[0].permutation(count) % len(self.groups) if self.groups else None
-
-    def _arrivals(self, values: Array, qualified: Array, group: Array | None) -> Arrivals:
-        start = self.schema.coordinates(values)
-        return Arrivals(values[None], start[None], qualified[None], None if group is None else group[None])
-
-
-class OneFeature(Generated):
-    """Barsotti et al.: a uniform feature, and an outcome that is a blurred step at one half."""
-
-    features: ClassVar = {"x": Feature()}
-    size = 100
-    fresh_luck = True
-
-    def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
-        self._noise = parameters.label_noise
-        evenly_spread = np.linspace(0, 1, 5)[:, None]
-        self.groups = tuple(parameters.groups or ())
-        self.schema = Schema.of(features, evenly_spread, standardize=bool(parameters.standardize))
-
-    def sample(self, random: np.random.Generator, count: int, group: Array | None) -> Array:
-        return random.random((count, 1))
-
-    def law(self, values: Array) -> Array:
-        if self._noise == 0:
-            return values[..., 0] >= 0.5 - 1e-12  # someone may aim exactly at the step
-        with np.errstate(over="ignore"):
-            return logistic((values[..., 0] - 0.5) / self._noise)
-
-
-class TwoClouds(Generated):
-    """Example 1 of Ebrahimi et al.: a Gaussian cloud for each outcome."""
-
-    features: ClassVar = {"x1": Feature(change="fake"), "x2": Feature(change="fake")}
-    size = 40_000
-    qualified_mean: tuple[float, float]
-    _SCALE = 10
-
-    @property
-    def _clouds(self) -> list[tuple[Array, Array]]:
-        return [
-            (np.array([2.0, 3.0]), np.array([[1, 0.5], [0.5, 1]])),
-            (np.array(self.qualified_mean, dtype=float), 0.5 * np.eye(2)),
-        ]
-
-    def draw(self, seed: int, count: int) -> Arrivals:
-        # The legacy generator and this order of draws give the authors' own sample.
-        values = self._stacked(np.random.RandomState(seed % 2**32), count)
-        return self._arrivals(values, np.arange(count) >= count // 2, self._first_groups(seed, count))
-
-    def sample(self, random: np.random.Generator, count: int, group: Array | None) -> Array:
-        return random.permutation(self._stacked(random, 2 * count))[:count]
-
-    def law(self, values: Array) -> Array:
-        def log_density(mean: Array, covariance: Array) -> Array:
-            away = values / self._SCALE - mean
-            squared = sum(away[..., i] * dot(row, away) for i, row in enumerate(np.linalg.inv(covariance)))
-            return -(squared + np.log(np.linalg.det(covariance))) / 2
-
-        unqualified, qualified = self._clouds
-        return logistic(log_density(*qualified) - log_density(*unqualified))
-
-    def _stacked(self, random: Any, count: int) -> Array:
-        sizes = count // 2, count - count // 2
-        clouds = zip(self._clouds, sizes, strict=True)
-        return self._SCALE * np.vstack([random.multivariate_normal(*cloud, size) for cloud, size in clouds])
-
-
-class NearClouds(TwoClouds):
-    qualified_mean = (2, 4)
-
-
-class FarClouds(TwoClouds):
-    qualified_mean = (3, 5)
-
-
-class ExamScores(Generated):
-    """Figure 1 of Ebrahimi et al., from its Appendix B."""
-
-    features: ClassVar = TwoClouds.features
-    size = 150
-    WEIGHTS, THRESHOLD = (0.65, 0.35), 800.0
-
-    def sample(self, random: np.random.Generator, count: int, group: Array | None) -> Array:
-        setback = random.choice([0, 20, 50, 100], count, p=[0.6, 0.2, 0.1, 0.1])
-        return np.column_stack([random.normal(700, 200, count) - setback, 1500 - random.gamma(4, 100, count)])
-
-    def law(self, values: Array) -> Array:
-        return logistic(0.08 * (dot(np.array(self.WEIGHTS), values) - self.THRESHOLD))
-
-
-class LoanApplicants(Generated):
-    """Made-up borrowers. Group B earns and saves less; given the features, the groups repay alike."""
-
-    features: ClassVar = {
-        "income": Feature(min=0),
-        "debt_ratio": Feature(min=0, max=1),
-        "savings": Feature(min=0),
-        "on_time_share": Feature(change="improve", direction="up", min=0, max=1),
-        "years_employed": Feature(change="none", integer=True),
-    }
-    size = 1000
-    groups = ("A", "B")
-    _TYPICAL = np.array([45_000, 0.35, 9_000, 0.8, 6])
-    _EFFECTS = np.array([1 / 14_000, -6.0, 1 / 12_000, 5.0, 0.06])
-
-    def sample(self, random: np.random.Generator, count: int, group: Array | None) -> Array:
-        poorer = group == 1
-        income = random.lognormal(np.log(50_000) - 0.22 * poorer, 0.35)
-        savings = income * random.lognormal(np.log(0.2) - 0.2 * poorer, 0.6)
-        debt_ratio, on_time_share = random.beta(3.5, 6.5, count), random.beta(8, 2, count)
-        columns = income.round(-1), debt_ratio, savings.round(-1), on_time_share, random.poisson(6, count)
-        return np.column_stack(columns)
-
-    def law(self, values: Array) -> Array:
-        return logistic(dot(self._EFFECTS, values - self._TYPICAL))
-
-
-@dataclass(frozen=True)
-class Preset:
-    title: str
-    watch: str  # a line on what to look for
-    population: type[Generated]
-    settings: Mapping[str, Any]
-
 
 # The benefit is large enough that only the budget holds anyone back.
 _EBRAHIMI = {
@@ -201,6 +34,174 @@ _EXAMPLE_1 = {
 }
 
 DEFAULT_PRESET = "transparency"
+
+
+class Generated:
+    """A population with a known law. Subclasses give the features, their distribution and the outcome law."""
+
+    features: ClassVar[Mapping[str, Feature]]
+    size: int
+    groups: tuple[Any, ...] = ()
+    table: Any = None
+    fresh_luck = False
+
+    def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
+        self.groups = self.groups or tuple(parameters.groups or ())
+        # Coordinates come from a fixed sample, so that they are the same in every run.
+        random = generator(0, "reference")
+        reference = self.sample(random, _REFERENCE_PEOPLE, self._even_groups(random, _REFERENCE_PEOPLE))
+        self.schema = Schema.of(features, reference, standardize=bool(parameters.standardize))
+
+    def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
+        """Features, shaped (count, features), in their own units."""
+        raise NotImplementedError
+
+    def law(self, values: PerFeature) -> PerPerson:
+        """The probability of the good outcome."""
+        raise NotImplementedError
+
+    def draw(self, seed: int, count: int) -> Arrivals:
+        return self.newcomers(generator(seed, "people"), count, self._first_groups(seed, count))
+
+    def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
+        values = self.sample(random, count, group)
+        return self._arrivals(values, random.random(count) < self.law(values), group)
+
+    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
+        schema = self.schema
+        plain_units = not schema.center.any() and (schema.unit == 1).all()
+        return self.law(real if plain_units else real * schema.unit + schema.center)
+
+    def _first_groups(self, seed: int, count: int) -> Column | None:
+        return self._even_groups(generator(seed, "groups"), count) if self.groups else None
+
+    def _even_groups(self, random: np.random.Generator, count: int) -> Column | None:
+        return random.spawn(1)[0].permutation(count) % len(self.groups) if self.groups else None
+
+    def _arrivals(self, values: Matrix, qualified: Column, group: Column | None) -> Arrivals:
+        start = self.schema.coordinates(values)
+        return Arrivals(values[None], start[None], qualified[None], None if group is None else group[None])
+
+
+class OneFeature(Generated):
+    """Barsotti et al.: a uniform feature, and an outcome that is a blurred step at one half."""
+
+    features: ClassVar = {"x": Feature()}
+    size = 100
+    fresh_luck = True
+
+    def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
+        self._noise = parameters.label_noise
+        evenly_spread = np.linspace(0, 1, 5)[:, None]
+        self.groups = tuple(parameters.groups or ())
+        self.schema = Schema.of(features, evenly_spread, standardize=bool(parameters.standardize))
+
+    def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
+        return random.random((count, 1))
+
+    def law(self, values: PerFeature) -> PerPerson:
+        if self._noise == 0:
+            return values[..., 0] >= 0.5 - 1e-12  # someone may aim exactly at the step
+        with np.errstate(over="ignore"):
+            return logistic((values[..., 0] - 0.5) / self._noise)
+
+
+class TwoClouds(Generated):
+    """Example 1 of Ebrahimi et al.: a Gaussian cloud for each outcome."""
+
+    features: ClassVar = {"x1": Feature(change="fake"), "x2": Feature(change="fake")}
+    size = 40_000
+    qualified_mean: tuple[float, float]
+    _SCALE = 10
+
+    @property
+    def _clouds(self) -> list[tuple[Vector, np.ndarray]]:
+        return [
+            (np.array([2.0, 3.0]), np.array([[1, 0.5], [0.5, 1]])),
+            (np.array(self.qualified_mean, dtype=float), 0.5 * np.eye(2)),
+        ]
+
+    def draw(self, seed: int, count: int) -> Arrivals:
+        # The legacy generator and this order of draws give the authors' own sample.
+        values = self._stacked(np.random.RandomState(seed % 2**32), count)
+        return self._arrivals(values, np.arange(count) >= count // 2, self._first_groups(seed, count))
+
+    def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
+        return random.permutation(self._stacked(random, 2 * count))[:count]
+
+    def law(self, values: PerFeature) -> PerPerson:
+        def log_density(mean: Vector, covariance: np.ndarray) -> PerPerson:
+            away = values / self._SCALE - mean
+            squared = sum(away[..., i] * dot(row, away) for i, row in enumerate(np.linalg.inv(covariance)))
+            return -(squared + np.log(np.linalg.det(covariance))) / 2
+
+        unqualified, qualified = self._clouds
+        return logistic(log_density(*qualified) - log_density(*unqualified))
+
+    def _stacked(self, random: Any, count: int) -> Matrix:
+        sizes = count // 2, count - count // 2
+        clouds = zip(self._clouds, sizes, strict=True)
+        return self._SCALE * np.vstack([random.multivariate_normal(*cloud, size) for cloud, size in clouds])
+
+
+class NearClouds(TwoClouds):
+    qualified_mean = (2, 4)
+
+
+class FarClouds(TwoClouds):
+    qualified_mean = (3, 5)
+
+
+class ExamScores(Generated):
+    """Figure 1 of Ebrahimi et al., from its Appendix B."""
+
+    features: ClassVar = TwoClouds.features
+    size = 150
+    WEIGHTS, THRESHOLD = (0.65, 0.35), 800.0
+
+    def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
+        setback = random.choice([0, 20, 50, 100], count, p=[0.6, 0.2, 0.1, 0.1])
+        return np.column_stack([random.normal(700, 200, count) - setback, 1500 - random.gamma(4, 100, count)])
+
+    def law(self, values: PerFeature) -> PerPerson:
+        return logistic(0.08 * (dot(np.array(self.WEIGHTS), values) - self.THRESHOLD))
+
+
+class LoanApplicants(Generated):
+    """Made-up borrowers. Group B earns and saves less; given the features, the groups repay alike."""
+
+    features: ClassVar = {
+        "income": Feature(min=0),
+        "debt_ratio": Feature(min=0, max=1),
+        "savings": Feature(min=0),
+        "on_time_share": Feature(change="improve", direction="up", min=0, max=1),
+        "years_employed": Feature(change="none", integer=True),
+    }
+    size = 1000
+    groups = ("A", "B")
+    _TYPICAL = np.array([45_000, 0.35, 9_000, 0.8, 6])
+    _EFFECTS = np.array([1 / 14_000, -6.0, 1 / 12_000, 5.0, 0.06])
+
+    def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
+        poorer = group == 1
+        income = random.lognormal(np.log(50_000) - 0.22 * poorer, 0.35)
+        savings = income * random.lognormal(np.log(0.2) - 0.2 * poorer, 0.6)
+        debt_ratio, on_time_share = random.beta(3.5, 6.5, count), random.beta(8, 2, count)
+        columns = income.round(-1), debt_ratio, savings.round(-1), on_time_share, random.poisson(6, count)
+        return np.column_stack(columns)
+
+    def law(self, values: PerFeature) -> PerPerson:
+        return logistic(dot(self._EFFECTS, values - self._TYPICAL))
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    watch: str  # a line on what to look for
+    population: type[Generated]
+    settings: Mapping[str, Any]
+
+
 PRESETS = {
     "transparency": Preset(
         "Transparency and detection (Barsotti et al.)",

@@ -31,6 +31,11 @@ _IN_SAMPLE = (
 )
 _LARGEST_SCENARIO = 1_000_000  # bytes
 
+_DOTTED = "groups.GROUP.PARAMETER, features.COLUMN.SETTING or weights.COLUMN"
+
+MAX_CELLS = 200_000_000  # people × features
+MAX_TIES = 20_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Setup:
@@ -189,9 +194,6 @@ def _differs(value: Any, usual: Any) -> bool:
     return value != usual if isinstance(value, str | int | float | None) else value is not usual
 
 
-_DOTTED = "groups.GROUP.PARAMETER, features.COLUMN.SETTING or weights.COLUMN"
-
-
 def layered(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`changes` over `settings`. A new learner replaces an earlier scorecard, and the other way round."""
     replaced = {name for name in settings if name.partition(".")[0] in changes}
@@ -244,10 +246,6 @@ def undotted(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, dic
 
 def _spelt_as_in(table: Mapping[Any, Any], key: str) -> Any:
     return key if key in table else next((each for each in table if value_key(each) == value_key(key)), key)
-
-
-MAX_CELLS = 200_000_000  # people × features
-MAX_TIES = 20_000_000
 
 
 def resolved(parameters: Parameters, dataset: Dataset) -> Parameters:

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix
 from gameable.core.population import People
 from gameable.core.rules import Rule
 from gameable.core.streams import generator
@@ -24,8 +24,26 @@ from gameable.views.text import metric_title, number
 ACCEPTED_SHADE = (GREEN, 0.08)
 _GRID = 90
 
+_MOVERS_DRAWN, _STAYERS_DRAWN = 150, 800
+_ARROWS: dict[str, Any] = {
+    "angles": "xy",
+    "scale_units": "xy",
+    "scale": 1,
+    "width": 0.002,
+    "headwidth": 5,
+    "headlength": 6,
+}
 
-def draw_boundary(axes: Axes, rule: Rule, person: People, columns: list[int], seen: Array) -> None:
+_PANELS = {
+    "Decisions": {"tp": GREEN, "fp": VERMILION, "fn": PURPLE},
+    "Responses": {"improvers": BLUE, "fakers": VERMILION, "gamed": ORANGE, "caught": INK},
+    "Payoffs": {"institution_utility": INK, "welfare": BLUE},
+}
+_MARKED_ROUNDS = 40
+_STEPS = (1, 2, 5, 10)
+
+
+def draw_boundary(axes: Axes, rule: Rule, person: People, columns: list[int], seen: Matrix) -> None:
     """Shade where the rule accepts. One column runs up the picture; of two, the first runs across."""
     limits = axes.get_xlim(), axes.get_ylim()
     x, y = (np.linspace(*each, _GRID if len(columns) == 2 else 4 * _GRID) for each in limits)
@@ -37,17 +55,6 @@ def draw_boundary(axes: Axes, rule: Rule, person: People, columns: list[int], se
         )
     if lead.min() < 0 < lead.max():
         axes.contour(x, y, lead, [0], colors=[INK], linewidths=1.2, zorder=4)
-
-
-_MOVERS_DRAWN, _STAYERS_DRAWN = 150, 800
-_ARROWS: dict[str, Any] = {
-    "angles": "xy",
-    "scale_units": "xy",
-    "scale": 1,
-    "width": 0.002,
-    "headwidth": 5,
-    "headlength": 6,
-}
 
 
 def moves_figure(model: StrategicModel) -> Figure:
@@ -72,13 +79,13 @@ def moves_figure(model: StrategicModel) -> Figure:
     return figure
 
 
-def _sample(actions: Array) -> Array:
+def _sample(actions: Column) -> Column:
     order = generator(0, "picture").permutation(len(actions))
     moved = actions[order] > 0
     return np.sort(np.concatenate([order[moved][:_MOVERS_DRAWN], order[~moved][:_STAYERS_DRAWN]]))
 
 
-def _features_panel(axes: Axes, people: People, actions: Array, rule: Rule, columns: list[int]) -> Array:
+def _features_panel(axes: Axes, people: People, actions: Column, rule: Rule, columns: list[int]) -> Column:
     stages = people.arrivals.start, people.real, people.reported
     start, real, reported = (people.values(stage)[0][:, columns] for stage in stages)
     names = [label(people.source.schema.names[column]) for column in columns]
@@ -94,7 +101,7 @@ def _features_panel(axes: Axes, people: People, actions: Array, rule: Rule, colu
     return hidden
 
 
-def _score_panel(axes: Axes, people: People, actions: Array, rule: Rule) -> int:
+def _score_panel(axes: Axes, people: People, actions: Column, rule: Rule) -> int:
     """Returns how many movers are out of view."""
     stages = people.arrivals.start, people.real, people.reported
     start, real, reported = (np.asarray(boundary_distances(rule, people, each))[:, None] for each in stages)
@@ -113,20 +120,20 @@ def _score_panel(axes: Axes, people: People, actions: Array, rule: Rule) -> int:
 
 def _draw_against_real(
     axes: Axes,
-    start: Array,
-    real: Array,
-    reported: Array,
-    actions: Array,
+    start: Matrix,
+    real: Matrix,
+    reported: Matrix,
+    actions: Column,
     span: tuple[float, float] | None = None,
-) -> Array:
+) -> Column:
     hidden = _draw_moves(axes, np.hstack([start, start]), np.hstack([real, reported]), actions, span)
     axes.plot(axes.get_xlim(), axes.get_xlim(), color=PALE, lw=1, zorder=1)
     return hidden
 
 
 def _draw_moves(
-    axes: Axes, start: Array, end: Array, actions: Array, span: tuple[float, float] | None = None
-) -> Array:
+    axes: Axes, start: Matrix, end: Matrix, actions: Column, span: tuple[float, float] | None = None
+) -> Column:
     """Returns who is out of view. Both axes cover `span`, or else nearly everyone."""
     limits = np.array([span or _limits(np.concatenate([start[:, axis], end[:, axis]])) for axis in (0, 1)])
     axes.set(xlim=limits[0], ylim=limits[1])
@@ -151,10 +158,10 @@ def _draw_moves(
                 zorder=3,
                 **_ARROWS,
             )
-    return ~((end >= limits[:, 0]) & (end <= limits[:, 1])).all(axis=1)
+    return np.logical_not(((end >= limits[:, 0]) & (end <= limits[:, 1])).all(axis=1))
 
 
-def _limits(values: Array) -> tuple[float, float]:
+def _limits(values: Column) -> tuple[float, float]:
     values = values[~np.isnan(values)]
     if not values.size:
         return 0.0, 1.0
@@ -165,7 +172,7 @@ def _limits(values: Array) -> tuple[float, float]:
     return near.min() - margin, near.max() + margin
 
 
-def _typical(people: People, actions: Array, hidden: Array) -> int:
+def _typical(people: People, actions: Column, hidden: Column) -> int:
     """The mover in view who is nearest the movers' median, or failing that anyone in view."""
     movers = ~hidden & (actions > 0)
     among = np.flatnonzero(movers if movers.any() else ~hidden)
@@ -174,7 +181,7 @@ def _typical(people: People, actions: Array, hidden: Array) -> int:
     return int(among[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()])
 
 
-def _legend(axes: Axes, actions: Array) -> None:
+def _legend(axes: Axes, actions: Column) -> None:
     counts = np.bincount(actions, minlength=len(MOVE_KINDS))
     handles = [
         Line2D([], [], marker="o", ls="", color=colour, label=f"{title} ({number(count)})")
@@ -188,7 +195,7 @@ def _legend(axes: Axes, actions: Array) -> None:
     )  # fmt: skip
 
 
-def _caption(actions: Array, drawn: Array, hidden: int, beyond: int, others: bool) -> str:
+def _caption(actions: Column, drawn: Column, hidden: int, beyond: int, others: bool) -> str:
     sentences = ["Arrows run from where people arrived to what they report."] if drawn.any() else []
     if others:
         sentences.append(
@@ -209,15 +216,6 @@ def _caption(actions: Array, drawn: Array, hidden: int, beyond: int, others: boo
     if beyond:
         sentences.append(f"Movers beyond the second panel: {number(beyond)}.")
     return " ".join(sentences)
-
-
-_PANELS = {
-    "Decisions": {"tp": GREEN, "fp": VERMILION, "fn": PURPLE},
-    "Responses": {"improvers": BLUE, "fakers": VERMILION, "gamed": ORANGE, "caught": INK},
-    "Payoffs": {"institution_utility": INK, "welfare": BLUE},
-}
-_MARKED_ROUNDS = 40
-_STEPS = (1, 2, 5, 10)
 
 
 def course_figure(model: StrategicModel) -> Figure:

@@ -8,6 +8,11 @@ from gameable.model.presets import PRESETS
 from gameable.views.style import label
 from gameable.views.text import counted, listed, metric_title, number, percent
 
+Rows = list[list[str]]
+
+_COMPARED = ("tp", "fp", "tn", "fn", "accuracy", "institution_utility", "holdout_utility")
+_RATES = ("acceptance_rate", "tpr", "fpr")
+
 
 def what_happened(model: StrategicModel) -> str:
     metrics = model.history.metrics
@@ -91,12 +96,6 @@ def _change(subject: str, before: float, after: float) -> str:
     if number(before) == number(after):
         return f"{subject} {verb} by {number(abs(after - before))} to {number(after)}"
     return f"{subject} {verb} from {number(before)} to {number(after)}"
-
-
-Rows = list[list[str]]
-
-_COMPARED = ("tp", "fp", "tn", "fn", "accuracy", "institution_utility", "holdout_utility")
-_RATES = ("acceptance_rate", "tpr", "fpr")
 
 
 def heading(model: StrategicModel) -> str:

@@ -4,36 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix
 from gameable.core.population import People
 from gameable.core.response.norms import L2
 from gameable.core.rules import Rule
 from gameable.views import style
-
-
-def mesh(across: Array, up: Array) -> Array:
-    """Every pair, as rows, with `across` running fastest."""
-    return np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-
-
-def copies(person: People, columns: list[int], points: Array) -> People:
-    """Honest copies of `person` as reported, who have the `points`, in the user's units, in `columns`."""
-    schema = person.source.schema
-    real = np.repeat(person.reported, len(points), axis=1)
-    real[0][:, columns] = (points - schema.center[columns]) / schema.unit[columns]
-    return replace(person.only(np.zeros(len(points), dtype=int)), real=real, fake=np.zeros_like(person.real))
-
-
-def lead(rule: Rule, person: People, columns: list[int], points: Array, seen: Array) -> Array:
-    """Positive where the `copies` are accepted. `seen` has a row of those columns for each real person."""
-    if rule.linear is not None:
-        probes = copies(person, columns, points)
-        return -rule.linear.explain(probes).shortfall(probes.real)[0]
-    # A user's model may fail on values that nobody could have.
-    points = np.where(person.source.schema.limits.step[columns] > 0, np.rint(points), points)
-    probes = copies(person, columns, np.clip(points, np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)))
-    return rule.accepts(probes, probes.real)[0] - 0.5
-
 
 # Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
 MOVE_KINDS = [
@@ -47,7 +22,31 @@ _LONG_MOVE = 0.95  # a quantile
 _REACH = 1.5  # in long moves
 
 
-def move_kinds(people: People) -> Array:
+def mesh(across: Column, up: Column) -> Matrix:
+    """Every pair, as rows, with `across` running fastest."""
+    return np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+
+
+def copies(person: People, columns: list[int], points: Matrix) -> People:
+    """Honest copies of `person` as reported, who have the `points`, in the user's units, in `columns`."""
+    schema = person.source.schema
+    real = np.repeat(person.reported, len(points), axis=1)
+    real[0][:, columns] = (points - schema.center[columns]) / schema.unit[columns]
+    return replace(person.only(np.zeros(len(points), dtype=int)), real=real, fake=np.zeros_like(person.real))
+
+
+def lead(rule: Rule, person: People, columns: list[int], points: Matrix, seen: Matrix) -> Column:
+    """Positive where the `copies` are accepted. `seen` has a row of those columns for each real person."""
+    if rule.linear is not None:
+        probes = copies(person, columns, points)
+        return -rule.linear.explain(probes).shortfall(probes.real)[0]
+    # A user's model may fail on values that nobody could have.
+    points = np.where(person.source.schema.limits.step[columns] > 0, np.rint(points), points)
+    probes = copies(person, columns, np.clip(points, np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)))
+    return rule.accepts(probes, probes.real)[0] - 0.5
+
+
+def move_kinds(people: People) -> Column:
     """Each person's place in `MOVE_KINDS`, over all rounds so far, since few still move in a late one."""
     improved, faked = L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
     kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0
@@ -63,7 +62,7 @@ def telling_features(people: People, rule: Rule) -> list[int]:
     return sorted(np.lexsort((-weight, ~schema.limits.movable, -moved))[:2].tolist())
 
 
-def near_threshold(start: Array, end: Array) -> tuple[float, float] | None:
+def near_threshold(start: Column, end: Column) -> tuple[float, float] | None:
     """The range of scores in which moves can be seen, where 0 is the threshold. None if no score changed.
 
     Imitators far below it shuffle a little, so it is measured in moves and does not take in every mover.

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot
+from gameable.core.arrays import Column, Matrix, Vector, dot
 from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
 
@@ -16,8 +16,15 @@ _NEGLIGIBLE = 1e-3
 _OUTLIER = 10.0  # in spreads
 _BLURS = (0.3, 0.1)  # in standard deviations of the score
 
+_WIDEST_TURN, _FINEST_TURN = 0.6, 0.004  # tangents of the angle
+_TRIALS_PER_LEVEL = 8  # at least
+_MOST_LEVELS = 10
+_TRIALS_PER_CLIMB = 200
+_TRIALS_PER_FEATURE, _MOST_TRIALS = 120, 800
+_FEW_FEATURES = 5  # up to here, directions drawn at random have a chance of being good
 
-def scores_of(rule: LinearRule, people: People) -> Array:
+
+def scores_of(rule: LinearRule, people: People) -> Column:
     """The number that each person's threshold is compared with, categories included."""
     return (dot(rule.weights, people.reported) + rule.threshold - rule.explain(people).threshold)[0]
 
@@ -39,7 +46,7 @@ class Directions:
         self._size = float(np.linalg.norm(scaled)) or 1.0
         self.fitted = self.tidied(scaled)
 
-    def tidied(self, vector: Array) -> Array:
+    def tidied(self, vector: Vector) -> Vector:
         """The nearest direction that has no negligible weight and does not turn categories upside down."""
         vector = vector.copy()
         vector[self._features :] = np.maximum(vector[self._features :], 0.0)
@@ -48,13 +55,13 @@ class Directions:
         vector[np.abs(vector) < _NEGLIGIBLE * np.linalg.norm(vector)] = 0.0
         return vector / np.linalg.norm(vector)
 
-    def rule(self, direction: Array) -> LinearRule:
+    def rule(self, direction: Vector) -> LinearRule:
         """The rule with this direction, on the scale of the fitted one and with a threshold of 0."""
         weights = direction * self._size / self._scale
         offsets = None if self._offsets is None else self._offsets[0] * weights[-1]
         return LinearRule.of(weights[: self._features], 0.0, offsets)
 
-    def strategic_turns(self, direction: Array) -> list[Array]:
+    def strategic_turns(self, direction: Vector) -> list[Vector]:
         """Turns that responses often call for: to or from what can be faked or improved, and against bias."""
         limits = self._people.source.schema.limits
         classes = limits.fakeable, limits.improvable, limits.movable & (limits.step == 0)
@@ -62,7 +69,7 @@ class Directions:
         sharpened = direction * np.abs(direction)
         return [sharpened, *(direction * np.append(each, padding) for each in classes)]
 
-    def smoothed_best(self, gain: Array, accepted_share: float) -> Array:
+    def smoothed_best(self, gain: Column, accepted_share: float) -> Vector:
         """The direction that is best if nobody responds and the boundary is blurred, by gradient ascent."""
         from scipy.optimize import minimize
         from scipy.special import expit
@@ -71,7 +78,7 @@ class Directions:
         covariance = columns.T @ columns / len(columns) + 1e-6 * np.eye(len(self._scale))
         gain = gain / (np.abs(gain).sum() or 1.0)
 
-        def loss(point: Array, blur: float) -> tuple[float, Array]:
+        def loss(point: Vector, blur: float) -> tuple[float, Vector]:
             pull = covariance @ point[:-1]
             spread = np.sqrt(point[:-1] @ pull)
             score = columns @ point[:-1] / spread
@@ -87,23 +94,16 @@ class Directions:
         return self.tidied(point[:-1])
 
     @cached_property
-    def _columns(self) -> Array:
+    def _columns(self) -> Matrix:
         columns = self._people.reported[0]
         if self._offsets is not None:
+            assert self._people.arrivals.rows is not None  # only a table's rows have offsets
             columns = np.column_stack([columns, self._offsets[0, self._people.arrivals.rows[0]]])
         columns = np.clip((columns - np.median(columns, axis=0)) / self._scale, -_OUTLIER, _OUTLIER)
         return columns - columns.mean(axis=0)
 
 
-_WIDEST_TURN, _FINEST_TURN = 0.6, 0.004  # tangents of the angle
-_TRIALS_PER_LEVEL = 8  # at least
-_MOST_LEVELS = 10
-_TRIALS_PER_CLIMB = 200
-_TRIALS_PER_FEATURE, _MOST_TRIALS = 120, 800
-_FEW_FEATURES = 5  # up to here, directions drawn at random have a chance of being good
-
-
-class Tuned(NamedTuple):
+class TunedRule(NamedTuple):
     """A rule with the best threshold found for it, and the utility and share accepted that are expected."""
 
     rule: Rule
@@ -116,37 +116,37 @@ class Forecast(Protocol):
 
     trials: int  # how many directions it can afford to judge
 
-    def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
+    def tuned(self, rule: Rule, like: TunedRule | None = None) -> TunedRule:
         """`rule` at its best threshold, which is probably about as strict as that of `like`."""
 
-    def roughly_tuned(self, rule: LinearRule, like: Tuned) -> Tuned:
+    def roughly_tuned(self, rule: LinearRule, like: TunedRule) -> TunedRule:
         """The same, but it may be hasty."""
 
 
-class Found(NamedTuple):
-    direction: Array
-    tuned: Tuned
+class Candidate(NamedTuple):
+    direction: Vector
+    tuned: TunedRule
 
     @classmethod
-    def at(cls, direction: Array, directions: Directions, forecast: Forecast) -> "Found":
+    def at(cls, direction: Vector, directions: Directions, forecast: Forecast) -> "Candidate":
         return cls(direction, forecast.tuned(directions.rule(direction)))
 
 
-def best_direction(directions: Directions, forecast: Forecast, first: Found, other: Array) -> Found:
+def best_direction(directions: Directions, forecast: Forecast, first: Candidate, other: Vector) -> Candidate:
     """The best that a pattern search finds from two starts. Where nothing is better, it is `first`."""
     random = np.random.default_rng(0)  # so that the rule depends on what is forecast alone
     size = len(other)
     if size == 1:
-        reverse = Found(-first.direction, forecast.tuned(directions.rule(-first.direction), first.tuned))
+        reverse = Candidate(-first.direction, forecast.tuned(directions.rule(-first.direction), first.tuned))
         return max(first, reverse, key=_utility)
     trials = min(forecast.trials, _TRIALS_PER_FEATURE * size, _MOST_TRIALS)
     found = [first]
     if not np.array_equal(other, first.direction):
-        found.append(Found(other, forecast.roughly_tuned(directions.rule(other), first.tuned)))
+        found.append(Candidate(other, forecast.roughly_tuned(directions.rule(other), first.tuned)))
     if size <= _FEW_FEATURES and trials >= _TRIALS_PER_CLIMB / 2:
         like = max(found, key=_utility).tuned
         for direction in map(directions.tidied, _scattered(size, trials // 5, random)):
-            found.append(Found(direction, forecast.roughly_tuned(directions.rule(direction), like)))
+            found.append(Candidate(direction, forecast.roughly_tuned(directions.rule(direction), like)))
         trials -= trials // 5
     found = sorted(found, key=_utility, reverse=True)[: max(trials // _TRIALS_PER_CLIMB, 1)]
     climbs = (_climb(each, directions, forecast, trials // len(found), random) for each in found)
@@ -154,8 +154,8 @@ def best_direction(directions: Directions, forecast: Forecast, first: Found, oth
 
 
 def _climb(
-    best: Found, directions: Directions, forecast: Forecast, trials: int, random: np.random.Generator
-) -> Found:
+    best: Candidate, directions: Directions, forecast: Forecast, trials: int, random: np.random.Generator
+) -> Candidate:
     """Turn one way and the other by ever smaller angles, and keep whatever is better."""
     levels = min(max(trials // _TRIALS_PER_LEVEL, 1), _MOST_LEVELS)
     for angle in np.geomspace(_WIDEST_TURN, _FINEST_TURN, _MOST_LEVELS)[:levels]:
@@ -165,17 +165,17 @@ def _climb(
                 direction = directions.tidied(best.direction + sign * angle * random.uniform(0.4, 1) * turn)
                 tried = forecast.roughly_tuned(directions.rule(direction), best.tuned)
                 if tried.utility > best.tuned.utility:
-                    best = Found(direction, tried)
+                    best = Candidate(direction, tried)
         if best is not before and levels > 1:
             retuned = forecast.tuned(directions.rule(best.direction), best.tuned)
-            best = max(best, Found(best.direction, retuned), key=_utility)
+            best = max(best, Candidate(best.direction, retuned), key=_utility)
     return best
 
 
-def _turns(direction: Array, directions: Directions, random: np.random.Generator) -> Iterator[Array]:
+def _turns(direction: Vector, directions: Directions, random: np.random.Generator) -> Iterator[Vector]:
     """Unit vectors at right angles to `direction`, the likeliest first."""
 
-    def proposals() -> Iterator[Array]:
+    def proposals() -> Iterator[Vector]:
         yield from directions.strategic_turns(direction)
         axes = np.eye(len(direction))
         for axis in np.argsort(-np.abs(direction) * random.uniform(0.2, 1, len(direction))):
@@ -189,7 +189,7 @@ def _turns(direction: Array, directions: Directions, random: np.random.Generator
             yield turn / length
 
 
-def _scattered(size: int, count: int, random: np.random.Generator) -> Array:
+def _scattered(size: int, count: int, random: np.random.Generator) -> Matrix:
     """The axes, where biased people make no mistake, and directions from all around."""
     if size == 2:
         angles = 2 * np.pi * (np.arange(count) + 0.5) / count
@@ -199,5 +199,5 @@ def _scattered(size: int, count: int, random: np.random.Generator) -> Array:
     return np.vstack([np.eye(size), -np.eye(size), around])
 
 
-def _utility(found: Found) -> float:
+def _utility(found: Candidate) -> float:
     return found.tuned.utility

@@ -5,12 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from gameable.agents.anticipation.directions import Tuned, scores_of
+from gameable.agents.anticipation.directions import TunedRule, scores_of
 from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
 from gameable.agents.anticipation.thresholds import Attempt, Reach, best_shift, best_threshold
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Imitator, Individual
-from gameable.core.arrays import Array, Gathered, dot, ratio
+from gameable.core.arrays import (
+    Gathered,
+    PerFeature,
+    PerPerson,
+    dot,
+    ratio,
+)
 from gameable.core.parameters import Parameters
 from gameable.core.payoffs import gain, utility
 from gameable.core.population import People
@@ -29,6 +35,11 @@ _PER_EXPLANATION = 10_000
 _SHIFTS = 6, 40  # the fewest and the most halvings of a threshold search
 _ROUGH_TRIES = 2
 
+_PROBES = 512  # gaps tried at once
+_PER_PROBING = 5_000  # the work of a call, in features of people
+_BITS = 45  # of the range below, which gives the widest gap to about 12 digits
+_GAP_RANGE = 30.0  # in e-folds either side of a typical score
+
 
 def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) -> bool:
     """Whether everyone's acceptance is known in closed form, and no outcome depends on the threshold."""
@@ -40,7 +51,7 @@ def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) ->
     return not sample.responds or (only_free_fakes and parameters.closed_form)
 
 
-def gains(people: People, parameters: Parameters, *, redrawn: bool = False) -> Array:
+def gains(people: People, parameters: Parameters, *, redrawn: bool = False) -> PerPerson:
     """What accepting each person is worth. Outcomes that will be `redrawn` count at their chance."""
     good = people.source.chance(people.real, people.arrivals.rows) if redrawn else people.qualified
     return gain(good[0].astype(float), parameters)
@@ -56,7 +67,7 @@ class ExactForecast:
         probing = 0 if self._reaches is None else people.count + self._reaches.effort
         self.trials = _EFFORT // (_PER_CALL + 2 * people.count + probing)
 
-    def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
+    def tuned(self, rule: Rule, like: TunedRule | None = None) -> TunedRule:
         linear = rule.linear
         assert linear is not None
         score = scores_of(linear, self._people)
@@ -66,7 +77,7 @@ class ExactForecast:
             rule = replace(rule, threshold=np.full((1, 1), threshold))
         else:
             rule = rule.shifted(ratio(threshold - linear.threshold, linear.steepness, 0.0).item())
-        return Tuned(rule, total, float((score >= threshold).mean()))
+        return TunedRule(rule, total, float((score >= threshold).mean()))
 
     roughly_tuned = tuned
 
@@ -82,7 +93,7 @@ class RehearsedForecast:
         self._halvings = int(np.clip(affordable // 16, *_SHIFTS))
         self.trials = affordable // (2 * _ROUGH_TRIES)
 
-    def tuned(self, rule: Rule, like: Tuned | None = None) -> Tuned:
+    def tuned(self, rule: Rule, like: TunedRule | None = None) -> TunedRule:
         linear = rule.linear
         step = float(np.median(self._people.source.schema.magnitude)) / 10
         if linear is not None and (steepness := linear.steepness.item()):
@@ -95,7 +106,7 @@ class RehearsedForecast:
         )
         return self._tuned(rule.shifted(shift), found)
 
-    def roughly_tuned(self, rule: LinearRule, like: Tuned) -> Tuned:
+    def roughly_tuned(self, rule: LinearRule, like: TunedRule) -> TunedRule:
         """Try to accept as many people as `like` does."""
         score, threshold = scores_of(rule, self._people), self._as_strict(rule, like)
         tried = []
@@ -105,7 +116,7 @@ class RehearsedForecast:
             threshold += float(np.subtract(*np.quantile(score, [1 - like.accepted, 1 - found.accepted])))
         return max(tried, key=lambda each: each.utility)
 
-    def _as_strict(self, rule: LinearRule, like: Tuned) -> float:
+    def _as_strict(self, rule: LinearRule, like: TunedRule) -> float:
         """The threshold that leaves people as far to go as `like` does, if as many are to get in."""
         other, movable = like.rule.linear, self._people.source.schema.limits.movable
         assert other is not None
@@ -123,8 +134,8 @@ class RehearsedForecast:
     def _worth(self, tp: int, fp: int) -> float:
         return float(utility(tp, fp, self._parameters))
 
-    def _tuned(self, rule: Rule, found: Attempt) -> Tuned:
-        return Tuned(rule, found.utility, found.accepted / self._people.count)
+    def _tuned(self, rule: Rule, found: Attempt) -> TunedRule:
+        return TunedRule(rule, found.utility, found.accepted / self._people.count)
 
 
 def slow_people(sample: TuningSample, rule: Rule) -> bool:
@@ -144,19 +155,13 @@ def _effort(sample: TuningSample, rule: Rule) -> int:
     return effort
 
 
-_PROBES = 512  # gaps tried at once
-_PER_PROBING = 5_000  # the work of a call, in features of people
-_BITS = 45  # of the range below, which gives the widest gap to about 12 digits
-_GAP_RANGE = 30.0  # in e-folds either side of a typical score
-
-
 class ReachProbe:
     """Without bounds, only a person's class, group and missing cells decide how far they would go."""
 
     def __init__(self, crowd: Crowd) -> None:
         self._crowd = crowd
         real, limits, missing = crowd.people.position
-        self._pattern: Array = 0
+        self._pattern: PerPerson | int = 0
         if missing is not None:
             missing, pattern = np.unique(missing[0], axis=0, return_inverse=True)
             self._pattern = pattern.reshape(1, -1)
@@ -166,12 +171,12 @@ class ReachProbe:
         self._probings = math.ceil(_BITS / math.log2(self._parts))
         self.effort = self._probings * (_PER_PROBING + self._parts * patterns * features)
 
-    def under(self, weights: Array, score: Array) -> Reach:
+    def under(self, weights: PerFeature, score: PerPerson) -> Reach:
         crowd = self._crowd
         gathered = [Gathered(crowd.shape) for _ in Reach._fields]
-        probed: dict[tuple[type, int], tuple[Array, Array]] = {}
+        probed: dict[tuple[type, int], tuple[PerPerson, PerPerson]] = {}
         for cohort in crowd.actors:
-            belief, kind = Belief(cohort.weigh(weights), 0.0), (type(cohort), id(cohort.parameters))
+            belief, kind = Belief(cohort.weigh(weights), np.zeros(())), (type(cohort), id(cohort.parameters))
             if kind not in probed:
                 probed[kind] = self._probe(cohort, belief, weights)
             widest, rate = (each[cohort.index.values(self._pattern)] for each in probed[kind])
@@ -181,10 +186,10 @@ class ReachProbe:
                 whole.put(cohort.index, part)
         return Reach(*(whole.array[0] for whole in gathered))
 
-    def _probe(self, cohort: Individual, belief: Belief, weights: Array) -> tuple[Array, Array]:
+    def _probe(self, cohort: Individual, belief: Belief, weights: PerFeature) -> tuple[PerPerson, PerPerson]:
         """By pattern of missing cells, the widest gap that is closed and the true gain per unit of it."""
 
-        def gained(gap: Array) -> Array:
+        def gained(gap: PerPerson) -> PerPerson:
             return dot(weights, belief.way_in(gap, cohort.costs, self._position).fake)
 
         typical = float(np.abs(weights) @ self._crowd.people.source.schema.magnitude) or 1.0

@@ -11,7 +11,7 @@ from mesa.agent import AgentSet
 
 from gameable.agents.crowd import Crowd
 from gameable.agents.roles import AgentMix
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, PerPerson
 from gameable.core.cache import Cache
 from gameable.core.population import People, traits_of
 from gameable.core.rules import Rule
@@ -23,15 +23,15 @@ class TuningSample:
     """The people whom a rule is tuned for, and the behaviour expected of them."""
 
     people: People
-    numbers: Array  # who they are in the run
-    counted: Array  # the others are present only as neighbours
-    kinds: Array
+    numbers: Column  # who they are in the run
+    counted: Column  # the others are present only as neighbours
+    kinds: PerPerson
     mix: AgentMix
     neighbours: Any
     responds: bool
 
     @classmethod
-    def known_to(cls, crowd: Crowd, seen: Array | None, expects: str) -> Self:
+    def known_to(cls, crowd: Crowd, seen: PerPerson | None, expects: str) -> Self:
         """What the Institution has on file about the people `seen`.
 
         It never sees through a fake. A report that has already responded would be moved twice by a
@@ -68,7 +68,7 @@ class TuningSample:
             np.tile(np.arange(self.people.count), copies), np.tile(self.counted, copies), neighbours
         )
 
-    def _of(self, present: Array, counted: Array, neighbours: Any) -> Self:
+    def _of(self, present: Column, counted: Column, neighbours: Any) -> Self:
         return replace(
             self,
             people=self.people.only(present),
@@ -107,7 +107,7 @@ class Rehearsal:
         crowd.classify()
         return crowd
 
-    def outcome(self, rule: Rule) -> tuple[Array, Array]:
+    def outcome(self, rule: Rule) -> tuple[PerPerson, PerPerson]:
         """Who is accepted and who is qualified in the end, among those who count."""
         crowd, counted = self.crowd(rule), self.sample.counted
         if self.sample.responds:

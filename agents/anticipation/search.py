@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
-from gameable.agents.anticipation.directions import Directions, Forecast, Found, best_direction
+import numpy as np
+
+from gameable.agents.anticipation.directions import Candidate, Directions, Forecast, best_direction
 from gameable.agents.anticipation.forecasts import (
     ExactForecast,
     RehearsedForecast,
@@ -14,7 +16,7 @@ from gameable.agents.anticipation.forecasts import (
 )
 from gameable.agents.anticipation.rehearsal import TuningSample
 from gameable.agents.crowd import Crowd
-from gameable.core.arrays import Array
+from gameable.core.arrays import PerPerson, Vector
 from gameable.core.cache import Same
 from gameable.core.population import draw_seed
 from gameable.core.rules import LinearRule, Rule
@@ -28,7 +30,7 @@ _ONE_BY_ONE = 500, 1_000
 _FEWEST_REHEARSED = 1_000
 
 
-def best_rule(rule: Rule, crowd: Crowd, seen: Array | None) -> Rule:
+def best_rule(rule: Rule, crowd: Crowd, seen: PerPerson | None) -> Rule:
     """The learner's `rule` with its best threshold, and for the learner `optimal` its best weights too."""
     p = crowd.parameters
     sample = TuningSample.known_to(crowd, seen, p.anticipate)
@@ -48,14 +50,14 @@ def best_rule(rule: Rule, crowd: Crowd, seen: Array | None) -> Rule:
     return _shared(crowd, rule, sample, ("best rule", settings, drawn), search)
 
 
-def _best_linear_rule(fitted: LinearRule, crowd: Crowd, seen: Array | None, sample: TuningSample) -> Rule:
+def _best_linear_rule(fitted: LinearRule, crowd: Crowd, seen: PerPerson | None, sample: TuningSample) -> Rule:
     p = crowd.parameters
     unmoved = TuningSample.known_to(crowd, seen, "none").sampled(_EXACT[0])
     directions, worth = Directions(fitted, unmoved.people), gains(unmoved.people, p)
 
-    def best_unmoved() -> Array:
+    def best_unmoved() -> Vector:
         forecast = ExactForecast(unmoved, crowd, fitted)
-        first = Found.at(directions.fitted, directions, forecast)
+        first = Candidate.at(directions.fitted, directions, forecast)
         smoothed = directions.smoothed_best(worth, first.tuned.accepted)
         return best_direction(directions, forecast, first, smoothed).direction
 
@@ -66,7 +68,7 @@ def _best_linear_rule(fitted: LinearRule, crowd: Crowd, seen: Array | None, samp
         return final.tuned(directions.rule(start)).rule
     sampled = sample.counted.sum() > _sizes(sample, crowd, fitted)[0]
     quick = _forecast(sample, crowd, fitted, final=False) if sampled else final
-    first = Found.at(start, directions, quick)
+    first = Candidate.at(start, directions, quick)
     finalists = [first, best_direction(directions, quick, first, directions.fitted)]
     # A direction that suited only the sample loses here.
     judged = [
@@ -106,5 +108,5 @@ def _shared(
     return crowd.streams.cache.get((Same(rule), people, key), make)
 
 
-def _digest(array: Array) -> bytes:
+def _digest(array: np.ndarray) -> bytes:
     return hashlib.blake2b(array.tobytes()).digest()

@@ -6,23 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column
 
 # Scores that differ by less than this share of their size are one score, with no room for a threshold.
 _TOO_CLOSE = 1e-8
 _PARALLEL = 1e-12
 
+_GROWTH = 3.0
+_MOST_STRIDES = 12
+
 
 class Reach(NamedTuple):
     """How people respond to one direction. Each field is a number or has a value per person."""
 
-    believed: Array  # the score that they think they have
-    widest: Array  # the largest believed gap that they will close
-    rate: Array  # the true score gained per unit of believed score
-    margin: Array  # how far beyond the believed threshold they aim, in score
+    believed: Column  # the score that they think they have
+    widest: Column  # the largest believed gap that they will close
+    rate: Column  # the true score gained per unit of believed score
+    margin: Column  # how far beyond the believed threshold they aim, in score
 
 
-def extra_interval(score: Array, reach: Reach) -> tuple[Array, Array]:
+def extra_interval(score: Column, reach: Reach) -> tuple[Column, Column]:
     """The thresholds above `score` at which a person moves and gets in. Empty where the end comes first."""
     believed, widest, rate, margin = reach
     # A mover ends at score + rate·(t + margin - believed), which must reach t.
@@ -36,7 +39,7 @@ def extra_interval(score: Array, reach: Reach) -> tuple[Array, Array]:
     return start, np.where(always_short, -np.inf, end)
 
 
-def best_threshold(score: Array, gain: Array, reach: Reach | None = None) -> tuple[float, float]:
+def best_threshold(score: Column, gain: Column, reach: Reach | None = None) -> tuple[float, float]:
     """The threshold with the greatest total `gain` of the accepted, and that total.
 
     It lies in the middle of the widest of the best intervals, so that it rests on nobody's exact score.
@@ -63,10 +66,6 @@ def best_threshold(score: Array, gain: Array, reach: Reach | None = None) -> tup
     best = np.flatnonzero(roomy & (totals >= totals[roomy].max() - 1e-12 * np.abs(gain).sum()))
     chosen = best[widths[best].argmax()]
     return float(edges[chosen] + widths[chosen] / 2), float(totals[chosen])
-
-
-_GROWTH = 3.0
-_MOST_STRIDES = 12
 
 
 class Attempt(NamedTuple):

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Array
-from gameable.core.errors import InputError
+from gameable.core.arrays import Column, Matrix, PerFeature
+from gameable.core.errors import InputError, first_few
 from gameable.core.frames import as_written, input_frame, numeric_values
 from gameable.core.population import People, Source
-
-_NAMES_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,8 @@ def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories
     # Only now, because a ColumnTransformer does without the columns that it drops.
     if absent := [name for name, found in _matches(estimator, sample.columns).items() if found is None]:
         raise InputError(
-            f"The model needs columns that are not inputs: {_listing(absent)}. The inputs are "
-            f"{_listing(sample.columns)}. List every column that the model needs in `features`; an ID or "
+            f"The model needs columns that are not inputs: {first_few(map(repr, absent))}. The inputs are "
+            f"{first_few(map(repr, sample.columns))}. List every column that the model needs in `features`; an ID or "
             'the group column can be listed with change = "none". A model that reads the label must be '
             "fitted again without it."
         ) from errors[0]
@@ -74,7 +72,7 @@ def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any])
         if width != len(inputs):
             raise InputError(
                 f"The model was fitted on {width} unnamed columns, but there are {len(inputs)} inputs: "
-                f"{_listing(inputs)}. List the model's columns in `features`, or fit it on a DataFrame."
+                f"{first_few(map(repr, inputs))}. List the model's columns in `features`, or fit it on a DataFrame."
             )
         yield Layout(inputs, None)
     found = {name: each for name, each in matches.items() if each is not None}
@@ -110,19 +108,14 @@ def _loosely(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name).strip().casefold()
 
 
-def _listing(names: Sequence[Any]) -> str:
-    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(repr(name) for name in list(names)[:_NAMES_LISTED]) + more
-
-
 class Cases(NamedTuple):
     """What a model is asked about: numeric features in the user's units, and rows of the source's table."""
 
-    values: Array  # (cases, features), NaN where missing
-    rows: Array | None
+    values: Matrix  # (cases, features), NaN where missing
+    rows: Column | None
 
     @classmethod
-    def of(cls, people: People, features: Array) -> Self:
+    def of(cls, people: People, features: PerFeature) -> Self:
         """The people of a single run, when they have these `features`."""
         rows = people.arrivals.rows
         return cls(people.values(features).reshape(-1, features.shape[-1]), None if rows is None else rows[0])
@@ -135,7 +128,7 @@ class Cases(NamedTuple):
             return cls.of(people, people.reported)
         return cls(numeric_values(table, people.source.schema.features), np.arange(len(table)))
 
-    def take(self, chosen: Array) -> "Cases":
+    def take(self, chosen: Column | slice) -> "Cases":
         return Cases(self.values[chosen], None if self.rows is None else self.rows[chosen])
 
     def sample(self, most: int) -> "Cases":
@@ -200,7 +193,7 @@ class Classifier:
         # scikit-learn gives a tie to the first class.
         return float(np.nextafter(needed, 1.0)) if self.predicts and self.good == 1 else needed
 
-    def accepts(self, cases: Cases) -> Array:
+    def accepts(self, cases: Cases) -> Column:
         if not self.predicts:
             return self.score(cases) >= self.usual_score_needed
         predicted = self._ask("predict", cases).reshape(-1)
@@ -212,27 +205,27 @@ class Classifier:
             )
         return accepted
 
-    def score(self, cases: Cases) -> Array:
+    def score(self, cases: Cases) -> Column:
         """The probability of the good class or, if the model has none, its `margin`."""
         return self._probabilities(cases)[0] if self.has_probabilities else self.margin(cases)
 
-    def margin(self, cases: Cases) -> Array:
+    def margin(self, cases: Cases) -> Column:
         """The decision function, turned so that more is better."""
         margins = self._numbers("decision_function", cases)
         for_second_class = margins[:, 0] if margins.shape[1] == 1 else margins[:, 1] - margins[:, 0]
         return for_second_class if self.good else -for_second_class
 
-    def log_odds(self, cases: Cases) -> Array:
+    def log_odds(self, cases: Cases) -> Column:
         good, bad = np.maximum(self._probabilities(cases), np.finfo(float).tiny)
         return np.log(good) - np.log(bad)
 
-    def _probabilities(self, cases: Cases) -> tuple[Array, Array]:
+    def _probabilities(self, cases: Cases) -> tuple[Column, Column]:
         columns = list(self._numbers("predict_proba", cases).T)
         if len(columns) == 1:
             columns.insert(0, 1 - columns[0])
         return columns[self.good], columns[1 - self.good]
 
-    def _numbers(self, method: str, cases: Cases) -> Array:
+    def _numbers(self, method: str, cases: Cases) -> Matrix:
         numbers = self._ask(method, cases).astype(float).reshape(len(cases.values), -1)
         if numbers.shape[1] > 2 or np.isnan(numbers).any():
             raise InputError(
@@ -242,7 +235,7 @@ class Classifier:
             )
         return numbers
 
-    def _ask(self, method: str, cases: Cases) -> Array:
+    def _ask(self, method: str, cases: Cases) -> np.ndarray:
         inputs = self.layout.of(cases.frame(self.source))
         try:
             answers = np.asarray(getattr(self.estimator, method)(inputs))

@@ -6,7 +6,13 @@ Their threshold lies where the model really accepts on the person's cheapest way
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot, per_feature
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerTry,
+    dot,
+    per_feature,
+)
 from gameable.core.black_box.probing import Prober, Score, Spread, one_at_a_time, slope
 from gameable.core.response.continuous import chunks
 from gameable.core.response.moves import Position
@@ -18,8 +24,17 @@ _LEAST_WIDTHS = np.array([0.0002, 0.001, 0.004, 0.02, 0.08, 0.3])
 _HALVINGS = 5
 _ACCOUNT_CELLS = 4_000_000
 
+_SEED = 0
+_GAP_MULTIPLES = np.array([0.5, 1.02, 1.6, 3.0, 8.0])
+_ROLE_MODELS = 6
+_CLIMBS = (16, 16, 24, 24, 32, 32, 48, 48, 64, 64, 64, 64)  # tries per round; only those still outside go on
+_PARENTS = 3
+_TRIMS = 2
+_POLISHES = (12, 12, 12, 12, 10, 10)
+_CHUNK_CELLS = 4_000_000
 
-def local_weights(score: Score, position: Position, examples: Array, norm: Norm) -> tuple[Array, Array]:
+
+def local_weights(score: Score, position: Position, examples: Matrix, norm: Norm) -> tuple[Matrix, Column]:
     """Each person's weights and threshold. `examples` are the population's points, which set the scale.
 
     Nobody's account depends on who else is asked.
@@ -33,7 +48,7 @@ def local_weights(score: Score, position: Position, examples: Array, norm: Norm)
     return weights, dot(weights, position.real) + gap
 
 
-def _account(prober: Prober, people: Array) -> tuple[Array, Array]:
+def _account(prober: Prober, people: Column) -> tuple[Matrix, Column]:
     """The weights, and the gain in weights·z that each person needs."""
     here = prober.score(prober.real[people], people)
     weights, gap = np.zeros((len(people), len(prober.step))), -here
@@ -51,7 +66,7 @@ def _account(prober: Prober, people: Array) -> tuple[Array, Array]:
     return weights, gap
 
 
-def _slopes(prober: Prober, people: Array, here: Array, width: float) -> Array:
+def _slopes(prober: Prober, people: Column, here: Column, width: float) -> Matrix:
     down, up = prober.reach(people, width)
     features = np.arange(down.shape[-1])
     moves = np.hstack([one_at_a_time(-down, features), one_at_a_time(up, features)])
@@ -62,7 +77,7 @@ def _slopes(prober: Prober, people: Array, here: Array, width: float) -> Array:
     return slope(above - below, run)
 
 
-def _gain_needed(prober: Prober, people: Array, weights: Array, here: Array) -> Array:
+def _gain_needed(prober: Prober, people: Column, weights: Matrix, here: Column) -> Column:
     """The least gain found at which the model accepts; infinite if none is. Negative for the accepted."""
     needed = -here
     rows = np.flatnonzero(here < 0)
@@ -87,19 +102,9 @@ def _gain_needed(prober: Prober, people: Array, weights: Array, here: Array) -> 
     return needed
 
 
-_SEED = 0
-_GAP_MULTIPLES = np.array([0.5, 1.02, 1.6, 3.0, 8.0])
-_ROLE_MODELS = 6
-_CLIMBS = (16, 16, 24, 24, 32, 32, 48, 48, 64, 64, 64, 64)  # tries per round; only those still outside go on
-_PARENTS = 3
-_TRIMS = 2
-_POLISHES = (12, 12, 12, 12, 10, 10)
-_CHUNK_CELLS = 4_000_000
-
-
 def counterfactuals(
-    score: Score, position: Position, examples: Array, example_scores: Array, norm: Norm
-) -> tuple[Array, Array]:
+    score: Score, position: Position, examples: Matrix, example_scores: Column, norm: Norm
+) -> tuple[Matrix, Column]:
     """Each person's move to an accepted point, and whether one was found. No move for the accepted.
 
     `examples` are the population's points: they set the scale and suggest values to try.
@@ -118,7 +123,7 @@ def counterfactuals(
 class _Search:
     """The state of some people's search. `rows` number them within it."""
 
-    def __init__(self, prober: Prober, people: Array, liked: Array) -> None:
+    def __init__(self, prober: Prober, people: Column, liked: Matrix) -> None:
         self.prober, self.people, self.liked = prober, people, liked
         self.real = prober.real[people]
         self.movable = np.flatnonzero(prober.position.limits.movable)
@@ -148,7 +153,7 @@ class _Search:
         for number, tries in enumerate(_POLISHES):
             self._polish(rows, tries, 0.42**number, np.random.default_rng([_SEED, 1, number]))
 
-    def _attempt(self, rows: Array, moves: Array, *, measuring: bool = False) -> tuple[Array, Array]:
+    def _attempt(self, rows: Column, moves: PerTry, *, measuring: bool = False) -> tuple[PerTry, PerTry]:
         """Scores the moves, made valid, and keeps the best. Only `measuring` scores those too long."""
         prober, each = self.prober, np.arange(len(rows))
         moves = prober.allowed(self.people[rows], moves)
@@ -170,13 +175,13 @@ class _Search:
         self._keep_parents(rows[outside], moves[outside], scores[outside])
         return moves, np.where(lengths > 0, scores, per_feature(self.here[rows]))
 
-    def _keep_parents(self, rows: Array, moves: Array, scores: Array) -> None:
+    def _keep_parents(self, rows: Column, moves: PerTry, scores: PerTry) -> None:
         # New moves come first and so win ties, which lets a climb drift across flat ground.
         moves, scores = np.hstack([moves, self.parents[rows]]), np.hstack([scores, self.parent_scores[rows]])
         top = np.arange(len(rows))[:, None], np.argsort(-scores, axis=-1, kind="stable")[:, :_PARENTS]
         self.parents[rows], self.parent_scores[rows] = moves[top], scores[top]
 
-    def _follow_slopes(self, rows: Array) -> None:
+    def _follow_slopes(self, rows: Column) -> None:
         """Tries each feature alone, then the cheapest mixes of those that helped, and some role models."""
         people, here = self.people[rows], per_feature(self.here[rows])
         down, up = self.prober.reach(people, 0.5)
@@ -192,7 +197,7 @@ class _Search:
         role_models = self.liked[:_ROLE_MODELS] - self.real[rows, None]
         self._attempt(rows, np.hstack([mixes, role_models]))
 
-    def _climb(self, rows: Array, tries: int, rng: np.random.Generator) -> None:
+    def _climb(self, rows: Column, tries: int, rng: np.random.Generator) -> None:
         """Changes some features of the best moves so far: to others' values, to extremes, or by a nudge."""
         spread, real = self.prober.spread, self.real[rows, None]
         shape = (tries, real.shape[-1])
@@ -209,7 +214,7 @@ class _Search:
         moves[:, 0] = 2 * self.parents[rows, 0]  # a smooth model may accept only beyond the observed range
         self._attempt(rows, moves)
 
-    def _some_features(self, tries: int, rng: np.random.Generator) -> Array:
+    def _some_features(self, tries: int, rng: np.random.Generator) -> np.ndarray:
         """For each try, between one and all of the movable features; more often few."""
         count = len(self.movable)
         order = rng.random((tries, count)).argsort(axis=-1)
@@ -217,7 +222,7 @@ class _Search:
         chosen[:, self.movable] = order < np.floor((count + 1) ** rng.random((tries, 1)))
         return chosen
 
-    def _trim(self, rows: Array) -> None:
+    def _trim(self, rows: Column) -> None:
         """Measures what each part of the move earns, and gives up those that earn least."""
         best, best_score = self.best[rows], per_feature(self.best_score[rows])
         without = best[:, None] - one_at_a_time(best, self.movable)
@@ -241,7 +246,7 @@ class _Search:
         capped = np.clip(best[:, None], -longest, longest)
         self._attempt(rows, np.hstack([remixed, pruned, scaled, capped]))
 
-    def _polish(self, rows: Array, tries: int, boldness: float, rng: np.random.Generator) -> None:
+    def _polish(self, rows: Column, tries: int, boldness: float, rng: np.random.Generator) -> None:
         """Shrinks the whole move by up to half of `boldness`, and single long parts by any amount."""
         best = self.best[rows]
         rank = np.argsort(-np.abs(best), axis=-1, kind="stable").argsort(axis=-1)

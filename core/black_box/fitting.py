@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix
 from gameable.core.black_box.adapter import (
     Cases,
     Classifier,
@@ -23,6 +23,15 @@ from gameable.core.rules import Training
 from gameable.core.schema import Schema
 
 _SAMPLE = 2000
+
+# Fully grown trees recite their training labels, and the simulation judges the people it trained on.
+_SMALLEST_LEAF = 5
+_BOOSTED_DEPTH = 3
+_MOST_CATEGORIES = 32
+_LARGEST_NUMBER = 1e30  # trees work in float32
+
+_ASK = "Say which class means accept with `favorable_class` (--set favorable_class=VALUE)."
+_STANDARD_ERRORS = 4.0
 
 
 def classifier_for(estimator: Any, training: Training, parameters: Parameters) -> Classifier | None:
@@ -94,13 +103,6 @@ def _outcomes(training: Training) -> tuple[Any, Any]:
     return getattr(training.people.source, "outcomes", (0, 1))
 
 
-# Fully grown trees recite their training labels, and the simulation judges the people it trained on.
-_SMALLEST_LEAF = 5
-_BOOSTED_DEPTH = 3
-_MOST_CATEGORIES = 32
-_LARGEST_NUMBER = 1e30  # trees work in float32
-
-
 def built_in(name: str, inputs: list[Any], schema: Schema) -> Any:
     """`forest` or `boosting`, behind the encoding that lets it take any table of these `inputs`."""
     from sklearn.compose import ColumnTransformer
@@ -125,7 +127,7 @@ def _as_text(columns: pd.DataFrame) -> pd.DataFrame:
     return columns.astype(str)
 
 
-def _as_numbers(columns: pd.DataFrame) -> Array:
+def _as_numbers(columns: pd.DataFrame) -> Matrix:
     numbers = columns.to_numpy(dtype=float, na_value=np.nan)
     return np.clip(numbers, -_LARGEST_NUMBER, _LARGEST_NUMBER)
 
@@ -150,7 +152,7 @@ def _runs(method: Any, argument: Any) -> bool:
     return True
 
 
-def fitted_copy(estimator: Any, inputs: Any, labels: Array) -> Any:
+def fitted_copy(estimator: Any, inputs: Any, labels: Column) -> Any:
     """A copy fitted to `inputs`. Random states left open become 0, so that a seed settles a run."""
     copy = clone(estimator, safe=False)
     if hasattr(copy, "get_params"):
@@ -169,7 +171,7 @@ def fitted_copy(estimator: Any, inputs: Any, labels: Array) -> Any:
     return copy
 
 
-def fitted_to_frame(estimator: Any, frame: pd.DataFrame, labels: Array, schema: Schema) -> Any:
+def fitted_to_frame(estimator: Any, frame: pd.DataFrame, labels: Column, schema: Schema) -> Any:
     """As `fitted_copy`, for an estimator that may take text only as the category type, as LightGBM does."""
     try:
         return fitted_copy(estimator, frame, labels)
@@ -180,10 +182,6 @@ def fitted_to_frame(estimator: Any, frame: pd.DataFrame, labels: Array, schema: 
             return fitted_copy(estimator, with_category_types(frame, schema.categories), labels)
         except InputError:
             raise error from error.__cause__
-
-
-_ASK = "Say which class means accept with `favorable_class` (--set favorable_class=VALUE)."
-_STANDARD_ERRORS = 4.0
 
 
 def classes_of(estimator: Any) -> list[Any]:
@@ -220,7 +218,7 @@ def evident_class(classes: list[Any], outcomes: tuple[Any, Any]) -> int:
     return keys.index(good)
 
 
-def check_not_reversed(scores: Array, qualified: Array, good_class: Any) -> None:
+def check_not_reversed(scores: Column, qualified: Column, good_class: Any) -> None:
     """Refuses a class that the model gives to the unqualified far more often than chance would."""
     from scipy.stats import rankdata
 

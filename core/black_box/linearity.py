@@ -6,7 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gameable.core.arrays import Array, per_feature
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    Vector,
+    per_feature,
+)
 from gameable.core.black_box.adapter import Cases, Classifier
 from gameable.core.errors import InputError
 from gameable.core.logistic import logit
@@ -23,7 +28,7 @@ _SATURATED = 15.0  # beyond these log-odds, a probability has too few digits lef
 class Linearity:
     """A model accepts when `score` reaches `needed`. Those who land exactly on `rule` are a hair beyond."""
 
-    score: Callable[[Cases], Array]
+    score: Callable[[Cases], Column]
     needed: float
     rule: LinearRule
 
@@ -49,7 +54,7 @@ class _Trial:
     """Tests one of the model's scores. Changes are in model coordinates, and pay no heed to limits."""
 
     def __init__(
-        self, classifier: Classifier, score: Callable[[Cases], Array], measurable: float, sample: Cases
+        self, classifier: Classifier, score: Callable[[Cases], Column], measurable: float, sample: Cases
     ) -> None:
         self.classifier, self.score, self.measurable = classifier, score, measurable
         self.schema, self.rng = classifier.source.schema, np.random.default_rng(0)
@@ -83,7 +88,7 @@ class _Trial:
         rule = LinearRule.of(weights, needed + slack - usual, None if alike else offsets - usual)
         return Linearity(self.score, needed, rule)
 
-    def _weights(self) -> Array | None:
+    def _weights(self) -> Vector | None:
         """None if a movable feature is not linear. A fixed one, such as a code, then counts as an offset."""
         movable = self.schema.limits.movable
         weights = np.zeros(len(movable))
@@ -110,21 +115,21 @@ class _Trial:
         weight = float(np.median(rises[measured] / changes[measured, feature]))
         return None if self._errors(people, changes, rises, weight * alone) is None else weight
 
-    def _changes(self, people: Array) -> Array:
+    def _changes(self, people: Column) -> Matrix:
         """Random changes of up to each feature's typical size. They are never whole steps."""
         shape = len(people), self.present.shape[1]
         sizes = self.rng.uniform(0.05, 1.0, shape) * self.rng.choice([-1, 1], shape)
         return sizes * self.schema.magnitude * self.present[people]
 
-    def _changed(self, people: Array, changes: Array) -> Cases:
+    def _changed(self, people: Column, changes: Matrix) -> Cases:
         cases = self.sample.take(people)
         return cases._replace(values=cases.values + changes * self.schema.unit)
 
-    def _rises(self, people: Array, changes: Array) -> Array:
+    def _rises(self, people: Column, changes: Matrix) -> Column:
         scores = self.score(self._changed(people, changes))
         return np.where(np.abs(scores) < self.measurable, scores - self.scores[people], np.nan)
 
-    def _errors(self, people: Array, changes: Array, rises: Array, weights: Array) -> Array | None:
+    def _errors(self, people: Column, changes: Matrix, rises: Column, weights: Vector) -> Column | None:
         """How far the measured `rises` are from linear, or None if that is more than rounding error."""
         errors = np.abs(rises - changes @ weights)
         sizes = (
@@ -133,7 +138,7 @@ class _Trial:
         measured = np.isfinite(rises)
         return errors[measured] if measured.any() and (errors <= _CURVATURE * sizes)[measured].all() else None
 
-    def _score_needed(self, weights: Array, slack: float, size: float) -> float | None:
+    def _score_needed(self, weights: Vector, slack: float, size: float) -> float | None:
         """The score at which the verdict flips, if that is the same for everyone."""
         ways = weights * self.present
         gains = ways @ weights
@@ -143,7 +148,7 @@ class _Trial:
         if not people.size:
             return None
 
-        def accepted_at(chosen: Array, scores: Array) -> Array:
+        def accepted_at(chosen: Column, scores: Column) -> Column:
             changes = ways[chosen] * per_feature((scores - self.scores[chosen]) / gains[chosen])
             return self.classifier.accepts(self._changed(chosen, changes))
 

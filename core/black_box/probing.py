@@ -8,7 +8,15 @@ from typing import Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot, per_feature, ratio
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerTry,
+    Vector,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.black_box.adapter import Cases, Classifier
 from gameable.core.errors import InputError
 from gameable.core.population import People
@@ -17,24 +25,30 @@ from gameable.core.response.norms import Norm
 
 # (points shaped (rows, features), the row of `Position` that each belongs to) -> scores; >= 0 accepts.
 # The score is -inf for a point that the model cannot judge.
-Score = Callable[[Array, Array], Array]
+Score = Callable[[Matrix, Column], Column]
 
 # Trees may split exactly on an observed value or a bound. A continuous move stops this much short of
 # where it was aimed, so that rounding error cannot carry it across such a split.
 _SHORT_OF_AIM = 1 - 1e-7 * np.pi
 _ROWS_PER_CALL = 100_000
 
+_EXAMPLES = 4096
+_OUTLIER = 30.0  # in typical sizes; a wilder example would send searches far astray
+_BITS_KEPT = 20
+_BYTES_PER_PERSON = 2000  # about what a forest and the explanations kept for it take
+_TINY = np.finfo(float).tiny
+
 
 @dataclass(frozen=True)
 class Spread:
     """Where the population lies. Every field is shaped (features,)."""
 
-    low: Array
-    high: Array
-    width: Array  # the interquartile range, or the standard deviation where that is 0
+    low: Vector
+    high: Vector
+    width: Vector  # the interquartile range, or the standard deviation where that is 0
 
     @classmethod
-    def of(cls, examples: Array) -> Self:
+    def of(cls, examples: Matrix) -> Self:
         low, lower, upper, high = np.quantile(examples, [0, 0.25, 0.75, 1], axis=0)
         width = np.where(upper > lower, upper - lower, examples.std(axis=0))
         constant = high == low
@@ -49,7 +63,7 @@ class Prober:
         self.real, self.step = position.real, position.limits.step
         self.up, self.down = position.room(np.True_), position.room(np.False_)
 
-    def scores(self, people: Array, moves: Array, wanted: Array = True) -> Array:
+    def scores(self, people: Column, moves: PerTry, wanted: PerTry | bool = True) -> PerTry:
         """The score after each `wanted` move, and -inf for the others."""
         scores = np.full(moves.shape[:2], -np.inf)
         rows, tries = np.nonzero(np.broadcast_to(wanted, scores.shape))
@@ -59,13 +73,13 @@ class Prober:
             scores[part] = self.score(self.real[owners] + moves[part], owners)
         return scores
 
-    def allowed(self, people: Array, moves: Array) -> Array:
+    def allowed(self, people: Column, moves: PerTry) -> PerTry:
         """The nearest moves that break no limit."""
         moves = in_whole_steps(moves, self.step, np.rint)
         moves = np.clip(moves, -self.down[people, None], self.up[people, None])
         return np.where(self.step > 0, moves, moves * _SHORT_OF_AIM)
 
-    def cheapest(self, people: Array, weights: Array, gains: Array) -> Array:
+    def cheapest(self, people: Column, weights: Matrix, gains: PerTry) -> PerTry:
         """About the shortest allowed moves that raise `weights`·z by each of `gains` (people, tries)."""
         room = np.where(weights > 0, self.up[people], self.down[people])
         room = np.where(weights != 0, np.minimum(room, 1e30), 0.0)  # infinity times 0 would be NaN
@@ -82,7 +96,7 @@ class Prober:
             moves = whole + self.norm.fill(sizes * ~coarse, room * ~coarse, rest)
         return self.allowed(people, moves.reshape(*gains.shape, -1) * np.sign(weights)[:, None])
 
-    def reach(self, people: Array, scale: Array) -> tuple[Array, Array]:
+    def reach(self, people: Column, scale: Column | float) -> tuple[Matrix, Matrix]:
         """Probe lengths down and up: `scale` widths, in whole steps, within bounds and the observed range.
 
         A model may fail outside that range, for instance on the logarithm of a negative amount.
@@ -102,12 +116,12 @@ class Prober:
         return down * present, up * present
 
 
-def one_at_a_time(changes: Array, features: Array) -> Array:
+def one_at_a_time(changes: Matrix, features: Vector) -> PerTry:
     """For each of the numbered `features`, the move that makes only that one of `changes`."""
     return changes[:, None] * (np.arange(changes.shape[-1]) == per_feature(features))
 
 
-def slope(rise: Array, run: Array) -> Array:
+def slope(rise: Matrix, run: Matrix) -> Matrix:
     """`rise / run`, and 0 where nothing was measured."""
     return ratio(np.where(np.isfinite(rise), rise, 0.0), run, 0.0)
 
@@ -120,7 +134,7 @@ class Domain:
         schema = classifier.source.schema
         features = len(schema.names)
         self._low, self._high = np.full(features, -np.inf), np.full(features, np.inf)
-        self._codes: dict[int, Array] = {}
+        self._codes: dict[int, Column] = {}
         low, high = np.fmin.reduce(sample.values), np.fmax.reduce(sample.values)
         far = np.ceil(10 * (high - low + schema.unit))
         between = low + (high - low) / np.pi
@@ -137,7 +151,7 @@ class Domain:
             if not self._takes(high + far, only=alone):
                 self._high[feature] = high[feature]
 
-    def scores(self, score: Callable[[Cases], Array], cases: Cases, start: Array) -> Array:
+    def scores(self, score: Callable[[Cases], Column], cases: Cases, start: Matrix) -> Column:
         """The `score` of each case, and -inf where it has left its `start` for a value that would fail."""
         values = cases.values
         fails = (values < self._low) | (values > self._high)
@@ -150,7 +164,7 @@ class Domain:
                 scores[safe] = score(cases if safe.all() else cases.take(safe))
         return scores
 
-    def _takes(self, *points: Array, only: Array = True) -> bool:
+    def _takes(self, *points: Vector, only: Vector | bool = True) -> bool:
         """Whether the model can score someone whose features, or `only` some, are as in each of `points`."""
         cases = self._sample.take(np.zeros(len(points), dtype=int))
         try:
@@ -161,18 +175,11 @@ class Domain:
         return True
 
 
-def _unseen_whole_number(column: Array) -> float:
+def _unseen_whole_number(column: Column) -> float:
     """One that lies between the column's values; the lowest of them if they leave no gap."""
     seen = np.unique(column)
     gaps = np.flatnonzero(np.diff(seen) > 1)
     return seen[gaps[0]] + 1 if gaps.size else seen[0]
-
-
-_EXAMPLES = 4096
-_OUTLIER = 30.0  # in typical sizes; a wilder example would send searches far astray
-_BITS_KEPT = 20
-_BYTES_PER_PERSON = 2000  # about what a forest and the explanations kept for it take
-_TINY = np.finfo(float).tiny
 
 
 class BlackBox:
@@ -209,13 +216,13 @@ class BlackBox:
         scores = self.example_scores - self.example_scores.mean()
         return float(np.linalg.norm(np.linalg.lstsq(examples - examples.mean(axis=0), scores)[0]))
 
-    def search_problem(self, people: People, chosen: Array, raised_by: float) -> tuple[Score, Position]:
+    def search_problem(self, people: People, chosen: Column, raised_by: float) -> tuple[Score, Position]:
         """Where the `chosen` people stand, and their score when the one needed is `raised_by` so much."""
         people = people.only(chosen)
         schema, arrivals = people.source.schema, people.arrivals
         arrived = Cases.of(people, arrivals.start)
 
-        def score(points: Array, owners: Array) -> Array:
+        def score(points: Column, owners: Column) -> Column:
             start = arrived.take(owners)
             cases = start._replace(values=schema.moved(start.values, points - arrivals.start[0, owners]))
             return self._domain.scores(lambda safe: self._lead(safe, raised_by), cases, start.values)
@@ -223,21 +230,21 @@ class BlackBox:
         missing = None if arrivals.missing is None else arrivals.missing[0]
         return score, Position(people.real[0], schema.limits, missing)
 
-    def _lead(self, cases: Cases, raised_by: float) -> Array:
+    def _lead(self, cases: Cases, raised_by: float) -> Column:
         scores, needed = self.classifier.score(cases), self.score_needed + raised_by
         asks = self._own_threshold and not raised_by
         accepted = self.classifier.accepts(cases) if asks else scores >= needed
         lead = _rounded(self._stretched(scores) - self._stretched(needed))
         return np.where(accepted, np.maximum(lead, 0.0), np.minimum(lead, -_TINY))
 
-    def _stretched(self, scores: Array) -> Array:
+    def _stretched(self, scores: Column | float) -> Column | float:
         if not self.classifier.has_probabilities:
             return scores
         scores = np.clip(scores, 0.0, 1.0)
         return np.log(scores + self._padding) - np.log(1 - scores + self._padding)
 
 
-def _rounded(scores: Array) -> Array:
+def _rounded(scores: Column | float) -> Column:
     """Without the last bits, which a model's matrix products or threads set differently in each batch."""
     fraction, exponent = np.frexp(scores)
     return np.ldexp(np.rint(np.ldexp(fraction, _BITS_KEPT)), exponent - _BITS_KEPT)

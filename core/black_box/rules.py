@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from cachetools import LRUCache
 
-from gameable.core.arrays import Array, dot
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot
 from gameable.core.black_box.adapter import Cases, Classifier
 from gameable.core.black_box.explanations import counterfactuals, local_weights
 from gameable.core.black_box.fitting import classifier_for
@@ -19,11 +19,13 @@ from gameable.core.response.beliefs import Belief
 from gameable.core.response.norms import L2, NORMS, Norm
 from gameable.core.rules import LinearRule, Rule, Training
 
+_SHIFTS_KEPT = 16
+
 
 class _Moment(NamedTuple):
     cases: Cases
-    answers: Array
-    known: Array
+    answers: Matrix
+    known: Column
 
 
 class PersonCache:
@@ -33,7 +35,9 @@ class PersonCache:
         self._width = width
         self._moments: list[_Moment] = []
 
-    def get(self, cases: Cases, answer: Callable[[Array], Array], needed: Array = True) -> Array:
+    def get(
+        self, cases: Cases, answer: Callable[[Column], np.ndarray], needed: Column | bool = True
+    ) -> Matrix:
         """`width` numbers a person, 0 where not `needed`. `answer` gets the new people's numbers, at once."""
         count = len(cases.values)
         answers, known = np.zeros((count, self._width)), np.zeros(count, dtype=bool)
@@ -50,12 +54,9 @@ class PersonCache:
         return np.where(np.reshape(needed, (-1, 1)), answers, 0.0)
 
 
-def _alike(cases: Cases, others: Cases) -> Array:
+def _alike(cases: Cases, others: Cases) -> Column:
     same = ((cases.values == others.values) | np.isnan(cases.values)).all(axis=-1)
     return same if cases.rows is None else same & (cases.rows == others.rows)
-
-
-_SHIFTS_KEPT = 16
 
 
 def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -> Rule:
@@ -87,7 +88,7 @@ class LinearEstimatorRule(Rule):
     def linear(self) -> LinearRule:
         return self.linearity.rule.shifted(self.shift)
 
-    def accepts(self, people: People, features: Array) -> Array:
+    def accepts(self, people: People, features: PerFeature) -> PerPerson:
         cases, linearity = Cases.of(people, features), self.linearity
         if self.shift:
             accepted = (
@@ -100,7 +101,7 @@ class LinearEstimatorRule(Rule):
     def explain(self, people: People) -> Belief:
         return self.linear.explain(people)
 
-    def shifted(self, distance: Array) -> Self:
+    def shifted(self, distance: Term) -> Self:
         return replace(self, shift=self.shift + np.asarray(distance).item())
 
 
@@ -119,7 +120,7 @@ class NonLinearRule(Rule):
     def estimator(self) -> Any:
         return self.model.classifier.estimator
 
-    def accepts(self, people: People, features: Array) -> Array:
+    def accepts(self, people: People, features: PerFeature) -> PerPerson:
         cases, classifier = Cases.of(people, features), self.model.classifier
         if self._raised_by:
             scores = self._cache("scores", 1).get(cases, lambda new: classifier.score(cases.take(new)))
@@ -131,15 +132,15 @@ class NonLinearRule(Rule):
         return accepted.reshape(features.shape[:-1])
 
     def explain(self, people: People) -> Belief:
-        def account(new: Array) -> Array:
+        def account(new: Column) -> Matrix:
             score, position = self.model.search_problem(people, new, self._raised_by)
             return np.column_stack(local_weights(score, position, self.model.examples, self.norm))
 
         content = self.accepts(people, people.real) & self.accepts(people, people.reported)
         return Belief(*self._told(people, "weights", account, ~content | self.accepted_may_act))
 
-    def boundary(self, people: People, needed: Array) -> Belief:
-        def way_in(new: Array) -> Array:
+    def boundary(self, people: People, needed: PerPerson) -> Belief:
+        def way_in(new: Column) -> Matrix:
             score, position = self.model.search_problem(people, new, self._raised_by)
             moves, found = counterfactuals(
                 score, position, self.model.examples, self.model.example_scores, self.norm
@@ -153,7 +154,7 @@ class NonLinearRule(Rule):
         rejected = ~self.accepts(people, people.real)
         return Belief(*self._told(people, "counterfactuals", way_in, rejected & needed), directed=True)
 
-    def shifted(self, distance: Array) -> Self:
+    def shifted(self, distance: Term) -> Self:
         return replace(self, shift=self.shift + np.asarray(distance).item())
 
     @property
@@ -163,7 +164,9 @@ class NonLinearRule(Rule):
     def _cache(self, key: Any, width: int) -> PersonCache:
         return self._caches.setdefault(key, PersonCache(width))
 
-    def _told(self, people: People, kind: str, answer: Any, needed: Array) -> tuple[Array, Array]:
+    def _told(
+        self, people: People, kind: str, answer: Any, needed: PerPerson
+    ) -> tuple[PerFeature, PerPerson]:
         """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
         movable = people.source.schema.limits.movable.tobytes()  # an audit fixes features under one rule
         cache = self._cache((kind, self.shift, movable), people.real.shape[-1] + 1)

@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array, Index, dot, per_feature, ratio
+from gameable.core.arrays import (
+    Index,
+    PerFeature,
+    PerPerson,
+    Term,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.response.best import best_response, follow
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Move, Position
@@ -14,6 +22,16 @@ from gameable.core.schema import Schema
 # People aim exactly at the boundary, so a score this share of its own size short of it still passes.
 _ROUNDING = 1e-10
 
+REGIONS = {
+    0: "would not move either way",
+    1: "believes they are accepted",
+    2: "makes a futile effort",
+    3: "undershoots",
+    4: "overshoots",
+    5: "makes a needless effort",
+    6: "gives up",
+}
+
 
 class Belief(NamedTuple):
     """ "I am accepted when weights·features reaches threshold", in model coordinates.
@@ -21,14 +39,14 @@ class Belief(NamedTuple):
     A `directed` belief comes from a counterfactual: the weights are a unit vector, and the only way in.
     """
 
-    weights: Array
-    threshold: Array
+    weights: PerFeature
+    threshold: PerPerson
     directed: bool = False
 
-    def shortfall(self, features: Array) -> Array:
+    def shortfall(self, features: PerFeature) -> PerPerson:
         return self.threshold - dot(self.weights, features)
 
-    def raised(self, distance: Array) -> "Belief":
+    def raised(self, distance: Term) -> "Belief":
         """The same belief with its boundary moved outwards by `distance`."""
         return self._replace(threshold=self.threshold + distance * L2.length(self.weights))
 
@@ -36,17 +54,17 @@ class Belief(NamedTuple):
         """The belief of some people, out of one that covers everyone."""
         return Belief(index.vectors(self.weights), index.values(self.threshold), self.directed)
 
-    def way_in(self, gap: Array, costs: Costs, position: Position) -> Move:
+    def way_in(self, gap: PerPerson, costs: Costs, position: Position) -> Move:
         """The best move that gains `gap`, for someone who holds this belief."""
         return (follow if self.directed else best_response)(self.weights, gap, costs, position)
 
 
-def tolerance(belief: Belief, schema: Schema) -> Array:
+def tolerance(belief: Belief, schema: Schema) -> PerPerson:
     """The shortfall in score that is rounding error."""
     return _ROUNDING * (np.abs(belief.threshold) + dot(np.abs(belief.weights), schema.magnitude))
 
 
-def prelec_weights(weights: Array, gamma: Array) -> Array:
+def prelec_weights(weights: PerFeature, gamma: Term) -> PerFeature:
     """Rank-dependent Prelec weights, with the signs and the total size of the true ones."""
     sizes = np.abs(weights)
     lightest_first = np.argsort(-sizes, axis=-1, kind="stable")[..., ::-1]
@@ -61,26 +79,15 @@ def prelec_weights(weights: Array, gamma: Array) -> Array:
     return np.take_along_axis(perceived, unsort, axis=-1) * total * np.sign(weights)
 
 
-REGIONS = {
-    0: "would not move either way",
-    1: "believes they are accepted",
-    2: "makes a futile effort",
-    3: "undershoots",
-    4: "overshoots",
-    5: "makes a needless effort",
-    6: "gives up",
-}
-
-
 def regions(
-    truth: Belief, biased: Belief, costs: Costs, position: Position, schema: Schema, margin: Array = 0.0
-) -> Array:
+    truth: Belief, biased: Belief, costs: Costs, position: Position, schema: Schema, margin: Term = 0.0
+) -> PerPerson:
     """Each person's region, from how they would fare as a rational and as a biased person."""
 
-    def passes(belief: Belief, features: Array) -> Array:
+    def passes(belief: Belief, features: PerFeature) -> PerPerson:
         return belief.shortfall(features) <= tolerance(belief, schema)
 
-    def step(belief: Belief) -> Array:
+    def step(belief: Belief) -> PerFeature:
         gap = belief.raised(margin).shortfall(position.real) * ~passes(belief, position.real)
         move = belief.way_in(gap, costs, position)
         return move.improve + move.fake

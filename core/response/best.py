@@ -8,7 +8,16 @@ from typing import Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot, per_feature, ratio
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerFeature,
+    PerPerson,
+    Term,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.response.continuous import (
     Problem,
     Segment,
@@ -27,7 +36,7 @@ _WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowLayout:
     """The people of one call. A row is a flat index into `shape`."""
 
     shape: tuple[int, ...]
@@ -38,30 +47,30 @@ class Batch:
         *people, features = position.real.shape
         return cls(np.broadcast_shapes(tuple(people), *shapes), features)
 
-    def values(self, array: Array, rows: Array) -> Array:
+    def values(self, array: Term, rows: Column) -> Column:
         return self._pick(np.broadcast_to(array, self.shape), rows)
 
-    def vectors(self, array: Array, rows: Array) -> Array:
+    def vectors(self, array: PerFeature, rows: Column) -> Matrix:
         return self._pick(np.broadcast_to(array, (*self.shape, self.features)), rows)
 
-    def costs(self, costs: Costs, rows: Array) -> Costs:
+    def costs(self, costs: Costs, rows: Column) -> Costs:
         return costs.select(lambda term: self.values(term, rows))
 
-    def position(self, position: Position, rows: Array) -> Position:
+    def position(self, position: Position, rows: Column) -> Position:
         missing = None if position.missing is None else self.vectors(position.missing, rows)
         return Position(self.vectors(position.real, rows), position.limits, missing)
 
-    def as_rows(self, vectors: Array) -> Array:
+    def as_rows(self, vectors: PerFeature | float) -> Matrix:
         """A (rows, features) array to write in. It is `vectors` itself if that covers everyone."""
         whole = (*self.shape, self.features)
-        if np.shape(vectors) != whole:
+        if not isinstance(vectors, np.ndarray) or vectors.shape != whole:
             vectors = np.broadcast_to(vectors, whole).copy()
         return vectors.reshape(-1, self.features)
 
     def shaped(self, move: Move) -> Move:
         return Move(*(part.reshape(*self.shape, self.features) for part in move))
 
-    def _pick(self, whole: Array, rows: Array) -> Array:
+    def _pick(self, whole: np.ndarray, rows: Column) -> np.ndarray:
         if whole.flags.c_contiguous:
             return whole.reshape(-1, *whole.shape[len(self.shape) :]).take(rows, axis=0)
         if not self.shape:
@@ -69,7 +78,7 @@ class Batch:
         return np.ascontiguousarray(whole[np.unravel_index(rows, self.shape)])
 
 
-def best_response(weights: Array, gap: Array, costs: Costs, position: Position) -> Move:
+def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
     """The best way to raise `weights`·z by `gap`. No move where gap <= 0 or no way is worth making."""
     weights = np.ascontiguousarray(weights, dtype=float)
     gap = np.clip(gap, 0.0, _WIDEST_GAP)
@@ -77,24 +86,24 @@ def best_response(weights: Array, gap: Array, costs: Costs, position: Position) 
     if not position.limits.binding:
         return move
     # Limits only take options away, so a free move that is valid, or not worth making, stands.
-    batch = Batch.of(position, np.shape(goes), np.shape(gap), costs.shape)
-    move = Move(*(batch.as_rows(part) for part in move))
-    movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), batch.shape))
-    blocked = _blocked(movers, move, position, batch)
+    layout = RowLayout.of(position, np.shape(goes), np.shape(gap), costs.shape)
+    move = Move(*(layout.as_rows(part) for part in move))
+    movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), layout.shape))
+    blocked = _blocked(movers, move, position, layout)
     for chunk in chunks(len(blocked), _CHUNK_ROWS):
         rows = blocked[chunk]
-        signed = batch.vectors(weights, rows)
-        room = batch.position(position, rows).room(signed > 0)
+        signed = layout.vectors(weights, rows)
+        room = layout.position(position, rows).room(signed > 0)
         problem = Problem.of(
-            np.abs(signed), room, batch.values(gap, rows), batch.costs(costs, rows), position.limits
+            np.abs(signed), room, layout.values(gap, rows), layout.costs(costs, rows), position.limits
         )
         plan = _solve(problem)
         way = np.sign(signed) * per_feature(plan.loss < problem.costs.benefit)
         move.improve[rows], move.fake[rows] = plan.improve * way, plan.fake * way
-    return batch.shaped(move)
+    return layout.shaped(move)
 
 
-def follow(direction: Array, gap: Array, costs: Costs, position: Position) -> Move:
+def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
     """The best split of a move of Euclidean length `gap` along the unit vector `direction`.
 
     The move stops at each feature's bound, and integer features go to the nearest whole step.
@@ -102,32 +111,34 @@ def follow(direction: Array, gap: Array, costs: Costs, position: Position) -> Mo
     direction = np.ascontiguousarray(direction, dtype=float)
     gap = np.clip(gap, 0.0, _WIDEST_GAP)
     limits = position.limits
-    batch = Batch.of(position, direction.shape[:-1], np.shape(gap), costs.shape)
-    move = Move(batch.as_rows(0.0), batch.as_rows(0.0))
+    layout = RowLayout.of(position, direction.shape[:-1], np.shape(gap), costs.shape)
+    move = Move(layout.as_rows(0.0), layout.as_rows(0.0))
     wanted = (gap > 0) & direction.any(axis=-1) & _within_score_budget(direction, gap, costs)
-    movers = np.flatnonzero(np.broadcast_to(wanted, batch.shape))
+    movers = np.flatnonzero(np.broadcast_to(wanted, layout.shape))
     for chunk in chunks(len(movers), _CHUNK_ROWS):
         rows = movers[chunk]
-        shown = batch.vectors(direction, rows) * per_feature(batch.values(gap, rows))
-        room = batch.position(position, rows).room(shown > 0)
+        shown = layout.vectors(direction, rows) * per_feature(layout.values(gap, rows))
+        room = layout.position(position, rows).room(shown > 0)
         size = np.minimum(in_whole_steps(np.abs(shown), limits.step, np.rint), room)
         # A gap that only the whole of every feature's move can close leaves just the split to choose.
-        problem = Problem.of(size, size, dot(size, size), batch.costs(costs, rows), limits)
+        problem = Problem.of(size, size, dot(size, size), layout.costs(costs, rows), limits)
         plan = _solve(problem)
         improved_in_full = limits.improvable & (plan.fake == 0)
         fake = np.where(improved_in_full, 0.0, np.where(plan.improve == 0, size, plan.fake))
         way = np.sign(shown) * per_feature(plan.loss < problem.costs.benefit)
         move.improve[rows], move.fake[rows] = (size - fake) * way, fake * way
-    return batch.shaped(move)
+    return layout.shaped(move)
 
 
-def _within_score_budget(weights: Array, gap: Array, costs: Costs) -> Array:
+def _within_score_budget(weights: PerFeature, gap: PerPerson, costs: Costs) -> PerPerson | np.bool_:
     if costs.budget is None or costs.budget_on != "score":
         return np.True_
     return costs.covers(ratio(gap, L1.length(weights), 0.0))
 
 
-def _free_response(weights: Array, gap: Array, costs: Costs, position: Position) -> tuple[Move, Array]:
+def _free_response(
+    weights: PerFeature, gap: PerPerson, costs: Costs, position: Position
+) -> tuple[Move, PerPerson]:
     """The best response if there were no bounds or steps, and who finds it worth making."""
     limits = position.limits
     allowed = position.may_move(weights > 0)
@@ -153,19 +164,19 @@ def _free_response(weights: Array, gap: Array, costs: Costs, position: Position)
     return Move(per_feature(improved * goes) * improve_way, per_feature(faked * goes) * fake_way), goes
 
 
-def _steepest(weights: Array, allowed: Array, costs: Costs) -> tuple[Array, Array]:
+def _steepest(weights: PerFeature, allowed: PerFeature, costs: Costs) -> tuple[PerFeature, PerPerson]:
     everything = allowed.ndim == 1 and allowed.all()
     return costs.norm.steepest(weights if everything else np.multiply(weights, allowed, order="C"))
 
 
-def _blocked(movers: Array, move: Move, position: Position, batch: Batch) -> Array:
+def _blocked(movers: Column, move: Move, position: Position, layout: RowLayout) -> Column:
     """The movers whose free move changes an integer feature or ends beyond a bound that it heads for."""
     limits = position.limits
     blocked = np.empty(len(movers), dtype=bool)
     for chunk in chunks(len(movers), _CHUNK_ROWS):
         rows = movers[chunk]
         total = move.improve.take(rows, axis=0) + move.fake.take(rows, axis=0)
-        end = batch.vectors(position.real, rows) + total
+        end = layout.vectors(position.real, rows) + total
         breaks = ((end > limits.high) & (total > 0)) | ((end < limits.low) & (total < 0))
         blocked[chunk] = breaks.any(axis=-1) | total[:, limits.step > 0].any(axis=-1)
     return movers[blocked]
@@ -173,7 +184,7 @@ def _blocked(movers: Array, move: Move, position: Position, batch: Batch) -> Arr
 
 def _solve(problem: Problem) -> Solution:
     plan = Solution.none(*problem.weights.shape)
-    has_steps = problem.weights[:, problem.limits.step > 0].any(axis=-1)
+    has_steps = np.asarray(problem.weights[:, problem.limits.step > 0].any(axis=-1))
     for solver, chosen in ((best_in_whole_steps, has_steps), (best_within_bounds, ~has_steps)):
         if chosen.any():
             plan.put(chosen, solver(problem.take(chosen)))

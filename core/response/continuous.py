@@ -9,12 +9,31 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot, per_feature, ratio
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerPerson,
+    PerTry,
+    Term,
+    Vector,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.response.costs import TIE, Costs
 from gameable.core.schema import Limits
 
 # A gap counts as closed when at most this share of it is left.
 GAP_ERROR = 1e-11
+
+# Fixed, so that nobody's result depends on who else is solved with them.
+_NEWTON_STEPS = 12
+
+_MOST_HALVINGS = 24
+_CHUNK_CELLS = 100_000
+
+_YES = np.array([True])
+_ONE_FREE_FEATURE = Limits(_YES, _YES, _YES, _YES, np.array([-np.inf]), np.array([np.inf]), np.zeros(1))
 
 
 def chunks(count: int, size: int) -> Iterator[slice]:
@@ -25,21 +44,21 @@ def chunks(count: int, size: int) -> Iterator[slice]:
 class Solution(NamedTuple):
     """A move for each row, and its loss. The loss is infinite where there is no way in."""
 
-    improve: Array
-    fake: Array
-    loss: Array
+    improve: Matrix
+    fake: Matrix
+    loss: Column
 
     @classmethod
     def none(cls, rows: int, features: int) -> Self:
         return cls(np.zeros((rows, features)), np.zeros((rows, features)), np.full(rows, np.inf))
 
-    def take(self, rows: Array) -> "Solution":
+    def take(self, rows: Column) -> "Solution":
         return Solution(*(part[rows] for part in self))
 
     def joined(self, other: "Solution") -> "Solution":
         return Solution(*map(np.concatenate, zip(self, other, strict=True)))
 
-    def put(self, rows: Array, other: "Solution") -> None:
+    def put(self, rows: Column, other: "Solution") -> None:
         for part, values in zip(self, other, strict=True):
             part[rows] = values
 
@@ -48,17 +67,17 @@ class Solution(NamedTuple):
 class Problem:
     """Gain `gap` with improvement plus fake at most `room`. `weights` and `room` are 0 together."""
 
-    weights: Array  # (rows, features)
-    room: Array  # (rows, features)
-    gap: Array
-    slack: Array  # the part of the gap that may be left to rounding error
-    improved: Array  # the lengths of what is already settled, on features that now have no room
-    faked: Array
+    weights: Matrix  # (rows, features)
+    room: Matrix  # (rows, features)
+    gap: Column
+    slack: Column  # the part of the gap that may be left to rounding error
+    improved: Column  # the lengths of what is already settled, on features that now have no room
+    faked: Column
     costs: Costs  # a score budget does not depend on the move, and is checked beforehand
     limits: Limits  # for the kinds and steps; `room` holds the rest
 
     @classmethod
-    def of(cls, weights: Array, room: Array, gap: Array, costs: Costs, limits: Limits) -> Self:
+    def of(cls, weights: Matrix, room: Matrix, gap: Column, costs: Costs, limits: Limits) -> Self:
         usable = (weights > 0) & (room > 0)
         nothing = np.zeros(len(gap))
         return cls(
@@ -72,7 +91,7 @@ class Problem:
             limits,
         )
 
-    def take(self, rows: Array) -> "Problem":
+    def take(self, rows: Column) -> "Problem":
         return Problem(
             self.weights[rows],
             self.room[rows],
@@ -84,35 +103,31 @@ class Problem:
             self.limits,
         )
 
-    def only(self, features: Array) -> Self:
+    def only(self, features: Vector) -> Self:
         """The same problem with no room on the other features."""
         return replace(self, weights=self.weights * features, room=np.where(features, self.room, 0.0))
 
 
-def loss_within_budget(improved: Array, faked: Array, costs: Costs) -> Array:
+def loss_within_budget(improved: Column, faked: Column, costs: Costs) -> Column:
     """The loss, or infinity for a move that is too long or too dear for the budget."""
     loss = costs.loss(improved, faked)
     return loss if costs.budget is None else np.where(costs.affordable(improved, faked, 0.0), loss, np.inf)
 
 
-# Fixed, so that nobody's result depends on who else is solved with them.
-_NEWTON_STEPS = 12
-
-
 class Segment(NamedTuple):
     """The lengths on offer: each unit faked short of `most_faked` takes `rate` more of improvement."""
 
-    least_faked: Array
-    most_faked: Array
-    least_improved: Array
-    rate: Array
+    least_faked: Term
+    most_faked: PerPerson
+    least_improved: Term
+    rate: Term
 
-    def improved(self, faked: Array) -> Array:
+    def improved(self, faked: Term) -> PerPerson:
         extra = (self.most_faked - faked) * self.rate
         return extra + self.least_improved if np.any(self.least_improved) else extra
 
 
-def best_split(segment: Segment, costs: Costs) -> tuple[Array, Array]:
+def best_split(segment: Segment, costs: Costs) -> tuple[PerPerson, PerPerson]:
     """The lengths (improved, faked) with the least loss within the budget. A tie goes to faking.
 
     Where the budget allows no split, this is one that it does not cover, and the caller must check.
@@ -130,12 +145,12 @@ def best_split(segment: Segment, costs: Costs) -> tuple[Array, Array]:
     return segment.improved(faked), faked
 
 
-def _stake(costs: Costs) -> Array:
+def _stake(costs: Costs) -> PerPerson:
     """What detection takes away, per unit of `detection_scale`."""
     return np.divide(costs.benefit + costs.penalty, costs.detection_scale)
 
 
-def _linear_ideal(segment: Segment, costs: Costs) -> Array:
+def _linear_ideal(segment: Segment, costs: Costs) -> PerPerson:
     """The fake beyond which the loss rises, for `cost_power` 1."""
     detection = np.asarray(costs.detection, dtype=float)
     spared = costs.improve_cost * segment.rate
@@ -151,13 +166,13 @@ def _linear_ideal(segment: Segment, costs: Costs) -> Array:
     return np.where(convex, balance, all_or_nothing)
 
 
-def _effort_parabola(segment: Segment, costs: Costs) -> tuple[Array, Array]:
+def _effort_parabola(segment: Segment, costs: Costs) -> tuple[Term, PerPerson]:
     """For `cost_power` 2, effort is curvature·(faked - centre)² plus a constant."""
     curvature = costs.improve_cost * segment.rate * segment.rate + costs.fake_cost
     return curvature, ratio(costs.improve_cost * segment.rate * segment.improved(0.0), curvature, 0.0)
 
 
-def _quadratic_ideal(segment: Segment, costs: Costs) -> Array:
+def _quadratic_ideal(segment: Segment, costs: Costs) -> PerPerson:
     """The largest fake at which the loss has a local minimum, for `cost_power` 2."""
     curvature, centre = _effort_parabola(segment, costs)
     watched = np.greater(costs.detection, 0)
@@ -178,7 +193,7 @@ def _quadratic_ideal(segment: Segment, costs: Costs) -> Array:
     return centre * np.where(watched, np.fmin(np.fmax(x, 0.0), 1.0), 1.0)
 
 
-def _affordable_fakes(segment: Segment, costs: Costs) -> tuple[Array, Array]:
+def _affordable_fakes(segment: Segment, costs: Costs) -> tuple[Term, PerPerson]:
     """The least and most fake that the budget allows. Both are the thriftiest one if it allows none."""
     least, most = segment.least_faked, segment.most_faked
     if costs.budget is None or costs.budget_on == "score":
@@ -208,22 +223,16 @@ class Accuracy(NamedTuple):
 EXACT = Accuracy(survey=17, bulge=1e-8)
 ROUGH = Accuracy(survey=5, bulge=3e-3)
 
-_MOST_HALVINGS = 24
-_CHUNK_CELLS = 100_000
-
-_YES = np.array([True])
-_ONE_FREE_FEATURE = Limits(_YES, _YES, _YES, _YES, np.array([-np.inf]), np.array([np.inf]), np.zeros(1))
-
 
 class _Points(NamedTuple):
     """Moves along the frontier, from the most faked to the least: (points, rows[, features])."""
 
-    improve: Array
-    fake: Array
-    improved: Array
-    faked: Array
+    improve: PerTry
+    fake: PerTry
+    improved: PerTry
+    faked: PerTry
 
-    def take(self, *index: Array) -> "_Points":
+    def take(self, *index: Column | int) -> "_Points":
         return _Points(*(part[index] for part in self))
 
 
@@ -280,7 +289,7 @@ def _walk_frontier(problem: Problem, accuracy: Accuracy) -> Solution:
     return plan
 
 
-def _measured(improve: Array, fake: Array, problem: Problem) -> _Points:
+def _measured(improve: np.ndarray, fake: np.ndarray, problem: Problem) -> _Points:
     norm = problem.costs.norm
     improved = norm.joined(problem.improved, norm.length(improve))
     return _Points(improve, fake, improved, norm.joined(problem.faked, norm.length(fake)))
@@ -293,7 +302,7 @@ def _ends(problem: Problem) -> _Points:
     return _measured(np.stack([least_improve, most_improve]), np.stack([most_fake, least_fake]), problem)
 
 
-def _prefer(features: Array, problem: Problem) -> tuple[Array, Array]:
+def _prefer(features: Vector, problem: Problem) -> tuple[Matrix, Matrix]:
     """A move on `features` that closes as much of the gap as it can, and one on the others for the rest."""
     fill = problem.costs.norm.fill
     if features.all():
@@ -304,7 +313,7 @@ def _prefer(features: Array, problem: Problem) -> tuple[Array, Array]:
     return fill(first.weights, first.room, problem.gap), fill(second.weights, second.room, rest)
 
 
-def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Array]:
+def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Column]:
     """The points with a new one between each pair, and how far the frontier bulges beyond the chords."""
     count = len(points.faked)
     finer = _Points(*(np.empty((2 * count - 1, *part.shape[1:])) for part in points))
@@ -319,7 +328,7 @@ def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Array]:
     return finer, bulge
 
 
-def _beyond_chord(first: _Points, second: _Points, problem: Problem) -> tuple[_Points, Array]:
+def _beyond_chord(first: _Points, second: _Points, problem: Problem) -> tuple[_Points, Column]:
     """A frontier point between two others, and the share it saves at prices that make those two equal."""
     norm, limits = problem.costs.norm, problem.limits
     middle = _Points(*((one + other) / 2 for one, other in zip(first, second, strict=True)))
@@ -342,7 +351,7 @@ def _beyond_chord(first: _Points, second: _Points, problem: Problem) -> tuple[_P
     return found, saving
 
 
-def _best_on_chords(points: _Points, problem: Problem) -> tuple[Array, Array, Array]:
+def _best_on_chords(points: _Points, problem: Problem) -> tuple[Column, Column, Column]:
     """For each row: the best chord, how far along it the best split lies, and the loss there."""
     costs = problem.costs
     most_faked = points.faked[:-1]

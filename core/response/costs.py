@@ -2,11 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from gameable.core.arrays import Array, Gathered, Index, PerPerson, Term, ratio
+from gameable.core.arrays import (
+    Gathered,
+    Index,
+    PerPerson,
+    Term,
+    ratio,
+)
 from gameable.core.parameters import Parameters
 from gameable.core.response.norms import L2, NORMS, Norm
 
@@ -18,18 +24,18 @@ _PER_PERSON = ("benefit", "improve_cost", "fake_cost", "penalty", "detection", "
 
 @dataclass(frozen=True)
 class Costs:
-    """The terms of the utility. Each `Array` is a number or broadcasts against people.
+    """The terms of the utility. Each `Term` is a number or broadcasts against people.
 
     In the methods `improved` and `faked` are the lengths m and f of the two parts of a move.
     """
 
-    benefit: Array = 1.0
-    improve_cost: Array = 3.0
-    fake_cost: Array = 1.5
-    penalty: Array = 4.5
-    detection: Array = 0.5
-    detection_scale: Array = 1.0
-    budget: Array | None = None
+    benefit: Term = 1.0
+    improve_cost: Term = 3.0
+    fake_cost: Term = 1.5
+    penalty: Term = 4.5
+    detection: Term = 0.5
+    detection_scale: Term = 1.0
+    budget: Term | None = None
     budget_on: str = "distance"
     cost_power: int = 1
     norm: Norm = L2
@@ -50,12 +56,12 @@ class Costs:
             norm=NORMS[p.norm],
         )
 
-    def effort(self, improved: Array, faked: Array) -> Array:
+    def effort(self, improved: Term, faked: Term) -> Term:
         if self.cost_power == 2:
             improved, faked = improved * improved, faked * faked
         return self.improve_cost * improved + self.fake_cost * faked
 
-    def risk(self, faked: Array) -> Array:
+    def risk(self, faked: Term) -> PerPerson:
         """The chance d(f) that a fake is detected."""
         watched = np.greater(self.detection, 0)
         if not watched.any():
@@ -70,20 +76,20 @@ class Costs:
         risk.ravel()[fakers] = np.exp(risk.ravel()[fakers])
         return risk if watched.all() else risk * watched
 
-    def loss(self, improved: Array, faked: Array) -> Array:
+    def loss(self, improved: Term, faked: Term) -> PerPerson:
         """Effort plus the expected loss from detection. The utility is `benefit` less this."""
         return self.effort(improved, faked) + self.risk(faked) * (self.benefit + self.penalty)
 
-    def spent(self, improved: Array, faked: Array, score: Array) -> Array:
+    def spent(self, improved: Term, faked: Term, score: Term) -> Term:
         """How much of the budget a move uses. `score` is its gain, with weights scaled to Σ|w| = 1."""
         if self.budget_on == "score":
             return score
         return improved + faked if self.budget_on == "distance" else self.effort(improved, faked)
 
-    def affordable(self, improved: Array, faked: Array, score: Array) -> Array:
+    def affordable(self, improved: Term, faked: Term, score: Term) -> PerPerson | np.bool_:
         return np.True_ if self.budget is None else self.covers(self.spent(improved, faked, score))
 
-    def covers(self, spent: Array) -> Array:
+    def covers(self, spent: Term) -> PerPerson | np.bool_:
         """Whether the budget allows this spend. A budget of 0 allows nothing, not even a free move."""
         if self.budget is None:
             return np.True_
@@ -98,10 +104,12 @@ class Costs:
         """The shape that the terms broadcast to."""
         return np.broadcast_shapes(*(np.shape(getattr(self, name)) for name in _PER_PERSON))
 
-    def select(self, pick: Callable[[Array], Array]) -> Self:
+    def select(self, pick: Callable[[PerPerson], PerPerson]) -> Self:
         """These costs with `pick` applied to each term that is an array."""
         terms = {name: getattr(self, name) for name in _PER_PERSON}
-        picked = {name: pick(term) for name, term in terms.items() if getattr(term, "ndim", 0)}
+        picked: dict[str, Any] = {
+            name: pick(term) for name, term in terms.items() if getattr(term, "ndim", 0)
+        }
         return replace(self, **picked) if picked else self
 
 

@@ -11,7 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot, per_feature, ratio
+from gameable.core.arrays import (
+    Column,
+    Vector,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.response.continuous import (
     GAP_ERROR,
     ROUGH,
@@ -58,11 +64,11 @@ def best_in_whole_steps(problem: Problem) -> Solution:
     return best
 
 
-def _loss_to_beat(best_loss: Array, costs: Costs) -> Array:
+def _loss_to_beat(best_loss: Column, costs: Costs) -> Column:
     return np.minimum(best_loss / (1 + _GOOD_ENOUGH), costs.benefit)
 
 
-def _without_dear_steps(problem: Problem, to_beat: Array) -> Problem:
+def _without_dear_steps(problem: Problem, to_beat: Column) -> Problem:
     """Closes the features on which a single step already loses too much, which tightens every bound."""
     limits, costs = problem.limits, problem.costs.select(per_feature)
     nothing = np.zeros(limits.step.shape)
@@ -96,7 +102,7 @@ def _search(problem: Problem, root: Solution, best: Solution, beam: _Beam) -> No
             nodes = nodes.take(waiting).joined(children)
 
 
-def _least_per_person(people: Array, loss: Array, count: int) -> Array:
+def _least_per_person(people: Column, loss: Column, count: int) -> Column:
     """The positions of each person's `count` least losses. Of equal ones, the earlier comes first."""
     order = np.lexsort((loss, people))
     in_order = people[order]
@@ -105,7 +111,7 @@ def _least_per_person(people: Array, loss: Array, count: int) -> Array:
     return order[is_early]
 
 
-def _round_up(people: Array, nodes: Solution, problem: Problem, best: Solution) -> None:
+def _round_up(people: Column, nodes: Solution, problem: Problem, best: Solution) -> None:
     """Rounds each node to a valid move, and keeps in `best` those that beat it."""
     hopeful = np.flatnonzero(nodes.loss < best.loss[people])
     people, nodes = people[hopeful], nodes.take(hopeful)
@@ -122,14 +128,14 @@ def _round_up(people: Array, nodes: Solution, problem: Problem, best: Solution) 
 
 
 def _branch(
-    people: Array,
+    people: Column,
     parents: Solution,
     feature: int,
-    settled: Array,
+    settled: Vector,
     problem: Problem,
     best: Solution,
     beam: _Beam,
-) -> tuple[Array, Solution]:
+) -> tuple[Column, Solution]:
     """The nodes that follow from settling `feature`, and whose they are. `settled` includes it."""
     norm, step = problem.costs.norm, problem.limits.step[feature]
     earlier = settled & (np.arange(len(settled)) != feature)
@@ -164,7 +170,7 @@ def _branch(
     tried = np.flatnonzero(bound < _loss_to_beat(best.loss[owners], costs))
     tried = tried[_least_per_person(owners[tried], bound[tried], beam.tried)]
 
-    def solved(nodes: Array) -> Solution:
+    def solved(nodes: Column) -> Solution:
         remainder = replace(
             later.take(owners[nodes]), gap=rest[nodes], improved=improved[nodes], faked=faked[nodes]
         )
@@ -181,8 +187,8 @@ def _branch(
 
 
 def _solved_while_hopeful(
-    nodes: Array, owners: Array, bound: Array, solved: Callable[[Array], Solution], beam: _Beam
-) -> tuple[Array, Solution]:
+    nodes: Column, owners: Column, bound: Column, solved: Callable[[Column], Solution], beam: _Beam
+) -> tuple[Column, Solution]:
     """The `nodes` that could earn a place in the beam, and their plans."""
     is_first = np.zeros(len(nodes), dtype=bool)
     is_first[_least_per_person(owners[nodes], bound[nodes], beam.first)] = True
@@ -198,8 +204,8 @@ def _solved_while_hopeful(
 
 
 def _step_counts(
-    improve: Array, fake: Array, fewest: Array, most: Array, kinds: tuple[bool, bool], reach: int
-) -> tuple[Array, Array, Array]:
+    improve: Column, fake: Column, fewest: Column, most: Column, kinds: tuple[bool, bool], reach: int
+) -> tuple[Column, Column, Column]:
     """Whole steps to try for continuous amounts of one feature: (which parent, improved, faked)."""
     offsets = np.arange(1 - reach, reach + 1)
     total = per_feature(np.floor(improve + fake)) + offsets

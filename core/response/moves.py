@@ -5,23 +5,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array, dot, per_feature, ratio
+from gameable.core.arrays import (
+    PerFeature,
+    PerPerson,
+    Term,
+    Vector,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.response.costs import TIE, Costs
 from gameable.core.response.norms import L1
 from gameable.core.schema import Limits
 
 # A bound that is this share of a step short of a whole number of steps is short by rounding error alone.
 _STEP_ERROR = 1e-6
+_ZERO: Any = 0.0  # broadcasts as a vector of any length
 
 
 class Move(NamedTuple):
     """Two vectors over the features: real features gain `improve`, and the report is `fake` above them."""
 
-    improve: Array = 0.0
-    fake: Array = 0.0
+    improve: PerFeature = _ZERO
+    fake: PerFeature = _ZERO
 
 
-def in_whole_steps(amount: Array, step: Array, rounding: Callable[[Array], Array]) -> Array:
+def in_whole_steps(
+    amount: PerFeature, step: Vector, rounding: Callable[[PerFeature], PerFeature]
+) -> PerFeature:
     """`amount`, with `rounding` applied to the number of steps of each integer feature."""
     integer = step > 0
     if not integer.any():
@@ -33,11 +44,11 @@ def in_whole_steps(amount: Array, step: Array, rounding: Callable[[Array], Array
 class Position(NamedTuple):
     """Where people stand. A missing cell holds 0 in `real` and can never move."""
 
-    real: Array
+    real: PerFeature
     limits: Limits
-    missing: Array | None = None
+    missing: PerFeature | None = None
 
-    def may_move(self, rising: Array) -> Array:
+    def may_move(self, rising: PerFeature | np.bool_ | bool) -> PerFeature:
         """Whether each feature can change at all: upwards where `rising`, and downwards elsewhere."""
         limits = self.limits
         allowed = limits.can_rise
@@ -46,7 +57,7 @@ class Position(NamedTuple):
         allowed = allowed & limits.movable
         return allowed if self.missing is None else allowed & ~self.missing
 
-    def room(self, rising: Array) -> Array:
+    def room(self, rising: PerFeature | np.bool_ | bool) -> PerFeature:
         """How far each feature can go that way. A value beyond its bound has no room to go further."""
         limits = self.limits
         to_bound = np.maximum(np.where(rising, limits.high - self.real, self.real - limits.low), 0.0)
@@ -54,7 +65,7 @@ class Position(NamedTuple):
         return np.where(self.may_move(rising), to_bound, 0.0)
 
 
-def feasible(move: Move, weights: Array, costs: Costs, position: Position) -> Move:
+def feasible(move: Move, weights: PerFeature, costs: Costs, position: Position) -> Move:
     """The move, cut back until it breaks no limit and fits the budget. A valid move is unchanged."""
     limits = position.limits
     if position.missing is not None or not limits.unrestricted:
@@ -69,7 +80,7 @@ def feasible(move: Move, weights: Array, costs: Costs, position: Position) -> Mo
     return move
 
 
-def _permitted(part: Array, kind: Array, position: Position) -> Array:
+def _permitted(part: PerFeature, kind: Vector, position: Position) -> PerFeature:
     return np.where(kind & position.may_move(part > 0), part, 0.0)
 
 
@@ -89,8 +100,9 @@ def _within_limits(move: Move, position: Position) -> Move:
     )
 
 
-def _within_budget(move: Move, weights: Array, costs: Costs, step: Array) -> Move:
+def _within_budget(move: Move, weights: PerFeature, costs: Costs, step: Vector) -> Move:
     """Shrinks both parts by one factor, and integer features to the whole step below that."""
+    assert costs.budget is not None
     spent = _spent(move, weights, costs)
     fits = costs.covers(spent)
     factor = np.where(spent > 0, ratio(costs.budget, spent, 0.0), 0.0)
@@ -109,7 +121,7 @@ def _within_budget(move: Move, weights: Array, costs: Costs, step: Array) -> Mov
     )
 
 
-def _spent(move: Move, weights: Array, costs: Costs) -> Array:
+def _spent(move: Move, weights: PerFeature, costs: Costs) -> Term:
     if costs.budget_on == "score":
         return ratio(dot(weights, move.improve + move.fake), L1.length(weights), 0.0)
     return costs.spent(costs.norm.length(move.improve), costs.norm.length(move.fake), 0.0)
@@ -119,16 +131,16 @@ class Peers(NamedTuple):
     """The mean plan of the pool that a person sees, and whether anyone is in it."""
 
     plan: Move
-    present: Array
+    present: PerPerson
 
 
-def peers_of(plans: Move, in_pool: Array, neighbours: Any = None) -> Peers:
+def peers_of(plans: Move, in_pool: PerPerson, neighbours: Any = None) -> Peers:
     """`plans` are zero outside the pool. `neighbours` is a sparse (people, people) matrix for a single run.
 
     Without it, all see all.
     """
 
-    def summed(values: Array) -> Array:
+    def summed(values: PerFeature) -> PerFeature:
         if neighbours is None:
             # Contiguous, so that the rounding is the same for a block as for one run.
             return np.ascontiguousarray(values).sum(axis=-2, keepdims=True)
@@ -140,7 +152,7 @@ def peers_of(plans: Move, in_pool: Array, neighbours: Any = None) -> Peers:
     return Peers(Move(*(ratio(summed(part), size, 0.0) for part in plans)), size[..., 0] > 0)
 
 
-def blend(own: Move, peers: Peers, strength: Array) -> Move:
+def blend(own: Move, peers: Peers, strength: Term) -> Move:
     weight = per_feature(strength * peers.present)
     return Move(
         *((1 - weight) * mine + weight * theirs for mine, theirs in zip(own, peers.plan, strict=True))

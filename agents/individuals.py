@@ -17,6 +17,13 @@ class Individual(Member):
 
     A subclass is called once per person, with plain numbers and one vector per feature set. With
     `vectorized = True` it is called once per cohort, and each attribute gains leading axes.
+
+    Attributes
+    ----------
+    role : {"first_mover", "imitator", "perceiver"}
+        The part of the population that the class takes over.
+    vectorized : bool
+        Whether the methods take a whole cohort at once. It is not inherited.
     """
 
     role: ClassVar[str] = "first_mover"
@@ -27,7 +34,13 @@ class Individual(Member):
         cls.vectorized = cls.__dict__.get("vectorized", False)
 
     def perceive(self) -> Belief:
-        """The rule as this person understands it from the Institution's noisy feedback."""
+        """The rule as this person understands it from the Institution's noisy feedback.
+
+        Returns
+        -------
+        Belief
+            `told`, with the weights from `weigh` and a threshold blurred by `feedback_noise`.
+        """
         told = self.told
         understood = (
             told._replace(weights=self.believed(told.weights)) if self._message.shows_weights else told
@@ -36,7 +49,17 @@ class Individual(Member):
         return understood.raised(noise * self.normal("feedback")) if np.any(noise) else understood
 
     def weigh(self, weights: PerFeature) -> PerFeature:
-        """The weights that this person believes in, given the true ones."""
+        """The weights that this person believes in, given the true ones.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (..., features)
+            A copy of the weights that the person is told.
+
+        Returns
+        -------
+        ndarray of shape (..., features)
+        """
         return weights
 
     def believed(self, weights: PerFeature) -> PerFeature:
@@ -48,43 +71,101 @@ class Individual(Member):
         return weighed
 
     def falls_short(self, belief: Belief) -> PerPerson:
+        """Whether the report is believed to be short of the boundary, beyond rounding error."""
         return belief.shortfall(self.reported) > tolerance(belief, self.crowd.people.source.schema)
 
     def may_act(self, belief: Belief) -> PerPerson:
+        """Whether the person acts in this round.
+
+        Parameters
+        ----------
+        belief : Belief
+            What `perceive` returned.
+
+        Returns
+        -------
+        bool or ndarray of shape (...)
+            True for the rejected; without `know_decision`, for those who believe that they fall short.
+        """
         return ~self.accepted_before if self.parameters.know_decision else self.falls_short(belief)
 
     def plan(self, belief: Belief) -> Move:
-        """The best mix of improving and faking that reaches the believed boundary."""
+        """The best mix of improving and faking that reaches the believed boundary.
+
+        Parameters
+        ----------
+        belief : Belief
+            What `perceive` returned.
+
+        Returns
+        -------
+        Move
+            Zero where no move pays. An override may return None to stay.
+        """
         gap = belief.raised(self.setting("margin")).shortfall(self.real)
         gap = gap * (self.falls_short(belief) & self.acting)
         return self._message.best_response(belief, gap, self.costs, self.position)
 
     def advance(self, move: Move = _NO_MOVE) -> Move:
-        """The move that is carried out, once everyone has decided."""
+        """The move that is carried out, once everyone has decided.
+
+        Parameters
+        ----------
+        move : Move
+            The plan, after any imitation. Imitators have seen the plan, not what is returned here.
+
+        Returns
+        -------
+        Move
+            It is then cut back to the features' limits and the budget. ``Move()`` stays.
+        """
         return move
 
 
 class FirstMover(Individual):
-    """Best-responds to the feedback."""
+    """An `Individual` who best-responds to the feedback.
+
+    Everyone who is neither an imitator nor a perceiver is one.
+    """
 
     vectorized = True
 
 
 class Imitator(Individual):
-    """Blends their own plan with the mean plan of the others who may act."""
+    """An `Individual` who blends their own plan with the mean plan of the others who may act.
+
+    `imitator_share` says how many there are, and `imitation` how much weight the others get.
+    """
 
     role = "imitator"
     vectorized = True
 
     def imitate(self, own: Move, peers: Peers) -> Move:
+        """The plan after looking at others.
+
+        Parameters
+        ----------
+        own : Move
+            What `plan` returned.
+        peers : Peers
+            `peers.plan` is the pool's mean `Move`, and `peers.present` says whether there is a pool.
+
+        Returns
+        -------
+        Move
+        """
         return blend(own, peers, self.setting("imitation") * self.acting)
 
 
 class BehavioralPerceiver(Individual):
-    """Best-responds to weights that are distorted by Prelec's weighting."""
+    """An `Individual` who best-responds to weights that are distorted by Prelec's weighting.
+
+    `perceiver_share` says how many there are, and `prelec_gamma` how they distort.
+    """
 
     role = "perceiver"
     vectorized = True
 
     def weigh(self, weights: PerFeature) -> PerFeature:
+        """Rank-dependent Prelec weights, with the signs and the total size of the true `weights`."""
         return prelec_weights(weights, self.setting("prelec_gamma"))

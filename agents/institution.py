@@ -30,7 +30,25 @@ _TOLD_WEIGHTS = "explanation has no effect here: the model is linear, so people 
 
 
 class Institution(mesa.Agent):
-    """A subclass may override `step`, `learn`, `anticipate`, `classify`, `explain` or `detect`."""
+    """The agent that fits a rule, applies it, explains it and checks for fakes.
+
+    A subclass, listed in `agent_classes`, may override `step`, `learn`, `anticipate`, `classify`,
+    `explain` or `detect`. `step` is called in each round, after any training, and may replace `rule`.
+
+    Parameters
+    ----------
+    model : StrategicModel
+        The model, which makes its own Institution.
+
+    Attributes
+    ----------
+    rule : Rule
+        The rule in force, after anticipation and `threshold_shift`. There is none before round 1.
+    parameters : Parameters
+        The scenario's.
+    trained_in : int
+        The round of the latest fit; 0 before the first.
+    """
 
     role = "institution"
     rule: Rule  # in force, after anticipation and `threshold_shift`
@@ -62,23 +80,74 @@ class Institution(mesa.Agent):
         self.rule = self.anticipate(self.learned, crowd, seen).shifted(self.parameters.threshold_shift)
 
     def learn(self, training: Training) -> Rule:
-        """The rule that suits the people seen, as they stand."""
+        """The rule that suits the people seen, as they stand.
+
+        Parameters
+        ----------
+        training : Training
+            `training.people.reported` is shaped (1, people, features), and `training.qualified` (people,).
+
+        Returns
+        -------
+        Rule
+            ``rule.shifted(distance)`` moves its boundary outwards.
+        """
         return learn(training, self._fit_parameters())
 
     def anticipate(self, rule: Rule, crowd: Crowd, seen: PerPerson | None) -> Rule:
-        """The rule to publish, given the response expected of the people `seen` (None for everyone)."""
+        """The rule to publish, given the response that is expected.
+
+        Parameters
+        ----------
+        rule : Rule
+            What `learn` returned.
+        crowd : Crowd
+            Everyone in the model.
+        seen : ndarray of bool, shape (1, people), or None
+            Those whom the rule was fitted to; None for everyone.
+
+        Returns
+        -------
+        Rule
+            `rule` itself, unless the scenario has the Institution anticipate.
+        """
         if not self.parameters.anticipates:
             return rule
         return best_rule(rule, crowd, seen)
 
     def classify(self, people: People, features: PerFeature) -> PerPerson:
-        """Who is accepted with these `features`."""
+        """Decide who is accepted.
+
+        Parameters
+        ----------
+        people : People
+            Everyone's state, such as `people.real` and `people.reported`.
+        features : ndarray of shape (1, people, features)
+            What to judge them on, in model coordinates: their reports, or their real features.
+
+        Returns
+        -------
+        ndarray of bool, shape (1, people)
+        """
         return self.rule.accepts(people, features)
 
     def predict(self, table: pd.DataFrame) -> Column:
-        """Whether the rule in force accepts each row, in the data's own units, as the simulation would.
+        """Whether the rule in force accepts each row of a table, as the simulation would.
 
-        A feature is read from its own column, or else from `reported_<feature>`, as in a result's `people`.
+        Parameters
+        ----------
+        table : pandas.DataFrame
+            In the data's own units. A feature is read from its own column, or else from
+            `reported_<feature>`, as in a result's `people`.
+
+        Returns
+        -------
+        ndarray of bool, shape (rows,)
+
+        Raises
+        ------
+        InputError
+            If no round has been played, a feature is absent, or the rule has no score for a row.
         """
         if not hasattr(self, "rule"):
             raise InputError("There is no rule yet. Call the model's step() or run_model() first.")
@@ -86,10 +155,35 @@ class Institution(mesa.Agent):
         return decide(self, people).accepted[0] if people.count else np.zeros(0, dtype=bool)
 
     def explain(self, people: People) -> Belief:
+        """What people are told of the rule, as `explanation` says.
+
+        Parameters
+        ----------
+        people : People
+            Everyone's state, such as `people.real` and `people.reported`.
+
+        Returns
+        -------
+        Belief
+            Weights shaped (1, people, features) and a threshold shaped (1, people). The people axis has
+            length 1 where all are told the same.
+        """
         return DISCLOSURES[self.parameters.explanation](self.rule, people, self.parameters)
 
     def detect(self, risk: PerPerson, crowd: Crowd) -> PerPerson:
-        """Who is caught, given each person's chance of it. Called only with `enforce`."""
+        """Decide who is caught faking. It is called only with `enforce`.
+
+        Parameters
+        ----------
+        risk : ndarray of shape (1, people)
+            Each person's chance of being caught.
+        crowd : Crowd
+            Everyone in the model.
+
+        Returns
+        -------
+        ndarray of bool, shape (1, people)
+        """
         return crowd.streams.uniform("detection", crowd.round) < risk
 
     def held_out(self, crowd: Crowd) -> PerPerson | None:

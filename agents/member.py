@@ -38,7 +38,16 @@ class CrowdState(Protocol):
 
 
 class Member(mesa.Agent):
-    """One person, or a cohort with the same class and parameters. Features are in model coordinates."""
+    """One person, or a cohort with the same class and parameters.
+
+    Features are in model coordinates. Shapes are given for one person; a cohort's have leading axes,
+    which may have length 1.
+
+    Attributes
+    ----------
+    parameters : Parameters
+        The scenario's, with the overrides of this person's group.
+    """
 
     crowd: CrowdState
     index: Index
@@ -77,16 +86,18 @@ class Member(mesa.Agent):
 
     @property
     def person(self) -> Column | int:
-        """The person's number, which is their row in `people`."""
+        """int: The person's number, which is their row in `people`."""
         place = np.arange(self.crowd.people.count) if self.index.people is None else self.index.people
         return place if self.crowd.numbers is None else self.crowd.numbers[place]
 
     @property
     def feature_names(self) -> tuple[Any, ...]:
+        """tuple: The numeric features, in the order of every vector."""
         return self.crowd.people.source.schema.names
 
     @property
     def group(self) -> Any:
+        """object: The name of the person's group, or None if the scenario has no groups."""
         people = self.crowd.people
         if people.arrivals.group is None:
             return None
@@ -94,36 +105,42 @@ class Member(mesa.Agent):
 
     @property
     def start(self) -> PerFeature:
+        """ndarray of shape (features,): The features on arrival. Read-only."""
         return _read_only(self.index.vectors(self.crowd.people.arrivals.start))
 
     @property
     def real(self) -> PerFeature:
+        """ndarray of shape (features,): The true features, with all improvement so far. Read-only."""
         return _read_only(self.index.vectors(self.crowd.people.real))
 
     @property
     def reported(self) -> PerFeature:
+        """ndarray of shape (features,): What the Institution sees: `real` plus any fake. Read-only."""
         return _read_only(self.index.vectors(self.crowd.people.reported))
 
     @property
     def position(self) -> Position:
+        """Position: The real features, with their limits and missing cells."""
         return self.crowd.people.position_of(self.index)
 
     @property
     def qualified(self) -> PerPerson:
+        """bool: Whether the person's outcome is the good one."""
         return self.index.values(self.crowd.people.qualified)
 
     @property
     def accepted_before(self) -> PerPerson:
-        """This round's first decision; False before round 1."""
+        """bool: This round's first decision; False before round 1."""
         return self._verdict(self.crowd.first)
 
     @property
     def accepted(self) -> PerPerson:
-        """The latest decision; False before round 1."""
+        """bool: The latest decision; False before round 1."""
         return self._verdict(self.crowd.latest)
 
     @property
     def rule(self) -> Rule:
+        """Rule: The Institution's rule in force."""
         return self.crowd.institution.rule
 
     @property
@@ -132,27 +149,28 @@ class Member(mesa.Agent):
 
     @property
     def told(self) -> Belief:
-        """The Institution's explanation, before noise and bias."""
+        """Belief: The Institution's explanation, before noise and bias."""
         told = self._message.account.part(self.index)
         return told._replace(weights=_read_only(told.weights))
 
     @property
     def belief(self) -> Belief:
-        """What the person believed when they last planned."""
+        """Belief: What the person believed when they last planned."""
         return _made(self.crowd.response).beliefs.part(self.index)
 
     @property
     def move(self) -> Move:
-        """The person's latest move."""
+        """Move: The person's latest move."""
         return Move(*(self.index.vectors(part) for part in _made(self.crowd.response).move))
 
     @cached_property
     def costs(self) -> Costs:
-        """A subclass may put others in their place, and is then charged by those."""
+        """Costs: What moves cost this person. A subclass may assign others, and is then charged by those."""
         return self.usual_costs
 
     @cached_property
     def usual_costs(self) -> Costs:
+        """Costs: Those of the person's group."""
         return Costs.of(self.parameters).select(self.index.values)
 
     def setting(self, name: str) -> Term:
@@ -160,11 +178,33 @@ class Member(mesa.Agent):
         return self.index.values(getattr(self.parameters, name))
 
     def normal(self, stream: str) -> PerPerson:
-        """A standard normal draw per person and round, from a named stream."""
+        """A standard normal draw for this person and round, the same in every cell of a sweep.
+
+        Parameters
+        ----------
+        stream : str
+            Any name. Streams of different names are independent.
+
+        Returns
+        -------
+        float or ndarray
+            One draw for each person. Asking again within a round gives the same one.
+        """
         return self.index.values(self.crowd.streams.normal(stream, self.crowd.round))
 
     def uniform(self, stream: str) -> PerPerson:
-        """A draw from [0, 1) per person and round, from a named stream."""
+        """A draw from [0, 1) for this person and round, the same in every cell of a sweep.
+
+        Parameters
+        ----------
+        stream : str
+            Any name. Streams of different names are independent.
+
+        Returns
+        -------
+        float or ndarray
+            One draw for each person. Asking again within a round gives the same one.
+        """
         return self.index.values(self.crowd.streams.uniform(stream, self.crowd.round))
 
     def as_vectors(self, value: Any, what: str) -> PerFeature:

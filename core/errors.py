@@ -5,11 +5,18 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message names the cause and the way to mend it."""
+    """Something the user gave cannot be used. The message names the cause and the way to mend it.
+
+    It is a `ValueError`, raised for a parameter, a table, a file, a model or a class of agent.
+    """
 
 
 class IdleParameterWarning(UserWarning):
-    """A parameter was set that can have no effect in its scenario."""
+    """A parameter was set that can have no effect in its scenario.
+
+    The run goes on, and the message says what the parameter needs. To make it an error, call
+    ``warnings.simplefilter("error", gameable.IdleParameterWarning)``.
+    """
 
 
 class SweepError(RuntimeError):

@@ -29,7 +29,17 @@ _OUTLIER = 10.0  # in spreads from the boundary; one wild value would magnify ev
 
 @dataclass(frozen=True)
 class Course:
-    """What became of the rule. `unclear` means that the run cannot tell."""
+    """What became of the rule over the rounds. ``str(course)`` is its sentence.
+
+    Attributes
+    ----------
+    verdict : {"fixed", "settles", "cycles", "drifts", "unclear"}
+        "fixed" means that the rule was never retrained, and "unclear" that the run cannot tell.
+    sentence : str
+        The verdict in words, with the size of the change.
+    period : int or None
+        The length of a cycle, in rounds. None for any other verdict.
+    """
 
     verdict: Verdict
     sentence: str

@@ -25,10 +25,39 @@ from gameable.model.scenario import Setup, prepare
 
 
 class StrategicModel(LazyModel):
-    """An Institution publishes a rule, and people respond to it.
+    """A Mesa model in which an Institution publishes a rule, and people respond to it.
 
-    `setup` is a preset's name or a scenario file, and any parameter may be given as a keyword.
-    `rng` is the seed. Without one, the scenario file's is used, or else a fresh one.
+    One `step` is one round, in four stages that a subclass may override: `train`, `classify`, `adapt`
+    and `reclassify`.
+
+    Parameters
+    ----------
+    setup : str or Path, optional
+        A preset's name or a scenario file.
+    rng : int, optional
+        The seed. Without one, the scenario file's is used, or else a fresh one.
+    **kwargs
+        Any parameter of a scenario, which takes the place of the preset's or the file's.
+
+    Attributes
+    ----------
+    seed : int
+        The seed in use, with which the run can be repeated.
+    parameters : Parameters
+        The scenario's parameters, validated and completed.
+    institution : Institution
+        The agent that holds the rule.
+    agents : mesa.agent.AgentSet
+        The Institution and an agent for each person, made when first asked for.
+    datacollector : mesa.DataCollector
+        The metrics by round, and people's columns: for every round with `track_people`, else the latest.
+    running : bool
+        Whether rounds are left. Set it to False to end the run after this round.
+
+    Raises
+    ------
+    InputError
+        If the scenario cannot be used.
     """
 
     _stepping = False
@@ -54,6 +83,7 @@ class StrategicModel(LazyModel):
         )
 
     def step(self) -> None:
+        """Play one round: `train`, `classify`, `adapt` and `reclassify`, then collect its data."""
         with self._round():
             self.train()
             self.classify()
@@ -98,10 +128,23 @@ class StrategicModel(LazyModel):
 
     @property
     def people(self) -> pd.DataFrame:
-        """A row per person, as of the latest round, in the user's units."""
+        """Everyone as of the latest round, in the user's units.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per person, with their features, decisions, outcome and payoff.
+        """
         return self.history.people
 
     def individuals(self) -> list[Individual]:
+        """The people as agents.
+
+        Returns
+        -------
+        list of Individual
+            One for each person, in the order of `people`.
+        """
         return self.crowd.individuals()
 
     def _populate(self, setup: Setup, seeds: tuple[int, ...]) -> None:

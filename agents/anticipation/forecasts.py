@@ -161,7 +161,7 @@ class ReachProbe:
     def __init__(self, crowd: Crowd) -> None:
         self._crowd = crowd
         real, limits, missing = crowd.people.position
-        self._pattern: PerPerson | int = 0
+        self._pattern: PerPerson = np.zeros((), dtype=int)
         if missing is not None:
             missing, pattern = np.unique(missing[0], axis=0, return_inverse=True)
             self._pattern = pattern.reshape(1, -1)

@@ -49,9 +49,9 @@ def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories
     if absent := [name for name, found in _matches(estimator, sample.columns).items() if found is None]:
         raise InputError(
             f"The model needs columns that are not inputs: {first_few(map(repr, absent))}. The inputs are "
-            f"{first_few(map(repr, sample.columns))}. List every column that the model needs in `features`; an ID or "
-            'the group column can be listed with change = "none". A model that reads the label must be '
-            "fitted again without it."
+            f"{first_few(map(repr, sample.columns))}. List every column that the model needs in "
+            '`features`; an ID or the group column can be listed with change = "none". A model that reads '
+            "the label must be fitted again without it."
         ) from errors[0]
     raise InputError(
         f"{failure(estimator, 'fails on the table', errors[0])} It must take the table as it is: "
@@ -72,7 +72,8 @@ def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any])
         if width != len(inputs):
             raise InputError(
                 f"The model was fitted on {width} unnamed columns, but there are {len(inputs)} inputs: "
-                f"{first_few(map(repr, inputs))}. List the model's columns in `features`, or fit it on a DataFrame."
+                f"{first_few(map(repr, inputs))}. List the model's columns in `features`, or fit it on a "
+                "DataFrame."
             )
         yield Layout(inputs, None)
     found = {name: each for name, each in matches.items() if each is not None}

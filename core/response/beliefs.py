@@ -34,9 +34,16 @@ REGIONS = {
 
 
 class Belief(NamedTuple):
-    """ "I am accepted when weights·features reaches threshold", in model coordinates.
+    """The view that one is accepted when weights·features reaches a threshold, in model coordinates.
 
-    A `directed` belief comes from a counterfactual: the weights are a unit vector, and the only way in.
+    Attributes
+    ----------
+    weights : ndarray of shape (..., features)
+        The score that a unit of each feature is thought to bring.
+    threshold : float or ndarray of shape (...)
+        The score that is thought to be needed.
+    directed : bool, default False
+        Whether it comes from a counterfactual: the weights are then a unit vector, and the only way in.
     """
 
     weights: PerFeature
@@ -44,10 +51,33 @@ class Belief(NamedTuple):
     directed: bool = False
 
     def shortfall(self, features: PerFeature) -> PerPerson:
+        """The score that is lacking.
+
+        Parameters
+        ----------
+        features : ndarray of shape (..., features)
+            In model coordinates, such as an agent's `real` or `reported`.
+
+        Returns
+        -------
+        float or ndarray of shape (...)
+            The threshold less the score. It is negative beyond the boundary.
+        """
         return self.threshold - dot(self.weights, features)
 
     def raised(self, distance: Term) -> "Belief":
-        """The same belief with its boundary moved outwards by `distance`."""
+        """The same belief with its boundary moved outwards.
+
+        Parameters
+        ----------
+        distance : float or ndarray of shape (...)
+            Euclidean, in model coordinates. A negative one moves the boundary inwards.
+
+        Returns
+        -------
+        Belief
+            With the same weights and a new threshold.
+        """
         return self._replace(threshold=self.threshold + distance * L2.length(self.weights))
 
     def part(self, index: Index) -> "Belief":

@@ -24,7 +24,17 @@ _ZERO: Any = 0.0  # broadcasts as a vector of any length
 
 
 class Move(NamedTuple):
-    """Two vectors over the features: real features gain `improve`, and the report is `fake` above them."""
+    """A change to a person's features, in model coordinates. ``Move()`` stays put.
+
+    One number stands for every feature. A cohort's parts have leading axes.
+
+    Attributes
+    ----------
+    improve : ndarray of shape (..., features), default 0
+        What the real features gain.
+    fake : ndarray of shape (..., features), default 0
+        How far the report stands above the real features. It replaces any earlier fake.
+    """
 
     improve: PerFeature = _ZERO
     fake: PerFeature = _ZERO

@@ -1,35 +1,70 @@
-"""All the files of an audit."""
+"""`gameable.audit`, its result and its files."""
 
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gameable.batch.audit.evidence import TABLES, Audit, run_audit
+from gameable.batch.audit.evidence import TABLES, Evidence, run_audit
+from gameable.batch.audit.policy import Option
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
-from gameable.batch.run import run_files, write_run
+from gameable.batch.run import Run, run_files, write_run
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup, prepare_subject
 
+REPORT_FILE = "report.html"
 
-class Report(Audit):
-    """An audit that can describe, show and save itself."""
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """The result of `audit`. Print it for the findings; in a notebook it shows as the report."""
+
+    evidence: Evidence
 
     @property
     def findings(self) -> list[str]:
-        return [f"{each.headline} {each.detail}" for each in findings(self)]
+        """The findings, as text."""
+        return [f"{each.headline} {each.detail}" for each in findings(self.evidence)]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The report's tables by name. The columns `X_low` and `X_high` bound the 95% interval of `X`."""
+        return self.evidence.tables
+
+    @property
+    def recommended(self) -> Option | None:
+        """The advice, with its `changes` and its `gain` (`value`, `low`, `high`), if there is any."""
+        return self.evidence.recommended
+
+    @property
+    def result(self) -> Run:
+        """The audited run, with `metrics` and `people`."""
+        return self.evidence.result
 
     @property
     def html(self) -> str:
         """The page that is saved as report.html."""
-        return render_report(self)
+        return render_report(self.evidence)
 
     def save(self, out: str | Path) -> None:
-        """Write the report and its tables beside the files of the audited run."""
+        """Write the report and its tables beside the files of the audited run.
+
+        Parameters
+        ----------
+        out : str or Path
+            The result folder.
+        """
         with result_folder(out) as folder:
-            write_audit(self, folder)
+            write_audit(self.evidence, folder)
+
+    def __getattr__(self, name: str) -> Any:
+        """The evidence's other parts, such as `options`, which released programs read here."""
+        if name == "evidence" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.evidence, name)
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
@@ -45,24 +80,34 @@ def audit(
     seed: int | None = None,
     out: str | Path | None = None,
     **parameters: Any,
-) -> Report:
+) -> Audit:
     """Find how a rule is gamed once it is explained, by whom, and what to change.
 
-    `scenario` is a table (a DataFrame or a file; give `label` too), a preset, a scenario file or a result
-    folder. Any parameter may be given as a keyword. With `out`, the report is also written to that folder.
+    Parameters
+    ----------
+    scenario : DataFrame, str or Path, optional
+        A table of applicants, for which `label` must be given too; or a preset, a scenario file or a
+        result folder.
+    seed : int, optional
+        By default the scenario file's, or else 0.
+    out : str or Path, optional
+        A folder to write the report and its tables to.
+    **parameters
+        Any of the manual's parameters. A fitted `learner` is used as it is.
+
+    Returns
+    -------
+    Audit
     """
     setup = prepare_subject(scenario, parameters)
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
     if out is not None:
         check_result_folder(out, audit_files(setup))
-    report = Report(**vars(run_audit(setup, seed)))
+    result = Audit(run_audit(setup, seed))
     if out is not None:
-        report.save(out)
-    return report
-
-
-REPORT_FILE = "report.html"
+        result.save(out)
+    return result
 
 
 def audit_files(setup: Setup) -> list[str]:
@@ -70,7 +115,7 @@ def audit_files(setup: Setup) -> list[str]:
     return [REPORT_FILE, *map(_table_file, TABLES), *run_files(setup)]
 
 
-def write_audit(audit: Audit, folder: Path) -> None:
+def write_audit(audit: Evidence, folder: Path) -> None:
     """`folder` is a staging folder from `result_folder`."""
     write_run(audit.result, folder)
     write_atomically(folder / REPORT_FILE, render_report(audit))

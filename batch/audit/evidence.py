@@ -1,4 +1,4 @@
-"""An audit: how a rule is gamed once it is explained, by whom, and what a change of policy would gain."""
+"""What an audit measures: the audited run, and its what-if tables."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ _MOST_STEPS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
+class Evidence:
     """Counts are of the audited people. What-if tables come from `trial_people` and are scaled to them."""
 
     result: Run  # the audited run
@@ -70,7 +70,7 @@ class Audit:
         return Estimate.read(self.tables["responses"].set_index("measure").loc[measure], "people")
 
 
-def run_audit(setup: Setup, seed: int, *, progress: Callable[[int, int], None] | None = None) -> Audit:
+def run_audit(setup: Setup, seed: int, *, progress: Callable[[int, int], None] | None = None) -> Evidence:
     """`progress(done, total)` is called after each setting, and an exception from it stops the audit."""
     report, steps = progress or (lambda done, total: None), count(1)
     report(0, _MOST_STEPS)
@@ -96,7 +96,7 @@ def run_audit(setup: Setup, seed: int, *, progress: Callable[[int, int], None] |
     report(_MOST_STEPS, _MOST_STEPS)
     ordered = {name: found[name] for name in TABLES}
     counted = trials.size if trials.unseen is None else int(trials.unseen.sum())
-    return Audit(
+    return Evidence(
         audited.result,
         audited.published,
         ordered,

@@ -1,4 +1,8 @@
-"""A shift of the boundary, in the terms in which the Institution would carry it out."""
+"""Each person's share of a run's totals, from which an audit's intervals are made.
+
+People and their luck are drawn independently, so the spread between people covers both the sampling of
+applicants and the noise of a run. Runs with the same people and seeds are compared by subtracting ledgers.
+"""
 
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
@@ -7,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.run import Run
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column
+from gameable.core.black_box.adapter import Cases
 from gameable.core.logistic import logistic, logit
 from gameable.core.metrics import Metrics, PersonOutcomes, tally
 from gameable.core.parameters import Parameters
@@ -56,7 +61,7 @@ def play(setup: Setup, seed: int) -> Played:
     return Played(Run(model), pd.DataFrame(cells.T, columns=list(columns), copy=False), *rules)
 
 
-def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified: Array) -> Metrics:
+def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified: Column) -> Metrics:
     # Each person is tallied as a run of their own.
     shape = 1, len(arrived_qualified)
     alone = PersonOutcomes(
@@ -85,8 +90,6 @@ class Cutoff(NamedTuple):
 
 def cutoff_at(audited: Played, threshold_shift: float) -> Cutoff | None:
     """The least that is accepted at this shift; None where the rule has no scale that the user knows."""
-    from gameable.core.black_box.adapter import Cases
-
     p, people = audited.result.parameters, audited.result.model.history.latest.people
     rule: Any = audited.published.shifted(threshold_shift - p.threshold_shift)
     if isinstance(rule, LinearRule):

@@ -1,4 +1,4 @@
-"""The audited rule under other feedback, other people and other costs."""
+"""An audit's tables: the audited run itself, and its rule under other feedback, people and costs."""
 
 from collections.abc import Callable
 from functools import partial

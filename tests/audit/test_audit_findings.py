@@ -24,8 +24,12 @@ def said(report):
     return " ".join(report.findings)
 
 
+def with_evidence(report, **changes):
+    return replace(report, evidence=replace(report.evidence, **changes))
+
+
 def with_table(report, name, **columns):
-    return replace(report, tables=report.tables | {name: report.tables[name].assign(**columns)})
+    return with_evidence(report, tables=report.tables | {name: report.tables[name].assign(**columns)})
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +88,7 @@ def test_groups_are_compared_only_where_they_can_be(usual):
 def test_a_winner_that_fails_on_fresh_seeds_is_not_recommended(usual):
     assert "Recommended: raise the bar" in said(usual)
     unsure = usual.candidate.effects | {"institution_utility": Estimate(2, -3, 7)}
-    text = said(replace(usual, options=[replace(usual.candidate, effects=unsure)]))
+    text = said(with_evidence(usual, options=[replace(usual.candidate, effects=unsure)]))
     assert "Recommended" not in text
     assert "did not hold up on fresh seeds, where it changed utility by +2 (95% interval −3 to +7)" in text
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gameable.batch.audit.evidence import Audit
+from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.policy import Option
 from gameable.batch.audit.report.assumptions import fitted_here, may_remember
 from gameable.batch.audit.report.formats import (
@@ -24,7 +24,7 @@ _COSTS = {
 }
 
 
-def recommendation(audit: Audit) -> tuple[str, str]:
+def recommendation(audit: Evidence) -> tuple[str, str]:
     option, candidate = audit.recommended, audit.candidate
     if option is None:
         others = len(audit.tables["search"]) - 1
@@ -51,7 +51,7 @@ def recommendation(audit: Audit) -> tuple[str, str]:
     return headline, " ".join(filter(None, sentences))
 
 
-def action(audit: Audit, option: Option) -> str:
+def action(audit: Evidence, option: Option) -> str:
     """What the Institution would do, starting with a verb."""
     p, changes = audit.result.parameters, option.changes
     if option.kind == "verify":
@@ -71,7 +71,7 @@ def action(audit: Audit, option: Option) -> str:
     return listed(steps)
 
 
-def checks(audit: Audit) -> tuple[str, str] | None:
+def checks(audit: Evidence) -> tuple[str, str] | None:
     """The best of the options that cost money, with the most that it is worth."""
     options = [each for each in audit.options if each.kind != "policy"]
     if not options:
@@ -91,7 +91,7 @@ def checks(audit: Audit) -> tuple[str, str] | None:
     )
 
 
-def _check(audit: Audit, option: Option) -> str:
+def _check(audit: Evidence, option: Option) -> str:
     gamed, accepted = (option.effects[name].value for name in ("gamed", "accepted"))
     replaced = gamed < 0 and accepted > gamed / 2
     return (
@@ -100,7 +100,7 @@ def _check(audit: Audit, option: Option) -> str:
     )
 
 
-def cautions(audit: Audit) -> list[str]:
+def cautions(audit: Evidence) -> list[str]:
     """What else to know before following the recommendation."""
     option = audit.recommended
     if option is None:
@@ -125,7 +125,7 @@ def cost_case(row: pd.Series) -> str:
     return f"{_COSTS[row.parameter]} {how} {'half' if row.factor < 1 else 'twice'} as much"
 
 
-def _price_for_applicants(audit: Audit, option: Option) -> str:
+def _price_for_applicants(audit: Evidence, option: Option) -> str:
     welfare, benefit = option.effects["welfare"], audit.result.parameters.benefit
     state = {1: "are better off", 0: "are not clearly better or worse off", -1: "pay for it"}[welfare.sign]
     return (
@@ -142,7 +142,7 @@ def _regardless_of_response(option: Option) -> str:
     return f"{part} of the gain would be there even if nobody responded."
 
 
-def _fragility(audit: Audit) -> str:
+def _fragility(audit: Evidence) -> str:
     rows = [row for _, row in audit.tables["costs"].iterrows() if row.parameter != "as_audited"]
     unclear = [row for row in rows if Estimate.read(row, "policy_gain").sign <= 0]
     if not unclear:
@@ -154,7 +154,7 @@ def _fragility(audit: Audit) -> str:
     )
 
 
-def _flattery(audit: Audit) -> str:
+def _flattery(audit: Evidence) -> str:
     if not may_remember(audit):
         return ""
     if fitted_here(audit):
@@ -175,7 +175,7 @@ def _break_even(option: Option) -> str:
     )
 
 
-def _neighbours(audit: Audit, option: Option) -> str:
+def _neighbours(audit: Evidence, option: Option) -> str:
     """Whether the gain needs the threshold to be just so."""
     if "threshold_shift" not in option.changes:
         return ""

@@ -1,11 +1,11 @@
-"""The last finding: why the others may be wrong."""
+"""What an audit was given and takes for granted: its rule, table and settings, and why it may be wrong."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.batch.audit.evidence import Audit
+from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report.formats import amount, quoted
 from gameable.core.frames import numeric_values
 from gameable.core.learners import WILD
@@ -18,7 +18,7 @@ from gameable.model.presets import PRESETS
 from gameable.views.text import CHANGE_TITLES, listed, percent, value_title
 
 
-def rule_name(audit: Audit) -> str:
+def rule_name(audit: Evidence) -> str:
     p = audit.result.parameters
     if p.weights is not None:
         return "a fixed scorecard"
@@ -28,17 +28,17 @@ def rule_name(audit: Audit) -> str:
     return f"your {type(p.learner).__name__}" + ("" if last is None else f" ({type(last).__name__})")
 
 
-def fitted_here(audit: Audit) -> bool:
+def fitted_here(audit: Evidence) -> bool:
     p = audit.result.parameters
     return p.weights is None and getattr(audit.first_rule, "estimator", None) is not p.learner
 
 
-def may_remember(audit: Audit) -> bool:
+def may_remember(audit: Evidence) -> bool:
     """A flexible model recalls its training labels, so gaming looks worse and a strict threshold wiser."""
     return audit.first_rule.linear is None and not audit.out_of_sample
 
 
-def rule_origin(audit: Audit) -> str:
+def rule_origin(audit: Evidence) -> str:
     p = audit.result.parameters
     if not fitted_here(audit):
         origin = (
@@ -83,7 +83,7 @@ class Setting(NamedTuple):
     meaning: str
 
 
-def subject(audit: Audit) -> str:
+def subject(audit: Evidence) -> str:
     """What was audited. Only a file's name is given, as the page is handed on."""
     p = audit.result.parameters
     if p.data is None:
@@ -91,7 +91,7 @@ def subject(audit: Audit) -> str:
     return Path(p.data).name if isinstance(p.data, str | Path) else "Your table"
 
 
-def columns(audit: Audit) -> list[Column]:
+def columns(audit: Evidence) -> list[Column]:
     """Each input, with how many of its cells in the whole table are missing or wild."""
     setup, rows = audit.result.model.setup, []
     schema, table = setup.source.schema, setup.source.table
@@ -109,7 +109,7 @@ def columns(audit: Audit) -> list[Column]:
     return rows
 
 
-def left_out(audit: Audit) -> dict[Any, str]:
+def left_out(audit: Evidence) -> dict[Any, str]:
     origin, p = audit.result.model.setup.dataset, audit.result.parameters
     if origin.table is None or origin.inference is None:
         return {}
@@ -119,7 +119,7 @@ def left_out(audit: Audit) -> dict[Any, str]:
     return {name: known.get(name, "The scenario does not list it.") for name in unused}
 
 
-def settings(audit: Audit) -> list[Setting]:
+def settings(audit: Evidence) -> list[Setting]:
     """Each parameter that has an effect, and then each group's own."""
     p, rows = audit.result.parameters, []
     costs = Costs.of(p)
@@ -158,7 +158,7 @@ _FEW_PEOPLE = 200
 _FEW_WILD = 0.001  # of the rows
 
 
-def caveat(audit: Audit) -> tuple[str, str]:
+def caveat(audit: Evidence) -> tuple[str, str]:
     setup = audit.result.model.setup
     parts = ["The costs of faking and improving are assumed, not measured."]
     if setup.source.table is None:
@@ -191,7 +191,7 @@ def caveat(audit: Audit) -> tuple[str, str]:
     return "This is a simulation, not an observation of gaming.", " ".join(parts)
 
 
-def _no_better_than_open_doors(audit: Audit) -> bool:
+def _no_better_than_open_doors(audit: Evidence) -> bool:
     p = audit.result.parameters
     good, bad = (audit.outcome(name, "before").value for name in ("fn", "tn"))
     return good + bad > 0 and p.tp_gain * good >= p.fp_loss * bad

@@ -1,10 +1,10 @@
-"""The findings on other feedback, other people and other costs: a headline and its detail, if any."""
+"""The findings in plain words. Each sentence is chosen by the numbers that it reports."""
 
 from typing import NamedTuple
 
 import pandas as pd
 
-from gameable.batch.audit.evidence import Audit
+from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice
 from gameable.batch.audit.report.assumptions import caveat
 from gameable.batch.audit.report.formats import (
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def findings(audit: Audit) -> list[Finding]:
+def findings(audit: Evidence) -> list[Finding]:
     worded = [
         ("outcomes", _gaming(audit)),
         ("outcomes", _harm(audit)),
@@ -50,7 +50,7 @@ def findings(audit: Audit) -> list[Finding]:
     return [Finding(section, *words) for section, words in worded if words]
 
 
-def _gaming(audit: Audit) -> Words:
+def _gaming(audit: Evidence) -> Words:
     movers, gamed = audit.response("movers").value, audit.response("gamed")
     rejected = audit.people - audit.outcome("accepted", "before").value
     if not movers:
@@ -84,7 +84,7 @@ def _gaming(audit: Audit) -> Words:
     )
 
 
-def _why_nobody_moves(audit: Audit, rejected: float) -> str:
+def _why_nobody_moves(audit: Evidence, rejected: float) -> str:
     if not rejected:
         return (
             f"It accepts all {people(audit.people)}, so nobody has a reason to move. If it rejects people in "
@@ -95,7 +95,7 @@ def _why_nobody_moves(audit: Audit, rejected: float) -> str:
     return f"It rejects {people(rejected)}, but at the assumed costs none sees a move that is worth making."
 
 
-def _harm(audit: Audit) -> Words:
+def _harm(audit: Evidence) -> Words:
     if not audit.response("movers").value:
         return None
     utility, p = audit.outcome("institution_utility", "change"), audit.result.parameters
@@ -128,14 +128,14 @@ def _harm(audit: Audit) -> Words:
     return headline, detail
 
 
-def _course(audit: Audit, measure: str) -> str:
+def _course(audit: Evidence, measure: str) -> str:
     before, after = (audit.outcome(measure, when).value for when in ("before", "after"))
     if before == after:
         return f"stay at {amount(before)}"
     return f"{'rise' if after > before else 'fall'} from {amount(before)} to {amount(after)}"
 
 
-def _features(audit: Audit) -> Words:
+def _features(audit: Evidence) -> Words:
     table = audit.tables["features"]
     faked = table[table.fakers > 0]
     if faked.empty:
@@ -152,7 +152,7 @@ def _features(audit: Audit) -> Words:
     )
 
 
-def _groups(audit: Audit) -> Words:
+def _groups(audit: Evidence) -> Words:
     table = audit.tables["groups"]
     if table.empty or not audit.response("gamed").value:
         return None
@@ -182,7 +182,7 @@ def _rate_of(group: pd.Series) -> str:
     return f"{percent(rate.value)} of group {quoted(group.group)} ({span(rate, percent)})"
 
 
-def transparency(audit: Audit) -> tuple[str, str] | None:
+def transparency(audit: Evidence) -> tuple[str, str] | None:
     p, gamed = audit.result.parameters, audit.tables["map"].set_index(["feedback_noise", "detection"]).gamed
     if not gamed.any():
         return None
@@ -195,7 +195,7 @@ def transparency(audit: Audit) -> tuple[str, str] | None:
     )
 
 
-def behaviours(audit: Audit) -> tuple[str, str] | None:
+def behaviours(audit: Evidence) -> tuple[str, str] | None:
     table = audit.tables["behaviours"].set_index("behaviour").loc[["rational", "imitating", "biased"]]
     if not table.gamed.any():
         return None
@@ -212,7 +212,7 @@ def behaviours(audit: Audit) -> tuple[str, str] | None:
     )
 
 
-def dependence(audit: Audit) -> tuple[str, str] | None:
+def dependence(audit: Evidence) -> tuple[str, str] | None:
     table = audit.tables["costs"]
     tried = "With each cost halved or doubled in turn, or with people aiming past the line,"
     if not table.movers.any():
@@ -239,7 +239,7 @@ def _ranges(values: pd.Series, *, signed: bool) -> str:
     return f"stays at {low}" if low == high else f"runs from {low} to {high}"
 
 
-def _basis(audit: Audit) -> str:
+def _basis(audit: Evidence) -> str:
     """Why a what-if figure for the audited setting may differ from the audited run's own."""
     if audit.out_of_sample:
         return " (scaled from the held-out applicants)"

@@ -1,4 +1,4 @@
-"""The geometry and colours of the page's charts, which are plain HTML so that their numbers stay text."""
+"""The report's numbers, which are estimates and so rounder than a run's, and its charts in plain HTML."""
 
 import math
 from collections.abc import Callable, Sequence

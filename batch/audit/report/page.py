@@ -6,7 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gameable.batch.audit import tables
-from gameable.batch.audit.evidence import Audit
+from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice, assumptions, formats
 from gameable.batch.audit.report.findings import SMALL_GROUP, findings
 from gameable.batch.audit.trials import FRESH_SEEDS
@@ -29,7 +29,7 @@ SECTIONS = {
 _FILTERS = ("amount", "change", "quantity", "points", "people", "quoted")
 
 
-def render_report(audit: Audit) -> str:
+def render_report(audit: Evidence) -> str:
     setup = audit.result.model.setup
     page = _environment().get_template("report.html.j2")
     return page.render(
@@ -63,11 +63,9 @@ def _environment() -> Environment:
         "formats": formats,
         "advice": advice,
         "assumptions": assumptions,
-        "audited_rule": assumptions,
-        "names": text,
-        "charts": formats,
+        "text": text,
         "style": style,
-        "what_if": tables,
+        "cases": tables,
         "SECTIONS": SECTIONS,
         "SMALL_GROUP": SMALL_GROUP,
         "FRESH_SEEDS": FRESH_SEEDS,

@@ -1,4 +1,4 @@
-"""`gameable.bias_effect`."""
+"""`gameable.bias_effect`: what people's bias does to the firm, by Proposition 3 of Ebrahimi et al."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.run import Run, simulate
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.payoffs import utility
 from gameable.core.response.beliefs import REGIONS
 from gameable.model.scenario import Setup, prepare
+from gameable.views.text import number
 
 LOST_REGIONS = (1, 3, 6)  # accepted if rational, rejected if biased
 GAINED_REGION = 2  # the other way round, for those whom the wrong move happens to carry in
@@ -22,11 +23,21 @@ GAINED_REGION = 2  # the other way round, for those whom the wrong move happens 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BiasEffect:
-    """Three runs on the same people. Print it for the findings in words."""
+    """The result of `bias_effect`: three runs on the same people. Print it for the findings in words.
 
-    rational: Run  # nobody is biased
-    unaware: Run  # people are biased, and the firm keeps the same rule
-    aware: Run  # people are biased, and the firm expects it
+    Attributes
+    ----------
+    rational : Run
+        Nobody is biased.
+    unaware : Run
+        People are biased, and the firm keeps the same rule.
+    aware : Run
+        People are biased, and the firm expects it.
+    """
+
+    rational: Run
+    unaware: Run
+    aware: Run
 
     @cached_property
     def utilities(self) -> pd.DataFrame:
@@ -45,7 +56,7 @@ class BiasEffect:
     def regions(self) -> pd.DataFrame:
         """`difference`, region by region. People who are not perceivers have a last row, with no region."""
         region = self.unaware.people.region.fillna(-1).to_numpy()
-        parts = {meaning: region == number for number, meaning in REGIONS.items()}
+        parts = {meaning: region == code for code, meaning in REGIONS.items()}
         if (region < 0).any():
             parts["is not a perceiver"] = region < 0
         table = _compared(parts, self.rational, self.unaware, "unaware")
@@ -92,7 +103,8 @@ class BiasEffect:
 
     @property
     def summary(self) -> str:
-        return "\n\n".join(map(" ".join, (self._on_bias(), self._on_regions(), self._on_awareness())))
+        """The findings in words."""
+        return "\n\n".join(map(" ".join, (_on_bias(self), _on_regions(self), _on_awareness(self))))
 
     def __repr__(self) -> str:
         return self.summary
@@ -101,48 +113,39 @@ class BiasEffect:
         people = self.unaware.people
         return _tally(self.unaware, chosen.to_numpy(bool), people.qualified_before.to_numpy())["utility"]
 
-    def _on_bias(self) -> list[str]:
-        rational, unaware, _ = map(_number, self.utilities.utility)
-        if not self.difference:
-            return [f"Bias makes no difference to the firm: its utility is {rational} either way."]
-        return [
-            f"Bias {'helps' if self.difference > 0 else 'harms'} the firm by",
-            f"{_number(abs(self.difference))}: under the same rule, its utility is {rational} with rational",
-            f"people and {unaware} with biased ones.",
-        ]
 
-    def _on_regions(self) -> list[str]:
-        if self.unmet_conditions:
-            return [
-                f"Proposition 3's identity does not apply here, as {' and '.join(self.unmet_conditions)}.",
-                f"It would give {_number(self.gained - self.lost)}, and the measured difference is",
-                f"{_number(self.difference)}. The table `regions` still adds up to the measured one.",
-            ]
-        lost = self.regions[self.regions.region.isin(LOST_REGIONS)]
-        gained = self.regions.iloc[GAINED_REGION]
-        return [
-            f"In regions 1, 3 and 6, {lost.tp_rational.sum():,} qualified and {lost.fp_rational.sum():,}",
-            f"unqualified people get in only if they are rational; they are worth {_number(self.lost)}.",
-            f"In region 2, {gained.tp_unaware:,} qualified and {gained.fp_unaware:,} unqualified people get",
-            f"in only because they are biased; they are worth {_number(self.gained)}.",
-            "The second sum less the first is the whole difference.",
-        ]
+def bias_effect(
+    scenario: str | Path | None = None, *, seed: int | None = None, **parameters: Any
+) -> BiasEffect:
+    """Compare the firm's utility with rational people, with biased ones, and when it expects their bias.
 
-    def _on_awareness(self) -> list[str]:
-        rational, unaware, aware = self.utilities.utility
-        dropped, added, _ = self.accepted_sets.itertuples()
-        sentences = [
-            f"A firm that expects the bias reaches {_number(aware)}, which is {_against(aware, unaware)} the",
-            f"unaware firm and {_against(aware, rational)} the rational run. Against that run it loses",
-            f"{dropped.people:,} people worth {_number(dropped.utility_rational)} and gains {added.people:,}",
-            f"worth {_number(added.utility_aware)}.",
-        ]
-        if self.unaware.parameters.anticipate == "none":
-            sentences.append(
-                "The unaware firm here expects no response at all, so those gaps include the gain from "
-                "expecting any; set anticipate='rational' to isolate awareness of the bias."
-            )
-        return sentences
+    Parameters
+    ----------
+    scenario : str or Path, optional
+        A preset's name, a scenario file or a result folder. It needs perceivers, one round and a linear rule.
+    seed : int, optional
+        By default the scenario file's, or else 0.
+    **parameters
+        Any of the manual's parameters, laid over the scenario's.
+
+    Returns
+    -------
+    BiasEffect
+        With the tables `utilities`, `regions` and `accepted_sets`, and a `summary` in words.
+
+    Raises
+    ------
+    InputError
+        If a parameter cannot be used, or the scenario is not of that kind.
+
+    Examples
+    --------
+    >>> bias_effect("bias-harms").difference < 0
+    True
+    """
+    setup = prepare(scenario, parameters)
+    setup.warn_of_idle()
+    return analyse_bias(setup, setup.chosen_seed(seed))
 
 
 def analyse_bias(setup: Setup, seed: int) -> BiasEffect:
@@ -172,7 +175,7 @@ def _without_bias(setup: Setup) -> Setup:
     )
 
 
-def _compared(parts: Mapping[str, Array], rational: Run, other: Run, name: str) -> pd.DataFrame:
+def _compared(parts: Mapping[str, Column], rational: Run, other: Run, name: str) -> pd.DataFrame:
     rows = []
     for who, members in parts.items():
         row: dict[str, Any] = {"who": who, "people": int(members.sum())}
@@ -183,28 +186,59 @@ def _compared(parts: Mapping[str, Array], rational: Run, other: Run, name: str) 
     return pd.DataFrame(rows)
 
 
-def _tally(run: Run, accepted: Array, qualified: Array) -> dict[str, Any]:
+def _tally(run: Run, accepted: Column, qualified: Column) -> dict[str, Any]:
     tp, fp = np.sum(accepted & qualified), np.sum(accepted & ~qualified)
     return {"tp": int(tp), "fp": int(fp), "utility": float(utility(tp, fp, run.parameters))}
 
 
-def _number(value: float) -> str:
-    return f"{value + 0:,.10g}"
+def _on_bias(effect: BiasEffect) -> list[str]:
+    rational, unaware, _ = map(number, effect.utilities.utility)
+    if not effect.difference:
+        return [f"Bias makes no difference to the firm: its utility is {rational} either way."]
+    return [
+        f"Bias {'helps' if effect.difference > 0 else 'harms'} the firm by",
+        f"{number(abs(effect.difference))}: under the same rule, its utility is {rational} with rational",
+        f"people and {unaware} with biased ones.",
+    ]
+
+
+def _on_regions(effect: BiasEffect) -> list[str]:
+    if effect.unmet_conditions:
+        return [
+            f"Proposition 3's identity does not apply here, as {' and '.join(effect.unmet_conditions)}.",
+            f"It would give {number(effect.gained - effect.lost)}, and the measured difference is",
+            f"{number(effect.difference)}. The table `regions` still adds up to the measured one.",
+        ]
+    lost = effect.regions[effect.regions.region.isin(LOST_REGIONS)]
+    gained = effect.regions.iloc[GAINED_REGION]
+    return [
+        f"In regions 1, 3 and 6, {number(lost.tp_rational.sum())} qualified and",
+        f"{number(lost.fp_rational.sum())} unqualified people get in only if they are rational; they are",
+        f"worth {number(effect.lost)}. In region 2, {number(gained.tp_unaware)} qualified and",
+        f"{number(gained.fp_unaware)} unqualified people get in only because they are biased; they are",
+        f"worth {number(effect.gained)}.",
+        "The second sum less the first is the whole difference.",
+    ]
+
+
+def _on_awareness(effect: BiasEffect) -> list[str]:
+    rational, unaware, aware = effect.utilities.utility
+    dropped, added, _ = effect.accepted_sets.itertuples()
+    sentences = [
+        f"A firm that expects the bias reaches {number(aware)}, which is {_against(aware, unaware)} the",
+        f"unaware firm and {_against(aware, rational)} the rational run. Against that run it loses",
+        f"{number(dropped.people)} people worth {number(dropped.utility_rational)} and gains",
+        f"{number(added.people)} worth {number(added.utility_aware)}.",
+    ]
+    if effect.unaware.parameters.anticipate == "none":
+        sentences.append(
+            "The unaware firm here expects no response at all, so those gaps include the gain from "
+            "expecting any; set anticipate='rational' to isolate awareness of the bias."
+        )
+    return sentences
 
 
 def _against(value: float, other: float) -> str:
     if value == other:
         return "level with"
-    return f"{_number(abs(value - other))} {'above' if value > other else 'below'}"
-
-
-def bias_effect(
-    scenario: str | Path | None = None, *, seed: int | None = None, **parameters: Any
-) -> BiasEffect:
-    """The firm's utility with rational people, with biased ones, and when it expects their bias.
-
-    The result has the tables `utilities`, `regions` and `accepted_sets`, and a `summary` in words.
-    """
-    setup = prepare(scenario, parameters)
-    setup.warn_of_idle()
-    return analyse_bias(setup, setup.chosen_seed(seed))
+    return f"{number(abs(value - other))} {'above' if value > other else 'below'}"

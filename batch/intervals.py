@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column
 
 _UPPER = 0.975
 
 
 class Estimate(NamedTuple):
+    """A value, and the ends of its 95% interval."""
+
     value: float
     low: float
     high: float
@@ -28,7 +30,7 @@ class Estimate(NamedTuple):
         return cls(float(row[name]), float(row[f"{name}_low"]), float(row[f"{name}_high"]))
 
 
-def mean(values: Array) -> Estimate:
+def mean(values: Column) -> Estimate:
     """The mean of the values that are not NaN, with Student's interval, which is NaN for fewer than two."""
     values = values[~np.isnan(values)]
     if len(values) < 2:
@@ -63,7 +65,7 @@ def count(column: pd.Series, people: int) -> Estimate:
     return Estimate(column.sum() * (people / len(column)), low * people, high * people)
 
 
-def _half_width(values: Array) -> float:
+def _half_width(values: Column) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(len(values) - 1, _UPPER) * values.std(ddof=1) / np.sqrt(len(values)))

@@ -1,4 +1,4 @@
-"""The claims of Barsotti et al., each judged by comparing two parts of a sweep."""
+"""Barsotti et al.: the sweeps behind their heat maps, and each claim as a comparison of two parts of one."""
 
 import math
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.papers.claims import FAILS, HOLDS, UNDECIDED, Claim
+from gameable.batch.papers import FAILS, HOLDS, UNDECIDED, Claim
 from gameable.model.scenario import Setup, prepare
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.linalg import norm
 
 from gameable.batch.bias import BiasEffect, analyse_bias
-from gameable.batch.papers.claims import Claim, verdict
+from gameable.batch.papers import Claim, verdict
 from gameable.batch.run import Run, simulate
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix, Vector
 from gameable.core.response.beliefs import prelec_weights
 from gameable.core.streams import generator
 from gameable.model.presets import PRESETS
@@ -23,10 +23,10 @@ _THRESHOLD, _BUDGET = 10.0, 3.0
 # Rows are the true boundary and columns the perceived one: passed, in reach, out of reach.
 _REGION_TABLE = np.array([[0, 5, 0], [1, 3, 6], [0, 2, 0]])
 
-Check = tuple[Array, Array]  # where a statement applies, and where it is true
+Check = tuple[Column, Column]  # where a statement applies, and where it is true
 
 
-def responses(start: Array, **settings: Any) -> pd.DataFrame:
+def responses(start: Matrix, **settings: Any) -> pd.DataFrame:
     """How people who start at these points fare in the preset `bias-regions`, with `settings`."""
     table = pd.DataFrame(start).add_prefix("x")
     people = {
@@ -39,7 +39,7 @@ def responses(start: Array, **settings: Any) -> pd.DataFrame:
     return simulate(prepare(None, {**PRESETS["bias-regions"].settings, **people, **settings}), 0).people
 
 
-def meets_proposition_1(start: Array, true: Array, perceived: Array, threshold: float) -> Array:
+def meets_proposition_1(start: Matrix, true: Vector, perceived: Vector, threshold: float) -> Column:
     overlap = true @ perceived / (perceived @ perceived)
     return (1 - overlap) * threshold <= start @ (true - overlap * perceived)
 
@@ -47,7 +47,7 @@ def meets_proposition_1(start: Array, true: Array, perceived: Array, threshold: 
 class _Response:
     """What the model's people did, beside their distance to the boundary that they believe in."""
 
-    def __init__(self, start: Array, believed: Array, **settings: Any) -> None:
+    def __init__(self, start: Matrix, believed: Vector, **settings: Any) -> None:
         self.people = responses(start, threshold=_THRESHOLD, budget=_BUDGET, **settings)
         self.step = self.people.filter(like="reported_").to_numpy() - start
         self.moved = (self.people.action != "stayed").to_numpy()
@@ -126,7 +126,7 @@ def _regions(trial: _Trial) -> Check:
     return np.full(_PEOPLE, True), (people.region.to_numpy(int) == expected) & (differs == (expected > 0))
 
 
-def _meets(trial: _Trial) -> Array:
+def _meets(trial: _Trial) -> Column:
     return meets_proposition_1(trial.start, trial.rational.weights, trial.biased.weights, _THRESHOLD)
 
 
@@ -179,7 +179,7 @@ def run_example(preset: str, seed: int) -> Example:
     return Example(simulate(setup.varied({"perceiver_share": 0}), seed), simulate(setup, seed))
 
 
-def boundaries(biased: Run) -> tuple[Array, Array, float]:
+def boundaries(biased: Run) -> tuple[Vector, Vector, float]:
     """The true weights, the perceived weights and the threshold of a preset's run."""
     true = biased.rules.filter(like="weight_").to_numpy()[0]
     return true, prelec_weights(true, biased.parameters.prelec_gamma), biased.rules.threshold[0]
@@ -210,7 +210,7 @@ def _utility(run: Run) -> float:
     return run.metrics.institution_utility[0]
 
 
-def _worth(run: Run, chosen: Array) -> int:
+def _worth(run: Run, chosen: Column) -> int:
     """Both examples gain 1 from a true positive and lose 1 on a false one."""
     return int(np.where(run.people.qualified, 1, -1)[chosen].sum())
 

@@ -1,4 +1,4 @@
-"""Figures 1 and 2 of Ebrahimi et al."""
+"""The pictures of both papers: the heat maps of Barsotti et al., and Figures 1 and 2 of Ebrahimi et al."""
 
 from collections.abc import Mapping
 from itertools import groupby
@@ -16,7 +16,7 @@ from matplotlib.patches import Patch
 from gameable.batch.papers.barsotti import GRIDS, PANELS
 from gameable.batch.papers.ebrahimi import Example, boundaries, responses
 from gameable.batch.sweep.plots import heat_map
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix
 from gameable.core.response.beliefs import REGIONS
 from gameable.core.streams import generator
 from gameable.views.slices import mesh
@@ -124,11 +124,11 @@ def firm_figure(harms: Example, helps: Example) -> Figure:
     return figure
 
 
-def _points(people: pd.DataFrame, stage: str) -> Array:
+def _points(people: pd.DataFrame, stage: str) -> Matrix:
     return people.filter(like=stage).to_numpy()
 
 
-def _people_colours(people: pd.DataFrame) -> Array:
+def _people_colours(people: pd.DataFrame) -> Column:
     return np.where(people.qualified, BLUE, VERMILION)
 
 

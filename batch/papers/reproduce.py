@@ -1,16 +1,84 @@
-"""`gameable.reproduce`."""
+"""`gameable.reproduce`: running what the chosen figures of the two papers need, and writing them."""
 
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gameable.batch.papers.reproduction import Reproduction, chosen_names, run_reproduction
-from gameable.batch.stored import stored_options
-from gameable.core.errors import InputError
+import pandas as pd
+
+from gameable.batch.papers import Claim
+from gameable.batch.papers.barsotti import GRIDS, PANELS, figure_of, panel_claims
+from gameable.batch.papers.ebrahimi import Example, firm_claims, proposition_claims, run_example
+from gameable.batch.run import Run
+from gameable.batch.sweep.grid import check_size, checked_count
+from gameable.batch.sweep.sweep import run_sweep
+from gameable.batch.sweep.workers import Progress
+from gameable.core.errors import InputError, SweepError
 from gameable.core.streams import checked_seed
-from gameable.data.folders import check_result_folder, result_folder
-from gameable.data.scenarios import read_scenario
+from gameable.data.folders import check_result_folder, result_folder, write_csv
+from gameable.data.scenarios import SCENARIO_FILE
+from gameable.model.saving import write_scenario
+from gameable.model.scenario import open_scenario, prepare
+from gameable.views.style import house_style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NAMES = (*PANELS, "E1", "E2")
+_EXAMPLES = {"E1": ("bias-regions",), "E2": ("bias-harms", "bias-helps")}
+_EBRAHIMI_RUNS = 100_000  # about as long as this many of a sweep's, for the progress bar
+_FORMATS, _DPI, _CLAIMS = ("png", "pdf"), 200, "claims.csv"
+
+
+@dataclass(eq=False, repr=False)
+class Reproduction:
+    """The result of `reproduce`. Print it for the verdict on each claim.
+
+    Attributes
+    ----------
+    names : list of str
+        The chosen panels of Barsotti et al., and E1 and E2 for the figures of Ebrahimi et al.
+    seed : int
+        The seed that replays it.
+    replicates : int or None
+        The runs in each cell; None for the paper's own counts.
+    summaries : dict of pandas.DataFrame
+        The summary of each sweep, with every metric.
+    examples : dict of Example
+        By preset, the `rational` and the `biased` run behind E1 and E2.
+    firms : dict of Run
+        The further runs behind the claims of E2.
+    claims : pandas.DataFrame
+        A row per claim: `figure`, `claim`, `verdict` and `evidence`.
+    """
+
+    names: list[str]
+    seed: int
+    replicates: int | None
+    summaries: dict[str, pd.DataFrame] = field(default_factory=dict)
+    examples: dict[str, Example] = field(default_factory=dict)
+    firms: dict[str, Run] = field(default_factory=dict)
+    claims: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def panels(self) -> dict[str, pd.DataFrame]:
+        """Each chosen panel's two axes and its value, with the first axis changing fastest."""
+        tables = {}
+        for name in (name for name in self.names if name in PANELS):
+            grid, metric = PANELS[name]
+            across, up = GRIDS[grid].axes
+            tables[name] = self.summaries[grid][[across, up, metric]]
+        return tables
+
+    def replicates_of(self, grid: str) -> int:
+        """The runs in each cell of one of the `summaries`."""
+        return self.replicates or GRIDS[grid].replicates
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{row.figure}  {row.claim}: {row.verdict}" for row in self.claims.itertuples())
 
 
 def reproduce(
@@ -19,20 +87,45 @@ def reproduce(
     seed: int | None = None,
     workers: int | None = None,
     out: str | Path | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Reproduction:
-    """The figures of the two papers, all by default, and a verdict on each of their claims.
+    """Make the figures of the two papers, and judge each of their claims.
 
-    Name figures ("S2", "E1") or panels ("S2B"), or give an earlier result folder to replay it.
-    `replicates` is the runs in each cell of a heat map; by default, as many as the paper's.
+    Parameters
+    ----------
+    *figures : str, Path or list of str
+        Figures ("S2", "E1") or panels ("S2B"), or an earlier result folder to replay. By default, all.
+    replicates : int, optional
+        Runs in each cell of a heat map; by default, as many as the paper's.
+    seed : int, optional
+        By default the replayed folder's, or else 0.
+    workers : int, optional
+        By default, as many cores as repay their start.
+    out : str or Path, optional
+        A folder to write the results to.
+    progress : callable, optional
+        Called with the work done and the work in all.
+
+    Returns
+    -------
+    Reproduction
+        With the table `claims`, and the values of the `panels`.
+
+    Raises
+    ------
+    InputError
+        If there is no such figure, or the folder is not a result of `reproduce`.
+
+    Examples
+    --------
+    >>> list(reproduce("S2B", replicates=2).panels)
+    ['S2B']
     """
     words = _flattened(figures)
     if len(words) == 1 and _is_path(words[0]):
         words, replicates, seed = _replayed(words[0], replicates, seed)
     names = chosen_names(words)
     if out is not None:
-        from gameable.batch.papers.files import reproduction_files, write_reproduction
-
         check_result_folder(out, reproduction_files(names))
     result = run_reproduction(
         names,
@@ -64,8 +157,8 @@ def _is_path(word: Any) -> bool:
 
 
 def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tuple[list[Any], Any, Any]:
-    stored_seed = read_scenario(path).seed
-    stored = stored_options(path, "reproduce", ("figures", "replicates"))
+    opened = open_scenario(Path(path))
+    stored = opened.options("reproduce", ("figures", "replicates"))
     if "figures" not in stored:
         raise InputError(
             f"{path} is not a result of `reproduce`. Name a figure, such as S1, or none for all."
@@ -73,5 +166,147 @@ def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tup
     return (
         _flattened([stored["figures"]]),
         stored.get("replicates") if replicates is None else replicates,
-        stored_seed if seed is None else seed,
+        opened.seed if seed is None else seed,
     )
+
+
+def chosen_names(figures: Iterable[object]) -> list[str]:
+    """The panels that these figures or panels stand for; all of them if none is named."""
+    chosen: set[str] = set()
+    for word in (word for figure in figures for word in str(figure).split(",")):
+        key = re.sub(r"^FIG(URE)?|[\s._-]", "", word.strip().upper())
+        key = re.sub(r"^(E(BRAHIMI)?)?(?=[12]$)", "E", key)
+        if not (found := [name for name in NAMES if key in (name, figure_of(name), "ALL")]):
+            raise InputError(
+                f"There is no figure {word!r:.40}. Choose from S1, S2, S3 and S4 (Barsotti et al.), their "
+                f"panels {', '.join(list(PANELS)[:-1])}, or E1 and E2 (Ebrahimi et al.)."
+            )
+        chosen.update(found)
+    return [name for name in NAMES if name in chosen or not chosen]
+
+
+def grids_of(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(PANELS[name].grid for name in names if name in PANELS))
+
+
+def run_reproduction(
+    names: list[str],
+    *,
+    replicates: int | None,
+    seed: int,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Reproduction:
+    result = Reproduction(
+        names, seed, None if replicates is None else checked_count("replicates", replicates)
+    )
+    work = {}
+    for grid in grids_of(names):
+        check_size(GRIDS[grid].cells, result.replicates_of(grid))
+        work[grid] = GRIDS[grid].cells * result.replicates_of(grid)
+    work |= {name: _EBRAHIMI_RUNS for name in names if name in _EXAMPLES}
+    claims: list[Claim] = []
+    finished = 0
+
+    def report(done: int, _total: int = 0) -> None:
+        if progress:
+            progress(finished + done, sum(work.values()))
+
+    for name, size in work.items():
+        report(0)
+        claims += _run_grid(result, name, workers, report) if name in GRIDS else _run_examples(result, name)
+        finished += size
+    report(0)
+    result.claims = pd.DataFrame(claims)
+    return result
+
+
+def _run_grid(result: Reproduction, name: str, workers: int | None, progress: Progress) -> list[Claim]:
+    grid, replicates = GRIDS[name], result.replicates_of(name)
+    sweep = run_sweep(
+        grid.setup(),
+        grid.vary,
+        replicates=replicates,
+        seed=result.seed,
+        workers=workers,
+        progress=progress,
+        keep_runs=False,
+    )
+    if len(sweep.failures):
+        raise SweepError(f"{len(sweep.failures):,} runs of {name} failed: {sweep.failures.error[0]}")
+    result.summaries[name] = sweep.summary
+    return panel_claims(name, sweep.summary, replicates)
+
+
+def _run_examples(result: Reproduction, figure: str) -> list[Claim]:
+    examples = {preset: run_example(preset, result.seed) for preset in _EXAMPLES[figure]}
+    result.examples |= examples
+    if figure == "E1":
+        return proposition_claims(result.seed)
+    claims, result.firms = firm_claims(examples["bias-harms"], examples["bias-helps"], result.seed)
+    return claims
+
+
+def reproduction_files(names: list[str]) -> list[str]:
+    """What `write_reproduction` writes at the top of its folder."""
+    pictures = [f"{figure}.{suffix}" for figure in _figures(names) for suffix in _FORMATS]
+    return [SCENARIO_FILE, _CLAIMS, *(f"{name}.csv" for name in names), *pictures]
+
+
+def write_reproduction(result: Reproduction, folder: Path) -> None:
+    write_csv(result.claims, folder / _CLAIMS)
+    for name, table in (result.panels | _example_tables(result)).items():
+        write_csv(table, folder / f"{name}.csv")
+    for name in _figures(result.names):
+        with house_style():
+            figure = _figure(result, name)
+            for suffix in _FORMATS:
+                undated = {"CreationDate": None} if suffix == "pdf" else None
+                figure.savefig(folder / f"{name}.{suffix}", dpi=_DPI, metadata=undated)
+    options = {"figures": result.names, **({"replicates": result.replicates} if result.replicates else {})}
+    write_scenario(prepare(), result.seed, folder, {"reproduce": options})
+    for name, summary in result.summaries.items():
+        part, grid = folder / "sweeps" / name, GRIDS[name]
+        write_csv(summary, part / "summary.csv")
+        sweep = {"replicates": result.replicates_of(name), "vary": grid.vary}
+        write_scenario(grid.setup(), result.seed, part, {"sweep": sweep})
+    for name, run in _runs(result).items():
+        write_csv(run.metrics, folder / "runs" / name / "metrics.csv")
+        write_scenario(run.model.setup, run.seed, folder / "runs" / name)
+
+
+def _figures(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(map(figure_of, names)))
+
+
+def _figure(result: Reproduction, name: str) -> "Figure":
+    from gameable.batch.papers.plots import firm_figure, panels_figure, regions_figure
+
+    if name == "E1":
+        return regions_figure(result.examples["bias-regions"])
+    if name == "E2":
+        return firm_figure(result.examples["bias-harms"], result.examples["bias-helps"])
+    tables = {panel: table for panel, table in result.panels.items() if figure_of(panel) == name}
+    return panels_figure(tables, result.replicates_of(PANELS[next(iter(tables))].grid))
+
+
+def _example_tables(result: Reproduction) -> dict[str, pd.DataFrame]:
+    tables, examples = {}, dict(result.examples)
+    if exams := examples.pop("bias-regions", None):
+        people = exams.biased.people
+        parts = [people[["person", "qualified", "region"]], people.filter(like="start_")]
+        for name, run in (("rational", exams.rational), ("biased", exams.biased)):
+            ends = run.people.filter(regex="^reported_|^accepted$")
+            parts.append(ends.set_axis([f"{name}_{each.removeprefix('reported_')}" for each in ends], axis=1))
+        tables["E1"] = pd.concat(parts, axis=1)
+    if examples:
+        counts = pd.concat({preset: each.counts for preset, each in examples.items()}, names=["preset"])
+        tables["E2"] = counts.reset_index("preset")
+    return tables
+
+
+def _runs(result: Reproduction) -> dict[str, Run]:
+    runs = dict(result.firms)
+    for preset, example in result.examples.items():
+        runs |= {f"{preset}-rational": example.rational, preset: example.biased}
+    return runs

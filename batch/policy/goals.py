@@ -1,4 +1,4 @@
-"""Choosing among policies whose metrics are known. Each table has a row per cell of a grid."""
+"""Goals and requirements, and choosing among policies by them. A table has a row per cell of a grid."""
 
 import math
 import re
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.sweep.grid import Cells
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS
 from gameable.model.scenario import Setup
@@ -55,11 +55,11 @@ class Requirement:
     def __str__(self) -> str:
         return f"{self.metric}{self.comparison}{self.bound!r}".removesuffix(".0")
 
-    def excess(self, values: Array) -> Array:
+    def excess(self, values: Column) -> Column:
         """How far `values` are on the wrong side of the bound; negative on the right side."""
         return values - self.bound if self.comparison.startswith("<") else self.bound - values
 
-    def met_by(self, values: Array) -> Array:
+    def met_by(self, values: Column) -> Column:
         """An undefined value meets nothing."""
         slack = _ROUNDING * abs(self.bound)
         excess = self.excess(np.asarray(values, dtype=float))
@@ -113,10 +113,12 @@ def _advice(text: str, parts: int) -> str:
 
 
 class Goal(NamedTuple):
+    """The metric to make large, or small."""
+
     metric: str
     maximized: bool = True
 
-    def merit(self, values: Array) -> Array:
+    def merit(self, values: Column) -> Column:
         """`values`, signed so that more is better."""
         return values if self.maximized else -values
 
@@ -135,7 +137,7 @@ def best_policy(policies: pd.DataFrame, goal: Goal, cells: Cells, setup: Setup) 
     return int(eligible[np.lexsort(-keys[:, eligible])[0]])
 
 
-def front_of(policies: pd.DataFrame, among: Array) -> Array:
+def front_of(policies: pd.DataFrame, among: Column) -> Column:
     """Which policies no other one `among` them beats on utility or welfare without losing on the other."""
     points = policies[["institution_utility", "welfare"]].to_numpy(dtype=float)[among]
     distinct, which = np.unique(-points, axis=0, return_inverse=True)
@@ -155,6 +157,7 @@ def nearest_miss(policies: pd.DataFrame, requirements: Sequence[Requirement]) ->
 
 
 def edges(policies: pd.DataFrame, best: int, goal: Goal, cells: Cells, setup: Setup) -> dict[str, str]:
+    """The levers that matter, and of which the winner has the `lowest` or `highest` value tried."""
     found, winner, merit = {}, cells.settings(best), policies[goal.metric].to_numpy()
     for place, axis in enumerate(cells.axes):
         if len(axis.values) < 2 or not set(map(type, axis.values)) <= {int, float}:

@@ -1,39 +1,54 @@
-"""`gameable.optimize`."""
+"""`gameable.optimize`: searching the Institution's levers for the best policy that meets requirements."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from gameable.batch.policy.report import cautions, front_figure, policy_files, verdict, write_policy_search
-from gameable.batch.policy.search import PolicySearch, search_policy
-from gameable.batch.stored import stored_options
-from gameable.batch.sweep.plan import stored_axes
-from gameable.data.files import user_path
-from gameable.data.folders import check_result_folder, result_folder
-from gameable.model.scenario import prepare
+import numpy as np
+import pandas as pd
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from gameable.batch.intervals import mean
+from gameable.batch.policy.goals import (
+    Goal,
+    Requirement,
+    best_policy,
+    checked_metric,
+    front_of,
+    requirements_of,
+)
+from gameable.batch.policy.results import Optimization, policy_files
+from gameable.batch.sweep.grid import Cells, checked_count, stored_axes
+from gameable.batch.sweep.results import Sweep, last_rounds
+from gameable.batch.sweep.sweep import run_sweep
+from gameable.batch.sweep.workers import Progress
+from gameable.core.arrays import Column, ratio
+from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.streams import derived_seed
+from gameable.data.folders import check_result_folder
+from gameable.model.scenario import Setup, open_scenario, prepare
 
-
+TRADE_OFF = "institution_utility", "welfare"
 _STORED = ("vary", "maximize", "minimize", "require", "replicates")
 
+# Distances are shares of the features' span.
+_FINE = {
+    "feedback_noise": (0, 0.05, 0.1, 0.2, 0.4),
+    "detection": (0, 0.25, 0.5, 0.75, 1),
+    "threshold_shift": (-0.2, -0.15, -0.1, -0.05, 0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4),
+}
+_COARSE = {
+    "feedback_noise": (0, 0.2),
+    "detection": (0, 0.5, 1),
+    "threshold_shift": (-0.2, -0.1, 0, 0.1, 0.2, 0.4),
+}
+_DISTANCES = ("feedback_noise", "threshold_shift")
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Optimization(PolicySearch):
-    """Has `winner`, `confirmed`, `policies`, `front` and `confirmation`. Print it for the verdict."""
-
-    def __repr__(self) -> str:
-        return "\n".join([*verdict(self), *cautions(self)])
-
-    def plot(self) -> "Figure":
-        """The trade-off between the Institution's utility and people's welfare."""
-        return front_figure(self)
-
-    def save(self, folder: str | Path) -> None:
-        with result_folder(folder) as staging:
-            write_policy_search(self, staging)
+# Work is counted in features of people who are free to move.
+_WORK = 100_000_000
+_HEAVY_RUN = 100_000
+_REPLICATES = 3, 200
+_CONFIRMATIONS = 20, 1000
 
 
 def optimize(
@@ -47,35 +62,220 @@ def optimize(
     seed: int | None = None,
     workers: int | None = None,
     out: str | Path | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     **parameters: Any,
 ) -> Optimization:
     """Find the best policy that meets the requirements, and confirm it on fresh seeds.
 
-    `vary` maps parameters to the values to try: by default, feedback noise, detection and the threshold
-    shift. The goal is to maximize `institution_utility` unless another metric is named. `require` lists
-    bounds on metrics' means, such as "tpr_gap<=0.05". Any parameter may be set by keyword.
+    Parameters
+    ----------
+    scenario : str or Path, optional
+        A preset's name, a scenario file or a result folder. An earlier search's brings its options.
+    vary : mapping, optional
+        The values to try for each lever. By default, feedback noise, detection and the threshold shift.
+    maximize, minimize : str, optional
+        The metric that is the goal; give at most one. By default, `institution_utility` is maximized.
+    require : str or list of str, optional
+        Bounds on metrics' means, such as "tpr_gap<=0.05".
+    replicates : int, optional
+        Runs of each policy; by default 3 to 200, fewer for slow runs.
+    seed : int, optional
+        By default the scenario file's, or else 0.
+    workers : int, optional
+        By default, as many cores as repay their start.
+    out : str or Path, optional
+        A folder to write the results to.
+    progress : callable, optional
+        Called with the work done and the work in all.
+    **parameters
+        Any of the manual's parameters, laid over the scenario's.
+
+    Returns
+    -------
+    Optimization
+        With the `winner`, whether it is `confirmed`, and the tables `policies`, `front` and `confirmation`.
+
+    Raises
+    ------
+    InputError
+        If a parameter, a metric or a requirement cannot be used.
+
+    Examples
+    --------
+    >>> len(optimize("transparency", vary={"detection": [0.2, 0.9]}, replicates=5).policies)
+    2
     """
-    setup = prepare(scenario, parameters)
-    given = dict(zip(_STORED, (vary, maximize, minimize, require, replicates), strict=True))
-    options = _stored_options(scenario, vary is None)
+    opened = open_scenario(scenario)
+    setup = prepare(opened, parameters)
+    stored = opened.options("optimize", (*_STORED, "not_stored"))
+    options = {name: stored[name] for name in _STORED if name in stored}
+    if vary is None and "vary" in stored:
+        options["vary"] = stored_axes(stored, opened.folder, ())
     if maximize is not None or minimize is not None:
         options |= {"maximize": None, "minimize": None}
-    options |= {name: value for name, value in given.items() if value is not None}
+    given = zip(_STORED, (vary, maximize, minimize, require, replicates), strict=True)
+    options |= {name: value for name, value in given if value is not None}
     if out is not None:
         check_result_folder(out, policy_files(setup))
-    search = search_policy(setup, **options, seed=seed, workers=workers, progress=progress)
-    result = Optimization(*(getattr(search, field.name) for field in fields(search)))
+    result = search_policy(setup, **options, seed=seed, workers=workers, progress=progress)
     if out is not None:
         result.save(out)
     return result
 
 
-def _stored_options(scenario: str | Path | None, with_axes: bool) -> dict[str, Any]:
-    """The [optimize] table of a scenario file."""
-    stored = stored_options(scenario, "optimize", (*_STORED, "not_stored"))
-    options = {name: stored[name] for name in _STORED if name in stored}
-    if with_axes and "vary" in stored:
-        path = user_path(str(scenario))
-        options["vary"] = stored_axes(stored, path if path.is_dir() else path.parent, ())
-    return options
+def search_policy(
+    setup: Setup,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    require: str | Iterable[str] | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Optimization:
+    """Run every combination of `vary` on the same seeds, choose, and run the winner again on fresh ones."""
+    if maximize is not None and minimize is not None:
+        raise InputError(
+            "A search has one goal. Keep maximize or minimize, and make the other a requirement."
+        )
+    named = next(each for each in (maximize, minimize, TRADE_OFF[0]) if each is not None)
+    goal = Goal(checked_metric(named, setup), maximized=minimize is None)
+    requirements, seed = requirements_of(require, setup), setup.chosen_seed(seed)
+    cells = Cells.grid(usual_levers(setup) if vary is None or vary == {} else vary, 1)
+    replicates = checked_count(
+        "replicates", usual_replicates(setup, len(cells)) if replicates is None else replicates
+    )
+    confirmations = confirming_replicates(replicates)
+    runner = _Runner(workers, progress, (len(cells) + 1) * replicates + 2 * confirmations)
+
+    axes = {axis.name: axis.values for axis in cells.axes}
+    policies = _judged(runner.sweep(setup, axes, replicates, seed).summary, requirements, replicates)
+    best, confirmation = best_policy(policies, goal, cells, setup), pd.DataFrame()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", IdleParameterWarning)  # only those of the whole search matter
+        current = runner.sweep(setup, {}, replicates, seed).summary.iloc[-1]
+        if best is not None:
+            fresh_seed, winner = derived_seed(seed, "confirmation"), setup.varied(cells.settings(best))
+            new, old = (runner.last_rounds(each, confirmations, fresh_seed) for each in (winner, setup))
+            metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *TRADE_OFF])
+            confirmation = compared(new, old, list(metrics))
+    runner.finish()
+    return Optimization(
+        setup,
+        seed,
+        cells,
+        goal,
+        requirements,
+        replicates,
+        policies,
+        current,
+        best,
+        confirmation,
+        confirmations,
+        runner.failures(),
+    )
+
+
+def usual_levers(setup: Setup) -> dict[str, list[float]]:
+    """A grid over noise, detection and the threshold, as far as they matter. It is coarser for slow runs."""
+    schema, p = setup.source.schema, setup.parameters
+    span = float(f"{np.median(schema.spread / schema.unit):.1g}")
+    levers = {}
+    for name, values in (_FINE if _work(setup) < _HEAVY_RUN else _COARSE).items():
+        if setup.idle_reason(name):
+            continue
+        scaled = (float(f"{value * (span if name in _DISTANCES else 1):.6g}") for value in values)
+        levers[name] = sorted({*scaled, getattr(p, name)})
+    return levers
+
+
+def usual_replicates(setup: Setup, cells: int) -> int:
+    return int(np.clip(_WORK // (cells * _work(setup)), *_REPLICATES))
+
+
+def confirming_replicates(replicates: int) -> int:
+    """More than the search had, since only two policies are run."""
+    return max(int(np.clip(5 * replicates, *_CONFIRMATIONS)), replicates)
+
+
+def _work(setup: Setup) -> int:
+    """A rough measure of one run."""
+    p, schema = setup.parameters, setup.source.schema
+    per_person = len(schema.names) * (4 if schema.limits.binding else 1)
+    if not (p.surely_linear and all(each.vectorized for each in setup.mix.classes)):
+        per_person += 1000
+    work = int(p.n_people or 0) * per_person * p.rounds
+    return 30 * max(work, 10_000) if p.anticipates else work
+
+
+def compared(winner: pd.DataFrame, current: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """A row per metric. Both tables hold the last round of the same replicates, so changes are paired."""
+    rows = []
+    for metric in metrics:
+        new, old = _values(winner, metric), _values(current, metric)
+        row: dict[str, object] = {"metric": metric}
+        for name, values in (("winner", new), ("current", old), ("change", new - old)):
+            row |= mean(values).columns(name)
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _values(runs: pd.DataFrame, metric: str) -> Column:
+    if metric != "improvement_share":
+        return runs[metric].to_numpy(dtype=float)
+    # A ratio of sums, as in a sweep's summary: these values have its mean and, to first order, its error.
+    improved = _values(runs, "delta_tp")
+    gained = improved + _values(runs, "delta_fp")
+    share = ratio(np.nansum(improved), np.nansum(gained))
+    return share + ratio(improved - share * gained, np.nanmean(gained))
+
+
+def _judged(summary: pd.DataFrame, requirements: tuple[Requirement, ...], replicates: int) -> pd.DataFrame:
+    """Each cell's last round. One in which a run failed is not to be trusted, so it cannot win."""
+    policies = last_rounds(summary).reset_index(drop=True)
+    whole = policies.replicates.to_numpy() == replicates
+    meets = np.logical_and.reduce([whole, *(each.met_by(policies[each.metric]) for each in requirements)])
+    return policies.assign(meets_requirements=meets, on_front=front_of(policies, whole))
+
+
+class _Runner:
+    """Runs a search's sweeps under one measure of progress, and gathers their failures."""
+
+    def __init__(self, workers: int | None, progress: Progress | None, total: int) -> None:
+        self._workers, self._progress, self._total = workers, progress, total
+        self._done = 0
+        self._failures: list[pd.DataFrame] = []
+
+    def sweep(
+        self, setup: Setup, vary: Mapping[str, Any], replicates: int, seed: int, *, keep_runs: bool = False
+    ) -> Sweep:
+        before = self._done
+        sweep = run_sweep(
+            setup,
+            vary,
+            replicates=replicates,
+            seed=seed,
+            workers=self._workers,
+            progress=lambda done, _: self._reach(before + done),
+            keep_runs=keep_runs,
+        )
+        self._failures.append(sweep.failures)
+        return sweep
+
+    def last_rounds(self, setup: Setup, replicates: int, seed: int) -> pd.DataFrame:
+        runs = self.sweep(setup, {}, replicates, seed, keep_runs=True).runs
+        return runs[runs["round"] == setup.parameters.rounds]
+
+    def failures(self) -> pd.DataFrame:
+        failed = [each for each in self._failures if len(each)]
+        return pd.concat(failed, ignore_index=True) if failed else self._failures[0]
+
+    def finish(self) -> None:
+        self._reach(self._total)
+
+    def _reach(self, done: int) -> None:
+        self._done = done
+        if self._progress:
+            self._progress(done, self._total)

@@ -1,7 +1,7 @@
-"""`gameable.sensitivity`."""
+"""`gameable.sensitivity`: Sobol indices of a metric over ranges of parameters."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -10,30 +10,37 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.stored import stored_options
+from gameable.batch.sensitivity.report import finding, sensitivity_figure
 from gameable.batch.sweep.grid import check_size, checked_count
+from gameable.batch.sweep.results import last_rounds
 from gameable.batch.sweep.sweep import run_cells
+from gameable.batch.sweep.workers import Progress
+from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import derived_seed
 from gameable.core.validation import check_name, validated
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.model.saving import scenario_files, write_scenario
-from gameable.model.scenario import Setup, prepare
+from gameable.model.scenario import Setup, open_scenario, prepare
+from gameable.views.style import house_style, save_figure
+from gameable.views.text import value_title
 
 SAMPLES, FEWEST_SAMPLES, MAX_SAMPLES = 512, 8, 32_768
 MAX_PARAMETERS = 24
 _MOST_REPLICATES, _PEOPLE_PER_POINT = 20, 2000  # by default; a large population needs no averaging
 _ROUNDING = 1e-12
-_NEGLIGIBLE = 0.05
+_FILES = ("indices.csv", "points.csv", "sensitivity.png")
 
 
 class Range(NamedTuple):
+    """The ends of an uncertain parameter, and whether it takes `whole` numbers only."""
+
     low: float
     high: float
     whole: bool
 
-    def values(self, shares: np.ndarray) -> np.ndarray:
+    def values(self, shares: Column) -> Column:
         """Evenly spread over the range. Each whole number, the two ends included, is equally likely."""
         if self.whole:
             return (self.low + np.floor(shares * (self.high - self.low + 1))).astype(int)
@@ -42,11 +49,29 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity:
-    """Print it for the finding in words."""
+    """The result of `sensitivity`. Print it for the finding in words.
+
+    Attributes
+    ----------
+    metric : str
+        The result that is explained.
+    indices : pandas.DataFrame
+        A row per parameter, the weightiest first: its `first_order` and `total` indices, with 95% intervals.
+    points : pandas.DataFrame
+        A row per sampled setting, with the metric's mean in the last round.
+    ranges : mapping
+        Each parameter's `low` and `high` end.
+    samples : int
+        The base samples, a power of 2.
+    replicates : int
+        The runs at each setting.
+    seed : int
+        The seed that replays this analysis.
+    """
 
     metric: str
-    indices: pd.DataFrame  # a row per parameter, the weightiest first, with 95% intervals
-    points: pd.DataFrame  # each sampled setting, with the metric's mean in the last round
+    indices: pd.DataFrame
+    points: pd.DataFrame
     ranges: Mapping[str, Range]
     samples: int
     replicates: int
@@ -54,29 +79,96 @@ class Sensitivity:
 
     @property
     def constant(self) -> bool:
+        """Whether the metric is the same throughout the ranges."""
         return _constant(self.points[self.metric].to_numpy())
 
     @property
     def summary(self) -> str:
-        values = self.points[self.metric]
-        if self.constant:
-            return f"{self.metric} is {values[0]:.6g} throughout these ranges, so none of them drives it."
-        first, *others = self.indices.itertuples()
-        rivals = [each.parameter for each in others if each.total_high >= first.total_low]
-        minor = [each.parameter for each in others if each.total_high < _NEGLIGIBLE]
-        sentences = [
-            f"Over these ranges {self.metric} runs from {values.min():,.6g} to {values.max():,.6g}.",
-            f"It depends most on {first.parameter}, which accounts for {_percent(first.first_order)} of its",
-            f"variance alone and {_percent(first.total)} with its interactions.",
-        ]
-        if rivals:
-            sentences.append(f"The intervals do not separate it from {', '.join(rivals)}; more samples may.")
-        if minor:
-            sentences.append(f"It hardly depends on {', '.join(minor)} (under {_NEGLIGIBLE:.0%}).")
-        return " ".join(sentences)
+        """The finding in words."""
+        return finding(self.indices, self.points[self.metric], self.constant)
 
     def __repr__(self) -> str:
         return self.summary
+
+
+def sensitivity(
+    scenario: str | Path | None = None,
+    ranges: Mapping[str, Any] | Iterable[str] | None = None,
+    *,
+    metric: str | None = None,
+    samples: int | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    out: str | Path | None = None,
+    progress: Progress | None = None,
+    **parameters: Any,
+) -> Sensitivity:
+    """Find which uncertain parameters a metric depends on, by Sobol indices.
+
+    Parameters
+    ----------
+    scenario : str or Path, optional
+        A preset's name, a scenario file or a result folder. An earlier analysis's brings its options.
+    ranges : mapping or list of str, optional
+        Each uncertain parameter's ends, as in `{"detection": (0.2, 1)}`. A bare name takes its usual range.
+    metric : str, optional
+        The result to explain; `delta_fp` by default.
+    samples : int, optional
+        Raised to a power of 2; 512 by default. There are samples × (parameters + 2) settings.
+    replicates : int, optional
+        Runs at each setting; by default up to 20, fewer for many people.
+    seed : int, optional
+        By default the scenario file's, or else 0.
+    workers : int, optional
+        By default, as many cores as repay their start.
+    out : str or Path, optional
+        A folder to write the results to.
+    progress : callable, optional
+        Called with the work done and the work in all.
+    **parameters
+        Any of the manual's parameters, laid over the scenario's.
+
+    Returns
+    -------
+    Sensitivity
+        With the tables `indices` and `points`, and a `summary` in words.
+
+    Raises
+    ------
+    InputError
+        If a range cannot be used, or the metric is undefined or a run fails at some setting.
+
+    Examples
+    --------
+    >>> sensitivity("transparency", {"detection": (0.2, 1)}, samples=8).indices.parameter.tolist()
+    ['detection']
+    """
+    opened = open_scenario(scenario)
+    setup = prepare(opened, parameters)
+    stored = opened.options("sensitivity", ("vary", "metric", "samples", "replicates"))
+    if ranges is None and "vary" not in stored:
+        raise InputError(
+            "Say what is uncertain, as --vary detection=0.2:1, or ranges={'detection': (0.2, 1)} in Python."
+        )
+    if isinstance(ranges, Collection) and (both := [name for name in parameters if name in list(ranges)]):
+        raise InputError(f"{both[0]} is both set and varied. Keep one of the two.")
+    if out is not None:
+        check_result_folder(out, [*_FILES, *scenario_files(setup)])
+    result = run_sensitivity(
+        setup,
+        stored["vary"] if ranges is None else ranges,
+        metric=stored.get("metric", "delta_fp") if metric is None else metric,
+        samples=stored.get("samples") if samples is None else samples,
+        replicates=stored.get("replicates") if replicates is None else replicates,
+        seed=setup.chosen_seed(seed),
+        workers=workers,
+        progress=progress,
+    )
+    if out is not None:
+        with result_folder(out) as folder:
+            _write(result, setup, folder)
+    return result
 
 
 def run_sensitivity(
@@ -88,7 +180,7 @@ def run_sensitivity(
     samples: int | None = None,
     replicates: int | None = None,
     workers: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Sensitivity:
     """Runs samples × (parameters + 2) settings. A name without a range takes its usual one."""
     from SALib.sample.sobol import sample
@@ -154,7 +246,7 @@ def _checked_samples(samples: object) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def _measured(setup: Setup, points: pd.DataFrame, metric: str, options: Mapping[str, Any]) -> np.ndarray:
+def _measured(setup: Setup, points: pd.DataFrame, metric: str, options: Mapping[str, Any]) -> Column:
     sweep = run_cells(setup, points.to_dict("records"), keep_runs=False, **options)
     if len(sweep.failures):
         first = sweep.failures.iloc[0]
@@ -162,8 +254,7 @@ def _measured(setup: Setup, points: pd.DataFrame, metric: str, options: Mapping[
             f"{len(sweep.failures):,} runs failed, and the indices need every one. The first, at "
             f"{_described(first[points.columns])}, said: {first.error}"
         )
-    last_round = sweep.summary["round"].shift(-1, fill_value=1) == 1
-    values = sweep.summary[metric][last_round].to_numpy(float)
+    values = last_rounds(sweep.summary)[metric].to_numpy(float)
     if (undefined := ~np.isfinite(values)).any():
         raise InputError(
             f"{metric} is undefined at {undefined.sum():,} of {len(values):,} settings, such as "
@@ -172,88 +263,34 @@ def _measured(setup: Setup, points: pd.DataFrame, metric: str, options: Mapping[
     return values
 
 
-def _indices(problem: dict[str, Any], values: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+def _indices(problem: dict[str, Any], values: Column, seed: int) -> dict[str, Column]:
     from SALib.analyze.sobol import analyze
 
     if _constant(values):
         found = dict.fromkeys(("S1", "S1_conf", "ST", "ST_conf"), np.zeros(problem["num_vars"]))
     else:
         found = analyze(problem, values, calc_second_order=False, seed=derived_seed(seed, "bootstrap"))
-    columns: dict[str, np.ndarray] = {}
+    columns: dict[str, Column] = {}
     for name, key in (("first_order", "S1"), ("total", "ST")):
         index, reach = found[key], found[f"{key}_conf"]
         columns |= {name: index, f"{name}_low": index - reach, f"{name}_high": index + reach}
     return columns
 
 
-def _constant(values: np.ndarray) -> bool:
+def _constant(values: Column) -> bool:
     return bool(np.ptp(values) <= _ROUNDING * np.abs(values).max())
 
 
 def _described(point: pd.Series) -> str:
-    return ", ".join(f"{name}={value:.6g}" for name, value in point.items())
-
-
-def _percent(index: float) -> str:
-    """An estimate can stray past 0 or 1."""
-    return f"{min(max(index, 0), 1):.0%}"
-
-
-_FILES = ("indices.csv", "points.csv", "sensitivity.png")
-
-
-def sensitivity(
-    scenario: str | Path | None = None,
-    ranges: Mapping[str, Any] | Iterable[str] | None = None,
-    *,
-    metric: str | None = None,
-    samples: int | None = None,
-    replicates: int | None = None,
-    seed: int | None = None,
-    workers: int | None = None,
-    out: str | Path | None = None,
-    progress: Callable[[int, int], None] | None = None,
-    **parameters: Any,
-) -> Sensitivity:
-    """Sobol indices of `metric` (by default `delta_fp`) over `ranges`, such as {"detection": (0.2, 1)}.
-
-    What is not given comes from the scenario file's [sensitivity] table, so a result folder can be replayed.
-    """
-    setup = prepare(scenario, parameters)
-    stored = stored_options(scenario, "sensitivity", ("vary", "metric", "samples", "replicates"))
-    if ranges is None and "vary" not in stored:
-        raise InputError(
-            "Say what is uncertain, as --vary detection=0.2:1, or ranges={'detection': (0.2, 1)} in Python."
-        )
-    if isinstance(ranges, Collection) and (both := [name for name in parameters if name in list(ranges)]):
-        raise InputError(f"{both[0]} is both set and varied. Keep one of the two.")
-    if out is not None:
-        check_result_folder(out, [*_FILES, *scenario_files(setup)])
-    result = run_sensitivity(
-        setup,
-        stored["vary"] if ranges is None else ranges,
-        metric=stored.get("metric", "delta_fp") if metric is None else metric,
-        samples=stored.get("samples") if samples is None else samples,
-        replicates=stored.get("replicates") if replicates is None else replicates,
-        seed=setup.chosen_seed(seed),
-        workers=workers,
-        progress=progress,
-    )
-    if out is not None:
-        with result_folder(out) as folder:
-            _write(result, setup, folder)
-    return result
+    return ", ".join(f"{name}={value_title(value)}" for name, value in point.items())
 
 
 def _write(result: Sensitivity, setup: Setup, folder: Path) -> None:
-    from gameable.batch.sensitivity.plots import sensitivity_figure
-    from gameable.views.style import house_style, save_figure
-
     indices, points, picture = (folder / name for name in _FILES)
     write_csv(result.indices, indices)
     write_csv(result.points, points)
     with house_style():
-        save_figure(sensitivity_figure(result), picture)
+        save_figure(sensitivity_figure(result.indices, result.metric, result.constant), picture)
     options = {"metric": result.metric, "samples": result.samples, "replicates": result.replicates}
     vary = {name: [each.low, each.high] for name, each in result.ranges.items()}
     write_scenario(setup, result.seed, folder, {"sensitivity": {**options, "vary": vary}})

@@ -5,29 +5,28 @@ import secrets
 import threading
 import time
 import warnings
-from concurrent.futures import CancelledError
+from concurrent.futures import Future
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
-from gameable.batch.sweep.plan import Task
-from gameable.batch.sweep.workers import Finished, Job
 from gameable.core.errors import InputError, SweepError
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 120  # with no worker at all
 _RECOUNT_SECONDS = 1
 
-_held = threading.local()  # a job's cache serves one thread at a time
+_held = threading.local()  # a function's cache serves one thread at a time
 
 
 class ClusterPool:
-    def __init__(self, job: Job, address: str) -> None:
+    """Dask's executor for one pickled function. The scheduler redoes the work of a worker that dies."""
+
+    def __init__(self, function: bytes, address: str) -> None:
         try:
             from distributed import Client
         except ImportError:
             raise InputError("A scheduler needs Dask. Install it: pip install 'gameable[cluster]'") from None
-        pickled, self._plan, self._address = job.pickled(), job.plan, address
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
@@ -35,49 +34,38 @@ class ClusterPool:
                 f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`, "
                 "and give its address as tcp://HOST:PORT."
             ) from None
-        self._name = secrets.token_hex(8)
+        self._address, name = address, secrets.token_hex(8)
         # As a task and not as scattered data, it is sent once and yet outlives the workers that hold it.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._job = self._client.submit(bytes, pickled, key=f"gameable-job-{self._name}")
-        self._running: dict[Any, Task] = {}
+            sent = self._client.submit(bytes, function, key=f"gameable-function-{name}")
+        self._shared = sent, name, version("gameable")
+        self._executor = self._client.get_executor(pure=False)
         self.size, self._counted, self._staffed = 1, 0.0, time.monotonic()
 
-    def submit(self, task: Task) -> None:
-        key = f"gameable-{self._name}-{task.replicates.start}-{task.cells.start}"
-        arguments = self._job, self._name, version("gameable"), pickle.dumps(task)
+    def submit(self, each: object) -> Future:
+        import cloudpickle
+
+        pickled = cloudpickle.dumps(each)  # or Dask would search it for tasks and keys
         try:
-            self._running[self._client.submit(_run, *arguments, key=key)] = task
+            return self._executor.submit(_call, *self._shared, pickled)
         except Exception as error:
-            raise self._failed(task, error) from error
+            raise self._lost() from error
 
-    def finished(self, seconds: float) -> list[Finished]:
-        deadline = time.monotonic() + seconds
-        while not (ended := [each for each in self._running if each.done()]) and time.monotonic() < deadline:
-            time.sleep(0.005)
-        results = []
-        for future in ended:
-            try:
-                results.append(future.result(timeout=CONNECT_SECONDS))
-            except TimeoutError:
-                continue  # its worker has died since, and the scheduler is having it redone
-            except (Exception, CancelledError) as error:
-                raise self._failed(self._running[future], error) from error
-            del self._running[future]
-        self._recount()
-        return results
+    def result(self, future: Future) -> Any:
+        return future.result()
 
-    def close(self) -> None:
-        with suppress(OSError):
-            self._client.close(timeout=CONNECT_SECONDS)
+    def failure(self, what: str, cause: str) -> SweepError:
+        return SweepError(f"The cluster at {self._address} could not compute {what}. {cause}")
 
-    def _recount(self) -> None:
+    def check(self) -> None:
+        """Count the workers, and give up on a cluster that is lost or stays empty."""
         if (now := time.monotonic()) - self._counted < _RECOUNT_SECONDS:
             return
         try:
             threads = sum(self._client.nthreads().values())
         except Exception as error:
-            raise SweepError(f"The Dask scheduler at {self._address} was lost.") from error
+            raise self._lost() from error
         self.size, self._counted = max(threads, 1), now
         if threads:
             self._staffed = now
@@ -87,16 +75,17 @@ class ClusterPool:
                 f"Start some with `dask worker {self._address}`."
             )
 
-    def _failed(self, task: Task, error: BaseException) -> SweepError:
-        return SweepError(
-            f"The cluster at {self._address} could not compute {self._plan.described(task)}. "
-            f"{type(error).__name__}: {error}"
-        )
+    def close(self) -> None:
+        with suppress(OSError):
+            self._client.close(timeout=CONNECT_SECONDS)
+
+    def _lost(self) -> SweepError:
+        return SweepError(f"The Dask scheduler at {self._address} was lost.")
 
 
-def _run(pickled: bytes, name: str, wanted_version: str, task: bytes) -> Finished:
+def _call(function: bytes, name: str, wanted_version: str, each: bytes) -> Any:
     if getattr(_held, "name", None) != name:
         if (found := version("gameable")) != wanted_version:
             raise RuntimeError(f"A worker has gameable {found}. Install {wanted_version} on every worker.")
-        _held.job, _held.name = pickle.loads(pickled), name
-    return _held.job.run(pickle.loads(task))
+        _held.function, _held.name = pickle.loads(function), name
+    return _held.function(pickle.loads(each))

@@ -1,4 +1,4 @@
-"""Runs through Mesa's own `batch_run`."""
+"""Computing a task: in blocks of arrays (`fast`), or model by model through `mesa.batch_run` (`mesa`)."""
 
 import gc
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import mesa
 import numpy as np
 
-from gameable.batch.sweep.plan import Plan, Task, by_family
+from gameable.batch.sweep.design import Design, Task, by_family
 from gameable.core.errors import InputError
 from gameable.core.metrics import Metrics
 from gameable.model.model import StrategicModel, run_block
@@ -32,7 +32,7 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class TaskResult:
     """A task's metrics, each shaped (replicates, the summary's rows for its cells)."""
 
     task: Task
@@ -41,77 +41,79 @@ class Outcome:
     failures: Sequence[Failure] = ()
 
 
-class _Patch(NamedTuple):
+class _Block(NamedTuple):
     """Cells of one family that run as one block. `arrays` broadcast to the shape of `cells`."""
 
     cells: np.ndarray
     arrays: dict[str, np.ndarray]
 
 
-def compute(plan: Plan, task: Task, engine: str, advance: Advance = lambda runs: None) -> Outcome:
-    sheet = _Sheet(plan, task, engine)
-    families = list(by_family(plan.family_of, np.arange(task.cells.start, task.cells.stop)))
-    width = _seeds_per_block(plan, task, engine, families)
-    patches = [patch for cells in families for patch in _patches(plan, cells, width, engine)]
+def compute(design: Design, task: Task, engine: str, advance: Advance = lambda runs: None) -> TaskResult:
+    runner = _TaskRunner(design, task, engine)
+    families = list(by_family(design.family_of, np.arange(task.cells.start, task.cells.stop)))
+    width = _seeds_per_block(design, task, engine, families)
+    blocks = [block for cells in families for block in _blocks(design, cells, width, engine)]
     # Every cell takes its turn with some seeds before the next are drawn, so their fits are made once.
     for first in range(0, len(task.replicates), width):
         replicates = task.replicates[first : first + width]
-        for patch in patches:
-            sheet.fill(patch, replicates, advance)
-    return sheet.outcome()
+        for block in blocks:
+            runner.run(block, replicates, advance)
+    return runner.result()
 
 
-class _Sheet:
-    def __init__(self, plan: Plan, task: Task, engine: str) -> None:
-        self.plan, self.task, self.engine = plan, task, engine
-        self.rows = plan.rows(task.cells)
+class _TaskRunner:
+    """Gathers a task's metrics. A block that fails is run again singly, to find the runs at fault."""
+
+    def __init__(self, design: Design, task: Task, engine: str) -> None:
+        self.design, self.task, self.engine = design, task, engine
+        self.rows = design.rows(task.cells)
         shape = self.rows.stop - self.rows.start, len(task.replicates)
         self.values = {
-            name: np.zeros(shape, np.int32) if name in plan.counts else np.full(shape, np.nan)
-            for name in plan.metrics
+            name: np.zeros(shape, np.int32) if name in design.counts else np.full(shape, np.nan)
+            for name in design.metrics
         }
         self.succeeded = np.zeros(shape, dtype=bool)
-        self.seeds = plan.seeds(task.replicates)
+        self.seeds = design.seeds(task.replicates)
         self.failures: list[Failure] = []
 
-    def fill(self, patch: _Patch, replicates: range, advance: Advance) -> None:
+    def run(self, block: _Block, replicates: range, advance: Advance) -> None:
         first = replicates.start - self.task.replicates.start
-        columns, runs = slice(first, first + len(replicates)), patch.cells.size * len(replicates)
-        cell = int(patch.cells.flat[0])
-        together = self.engine == "mesa" or self.plan.families[self.plan.family_of[cell]].shares_block
+        columns, runs = slice(first, first + len(replicates)), block.cells.size * len(replicates)
+        cell = int(block.cells.flat[0])
+        together = self.engine == "mesa" or self.design.families[self.design.family_of[cell]].shares_block
         if runs > 1 and not together:
-            return self._one_by_one(patch, replicates, advance)
+            return self._one_by_one(block, replicates, advance)
         try:
-            rounds = self._rounds(patch, self.seeds[columns])
+            rounds = self._rounds(block, self.seeds[columns])
         except Exception as error:
             if runs > 1:
-                return self._one_by_one(patch, replicates, advance)
+                return self._one_by_one(block, replicates, advance)
             bad_input = isinstance(error, InputError)
             text = str(error) if bad_input else f"{type(error).__name__}: {error}"
             self.failures.append(Failure(cell, replicates.start, text, bad_input))
         else:
             for played, metrics in enumerate(rounds):
-                rows = self.plan.starts[patch.cells] + (played - self.rows.start)
+                rows = self.design.starts[block.cells] + (played - self.rows.start)
                 self.succeeded[rows, columns] = True
                 for name, values in metrics.items():
                     self.values[name][rows, columns] = values
         return advance(runs)
 
-    def outcome(self) -> Outcome:
+    def result(self) -> TaskResult:
         values = {name: _compact(each.T) for name, each in self.values.items()}
-        return Outcome(self.task, values, self.succeeded.T.copy(), self.failures)
+        return TaskResult(self.task, values, self.succeeded.T.copy(), self.failures)
 
-    def _rounds(self, patch: _Patch, seeds: list[int]) -> list[Metrics]:
-        plan, cell = self.plan, int(patch.cells.flat[0])
+    def _rounds(self, block: _Block, seeds: list[int]) -> list[Metrics]:
+        design, cell = self.design, int(block.cells.flat[0])
         if self.engine == "mesa":
-            return batch_rounds(plan.setup_of(cell), seeds)
-        if not patch.arrays:
-            return run_block(plan.setup_of(cell), seeds)
-        return run_block(plan.setup_of(plan.families[plan.family_of[cell]].cell), seeds, patch.arrays)
+            return batch_rounds(design.setup_of(cell), seeds)
+        if not block.arrays:
+            return run_block(design.setup_of(cell), seeds)
+        return run_block(design.setup_of(design.families[design.family_of[cell]].cell), seeds, block.arrays)
 
-    def _one_by_one(self, patch: _Patch, replicates: range, advance: Advance) -> None:
-        for replicate, cell in product(replicates, patch.cells.flat):
-            self.fill(_Patch(np.array(cell), {}), range(replicate, replicate + 1), advance)
+    def _one_by_one(self, block: _Block, replicates: range, advance: Advance) -> None:
+        for replicate, cell in product(replicates, block.cells.flat):
+            self.run(_Block(np.array(cell), {}), range(replicate, replicate + 1), advance)
 
 
 def _compact(values: np.ndarray) -> np.ndarray:
@@ -119,8 +121,8 @@ def _compact(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, dtype=np.int8 if small else None)
 
 
-def _seeds_per_block(plan: Plan, task: Task, engine: str, families: list[np.ndarray]) -> int:
-    kinds = [(plan.families[plan.family_of[cells[0]]], len(cells)) for cells in families]
+def _seeds_per_block(design: Design, task: Task, engine: str, families: list[np.ndarray]) -> int:
+    kinds = [(design.families[design.family_of[cells[0]]], len(cells)) for cells in families]
     if engine == "mesa" or not any(family.shares_block for family, _ in kinds):
         return 1
     # Cells come first: what does not depend on an axis is computed once for all its values.
@@ -129,11 +131,16 @@ def _seeds_per_block(plan: Plan, task: Task, engine: str, families: list[np.ndar
     return math.ceil(len(task.replicates) / math.ceil(len(task.replicates) / width))
 
 
-def _patches(plan: Plan, cells: np.ndarray, seeds: int, engine: str) -> Iterator[_Patch]:
-    family = plan.families[plan.family_of[cells[0]]]
+def _blocks(design: Design, cells: np.ndarray, seeds: int, engine: str) -> Iterator[_Block]:
+    family = design.families[design.family_of[cells[0]]]
     room = BLOCK_VALUES // (seeds * family.values)
-    if engine == "mesa" or not family.shares_cells or room < 2 or not (numbers := plan.cells.numbers(cells)):
-        yield from (_Patch(np.array(cell), {}) for cell in cells)
+    if (
+        engine == "mesa"
+        or not family.shares_cells
+        or room < 2
+        or not (numbers := design.cells.numbers(cells))
+    ):
+        yield from (_Block(np.array(cell), {}) for cell in cells)
         return
     levels = {name: np.unique(values, return_inverse=True) for name, values in numbers.items()}
     shape = [len(distinct) for distinct, _ in levels.values()]
@@ -144,10 +151,10 @@ def _patches(plan: Plan, cells: np.ndarray, seeds: int, engine: str) -> Iterator
             yield from _tiles(grid, {name: distinct for name, (distinct, _) in levels.items()}, room)
             return
     for part in _slices(len(cells), room):
-        yield _Patch(cells[part], {name: values[part, None, None] for name, values in numbers.items()})
+        yield _Block(cells[part], {name: values[part, None, None] for name, values in numbers.items()})
 
 
-def _tiles(grid: np.ndarray, levels: dict[str, np.ndarray], room: int) -> Iterator[_Patch]:
+def _tiles(grid: np.ndarray, levels: dict[str, np.ndarray], room: int) -> Iterator[_Block]:
     """Boxes of at most `room` cells, each parameter on an axis of its own."""
     sides = list(grid.shape)
     while math.prod(sides) > room:
@@ -155,7 +162,7 @@ def _tiles(grid: np.ndarray, levels: dict[str, np.ndarray], room: int) -> Iterat
         sides[longest] = math.ceil(sides[longest] / 2)
     for box in product(*map(_slices, grid.shape, sides)):
         arrays = np.ix_(*(values[part] for values, part in zip(levels.values(), box, strict=True)))
-        yield _Patch(
+        yield _Block(
             grid[box], {name: each[..., None, None] for name, each in zip(levels, arrays, strict=True)}
         )
 

@@ -14,18 +14,18 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from gameable.batch.sweep.plan import Plan
+from gameable.batch.sweep.design import Design
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, PurePath, np.generic, np.dtype)
 
 
-def fingerprint(plan: Plan) -> str:
+def fingerprint(design: Design) -> str:
     """It covers a table's content and users' code, but not the engine, the workers or where files are."""
-    digest, cells = _Digests(), plan.cells
+    digest, cells = _Digests(), design.cells
     axes = [(axis.name, axis.labels) for axis in cells.axes]
-    whole = hashlib.sha256(digest((version("gameable"), plan.seed, plan.replicates, axes, cells.codes)))
-    for family in plan.families:
-        setup = plan.setup_of(family.cell)
+    whole = hashlib.sha256(digest((version("gameable"), design.seed, design.replicates, axes, cells.codes)))
+    for family in design.families:
+        setup = design.setup_of(family.cell)
         table = setup.dataset.table
         whole.update(
             digest({**vars(setup.parameters), "data": table and table.frame, "rule": setup.first_rule})

@@ -1,9 +1,9 @@
-"""The settings that a sweep visits: a full grid, or any list."""
+"""The settings that a sweep visits, as a grid or a list: their limits, and how a scenario file holds them."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,8 @@ import pandas as pd
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.validation import check_name, validated
-from gameable.data.scenarios import names_file, with_files_loaded
+from gameable.data.files import user_path
+from gameable.data.scenarios import names_file, tidy_name, with_files_loaded
 from gameable.model.sources import load_table
 
 MAX_SUMMARY_ROWS = 1_000_000  # cells × rounds
@@ -63,6 +64,8 @@ _LONGEST_LABEL = 120
 
 @dataclass(frozen=True, eq=False)
 class Axis:
+    """A parameter and the values that it takes."""
+
     name: str
     values: tuple[Any, ...]  # all different
 
@@ -99,13 +102,13 @@ class Axis:
         seen: Counter[str] = Counter()
         labels = []
         for value in self.values:
-            text = (Path(value).name if names_file(self.name, value) else _worded(value))[:_LONGEST_LABEL]
+            text = (Path(value).name if names_file(self.name, value) else _label(value))[:_LONGEST_LABEL]
             seen[text] += 1
             labels.append(text if seen[text] == 1 else f"{text} #{seen[text]}")
         return np.array(labels, dtype=object)
 
 
-def listed(name: object, values: Any) -> Sequence[Any]:
+def axis_values(name: object, values: Any) -> Sequence[Any]:
     """An axis's values as a sequence. A lone word or number is an axis of one value."""
     check_name(str(name).partition(".")[0])
     if values is None or isinstance(values, str | Path | int | float | np.generic):
@@ -146,7 +149,7 @@ def _identity(value: Any) -> Hashable:
     return ("list", *map(_identity, value)) if isinstance(value, list | tuple) else id(value)
 
 
-def _worded(value: Any) -> str:
+def _label(value: Any) -> str:
     """Short text that is the same in every process, so it holds no address."""
     if value is None or isinstance(value, bool):
         return str(value).lower()
@@ -155,35 +158,37 @@ def _worded(value: Any) -> str:
     if isinstance(value, type):
         return value.__name__
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_worded(key)}: {_worded(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{_label(key)}: {_label(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_worded, value)) + "]"
+        return "[" + ", ".join(map(_label, value)) + "]"
     if isinstance(frame := getattr(value, "frame", value), pd.DataFrame):
         return f"table of {len(frame)} rows"
     if hasattr(value, "adjacency"):
         return value.name or f"graph of {len(value)} nodes and {value.number_of_edges()} ties"
     if hasattr(value, "steps"):
-        return " > ".join(_worded(step) for _, step in value.steps)
+        return " > ".join(_label(step) for _, step in value.steps)
     if type(value).__repr__ is object.__repr__:
         return type(value).__name__
     return re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(value).split()))
 
 
-def listed_axes(vary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
+def checked_axes(vary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     if not isinstance(vary, Mapping):
         raise InputError("`vary` maps parameters to their values, as in {'detection': [0.3, 0.7]}.")
-    return {name: listed(name, values) for name, values in vary.items()}
+    return {name: axis_values(name, values) for name, values in vary.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
+    """The combinations of values that are run."""
+
     axes: tuple[Axis, ...]
     codes: np.ndarray  # (cells, axes): each cell's place on each axis
 
     @classmethod
     def grid(cls, vary: Mapping[str, Any], replicates: int) -> Self:
         """Every combination, with the last axis changing fastest."""
-        given = listed_axes(vary)
+        given = checked_axes(vary)
         shape = [len(values) for values in given.values()]
         check_size(math.prod(shape), replicates)
         axes = []
@@ -233,3 +238,57 @@ class Cells:
             own = np.where(np.isnan(axis.numbers)[codes], codes + 1, 0)
             family = np.unique(family * (len(axis.values) + 1) + own, return_inverse=True)[1]
         return family
+
+
+OPTIONS = ("replicates", "vary", "not_stored")
+# Elsewhere the word "none" is understood as it is.
+_UNSET_BY_WORD = ("data", "group", "favorable_class", "min", "max", "unit")
+
+
+def section_of(cells: Cells, replicates: int) -> dict[str, Any]:
+    """Values that TOML cannot hold are written as their labels, and their axis is listed as not stored."""
+    vary, not_stored = {}, []
+    for axis in cells.axes:
+        values = [user_path(each).absolute() if names_file(axis.name, each) else each for each in axis.values]
+        vary[axis.name] = values if _plain(values) else axis.labels.tolist()
+        not_stored += [] if _plain(values) else [axis.name]
+    return {"replicates": replicates, **({"not_stored": not_stored} if not_stored else {}), "vary": vary}
+
+
+def stored_axes(section: Mapping[str, Any], folder: Path, fixed: Collection[str]) -> dict[str, list[Any]]:
+    """The axes but for the `fixed` ones. Paths are relative to the scenario file's `folder`."""
+    vary, not_stored = section.get("vary", {}), section.get("not_stored", [])
+    if not isinstance(vary, Mapping) or not isinstance(not_stored, list):
+        raise InputError("Write the axes under [sweep.vary], as in detection = [0.3, 0.7].")
+    axes = {name: values for name, values in _flattened(vary).items() if name not in fixed}
+    if absent := next((name for name in not_stored if name in axes), None):
+        raise InputError(
+            f"This sweep varied {absent} over Python objects, which could not be stored with it. "
+            "Give the axes again, as gameable.sweep(path, vary=...)."
+        )
+    return {name: [_read(name, each, folder) for each in values] for name, values in axes.items()}
+
+
+def _flattened(vary: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+    """TOML reads a dotted key without quotes as tables within tables."""
+    axes: dict[str, list[Any]] = {}
+    for key, values in vary.items():
+        if isinstance(values, Mapping):
+            axes |= _flattened(values, f"{prefix}{key}.")
+        else:
+            axes[tidy_name(prefix + key)] = values if isinstance(values, list) else [values]
+    return axes
+
+
+def _read(name: str, value: Any, folder: Path) -> Any:
+    if value == "none" and name.rpartition(".")[2] in _UNSET_BY_WORD:
+        return None
+    return folder / user_path(value) if names_file(name, value) else value
+
+
+def _plain(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(isinstance(key, str | int | float) and _plain(each) for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_plain, value))
+    return value is None or isinstance(value, str | int | float | Path)

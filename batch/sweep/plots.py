@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.views.style import DIVERGING, INK, PALE, SEQUENTIAL, SERIES, house_style
 from gameable.views.text import counted, metric_title, number, parameter_title, value_title
 
@@ -16,19 +17,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from gameable.batch.sweep.sweep import Sweep
-
 
 USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
 _MOST_LINES, _MOST_FACETS, _MOST_TICKS = 6, 4, 12
 _PANEL_INCHES, _DPI = (4.0, 3.3), 120
-
-
-def last_rounds(summary: pd.DataFrame) -> pd.DataFrame:
-    """Each cell's final row."""
-    if "round" not in summary:
-        return summary
-    return summary[summary["round"].shift(-1, fill_value=0) <= summary["round"]]
 
 
 def heat_map(
@@ -64,7 +56,10 @@ def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequ
     for place, (values, line) in enumerate(lines):
         line = line.sort_values("_x")
         mean, reach = line[metric], 2 * line[f"{metric}_se"]
-        look: dict[str, Any] = {"color": SERIES[place % len(SERIES)], "label": ", ".join(map(worded, values))}
+        look: dict[str, Any] = {
+            "color": SERIES[place % len(SERIES)],
+            "label": ", ".join(map(axis_label, values)),
+        }
         if _continuous(summary[x]):
             axes.fill_between(
                 line._x, mean - reach, mean + reach, color=look["color"], alpha=0.18, linewidth=0
@@ -79,7 +74,7 @@ def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequ
     axes.set_axisbelow(True)
 
 
-def sweep_figure(sweep: "Sweep", metrics: Sequence[str] = USUAL_METRICS) -> "Figure":
+def sweep_figure(sweep: Sweep, metrics: Sequence[str] = USUAL_METRICS) -> "Figure":
     """A column per metric. The two longest axes are drawn, a third makes rows, and any others are held."""
     from matplotlib.figure import Figure
 
@@ -114,6 +109,8 @@ def sweep_figure(sweep: "Sweep", metrics: Sequence[str] = USUAL_METRICS) -> "Fig
 
 @dataclass(frozen=True)
 class SweepPainter:
+    """Saves a sweep's picture. `prepare` loads Matplotlib, which can be done while workers compute."""
+
     metrics: Sequence[str] = USUAL_METRICS
 
     def prepare(self) -> None:
@@ -123,7 +120,7 @@ class SweepPainter:
         figure.text(0, 0, "fonts")
         figure.savefig(BytesIO(), format="png")
 
-    def save(self, sweep: "Sweep", path: Path) -> None:
+    def save(self, sweep: Sweep, path: Path) -> None:
         from matplotlib import rc_context
 
         with house_style():
@@ -181,7 +178,7 @@ def _placed(axis: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
             axis.get_major_locator().set_params(integer=True)
         return values.to_numpy(dtype=float), places
     ticks = _spread(np.arange(len(values)), _MOST_TICKS)
-    labels = [worded(values[tick]) for tick in ticks]
+    labels = [axis_label(values[tick]) for tick in ticks]
     slanted = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 40
     axis.set_ticks(
         ticks, labels, **({"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {})
@@ -224,14 +221,14 @@ def _spread(values: Any, most: int) -> Any:
 
 
 def _settings(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{_title(name)} = {worded(value)}" for name, value in settings.items())
+    return ", ".join(f"{_title(name)} = {axis_label(value)}" for name, value in settings.items())
 
 
 def _title(name: str) -> str:
     return "Round" if name == "round" else parameter_title(name)
 
 
-def worded(value: Any) -> str:
+def axis_label(value: Any) -> str:
     """An axis's label, in which NaN stands for unset."""
     value = value.item() if isinstance(value, np.generic) else value
     if type(value) is int:

@@ -9,10 +9,10 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gameable.batch.sweep.engines import Outcome
+from gameable.batch.sweep.design import Design, Task, TaskSize
+from gameable.batch.sweep.engines import TaskResult
 from gameable.batch.sweep.fingerprint import fingerprint
-from gameable.batch.sweep.plan import Cut, Plan, Task
-from gameable.batch.sweep.tables import outcome_of
+from gameable.batch.sweep.results import result_of
 from gameable.core.errors import InputError
 from gameable.data.folders import MANIFEST, SWEEP_RECORD, SWEEP_RUNS, write_atomically
 
@@ -21,15 +21,15 @@ _PART = re.compile(r"replicate-\d+-cell-\d+\.parquet")
 
 
 class Store:
-    def __init__(self, folder: Path, plan: Plan, cut: Cut) -> None:
-        self.folder, self.cut = folder, cut
-        self._plan = plan
-        self._fingerprint = fingerprint(plan)
+    def __init__(self, folder: Path, design: Design, task_size: TaskSize) -> None:
+        self.folder, self.task_size = folder, task_size
+        self._design = design
+        self._fingerprint = fingerprint(design)
 
     @classmethod
-    def opened(cls, folder: Path, plan: Plan, cut: Cut) -> Self:
-        """Refuses a folder of other results. A sweep that was begun keeps its cut. Hold the folder's lock."""
-        store, runs = cls(folder, plan, cut), folder / SWEEP_RUNS
+    def opened(cls, folder: Path, design: Design, task_size: TaskSize) -> Self:
+        """Refuses a folder of other results. A sweep that was begun keeps its task size. Hold its lock."""
+        store, runs = cls(folder, design, task_size), folder / SWEEP_RUNS
         if all(each.name.startswith(".") for each in folder.iterdir()):
             (folder / SWEEP_RECORD).unlink(missing_ok=True)  # `rm folder/*` leaves it behind
             return store
@@ -41,7 +41,7 @@ class Store:
             return store
         try:
             record = json.loads((folder / SWEEP_RECORD).read_bytes())
-            same, earlier = record["fingerprint"] == store._fingerprint, Cut(*map(int, record["cut"]))
+            same, earlier = record["fingerprint"] == store._fingerprint, TaskSize(*map(int, record["cut"]))
         except (OSError, ValueError, LookupError, TypeError):
             raise InputError(
                 f"{folder / SWEEP_RECORD} is damaged, so the sweep cannot resume. Choose another folder."
@@ -51,14 +51,14 @@ class Store:
                 f"{folder} holds a different sweep: the settings, axes, replicates, seed, table or your own "
                 "code are not the same. Choose another folder, or delete this one."
             )
-        store.cut = earlier
+        store.task_size = earlier
         for draft in runs.glob(".gameable-*.tmp"):
             draft.unlink()
         return store
 
     def holds(self, task: Task) -> bool:
         """Whether the task's file ends as it should, and has no failed run, which deserves another try."""
-        rows = self._plan.rows(task.cells)
+        rows = self._design.rows(task.cells)
         try:
             footer = pq.read_metadata(self._path(task))
             tp = footer.row_group(0).column(footer.schema.names.index("tp"))
@@ -66,10 +66,10 @@ class Store:
         except _DAMAGE:
             return False
 
-    def load(self, task: Task) -> Outcome | None:
+    def load(self, task: Task) -> TaskResult | None:
         """None if the file is damaged."""
         try:
-            return outcome_of(self._plan, task, self.table(task))
+            return result_of(self._design, task, self.table(task))
         except _DAMAGE:
             return None
 
@@ -81,7 +81,8 @@ class Store:
         # Only now, so that a sweep that never got going makes no claim on the folder.
         if not (self.folder / SWEEP_RECORD).exists():
             write_atomically(
-                self.folder / SWEEP_RECORD, json.dumps({"fingerprint": self._fingerprint, "cut": self.cut})
+                self.folder / SWEEP_RECORD,
+                json.dumps({"fingerprint": self._fingerprint, "cut": self.task_size}),
             )
         write_atomically(self._path(task), parquet)
 

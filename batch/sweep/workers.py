@@ -1,234 +1,282 @@
-"""Getting a sweep's tasks done: from the store, in this process, by local workers or on a cluster."""
+"""A function over many inputs: in this process, on this machine's cores or on a Dask cluster."""
 
-import math
+import gc
 import multiprocessing
 import os
 import pickle
+import re
+import shutil
 import signal
 import sys
+import tempfile
 import threading
 import time
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from functools import cache
-from multiprocessing.connection import wait
-from typing import Any, NamedTuple, NoReturn, Protocol
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
 
-import numpy as np
-
-from gameable.batch.sweep.engines import Advance, Outcome, compute
-from gameable.batch.sweep.plan import Plan, Task, rough_seconds
-from gameable.batch.sweep.store import Store
-from gameable.batch.sweep.tables import parquet_of
+from gameable.batch.sweep.cluster import ClusterPool
 from gameable.core.errors import InputError, SweepError
-from gameable.model.model import run_block
 
-_LARGEST_REUSED_BYTES = 30_000_000
+Input = TypeVar("Input")
+Result = TypeVar("Result")
+Progress = Callable[[int, int], None]  # takes the work done and the work in all
 
-
-class UnsendableError(InputError):
-    def __init__(self, cause: object) -> None:
-        super().__init__(
-            f"Your agents or estimator cannot be sent to other processes: {cause}. Use workers=1."
-        )
-
-
-class Finished(NamedTuple):
-    outcome: Outcome
-    parquet: bytes | None  # where there is a folder to write it to
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    plan: Plan
-    engine: str
-    encodes: bool
-
-    def run(self, task: Task, advance: Advance = lambda runs: None) -> Finished:
-        # Once it has freed a block of this size, glibc reuses smaller ones. That halves a block's time.
-        np.empty(_LARGEST_REUSED_BYTES, dtype=np.uint8)
-        # Threads would compete with the other workers, and their number can change a fit's rounding.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            outcome = compute(self.plan, task, self.engine, advance)
-        return Finished(outcome, parquet_of(self.plan, outcome) if self.encodes else None)
-
-    def pickled(self) -> bytes:
-        """With the code of classes that a worker cannot import, such as a notebook's."""
-        import cloudpickle
-
-        try:
-            return cloudpickle.dumps(self)
-        except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
-            raise UnsendableError(error) from error
-
-
-class Pool(Protocol):
-    """Workers that finish every task they are given, even if some of them die."""
-
-    @property
-    def size(self) -> int:
-        """How many tasks can run at once."""
-
-    def submit(self, task: Task) -> None: ...
-
-    def finished(self, seconds: float) -> list[Finished]:
-        """The tasks that have ended since the last call, waiting at most this long for one."""
-
-    def close(self) -> None: ...
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-_TASKS_EACH = 2  # so that a worker has its next task in hand
-_MOST_DEATHS = 4  # on one task
+_AHEAD = 4  # inputs for each worker, counted from the oldest whose result is still to be yielded
+_PULSE_SECONDS = 0.1
+_SUSPECT_DEATHS, _MOST_DEATHS = 2, 4  # of workers, while one input was unfinished
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def can_fork(plan: Plan) -> bool:
-    """A fork saves seconds. It is safe on Linux, with no user's code and no thread but the bar's."""
-    threads = [each for each in threading.enumerate() if not type(each).__module__.startswith("rich.")]
-    return sys.platform == "linux" and len(threads) == 1 and all(each.built_in for each in plan.families)
+class UnpicklableError(InputError):
+    """The function, or something that it holds, cannot reach a worker."""
+
+
+def parallel_map(
+    function: Callable[[Input], Result],
+    inputs: Sequence[Input],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    on_result: Callable[[Result], None] | None = None,
+    describe: Callable[[Input], str] = repr,
+    fork: bool = False,
+) -> Generator[Result, None, None]:
+    """Yield `function(each)` for each input, in order. The work of a worker that dies is done again.
+
+    Parameters
+    ----------
+    function : callable
+        Anything that cloudpickle takes. It is sent to each worker once, so let it hold what is large.
+    inputs : sequence
+        Each should be worth some tens of milliseconds.
+    workers : int, optional
+        By default, every core. With 1, or inside a worker, all is done in the calling thread.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used instead.
+    progress : callable, optional
+        Called with the inputs done and in all, several times a second. An exception stops the work.
+    on_result : callable, optional
+        Called with each result as soon as it arrives, which may be out of order.
+    describe : callable, optional
+        Names an input in an error.
+    fork : bool, default False
+        Whether `function` is safe in a fork, which starts seconds sooner than a fresh process. It is not if
+        it may use a library with threads of its own.
+
+    Yields
+    ------
+    object
+        The results. Close the generator to stop the workers early.
+
+    Raises
+    ------
+    InputError
+        If `function` raises one or cannot be pickled, or if no scheduler answers.
+    SweepError
+        If it fails otherwise on a worker, an input keeps killing workers, or the cluster is lost.
+    """
+    progress, on_result = progress or (lambda done, total: None), on_result or (lambda result: None)
+    pool: LocalPool | ClusterPool
+    if scheduler is not None and len(inputs):
+        pool = ClusterPool(_pickled(function), scheduler)
+    elif len(inputs) and not in_worker() and (workers := workers or cores()) > 1:
+        pool = LocalPool(function, min(workers, len(inputs)), fork)
+    else:
+        for done, each in enumerate(inputs, 1):
+            on_result(result := function(each))
+            progress(done, len(inputs))
+            yield result
+        return
+    with closing(pool):
+        yield from _in_order(pool, inputs, progress, on_result, describe)
+
+
+def cores() -> int:
+    """The cores that this process may use, within any container's quota."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+def in_worker() -> bool:
+    """Whether this is a worker, ours or that of a user's pool, which may start no processes."""
+    return _function is not None or multiprocessing.current_process().daemon
+
+
+def can_fork() -> bool:
+    """Whether this process is safe to fork: on Linux, with no thread but a progress bar's or a queue's."""
+    threads = [
+        each
+        for each in threading.enumerate()
+        if not type(each).__module__.startswith("rich.") and each.name != "QueueFeederThread"
+    ]
+    nested = multiprocessing.current_process().name.startswith("Loky")  # loky forks from no worker of its own
+    return sys.platform == "linux" and len(threads) == 1 and not nested
+
+
+def _in_order(
+    pool: "LocalPool | ClusterPool",
+    inputs: Sequence[Input],
+    progress: Progress,
+    on_result: Callable[[Any], None],
+    describe: Callable[[Input], str],
+) -> Iterator[Any]:
+    waiting = deque(range(len(inputs)))
+    running: dict[Future, int] = {}
+    arrived: dict[int, Any] = {}
+    deaths: Counter[int] = Counter()
+    for turn in range(len(inputs)):
+        while turn not in arrived:
+            # A death fails every unfinished input, so suspects run alone until the cause is known.
+            ahead = 1 if deaths[turn] >= _SUSPECT_DEATHS else _AHEAD * pool.size
+            try:
+                while waiting and waiting[0] < turn + ahead:
+                    future = pool.submit(inputs[waiting[0]])
+                    running[future] = waiting.popleft()
+                progress(turn + len(arrived), len(inputs))
+                ended = wait(running, _PULSE_SECONDS, FIRST_COMPLETED).done
+                for future in sorted(ended, key=running.__getitem__):
+                    place = running[future]
+                    arrived[place] = _result(pool, future, describe, inputs[place])
+                    del running[future]
+                    on_result(arrived[place])
+                pool.check()
+            except BrokenExecutor as error:
+                deaths.update({turn, *running.values()})
+                if deaths[turn] >= _MOST_DEATHS and turn not in arrived:
+                    code = re.search(r"\((-?\d+)\)", str(error))  # loky gives it only in words
+                    raise SweepError(
+                        f"Worker processes died {deaths[turn]} times (exit code {code and code[1]}) on "
+                        f"{describe(inputs[turn])}. If memory ran out, use fewer workers."
+                    ) from None
+                waiting.extendleft(sorted(running.values(), reverse=True))
+                running.clear()
+                pool.close()
+        progress(turn + len(arrived), len(inputs))
+        yield arrived.pop(turn)
+
+
+def _result(
+    pool: "LocalPool | ClusterPool", future: Future, describe: Callable[[Any], str], each: Any
+) -> Any:
+    try:
+        return pool.result(future)
+    except (InputError, BrokenExecutor):
+        raise
+    except Exception as error:
+        raise pool.failure(describe(each), f"{type(error).__name__}: {error}") from error
+
+
+def _pickled(function: Callable) -> bytes:
+    """With the code of classes that a worker cannot import, such as a notebook's."""
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(function)
+    except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
+        raise _unpicklable(error) from error
+
+
+def _unpicklable(cause: Exception) -> UnpicklableError:
+    return UnpicklableError(
+        f"Your agents or estimator cannot be sent to other processes: {cause}. Use workers=1."
+    )
 
 
 class LocalPool:
-    def __init__(self, job: Job, size: int) -> None:
-        self.size, self._job = size, job
-        self._pickled = None if can_fork(job.plan) else job.pickled()
-        self._workers: list[_Worker] = []
-        self._waiting: deque[Task] = deque()
-        self._deaths: Counter[Task] = Counter()
+    """loky's executor, started with the first input and again after `close`.
 
-    def submit(self, task: Task) -> None:
-        self._waiting.append(task)
-        self._hand_out()
+    Results come back as files: an executor waits for ever if a worker is killed while it fills the pipe.
+    """
 
-    def finished(self, seconds: float) -> list[Finished]:
-        ready, results = wait([worker.pipe for worker in self._workers], seconds), []
-        for worker in [each for each in self._workers if each.pipe in ready]:
-            try:
-                message = worker.pipe.recv()
-            except (EOFError, OSError):
-                self._bury(worker)
-                continue
-            if isinstance(message, _Fault):
-                if message.loading:
-                    raise UnsendableError(message.text)
-                raise SweepError(f"A worker process failed with {message.text}. Try workers=1.")
-            if message is None:
-                worker.send(self._pickled)
-                worker.ready = True
-            else:
-                worker.tasks.popleft()
-                results.append(message)
-        self._hand_out()
-        return results
+    def __init__(self, function: Callable, size: int, fork: bool) -> None:
+        self.size, self._function, self._fork = size, function, fork
+        self._executor: Any = None
+
+    def submit(self, each: object) -> Future:
+        if self._executor is None:
+            self._start()
+        with _interrupts_held(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+            return self._executor.submit(_call, each, self._folder)
+
+    def result(self, future: Future) -> Any:
+        file = Path(future.result())
+        content = file.read_bytes()
+        file.unlink()
+        return pickle.loads(content)
+
+    def failure(self, what: str, cause: str) -> SweepError:
+        return SweepError(f"A worker process failed on {what} with {cause}. Try workers=1.")
+
+    def check(self) -> None:
+        """loky watches its workers itself."""
 
     def close(self) -> None:
-        while self._workers:
-            self._workers.pop().stop()
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+            shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _hand_out(self) -> None:
-        while self._waiting and len(self._workers) < self.size:
-            forks = self._pickled is None and can_fork(self._job.plan)
-            self._pickled = None if forks else self._pickled or self._job.pickled()
-            if not forks:
-                _start_trackers()
-            with _interrupts_held():
-                self._workers.append(_Worker(self._job if forks else None))
-        while self._waiting:
-            free = [each for each in self._workers if each.ready and len(each.tasks) < self._share()]
-            if not free:
-                break
-            worker = min(free, key=lambda each: len(each.tasks))
-            worker.tasks.append(self._waiting.popleft())
-            worker.send(worker.tasks[-1])
+    def _start(self) -> None:
+        from loky import ProcessPoolExecutor
 
-    def _share(self) -> int:
-        """A second task is handed over only if that leaves one for every other worker."""
-        return _TASKS_EACH if len(self._waiting) >= self.size else 1
-
-    def _bury(self, worker: "_Worker") -> None:
-        self._workers.remove(worker)
-        worker.stop()
-        self._waiting.extendleft(reversed(worker.tasks))
-        if not self._waiting:
-            return
-        task = self._waiting[0]
-        self._deaths[task] += 1
-        if self._deaths[task] >= _MOST_DEATHS + (0 if worker.tasks else self.size):
-            raise SweepError(
-                f"Worker processes died {self._deaths[task]} times (exit code {worker.process.exitcode}) on "
-                f"{self._job.plan.described(task)}. If memory ran out, use fewer workers."
-            )
+        forks = self._fork and can_fork()
+        function = self._function if forks else _pickled(self._function)
+        if not forks:
+            _start_trackers()
+        self._folder = tempfile.mkdtemp(prefix="gameable-")
+        self._executor = ProcessPoolExecutor(
+            self.size,
+            # Unlike spawn, loky's own context does not run the user's script again.
+            context=multiprocessing.get_context("fork") if forks else None,
+            initializer=_start_worker,
+            initargs=(function, os.getpid(), self._folder),
+            env=_ONE_THREAD,
+        )
 
 
-class _Fault(NamedTuple):
-    text: str
-    loading: bool  # the job, before any task
+_function: Any = None  # in a worker; pickled until its first call
 
 
-class _Worker:
-    """A fork that has the job already, or a fresh process that asks for it once it has started."""
+def _start_worker(function: Callable | bytes, parent: int, folder: str) -> None:
+    from loky import process_executor
 
-    def __init__(self, inherited: Job | None) -> None:
-        self.tasks: deque[Task] = deque()
-        self.ready = inherited is not None
-        self.pipe, theirs = multiprocessing.Pipe()
-        arguments = theirs, os.getpid(), inherited
-        if inherited:
-            self.process: Any = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
-        else:
-            # Unlike spawn, this does not run the user's script again.
-            from loky.backend.process import LokyProcess
-
-            self.process = LokyProcess(target=_serve, args=arguments, env=_ONE_THREAD)
-        with theirs, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
-            self.process.start()
-
-    def send(self, message: object) -> None:
-        with suppress(OSError):  # its death shows when the pipe is next read
-            self.pipe.send(message)
-
-    def stop(self) -> None:
-        if self.process.exitcode is None:
-            with suppress(OSError):
-                os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        self.process.join()
-        self.pipe.close()
-
-
-def _serve(pipe: Any, parent: int, job: Job | None) -> NoReturn:
+    global _function
+    _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops us
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_die_with, args=(parent, folder), daemon=True).start()
     # A fork inherits the progress bar's hold on these.
     sys.stdout, sys.stderr = (os.fdopen(each, "w", buffering=1, closefd=False) for each in (1, 2))
-    sender = ThreadPoolExecutor(1)  # so that work goes on while the parent is busy
-    try:
-        if job is None:
-            pipe.send(None)
-            job = pickle.loads(pipe.recv())
-        while True:
-            sender.submit(pipe.send, job.run(pipe.recv()))
-    except Exception as error:
-        sender.submit(pipe.send, _Fault(f"{type(error).__name__}: {error}", loading=job is None))
-        sender.shutdown()
-    finally:
-        os._exit(1)
+    gc.freeze()  # or loky's first collection copies all that a fork shares
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize  # it would take a growing cache of fits for a leak
 
 
-def _die_with(parent: int) -> NoReturn:
+def _call(each: object, folder: str) -> str:
+    import cloudpickle
+
+    global _function
+    if isinstance(_function, bytes):
+        try:
+            _function = pickle.loads(_function)
+        except Exception as error:
+            raise _unpicklable(error) from error
+    result = _function(each)
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        cloudpickle.dump(result, file)
+    return file.name
+
+
+def _die_with(parent: int, folder: str) -> NoReturn:
     while os.getppid() == parent:
         time.sleep(0.05)
+    shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
@@ -254,112 +302,3 @@ def _interrupts_held() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-# The seconds of work that make one more worker pay.
-_PAYS_FORKED, _PAYS_FRESH = 0.25, 4.0
-_TASKS_AHEAD = 4  # for each worker, of the oldest task that is unfinished
-_PULSE_SECONDS = 0.1
-_VALUES_AT_ONCE = 30_000_000  # people × features over all workers, which is a few gigabytes
-
-Chore = Callable[[], None]  # done once, while workers compute
-
-
-class Executor:
-    def __init__(
-        self, job: Job, tasks: Sequence[Task], store: Store | None, advance: Advance, meanwhile: Chore | None
-    ) -> None:
-        self._job, self._store, self._advance, self._meanwhile = job, store, advance, meanwhile
-        self._tasks = deque(tasks)
-        self._stored = {task for task in tasks if store and store.holds(task)}
-        self._todo = deque(task for task in tasks if task not in self._stored)
-        self.resumed = sum(task.runs for task in self._stored)
-
-    def outcomes(self, workers: int | None, scheduler: str | None) -> Generator[Outcome, None, None]:
-        """Every task's outcome, in the order of the tasks."""
-        self._advance(self.resumed)
-        if scheduler is not None and self._todo:
-            from gameable.batch.sweep.cluster import ClusterPool
-
-            yield from self._through(ClusterPool(self._job, scheduler))
-        elif multiprocessing.current_process().daemon:
-            pass  # a worker of the user's own pool may start no processes
-        elif workers is None:
-            yield from self._as_pays()
-        elif workers > 1 and self._todo:
-            yield from self._through(self._local_pool(workers))
-        while self._tasks:
-            yield self._next_here()
-
-    def _as_pays(self) -> Generator[Outcome, None, None]:
-        """Works here until the pace shows that workers would repay their start."""
-        plan, left = self._job.plan, sum(task.runs for task in self._todo)
-        pace = rough_seconds(plan, self._job.engine) / plan.runs if can_fork(plan) else 0.0
-        paces = []
-        while self._tasks and (workers := self._paying(pace * left)) < 2:
-            task, began = self._tasks[0], time.perf_counter()
-            yield self._next_here()
-            if task not in self._stored:
-                left -= task.runs
-                paces.append((time.perf_counter() - began) / task.runs)
-                # The first task also pays for imports and shared fits.
-                pace = min(paces[-2:]) if len(paces) > 1 or paces[0] * task.runs > _PAYS_FRESH else 0.0
-        if self._todo:
-            try:
-                yield from self._through(self._local_pool(workers))
-            except UnsendableError:  # so it all runs here
-                self._todo = deque(task for task in self._tasks if task not in self._stored)
-
-    def _paying(self, seconds: float) -> int:
-        plan = self._job.plan
-        worth = math.floor(seconds / (_PAYS_FORKED if can_fork(plan) else _PAYS_FRESH))
-        if min(worth, len(self._todo)) < 2:
-            return 1
-        from loky import cpu_count  # which heeds a container's quota
-
-        return min(worth, cpu_count(), _VALUES_AT_ONCE // max(each.values for each in plan.families))
-
-    def _local_pool(self, workers: int) -> LocalPool:
-        plan, task = self._job.plan, self._todo[0]
-        if can_fork(plan):
-            # Forks inherit what one run imports and fits. If it fails, its task reports that.
-            with suppress(Exception):
-                first = plan.setup_of(task.cells.start)
-                run_block(first.varied({"rounds": 1}), plan.seeds(task.replicates[:1]))
-        return LocalPool(self._job, min(workers, len(self._todo)))
-
-    def _through(self, pool: Pool) -> Generator[Outcome, None, None]:
-        arrived: dict[Task, Outcome] = {}
-        running = 0
-        with closing(pool):
-            while self._todo or running or arrived:
-                while self._todo and running + len(arrived) < _TASKS_AHEAD * pool.size:
-                    pool.submit(self._todo.popleft())
-                    running += 1
-                if self._tasks[0] in self._stored:
-                    yield self._next_here()
-                elif self._tasks[0] in arrived:
-                    yield arrived.pop(self._tasks.popleft())
-                elif self._meanwhile:
-                    self._meanwhile()
-                    self._meanwhile = None
-                else:
-                    outcomes = [self._kept(each) for each in pool.finished(_PULSE_SECONDS)]
-                    arrived |= {each.task: each for each in outcomes}
-                    running -= len(outcomes)
-                    self._advance(sum(each.task.runs for each in outcomes))
-
-    def _next_here(self) -> Outcome:
-        task = self._tasks.popleft()
-        if self._store is None or task not in self._stored:
-            return self._kept(self._job.run(self._todo.popleft(), self._advance))
-        self._advance(0)
-        if (outcome := self._store.load(task)) is not None:
-            return outcome
-        self.resumed -= task.runs
-        return self._kept(self._job.run(task, lambda runs: self._advance(0)))
-
-    def _kept(self, finished: Finished) -> Outcome:
-        if self._store and finished.parquet is not None:
-            self._store.save(finished.outcome.task, finished.parquet)
-        return finished.outcome

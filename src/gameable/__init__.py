@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from gameable.agents.individuals import Imitator as Imitator
     from gameable.agents.individuals import Individual as Individual
     from gameable.agents.institution import Institution as Institution
+    from gameable.batch.audit.audit import audit as audit
+    from gameable.batch.bias import bias_effect as bias_effect
+    from gameable.batch.papers.reproduce import reproduce as reproduce
+    from gameable.batch.policy.optimize import optimize as optimize
     from gameable.batch.run import run as run
+    from gameable.batch.sensitivity.indices import sensitivity as sensitivity
+    from gameable.batch.sweep.sweep import sweep as sweep
     from gameable.core.errors import IdleParameterWarning as IdleParameterWarning
     from gameable.core.errors import InputError as InputError
     from gameable.core.response.beliefs import Belief as Belief

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 import gameable
 from gameable import FirstMover, InputError, Institution
 from gameable.batch.sweep import sweep as sweeps
+from gameable.batch.sweep.design import TaskSize, design_of
 from gameable.batch.sweep.fingerprint import fingerprint
 from gameable.batch.sweep.grid import Cells
-from gameable.batch.sweep.plan import Cut, plan_of
 from gameable.batch.sweep.plots import SweepPainter
 from gameable.core.errors import FailedRunsWarning
 from gameable.data.folders import MANIFEST, result_folder
@@ -26,7 +26,7 @@ OPTIONS = {"vary": {"detection": [0.3, 0.7], "rounds": [1, 2]}, "replicates": 6,
 @pytest.fixture(autouse=True)
 def small_tasks_and_no_picture(monkeypatch):
     monkeypatch.setattr(
-        sweeps, "cut_of", lambda plan, engine: Cut(2 if engine == "fast" else 1, len(plan.cells))
+        sweeps, "task_size", lambda design, engine: TaskSize(2 if engine == "fast" else 1, len(design.cells))
     )
     monkeypatch.setattr(SweepPainter, "save", lambda *_: None)
 
@@ -203,7 +203,7 @@ def test_a_folder_in_use_is_refused(tmp_path):
 
 def print_of(**settings):
     return fingerprint(
-        plan_of(prepare(settings=settings), Cells.grid({"margin": [0, 1]}, 1), 1, 0, lambda: None)
+        design_of(prepare(settings=settings), Cells.grid({"margin": [0, 1]}, 1), 1, 0, lambda: None)
     )
 
 

@@ -15,6 +15,7 @@ import pytest
 import gameable
 from gameable import FirstMover, InputError, Institution
 from gameable.batch.sweep import cluster as dask_pool
+from gameable.batch.sweep import execution
 from gameable.batch.sweep import workers as local
 from gameable.core.errors import SweepError
 
@@ -171,10 +172,44 @@ print(gameable.sweep(vary={"agent_classes": [Idle]}, replicates=1, workers=2).su
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_run_that_kills_every_worker_ends_the_sweep_and_is_named(monkeypatch):
-    monkeypatch.setattr(local, "can_fork", lambda plan: True)
-    monkeypatch.setattr(local.Job, "run", lambda *_: os._exit(9))
+    monkeypatch.setattr(local, "can_fork", lambda: True)
+    monkeypatch.setattr(execution.Job, "__call__", lambda *_: os._exit(9))
     with pytest.raises(SweepError, match=r"exit code 9.*detection=0\.3"):
         gameable.sweep(**OPTIONS, workers=2)
+
+
+@pytest.mark.parametrize("options", [{"workers": 1}, {"workers": 2}, {"workers": 2, "fork": True}])
+def test_any_function_is_mapped_in_order(options):
+    seen = []
+    squares = local.parallel_map(
+        lambda x: x * x, range(30), progress=lambda *now: seen.append(now), **options
+    )
+    assert list(squares) == [x * x for x in range(30)]
+    assert seen == sorted(seen)
+    assert seen[-1] == (30, 30)
+
+
+def test_the_input_that_kills_or_fails_is_the_one_named():
+    with pytest.raises(SweepError, match=r"exit code 7\) on 3\."):
+        list(local.parallel_map(lambda x: os._exit(7) if x == 3 else x, range(9), workers=2, fork=True))
+    with pytest.raises(SweepError, match="on 0 with ZeroDivisionError"):
+        list(local.parallel_map(lambda x: 1 / x, [2, 1, 0], workers=2, fork=True))
+
+
+def test_a_worker_may_die_as_it_returns_a_large_result():
+    me, killed = psutil.Process(), []
+    others = set(me.children())
+
+    def kill_all(result):
+        if not killed:
+            killed.extend(each for each in workers_of(me) if each not in others)
+            for each in killed:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+
+    results = local.parallel_map(bytes, [5_000_000] * 20, workers=2, fork=True, on_result=kill_all)
+    assert list(map(len, results)) == [5_000_000] * 20
+    assert killed
 
 
 def test_workers_start_only_where_they_pay_and_can(monkeypatch):
@@ -185,9 +220,9 @@ def test_workers_start_only_where_they_pay_and_can(monkeypatch):
     with Locked.handle:
         with pytest.raises(InputError, match="Use workers=1"):
             gameable.sweep(**options, agent_classes=Locked, workers=2)
-        monkeypatch.setattr(local, "_Worker", None)
+        monkeypatch.setattr(local.LocalPool, "check", None)
         small = gameable.sweep(**options)
-        monkeypatch.setattr(local, "_PAYS_FRESH", 1e-9)
+        monkeypatch.setattr(execution, "_PAYS_FRESH", 1e-9)
         same(gameable.sweep(**options, agent_classes=Locked), small)
 
 

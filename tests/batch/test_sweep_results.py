@@ -19,7 +19,7 @@ from gameable.agents import institution
 from gameable.batch.run import simulate
 from gameable.batch.sweep import engines
 from gameable.batch.sweep import sweep as sweeps
-from gameable.batch.sweep.plan import Cut
+from gameable.batch.sweep.design import TaskSize
 from gameable.batch.sweep.sweep import run_cells, run_sweep
 from gameable.core.errors import FailedRunsWarning, SweepError
 from gameable.core.parameters import ABOUT
@@ -28,8 +28,8 @@ from gameable.model.scenario import prepare
 
 
 class Timid(FirstMover):
-    def plan(self, belief):
-        return super().plan(belief) if self.random.random() < 0.5 else None
+    def design(self, belief):
+        return super().design(belief) if self.random.random() < 0.5 else None
 
 
 class Watchful(FirstMover):
@@ -132,9 +132,9 @@ def test_the_cut_and_the_block_size_change_nothing(monkeypatch):
     vary = {"rounds": [2, 1], "detection": [0.2, 0.5, 0.9], "benefit": [1, 0.5, 2]}
     whole, random = run_sweep(setup, vary, replicates=5, workers=1), np.random.default_rng(0)
     for values in (1, 300, 700, 10**6):
-        cut = Cut(int(random.integers(1, 6)), int(random.integers(1, 18)))
+        cut = TaskSize(int(random.integers(1, 6)), int(random.integers(1, 18)))
         monkeypatch.setattr(engines, "BLOCK_VALUES", values)
-        monkeypatch.setattr(sweeps, "cut_of", lambda *_, cut=cut: cut)
+        monkeypatch.setattr(sweeps, "task_size", lambda *_, cut=cut: cut)
         same(whole, run_sweep(setup, vary, replicates=5, workers=1))
 
 
@@ -249,7 +249,7 @@ def test_an_axis_may_complete_the_scenario():
     ],
 )
 def test_bad_input_is_refused_before_any_work(options, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeps, "Executor", None)
+    monkeypatch.setattr(sweeps, "Execution", None)
     with pytest.raises(InputError, match=message):
         gameable.sweep(**{"vary": {"detection": [0.1, 0.2]}, "out": tmp_path / "out", **options})
     assert not list(tmp_path.iterdir())

@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 
 import gameable
 from gameable import InputError
-from gameable.batch.papers import reproduction
+from gameable.batch.papers import UNDECIDED
+from gameable.batch.papers import reproduce as reproduction
 from gameable.batch.papers.barsotti import GRIDS, panel_claims
-from gameable.batch.papers.claims import UNDECIDED
 from gameable.cli import app
 
 

@@ -12,7 +12,7 @@ from gameable.cli.parsing import parse_axes, parse_settings
 from gameable.cli.terminal import output, print_list, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from gameable.batch.policy.search import PolicySearch
+    from gameable.batch.policy.results import Optimization
 
 Maximize = Annotated[
     str | None, Option("--maximize", metavar="METRIC", help="The goal; otherwise institution_utility.")
@@ -68,8 +68,8 @@ def command(
         raise Exit(1)
 
 
-def _show(search: "PolicySearch", out: Path) -> None:
-    from gameable.batch.policy.report import WINNER, cautions, ranged, verdict
+def _show(search: "Optimization", out: Path) -> None:
+    from gameable.batch.policy.results import WINNER, cautions, verdict, with_interval
     from gameable.views.text import number
 
     print_list("Verdict", verdict(search))
@@ -79,7 +79,7 @@ def _show(search: "PolicySearch", out: Path) -> None:
                 row["metric"],
                 number(row["current"]),
                 number(row["winner"]),
-                ranged(search, row["metric"], "change"),
+                with_interval(search, row["metric"], "change"),
             ]
             for row in search.confirmation.to_dict("records")
         )

@@ -33,7 +33,7 @@ def command(
     from rich.table import Table
     from rich.text import Text
 
-    from gameable.batch.papers.claims import FAILS, HOLDS
+    from gameable.batch.papers import FAILS, HOLDS
     from gameable.batch.papers.reproduce import reproduce
 
     with progress_bar("Reproducing") as progress:

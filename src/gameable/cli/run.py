@@ -24,11 +24,14 @@ def command(
 
     from gameable.batch.run import run_files, simulate, write_run
     from gameable.data.folders import check_result_folder, result_folder
-    from gameable.model.scenario import prepare
+    from gameable.model.scenario import open_scenario, prepare
 
-    setup = prepare(scenario, settings)
-    is_stored = setup.seed is not None
-    notes = _other_commands(scenario) if scenario and is_stored else []
+    opened = open_scenario(scenario)
+    setup = prepare(opened, settings)
+    notes = [
+        f"This is a single run. To repeat all that the scenario was saved from, use `gameable {name}`."
+        for name in (opened.sections if opened.seed is not None else ())
+    ]
     if out is not None:
         check_result_folder(out, run_files(setup))
     watched = setup.parameters.rounds > 1 and messages.is_terminal
@@ -41,15 +44,6 @@ def command(
     _show(result, notes)
     ending = "Add --out DIR to keep the tables and pictures." if out is None else f"Results are in {out}"
     output.print(printable(ending), soft_wrap=True)
-
-
-def _other_commands(scenario: str) -> list[str]:
-    from gameable.data.scenarios import read_scenario
-
-    return [
-        f"This is a single run. To repeat all that the scenario was saved from, use `gameable {name}`."
-        for name in read_scenario(scenario).sections
-    ]
 
 
 def _show(result: "Run", notes: list[str]) -> None:

@@ -17,7 +17,7 @@ from gameable.cli.parsing import parse_axes, parse_settings
 from gameable.cli.terminal import messages, output, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from gameable.batch.sweep.sweep import Sweep
+    from gameable.batch.sweep.results import Sweep
 
 _CELLS_SHOWN, _FAILURES_SHOWN = 20, 5
 
@@ -98,7 +98,8 @@ def _without_collecting() -> Iterator[None]:
 
 
 def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
-    from gameable.batch.sweep.plots import USUAL_METRICS, last_rounds, worded
+    from gameable.batch.sweep.plots import USUAL_METRICS, axis_label
+    from gameable.batch.sweep.results import last_rounds
     from gameable.views.text import counted, number
 
     cells, metrics = last_rounds(sweep.summary), plot or USUAL_METRICS
@@ -113,7 +114,7 @@ def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
     if len(cells) <= _CELLS_SHOWN:
         output.print(f"Mean ± standard error{', in the last round' if played > 1 else ''}")
         rows = [
-            [worded(row[name]) for name in sweep.axes]
+            [axis_label(row[name]) for name in sweep.axes]
             + [_estimate(row[name], row[f"{name}_se"]) for name in metrics]
             for row in cells.to_dict("records")
         ]
@@ -137,14 +138,14 @@ def _estimate(mean: float, error: float) -> str:
 
 
 def _failures(sweep: "Sweep", out: Path) -> str:
-    from gameable.batch.sweep.plots import worded
+    from gameable.batch.sweep.plots import axis_label
 
     lines = [
         f"Error: {len(sweep.failures):,} of the runs failed, and the means leave them out. "
         f"All are listed in {out / 'failures.csv'}."
     ]
     for failure in sweep.failures.head(_FAILURES_SHOWN).to_dict("records"):
-        cell = "".join(f"{name}={worded(failure[name])}, " for name in sweep.axes)
+        cell = "".join(f"{name}={axis_label(failure[name])}, " for name in sweep.axes)
         lines.append(f"- {cell}replicate {failure['replicate']}, seed {failure['seed']}: {failure['error']}")
     return "\n".join(lines)
 

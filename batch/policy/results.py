@@ -1,30 +1,146 @@
-"""The files of a policy search."""
+"""The result of a policy search: what it holds, its verdict in words and its files."""
 
 import math
-import textwrap
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gameable.batch.policy.goals import Requirement, front_of
-from gameable.batch.policy.search import PolicySearch
-from gameable.batch.sweep.plan import plan_of, section_of
-from gameable.data.folders import write_atomically, write_csv
+import pandas as pd
+
+from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
+from gameable.batch.sweep.grid import Cells, section_of
+from gameable.data.folders import result_folder, write_atomically, write_csv
 from gameable.model.assumptions import causal
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup
-from gameable.views import style
 from gameable.views.style import house_style
-from gameable.views.text import counted, listed, metric_title, number, value_title
+from gameable.views.text import counted, listed, number, value_title
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
+WINNER = "winner"  # the folder of its scenario file
 _DETECTION_LEVERS = ("detection", "detection_scale", "enforce")
 
 
-def verdict(search: PolicySearch) -> list[str]:
+@dataclass(frozen=True, eq=False, repr=False)
+class Optimization:
+    """The result of `optimize`. Print it for the verdict. All figures are means of the last round.
+
+    Attributes
+    ----------
+    setup : Setup
+        The scenario, with its current policy.
+    seed : int
+        The seed of the search.
+    cells : Cells
+        The policies tried, in the order of `policies`.
+    goal : Goal
+        Its `metric`, and whether that is `maximized`.
+    requirements : tuple of Requirement
+        Each with a `metric`, a `comparison` and a `bound`.
+    replicates : int
+        The runs of each policy in the search.
+    policies : pandas.DataFrame
+        A row per policy: its levers, its metrics, `meets_requirements` and `on_front`.
+    current : pandas.Series
+        The metrics of the scenario's own policy, on the search's seeds.
+    best : int or None
+        The winner's row in `policies`.
+    confirmation : pandas.DataFrame
+        A row per metric, on fresh seeds: `winner`, `current` and `change`, with 95% intervals. Empty without
+        a winner.
+    confirmations : int
+        The number of fresh seeds.
+    failures : pandas.DataFrame
+        A row per run that raised an error.
+    """
+
+    setup: Setup
+    seed: int
+    cells: Cells
+    goal: Goal
+    requirements: tuple[Requirement, ...]
+    replicates: int
+    policies: pd.DataFrame
+    current: pd.Series
+    best: int | None
+    confirmation: pd.DataFrame
+    confirmations: int
+    failures: pd.DataFrame
+
+    @property
+    def winner(self) -> dict[str, Any] | None:
+        """The best policy's settings, or None if no policy meets the requirements."""
+        return None if self.best is None else self.cells.settings(self.best)
+
+    @property
+    def front(self) -> pd.DataFrame:
+        """The policies that no other beats for both the Institution and the people, by rising welfare."""
+        return self.policies[self.policies.on_front].sort_values("welfare", kind="stable")
+
+    @cached_property
+    def nearest_miss(self) -> int | None:
+        """Without a winner, the row that comes closest to the requirements."""
+        return nearest_miss(self.policies, self.requirements) if self.best is None else None
+
+    @property
+    def edges(self) -> dict[str, str]:
+        """The levers for which the winner has the `lowest` or `highest` value tried, and could go on."""
+        return {} if self.best is None else edges(self.policies, self.best, self.goal, self.cells, self.setup)
+
+    @property
+    def broken(self) -> list[Requirement]:
+        """The requirements that the winner misses on fresh seeds."""
+        if self.best is None:
+            return []
+        return [each for each in self.requirements if not each.met_by(self.fresh(each.metric)["winner"])]
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether there is a winner, and it still meets the requirements on fresh seeds."""
+        return self.best is not None and not self.broken
+
+    def fresh(self, metric: str) -> pd.Series:
+        """A metric's row of `confirmation`."""
+        return self.confirmation[self.confirmation.metric == metric].iloc[0]
+
+    def plot(self) -> "Figure":
+        """Draw the trade-off between the Institution's utility and people's welfare.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from gameable.batch.policy.plots import front_figure
+
+        if self.best is None:
+            marked, name, outcome = self.nearest_miss, "Nearest miss", "No winner"
+        else:
+            marked, name = self.best, "Winner" if self.confirmed else "Winner, not confirmed"
+            outcome = f"Winner: {policy_title(self, self.best)}"
+        required = [f"Required: {', '.join(map(str, self.requirements))}"] if self.requirements else []
+        marks = {} if marked is None else {name: marked}
+        return front_figure(self.policies, self.current, marks, [*required, outcome])
+
+    def save(self, folder: str | Path) -> None:
+        """Write the tables, the picture, the verdict and the scenario files of the search and its winner.
+
+        Parameters
+        ----------
+        folder : str or Path
+            The result folder.
+        """
+        with result_folder(folder) as staging:
+            _write(self, staging)
+
+    def __repr__(self) -> str:
+        return "\n".join([*verdict(self), *cautions(self)])
+
+
+def verdict(search: Optimization) -> list[str]:
     """What won and whether it held up, or that nothing met the requirements."""
     tried = f"{counted(len(search.cells), 'policy', 'policies')} tried"
     if search.best is None:
@@ -40,7 +156,7 @@ def verdict(search: PolicySearch) -> list[str]:
     ]
 
 
-def cautions(search: PolicySearch) -> list[str]:
+def cautions(search: Optimization) -> list[str]:
     """What a reader should know before acting on the verdict."""
     setup, varied = search.setup, [axis.name for axis in search.cells.axes if len(axis.values) > 1]
     p, source = setup.parameters, setup.source
@@ -69,18 +185,18 @@ def cautions(search: PolicySearch) -> list[str]:
     return notes
 
 
-def policy_title(search: PolicySearch, row: int) -> str:
+def policy_title(search: Optimization, row: int) -> str:
     return ", ".join(f"{name}={value_title(value)}" for name, value in search.cells.settings(row).items())
 
 
-def ranged(search: PolicySearch, metric: str, column: str, title: str = "") -> str:
+def with_interval(search: Optimization, metric: str, column: str, title: str = "") -> str:
     """A mean on fresh seeds with its interval, such as "+1.2 (+0.9 to +1.5)"."""
     row, signed = search.fresh(metric), column == "change"
     mean, low, high = (number(row[column + end], signed=signed) for end in ("", "_low", "_high"))
     return mean if low == high else f"{mean} ({title}{low} to {high})"
 
 
-def _no_winner(search: PolicySearch, tried: str) -> list[str]:
+def _no_winner(search: Optimization, tried: str) -> list[str]:
     policies, miss = search.policies, search.nearest_miss
     if policies.meets_requirements.any():
         return [f"There is no winner: {search.goal.metric} is undefined for every policy that qualifies."]
@@ -100,7 +216,7 @@ def _no_winner(search: PolicySearch, tried: str) -> list[str]:
     return [*lines, "Loosen a requirement, widen the ranges or vary other levers."]
 
 
-def _recheck(search: PolicySearch) -> list[str]:
+def _recheck(search: Optimization) -> list[str]:
     seeds = f"{number(search.confirmations)} fresh seeds"
     if broken := search.broken:
         misses = (f"{each.metric} is {_beside(search.fresh(each.metric)['winner'], each)}" for each in broken)
@@ -111,7 +227,7 @@ def _recheck(search: PolicySearch) -> list[str]:
     if not search.requirements:
         return []
     values = dict.fromkeys(
-        f"{each.metric} is {ranged(search, each.metric, 'winner')}" for each in search.requirements
+        f"{each.metric} is {with_interval(search, each.metric, 'winner')}" for each in search.requirements
     )
     lines = [f"On {seeds} it still meets the requirements: {' and '.join(values)}."]
     for each in search.requirements:
@@ -120,7 +236,7 @@ def _recheck(search: PolicySearch) -> list[str]:
     return lines
 
 
-def _comparison(search: PolicySearch) -> str:
+def _comparison(search: Optimization) -> str:
     goal = search.goal
     row = search.fresh(goal.metric)
     if math.isnan(row["change_low"]):
@@ -133,7 +249,7 @@ def _comparison(search: PolicySearch) -> str:
     finding = "beats" if worst > 0 else "is worse than" if best < 0 else "is not clearly better than"
     sentence = (
         f"On fresh seeds it {finding} the current policy: {goal.metric} changes by "
-        f"{ranged(search, goal.metric, 'change', '95% interval ')}."
+        f"{with_interval(search, goal.metric, 'change', '95% interval ')}."
     )
     missed = [each for each in search.requirements if not each.met_by(search.fresh(each.metric)["current"])]
     return f"{sentence} The current policy fails {listed(missed)}." if missed else sentence
@@ -145,83 +261,20 @@ def _beside(value: float, requirement: Requirement) -> str:
     return f"{value:.8g}" if close else number(value)
 
 
-def front_figure(search: PolicySearch) -> "Figure":
-    from matplotlib.figure import Figure
-
-    with style.house_style():
-        figure = Figure(figsize=(7.5, 5.6))
-        axes = figure.subplots()
-        draw_front(axes, search)
-        figure.legend(loc="outside lower center", ncols=3, fontsize=9)
-        figure.suptitle(
-            "The Institution's utility against people's welfare", x=0.02, ha="left", weight="bold"
-        )
-        axes.set_title(_caption(search), loc="left", fontsize=9)
-    return figure
-
-
-def draw_front(axes: "Axes", search: PolicySearch) -> None:
-    """Every policy tried, the front, the current policy and the winner, on the search's seeds."""
-    policies, meets = search.policies, search.policies.meets_requirements.to_numpy()
-
-    def draw(rows: Any, label: str, **look: Any) -> None:
-        if len(rows):
-            axes.plot(rows["welfare"], rows["institution_utility"], label=label, **{"ls": "none", **look})
-
-    dots = {"marker": "o", "ms": 4, "mew": 0, "alpha": 0.55}
-    draw(policies[~meets], "Fails the requirements", color=style.GREY, **dots)
-    draw(policies[meets], "Meets them" if not meets.all() else "Policy tried", color=style.BLUE, **dots)
-    draw(
-        search.front,
-        "Front: no policy is better for both",
-        color=style.INK,
-        ls="-",
-        lw=1,
-        marker="o",
-        ms=6.5,
-        mfc="none",
-        mew=0.7,
-    )
-    if ((allowed := front_of(policies, meets)) & ~policies.on_front).any():
-        front = policies[allowed].sort_values("welfare")
-        draw(front, "Front within the requirements", color=style.BLUE, ls="--", lw=1.2)
-    draw(search.current.to_frame().T, "Current policy", marker="D", ms=8, color=style.ORANGE, mec=style.INK)
-    if search.best is not None:
-        name, colour = (
-            ("Winner", style.GREEN) if search.confirmed else ("Winner, not confirmed", style.VERMILION)
-        )
-        draw(policies.iloc[[search.best]], name, marker="*", ms=16, color=colour, mec=style.INK, mew=0.6)
-    elif search.nearest_miss is not None:
-        draw(policies.iloc[[search.nearest_miss]], "Nearest miss", marker="X", ms=10, color=style.VERMILION)
-    axes.set(xlabel=metric_title("welfare"), ylabel=metric_title("institution_utility"))
-    axes.grid()
-    axes.set_axisbelow(True)
-
-
-def _caption(search: PolicySearch) -> str:
-    required = ", ".join(map(str, search.requirements))
-    lines = [f"Required: {required}"] if required else []
-    lines.append("No winner" if search.best is None else f"Winner: {policy_title(search, search.best)}")
-    return "\n".join(textwrap.fill(line, 95, max_lines=2) for line in lines)
-
-
-WINNER = "winner"
-
-
 def policy_files(setup: Setup) -> list[str]:
-    """What `write_policy_search` writes, at most."""
+    """What `_write` writes, at most."""
     scenario = scenario_files(setup)
     own = ["policies.csv", "front.csv", "front.png", "confirmation.csv", "failures.csv", "verdict.txt"]
     return [*own, *scenario, *(f"{WINNER}/{name}" for name in scenario)]
 
 
-def write_policy_search(search: PolicySearch, folder: Path) -> None:
+def _write(search: Optimization, folder: Path) -> None:
     write_scenario(search.setup, search.seed, folder, {"optimize": _options(search)})
     write_csv(search.policies, folder / "policies.csv")
     write_csv(search.front, folder / "front.csv")
     write_atomically(folder / "verdict.txt", "\n".join([*verdict(search), *cautions(search), ""]))
     with house_style():
-        front_figure(search).savefig(folder / "front.png")
+        search.plot().savefig(folder / "front.png")
     if len(search.failures):
         write_csv(search.failures, folder / "failures.csv")
     if search.winner is not None:
@@ -230,10 +283,9 @@ def write_policy_search(search: PolicySearch, folder: Path) -> None:
         write_scenario(search.setup.varied(search.winner), search.seed, folder / WINNER)
 
 
-def _options(search: PolicySearch) -> dict[str, Any]:
-    plan = plan_of(search.setup, search.cells, search.replicates, search.seed, lambda: None)
+def _options(search: Optimization) -> dict[str, Any]:
     return {
         "maximize" if search.goal.maximized else "minimize": search.goal.metric,
         "require": [str(each) for each in search.requirements],
-        **section_of(plan),
+        **section_of(search.cells, search.replicates),
     }

@@ -1,21 +1,19 @@
-"""The [sweep] table of a scenario file, which lets a sweep be run again."""
+"""A sweep's design: its cells and replicates, checked, grouped into families and divided into tasks."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gameable.batch.sweep.grid import Cells, check_size, names_file
+from gameable.batch.sweep.grid import Cells, check_size
+from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
-from gameable.data.files import user_path
-from gameable.data.scenarios import tidy_name
 from gameable.model.model import count_metrics, shares_block, shares_cells
 from gameable.model.scenario import Setup
 
@@ -63,13 +61,15 @@ class Task(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Design:
+    """Everything that decides which runs a sweep makes."""
+
     setup: Setup
     cells: Cells
     replicates: int
     seed: int
     families: list[Family]
-    family_of: np.ndarray  # by cell
+    family_of: Column  # by cell
     metrics: tuple[str, ...]  # of any cell
     counts: frozenset[str]  # the metrics that are whole numbers
     idle: tuple[str, ...]  # a sentence for each parameter that has no effect in any cell
@@ -80,7 +80,7 @@ class Plan:
         return len(self.cells) * self.replicates
 
     @cached_property
-    def starts(self) -> np.ndarray:
+    def starts(self) -> Column:
         """Each cell's first row in the summary, and lastly the number of rows."""
         rounds = np.array([family.rounds for family in self.families])[self.family_of]
         return np.concatenate([[0], rounds.cumsum()])
@@ -89,7 +89,7 @@ class Plan:
         """The summary's rows for these cells."""
         return slice(int(self.starts[cells.start]), int(self.starts[cells.stop]))
 
-    def row_keys(self, cells: range) -> tuple[np.ndarray, np.ndarray]:
+    def row_keys(self, cells: range) -> tuple[Column, Column]:
         """The cell and the round of each of those rows."""
         cell = np.repeat(
             np.arange(cells.start, cells.stop), np.diff(self.starts[cells.start : cells.stop + 1])
@@ -117,15 +117,17 @@ class Plan:
         return {**vars(self), "_setups": {}}
 
 
-def plan_of(setup: Setup, cells: Cells, replicates: int, seed: int, pulse: Callable[[], None]) -> Plan:
-    """Refuses a sweep that is too large or has an invalid cell. `pulse` is called as the check goes on."""
+def design_of(
+    setup: Setup, cells: Cells, replicates: int, seed: int, heartbeat: Callable[[], None]
+) -> Design:
+    """Refuses a sweep that is too large or has an invalid cell, calling `heartbeat` as it checks."""
     family_of = cells.families()
     families: list[Family] = []
     reported: set[str] = set()
     idle: dict[str, str] | None = None
     cell_rounds = person_rounds = 0
     for members in by_family(family_of, np.arange(len(cells))):
-        pulse()
+        heartbeat()
         each = _checked(setup, cells, members)
         family = Family.of(int(members[0]), each)
         families.append(family)
@@ -139,16 +141,16 @@ def plan_of(setup: Setup, cells: Cells, replicates: int, seed: int, pulse: Calla
     order = {name: place for place, name in enumerate((*METRICS, *HOLDOUT_METRICS, *GAP_METRICS))}
     metrics = tuple(sorted(reported, key=lambda name: (order.get(name, len(order)), name)))
     sentences = tuple((idle or {}).values())
-    return Plan(setup, cells, replicates, seed, families, family_of, metrics, count_metrics(), sentences)
+    return Design(setup, cells, replicates, seed, families, family_of, metrics, count_metrics(), sentences)
 
 
-def by_family(family_of: np.ndarray, cells: np.ndarray) -> Iterator[np.ndarray]:
+def by_family(family_of: Column, cells: Column) -> Iterator[Column]:
     """These cells, a family at a time."""
     ordered = cells[np.argsort(family_of[cells], kind="stable")]
     yield from np.split(ordered, np.flatnonzero(np.diff(family_of[ordered])) + 1)
 
 
-def _checked(setup: Setup, cells: Cells, family: np.ndarray) -> Setup:
+def _checked(setup: Setup, cells: Cells, family: Column) -> Setup:
     """One setup stands for a family, since a value that broadcasts is valid whatever the others are."""
     # The greatest values leave the fewest parameters idle.
     greatest = {name: float(values.max()) for name, values in cells.numbers(family).items()}
@@ -174,45 +176,45 @@ _MOST_TASKS = 20_000  # each is a file
 _ROUND, _VALUE, _BOUNDED, _FIT = 1.5e-3, 4e-8, 2e-7, 2e-3
 
 
-class Cut(NamedTuple):
+class TaskSize(NamedTuple):
     """The size of a full task."""
 
     replicates: int
     cells: int
 
-    def tasks(self, plan: Plan) -> Iterator[Task]:
+    def tasks(self, design: Design) -> Iterator[Task]:
         """In order of replicate, which the summary relies on and which uses each fit while it is held."""
-        replicates, cells = range(plan.replicates), range(len(plan.cells))
+        replicates, cells = range(design.replicates), range(len(design.cells))
         for first in replicates[:: self.replicates]:
             for cell in cells[:: self.cells]:
                 yield Task(replicates[first : first + self.replicates], cells[cell : cell + self.cells])
 
 
-def cut_of(plan: Plan, engine: str) -> Cut:
-    cells, rows = len(plan.cells), int(plan.starts[-1])
-    per_task, per_replicate = _seconds(plan, engine)
-    budget = max(_TASK_SECONDS, per_replicate * plan.replicates / _MOST_TASKS)
-    if engine == "mesa" or not all(family.shares_block for family in plan.families):
-        budget = min(budget, per_replicate * plan.replicates / _FEWEST_OPAQUE_TASKS)
+def task_size(design: Design, engine: str) -> TaskSize:
+    cells, rows = len(design.cells), int(design.starts[-1])
+    per_task, per_replicate = _seconds(design, engine)
+    budget = max(_TASK_SECONDS, per_replicate * design.replicates / _MOST_TASKS)
+    if engine == "mesa" or not all(family.shares_block for family in design.families):
+        budget = min(budget, per_replicate * design.replicates / _FEWEST_OPAQUE_TASKS)
     # Enough replicates side by side that making the models is a small part of the work.
-    replicates = max(1, min(plan.replicates, int(max(budget, 4 * per_task) / per_replicate)))
-    replicates = _evened(replicates, plan.replicates)
-    longest = 5 * max(budget, per_task / len(plan.families))
+    replicates = max(1, min(design.replicates, int(max(budget, 4 * per_task) / per_replicate)))
+    replicates = _evened(replicates, design.replicates)
+    longest = 5 * max(budget, per_task / len(design.families))
     pieces = max((per_task + replicates * per_replicate) / longest, replicates * rows / _TASK_ROWS)
     if pieces > cells:
         replicates = max(1, int(replicates * cells / pieces))
-    return Cut(replicates, _in_whole_rows(plan, math.ceil(cells / math.ceil(pieces))))
+    return TaskSize(replicates, _in_whole_rows(design, math.ceil(cells / math.ceil(pieces))))
 
 
-def rough_seconds(plan: Plan, engine: str) -> float:
-    per_task, per_replicate = _seconds(plan, engine)
-    return per_task + plan.replicates * per_replicate
+def rough_seconds(design: Design, engine: str) -> float:
+    per_task, per_replicate = _seconds(design, engine)
+    return per_task + design.replicates * per_replicate
 
 
-def _seconds(plan: Plan, engine: str) -> tuple[float, float]:
+def _seconds(design: Design, engine: str) -> tuple[float, float]:
     """What a task of all the cells takes to start, and what each of its replicates adds."""
-    per_task, per_replicate = 0.0, _FIT * len({family.first_fit for family in plan.families})
-    for family, cells in zip(plan.families, np.bincount(plan.family_of).tolist(), strict=True):
+    per_task, per_replicate = 0.0, _FIT * len({family.first_fit for family in design.families})
+    for family, cells in zip(design.families, np.bincount(design.family_of).tolist(), strict=True):
         per_replicate += cells * family.rounds * family.values * (_BOUNDED if family.bounded else _VALUE)
         if engine == "mesa" or not family.shares_block:
             per_replicate += cells * family.rounds * 2 * _ROUND
@@ -227,62 +229,7 @@ def _evened(size: int, whole: int) -> int:
     return math.ceil(whole / math.ceil(whole / size))
 
 
-def _in_whole_rows(plan: Plan, cells: int) -> int:
+def _in_whole_rows(design: Design, cells: int) -> int:
     """Whole rows of a grid are a grid again, which a block computes faster."""
-    row = len(plan.cells.axes[-1].values) if plan.cells.axes else 1
-    return cells // row * row if row < cells < len(plan.cells) else cells
-
-
-OPTIONS = ("replicates", "vary", "not_stored")
-# Elsewhere the word "none" is understood as it is.
-_UNSET_BY_WORD = ("data", "group", "favorable_class", "min", "max", "unit")
-
-
-def section_of(plan: Plan) -> dict[str, Any]:
-    """Values that TOML cannot hold are written as their labels, and their axis is listed as not stored."""
-    vary, not_stored = {}, []
-    for axis in plan.cells.axes:
-        values = [user_path(each).absolute() if names_file(axis.name, each) else each for each in axis.values]
-        vary[axis.name] = values if _plain(values) else axis.labels.tolist()
-        not_stored += [] if _plain(values) else [axis.name]
-    return {"replicates": plan.replicates, **({"not_stored": not_stored} if not_stored else {}), "vary": vary}
-
-
-def stored_axes(section: Mapping[str, Any], scenario: Path, fixed: Collection[str]) -> dict[str, list[Any]]:
-    """The axes but for the `fixed` ones. Paths are relative to the `scenario` file or folder."""
-    folder = scenario if scenario.is_dir() else scenario.parent
-    vary, not_stored = section.get("vary", {}), section.get("not_stored", [])
-    if not isinstance(vary, Mapping) or not isinstance(not_stored, list):
-        raise InputError("Write the axes under [sweep.vary], as in detection = [0.3, 0.7].")
-    axes = {name: values for name, values in _flattened(vary).items() if name not in fixed}
-    if absent := next((name for name in not_stored if name in axes), None):
-        raise InputError(
-            f"This sweep varied {absent} over Python objects, which could not be stored with it. "
-            "Give the axes again, as gameable.sweep(path, vary=...)."
-        )
-    return {name: [_read(name, each, folder) for each in values] for name, values in axes.items()}
-
-
-def _flattened(vary: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
-    """TOML reads a dotted key without quotes as tables within tables."""
-    axes: dict[str, list[Any]] = {}
-    for key, values in vary.items():
-        if isinstance(values, Mapping):
-            axes |= _flattened(values, f"{prefix}{key}.")
-        else:
-            axes[tidy_name(prefix + key)] = values if isinstance(values, list) else [values]
-    return axes
-
-
-def _read(name: str, value: Any, folder: Path) -> Any:
-    if value == "none" and name.rpartition(".")[2] in _UNSET_BY_WORD:
-        return None
-    return folder / user_path(value) if names_file(name, value) else value
-
-
-def _plain(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        return all(isinstance(key, str | int | float) and _plain(each) for key, each in value.items())
-    if isinstance(value, list | tuple):
-        return all(map(_plain, value))
-    return value is None or isinstance(value, str | int | float | Path)
+    row = len(design.cells.axes[-1].values) if design.cells.axes else 1
+    return cells // row * row if row < cells < len(design.cells) else cells

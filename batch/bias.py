@@ -187,8 +187,8 @@ def _compared(parts: Mapping[str, Column], rational: Run, other: Run, name: str)
 
 
 def _tally(run: Run, accepted: Column, qualified: Column) -> dict[str, Any]:
-    tp, fp = np.sum(accepted & qualified), np.sum(accepted & ~qualified)
-    return {"tp": int(tp), "fp": int(fp), "utility": float(utility(tp, fp, run.parameters))}
+    tp, fp = int(np.sum(accepted & qualified)), int(np.sum(accepted & ~qualified))
+    return {"tp": tp, "fp": fp, "utility": float(utility(tp, fp, run.parameters))}
 
 
 def _on_bias(effect: BiasEffect) -> list[str]:

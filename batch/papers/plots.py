@@ -16,7 +16,7 @@ from matplotlib.patches import Patch
 from gameable.batch.papers.barsotti import GRIDS, PANELS
 from gameable.batch.papers.ebrahimi import Example, boundaries, responses
 from gameable.batch.sweep.plots import heat_map
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Matrix
 from gameable.core.response.beliefs import REGIONS
 from gameable.core.streams import generator
 from gameable.views.slices import mesh
@@ -128,8 +128,8 @@ def _points(people: pd.DataFrame, stage: str) -> Matrix:
     return people.filter(like=stage).to_numpy()
 
 
-def _people_colours(people: pd.DataFrame) -> Column:
-    return np.where(people.qualified, BLUE, VERMILION)
+def _people_colours(people: pd.DataFrame) -> list[str]:
+    return np.where(people.qualified, BLUE, VERMILION).tolist()
 
 
 def _moves(axes: Axes, people: pd.DataFrame) -> None:

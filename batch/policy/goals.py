@@ -152,7 +152,7 @@ def nearest_miss(policies: pd.DataFrame, requirements: Sequence[Requirement]) ->
     total = pd.Series(0.0, index=policies.index)
     for requirement in requirements:
         values = policies[requirement.metric]
-        total += requirement.excess(values).clip(lower=0) / (values.max() - values.min() or 1.0)
+        total += np.maximum(requirement.excess(values), 0) / (values.max() - values.min() or 1.0)
     return int(total.idxmin()) if requirements and total.notna().any() else None
 
 

@@ -85,8 +85,8 @@ def parallel_map(
     pool: LocalPool | ClusterPool
     if scheduler is not None and len(inputs):
         pool = ClusterPool(_pickled(function), scheduler)
-    elif len(inputs) and not in_worker() and (workers := workers or cores()) > 1:
-        pool = LocalPool(function, min(workers, len(inputs)), fork)
+    elif len(inputs) and not in_worker() and (size := workers or cores()) > 1:
+        pool = LocalPool(function, min(size, len(inputs)), fork)
     else:
         for done, each in enumerate(inputs, 1):
             on_result(result := function(each))

@@ -1,8 +1,8 @@
-"""Finding the column or value that the user means, however they typed it."""
+"""Finding the column or value that the user means, however they typed it, and naming them in messages."""
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -81,3 +81,15 @@ def _texts(column: pd.Series) -> list[str]:
 
 def _either(matches: list[Any]) -> str:
     return " or ".join(repr(match) for match in matches)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun.replace(' or ', 's or ')}s"
+
+
+def quoted_list(items: Sequence[object], limit: int = 6) -> str:
+    """Names or cells for a message, as in `'a', 'b' and 3 more`."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return (
+        ", ".join(repr(item[:60] if isinstance(item, str) else plain(item)) for item in items[:limit]) + more
+    )

@@ -27,14 +27,14 @@ def read_edge_list(path: str | Path) -> networkx.Graph:
     sources, targets = (_people(frame[name], path) for name in ("source", "target"))
     if np.isnan(sources).any():
         raise InputError(f"{path}, data row {np.isnan(sources).argmax() + 1} has no source. Fill it in.")
-    tied = ~np.isnan(targets)
-    ties = frame[tied]
-    weights = ties.get("weight", pd.Series(1.0, ties.index))
-    if len(ties) and (not is_numeric(weights) or weights.hasnans or (weights < 0).any()):
+    linked = ~np.isnan(targets)
+    edges = frame[linked]
+    weights = edges.get("weight", pd.Series(1.0, edges.index))
+    if len(edges) and (not is_numeric(weights) or weights.hasnans or (weights < 0).any()):
         raise InputError(f"{path}: each tie's weight must be a number, 0 or more.")
-    graph = networkx.DiGraph() if _directed(ties, path) else networkx.Graph()
-    graph.add_nodes_from(np.union1d(sources, targets[tied]).astype(int).tolist())
-    ends = (each[tied].astype(int).tolist() for each in (sources, targets))
+    graph = networkx.DiGraph() if _directed(edges, path) else networkx.Graph()
+    graph.add_nodes_from(np.union1d(sources, targets[linked]).astype(int).tolist())
+    ends = (each[linked].astype(int).tolist() for each in (sources, targets))
     for source, target, weight in zip(*ends, weights.astype(float).tolist(), strict=True):
         if graph.get_edge_data(source, target, {"weight": weight})["weight"] != weight:
             raise InputError(f"{path} gives the tie between {source} and {target} two weights. Keep one.")
@@ -45,11 +45,11 @@ def read_edge_list(path: str | Path) -> networkx.Graph:
 def write_edge_list(adjacency: Any, path: Path, *, directed: bool) -> bool:
     """Write the sparse matrix of who looks at whom, if it can be read again, and say whether it was."""
     matrix = sparse.coo_array(adjacency if directed else sparse.triu(adjacency))
-    ties = pd.DataFrame(
+    edges = pd.DataFrame(
         {"source": matrix.row, "target": pd.array(matrix.col, "Int64"), "weight": matrix.data}
     )
     alone = np.setdiff1d(np.arange(matrix.shape[0]), np.concatenate([matrix.row, matrix.col]))
-    frame = pd.concat([ties, pd.DataFrame({"source": alone})], ignore_index=True)
+    frame = pd.concat([edges, pd.DataFrame({"source": alone})], ignore_index=True)
     if len(frame) > MAX_ROWS:
         return False
     write_csv(frame.assign(type="directed" if directed else "undirected"), path)
@@ -65,8 +65,8 @@ def _people(column: pd.Series, path: str | Path) -> np.ndarray:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
-def _directed(ties: pd.DataFrame, path: str | Path) -> bool:
-    kinds = set(map(folded, ties["type"].unique())) if "type" in ties else set()
+def _directed(edges: pd.DataFrame, path: str | Path) -> bool:
+    kinds = set(map(folded, edges["type"].unique())) if "type" in edges else set()
     if len(kinds) > 1 or kinds - {"directed", "undirected"}:
         raise InputError(f"{path}: type must be directed for every tie, or undirected for every tie.")
     return "directed" in kinds

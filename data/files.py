@@ -1,23 +1,28 @@
 """Getting a user's file as bytes, and its bytes as text."""
 
-import codecs
 import difflib
 import io
+import math
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from gameable.core.errors import InputError
 
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_ENCODING_BY_MARK = {
-    codecs.BOM_UTF32_LE: "UTF-32",
-    codecs.BOM_UTF32_BE: "UTF-32",
-    codecs.BOM_UTF16_LE: "UTF-16",
-    codecs.BOM_UTF16_BE: "UTF-16",
+# In order of preference. The library's own ranking takes some short UTF-8 tables for UTF-16 or Windows-1252.
+_ENCODINGS = {
+    "utf_32": "UTF-32",
+    "utf_16": "UTF-16",
+    "utf_8": "UTF-8",
+    "cp1252": "Windows-1252",
+    "latin_1": "Latin-1",
+    "utf_16_le": "UTF-16-LE",
+    "utf_16_be": "UTF-16-BE",
 }
-_UTF8_ACCENTED_LETTER = re.compile(rb"[a-zA-Z]\xc3[\x80-\xbf][a-zA-Z]")
+_GARBLED_UTF8 = re.compile("^ï»¿|[a-zA-Z]Ã[^\x00-\x7fÀ-ÿ][a-zA-Z]")
 
 
 def user_path(path: str | Path) -> Path:
@@ -63,36 +68,23 @@ def size_text(size: int) -> str:
 
 def decode(content: bytes, name: str) -> tuple[str, str]:
     """The text, with every line ending as a line feed, and the name of the encoding it was in."""
-    encoding = _wide_encoding(content) or "UTF-8"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "UTF-8":
-            raise InputError(f"{name} is damaged {encoding} text. Save it again as UTF-8.") from None
-        if content.startswith(codecs.BOM_UTF8) or _UTF8_ACCENTED_LETTER.search(content):
-            line = content.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{name}, line {line} mixes text encodings. Save it again as UTF-8.") from None
-        try:
-            encoding, text = "Windows-1252", content.decode("cp1252")
-        except UnicodeDecodeError:
-            encoding, text = "Latin-1", content.decode("latin-1")
-    text = text.lstrip("\ufeff").rstrip("\x1a\x00")
-    if "\x00" in text:
+    # No threshold, because a table is mostly digits and punctuation, which the library takes for noise.
+    matches = from_bytes(
+        content, cp_isolation=[*_ENCODINGS], threshold=math.inf, steps=1, preemptive_behaviour=False
+    )
+    for match in sorted(matches, key=lambda each: [*_ENCODINGS].index(each.encoding)):
+        text, encoding = str(match).lstrip("\ufeff").rstrip("\x1a\x00"), _ENCODINGS[match.encoding]
+        # Nearly any bytes are valid UTF-16, but then they make neither lines nor settings.
+        if "\x00" not in text and (not encoding.startswith("UTF-16-") or re.search("[\r\n=]", text)):
+            break
+    else:
         raise InputError(f"{name} is not a text file, or it is damaged. Check that it is the right file.")
+    if not encoding.startswith("UTF") and _GARBLED_UTF8.search(text):
+        line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise InputError(f"{name}, line {line} mixes text encodings. Save it again as UTF-8.")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text, encoding
-
-
-def _wide_encoding(content: bytes) -> str | None:
-    for mark, encoding in _ENCODING_BY_MARK.items():
-        if content.startswith(mark):
-            return encoding
-    even, odd = content[0:400:2], content[1:400:2]
-    for high_bytes, low_bytes, encoding in ((odd, even, "UTF-16-LE"), (even, odd, "UTF-16-BE")):
-        if high_bytes.count(0) > len(high_bytes) / 2 and 0 not in low_bytes:
-            return encoding
-    return None
 
 
 def _near_file_hint(file: Path) -> str:

@@ -1,4 +1,4 @@
-"""Writing CSV files that are safe to open in a spreadsheet."""
+"""Writing results: folders that are replaced all at once, and CSV that is safe to open in a spreadsheet."""
 
 import json
 import os
@@ -24,6 +24,11 @@ SWEEP_RECORD, SWEEP_RUNS = ".gameable-sweep.json", "runs"
 _LOCK = ".gameable-lock"
 _WRITING = ".gameable-writing"
 _READY = ".gameable-ready"
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+# A spreadsheet set up for semicolons or tabs starts a new cell in the middle of ours.
+_FORMULA_AFTER_SEPARATOR = re.compile(r"(?<=[;\t\r\n])(?=[ \"]*[=+\-@])")
 
 
 def check_result_folder(path: str | Path, names: Iterable[str] = (), *, for_sweep: bool = False) -> None:
@@ -84,6 +89,22 @@ def write_atomically(path: str | Path, content: bytes | str) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """The frame as CSV, without its index. Text that looks like a formula gets a leading apostrophe."""
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufcmM":
+            cells = [_inert(cell) for cell in frame.iloc[:, position].tolist()]
+            safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
+    header = [_inert(str(name)) for name in frame.columns]
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write `csv_text(frame)` as UTF-8, all at once."""
+    write_atomically(path, csv_text(frame))
 
 
 def _commit(folder: Path, staging: Path) -> None:
@@ -201,28 +222,6 @@ def _as_input_error(path: Path) -> Iterator[None]:
         raise InputError(
             f"Cannot write to {path}: {error.strerror or error}. Mend that, or choose another place."
         ) from error
-
-
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
-_SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-# A spreadsheet set up for semicolons or tabs starts a new cell in the middle of ours.
-_FORMULA_AFTER_SEPARATOR = re.compile(r"(?<=[;\t\r\n])(?=[ \"]*[=+\-@])")
-
-
-def csv_text(frame: pd.DataFrame) -> str:
-    """The frame as CSV, without its index. Text that looks like a formula gets a leading apostrophe."""
-    safe = frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufcmM":
-            cells = [_inert(cell) for cell in frame.iloc[:, position].tolist()]
-            safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
-    header = [_inert(str(name)) for name in frame.columns]
-    return safe.to_csv(index=False, header=header, lineterminator="\n")
-
-
-def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write `csv_text(frame)` as UTF-8, all at once."""
-    write_atomically(path, csv_text(frame))
 
 
 def _inert(cell: Any) -> Any:

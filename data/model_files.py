@@ -8,8 +8,9 @@ from typing import Any
 from gameable.core.errors import InputError
 from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
-from gameable.data.formats.archives import ZIP_MARKS, open_zip, refusing_damage
+from gameable.data.formats.binary import ZIP_MARKS, open_zip, refusing_damage
 
+# Types beyond skops' own list that hold only data, and so are loaded without trust.
 _SCORES = {
     "_classification": "accuracy_score balanced_accuracy_score brier_score_loss f1_score fbeta_score "
     "log_loss matthews_corrcoef precision_score recall_score",
@@ -50,10 +51,6 @@ _NAMES_BY_MODULE = {
 _VETTED = frozenset(
     f"{module}.{name}" for module, names in _NAMES_BY_MODULE.items() for name in names.split()
 )
-
-
-def is_vetted(type_name: str) -> bool:
-    return type_name in _VETTED
 
 
 MAX_MODEL_BYTES = 2_000_000_000
@@ -117,7 +114,7 @@ def _load_skops(content: bytes, name: str, *, trust_all: bool) -> Any:
             if "schema.json" not in archive.namelist():
                 raise InputError(f"{name} is not a skops model file. Save the model with skops.io.dump.")
         types = skops.io.get_untrusted_types(data=content)
-        refused = [each for each in types if not is_vetted(each)]
+        refused = [each for each in types if each not in _VETTED]
         if refused and not trust_all:
             raise InputError(
                 f"{name} holds types that could run code when loaded: {', '.join(refused[:10])}. {_OPT_IN}."

@@ -15,7 +15,10 @@ from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name
+from gameable.data.edge_lists import read_edge_list
 from gameable.data.files import user_path
+from gameable.data.model_files import load_model
+from gameable.data.stored_tables import is_stored_table, read_stored_table, untagged
 from gameable.data.toml_files import read_toml
 
 FORMAT = 1
@@ -26,6 +29,7 @@ SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce")
 _PACKAGES = ("gameable", "mesa", "numpy", "scipy", "scikit-learn", "pandas", "networkx")
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|asc|dat|xls[xmb]?|ods|parquet|pq|gz|zip|bz2|xz)", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
+_LIMITS = ("min", "max", "unit")
 _AS_DATA = (
     "give it as --set data={} --set label=COLUMN (data= and label= in Python), or make a scenario from it "
     "with `gameable init`."
@@ -98,6 +102,47 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: metadata.version(name) for name in _PACKAGES}}
 
 
+def names_file(name: str, value: Any) -> bool:
+    """Whether this value of the parameter is a path, rather than a word such as `forest` or an object."""
+    if name not in ("data", "learner", "network") or not isinstance(value, str | Path):
+        return False
+    return name == "data" or isinstance(value, Path) or bool(_FILE_NAME.search(value.strip()))
+
+
+def tidy_name(name: str) -> str:
+    """`Feedback Noise` as `feedback_noise`, and `Groups.B.Budget` as `groups.B.budget`."""
+    parameter, dotted, rest = name.partition(".")
+    parameter = re.sub(r"[\s-]+", "_", parameter.strip().lower())
+    owner, nested, key = rest.rpartition(".")
+    if nested and parameter != "weights":
+        rest = f"{owner}.{tidy_name(key)}"
+    return parameter + dotted + rest
+
+
+def tidy_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    tidy: dict[str, Any] = {}
+    for key, value in table.items():
+        if tidy_name(key) in tidy:
+            raise InputError(f"{tidy_name(key)} is set twice, in different spellings. Keep one.")
+        tidy[tidy_name(key)] = value
+    return tidy
+
+
+def tidy_entries(name: str, value: Any) -> Any:
+    """The setting with the keys inside `features` or `groups` tidied, and a limit of "none" unset."""
+    limit = name.startswith("features.") and name.rpartition(".")[2] in _LIMITS
+    if (limit or name == "features") and isinstance(value, str) and value.strip().lower() == "none":
+        return None
+    if name not in ("features", "groups") or not isinstance(value, dict):
+        return value
+    return {
+        owner: {key: tidy_entries(f"{name}.{owner}.{key}", each) for key, each in tidy_keys(entry).items()}
+        if isinstance(entry, dict)
+        else entry
+        for owner, entry in value.items()
+    }
+
+
 def _scenario_file(path: Path) -> Path:
     if _TABLE_SUFFIX.fullmatch(path.suffix) and not path.is_dir():
         raise InputError(f"{path} is a table, not a scenario: {_AS_DATA.format(path)}")
@@ -165,21 +210,12 @@ def _named_group(key: str, entry: Any) -> tuple[Any, Any]:
     """TOML keys are text, so a group that is not gives its `name` in its entry."""
     if not (isinstance(entry, dict) and "name" in entry):
         return key, entry
-    from gameable.data.tagged_values import untagged
-
     try:
         name = untagged(entry["name"])
         hash(name)
     except (LookupError, TypeError, ValueError, ArithmeticError):
         raise InputError(f"The name of group {key!r} must be text or a number.") from None
     return name, {parameter: value for parameter, value in entry.items() if parameter != "name"}
-
-
-def names_file(name: str, value: Any) -> bool:
-    """Whether this value of the parameter is a path, rather than a word such as `forest` or an object."""
-    if name not in ("data", "learner", "network") or not isinstance(value, str | Path):
-        return False
-    return name == "data" or isinstance(value, Path) or bool(_FILE_NAME.search(value.strip()))
 
 
 def _located(text: str, folder: Path) -> Path:
@@ -197,19 +233,13 @@ def _loaded(name: str, path: str | Path) -> Any:
     if name == "learner":
         return _model(path)
     if name == "network":
-        from gameable.data.edge_lists import read_edge_list
-
         return read_edge_list(path)
     if Path(path).suffix != ".parquet":
         return path
-    from gameable.data.stored_tables import is_stored_table, read_stored_table
-
     return read_stored_table(Path(path)) if is_stored_table(Path(path)) else path
 
 
 def _model(path: str | Path) -> Any:
-    from gameable.data.model_files import load_model
-
     try:
         return load_model(path)
     except InputError as error:
@@ -218,40 +248,3 @@ def _model(path: str | Path) -> Any:
         raise InputError(
             f"{error} `learner` never loads such a file: name it with --model, or load it yourself in Python."
         ) from None
-
-
-_LIMITS = ("min", "max", "unit")
-
-
-def tidy_name(name: str) -> str:
-    """`Feedback Noise` as `feedback_noise`, and `Groups.B.Budget` as `groups.B.budget`."""
-    parameter, dotted, rest = name.partition(".")
-    parameter = re.sub(r"[\s-]+", "_", parameter.strip().lower())
-    owner, nested, key = rest.rpartition(".")
-    if nested and parameter != "weights":
-        rest = f"{owner}.{tidy_name(key)}"
-    return parameter + dotted + rest
-
-
-def tidy_keys(table: Mapping[str, Any]) -> dict[str, Any]:
-    tidy: dict[str, Any] = {}
-    for key, value in table.items():
-        if tidy_name(key) in tidy:
-            raise InputError(f"{tidy_name(key)} is set twice, in different spellings. Keep one.")
-        tidy[tidy_name(key)] = value
-    return tidy
-
-
-def tidy_entries(name: str, value: Any) -> Any:
-    """The setting with the keys inside `features` or `groups` tidied, and a limit of "none" unset."""
-    limit = name.startswith("features.") and name.rpartition(".")[2] in _LIMITS
-    if (limit or name == "features") and isinstance(value, str) and value.strip().lower() == "none":
-        return None
-    if name not in ("features", "groups") or not isinstance(value, dict):
-        return value
-    return {
-        owner: {key: tidy_entries(f"{name}.{owner}.{key}", each) for key, each in tidy_keys(entry).items()}
-        if isinstance(entry, dict)
-        else entry
-        for owner, entry in value.items()
-    }

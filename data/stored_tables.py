@@ -1,9 +1,13 @@
 """The copy of a table in a result folder: ordinary Parquet, with a record of what reading it would tidy.
 
 Names, types and the order of categories come back exactly, because a user's model may depend on them.
+Those that JSON and TOML cannot hold are tagged with their kind.
 """
 
+import datetime
 import json
+from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +17,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gameable.data import table_limits
+from gameable.data.columns import plain
 from gameable.data.files import read_bytes
-from gameable.data.formats.archives import refusing_damage
-from gameable.data.formats.parquet_files import read_parquet
+from gameable.data.formats.binary import read_parquet, refusing_damage
 from gameable.data.tables import Table, table_from_frame
-from gameable.data.tagged_values import tagged, untagged
 
 _RECORD = b"gameable"
+_MISSING = {"None": None, "NA": pd.NA, "NaT": pd.NaT}
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "missing": _MISSING.__getitem__,
+    "tuple": lambda parts: tuple(map(untagged, parts)),
+    "interval": lambda parts: pd.Interval(*map(untagged, parts)),
+    "timestamp": pd.Timestamp,
+    "date": datetime.date.fromisoformat,
+    "decimal": Decimal,
+}
 
 
 def store_table(table: Table, path: Path) -> bool:
@@ -87,3 +99,28 @@ def _restored(column: pd.Series, record: dict[str, Any]) -> pd.Series:
         return column.astype(kind)
     categories = pd.Index(list(map(untagged, record["categories"])), kind, tupleize_cols=False)
     return column.astype(pd.CategoricalDtype(categories, record["ordered"]))
+
+
+def tagged(value: Any) -> Any:
+    """Text, numbers and booleans as they are, others as {kind: content}, and TypeError for the rest."""
+    value = plain(value)
+    if type(value) in (str, int, float, bool):
+        return value
+    if missing := next((name for name, each in _MISSING.items() if value is each), None):
+        return {"missing": missing}
+    if isinstance(value, tuple):
+        return {"tuple": [tagged(part) for part in value]}
+    if isinstance(value, pd.Interval):
+        return {"interval": [tagged(value.left), tagged(value.right), value.closed]}
+    if isinstance(value, datetime.date):
+        return {"timestamp" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    if isinstance(value, Decimal):
+        return {"decimal": str(value)}
+    raise TypeError(f"A {type(value).__name__} cannot be stored.")
+
+
+def untagged(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    ((kind, content),) = stored.items()
+    return _READERS[kind](content)

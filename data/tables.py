@@ -10,13 +10,12 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.data import table_limits
+from gameable.data.columns import quoted_list
 from gameable.data.files import read_bytes
-from gameable.data.formats.archives import ZIP_MARKS, unpack
-from gameable.data.formats.column_types import typed_columns
+from gameable.data.formats.binary import ZIP_MARKS, read_parquet, read_workbook, unpack
 from gameable.data.formats.delimited import read_delimited
-from gameable.data.formats.grids import Grid, listed, tidy
-from gameable.data.formats.parquet_files import read_parquet
-from gameable.data.formats.workbooks import read_workbook
+from gameable.data.formats.grids import Grid, tidy
+from gameable.data.formats.numbers import typed_columns
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _UNREAD_FORMATS = {
@@ -96,7 +95,9 @@ def _check(frame: pd.DataFrame, name: str) -> None:
     table_limits.check_shape(rows, columns, name)
     # Compared as text, because 1 and "1" would be one column in every result file.
     if repeated := [each for each, count in Counter(map(str, frame.columns)).items() if count > 1]:
-        raise InputError(f"{name} has duplicate column names: {listed(repeated)}. Give each its own name.")
+        raise InputError(
+            f"{name} has duplicate column names: {quoted_list(repeated)}. Give each its own name."
+        )
     for column_name, column in frame.items():
         if column.dtype.kind == "f":
             infinite = np.flatnonzero(np.isinf(column.to_numpy(dtype=float, na_value=np.nan)))

@@ -1,14 +1,22 @@
-"""Reading TOML as editors, word processors and Windows save it."""
+"""Reading TOML as editors, word processors and Windows save it, and writing TOML that reads back the same."""
 
 import re
+import textwrap
 import tomllib
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePath
 from typing import Any
+
+import numpy as np
+import tomlkit
+from tomlkit.items import KeyType, SingleKey
 
 from gameable.core.errors import InputError
 from gameable.data.files import decode, read_bytes
 
 MAX_TOML_BYTES = 20_000_000
+_COMMENT_WIDTH = 100
+_SHORT_ESCAPES = dict(zip('btnfre"', '\b\t\n\f\r\x1b"', strict=True))
 
 # Strings and comments are matched whole, so that what is inside them is never taken for syntax.
 _TOKEN = re.compile(
@@ -78,3 +86,59 @@ def _explained(message: str, text: str, path: str | Path) -> str:
     else:
         hint = next((hint for sign, hint in _HINTS if re.search(sign, line)), "Mend the TOML there.")
     return f"{path}, line {number}: cannot read {line!r} ({cause[:1].lower()}{cause[1:]}). {hint}"
+
+
+def assignment(key: object, value: Any) -> str:
+    return _with_long_escapes(f"{_key(key).as_string()} = {_item(value).as_string()}")
+
+
+def table_lines(path: tuple[object, ...], entries: Mapping[Any, Any]) -> list[str]:
+    """The lines of a table, with the tables inside it after its own entries."""
+    inner = {key: each for key, each in entries.items() if isinstance(each, Mapping)}
+    lines = [_heading(path), *(assignment(key, each) for key, each in entries.items() if key not in inner)]
+    for key, each in inner.items():
+        lines += ["", _heading((*path, key)), *(assignment(*pair) for pair in each.items())]
+    return lines
+
+
+def comment(text: str) -> list[str]:
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    return [f"# {line}" for line in textwrap.wrap(printable, _COMMENT_WIDTH, break_on_hyphens=False)]
+
+
+def _heading(path: tuple[object, ...]) -> str:
+    return _with_long_escapes(f"[{'.'.join(_key(part).as_string() for part in path)}]")
+
+
+def _key(key: object) -> SingleKey:
+    # `read_toml` would take a bare True for a boolean.
+    return SingleKey(str(key), KeyType.Basic if re.search("(?i)true|false", str(key)) else None)
+
+
+def _item(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        table = tomlkit.inline_table()
+        for key, each in value.items():
+            table.append(_key(key), _item(each))
+        return table
+    if isinstance(value, list | tuple | range):
+        array = tomlkit.array()
+        array.extend(map(_item, value))
+        return array
+    if isinstance(value, PurePath):
+        value = value.as_posix()
+    return tomlkit.item(value if isinstance(value, int | float) else "none" if value is None else str(value))
+
+
+def _with_long_escapes(line: str) -> str:
+    """`read_toml` would take a short escape, such as that of a tab, for part of a Windows path."""
+
+    def escaped(found: re.Match[str]) -> str:
+        character = _SHORT_ESCAPES.get(found[1]) if found[1] else found[0]
+        if character is None or (not found[1] and character.isprintable()):
+            return found[0]
+        return f"\\u{ord(character):04X}" if ord(character) < 0x10000 else f"\\U{ord(character):08X}"
+
+    return re.sub(r"\\(.)|[^ -~]", escaped, line)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from gameable.core.schema import Feature
+from gameable.data.columns import quoted_list
 from gameable.model.scenario import Setup
 from gameable.model.sources import model_inputs
 
@@ -12,7 +13,7 @@ CAUSAL = (
     "outcome that such people have in the table. Where a feature only goes with the outcome, the gains from "
     "improving are overstated."
 )
-_NAMES_LISTED = 30
+_MAX_NAMES = 30
 
 
 def assumptions(setup: Setup) -> tuple[str, ...]:
@@ -27,7 +28,8 @@ def column_order(setup: Setup) -> tuple[str, ...]:
         return ()
     return (
         "The model was fitted on unnamed columns, which are taken to be, in this order: "
-        f"{_listing(list(setup.source.schema.features))}. If it had another order, list that in `features`.",
+        f"{quoted_list(list(setup.source.schema.features), _MAX_NAMES)}. "
+        "If it had another order, list that in `features`.",
     )
 
 
@@ -50,7 +52,7 @@ def inferred(setup: Setup) -> tuple[str, ...]:
     for name, why in inference.left_out.items():
         if name not in (p.label, p.group):
             kinds[f"Left out ({why[0].lower()}{why[1:].rstrip('.')})"].append(name)
-    return tuple(f"{kind}: {_listing(names)}." for kind, names in kinds.items())
+    return tuple(f"{kind}: {quoted_list(names, _MAX_NAMES)}." for kind, names in kinds.items())
 
 
 def _kind(feature: Feature) -> str:
@@ -59,8 +61,3 @@ def _kind(feature: Feature) -> str:
     if feature.change == "none":
         return "Fixed, as probable codes, flags or personal traits"
     return "Can be improved or faked, within the range seen in the table"
-
-
-def _listing(names: list[Any]) -> str:
-    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(map(repr, names[:_NAMES_LISTED])) + more

@@ -1,4 +1,4 @@
-"""Writing a run's tables, and a scenario that gives the same results wherever its folder is moved."""
+"""Writing a run's tables, a scenario that replays it wherever its folder is moved, and a starter scenario."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -7,15 +7,18 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.core.networks import adjacency_of
 from gameable.core.parameters import ABOUT
 from gameable.core.schema import Feature
 from gameable.core.validation import choices, validated
-from gameable.data import toml_text
+from gameable.data.edge_lists import write_edge_list
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically, write_csv
+from gameable.data.model_files import save_model
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
-from gameable.data.tagged_values import tagged
-from gameable.data.toml_text import assignment, comment
+from gameable.data.stored_tables import store_table, tagged
+from gameable.data.tables import Table
+from gameable.data.toml_files import assignment, comment, table_lines
 from gameable.model.assumptions import causal
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
@@ -24,7 +27,29 @@ from gameable.model.scenario import Setup, preset_settings
 _FILES = {"data": "data.parquet", "learner": "model.skops", "network": "ties.csv"}
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
 # Other parameters are settled from these, and would have to be settled anew for each value of them.
-_FORMATIVE = {"preset", "data", "label", "group", "features", "weights"}
+_DETERMINING = {"preset", "data", "label", "group", "features", "weights"}
+# These may truly be the word "none", so they are unset by being left out.
+_NAMES = ("preset", "data", "label", "favorable", "group", "favorable_class")
+_SECTION_TITLES = {
+    "population": "Who applies",
+    "people": "How people respond",
+    "institution": "The Institution",
+    "time": "Time",
+}
+_OFFERED = (
+    *("learner", "cutoff", "feedback_noise", "detection", "enforce"),
+    *("benefit", "improve_cost", "cost_ratio", "imitator_share", "perceiver_share"),
+    *("rounds", "retrain_every"),
+)
+_FEATURES_KEY = """\
+# The inputs, as inferred from the table. Check each; remove an entry to leave its column out.
+#   change         "both", "improve", "fake" or "none"
+#   direction      "any", "up" or "down"
+#   min, max       limits of a move, in the column's own units; none unless stated
+#   integer        true if it moves in whole steps
+#   unit           the change that is one unit of effort; otherwise twice the interquartile range
+#   categorical    true for a category, which never changes
+#   missing_codes  numbers, such as -9, that stand for no value; such a cell never changes"""
 
 
 def write_tables(model: StrategicModel, folder: Path) -> None:
@@ -65,14 +90,82 @@ def write_scenario(
         else:
             not_stored[name] = f"your own {type(settings.pop(name)).__name__}"
     lines = ["# Run this file, or its folder, to get these results again."]
-    lines += [toml_text.assignment("format", FORMAT), toml_text.assignment("seed", seed)]
-    lines += [*settings_lines(settings), *tables_lines(settings, setup)]
+    lines += [assignment("format", FORMAT), assignment("seed", seed)]
+    lines += [*_settings_lines(settings), *_tables_lines(settings, setup)]
     if not_stored:
-        lines += ["", "# A replay must be given these again.", *toml_text.table(("not_stored",), not_stored)]
+        lines += ["", "# A replay must be given these again.", *table_lines(("not_stored",), not_stored)]
     for name, section in {**sections, "versions": versions()}.items():
-        lines += ["", *toml_text.table((name,), section)]
+        lines += ["", *table_lines((name,), section)]
     write_atomically(folder / SCENARIO_FILE, "\n".join(lines) + "\n")
     return not_stored
+
+
+def starter_scenario(setup: Setup, data: Path, target: Path) -> str:
+    """`setup` is that of the bare table at `data`, and `target` is where the text will be kept."""
+    settings = resolved_settings(setup)
+    lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
+    lines += [line for note in setup.notes for line in comment(note)]
+    lines += [assignment("data", _seen_from(target, data))]
+    lines += [
+        assignment(name, settings[name]) for name in ("label", "favorable", "group") if name in settings
+    ]
+    lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
+    for name in _OFFERED:
+        words = f" Names: {', '.join(choices(name))}." if choices(name) else ""
+        lines += ["", *comment(ABOUT[name].help + words), f"# {assignment(name, settings[name])}"]
+    for sentence in causal(setup):
+        lines += ["", *comment(sentence)]
+    lines += ["", _FEATURES_KEY, *_tables_lines(settings, setup)]
+    return "\n".join(lines) + "\n"
+
+
+def resolved_settings(setup: Setup) -> dict[str, Any]:
+    """Every parameter that has a value, so that a change of defaults cannot change a replay."""
+    usual = preset_settings(setup.settings)
+    settings = {
+        name: value for name, value in setup.parameters if value is not None or usual.get(name) is not None
+    }
+    if setup.source.table is not None and setup.parameters.n_people == setup.source.size:
+        del settings["n_people"]
+    settings["features"] = {name: _stated(setup, name) for name in setup.source.schema.features}
+    return settings
+
+
+def _settings_lines(settings: Mapping[str, Any]) -> list[str]:
+    """The settings that fit on a line, by section. In TOML they must come before every table."""
+    lines = []
+    for section, title in _SECTION_TITLES.items():
+        own = [
+            assignment(name, value)
+            for name, value in settings.items()
+            if ABOUT[name.partition(".")[0]].section == section
+            and not isinstance(value, Mapping)
+            and not (value is None and name in _NAMES)
+        ]
+        lines += ["", f"# {title}", *own] if own else []
+    return lines
+
+
+def _tables_lines(settings: Mapping[str, Any], setup: Setup) -> list[str]:
+    """The weights, groups and features, with what was inferred about each column as comments."""
+    lines = []
+    if isinstance(weights := settings.get("weights"), Mapping):
+        lines += ["", *table_lines(("weights",), weights)]
+    if isinstance(groups := settings.get("groups"), Mapping):
+        for group, overrides in groups.items():
+            name = {} if isinstance(group, str) or setup.source.table is not None else {"name": tagged(group)}
+            lines += ["", *table_lines(("groups", group), {})]
+            lines += [assignment(*pair) for pair in {**name, **overrides}.items()]
+    if isinstance(features := settings.get("features"), Mapping):
+        inference = setup.dataset.inference
+        for column, feature in features.items():
+            reason = inference.reasons.get(column, "") if inference else ""
+            lines += ["", *comment(reason), *table_lines(("features", column), _entry(feature))]
+        if inference and inference.left_out:
+            lines += ["", "# Columns that are not inputs"]
+            for column, why in inference.left_out.items():
+                lines += comment(f"- {column!r}: {why}")
+    return lines
 
 
 def _storable(frame: pd.DataFrame) -> pd.DataFrame:
@@ -87,13 +180,13 @@ def _storable(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:
     """Whether varying these changes parameters that the user left open."""
-    formative = set(_FORMATIVE)
+    determining = set(_DETERMINING)
     if "perceiver_share" in preset_settings(setup.settings):
-        formative.add("imitator_share")
+        determining.add("imitator_share")
     own_rule = setup.parameters.weights is not None or "learner" in _objects(setup)
     if own_rule or setup.source.table is not None:
-        formative.add("learner")  # a rule that is given decides which columns are inputs
-    return any(name in formative or name.startswith("weights.") for name in varied)
+        determining.add("learner")  # a rule that is given decides which columns are inputs
+    return any(name in determining or name.startswith("weights.") for name in varied)
 
 
 def _given_settings(setup: Setup) -> dict[str, Any]:
@@ -116,19 +209,11 @@ def _objects(setup: Setup) -> list[str]:
 def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
     p, table = setup.parameters, setup.dataset.table
     if name == "learner":
-        from gameable.data.model_files import save_model
-
         return save_model(p.learner, path)
     if name == "network":
-        from gameable.core.networks import adjacency_of
-        from gameable.data.edge_lists import write_edge_list
-
         labels = None if table is None else list(table.frame.index)
-        ties = adjacency_of(p.network, len(p.network), labels)
-        return write_edge_list(ties, path, directed=p.network.is_directed())
-    from gameable.data.stored_tables import store_table
-    from gameable.data.tables import Table
-
+        adjacency = adjacency_of(p.network, len(p.network), labels)
+        return write_edge_list(adjacency, path, directed=p.network.is_directed())
     assert table is not None
     used = {*setup.source.schema.features, p.label, p.group}
     kept = [all_columns or column in used for column in table.frame.columns]
@@ -141,65 +226,6 @@ def _described(classes: Any) -> str:
     if isinstance(classes, list | tuple):
         return "[" + ", ".join(each.__name__ for each in classes) + "]"
     return str(classes.__name__)
-
-
-# These may truly be the word "none", so they are unset by being left out.
-_NAMES = ("preset", "data", "label", "favorable", "group", "favorable_class")
-_SECTION_TITLES = {
-    "population": "Who applies",
-    "people": "How people respond",
-    "institution": "The Institution",
-    "time": "Time",
-}
-
-
-def resolved_settings(setup: Setup) -> dict[str, Any]:
-    """Every parameter that has a value, so that a change of defaults cannot change a replay."""
-    usual = preset_settings(setup.settings)
-    settings = {
-        name: value for name, value in setup.parameters if value is not None or usual.get(name) is not None
-    }
-    if setup.source.table is not None and setup.parameters.n_people == setup.source.size:
-        del settings["n_people"]
-    settings["features"] = {name: _stated(setup, name) for name in setup.source.schema.features}
-    return settings
-
-
-def settings_lines(settings: Mapping[str, Any]) -> list[str]:
-    """The settings that fit on a line, by section. In TOML they must come before every table."""
-    lines = []
-    for section, title in _SECTION_TITLES.items():
-        own = [
-            toml_text.assignment(name, value)
-            for name, value in settings.items()
-            if ABOUT[name.partition(".")[0]].section == section
-            and not isinstance(value, Mapping)
-            and not (value is None and name in _NAMES)
-        ]
-        lines += ["", f"# {title}", *own] if own else []
-    return lines
-
-
-def tables_lines(settings: Mapping[str, Any], setup: Setup) -> list[str]:
-    """The weights, groups and features, with what was inferred about each column as comments."""
-    lines = []
-    if isinstance(weights := settings.get("weights"), Mapping):
-        lines += ["", *toml_text.table(("weights",), weights)]
-    if isinstance(groups := settings.get("groups"), Mapping):
-        for group, overrides in groups.items():
-            name = {} if isinstance(group, str) or setup.source.table is not None else {"name": tagged(group)}
-            lines += ["", *toml_text.table(("groups", group), {})]
-            lines += [toml_text.assignment(*pair) for pair in {**name, **overrides}.items()]
-    if isinstance(features := settings.get("features"), Mapping):
-        inference = setup.dataset.inference
-        for column, feature in features.items():
-            reason = inference.reasons.get(column, "") if inference else ""
-            lines += ["", *toml_text.comment(reason), *toml_text.table(("features", column), _entry(feature))]
-        if inference and inference.left_out:
-            lines += ["", "# Columns that are not inputs"]
-            for column, why in inference.left_out.items():
-                lines += toml_text.comment(f"- {column!r}: {why}")
-    return lines
 
 
 def _entry(feature: Any) -> Mapping[str, Any]:
@@ -217,48 +243,6 @@ def _stated(setup: Setup, name: Any) -> dict[str, Any]:
         for key, value in feature
         if key == "change" or value != getattr(plain, key) or value != getattr(base, key)
     }
-
-
-_OFFERED = (
-    *("learner", "cutoff", "feedback_noise", "detection", "enforce"),
-    *(
-        "benefit",
-        "improve_cost",
-        "cost_ratio",
-        "imitator_share",
-        "perceiver_share",
-        "rounds",
-        "retrain_every",
-    ),
-)
-_FEATURES_KEY = """\
-# The inputs, as inferred from the table. Check each; remove an entry to leave its column out.
-#   change         "both", "improve", "fake" or "none"
-#   direction      "any", "up" or "down"
-#   min, max       limits of a move, in the column's own units; none unless stated
-#   integer        true if it moves in whole steps
-#   unit           the change that is one unit of effort; otherwise twice the interquartile range
-#   categorical    true for a category, which never changes
-#   missing_codes  numbers, such as -9, that stand for no value; such a cell never changes"""
-
-
-def starter_scenario(setup: Setup, data: Path, target: Path) -> str:
-    """`setup` is that of the bare table at `data`, and `target` is where the text will be kept."""
-    settings = resolved_settings(setup)
-    lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
-    lines += [line for note in setup.notes for line in comment(note)]
-    lines += [assignment("data", _seen_from(target, data))]
-    lines += [
-        assignment(name, settings[name]) for name in ("label", "favorable", "group") if name in settings
-    ]
-    lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
-    for name in _OFFERED:
-        words = f" Names: {', '.join(choices(name))}." if choices(name) else ""
-        lines += ["", *comment(ABOUT[name].help + words), f"# {assignment(name, settings[name])}"]
-    for sentence in causal(setup):
-        lines += ["", *comment(sentence)]
-    lines += ["", _FEATURES_KEY, *tables_lines(settings, setup)]
-    return "\n".join(lines) + "\n"
 
 
 def _seen_from(target: Path, data: Path) -> Path:

@@ -3,20 +3,26 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.core.population import Source
 from gameable.core.schema import Feature
 from gameable.core.validation import validated
-from gameable.data.columns import find_column, spelling_notes
+from gameable.data.applicants import (
+    Applicants,
+    fitted_to_column,
+    inferred_inputs,
+    one_hot_sets_fixed,
+    stated_inputs,
+)
+from gameable.data.columns import find_column, quoted_list, spelling_notes
+from gameable.data.formats.grids import NO_NAMES
+from gameable.data.inference import Inference
+from gameable.data.labels import read_labels
+from gameable.data.tables import Table, read_table, table_from_frame
 from gameable.model.presets import PRESETS
-
-if TYPE_CHECKING:
-    from gameable.data.inference import Inference
-    from gameable.data.tables import Table
-
 
 Amendments = Mapping[Any, Mapping[str, Any]]
 
@@ -29,27 +35,25 @@ class Dataset:
     source: Source
     settled: Mapping[str, Any]  # parameters, spelt as in the table
     notes: tuple[str, ...] = ()
-    table: "Table | None" = None  # with every column
-    inference: "Inference | None" = None  # its `reasons` omit features that the user stated
+    table: Table | None = None  # with every column
+    inference: Inference | None = None  # its `reasons` omit features that the user stated
 
 
 def source_key(parameters: Parameters, amendments: Amendments) -> Hashable:
-    """Equal for scenarios that can share an `Dataset`."""
+    """Equal for scenarios that can share a `Dataset`."""
     p = parameters
     # The user's own rule decides which of a table's columns are inputs.
     rule = None if p.data is None else (model_inputs(p), p.weights is None)
     return p.key("source"), repr((rule, amendments))
 
 
-def load_table(data: Any) -> "Table":
-    from gameable.data.tables import Table, read_table, table_from_frame
-
+def load_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     return read_table(data) if isinstance(data, str | Path) else table_from_frame(data)
 
 
-def dataset_of(parameters: Parameters, amendments: Amendments, table: "Table | None") -> Dataset:
+def dataset_of(parameters: Parameters, amendments: Amendments, table: Table | None) -> Dataset:
     key = source_key(parameters, amendments)
     if table is None:
         return _generated(key, parameters, amendments)
@@ -77,13 +81,7 @@ def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) ->
     return Dataset(key, preset.population(features, parameters), {"features": features})
 
 
-def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, table: "Table") -> Dataset:
-    from gameable.data.applicants import Applicants
-    from gameable.data.formats.grids import NO_NAMES, listed
-    from gameable.data.inference import Inference
-    from gameable.data.inputs import fitted_to_column, inferred_inputs, listed_inputs, one_hot_sets_fixed
-    from gameable.data.labels import read_labels
-
+def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, table: Table) -> Dataset:
     frame, p = table.frame, parameters
     if p.label is None:
         columns = ", ".join(str(name) for name in frame.columns[:40])
@@ -100,7 +98,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
     if p.features is None:
         inputs = inferred_inputs(frame, label, group, model_inputs(p))
     else:
-        inputs = listed_inputs(frame, label, p.features)
+        inputs = stated_inputs(frame, label, p.features)
     features = _amended(inputs.features, amendments)
     changed = [name for name, each in features.items() if each != inputs.features[name]]
     features |= {name: fitted_to_column(features[name], frame[name]) for name in changed}
@@ -117,7 +115,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
     categories = dict.fromkeys([*source.schema.categories, *([] if group is None else [group])])
     notes = (*table.notes, *labels.notes, *spelling_notes(frame, categories))
     if one_hot:
-        notes += (f"Kept fixed, so that one-hot sets stay valid: {listed(list(one_hot))}.",)
+        notes += (f"Kept fixed, so that one-hot sets stay valid: {quoted_list(list(one_hot))}.",)
     return Dataset(key, source, settled, notes, table, Inference(features, reasons, inputs.left_out))
 
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -14,8 +14,10 @@ import pyarrow.csv
 
 from gameable.core.errors import InputError
 from gameable.data import table_limits
+from gameable.data.columns import counted
 from gameable.data.files import decode
-from gameable.data.formats.grids import SAMPLE_ROWS, Grid, counted, find_header
+from gameable.data.formats.grids import SAMPLE_ROWS, Grid, NumberColumn, find_header
+from gameable.data.formats.numbers import empty_number_column, fill_number_column
 
 # In order of preference: a comma or a space is the likelier to be part of a cell.
 _SEPARATORS = "\t;|,"
@@ -23,6 +25,7 @@ _SAMPLE_CHARACTERS = 2_000_000
 _MAX_LINE_CHARACTERS = 5_000_000
 _LEAST_REGULARITY = 0.2
 _BATCH_CELLS = 500_000
+_BLOCK_BYTES = 1 << 22
 _EXCEL_HINT = re.compile(r'"?sep=([\t;|,:^~ ])"?[,;]*\n', re.IGNORECASE)
 _OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table|%PDF-)', re.IGNORECASE)
 
@@ -62,7 +65,8 @@ def read_delimited(content: bytes, source: str, notes: list[str]) -> tuple[Grid,
         notes.append(f"The file is not UTF-8 and was read as {encoding}; check its accented letters.")
     if _OTHER_FORMAT.match(text):
         raise InputError(f"{source} is JSON, HTML, XML or PDF. Save the table as CSV, xlsx or Parquet.")
-    text = text.rstrip("\n") + "\n"
+    if text.endswith("\n\n") or not text.endswith("\n"):
+        text = text.rstrip("\n") + "\n"
     _refuse_endless_lines(text, source)
     if hint := _EXCEL_HINT.match(text):
         dialect, text = _Dialect(hint[1]), text[hint.end() - 1 :]
@@ -75,11 +79,12 @@ def read_delimited(content: bytes, source: str, notes: list[str]) -> tuple[Grid,
     names, first = find_header(rows, source, notes)
     header_line = sample[first - 1][1] if first else 0
     body = "".join(text.split("\n", header_line)[header_line:])
+    del text  # It may be hundreds of megabytes.
     if _omits_index_name(names, rows[first:], body, dialect):
         names = ["", *names]
     line_count = body.count("\n")
     table_limits.check_shape(line_count - body.count("\n\n") - SAMPLE_ROWS, len(names), source)
-    columns = _split_regular(body, dialect, len(names), line_count)
+    columns = _split_regular(body, dialect, names, line_count)
     if columns is None:
         columns, lines = _split_irregular(body, dialect, len(names), header_line, source, notes)
     else:
@@ -130,7 +135,7 @@ def _regularity(rows: list[list[str]]) -> float:
 
 def _without_spaces_after_quotes(text: str, separator: str) -> str:
     mark = re.escape(separator)
-    if separator == " " or not re.search(rf'" +[{mark}\n]', text):
+    if separator == " " or '"' not in text or not re.search(rf'" +[{mark}\n]', text):
         return text
     return re.sub(rf'(?<![^{mark}\n]) *("(?:[^"]|"")*+") *(?=[{mark}\n])', r"\1", text)
 
@@ -146,28 +151,62 @@ def _omits_index_name(names: list[str], rows: list[list[str]], body: str, dialec
     )
 
 
-def _split_regular(body: str, dialect: _Dialect, width: int, line_count: int) -> list[pa.Array] | None:
-    """The columns, quickly, if each line is one full row."""
+def _split_regular(
+    body: str, dialect: _Dialect, names: list[str], line_count: int
+) -> list[pa.Array | NumberColumn] | None:
+    """The columns, quickly, if each line is one full row. Those of plain numbers come typed."""
     if dialect.aligned:
         if any(gap in body for gap in ("  ", "\t", " \n", "\n ")) or body.startswith(" "):
             return None
-    elif dialect.separator != " " and f'{dialect.separator} "' in body:
+    elif dialect.separator != " " and '"' in body and f'{dialect.separator} "' in body:
         return None
-    if body.count('"') % 2:
+    if '"' in body and body.count('"') % 2:
         return None
-    names = [str(position) for position in range(width)]
+    content = body.encode()
+    numbers: dict[int, NumberColumn] = {}
+    texts: dict[int, list[pa.Array]] = {}
+    rows = 0
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
+        for batch in _batches(content, dialect, len(names), range(len(names))):
+            for position, cells in enumerate(batch.columns):
+                if not rows and (column := empty_number_column(names[position], cells, line_count)):
+                    numbers[position] = column
+                if position in numbers and not fill_number_column(numbers[position], rows, cells):
+                    del numbers[position]
+                if not rows and position not in numbers:
+                    texts[position] = []
+                if position in texts:
+                    texts[position].append(cells)
+            rows += batch.num_rows
+        if rows != line_count or not rows:
+            return None
+        # Columns that stopped being plain numbers on the way are read again, as text.
+        if untidy := [each for each in range(len(names)) if each not in numbers and each not in texts]:
+            batches = list(_batches(content, dialect, len(names), untidy))
+            texts |= {each: [batch[str(each)] for batch in batches] for each in untidy}
     except pa.ArrowInvalid:
         return None
-    return [column.combine_chunks() for column in table.columns] if table.num_rows == line_count else None
+    return [numbers.get(each) or pa.concat_arrays(texts.pop(each)) for each in range(len(names))]
+
+
+def _batches(
+    content: bytes, dialect: _Dialect, width: int, wanted: Iterable[int]
+) -> Iterator[pa.RecordBatch]:
+    """The wanted columns as text, some rows at a time, so that numbers are never all held as text."""
+    names = [str(position) for position in range(width)]
+    reader = pyarrow.csv.open_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator, newlines_in_values=b'"' in content, ignore_empty_lines=False
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            include_columns=[names[position] for position in wanted],
+            check_utf8=False,
+        ),
+    )
+    return (batch for batch in reader if batch.num_rows)
 
 
 def _split_irregular(

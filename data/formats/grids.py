@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gameable.core.errors import InputError
-from gameable.data.formats.missing_cells import marks_missing_number
+from gameable.data.columns import counted, quoted_list
 
 SAMPLE_ROWS = 300
 NO_NAMES = "The file seems to have no column names"
@@ -23,7 +24,45 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe)?|average|totale|
 _UNIT = re.compile(
     r"[-–—=]+|\[.*\]|\(.*\)|[$€£¥%#]|usd|eur|gbp|chf|years?|months?|days?|count|text|date", re.IGNORECASE
 )
-_MAX_FOOTER_ROWS = 10
+MAX_FOOTER_ROWS = 10
+
+# What pandas takes as missing, so that a model fitted after `pd.read_csv` meets the same categories,
+# and marks that can be nothing else.
+MISSING_ANYWHERE = (
+    *("", "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None"),
+    *("NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+    *("?", "\\N", "(null)", "N/a", "n.a.", "N.A.", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
+)
+# In lower case. In a column of text these may be real categories.
+MISSING_AMONG_NUMBERS = frozenset(
+    {
+        *(marker.lower() for marker in MISSING_ANYWHERE),
+        *("-", "--", "---", "–", "—", ".", "..", "...", "??", "nil", "missing", "unknown", "(blank)"),
+        *("n.a", "n/d", "n.d.", "k.a.", "not available", "not applicable", "#null!", "#wert!"),
+    }
+)
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """A column that was typed as it was read, because its numbers leave nothing to tidy or decide."""
+
+    values: np.ndarray
+    markers: np.ndarray  # Each cell's place in MISSING_ANYWHERE, or -1 for a number.
+
+    @property
+    def has_decimals(self) -> bool:
+        return self.values.dtype.kind == "f"
+
+    def series(self) -> pd.Series:
+        missing = self.markers >= 0
+        return pd.Series(np.where(missing, np.nan, self.values) if missing.any() else self.values, copy=False)
+
+    def filled(self) -> np.ndarray:
+        return self.markers != MISSING_ANYWHERE.index("")
+
+    def filter(self, keep: np.ndarray) -> "NumberColumn":
+        return NumberColumn(self.values[keep], self.markers[keep])
 
 
 @dataclass(frozen=True)
@@ -31,7 +70,7 @@ class Grid:
     """Columns of text under their names, with each row's number in the file for messages."""
 
     names: list[str]
-    columns: list[pa.Array]
+    columns: list[pa.Array | NumberColumn]
     row_numbers: np.ndarray
     source: str
     row_word: str = "line"
@@ -73,12 +112,12 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
     if _is_data(cells[header], numeric):
         if header != order[0]:
             raise InputError(
-                f"{source} seems to have no column names: its table starts with {listed(cells[header], 4)}. "
-                "Add a first row that names each column."
+                f"{source} seems to have no column names: its table starts with "
+                f"{quoted_list(cells[header], 4)}. Add a first row that names each column."
             )
         names = [f"column_{place + 1}" for place in range(len(cells[header]))]
         notes.append(
-            f"{NO_NAMES}, as it starts with {listed(cells[header], 4)}. "
+            f"{NO_NAMES}, as it starts with {quoted_list(cells[header], 4)}. "
             f"Its columns are called {names[0]} to {names[-1]}."
         )
         return names, header
@@ -91,18 +130,28 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
 def tidy(grid: Grid, notes: list[str]) -> Grid:
     """The grid without stray spaces, empty rows, repeated headers, footers and empty unnamed columns."""
     names = tidy_names(grid.names, notes)
-    columns = [pc.utf8_trim(column, _PADDING) for column in grid.columns]
-    padded = [name for name, new, old in zip(names, columns, grid.columns, strict=True) if new != old]
+    columns = [
+        each if isinstance(each, NumberColumn) else pc.utf8_trim(each, _PADDING) for each in grid.columns
+    ]
+    padded = [
+        name
+        for name, new, old in zip(names, columns, grid.columns, strict=True)
+        if new is not old and new != old
+    ]
     if padded:
-        notes.append(f"Removed stray spaces around cells in {listed(padded)}.")
+        notes.append(f"Removed stray spaces around cells in {quoted_list(padded)}.")
     filled = np.zeros(len(grid.row_numbers), dtype=np.int32)
     repeats_header = np.ones(len(filled), dtype=bool)
     for name, column in zip(grid.names, columns, strict=True):
-        filled += as_mask(pc.not_equal(column, ""))
-        if repeats_header.any():
+        filled += _filled(column)
+        if isinstance(column, NumberColumn):
+            repeats_header[:] = False
+        elif repeats_header.any():
             repeats_header &= as_mask(pc.equal(column, name.strip(_PADDING)))
     repeats_header &= not any(map(is_number_like, names)) and len(names) > 1
-    is_comment = (filled == 1) & as_mask(pc.starts_with(columns[0], "# ")) & (len(columns) > 1)
+    is_comment = np.zeros(len(filled), dtype=bool)
+    if len(columns) > 1 and not isinstance(columns[0], NumberColumn):
+        is_comment = (filled == 1) & as_mask(pc.starts_with(columns[0], "# "))
     keep = np.ones(len(filled), dtype=bool)
     for skipped, kind in (
         (np.flatnonzero(filled == 0), "empty row"),
@@ -116,11 +165,7 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
             notes.append(f"Skipped {counted(len(skipped), kind)}, first at {grid.place(int(min(skipped)))}.")
     if not keep.all():
         columns = [column.filter(keep) for column in columns]
-    used = [
-        position
-        for position, column in enumerate(columns)
-        if names[position] or pc.any(pc.not_equal(column, "")).as_py()
-    ]
+    used = [position for position, column in enumerate(columns) if names[position] or _filled(column).any()]
     if len(used) < len(names):
         notes.append(f"Left out {counted(len(names) - len(used), 'empty column')} with no name.")
     names, columns = [names[each] for each in used], [columns[each] for each in used]
@@ -133,7 +178,7 @@ def tidy_names(names: Sequence[str], notes: list[str]) -> list[str]:
         for name in names
     ]
     if changed := [new for new, old in zip(tidied, names, strict=True) if new != old and new]:
-        notes.append(f"Tidied stray spaces or characters in the column names {listed(changed)}.")
+        notes.append(f"Tidied stray spaces or characters in the column names {quoted_list(changed)}.")
     return tidied
 
 
@@ -141,17 +186,22 @@ def is_number_like(cell: str) -> bool:
     return len(cell) < 60 and bool(_NUMBER_LIKE.fullmatch(cell))
 
 
+def marks_missing_number(cell: str) -> bool:
+    return cell.lower() in MISSING_AMONG_NUMBERS
+
+
+def cell_text(column: pa.Array | NumberColumn, row: int) -> str:
+    if not isinstance(column, NumberColumn):
+        return column[row].as_py()
+    return str(column.values[row]) if column.markers[row] < 0 else MISSING_ANYWHERE[column.markers[row]]
+
+
 def as_mask(flags: pa.Array) -> np.ndarray:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun.replace(' or ', 's or ')}s"
-
-
-def listed(items: Sequence[object], limit: int = 6) -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(repr(str(item)[:60]) for item in items[:limit]) + more
+def _filled(column: pa.Array | NumberColumn) -> np.ndarray:
+    return column.filled() if isinstance(column, NumberColumn) else as_mask(pc.not_equal(column, ""))
 
 
 def _numeric_positions(rows: list[list[str]]) -> set[int]:
@@ -174,27 +224,27 @@ def _is_data(header: list[str], numeric: set[int]) -> bool:
     return True
 
 
-def _units_row(columns: list[pa.Array], filled: np.ndarray) -> list[int]:
+def _units_row(columns: list[pa.Array | NumberColumn], filled: np.ndarray) -> list[int]:
     """The first row, if it holds only units or dashes while the next one holds numbers."""
     if len(filled) < 2 or filled[0] < 2:
         return []
-    first, second = ([column[row].as_py() for column in columns] for row in (0, 1))
+    first, second = ([cell_text(column, row) for column in columns] for row in (0, 1))
     only_units = all(_UNIT.fullmatch(cell) and not is_number_like(cell) for cell in first if cell)
     return [0] if only_units and any(map(is_number_like, second)) else []
 
 
-def _footer_rows(columns: list[pa.Array], filled: np.ndarray) -> list[int]:
+def _footer_rows(columns: list[pa.Array | NumberColumn], filled: np.ndarray) -> list[int]:
     """Rows at the end that describe the table: a total, or a lone remark that cannot be a person."""
     occupied = np.flatnonzero(filled)
     footer: list[int] = []
     if len(columns) < 2:
         return footer
-    for row in occupied[:0:-1][:_MAX_FOOTER_ROWS]:
-        column = next(column for column in columns if column[row].as_py())
-        text = column[row].as_py()
+    for row in occupied[:0:-1][:MAX_FOOTER_ROWS]:
+        column = next(column for column in columns if cell_text(column, row))
+        text = cell_text(column, row)
         if is_number_like(text) or marks_missing_number(text):
             break
-        under_numbers = is_number_like(column[occupied[0]].as_py())
+        under_numbers = is_number_like(cell_text(column, occupied[0]))
         set_apart = not filled[max(row - 3, occupied[0]) : row].all()
         is_prose = text.startswith(("#", "*", "(")) or ": " in text or text.count(" ") > 2
         is_remark = filled[row] == 1 and (under_numbers or set_apart or is_prose)

@@ -8,11 +8,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from gameable import InputError
-from gameable.data import toml_text
 from gameable.data.edge_lists import read_edge_list
 from gameable.data.model_files import save_model
 from gameable.data.scenarios import read_scenario, with_files_loaded
-from gameable.data.toml_files import read_toml
+from gameable.data.toml_files import comment, read_toml, table_lines
 
 
 @pytest.fixture
@@ -143,5 +142,5 @@ def test_any_text_survives_as_a_key_a_value_and_a_comment(write):
     for _ in range(400):
         key, value = ("".join(rng.choices(pieces, k=rng.randint(0, 5))) for _ in range(2))
         entries = {key: value, "list": [value, {key: value}]}
-        lines = [*toml_text.comment(value), *toml_text.table(("features", key), entries)]
+        lines = [*comment(value), *table_lines(("features", key), entries)]
         assert read_toml(write("\n".join(lines))) == {"features": {key: entries}}

@@ -1,8 +1,13 @@
-"""Giving each column of text cells its type: numbers, true and false, or text."""
+"""Giving each column of text cells its type, and reading numbers as people write them.
+
+That covers decimal commas, thousands marks, and currency and percent signs.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from unicodedata import normalize
 
 import numpy as np
@@ -11,39 +16,193 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gameable.core.errors import InputError
-from gameable.data.formats.grids import Grid, as_mask, counted, listed
-from gameable.data.formats.missing_cells import MISSING_AMONG_NUMBERS, MISSING_ANYWHERE
-from gameable.data.formats.number_formats import WrittenNumbers
+from gameable.data.columns import counted, quoted_list
+from gameable.data.formats.grids import (
+    MAX_FOOTER_ROWS,
+    MISSING_AMONG_NUMBERS,
+    MISSING_ANYWHERE,
+    Grid,
+    NumberColumn,
+    as_mask,
+    cell_text,
+    is_number_like,
+)
 
 _LARGEST_EXACT_FLOAT = 2**53
 _MAX_LEVELS = 20
 _STRAY_SHARE = 0.1
 _OPEN_ENDED_LEVEL = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus)|\d+ ?- ?\d+|more", re.IGNORECASE)
 _CODE = re.compile(r"[A-Za-z]+[-/ ]?\d+|\d+[-/]?[A-Za-z]+")
+_MAY_GROUP_THOUSANDS = r"^[-+]?(\d+|[1-9]\d?\d?\.\d{3})$"
+_UNIT = r"[$€£¥₹%]|US\$|R\$|USD|EUR|GBP|CHF"
+_GAP = r"[ \x{a0}\x{202f}\x{2009}]"
+_REWRITES = (
+    (r"^'", ""),  # A spreadsheet's sign for a number kept as text.
+    (r"[−–]", "-"),
+    (rf"{_GAP}*(?:{_UNIT}){_GAP}*", ""),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"^([\d.,]+)-$", r"-\1"),
+    (r"^\+", ""),
+    (rf"{_GAP}|['’]", " "),
+)
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d?\d?(?:(?:[{thousands}]\d{{3}})+|(?: \d{{3}})+)"
+    if thousands == ",":
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # Lakhs and crores.
+    return rf"^-?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?$"
+
+
+_OTHER_MARK = {".": ",", ",": "."}
+_PATTERN_BY_DECIMAL_MARK = {mark: _pattern(mark, other) for mark, other in _OTHER_MARK.items()}
 
 
 def typed_columns(grid: Grid, separator: str | None, notes: list[str]) -> list[pd.Series]:
     """The grid's columns with their types. `separator` is None for a workbook."""
-    typist = _Typist(grid, separator)
-    columns = [typist.typed(position) for position in range(len(grid.columns))]
-    notes.extend(f"{decision} in {listed(names)}." for decision, names in typist.decisions.items())
+    inference = _TypeInference(grid, separator)
+    columns = [inference.typed(position) for position in range(len(grid.columns))]
+    notes.extend(f"{decision} in {quoted_list(names)}." for decision, names in inference.decisions.items())
     return columns
 
 
-class _Typist:
+def empty_number_column(name: str, first_cells: pa.Array, rows: int) -> NumberColumn | None:
+    """Room for a column whose first cells are plain whole numbers, or show the point as the decimal mark."""
+    if name.strip() in MISSING_ANYWHERE or not any(map(str.isalnum, name)) or is_number_like(name):
+        return None  # A repeat of the header would pass for data.
+    cells = first_cells[:1000]
+    has_point = as_mask(pc.match_substring(cells, ".")) & as_mask(pc.match_substring_regex(cells, r"\d$"))
+    decimals = has_point & ~as_mask(pc.match_substring_regex(cells, _MAY_GROUP_THOUSANDS + "|#"))
+    # More than closing totals could account for, as those are dropped later.
+    kind = np.float64 if decimals.sum() > MAX_FOOTER_ROWS else np.int64
+    return NumberColumn(np.empty(rows, kind), np.full(rows, -1, np.int8))
+
+
+def fill_number_column(column: NumberColumn, start: int, cells: pa.Array) -> bool:
+    """Put cells in their rows if `typed_columns` would read them as they stand, and say whether it would."""
+    rows = slice(start, start + len(cells))
+    values = _plain_values(cells, column)
+    if values is None:  # No marker of a missing cell is a finite number.
+        markers = pc.index_in(cells, pa.array(MISSING_ANYWHERE, cells.type))
+        column.markers[rows] = markers.fill_null(-1).to_numpy()
+        values = _plain_values(pc.if_else(markers.is_valid(), "0", cells), column)
+    if values is not None:
+        column.values[rows] = values
+    return values is not None
+
+
+def _plain_values(cells: pa.Array, column: NumberColumn) -> np.ndarray | None:
+    if pc.min(pc.binary_length(cells)).as_py() == 0:
+        return None  # A failing cast is slow.
+    try:
+        for part in (cells[:100], cells):
+            numbers = pc.cast(part, pa.from_numpy_dtype(column.values.dtype))
+    except pa.ArrowInvalid:
+        return None
+    values = numbers.to_numpy()
+    if column.has_decimals:
+        return values if np.isfinite(values).all() else None
+    # Written back, whole numbers must be the same text: no leading zeros, and no hexadecimal.
+    exact = values.min() > -_LARGEST_EXACT_FLOAT and values.max() < _LARGEST_EXACT_FLOAT
+    return values if exact and pc.cast(numbers, cells.type) == cells else None
+
+
+@dataclass(frozen=True)
+class WrittenNumbers:
+    """A column's cells seen as numbers. Missing cells are null."""
+
+    cells: pa.Array
+
+    @cached_property
+    def plain(self) -> pa.Array | None:
+        """The values, if every cell is written as a program would write it."""
+        try:
+            pc.cast(self.cells[:100], pa.float64())  # A failing cast is slow on a long column.
+            return pc.cast(self.cells, pa.float64())
+        except pa.ArrowInvalid:
+            return None
+
+    @cached_property
+    def bare(self) -> pa.Array:
+        """The cells without units, and with one way to write a sign and a space between thousands."""
+        cells = self.cells
+        if self.plain is None and _any_match(cells, r"[^\d.,eE-]|\d-"):
+            for pattern, replacement in _REWRITES:
+                cells = pc.replace_substring_regex(cells, pattern, replacement)
+        return cells
+
+    @cached_property
+    def fits(self) -> dict[str, np.ndarray]:
+        """For each decimal mark, which cells are numbers under it."""
+        return {
+            mark: as_mask(pc.match_substring_regex(self.bare, pattern))
+            for mark, pattern in _PATTERN_BY_DECIMAL_MARK.items()
+        }
+
+    @cached_property
+    def decimal_marks(self) -> str:
+        """The decimal marks under which the whole column is numbers: none, one or both."""
+        if self.plain is not None:
+            for cells in (self.cells[:100], self.cells):
+                if pc.all(pc.match_substring_regex(cells, _MAY_GROUP_THOUSANDS)).as_py() is False:
+                    return "." if _any_match(self.cells, r"\.") else ".,"
+            return ".,"
+        present = len(self.cells) - self.cells.null_count
+        return "".join(mark for mark, fits in self.fits.items() if fits.sum() == present)
+
+    def first_with(self, pattern: str) -> int | None:
+        row = pc.index(pc.match_substring_regex(self.cells, pattern), True).as_py()
+        return row if row >= 0 else None
+
+    def evident_thousands_mark(self) -> str | None:
+        """A program that writes 950 without decimals would not write 1.200 for one and a fifth."""
+        if _any_match(self.bare, r"^-?\d{1,3}$") and not _any_match(self.bare, r"\d{4}"):
+            return next((mark for mark in ".," if _any_match(self.bare, rf"[{mark}]\d\d0$")), None)
+        return None
+
+    def units(self) -> list[str]:
+        """The currency and percent signs in use, with "" if some cells have none."""
+        if self.plain is not None or self.bare is self.cells:
+            return [""]
+        found = pc.extract_regex(self.cells.drop_null(), f"(?P<unit>{_UNIT})")
+        return pc.struct_field(found, "unit").fill_null("").unique().to_pylist()
+
+    def standard(self, decimal_mark: str) -> pa.Array:
+        """The cells as a program would write them."""
+        if self.plain is not None and decimal_mark == ".":
+            return self.cells
+        ungrouped = pc.replace_substring(
+            pc.replace_substring(self.bare, " ", ""), _OTHER_MARK[decimal_mark], ""
+        )
+        return pc.replace_substring(ungrouped, ",", ".")
+
+
+def _any_match(cells: pa.Array, pattern: str) -> bool:
+    return any(pc.any(pc.match_substring_regex(part, pattern)).as_py() for part in (cells[:100], cells))
+
+
+class _TypeInference:
     """Types one column at a time, with what the other columns show about the file's decimal mark."""
 
     def __init__(self, grid: Grid, separator: str | None) -> None:
         self.grid = grid
         self.separator = separator
         self.decisions: defaultdict[str, list[str]] = defaultdict(list)
-        self.numbers = [_as_numbers(column) for column in grid.columns]
+        self.numbers = [
+            None if isinstance(each, NumberColumn) else _as_numbers(each) for each in grid.columns
+        ]
         # A workbook's own numbers say nothing about how its author writes numbers as text.
         written = [each for each in self.numbers if each and (separator or each.plain is None)]
         self.marks_in_file = {each.decimal_marks for each in written} & {".", ","}
+        if any(isinstance(each, NumberColumn) and each.has_decimals for each in grid.columns):
+            self.marks_in_file.add(".")
 
     def typed(self, position: int) -> pd.Series:
         written, numbers = self.grid.columns[position], self.numbers[position]
+        if isinstance(written, NumberColumn):
+            used = np.unique(written.markers[written.markers >= 0])
+            self._note_missing(position, [MISSING_ANYWHERE[each] for each in used])
+            return written.series()
         if numbers and numbers.decimal_marks:
             cells, column = numbers.cells, self._number_column(position, numbers)
         else:
@@ -51,9 +210,12 @@ class _Typist:
                 self._check_mixture(position, numbers)
             cells = _nulled(written, written, MISSING_ANYWHERE)
             column = self._text_column(position, cells)
-        if markers := sorted(set(written.filter(cells.is_null()).unique().to_pylist()) - {""}):
-            self._note(position, f"Read {listed(markers)} as missing")
+        self._note_missing(position, written.filter(cells.is_null()).unique().to_pylist())
         return column
+
+    def _note_missing(self, position: int, cells: list[str]) -> None:
+        if markers := sorted(set(cells) - {""}):
+            self._note(position, f"Read {quoted_list(markers)} as missing")
 
     def _number_column(self, position: int, numbers: WrittenNumbers) -> pd.Series:
         mark = self._decimal_mark(position, numbers)
@@ -62,7 +224,7 @@ class _Typist:
         if len(set(units) - {""}) > 1 or ("%" in units and len(units) > 1):
             raise InputError(
                 f"{self.grid.source}: the column {self.grid.names[position]!r} mixes units "
-                f"({listed([unit or 'none' for unit in units])}). Write all its numbers in one."
+                f"({quoted_list([unit or 'none' for unit in units])}). Write all its numbers in one."
             )
         if cells is not numbers.cells:
             self._note_format(position, numbers, mark, units)
@@ -144,7 +306,7 @@ class _Typist:
             others = f" ({counted(strays.size, 'such cell')})" if strays.size > 1 else ""
             advice = f"but is otherwise numbers{others}. Write a number there, or empty the cell."
             raise self._error(position, strays[0], advice)
-        self._note(position, f"Kept numbers as text, because they are mixed with {listed(texts, 2)},")
+        self._note(position, f"Kept numbers as text, because they are mixed with {quoted_list(texts, 2)},")
 
     def _text_column(self, position: int, cells: pa.Array) -> pd.Series:
         if pc.any(pc.match_substring_regex(cells, r"\pM")).as_py():
@@ -166,7 +328,7 @@ class _Typist:
         self.decisions[decision].append(self.grid.names[position])
 
     def _error(self, position: int, row: int, problem: str) -> InputError:
-        cell = self.grid.columns[position][int(row)].as_py()[:60]
+        cell = cell_text(self.grid.columns[position], int(row))[:60]
         return InputError(
             f"{self.grid.source}, {self.grid.place(row)}: the column {self.grid.names[position]!r} "
             f"holds {cell!r}, {problem}"

@@ -27,11 +27,11 @@ class PlacedModel(StrategicModel):
 
     def step(self) -> None:
         super().step()
-        people = self.crowd.people
+        people = self.history.latest.people
         places = zip(people.real.ravel().tolist(), people.reported.ravel().tolist(), strict=True)
         for agent, place in zip(self.placed, places, strict=True):
             self.space.move_agent(agent, place)
-        self.colours = [BLUE if accepted else GREY for accepted in self.crowd.latest.accepted[0]]
+        self.colours = [BLUE if accepted else GREY for accepted in self.history.latest.final.accepted[0]]
 
 
 def portrayal(agent: Any) -> AgentPortrayalStyle:

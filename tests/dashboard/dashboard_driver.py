@@ -31,6 +31,15 @@ sys.addaudithook(watch)
 """
 
 
+# Holds back what the page sends, as a slow line or a busy server would, so that a race has one outcome.
+_HOLD = """() => {
+    const send = WebSocket.prototype.send;
+    window.held = [];
+    WebSocket.prototype.send = function (message) { held.push(() => send.call(this, message)); };
+    window.release = () => { WebSocket.prototype.send = send; held.forEach((each) => each()); };
+}"""
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -44,7 +53,8 @@ def served(arguments, folder, **environment):
     calls.touch()
     # Solara would keep quiet under pytest, or with a home that it has used before.
     inherited = {key: value for key, value in os.environ.items() if not re.match("PYTEST|SOLARA|HOST$", key)}
-    own = {"PYTHONPATH": str(folder), "CALLS": str(calls), "SOLARA_HOME": str(folder), **environment}
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    own = {"PYTHONPATH": path, "CALLS": str(calls), "SOLARA_HOME": str(folder), **environment}
     command = [Path(sys.executable).with_name(arguments[0]), *arguments[1:], "--no-open", "--port", str(port)]
     with log.open("w") as output:
         server = subprocess.Popen(command, cwd=folder, env=inherited | own, stdout=output, stderr=output)
@@ -101,6 +111,17 @@ class Visitor:
     def type(self, name, value):
         self.page.fill(f"#{name}", str(value))
         self.page.press(f"#{name}", "Enter")
+
+    @contextmanager
+    def on_a_slow_line(self):
+        """The server hears nothing until the end of the block, and has answered everything after it."""
+        self.page.evaluate(_HOLD)
+        yield
+        self.page.evaluate("release()")
+        self.is_answered()
+
+    def is_answered(self):
+        expect(self.page.locator(".controls")).to_have_attribute("aria-busy", "false")
 
     def upload(self, path, content):
         path.write_bytes(content)

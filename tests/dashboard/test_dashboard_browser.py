@@ -69,6 +69,38 @@ def visitor(visit, url):
     return visitor
 
 
+@pytest.fixture
+def clocked(context, url):
+    """A visitor at round 3 of a run whose rounds all differ. Their timers fire only when a test says."""
+    own = context.browser.new_context(reduced_motion="reduce")
+    own.clock.install(time=0)
+    visitor = Visitor(own, url)
+    for name, value in {"retrain_every": 1, "rounds": 3}.items():
+        visitor.type(name, value)
+    visitor.sees(retrained(3))
+    visitor.is_answered()
+    own.clock.pause_at(24 * 3600)
+    yield visitor
+    own.close()
+    assert visitor.faults == []
+
+
+def wait_a_beat(visitor):
+    """As long as Play waits between rounds."""
+    visitor.page.clock.run_for(400)
+
+
+def stays_at(visitor, result):
+    visitor.page.clock.run_for(2000)
+    visitor.is_answered()
+    expect(visitor.page.locator(".round")).to_have_text(f"Round {len(result.metrics)}")
+    visitor.sees(result)
+
+
+def retrained(rounds, **settings):
+    return run(rounds=rounds, retrain_every=1, **settings)
+
+
 def run(scenario="transparency", **settings):
     return gameable.run(scenario, **{"seed": 3, **settings})
 
@@ -82,9 +114,9 @@ def test_stepping_playing_resetting_and_seeding_in_one_of_two_tabs(visitor, visi
     visitor.button("Step").click()
     visitor.sees(run(rounds=2, retrain_every=1))
 
-    visitor.button("▶").click()
+    visitor.button("Play").click()
     page.wait_for_function("document.querySelector('.picture canvas').dataset.round >= 4")
-    visitor.button("❚❚").click()
+    visitor.button("Pause").click()
     expect(visitor.button("Step")).to_be_enabled()
     visitor.type("seed", 11)
     visitor.type("rounds", 1)
@@ -100,7 +132,7 @@ def test_stepping_playing_resetting_and_seeding_in_one_of_two_tabs(visitor, visi
     for name in ("tp", "fp", "improvers", "fakers", "gamed", "institution_utility"):
         expect(page.locator(f"[data-line={name}] b")).to_have_text(f"{metrics[name][1]:.0f}")
 
-    visitor.button("▶").click()
+    visitor.button("Play").click()
     page.wait_for_function("document.querySelector('.picture canvas').dataset.round >= 8")
     visitor.button("Reset").click()
     visitor.sees(run(seed=11))
@@ -113,6 +145,65 @@ def test_stepping_playing_resetting_and_seeding_in_one_of_two_tabs(visitor, visi
     other.button("Step").click()
     other.sees(run(rounds=2))
     visitor.sees(run(seed=11))
+
+
+def test_pausing_stops_at_the_round_on_show_and_a_double_click_starts_no_second_play(clocked):
+    visitor, page = clocked, clocked.page
+    visitor.button("Play").click()
+    wait_a_beat(visitor)
+    expect(page.locator(".round")).to_have_text("Round 4")
+    visitor.button("Pause").click()
+    stays_at(visitor, retrained(4))
+
+    visitor.button("Play").click()
+    with visitor.on_a_slow_line():
+        wait_a_beat(visitor)
+        expect(page.locator(".controls")).to_have_attribute("aria-busy", "true")  # round 5 is under way
+        visitor.button("Pause").click()
+    stays_at(visitor, retrained(4))
+
+    visitor.button("Play").dblclick()
+    stays_at(visitor, retrained(4))
+    visitor.button("Play").click(click_count=3)
+    for rounds in (5, 6):
+        wait_a_beat(visitor)
+        visitor.is_answered()
+        expect(page.locator(".round")).to_have_text(f"Round {rounds}")
+    with visitor.on_a_slow_line():
+        page.clock.run_for(2000)  # no steps pile up behind a slow one
+    visitor.button("Pause").click()
+    stays_at(visitor, retrained(7))
+
+
+def test_typing_survives_a_replay_and_a_played_round(clocked):
+    visitor, page = clocked, clocked.page
+    with visitor.on_a_slow_line():
+        visitor.type("detection", 0.9)
+        page.locator("#seed").select_text()
+        page.keyboard.type("20")
+    page.keyboard.type("24")
+    expect(page.locator("#seed")).to_have_value("2024")
+    page.keyboard.press("Tab")
+    stays_at(visitor, retrained(3, detection=0.9, seed=2024))
+
+    visitor.button("Play").click()
+    page.locator("#rounds").select_text()
+    for rounds, key in ((4, "1"), (5, "2")):
+        wait_a_beat(visitor)
+        expect(page.locator(".round")).to_have_text(f"Round {rounds}")
+        page.keyboard.type(key)
+    expect(page.locator("#rounds")).to_have_value("12")
+    page.keyboard.press("Enter")
+    visitor.button("Pause").click()
+    stays_at(visitor, retrained(12, detection=0.9, seed=2024))
+
+    with visitor.on_a_slow_line():  # requests are carried out in the order that they were made
+        for stop in ("10", "20", "30"):
+            page.get_by_role("slider", name="Detection slider").fill(stop)
+        visitor.type("rounds", 1)
+        visitor.button("Step").click()
+    stays_at(visitor, retrained(2, detection=0.3, seed=2024))
+    expect(page.locator("#rounds")).to_have_value("2")
 
 
 def test_presets_and_the_controls_that_apply(visitor):

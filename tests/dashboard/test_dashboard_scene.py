@@ -8,14 +8,13 @@ import pytest
 
 import gameable
 from gameable.core.response.beliefs import prelec_weights
-from gameable.views.dashboard.course import course
-from gameable.views.dashboard.figures import counts, group_table
-from gameable.views.dashboard.scene import View, scene
-from gameable.views.dashboard.story import examples, story
+from gameable.views.dashboard.panels import counts, group_table, time_series
+from gameable.views.dashboard.scene import View, examples, scene, story
+from gameable.views.dashboard.session import Snapshot
 
 
 def drawn(result, **view):
-    return scene(result.model, View(**view).settled(result.model.history.latest))
+    return scene(Snapshot.of(result.model), View(**view).settled(result.model.history.latest))
 
 
 def in_units(picture, fractions):
@@ -65,7 +64,7 @@ def test_boundaries_and_shaded_regions_agree_with_the_people():
 
 def test_the_boundary_passes_through_the_chosen_persons_other_features():
     result = gameable.run("lending", feedback_noise=0, seed=1)
-    person = examples(result.model)["gamed the rule"]
+    person = examples(Snapshot.of(result.model))["gamed the rule"]
     picture = drawn(result, across=0, up=1, person=person)
     (x0, y0), (x1, y1) = line(picture, "true")
     landed = result.people.iloc[person]
@@ -96,7 +95,7 @@ def test_a_story_tells_the_threshold_heard_and_the_true_one():
     rule, people = result.rules.iloc[0], result.people
     threshold = rule["threshold"] / rule["weight_x"]
     for person in people[people["action"] != "stayed"].itertuples():
-        parts = dict(story(result.model, person.person)["parts"])
+        parts = dict(story(Snapshot.of(result.model), person.person)["parts"])
         # People aim exactly at what they heard.
         assert parts["Believed"] == (
             f"That x had to reach {person.reported_x:.3g}; it really had to reach {threshold:.3g}."
@@ -137,8 +136,9 @@ def test_every_view_and_story_of_an_unusual_run_is_fit_for_a_browser(settings):
         {"across": 2, "up": 0, "person": 0},
         {"across": 99, "person": -1, "colour": "x"},
     ]
-    stories = [story(result.model, person) for person in result.people["person"]]
-    others = [course(result.metrics, result.metrics), counts(result, None), group_table(result, None)]
+    run = Snapshot.of(result.model)
+    stories = [story(run, person) for person in result.people["person"]]
+    others = [time_series(result.metrics, result.metrics), counts(run, None), group_table(run, None)]
     json.dumps([[drawn(result, **view) for view in views], others], allow_nan=False, default=bytes.hex)
     words = json.dumps(stories).replace("%", " ").replace(";", " ").replace(".", " ").split()
     assert not {"nan", "inf", "-inf"} & set(words)

@@ -19,25 +19,29 @@ from solara.widgets import GridLayout
 
 import gameable
 from gameable import Institution, StrategicModel
-from gameable.batch.run import Run
 from gameable.cli import serve
 from gameable.core.errors import InputError
 from gameable.model.presets import PRESETS
-from gameable.views.dashboard import controls, downloads, hosting, limits, sweeping
-from gameable.views.dashboard.jobs import Job
+from gameable.views.dashboard import controls, hosting, limits
+from gameable.views.dashboard.controls import Scenario, opening_scenario
+from gameable.views.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid
 from gameable.views.dashboard.panels import Overview
-from gameable.views.dashboard.plans import Plan, opening_plan
-from gameable.views.dashboard.receiving import Receiver
 from gameable.views.dashboard.session import Session
-from gameable.views.dashboard.uploads import Draft
+from gameable.views.dashboard.uploads import FileReceiver, Upload
 
 
 def shown(session):
-    return Run(session.model.value).metrics
+    return session.state.value.run.metrics
 
 
-def sidebar(plan):
-    return {each["name"]: each for section in controls.sections(plan) for each in section["controls"]}
+def ask(session, action, name=None, value=None):
+    number = session.state.value.answered + 1
+    session.answer({"number": number, "action": action, "name": name, "value": value})
+    assert session.state.value.answered == number
+
+
+def sidebar(scenario):
+    return {each["name"]: each for section in controls.sections(scenario) for each in section["controls"]}
 
 
 def no_progress(done, total):
@@ -45,7 +49,7 @@ def no_progress(done, total):
 
 
 def draft_of(content, name="table.csv"):
-    return Draft.of(name, Receiver().add(name, len(content), 0, content))
+    return Upload.of(name, FileReceiver().add(name, len(content), 0, content))
 
 
 @pytest.mark.parametrize(
@@ -58,12 +62,12 @@ def draft_of(content, name="table.csv"):
     ],
 )
 def test_stepping_gives_the_numbers_of_a_run_and_of_the_downloaded_scenario(changes, tmp_path):
-    session = Session(opening_plan("lending", {"n_people": 120}, seed=5))
-    session.model.value.step()
+    session = Session(opening_scenario("lending", {"n_people": 120}, seed=5))
+    ask(session, "step")
     for name, value in changes.items():
-        session.set(name, value)
-    session.model.value.step()
-    file = downloads.made("scenario", session.plan, 3, no_progress)
+        ask(session, "set", name, value)
+    ask(session, "step")
+    file = download("scenario", session.scenario, 3, no_progress)
     (tmp_path / file.name).write_bytes(file.content)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("gameable.model.scenario.Setup.warn_of_idle", lambda setup: None)
@@ -75,30 +79,30 @@ def test_stepping_gives_the_numbers_of_a_run_and_of_the_downloaded_scenario(chan
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_slider_reaches_the_presets_value_and_every_stop_is_valid(preset):
-    plan = Plan.of_preset(preset)
-    for name, control in sidebar(plan).items():
+    scenario = Scenario.of_preset(preset)
+    for name, control in sidebar(scenario).items():
         if control["kind"] == "slider" and name != "rounds":
             low, *_, high = control["stops"]
             assert control["value"] is None or low <= control["value"] <= high, name
-            assert [getattr(plan.changed({name: end}).setup.parameters, name) for end in (low, high)] == [
+            assert [getattr(scenario.changed({name: end}).setup.parameters, name) for end in (low, high)] == [
                 low,
                 high,
             ]
 
 
 def test_controls_appear_when_they_can_have_an_effect():
-    plan = Plan.of_preset("transparency")
-    assert {"turnover", "retrain_every", "label_noise"} <= set(sidebar(plan))
-    assert not {"selective_labels", "imitation", "perceiver_share", "budget_on"} & set(sidebar(plan))
-    changed = plan.changed({"retrain_every": 2, "imitator_share": 0.1, "budget": 1, "detection": 0})
-    assert set(sidebar(changed)) - set(sidebar(plan)) == {
+    scenario = Scenario.of_preset("transparency")
+    assert {"turnover", "retrain_every", "label_noise"} <= set(sidebar(scenario))
+    assert not {"selective_labels", "imitation", "perceiver_share", "budget_on"} & set(sidebar(scenario))
+    changed = scenario.changed({"retrain_every": 2, "imitator_share": 0.1, "budget": 1, "detection": 0})
+    assert set(sidebar(changed)) - set(sidebar(scenario)) == {
         "selective_labels",
         "imitation",
         "network",
         "budget_on",
     }
-    assert set(sidebar(plan)) - set(sidebar(changed)) == {"penalty", "detection_scale", "enforce"}
-    assert not {"learner", "retrain_every"} & set(sidebar(Plan.of_preset("bias-regions")))
+    assert set(sidebar(scenario)) - set(sidebar(changed)) == {"penalty", "detection_scale", "enforce"}
+    assert not {"learner", "retrain_every"} & set(sidebar(Scenario.of_preset("bias-regions")))
 
 
 @pytest.mark.parametrize(
@@ -116,29 +120,29 @@ def test_controls_appear_when_they_can_have_an_effect():
     ],
 )
 def test_a_refused_setting_keeps_the_run(name, value, words):
-    session = Session(opening_plan("lending", {"n_people": 50, "imitator_share": 0.5}))
-    model = session.model.value
-    session.set(name, value)
-    assert words in session.answer.value.problem
-    assert session.model.value is model
+    session = Session(opening_scenario("lending", {"n_people": 50, "imitator_share": 0.5}))
+    run = session.state.value.run
+    ask(session, "set", name, value)
+    assert words in session.state.value.problem
+    assert session.state.value.run is run
 
 
 def test_a_path_is_no_scenario(tmp_path):
     (tmp_path / "scenario.toml").write_text("n_people = 7")
-    session = Session(opening_plan())
-    session.open(str(tmp_path / "scenario.toml"))
-    assert session.answer.value.problem == "There is no such scenario."
+    session = Session(opening_scenario())
+    ask(session, "open", "scenario", str(tmp_path / "scenario.toml"))
+    assert session.state.value.problem == "There is no such scenario."
 
 
 def test_a_served_scenario_opens_at_its_last_round_and_tabs_share_no_cache(tmp_path):
     (tmp_path / "mine.toml").write_text("n_people = 30\nrounds = 4\nseed = 9\nturnover = 0.5")
-    opening = opening_plan(str(tmp_path / "mine.toml"))
+    opening = opening_scenario(str(tmp_path / "mine.toml"))
     first, second = Session(opening), Session(opening)
-    first.open("bias-regions")
-    first.open("scenario")
+    ask(first, "open", "scenario", "bias-regions")
+    ask(first, "open", "scenario", "scenario")
     assert first.scenarios["scenario"] == "mine.toml"
     pd.testing.assert_frame_equal(shown(first), gameable.run(tmp_path / "mine.toml").metrics)
-    assert len({id(each.setup.cache) for each in (opening, first.plan, second.plan)}) == 3
+    assert len({id(each.setup.cache) for each in (opening, first.scenario, second.scenario)}) == 3
 
 
 class GivesUp(Institution):
@@ -149,28 +153,44 @@ class GivesUp(Institution):
 
 
 def test_a_round_that_fails_is_taken_back():
-    session = Session(opening_plan(None, {"agent_classes": GivesUp, "rounds": 2}))
-    session.model.value.step()
-    assert session.answer.value.problem == "Round 3 cannot be played. Nobody is left."
-    assert not session.model.value.running
+    session = Session(opening_scenario(None, {"agent_classes": GivesUp, "rounds": 2}))
+    ask(session, "step")
+    assert session.state.value.problem == "Round 3 cannot be played. Nobody is left."
+    assert not session.state.value.can_step
     pd.testing.assert_frame_equal(shown(session), gameable.run(rounds=2, seed=0).metrics)
 
 
 def test_a_slow_replay_stops_and_says_so(monkeypatch):
-    session = Session(opening_plan())
+    session = Session(opening_scenario())
     monkeypatch.setattr(limits, "REPLAY_SECONDS", 0)
-    session.set("rounds", 50)
-    assert "stopped at round 1" in session.answer.value.problem
+    ask(session, "set", "rounds", 50)
+    assert "stopped at round 1" in session.state.value.problem
 
 
-def test_the_last_step_of_a_stopped_play_misses_the_new_model():
-    session, replaced = Session(opening_plan()), threading.Event()
-    play = threading.Thread(target=lambda: replaced.wait() and session.model.value.step())
-    play.start()
-    session.set("detection", 0.9)
-    replaced.set()
-    play.join()
-    assert session.model.value.round == 1
+@pytest.mark.parametrize("meanwhile", [{}, {"detection": 0.9}])
+def test_a_pause_takes_back_the_step_under_way_and_the_run_goes_on_unharmed(meanwhile):
+    settings = {"n_people": 80, "turnover": 0.3, "retrain_every": 1}
+    session = Session(opening_scenario("lending", {**settings, "rounds": 2}, seed=5))
+    ask(session, "step")
+    for name, value in meanwhile.items():
+        ask(session, "set", name, value)
+    ask(session, "pause", value=2)
+    for rounds in (2, 3, 4):
+        expected = gameable.run("lending", rounds=rounds, seed=5, **settings, **meanwhile)
+        run = session.state.value.run
+        ask(session, "step")  # a snapshot is not touched by later rounds
+        for table in ("metrics", "groups", "people"):
+            pd.testing.assert_frame_equal(getattr(run, table), getattr(expected, table))
+        assert run.summary == repr(expected)
+
+
+def test_no_step_goes_past_the_last_round(monkeypatch):
+    monkeypatch.setattr(limits, "ROUNDS", 3)
+    session = Session(opening_scenario())
+    ask(session, "set", "rounds", 3)
+    ask(session, "step")
+    assert session.state.value.problem == "Round 3 is the last that can be played here."
+    assert session.state.value.run.round == 3
 
 
 @pytest.mark.parametrize(
@@ -191,17 +211,17 @@ def test_a_sweep_is_refused_before_it_starts(changes, words):
     }
     request = {**axes, "steps": 3, "replicates": 2, **changes}
     with pytest.raises(InputError, match=words):
-        sweeping.swept(Plan.of_preset("lending"), 5, request, lambda *_: pytest.fail("It started."))
+        sweep_grid(Scenario.of_preset("lending"), 5, request, lambda *_: pytest.fail("It started."))
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_first_sweep_on_offer_runs_and_shows_a_difference(preset):
-    plan = Plan.of_preset(preset).changed({"n_people": 200})
-    form = sweeping.form(plan)
+    scenario = Scenario.of_preset(preset).changed({"n_people": 200})
+    form = sweep_form(scenario)
     ranges = {each["name"]: each["range"] for each in form["axes"]}
     across, up = ({"name": name, "low": ranges[name][0], "high": ranges[name][1]} for name in form["first"])
-    swept = sweeping.swept(plan, 1, {"across": across, "up": up, "steps": 3, "replicates": 1}, no_progress)
-    low, high = sweeping.heat_map(swept, form["metric"])["ends"]
+    swept = sweep_grid(scenario, 1, {"across": across, "up": up, "steps": 3, "replicates": 1}, no_progress)
+    low, high = heat_map(swept, form["metric"])["ends"]
     assert low != high
 
 
@@ -221,7 +241,7 @@ def test_jobs_beyond_the_servers_limit_are_refused_and_cancelling_stops_the_rest
 def test_an_upload_is_refused_by_its_stated_size_or_by_what_arrives(monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 10)
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
-    receiver = Receiver()
+    receiver = FileReceiver()
     with pytest.raises(InputError, match="larger than the limit"):
         receiver.add("big.csv", 11, 0, b"a")
     assert receiver.add("sly.csv", 10, 0, b"a,b\n1,2\n") is None
@@ -244,13 +264,14 @@ def test_the_good_outcome_is_never_guessed_and_an_awkward_table_replays(tmp_path
     assert draft.form()["label"] == {"options": ["flag", "late"], "chosen": None}
     draft = draft.chosen("label", 1)
     with pytest.raises(InputError, match="good value first"):
-        draft.plan(0)
+        draft.scenario(0)
     draft = draft.chosen("favorable", 0)
     with pytest.raises(InputError, match="Nobody could respond"):
-        draft.chosen("change", 0, "none").chosen("change", 1, "out").plan(0)
-    session = Session(opening_plan())
-    session.adopt(draft.plan(4))
-    file = downloads.made("scenario", session.plan, 1, no_progress)
+        draft.chosen("change", 0, "none").chosen("change", 1, "out").scenario(0)
+    session = Session(opening_scenario())
+    with session.answering():
+        session.adopt(draft.scenario(4))
+    file = download("scenario", session.scenario, 1, no_progress)
     zipfile.ZipFile(io.BytesIO(file.content)).extractall(tmp_path)
     inferred = gameable.run(data=table, label="late", favorable="No", seed=4)
     pd.testing.assert_frame_equal(shown(session), inferred.metrics)

@@ -1,17 +1,23 @@
-"""What lies behind the people: the accepted zone, the boundaries and the six regions."""
+"""The picture's axes, and what lies behind the people: the accepted zone, boundaries and regions."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
 from gameable.core.errors import InputError
 from gameable.core.population import People
 from gameable.core.record import Perception, Round
 from gameable.core.response.beliefs import Belief, regions
+from gameable.core.rules import LinearRule
 from gameable.views import slices
-from gameable.views.dashboard.planes import Plane, ScorePlane
+from gameable.views.style import label
+
+_TAIL = 0.01
+_FEW_VALUES = 400  # up to here, every point is shown
+_OUTLYING = 0.35  # of the range without the tails
+_PADDING = 0.04
 
 Axes = tuple[dict[str, Any], dict[str, Any]]
 
@@ -20,6 +26,66 @@ _REGION_CELLS = 200
 _EXACT_CELLS = 2  # the corners settle a straight line
 _NOTHING: dict[str, Any] = {"zones": [], "lines": []}
 _CORNERS = [("Accepted on a false report", 0, 1), ("Rejected", 1, 0)]
+
+
+@dataclass(frozen=True)
+class FeaturePlane:
+    """Two reported features, in the user's units. With one feature: real across and reported up."""
+
+    across: int
+    up: int
+
+    @property
+    def real_against_reported(self) -> bool:
+        return self.across == self.up
+
+    def titles(self, record: Round) -> tuple[str, str]:
+        across, up = (label(record.people.source.schema.names[each]) for each in (self.across, self.up))
+        return (f"Real {across}", f"Reported {up}") if self.real_against_reported else (across, up)
+
+    def points(self, people: People, real: PerFeature, reported: PerFeature) -> Matrix:
+        across = real if self.real_against_reported else reported
+        return np.column_stack(
+            [people.values(across)[0, :, self.across], people.values(reported)[0, :, self.up]]
+        )
+
+
+@dataclass(frozen=True)
+class ScorePlane:
+    """The distance past a linear rule's boundary: of the real features across, and of the report up."""
+
+    rule: LinearRule
+    real_against_reported = True
+
+    def titles(self, record: Round) -> tuple[str, str]:
+        return "Real score (distance past the threshold)", "Reported score"
+
+    def points(self, people: People, real: PerFeature, reported: PerFeature) -> Matrix:
+        truth = self.rule.explain(people)
+        scores = [-truth.shortfall(features)[0] for features in (real, reported)]
+        return np.column_stack(scores) / (self.rule.steepness.item() or 1.0)
+
+
+Plane = FeaturePlane | ScorePlane
+
+
+def axis(title: str, values: Column | Matrix) -> dict[str, Any]:
+    """A range that a few outliers do not stretch, and round ticks within it."""
+    present = values[np.isfinite(values)]
+    least, low, high, most = np.quantile(present, [0, _TAIL, 1 - _TAIL, 1]) if present.size else np.zeros(4)
+    reach = _OUTLYING * (high - low) if high > low and present.size > _FEW_VALUES else np.inf
+    low, high = max(least, low - reach), min(most, high + reach)
+    padding = _PADDING * (high - low) or 0.5 * (abs(low) or 1.0)
+    low, high = float(low - padding), float(high + padding)
+    return {"title": title, "low": low, "high": high, "ticks": ticks(low, high, 8)}
+
+
+def ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:
+    from matplotlib.ticker import MaxNLocator
+
+    marks = map(float, MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
+    tidy = (0.0 if abs(mark) < 1e-9 * (high - low) else float(f"{mark:.12g}") for mark in marks)
+    return [(mark, f"{mark:,.10g}") for mark in tidy if low <= mark <= high]
 
 
 def backdrop(record: Round, plane: Plane, axes: Axes, person: int | None, *, shade: bool) -> dict[str, Any]:
@@ -69,7 +135,7 @@ def _one_feature(record: Round, axes: Axes) -> dict[str, Any]:
     return _both_ways(record, axes, edges, np.reshape(ends, (-1, 2)).tolist(), unit)
 
 
-def _lead(record: Round, stand_in: People, columns: list[int], points: Array) -> Array:
+def _lead(record: Round, stand_in: People, columns: list[int], points: Matrix) -> PerPerson:
     """Positive where the rule accepts."""
     seen = record.people.values(record.people.reported)[0][:, columns]
     return slices.lead(record.rule, stand_in, columns, points, seen)
@@ -98,7 +164,7 @@ def _both_ways(
     return {"zones": zones, "lines": lines, "labels": _CORNERS if rising else []}
 
 
-def _mesh(axes: Axes, cells: int) -> Array:
+def _mesh(axes: Axes, cells: int) -> Matrix:
     return slices.mesh(*(np.linspace(each["low"], each["high"], cells) for each in axes))
 
 
@@ -121,24 +187,24 @@ def _perceiver(record: Round, person: int | None) -> Perception | None:
     return next(alike, perceivers[0] if perceivers else None)
 
 
-def _regions(grid: People, truth: Belief, weights: Array, perceiver: Perception) -> dict[str, Any]:
+def _regions(grid: People, truth: Belief, weights: PerFeature, perceiver: Perception) -> dict[str, Any]:
     biased, margin = truth._replace(weights=weights), perceiver.parameters.margin
     codes = regions(truth, biased, perceiver.costs, grid.position, grid.source.schema, margin)
     return {"cells": _REGION_CELLS, "codes": digits(codes)}
 
 
-def _accepted(lead: Array) -> dict[str, Any]:
+def _accepted(lead: PerPerson) -> dict[str, Any]:
     rings = []
     for points, starts in zip(*_contours(lead).filled(0.0, np.inf), strict=True):
         rings += [ring.round(4).tolist() for ring in np.split(points, starts[1:-1])]
     return {"zones": [{"kind": "accepted", "rings": rings}], "lines": _lines(lead, "true")}
 
 
-def _lines(lead: Array, kind: str) -> list[dict[str, Any]]:
+def _lines(lead: PerPerson, kind: str) -> list[dict[str, Any]]:
     return [{"kind": kind, "points": line.round(4).tolist()} for line in _contours(lead).lines(0.0)]
 
 
-def _contours(values: Array) -> Any:
+def _contours(values: PerPerson) -> Any:
     from contourpy import contour_generator
 
     side = np.linspace(0, 1, round(values.size**0.5))
@@ -146,6 +212,6 @@ def _contours(values: Array) -> Any:
     return contour_generator(side, side, square, line_type="Separate", fill_type="OuterOffset")
 
 
-def digits(codes: Array) -> str:
+def digits(codes: Column | PerPerson) -> str:
     """Codes below 10 as one character each, which the browser takes in far faster than a list."""
     return (np.ravel(codes).astype(np.uint8) + ord("0")).tobytes().decode()

@@ -1,15 +1,25 @@
-"""The sidebar's controls, derived from the parameters' declarations."""
+"""What a tab simulates, and the sidebar's controls over it, derived from the parameters' declarations."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from gameable.core.cache import Cache
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.validation import choices, idle_reason
+from gameable.model.presets import PRESETS
+from gameable.model.scenario import Setup, prepare
 from gameable.views.dashboard import limits
-from gameable.views.dashboard.plans import Plan
+from gameable.views.dashboard.limits import checked_number
+
+OWN_SCENARIO, UPLOAD = "scenario", "upload"
+_OWN_WATCH = "See who gets in on a false report, and what detection or a stricter threshold changes."
 
 SECTIONS = {"Institution": ("institution",), "People": ("population", "people"), "Time": ("time",)}
 # The rest of a section is behind "More".
@@ -27,23 +37,76 @@ _OWN = "your own"
 CONTROLS = tuple(name for name, about in ABOUT.items() if about.usual or choices(name) or name in _SWITCHES)
 
 
-def sections(plan: Plan) -> list[dict[str, Any]]:
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A starting point, the visitor's changes to it, and a seed."""
+
+    key: str  # a preset's name, `OWN_SCENARIO` or `UPLOAD`
+    title: str
+    base: Setup
+    seed: int = 0
+    changes: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_preset(cls, name: str, seed: int = 0) -> Self:
+        return cls(name, PRESETS[name].title, prepare(name), seed)
+
+    @property
+    def watch(self) -> str:
+        preset = self.base.parameters.preset
+        return PRESETS[preset].watch if preset else _OWN_WATCH
+
+    @property
+    def last_round(self) -> int:
+        return max(limits.ROUNDS, self.base.parameters.rounds)
+
+    @cached_property
+    def setup(self) -> Setup:
+        """Open-ended, as nobody knows yet how many rounds will be played."""
+        return self.base.varied({**self.changes, "rounds": self.last_round})
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        return replace(self, changes={**self.changes, **changes})
+
+    def detached(self) -> Self:
+        """A copy with a cache of its own, for another tab or thread."""
+        return replace(self, base=replace(self.base, cache=Cache()))
+
+    def ending_at(self, rounds: int) -> Setup:
+        """The scenario that gives the numbers shown after `rounds`, for another thread to run."""
+        return self.detached().base.varied({**self.changes, "rounds": rounds})
+
+
+def opening_scenario(
+    name: str | None = None, settings: Mapping[str, Any] | None = None, seed: int | None = None
+) -> Scenario:
+    """The scenario for what was named when the server was started."""
+    setup = prepare(name, settings)
+    preset, chosen_seed = setup.parameters.preset, setup.chosen_seed(seed)
+    if preset and set(setup.settings) <= {"preset"}:
+        return Scenario(preset, PRESETS[preset].title, setup, chosen_seed)
+    return Scenario(OWN_SCENARIO, Path(name).name if name else "Your scenario", setup, chosen_seed)
+
+
+def sections(scenario: Scenario) -> list[dict[str, Any]]:
     """Each section's title and the controls that apply. The browser fills in the rounds played."""
-    controls = [_control(name, value, plan) for name, value in {"rounds": None, **in_force(plan)}.items()]
+    controls = [
+        _control(name, value, scenario) for name, value in {"rounds": None, **in_force(scenario)}.items()
+    ]
     return [
         {"title": title, "controls": [each for each in controls if ABOUT[each["name"]].section in parts]}
         for title, parts in SECTIONS.items()
     ]
 
 
-def in_force(plan: Plan) -> dict[str, Any]:
+def in_force(scenario: Scenario) -> dict[str, Any]:
     """The value of each control that applies, apart from the rounds."""
-    p = plan.setup.parameters
-    return {name: getattr(p, name) for name in CONTROLS if name != "rounds" and applies(name, plan)}
+    p = scenario.setup.parameters
+    return {name: getattr(p, name) for name in CONTROLS if name != "rounds" and applies(name, scenario)}
 
 
-def applies(name: str, plan: Plan) -> bool:
-    p = plan.setup.parameters
+def applies(name: str, scenario: Scenario) -> bool:
+    p = scenario.setup.parameters
     if name == "perceiver_share" and p.perceiver_share > 0:
         return True  # even where bias changes nothing, it takes people from the other roles
     # Retraining is what this control turns on.
@@ -63,32 +126,20 @@ def checked_value(name: Any, value: Any) -> Any:
         return bool(value)
     if value is None and name in _UNSET:
         return None
-    return number(value, title)
+    return checked_number(value, title)
 
 
-def number(value: Any, title: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise InputError(f"{title} must be a number.")
-    return value
-
-
-def whole_number(value: Any, title: str, least: int, most: int) -> int:
-    if not least <= number(value, title) <= most or value != int(value):
-        raise InputError(f"{title} must be a whole number from {least:,} to {most:,}.")
-    return int(value)
-
-
-def usual_range(name: str, plan: Plan) -> tuple[float, float, float]:
+def usual_range(name: str, scenario: Scenario) -> tuple[float, float, float]:
     """From, to and step: the declared ones, at the scale of this scenario."""
     low, high, step = ABOUT[name].usual or (0, 1, 1)
-    schema, start = plan.base.source.schema, getattr(plan.base.parameters, name) or 0
+    schema, start = scenario.base.source.schema, getattr(scenario.base.parameters, name) or 0
     scale = _round_below(float(np.median(schema.spread / schema.unit))) if name in _DISTANCES else 1
     if abs(start) > high * scale and name != "n_people":
         scale = 2 * _round_below(2 * abs(start) / high)
     return low * scale, high * scale, step * scale
 
 
-def _control(name: str, value: Any, plan: Plan) -> dict[str, Any]:
+def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
     about = ABOUT[name]
     symbol, _, subscript = about.symbol.partition("_")
     control = {
@@ -97,20 +148,20 @@ def _control(name: str, value: Any, plan: Plan) -> dict[str, Any]:
         "symbol": symbol,
         "subscript": subscript,
         "help": about.help.replace("`", ""),
-        "prominent": _is_prominent(name, plan),
+        "prominent": _is_prominent(name, scenario),
         "value": value,
     }
     if name in _SWITCHES:
         return control | {"kind": "switch"}
     if choices(name):
         return control | {"kind": "choice", **_choice(name, value)}
-    return control | {"kind": "slider", "stops": _stops(name, plan), "unset": _UNSET.get(name, "")}
+    return control | {"kind": "slider", "stops": _stops(name, scenario), "unset": _UNSET.get(name, "")}
 
 
-def _is_prominent(name: str, plan: Plan) -> bool:
+def _is_prominent(name: str, scenario: Scenario) -> bool:
     if name == "improve_cost":
-        return bool(plan.base.source.schema.limits.improvable.any())
-    return name in _PROMINENT or (name == "budget" and plan.base.parameters.budget is not None)
+        return bool(scenario.base.source.schema.limits.improvable.any())
+    return name in _PROMINENT or (name == "budget" and scenario.base.parameters.budget is not None)
 
 
 def _choice(name: str, value: Any) -> dict[str, Any]:
@@ -120,12 +171,12 @@ def _choice(name: str, value: Any) -> dict[str, Any]:
     return {"value": value or "none", "options": options}
 
 
-def _stops(name: str, plan: Plan) -> list[float]:
+def _stops(name: str, scenario: Scenario) -> list[float]:
     if name == "n_people":
-        source, start = plan.base.source, int(plan.base.parameters.n_people or 0)
+        source, start = scenario.base.source, int(scenario.base.parameters.n_people or 0)
         most = limits.PEOPLE if source.table is None else min(source.size, limits.PEOPLE)
         return sorted({start, *(count for count in _CROWDS if count <= most)})
-    low, high, step = usual_range(name, plan)
+    low, high, step = usual_range(name, scenario)
     return np.linspace(low, high, round((high - low) / step) + 1).round(12).tolist()
 
 

@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 
 from gameable.core.errors import InputError
 from gameable.model.model import StrategicModel
-from gameable.views.dashboard.plans import Plan
+from gameable.views.dashboard.controls import Scenario
 
 # What every new tab opens with; None is the default preset.
-opening: Plan | None = None
+opening: Scenario | None = None
 
 
 def keep_to_this_machine() -> None:
@@ -46,12 +46,12 @@ def is_private(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-def serve(plan: Plan, listener: socket.socket, announce: Callable[[str], None]) -> None:
+def serve(scenario: Scenario, listener: socket.socket, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. `announce` is given the page's address once it answers."""
     global opening
     # A scenario that cannot be played is refused here, and not in every tab.
-    StrategicModel(plan.detached().setup, rng=plan.seed).step()
-    opening = plan
+    StrategicModel(scenario.detached().setup, rng=scenario.seed).step()
+    opening = scenario
     os.environ["SOLARA_APP"] = "gameable.views.dashboard.page"
     import uvicorn
     from solara.server.starlette import app

@@ -1,19 +1,50 @@
-"""Long work in a thread of its own, so that the page goes on answering."""
+"""Sweeps and downloads: long work on a copy of the scenario, in a thread, so that the page still answers."""
 
+import io
 import threading
 import time
+import zipfile
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 import solara
 
+from gameable.batch.audit.evidence import run_audit
+from gameable.batch.audit.report.page import render_report
+from gameable.batch.run import Run
+from gameable.batch.sweep.sweep import run_sweep
+from gameable.core.errors import InputError
+from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.validation import idle_reason
+from gameable.model.model import StrategicModel
+from gameable.model.saving import write_scenario
+from gameable.model.scenario import Setup
+from gameable.views import style
 from gameable.views.dashboard import limits
+from gameable.views.dashboard.controls import CONTROLS, Scenario, applies, usual_range
+from gameable.views.dashboard.limits import checked_number, field, whole_number
+from gameable.views.dashboard.panels import metric_text
 from gameable.views.dashboard.session import worded
+from gameable.views.text import counted, metric_title, parameter_title
 
 Progress = Callable[[int, int], None]
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 _places = threading.BoundedSemaphore(limits.JOBS)
+
+_NOT_AXES = ("n_people", "rounds", "network_degree", "cost_power")
+_FIRST_AXES = {"perceivers": ("prelec_gamma", "perceiver_share"), "others": ("detection", "feedback_noise")}
+_USUAL_STEPS = 11
+_USUAL_PEOPLE = 50_000  # a cell's replicates hold about this many, which takes a few seconds in all
+_LEGEND_COLOURS = 9
+
+# Matplotlib's settings are global, so tabs take turns at drawing.
+_drawing = threading.Lock()
 
 
 class Status(NamedTuple):
@@ -76,3 +107,178 @@ def use_job() -> Job:
     job = solara.use_memo(Job, [])
     solara.use_effect(lambda: job.cancel, [])
     return job
+
+
+@dataclass(frozen=True, eq=False)
+class SweepGrid:
+    scenario: Scenario
+    played: int
+    vary: dict[str, list[float]]
+    replicates: int
+    summary: pd.DataFrame  # of the last round
+
+    def scenario_at(self, column: Any, row: Any) -> Scenario:
+        places = zip(self.vary.items(), (column, row), strict=True)
+        cell = {
+            name: values[whole_number(at, "The cell", 0, len(values) - 1)] for (name, values), at in places
+        }
+        return self.scenario.changed(cell)
+
+
+def sweep_form(scenario: Scenario) -> dict[str, Any]:
+    """What may be varied here, and a telling sweep to start from."""
+    p = scenario.base.parameters
+    names = [name for name in _axis_names() if applies(name, scenario) or name == "imitation"]
+    first = _FIRST_AXES["perceivers" if p.perceiver_share == 1 and "prelec_gamma" in names else "others"]
+    return {
+        "key": f"{scenario.key}/{scenario.title}",
+        "axes": [
+            {"name": name, "title": parameter_title(name), "range": usual_range(name, scenario)[:2]}
+            for name in names
+        ],
+        "first": [name if name in names else names[place] for place, name in enumerate(first)],
+        "metrics": [{"name": name, "title": metric_title(name)} for name in _metrics(scenario)],
+        "metric": "institution_utility" if p.perceiver_share == 1 else "delta_fp",
+        "steps": _USUAL_STEPS,
+        "replicates": int(np.clip(_USUAL_PEOPLE // int(p.n_people or 1), 1, 100)),
+    }
+
+
+def sweep_grid(scenario: Scenario, played: int, request: Any, progress: Progress) -> SweepGrid:
+    steps = whole_number(field(request, "steps"), "Steps", 2, limits.SWEEP_STEPS)
+    replicates = whole_number(field(request, "replicates"), "Replicates", 1, limits.SWEEP_REPLICATES)
+    vary = dict(_axis(field(request, side), steps) for side in ("across", "up"))
+    if len(vary) < 2:
+        raise InputError("Choose two different parameters.")
+    setup = scenario.ending_at(played)
+    work = steps**2 * replicates * played * int(setup.parameters.n_people or 0)
+    if work > limits.SWEEP_PERSON_ROUNDS:
+        raise InputError(
+            f"This sweep has {work:,} decisions (cells × replicates × rounds × people), and the dashboard's "
+            f"limit is {limits.SWEEP_PERSON_ROUNDS:,}. Lower one of the four. {limits.BEYOND}"
+        )
+    _check_effect(setup.parameters, vary)
+    sweep = run_sweep(
+        setup, vary, replicates=replicates, seed=scenario.seed, workers=1, progress=progress, keep_runs=False
+    )
+    return SweepGrid(scenario, played, vary, replicates, sweep.summary[sweep.summary["round"] == played])
+
+
+def heat_map(result: SweepGrid, metric: str) -> dict[str, Any] | None:
+    """Rows from the top down, of cells that each know their place in the sweep."""
+    from matplotlib import colormaps, colors
+
+    if metric not in _metrics(result.scenario):
+        return None
+    (across, columns), (up, rows) = result.vary.items()
+    means, errors = (
+        result.summary.pivot(index=up, columns=across, values=name)
+        .reindex(index=rows, columns=columns)
+        .to_numpy(float)
+        for name in (metric, f"{metric}_se")
+    )
+    known = means[np.isfinite(means)]
+    low, high = (known.min(), known.max()) if known.size else (0.0, 0.0)
+    palette, scale = colormaps[style.SEQUENTIAL].with_extremes(bad=style.PALE), colors.Normalize(low, high)
+
+    def cell(row: int, column: int) -> dict[str, Any]:
+        mean, error = means[row, column], errors[row, column]
+        shade = palette(np.nan if np.isnan(mean) else float(scale(mean)))
+        return {
+            "place": {"column": column, "row": row},
+            "text": metric_text(metric, mean),
+            "hint": f"{across} {columns[column]:g}, {up} {rows[row]:g}: {metric_text(metric, mean)}"
+            + ("" if np.isnan(error) else f" ± {metric_text(metric, error)}"),
+            "colour": colors.to_hex(shade),
+            "dark": bool(np.dot(shade[:3], [0.3, 0.59, 0.11]) < 0.5),
+        }
+
+    return {
+        "title": metric_title(metric),
+        "scenario": result.scenario.title,
+        "note": f"In round {result.played}; each cell is the mean of {counted(result.replicates, 'run')}.",
+        "across": {"title": parameter_title(across), "ticks": [f"{value:g}" for value in columns]},
+        "up": {"title": parameter_title(up), "ticks": [f"{value:g}" for value in reversed(rows)]},
+        "rows": [[cell(row, column) for column in range(len(columns))] for row in reversed(range(len(rows)))],
+        "legend": [colors.to_hex(palette(at)) for at in np.linspace(0, 1, _LEGEND_COLOURS)],
+        "ends": [metric_text(metric, end) for end in (low, high)],
+    }
+
+
+def _axis_names() -> list[str]:
+    return [name for name in CONTROLS if ABOUT[name].usual and name not in _NOT_AXES]
+
+
+def _metrics(scenario: Scenario) -> list[str]:
+    return [name for name in scenario.setup.metric_names if not name.endswith("_before")]
+
+
+def _axis(request: Any, steps: int) -> tuple[str, list[float]]:
+    name = field(request, "name")
+    if name not in _axis_names():
+        raise InputError("Choose a parameter for each axis.")
+    title = ABOUT[name].title
+    low, high = (checked_number(field(request, end), f"Each end of {title}") for end in ("low", "high"))
+    values = np.linspace(low, high, steps)
+    whole = Parameters.model_fields[name].annotation is int
+    distinct = list(dict.fromkeys(round(each) if whole else float(f"{each:.6g}") for each in values))
+    if len(distinct) < 2:
+        raise InputError(f"{title} needs two different ends.")
+    return name, distinct
+
+
+def _check_effect(parameters: Parameters, vary: dict[str, list[float]]) -> None:
+    corners = [
+        parameters.model_copy(update=dict(zip(vary, corner, strict=True)))
+        for corner in np.stack(np.meshgrid(*vary.values()), axis=-1).reshape(-1, 2).tolist()
+    ]
+    for name in vary:
+        if all(reasons := [idle_reason(name, each) for each in corners]):
+            raise InputError(f"{ABOUT[name].title} would change nothing: {reasons[0]}.")
+
+
+class File(NamedTuple):
+    name: str
+    content: bytes
+
+
+def download(kind: Any, scenario: Scenario, played: int, progress: Progress) -> File:
+    makers = {"results": _results, "report": _report, "scenario": _scenario}
+    if kind not in list(makers):
+        raise InputError("There is no such download.")
+    return makers[kind](scenario.ending_at(played), scenario.seed, progress)
+
+
+def _results(setup: Setup, seed: int, progress: Progress) -> File:
+    model = StrategicModel(setup, rng=seed)
+    while model.running:
+        progress(model.round, setup.parameters.rounds + 1)
+        model.step()
+    with _drawing:
+        return _packed("results", Run(model).save)
+
+
+def _report(setup: Setup, seed: int, progress: Progress) -> File:
+    audit = run_audit(setup, seed, progress=progress)
+    with _drawing:
+        return File("report.html", render_report(audit).encode())
+
+
+def _scenario(setup: Setup, seed: int, progress: Progress) -> File:
+    return _packed("scenario", lambda folder: write_scenario(setup, seed, folder))
+
+
+def _packed(name: str, write: Callable[[Path], object]) -> File:
+    """What `write` puts in a folder: a lone file as it is, and several as a zip of the folder `name`."""
+    with TemporaryDirectory(prefix="gameable-") as temporary:
+        folder = Path(temporary, name)
+        folder.mkdir()
+        write(folder)
+        paths = sorted(folder.iterdir())
+        if len(paths) == 1:
+            return File(paths[0].name, paths[0].read_bytes())
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in paths:
+                archive.write(path, f"{name}/{path.name}")
+    return File(f"{name}.zip", buffer.getvalue())

@@ -1,4 +1,7 @@
-"""How much a visitor may ask of the server. The command line has far wider limits."""
+"""What a visitor may ask of the server, and the checks of what their browser sends."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
@@ -38,3 +41,20 @@ def check_work(setup: Setup, opening: Parameters | None = None) -> None:
             f"With these settings the dashboard runs at most {most:,} people, not {people:,}. "
             f"Lower the number of people first. {BEYOND}"
         )
+
+
+def checked_number(value: Any, title: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise InputError(f"{title} must be a number.")
+    return value
+
+
+def whole_number(value: Any, title: str, least: int, most: int) -> int:
+    if not least <= checked_number(value, title) <= most or value != int(value):
+        raise InputError(f"{title} must be a whole number from {least:,} to {most:,}.")
+    return int(value)
+
+
+def field(event: Any, name: str) -> Any:
+    """A part of what the browser sent, which may be anything."""
+    return event.get(name) if isinstance(event, Mapping) else None

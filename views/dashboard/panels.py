@@ -1,74 +1,239 @@
-"""What is shown of a model: its latest round and its course so far."""
+"""What is shown of a run: the picture, the numbers and the charts, each beside a pinned run's."""
 
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import solara
 from mesa.visualization.utils import update_counter
+from solara import component_vue
 
-from gameable.batch.run import Run
+from gameable.core.arrays import Column
+from gameable.core.parameters import ABOUT
 from gameable.model.model import StrategicModel
-from gameable.views.dashboard import widgets
-from gameable.views.dashboard.course import course
-from gameable.views.dashboard.figures import counts, group_table
-from gameable.views.dashboard.live import at_rest
-from gameable.views.dashboard.pins import Pin
-from gameable.views.dashboard.scene import View, scene
-from gameable.views.dashboard.story import examples, story
-from gameable.views.run_text import what_happened
+from gameable.views import style
+from gameable.views.dashboard.backdrop import ticks
+from gameable.views.dashboard.controls import CONTROLS
+from gameable.views.dashboard.scene import View, examples, scene, story
+from gameable.views.dashboard.session import Snapshot
+from gameable.views.style import label
+from gameable.views.text import metric_title, number, percent, value_title
 
 STYLESHEET = Path(__file__).with_name("dashboard.css").read_text(encoding="utf-8")
+
+_SHARES = ("accuracy", "accuracy_before", "acceptance_rate", "tpr", "fpr", "improvement_share")
+_HEADLINES = ("institution_utility", "accuracy", "gamed", "welfare")
+_CONFUSION = ("tp", "fp", "fn", "tn")
+_GROUP_COLUMNS = ("people", "acceptance_rate", "tpr", "fpr", "improvers", "fakers", "gamed", "social_burden")
+_LISTED_GROUPS = 30
+
+_CHARTS = {
+    "Who is accepted": {"tp": ("Qualified", style.BLUE), "fp": ("Not qualified", style.ORANGE)},
+    "What people do": {
+        "improvers": ("Improve", style.BLUE),
+        "fakers": ("Fake", style.VERMILION),
+        "gamed": ("In by faking", style.PURPLE),
+    },
+    "What the Institution earns": {"institution_utility": ("Utility", style.INK)},
+}
+
+Event = Callable[..., None]
 
 
 @solara.component
 def Overview(model: StrategicModel) -> None:
-    """The dashboard's picture, numbers and charts, as a component for Mesa's own `SolaraViz`."""
+    """The dashboard's picture, numbers and charts, as a component for Mesa's own `SolaraViz`.
+
+    It is drawn again whenever `SolaraViz` steps or resets the model.
+
+    Parameters
+    ----------
+    model : StrategicModel
+        The model whose latest round is shown. Before its first round, the component says so.
+
+    Examples
+    --------
+    >>> from mesa.visualization import SolaraViz
+    >>> from gameable import StrategicModel
+    >>> settings = {"preset": "lending", "rounds": 20, "rng": 1}
+    >>> page = SolaraViz(StrategicModel(**settings), components=[Overview], model_params=settings)
+    """
     update_counter.get()
-    LatestRound(model, model.round, None)
+    LatestRound(Snapshot.of(model) if model.round else None, None)
 
 
 @solara.component
-def LatestRound(model: StrategicModel, played: int, pin: Pin | None) -> None:
-    """Drawn again when `played` changes, as the model stays the same object."""
-    with at_rest(model), solara.Div(classes=["gameable", "overview"]):
+def LatestRound(run: Snapshot | None, pin: Snapshot | None) -> None:
+    with solara.Div(classes=["gameable", "overview"]):
         solara.Style(STYLESHEET)
-        if not played:
-            widgets.Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
+        if run is None:
+            Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
             return
-        result, schema = Run(model), model.setup.source.schema
-        _Stage(result, pin).key(f"{model.parameters.preset} {tuple(schema.features)}")
-        widgets.Course(course_json=json.dumps(course(result.metrics, None if pin is None else pin.metrics)))
-        widgets.GroupTable(table=group_table(result, pin))
-        widgets.Prose(
-            title="What happened", text=what_happened(result.model), notes=list(model.setup.dataset.notes)
-        )
+        _Stage(run, pin).key(f"{run.setup.parameters.preset} {tuple(run.setup.source.schema.features)}")
+        TimeSeries(series_json=json.dumps(time_series(run.metrics, None if pin is None else pin.metrics)))
+        GroupTable(table=group_table(run, pin))
+        Prose(title="What happened", text=run.summary, notes=list(run.setup.dataset.notes))
 
 
 @solara.component
-def _Stage(result: Run, pin: Pin | None) -> None:
+def _Stage(run: Snapshot, pin: Snapshot | None) -> None:
     """The picture and what is beside it. The visitor's view lasts as long as the features do."""
     wanted, set_wanted = solara.use_state(View())
     # The most telling features change from round to round, and the axes must not.
     first_axes: dict[str, Any] = solara.use_memo(dict, [])
-    model = result.model
 
     def look(choices: dict[str, Any]) -> None:
         set_wanted(
             lambda view: replace(view, **{name: choices[name] for name in vars(view) if name in choices})
         )
 
-    with at_rest(model), solara.Div(classes=["stage"]):
+    with solara.Div(classes=["stage"]):
         unset = {name: value for name, value in first_axes.items() if getattr(wanted, name) is None}
-        view = replace(wanted, **unset).settled(model.history.latest)
+        view = replace(wanted, **unset).settled(run.record)
         first_axes.update(across=view.across, up=view.up)
-        widgets.Picture(scene=scene(model, view), event_look=look)
+        Picture(scene=scene(run, view), event_look=look)
         with solara.Div(classes=["beside"]):
-            widgets.CountCards(counts=counts(result, pin))
-            widgets.Story(
-                story=None if view.person is None else story(model, view.person),
-                examples=list(examples(model).items()),
-                people=model.history.latest.people.count,
+            CountCards(counts=counts(run, pin))
+            Story(
+                story=None if view.person is None else story(run, view.person),
+                examples=list(examples(run).items()),
+                people=run.record.people.count,
                 event_look=look,
             )
+
+
+def metric_text(metric: str, value: Any) -> str:
+    return percent(value) if metric in _SHARES else number(value)
+
+
+def counts(run: Snapshot, pin: Snapshot | None) -> dict[str, Any]:
+    now = run.metrics.iloc[-1]
+    pinned = None if pin is None else pin.metrics.iloc[_pinned_round(run, pin) - 1]
+
+    def entry(metric: str) -> dict[str, Any]:
+        before = f"{metric}_before"
+        first = metric_text(before, now[before]) if before in now else None
+        return {"title": metric_title(metric), "before": first, **_beside(metric, now, pinned)}
+
+    return {
+        "headlines": [entry(name) for name in _HEADLINES],
+        "confusion": [entry(name) for name in _CONFUSION],
+    }
+
+
+def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:
+    if run.groups.empty:
+        return None
+    now = _by_group(run.groups, run.round)
+    pinned = {} if pin is None or pin.groups.empty else _by_group(pin.groups, _pinned_round(run, pin))
+    rows = [
+        {"group": label(group), "cells": [_beside(name, row, pinned.get(group)) for name in _GROUP_COLUMNS]}
+        for group, row in list(now.items())[:_LISTED_GROUPS]
+    ]
+    gaps = run.metrics.iloc[-1]
+    note = f"The acceptance rates are {100 * gaps['acceptance_gap']:.1f} points apart."
+    if len(now) > _LISTED_GROUPS:
+        note += f" These are the first {_LISTED_GROUPS} of {len(now):,} groups."
+    return {"columns": list(map(metric_title, _GROUP_COLUMNS)), "rows": rows, "note": note}
+
+
+def pin_caption(run: Snapshot, pin: Snapshot) -> str:
+    """How the run on show differs from the pinned one."""
+    now = _settings(run)
+    changes = [f"{name} {was} → {now[name]}" for name, was in _settings(pin).items() if was != now[name]]
+    if pin.title != run.title:
+        changes = [run.title]
+    what = "; ".join(changes) or "now change a setting to compare"
+    return f"Pinned at round {_pinned_round(run, pin)}: {what}"
+
+
+def _pinned_round(run: Snapshot, pin: Snapshot) -> int:
+    """The same round if the pinned run got that far, and else its last."""
+    return min(run.round, pin.round)
+
+
+def _settings(run: Snapshot) -> dict[str, str]:
+    names = (name for name in CONTROLS if name != "rounds")
+    return {
+        **{ABOUT[name].title: value_title(getattr(run.setup.parameters, name)) for name in names},
+        "Seed": str(run.seed),
+    }
+
+
+def _by_group(groups: pd.DataFrame, played: int) -> dict[Any, Any]:
+    return {row["group"]: row for row in groups[groups["round"] == played].to_dict("records")}
+
+
+def _beside(metric: str, now: Mapping[str, Any], pinned: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {
+        "metric": metric,
+        "value": metric_text(metric, now[metric]),
+        "pinned": None if pinned is None else metric_text(metric, pinned[metric]),
+    }
+
+
+def time_series(metrics: pd.DataFrame, pinned: pd.DataFrame | None) -> dict[str, Any]:
+    """Each line starts from the first decision, before anyone has moved."""
+    runs = [metrics] if pinned is None else [metrics, pinned]
+    rounds = max(map(len, runs))
+    marks = [[at, text if at else "Start"] for at, text in ticks(0, rounds, 6) if at.is_integer()]
+    return {"rounds": rounds, "ticks": marks, "charts": [_chart(title, runs) for title in _CHARTS]}
+
+
+def _chart(title: str, runs: list[pd.DataFrame]) -> dict[str, Any]:
+    lines = _CHARTS[title]
+    values = {metric: [_values(run, metric) for run in runs] for metric in lines}
+    everything = np.concatenate([each for pair in values.values() for each in pair])
+    low, high = float(everything.min()), float(everything.max())
+    padding = max(0.08 * (high - low), 1e-3 * abs(high), 1.0)
+    low, high = 0.0 if len(lines) > 1 else low - padding, high + padding
+    return {
+        "title": title,
+        "low": low,
+        "high": high,
+        "ticks": ticks(low, high, 4),
+        "lines": [
+            {
+                "metric": metric,
+                "title": name,
+                "colour": colour,
+                "runs": [each.tolist() for each in values[metric]],
+                "texts": [number(value) for value in values[metric][0]],
+            }
+            for metric, (name, colour) in lines.items()
+        ],
+    }
+
+
+def _values(metrics: pd.DataFrame, metric: str) -> Column:
+    before = f"{metric}_before"
+    return np.append(metrics[before].iloc[0] if before in metrics else 0, metrics[metric].to_numpy(float))
+
+
+# Long lists go to a template as JSON text or bytes, since Solara and Vue would each walk through them.
+@component_vue("templates/picture.vue")
+def Picture(scene: dict[str, Any], event_look: Event) -> None: ...
+
+
+@component_vue("templates/story.vue")
+def Story(story: Any, examples: list[Any], people: int, event_look: Event) -> None: ...
+
+
+@component_vue("templates/counts.vue")
+def CountCards(counts: dict[str, Any]) -> None: ...
+
+
+@component_vue("templates/time_series.vue")
+def TimeSeries(series_json: str) -> None: ...
+
+
+@component_vue("templates/groups.vue")
+def GroupTable(table: Any) -> None: ...
+
+
+@component_vue("templates/prose.vue")
+def Prose(title: str, text: str, notes: list[str]) -> None: ...

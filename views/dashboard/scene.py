@@ -1,26 +1,89 @@
-"""Everything that the browser needs to draw the latest round's four stages."""
+"""The people in the picture: their places and colours at a round's four stages, and each one's story."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Array
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector
 from gameable.core.record import Round
+from gameable.core.response.beliefs import REGIONS, Belief
 from gameable.core.streams import generator
-from gameable.model.model import StrategicModel
 from gameable.views import style
 from gameable.views.dashboard import limits
-from gameable.views.dashboard.backdrop import Axes, backdrop, digits
-from gameable.views.dashboard.colourings import Colouring, by_outcome, colouring, on_offer
-from gameable.views.dashboard.planes import FeaturePlane, Plane, ScorePlane, axis
-from gameable.views.slices import near_threshold, telling_features
+from gameable.views.dashboard.backdrop import Axes, FeaturePlane, Plane, ScorePlane, axis, backdrop, digits
+from gameable.views.dashboard.session import Snapshot
+from gameable.views.slices import MOVE_KINDS, move_kinds, near_threshold, telling_features
+from gameable.views.style import label
+from gameable.views.text import ROLE_TITLES, number
+
+_COLOURED_GROUPS = 7
 
 _RESOLUTION = 10_000  # positions are whole numbers of this many to an axis
 _UNSEEN = -9 * _RESOLUTION
 _FEW_FEATURES = 6  # with more, any two say little, and the score is shown first
 _ACTION_ARROWS = {"improve": style.BLUE, "fake": style.VERMILION}
 _PLAIN_ARROWS = {"improve": style.INK, "fake": style.GREY}  # where colours already mean something else
+
+_LISTED_FEATURES = 4
+_CHOICES = {
+    "stayed": "To stay as they were.",
+    "improved": "To improve for real.",
+    "faked": "To fake their report.",
+    "both": "To improve about {real:.0%} of the way and fake the rest.",
+}
+
+
+class Colouring(NamedTuple):
+    codes: Column
+    entries: list[tuple[str, str]]
+
+    @property
+    def first_is_background(self) -> bool:
+        return self.entries[0][1] == style.SILVER
+
+    def legend(self) -> list[dict[str, Any]]:
+        """Counted over everyone, drawn or not."""
+        counts = np.bincount(self.codes, minlength=len(self.entries)).tolist()
+        return [
+            {"label": label, "colour": colour, "count": count}
+            for (label, colour), count in zip(self.entries, counts, strict=True)
+        ]
+
+
+def colourings_on_offer(record: Round) -> list[str]:
+    """The first is the most telling here."""
+    p, source = record.parameters, record.people.source
+    names = ["action", "outcome", "role", *(["group"] if source.groups else [])]
+    if p.has_role("perceiver") and record.rule.linear is not None and len(source.schema.names) > 1:
+        names.insert(0 if p.perceiver_share == 1 else len(names), "region")
+    return names
+
+
+def by_outcome(qualified: PerPerson) -> Colouring:
+    return Colouring(qualified[0].astype(int), [("Not qualified", style.ORANGE), ("Qualified", style.BLUE)])
+
+
+def colouring(name: str, run: Snapshot) -> Colouring:
+    """How people look after the latest round."""
+    record, people = run.record, run.record.people
+    if name == "outcome":
+        return by_outcome(people.qualified)
+    if name == "role":
+        roles = np.array([list(ROLE_TITLES).index(each.role) for each in run.setup.mix.classes])
+        entries = [(title, style.ROLE_COLOURS[role]) for role, title in ROLE_TITLES.items()]
+        return Colouring(roles[record.kinds[0]], entries)
+    if name == "group":
+        labels = [style.label(group) for group in people.source.groups[:_COLOURED_GROUPS]]
+        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.SILVER)]
+        return Colouring(np.minimum(np.ravel(people.arrivals.group), _COLOURED_GROUPS), entries)
+    if name == "region":
+        entries = [
+            (f"{code}. {REGIONS[code].capitalize()}", style.REGION_COLOURS[code]) for code in REGIONS if code
+        ]
+        entries.insert(0, ("Unaffected by bias", style.SILVER))
+        return Colouring(run.people["region"].to_numpy(dtype=int, na_value=0), entries)
+    return Colouring(move_kinds(people), MOVE_KINDS)
 
 
 @dataclass(frozen=True)
@@ -34,7 +97,7 @@ class View:
     person: int | None = None
 
     def settled(self, record: Round) -> "View":
-        features, colours = range(len(record.people.source.schema.names)), on_offer(record)
+        features, colours = range(len(record.people.source.schema.names)), colourings_on_offer(record)
         across, up = self.across, self.up
         if across not in features or up not in features or across == up:
             telling = telling_features(record.people, record.rule)
@@ -48,13 +111,13 @@ class View:
         )
 
 
-def scene(model: StrategicModel, view: View) -> dict[str, Any]:
+def scene(run: Snapshot, view: View) -> dict[str, Any]:
     """`view` must be settled."""
-    record, linear = model.history.latest, model.history.latest.rule.linear
+    record, linear = run.record, run.record.rule.linear
     plane: Plane = (
         ScorePlane(linear) if view.score and linear else FeaturePlane(view.across or 0, view.up or 0)
     )
-    drawn = drawn_people(model, view.person)
+    drawn = drawn_people(run, view.person)
     before, after = record.first.people.only(drawn), record.people.only(drawn)
     moved = ((record.response.improved > 0) | (record.response.faked > 0))[0, drawn]
     start = plane.points(before, before.real, before.reported)
@@ -67,26 +130,26 @@ def scene(model: StrategicModel, view: View) -> dict[str, Any]:
     behind = backdrop(record, plane, axes, view.person, shade=view.colour == "region")
     inks = _ACTION_ARROWS if view.colour == "action" else _PLAIN_ARROWS
     return {
-        "round": model.round,
+        "round": run.round,
         "axes": axes,
         "resolution": _RESOLUTION,
         "people": _packed(drawn),
         **dict(zip(("start", "turn", "end"), map(_packed, places), strict=True)),
-        "stages": _stages(model, str(view.colour), drawn),
+        "stages": _stages(run, str(view.colour), drawn),
         "backdrop": behind,
         "inks": {**inks, "regions": list(style.REGION_COLOURS.values())},
         "arrows": _arrows(record, inks),
-        "note": _note(model, plane, view.person, hidden, bounded=bool(behind["lines"])),
+        "note": _note(run, plane, view.person, hidden, bounded=bool(behind["lines"])),
         "view": vars(view),
         "features": [style.label(name) for name in record.people.source.schema.names],
-        "colours": on_offer(record),
+        "colours": colourings_on_offer(record),
         "has_score": _has_score(record),
     }
 
 
-def drawn_people(model: StrategicModel, person: int | None) -> Array:
+def drawn_people(run: Snapshot, person: int | None) -> Column:
     """Everyone, or the same sample in every round. Shuffled, so that no kind is always on top."""
-    count = model.history.latest.people.count
+    count = run.record.people.count
     drawn = generator(0, "drawing").choice(count, min(count, limits.DRAWN_PEOPLE), replace=False)
     if person is not None and person not in drawn:
         drawn[-1] = person
@@ -97,7 +160,7 @@ def _has_score(record: Round) -> bool:
     return record.rule.linear is not None and len(record.people.source.schema.features) > 1
 
 
-def _axes(plane: Plane, record: Round, arrival: Array, end: Array) -> Axes:
+def _axes(plane: Plane, record: Round, arrival: Matrix, end: Matrix) -> Axes:
     across, up = plane.titles(record)
     points = np.vstack([arrival, end])
     if isinstance(plane, ScorePlane) and (near := near_threshold(arrival[:, 1], end[:, 1])):
@@ -107,7 +170,7 @@ def _axes(plane: Plane, record: Round, arrival: Array, end: Array) -> Axes:
     return axis(across, points[:, 0]), axis(up, points[:, 1])
 
 
-def _places(points: Array, axes: Axes) -> Array:
+def _places(points: Matrix, axes: Axes) -> Matrix:
     low, high = (np.array([each[end] for each in axes]) for end in ("low", "high"))
     places = np.clip((points - low) / (high - low), -8, 8) * _RESOLUTION
     return np.rint(np.nan_to_num(places, nan=_UNSEEN))
@@ -121,23 +184,19 @@ def _arrows(record: Round, inks: dict[str, str]) -> dict[str, str]:
     return {title: colour for title, colour, lengths in kinds if lengths.any()}
 
 
-def _packed(numbers: Array) -> bytes:
+def _packed(numbers: Column | Matrix) -> bytes:
     return numbers.astype("<i4").tobytes()
 
 
-def _stages(model: StrategicModel, colour: str, drawn: Array) -> list[dict[str, Any]]:
-    record, count, totals = (
-        model.history.latest,
-        model.history.latest.people.count,
-        model.history.measures.overall,
-    )
-    late, outcomes = colouring(colour, model), by_outcome(record.first.people.qualified)
+def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
+    record, count, totals = run.record, run.record.people.count, run.measures.overall
+    late, outcomes = colouring(colour, run), by_outcome(record.first.people.qualified)
     early = outcomes if colour in ("action", "outcome") else late
 
     def total(*names: str) -> str:
         return f"{sum(int(totals[name].item()) for name in names):,}"
 
-    def stage(title: str, caption: str, colours: Colouring, accepted: Array | None) -> dict[str, Any]:
+    def stage(title: str, caption: str, colours: Colouring, accepted: PerPerson | None) -> dict[str, Any]:
         return {
             "title": title,
             "caption": caption,
@@ -156,30 +215,30 @@ def _stages(model: StrategicModel, colour: str, drawn: Array) -> list[dict[str, 
     gamed = f"{total('gamed')} only" if totals["gamed"].any() else "none"
     last = f"The same rule now accepts {total('tp', 'fp')} people, {gamed} on a false report."
     return [
-        stage("Train", _training(model), outcomes, None),
+        stage("Train", _training(run), outcomes, None),
         stage("Classify", first, early, record.first.accepted),
         stage("Adapt", moves, outcomes if colour == "outcome" else late, record.first.accepted),
         stage("Reclassify", last, late, record.final.accepted),
     ]
 
 
-def _training(model: StrategicModel) -> str:
-    if model.parameters.weights is not None:
+def _training(run: Snapshot) -> str:
+    if run.record.parameters.weights is not None:
         return "The Institution uses a fixed scorecard."
-    if model.history.latest.trained_in < model.round:
-        return f"The Institution keeps the rule of round {model.history.latest.trained_in}."
+    if run.record.trained_in < run.round:
+        return f"The Institution keeps the rule of round {run.record.trained_in}."
     return "The Institution fits a rule to what people report and how they turn out."
 
 
-def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int, *, bounded: bool) -> str:
-    count, inputs = model.history.latest.people.count, len(model.setup.source.schema.features)
+def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bounded: bool) -> str:
+    count, inputs = run.record.people.count, len(run.setup.source.schema.features)
     notes = []
     if count > limits.DRAWN_PEOPLE:
         notes.append(
             f"Drawing a sample of {limits.DRAWN_PEOPLE:,} of {count:,} people; the numbers count everyone."
         )
     if hidden:
-        gaps = "" if model.history.latest.people.arrivals.missing is None else " or with an empty cell"
+        gaps = "" if run.record.people.arrivals.missing is None else " or with an empty cell"
         why = "Zoomed in on the threshold" if isinstance(plane, ScorePlane) else "Not drawn"
         notes.append(f"{why}: {hidden:,} beyond the axes{gaps}.")
     if isinstance(plane, FeaturePlane) and inputs > len({plane.across, plane.up}):
@@ -189,3 +248,106 @@ def _note(model: StrategicModel, plane: Plane, person: int | None, hidden: int, 
         drawn = "The boundary is" if bounded else "No boundary can be drawn here"
         notes.append(f"{drawn} for {whose} of the other features.")
     return " ".join(notes)
+
+
+def examples(run: Snapshot) -> dict[str, int]:
+    """For each kind of story that there is, a person in the picture who has it."""
+    outcomes, drawn = run.measures.outcomes, drawn_people(run, None)
+    kinds = {
+        "gamed the rule": outcomes.gamed[0],
+        "improved their way in": (outcomes.improves & outcomes.accepted & ~outcomes.gamed)[0],
+        "tried and failed": ((outcomes.improves | outcomes.fakes) & ~outcomes.accepted)[0],
+        "stayed out": ~(outcomes.improves | outcomes.fakes | outcomes.accepted)[0],
+    }
+    return {kind: int(drawn[chosen[drawn]][0]) for kind, chosen in kinds.items() if chosen[drawn].any()}
+
+
+def story(run: Snapshot, person: int) -> dict[str, Any]:
+    row = run.people.iloc[person]
+    who = [ROLE_TITLES[row["role"]], *([f"group {label(row['group'])}"] if "group" in row else [])]
+    parts = {
+        "Believed": _belief(run.record, person, row),
+        "Chose": _choice(run.record, person, row),
+        "Paid": f"{number(row['cost'])}, for a payoff of {number(row['payoff'])}.",
+        "Result": _result(row),
+    }
+    return {
+        "person": person,
+        "who": ", ".join(who),
+        "parts": list(parts.items()),
+        "features": _features(run.record, person, row),
+    }
+
+
+def _belief(record: Round, person: int, row: Any) -> str:
+    if row["accepted_before"] and record.parameters.for_group(row.get("group")).know_decision:
+        return "They knew that they were accepted already."
+    believed, told = _own(record.response.beliefs, person), _own(record.message.account, person)
+    schema, report = record.people.source.schema, record.first.people.reported[0, person]
+    reach = np.abs(told.weights) * schema.spread / schema.unit * schema.limits.movable
+    if row["accepted_before"] and not reach.any():
+        return "That they were accepted already."
+    if not reach.any():
+        return "That nothing they could change would help."
+    lever = int(reach.argmax())
+
+    def needed(belief: Belief) -> str:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
+        return number(record.first.people.values(record.first.people.reported)[0, person, lever] + change)
+
+    name = label(schema.names[lever])
+    if believed.shortfall(report) <= 0:
+        sentence = f"That they were past the line{'' if row['accepted_before'] else ', which they were not'}."
+    elif believed.directed:
+        sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
+    else:
+        alone = " alone" if len(schema.names) > 1 else ""
+        truth = "it really had to reach" if record.rule.linear else "the explanation implied"
+        sentence = f"That {name}{alone} had to reach {needed(believed)}; {truth} {needed(told)}."
+    if row["role"] == "perceiver" and len(schema.names) > 1 and not believed.directed:
+        thought, true = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
+        sentence += f" They gave {name} {thought:.0%} of the weight, where it has {true:.0%}."
+    return sentence
+
+
+def _own(belief: Belief, person: int) -> Belief:
+    def theirs(values: PerPerson | PerFeature) -> Vector:
+        return values[0, min(person, values.shape[1] - 1)]
+
+    return Belief(theirs(belief.weights), theirs(belief.threshold), belief.directed)
+
+
+def _choice(record: Round, person: int, row: Any) -> str:
+    improved, faked = record.response.improved[0, person], record.response.faked[0, person]
+    sentence = _CHOICES[row["action"]].format(real=np.clip(improved / (improved + faked or 1), 0.01, 0.99))
+    if row["role"] == "imitator" and row["action"] != "stayed":
+        sentence += " Their peers' plans pulled on their own."
+    region = row.get("region")
+    if isinstance(region, int | np.integer) and region:
+        sentence += f" Region {region}: {REGIONS[int(region)]}."
+    return sentence
+
+
+def _result(row: Any) -> str:
+    first, last = ("accepted" if row[name] else "rejected" for name in ("accepted_before", "accepted"))
+    decision = f"{last.capitalize()} both times" if first == last else f"{first.capitalize()}, then {last}"
+    if row["caught"]:
+        decision += ": the fake was caught"
+    elif row["gamed"]:
+        decision += " on a false report"
+    outcome = "qualified" if row["qualified"] else "not qualified"
+    return f"{decision}. They are {'now ' if row['qualified'] != row['qualified_before'] else ''}{outcome}."
+
+
+def _features(record: Round, person: int, row: Any) -> list[list[str]]:
+    """The most changed features: on arrival, really now, and as reported."""
+    people, schema = record.people, record.people.source.schema
+    change = (
+        np.abs(people.reported[0, person] - people.arrivals.start[0, person]) * schema.unit / schema.spread
+    )
+    names = [schema.names[each] for each in np.argsort(-change, kind="stable")[:_LISTED_FEATURES]]
+    return [
+        [label(name), *(number(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]
+        for name in names
+    ]

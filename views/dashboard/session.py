@@ -1,130 +1,217 @@
-"""One tab's state. A request that is refused leaves the run as it was."""
+"""One tab's state, and the requests that change it. A refused request leaves the run as it was."""
 
 import logging
+import operator
 import re
-import threading
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any, NamedTuple
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import pandas as pd
 import solara
 
+from gameable.batch.run import Run
 from gameable.core.errors import InputError
+from gameable.core.metrics import Measures
 from gameable.core.parameters import ABOUT
+from gameable.core.record import Round
 from gameable.core.streams import checked_seed
+from gameable.model.history import History
+from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
+from gameable.model.scenario import Setup
 from gameable.views.dashboard import limits
-from gameable.views.dashboard.controls import CONTROLS, checked_value, whole_number
-from gameable.views.dashboard.live import LiveModel, at_rest
-from gameable.views.dashboard.pins import Pin
-from gameable.views.dashboard.plans import OWN_SCENARIO, Plan
+from gameable.views.dashboard.controls import CONTROLS, OWN_SCENARIO, Scenario, checked_value
+from gameable.views.dashboard.limits import field, whole_number
+from gameable.views.run_text import what_happened
 
 _log = logging.getLogger(__name__)
 _CODE_NAMES = re.compile(rf"(?<![\w'])({'|'.join(name for name in CONTROLS if '_' in name)})\b")
 
 
-class Answer(NamedTuple):
-    """The browser waits for a new `serial` before it sends a dragged slider's next value."""
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A run at the end of a round. It stays as it is while its model plays on, so any thread may draw it."""
 
-    serial: int = 0
+    title: str
+    setup: Setup
+    seed: int
+    record: Round
+    measures: Measures
+    metrics: pd.DataFrame
+    groups: pd.DataFrame
+    summary: str
+    _history: History
+
+    @classmethod
+    def of(cls, model: StrategicModel, title: str = "") -> Self:
+        history = copy(model.history)
+        return cls(
+            title=title,
+            setup=model.setup,
+            seed=model.seed,
+            record=history.latest,
+            measures=history.measures,
+            metrics=Run(model).metrics,
+            groups=history.groups,
+            summary=what_happened(model),
+            _history=history,
+        )
+
+    @property
+    def round(self) -> int:
+        return self.record.number
+
+    @property
+    def people(self) -> pd.DataFrame:
+        """Made on request, as most rounds are shown without it."""
+        return self._history.people
+
+
+@dataclass(frozen=True, eq=False)
+class TabState:
+    """All that a tab shows of its run. It is replaced whole, so no two parts of the page can disagree."""
+
+    scenario: Scenario
+    run: Snapshot
+    can_step: bool
+    pin: Snapshot | None = None
     problem: str = ""
+    answered: int = 0  # the number of the controls' latest request that this state takes in
 
 
 class Session:
-    def __init__(self, opening: Plan) -> None:
-        self._lock = threading.RLock()
-        self._own = {} if opening.key in PRESETS else {opening.key: opening.detached()}
-        first = self._own.get(opening.key) or opening.detached()
-        model = self._played(first, first.base.parameters.rounds)
-        self.model: solara.Reactive[LiveModel] = solara.Reactive(model)
-        self.pin: solara.Reactive[Pin | None] = solara.Reactive(None)
-        self.answer = solara.Reactive(Answer())
-        self.restarts = 0  # Mesa's controller stays disabled after a last round, unless it is made anew
+    """Answers a tab's requests, which Solara hands over one at a time and in order.
+
+    Nothing here runs by itself: to play, the browser asks for one step after another.
+    """
+
+    def __init__(self, opening: Scenario) -> None:
+        first = opening.detached()
+        self._own = {} if first.key in PRESETS else {first.key: first}
+        self._model = _replay(first, first.base.parameters.rounds)
+        # The model's latest round, and the one before if it was shown, for a pause to go back to.
+        self._recent = [Snapshot.of(self._model, first.title)]
+        self._next = TabState(first, self._recent[-1], self._model.running)
+        self.state = solara.Reactive(self._next, equals=operator.is_)
 
     @property
-    def plan(self) -> Plan:
-        return self.model.value.plan
+    def scenario(self) -> Scenario:
+        return self._next.scenario
 
     @property
     def scenarios(self) -> dict[str, str]:
         """The title of each scenario on offer."""
-        own = self._own if self.plan.key in PRESETS else {**self._own, self.plan.key: self.plan}
         titles = {key: preset.title for key, preset in PRESETS.items()}
-        return titles | {key: plan.title for key, plan in own.items()}
-
-    def reset_arguments(self, plan: Plan) -> dict[str, Any]:
-        return {"plan": plan, "lock": self._lock, "on_failure": self._take_back_round}
-
-    def open(self, key: str) -> None:
-        with self.answering():
-            if key not in self.scenarios:
-                raise InputError("There is no such scenario.")
-            plan = self._own.get(key) or Plan.of_preset(key, self.plan.seed)
-            self.show(plan, plan.base.parameters.rounds)
-
-    def adopt(self, plan: Plan) -> None:
-        """Show an uploaded table, and keep it on offer."""
-        self.show(plan, 1)
-        self._own[plan.key] = plan
-
-    def set(self, name: str, value: Any) -> None:
-        """Replay the rounds played so far with one setting changed."""
-        with self.answering():
-            plan, played = self.plan, self.model.value.round
-            if name == "rounds":
-                played = whole_number(value, "Rounds", 1, plan.last_round)
-            elif name == "seed":
-                plan = replace(plan, seed=checked_seed(whole_number(value, "The seed", 0, 2**53)))
-            else:
-                plan = plan.changed({name: checked_value(name, value)})
-            self.show(plan, played)
-
-    def restore(self) -> None:
-        with self.answering():
-            self.show(replace(self.plan, changes={}), self.plan.base.parameters.rounds)
-
-    def show(self, plan: Plan, played: int) -> None:
-        with self._lock:
-            limits.check_work(plan.setup, plan.base.parameters if plan.key == OWN_SCENARIO else None)
-        model = self._played(plan, played)
-        with self._lock:  # `running` is false within a round too
-            self.restarts += not self.model.value.running
-        self.model.set(model)
-        if model.round < played:
-            raise InputError(f"The replay was slow, so it stopped at round {model.round}. Press ▶ to go on.")
-
-    def toggle_pin(self) -> None:
-        model = self.model.value
-        with at_rest(model):
-            pin = None if self.pin.value else Pin.of(model)
-        self.pin.set(pin)
-
-    def dismiss(self) -> None:
-        self._reply("")
+        return titles | {key: scenario.title for key, scenario in self._own.items()}
 
     @contextmanager
     def answering(self) -> Iterator[None]:
-        """Whatever goes wrong within this becomes a message on the page."""
+        """What is done within this reaches the page as one state, with a message if anything went wrong."""
+        self._update(problem="")
         try:
             yield
         except Exception as error:
-            self._reply(worded(error))
+            self._update(problem=worded(error))
+        self.state.set(self._next)
+
+    def answer(self, request: Any) -> None:
+        """Carry out the controls' request: a `number`, an `action`, and perhaps a `name` and a `value`."""
+        name, value = field(request, "name"), field(request, "value")
+        with self.answering():
+            self._update(answered=whole_number(field(request, "number"), "A request's number", 1, 2**53))
+            match field(request, "action"):
+                case "set":
+                    self._set(name, value)
+                case "step":
+                    self._step()
+                case "pause":
+                    self._pause(value)
+                case "reset":
+                    self.show(self.scenario, 1)
+                case "open":
+                    self._open(value)
+                case "restore":
+                    self.show(replace(self.scenario, changes={}), self.scenario.base.parameters.rounds)
+                case "pin":
+                    self._update(pin=None if self._next.pin else self._next.run)
+                case _:
+                    raise InputError("There is no such request.")
+
+    def dismiss(self) -> None:
+        self._update(problem="")
+        self.state.set(self._next)
+
+    def adopt(self, scenario: Scenario) -> None:
+        """Show an uploaded table, and keep it on offer. Call it within `answering`."""
+        self.show(scenario, 1)
+        self._own[scenario.key] = scenario
+
+    def show(self, scenario: Scenario, rounds: int) -> None:
+        """Play a scenario from its start. Call it within `answering`."""
+        limits.check_work(scenario.setup, scenario.base.parameters if scenario.key == OWN_SCENARIO else None)
+        model = _replay(scenario, rounds)
+        run = Snapshot.of(model, scenario.title)
+        self._model, self._recent = model, [run]
+        self._update(scenario=scenario, run=run, can_step=model.running)
+        if run.round < rounds:
+            raise InputError(f"The replay was slow, so it stopped at round {run.round}. Press ▶ to go on.")
+
+    def _open(self, key: Any) -> None:
+        if key not in self.scenarios:
+            raise InputError("There is no such scenario.")
+        scenario = self._own.get(key) or Scenario.of_preset(key, self.scenario.seed)
+        self.show(scenario, scenario.base.parameters.rounds)
+
+    def _set(self, name: Any, value: Any) -> None:
+        """Replay the rounds played so far with one setting changed."""
+        scenario, rounds = self.scenario, self._next.run.round
+        if name == "rounds":
+            rounds = whole_number(value, "Rounds", 1, scenario.last_round)
+        elif name == "seed":
+            scenario = replace(scenario, seed=checked_seed(whole_number(value, "The seed", 0, 2**53)))
         else:
-            self._reply("")
+            scenario = scenario.changed({name: checked_value(name, value)})
+        self.show(scenario, rounds)
 
-    def _reply(self, problem: str) -> None:
-        self.answer.set(Answer(self.answer.value.serial + 1, problem))
+    def _step(self) -> None:
+        run = self._next.run
+        if not self._next.can_step:
+            raise InputError(f"Round {run.round} is the last that can be played here.")
+        if run is self._recent[-1]:  # or else a pause left the model a round ahead
+            self._update(can_step=False)  # a model that fails within a round cannot go on
+            try:
+                self._model.step()
+            except InputError as error:
+                raise InputError(f"Round {run.round + 1} cannot be played. {error}") from error
+            self._recent = [run, Snapshot.of(self._model, run.title)]
+        self._update(run=self._recent[-1], can_step=self._model.running)
 
-    def _played(self, plan: Plan, played: int) -> LiveModel:
-        return LiveModel(**self.reset_arguments(plan), played=played)
+    def _pause(self, seen: Any) -> None:
+        """Take back the step that was under way when the visitor paused at the round `seen`."""
+        earlier = self._next.run.round - 1
+        if seen != earlier or not earlier:
+            return
+        if self._recent[0].round == earlier:
+            self._update(run=self._recent[0], can_step=True)
+        else:
+            self.show(self.scenario, earlier)
 
-    def _take_back_round(self, error: InputError) -> None:
-        failed = self.model.value.round
-        model = self._played(self.plan, failed - 1)
-        model.running = False
-        self.model.set(model)
-        self._reply(f"Round {failed} cannot be played. {error}")
+    def _update(self, **changes: Any) -> None:
+        self._next = replace(self._next, **changes)
+
+
+def _replay(scenario: Scenario, rounds: int) -> StrategicModel:
+    """A model after `rounds`, or as many as time allows, but at least one, so that there is a picture."""
+    deadline = time.monotonic() + limits.REPLAY_SECONDS
+    model = StrategicModel(scenario.setup, rng=scenario.seed)
+    model.step()
+    while model.round < rounds and time.monotonic() < deadline:
+        model.step()
+    return model
 
 
 def worded(error: Exception) -> str:
@@ -133,8 +220,3 @@ def worded(error: Exception) -> str:
         return _CODE_NAMES.sub(lambda name: f"“{ABOUT[name[0]].title}”", str(error).replace("`", ""))
     _log.error("A request from the dashboard failed.", exc_info=error)
     return f"That did not work ({type(error).__name__}). The server's log has the details."
-
-
-def field(event: Any, name: str) -> Any:
-    """A part of what the browser sent, which may be anything."""
-    return event.get(name) if isinstance(event, Mapping) else None

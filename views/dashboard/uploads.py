@@ -1,4 +1,4 @@
-"""A visitor's table: from their choices to a plan. No name in it is ever opened."""
+"""A visitor's table, from pieces of bytes through their choices to a scenario. No name is ever opened."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,14 +8,16 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.schema import Feature
+from gameable.data import table_limits
 from gameable.data.columns import plain
+from gameable.data.files import size_text
 from gameable.data.inference import Inference, infer_features
 from gameable.data.labels import read_labels
-from gameable.data.tables import Table
+from gameable.data.tables import Table, read_table_bytes
 from gameable.model.scenario import prepare
 from gameable.views.dashboard import limits
-from gameable.views.dashboard.controls import whole_number
-from gameable.views.dashboard.plans import UPLOAD, Plan
+from gameable.views.dashboard.controls import UPLOAD, Scenario
+from gameable.views.dashboard.limits import whole_number
 from gameable.views.style import label
 from gameable.views.text import CHANGE_TITLES, counted
 
@@ -26,8 +28,43 @@ _MOST_GROUPS = 30
 _PREVIEW_ROWS = 5
 
 
+class FileReceiver:
+    """Gathers a file that arrives in pieces, and refuses it as soon as it is known to be too large."""
+
+    def __init__(self) -> None:
+        self._content = bytearray()
+
+    def add(self, name: str, size: Any, offset: Any, piece: bytes | memoryview) -> Table | None:
+        """The table, once its last piece is here."""
+        content, self._content = self._content if offset else bytearray(), bytearray()
+        stated = whole_number(size, "A file's size", 0, 2**63)
+        if max(stated, len(content) + len(piece)) > limits.UPLOAD_BYTES:
+            raise InputError(
+                f"{name} is larger than the limit of {size_text(limits.UPLOAD_BYTES)} for uploads. "
+                f"Compress it, or use a sample of its rows. {limits.BEYOND}"
+            )
+        if offset != len(content):
+            raise InputError(f"A part of {name} was lost on the way. Upload it again.")
+        content += piece
+        if len(content) < stated:
+            self._content = content
+            return None
+        return _read(bytes(content), name)
+
+
+def _read(content: bytes, name: str) -> Table:
+    with table_limits.limited_to(limits.UNPACKED_BYTES):
+        table = read_table_bytes(content, name)
+    if table.frame.shape[1] > limits.UPLOAD_COLUMNS:
+        raise InputError(
+            f"{name} has {table.frame.shape[1]:,} columns, and the limit for uploads is "
+            f"{limits.UPLOAD_COLUMNS}. Keep only those that the model uses. {limits.BEYOND}"
+        )
+    return table
+
+
 @dataclass(frozen=True, eq=False)
-class Draft:
+class Upload:
     """A table and the choices made so far. The browser names columns and values by their places."""
 
     name: str
@@ -49,10 +86,10 @@ class Draft:
                 f"{name} has no column that could be the outcome. It needs one with exactly two values, "
                 "such as repaid and defaulted, and no empty cells."
             )
-        draft = cls(name, table, outcomes, [each for each, n in distinct.items() if 2 <= n <= _MOST_GROUPS])
+        upload = cls(name, table, outcomes, [each for each, n in distinct.items() if 2 <= n <= _MOST_GROUPS])
         evident = [column for column in outcomes if _evident_good(table.frame[column]) is not None]
         likely = evident or list(outcomes)
-        return draft._labelled(likely[0]) if len(likely) == 1 else draft
+        return upload._labelled(likely[0]) if len(likely) == 1 else upload
 
     def chosen(self, what: Any, place: Any, change: Any = None) -> Self:
         if what == "label":
@@ -65,7 +102,7 @@ class Draft:
             raise InputError("There is no such choice.")
         return replace(self, changes=(*self.changes, (_at(list(self._inference.features), place), change)))
 
-    def plan(self, seed: int) -> Plan:
+    def scenario(self, seed: int) -> Scenario:
         if self.label is None or self.favorable is None:
             raise InputError("Choose the outcome column and its good value first.")
         features = {
@@ -80,7 +117,7 @@ class Draft:
         most = min(limits.PEOPLE, limits.VALUES // len(features))
         if len(self.table.frame) > most:
             settings["n_people"] = most
-        return Plan(UPLOAD, self.name, prepare(None, settings), seed)
+        return Scenario(UPLOAD, self.name, prepare(None, settings), seed)
 
     def form(self) -> dict[str, Any]:
         frame = self.table.frame

@@ -1,5 +1,6 @@
 """`gameable serve`."""
 
+import webbrowser
 from typing import Annotated
 
 from typer import Option
@@ -18,12 +19,10 @@ def command(
     browser: Annotated[bool, Option("--open/--no-open", help="Open a browser, from a terminal.")] = True,
 ) -> None:
     """Open the dashboard: watch people respond, and change the policy live."""
-    import webbrowser
-
     from gameable.views.dashboard import hosting
-    from gameable.views.dashboard.plans import opening_plan
+    from gameable.views.dashboard.controls import opening_scenario
 
-    plan = opening_plan(scenario, parse_settings(settings or []), seed)
+    opening = opening_scenario(scenario, parse_settings(settings or []), seed)
 
     def announce(url: str) -> None:
         output.print(f"The dashboard is at {url}  (Ctrl+C stops it)")
@@ -35,4 +34,4 @@ def command(
             messages.print(
                 "Warning: there is no login. Anyone who reaches this address can use the dashboard."
             )
-        hosting.serve(plan, listener, announce)
+        hosting.serve(opening, listener, announce)

@@ -42,7 +42,7 @@ module.exports = {
   data: () => ({ pointed: null }),
   computed: {
     course() {
-      return Object.freeze(JSON.parse(this.course_json));
+      return Object.freeze(JSON.parse(this.series_json));
     },
     pinned() {
       return this.course.charts[0].lines[0].runs.length > 1;

@@ -184,6 +184,15 @@ def test_a_pause_takes_back_the_step_under_way_and_the_run_goes_on_unharmed(mean
         assert run.summary == repr(expected)
 
 
+def test_a_message_outlasts_playing_but_not_the_visitors_next_request():
+    session = Session(opening_scenario())
+    ask(session, "set", "detection", "high")
+    ask(session, "play")
+    assert (session.state.value.run.round, session.state.value.problem) == (2, "Detection must be a number.")
+    ask(session, "step")
+    assert (session.state.value.run.round, session.state.value.problem) == (3, "")
+
+
 def test_no_step_goes_past_the_last_round(monkeypatch):
     monkeypatch.setattr(limits, "ROUNDS", 3)
     session = Session(opening_scenario())

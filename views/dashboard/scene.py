@@ -73,7 +73,7 @@ def colouring(name: str, run: Snapshot) -> Colouring:
         roles = np.array([list(ROLE_TITLES).index(each.role) for each in run.setup.mix.classes])
         entries = [(title, style.ROLE_COLOURS[role]) for role, title in ROLE_TITLES.items()]
         return Colouring(roles[record.kinds[0]], entries)
-    if name == "group":
+    if name == "group" and people.arrivals.group is not None:
         labels = [style.label(group) for group in people.source.groups[:_COLOURED_GROUPS]]
         entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.SILVER)]
         return Colouring(np.minimum(np.ravel(people.arrivals.group), _COLOURED_GROUPS), entries)

@@ -120,13 +120,16 @@ class Session:
 
     def answer(self, request: Any) -> None:
         """Carry out the controls' request: a `number`, an `action`, and perhaps a `name` and a `value`."""
-        name, value = field(request, "name"), field(request, "value")
+        name, value, problem = field(request, "name"), field(request, "value"), self._next.problem
         with self.answering():
             self._update(answered=whole_number(field(request, "number"), "A request's number", 1, 2**53))
             match field(request, "action"):
                 case "set":
                     self._set(name, value)
                 case "step":
+                    self._step()
+                case "play":  # a step that nobody clicked for, so a message stays to be read
+                    self._update(problem=problem)
                     self._step()
                 case "pause":
                     self._pause(value)

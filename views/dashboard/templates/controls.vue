@@ -198,7 +198,7 @@ module.exports = {
     pause() {
       this.playing = false;
       this.schedule();
-      if (this.waiting.some((each) => each.name === "playing")) this.send("pause", null, this.state.round);
+      if (this.waiting.some((each) => each.action === "play")) this.send("pause", null, this.state.round);
     },
     reset() {
       this.playing = false;
@@ -206,7 +206,7 @@ module.exports = {
     },
     schedule() {
       clearTimeout(this.timer);
-      if (this.playing && !this.waiting.length) this.timer = setTimeout(() => this.send("step", "playing"), PACE);
+      if (this.playing && !this.waiting.length) this.timer = setTimeout(() => this.send("play"), PACE);
     },
   },
 };

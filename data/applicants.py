@@ -46,7 +46,7 @@ class OutcomeModel:
         weights, offsets = split_coefficients(coefficients, source)
         return cls(source, weights, intercept, offsets)
 
-    def chance(self, real: PerFeature, rows: PerPerson) -> PerPerson:
+    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
         log_odds = dot(self.weights, _outcome_inputs(self.source, real)) + self.intercept
         return logistic(log_odds if self.offsets is None else log_odds + self.offsets[rows])
 
@@ -99,12 +99,13 @@ class Applicants:
     def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
         if group is None:
             return self._everyone.only(random.integers(self.size, size=count))
+        assert self._everyone.group is not None
         codes = np.ravel(self._everyone.group)
         sizes = np.bincount(codes)
         places = (np.cumsum(sizes) - sizes)[group] + random.integers(sizes[group])
         return self._everyone.only(np.argsort(codes, kind="stable")[places])
 
-    def chance(self, real: PerFeature, rows: PerPerson) -> PerPerson:
+    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
         return self.outcome_model.chance(real, rows)
 
     @cached_property

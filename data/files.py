@@ -74,8 +74,9 @@ def decode(content: bytes, name: str) -> tuple[str, str]:
     )
     for match in sorted(matches, key=lambda each: [*_ENCODINGS].index(each.encoding)):
         text, encoding = str(match).lstrip("\ufeff").rstrip("\x1a\x00"), _ENCODINGS[match.encoding]
-        # Nearly any bytes are valid UTF-16, but then they make neither lines nor settings.
-        if "\x00" not in text and (not encoding.startswith("UTF-16-") or re.search("[\r\n=]", text)):
+        # Nearly any bytes are valid UTF-16, so without its mark it must give mostly ASCII.
+        mostly_ascii = 2 * sum(map(str.isascii, text[:200])) > len(text[:200])
+        if "\x00" not in text and (mostly_ascii or not encoding.startswith("UTF-16-")):
             break
     else:
         raise InputError(f"{name} is not a text file, or it is damaged. Check that it is the right file.")

@@ -96,9 +96,9 @@ def csv_text(frame: pd.DataFrame) -> str:
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufcmM":
-            cells = [_inert(cell) for cell in frame.iloc[:, position].tolist()]
+            cells = [_as_plain_text(cell) for cell in frame.iloc[:, position].tolist()]
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
-    header = [_inert(str(name)) for name in frame.columns]
+    header = [_as_plain_text(str(name)) for name in frame.columns]
     return safe.to_csv(index=False, header=header, lineterminator="\n")
 
 
@@ -224,7 +224,7 @@ def _as_input_error(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _inert(cell: Any) -> Any:
+def _as_plain_text(cell: Any) -> Any:
     if not isinstance(cell, str) or _SIGNED_NUMBER.fullmatch(cell):
         return cell
     # Python before 3.13 leaves a bare carriage return unquoted, and it would start a new row.

@@ -50,12 +50,12 @@ def read_toml(path: str | Path) -> dict[str, Any]:
     """The file's settings. Slips that can mean only one thing are forgiven; others name their line."""
     text, _ = decode(read_bytes(path, MAX_TOML_BYTES), str(path))
     try:
-        return tomllib.loads(_TOKEN.sub(_mended, text))
+        return tomllib.loads(_TOKEN.sub(_corrected, text))
     except (ValueError, RecursionError) as error:
-        raise InputError(_explained(str(error), text, path)) from None
+        raise InputError(_error_message(str(error), text, path)) from None
 
 
-def _mended(token: re.Match[str]) -> str:
+def _corrected(token: re.Match[str]) -> str:
     match token.lastgroup:
         # In "C:\new\table.csv" TOML would silently read a line feed and a tab.
         case "windows_path" if "\\" in _ESCAPE.sub("", token["windows_path"]):
@@ -75,7 +75,7 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _explained(message: str, text: str, path: str | Path) -> str:
+def _error_message(message: str, text: str, path: str | Path) -> str:
     lines = text.rstrip().split("\n")
     cause, _, place = message.partition(" (at ")
     found = re.match(r"line (\d+)", place)

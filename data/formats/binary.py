@@ -105,7 +105,9 @@ def _unpack_once(content: bytes, name: str, notes: list[str]) -> bytes | None:
 
 
 def _table_member(members: list[str], name: str, notes: list[str]) -> str:
-    files = [member for member in members if member and not member.endswith("/") and not _is_litter(member)]
+    files = [
+        member for member in members if member and not member.endswith("/") and not _is_system_file(member)
+    ]
     tables = (
         [file for file in files if PurePosixPath(file).suffix.lower() in _TABLE_SUFFIXES]
         or [file for file in files if not re.search("read_?me|licen[cs]e", file, re.IGNORECASE)]
@@ -121,7 +123,7 @@ def _table_member(members: list[str], name: str, notes: list[str]) -> str:
     return tables[0]
 
 
-def _is_litter(member: str) -> bool:
+def _is_system_file(member: str) -> bool:
     path = PurePosixPath(member)
     return "__MACOSX" in path.parts or path.name.startswith(".") or path.name in ("Thumbs.db", "desktop.ini")
 

@@ -64,6 +64,7 @@ REFUSED = {
     "pickle": (pickle.dumps([1]), "pickle"),
     "xls": (b"\xd0\xcf\x11\xe0" + bytes(50), r"\.xls"),
     "binary": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
+    "stray zero byte": (b"a,b\n1,\0\n2,3\n", "not a text file"),
     "cut gzip": (gzip.compress(NUMBERS)[:-9], "damaged"),
     "cut xlsx": (workbook(SHEET)[:-99], "damaged"),
     "cut parquet": (pd.DataFrame({"a": [1]}).to_parquet()[:-9], "damaged"),

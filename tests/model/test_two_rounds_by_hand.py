@@ -87,7 +87,7 @@ def those_with(values):
 def test_the_metrics_of_both_rounds():
     expected = {
         "round": (1, 2),
-        # At first 0, 1 and 11 are in. Round 2 opens with 2, 3 and 8 too; the caught have withdrawn their fakes.
+        # At first 0, 1 and 11 are in. Round 2 opens with 2, 3 and 8 too, as caught fakes are withdrawn.
         "tp_before": (1, 3),
         "fp_before": (2, 3),
         "tn_before": (3, 2),
@@ -149,7 +149,8 @@ def test_the_groups_in_both_rounds():
 @pytest.mark.parametrize(
     ("rounds", "risks", "costs", "accepted", "gamed"),
     [
-        (1, {2: 0.2, 3: 0.3, 4: 0.1, 5: 0.3}, {2: 2, 3: 3, 4: 1 + 5, 5: 3 + 5, 8: 2 * 3.5}, [0, 1, 2, 3, 8, 11], [2, 3]),
+        (1, {2: 0.2, 3: 0.3, 4: 0.1, 5: 0.3}, {2: 2, 3: 3, 4: 1 + 5, 5: 3 + 5, 8: 2 * 3.5},
+         [0, 1, 2, 3, 8, 11], [2, 3]),
         (2, {4: 0.1, 5: 0.3}, {4: 1, 5: 3 + 5}, [0, 1, 2, 3, 4, 8, 11], [2, 3, 4]),
     ],
 )  # fmt: skip

@@ -1,0 +1,50 @@
+"""Who turns good or bad when their real features change, against the law of the `lending` preset."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import gameable
+
+FEATURES = ["income", "debt_ratio", "savings", "on_time_share", "years_employed"]
+
+
+def chance(people, stage):
+    away = people[[f"{stage}_{name}" for name in FEATURES]] - [45_000, 0.35, 9_000, 0.8, 6]
+    return expit(away @ [1 / 14_000, -6, 1 / 12_000, 5, 0.06])
+
+
+def after_a_change_of_income(step, **settings):
+    class Earner(gameable.FirstMover):
+        vectorized = True
+
+        def may_act(self, belief):
+            return True
+
+        def plan(self, belief):
+            return gameable.Move(improve=step * np.isin(self.feature_names, ["income"]))
+
+    return gameable.run("lending", n_people=4000, agent_classes={Earner: 0.8}, **settings).people
+
+
+@pytest.mark.parametrize("step", [0.3, -0.3])
+def test_outcomes_turn_one_way_only_and_as_often_as_the_law_says(step):
+    people = after_a_change_of_income(step)
+    before, after, good = chance(people, "start"), chance(people, "real"), people.qualified_before
+    turned = people.qualified != good
+    # Luck is uniform below the first chance for the good, and above it for the bad.
+    expected = np.maximum(np.where(good, 1 - after / before, (after - before) / (1 - before)), 0)
+
+    assert not turned[expected < 1e-12].any()
+    for part in (before < 0.5, before >= 0.5):
+        assert turned[part].sum() == pytest.approx(expected[part].sum(), abs=4 * expected[part].sum() ** 0.5)
+        assert expected[part].sum() > 150
+
+
+@pytest.mark.parametrize("turnover", [0, 0.5])
+def test_luck_is_drawn_once_so_more_income_never_undoes_a_good_outcome(turnover):
+    people = after_a_change_of_income(0.1, rounds=3, turnover=turnover)
+    expected = chance(people, "real").sum()
+
+    assert people.qualified[people.qualified_before].all()
+    assert people.qualified.sum() == pytest.approx(expected, abs=4 * (len(people) / 4) ** 0.5)

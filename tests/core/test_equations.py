@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from gameable.core.metrics import gaps
 from gameable.core.parameters import Parameters
 from gameable.core.payoffs import gain, utility
-from gameable.core.response.beliefs import Belief, regions, tolerance
+from gameable.core.response.beliefs import Belief, prelec_weights, regions, tolerance
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Move, Peers, Position, blend, feasible, peers_of
 from gameable.core.schema import Feature, Schema
@@ -73,6 +73,26 @@ def test_the_chance_of_detection():
     assert Costs(detection=detection, detection_scale=4).risk(faked) == pytest.approx(np.array(expected))
     for each, row in zip(detection.ravel(), expected, strict=True):
         assert Costs(detection=each, detection_scale=4).risk(faked).tolist() == pytest.approx(row)
+
+
+def test_selecting_people_reaches_every_term_that_differs_between_them():
+    chosen = Costs(benefit=np.array([1.0, 2, 3]), budget=np.array([4.0, 5, 6])).select(lambda term: term[1])
+
+    assert (chosen.benefit, chosen.budget, chosen.improve_cost) == (2, 5, 3)
+
+
+def test_each_row_of_weights_is_misjudged_by_itself():
+    half, three_quarters = (math.exp(-math.sqrt(-math.log(share))) for share in (0.5, 0.75))
+    expected = [
+        [4 * three_quarters, -4 * (1 - three_quarters), 0],
+        [
+            6 * (1 - math.exp(-math.sqrt(math.log(1.2)))),
+            6 * half,
+            6 * (math.exp(-math.sqrt(math.log(1.2))) - half),
+        ],
+    ]
+
+    assert prelec_weights(np.array([[3.0, -1, 0], [1, 3, 2]]), 0.5) == pytest.approx(np.array(expected))
 
 
 def test_a_budget_forgives_rounding_only_and_none_allows_nothing():

@@ -1,6 +1,7 @@
-"""Who turns good or bad when their real features change, against the law of the `lending` preset."""
+"""Who turns good or bad when their real features change, and whose features can."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -10,6 +11,7 @@ FEATURES = ["income", "debt_ratio", "savings", "on_time_share", "years_employed"
 
 
 def chance(people, stage):
+    """The law of the `lending` preset."""
     away = people[[f"{stage}_{name}" for name in FEATURES]] - [45_000, 0.35, 9_000, 0.8, 6]
     return expit(away @ [1 / 14_000, -6, 1 / 12_000, 5, 0.06])
 
@@ -48,3 +50,18 @@ def test_luck_is_drawn_once_so_more_income_never_undoes_a_good_outcome(turnover)
 
     assert people.qualified[people.qualified_before].all()
     assert people.qualified.sum() == pytest.approx(expected, abs=4 * (len(people) / 4) ** 0.5)
+
+
+def test_newcomers_start_from_their_own_features():
+    people = gameable.run("lending", n_people=50, rounds=2, turnover=1, budget=0).people
+
+    assert people.real_income.to_numpy() == pytest.approx(people.start_income.to_numpy())
+
+
+def test_a_missing_cell_is_no_way_in():
+    table = pd.DataFrame({"x": [1, 2, 3, 9, np.nan], "repaid": [0, 0, 1, 1, 1]})
+    scorecard = {"weights": [1], "threshold": 5, "features": ["x"], "standardize": False}
+    metrics = gameable.run(data=table, label="repaid", favorable=1, **scorecard).metrics.iloc[0]
+
+    assert metrics.shut_out == 1
+    assert metrics.social_burden == pytest.approx(1.5 * (5 - 3) / 2)

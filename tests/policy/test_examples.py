@@ -1,4 +1,5 @@
 import ast
+import re
 import runpy
 from pathlib import Path
 
@@ -11,12 +12,83 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SCRIPTS = sorted(EXAMPLES.glob("*.py"))
 
 
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
-def test_example_runs_and_reports(script, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(script), run_name="__main__")
-    assert len(capsys.readouterr().out.splitlines()) > 3
-    assert not list(tmp_path.iterdir())
+@pytest.fixture
+def printed(capsys, tmp_path, monkeypatch):
+    """Runs an example as a script, which must leave no file behind, and gives what it prints."""
+
+    def output(name):
+        monkeypatch.chdir(tmp_path)
+        runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        assert not list(tmp_path.iterdir())
+        return capsys.readouterr().out
+
+    return output
+
+
+def rows(text, label):
+    """The numbers in each printed row of a table that starts with `label`."""
+    return np.array([each.split() for each in re.findall(rf"^{label} +([-\d. ]+)$", text, re.M)], dtype=float)
+
+
+def test_every_example_has_a_test_of_what_it_prints():
+    assert [each.stem for each in SCRIPTS if f"test_what_{each.stem}_prints" not in globals()] == []
+
+
+def test_what_custom_agent_prints(printed):
+    text = printed("custom_agent")
+    names = ["fakers", "improvers", "tp", "fp", "institution_utility"]
+    table = np.vstack([rows(text, name) for name in names])
+    usual = gameable.run(seed=1, n_people=400, threshold_shift=0.05)
+    honest = gameable.run(seed=1, n_people=400, threshold_shift=0.05, fake_cost=1e9)
+
+    assert table[:, 0].tolist() == usual.metrics[names].iloc[0].tolist()
+    assert table[:, 2].tolist() == honest.metrics[names].iloc[0].tolist()
+    assert table[:, 1] == pytest.approx(table[:, [0, 2]].mean(axis=1), abs=10)
+    assert table[0, 0] > 100
+    assert table[0, 2] == table[3, 2] == 0
+
+
+def test_what_fairness_study_prints(printed):
+    text = printed("fairness_study")
+    unequal = {"groups": {"B": {"improve_cost": 6}}}
+    utilities = [int(each) for each in re.findall(r"anticipate=\w+: utility (\d+)", text)]
+    for place, anticipate in enumerate(("none", "actual")):
+        people = gameable.run("lending", seed=1, anticipate=anticipate, **unequal).people
+        assert utilities[place] == (2 * people.qualified[people.accepted] - 1).sum()
+        for group, own in people.groupby("group"):
+            expected = own.accepted.mean(), own.accepted[own.qualified].mean(), own.payoff.sum()
+            assert rows(text, group)[place, [0, 1, 3]] == pytest.approx(expected, abs=0.0051)
+    # The lender gains by anticipating, and the group with dearer moves bears more of it.
+    rise_a, rise_b = (np.diff(rows(text, group)[:, 2]).item() for group in "AB")
+    assert utilities[1] > utilities[0]
+    assert rise_b > 2 * rise_a > 0
+
+    noise, shift = map(
+        float, re.search(r"feedback_noise=([\d.]+), threshold_shift=(-?\d+\.?\d*)", text).groups()
+    )
+    gap = float(re.search(r"tpr_gap is ([\d.]+\d)", text)[1])
+    again = gameable.sweep(
+        "lending",
+        vary={"feedback_noise": [noise]},
+        threshold_shift=shift,
+        replicates=60,
+        seed=7,
+        workers=1,
+        **unequal,
+    )
+    assert gap <= 0.1
+    assert gap == pytest.approx(again.runs.tpr_gap.mean(), abs=0.02)  # about 4 standard errors
+
+
+def test_what_repeated_retraining_prints(printed):
+    text = printed("repeated_retraining")
+    table = rows(text, r"\d")
+    moved, theory = map(float, re.search(r"moved by ([\d.]+); theory says ([\d.]+\d)", text).groups())
+
+    # The first fit finds the law that the borrowers were drawn from, with its signs turned.
+    assert table[0] == pytest.approx([-1, -1.2, -0.6, -0.9, 0.4], abs=0.15)
+    assert moved == theory == pytest.approx(0.5 * (table[0, 1:3] ** 2).sum(), abs=1e-5)
+    assert table[1:] - table[0] == pytest.approx(np.tile([moved, 0, 0, 0, 0], (4, 1)), abs=1e-5)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)

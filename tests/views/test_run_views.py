@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import PathCollection
 from matplotlib.quiver import Quiver
 
 import gameable
@@ -20,6 +21,24 @@ def texts(figure):
 def arrows(axes):
     found = [each for each in axes.collections if isinstance(each, Quiver)]
     return np.vstack([np.column_stack([each.X, each.Y, each.X + each.U, each.Y + each.V]) for each in found])
+
+
+def dots(axes):
+    return np.vstack([each.get_offsets() for each in axes.collections if isinstance(each, PathCollection)])
+
+
+def in_order(points):
+    points = np.asarray(points, dtype=float)
+    return points[np.lexsort(points.round(6).T)]
+
+
+def lines_of(figure):
+    """Each line's points, by its panel's title and its label."""
+    return {
+        (axes.get_title("left"), line.get_label()): line.get_xydata().tolist()
+        for axes in figure.axes
+        for line in axes.lines
+    }
 
 
 def test_titles_are_distinct_and_numbers_readable():
@@ -42,8 +61,8 @@ def test_the_sentence_counts_what_people_did():
 
 def test_the_sentence_when_nobody_moves():
     assert str(gameable.run(budget=0)).count("stayed at") == 3
-    assert what_happened(gameable.run(budget=0, rounds=2)).startswith("Nobody moved in 2 rounds.")
-    assert "drawn afresh" in what_happened(gameable.run(budget=0, label_noise=0.2))
+    assert str(gameable.run(budget=0, rounds=2)).startswith("Nobody moved in 2 rounds.")
+    assert "drawn afresh" in str(gameable.run(budget=0, label_noise=0.2))
 
 
 def test_the_sentence_spans_all_rounds_and_names_the_groups():
@@ -99,14 +118,56 @@ def test_the_features_that_moved_are_drawn_whatever_their_names_and_cells(learne
 def test_the_smallest_run_can_be_described_and_drawn(settings):
     result = gameable.run(**settings)
     assert what_happened(result.model).startswith("Nobody moved")
-    assert result.moves_figure().axes
-    assert result.course_figure().axes
+    axes, person = result.moves_figure().axes[0], result.people.iloc[0]
+    names = [each.split()[-1] for each in (axes.get_xlabel(), axes.get_ylabel())]
+    assert dots(axes).tolist() == [[person[f"reported_{name}"] for name in names]]
+    drawn = lines_of(result.course_figure())["Payoffs", metric_title("welfare")]
+    assert drawn == result.metrics[["round", "welfare"]].to_numpy().tolist()
+
+
+def test_every_person_is_a_dot_at_their_report_and_every_mover_an_arrow_from_their_start():
+    result = gameable.run("bias-regions")
+    (axes,), people = result.moves_figure().axes, result.people
+    start, reported = (
+        [f"{stage}_{axes.get_xlabel()}", f"{stage}_{axes.get_ylabel()}"] for stage in ("start", "reported")
+    )
+    movers = people[people.action != "stayed"]
+    journeys = movers[start + reported].to_numpy()
+
+    assert in_order(dots(axes)) == pytest.approx(in_order(people[reported]))
+    assert len(arrows(axes)) > 0.8 * len(movers) > 10  # a step too short to see has no arrow
+    assert all(np.isclose(journeys, arrow).all(axis=1).any() for arrow in arrows(axes))
+    legend = " ".join(each.get_text() for each in axes.get_legend().get_texts())
+    assert f"({len(movers)})" in legend
+    assert f"({len(people) - len(movers)})" in legend
+
+
+def test_the_score_panel_puts_the_accepted_above_zero_and_the_gamed_to_its_left():
+    result = gameable.run("lending", n_people=120)
+    real, reported = dots(result.moves_figure().axes[1]).T
+
+    assert len(real) == 120
+    assert (reported > -1e-9).sum() == result.people.accepted.sum()
+    assert ((reported > -1e-9) & (real < -1e-9)).sum() == result.people.gamed.sum() > 0
 
 
 def test_the_course_plots_the_metrics_from_before_the_first_move():
-    result = gameable.run(rounds=4, retrain_every=1)
-    lines = {line.get_label(): line for axes in result.course_figure().axes for line in axes.lines}
-    assert list(lines["False positives"].get_ydata()) == [
-        result.metrics["fp_before"][0],
-        *result.metrics["fp"],
-    ]
+    result = gameable.run(rounds=4, retrain_every=1, enforce=True, groups={"A": {}, "B": {"benefit": 0.3}})
+    metrics, rules, lines = result.metrics, result.rules, lines_of(result.course_figure())
+    panels = {
+        "Decisions": ["tp", "fp", "fn"],
+        "Responses": ["improvers", "fakers", "gamed", "caught"],
+        "Payoffs": ["institution_utility", "welfare"],
+    }
+    for title, names in panels.items():
+        for name in names:
+            first = [[0, metrics[f"{name}_before"][0]]] if f"{name}_before" in metrics else []
+            assert (
+                lines.pop((title, metric_title(name))) == first + metrics[["round", name]].to_numpy().tolist()
+            )
+    for name in ("acceptance_rate", "tpr"):
+        for group, own in result.groups.groupby("group"):
+            drawn = lines.pop((f"{metric_title(name)} by group", f"Group {group}"))
+            assert drawn == own[["round", name]].to_numpy().tolist()
+    (threshold,) = lines.values()
+    assert threshold == np.column_stack([rules["round"], rules.threshold / rules.weight_x]).tolist()

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 import gameable
 from gameable.batch.sweep.plots import SweepPainter, heat_map, line_plot, sweep_figure
+from gameable.views.text import metric_title
 
 
 def swept(vary, **settings):
@@ -57,7 +58,23 @@ def test_the_kind_of_picture_suits_the_axes(vary, settings, rows, heat):
     assert ("Enforce = true" in figure.get_suptitle()) == ("enforce" in vary)
 
 
+def test_each_panel_of_a_sweep_draws_the_means_of_its_own_metric():
+    sweep = swept({"detection": FIVE, "margin": FIVE / 4})
+    panels = [axes for axes in sweep_figure(sweep, ["fakers", "fp"]).axes if axes.get_title()]
+
+    for axes, metric in zip(panels, ["fakers", "fp"], strict=True):
+        means = sweep.runs.pivot_table(metric, index="margin", columns="detection")
+        assert axes.get_title().startswith(metric_title(metric))
+        assert axes.get_xlabel().startswith("Detection")
+        assert axes.collections[0].get_array().tolist() == means.to_numpy().tolist()
+
+
 def test_a_users_text_stays_text(tmp_path):
     groups = [{"$x_{$": {}, "_b": {"budget": each}} for each in (0.1, 0.2)]
-    SweepPainter(["tpr_gap"]).save(swept({"groups": groups, "detection": [0, 1]}), tmp_path / "sweep.png")
+    sweep = swept({"groups": groups, "detection": [0, 1]})
+    SweepPainter(["tpr_gap"]).save(sweep, tmp_path / "sweep.png")
+    drawn = [
+        y for axes in sweep_figure(sweep, ["tpr_gap"]).axes for line in axes.lines for y in line.get_ydata()
+    ]
+    assert sorted(drawn) == sorted(sweep.summary.tpr_gap)
     assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")

@@ -1,4 +1,8 @@
-"""Whole scenarios drawn at random, across every parameter and with extreme values among them."""
+"""Whole scenarios drawn at random, across every parameter and with extreme values among them.
+
+A new parameter is one more line, in `OF_PEOPLE` if a group may override it and else in `OF_THE_RUN`.
+Each line has its own random stream, so adding one leaves the rest of every scenario as it was.
+"""
 
 import random
 
@@ -74,23 +78,39 @@ _OFTEN = ("imitator_share", "perceiver_share", "retrain_every", "enforce")
 
 def draw_scenario(seed):
     draw = random.Random(seed)
-    settings = _some(draw, OF_PEOPLE) | _some(draw, OF_THE_RUN) | {"rounds": draw.choice([1, 1, 2, 3])}
+    settings = _some(seed, OF_PEOPLE | OF_THE_RUN) | {"rounds": draw.choice([1, 1, 2, 3])}
     people = draw.choice([1, 2, 5, 20, 40, 40, 40])
     on_table = draw.random() < 0.55
     settings |= _table(draw, people) if on_table else _preset(draw, people)
     numeric = settings.pop("numeric")
     if draw.random() < 0.4:
-        settings["groups"] = {"A": _some(draw, OF_PEOPLE), "B": _some(draw, OF_PEOPLE)}
+        settings["groups"] = {group: _some(f"{seed} {group}", OF_PEOPLE) for group in "AB"}
         settings |= {"group": "group"} if on_table else {}
     if draw.random() < 0.1:
         graph = nx.gnp_random_graph(settings["n_people"], 0.2, seed=seed, directed=draw.random() < 0.5)
         settings["network"] = graph
-    return settings | _rule(draw, numeric, settings)
+    return _reconciled(settings | _rule(draw, numeric, settings))
 
 
-def _some(draw, options):
-    chosen = [name for name in options if draw.random() < (0.45 if name in _OFTEN else 0.18)]
-    return {name: draw.choice(options[name]) for name in chosen}
+def _some(seed, options):
+    draws = {name: random.Random(f"{seed} {name}") for name in options}
+    chosen = [name for name in options if draws[name].random() < (0.45 if name in _OFTEN else 0.18)]
+    return {name: draws[name].choice(options[name]) for name in chosen}
+
+
+def _reconciled(settings):
+    """Without the clashes that are refused at once, as a refused scenario tests nothing else."""
+    usual = PRESETS[settings["preset"]].settings if "preset" in settings else {}
+    for own in (settings, *settings.get("groups", {}).values()):
+        shares = usual | settings | own
+        if shares.get("imitator_share", 0) + shares.get("perceiver_share", 0) > 1:
+            own["perceiver_share"] = 1 - shares["imitator_share"]
+    learner = settings.get("learner")
+    if "weights" in settings or ("weights" in usual and learner is None):
+        settings.pop("retrain_every", None)
+    if not (isinstance(learner, str | None) or hasattr(learner, "predict_proba")):
+        settings.pop("cutoff", None)
+    return settings
 
 
 def _feature(draw, low, high):

@@ -17,40 +17,49 @@ from gameable.model.scenario import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning", "error::RuntimeWarning")
 
-SCENARIOS = range(*map(int, os.environ.get("GAMEABLE_SCENARIOS", "24").split(":")))
+SCENARIOS = range(*map(int, os.environ.get("GAMEABLE_SCENARIOS", "32").split(":")))
 # A refusal for any other cause is a fault.
-FAIR_REFUSALS = (
-    "add up to more than 1",
-    "cannot be retrained",
-    "takes numeric features only",
-    "cutoff is a probability",
-    "is above max",
-    "unit must be above 0",
-)
+FAIR_REFUSALS = ("takes numeric features only", "is above max", "unit must be above 0")
+LEAST_SHARE_RUN = 0.9
+RAN = {}  # by scenario's number, so that the floor need not run any again
 MAY_BE_EMPTY = ["improvement_share", "acceptance_rate", "tpr", "fpr"]
 SUMMED = ["tp", "fp", "tn", "fn", "movers", "improvers", "fakers", "caught", "gamed", "shut_out"]
 
 
+def attempt(number):
+    """The scenario's result, or None if it is fairly refused."""
+    try:
+        result = gameable.run(seed=number, **draw_scenario(number))
+    except InputError as error:
+        if not any(words in str(error) for words in FAIR_REFUSALS):
+            raise
+        result = None
+    RAN[number] = result is not None
+    return result
+
+
 @pytest.mark.parametrize("number", SCENARIOS)
 def test_a_drawn_scenario(number, tmp_path):
-    settings = draw_scenario(number)
-    try:
-        result = gameable.run(seed=number, **settings)
-    except InputError as error:
-        refusal = str(error)
-    else:
-        check_counts(result)
-        check_constraints(result)
-        check_idle_settings_are_idle(settings, result)
-        check_engines(settings, result)
-        check_replay(settings, result, tmp_path)
-        return
-    assert any(words in refusal for words in FAIR_REFUSALS)
+    settings, result = draw_scenario(number), attempt(number)
+    if result is None:
+        pytest.skip("The drawn scenario is refused, with a fair reason.")
+    check_counts(result)
+    check_constraints(result)
+    check_idle_settings_are_idle(settings, result)
+    check_engines(settings, result)
+    check_replay(settings, result, tmp_path)
+
+
+def test_nearly_all_drawn_scenarios_really_run():
+    ran = [RAN[number] if number in RAN else attempt(number) is not None for number in SCENARIOS]
+
+    assert sum(ran) >= int(LEAST_SHARE_RUN * len(SCENARIOS))
 
 
 def test_the_draws_reach_every_parameter():
     drawn = {name for number in range(200) for name in draw_scenario(number)}
 
+    assert set(OF_PEOPLE) == {name for name, about in ABOUT.items() if about.per_group}
     # A fitted model's `favorable_class` is drawn in the tests of estimators.
     assert set(ABOUT) - drawn == {"favorable_class"}
 

@@ -173,6 +173,7 @@ def test_a_move_stops_at_bounds_and_whole_steps(feature, real, move, left):
         ({"budget": 3, "budget_on": "score"}, 3 / ((3 * 9 - 1 * 12) / (3 + 1))),
         ({"budget": 15}, 1),
         ({"budget": 0}, 0),
+        ({"budget": 0, "budget_on": "cost", "improve_cost": 0, "fake_cost": 0}, 0),  # not even a free move
     ],
 )
 def test_a_move_shrinks_onto_the_budget(costs, factor):

@@ -65,3 +65,10 @@ def test_a_missing_cell_is_no_way_in():
 
     assert metrics.shut_out == 1
     assert metrics.social_burden == pytest.approx(1.5 * (5 - 3) / 2)
+
+
+def test_the_burden_is_zero_where_nobody_can_bear_it():
+    metrics = gameable.run(features={"x": "none"}, weights=[1], threshold=2).metrics.iloc[0]
+
+    assert metrics.shut_out == metrics.fn_before > 0
+    assert metrics.social_burden == 0

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from gameable.core.cache import as_key
-from gameable.core.response.norms import NORMS
+from gameable.core.norms import NORMS
 from gameable.core.schema import Feature
 
 Section = Literal["population", "people", "institution", "time"]

@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from gameable.core.arrays import Column, PerFeature, PerPerson, Term, Vector, dot
+from gameable.core.norms import L2
 from gameable.core.population import People
 from gameable.core.response.beliefs import Belief, tolerance
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Move, Position
-from gameable.core.response.norms import L2
 from gameable.core.schema import Schema
 
 

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerFeature
+from gameable.core.norms import L2
 from gameable.core.population import People
-from gameable.core.response.norms import L2
 from gameable.core.rules import Rule
 from gameable.core.streams import generator
 

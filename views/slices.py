@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix
+from gameable.core.norms import L2
 from gameable.core.population import People
-from gameable.core.response.norms import L2
 from gameable.core.rules import Rule
 from gameable.views import style
 

@@ -108,9 +108,9 @@ def _unseen(setup: Setup, audited: Played) -> np.ndarray | None:
     p = setup.parameters
     if not p.holdout or setup.source.table is None or p.retrains or p.turnover:
         return None
-    fitted_to = audited.result.model.history.latest.people.arrivals.rows[0][audited.ledger.held_out == 0]
-    rows = setup.source.draw(draw_seed(setup.source, p, 0), int(p.n_people or 0)).rows[0]
-    unseen = ~np.isin(rows, fitted_to)
+    audited_rows = np.asarray(audited.result.model.history.latest.people.arrivals.rows)[0]
+    rows = np.asarray(setup.source.draw(draw_seed(setup.source, p, 0), int(p.n_people or 0)).rows)[0]
+    unseen = ~np.isin(rows, audited_rows[audited.ledger.held_out == 0])
     return unseen if unseen.sum() > 1 else None
 
 

@@ -14,9 +14,9 @@ from gameable.core.arrays import (
     per_feature,
 )
 from gameable.core.black_box.probing import Prober, Score, Spread, one_at_a_time, slope
+from gameable.core.norms import Norm
 from gameable.core.response.continuous import chunks
 from gameable.core.response.moves import Position
-from gameable.core.response.norms import Norm
 
 _PROBE_WIDTHS = (0.5, 3.0)  # the wider probes are for those whom the narrower ones show no way in
 _ACCOUNT_GAP_MULTIPLES = np.array([0.15, 0.5, 1.005, 2.0, 4.0, 10.0])

@@ -19,9 +19,9 @@ from gameable.core.arrays import (
 )
 from gameable.core.black_box.adapter import Cases, Classifier
 from gameable.core.errors import InputError
+from gameable.core.norms import Norm
 from gameable.core.population import People
 from gameable.core.response.moves import Position, in_whole_steps
-from gameable.core.response.norms import Norm
 
 # (points shaped (rows, features), the row of `Position` that each belongs to) -> scores; >= 0 accepts.
 # The score is -inf for a point that the model cannot judge.

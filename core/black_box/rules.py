@@ -13,10 +13,10 @@ from gameable.core.black_box.explanations import counterfactuals, local_weights
 from gameable.core.black_box.fitting import classifier_for
 from gameable.core.black_box.linearity import Linearity, find_linearity
 from gameable.core.black_box.probing import BlackBox
+from gameable.core.norms import L2, NORMS, Norm
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
 from gameable.core.response.beliefs import Belief
-from gameable.core.response.norms import L2, NORMS, Norm
 from gameable.core.rules import LinearRule, Rule, Training
 
 _SHIFTS_KEPT = 16

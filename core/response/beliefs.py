@@ -13,10 +13,10 @@ from gameable.core.arrays import (
     per_feature,
     ratio,
 )
+from gameable.core.norms import L2
 from gameable.core.response.best import best_response, follow
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Move, Position
-from gameable.core.response.norms import L2
 from gameable.core.schema import Schema
 
 # People aim exactly at the boundary, so a score this share of its own size short of it still passes.

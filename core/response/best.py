@@ -18,6 +18,7 @@ from gameable.core.arrays import (
     per_feature,
     ratio,
 )
+from gameable.core.norms import L1
 from gameable.core.response.continuous import (
     Problem,
     Segment,
@@ -29,7 +30,6 @@ from gameable.core.response.continuous import (
 from gameable.core.response.costs import Costs
 from gameable.core.response.integer import best_in_whole_steps
 from gameable.core.response.moves import Move, Position, in_whole_steps
-from gameable.core.response.norms import L1
 
 _CHUNK_ROWS = 4096
 _WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN

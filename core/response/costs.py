@@ -13,8 +13,8 @@ from gameable.core.arrays import (
     Term,
     ratio,
 )
+from gameable.core.norms import L2, NORMS, Norm
 from gameable.core.parameters import Parameters
-from gameable.core.response.norms import L2, NORMS, Norm
 
 # Two losses, or a spend and a budget, that differ by less than this share count as equal.
 TIE = 1e-12

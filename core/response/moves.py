@@ -14,8 +14,8 @@ from gameable.core.arrays import (
     per_feature,
     ratio,
 )
+from gameable.core.norms import L1
 from gameable.core.response.costs import TIE, Costs
-from gameable.core.response.norms import L1
 from gameable.core.schema import Limits
 
 # A bound that is this share of a step short of a whole number of steps is short by rounding error alone.

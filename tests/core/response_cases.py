@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from gameable.core.norms import NORMS
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Position
-from gameable.core.response.norms import NORMS
 from gameable.core.schema import Limits
 
 

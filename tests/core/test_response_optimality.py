@@ -20,10 +20,10 @@ from response_cases import (
 )
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from gameable.core.norms import NORMS
 from gameable.core.response.best import best_response, follow
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Position
-from gameable.core.response.norms import NORMS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -16,7 +16,7 @@ help:
 	@echo "make serve   start the dashboard"
 	@echo "make test    run the tests; ARGS='-k network' goes to pytest"
 	@echo "make lint    check style, types and the direction of imports"
-	@echo "make docs    regenerate the manual's tables of parameters and results"
+	@echo "make docs    build the manual as a searchable site, in site/"
 	@echo "make setup   only install, into $(VENV)"
 
 setup: $(READY)
@@ -32,6 +32,7 @@ test: $(READY)
 
 docs: $(READY)
 	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build --quiet --strict
 
 # mypy takes the folders of scripts one at a time, since their file names may repeat.
 lint: $(READY)

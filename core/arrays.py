@@ -18,7 +18,6 @@ Column = NDArray[Any]  # (rows,)
 Matrix = NDArray[Any]  # (rows, features)
 PerTry = NDArray[Any]  # an axis of rows and one of the moves tried for each, then any features
 Term = float | PerPerson  # a number for everyone, or an array that broadcasts against people
-Array = Any
 
 # In feature values. Arithmetic on a piece stays in the processor's cache, and reuses its memory.
 _PIECE = 80_000

@@ -1,6 +1,9 @@
 """What programs may rely on. A name may be added to these lists, and never taken away."""
 
 import inspect
+import re
+import typing
+from pathlib import Path
 
 import pytest
 import typer
@@ -25,11 +28,22 @@ CLASSES = {
     "FirstMover": "",
     "Imitator": "imitate",
     "BehavioralPerceiver": "",
-    "Institution": "learn anticipate classify explain detect",
+    "Institution": "learn anticipate classify explain detect predict",
     "Belief": "weights threshold shortfall raised",
     "Move": "improve fake",
     "InputError": "",
     "IdleParameterWarning": "",
+}
+RESULTS = {
+    "run": "metrics people groups rules course parameters seed notes assumptions model save moves_figure "
+    "course_figure",
+    "sweep": "summary runs failures",
+    "optimize": "winner confirmed policies front confirmation plot save",
+    "sensitivity": "indices points summary",
+    "reproduce": "panels claims",
+    "bias_effect": "utilities rational unaware aware regions difference gained lost accepted_sets "
+    "unmet_conditions",
+    "audit": "findings tables recommended result html save",
 }
 COMMANDS = {
     "run": "--set --seed --model --trust-pickle --out",
@@ -76,6 +90,29 @@ def test_the_arguments(name):
 def test_the_classes(name):
     assert inspect.isclass(getattr(gameable, name))
     assert set(CLASSES[name].split()) <= set(dir(getattr(gameable, name)))
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_results(name):
+    result = typing.get_type_hints(getattr(gameable, name))["return"]
+
+    assert set(RESULTS[name].split()) <= {*dir(result), *inspect.get_annotations(result)}
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, *CLASSES])
+def test_the_reference_lists_every_name_and_describes_every_argument(name):
+    public = getattr(gameable, name)
+    assert f"::: {public.__module__}.{name}\n" in (Path(__file__).parents[1] / "docs/api.md").read_text(
+        "utf-8"
+    )
+    for argument in FUNCTIONS.get(name, "").replace("*", "").split():
+        assert re.search(rf"^(\w+, )*{argument}(, \w+)* : ", inspect.getdoc(public), re.MULTILINE), argument
+
+
+def test_the_dashboards_component():
+    from gameable.views.dashboard.panels import Overview
+
+    assert list(inspect.signature(Overview).parameters) == ["model"]
 
 
 def test_the_commands():

@@ -21,7 +21,10 @@ _FORM = "An edge list has the columns source and target, and may have weight and
 
 def read_edge_list(path: str | Path) -> networkx.Graph:
     """People are numbered in the table's order. A row with no target names someone with no ties."""
-    frame = read_table(path).frame.rename(columns=lambda name: _ALIASES.get(folded(name), folded(name)))
+    table = read_table(path)
+    roles = {name: _ALIASES.get(folded(name), folded(name)) for name in table.frame}
+    table.require(name for name, role in roles.items() if role in ("source", "target", "weight", "type"))
+    frame = table.frame.rename(columns=roles)
     if not {"source", "target"} <= set(frame) or not frame.columns.is_unique:
         raise InputError(f"{path} has the columns {', '.join(frame.columns[:8])}. {_FORM}")
     sources, targets = (_people(frame[name], path) for name in ("source", "target"))

@@ -37,13 +37,21 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 def store_table(table: Table, path: Path) -> bool:
     """Write the table if it reads back the same, and say whether it did."""
     frame = table.frame.reset_index(drop=True)
+    written = {name: each.reset_index(drop=True) for name, each in table.as_written.items() if name in frame}
     try:
-        arrays, columns = zip(*(_stored(name, column) for name, column in frame.items()), strict=True)
-        record = json.dumps({"columns": columns, "notes": table.notes})
-        names = [str(name) for name in frame.columns]
-        pq.write_table(pa.table(list(arrays), names=names, metadata={_RECORD: record}), path)
-        copy = read_stored_table(path).frame
-        same = all(copy.iloc[:, place].equals(frame.iloc[:, place]) for place in range(len(names)))
+        pairs = [*frame.items(), *written.items()]
+        arrays, columns = zip(*(_stored(name, column) for name, column in pairs), strict=True)
+        record = {
+            "columns": columns[: frame.shape[1]],
+            "as_written": columns[frame.shape[1] :],
+            "notes": table.notes,
+            "refusals": [[tagged(name), text] for name, text in table.refusals.items() if name in frame],
+        }
+        names = [*map(str, frame.columns), *(f"{name} (as written)" for name in written)]
+        pq.write_table(pa.table(list(arrays), names=names, metadata={_RECORD: json.dumps(record)}), path)
+        copy = read_stored_table(path)
+        copies = [*copy.frame.items(), *copy.as_written.items()]
+        same = all(new.equals(old) for (_, new), (_, old) in zip(copies, pairs, strict=True))
     except (TypeError, ValueError, OverflowError, pa.ArrowException):
         same = False
     if not same:
@@ -63,18 +71,24 @@ def read_stored_table(path: Path) -> Table:
     _, columns = read_parquet(content, str(path), [])
     with refusing_damage(str(path), "copy of a table"):
         record = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[_RECORD])
-        restored = [_restored(*pair) for pair in zip(columns, record["columns"], strict=True)]
-        names = pd.Index([untagged(each["name"]) for each in record["columns"]], object, tupleize_cols=False)
-        frame = pd.concat(restored, axis=1).set_axis(names, axis="columns")
-        return Table(table_from_frame(frame).frame, tuple(map(str, record["notes"])))
+        records = [*record["columns"], *record.get("as_written", ())]
+        restored = [_restored(*pair) for pair in zip(columns, records, strict=True)]
+        names, width = [untagged(each["name"]) for each in records], len(record["columns"])
+        heading = pd.Index(names[:width], object, tupleize_cols=False)
+        table = table_from_frame(pd.concat(restored[:width], axis=1).set_axis(heading, axis="columns"))
+        refusals = {untagged(name): str(text) for name, text in record.get("refusals", ())}
+        written = {
+            name: each.rename(name) for name, each in zip(names[width:], restored[width:], strict=True)
+        }
+        return Table(table.frame, tuple(map(str, record["notes"])), {**table.refusals, **refusals}, written)
 
 
 def _stored(name: Any, column: pd.Series) -> tuple[pa.Array, dict[str, Any]]:
-    record: dict[str, Any] = {"name": tagged(name), "type": str(column.dtype)}
+    record: dict[str, Any] = {"name": tagged(name), **_type_record(column.dtype)}
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = column.cat.categories
         record |= {"categories": [tagged(each) for each in categories], "ordered": column.cat.ordered}
-        record["type"] = str(categories.dtype)
+        record |= _type_record(categories.dtype)
         column = column.astype(object)
     if column.dtype != object:
         return pa.array(column, from_pandas=True), record
@@ -92,13 +106,32 @@ def _restored(column: pd.Series, record: dict[str, Any]) -> pd.Series:
         codes, texts = pd.factorize(column)
         cells = np.fromiter((untagged(json.loads(text)) for text in texts), dtype=object)
         column = pd.Series(cells[codes], dtype=object)
-    kind = pd.api.types.pandas_dtype(record["type"])
-    if isinstance(kind, np.dtype) and kind.kind in "SUV":
-        kind = np.dtype(object)  # what pandas 3 calls str, in pandas 2
+    kind = _recorded_type(record)
     if "categories" not in record:
+        if isinstance(kind, pd.ArrowDtype):
+            cells = pa.array(column, from_pandas=True).cast(kind.pyarrow_dtype)
+            return pd.Series(cells, dtype=kind)
         return column.astype(kind)
     categories = pd.Index(list(map(untagged, record["categories"])), kind, tupleize_cols=False)
     return column.astype(pd.CategoricalDtype(categories, record["ordered"]))
+
+
+def _type_record(kind: Any) -> dict[str, str]:
+    """A type's name alone does not tell Arrow's text from pandas' own, nor where that is held."""
+    if isinstance(kind, pd.ArrowDtype):
+        return {
+            "type": str(kind),
+            "arrow": pa.schema([("", kind.pyarrow_dtype)]).serialize().to_pybytes().hex(),
+        }
+    return {"type": f"string[{kind.storage}]" if str(kind) == "string" else str(kind)}
+
+
+def _recorded_type(record: dict[str, Any]) -> Any:
+    if "arrow" in record:
+        return pd.ArrowDtype(pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(record["arrow"]))).types[0])
+    kind = pd.api.types.pandas_dtype(record["type"])
+    # What pandas 3 calls str is object in pandas 2.
+    return np.dtype(object) if isinstance(kind, np.dtype) and kind.kind in "SUV" else kind
 
 
 def tagged(value: Any) -> Any:

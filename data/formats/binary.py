@@ -140,14 +140,17 @@ def read_parquet(content: bytes, source: str, notes: list[str]) -> tuple[list[st
         flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
         if nested := [name for name in schema.names if name not in flat]:
             notes.append(f"Left out the lists or records in {quoted_list(nested)}.")
+        categories = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+        plain = [name for name in flat if name not in categories]
         # A long text that is stored once may fill every row, so texts are measured before they are spread.
-        table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=flat).read(flat if nested else None)
+        table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=plain).read(flat if nested else None)
         table_limits.check_unpacked_size(sum(map(_spread_size, table.columns)), source)
         table.validate(full=True)
         names = tidy_names(table.column_names, notes)
         if decimals := [field.name for field in table.schema if pa.types.is_decimal(field.type)]:
             notes.append(f"Read fixed-point decimals as floating-point numbers in {quoted_list(decimals)}.")
-        return names, [_series(column) for column in table.columns]
+        pairs = zip(table.column_names, table.columns, strict=True)
+        return names, [_series(column, as_category=name in categories) for name, column in pairs]
 
 
 def _spread_size(column: pa.ChunkedArray) -> int:
@@ -157,8 +160,8 @@ def _spread_size(column: pa.ChunkedArray) -> int:
     return sum(pc.sum(each).as_py() or 0 for each in lengths)
 
 
-def _series(column: pa.ChunkedArray) -> pd.Series:
-    if pa.types.is_dictionary(column.type):
+def _series(column: pa.ChunkedArray, *, as_category: bool) -> pd.Series:
+    if pa.types.is_dictionary(column.type) and not as_category:
         column = column.cast(column.type.value_type)
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string()).cast(pa.float64())  # By way of text, it is the nearest float.

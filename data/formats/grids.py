@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -26,11 +26,13 @@ _UNIT = re.compile(
 )
 MAX_FOOTER_ROWS = 10
 
-# What pandas takes as missing, so that a model fitted after `pd.read_csv` meets the same categories,
-# and marks that can be nothing else.
-MISSING_ANYWHERE = (
+MISSING_IN_PANDAS = (
     *("", "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None"),
     *("NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+)
+# Those, and marks that can be nothing else.
+MISSING_ANYWHERE = (
+    *MISSING_IN_PANDAS,
     *("?", "\\N", "(null)", "N/a", "n.a.", "N.A.", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
 )
 # In lower case. In a column of text these may be real categories.
@@ -74,6 +76,7 @@ class Grid:
     row_numbers: np.ndarray
     source: str
     row_word: str = "line"
+    padded: Mapping[int, pa.Array] = field(default_factory=dict)  # Columns with their stray spaces, by place.
 
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.row_numbers[row]}"
@@ -133,13 +136,9 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
     columns = [
         each if isinstance(each, NumberColumn) else pc.utf8_trim(each, _PADDING) for each in grid.columns
     ]
-    padded = [
-        name
-        for name, new, old in zip(names, columns, grid.columns, strict=True)
-        if new is not old and new != old
-    ]
+    padded = {at: old for at, old in enumerate(grid.columns) if columns[at] is not old and columns[at] != old}
     if padded:
-        notes.append(f"Removed stray spaces around cells in {quoted_list(padded)}.")
+        notes.append(f"Removed stray spaces around cells in {quoted_list([names[at] for at in padded])}.")
     filled = np.zeros(len(grid.row_numbers), dtype=np.int32)
     repeats_header = np.ones(len(filled), dtype=bool)
     for name, column in zip(grid.names, columns, strict=True):
@@ -165,11 +164,13 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
             notes.append(f"Skipped {counted(len(skipped), kind)}, first at {grid.place(int(min(skipped)))}.")
     if not keep.all():
         columns = [column.filter(keep) for column in columns]
+        padded = {at: column.filter(keep) for at, column in padded.items()}
     used = [position for position, column in enumerate(columns) if names[position] or _filled(column).any()]
     if len(used) < len(names):
         notes.append(f"Left out {counted(len(names) - len(used), 'empty column')} with no name.")
     names, columns = [names[each] for each in used], [columns[each] for each in used]
-    return Grid(names, columns, grid.row_numbers[keep], grid.source, grid.row_word)
+    padded = {place: padded[at] for place, at in enumerate(used) if at in padded}
+    return Grid(names, columns, grid.row_numbers[keep], grid.source, grid.row_word, padded)
 
 
 def tidy_names(names: Sequence[str], notes: list[str]) -> list[str]:

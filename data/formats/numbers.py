@@ -5,9 +5,10 @@ That covers decimal commas, thousands marks, and currency and percent signs.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -16,11 +17,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gameable.core.errors import InputError
-from gameable.data.columns import counted, quoted_list
+from gameable.data.columns import counted, folded, quoted_list
 from gameable.data.formats.grids import (
     MAX_FOOTER_ROWS,
     MISSING_AMONG_NUMBERS,
     MISSING_ANYWHERE,
+    MISSING_IN_PANDAS,
     Grid,
     NumberColumn,
     as_mask,
@@ -58,10 +60,22 @@ _OTHER_MARK = {".": ",", ",": "."}
 _PATTERN_BY_DECIMAL_MARK = {mark: _pattern(mark, other) for mark, other in _OTHER_MARK.items()}
 
 
-def typed_columns(grid: Grid, separator: str | None, notes: list[str]) -> list[pd.Series]:
-    """The grid's columns with their types. `separator` is None for a workbook."""
-    inference = _TypeInference(grid, separator)
-    columns = [inference.typed(position) for position in range(len(grid.columns))]
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column as it was read. See `Table` for what a refusal and the cells as written are."""
+
+    name: Any
+    values: pd.Series
+    refusal: str | None = None
+    as_written: pd.Series | None = None
+
+
+def typed_columns(
+    grid: Grid, separator: str | None, notes: list[str], missing_words: Collection[str] = ()
+) -> list[Column]:
+    """The grid's columns with their types. `separator` is None for a workbook, and the words are folded."""
+    inference = _TypeInference(grid, separator, missing_words)
+    columns = [inference.column(position) for position in range(len(grid.columns))]
     notes.extend(f"{decision} in {quoted_list(names)}." for decision, names in inference.decisions.items())
     return columns
 
@@ -184,20 +198,33 @@ def _any_match(cells: pa.Array, pattern: str) -> bool:
 class _TypeInference:
     """Types one column at a time, with what the other columns show about the file's decimal mark."""
 
-    def __init__(self, grid: Grid, separator: str | None) -> None:
+    def __init__(self, grid: Grid, separator: str | None, missing_words: Collection[str]) -> None:
         self.grid = grid
         self.separator = separator
         self.decisions: defaultdict[str, list[str]] = defaultdict(list)
-        self.numbers = [
-            None if isinstance(each, NumberColumn) else _as_numbers(each) for each in grid.columns
+        self.cells = [
+            each if isinstance(each, NumberColumn) else _emptied(each, missing_words) for each in grid.columns
         ]
+        self.numbers = [None if isinstance(each, NumberColumn) else _as_numbers(each) for each in self.cells]
         # A workbook's own numbers say nothing about how its author writes numbers as text.
         written = [each for each in self.numbers if each and (separator or each.plain is None)]
         self.marks_in_file = {each.decimal_marks for each in written} & {".", ","}
         if any(isinstance(each, NumberColumn) and each.has_decimals for each in grid.columns):
             self.marks_in_file.add(".")
 
-    def typed(self, position: int) -> pd.Series:
+    def column(self, position: int) -> Column:
+        name, cells = self.grid.names[position], self.grid.columns[position]
+        try:
+            values, refusal = self._typed(position), None
+        except InputError as error:
+            values, refusal = _texts(_nulled(cells, cells, MISSING_IN_PANDAS)), str(error)
+        if isinstance(cells, NumberColumn) or values.dtype.kind in "iuf":
+            return Column(name, values, refusal)
+        written = self.grid.padded.get(position, cells)
+        in_pandas = _flags_or_texts(_nulled(written, written, MISSING_IN_PANDAS))
+        return Column(name, values, refusal, None if in_pandas.equals(values) else in_pandas)
+
+    def _typed(self, position: int) -> pd.Series:
         written, numbers = self.grid.columns[position], self.numbers[position]
         if isinstance(written, NumberColumn):
             used = np.unique(written.markers[written.markers >= 0])
@@ -208,7 +235,7 @@ class _TypeInference:
         else:
             if numbers:
                 self._check_mixture(position, numbers)
-            cells = _nulled(written, written, MISSING_ANYWHERE)
+            cells = _nulled(written, self.cells[position], MISSING_ANYWHERE)
             column = self._text_column(position, cells)
         self._note_missing(position, written.filter(cells.is_null()).unique().to_pylist())
         return column
@@ -304,7 +331,10 @@ class _TypeInference:
             is_text = varied or (len(texts) > 10 and all(_CODE.fullmatch(text) for text in texts))
         if not is_text:
             others = f" ({counted(strays.size, 'such cell')})" if strays.size > 1 else ""
-            advice = f"but is otherwise numbers{others}. Write a number there, or empty the cell."
+            advice = (
+                f"but is otherwise numbers{others}. Write a number there, or empty the cell. "
+                "If it means no value, list it in `missing_values`."
+            )
             raise self._error(position, strays[0], advice)
         self._note(position, f"Kept numbers as text, because they are mixed with {quoted_list(texts, 2)},")
 
@@ -315,14 +345,11 @@ class _TypeInference:
                 self._note(position, "Joined accents to their letters")
                 cells = composed
         spellings = cells.unique().drop_null()
-        lowered = pc.utf8_lower(spellings).unique()
-        if len(lowered) <= 2 and set(lowered.to_pylist()) <= {"true", "false"}:
-            flags = pc.equal(pc.utf8_lower(cells), "true").to_pandas()
-            return flags.where(flags.notna(), np.nan) if cells.null_count else flags
-        if len(lowered) < len(spellings) <= 10 * _MAX_LEVELS:
+        if len(pc.utf8_lower(spellings).unique()) < len(spellings) <= 10 * _MAX_LEVELS and not _are_flags(
+            cells
+        ):
             self._note(position, "Kept texts apart that differ only in letter case")
-        texts = cells.to_pandas()
-        return texts.where(texts.notna(), np.nan)
+        return _flags_or_texts(cells)
 
     def _note(self, position: int, decision: str) -> None:
         self.decisions[decision].append(self.grid.names[position])
@@ -333,6 +360,31 @@ class _TypeInference:
             f"{self.grid.source}, {self.grid.place(row)}: the column {self.grid.names[position]!r} "
             f"holds {cell!r}, {problem}"
         )
+
+
+def _are_flags(cells: pa.Array) -> bool:
+    flags = pa.array(["true", "false"], cells.type)
+    parts = (cells[:100], cells)
+    return all(
+        pc.all(pc.is_in(pc.utf8_lower(each.drop_null()), flags), min_count=0).as_py() for each in parts
+    )
+
+
+def _flags_or_texts(cells: pa.Array) -> pd.Series:
+    if not _are_flags(cells):
+        return _texts(cells)
+    flags = pc.equal(pc.utf8_lower(cells), "true").to_pandas()
+    return flags.where(flags.notna(), np.nan) if cells.null_count else flags
+
+
+def _texts(cells: pa.Array) -> pd.Series:
+    texts = cells.to_pandas()
+    return texts.where(texts.notna(), np.nan)
+
+
+def _emptied(column: pa.Array, words: Collection[str]) -> pa.Array:
+    found = [cell for cell in column.unique().to_pylist() if folded(cell) in words] if words else []
+    return pc.if_else(pc.is_in(column, pa.array(found, column.type)), "", column) if found else column
 
 
 def _as_numbers(column: pa.Array) -> WrittenNumbers | None:

@@ -38,6 +38,10 @@ def workbook(*sheets):
     return buffer.getvalue()
 
 
+def use_all(table):
+    table.require(table.frame)
+
+
 SHEET = {"A1": "a", "B1": "b", "A2": 1, "B2": 2}
 REFUSED = {
     "empty": (b" \n\n", "is empty"),
@@ -85,7 +89,7 @@ REFUSED = {
 def test_refusal_names_the_file_and_the_cause(kind):
     content, cause = REFUSED[kind]
     with pytest.raises(InputError, match=f"^people.*{cause}"):
-        read_table_bytes(content, "people")
+        use_all(read_table_bytes(content, "people"))
 
 
 @pytest.mark.parametrize(
@@ -142,4 +146,4 @@ def test_a_frame_is_taken_as_it_is_and_never_changed():
 )
 def test_unusable_frames(frame, cause):
     with pytest.raises(InputError, match=cause):
-        table_from_frame(frame)
+        use_all(table_from_frame(frame))

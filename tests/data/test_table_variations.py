@@ -86,7 +86,6 @@ SAME_WITHOUT_NOTES = {
     "xlsx": workbook(),
     "zipped xlsx": zipped({"people.xlsx": workbook()}),
     "parquet": FRAME.to_parquet(),
-    "parquet with categories": FRAME.astype({"city": "category"}).to_parquet(),
 }
 SAME_WITH_NOTE = {
     "windows-1252": (CLEAN.encode("cp1252"), "Windows-1252"),

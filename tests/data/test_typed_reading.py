@@ -44,7 +44,7 @@ def outcome(content):
         table = read_table_bytes(content, "people")
     except InputError as error:
         return None, str(error)
-    return table.frame, table.notes
+    return table.frame, (table.notes, table.refusals)
 
 
 def test_typed_and_tidied_columns_are_equal(monkeypatch):

@@ -7,21 +7,27 @@ import socket
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
 from gameable.core.errors import InputError
 from gameable.model.model import StrategicModel
 from gameable.views.dashboard.controls import Scenario
+from gameable.views.dashboard.own_page import guard
 
 # What every new tab opens with; None is the default preset.
 opening: Scenario | None = None
 
 
-def keep_to_this_machine() -> None:
-    """Turn off everything by which Solara's server or its page would call out. Call it before the start."""
-    from solara.server import cdn_helper, settings
+def keep_to_this_machine(names: Collection[str] = ()) -> None:
+    """Stop Solara's server and its page from calling out, and other pages from calling in.
 
+    Call it before the start. The server answers to loopback and to `names`, or else to `solara run`'s host.
+    """
+    from solara.server import cdn_helper, settings
+    from solara.server.starlette import app
+
+    guard(app, names or [os.environ.get("SERVER_NAME", "localhost")])
     settings.telemetry.mixpanel_enable = False
     settings.main.mode = "production"  # the development page reports to solara.dev
     cdn_helper.fetch_from_cdn = _no_download
@@ -46,8 +52,10 @@ def is_private(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-def serve(scenario: Scenario, listener: socket.socket, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` is given the page's address once it answers."""
+def serve(
+    scenario: Scenario, listener: socket.socket, announce: Callable[[str], None], names: Collection[str] = ()
+) -> None:
+    """Serve until interrupted. `announce` is given the page's address, which may also go by `names`."""
     global opening
     # A scenario that cannot be played is refused here, and not in every tab.
     StrategicModel(scenario.detached().setup, rng=scenario.seed).step()
@@ -56,8 +64,8 @@ def serve(scenario: Scenario, listener: socket.socket, announce: Callable[[str],
     import uvicorn
     from solara.server.starlette import app
 
-    keep_to_this_machine()
     host, port = listener.getsockname()[:2]
+    keep_to_this_machine([host, *names])
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
 

@@ -17,6 +17,10 @@ def command(
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")] = 8765,
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     browser: Annotated[bool, Option("--open/--no-open", help="Open a browser, from a terminal.")] = True,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A further name that the page is reached by; repeatable."),
+    ] = None,
 ) -> None:
     """Open the dashboard: watch people respond, and change the policy live."""
     from gameable.views.dashboard import hosting
@@ -34,4 +38,4 @@ def command(
             messages.print(
                 "Warning: there is no login. Anyone who reaches this address can use the dashboard."
             )
-        hosting.serve(opening, listener, announce)
+        hosting.serve(opening, listener, announce, [host, *(allow_host or [])])

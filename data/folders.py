@@ -1,6 +1,6 @@
 """Writing results: folders that are replaced all at once, and CSV that is safe to open in a spreadsheet."""
 
-import json
+import errno
 import os
 import re
 import secrets
@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,15 @@ from filelock import FileLock, Timeout
 
 from gameable.core.errors import InputError
 from gameable.data.files import user_path
+from gameable.data.manifests import MANIFEST as MANIFEST
+from gameable.data.manifests import Manifest, digest, refuse_losses
 
-MANIFEST = ".gameable-files.json"
+SET_ASIDE = "earlier-results"
 SWEEP_RECORD, SWEEP_RUNS = ".gameable-sweep.json", "runs"
 _LOCK = ".gameable-lock"
 _WRITING = ".gameable-writing"
 _READY = ".gameable-ready"
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -44,7 +48,7 @@ def check_result_folder(path: str | Path, names: Iterable[str] = (), *, for_swee
                 f"{folder} holds a sweep, which these results would spoil. Choose another folder."
             )
         if not (folder / _READY).exists():
-            _refuse_overwriting(folder, names)
+            refuse_losses(folder, names)
 
 
 @contextmanager
@@ -61,7 +65,8 @@ def result_folder(path: str | Path, *, for_sweep: bool = False) -> Iterator[Path
                 shutil.rmtree(staging, ignore_errors=True)
                 staging.mkdir()
             try:
-                yield staging
+                with _naming_failed_writes(staging):
+                    yield staging
                 with _as_input_error(folder):
                     _commit(folder, staging)
             finally:
@@ -77,6 +82,8 @@ def write_atomically(path: str | Path, content: bytes | str) -> None:
     """Write a file (text as UTF-8) so that a reader sees either all of it or what was there before."""
     with _as_input_error(Path(path)):
         target = user_path(path).resolve()
+        if not (nearest := next(each for each in target.parents if each.exists())).is_dir():
+            raise NotADirectoryError(f"{nearest} is not a folder")
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.parent / f".gameable-{secrets.token_hex(8)}.tmp"
         try:
@@ -107,11 +114,23 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     write_atomically(path, csv_text(frame))
 
 
+def set_aside(folder: Path, name: str) -> None:
+    """Move a file that may hold the user's work out of the way of new results."""
+    shelves = (folder / (SET_ASIDE if number == 1 else f"{SET_ASIDE}-{number}") for number in count(1))
+    free = (each for each in shelves if not (each.is_symlink() or each.is_file()))
+    target = next(each / name for each in free if not os.path.lexists(each / name))
+    with _as_input_error(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).rename(target)
+
+
 def _commit(folder: Path, staging: Path) -> None:
-    names = _files_under(staging)
-    _refuse_overwriting(folder, names)
-    plan = {"files": names, "replaces": _recorded(folder / MANIFEST, "files")}
-    write_atomically(staging / MANIFEST, json.dumps(plan, indent=1))
+    names, earlier = _files_under(staging), Manifest.of(folder)
+    refuse_losses(folder, names)
+    # A changed file that is in nobody's way stays, and is the user's from now on.
+    replaces = {name: each for name, each in earlier.files.items() if not earlier.is_changed(folder, name)}
+    plan = Manifest({name: digest(staging / name) for name in names}, replaces)
+    write_atomically(staging / MANIFEST, plan.text())
     with _signals_deferred():
         staging.rename(folder / _READY)
         _finish_swap(folder)
@@ -123,11 +142,11 @@ def _finish_swap(folder: Path) -> None:
     if not ready.is_dir() or ready.is_symlink():
         return
     if (ready / MANIFEST).exists():
-        waiting = _files_under(ready)
-        moved = set(_recorded(ready / MANIFEST, "files")) - set(waiting)
+        plan, waiting = Manifest.of(ready), _files_under(ready)
+        moved = set(plan.files) - set(waiting)
         # Old files go first, so that the folder never holds results of two runs side by side.
-        for name in set(_recorded(ready / MANIFEST, "replaces")) - moved:
-            _remove(folder, name)
+        for name in sorted({*plan.replaces, *waiting} - moved):
+            _remove(folder, name, {plan.replaces.get(name), plan.files.get(name)} - {None})
         for name in waiting:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (ready / name).replace(folder / name)
@@ -135,41 +154,24 @@ def _finish_swap(folder: Path) -> None:
     shutil.rmtree(ready)
 
 
-def _refuse_overwriting(folder: Path, names: Iterable[str]) -> None:
-    own = set(_recorded(folder / MANIFEST, "files"))
-    for name in names:
-        target = folder / name
-        parents = [folder / parent for parent in Path(name).parents[:-1]]
-        in_the_way = [each for each in parents if each.is_symlink() or each.is_file()]
-        if os.path.lexists(target) and (name not in own or target.is_dir()):
-            in_the_way.append(target)
-        if in_the_way:
-            raise InputError(
-                f"{in_the_way[0]} was not written by gameable, and the results would overwrite it. "
-                "Choose another folder with --out, or move it."
-            )
-
-
 def _files_under(folder: Path) -> list[str]:
     names = (each.relative_to(folder).as_posix() for each in folder.rglob("*") if each.is_file())
     return sorted(name for name in names if name != MANIFEST)
 
 
-def _recorded(manifest: Path, key: str) -> list[str]:
-    """The names under `key`. A damaged manifest claims nothing, so nothing is deleted on its word."""
-    try:
-        return [name for name in json.loads(manifest.read_bytes())[key] if isinstance(name, str)]
-    except (OSError, ValueError, LookupError, TypeError):
-        return []
+def _remove(folder: Path, name: str, digests: set[str | None]) -> None:
+    """Clear away one earlier result and the folders that this leaves empty, never outside `folder`.
 
-
-def _remove(folder: Path, name: str) -> None:
-    """Delete one earlier result and the folders that this leaves empty, never outside `folder`."""
+    It is deleted only if it has one of the digests, which shows that nobody has changed it.
+    """
     root = folder.resolve()
     target = root / name
     if not target.is_relative_to(root) or target.parent.resolve() != target.parent or target.is_dir():
         return
-    target.unlink(missing_ok=True)
+    if digest(target) in digests:
+        target.unlink()
+    elif os.path.lexists(target):
+        set_aside(root, target.relative_to(root).as_posix())
     for parent in target.relative_to(root).parents[:-1]:
         with suppress(OSError):
             (root / parent).rmdir()
@@ -219,9 +221,27 @@ def _as_input_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            f"Cannot write to {path}: {error.strerror or error}. Mend that, or choose another place."
-        ) from error
+        raise _failed_write(path, error) from error
+
+
+@contextmanager
+def _naming_failed_writes(staging: Path) -> Iterator[None]:
+    """Libraries write some results themselves. Other errors in the block, such as a closed pipe, pass."""
+    try:
+        yield
+    except OSError as error:
+        file = Path(str(error.filename))
+        if file.is_relative_to(staging):
+            raise _failed_write(file, error) from error
+        if error.errno in _DISK_FAULTS and error.filename is None:
+            raise _failed_write(staging, error) from error
+        raise
+
+
+def _failed_write(path: Path, error: OSError) -> InputError:
+    place = Path(*(part for part in path.parts if part != _WRITING))
+    cause = os.strerror(error.errno) if error.errno else error
+    return InputError(f"Cannot write to {place}: {cause}. Mend that, or choose another place.")
 
 
 def _as_plain_text(cell: Any) -> Any:

@@ -14,7 +14,7 @@ from gameable.batch.sweep.engines import TaskResult
 from gameable.batch.sweep.fingerprint import fingerprint
 from gameable.batch.sweep.results import result_of
 from gameable.core.errors import InputError
-from gameable.data.folders import MANIFEST, SWEEP_RECORD, SWEEP_RUNS, write_atomically
+from gameable.data.folders import MANIFEST, SWEEP_RECORD, SWEEP_RUNS, set_aside, write_atomically
 
 _DAMAGE = OSError, LookupError, ValueError, AttributeError, pa.ArrowException
 _PART = re.compile(r"replicate-\d+-cell-\d+\.parquet")
@@ -84,6 +84,8 @@ class Store:
                 self.folder / SWEEP_RECORD,
                 json.dumps({"fingerprint": self._fingerprint, "cut": self.task_size}),
             )
+        if self._was_rewritten(task, parquet):
+            set_aside(self.folder, f"{SWEEP_RUNS}/{self._path(task).name}")
         write_atomically(self._path(task), parquet)
 
     def discard(self) -> None:
@@ -94,6 +96,14 @@ class Store:
         with suppress(OSError):
             (self.folder / SWEEP_RUNS).rmdir()
         (self.folder / SWEEP_RECORD).unlink()
+
+    def _was_rewritten(self, task: Task, parquet: bytes) -> bool:
+        """Whether the task's file is sound Parquet but of another shape, and so the user's own work."""
+        try:
+            old, new = pq.read_metadata(self._path(task)), pq.read_metadata(pa.BufferReader(parquet))
+        except _DAMAGE:
+            return False
+        return (old.num_rows, old.schema.names) != (new.num_rows, new.schema.names)
 
     def _path(self, task: Task) -> Path:
         return (

@@ -39,6 +39,16 @@ _HOLD = """() => {
     window.release = () => { WebSocket.prototype.send = send; held.forEach((each) => each()); };
 }"""
 
+# Loses what the page sends, or else what it is sent, as a line does before its break is noticed.
+_LOSE = {
+    "requests": "() => { solara.debug.ws().send = () => {}; }",
+    "answers": """() => {
+        window.lost = "";
+        solara.debug.ws().onmessage = ({ data }) =>
+            (lost += typeof data === "string" ? data : new TextDecoder().decode(data));
+    }""",
+}
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -118,6 +128,16 @@ class Visitor:
         self.page.evaluate(_HOLD)
         yield
         self.page.evaluate("release()")
+        self.is_answered()
+
+    @contextmanager
+    def on_a_broken_line(self, loses):
+        """The connection is dropped at the end of the block, and made again."""
+        self.page.evaluate(_LOSE[loses])
+        yield
+        if loses == "answers":
+            self.page.wait_for_function("/answered[^]*idle/.test(lost)")
+        self.page.evaluate("solara.debug.dropConnection()")
         self.is_answered()
 
     def is_answered(self):

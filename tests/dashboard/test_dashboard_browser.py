@@ -129,7 +129,7 @@ def test_stepping_playing_resetting_and_seeding_in_one_of_two_tabs(visitor, visi
     expect(page.locator("[data-line=fp] b")).to_have_text(f"{metrics['fp'][6]:.0f}")
     chart.hover(position={"x": chart.bounding_box()["width"] * 2 / 7, "y": 50})
     expect(page.locator(".course h2")).to_contain_text("after round 2")
-    for name in ("tp", "fp", "improvers", "fakers", "gamed", "institution_utility"):
+    for name in ("tp", "fp", "gamed", "institution_utility"):
         expect(page.locator(f"[data-line={name}] b")).to_have_text(f"{metrics[name][1]:.0f}")
 
     visitor.button("Play").click()
@@ -206,6 +206,24 @@ def test_typing_survives_a_replay_and_a_played_round(clocked):
     expect(page.locator("#rounds")).to_have_value("2")
 
 
+def test_a_change_made_as_the_line_breaks_is_applied_once(visitor):
+    visitor.type("retrain_every", 1)
+    visitor.is_answered()
+    with visitor.on_a_broken_line(loses="requests"):
+        visitor.type("detection", 0.9)
+        visitor.button("Step").click()
+    visitor.sees(retrained(2, detection=0.9))
+    with visitor.on_a_broken_line(loses="answers"):
+        visitor.button("Step").click()
+    visitor.sees(retrained(3, detection=0.9))
+    with visitor.on_a_broken_line(loses="answers"):  # this answer brings new parts of the page
+        visitor.page.select_option("#scenario", "lending")
+    visitor.sees(run("lending"))
+    visitor.type("n_people", "2,000")
+    visitor.sees(run("lending", n_people=2000))
+    expect(visitor.page.locator("#n_people")).to_have_value("2000")
+
+
 def test_presets_and_the_controls_that_apply(visitor):
     page = visitor.page
     expect(page.locator(".sidebar h2")).to_contain_text(["Scenario", "Institution", "People", "Time"])
@@ -257,6 +275,10 @@ def test_stages_colours_axes_and_a_persons_story(visitor):
     expect(page.locator("[data-part=Result]")).to_have_text("Accepted both times. They are qualified.")
     assert people["real_x"][int(page.input_value("#person"))] > 0.95
     visitor.button("Close the story").click()
+    expect(page.locator("#person")).to_be_focused()
+    visitor.type("person", 9999)
+    visitor.is_told("There is no person 9999. They are numbered from 0 to 99.")
+    expect(page.locator("[data-part=Result]")).to_have_count(0)
 
     page.select_option("#scenario", "bias-regions")
     people = run("bias-regions").people
@@ -293,6 +315,31 @@ def test_stages_colours_axes_and_a_persons_story(visitor):
     expect(canvas).to_have_attribute("aria-label", re.compile("Reported score against Real score"))
 
 
+def test_the_chosen_person_is_drawn_on_top_and_a_click_there_keeps_them(visitor):
+    page = visitor.page
+    visitor.type("n_people", 1500)
+    people = run(n_people=1500).people
+    visitor.sees(run(n_people=1500))
+    page.select_option("#colour", "outcome")
+    # At the threshold the dots lie several deep, and many are of the other colour.
+    person = int(people["real_x"][people["accepted"] & ~people["qualified"]].idxmax())
+    visitor.type("person", person)
+    expect(page.locator("[data-part=Result]")).to_contain_text("not qualified")
+    under_pointer, (red, _, blue, _) = page.evaluate(
+        """(person) => {
+            const canvas = document.querySelector(".picture canvas");
+            let own = document.querySelector(".picture").__vue__;
+            while (!own.dots) own = own.$children[0];
+            const [x, y] = own.dots[own.people.indexOf(person)];
+            const pixel = canvas.getContext("2d").getImageData(x, y, 1, 1).data;
+            return [own.personAt({ offsetX: x + 1, offsetY: y }), [...pixel]];
+        }""",
+        person,
+    )
+    assert under_pointer == person
+    assert red > 200 > 100 > blue
+
+
 def test_pinning_groups_and_a_large_population(visitor):
     page = visitor.page
     page.select_option("#scenario", "lending")
@@ -305,6 +352,7 @@ def test_pinning_groups_and_a_large_population(visitor):
     expect(page.locator(".confusion .pinned")).to_have_text(
         [f"{first.metrics[name][0]:.0f}" for name in METRICS]
     )
+    expect(page.locator(".pinned-round")).to_have_text(["Pinned figures are of round 1."] * 2)
     for selector, result in (("span", second), (".pinned", first)):
         rates = [f"{rate:.1%}" for rate in result.groups["acceptance_rate"]]
         expect(page.locator(f"[data-column=acceptance_rate] {selector}")).to_have_text(rates)
@@ -326,7 +374,7 @@ def test_sweeping_cancelling_and_loading_a_cell(visitor):
     page.select_option("#sweep-across", "cutoff")  # a fit for every run, so this would take many minutes
     page.select_option("#sweep-up", "label_noise")
     page.fill("#sweep-replicates", "1000")
-    visitor.button("Run the sweep").click()
+    visitor.button("Run the sweep").dblclick()
     page.wait_for_function("document.querySelector('.sweep progress')?.value > 0")
     visitor.go("Simulate")
     visitor.type("improve_cost", 2)
@@ -356,6 +404,11 @@ def test_sweeping_cancelling_and_loading_a_cell(visitor):
     visitor.sees_tab("Simulate")
     visitor.sees(run(improve_cost=2, detection=0.6, feedback_noise=0.1))
     expect(page.locator("#detection")).to_have_value("0.6")
+    visitor.go("Sweep")
+    expect(page.locator(".cells button").first).to_be_enabled()
+    visitor.type("improve_cost", 3)
+    expect(page.locator(".outdated")).to_contain_text("Out of date")
+    expect(page.locator(".cells button").first).to_be_disabled()
 
 
 def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
@@ -375,6 +428,13 @@ def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
     expect(page.get_by_label("What people can do to branch")).to_have_count(0)
     for column, change in {"income": "improve", MARKUP: "fake", "rent": "out"}.items():
         page.get_by_label(f"What people can do to {column}").select_option(change)
+    expect(page.get_by_label("Highest value of income")).to_have_value(f"{table['income'].max():g}")
+    with visitor.on_a_slow_line():  # the answer to one limit comes while the other is being typed
+        page.get_by_label("Lowest value of income").fill("")
+        page.get_by_label("Highest value of income").fill("5")
+    expect(page.locator(".inputs")).to_contain_text("Set by you")
+    page.get_by_label("Highest value of income").press("End")
+    page.keyboard.type("5\n")
     visitor.button("Simulate this table").click()
     visitor.sees_tab("Simulate")
     expect(page.locator("#scenario option:checked")).to_have_text("loans.csv")
@@ -386,6 +446,7 @@ def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
         name: {"change": change, "min": table[name].min(), "max": table[name].max()}
         for name, change in {"income": "improve", MARKUP: "fake"}.items()
     }
+    features["income"] |= {"min": None, "max": 55}
     columns = {"label": "status", "favorable": "x", "group": "branch", "features": features}
     expected = run(None, data=table, rounds=2, retrain_every=1, **columns)
     visitor.sees(expected)

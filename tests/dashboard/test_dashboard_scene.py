@@ -8,9 +8,11 @@ import pytest
 
 import gameable
 from gameable.core.response.beliefs import prelec_weights
+from gameable.views.dashboard.controls import opening_scenario
 from gameable.views.dashboard.panels import counts, group_table, time_series
-from gameable.views.dashboard.scene import View, examples, scene, story
-from gameable.views.dashboard.session import Snapshot
+from gameable.views.dashboard.scene import View, scene
+from gameable.views.dashboard.session import Session, Snapshot
+from gameable.views.dashboard.stories import examples, story
 
 
 def drawn(result, **view):
@@ -101,6 +103,53 @@ def test_a_story_tells_the_threshold_heard_and_the_true_one():
             f"That x had to reach {person.reported_x:.3g}; it really had to reach {threshold:.3g}."
         )
         assert ("false report" in parts["Result"]) == person.gamed
+
+
+def test_a_later_moves_first_leg_is_its_real_change_alone():
+    first, second = (gameable.run("lending", rounds=rounds, seed=0) for rounds in (1, 2))
+    picture, names = drawn(second, across=0, up=1, score=False), ["income", "debt_ratio"]
+    was, now = people_of(picture, first), people_of(picture, second)
+    real, reported = ([f"{stage}_{name}" for name in names] for stage in ("real", "reported"))
+    assert ((now["action"] == "faked") & (was[real].to_numpy() != was[reported].to_numpy()).any(axis=1)).any()
+    spans = np.array([axis["high"] - axis["low"] for axis in picture["axes"]])
+    leg = places(picture, "turn") - places(picture, "start")
+    np.testing.assert_allclose(leg / spans, (now[real] - was[real]) / spans, atol=2e-4)
+
+
+def test_a_story_agrees_with_itself_in_a_later_round():
+    result = gameable.run("bias-regions", rounds=2, seed=0)
+    run, people = Snapshot.of(result.model), result.people
+    undershot = people[(people["region"] == 3) & (people["action"] == "stayed")]
+    assert len(undershot) > 5
+    for person in undershot["person"]:
+        parts = dict(story(run, person)["parts"])
+        assert parts["Believed"].startswith("That they were past the line, which they were not.")
+        assert parts["Chose"].startswith("To keep the false report of an earlier round. Choosing afresh")
+
+
+@pytest.mark.parametrize("detection", [0.1, 0.9])
+def test_the_chart_counts_movers_by_the_longer_part_of_their_move(detection):
+    session = Session(opening_scenario(None, {"detection": detection, "rounds": 2}))
+    session.answer({"number": 1, "action": "step"})
+    people = gameable.run(detection=detection, seed=0).people
+    real, fake = people["real_x"] - people["start_x"], people["reported_x"] - people["real_x"]
+    improve, faking, _ = time_series(session.state.value.run.course, None)["charts"][1]["lines"]
+    assert [each["runs"][0][1] for each in (improve, faking)] == [(real > fake).sum(), (fake > real).sum()]
+    assert (faking["runs"][0][1] == 0) == (detection == 0.9)
+    assert len(improve["runs"][0]) == 4
+
+
+def test_the_page_says_where_someone_beyond_the_axes_is():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)), columns=["a", "b"])
+    table["repaid"] = (table["a"] + table["b"] > 0).astype(int)
+    table.loc[7, ["a", "b", "repaid"]] = 900, 2, 1
+    table.loc[8, "a"] = np.nan
+    result = gameable.run(data=table, label="repaid", seed=0)
+    assert [drawn(result, person=person)["whereabouts"] for person in (6, 7, 8)] == [
+        "",
+        "Person 7 is beyond the axes, at 900 across and 2 up.",
+        "Person 8 has an empty cell here, and so no dot.",
+    ]
 
 
 def awkward_table(columns):

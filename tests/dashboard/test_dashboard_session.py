@@ -6,6 +6,7 @@ import io
 import socket
 import threading
 import zipfile
+from dataclasses import replace
 
 import ipyvue
 import ipyvuetify
@@ -125,6 +126,68 @@ def test_a_refused_setting_keeps_the_run(name, value, words):
     ask(session, "set", name, value)
     assert words in session.state.value.problem
     assert session.state.value.run is run
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("n_people", 1e30, "The dashboard runs at most 200,000 people. The command line can go further."),
+        ("n_people", 2.5, "People must be a whole number from 1 to 10,000,000."),
+        ("retrain_every", 1e30, "must be a whole number from 0 to"),
+        ("detection", -1, "“Detection” must be at least 0, not -1."),
+        ("detection", "1e999", "Detection must be a finite number."),
+    ],
+)
+def test_a_refusal_is_in_the_words_of_the_page(name, value, message):
+    session = Session(opening_scenario())
+    ask(session, "set", name, value)
+    assert message in session.state.value.problem
+    assert name not in session.state.value.problem
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("2,000", 2000), ("1 250 000", 1_250_000), ("0,125", 0.125), ("-1,5", -1.5), (" 7 ", 7)],
+)
+def test_numbers_are_read_as_people_type_them(text, value):
+    assert limits.checked_number(text, "It") == value
+
+
+def test_a_hidden_setting_refuses_no_visible_one(monkeypatch):
+    monkeypatch.setattr(limits, "TIES", 1000)
+    session = Session(opening_scenario())
+    for name, value in (
+        ("imitator_share", 0.5),
+        ("network", "random"),
+        ("detection", 0.8),
+        ("n_people", 500),
+    ):
+        ask(session, "set", name, value)
+    assert "at most 200 people" in session.state.value.problem
+    ask(session, "set", "imitator_share", 0)
+    ask(session, "set", "n_people", 500)
+    assert session.state.value.problem == ""
+    pd.testing.assert_frame_equal(shown(session), gameable.run(n_people=500, detection=0.8, seed=0).metrics)
+
+
+def test_undoing_keeps_the_round_and_a_repeated_request_is_carried_out_once():
+    session = Session(opening_scenario())
+    ask(session, "set", "detection", 0.9)
+    ask(session, "set", "rounds", 12)
+    restore, step = {"number": 3, "action": "restore"}, {"number": 4, "action": "step"}
+    for requests in ([restore], [restore, step], [step]):
+        session.answer_all(requests)
+    pd.testing.assert_frame_equal(shown(session), gameable.run(rounds=13, seed=0).metrics)
+
+
+def test_a_map_is_out_of_date_once_anything_but_its_axes_changes():
+    scenario = Scenario.of_preset("transparency")
+    across, up = ({"name": name, "low": "0", "high": "0,5"} for name in ("detection", "margin"))
+    swept = sweep_grid(scenario, 1, {"across": across, "up": up, "steps": 2, "replicates": 1}, no_progress)
+    assert swept.outdated(scenario, 1) == swept.outdated(swept.scenario_at(1, 1), 1) == ""
+    assert "changed Benefit." in swept.outdated(scenario.changed({"benefit": 3}), 1)
+    assert "changed the seed and the round." in swept.outdated(replace(scenario, seed=1), 2)
+    assert "the table or the scenario" in swept.outdated(Scenario.of_preset("lending"), 1)
 
 
 def test_a_path_is_no_scenario(tmp_path):

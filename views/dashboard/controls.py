@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 
 from gameable.core.cache import Cache
 from gameable.core.errors import InputError
-from gameable.core.parameters import ABOUT
+from gameable.core.parameters import ABOUT, MAX_PEOPLE, Parameters
 from gameable.core.validation import choices, idle_reason
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup, prepare
 from gameable.views.dashboard import limits
-from gameable.views.dashboard.limits import checked_number
+from gameable.views.dashboard.limits import checked_number, whole_number
 
 OWN_SCENARIO, UPLOAD = "scenario", "upload"
 _OWN_WATCH = "See who gets in on a false report, and what detection or a stricter threshold changes."
@@ -68,6 +68,15 @@ class Scenario:
     def changed(self, changes: Mapping[str, Any]) -> Self:
         return replace(self, changes={**self.changes, **changes})
 
+    def changed_openly(self, name: str, value: Any) -> Self:
+        """With one change, and without the earlier ones whose controls are hidden before or after it."""
+        before = self.setup.parameters
+        after = before.model_copy(update={name: value})
+        shown = {
+            key: old for key, old in self.changes.items() if applies(key, before) and applies(key, after)
+        }
+        return replace(self, changes={**shown, name: value})
+
     def detached(self) -> Self:
         """A copy with a cache of its own, for another tab or thread."""
         return replace(self, base=replace(self.base, cache=Cache()))
@@ -102,11 +111,10 @@ def sections(scenario: Scenario) -> list[dict[str, Any]]:
 def in_force(scenario: Scenario) -> dict[str, Any]:
     """The value of each control that applies, apart from the rounds."""
     p = scenario.setup.parameters
-    return {name: getattr(p, name) for name in CONTROLS if name != "rounds" and applies(name, scenario)}
+    return {name: getattr(p, name) for name in CONTROLS if name != "rounds" and applies(name, p)}
 
 
-def applies(name: str, scenario: Scenario) -> bool:
-    p = scenario.setup.parameters
+def applies(name: str, p: Parameters) -> bool:
     if name == "perceiver_share" and p.perceiver_share > 0:
         return True  # even where bias changes nothing, it takes people from the other roles
     # Retraining is what this control turns on.
@@ -119,14 +127,29 @@ def checked_value(name: Any, value: Any) -> Any:
         raise InputError("There is no such control.")
     title = ABOUT[name].title
     if words := choices(name):
-        if value in words or (value == "none" and name == "network"):
+        if value == "none" and name == "network":
+            return None
+        if value in words:
             return value
         raise InputError(f"{title} must be one of {', '.join(words)}.")
     if name in _SWITCHES:
         return bool(value)
     if value is None and name in _UNSET:
         return None
-    return checked_number(value, title)
+    number = checked_number(value, title)
+    if name == "n_people" and number > MAX_PEOPLE:
+        raise InputError(f"The dashboard runs at most {limits.PEOPLE:,} people. {limits.BEYOND}")
+    if not is_whole(name):
+        return number
+    bounds = Parameters.model_fields[name].metadata
+    least = next((each.ge for each in bounds if hasattr(each, "ge")), 0)
+    most = next((each.le for each in bounds if hasattr(each, "le")), 2**53)
+    return whole_number(number, title, least, most)
+
+
+def is_whole(name: str) -> bool:
+    annotation = Parameters.model_fields[name].annotation
+    return int in (annotation, *get_args(annotation))
 
 
 def usual_range(name: str, scenario: Scenario) -> tuple[float, float, float]:

@@ -26,11 +26,11 @@ from gameable.model.saving import write_scenario
 from gameable.model.scenario import Setup
 from gameable.views import style
 from gameable.views.dashboard import limits
-from gameable.views.dashboard.controls import CONTROLS, Scenario, applies, usual_range
+from gameable.views.dashboard.controls import CONTROLS, Scenario, applies, is_whole, usual_range
 from gameable.views.dashboard.limits import checked_number, field, whole_number
 from gameable.views.dashboard.panels import metric_text
 from gameable.views.dashboard.session import worded
-from gameable.views.text import counted, metric_title, parameter_title
+from gameable.views.text import counted, listed, metric_title, parameter_title
 
 Progress = Callable[[int, int], None]
 
@@ -81,6 +81,10 @@ class Job:
     def cancel(self) -> None:
         self._stop.set()
 
+    def forget_message(self) -> None:
+        if self.status.value.state != "running":
+            self.status.set(Status())
+
     def _run(self, work: Callable[[Progress], Any]) -> None:
         try:
             result = work(self._progress)
@@ -102,9 +106,10 @@ class Job:
             self.status.set(Status("running", done, total))
 
 
-def use_job() -> Job:
-    """A job that is cancelled when its tab closes."""
+def use_job(scenario: Scenario) -> Job:
+    """A job that is cancelled when its tab closes, and whose message lasts as long as the `scenario`."""
     job = solara.use_memo(Job, [])
+    solara.use_effect(job.forget_message, [scenario])
     solara.use_effect(lambda: job.cancel, [])
     return job
 
@@ -117,6 +122,18 @@ class SweepGrid:
     replicates: int
     summary: pd.DataFrame  # of the last round
 
+    def outdated(self, scenario: Scenario, played: int) -> str:
+        """Why this is no map of the run on show; empty if it is one. Its own two axes may differ."""
+        then, now = self.scenario.setup.parameters, scenario.setup.parameters
+        others = (name for name in CONTROLS if name not in self.vary)
+        changed = [ABOUT[name].title for name in others if getattr(then, name) != getattr(now, name)]
+        changed += ["the seed"] * (scenario.seed != self.scenario.seed) + ["the round"] * (
+            played != self.played
+        )
+        if scenario.base is not self.scenario.base:
+            changed = ["the table or the scenario"]
+        return f"Out of date: you have changed {listed(changed)}. Run the sweep again." if changed else ""
+
     def scenario_at(self, column: Any, row: Any) -> Scenario:
         places = zip(self.vary.items(), (column, row), strict=True)
         cell = {
@@ -128,7 +145,9 @@ class SweepGrid:
 def sweep_form(scenario: Scenario) -> dict[str, Any]:
     """What may be varied here, and a telling sweep to start from."""
     p = scenario.base.parameters
-    names = [name for name in _axis_names() if applies(name, scenario) or name == "imitation"]
+    names = [
+        name for name in _axis_names() if applies(name, scenario.setup.parameters) or name == "imitation"
+    ]
     first = _FIRST_AXES["perceivers" if p.perceiver_share == 1 and "prelec_gamma" in names else "others"]
     return {
         "key": f"{scenario.key}/{scenario.title}",
@@ -187,7 +206,8 @@ def heat_map(result: SweepGrid, metric: str) -> dict[str, Any] | None:
         return {
             "place": {"column": column, "row": row},
             "text": metric_text(metric, mean),
-            "hint": f"{across} {columns[column]:g}, {up} {rows[row]:g}: {metric_text(metric, mean)}"
+            "hint": f"{ABOUT[across].title} {columns[column]:g}, {ABOUT[up].title} {rows[row]:g}: "
+            + metric_text(metric, mean)
             + ("" if np.isnan(error) else f" ± {metric_text(metric, error)}"),
             "colour": colors.to_hex(shade),
             "dark": bool(np.dot(shade[:3], [0.3, 0.59, 0.11]) < 0.5),
@@ -220,8 +240,7 @@ def _axis(request: Any, steps: int) -> tuple[str, list[float]]:
     title = ABOUT[name].title
     low, high = (checked_number(field(request, end), f"Each end of {title}") for end in ("low", "high"))
     values = np.linspace(low, high, steps)
-    whole = Parameters.model_fields[name].annotation is int
-    distinct = list(dict.fromkeys(round(each) if whole else float(f"{each:.6g}") for each in values))
+    distinct = list(dict.fromkeys(round(each) if is_whole(name) else float(f"{each:.6g}") for each in values))
     if len(distinct) < 2:
         raise InputError(f"{title} needs two different ends.")
     return name, distinct

@@ -1,6 +1,9 @@
 """What a visitor may ask of the server, and the checks of what their browser sends."""
 
+import math
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from gameable.core.errors import InputError
@@ -24,6 +27,8 @@ SWEEP_PERSON_ROUNDS = 500_000_000
 
 BEYOND = "The command line can go further."
 
+_IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,\s]\d{3})+(\.\d*)?")
+
 
 def check_work(setup: Setup, opening: Parameters | None = None) -> None:
     """Refuse a run that would hold up the server. Whoever started the server may `opening` a larger one."""
@@ -44,13 +49,23 @@ def check_work(setup: Setup, opening: Parameters | None = None) -> None:
 
 
 def checked_number(value: Any, title: str) -> float:
+    """Typed text may group its thousands, as in 2,000, or have a decimal comma, as in 0,5."""
+    if isinstance(value, str):
+        text = value.strip()
+        with suppress(ValueError):
+            value = float(
+                re.sub(r"[,\s]", "", text) if _IN_THOUSANDS.fullmatch(text) else text.replace(",", ".")
+            )
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise InputError(f"{title} must be a number.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"{title} must be a finite number.")
     return value
 
 
 def whole_number(value: Any, title: str, least: int, most: int) -> int:
-    if not least <= checked_number(value, title) <= most or value != int(value):
+    value = checked_number(value, title)
+    if not least <= value <= most or value != int(value):
         raise InputError(f"{title} must be a whole number from {least:,} to {most:,}.")
     return int(value)
 

@@ -7,8 +7,10 @@ from typing import Any
 import solara
 from solara import component_vue
 
+from gameable.core.errors import InputError
 from gameable.data.files import size_text
 from gameable.views.dashboard import hosting, limits
+from gameable.views.dashboard.columns import DIRECTIONS
 from gameable.views.dashboard.controls import Scenario, in_force, opening_scenario, sections
 from gameable.views.dashboard.jobs import download, heat_map, sweep_form, sweep_grid, use_job
 from gameable.views.dashboard.limits import field
@@ -36,7 +38,7 @@ def Page() -> None:
     scenario, run, pin = state.scenario, state.run, state.pin
     bodies = [
         SimulateTab(scenario, run, pin),
-        SweepTab(session, scenario, show_run),
+        SweepTab(session, scenario, run.round, show_run),
         DataTab(session, show_run),
         DownloadTab(scenario, run),
     ]
@@ -65,7 +67,7 @@ def Page() -> None:
         },
         sections_json=solara.use_memo(lambda: json.dumps(sections(scenario)), [scenario]),
         toolbar=tab == _TABS[0],
-        event_request=session.answer,
+        event_request=session.answer_all,
     )
     main = solara.Div(children=pages, classes=["main"])
     solara.Div(children=[header, controls, main], classes=["gameable", "shell"])
@@ -79,8 +81,8 @@ def SimulateTab(scenario: Scenario, run: Snapshot, pin: Snapshot | None) -> None
 
 
 @solara.component
-def SweepTab(session: Session, scenario: Scenario, show_run: Callable[[], None]) -> None:
-    job = use_job()
+def SweepTab(session: Session, scenario: Scenario, played: int, show_run: Callable[[], None]) -> None:
+    job = use_job(scenario)
     metric, set_metric = solara.use_state("")
     result = job.result.value
 
@@ -90,6 +92,8 @@ def SweepTab(session: Session, scenario: Scenario, show_run: Callable[[], None])
 
     def load(place: Any) -> None:
         with session.answering():
+            if why := result.outdated(session.scenario, session.state.value.run.round):
+                raise InputError(why)
             session.show(result.scenario_at(field(place, "column"), field(place, "row")), result.played)
             show_run()
 
@@ -97,6 +101,7 @@ def SweepTab(session: Session, scenario: Scenario, show_run: Callable[[], None])
         form=sweep_form(scenario),
         status=job.status.value._asdict(),
         map=solara.use_memo(lambda: result and heat_map(result, metric), [result, metric]),
+        outdated=result.outdated(scenario, played) if result else "",
         event_run=run,
         event_cancel=lambda _: job.cancel(),
         event_measure=set_metric,
@@ -127,7 +132,7 @@ def DataTab(session: Session, show_run: Callable[[], None]) -> None:
     def choose(event: Any) -> None:
         with session.answering():
             if draft.value:
-                offer(draft.value.chosen(*(field(event, name) for name in ("what", "place", "change"))))
+                offer(draft.value.chosen(*(field(event, name) for name in ("what", "place", "value"))))
 
     def simulate(_: Any) -> None:
         with session.answering():
@@ -136,19 +141,27 @@ def DataTab(session: Session, show_run: Callable[[], None]) -> None:
                 show_run()
         set_receipt(lambda old: {"serial": old["serial"] + 1, "more": False})
 
-    UploadForm(
-        draft=draft.value and draft.value.form(),
-        limit=size_text(limits.UPLOAD_BYTES),
-        receipt=receipt,
-        event_piece=piece,
-        event_choose=choose,
-        event_simulate=simulate,
-    )
+    form = solara.use_memo(lambda: draft.value and draft.value.form(), [draft.value])
+    with solara.Div(classes=["upload"]):  # a card for each step
+        UploadForm(
+            draft=form,
+            limit=size_text(limits.UPLOAD_BYTES),
+            receipt=receipt,
+            event_piece=piece,
+            event_choose=choose,
+            event_simulate=simulate,
+        )
+        ColumnTable(
+            inputs=form["inputs"] if form else [],
+            left_out=form["left_out"] if form else [],
+            directions=list(DIRECTIONS.items()),
+            event_choose=choose,
+        )
 
 
 @solara.component
 def DownloadTab(scenario: Scenario, run: Snapshot) -> None:
-    job = use_job()
+    job = use_job(scenario)
     file, people = job.result.value, counted(run.record.people.count, "person", "people")
 
     settings = {**in_force(scenario), "rounds": run.round, "seed": str(run.seed)}
@@ -180,6 +193,7 @@ def SweepForm(
     form: dict[str, Any],
     status: dict[str, Any],
     map: Any,
+    outdated: str,
     event_run: Event,
     event_cancel: Event,
     event_measure: Event,
@@ -195,6 +209,12 @@ def UploadForm(
     event_piece: Event,
     event_choose: Event,
     event_simulate: Event,
+) -> None: ...
+
+
+@component_vue("templates/columns.vue")
+def ColumnTable(
+    inputs: list[Any], left_out: list[Any], directions: list[Any], event_choose: Event
 ) -> None: ...
 
 

@@ -18,8 +18,9 @@ from gameable.model.model import StrategicModel
 from gameable.views import style
 from gameable.views.dashboard.backdrop import ticks
 from gameable.views.dashboard.controls import CONTROLS
-from gameable.views.dashboard.scene import View, examples, scene, story
+from gameable.views.dashboard.scene import View, scene
 from gameable.views.dashboard.session import Snapshot
+from gameable.views.dashboard.stories import examples, story
 from gameable.views.style import label
 from gameable.views.text import metric_title, number, percent, value_title
 
@@ -34,11 +35,16 @@ _LISTED_GROUPS = 30
 _CHARTS = {
     "Who is accepted": {"tp": ("Qualified", style.BLUE), "fp": ("Not qualified", style.ORANGE)},
     "What people do": {
-        "improvers": ("Improve", style.BLUE),
-        "fakers": ("Fake", style.VERMILION),
+        "mostly_improve": ("Mostly improve", style.BLUE),
+        "mostly_fake": ("Mostly fake", style.VERMILION),
         "gamed": ("In by faking", style.PURPLE),
     },
     "What the Institution earns": {"institution_utility": ("Utility", style.INK)},
+}
+# For a model that was not watched in every round, as in Mesa's own page.
+_UNWATCHED = {
+    "mostly_improve": ("improvers", "Improve at all"),
+    "mostly_fake": ("fakers", "Fake at all"),
 }
 
 Event = Callable[..., None]
@@ -74,7 +80,7 @@ def LatestRound(run: Snapshot | None, pin: Snapshot | None) -> None:
             Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
             return
         _Stage(run, pin).key(f"{run.setup.parameters.preset} {tuple(run.setup.source.schema.features)}")
-        TimeSeries(series_json=json.dumps(time_series(run.metrics, None if pin is None else pin.metrics)))
+        TimeSeries(series_json=json.dumps(time_series(run.course, None if pin is None else pin.course)))
         GroupTable(table=group_table(run, pin))
         Prose(title="What happened", text=run.summary, notes=list(run.setup.dataset.notes))
 
@@ -120,6 +126,8 @@ def counts(run: Snapshot, pin: Snapshot | None) -> dict[str, Any]:
         return {"title": metric_title(metric), "before": first, **_beside(metric, now, pinned)}
 
     return {
+        "round": run.round,
+        "pinned": _pinned_note(run, pin),
         "headlines": [entry(name) for name in _HEADLINES],
         "confusion": [entry(name) for name in _CONFUSION],
     }
@@ -138,7 +146,12 @@ def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:
     note = f"The acceptance rates are {100 * gaps['acceptance_gap']:.1f} points apart."
     if len(now) > _LISTED_GROUPS:
         note += f" These are the first {_LISTED_GROUPS} of {len(now):,} groups."
-    return {"columns": list(map(metric_title, _GROUP_COLUMNS)), "rows": rows, "note": note}
+    return {
+        "columns": list(map(metric_title, _GROUP_COLUMNS)),
+        "rows": rows,
+        "note": note,
+        "pinned": _pinned_note(run, pin) if pinned else "",
+    }
 
 
 def pin_caption(run: Snapshot, pin: Snapshot) -> str:
@@ -154,6 +167,10 @@ def pin_caption(run: Snapshot, pin: Snapshot) -> str:
 def _pinned_round(run: Snapshot, pin: Snapshot) -> int:
     """The same round if the pinned run got that far, and else its last."""
     return min(run.round, pin.round)
+
+
+def _pinned_note(run: Snapshot, pin: Snapshot | None) -> str:
+    return "" if pin is None else f"Pinned figures are of round {_pinned_round(run, pin)}."
 
 
 def _settings(run: Snapshot) -> dict[str, str]:
@@ -185,7 +202,10 @@ def time_series(metrics: pd.DataFrame, pinned: pd.DataFrame | None) -> dict[str,
 
 
 def _chart(title: str, runs: list[pd.DataFrame]) -> dict[str, Any]:
-    lines = _CHARTS[title]
+    lines = {}
+    for column, (words, colour) in _CHARTS[title].items():
+        metric, name = (column, words) if all(column in run for run in runs) else _UNWATCHED[column]
+        lines[metric] = name, colour
     values = {metric: [_values(run, metric) for run in runs] for metric in lines}
     everything = np.concatenate([each for pair in values.values() for each in pair])
     low, high = float(everything.min()), float(everything.max())

@@ -5,16 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector
+from gameable.core.arrays import Column, Matrix, PerPerson, Vector
 from gameable.core.record import Round
-from gameable.core.response.beliefs import REGIONS, Belief
+from gameable.core.response.beliefs import REGIONS
 from gameable.core.streams import generator
 from gameable.views import style
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.backdrop import Axes, FeaturePlane, Plane, ScorePlane, axis, backdrop, digits
 from gameable.views.dashboard.session import Snapshot
 from gameable.views.slices import MOVE_KINDS, move_kinds, near_threshold, telling_features
-from gameable.views.style import label
 from gameable.views.text import ROLE_TITLES, number
 
 _COLOURED_GROUPS = 7
@@ -24,14 +23,6 @@ _UNSEEN = -9 * _RESOLUTION
 _FEW_FEATURES = 6  # with more, any two say little, and the score is shown first
 _ACTION_ARROWS = {"improve": style.BLUE, "fake": style.VERMILION}
 _PLAIN_ARROWS = {"improve": style.INK, "fake": style.GREY}  # where colours already mean something else
-
-_LISTED_FEATURES = 4
-_CHOICES = {
-    "stayed": "To stay as they were.",
-    "improved": "To improve for real.",
-    "faked": "To fake their report.",
-    "both": "To improve about {real:.0%} of the way and fake the rest.",
-}
 
 
 class Colouring(NamedTuple):
@@ -119,14 +110,17 @@ def scene(run: Snapshot, view: View) -> dict[str, Any]:
     )
     drawn = drawn_people(run, view.person)
     before, after = record.first.people.only(drawn), record.people.only(drawn)
-    moved = ((record.response.improved > 0) | (record.response.faked > 0))[0, drawn]
     start = plane.points(before, before.real, before.reported)
     end = plane.points(after, after.real, after.reported)
-    turn = np.where(moved[:, None], plane.points(after, after.real, after.real), start)
+    # The first leg is the real change alone, even where it starts from an earlier false report.
+    was, now = (plane.points(each, each.real, each.real) for each in (before, after))
+    turn = start + np.nan_to_num(now - was)
+    unplaced = np.isnan(start + end).any(axis=1)  # a blank has no place to come from or go to
+    start[unplaced] = turn[unplaced] = end[unplaced]
     arrival = plane.points(after, after.arrivals.start, after.arrivals.start)
     axes = _axes(plane, record, arrival, end)
     places = [_places(points, axes) for points in (start, turn, end)]
-    hidden = int(((places[2] < 0) | (places[2] > _RESOLUTION)).any(axis=1).sum())
+    unseen = ((places[2] < 0) | (places[2] > _RESOLUTION)).any(axis=1)
     behind = backdrop(record, plane, axes, view.person, shade=view.colour == "region")
     inks = _ACTION_ARROWS if view.colour == "action" else _PLAIN_ARROWS
     return {
@@ -139,7 +133,10 @@ def scene(run: Snapshot, view: View) -> dict[str, Any]:
         "backdrop": behind,
         "inks": {**inks, "regions": list(style.REGION_COLOURS.values())},
         "arrows": _arrows(record, inks),
-        "note": _note(run, plane, view.person, hidden, bounded=bool(behind["lines"])),
+        "note": _note(run, plane, view.person, int(unseen.sum()), bounded=bool(behind["lines"])),
+        "whereabouts": "".join(
+            _whereabouts(view.person, point) for point in end[unseen & (drawn == view.person)]
+        ),
         "view": vars(view),
         "features": [style.label(name) for name in record.people.source.schema.names],
         "colours": colourings_on_offer(record),
@@ -222,6 +219,12 @@ def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
     ]
 
 
+def _whereabouts(person: int | None, point: Vector) -> str:
+    if np.isnan(point).any():
+        return f"Person {person} has an empty cell here, and so no dot."
+    return f"Person {person} is beyond the axes, at {number(point[0])} across and {number(point[1])} up."
+
+
 def _training(run: Snapshot) -> str:
     if run.record.parameters.weights is not None:
         return "The Institution uses a fixed scorecard."
@@ -248,106 +251,3 @@ def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bound
         drawn = "The boundary is" if bounded else "No boundary can be drawn here"
         notes.append(f"{drawn} for {whose} of the other features.")
     return " ".join(notes)
-
-
-def examples(run: Snapshot) -> dict[str, int]:
-    """For each kind of story that there is, a person in the picture who has it."""
-    outcomes, drawn = run.measures.outcomes, drawn_people(run, None)
-    kinds = {
-        "gamed the rule": outcomes.gamed[0],
-        "improved their way in": (outcomes.improves & outcomes.accepted & ~outcomes.gamed)[0],
-        "tried and failed": ((outcomes.improves | outcomes.fakes) & ~outcomes.accepted)[0],
-        "stayed out": ~(outcomes.improves | outcomes.fakes | outcomes.accepted)[0],
-    }
-    return {kind: int(drawn[chosen[drawn]][0]) for kind, chosen in kinds.items() if chosen[drawn].any()}
-
-
-def story(run: Snapshot, person: int) -> dict[str, Any]:
-    row = run.people.iloc[person]
-    who = [ROLE_TITLES[row["role"]], *([f"group {label(row['group'])}"] if "group" in row else [])]
-    parts = {
-        "Believed": _belief(run.record, person, row),
-        "Chose": _choice(run.record, person, row),
-        "Paid": f"{number(row['cost'])}, for a payoff of {number(row['payoff'])}.",
-        "Result": _result(row),
-    }
-    return {
-        "person": person,
-        "who": ", ".join(who),
-        "parts": list(parts.items()),
-        "features": _features(run.record, person, row),
-    }
-
-
-def _belief(record: Round, person: int, row: Any) -> str:
-    if row["accepted_before"] and record.parameters.for_group(row.get("group")).know_decision:
-        return "They knew that they were accepted already."
-    believed, told = _own(record.response.beliefs, person), _own(record.message.account, person)
-    schema, report = record.people.source.schema, record.first.people.reported[0, person]
-    reach = np.abs(told.weights) * schema.spread / schema.unit * schema.limits.movable
-    if row["accepted_before"] and not reach.any():
-        return "That they were accepted already."
-    if not reach.any():
-        return "That nothing they could change would help."
-    lever = int(reach.argmax())
-
-    def needed(belief: Belief) -> str:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
-        return number(record.first.people.values(record.first.people.reported)[0, person, lever] + change)
-
-    name = label(schema.names[lever])
-    if believed.shortfall(report) <= 0:
-        sentence = f"That they were past the line{'' if row['accepted_before'] else ', which they were not'}."
-    elif believed.directed:
-        sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
-    else:
-        alone = " alone" if len(schema.names) > 1 else ""
-        truth = "it really had to reach" if record.rule.linear else "the explanation implied"
-        sentence = f"That {name}{alone} had to reach {needed(believed)}; {truth} {needed(told)}."
-    if row["role"] == "perceiver" and len(schema.names) > 1 and not believed.directed:
-        thought, true = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
-        sentence += f" They gave {name} {thought:.0%} of the weight, where it has {true:.0%}."
-    return sentence
-
-
-def _own(belief: Belief, person: int) -> Belief:
-    def theirs(values: PerPerson | PerFeature) -> Vector:
-        return values[0, min(person, values.shape[1] - 1)]
-
-    return Belief(theirs(belief.weights), theirs(belief.threshold), belief.directed)
-
-
-def _choice(record: Round, person: int, row: Any) -> str:
-    improved, faked = record.response.improved[0, person], record.response.faked[0, person]
-    sentence = _CHOICES[row["action"]].format(real=np.clip(improved / (improved + faked or 1), 0.01, 0.99))
-    if row["role"] == "imitator" and row["action"] != "stayed":
-        sentence += " Their peers' plans pulled on their own."
-    region = row.get("region")
-    if isinstance(region, int | np.integer) and region:
-        sentence += f" Region {region}: {REGIONS[int(region)]}."
-    return sentence
-
-
-def _result(row: Any) -> str:
-    first, last = ("accepted" if row[name] else "rejected" for name in ("accepted_before", "accepted"))
-    decision = f"{last.capitalize()} both times" if first == last else f"{first.capitalize()}, then {last}"
-    if row["caught"]:
-        decision += ": the fake was caught"
-    elif row["gamed"]:
-        decision += " on a false report"
-    outcome = "qualified" if row["qualified"] else "not qualified"
-    return f"{decision}. They are {'now ' if row['qualified'] != row['qualified_before'] else ''}{outcome}."
-
-
-def _features(record: Round, person: int, row: Any) -> list[list[str]]:
-    """The most changed features: on arrival, really now, and as reported."""
-    people, schema = record.people, record.people.source.schema
-    change = (
-        np.abs(people.reported[0, person] - people.arrivals.start[0, person]) * schema.unit / schema.spread
-    )
-    names = [schema.names[each] for each in np.argsort(-change, kind="stable")[:_LISTED_FEATURES]]
-    return [
-        [label(name), *(number(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]
-        for name in names
-    ]

@@ -4,11 +4,11 @@ import logging
 import operator
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import solara
@@ -29,7 +29,23 @@ from gameable.views.dashboard.limits import field, whole_number
 from gameable.views.run_text import what_happened
 
 _log = logging.getLogger(__name__)
-_CODE_NAMES = re.compile(rf"(?<![\w'])({'|'.join(name for name in CONTROLS if '_' in name)})\b")
+# A parameter's name, unless it is a plain word used as one or is quoted as a column's.
+_CODE_NAMES = re.compile(
+    rf"`({'|'.join(CONTROLS)})`|(?<![\w'])({'|'.join(name for name in CONTROLS if '_' in name)})\b"
+    rf"|\b({'|'.join(CONTROLS)})(?= must | \(| =)"
+)
+
+
+class Ways(NamedTuple):
+    """A round's movers, by the longer part of their move. Most who improve also fake the last hair."""
+
+    mostly_improve: int
+    mostly_fake: int
+
+    @classmethod
+    def of(cls, record: Round) -> Self:
+        improved, faked = record.response.improved, record.response.faked
+        return cls(int(((improved > 0) & (improved >= faked)).sum()), int((faked > improved).sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +60,11 @@ class Snapshot:
     metrics: pd.DataFrame
     groups: pd.DataFrame
     summary: str
+    ways: tuple[Ways, ...]  # of the latest rounds, as far back as they were watched
     _history: History
 
     @classmethod
-    def of(cls, model: StrategicModel, title: str = "") -> Self:
+    def of(cls, model: StrategicModel, title: str = "", earlier: Sequence[Ways] = ()) -> Self:
         history = copy(model.history)
         return cls(
             title=title,
@@ -58,12 +75,18 @@ class Snapshot:
             metrics=Run(model).metrics,
             groups=history.groups,
             summary=what_happened(model),
+            ways=(*earlier, Ways.of(history.latest)),
             _history=history,
         )
 
     @property
     def round(self) -> int:
         return self.record.number
+
+    @property
+    def course(self) -> pd.DataFrame:
+        """The metrics, and the `ways` if every round has them."""
+        return self.metrics.join(pd.DataFrame(self.ways)) if len(self.ways) == self.round else self.metrics
 
     @property
     def people(self) -> pd.DataFrame:
@@ -91,11 +114,11 @@ class Session:
 
     def __init__(self, opening: Scenario) -> None:
         first = opening.detached()
-        self._own = {} if first.key in PRESETS else {first.key: first}
-        self._model = _replay(first, first.base.parameters.rounds)
+        self._model, run = _replay(first, first.base.parameters.rounds)
+        self._left = {first.key: (first, run.round)}  # each scenario as it was last seen, and its round
         # The model's latest round, and the one before if it was shown, for a pause to go back to.
-        self._recent = [Snapshot.of(self._model, first.title)]
-        self._next = TabState(first, self._recent[-1], self._model.running)
+        self._recent = [run]
+        self._next = TabState(first, run, self._model.running)
         self.state = solara.Reactive(self._next, equals=operator.is_)
 
     @property
@@ -106,7 +129,7 @@ class Session:
     def scenarios(self) -> dict[str, str]:
         """The title of each scenario on offer."""
         titles = {key: preset.title for key, preset in PRESETS.items()}
-        return titles | {key: scenario.title for key, scenario in self._own.items()}
+        return titles | {key: scenario.title for key, (scenario, _) in self._left.items()}
 
     @contextmanager
     def answering(self) -> Iterator[None]:
@@ -117,6 +140,13 @@ class Session:
         except Exception as error:
             self._update(problem=worded(error))
         self.state.set(self._next)
+
+    def answer_all(self, requests: Any) -> None:
+        """The controls repeat every request until it is answered, as a broken line may have lost it."""
+        for request in requests if isinstance(requests, list) else []:
+            number = field(request, "number")
+            if not isinstance(number, int) or number > self._next.answered:
+                self.answer(request)
 
     def answer(self, request: Any) -> None:
         """Carry out the controls' request: a `number`, an `action`, and perhaps a `name` and a `value`."""
@@ -138,7 +168,7 @@ class Session:
                 case "open":
                     self._open(value)
                 case "restore":
-                    self.show(replace(self.scenario, changes={}), self.scenario.base.parameters.rounds)
+                    self.show(replace(self.scenario, changes={}), self._next.run.round)
                 case "pin":
                     self._update(pin=None if self._next.pin else self._next.run)
                 case _:
@@ -149,36 +179,47 @@ class Session:
         self.state.set(self._next)
 
     def adopt(self, scenario: Scenario) -> None:
-        """Show an uploaded table, and keep it on offer. Call it within `answering`."""
-        self.show(scenario, 1)
-        self._own[scenario.key] = scenario
+        """Show an uploaded table, with any settings that it had before. Call it within `answering`."""
+        earlier, rounds = self._left.get(scenario.key, (scenario, 1))
+        if earlier.title == scenario.title:
+            self.show(replace(scenario, seed=earlier.seed, changes=earlier.changes), rounds)
+        else:
+            self.show(scenario, 1)
 
     def show(self, scenario: Scenario, rounds: int) -> None:
         """Play a scenario from its start. Call it within `answering`."""
         limits.check_work(scenario.setup, scenario.base.parameters if scenario.key == OWN_SCENARIO else None)
-        model = _replay(scenario, rounds)
-        run = Snapshot.of(model, scenario.title)
+        model, run = _replay(scenario, rounds)
         self._model, self._recent = model, [run]
         self._update(scenario=scenario, run=run, can_step=model.running)
         if run.round < rounds:
-            raise InputError(f"The replay was slow, so it stopped at round {run.round}. Press ▶ to go on.")
+            self._update(
+                problem=f"The replay was slow, so it stopped at round {run.round}. Press ▶ to go on."
+            )
 
     def _open(self, key: Any) -> None:
         if key not in self.scenarios:
             raise InputError("There is no such scenario.")
-        scenario = self._own.get(key) or Scenario.of_preset(key, self.scenario.seed)
-        self.show(scenario, scenario.base.parameters.rounds)
+        if key in self._left:
+            scenario, rounds = self._left[key]
+        else:
+            scenario = Scenario.of_preset(key)
+            rounds = scenario.base.parameters.rounds
+        self.show(replace(scenario, seed=self.scenario.seed) if key in PRESETS else scenario, rounds)
 
     def _set(self, name: Any, value: Any) -> None:
         """Replay the rounds played so far with one setting changed."""
         scenario, rounds = self.scenario, self._next.run.round
         if name == "rounds":
-            rounds = whole_number(value, "Rounds", 1, scenario.last_round)
+            self.show(scenario, whole_number(value, "Rounds", 1, scenario.last_round))
         elif name == "seed":
-            scenario = replace(scenario, seed=checked_seed(whole_number(value, "The seed", 0, 2**53)))
+            self.show(replace(scenario, seed=checked_seed(whole_number(value, "The seed", 0, 2**53))), rounds)
         else:
-            scenario = scenario.changed({name: checked_value(name, value)})
-        self.show(scenario, rounds)
+            value = checked_value(name, value)
+            try:
+                self.show(scenario.changed({name: value}), rounds)
+            except InputError:  # a setting that cannot be seen must not stand in the way
+                self.show(scenario.changed_openly(name, value), rounds)
 
     def _step(self) -> None:
         run = self._next.run
@@ -190,7 +231,7 @@ class Session:
                 self._model.step()
             except InputError as error:
                 raise InputError(f"Round {run.round + 1} cannot be played. {error}") from error
-            self._recent = [run, Snapshot.of(self._model, run.title)]
+            self._recent = [run, Snapshot.of(self._model, run.title, run.ways)]
         self._update(run=self._recent[-1], can_step=self._model.running)
 
     def _pause(self, seen: Any) -> None:
@@ -205,21 +246,26 @@ class Session:
 
     def _update(self, **changes: Any) -> None:
         self._next = replace(self._next, **changes)
+        self._left[self.scenario.key] = self.scenario, self._next.run.round
 
 
-def _replay(scenario: Scenario, rounds: int) -> StrategicModel:
+def _replay(scenario: Scenario, rounds: int) -> tuple[StrategicModel, Snapshot]:
     """A model after `rounds`, or as many as time allows, but at least one, so that there is a picture."""
     deadline = time.monotonic() + limits.REPLAY_SECONDS
     model = StrategicModel(scenario.setup, rng=scenario.seed)
     model.step()
+    earlier = []
     while model.round < rounds and time.monotonic() < deadline:
+        earlier.append(Ways.of(model.history.latest))
         model.step()
-    return model
+    return model, Snapshot.of(model, scenario.title, earlier)
 
 
 def worded(error: Exception) -> str:
     """An error as a visitor should read it. What is not their input's fault goes to the server's log."""
     if isinstance(error, InputError):
-        return _CODE_NAMES.sub(lambda name: f"“{ABOUT[name[0]].title}”", str(error).replace("`", ""))
+        return _CODE_NAMES.sub(lambda name: f"“{ABOUT[name[0].strip('`')].title}”", str(error)).replace(
+            "`", ""
+        )
     _log.error("A request from the dashboard failed.", exc_info=error)
     return f"That did not work ({type(error).__name__}). The server's log has the details."

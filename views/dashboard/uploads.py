@@ -1,31 +1,31 @@
 """A visitor's table, from pieces of bytes through their choices to a scenario. No name is ever opened."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.schema import Feature
 from gameable.data import table_limits
 from gameable.data.columns import plain
 from gameable.data.files import size_text
-from gameable.data.inference import Inference, infer_features
+from gameable.data.inference import infer_features
 from gameable.data.labels import read_labels
 from gameable.data.tables import Table, read_table_bytes
 from gameable.model.scenario import prepare
 from gameable.views.dashboard import limits
+from gameable.views.dashboard.columns import Columns
 from gameable.views.dashboard.controls import UPLOAD, Scenario
 from gameable.views.dashboard.limits import whole_number
 from gameable.views.style import label
-from gameable.views.text import CHANGE_TITLES, counted
+from gameable.views.text import counted
 
-CHANGES = {**CHANGE_TITLES, "out": "Not an input"}
-_CATEGORY_CHANGES = ("none", "out")
 _MOST_SPELLINGS = 8  # of the two outcomes
 _MOST_GROUPS = 30
 _PREVIEW_ROWS = 5
+_NEAR_MISSES = 4
 
 
 class FileReceiver:
@@ -70,48 +70,52 @@ class Upload:
     name: str
     table: Table
     outcomes: dict[Any, list[Any]]  # each column that could be the label, and its two values
+    unfit: dict[Any, str]  # why each other column cannot
+    near_misses: list[str]  # the same, in full, of those that look like a label
     groupings: list[Any]
     label: Any = None
     favorable: Any = None
     group: Any = None
-    changes: tuple[tuple[Any, str], ...] = ()
+    edits: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, table: Table) -> Self:
         distinct = {column: _distinct(values) for column, values in table.frame.items()}
         few = (column for column, count in distinct.items() if 2 <= count <= _MOST_SPELLINGS)
         outcomes = {column: values for column in few if (values := _two_values(table.frame[column]))}
+        unfit = {
+            each: _why_unfit(table.frame[each], n) for each, n in distinct.items() if each not in outcomes
+        }
+        # An outcome is usually among the last columns.
+        near = [each for each in unfit if distinct[each] in (1, 2)][-_NEAR_MISSES:]
+        near_misses = [f"{label(each)} cannot be the outcome: it {unfit[each]}." for each in near]
         if not outcomes:
             raise InputError(
                 f"{name} has no column that could be the outcome. It needs one with exactly two values, "
-                "such as repaid and defaulted, and no empty cells."
+                f"such as repaid and defaulted, and no empty cells. {' '.join(near_misses)}".strip()
             )
-        upload = cls(name, table, outcomes, [each for each, n in distinct.items() if 2 <= n <= _MOST_GROUPS])
+        groupings = [each for each, n in distinct.items() if 2 <= n <= _MOST_GROUPS]
+        upload = cls(name, table, outcomes, unfit, near_misses, groupings)
         evident = [column for column in outcomes if _evident_good(table.frame[column]) is not None]
-        likely = evident or list(outcomes)
-        return upload._labelled(likely[0]) if len(likely) == 1 else upload
+        return upload._labelled(evident[0]) if len(evident) == 1 else upload
 
-    def chosen(self, what: Any, place: Any, change: Any = None) -> Self:
+    def chosen(self, what: Any, place: Any, value: Any = None) -> Self:
+        """`what` is one of the three menus, or a feature's key, which takes a `value`."""
         if what == "label":
             return self._labelled(_at(list(self.outcomes), place))
         if what == "favorable":
             return replace(self, favorable=_at(self.outcomes.get(self.label, []), place))
         if what == "group":
             return replace(self, group=None if place is None else _at(self._groupings, place))
-        if what != "change" or change not in list(CHANGES):
-            raise InputError("There is no such choice.")
-        return replace(self, changes=(*self.changes, (_at(list(self._inference.features), place), change)))
+        columns = self._columns
+        return replace(
+            self, edits=columns.edited(_at(list(columns.guesses.features), place), what, value).edits
+        )
 
     def scenario(self, seed: int) -> Scenario:
         if self.label is None or self.favorable is None:
             raise InputError("Choose the outcome column and its good value first.")
-        features = {
-            name: {**feature.model_dump(exclude_unset=True), "change": change}
-            for name, feature in self._inference.features.items()
-            if (change := self._change(name, feature)) != "out"
-        }
-        if all(each["change"] == "none" for each in features.values()):
-            raise InputError("Nobody could respond. Let people improve or fake at least one column.")
+        features = self._columns.features()
         settings = {"data": self.table, "label": self.label, "favorable": self.favorable, "group": self.group}
         settings["features"] = features
         most = min(limits.PEOPLE, limits.VALUES // len(features))
@@ -130,14 +134,16 @@ class Upload:
                 [_cell(each) for each in row] for row in frame.head(_PREVIEW_ROWS).itertuples(index=False)
             ],
             "label": _menu(list(self.outcomes), self.label),
+            "unfit": [f"{label(column)} ({why})" for column, why in self.unfit.items()],
+            "near_misses": self.near_misses if self.label is None else [],
             "favorable": _menu(self.outcomes.get(self.label, []), self.favorable),
             "group": _menu(self._groupings, self.group),
-            **({"inputs": [], "left_out": []} if self.label is None else self._columns()),
+            **({"inputs": [], "left_out": []} if self.label is None else self._column_rows()),
         }
 
     @cached_property
-    def _inference(self) -> Inference:
-        return infer_features(self.table.frame, self.label, self.group)
+    def _columns(self) -> Columns:
+        return Columns(self.table.frame, infer_features(self.table.frame, self.label, self.group), self.edits)
 
     @property
     def _groupings(self) -> list[Any]:
@@ -147,24 +153,10 @@ class Upload:
         group = None if self.group == column else self.group
         return replace(self, label=column, favorable=_evident_good(self.table.frame[column]), group=group)
 
-    def _change(self, name: Any, feature: Feature) -> str:
-        return dict(self.changes).get(name, feature.change)
-
-    def _columns(self) -> dict[str, Any]:
-        inputs = [
-            {
-                "name": label(name),
-                "reason": self._inference.reasons[name],
-                "change": self._change(name, feature),
-                "options": [
-                    [key, CHANGES[key]] for key in (_CATEGORY_CHANGES if feature.categorical else CHANGES)
-                ],
-            }
-            for name, feature in self._inference.features.items()
-        ]
-        left_out = self._inference.left_out.items()
+    def _column_rows(self) -> dict[str, Any]:
+        left_out = self._columns.guesses.left_out.items()
         return {
-            "inputs": inputs,
+            "inputs": self._columns.rows(),
             "left_out": [
                 [label(name), why] for name, why in left_out if name not in (self.label, self.group)
             ],
@@ -186,6 +178,15 @@ def _two_values(column: pd.Series) -> list[Any]:
     except InputError:
         return []
     return sorted((first.favorable, other.favorable), key=str)
+
+
+def _why_unfit(column: pd.Series, distinct: int) -> str:
+    if distinct > 2:
+        return f"has {distinct:,} values"
+    if distinct == 1:
+        return "has only one value"
+    empty = column.isna() | (column.astype(str).str.strip() == "")
+    return f"is empty in {counted(empty.sum(), 'row')}" if empty.any() else "does not hold two outcomes"
 
 
 def _evident_good(column: pd.Series) -> Any:

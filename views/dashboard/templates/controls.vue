@@ -94,7 +94,8 @@
 
 <script>
 // The controls show the server's `state`, with the requests that it has yet to answer laid over it.
-// Requests are numbered and answered in order. Playing is one timer, which asks for a step when none is waiting.
+// Requests are numbered, answered in order, and repeated until then, in case the line broke.
+// Playing is one timer, which asks for a step when none is waiting.
 const PACE = 400; // milliseconds from an answer to the next step
 
 module.exports = {
@@ -135,7 +136,11 @@ module.exports = {
       this.schedule();
     },
   },
+  mounted() {
+    this.unwatch = app.$watch("connectionStatus", (status) => status === "connected" && this.request(this.waiting));
+  },
   beforeDestroy() {
+    this.unwatch();
     clearTimeout(this.timer);
   },
   methods: {
@@ -176,7 +181,7 @@ module.exports = {
       this.sendDragged();
       const number = Math.max(this.state.answered, ...this.waiting.map((each) => each.number)) + 1;
       this.waiting.push({ number, action, name, value });
-      this.request({ number, action, name, value });
+      this.request(this.waiting);
       this.schedule();
     },
     // Only a slider's latest value waits its turn, so dragging never builds up a queue of runs.

@@ -1,6 +1,6 @@
 <template>
   <div class="card counts">
-    <h2>This round <small>before → after people adapt</small></h2>
+    <h2>Round {{ counts.round }} <small>before → after people adapt</small></h2>
     <div class="confusion">
       <span></span><b>Qualified</b><b>Not qualified</b>
       <template v-for="(each, place) in counts.confusion">
@@ -20,5 +20,6 @@
       </span>
       <em v-if="each.pinned" class="pinned">{{ each.pinned }}</em>
     </div>
+    <p v-if="counts.pinned" class="pinned-round">{{ counts.pinned }}</p>
   </div>
 </template>

@@ -7,14 +7,14 @@
         <p class="muted">{{ offer.text }}</p>
         <code v-if="offer.command">{{ offer.command }}</code>
         <div class="together job">
-          <template v-if="running && kind === offer.kind">
-            <button key="cancel" class="button" @click="cancel()">Cancel</button>
-            <progress v-if="status.total" :value="status.done" :max="status.total"></progress>
-            <progress v-else key="unknown"></progress>
-          </template>
-          <button v-else key="make" class="button primary-action" :disabled="running" @click="make((kind = offer.kind))">
+          <button class="button primary-action" :disabled="running" @click="$event.detail < 2 && make((kind = offer.kind))">
             Download the {{ offer.kind }}
           </button>
+          <template v-if="running && kind === offer.kind">
+            <progress v-if="status.total" :value="status.done" :max="status.total"></progress>
+            <progress v-else key="unknown"></progress>
+            <button class="link" @click="cancel()">Cancel</button>
+          </template>
         </div>
       </div>
     </div>
@@ -46,7 +46,7 @@ module.exports = {
       {
         kind: "scenario",
         title: "Scenario",
-        text: "Every setting and the seed, to get these numbers on the command line. With your own table it comes as a zip that holds the data too.",
+        text: "Every setting and the seed, to get these numbers on the command line. With your own table it comes as a zip that holds the data too: unpack it first.",
         command: "gameable run scenario.toml",
       },
     ],

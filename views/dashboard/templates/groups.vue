@@ -1,7 +1,7 @@
 <template>
   <div v-show="table" class="card groups">
     <template v-if="table">
-      <h2>Groups <small>{{ table.note }}</small></h2>
+      <h2>Groups <small>{{ table.note }}</small> <small class="pinned-round">{{ table.pinned }}</small></h2>
       <div class="scroller">
         <table>
           <tr><th>Group</th><th v-for="column in table.columns" :key="column">{{ column }}</th></tr>

@@ -20,6 +20,7 @@
         @click="look({ person: personAt($event) })"
         @mousemove="$refs.canvas.style.cursor = personAt($event) === null ? '' : 'pointer'"
       ></canvas>
+      <p v-if="scene.whereabouts" class="whereabouts" role="note">{{ scene.whereabouts }}</p>
     </div>
     <div class="legend">
       <span v-for="each in legend" :key="each.label" class="entry">
@@ -48,7 +49,7 @@
       <template v-if="scene.features.length > 1 && !scene.view.score">
         <label v-for="side in ['across', 'up']" :key="side">
           {{ side === "up" ? "Up" : "Across" }}
-          <select :id="side" :value="scene.view[side]" @change="setAxis(side, Number($event.target.value))">
+          <select :id="side" :title="scene.features[scene.view[side]]" :value="scene.view[side]" @change="setAxis(side, Number($event.target.value))">
             <option v-for="(name, place) in scene.features" :key="place" :value="place" :selected="place === scene.view[side]">{{ name }}</option>
           </select>
         </label>
@@ -150,12 +151,13 @@ module.exports = {
       image.getContext("2d").putImageData(pixels, 0, 0);
       return image;
     },
+    // The dot on top under the pointer, or else the nearest.
     personAt(event) {
       let nearest = null, least = REACH;
-      this.dots.forEach(([x, y], at) => {
-        const distance = Math.hypot(x - event.offsetX, y - event.offsetY);
-        if (distance < least) [nearest, least] = [this.people[at], distance];
-      });
+      for (const one of this.order) {
+        const [x, y] = this.dots[one], distance = Math.max(this.radius, Math.hypot(x - event.offsetX, y - event.offsetY));
+        if (distance <= least) [nearest, least] = [this.people[one], distance];
+      }
       return nearest;
     },
     draw() {
@@ -252,20 +254,23 @@ module.exports = {
       }
       pen.globalAlpha = 1;
       const stamps = legend.map(({ colour }) => ["#fff", colour].map((inside) => this.stamp(radius, colour, inside)));
-      const order = [...this.dots.keys()];
-      if (stages[this.stage].first_is_background) order.sort((one, other) => (codes[one] > 0) - (codes[other] > 0));
+      const [[left, bottom], [right, top]] = [this.spot(0, 0), this.spot(1, 1)];
+      const inside = ([x, y]) => x > left - radius && x < right + radius && y > top - radius && y < bottom + radius;
+      const layer = (one) => (this.people[one] === view.person ? 2 : stages[this.stage].first_is_background && codes[one] > 0);
+      const order = [...this.dots.keys()].filter((one) => inside(this.dots[one])).sort((one, other) => layer(one) - layer(other));
+      Object.assign(this, { order, radius });
       order.forEach((one) => {
         const [x, y] = this.dots[one];
         const stamp = stamps[codes[one]][accepted ? accepted[one] : 1], size = stamp.width / devicePixelRatio;
         const snapped = (centre) => Math.round((centre - size / 2) * devicePixelRatio) / devicePixelRatio;
+        if (this.people[one] === view.person) {
+          Object.assign(pen, { lineWidth: 2, strokeStyle: INK, fillStyle: "#fff" }).beginPath();
+          pen.arc(x, y, radius + 4, 0, 2 * Math.PI);
+          pen.fill();
+          pen.stroke();
+        }
         pen.drawImage(stamp, snapped(x), snapped(y), size, size);
       });
-      const chosen = this.dots[this.people.indexOf(view.person)];
-      if (chosen) {
-        Object.assign(pen, { globalAlpha: 1, lineWidth: 2, strokeStyle: INK }).beginPath();
-        pen.arc(...chosen, radius + 5, 0, 2 * Math.PI);
-        pen.stroke();
-      }
     },
     // Copying a ready-made dot is several times faster than drawing each.
     stamp(radius, colour, inside) {

@@ -4,17 +4,18 @@
       <label for="person">{{ story ? "Person" : "One person's story" }}</label>
       <input
         id="person"
-        type="number"
-        min="0"
-        :max="people - 1"
+        ref="person"
+        inputmode="numeric"
+        autocomplete="off"
         placeholder="no."
         :value="typing === null ? story && story.person : typing"
         @input="typing = $event.target.value"
         @change="pick($event.target.value)"
       />
       <small v-if="story">{{ story.who }}</small>
-      <button v-if="story" class="link" aria-label="Close the story" @click="look({ person: null })">×</button>
+      <button v-if="story" class="link" aria-label="Close the story" @click="meet(null)">×</button>
     </h2>
+    <p v-if="unknown" class="problem" role="alert">There is no person {{ unknown }}. They are numbered from 0 to {{ (people - 1).toLocaleString("en") }}.</p>
     <template v-if="story">
       <dl>
         <template v-for="[title, text] in story.parts">
@@ -33,7 +34,7 @@
     <template v-else>
       <p class="muted">Click a dot to read what that person believed, chose and paid. Or meet someone who…</p>
       <div class="chips">
-        <button v-for="[kind, person] in examples" :key="kind" class="button" @click="look({ person })">{{ kind }}</button>
+        <button v-for="[kind, person] in examples" :key="kind" class="button" @click="meet(person)">{{ kind }}</button>
       </div>
     </template>
   </div>
@@ -41,11 +42,24 @@
 
 <script>
 module.exports = {
-  data: () => ({ typing: null }),
+  data: () => ({ typing: null, unknown: "" }),
+  watch: {
+    story() {
+      this.unknown = "";
+    },
+  },
   methods: {
     pick(text) {
+      const digits = text.replace(/[,\s]/g, ""), known = /^\d*$/.test(digits) && Number(digits) < this.people;
       this.typing = null;
-      this.look({ person: text === "" ? null : Math.max(0, Math.min(this.people - 1, Math.round(text))) });
+      this.unknown = known ? "" : text;
+      if (known) this.look({ person: digits === "" ? null : Number(digits) });
+    },
+    // The button that was pressed is about to go, and would take the focus with it.
+    meet(person) {
+      this.unknown = "";
+      this.$refs.person.focus({ preventScroll: true });
+      this.look({ person });
     },
   },
 };

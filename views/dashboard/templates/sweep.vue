@@ -10,8 +10,8 @@
               <option v-for="each in form.axes" :key="each.name" :value="each.name" :selected="each.name === request[side].name">{{ each.title }}</option>
             </select>
           </label>
-          <label>From <input :id="`sweep-${side}-low`" v-model.number="request[side].low" type="number" step="any" /></label>
-          <label>To <input :id="`sweep-${side}-high`" v-model.number="request[side].high" type="number" step="any" /></label>
+          <label>From <input :id="`sweep-${side}-low`" v-model="request[side].low" inputmode="decimal" /></label>
+          <label>To <input :id="`sweep-${side}-high`" v-model="request[side].high" inputmode="decimal" /></label>
         </div>
         <div class="together">
           <label class="wide">
@@ -20,23 +20,24 @@
               <option v-for="each in form.metrics" :key="each.name" :value="each.name">{{ each.title }}</option>
             </select>
           </label>
-          <label>Steps <input id="sweep-steps" v-model.number="request.steps" type="number" min="2" /></label>
-          <label>Replicates <input id="sweep-replicates" v-model.number="request.replicates" type="number" min="1" /></label>
+          <label>Steps <input id="sweep-steps" v-model="request.steps" inputmode="numeric" /></label>
+          <label>Replicates <input id="sweep-replicates" v-model="request.replicates" inputmode="numeric" /></label>
         </div>
         <div class="together job">
-          <button v-if="status.state === 'running'" key="cancel" type="button" class="button" @click="cancel()">Cancel</button>
-          <button v-else key="run" class="button primary-action">Run the sweep</button>
+          <button class="button primary-action" :disabled="status.state === 'running'">Run the sweep</button>
           <template v-if="status.state === 'running'">
             <progress :value="status.done" :max="status.total || 1"></progress>
             <span class="muted" role="status">{{ status.total ? `${Math.floor((100 * status.done) / status.total)}%` : "Starting" }}</span>
+            <button type="button" class="button" @click="cancel()">Cancel</button>
           </template>
           <span v-if="status.state === 'cancelled'" class="muted" role="status">Cancelled.</span>
         </div>
       </div>
       <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
     </form>
-    <div v-if="map" :class="['card', 'heat', { stale: status.state === 'running' }]">
-      <h2>{{ map.title }} <small>{{ map.scenario }}. {{ map.note }} Click a cell to load its setting.</small></h2>
+    <div v-if="map" :class="['card', 'heat', { stale: outdated || status.state === 'running' }]">
+      <h2>{{ map.title }} <small>{{ map.scenario }}. {{ map.note }} {{ outdated ? "" : "Click a cell to load its setting." }}</small></h2>
+      <p v-if="outdated" class="outdated" role="note">{{ outdated }}</p>
       <div class="map">
         <b class="upright">{{ map.up.title }}</b>
         <div class="cells" :style="{ '--columns': map.across.ticks.length, '--rows': map.rows.length }">
@@ -46,6 +47,7 @@
               v-for="cell in row"
               :key="`${place} ${cell.place.column}`"
               :title="cell.hint"
+              :disabled="!!outdated"
               :style="{ background: cell.colour, color: cell.dark ? '#fff' : '#111' }"
               @click="load(cell.place)"
             >

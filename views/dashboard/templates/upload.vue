@@ -40,36 +40,16 @@
             >
               <option value="" :selected="draft[what].chosen === null" :disabled="what !== 'group'">{{ unset }}</option>
               <option v-for="(name, place) in draft[what].options" :key="name + place" :value="place" :selected="place === draft[what].chosen">{{ name }}</option>
+              <optgroup v-if="what === 'label' && draft.unfit.length" label="Cannot be the outcome" disabled>
+                <option v-for="(text, place) in draft.unfit" :key="`unfit ${place}`" value="unfit">{{ text }}</option>
+              </optgroup>
             </select>
           </label>
           <button class="button primary-action" :disabled="busy || draft.favorable.chosen === null" @click="(busy = true), simulate()">
             Simulate this table
           </button>
         </div>
-      </div>
-      <div v-if="draft.inputs.length" class="card inputs">
-        <h2>What can people do to each column? <small>These are guesses. Improving is assumed to change the outcome.</small></h2>
-        <table>
-          <tr v-for="(input, place) in draft.inputs" :key="place">
-            <th>{{ input.name }}</th>
-            <td>
-              <select
-                :aria-label="`What people can do to ${input.name}`"
-                :class="{ movable: !['none', 'out'].includes(input.change) }"
-                :value="input.change"
-                @change="choose({ what: 'change', place, change: $event.target.value })"
-              >
-                <option v-for="[key, title] in input.options" :key="key" :value="key" :selected="key === input.change">{{ title }}</option>
-              </select>
-            </td>
-            <td class="muted">{{ input.reason }}</td>
-          </tr>
-          <tr v-for="([name, reason], place) in draft.left_out" :key="`out ${place}`">
-            <th>{{ name }}</th>
-            <td class="muted">Not an input</td>
-            <td class="muted">{{ reason }}</td>
-          </tr>
-        </table>
+        <p v-for="(text, place) in draft.near_misses" :key="place" class="muted near-miss">{{ text }}</p>
       </div>
     </template>
   </div>
@@ -93,6 +73,10 @@ module.exports = {
       if (more && this.file) this.sendPiece();
       else this.file = null;
     },
+  },
+  mounted() {
+    // The answer may have been lost with the line.
+    this.$once("hook:beforeDestroy", app.$watch("connectionStatus", () => Object.assign(this, { busy: false, file: null })));
   },
   methods: {
     begin(file) {

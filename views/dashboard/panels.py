@@ -159,7 +159,7 @@ def pin_caption(run: Snapshot, pin: Snapshot) -> str:
     now = _settings(run)
     changes = [f"{name} {was} → {now[name]}" for name, was in _settings(pin).items() if was != now[name]]
     if pin.title != run.title:
-        changes = [run.title]
+        changes = [pin.title]
     what = "; ".join(changes) or "now change a setting to compare"
     return f"Pinned at round {_pinned_round(run, pin)}: {what}"
 

@@ -204,7 +204,8 @@ def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
         }
 
     first = f"It accepts {total('tp_before', 'fp_before')} of {count:,} people, and explains its rule to all."
-    moves = f"In this round {total('movers')} move: {total('improvers')} improve and {total('fakers')} fake."
+    improve, fake = run.ways[-1]
+    moves = f"In this round {total('movers')} move: {improve:,} mostly improve and {fake:,} mostly fake."
     improved, faked = record.response.improved.sum(), record.response.faked.sum()
     if improved and faked:
         share = faked / (improved + faked)

@@ -3,7 +3,7 @@
     <h2>What can people do to each column? <small>These are guesses. Improving is assumed to change the outcome.</small></h2>
     <div class="scroller">
       <table>
-        <tr class="muted"><th>Column</th><th>People can</th><th>Direction</th><th>Lowest</th><th>Highest</th><th>Why</th></tr>
+        <tr class="muted"><th>Column</th><th>Change</th><th>Direction</th><th>Lowest</th><th>Highest</th><th>Why</th></tr>
         <tr v-for="(input, place) in inputs" :key="input.name + place">
           <th>{{ input.name }}</th>
           <td>

@@ -16,18 +16,16 @@ from gameable.core.errors import InputError
 from gameable.data import table_limits
 from gameable.data.columns import folded, quoted_list
 from gameable.data.files import read_bytes
-from gameable.data.formats.binary import ZIP_MARKS, read_parquet, read_workbook, unpack
+from gameable.data.formats.binary import read_parquet, unpack
 from gameable.data.formats.delimited import read_delimited
 from gameable.data.formats.grids import Grid, tidy
 from gameable.data.formats.numbers import Column, typed_columns
+from gameable.data.formats.statistical import read_statistical
+from gameable.data.formats.unread import refuse_unread
+from gameable.data.formats.workbooks import WORKBOOK_MARKS, read_workbook
 
 _FRAME = "The table"
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
-_UNREAD_FORMATS = {
-    rb"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook",
-    rb"\x80[\x02-\x05]": "a pickle, which could run code",
-    rb"ARROW1|SQLite format 3|\$FL2|\x93NUMPY|(?s:.{257})ustar[ \x00]": "in a format that is not read",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,12 +137,12 @@ def table_from_frame(frame: pd.DataFrame, missing_values: Iterable[Any] = ()) ->
 
 
 def _read_columns(content: bytes, name: str, words: set[str], notes: list[str]) -> list[Column]:
-    for mark, description in _UNREAD_FORMATS.items():
-        if re.match(mark, content):
-            raise InputError(f"{name} is {description}. Save the table as CSV, xlsx or Parquet.")
+    refuse_unread(content, name)
+    if (columns := read_statistical(content, name, notes)) is not None:
+        return columns
     if content.startswith(b"PAR1\x15") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
         return list(map(Column, *read_parquet(content, name, notes)))
-    if content.startswith(ZIP_MARKS):
+    if content.startswith(WORKBOOK_MARKS):
         grid, separator = read_workbook(content, name, notes), None
     else:
         grid, separator = read_delimited(content, name, notes)

@@ -16,7 +16,7 @@ from gameable.core.errors import InputError
 from gameable.data import table_limits
 from gameable.data.columns import counted
 from gameable.data.files import decode
-from gameable.data.formats.grids import SAMPLE_ROWS, Grid, NumberColumn, find_header
+from gameable.data.formats.grids import SAMPLE_ROWS, Grid, NumberColumn, find_header, is_number_like
 from gameable.data.formats.numbers import empty_number_column, fill_number_column
 
 # In order of preference: a comma or a space is the likelier to be part of a cell.
@@ -27,7 +27,7 @@ _LEAST_REGULARITY = 0.2
 _BATCH_CELLS = 500_000
 _BLOCK_BYTES = 1 << 22
 _EXCEL_HINT = re.compile(r'"?sep=([\t;|,:^~ ])"?[,;]*\n', re.IGNORECASE)
-_OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table|%PDF-)', re.IGNORECASE)
+_OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def read_delimited(content: bytes, source: str, notes: list[str]) -> tuple[Grid,
     if not encoding.startswith("UTF"):
         notes.append(f"The file is not UTF-8 and was read as {encoding}; check its accented letters.")
     if _OTHER_FORMAT.match(text):
-        raise InputError(f"{source} is JSON, HTML, XML or PDF. Save the table as CSV, xlsx or Parquet.")
+        raise InputError(f"{source} is JSON, HTML or XML. Save the table as CSV, xlsx or Parquet.")
     if text.endswith("\n\n") or not text.endswith("\n"):
         text = text.rstrip("\n") + "\n"
     _refuse_endless_lines(text, source)
@@ -86,10 +86,10 @@ def read_delimited(content: bytes, source: str, notes: list[str]) -> tuple[Grid,
     table_limits.check_shape(line_count - body.count("\n\n") - SAMPLE_ROWS, len(names), source)
     columns = _split_regular(body, dialect, names, line_count)
     if columns is None:
-        columns, lines = _split_irregular(body, dialect, len(names), header_line, source, notes)
+        columns, lines, short = _split_irregular(body, dialect, len(names), header_line, source, notes)
     else:
-        lines = np.arange(line_count) + header_line + 1
-    return Grid(names, columns, lines, source), dialect.separator
+        lines, short = np.arange(line_count) + header_line + 1, []
+    return Grid(names, columns, lines, source, short=short), dialect.separator
 
 
 def _refuse_endless_lines(text: str, source: str) -> None:
@@ -211,17 +211,27 @@ def _batches(
 
 def _split_irregular(
     body: str, dialect: _Dialect, width: int, header_line: int, source: str, notes: list[str]
-) -> tuple[list[pa.Array], np.ndarray]:
-    """The columns and each row's line, where rows are ragged or cells span lines."""
+) -> tuple[list[pa.Array], np.ndarray, list[int]]:
+    """The columns, each row's line and those that end early, where rows are ragged or cells span lines."""
     lines: list[int] = []
     short: list[int] = []
     lone: list[int] = []
-    remarks: list[int] = []
     writes_empty_ends = False
 
     def full_rows() -> Iterator[list[str]]:
         nonlocal writes_empty_ends
+        after_gap = False
         for row, line in _records(body, dialect, header_line, source, notes):
+            # Words after an empty line are a heading, which spaces have split.
+            if (
+                after_gap
+                and dialect.separator == " "
+                and row
+                and len(row) != width
+                and not any(map(is_number_like, row))
+            ):
+                row = [" ".join(row), *[""] * (width - 1)]
+            after_gap = not any(row)
             filled = sum(bool(cell.strip()) for cell in row) if len(row) != width else width
             if len(row) > width and any(cell.strip() for cell in row[width:]):
                 if not row[0].startswith("#"):
@@ -230,13 +240,7 @@ def _split_irregular(
             if filled and len(row) < width:
                 if dialect.separator == " ":
                     raise _wrong_width(source, line, len(row), width)
-                if len(row) > 1:
-                    short.append(line)
-                elif not row[0].startswith("# "):
-                    (remarks if " " in row[0] else lone).append(line)
-            if filled > 1:  # Prose is a closing remark only if no person follows it.
-                lone.extend(remarks)
-                remarks.clear()
+                (short if len(row) > 1 else lone).append(line)
             writes_empty_ends |= len(row) == width and not row[-1] and any(row)
             lines.append(line)
             yield row[:width] + [""] * (width - len(row))
@@ -252,12 +256,8 @@ def _split_irregular(
             f"{source}, line {short[0]} has fewer cells than the {width} column names, so it is unclear "
             "which are missing. Give it a separator for every empty cell."
         )
-    if padded := sorted(short + lone):
-        notes.append(
-            f"{counted(len(padded), 'row')} ended early, first at line {padded[0]}; "
-            "the last cells were read as missing."
-        )
-    return [pa.chunked_array(chunk, pa.large_string()).combine_chunks() for chunk in chunks], np.array(lines)
+    columns = [pa.chunked_array(chunk, pa.large_string()).combine_chunks() for chunk in chunks]
+    return columns, np.array(lines), short + lone
 
 
 def _records(

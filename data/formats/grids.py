@@ -17,6 +17,7 @@ from gameable.data.columns import counted, quoted_list
 
 SAMPLE_ROWS = 300
 NO_NAMES = "The file seems to have no column names"
+UNCALCULATED = "=uncalculated formula in "  # Stands in a workbook's cell, before its address.
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
 _PADDING = " \t\n\r\v\f\u00a0\u2002\u2003\u2007\u2009\u202f\u3000" + _INVISIBLE
 _NUMBER_LIKE = re.compile(r"[-+−($€£ ]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£ ]*")
@@ -77,6 +78,7 @@ class Grid:
     source: str
     row_word: str = "line"
     padded: Mapping[int, pa.Array] = field(default_factory=dict)  # Columns with their stray spaces, by place.
+    short: Sequence[int] = ()  # The numbers of the rows that ended early.
 
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.row_numbers[row]}"
@@ -100,7 +102,8 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
         above = [cell for position, cell in enumerate(cells[index]) if position in numeric and cell]
         return any(not marks_missing_number(cell) for cell in above) and not any(map(is_number_like, above))
 
-    header = next(index for index in order if is_wide(index))
+    remarks = {index for index in order if cells[index][0].startswith("# ") and len(cells[index]) < width}
+    header = next(index for index in order if is_wide(index) and index not in remarks)
     # A wide title, or a tier of headings, gives way to a fuller row of names below it.
     for index in order[order.index(header) + 1 :]:
         has_numbers = any(map(is_number_like, cells[index][1:]))
@@ -113,7 +116,9 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
         if names_numbers(index) and (filled[index] > filled[header] or set_apart):
             header = index
     if _is_data(cells[header], numeric):
-        if header != order[0]:
+        # Several words right above the table are more likely its names, with some left out.
+        above = cells.get(header - 1, [])
+        if filled.get(header - 1, 0) > 1 and not above[0].startswith(("#", "|", "%", "//")):
             raise InputError(
                 f"{source} seems to have no column names: its table starts with "
                 f"{quoted_list(cells[header], 4)}. Add a first row that names each column."
@@ -123,11 +128,14 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
             f"{NO_NAMES}, as it starts with {quoted_list(cells[header], 4)}. "
             f"Its columns are called {names[0]} to {names[-1]}."
         )
-        return names, header
+        first_row = header
+    else:
+        names, first_row = list(rows[header]), header + 1
     if titles := [cells[index] for index in order if index < header]:
         first = " ".join(filter(None, titles[0]))[:60]
-        notes.append(f"Skipped {counted(len(titles), 'title row')} above the column names, from {first!r}.")
-    return list(rows[header]), header + 1
+        below = "table" if first_row == header else "column names"
+        notes.append(f"Skipped {counted(len(titles), 'title row')} above the {below}, from {first!r}.")
+    return names, first_row
 
 
 def tidy(grid: Grid, notes: list[str]) -> Grid:
@@ -158,10 +166,16 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
         (_units_row(columns, filled), "unit row"),
         (np.flatnonzero(is_comment), "comment row"),
         (_footer_rows(columns, filled * ~is_comment), "closing remark or total"),
+        (_heading_rows(columns, filled, repeats_header), "heading or subtotal"),
     ):
-        if len(skipped):
+        if len(skipped := [row for row in skipped if keep[row]]):
             keep[skipped] = False
             notes.append(f"Skipped {counted(len(skipped), kind)}, first at {grid.place(int(min(skipped)))}.")
+    if (short := np.intersect1d(grid.short, grid.row_numbers[keep] if grid.short else []).astype(int)).size:
+        notes.append(
+            f"{counted(short.size, 'row')} ended early, first at line {short[0]}; "
+            "the last cells were read as missing."
+        )
     if not keep.all():
         columns = [column.filter(keep) for column in columns]
         padded = {at: column.filter(keep) for at, column in padded.items()}
@@ -170,7 +184,7 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
         notes.append(f"Left out {counted(len(names) - len(used), 'empty column')} with no name.")
     names, columns = [names[each] for each in used], [columns[each] for each in used]
     padded = {place: padded[at] for place, at in enumerate(used) if at in padded}
-    return Grid(names, columns, grid.row_numbers[keep], grid.source, grid.row_word, padded)
+    return Grid(names, columns, grid.row_numbers[keep], grid.source, grid.row_word, padded, grid.short)
 
 
 def tidy_names(names: Sequence[str], notes: list[str]) -> list[str]:
@@ -232,6 +246,29 @@ def _units_row(columns: list[pa.Array | NumberColumn], filled: np.ndarray) -> li
     first, second = ([cell_text(column, row) for column in columns] for row in (0, 1))
     only_units = all(_UNIT.fullmatch(cell) and not is_number_like(cell) for cell in first if cell)
     return [0] if only_units and any(map(is_number_like, second)) else []
+
+
+def _heading_rows(
+    columns: list[pa.Array | NumberColumn], filled: np.ndarray, is_header: np.ndarray
+) -> list[int]:
+    """Rows that divide the table: words alone in the first column that cannot be a person, or a subtotal."""
+    first = next((column for column in columns if _filled(column).any()), None)
+    if len(columns) < 2 or first is None or isinstance(first, NumberColumn):
+        return []
+    sample = [cell for cell in first[:SAMPLE_ROWS].filter(filled[:SAMPLE_ROWS] > 1).to_pylist() if cell]
+    over_numbers = 0 in _numeric_positions([[cell] for cell in sample])
+    total = r"^(sub-? ?total|zwischensumme)\b" + (r"|^(total|summe?)\b" if over_numbers else "")
+    rows = np.flatnonzero(as_mask(pc.match_substring_regex(first, total, ignore_case=True))).tolist()
+    is_wide, values = np.median(filled) > 3, set(sample)
+    for row in np.flatnonzero((filled == 1) & _filled(first)).tolist():
+        text = cell_text(first, row)
+        if text in values or is_number_like(text) or marks_missing_number(text) or UNCALCULATED in text:
+            continue
+        set_apart = (row > 0 and not filled[row - 1]) or is_header[row + 1 : row + 2].any()
+        is_words = " " in text or text.isalpha()
+        if over_numbers or set_apart or (is_wide and is_words) or text.endswith(":") or text[0] in "-=*[":
+            rows.append(row)
+    return rows
 
 
 def _footer_rows(columns: list[pa.Array | NumberColumn], filled: np.ndarray) -> list[int]:

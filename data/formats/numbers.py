@@ -23,6 +23,7 @@ from gameable.data.formats.grids import (
     MISSING_AMONG_NUMBERS,
     MISSING_ANYWHERE,
     MISSING_IN_PANDAS,
+    UNCALCULATED,
     Grid,
     NumberColumn,
     as_mask,
@@ -195,6 +196,10 @@ def _any_match(cells: pa.Array, pattern: str) -> bool:
     return any(pc.any(pc.match_substring_regex(part, pattern)).as_py() for part in (cells[:100], cells))
 
 
+class _ShiftedRowError(InputError):
+    """Unlike a column's fault, this may have put wrong values in any column."""
+
+
 class _TypeInference:
     """Types one column at a time, with what the other columns show about the file's decimal mark."""
 
@@ -216,6 +221,8 @@ class _TypeInference:
         name, cells = self.grid.names[position], self.grid.columns[position]
         try:
             values, refusal = self._typed(position), None
+        except _ShiftedRowError as error:
+            raise InputError(str(error)) from None
         except InputError as error:
             values, refusal = _texts(_nulled(cells, cells, MISSING_IN_PANDAS)), str(error)
         if isinstance(cells, NumberColumn) or values.dtype.kind in "iuf":
@@ -230,6 +237,12 @@ class _TypeInference:
             used = np.unique(written.markers[written.markers >= 0])
             self._note_missing(position, [MISSING_ANYWHERE[each] for each in used])
             return written.series()
+        if not self.separator and (formulas := written.filter(pc.starts_with(written, UNCALCULATED))):
+            raise InputError(
+                f"{self.grid.source}, cell {formulas[0].as_py().removeprefix(UNCALCULATED)} in the column "
+                f"{self.grid.names[position]!r} holds a formula that was never calculated. Open the workbook "
+                "in a spreadsheet program, recalculate it and save it again."
+            )
         if numbers and numbers.decimal_marks:
             cells, column = numbers.cells, self._number_column(position, numbers)
         else:
@@ -329,6 +342,12 @@ class _TypeInference:
         else:
             varied = len(texts) > 3 and strays.size > _STRAY_SHARE * present.sum()
             is_text = varied or (len(texts) > 10 and all(_CODE.fullmatch(text) for text in texts))
+        if not is_text and np.isin(self.grid.row_numbers[strays], self.grid.short).all():
+            raise _ShiftedRowError(
+                f"{self.grid.source}, {self.grid.place(strays[0])} has fewer cells than there are column "
+                f"names, which puts {texts[0][:60]!r} under {self.grid.names[position]!r}. "
+                "Give it a separator for every empty cell."
+            )
         if not is_text:
             others = f" ({counted(strays.size, 'such cell')})" if strays.size > 1 else ""
             advice = (

@@ -109,6 +109,14 @@ SAME_WITH_NOTE = {
     "empty rows": ("".join([*LINES[:2], "\n", ",,,,,\n", "  \n", *LINES[2:]]), "3 empty rows"),
     "comment row": ("".join([*LINES[:3], "# page 2\n", *LINES[3:]]), "comment"),
     "repeated header": ("".join([*LINES[:3], LINES[0], *LINES[3:]]), "repeated header"),
+    "section line": ("".join([*LINES[:3], "\nOlder loans follow\n", *LINES[3:]]), "heading"),
+    "padded section lines": (
+        "".join([LINES[0], "New,,,,,\n", *LINES[1:3], "Old,,,,,\n", *LINES[3:]]),
+        "2 headings",
+    ),
+    "section with its own names": ("".join([*LINES[:3], "Old\n", LINES[0], *LINES[3:]]), "heading"),
+    "section line between spaces": (saved(sep=" ").replace("\n14", "\n\nOlder loans\n14"), "heading"),
+    "subtotal": ("".join([*LINES[:3], "Subtotal,52900,1170.25,,,\n", *LINES[3:]]), "subtotal"),
     "total row": (CLEAN + "Total,1358300,16171.125,,,\n", "total"),
     "closing remark": (CLEAN + "\nSource: the bank\n", "remark"),
     "spaces in names": (CLEAN.replace("debt,city", " debt\u00a0,city "), "'debt', 'city'"),
@@ -229,6 +237,10 @@ def test_rows_without_their_empty_last_cells(row):
     table = read(f"a,b,c\nAl,2,3\n{row}\nCy,7,8\n")
     assert table.frame["c"].isna().tolist() == [False, True, False]
     assert "line 3" in table.notes[0]
+
+
+def test_a_person_with_only_a_first_cell_is_no_heading():
+    assert len(read("repaid,a,b,c\nyes,1,2,3\nno,4,5,6\nyes,,,\nno,7,8,9\n").frame) == 4
 
 
 def test_an_unnamed_column_of_data_is_kept():

@@ -23,16 +23,28 @@ from gameable.core.arrays import (
     Index,
     PerFeature,
     PerPerson,
-    per_feature,
 )
-from gameable.core.disclosure import Message
+from gameable.core.decisions import Decision, decision_by
+from gameable.core.disclosure import Message, Occasion, disclose
 from gameable.core.parameters import Parameters
-from gameable.core.payoffs import payoffs
-from gameable.core.population import People, after_turnover
-from gameable.core.record import Decision, Perception, Response, Round
+from gameable.core.payoffs import found_by_checks, payoffs
+from gameable.core.population import People, with_newcomers
+from gameable.core.record import Perception, Response, Round
 from gameable.core.response.costs import Costs, CostsByPerson
-from gameable.core.response.moves import Move, Peers, feasible, peers_of
+from gameable.core.response.moves import (
+    Lie,
+    Move,
+    Peers,
+    Position,
+    feasible,
+    length_faked,
+    only_for,
+    part_of,
+    peers_of,
+    switches_in,
+)
 from gameable.core.streams import Streams
+from gameable.core.switches import AS_IS
 
 
 class Crowd:
@@ -93,33 +105,63 @@ class Crowd:
 
     def renew(self) -> None:
         """Between rounds, caught fakers withdraw their fakes and leavers are replaced."""
+        p, latest = self.parameters, self.latest
         if self.caught is not None and self.caught.any():
-            self.people = replace(self.people, fake=np.where(per_feature(self.caught), 0.0, self.people.fake))
-        if self.parameters.turnover and self.round > 1:
-            self.people = after_turnover(self.people, self.parameters.turnover, self.streams, self.round)
+            self.people = self.people.without_fakes(self.caught)
+        if p.renews and latest is not None and self.round > 1:
+            leaving = (self.streams.uniform("turnover", self.round) < p.turnover) | (
+                latest.accepted & p.accepted_leave
+            )
+            self.people = with_newcomers(self.people, leaving, p, self.streams, self.round)
 
     def classify(self) -> None:
-        self.first = self.latest = decide(self.institution, self.people)
-        account = self.institution.explain(self.people)
+        self.first = self.latest = self.decision(self.people, "first")
+        self.message = self.disclosed(self.people)
         if overrides(self.institution, "explain"):
-            account = checked_explanation(self.institution, account, (*self.shape, self._features))
-        self.message = Message(account, self.first.rule.best_response)
+            told = self.institution.explain(self.people)
+            account = checked_explanation(self.institution, told, (*self.shape, self._features))
+            shows_weights = self.message.shows_weights and not account.directed
+            self.message = replace(self.message, account=account, shows_weights=shows_weights)
 
     def adapt(self) -> None:
-        move = _moves(self.actors, (*self.shape, self._features), self.neighbours)
-        costs = self._costs()
+        move = _moves(self.actors, self.people, (*self.shape, self._features), self.neighbours)
+        costs, limits = self._costs(), self.people.source.schema.limits
         improved = costs.each(lambda index, own: own.norm.length(index.vectors(move.improve)))
-        faked = costs.each(lambda index, own: own.norm.length(index.vectors(move.fake)))
+        faked = costs.each(lambda index, own: length_faked(part_of(move, index), own, limits))
         self.response = Response(tuple(map(_perception, self.actors)), move, improved, faked, costs)
         self.people = self.people.after(move, improved, faked)
 
     def reclassify(self) -> None:
-        decision = decide(self.institution, self.people)
-        self.caught = self._caught()
+        decision, caught = self.decision(self.people, "final"), self._detected()
+        assert self.response is not None
+        found = found_by_checks(self.response.move, self.people, self.streams, self.round)
+        barred = caught if found is None else caught | found
+        if self.parameters.capacity is not None and barred.any():
+            decision = self.decision(self.people, "final", barred)
+        self.caught = caught if found is None else caught | (found & decision.passed)
         luck = self.streams.uniform("outcome", self.round) if self.people.source.fresh_luck else None
         self.people = self.people.with_outcomes(luck)
-        accepted = decision.accepted & ~self.caught if self.parameters.enforce else decision.accepted
+        accepted = decision.passed & ~self.caught if self.caught.any() else decision.passed
         self.latest = replace(decision, people=self.people, accepted=accepted)
+
+    def decision(self, people: People, stage: str, barred: PerPerson | None = None) -> Decision:
+        """The Institution's decision on what these people report."""
+        institution = self.institution
+        if not overrides(institution, "classify"):
+            return decision_by(
+                institution.rule, people, self.parameters, self.streams, (stage, self.round), barred
+            )
+        judge = partial(own_verdicts, institution)
+        accepted = judge(people, people.reported)
+        return Decision(institution.rule, people, accepted, accepted, judge, by_rule=False)
+
+    def disclosed(self, people: People) -> Message:
+        """What the built-in Institution tells these people."""
+        first = self.first if self.first and self.first.people is people else self.decision(people, "first")
+        rule = first.rule if self.parameters.capacity else self.institution.rule
+        return disclose(
+            Occasion(rule, people, first.accepted, self.parameters, self.streams, self.round, self.neighbours)
+        )
 
     def record(self) -> Round:
         """The round that has just been reclassified."""
@@ -132,13 +174,14 @@ class Crowd:
             self.response,
             self.caught,
             self.latest,
-            payoffs(self.response, self.latest.accepted, self.caught),
+            payoffs(self.first.people, self.response, self.latest.accepted, self.caught),
             self.institution.trained_in,
             self.institution.held_out(self),
             self.kinds,
+            overrides(self.institution, "classify"),
         )
 
-    def _caught(self) -> PerPerson:
+    def _detected(self) -> PerPerson:
         response = self.response
         if response is None or not self.parameters.enforce:
             return np.zeros((1, self.people.count), dtype=bool)
@@ -155,18 +198,13 @@ class Crowd:
             for actor in (self.actors if self.mix.own else ())
             if actor.costs is not actor.usual_costs or id(actor.parameters) not in usual
         )
-        groups = tuple((members, Costs.of(parameters)) for members, parameters in self._groups)
+        groups = tuple(
+            (members, Costs.of(parameters, self.people.traits)) for members, parameters in self._groups
+        )
         return CostsByPerson(groups, own, self._features)
 
 
-def decide(institution: Any, people: People) -> Decision:
-    """The Institution's decision on what these people report."""
-    rule = institution.rule
-    judge = partial(_own_verdicts, institution) if overrides(institution, "classify") else rule.accepts
-    return Decision(rule, people, judge(people, people.reported), judge)
-
-
-def _own_verdicts(institution: Any, people: People, features: PerFeature) -> PerPerson:
+def own_verdicts(institution: Any, people: People, features: PerFeature) -> PerPerson:
     return checked_verdicts(institution, "classify", institution.classify(people, features), people.count)
 
 
@@ -175,13 +213,21 @@ def _perception(actor: Individual) -> Perception:
     return Perception(actor.index, actor.perceived, misjudge, actor.costs, actor.parameters)
 
 
-def _moves(actors: Sequence[Individual], shape: tuple[int, int, int], neighbours: Any) -> Move:
+def _moves(
+    actors: Sequence[Individual], people: People, shape: tuple[int, int, int], neighbours: Any
+) -> Move:
     """Everyone's move: first-movers and perceivers plan, then imitators blend, then all advance."""
-    improve, fake = Gathered(shape), Gathered(shape)
+    improve, fake, limits = Gathered(shape), Gathered(shape), people.source.schema.limits
+    switches = Gathered((*shape[:2], len(limits.switches))) if limits.switches else None
+
+    def everyone() -> Move:
+        return Lie.of(Move(improve.array, fake.array), None if switches is None else switches.array)
 
     def put(actor: Individual, move: Move) -> None:
         improve.put(actor.index, move.improve)
         fake.put(actor.index, move.fake)
+        if switches is not None:
+            switches.put(actor.index, AS_IS if (told := switches_in(move)) is None else told)
 
     leaders = [actor for actor in actors if not isinstance(actor, Imitator)]
     for actor in leaders:
@@ -194,15 +240,21 @@ def _moves(actors: Sequence[Individual], shape: tuple[int, int, int], neighbours
                 put(actor, _imitated(actor, peers))
     for actor in leaders:
         if _anyone(actor) and (overrides(actor, "plan") or overrides(actor, "advance")):
-            put(actor, _carried_out(actor, Move(*map(actor.index.vectors, (improve.array, fake.array)))))
-    return Move(improve.array, fake.array)
+            put(actor, _carried_out(actor, part_of(everyone(), actor.index)))
+    return everyone() if limits.derivation is None else _with_formulas_intact(everyone(), people.position)
+
+
+def _with_formulas_intact(move: Move, position: Position) -> Move:
+    """A move that would leave a derived figure without a value, as by dividing by 0, is not made."""
+    changes = position.followed(move.improve) + position.followed(move.improve + move.fake)
+    return only_for(np.isfinite(changes).all(axis=-1), move)
 
 
 def _plan(actor: Individual) -> Move:
     actor.step()
     belief = actor.perceive()
     actor.perceived = checked_belief(actor, belief) if overrides(actor, "perceive") else belief
-    actor.acting = checked_acting(actor, actor.may_act(actor.perceived))
+    actor.acting = checked_acting(actor, actor.may_act(actor.perceived)) & actor._responsive
     if not _anyone(actor):
         return Move()
     plan = actor.plan(actor.perceived)

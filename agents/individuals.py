@@ -7,6 +7,7 @@ import numpy as np
 from gameable.agents.member import Member
 from gameable.core.arrays import PerFeature, PerPerson
 from gameable.core.response.beliefs import Belief, prelec_weights, tolerance
+from gameable.core.response.caution import cautious_move
 from gameable.core.response.moves import Move, Peers, blend
 
 _NO_MOVE = Move()  # lets Mesa's `agents.do("advance")` pass, as its `do("step")` does
@@ -87,7 +88,9 @@ class Individual(Member):
         bool or ndarray of shape (...)
             True for the rejected; without `know_decision`, for those who believe that they fall short.
         """
-        return ~self.accepted_before if self.parameters.know_decision else self.falls_short(belief)
+        if self.parameters.know_decision:
+            return ~self.accepted_before
+        return self.falls_short(belief) | bool(self.parameters.doubt)  # in doubt, anyone may
 
     def plan(self, belief: Belief) -> Move:
         """The best mix of improving and faking that reaches the believed boundary.
@@ -102,9 +105,15 @@ class Individual(Member):
         Move
             Zero where no move pays. An override may return None to stay.
         """
-        gap = belief.raised(self.setting("margin")).shortfall(self.real)
-        gap = gap * (self.falls_short(belief) & self.acting)
-        return self._message.best_response(belief, gap, self.costs, self.position)
+        message, aim = self._message, belief.raised(self.setting("margin"))
+        respond, position = message.best_response, message.position(self.crowd.people, self.index)
+        if doubt := self.parameters.doubt:
+            return cautious_move(
+                respond, aim, self.reported, self.acting, doubt, self.costs, position, linear=message.linear
+            )
+        return respond(
+            belief, aim.shortfall(self.real) * (self.falls_short(belief) & self.acting), self.costs, position
+        )
 
     def advance(self, move: Move = _NO_MOVE) -> Move:
         """The move that is carried out, once everyone has decided.

@@ -1,6 +1,5 @@
 """The lender, who fits a rule, applies it, explains it and checks for fakes."""
 
-import warnings
 from typing import Any
 
 import mesa
@@ -8,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gameable.agents.anticipation.search import best_rule
-from gameable.agents.crowd import Crowd, decide
+from gameable.agents.crowd import Crowd, own_verdicts
 from gameable.agents.subclasses import overrides
+from gameable.core.applications import applying
 from gameable.core.arrays import (
     Column,
     PerFeature,
@@ -17,16 +17,13 @@ from gameable.core.arrays import (
     of_run,
     whole_people,
 )
-from gameable.core.disclosure import DISCLOSURES
-from gameable.core.errors import IdleParameterWarning, InputError
-from gameable.core.frames import applying
+from gameable.core.errors import InputError
 from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
-from gameable.core.population import People, draw_seed
+from gameable.core.population import People, Source, draw_seed, first_people
 from gameable.core.response.beliefs import Belief
 from gameable.core.rules import LinearRule, Rule, Training
-
-_TOLD_WEIGHTS = "explanation has no effect here: the model is linear, so people are told its exact weights."
+from gameable.core.streams import Streams
 
 
 class Institution(mesa.Agent):
@@ -70,12 +67,13 @@ class Institution(mesa.Agent):
         every = self.parameters.retrain_every
         if self._learned and not (every and crowd.round - self.trained_in >= every):
             return
+        if not self._learned and (source := self.model.setup.dataset.training) is not None:
+            crowd = self._crowd_of(source, crowd)
         seen = self._seen(crowd)
         if self._learned:
             self._learned = [self._fit(crowd, seen, run) for run in range(len(self._learned))]
         else:
             self._learned = self._first_fits(crowd, seen)
-            self._warn_if_linear()
         self.trained_in = crowd.round
         self.rule = self.anticipate(self.learned, crowd, seen).shifted(self.parameters.threshold_shift)
 
@@ -134,6 +132,8 @@ class Institution(mesa.Agent):
     def predict(self, table: pd.DataFrame) -> Column:
         """Whether the rule in force accepts each row of a table, as the simulation would.
 
+        A `lottery` is not drawn, and under a `capacity` the latest cutoff decides.
+
         Parameters
         ----------
         table : pandas.DataFrame
@@ -152,7 +152,12 @@ class Institution(mesa.Agent):
         if not hasattr(self, "rule"):
             raise InputError("There is no rule yet. Call the model's step() or run_model() first.")
         people = applying(table, self.model.setup.source, self.rule)
-        return decide(self, people).accepted[0] if people.count else np.zeros(0, dtype=bool)
+        if not people.count:
+            return np.zeros(0, dtype=bool)
+        latest = self.model.crowd.latest
+        if self.parameters.capacity and latest is not None:
+            return latest.rule.accepts(people, people.reported)[0]
+        return own_verdicts(self, people, people.reported)[0]
 
     def explain(self, people: People) -> Belief:
         """What people are told of the rule, as `explanation` says.
@@ -168,7 +173,7 @@ class Institution(mesa.Agent):
             Weights shaped (1, people, features) and a threshold shaped (1, people). The people axis has
             length 1 where all are told the same.
         """
-        return DISCLOSURES[self.parameters.explanation](self.rule, people, self.parameters)
+        return self.model.crowd.disclosed(people).account
 
     def detect(self, risk: PerPerson, crowd: Crowd) -> PerPerson:
         """Decide who is caught faking. It is called only with `enforce`.
@@ -192,6 +197,15 @@ class Institution(mesa.Agent):
             return None
         count = crowd.people.count
         return crowd.streams.ranks("holdout") < min(whole_people(self.parameters.holdout, count), count - 1)
+
+    def _crowd_of(self, source: Source, judged: Crowd) -> Crowd:
+        """The people of the table that the first rule is fitted to, where others are then judged by it."""
+        groups = {name: own for name, own in (self.parameters.groups or {}).items() if name in source.groups}
+        parameters = self.parameters.with_people(source.size).model_copy(update={"groups": groups or None})
+        streams = Streams(judged.streams.seeds, source.size, judged.streams.cache)
+        crowd = Crowd(self, first_people(source, parameters, streams), parameters, streams, judged.mix)
+        crowd.round = judged.round
+        return crowd
 
     def _seen(self, crowd: Crowd) -> PerPerson | None:
         held_out = self.held_out(crowd)
@@ -239,9 +253,3 @@ class Institution(mesa.Agent):
         """A search settles the threshold, and must not depend on where a cutoff starts it."""
         p = self.parameters
         return p.model_copy(update={"cutoff": 0.5}) if p.anticipates else p
-
-    def _warn_if_linear(self) -> None:
-        """Whether a user's model is linear shows only once it is fitted."""
-        p = self.parameters
-        if p.explanation == "counterfactual" and not p.surely_linear and hasattr(self.learned, "linearity"):
-            warnings.warn(_TOLD_WEIGHTS, IdleParameterWarning, stacklevel=1)

@@ -1,21 +1,21 @@
 """An agent as a window on the crowd's arrays."""
 
 import warnings
-from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
 
 import mesa
 import numpy as np
 
 from gameable.core.arrays import Column, Index, PerFeature, PerPerson, Term
+from gameable.core.decisions import Decision
 from gameable.core.disclosure import Message
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
-from gameable.core.record import Decision, Response
+from gameable.core.record import Response
 from gameable.core.response.beliefs import Belief
 from gameable.core.response.costs import Costs
-from gameable.core.response.moves import Move, Position
+from gameable.core.response.moves import Move, Position, part_of
 from gameable.core.rules import Rule
 from gameable.core.streams import Streams
 
@@ -54,6 +54,8 @@ class Member(mesa.Agent):
     parameters: Parameters  # with the overrides of this person's group
     acting: PerPerson | np.bool_ = np.True_  # what `may_act` answered, for `plan` to read
     perceived: Belief  # what `perceive` answered
+    _own_costs: Costs | None = None
+    _usual: tuple[Any, Costs] | None = None
 
     @classmethod
     def of(cls, crowd: CrowdState, index: Index, parameters: Parameters) -> Self:
@@ -161,17 +163,30 @@ class Member(mesa.Agent):
     @property
     def move(self) -> Move:
         """Move: The person's latest move."""
-        return Move(*(self.index.vectors(part) for part in _made(self.crowd.response).move))
+        return part_of(_made(self.crowd.response).move, self.index)
 
-    @cached_property
+    @property
     def costs(self) -> Costs:
         """Costs: What moves cost this person. A subclass may assign others, and is then charged by those."""
-        return self.usual_costs
+        return self._own_costs or self.usual_costs
 
-    @cached_property
+    @costs.setter
+    def costs(self, costs: Costs) -> None:
+        self._own_costs = costs
+
+    @property
     def usual_costs(self) -> Costs:
-        """Costs: Those of the person's group."""
-        return Costs.of(self.parameters).select(self.index.values)
+        """Costs: Those of the person's group, and of their own traits, which a newcomer does not inherit."""
+        traits = self.crowd.people.traits
+        if self._usual is None or self._usual[0] is not traits:
+            self._usual = traits, Costs.of(self.parameters, traits).select(self.index.values)
+        return self._usual[1]
+
+    @property
+    def _responsive(self) -> PerPerson | np.bool_:
+        """bool: Whether the person responds at all, under `responsive_share`."""
+        draws = self.crowd.people.traits.get("responsiveness")
+        return np.True_ if draws is None else self.index.values(draws) < self.setting("responsive_share")
 
     def setting(self, name: str) -> Term:
         """A numeric parameter, shaped for these people where a sweep gives several values at once."""

@@ -12,7 +12,8 @@ from gameable.core.arrays import (
 )
 from gameable.core.errors import InputError
 from gameable.core.response.beliefs import Belief
-from gameable.core.response.moves import Move
+from gameable.core.response.moves import Lie, Move, switches_in
+from gameable.core.switches import AS_IS
 
 _OF_PEOPLE = {
     "__init__": ("model",),
@@ -107,7 +108,10 @@ def checked_move(actor: Individual, method: str, move: Any) -> Move:
     parts = [np.where(per_feature(actor.acting), part, 0.0) for part in parts]
     if not all(np.isfinite(part).all() for part in parts):
         raise ValueError(f"{name} returned a move that is not finite.")
-    return Move(*parts)
+    switches = switches_in(move or Move())
+    return Lie.of(
+        Move(*parts), None if switches is None else np.where(per_feature(actor.acting), switches, AS_IS)
+    )
 
 
 def _per_person(actor: Individual, value: Any, kind: type, what: str) -> PerPerson:

@@ -66,6 +66,11 @@ class Run:
         return self.model.people
 
     @property
+    def people_by_round(self) -> pd.DataFrame:
+        """`people` after each `round`, one below the other; only with `track_people`."""
+        return self.model.history.people_by_round
+
+    @property
     def groups(self) -> pd.DataFrame:
         """A row per round and group; empty without groups."""
         return self.model.history.groups

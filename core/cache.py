@@ -1,10 +1,12 @@
 """What the cells of a sweep share: populations, random draws, networks and first fits."""
 
+import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from cachetools import LRUCache
 
 Value = TypeVar("Value")
@@ -32,6 +34,11 @@ def as_key(value: object) -> Hashable:
     if isinstance(value, str | int | float | None):
         return type(value).__name__, value
     return repr(value) if isinstance(value, dict | list | Path) else Same(value)
+
+
+def digest(*arrays: np.ndarray) -> bytes:
+    """Lets the content of arrays be part of a key."""
+    return hashlib.blake2b(b"".join(each.tobytes() for each in arrays)).digest()
 
 
 class Cache:

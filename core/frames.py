@@ -1,6 +1,7 @@
-"""People as a table in the user's own units, a table's rows as people, and its categories as 0/1 columns."""
+"""People as a table in the user's own units, and its categories as 0/1 columns."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 from weakref import ref
@@ -9,11 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gameable.core.arrays import Column, Matrix, PerFeature, Vector
-from gameable.core.errors import InputError
-from gameable.core.population import Arrivals, People, Source
-from gameable.core.rules import LinearRule, Rule
+from gameable.core.arrays import Column, Matrix, PerFeature
+from gameable.core.population import People, Source
 from gameable.core.schema import Feature
+from gameable.core.switches import AS_IS
 
 _DENSE_CELLS = 20_000_000
 
@@ -29,34 +29,114 @@ def numeric_values(table: pd.DataFrame, features: Mapping[Any, Feature]) -> Matr
     return values
 
 
-def as_written(source: Source, values: Matrix, rows: Column | None) -> dict[Any, Column]:
-    """Each column of `values`, with the missing codes of the table's `rows` back in their cells."""
-    columns = dict(zip(source.schema.names, values.T, strict=True))
-    for name, column in columns.items():
-        if source.table is not None and source.schema.features[name].missing_codes:
-            written = source.table[name].iloc[rows].to_numpy(dtype=float, na_value=np.nan)
-            columns[name] = np.where(np.isnan(column), written, column)
-    return columns
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Applications that a rule is asked about: numeric features in the user's units, and rows of a table."""
+
+    source: Source
+    values: Matrix  # (cases, features), NaN where missing
+    rows: Column | None
+    # For a category that is not the row's own, the row that it is taken from; -1 for a blank.
+    donors: Mapping[Any, Column] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, people: People, features: PerFeature) -> "Cases":
+        """The people of a single run, when they have these `features`."""
+        rows, switches = people.arrivals.rows, people.switches_with(features)
+        values = people.values(features).reshape(-1, features.shape[-1])
+        cases = cls(people.source, values, None if rows is None else rows[0])
+        return cases if switches is None else replace(cases, donors=cases._donors(switches[0]))
+
+    @classmethod
+    def everyone(cls, people: People) -> "Cases":
+        """All rows of the source's table; without one, these people."""
+        source = people.source
+        if source.table is None:
+            return cls.of(people, people.reported)
+        return cls(source, numeric_values(source.table, source.schema.features), np.arange(len(source.table)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, chosen: Column | slice) -> "Cases":
+        donors = {name: each[chosen] for name, each in self.donors.items()}
+        return Cases(
+            self.source, self.values[chosen], None if self.rows is None else self.rows[chosen], donors
+        )
+
+    def sample(self, most: int) -> "Cases":
+        return self.take(np.random.default_rng(0).choice(len(self), min(len(self), most), replace=False))
+
+    def with_values(self, values: Matrix) -> "Cases":
+        """Exactly these `values`, whatever any formula says."""
+        return replace(self, values=values)
+
+    def changed(self, values: Matrix, switches: Matrix | None = None) -> "Cases":
+        """With these `values` and `switches`, and with derived features following them."""
+        reported = self.source.schema.reported(values, self.values, self.rows, switches)
+        return Cases(
+            self.source, reported, self.rows, self.donors if switches is None else self._donors(switches)
+        )
+
+    def with_input_of(self, name: Any, others: "Cases") -> "Cases":
+        """Each case with one input as in the same place of `others`."""
+        names = self.source.schema.names
+        if name not in names:
+            return replace(self, donors={**self.donors, name: others.rows_for(name)})
+        values = self.values.copy()
+        values[:, names.index(name)] = others.values[:, names.index(name)]
+        return self.with_values(values)
+
+    def rows_for(self, category: Any) -> Column:
+        assert self.rows is not None  # only a table has categories
+        return self.donors.get(category, self.rows)
+
+    def frame(self) -> pd.DataFrame:
+        """The inputs in their order, as the user's own model expects them."""
+        schema, table = self.source.schema, self.source.table
+        numeric = dict(zip(schema.names, self.values.T, strict=True))
+        if table is None:
+            return pd.DataFrame(numeric)
+        columns = {
+            name: self._numbers(column, numeric[name]) if name in numeric else self._category(column)
+            for name, column in table.items()
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    def _category(self, column: pd.Series) -> pd.Series:
+        rows = self.rows_for(column.name)
+        cells = column.iloc[rows].reset_index(drop=True)
+        return cells.mask(rows < 0) if column.name in self.donors and (rows < 0).any() else cells
+
+    def _numbers(self, column: pd.Series, values: Column) -> Column | pd.Series:
+        feature = self.source.schema.features[column.name]
+        if feature.change != "none" and not feature.missing_codes:
+            return _in_own_type(values, column.dtype)
+        cells = column.iloc[self.rows].reset_index(drop=True)
+        written = cells.to_numpy(dtype=float, na_value=np.nan)
+        if codes := feature.missing_codes:
+            # A cell without a value is written as it was, and a withheld one as the table would write it.
+            had_none = np.isnan(written) | np.isin(written, codes)
+            values = np.where(
+                np.isnan(values), np.where(had_none, written, np.nan if column.hasnans else codes[0]), values
+            )
+        unchanged = feature.change == "none" and np.array_equal(values, written, equal_nan=True)
+        return cells if unchanged else _in_own_type(values, column.dtype)
+
+    def _donors(self, switches: Matrix) -> dict[Any, Column]:
+        donors = dict(self.donors)
+        for switch, told in zip(self.source.schema.limits.switches, switches.T, strict=True):
+            if not switch.places:
+                (name,) = switch.names
+                donors[name] = np.where(
+                    told == AS_IS, self.rows_for(name), np.nan_to_num(told, nan=-1, neginf=0)
+                ).astype(int)
+        return donors
 
 
 def people_frame(people: People, features: PerFeature) -> pd.DataFrame:
     """The input columns of a single run's people, when they have these `features`."""
-    rows = people.arrivals.rows
-    return input_frame(people.source, people.values(features)[0], None if rows is None else rows[0])
-
-
-def input_frame(source: Source, values: Matrix, rows: Column | None) -> pd.DataFrame:
-    """`values` (rows, numeric features), with the categories of the table's `rows`, in the inputs' order."""
-    numeric = as_written(source, values, rows)
-    if source.table is None:
-        return pd.DataFrame(numeric)
-    columns = {}
-    for name, column in source.table.items():
-        if name in numeric and source.schema.features[name].change != "none":
-            columns[name] = _in_own_type(numeric[name], column.dtype)
-        else:
-            columns[name] = column.iloc[rows].reset_index(drop=True)
-    return pd.DataFrame(columns, copy=False)
+    return Cases.of(people, features).frame()
 
 
 def _in_own_type(values: Column, dtype: np.dtype) -> Column:
@@ -65,87 +145,70 @@ def _in_own_type(values: Column, dtype: np.dtype) -> Column:
     return values.astype(np.int64) if fits else values
 
 
-def indicators(source: Source) -> Any:
-    """A sparse matrix with a row per row of the source's table, or None if it would have no column."""
-    return None if source.table is None else _indicators(ref(source))
+class Indicators:
+    """A table's categories, missing cells and missing codes as 0/1 columns, for linear fits."""
+
+    def __init__(self, table: pd.DataFrame, features: Mapping[Any, Feature]) -> None:
+        self._levels: dict[Any, pd.Series] = {}
+        self._blanks: dict[Any, list[float]] = {}  # NaN for an empty cell
+        for name, column in table.items():
+            if features[name].categorical:
+                self._levels[name] = column.drop_duplicates()
+            else:
+                codes = (np.nan, *features[name].missing_codes)
+                self._blanks[name] = [code for code in codes if _holds(column, code).any()]
+        self.by_row = self.of_table(table)  # sparse, or None if it would have no column
+
+    @staticmethod
+    def of(source: Source) -> "Indicators | None":
+        found = None if source.table is None else _indicators(ref(source))
+        return None if found is None or found.by_row is None else found
+
+    def of_table(self, table: pd.DataFrame) -> Any:
+        """For any table with the same inputs. A value that the first one lacked has no column."""
+        blocks = []
+        for name, column in table.items():
+            if (levels := self._levels.get(name)) is not None:
+                codes = level_codes(levels, column)
+                known = np.flatnonzero(codes >= 0)
+                cells = np.ones(len(known)), (known, codes[known])
+                blocks.append(sparse.csr_matrix(cells, shape=(len(codes), len(levels))))
+            else:
+                blocks += [
+                    sparse.csr_matrix(_holds(column, code)[:, None].astype(float))
+                    for code in self._blanks[name]
+                ]
+        return sparse.hstack(blocks, format="csr") if blocks else None
+
+    def of_reports(self, people: People) -> Any:
+        if people.switches is not None:
+            return self.of_table(people_frame(people, people.reported))
+        assert people.arrivals.rows is not None
+        return self.by_row[people.arrivals.rows[0]]
 
 
-def design_matrix(numeric: Matrix, source: Source, rows: Column | None) -> Any:
-    """`numeric` (people, features), followed by the indicators of the table's `rows`."""
-    extra = indicators(source)
-    if extra is None:
+def level_codes(levels: pd.Series, column: pd.Series) -> Column:
+    """Each cell's place among `levels`, which are all different; -1 for a value that is not there."""
+    codes = pd.factorize(pd.concat([levels, column], ignore_index=True))[0]
+    places = np.full(codes.max() + 2, -1)  # the last is for a blank
+    places[codes[: len(levels)]] = np.arange(len(levels))
+    return places[codes[len(levels) :]]
+
+
+def design_matrix(numeric: Matrix, indicators: Any) -> Any:
+    """`numeric` (people, features), followed by those people's `indicators`, if there are any."""
+    if indicators is None:
         return numeric
-    if len(numeric) * extra.shape[1] <= _DENSE_CELLS:
-        return np.hstack([numeric, extra[rows].toarray()])
-    return sparse.hstack([sparse.csr_matrix(numeric), extra[rows]], format="csr")
+    if len(numeric) * indicators.shape[1] <= _DENSE_CELLS:
+        return np.hstack([numeric, indicators.toarray()])
+    return sparse.hstack([sparse.csr_matrix(numeric), indicators], format="csr")
 
 
-def split_coefficients(coefficients: Vector, source: Source) -> tuple[Vector, Column | None]:
-    """The numeric features' weights, and what the indicators add to the score of each row of the table."""
-    numeric = len(source.schema.names)
-    extra = indicators(source)
-    return coefficients[:numeric], None if extra is None else extra @ coefficients[numeric:]
+def _holds(column: pd.Series, code: float) -> Column:
+    return (column.isna() if np.isnan(code) else column.isin([code])).to_numpy(dtype=bool)
 
 
 @lru_cache(maxsize=1)
-def _indicators(reference: Any) -> Any:
+def _indicators(reference: Any) -> Indicators:
     source = reference()
-    blocks = []
-    for name, column in source.table.items():
-        feature = source.schema.features[name]
-        if feature.categorical:
-            codes, values = pd.factorize(column, use_na_sentinel=False)
-            cells = (np.ones(len(codes)), (np.arange(len(codes)), codes))
-            blocks.append(sparse.csr_matrix(cells, shape=(len(codes), len(values))))
-        else:
-            kinds = (column.isna(), *(column.isin([code]) for code in feature.missing_codes))
-            blocks += [sparse.csr_matrix(each.to_numpy(dtype=float)[:, None]) for each in kinds if each.any()]
-    return sparse.hstack(blocks, format="csr") if blocks else None
-
-
-def applying(table: pd.DataFrame, source: Source, rule: Rule) -> People:
-    """People who report these rows. Their outcomes and groups are unknown."""
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"Give a DataFrame with a column for each feature, not a {type(table).__name__}.")
-    schema = source.schema
-    inputs = pd.DataFrame({name: _column(table, name) for name in schema.features})
-    try:
-        values = inputs[list(schema.names)].to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"A numeric feature holds something else: {error}.") from None
-    missing = np.isnan(values)
-    if np.isinf(values).any() or (source.table is None and missing.any()):
-        raise InputError("A feature is infinite or missing, and the rule has no score for that.")
-    rows = None
-    if source.table is not None:
-        # A fitted linear rule scores categories and missing cells by row of the table; others ask a model.
-        by_row = isinstance(rule, LinearRule)
-        rows = _rows_alike(inputs, source.table, schema.categories, schema.names if by_row else ())[None]
-    unknown = np.zeros((1, len(table)), dtype=bool)
-    start = schema.coordinates(values)[None]
-    return People.arriving(source, Arrivals(values[None], start, unknown, None, rows, missing[None]))
-
-
-def _column(table: pd.DataFrame, name: Any) -> pd.Series:
-    for each in (name, f"reported_{name}"):
-        if each in table.columns:
-            return table[each].reset_index(drop=True)
-    raise InputError(f"The table has no column {name!r} or 'reported_{name}', and the rule needs one.")
-
-
-def _rows_alike(
-    inputs: pd.DataFrame, known: pd.DataFrame, categories: tuple[Any, ...], numeric: tuple[Any, ...]
-) -> Column:
-    """For each row, one of `known` with the same categories and the same `numeric` cells missing."""
-    kinds = np.zeros(len(known) + len(inputs), dtype=np.int64)
-    for name in (*categories, *numeric):
-        both = pd.concat([known[name], inputs[name]], ignore_index=True)
-        codes = pd.factorize(both if name in categories else both.isna())[0] + 1
-        kinds = pd.factorize(kinds * (codes.max() + 1) + codes)[0]
-    rows = np.unique(kinds, return_index=True)[1][kinds[len(known) :]]
-    if (new := np.flatnonzero(rows >= len(known))).size:
-        raise InputError(
-            f"Row {new[0]:,} has a combination of categories and missing cells that no row of the scenario's "
-            "table has, and the rule is known only for those."
-        )
-    return rows
+    return Indicators(source.table, source.schema.features)

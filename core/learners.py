@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector, dot
-from gameable.core.frames import design_matrix, split_coefficients
+from gameable.core.frames import Indicators, design_matrix
 from gameable.core.logistic import fit_logistic, logit
 from gameable.core.parameters import Parameters
-from gameable.core.population import People, Source
+from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule, Training
 
 # In spreads from the median. One wild outlier would otherwise stall the solver.
 WILD = 100
+_MOVED_FAR = 10
 # The exact SVM takes quadratic time.
 _EXACT_SVM_PEOPLE = 2000
 
@@ -34,28 +35,20 @@ def learn(training: Training, parameters: Parameters) -> Rule:
 
 
 def _scorecard(people: People, parameters: Parameters) -> LinearRule:
-    schema, table, given = people.source.schema, people.source.table, parameters.weights
-    weights = np.array([given.get(name, 0.0) for name in schema.names] if isinstance(given, dict) else given)
-    offsets = None
-    if table is not None and people.arrivals.missing is not None:
-        # A missing cell scores as the column's median, and a missing code as the number it is.
-        offsets = table[list(schema.names)].isna().to_numpy() @ (weights * (schema.median - schema.center))
-        for name, weight, center in zip(schema.names, weights, schema.center, strict=True):
-            for code in schema.features[name].missing_codes:
-                offsets += table[name].isin([code]).to_numpy(dtype=float) * weight * (code - center)
-    return LinearRule.of(weights * schema.unit, parameters.threshold - weights @ schema.center, offsets)
+    names, given = people.source.schema.names, parameters.weights
+    weights = [given.get(name, 0.0) for name in names] if isinstance(given, dict) else given
+    assert weights is not None and parameters.threshold is not None  # noqa: PT018
+    return LinearRule.in_own_units(weights, parameters.threshold, people)
 
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:
     people, needed = training.people, logit(parameters.cutoff)
     if not _has_wild_values(training):
         return _linear_fit(fit_logistic, people.reported[0], training, needed)
-
-    rows = None if people.arrivals.rows is None else people.arrivals.rows[0]
-    weights, intercept, offsets = fit_despite_wild_values(
-        people.reported[0], _reach(training), training.qualified, people.source, rows
+    coefficients, intercept = fit_despite_wild_values(
+        people.reported[0], _reach(training), training.qualified, _indicators(training)
     )
-    return LinearRule.of(weights, needed - intercept, offsets)
+    return LinearRule.fitted(coefficients, needed - intercept, people.source)
 
 
 def _svm(training: Training, parameters: Parameters) -> LinearRule:
@@ -91,11 +84,13 @@ def _linear_fit(
     training: Training,
     needed_score: float,
 ) -> LinearRule:
-    source, rows = training.people.source, training.people.arrivals.rows
-    inputs = design_matrix(features, source, None if rows is None else rows[0])
-    coefficients, intercept = fit(inputs, training.qualified)
-    weights, offsets = split_coefficients(coefficients, source)
-    return LinearRule.of(weights, needed_score - intercept, offsets)
+    coefficients, intercept = fit(design_matrix(features, _indicators(training)), training.qualified)
+    return LinearRule.fitted(coefficients, needed_score - intercept, training.people.source)
+
+
+def _indicators(training: Training) -> Any:
+    indicators = Indicators.of(training.people.source)
+    return None if indicators is None else indicators.of_reports(training.people)
 
 
 def _tamed(training: Training) -> Matrix:
@@ -104,12 +99,21 @@ def _tamed(training: Training) -> Matrix:
 
 
 def _reach(training: Training) -> Vector:
-    return WILD * training.people.source.schema.magnitude
+    """Values beyond this are wild. Where most people have moved far, that is the new normal."""
+    people = training.people
+    usual = people.source.schema.magnitude
+    if people.reported is people.arrivals.start:
+        return WILD * usual
+    now = np.quantile(np.abs(people.reported[0]), 0.75, axis=0)
+    return WILD * np.where(now > _MOVED_FAR * usual, now, usual)
 
 
 def _has_wild_values(training: Training) -> bool:
     features = training.people.reported[0]
-    return bool(max(features.max(), -features.min()) > _reach(training).min())
+    furthest = max(features.max(), -features.min())
+    return bool(
+        furthest > WILD * training.people.source.schema.magnitude.min() and furthest > _reach(training).min()
+    )
 
 
 _FITS = {
@@ -130,25 +134,25 @@ class OutlierRemedy(NamedTuple):
 
 
 def fit_despite_wild_values(
-    features: Matrix, reach: Vector, good: Column, source: Source, rows: Column | None
-) -> tuple[Vector, float, Column | None]:
-    """The weights, intercept and offsets of a fit to `features`, whose values beyond `reach` are wild."""
-    wild = np.abs(features) > reach
-    rows = np.arange(len(good)) if rows is None else rows
+    features: Matrix, reach: Vector, good: Column, indicators: Any
+) -> tuple[Vector, float]:
+    """The coefficients and intercept of a fit to `features`, whose values beyond `reach` are wild."""
+    wild, numeric = np.abs(features) > reach, len(reach)
 
-    def fit(remedy: OutlierRemedy, among: Any) -> tuple[Vector, float, Column | None]:
+    def fit(remedy: OutlierRemedy, among: Any) -> tuple[Vector, float]:
         chosen = remedy.kept & among
         capped = np.clip(features[chosen] / remedy.divisor, -reach, reach)
-        coefficients, intercept = fit_logistic(design_matrix(capped, source, rows[chosen]), good[chosen])
-        weights, offsets = split_coefficients(coefficients, source)
-        return weights / remedy.divisor, intercept, offsets
+        inputs = design_matrix(capped, None if indicators is None else indicators[chosen])
+        coefficients, intercept = fit_logistic(inputs, good[chosen])
+        return np.append(coefficients[:numeric] / remedy.divisor, coefficients[numeric:]), intercept
 
     def error(remedy: OutlierRemedy) -> float:
         sample = np.random.default_rng(0).random(len(good)) < _MOST_PEOPLE / len(good)
         if len(np.unique(good[remedy.kept & sample])) < 2:
             return np.inf
-        weights, _, offsets = fit(remedy, sample)
-        return _misranked(dot(weights, features) + (0.0 if offsets is None else offsets[rows]), good)
+        coefficients = fit(remedy, sample)[0]
+        offsets = 0.0 if indicators is None else indicators @ coefficients[numeric:]
+        return _misranked(dot(coefficients[:numeric], features) + offsets, good)
 
     best = OutlierRemedy(np.ones(len(good), dtype=bool), np.ones(len(reach)))
     shares = wild.mean(axis=0)

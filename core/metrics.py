@@ -13,8 +13,9 @@ from gameable.core.arrays import (
     ratio,
     total,
 )
+from gameable.core.burden import burden
 from gameable.core.parameters import Parameters
-from gameable.core.payoffs import burden, utility
+from gameable.core.payoffs import amounts, checks_cost, utility
 from gameable.core.population import Source
 from gameable.core.record import Round
 
@@ -26,7 +27,11 @@ _AT_EACH_DECISION = {
     "tn": "True negatives: rejected and not qualified",
     "fn": "False negatives: rejected but qualified",
     "accuracy": "The share of correct decisions",
-    "institution_utility": "`tp_gain` × TP − `fp_loss` × FP",
+    "institution_utility": "`tp_gain` × TP − `fp_loss` × FP − `checks_cost`. TP and FP count by any `amount`",
+}
+_OF_LOANS = {
+    "bad_rate": "FP / (TP + FP); 0 if nobody is accepted",
+    "checks_cost": "The expected cost of checking the applications that would be accepted",
 }
 METRICS = {
     **{f"{name}_before": f"`{name}` before people adapt" for name in _AT_EACH_DECISION},
@@ -37,13 +42,17 @@ METRICS = {
     "movers": "People who improve or fake in this round",
     "improvers": "People who improve in this round",
     "fakers": "People who fake in this round",
-    "caught": "Fakers who are caught, with `enforce`",
+    "caught": "Fakers who are caught, by checks or with `enforce`",
     "gamed": "People accepted who would be rejected on their real features",
     "gamed_fp": "The false positives among the gamed",
     "welfare": "Benefits received less effort and penalties paid, summed over people",
     "social_burden": "The mean least effort cost of reaching the true boundary, over those qualified before "
     "the round who can reach it; 0 if there are none",
     "shut_out": "People qualified before the round who cannot reach the boundary at any cost",
+    **{f"{name}_before": f"`{name}` before people adapt" for name in _OF_LOANS},
+    **_OF_LOANS,
+    "recourse_reliability": "The share accepted among movers who reached the cutoff that they were told; "
+    "1 if there are none",
 }
 HOLDOUT_METRICS = {
     "holdout_utility_before": "`institution_utility_before` among the people kept out of training",
@@ -72,24 +81,39 @@ class PersonOutcomes:
     payoff: PerPerson
     burden: PerPerson  # 0 for those who need no move or have no way in
     shut_out: PerPerson
+    reached: PerPerson  # moved, and reached the cutoff of the first decision
+    # None without an `amount`, or without checks that cost anything.
+    amount_before: PerPerson | None
+    amount: PerPerson | None
+    checks_cost_before: PerPerson | None
+    checks_cost: PerPerson | None
 
     @classmethod
-    def of(cls, record: Round) -> Self:
+    def of(cls, record: Round, *, with_burden: bool = True) -> Self:
         first, final, response = record.first, record.final, record.response
-        least_effort = burden(first, response.costs)
+        least_effort = np.zeros((1, first.people.count))
+        if with_burden:
+            least_effort = burden(first, response.costs, own_verdicts=record.own_verdicts)
+        improves, fakes = response.improved > 0, response.faked > 0
+        reached = final.passed if final.by_rule else first.rule.accepts(final.people, final.people.reported)
         shut_out = np.isinf(least_effort)
         return cls(
             accepted_before=first.accepted,
             qualified_before=first.people.qualified,
             accepted=final.accepted,
             qualified=final.people.qualified,
-            improves=response.improved > 0,
-            fakes=response.faked > 0,
+            improves=improves,
+            fakes=fakes,
             caught=record.caught,
             gamed=final.accepted & ~final.on_merit,
             payoff=record.payoffs.person,
             burden=np.where(shut_out, 0.0, least_effort),
             shut_out=shut_out,
+            reached=(improves | fakes) & reached,
+            amount_before=amounts(first.people, record.parameters),
+            amount=amounts(final.people, record.parameters),
+            checks_cost_before=checks_cost(first),
+            checks_cost=checks_cost(final),
         )
 
 
@@ -108,9 +132,13 @@ def metric_names(parameters: Parameters, source: Source) -> list[str]:
     ]
 
 
-def measure(record: Round) -> Measures:
+def measure(record: Round, *, with_burden: bool = True) -> Measures:
     """A round's metrics: over everyone, over the held-out people and by group."""
-    outcomes, parameters, people = PersonOutcomes.of(record), record.parameters, record.people
+    outcomes, parameters, people = (
+        PersonOutcomes.of(record, with_burden=with_burden),
+        record.parameters,
+        record.people,
+    )
     overall = tally(outcomes, parameters)
     if record.held_out is not None:
         overall |= holdout_tally(outcomes, parameters, record.held_out)
@@ -131,12 +159,28 @@ def tally(outcomes: PersonOutcomes, parameters: Parameters, among: PerPerson | N
         return total(values if among is None else values * among)
 
     people = outcomes.qualified_before.shape[-1] if among is None else total(among)
-    before = _decisions(outcomes.accepted_before, outcomes.qualified_before, people, count, parameters)
-    after = _decisions(outcomes.accepted, outcomes.qualified, people, count, parameters)
+    before = _decisions(
+        outcomes.accepted_before,
+        outcomes.qualified_before,
+        outcomes.amount_before,
+        outcomes.checks_cost_before,
+        people,
+        count,
+        parameters,
+    )
+    after = _decisions(
+        outcomes.accepted,
+        outcomes.qualified,
+        outcomes.amount,
+        outcomes.checks_cost,
+        people,
+        count,
+        parameters,
+    )
     delta_tp, delta_fp = after["tp"] - before["tp"], after["fp"] - before["fp"]
     shut_out = count(outcomes.shut_out & outcomes.qualified_before)
     burdened = before["tp"] + before["fn"] - shut_out
-    return {
+    metrics = {
         **{f"{name}_before": value for name, value in before.items()},
         **after,
         "delta_tp": delta_tp,
@@ -151,7 +195,11 @@ def tally(outcomes: PersonOutcomes, parameters: Parameters, among: PerPerson | N
         "welfare": count(outcomes.payoff),
         "social_burden": ratio(count(outcomes.burden * outcomes.qualified_before), burdened, 0.0),
         "shut_out": shut_out,
+        "recourse_reliability": ratio(
+            count(outcomes.reached & outcomes.accepted), count(outcomes.reached), 1.0
+        ),
     }
+    return {name: metrics[name] for name in METRICS}
 
 
 def holdout_tally(outcomes: PersonOutcomes, parameters: Parameters, held_out: PerPerson) -> Metrics:
@@ -193,6 +241,8 @@ def gaps(groups: list[Metrics]) -> Metrics:
 def _decisions(
     accepted: PerPerson,
     qualified: PerPerson,
+    amount: PerPerson | None,
+    checked: PerPerson | None,
     people: Column | int,
     count: Callable[[PerPerson], PerRun],
     parameters: Parameters,
@@ -200,11 +250,21 @@ def _decisions(
     tp = count(accepted & qualified)
     fp, fn = count(accepted) - tp, count(qualified) - tp
     tn = people - tp - fp - fn
+    good, bad = (
+        (tp, fp)
+        if amount is None
+        else (count(amount * (accepted & each)) for each in (qualified, ~qualified))
+    )
+    checks = np.zeros(1) if checked is None else count(checked)
     return {
         "tp": tp,
         "fp": fp,
         "tn": tn,
         "fn": fn,
         "accuracy": ratio(tp + tn, people),
-        "institution_utility": utility(tp[..., None], fp[..., None], parameters)[..., 0],
+        "institution_utility": utility(good[..., None], bad[..., None], parameters, checks[..., None])[
+            ..., 0
+        ],
+        "bad_rate": ratio(fp, tp + fp, 0.0),
+        "checks_cost": checks,
     }

@@ -107,6 +107,11 @@ def _nodes_by_person(graph: "networkx.Graph", labels: Sequence[Hashable] | None)
     nodes = set(graph)
     if nodes == set(range(len(nodes))):
         return range(len(nodes))
+    # NetworkX's readers give nodes as text, in the order in which the file first names them.
+    by_text = {str(node): node for node in nodes}
+    for order in (range(len(nodes)), labels or ()):
+        if len(order) == len(nodes) and nodes != set(labels or ()) and by_text.keys() == set(map(str, order)):
+            return [by_text[str(each)] for each in order]
     if labels is not None and len(labels) == len(nodes) and nodes == set(labels):
         return labels
     return list(graph)
@@ -182,7 +187,7 @@ def _move_one_end(
 def neighbours_of(people: People, parameters: Parameters, streams: Streams) -> Any:
     """A sparse matrix of who looks at whom, or None where everyone sees everyone."""
     p, source = parameters, people.source
-    if p.network is None or not p.has_role("imitator"):
+    if p.network is None or not (p.has_role("imitator") or p.explanation == "peers"):
         return None
     if not isinstance(p.network, str):
         labels = None if source.table is None else list(source.table.index)

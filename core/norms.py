@@ -10,6 +10,7 @@ from gameable.core.arrays import (
     PerFeature,
     PerPerson,
     Term,
+    Vector,
     dot,
     per_feature,
     ratio,
@@ -36,6 +37,9 @@ class Norm(Protocol):
 
     def ease(self, length: PerPerson) -> Term:
         """The `ease` that makes `fill` price each further unit of a move of about this length at 1."""
+
+    def ease_at(self, scale: Vector) -> Vector:
+        """The `ease` of features on which each unit moved counts as `scale` in a length."""
 
     def pooled(self, first: Matrix, second: Matrix) -> tuple[Matrix, Matrix]:
         """The ease of a feature that two moves can both use, and the second move's share of it."""
@@ -73,6 +77,9 @@ class Euclidean:
     def ease(self, length: PerPerson) -> Term:
         return length
 
+    def ease_at(self, scale: Vector) -> Vector:
+        return 1 / (scale * scale)
+
     def pooled(self, first: Matrix, second: Matrix) -> tuple[Matrix, Matrix]:
         return first + second, ratio(second, first + second, 0.0)
 
@@ -99,6 +106,9 @@ class Manhattan:
 
     def ease(self, length: PerPerson) -> Term:
         return 1.0
+
+    def ease_at(self, scale: Vector) -> Vector:
+        return 1 / scale
 
     def pooled(self, first: Matrix, second: Matrix) -> tuple[Matrix, Matrix]:
         return np.maximum(first, second), np.where(second >= first, 1.0, 0.0)

@@ -1,5 +1,6 @@
 """Every parameter, declared once. Keywords, TOML keys, sweep axes, controls and the manual derive from it."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -78,12 +79,15 @@ def _can(p: Any, change: str) -> bool:
     """Features are known once a scenario is prepared."""
     features = p.features
     return features is None or any(
-        each.change in ("both", change) and not each.categorical for each in features.values()
+        each.change in ("both", change) or (change == "fake" and each.blank != "fixed")
+        for each in features.values()
     )
 
 
 def _derives_a_cost(p: Any) -> bool:
-    return any(each.fake_cost is None or (each.penalty is None and p.detection > 0) for each in p.variants())
+    return any(
+        each.fake_cost is None or (each.penalty is None and _PENALISED.holds(p)) for each in p.variants()
+    )
 
 
 _IMITATORS = Need(lambda p: p.has_role("imitator"), "there are imitators")
@@ -98,7 +102,16 @@ _IMPROVING_PRICED = _of_built_in(
     "some feature can be improved, or another cost is derived from it",
 )
 _SEVERAL_FEATURES = _of_built_in(
-    lambda p: p.features is None or sum(not each.categorical for each in p.features.values()) > 1,
+    lambda p: (
+        p.features is None
+        or (
+            len(p.features) > 1
+            and (
+                sum(not each.categorical for each in p.features.values()) > 1
+                or any(each.categorical and each.change == "fake" for each in p.features.values())
+            )
+        )
+    ),
     "there are several numeric features",
 )
 _IMITATING = _of_built_in(
@@ -112,10 +125,17 @@ _PROBABILITIES = Need(
     lambda p: (not p.named_learner or p.named_learner.has_probabilities) and p.anticipate == "none",
     "the threshold comes from the learner's probabilities",
 )
-_NON_LINEAR = Need(lambda p: not p.surely_linear, "the rule is not linear")
-_WEIGHTS_SHOWN = _of_built_in(
-    lambda p: p.explanation == "weights" or p.surely_linear or not isinstance(p.learner, str),
-    "people are shown weights",
+_WEIGHTS_SHOWN = _of_built_in(lambda p: p.explanation == "weights", "people are shown weights")
+_REASONS = Need(lambda p: p.explanation == "reasons", "`explanation` is `reasons`")
+_PEERS = Need(lambda p: p.explanation == "peers", "`explanation` is `peers`")
+_LOOKING = Need(
+    lambda p: p.explanation == "peers" or (_IMITATORS.holds(p) and _IMITATING.holds(p)),
+    "there are imitators with `imitation` above 0, or `explanation` is `peers`",
+)
+_NO_CAPACITY = Need(lambda p: p.capacity is None, "there is no `capacity`")
+_PENALISED = Need(
+    lambda p: p.detection > 0 or any(each.caught for each in (p.features or {}).values()),
+    "`detection` is above 0 or a feature is checked",
 )
 _ROUNDS = Need(lambda p: p.rounds > 1, "there are several `rounds`")
 _RETRAINING = Need(lambda p: p.retrains, "the rule is retrained within the `rounds`")
@@ -125,7 +145,11 @@ _WHOLE_TABLE = Moot(
     "it matters only when `n_people` takes a sample of the table",
 )
 _ALL_IMITATE = Moot(
-    lambda s: s.mix.built_in and all(each.imitator_share == 1 for each in s.parameters.variants()),
+    lambda s: (
+        s.mix.built_in
+        and s.parameters.explanation != "peers"
+        and all(each.imitator_share == 1 for each in s.parameters.variants())
+    ),
     "everyone is an imitator, so there is nobody to imitate",
 )
 
@@ -142,7 +166,7 @@ _NO_IMITATION = _unanticipated(
     ),
     "it matters only when `imitation` is above 0",
 )
-_NO_MOVES = _unanticipated(lambda s: not s.source.schema.limits.movable.any(), "no feature can change")
+_NO_MOVES = _unanticipated(lambda s: not s.source.schema.can_change, "no feature can change")
 
 
 class Learner(NamedTuple):
@@ -179,6 +203,11 @@ class Parameters(BaseModel):
     data: Annotated[Any, About(
         "population", "source", "Table", "The applicants: a file's path or a DataFrame.",
     )] = None
+    test_data: Annotated[Any, About(
+        "population", "source", "Table to judge on",
+        "Other applicants, with the same columns. The first rule is fitted to `data`, and these apply.",
+        needs=(_TABLE,),
+    )] = None
     label: Annotated[Name | None, About(
         "population", "source", "Outcome column",
         "The column of `data` that holds the outcome.", needs=(_TABLE,),
@@ -194,8 +223,7 @@ class Parameters(BaseModel):
     features: Annotated[dict[Any, Feature] | None, About(
         "population", "source", "Features",
         "What can be done to each input. With `data` only the listed columns are inputs; with a preset "
-        "the entries amend its features. An entry takes `change`, `direction`, `min`, `max`, `integer`, "
-        "`unit`, `categorical` and `missing_codes`.",
+        "the entries amend its features. An entry takes the keys of a feature.",
     )] = None
     standardize: Annotated[bool | None, About(
         "population", "source", "Standardize",
@@ -210,6 +238,11 @@ class Parameters(BaseModel):
         "population", "arrival", "Population seed",
         "Draw the same people in every run, whatever the run's seed.",
         moot=(_WHOLE_TABLE,),
+    )] = None
+    outcome: Annotated[Any, About(
+        "population", "source", "Outcome law",
+        "A function or fitted classifier from the table of real features to the chance of a good outcome. "
+        "Unset, the preset's law or one fitted to the table.",
     )] = None
 
     imitator_share: Annotated[Share, About(
@@ -254,8 +287,27 @@ class Parameters(BaseModel):
     )] = None
     penalty: Annotated[Amount | None, About(
         "people", "response", "Penalty", "What a detected faker pays, besides losing the benefit.",
-        symbol="c_d", usual=(0, 10, 0.1), needs=(_FAKING, _DETECTION),
+        symbol="c_d", usual=(0, 10, 0.1), needs=(_FAKING, _PENALISED),
         per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
+    )] = None
+    cost_spread: Annotated[float, Field(ge=0, le=10), About(
+        "people", "response", "Spread of costs",
+        "Each person's two costs are multiplied by exp(s·ξ), with a standard normal ξ of their own.",
+        symbol="s", usual=(0, 2, 0.05), per_group=True, broadcasts=True, moot=(_NO_MOVES,),
+    )] = 0.0
+    responsive_share: Annotated[Share, About(
+        "people", "response", "Responsive share", "The share of people who respond at all.",
+        usual=(0, 1, 0.01), per_group=True, broadcasts=True, moot=(_NO_MOVES,),
+    )] = 1.0
+    honest_share: Annotated[Share, About(
+        "people", "response", "Honest share", "The share of people who never fake, though they may improve.",
+        usual=(0, 1, 0.01), needs=(_FAKING,), per_group=True, broadcasts=True, moot=(_NO_MOVES,),
+    )] = 0.0
+    cost: Annotated[Any, About(
+        "people", "response", "Own cost",
+        "A function `cost(real, improve, fake)` in place of the two prices. Each has a row per "
+        "person and a column per numeric feature, in the data's units. It returns each person's effort.",
+        moot=(_NO_MOVES,),
     )] = None
     norm: Annotated[str, About(
         "people", "fit", "Effort measure",
@@ -282,6 +334,12 @@ class Parameters(BaseModel):
         "How far beyond the believed boundary people aim, as a distance.",
         usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
     )] = 0.0
+    caution: Annotated[Amount, About(
+        "people", "response", "Caution",
+        "People know that the threshold may be off by this standard deviation, and choose how far past "
+        "it to go.",
+        usual=(0, 0.5, 0.005), per_group=True, moot=(_NO_MOVES,),
+    )] = 0.0
     know_decision: Annotated[bool, About(
         "people", "fit", "People know the decision",
         "If so, only the rejected act. If not, anyone acts who believes that they fall short.",
@@ -289,19 +347,19 @@ class Parameters(BaseModel):
     )] = True
     network: Annotated[Any, About(
         "people", "network", "Network",
-        "Whom imitators see: a kind of network or a NetworkX graph. Unset, everyone.",
-        choices=NETWORKS, needs=(_IMITATORS, _IMITATING), closed_form=True, moot=(_ALL_IMITATE, _NO_MOVES),
+        "Whom people see: a kind of network or a NetworkX graph. Unset, everyone.",
+        choices=NETWORKS, needs=(_LOOKING,), closed_form=True, moot=(_ALL_IMITATE, _NO_MOVES),
     )] = None
     network_degree: Annotated[int, Field(ge=1, le=1000), About(
         "people", "network", "Neighbours", "The mean number of neighbours.",
-        usual=(2, 30, 1), needs=(_IMITATORS, _IMITATING, _NETWORK), stacks=True, closed_form=True,
+        usual=(2, 30, 1), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
         moot=(_ALL_IMITATE, _NO_MOVES),
     )] = 10
     homophily: Annotated[Share, About(
         "people", "network", "Homophily",
         "The share of ties between groups that are moved within them. With no groups, like means the same "
         "outcome.",
-        usual=(0, 1, 0.05), needs=(_IMITATORS, _IMITATING, _NETWORK), stacks=True, closed_form=True,
+        usual=(0, 1, 0.05), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
         moot=(_ALL_IMITATE, _NO_MOVES),
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
@@ -358,7 +416,7 @@ class Parameters(BaseModel):
     )] = None
     cutoff: Annotated[float, Field(gt=0, lt=1), About(
         "institution", "fit", "Cutoff", "The probability of a good outcome that acceptance needs.",
-        usual=(0.05, 0.95, 0.01), needs=(_LEARNED, _PROBABILITIES), stacks=True,
+        usual=(0.05, 0.95, 0.01), needs=(_LEARNED, _PROBABILITIES, _NO_CAPACITY), stacks=True,
     )] = 0.5
     threshold_shift: Annotated[Signed, About(
         "institution", "later", "Threshold shift",
@@ -371,11 +429,37 @@ class Parameters(BaseModel):
         "behaviours.",
         closed_form=True,
     )] = "none"
-    explanation: Annotated[Literal["weights", "counterfactual"], About(
+    explanation: Annotated[Literal["weights", "counterfactual", "reasons", "none", "peers"], About(
         "institution", "response", "Explanation",
-        "What people are told: local linear weights, or a nearby accepted point.",
-        needs=(_NON_LINEAR,), stacks=True, closed_form=True,
+        "What people are told: weights (local ones if the rule is not linear), a nearby accepted point, the "
+        "features that cost them most, or nothing. With `peers` they learn the rule from others' decisions.",
+        stacks=lambda p: p.explanation in ("weights", "counterfactual"),
     )] = "weights"
+    reasons: Annotated[int, Field(ge=1, le=2000), About(
+        "institution", "response", "Reasons given", "How many features a rejected person is told of.",
+        usual=(1, 8, 1), needs=(_REASONS,), stacks=True, closed_form=True,
+    )] = 4
+    peers: Annotated[int, Field(ge=1, le=10_000), About(
+        "institution", "response", "Peers seen",
+        "How many others' reports and decisions each person sees: neighbours, if there is a `network`.",
+        usual=(2, 100, 1), needs=(_PEERS,), stacks=True, closed_form=True,
+    )] = 20
+    lottery: Annotated[Amount, About(
+        "institution", "response", "Lottery",
+        "Each decision's threshold is drawn with this standard deviation, as a distance, and people know it.",
+        usual=(0, 0.5, 0.01),
+    )] = 0.0
+    capacity: Annotated[int | None, Field(ge=1, le=MAX_PEOPLE), About(
+        "institution", "response", "Places",
+        "Accept this many, by score, with ties drawn. People are told the latest cutoff.", usual=(1, 1000, 1),
+    )] = None
+    amount: Annotated[Name | None, About(
+        "institution", "response", "Loan amount",
+        "A column. `tp_gain` and `fp_loss` are then per unit of its reported value.",
+    )] = None
+    currency: Annotated[str | None, Field(max_length=20), About(
+        "institution", "later", "Currency", "Text to show beside sums.", stacks=True,
+    )] = None
     tp_gain: Annotated[Amount, About(
         "institution", "response", "Gain per good loan", "What the Institution gains from a true positive.",
         symbol="u⁺", usual=(0, 10, 0.1), broadcasts=True, closed_form=True,
@@ -403,13 +487,18 @@ class Parameters(BaseModel):
         "time", "later", "Turnover", "Each person's chance of being replaced by a newcomer between rounds.",
         usual=(0, 1, 0.05), needs=(_ROUNDS,), stacks=True,
     )] = 0.0
+    accepted_leave: Annotated[bool, About(
+        "time", "later", "The accepted leave", "Between rounds, newcomers replace the accepted.",
+        needs=(_ROUNDS,),
+    )] = False
     selective_labels: Annotated[bool, About(
         "time", "later", "Selective labels",
         "Retrain only on the accepted, the only people whose outcome a lender sees.",
         needs=(_LEARNED, _RETRAINING), stacks=True,
     )] = False
     track_people: Annotated[bool, About(
-        "time", "later", "Track people", "Keep every person's record for every round in the DataCollector.",
+        "time", "later", "Track people", "Keep every person's record for every round, as `people_by_round` "
+        "and in the DataCollector. People × rounds may be 2 million at most.",
         stacks=True,
     )] = False
     # fmt: on
@@ -417,6 +506,16 @@ class Parameters(BaseModel):
     @property
     def retrains(self) -> bool:
         return 0 < self.retrain_every < self.rounds
+
+    @property
+    def doubt(self) -> float:
+        """The standard deviation that people see in the threshold."""
+        return math.hypot(self.caution, self.lottery)
+
+    @property
+    def renews(self) -> bool:
+        """Whether newcomers take people's places between rounds."""
+        return bool(self.turnover or self.accepted_leave)
 
     @property
     def anticipates(self) -> bool:
@@ -432,6 +531,11 @@ class Parameters(BaseModel):
     def surely_linear(self) -> bool:
         """Whether the rule is known to be linear before anything is fitted."""
         return self.weights is not None or (self.named_learner is not None and self.named_learner.linear)
+
+    def with_people(self, count: int) -> Self:
+        """These parameters for a sample of another size, which has its share of any places."""
+        places = self.capacity and max(round(self.capacity * count / (self.n_people or count)), 1)
+        return self.model_copy(update={"n_people": count, "capacity": places})
 
     def for_group(self, group: object) -> Self:
         """These parameters with one group's overrides applied."""

@@ -17,10 +17,11 @@ from gameable.core.arrays import (
     of_run,
     per_feature,
 )
-from gameable.core.parameters import Parameters
-from gameable.core.response.moves import Move, Position
+from gameable.core.parameters import DEFAULTS, Parameters
+from gameable.core.response.moves import Move, Position, switches_in
 from gameable.core.schema import Schema
 from gameable.core.streams import Streams, generator
+from gameable.core.switches import AS_IS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,6 +75,7 @@ class Source(Protocol):
     groups: tuple[Any, ...]  # the groups' names; empty if there are none
     size: int  # the number of people unless `n_people` says otherwise
     table: "pd.DataFrame | None"  # the input columns, if people are rows of a table
+    frame: "pd.DataFrame | None"  # that table whole. Sources that share it have the same rows
     fresh_luck: bool  # outcomes are drawn anew each round, instead of resting on a fixed luck
 
     def __hash__(self) -> int:
@@ -99,6 +101,7 @@ class People:
     fake: PerFeature  # the report is this much above the real features
     qualified: PerPerson
     traits: Mapping[str, PerPerson]  # drawn on arrival, and kept for as long as the person stays
+    switches: PerFeature | None = None  # (runs, people, switches): lies that are no matter of degree
 
     @classmethod
     def arriving(
@@ -118,21 +121,36 @@ class People:
     @cached_property
     def honest(self) -> bool:
         """Whether everyone reports their real features."""
-        return not self.fake.any()
+        return self.switches is None and not self.fake.any()
+
+    @property
+    def faking(self) -> PerPerson:
+        """Whose report is not the truth."""
+        faking = (self.fake != 0).any(axis=-1)
+        return faking if self.switches is None else faking | (self.switches != AS_IS).any(axis=-1)
 
     @property
     def position(self) -> Position:
-        return Position(self.real, self.source.schema.limits, self.arrivals.missing)
+        schema, rows = self.source.schema, self.arrivals.rows
+        by_row = None if rows is None or schema.formulas is None else per_feature(rows)
+        return Position(
+            self.real, schema.limits, self.arrivals.missing, by_row, origin=(schema.center, schema.unit)
+        )
 
     def position_of(self, index: Index) -> Position:
-        real, limits, missing = self.position
-        return Position(index.vectors(real), limits, None if missing is None else index.vectors(missing))
+        return self.position.select(index.vectors)
+
+    def switches_with(self, features: PerFeature) -> PerFeature | None:
+        """Switches belong to a report, so they go with any `features` but the real and the first ones."""
+        return None if features is self.real or features is self.arrivals.start else self.switches
 
     def values(self, features: PerFeature) -> PerFeature:
         """`features`, such as `real` or `reported`, in the user's units."""
-        if features is self.arrivals.start:
-            return self.arrivals.values
-        return self.source.schema.moved(self.arrivals.values, features - self.arrivals.start)
+        arrivals, schema = self.arrivals, self.source.schema
+        if features is arrivals.start:
+            return arrivals.values
+        moved = schema.moved(arrivals.values, features - arrivals.start)
+        return schema.reported(moved, arrivals.values, arrivals.rows, self.switches_with(features))
 
     def only(self, chosen: Column | list[int]) -> Self:
         """The people of a single run who are `chosen`, by a mask or by number."""
@@ -144,6 +162,7 @@ class People:
             fake=self.fake[:, :1] if self.honest else self.fake[:, chosen],
             qualified=self.qualified[:, chosen],
             traits={name: each[:, chosen] for name, each in self.traits.items()},
+            switches=None if self.switches is None else self.switches[:, chosen],
         )
 
     def of_run(self, run: int) -> Self:
@@ -151,27 +170,59 @@ class People:
         real = arrivals.start if self.real is self.arrivals.start else of_run(self.real, run)
         fake, qualified = of_run(self.fake, run), of_run(self.qualified, run)
         traits = {name: of_run(each, run) for name, each in self.traits.items()}
-        return type(self)(self.source, arrivals, real, fake, qualified, traits)
+        return type(self)(self.source, arrivals, real, fake, qualified, traits, self.switches)
 
     def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
         """These people, with newcomers in the places of those who are `leaving`."""
         return replace(
-            self,
+            self.without_fakes(leaving),
             arrivals=self.arrivals.replaced(leaving, newcomers.arrivals),
             real=np.where(per_feature(leaving), newcomers.real, self.real),
-            fake=np.where(per_feature(leaving), 0.0, self.fake),
             qualified=np.where(leaving, newcomers.qualified, self.qualified),
             traits={
                 name: np.where(leaving, newcomers.traits[name], old) for name, old in self.traits.items()
             },
         )
 
+    def without_fakes(self, chosen: PerPerson) -> Self:
+        """These people, once those who are `chosen` have withdrawn their fakes."""
+        chosen = per_feature(chosen)
+        switches = None if self.switches is None else np.where(chosen, AS_IS, self.switches)
+        return replace(self, fake=np.where(chosen, 0.0, self.fake), switches=switches)
+
     def after(self, moves: Move, improved: PerPerson, faked: PerPerson) -> Self:
         """These people after `moves` of these lengths. Whoever stays keeps any earlier fake."""
-        fake = moves.fake
+        fake, switches = moves.fake, switches_in(moves)
         if not self.honest:
-            fake = np.where(per_feature((improved > 0) | (faked > 0)), fake, self.fake)
-        return replace(self, real=self.real + moves.improve if improved.any() else self.real, fake=fake)
+            moved = per_feature((improved > 0) | (faked > 0))
+            fake = np.where(moved, fake, self.fake)
+            if self.switches is not None or switches is not None:
+                switches = np.where(
+                    moved, *(AS_IS if each is None else each for each in (switches, self.switches))
+                )
+        real = self.real + moves.improve if improved.any() else self.real
+        lies = None if switches is None or (switches == AS_IS).all() else switches
+        return replace(self, real=real, fake=fake, switches=lies)._followed()
+
+    def _followed(self) -> Self:
+        """With the coordinates that are set and not moved: those of switches and of derived features."""
+        schema = self.source.schema
+        derived = [] if schema.formulas is None else schema.formulas.derived
+        switched = (
+            []
+            if self.switches is None
+            else [each for switch in schema.limits.switches for each in switch.places]
+        )
+        if not (derived or switched):
+            return self
+        real = self.real
+        if derived and real is not self.arrivals.start:
+            real = np.array(real)
+            real[..., derived] = schema.coordinates(self.values(self.real))[..., derived]
+        told, true = (schema.coordinates(self.values(each)) for each in (self.real + self.fake, self.real))
+        fake = np.array(np.broadcast_to(self.fake, told.shape))
+        fake[..., derived + switched] = (told - true)[..., derived + switched]
+        return replace(self, real=real, fake=fake)
 
     def with_outcomes(self, fresh_luck: PerPerson | None) -> Self:
         """These people with the outcomes that their real features now lead to."""
@@ -211,10 +262,12 @@ def first_people(source: Source, parameters: Parameters, streams: Streams) -> Pe
         ("people", source, streams.people, seeds),
         lambda: Arrivals.stacked([source.draw(seed, streams.people) for seed in seeds]),
     )
-    return People.arriving(source, arrivals, traits_of(source, streams, 0))
+    return People.arriving(source, arrivals, traits_of(source, parameters, streams, 0))
 
 
-def after_turnover(people: People, turnover: float, streams: Streams, round_number: int) -> People:
+def with_newcomers(
+    people: People, leaving: PerPerson, parameters: Parameters, streams: Streams, round_number: int
+) -> People:
     """Each leaver's place, with its role, group and ties, goes to a newcomer."""
     source, groups = people.source, people.arrivals.group
     newcomers = [
@@ -225,10 +278,24 @@ def after_turnover(people: People, turnover: float, streams: Streams, round_numb
         )
         for run, seed in enumerate(streams.seeds)
     ]
-    arriving = People.arriving(source, Arrivals.stacked(newcomers), traits_of(source, streams, round_number))
-    return people.replaced(streams.uniform("turnover", round_number) < turnover, arriving)
+    arriving = People.arriving(
+        source, Arrivals.stacked(newcomers), traits_of(source, parameters, streams, round_number)
+    )
+    return people.replaced(leaving, arriving)
 
 
-def traits_of(source: Source, streams: Streams, round_number: int) -> dict[str, PerPerson]:
-    """What is drawn once for each person who arrives in this round. `luck` settles their outcomes."""
-    return {} if source.fresh_luck else {"luck": streams.uniform("luck", round_number)}
+def traits_of(
+    source: Source, parameters: Parameters, streams: Streams, round_number: int
+) -> dict[str, PerPerson]:
+    """What is drawn once for each person who arrives in this round, where it matters."""
+
+    def in_use(name: str) -> bool:
+        return any(np.any(getattr(each, name) != DEFAULTS[name]) for each in parameters.variants())
+
+    draws = {
+        "luck": (streams.uniform, not source.fresh_luck),  # settles their outcomes
+        "cost": (streams.normal, in_use("cost_spread")),
+        "responsiveness": (streams.uniform, in_use("responsive_share")),
+        "honesty": (streams.uniform, in_use("honest_share")),
+    }
+    return {name: draw(name, round_number) for name, (draw, needed) in draws.items() if needed}

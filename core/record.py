@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson
+from gameable.core.decisions import Decision
 from gameable.core.disclosure import Message
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
@@ -14,21 +15,6 @@ from gameable.core.response.moves import Move
 from gameable.core.rules import Rule
 
 NO_REGION = -1
-
-
-@dataclass(frozen=True, eq=False)
-class Decision:
-    """Who was accepted, as they then stood, and by what."""
-
-    rule: Rule  # in force
-    people: People
-    accepted: PerPerson
-    judge: Callable[[People, PerFeature], PerPerson]  # how other reports would have been decided
-
-    @cached_property
-    def on_merit(self) -> PerPerson:
-        """Who would have been accepted on their real features."""
-        return self.accepted if self.people.honest else self.judge(self.people, self.people.real)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +72,7 @@ class Round:
     trained_in: int  # the round of the latest fit
     held_out: PerPerson | None  # who is kept out of training
     kinds: PerPerson  # each person's place among the scenario's classes of agent
+    own_verdicts: bool  # a user's Institution decided by a method of its own
 
     @property
     def people(self) -> People:
@@ -101,7 +88,7 @@ class Round:
         people = self.first.people
 
         def region(seen: Perception) -> PerPerson | int:
-            if seen.misjudge is None:
+            if seen.misjudge is None or not self.message.shows_weights:
                 return NO_REGION
             truth, position = self.message.account.part(seen.index), people.position_of(seen.index)
             biased = truth._replace(weights=seen.misjudge(truth.weights))

@@ -57,6 +57,11 @@ class Streams:
     def uniform(self, name: str, round_number: int = 0) -> PerPerson:
         return self._draw(f"uniform {name}", round_number, lambda random: random.random(self.people))
 
+    def generator(self, name: str, round_number: int) -> np.random.Generator:
+        """For a single run's draws that are not one a person."""
+        (seed,) = self.seeds
+        return generator(seed, name, round_number)
+
     def ranks(self, name: str) -> PerPerson:
         """Each person's place in a random order."""
         return self._draw(f"ranks {name}", 0, lambda random: random.permutation(self.people))

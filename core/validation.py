@@ -12,9 +12,9 @@ from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.schema import Feature
 
 _SHARE_ERROR = 1e-9
-_FREE_FORM = ("data", "learner", "network", "agent_classes")
+_FREE_FORM = ("data", "test_data", "learner", "network", "agent_classes", "outcome", "cost")
 # These may truly be the word "none", or true and false.
-_NAMES = ("label", "favorable", "group", "favorable_class", "data")
+_NAMES = ("label", "favorable", "group", "favorable_class", "data", "test_data", "amount", "currency")
 _SEEDS = ("rng", "seed", "random_state")
 _INFINITE = (np.inf, "inf", "infinity")
 _UNLIMITED = {
@@ -115,7 +115,8 @@ def _tidied_feature(feature: Any) -> Any:
     if not isinstance(feature, Mapping):
         return feature
     return {
-        key: each.strip().lower() if isinstance(each, str) else _plain(each) for key, each in feature.items()
+        key: each.strip().lower() if isinstance(each, str) and key != "formula" else _plain(each)
+        for key, each in feature.items()
     }
 
 
@@ -179,6 +180,19 @@ def _check_objects(parameters: Parameters) -> None:
         raise InputError(
             f"The model ({type(learner).__name__}) has no fit method, so it cannot be retrained. "
             "Remove retrain_every."
+        )
+    if not (parameters.cost is None or callable(parameters.cost)):
+        raise InputError(
+            f"cost must be a function cost(real, improve, fake), from Python; not {parameters.cost!r:.80}."
+        )
+    if not (
+        parameters.outcome is None
+        or callable(parameters.outcome)
+        or hasattr(parameters.outcome, "predict_proba")
+    ):
+        raise InputError(
+            "outcome must be a function of the table of real features, or a fitted classifier with "
+            f"predict_proba; not {parameters.outcome!r:.80}."
         )
     if not (network is None or isinstance(network, str) or hasattr(network, "adjacency")):
         raise InputError(

@@ -1,6 +1,6 @@
-"""A user's table as the source of a model's people: its inputs, its groups and the model of its outcomes."""
+"""A user's table as the source of a model's people: its groups and the model of its outcomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Column, PerFeature, PerPerson, Vector, dot
-from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
-from gameable.core.frames import design_matrix, numeric_values, split_coefficients
+from gameable.core.frames import Cases, Indicators, design_matrix, numeric_values
 from gameable.core.logistic import fit_logistic, logistic
+from gameable.core.outcomes import given_chance
 from gameable.core.population import Arrivals, Source
 from gameable.core.schema import Feature, Schema
 from gameable.core.streams import generator
-from gameable.data.columns import find_column, plain
-from gameable.data.inference import Inference, infer_features, is_numeric, one_hot_columns, recognised
+from gameable.data.columns import plain
+from gameable.data.inference import one_hot_sets
 from gameable.data.labels import Labels
 
 MAX_GROUPS = 100
@@ -41,10 +41,13 @@ class OutcomeModel:
         if len(rows) > _MAX_FITTED_ROWS:
             sample = np.random.default_rng(0).choice(rows, _MAX_FITTED_ROWS, replace=False)
             rows = np.union1d(sample, [qualified.argmin(), qualified.argmax()])
-        inputs = design_matrix(_outcome_inputs(source, everyone.start[0, rows]), source, rows)
+        indicators, numeric = Indicators.of(source), len(source.schema.names)
+        inputs = design_matrix(
+            _outcome_inputs(source, everyone.start[0, rows]), indicators and indicators.by_row[rows]
+        )
         coefficients, intercept = fit_logistic(inputs, qualified[rows])
-        weights, offsets = split_coefficients(coefficients, source)
-        return cls(source, weights, intercept, offsets)
+        offsets = None if indicators is None else indicators.by_row @ coefficients[numeric:]
+        return cls(source, coefficients[:numeric], intercept, offsets)
 
     def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
         log_odds = dot(self.weights, _outcome_inputs(self.source, real)) + self.intercept
@@ -60,7 +63,10 @@ def _outcome_inputs(source: Source, features: PerFeature) -> PerFeature:
 
 
 class Applicants:
-    """`label` and `group` are whole columns of `frame`, which `features` picks the inputs from."""
+    """`label` and `group` are whole columns of `frame`, which `features` picks the inputs from.
+
+    `outcome` is a law that the user gives, and `like` the schema whose coordinates to take.
+    """
 
     fresh_luck = False
 
@@ -73,12 +79,23 @@ class Applicants:
         group: pd.Series | None,
         *,
         standardize: bool,
+        outcome: Any = None,
+        like: Schema | None = None,
     ) -> None:
+        self.frame: pd.DataFrame | None = frame
+        self._given = outcome
         self.table: pd.DataFrame | None = frame[list(features)]
         self.size = len(frame)
         self.outcomes = plain(label.iloc[labels.qualified.argmin()]), labels.favorable
         by_column = numeric_values(frame, features)
-        self.schema = Schema.of(features, by_column, standardize=standardize)
+        self.schema = Schema.of(
+            features,
+            by_column,
+            standardize=standardize,
+            frame=frame,
+            one_hot=_faked_sets(frame, features),
+            like=like,
+        )
         self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else _groups(group)
         missing = np.isnan(by_column)
@@ -106,11 +123,29 @@ class Applicants:
         return self._everyone.only(np.argsort(codes, kind="stable")[places])
 
     def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
-        return self.outcome_model.chance(real, rows)
+        if self._given is None or rows is None:
+            return self.outcome_model.chance(real, rows)
+        rows, everyone = (
+            np.broadcast_to(rows, np.broadcast_shapes(rows.shape, real.shape[:-1])),
+            self._everyone,
+        )
+        cases = Cases(self, everyone.values[0, rows.ravel()], rows.ravel())
+        change = (real - everyone.start[0, rows]).reshape(cases.values.shape)
+        table = cases.changed(self.schema.moved(cases.values, change)).frame()
+        return given_chance(self._given, table, self.outcomes[1]).reshape(rows.shape)
 
     @cached_property
     def outcome_model(self) -> OutcomeModel:
         return OutcomeModel.fitted(self, self._everyone)
+
+
+def _faked_sets(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> list[list[Any]]:
+    faked = any(each.change == "fake" and not each.categorical for each in features.values())
+    return (
+        one_hot_sets(frame, [name for name, each in features.items() if not each.categorical])
+        if faked
+        else []
+    )
 
 
 def _groups(column: pd.Series) -> tuple[tuple[Any, ...], Column]:
@@ -132,79 +167,3 @@ def _name(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer():
         return int(value)  # one missing cell makes floats of a column of codes
     return value if isinstance(value, str | int | float) else str(value)
-
-
-def stated_inputs(frame: pd.DataFrame, label: Any, features: Mapping[Any, Feature]) -> Inference:
-    """The `features` under their columns' own names. Nothing is assumed but that text is a category."""
-    inputs: dict[Any, Feature] = {}
-    for name, feature in features.items():
-        column = find_column(frame.columns, name, "feature")
-        if column == label:
-            raise InputError(f"The label {label!r} cannot also be an input. Remove it from `features`.")
-        if column in inputs:
-            raise InputError(f"`features` lists the column {column!r} twice. Keep one entry.")
-        inputs[column] = fitted_to_column(feature, frame[column])
-    return Inference(inputs, recognised(frame, inputs), {})
-
-
-def one_hot_sets_fixed(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> dict[Any, Feature]:
-    """The members of one-hot sets that `features` leaves free to move, made fixed so that sets stay valid."""
-    movable = [name for name, each in features.items() if each.change != "none"]
-    members = one_hot_columns(frame, features) if movable else set()
-    fixed = {}
-    for name in (name for name in movable if name in members):
-        if "change" in features[name].model_fields_set:
-            raise InputError(
-                f"The feature {name!r} is part of a one-hot set, which stands for a category and never "
-                'changes. Give it change = "none".'
-            )
-        fixed[name] = features[name].model_copy(update={"change": "none"})
-    return fixed
-
-
-def inferred_inputs(
-    frame: pd.DataFrame, label: Any, group: Any, model_inputs: Sequence[Any] | int
-) -> Inference:
-    """`model_inputs` are the columns that the user's rule reads, or their number, or empty if unknown."""
-    inference = infer_features(frame, label, group)
-    columns = _read_by_model(frame, label, group, inference, model_inputs)
-    if not columns:
-        return inference
-    fixed, kept = Feature(change="none"), "The rule reads it, so it is an input, but a fixed one."
-    return Inference(
-        {name: inference.features.get(name) or fitted_to_column(fixed, frame[name]) for name in columns},
-        {name: inference.reasons.get(name, kept) for name in columns},
-        {
-            name: inference.left_out.get(name, "The rule does not read it.")
-            for name in frame.columns
-            if name not in columns
-        },
-    )
-
-
-def fitted_to_column(feature: Feature, column: pd.Series) -> Feature:
-    """The feature, made a fixed category if that is what its column holds."""
-    if not feature.categorical and (is_numeric(column) or column.isna().all()):
-        return feature
-    stated = feature.model_dump(exclude_unset=True, exclude={"categorical"})
-    usual = Feature(change="none").model_dump()
-    if clash := next((key for key, value in stated.items() if value != usual[key]), None):
-        raise InputError(
-            f"The feature {column.name!r} is a category, which never changes, so {clash} = {stated[clash]!r} "
-            "cannot apply. Remove that, or turn the column into numbers."
-        )
-    return Feature(change="none", categorical=True)
-
-
-def _read_by_model(
-    frame: pd.DataFrame, label: Any, group: Any, inference: Inference, wanted: Sequence[Any] | int
-) -> list[Any]:
-    others = [name for name in frame.columns if name != label]
-    if isinstance(wanted, int):
-        inferred = list(inference.features)
-        readings = [inferred, [name for name in others if name != group], others]
-        readings += [[name for name in columns if is_numeric(frame[name])] for columns in readings]
-        return next((columns for columns in readings if len(columns) == wanted), [])
-    # A column that is absent is left for the rule to ask for, as only it knows whether it needs it.
-    read = matched_columns(wanted, others).values()
-    return [name for name in others if name in read]

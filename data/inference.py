@@ -228,17 +228,21 @@ def _looks_like(pattern: re.Pattern[str], value: float) -> bool:
     return float(value).is_integer() and bool(pattern.fullmatch(str(int(value))))
 
 
-def one_hot_columns(frame: pd.DataFrame, names: Iterable[Any]) -> set[Any]:
+def one_hot_sets(frame: pd.DataFrame, names: Iterable[Any]) -> list[list[Any]]:
     """Those of `names` that share a prefix and exclude one another, or are neighbours that sum to 1."""
     if len(frame) < TELLING_ROWS:
-        return set()
+        return []
     wanted = set(names)
     flags = {
         name: (column == 1).to_numpy(dtype=bool, na_value=False)
         for name, column in frame.items()
         if name in wanted and is_numeric(column) and _is_flag(column)
     }
-    return {name for find in (_by_prefix, _by_sum) for members in find(flags) for name in members}
+    sets: list[list[Any]] = []
+    for members in sorted((*_by_prefix(flags), *_by_sum(flags)), key=len, reverse=True):
+        if not any(name in each for each in sets for name in members):
+            sets.append(members)
+    return sets
 
 
 def _is_flag(column: pd.Series) -> bool:

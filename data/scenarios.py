@@ -35,6 +35,8 @@ _AS_DATA = (
     "with `gameable init`."
 )
 _GIVE_AGAIN = {
+    "cost": "from Python, as in gameable.run(path, cost=...)",
+    "outcome": "from Python, as in gameable.run(path, outcome=...)",
     "agent_classes": "from Python, as in gameable.run(path, agent_classes=...)",
     "learner": "with --model FILE, or as gameable.run(path, learner=...)",
     "data": "with --set data=FILE, or as gameable.run(path, data=...)",
@@ -104,9 +106,9 @@ def versions() -> dict[str, str]:
 
 def names_file(name: str, value: Any) -> bool:
     """Whether this value of the parameter is a path, rather than a word such as `forest` or an object."""
-    if name not in ("data", "learner", "network") or not isinstance(value, str | Path):
+    if name not in ("data", "test_data", "learner", "network") or not isinstance(value, str | Path):
         return False
-    return name == "data" or isinstance(value, Path) or bool(_FILE_NAME.search(value.strip()))
+    return name.endswith("data") or isinstance(value, Path) or bool(_FILE_NAME.search(value.strip()))
 
 
 def tidy_name(name: str) -> str:

@@ -52,6 +52,7 @@ class History:
         self._setup = setup
         self._latest: tuple[Round, Measures] | None = None
         self._rows: dict[int, _Rows] = {}
+        self._people: dict[int, pd.DataFrame] = {}  # only with `track_people`
         self._made: dict[Any, Any] = {}  # tables that are made on request, until the next round
         self.trail: RuleTrail | None = None  # only with several rounds
 
@@ -66,6 +67,8 @@ class History:
             {"round": number, **_numbers(measures.overall)}, groups, rule | _scorecard(record)
         )
         self._latest, self._made = (record, measures), {}
+        if record.parameters.track_people:
+            self._people[number] = self.people
 
     @property
     def latest(self) -> Round:
@@ -96,6 +99,12 @@ class History:
             "people", lambda: _people_table(self.latest, self.measures.outcomes, self._setup.mix)
         )
 
+    @property
+    def people_by_round(self) -> pd.DataFrame:
+        if not self._people:
+            raise InputError("People's earlier rounds are kept only with track_people=True.")
+        return pd.concat(self._people, names=["round"]).reset_index("round").reset_index(drop=True)
+
     def column(self, name: str) -> list[Any]:
         """A column of `people` as plain values, for the DataCollector's agent reporters."""
         return self._once(("column", name), lambda: self.people[name].tolist())
@@ -108,7 +117,12 @@ class History:
         trained_on = self.latest.people.count * (1 - p.holdout)
         # A fitted boundary's standard error is about 0.4 of this root, and more with a weak signal.
         error = 1.5 * (len(self._setup.source.schema.features) / trained_on) ** 0.5
-        return judge(track, every=p.retrain_every or 1, turnover=p.turnover, sampling_error=error)
+        return judge(
+            track,
+            every=p.retrain_every or 1,
+            turnover=p.turnover or p.accepted_leave * float(self.latest.final.accepted.mean()),
+            sampling_error=error,
+        )
 
     @property
     def _played(self) -> tuple[Round, Measures]:
@@ -156,7 +170,7 @@ def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.
     people, parameters = record.people, record.parameters
     classes, kinds, source = mix.classes, record.kinds[0], people.source
     columns: dict[str, Any] = {"person": np.arange(people.count)}
-    if people.arrivals.rows is not None and (parameters.turnover or people.count < source.size):
+    if people.arrivals.rows is not None and (parameters.renews or people.count < source.size):
         columns["row"] = people.arrivals.rows[0]
     columns["role"] = _named([each.role for each in classes], kinds)
     if mix.own:

@@ -191,7 +191,12 @@ def _personal(name: str, agent: Any) -> Any:
 
 def shares_block(setup: Setup) -> bool:
     """Whether several seeds of this scenario can run in one block."""
-    return setup.parameters.stacks and setup.mix.built_in
+    return (
+        setup.parameters.stacks
+        and setup.mix.built_in
+        and setup.source.schema.plain
+        and not setup.dataset.training
+    )
 
 
 def shares_cells(setup: Setup) -> bool:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector, dot
 from gameable.core.logistic import logistic
+from gameable.core.outcomes import given_chance
 from gameable.core.parameters import Parameters
 from gameable.core.population import Arrivals
 from gameable.core.schema import Feature, Schema
@@ -43,10 +45,11 @@ class Generated:
     size: int
     groups: tuple[Any, ...] = ()
     table: Any = None
+    frame: Any = None
     fresh_luck = False
 
     def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
-        self.groups = self.groups or tuple(parameters.groups or ())
+        self.groups, self._given = self.groups or tuple(parameters.groups or ()), parameters.outcome
         # Coordinates come from a fixed sample, so that they are the same in every run.
         random = generator(0, "reference")
         reference = self.sample(random, _REFERENCE_PEOPLE, self._even_groups(random, _REFERENCE_PEOPLE))
@@ -65,12 +68,18 @@ class Generated:
 
     def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
         values = self.sample(random, count, group)
-        return self._arrivals(values, random.random(count) < self.law(values), group)
+        return self._arrivals(values, random.random(count) < self._chance(values), group)
 
     def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
         schema = self.schema
         plain_units = not schema.center.any() and (schema.unit == 1).all()
-        return self.law(real if plain_units else real * schema.unit + schema.center)
+        return self._chance(real if plain_units else real * schema.unit + schema.center)
+
+    def _chance(self, values: PerFeature) -> PerPerson:
+        if self._given is None:
+            return self.law(values)
+        table = pd.DataFrame(values.reshape(-1, values.shape[-1]), columns=self.schema.names)
+        return given_chance(self._given, table, True).reshape(values.shape[:-1])
 
     def _first_groups(self, seed: int, count: int) -> Column | None:
         return self._even_groups(generator(seed, "groups"), count) if self.groups else None
@@ -91,7 +100,7 @@ class OneFeature(Generated):
     fresh_luck = True
 
     def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
-        self._noise = parameters.label_noise
+        self._noise, self._given = parameters.label_noise, parameters.outcome
         evenly_spread = np.linspace(0, 1, 5)[:, None]
         self.groups = tuple(parameters.groups or ())
         self.schema = Schema.of(features, evenly_spread, standardize=bool(parameters.standardize))
@@ -122,6 +131,8 @@ class TwoClouds(Generated):
         ]
 
     def draw(self, seed: int, count: int) -> Arrivals:
+        if self._given is not None:
+            return super().draw(seed, count)
         # The legacy generator and this order of draws give the authors' own sample.
         values = self._stacked(np.random.RandomState(seed % 2**32), count)
         return self._arrivals(values, np.arange(count) >= count // 2, self._first_groups(seed, count))

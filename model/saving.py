@@ -24,12 +24,27 @@ from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup, preset_settings
 
-_FILES = {"data": "data.parquet", "learner": "model.skops", "network": "ties.csv"}
+_FILES = {
+    "data": "data.parquet",
+    "learner": "model.skops",
+    "network": "ties.csv",
+    "test_data": "test_data.parquet",
+}
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
 # Other parameters are settled from these, and would have to be settled anew for each value of them.
 _DETERMINING = {"preset", "data", "label", "group", "features", "weights"}
 # These may truly be the word "none", so they are unset by being left out.
-_NAMES = ("preset", "data", "label", "favorable", "group", "favorable_class")
+_NAMES = (
+    "preset",
+    "data",
+    "label",
+    "favorable",
+    "group",
+    "favorable_class",
+    "test_data",
+    "amount",
+    "currency",
+)
 _SECTION_TITLES = {
     "population": "Who applies",
     "people": "How people respond",
@@ -58,11 +73,14 @@ def write_tables(model: StrategicModel, folder: Path) -> None:
     if model.setup.source.groups:
         write_csv(model.history.groups, folder / "groups.csv")
     _storable(model.people).to_parquet(folder / "people.parquet", index=False)
+    if model.parameters.track_people:
+        _storable(model.history.people_by_round).to_parquet(folder / "people_by_round.parquet", index=False)
 
 
 def table_files(setup: Setup) -> list[str]:
     """What `write_tables` writes."""
-    return ["metrics.csv", "rules.csv", "people.parquet", *(["groups.csv"] if setup.source.groups else [])]
+    optional = {"groups.csv": setup.source.groups, "people_by_round.parquet": setup.parameters.track_people}
+    return ["metrics.csv", "rules.csv", "people.parquet", *(name for name, kept in optional.items() if kept)]
 
 
 def scenario_files(setup: Setup) -> list[str]:
@@ -84,6 +102,12 @@ def write_scenario(
     not_stored = {}
     if (classes := settings.pop("agent_classes", None)) is not None and not setup.mix.built_in:
         not_stored["agent_classes"] = _described(classes)
+    for name in ("cost", "outcome"):  # code, which a scenario never holds
+        if (code := settings.pop(name, None)) is not None:
+            not_stored[name] = f"your own {getattr(code, '__name__', type(code).__name__)}"
+    settings = {
+        name: value for name, value in settings.items() if name != "test_data" or setup.dataset.test_table
+    }
     for name in _objects(setup):
         if _stored(name, setup, folder / _FILES[name], all_columns=as_given):
             settings[name] = _FILES[name]
@@ -203,7 +227,8 @@ def _objects(setup: Setup) -> list[str]:
     """The parameters whose values go into files of their own."""
     p = setup.parameters
     own = [name for name in ("learner", "network") if not isinstance(getattr(p, name), str | None)]
-    return own if p.data is None else ["data", *own]
+    tables = ["data", *(["test_data"] if setup.dataset.test_table else [])]
+    return own if p.data is None else [*tables, *own]
 
 
 def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
@@ -211,11 +236,12 @@ def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
     if name == "learner":
         return save_model(p.learner, path)
     if name == "network":
-        labels = None if table is None else list(table.frame.index)
+        labels = None if setup.source.table is None else list(setup.source.table.index)
         adjacency = adjacency_of(p.network, len(p.network), labels)
         return write_edge_list(adjacency, path, directed=p.network.is_directed())
+    table = setup.dataset.test_table if name == "test_data" else table
     assert table is not None
-    used = {*setup.source.schema.features, p.label, p.group}
+    used = setup.columns_read
     kept = [all_columns or column in used for column in table.frame.columns]
     return store_table(Table(table.frame.loc[:, kept], table.notes), path)
 

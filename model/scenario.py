@@ -20,6 +20,7 @@ from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name, idle_reason, validated
 from gameable.data.columns import find_column, find_value, value_key
 from gameable.data.files import user_path
+from gameable.data.inference import is_numeric
 from gameable.data.scenarios import Scenario, read_scenario, with_files_loaded
 from gameable.data.toml_files import read_toml
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
@@ -35,6 +36,8 @@ _DOTTED = "groups.GROUP.PARAMETER, features.COLUMN.SETTING or weights.COLUMN"
 
 MAX_CELLS = 200_000_000  # people × features
 MAX_TIES = 20_000_000
+MAX_PEERS_SEEN = 2_000_000_000
+MAX_TRACKED = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Setup:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was decided in reading the table, which settings have no effect, and any caution."""
-        in_sample = self.parameters.anticipates and not self.parameters.holdout
+        in_sample = self.parameters.anticipates and not (self.parameters.holdout or self.dataset.training)
         return (*self.dataset.notes, *self.idle.values(), *([_IN_SAMPLE] if in_sample else []))
 
     @property
@@ -65,6 +68,18 @@ class Setup:
     @property
     def metric_names(self) -> list[str]:
         return metric_names(self.parameters, self.source)
+
+    @property
+    def columns_read(self) -> set[Any]:
+        """Those of the table that a run reads."""
+        p, formulas = self.parameters, self.source.schema.formulas
+        return {
+            *self.source.schema.features,
+            p.label,
+            p.group,
+            p.amount,
+            *(formulas.constants if formulas else ()),
+        }
 
     @cached_property
     def idle(self) -> dict[str, str]:
@@ -180,14 +195,15 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
 
     reusable = earlier is not None and earlier.dataset.key == key
     dataset = earlier.dataset if earlier and reusable else cache.get(("dataset", key), new_dataset)
-    return Setup(
-        settings,
-        resolved(parameters, dataset),
-        dataset,
-        AgentMix.of(parameters.agent_classes, Institution),
-        cache,
-        seed,
-    )
+    complete, mix = resolved(parameters, dataset), AgentMix.of(parameters.agent_classes, Institution)
+    if (complete.capacity or complete.lottery) and getattr(mix.institution, "classify", None) not in (
+        None,
+        Institution.classify,
+    ):
+        raise InputError(
+            "Your Institution's `classify` decides alone, so `capacity` and `lottery` cannot apply."
+        )
+    return Setup(settings, complete, dataset, mix, cache, seed)
 
 
 def _differs(value: Any, usual: Any) -> bool:
@@ -253,10 +269,12 @@ def resolved(parameters: Parameters, dataset: Dataset) -> Parameters:
     people = parameters.n_people or source.size
     _check_size(people, parameters, source)
     _check_learner(parameters, source)
+    _check_combinations(people, parameters, source)
     settled = {
         "n_people": people,
         "groups": _groups(parameters, source),
         "weights": _weights(parameters, source),
+        "amount": _amount(parameters, source),
     }
     return parameters.model_copy(update={**dataset.settled, **settled})
 
@@ -290,6 +308,52 @@ def _check_learner(parameters: Parameters, source: Source) -> None:
             f"simplex-logistic takes numeric features only, but {categories[0]!r} is a category. "
             "List the numeric ones in `features`, or choose another learner."
         )
+
+
+def _check_combinations(people: int, parameters: Parameters, source: Source) -> None:
+    p = parameters
+    if p.capacity is not None and p.capacity > people:
+        raise InputError(
+            f"capacity is {p.capacity:,}, but there are only {people:,} people. Lower it, or leave it unset."
+        )
+    if p.test_data is not None and p.holdout and source.table is not None:
+        raise InputError("test_data and holdout both keep people out of training. Keep one of them.")
+    if p.cost is not None and (switches := source.schema.limits.switches):
+        raise InputError(
+            f"A `cost` of your own prices moves in numbers, but {switches[0].names[0]!r} can be "
+            "switched to another value or a blank. Fix that feature, or leave `cost` unset."
+        )
+    if p.explanation == "peers" and people * p.peers > MAX_PEERS_SEEN:
+        raise InputError(
+            f"n_people × peers is {people * p.peers:,}, and the limit is {MAX_PEERS_SEEN:,}. Lower one."
+        )
+    if p.track_people and people * p.rounds > MAX_TRACKED:
+        raise InputError(
+            f"track_people would keep {people * p.rounds:,} records (people × rounds), and the limit is "
+            f"{MAX_TRACKED:,}. Lower n_people or rounds."
+        )
+
+
+def _amount(parameters: Parameters, source: Source) -> Any:
+    if parameters.amount is None:
+        return None
+    frame, schema = source.frame, source.schema
+    name = find_column(schema.names if frame is None else frame.columns, parameters.amount, "amount")
+    if frame is None:
+        return name
+    column = (
+        frame[name].mask(frame[name].isin(schema.features[name].missing_codes))
+        if name in schema.names
+        else frame[name]
+    )
+    if not is_numeric(column) or name in schema.categories or column.isna().all():
+        raise InputError(f"The amount column {name!r} must hold numbers.")
+    if (negative := (column < 0).to_numpy(dtype=bool, na_value=False)).any():
+        raise InputError(
+            f"The amount column {name!r} has a negative amount, {column[negative].iloc[0]:,} in row "
+            f"{int(negative.argmax()) + 1:,}. Correct it, or choose another column."
+        )
+    return name
 
 
 def _groups(parameters: Parameters, source: Source) -> dict[Any, dict[str, Any]] | None:

@@ -1,7 +1,7 @@
 """Where a scenario's people come from: a preset's law or a user's table."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,11 @@ from gameable.core.parameters import Parameters
 from gameable.core.population import Source
 from gameable.core.schema import Feature
 from gameable.core.validation import validated
-from gameable.data.applicants import (
-    Applicants,
-    fitted_to_column,
-    inferred_inputs,
-    one_hot_sets_fixed,
-    stated_inputs,
-)
+from gameable.data.applicants import Applicants
 from gameable.data.columns import find_column, quoted_list, spelling_notes
 from gameable.data.formats.grids import NO_NAMES
-from gameable.data.inference import Inference
+from gameable.data.inference import Inference, is_numeric
+from gameable.data.inputs import fitted_to_column, inferred_inputs, one_hot_sets_fixed, stated_inputs
 from gameable.data.labels import read_labels
 from gameable.data.tables import Table, read_table, table_from_frame
 from gameable.model.presets import PRESETS
@@ -37,6 +32,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     table: Table | None = None  # with every column
     inference: Inference | None = None  # its `reasons` omit features that the user stated
+    training: Source | None = None  # with `test_data`: the people of `data`, whom the first rule is fitted to
+    test_table: Table | None = None
 
 
 def source_key(parameters: Parameters, amendments: Amendments) -> Hashable:
@@ -78,6 +75,8 @@ def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) ->
         raise InputError(f"The preset's feature {category!r} is a number, so it cannot be categorical.")
     if any(each.missing_codes for each in features.values()):
         raise InputError("A preset has no missing cells, so missing_codes cannot apply. Remove it.")
+    if any(each.blank != "fixed" for each in features.values()):
+        raise InputError("A preset has no missing cells, so `blank` cannot apply. Remove it.")
     return Dataset(key, preset.population(features, parameters), {"features": features})
 
 
@@ -110,13 +109,43 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
         )
     reasons = {name: why for name, why in inputs.reasons.items() if name not in changed}
     groups = None if group is None else frame[group]
-    source = Applicants(frame, features, frame[label], labels, groups, standardize=bool(p.standardize))
+    source = Applicants(
+        frame, features, frame[label], labels, groups, standardize=bool(p.standardize), outcome=p.outcome
+    )
     settled = {"label": label, "favorable": labels.favorable, "group": group, "features": features}
     categories = dict.fromkeys([*source.schema.categories, *([] if group is None else [group])])
     notes = (*table.notes, *labels.notes, *spelling_notes(frame, categories))
     if one_hot:
         notes += (f"Kept fixed, so that one-hot sets stay valid: {quoted_list(list(one_hot))}.",)
-    return Dataset(key, source, settled, notes, table, Inference(features, reasons, inputs.left_out))
+    dataset = Dataset(key, source, settled, notes, table, Inference(features, reasons, inputs.left_out))
+    return dataset if p.test_data is None else _judged_on(load_table(p.test_data), dataset, p)
+
+
+def _judged_on(table: Table, training: Dataset, parameters: Parameters) -> Dataset:
+    """The people of another table, with the inputs and coordinates of the one that the rule is fitted to."""
+    frame, schema, settled = table.frame, training.source.schema, training.settled
+    needed = [*schema.features, settled["label"], *([] if settled["group"] is None else [settled["group"]])]
+    if absent := [name for name in needed if name not in frame.columns]:
+        raise InputError(
+            f"test_data lacks columns that `data` has and the scenario uses: {quoted_list(absent)}."
+        )
+    if text := [name for name in schema.names if not (is_numeric(frame[name]) or frame[name].isna().all())]:
+        raise InputError(
+            f"In test_data these do not hold numbers, as they do in `data`: {quoted_list(text)}."
+        )
+    label = frame[settled["label"]]
+    source = Applicants(
+        frame,
+        schema.features,
+        label,
+        read_labels(label, settled["favorable"], needs_both=True),
+        None if settled["group"] is None else frame[settled["group"]],
+        standardize=bool(parameters.standardize),
+        outcome=parameters.outcome,
+        like=schema,
+    )
+    notes = (*training.notes, *(f"In test_data: {note}" for note in table.notes))
+    return replace(training, source=source, notes=notes, training=training.source, test_table=table)
 
 
 def model_inputs(parameters: Parameters) -> tuple[Any, ...] | int:

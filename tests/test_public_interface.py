@@ -31,12 +31,14 @@ CLASSES = {
     "Institution": "learn anticipate classify explain detect predict",
     "Belief": "weights threshold shortfall raised",
     "Move": "improve fake",
+    "Rule": "score steepness explain shifted accepts",
+    "LinearRule": "of in_own_units shifted",
     "InputError": "",
     "IdleParameterWarning": "",
 }
 RESULTS = {
-    "run": "metrics people groups rules course parameters seed notes assumptions model save moves_figure "
-    "course_figure",
+    "run": "metrics people people_by_round groups rules course parameters seed notes assumptions model "
+    "save moves_figure course_figure",
     "sweep": "summary runs failures",
     "optimize": "winner confirmed policies front confirmation plot save",
     "sensitivity": "indices points summary",
@@ -64,12 +66,14 @@ PARAMETERS = """
     budget budget_on margin know_decision network network_degree homophily groups agent_classes feedback_noise
     detection detection_scale enforce learner favorable_class weights threshold cutoff threshold_shift
     anticipate explanation tp_gain fp_loss holdout rounds retrain_every turnover selective_labels track_people
+    test_data outcome cost_spread responsive_share honest_share cost caution reasons peers lottery capacity
+    amount currency accepted_leave
 """
 METRICS = """
     round tp fp tn fn accuracy institution_utility tp_before fp_before tn_before fn_before accuracy_before
     institution_utility_before delta_tp delta_fp improvement_share movers improvers fakers caught gamed
     gamed_fp welfare social_burden shut_out holdout_utility holdout_utility_before acceptance_gap tpr_gap
-    fpr_gap burden_gap
+    fpr_gap burden_gap bad_rate bad_rate_before checks_cost checks_cost_before recourse_reliability
 """
 
 

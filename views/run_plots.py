@@ -243,7 +243,7 @@ def course_figure(model: StrategicModel) -> Figure:
 def _metrics_panel(axes: Axes, model: StrategicModel, colours: dict[str, str], style: dict[str, Any]) -> None:
     metrics = model.history.metrics
     for name, colour in colours.items():
-        if name == "caught" and not model.parameters.enforce:
+        if name == "caught" and not (model.parameters.enforce or metrics[name].any()):
             continue
         rounds, values = metrics["round"].tolist(), metrics[name].tolist()
         if f"{name}_before" in metrics:

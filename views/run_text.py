@@ -50,7 +50,7 @@ def _decisions(model: StrategicModel, first: Any, last: Any) -> str:
     changes = [_change(subject, first[f"{name}_before"], last[name]) for name, subject in subjects.items()]
     text, p = listed(changes), model.parameters
     if len(model.history.metrics) > 1:
-        newcomers = ", with newcomers replacing people on the way" if p.turnover else ""
+        newcomers = ", with newcomers replacing people on the way" if p.renews else ""
         return f"From the first decision to the last{newcomers}, {text}."
     redrawn = model.setup.source.fresh_luck and p.label_noise
     return f"{text[0].upper()}{text[1:]}{', with outcomes drawn afresh for everyone' if redrawn else ''}."
@@ -63,7 +63,7 @@ def _faking(model: StrategicModel, last: Any) -> str:
         when = "In the end, " if len(model.history.metrics) > 1 else ""
         who = counted(gamed, "accepted person", "accepted people")
         sentences.append(f"{when}{who} would be rejected on their real features.")
-    if model.parameters.enforce and model.history.metrics["fakers"].any():
+    if (model.parameters.enforce or caught) and model.history.metrics["fakers"].any():
         sentences.append(
             f"Enforcement caught and rejected {counted(caught, 'fake')}." if caught else "No fake was caught."
         )
@@ -137,10 +137,14 @@ def _before_and_after(model: StrategicModel) -> Rows:
 def _responses(model: StrategicModel) -> Rows:
     metrics = model.history.metrics
     names = ["improvers", "fakers", "caught", "gamed", "welfare", "social_burden", "shut_out"]
-    if not model.parameters.enforce:
+    if not (model.parameters.enforce or metrics["caught"].any()):
         names.remove("caught")
     if not metrics["shut_out"].any():
         names.remove("shut_out")
+    p = model.parameters
+    names += ["checks_cost"] * bool(metrics["checks_cost"].any()) + ["recourse_reliability"] * bool(
+        p.capacity or p.lottery
+    )
     shown = metrics.iloc[sorted({0, len(metrics) - 1})]
     headings = [f"Round {each}" for each in shown["round"]] if len(shown) > 1 else [""]
     return [["Response", *headings], *([metric_title(name), *map(number, shown[name])] for name in names)]

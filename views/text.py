@@ -27,6 +27,7 @@ _METRIC_TITLES = {
     "gamed_fp": "False positives by faking",
     "welfare": "People's welfare",
     "shut_out": "Qualified with no way in",
+    "checks_cost": "Cost of checks",
     "tpr": "True positive rate",
     "fpr": "False positive rate",
     "tpr_gap": "Gap in true positive rate",

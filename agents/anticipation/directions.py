@@ -26,7 +26,9 @@ _FEW_FEATURES = 5  # up to here, directions drawn at random have a chance of bei
 
 def scores_of(rule: LinearRule, people: People) -> Column:
     """The number that each person's threshold is compared with, categories included."""
-    return (dot(rule.weights, people.reported) + rule.threshold - rule.explain(people).threshold)[0]
+    return (
+        dot(rule.weights, people.reported) + rule.threshold - rule.truth(people, people.reported).threshold
+    )[0]
 
 
 class Directions:
@@ -36,12 +38,16 @@ class Directions:
     """
 
     def __init__(self, fitted: LinearRule, people: People) -> None:
-        self._offsets, self._people = fitted.offsets, people
+        offsets = fitted.offsets
+        self._offsets, self._people = (
+            offsets if offsets is not None and offsets.by_row.any() else None,
+            people,
+        )
         schema = people.source.schema
         self._features = len(schema.names)
         self._scale = schema.spread / schema.unit
         if self._offsets is not None:
-            self._scale = np.append(self._scale, np.sqrt(12) * self._offsets.std() or 1.0)
+            self._scale = np.append(self._scale, np.sqrt(12) * self._offsets.by_row.std() or 1.0)
         scaled = np.append(fitted.weights, 1.0)[: len(self._scale)] * self._scale
         self._size = float(np.linalg.norm(scaled)) or 1.0
         self.fitted = self.tidied(scaled)
@@ -58,7 +64,7 @@ class Directions:
     def rule(self, direction: Vector) -> LinearRule:
         """The rule with this direction, on the scale of the fitted one and with a threshold of 0."""
         weights = direction * self._size / self._scale
-        offsets = None if self._offsets is None else self._offsets[0] * weights[-1]
+        offsets = None if self._offsets is None else self._offsets.times(weights[-1])
         return LinearRule.of(weights[: self._features], 0.0, offsets)
 
     def strategic_turns(self, direction: Vector) -> list[Vector]:
@@ -97,8 +103,7 @@ class Directions:
     def _columns(self) -> Matrix:
         columns = self._people.reported[0]
         if self._offsets is not None:
-            assert self._people.arrivals.rows is not None  # only a table's rows have offsets
-            columns = np.column_stack([columns, self._offsets[0, self._people.arrivals.rows[0]]])
+            columns = np.column_stack([columns, self._offsets.of(self._people, self._people.reported)[0]])
         columns = np.clip((columns - np.median(columns, axis=0)) / self._scale, -_OUTLIER, _OUTLIER)
         return columns - columns.mean(axis=0)
 

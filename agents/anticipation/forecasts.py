@@ -18,7 +18,7 @@ from gameable.core.arrays import (
     ratio,
 )
 from gameable.core.parameters import Parameters
-from gameable.core.payoffs import gain, utility
+from gameable.core.payoffs import amounts, checks_cost, gain, utility
 from gameable.core.population import People
 from gameable.core.response.beliefs import Belief
 from gameable.core.response.moves import Position
@@ -48,13 +48,15 @@ def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) ->
     limits = sample.people.source.schema.limits
     imitators = (sample.kinds == sample.mix.classes.index(Imitator)).any()
     only_free_fakes = not (limits.improvable.any() or limits.binding or imitators)
-    return not sample.responds or (only_free_fakes and parameters.closed_form)
+    return not sample.responds or (
+        only_free_fakes and sample.people.source.schema.plain and parameters.closed_form
+    )
 
 
 def gains(people: People, parameters: Parameters, *, redrawn: bool = False) -> PerPerson:
     """What accepting each person is worth. Outcomes that will be `redrawn` count at their chance."""
     good = people.source.chance(people.real, people.arrivals.rows) if redrawn else people.qualified
-    return gain(good[0].astype(float), parameters)
+    return gain(good.astype(float), people, parameters)[0]
 
 
 class ExactForecast:
@@ -89,6 +91,8 @@ class RehearsedForecast:
         self._rehearsal, self._parameters = Rehearsal(sample, run), run.parameters
         self._people = sample.people.only(np.flatnonzero(sample.counted))
         self._gain = gains(self._people, run.parameters)
+        amount = amounts(self._people, run.parameters)
+        self._in_all = self._people.count if amount is None else float(amount.sum()) or 1.0
         affordable = _EFFORT // _effort(sample, rule)
         self._halvings = int(np.clip(affordable // 16, *_SHIFTS))
         self.trials = affordable // (2 * _ROUGH_TRIES)
@@ -102,7 +106,7 @@ class RehearsedForecast:
             rule = rule.shifted((start - linear.threshold.item()) / steepness)
             step = float(np.subtract(*np.quantile(score, [0.9, 0.1]))) / steepness / 10 or step
         shift, found = best_shift(
-            lambda by: self._attempt(rule.shifted(by)), step, self._halvings, self._people.count, self._worth
+            lambda by: self._attempt(rule.shifted(by)), step, self._halvings, self._in_all, self._worth
         )
         return self._tuned(rule.shifted(shift), found)
 
@@ -127,15 +131,18 @@ class RehearsedForecast:
         return float(mine + (other.threshold.item() - theirs) * ease)
 
     def _attempt(self, rule: Rule) -> Attempt:
-        accepted, qualified = self._rehearsal.outcome(rule)
-        tp, fp = int((accepted & qualified).sum()), int((accepted & ~qualified).sum())
-        return Attempt(self._worth(tp, fp), tp + fp, fp)
+        final, counted = self._rehearsal.outcome(rule), self._rehearsal.sample.counted
+        amount, checked = amounts(final.people, self._parameters), checks_cost(final)
+        lent = final.accepted * counted * (1 if amount is None else amount)
+        tp, fp = (float((lent * each).sum()) for each in (final.people.qualified, ~final.people.qualified))
+        checks = 0.0 if checked is None else float((checked * counted).sum())
+        return Attempt(float(utility(tp, fp, self._parameters, checks)), tp + fp, fp)
 
-    def _worth(self, tp: int, fp: int) -> float:
+    def _worth(self, tp: float, fp: float) -> float:
         return float(utility(tp, fp, self._parameters))
 
     def _tuned(self, rule: Rule, found: Attempt) -> TunedRule:
-        return TunedRule(rule, found.utility, found.accepted / self._people.count)
+        return TunedRule(rule, found.utility, min(found.accepted / self._in_all, 1.0))
 
 
 def slow_people(sample: TuningSample, rule: Rule) -> bool:
@@ -160,7 +167,7 @@ class ReachProbe:
 
     def __init__(self, crowd: Crowd) -> None:
         self._crowd = crowd
-        real, limits, missing = crowd.people.position
+        real, limits, missing, *_ = crowd.people.position
         self._pattern: PerPerson = np.zeros((), dtype=int)
         if missing is not None:
             missing, pattern = np.unique(missing[0], axis=0, return_inverse=True)

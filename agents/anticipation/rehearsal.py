@@ -13,6 +13,7 @@ from gameable.agents.crowd import Crowd
 from gameable.agents.roles import AgentMix
 from gameable.core.arrays import Column, PerPerson
 from gameable.core.cache import Cache
+from gameable.core.decisions import Decision
 from gameable.core.population import People, traits_of
 from gameable.core.rules import Rule
 from gameable.core.streams import Streams, derived_seed, generator
@@ -41,7 +42,8 @@ class TuningSample:
         if expects != "none":
             people = People.arriving(people.source, people.arrivals)
         if expects != "actual":
-            mix, kinds, neighbours = AgentMix(institution=mix.institution), np.zeros_like(kinds), None
+            mix, kinds = AgentMix(institution=mix.institution), np.zeros_like(kinds)
+            neighbours = neighbours if crowd.parameters.explanation == "peers" else None
         counted = np.ones(people.count, dtype=bool) if seen is None else seen[0]
         return cls(people, np.arange(people.count), counted, kinds, mix, neighbours, expects != "none")
 
@@ -96,7 +98,7 @@ class Rehearsal:
         crowd = Crowd(
             institution,
             self._people,
-            run.parameters,
+            run.parameters.with_people(sample.people.count),
             self._streams,
             sample.mix,
             sample.neighbours,
@@ -107,21 +109,21 @@ class Rehearsal:
         crowd.classify()
         return crowd
 
-    def outcome(self, rule: Rule) -> tuple[PerPerson, PerPerson]:
-        """Who is accepted and who is qualified in the end, among those who count."""
-        crowd, counted = self.crowd(rule), self.sample.counted
+    def outcome(self, rule: Rule) -> Decision:
+        """The decision in the end."""
+        crowd = self.crowd(rule)
         if self.sample.responds:
             crowd.adapt()
             crowd.reclassify()
-        assert crowd.latest is not None
-        outcome = crowd.latest.accepted[0, counted], crowd.people.qualified[0, counted]
+        outcome = crowd.latest
+        assert outcome is not None
         vars(crowd).clear()  # a crowd is full of cycles, which would keep its arrays for a while
         return outcome
 
     @cached_property
     def _people(self) -> People:
         people = self.sample.people
-        return replace(people, traits=traits_of(people.source, self._streams, 0))
+        return replace(people, traits=traits_of(people.source, self._run.parameters, self._streams, 0))
 
 
 class _RehearsedModel:

@@ -1,10 +1,7 @@
 """The rule that is best for the Institution once people have responded to it."""
 
-import hashlib
 from collections.abc import Callable, Hashable
 from typing import TypeVar
-
-import numpy as np
 
 from gameable.agents.anticipation.directions import Candidate, Directions, Forecast, best_direction
 from gameable.agents.anticipation.forecasts import (
@@ -17,7 +14,7 @@ from gameable.agents.anticipation.forecasts import (
 from gameable.agents.anticipation.rehearsal import TuningSample
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import PerPerson, Vector
-from gameable.core.cache import Same
+from gameable.core.cache import Same, digest
 from gameable.core.population import draw_seed
 from gameable.core.rules import LinearRule, Rule
 
@@ -43,9 +40,11 @@ def best_rule(rule: Rule, crowd: Crowd, seen: PerPerson | None) -> Rule:
         return _forecast(sample, crowd, rule, final=True).tuned(rule).rule
 
     # An exact search draws nothing, so runs with the same people in the same roles share it.
-    drawn = _digest(sample.kinds) if has_closed_form(sample, p, rule) else crowd.streams.seeds
+    drawn = digest(sample.kinds) if has_closed_form(sample, p, rule) else crowd.streams.seeds
     settings = (
-        p.key("fit", "response", "network", "mix") if p.anticipate == "actual" else p.key("fit", "response")
+        p.key("fit", "response", "network", "mix")
+        if p.anticipate == "actual" or p.explanation == "peers"
+        else p.key("fit", "response")
     )
     return _shared(crowd, rule, sample, ("best rule", settings, drawn), search)
 
@@ -62,7 +61,7 @@ def _best_linear_rule(fitted: LinearRule, crowd: Crowd, seen: PerPerson | None, 
         return best_direction(directions, forecast, first, smoothed).direction
 
     # Against rational fakers with equal costs this direction stays the best, and elsewhere it is a start.
-    start = _shared(crowd, fitted, sample, ("best direction", _digest(worth)), best_unmoved)
+    start = _shared(crowd, fitted, sample, ("best direction", digest(worth)), best_unmoved)
     final = _forecast(sample, crowd, fitted, final=True)
     if not sample.responds:
         return final.tuned(directions.rule(start)).rule
@@ -104,9 +103,5 @@ def _shared(
     if crowd.round > 1 or not crowd.mix.built_in:
         return make()
     source, (seed,) = crowd.people.source, crowd.streams.seeds
-    people = source, draw_seed(source, crowd.parameters, seed), _digest(sample.counted)
+    people = source, draw_seed(source, crowd.parameters, seed), digest(sample.counted)
     return crowd.streams.cache.get((Same(rule), people, key), make)
-
-
-def _digest(array: np.ndarray) -> bytes:
-    return hashlib.blake2b(array.tobytes()).digest()

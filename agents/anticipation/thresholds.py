@@ -72,16 +72,16 @@ class Attempt(NamedTuple):
     """What a rule brings."""
 
     utility: float
-    accepted: int
-    fp: int
+    accepted: float  # in people, or in the amounts lent to them
+    fp: float
 
 
 def best_shift(
     attempt: Callable[[float], Attempt],
     step: float,
     trials: int,
-    people: int,
-    worth: Callable[[int, int], float],
+    people: float,
+    worth: Callable[[float, float], float],
 ) -> tuple[float, Attempt]:
     """Stride out from 0, then halve `trials` intervals. `worth` is the utility of so many TP and FP."""
     tried = {0.0: attempt(0.0)}

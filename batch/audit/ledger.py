@@ -12,7 +12,7 @@ import pandas as pd
 
 from gameable.batch.run import Run
 from gameable.core.arrays import Column
-from gameable.core.black_box.adapter import Cases
+from gameable.core.frames import Cases
 from gameable.core.logistic import logistic, logit
 from gameable.core.metrics import Metrics, PersonOutcomes, tally
 from gameable.core.parameters import Parameters
@@ -21,7 +21,16 @@ from gameable.core.rules import LinearRule, Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 
-_NOT_SUMS = ("improvement_share", "social_burden", "shut_out", "accuracy", "accuracy_before")
+_NOT_SUMS = (
+    "improvement_share",
+    "social_burden",
+    "shut_out",
+    "accuracy",
+    "accuracy_before",
+    "bad_rate",
+    "bad_rate_before",
+    "recourse_reliability",
+)
 
 
 class Played(NamedTuple):
@@ -48,7 +57,9 @@ def play(setup: Setup, seed: int) -> Played:
         accepted_before=first.accepted_before,
         qualified_before=first.qualified_before,
         improves=(people.real != people.arrivals.start).any(axis=-1),
-        fakes=(people.fake != 0).any(axis=-1),
+        fakes=people.faking,
+        amount_before=first.amount_before,
+        checks_cost_before=first.checks_cost_before,
         payoff=payoff / model.round,
     )
     arrivals, held_out = people.arrivals, history.latest.held_out
@@ -64,11 +75,12 @@ def play(setup: Setup, seed: int) -> Played:
 def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified: Column) -> Metrics:
     # Each person is tallied as a run of their own.
     shape = 1, len(arrived_qualified)
-    alone = PersonOutcomes(
-        *(np.broadcast_to(getattr(outcomes, field.name), shape).T for field in fields(PersonOutcomes))
-    )
+    columns = (getattr(outcomes, field.name) for field in fields(PersonOutcomes))
+    turned: list[Any] = [None if each is None else np.broadcast_to(each, shape).T for each in columns]
+    alone = PersonOutcomes(*turned)
     own = {name: each for name, each in tally(alone, parameters).items() if name not in _NOT_SUMS}
     accepted = own["tp"] + own["fp"]
+    lent = accepted * (1 if outcomes.amount is None else outcomes.amount[0])
     return own | {
         "accepted_before": own["tp_before"] + own["fp_before"],
         "accepted": accepted,
@@ -78,7 +90,7 @@ def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified
         "delta_utility": own["institution_utility"] - own["institution_utility_before"],
         # Were the features mere signs of the outcome, improving them would change nobody's.
         "utility_not_causal": utility(
-            accepted * arrived_qualified, accepted * ~arrived_qualified, parameters
+            lent * arrived_qualified, lent * ~arrived_qualified, parameters, own["checks_cost"]
         ),
     }
 

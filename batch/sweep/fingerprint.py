@@ -27,9 +27,8 @@ def fingerprint(design: Design) -> str:
     for family in design.families:
         setup = design.setup_of(family.cell)
         table = setup.dataset.table
-        whole.update(
-            digest({**vars(setup.parameters), "data": table and table.frame, "rule": setup.first_rule})
-        )
+        tables = {"data": table and table.frame, "test_data": setup.dataset.test_table and setup.source.frame}
+        whole.update(digest({**vars(setup.parameters), **tables, "rule": setup.first_rule}))
     return whole.hexdigest()
 
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column, Matrix, PerFeature
+from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError, first_few
-from gameable.core.frames import as_written, input_frame, numeric_values
-from gameable.core.population import People, Source
+from gameable.core.frames import Cases
+from gameable.core.population import Source
 
 
 @dataclass(frozen=True)
@@ -109,47 +109,6 @@ def _loosely(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name).strip().casefold()
 
 
-class Cases(NamedTuple):
-    """What a model is asked about: numeric features in the user's units, and rows of the source's table."""
-
-    values: Matrix  # (cases, features), NaN where missing
-    rows: Column | None
-
-    @classmethod
-    def of(cls, people: People, features: PerFeature) -> Self:
-        """The people of a single run, when they have these `features`."""
-        rows = people.arrivals.rows
-        return cls(people.values(features).reshape(-1, features.shape[-1]), None if rows is None else rows[0])
-
-    @classmethod
-    def everyone(cls, people: People) -> Self:
-        """All rows of the source's table; without one, these people."""
-        table = people.source.table
-        if table is None:
-            return cls.of(people, people.reported)
-        return cls(numeric_values(table, people.source.schema.features), np.arange(len(table)))
-
-    def take(self, chosen: Column | slice) -> "Cases":
-        return Cases(self.values[chosen], None if self.rows is None else self.rows[chosen])
-
-    def sample(self, most: int) -> "Cases":
-        count = len(self.values)
-        return self.take(np.random.default_rng(0).choice(count, min(count, most), replace=False))
-
-    def frame(self, source: Source) -> pd.DataFrame:
-        frame = input_frame(source, self.values, self.rows)
-        if source.table is None:
-            return frame
-        # Probes also vary the fixed features, which `input_frame` copies from the table.
-        for name, values in as_written(source, self.values, self.rows).items():
-            if source.schema.features[name].change == "none":
-                own = frame[name].to_numpy(dtype=float, na_value=np.nan)
-                if not np.array_equal(values, own, equal_nan=True):
-                    whole = frame[name].dtype.kind in "iu" and (values == np.rint(values)).all()
-                    frame[name] = values.astype(np.int64) if whole else values
-        return frame
-
-
 def scoring_method(estimator: Any) -> str:
     for method in ("predict_proba", "decision_function"):
         if hasattr(estimator, method):
@@ -237,7 +196,7 @@ class Classifier:
         return numbers
 
     def _ask(self, method: str, cases: Cases) -> np.ndarray:
-        inputs = self.layout.of(cases.frame(self.source))
+        inputs = self.layout.of(cases.frame())
         try:
             answers = np.asarray(getattr(self.estimator, method)(inputs))
         except Exception as error:  # a user's estimator may raise anything

@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from gameable.core.arrays import Column, Matrix
 from gameable.core.black_box.adapter import (
-    Cases,
     Classifier,
     Layout,
     failure,
@@ -18,6 +17,7 @@ from gameable.core.black_box.adapter import (
     working_layout,
 )
 from gameable.core.errors import InputError
+from gameable.core.frames import Cases
 from gameable.core.parameters import Parameters
 from gameable.core.rules import Training
 from gameable.core.schema import Schema
@@ -36,11 +36,11 @@ _STANDARD_ERRORS = 4.0
 
 def classifier_for(estimator: Any, training: Training, parameters: Parameters) -> Classifier | None:
     """None where a fit is due but everyone has the same outcome."""
-    people, source = training.people, training.people.source
+    people = training.people
     cases = Cases.of(people, people.reported)
     if isinstance(estimator, str):
         return None if training.one_class else _built_in(estimator, cases, training, parameters)
-    if not is_fitted(estimator, cases.take(slice(2)).frame(source)):
+    if not is_fitted(estimator, cases.take(slice(2)).frame()):
         return None if training.one_class else _newly_fitted(estimator, cases, training, parameters)
     given = _as_given(estimator, cases, training, parameters)
     if training.previous is None:
@@ -48,13 +48,13 @@ def classifier_for(estimator: Any, training: Training, parameters: Parameters) -
     if training.one_class:
         return None
     labels = np.where(training.qualified, given.classes[given.good], given.classes[1 - given.good])
-    refitted = fitted_copy(estimator, given.layout.of(cases.frame(source)), labels)
+    refitted = fitted_copy(estimator, given.layout.of(cases.frame()), labels)
     return _judge(refitted, given.layout, given.classes[given.good], training, parameters)
 
 
 def _built_in(name: str, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
     source = training.people.source
-    frame = cases.frame(source)
+    frame = cases.frame()
     inputs = tuple(frame.columns)
     layout = Layout(inputs, tuple(str(each) for each in inputs))
     model = fitted_copy(built_in(name, list(inputs), source.schema), layout.of(frame), training.qualified)
@@ -70,7 +70,7 @@ def _newly_fitted(estimator: Any, cases: Cases, training: Training, parameters: 
             f"The model is fitted here, on labels in which {good!r} is good. Remove favorable_class."
         )
     labels = np.where(training.qualified, good, bad)
-    model = fitted_to_frame(estimator, cases.frame(source), labels, source.schema)
+    model = fitted_to_frame(estimator, cases.frame(), labels, source.schema)
     return _judge(model, _layout(model, cases, training), good, training, parameters)
 
 
@@ -94,7 +94,7 @@ def _judge(model: Any, layout: Layout, good: Any, training: Training, parameters
 
 def _layout(model: Any, cases: Cases, training: Training) -> Layout:
     source = training.people.source
-    sample = cases.sample(_SAMPLE).frame(source)
+    sample = cases.sample(_SAMPLE).frame()
     return working_layout(model, scoring_method(model), sample, source.schema.categories)
 
 

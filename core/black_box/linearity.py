@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from gameable.core.arrays import (
     Vector,
     per_feature,
 )
-from gameable.core.black_box.adapter import Cases, Classifier
+from gameable.core.black_box.adapter import Classifier
 from gameable.core.errors import InputError
+from gameable.core.frames import Cases
 from gameable.core.logistic import logit
-from gameable.core.rules import LinearRule
+from gameable.core.rules import LinearRule, Offsets
 
 _SAMPLE = 4096
 _PROBES = 64  # for each feature
@@ -48,6 +50,10 @@ def find_linearity(classifier: Classifier, everyone: Cases) -> Linearity | None:
         if found is not None:
             return found
     return None
+
+
+def _offsets(score: Callable[[Cases], Column], weights: Vector, usual: float, cases: Cases) -> Column:
+    return score(cases) - cases.source.schema.coordinates(cases.values) @ weights - usual
 
 
 class _Trial:
@@ -85,7 +91,12 @@ class _Trial:
         alike = (np.abs(offsets - usual) <= slack / 2 + 1e-12 * np.abs(scores))[measured].all()
         if not alike and everyone.rows is None:
             return None
-        rule = LinearRule.of(weights, needed + slack - usual, None if alike else offsets - usual)
+        of_cases = partial(_offsets, self.score, weights, usual)
+        by_row = np.zeros_like(offsets) if alike else offsets - usual
+        # Other tables, and withheld cells, may have offsets where this one has none.
+        plain = alike and not (self.schema.categories or self.schema.limits.switches)
+        by_case = None if plain else Offsets(everyone.source.frame, by_row[None], of_cases)
+        rule = LinearRule.of(weights, needed + slack - usual, by_case)
         return Linearity(self.score, needed, rule)
 
     def _weights(self) -> Vector | None:
@@ -123,7 +134,7 @@ class _Trial:
 
     def _changed(self, people: Column, changes: Matrix) -> Cases:
         cases = self.sample.take(people)
-        return cases._replace(values=cases.values + changes * self.schema.unit)
+        return cases.with_values(cases.values + changes * self.schema.unit)
 
     def _rises(self, people: Column, changes: Matrix) -> Column:
         scores = self.score(self._changed(people, changes))

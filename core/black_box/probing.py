@@ -11,17 +11,21 @@ import numpy as np
 from gameable.core.arrays import (
     Column,
     Matrix,
+    PerFeature,
     PerTry,
     Vector,
     dot,
     per_feature,
     ratio,
 )
-from gameable.core.black_box.adapter import Cases, Classifier
+from gameable.core.black_box.adapter import Classifier
 from gameable.core.errors import InputError
+from gameable.core.frames import Cases
+from gameable.core.logistic import logistic
 from gameable.core.norms import Norm
 from gameable.core.population import People
 from gameable.core.response.moves import Position, in_whole_steps
+from gameable.core.rules import fitted_steepness
 
 # (points shaped (rows, features), the row of `Position` that each belongs to) -> scores; >= 0 accepts.
 # The score is -inf for a point that the model cannot judge.
@@ -157,7 +161,8 @@ class Domain:
         fails = (values < self._low) | (values > self._high)
         for feature, codes in self._codes.items():
             fails[:, feature] = ~np.isin(values[:, feature], codes)
-        safe = ~(fails & (np.abs(values - start) > 0)).any(axis=-1)
+        # A formula may have lost its value.
+        safe = ~((fails & (np.abs(values - start) > 0)) | (np.isnan(values) & ~np.isnan(start))).any(axis=-1)
         scores = np.full(len(values), -np.inf)
         if safe.any():
             with warnings.catch_warnings(action="ignore"):  # they would be about points that nobody reported
@@ -169,7 +174,7 @@ class Domain:
         cases = self._sample.take(np.zeros(len(points), dtype=int))
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._classifier.score(cases._replace(values=np.where(only, points, cases.values)))
+                self._classifier.score(cases.with_values(np.where(only, points, cases.values)))
         except InputError:
             return False
         return True
@@ -208,15 +213,16 @@ class BlackBox:
 
     @cached_property
     def steepness(self) -> float:
-        """The score gained per unit of distance, by its least-squares linear fit."""
-        # One wild outlier would flatten its feature's slope.
-        examples = np.clip(
-            self.examples, *np.quantile(self.examples, [0.001, 0.999], axis=0, method="nearest")
-        )
-        scores = self.example_scores - self.example_scores.mean()
-        return float(np.linalg.norm(np.linalg.lstsq(examples - examples.mean(axis=0), scores)[0]))
+        """The model's score gained per unit of distance."""
+        return fitted_steepness(self.examples, self.example_scores)
 
-    def search_problem(self, people: People, chosen: Column, raised_by: float) -> tuple[Score, Position]:
+    @cached_property
+    def lead_steepness(self) -> float:
+        return fitted_steepness(self.examples, np.asarray(self._stretched(self.example_scores)))
+
+    def search_problem(
+        self, people: People, chosen: Column, raised_by: float, frozen: PerFeature | None = None
+    ) -> tuple[Score, Position]:
         """Where the `chosen` people stand, and their score when the one needed is `raised_by` so much."""
         people = people.only(chosen)
         schema, arrivals = people.source.schema, people.arrivals
@@ -224,18 +230,28 @@ class BlackBox:
 
         def score(points: Column, owners: Column) -> Column:
             start = arrived.take(owners)
-            cases = start._replace(values=schema.moved(start.values, points - arrivals.start[0, owners]))
-            return self._domain.scores(lambda safe: self._lead(safe, raised_by), cases, start.values)
+            cases = start.changed(schema.moved(start.values, points - arrivals.start[0, owners]))
+            return self._domain.scores(lambda safe: self.lead(safe, raised_by), cases, start.values)
 
         missing = None if arrivals.missing is None else arrivals.missing[0]
-        return score, Position(people.real[0], schema.limits, missing)
+        return score, Position(
+            people.real[0], schema.limits, missing, frozen=None if frozen is None else frozen[0, chosen]
+        )
 
-    def _lead(self, cases: Cases, raised_by: float) -> Column:
+    def lead(self, cases: Cases, raised_by: float) -> Column:
+        """How far past the score that is needed each case is: in log-odds, if there are probabilities."""
         scores, needed = self.classifier.score(cases), self.score_needed + raised_by
         asks = self._own_threshold and not raised_by
         accepted = self.classifier.accepts(cases) if asks else scores >= needed
         lead = _rounded(self._stretched(scores) - self._stretched(needed))
         return np.where(accepted, np.maximum(lead, 0.0), np.minimum(lead, -_TINY))
+
+    def raise_for(self, lead: float, raised_by: float) -> float:
+        """By how much the score needed must be raised in all, for this `lead` to become 0."""
+        stretched = self._stretched(self.score_needed + raised_by) + lead
+        if self.classifier.has_probabilities:
+            stretched = logistic(np.asarray(stretched)) * (1 + 2 * self._padding) - self._padding
+        return float(stretched - self.score_needed)
 
     def _stretched(self, scores: Column | float) -> Column | float:
         if not self.classifier.has_probabilities:

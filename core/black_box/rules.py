@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from cachetools import LRUCache
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot
-from gameable.core.black_box.adapter import Cases, Classifier
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot, ratio
+from gameable.core.black_box.adapter import Classifier
 from gameable.core.black_box.explanations import counterfactuals, local_weights
 from gameable.core.black_box.fitting import classifier_for
 from gameable.core.black_box.linearity import Linearity, find_linearity
 from gameable.core.black_box.probing import BlackBox
+from gameable.core.cache import digest
+from gameable.core.frames import Cases
 from gameable.core.norms import L2, NORMS, Norm
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
@@ -55,8 +57,12 @@ class PersonCache:
 
 
 def _alike(cases: Cases, others: Cases) -> Column:
-    same = ((cases.values == others.values) | np.isnan(cases.values)).all(axis=-1)
-    return same if cases.rows is None else same & (cases.rows == others.rows)
+    same = ((cases.values == others.values) | (np.isnan(cases.values) & np.isnan(others.values))).all(axis=-1)
+    if cases.rows is None:
+        return same
+    for category in {*cases.donors, *others.donors}:
+        same &= cases.rows_for(category) == others.rows_for(category)
+    return same & (cases.rows == others.rows) & (cases.source.frame is others.source.frame)
 
 
 def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -> Rule:
@@ -79,10 +85,18 @@ class LinearEstimatorRule(Rule):
     classifier: Classifier
     linearity: Linearity
     shift: float = 0.0
+    additive = True
 
     @property
     def estimator(self) -> Any:
         return self.classifier.estimator
+
+    @property
+    def steepness(self) -> float:
+        return self.linearity.rule.steepness.item()
+
+    def score(self, cases: Cases) -> Column:
+        return self.linearity.score(cases) - self.linearity.needed - self.shift * self.steepness
 
     @property
     def linear(self) -> LinearRule:
@@ -91,9 +105,7 @@ class LinearEstimatorRule(Rule):
     def accepts(self, people: People, features: PerFeature) -> PerPerson:
         cases, linearity = Cases.of(people, features), self.linearity
         if self.shift:
-            accepted = (
-                linearity.score(cases) >= linearity.needed + self.shift * linearity.rule.steepness.item()
-            )
+            accepted = linearity.score(cases) >= linearity.needed + self.shift * self.steepness
         else:
             accepted = self.classifier.accepts(cases)
         return accepted.reshape(features.shape[:-1])
@@ -131,17 +143,27 @@ class NonLinearRule(Rule):
             )
         return accepted.reshape(features.shape[:-1])
 
+    @property
+    def steepness(self) -> float:
+        return self.model.lead_steepness
+
+    def score(self, cases: Cases) -> Column:
+        return self.model.lead(cases, self._raised_by)
+
     def explain(self, people: People) -> Belief:
+        return self.explain_without(people, None)
+
+    def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
         def account(new: Column) -> Matrix:
-            score, position = self.model.search_problem(people, new, self._raised_by)
+            score, position = self.model.search_problem(people, new, self._raised_by, frozen)
             return np.column_stack(local_weights(score, position, self.model.examples, self.norm))
 
         content = self.accepts(people, people.real) & self.accepts(people, people.reported)
-        return Belief(*self._told(people, "weights", account, ~content | self.accepted_may_act))
+        return Belief(*self._told(people, "weights", account, ~content | self.accepted_may_act, frozen))
 
-    def boundary(self, people: People, needed: PerPerson) -> Belief:
+    def boundary(self, people: People, needed: PerPerson, frozen: PerFeature | None = None) -> Belief:
         def way_in(new: Column) -> Matrix:
-            score, position = self.model.search_problem(people, new, self._raised_by)
+            score, position = self.model.search_problem(people, new, self._raised_by, frozen)
             moves, found = counterfactuals(
                 score, position, self.model.examples, self.model.example_scores, self.norm
             )
@@ -152,10 +174,25 @@ class NonLinearRule(Rule):
             )
 
         rejected = ~self.accepts(people, people.real)
-        return Belief(*self._told(people, "counterfactuals", way_in, rejected & needed), directed=True)
+        return Belief(
+            *self._told(people, "counterfactuals", way_in, rejected & needed, frozen), directed=True
+        )
+
+    def contributions(self, people: People, needed: PerPerson) -> Matrix:
+        def of(new: Column) -> Matrix:
+            return Rule.contributions(self, people, np.isin(np.arange(people.count), new)[None])[new]
+
+        # They depend on everyone's reports, and not on where the boundary is.
+        cases = Cases.of(people, people.reported)
+        key = "contributions", digest(cases.values, *cases.donors.values())
+        return self._cache(key, len(people.source.schema.features)).get(cases, of, needed.reshape(-1))
 
     def shifted(self, distance: Term) -> Self:
         return replace(self, shift=self.shift + np.asarray(distance).item())
+
+    def raised(self, score: float) -> Self:
+        in_all = self.model.raise_for(score, self._raised_by)
+        return replace(self, shift=ratio(in_all, self.model.steepness, 0.0).item())
 
     @property
     def _raised_by(self) -> float:
@@ -165,10 +202,16 @@ class NonLinearRule(Rule):
         return self._caches.setdefault(key, PersonCache(width))
 
     def _told(
-        self, people: People, kind: str, answer: Any, needed: PerPerson
+        self, people: People, kind: str, answer: Any, needed: PerPerson, frozen: PerFeature | None
     ) -> tuple[PerFeature, PerPerson]:
         """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
-        movable = people.source.schema.limits.movable.tobytes()  # an audit fixes features under one rule
-        cache = self._cache((kind, self.shift, movable), people.real.shape[-1] + 1)
+        schema = people.source.schema
+        limits, formulas = schema.limits, [each.formula for each in schema.features.values()]
+        # An audit changes the features under one rule.
+        open_to = digest(
+            limits.movable, limits.can_rise, limits.can_fall, limits.low, limits.high, limits.step
+        )
+        key = kind, self.shift, open_to, tuple(formulas), frozen is not None and digest(frozen)
+        cache = self._cache(key, people.real.shape[-1] + 1)
         told = cache.get(Cases.of(people, people.real), answer, needed.reshape(-1))
         return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]

@@ -1,5 +1,6 @@
 """What a person believes about the rule, how bias distorts it, and the six regions where that matters."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ from gameable.core.arrays import (
 )
 from gameable.core.norms import L2
 from gameable.core.response.best import best_response, follow
+from gameable.core.response.choices import Solver, best_choice, through_formulas
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Move, Position
+from gameable.core.response.own_cost import cheapest_by_own_cost
 from gameable.core.schema import Schema
 
 # People aim exactly at the boundary, so a score this share of its own size short of it still passes.
 _ROUNDING = 1e-10
+_EQUAL = 1e-9  # weights that differ by less than this share of their size
 
 REGIONS = {
     0: "would not move either way",
@@ -86,7 +90,12 @@ class Belief(NamedTuple):
 
     def way_in(self, gap: PerPerson, costs: Costs, position: Position) -> Move:
         """The best move that gains `gap`, for someone who holds this belief."""
-        return (follow if self.directed else best_response)(self.weights, gap, costs, position)
+        solve: Solver = follow if self.directed else best_response
+        if costs.own is not None:
+            solve = partial(cheapest_by_own_cost, directed=self.directed)
+        if position.limits.derivation is not None and not self.directed:
+            solve = partial(through_formulas, solve)
+        return best_choice(solve, self.weights, gap, costs, position)
 
 
 def tolerance(belief: Belief, schema: Schema) -> PerPerson:
@@ -98,15 +107,32 @@ def prelec_weights(weights: PerFeature, gamma: Term) -> PerFeature:
     """Rank-dependent Prelec weights, with the signs and the total size of the true ones."""
     sizes = np.abs(weights)
     lightest_first = np.argsort(-sizes, axis=-1, kind="stable")[..., ::-1]
-    running = np.cumsum(np.take_along_axis(sizes, lightest_first, axis=-1), axis=-1)
+    ranked = np.take_along_axis(sizes, lightest_first, axis=-1)
+    running = np.cumsum(ranked, axis=-1)
     total = running[..., -1:]
     # A forward sum can end above 1 and give NaN; the share left after each weight cannot.
     left = ratio(np.concatenate([np.zeros_like(total), running], axis=-1), total, 0.0)
     with np.errstate(divide="ignore", over="ignore"):
         weighted = np.exp(-np.exp(np.log(-np.log1p(-left)) * per_feature(gamma)))
-    perceived = weighted[..., :-1] - weighted[..., 1:]
+    perceived = _shared_by_equals(weighted, ranked)
     unsort = np.broadcast_to(np.argsort(lightest_first, axis=-1), perceived.shape)
     return np.take_along_axis(perceived, unsort, axis=-1) * total * np.sign(weights)
+
+
+def _shared_by_equals(weighted: PerFeature, ranked: PerFeature) -> PerFeature:
+    """Each rank's step of the `weighted` curve. Equal weights share theirs, so column order cannot matter."""
+    like_next = (ranked[..., 1:] - ranked[..., :-1] <= _EQUAL * ranked[..., 1:]) & (ranked[..., 1:] > 0)
+    if not like_next.any():
+        return weighted[..., :-1] - weighted[..., 1:]
+    ranks, edge = np.arange(ranked.shape[-1]), np.zeros((*ranked.shape[:-1], 1), dtype=bool)
+    first = np.maximum.accumulate(np.where(np.concatenate([edge, like_next], -1), 0, ranks), axis=-1)
+    last = np.where(np.concatenate([like_next, edge], -1), len(ranks), ranks + 1)
+    last = np.minimum.accumulate(last[..., ::-1], axis=-1)[..., ::-1]
+    shape = (*weighted.shape[:-1], len(ranks))
+    start, end = (
+        np.take_along_axis(weighted, np.broadcast_to(each, shape), axis=-1) for each in (first, last)
+    )
+    return (start - end) / (last - first)
 
 
 def regions(

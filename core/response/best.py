@@ -4,7 +4,7 @@ All arguments broadcast. A person's result is the same to the last bit, alone or
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from gameable.core.response.continuous import (
 )
 from gameable.core.response.costs import Costs
 from gameable.core.response.integer import best_in_whole_steps
-from gameable.core.response.moves import Move, Position, in_whole_steps
+from gameable.core.response.moves import Lie, Move, Position, in_whole_steps, switches_in
 
 _CHUNK_ROWS = 4096
 _WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN
@@ -51,14 +51,13 @@ class RowLayout:
         return self._pick(np.broadcast_to(array, self.shape), rows)
 
     def vectors(self, array: PerFeature, rows: Column) -> Matrix:
-        return self._pick(np.broadcast_to(array, (*self.shape, self.features)), rows)
+        return self._pick(np.broadcast_to(array, (*self.shape, array.shape[-1])), rows)
 
     def costs(self, costs: Costs, rows: Column) -> Costs:
         return costs.select(lambda term: self.values(term, rows))
 
     def position(self, position: Position, rows: Column) -> Position:
-        missing = None if position.missing is None else self.vectors(position.missing, rows)
-        return Position(self.vectors(position.real, rows), position.limits, missing)
+        return position.select(lambda each: self.vectors(each, rows))
 
     def as_rows(self, vectors: PerFeature | float) -> Matrix:
         """A (rows, features) array to write in. It is `vectors` itself if that covers everyone."""
@@ -68,7 +67,9 @@ class RowLayout:
         return vectors.reshape(-1, self.features)
 
     def shaped(self, move: Move) -> Move:
-        return Move(*(part.reshape(*self.shape, self.features) for part in move))
+        switches = switches_in(move)
+        whole = Move(*(part.reshape(*self.shape, self.features) for part in move))
+        return Lie.of(whole, None if switches is None else switches.reshape(*self.shape, -1))
 
     def _pick(self, whole: np.ndarray, rows: Column) -> np.ndarray:
         if whole.flags.c_contiguous:
@@ -83,13 +84,13 @@ def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: P
     weights = np.ascontiguousarray(weights, dtype=float)
     gap = np.clip(gap, 0.0, _WIDEST_GAP)
     move, goes = _free_response(weights, gap, costs, position)
-    if not position.limits.binding:
+    if not position.limits.binding and costs.switched is None:
         return move
-    # Limits only take options away, so a free move that is valid, or not worth making, stands.
+    # Limits and switches only add to the loss, so a free move that is valid, or not worth making, stands.
     layout = RowLayout.of(position, np.shape(goes), np.shape(gap), costs.shape)
     move = Move(*(layout.as_rows(part) for part in move))
     movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), layout.shape))
-    blocked = _blocked(movers, move, position, layout)
+    blocked = _blocked(movers, move, position, layout) if costs.switched is None else movers
     for chunk in chunks(len(blocked), _CHUNK_ROWS):
         rows = blocked[chunk]
         signed = layout.vectors(weights, rows)
@@ -113,7 +114,7 @@ def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Positi
     limits = position.limits
     layout = RowLayout.of(position, direction.shape[:-1], np.shape(gap), costs.shape)
     move = Move(layout.as_rows(0.0), layout.as_rows(0.0))
-    wanted = (gap > 0) & direction.any(axis=-1) & _within_score_budget(direction, gap, costs)
+    wanted = (gap > 0) & direction.any(axis=-1) & within_score_budget(direction, gap, costs)
     movers = np.flatnonzero(np.broadcast_to(wanted, layout.shape))
     for chunk in chunks(len(movers), _CHUNK_ROWS):
         rows = movers[chunk]
@@ -130,38 +131,58 @@ def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Positi
     return layout.shaped(move)
 
 
-def _within_score_budget(weights: PerFeature, gap: PerPerson, costs: Costs) -> PerPerson | np.bool_:
+def within_score_budget(weights: PerFeature, gap: PerPerson, costs: Costs) -> PerPerson | np.bool_:
     if costs.budget is None or costs.budget_on != "score":
         return np.True_
     return costs.covers(ratio(gap, L1.length(weights), 0.0))
+
+
+class FreeWays(NamedTuple):
+    """The steepest way to improve and to fake, where there are no bounds or steps, and the gain of each."""
+
+    improve: PerFeature
+    improve_gain: PerPerson
+    fake: PerFeature
+    fake_gain: PerPerson
+
+    @classmethod
+    def of(cls, weights: PerFeature, costs: Costs, position: Position) -> "FreeWays":
+        limits = position.limits
+        allowed = position.may_move(weights > 0)
+        improve = fake = _steepest(weights, allowed & limits.improvable, costs)
+        if limits.fake_scale is not None:
+            way, gain = _steepest(weights / limits.fake_scale, allowed & limits.fakeable, costs)
+            fake = way / limits.fake_scale, gain
+        elif (limits.improvable != limits.fakeable).any():
+            fake = _steepest(weights, allowed & limits.fakeable, costs)
+        return cls(*improve, *fake)
+
+    def split(self, gap: PerPerson, costs: Costs) -> tuple[PerPerson, PerPerson]:
+        """The lengths (improved, faked) that close the gap best."""
+        can_improve, can_fake = self.improve_gain > 0, self.fake_gain > 0
+        most_faked = gap / np.where(can_fake, self.fake_gain, np.inf)
+        only_improving = can_improve & ~can_fake
+        segment = Segment(
+            least_faked=0.0 if can_improve.all() else most_faked * ~can_improve,
+            most_faked=most_faked,
+            least_improved=0.0
+            if can_fake.all()
+            else gap / np.where(only_improving, self.improve_gain, np.inf),
+            rate=ratio(self.fake_gain, self.improve_gain, 0.0),
+        )
+        return best_split(segment, costs)
 
 
 def _free_response(
     weights: PerFeature, gap: PerPerson, costs: Costs, position: Position
 ) -> tuple[Move, PerPerson]:
     """The best response if there were no bounds or steps, and who finds it worth making."""
-    limits = position.limits
-    allowed = position.may_move(weights > 0)
-    improve_way, improve_gain = _steepest(weights, allowed & limits.improvable, costs)
-    fake_way, fake_gain = improve_way, improve_gain
-    if (limits.improvable != limits.fakeable).any():
-        fake_way, fake_gain = _steepest(weights, allowed & limits.fakeable, costs)
-
-    can_improve, can_fake = improve_gain > 0, fake_gain > 0
-    most_faked = gap / np.where(can_fake, fake_gain, np.inf)
-    segment = Segment(
-        least_faked=0.0 if can_improve.all() else most_faked * ~can_improve,
-        most_faked=most_faked,
-        least_improved=0.0
-        if can_fake.all()
-        else gap / np.where(can_improve & ~can_fake, improve_gain, np.inf),
-        rate=ratio(fake_gain, improve_gain, 0.0),
-    )
-    improved, faked = best_split(segment, costs)
+    ways = FreeWays.of(weights, costs, position)
+    improved, faked = ways.split(gap, costs)
     goes = costs.loss(improved, faked) < costs.benefit
     if costs.budget is not None:
-        goes = goes & costs.affordable(improved, faked, 0.0) & _within_score_budget(weights, gap, costs)
-    return Move(per_feature(improved * goes) * improve_way, per_feature(faked * goes) * fake_way), goes
+        goes = goes & costs.affordable(improved, faked, 0.0) & within_score_budget(weights, gap, costs)
+    return Move(per_feature(improved * goes) * ways.improve, per_feature(faked * goes) * ways.fake), goes
 
 
 def _steepest(weights: PerFeature, allowed: PerFeature, costs: Costs) -> tuple[PerFeature, PerPerson]:

@@ -86,7 +86,7 @@ class Problem:
             gap,
             gap * GAP_ERROR,
             nothing,
-            nothing,
+            nothing if costs.switched is None else nothing + costs.switched,
             costs,
             limits,
         )
@@ -147,7 +147,8 @@ def best_split(segment: Segment, costs: Costs) -> tuple[PerPerson, PerPerson]:
 
 def _stake(costs: Costs) -> PerPerson:
     """What detection takes away, per unit of `detection_scale`."""
-    return np.divide(costs.benefit + costs.penalty, costs.detection_scale)
+    stake = np.divide(costs.benefit + costs.penalty, costs.detection_scale)
+    return stake if costs.unchecked is None else stake * costs.unchecked
 
 
 def _linear_ideal(segment: Segment, costs: Costs) -> PerPerson:
@@ -241,7 +242,9 @@ def best_within_bounds(problem: Problem, accuracy: Accuracy = EXACT) -> Solution
     count, features = problem.weights.shape
     plan = Solution.none(count, features)
     reachable = dot(problem.weights, problem.room) >= problem.gap - problem.slack
-    mixed = problem.weights[:, problem.limits.improvable != problem.limits.fakeable].any(axis=-1)
+    limits = problem.limits
+    unlike = (limits.improvable != limits.fakeable) | (limits.scaled(np.ones(features)) != 1)
+    mixed = problem.weights[:, unlike].any(axis=-1)
     for solve, chosen in ((_split_one_move, reachable & ~mixed), (_walk_frontier, reachable & mixed)):
         rows = np.flatnonzero(chosen)
         for chunk in chunks(len(rows), 1 + _CHUNK_CELLS // features):
@@ -292,25 +295,37 @@ def _walk_frontier(problem: Problem, accuracy: Accuracy) -> Solution:
 def _measured(improve: np.ndarray, fake: np.ndarray, problem: Problem) -> _Points:
     norm = problem.costs.norm
     improved = norm.joined(problem.improved, norm.length(improve))
-    return _Points(improve, fake, improved, norm.joined(problem.faked, norm.length(fake)))
+    return _Points(
+        improve, fake, improved, norm.joined(problem.faked, norm.length(problem.limits.scaled(fake)))
+    )
+
+
+def _fake_ease(problem: Problem) -> Matrix | float:
+    scale = problem.limits.fake_scale
+    return 1.0 if scale is None else np.broadcast_to(problem.costs.norm.ease_at(scale), problem.weights.shape)
 
 
 def _ends(problem: Problem) -> _Points:
     """The move that improves least, and the one that fakes least."""
-    most_fake, least_improve = _prefer(problem.limits.fakeable, problem)
-    most_improve, least_fake = _prefer(problem.limits.improvable, problem)
+    fake_ease = _fake_ease(problem)
+    most_fake, least_improve = _prefer(problem.limits.fakeable, problem, fake_ease, 1.0)
+    most_improve, least_fake = _prefer(problem.limits.improvable, problem, 1.0, fake_ease)
     return _measured(np.stack([least_improve, most_improve]), np.stack([most_fake, least_fake]), problem)
 
 
-def _prefer(features: Vector, problem: Problem) -> tuple[Matrix, Matrix]:
+def _prefer(
+    features: Vector, problem: Problem, ease: Matrix | float, other_ease: Matrix | float
+) -> tuple[Matrix, Matrix]:
     """A move on `features` that closes as much of the gap as it can, and one on the others for the rest."""
     fill = problem.costs.norm.fill
     if features.all():
-        return fill(problem.weights, problem.room, problem.gap), np.zeros(problem.weights.shape)
+        return fill(problem.weights, problem.room, problem.gap, ease), np.zeros(problem.weights.shape)
     first, second = problem.only(features), problem.only(~features)
     rest = problem.gap - dot(first.weights, first.room)
     rest = np.where(rest > problem.slack, rest, 0.0)
-    return fill(first.weights, first.room, problem.gap), fill(second.weights, second.room, rest)
+    return fill(first.weights, first.room, problem.gap, ease), fill(
+        second.weights, second.room, rest, other_ease
+    )
 
 
 def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Column]:
@@ -335,7 +350,7 @@ def _beyond_chord(first: _Points, second: _Points, problem: Problem) -> tuple[_P
     improve_price = np.maximum(first.faked - second.faked, 0.0)
     fake_price = np.maximum(second.improved - first.improved, 0.0)
     improve_ease = per_feature(norm.ease(middle.improved) * fake_price)
-    fake_ease = per_feature(norm.ease(middle.faked) * improve_price)
+    fake_ease = per_feature(norm.ease(middle.faked) * improve_price) * _fake_ease(problem)
     ease, fake_share = norm.pooled(improve_ease * limits.improvable, fake_ease * limits.fakeable)
     total = norm.fill(problem.weights, problem.room, problem.gap, ease)
     fake = total * fake_share

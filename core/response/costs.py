@@ -1,14 +1,16 @@
 """What a move costs and what it is worth to the person who makes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from gameable.core.arrays import (
+    Column,
     Gathered,
     Index,
+    Matrix,
     PerPerson,
     Term,
     ratio,
@@ -18,8 +20,21 @@ from gameable.core.parameters import Parameters
 
 # Two losses, or a spend and a budget, that differ by less than this share count as equal.
 TIE = 1e-12
+_LENIENCE = 4.0
 
-_PER_PERSON = ("benefit", "improve_cost", "fake_cost", "penalty", "detection", "detection_scale", "budget")
+_PER_PERSON = (
+    "benefit",
+    "improve_cost",
+    "fake_cost",
+    "penalty",
+    "detection",
+    "detection_scale",
+    "budget",
+    "scale",
+    "honest",
+    "switched",
+    "unchecked",
+)
 
 
 @dataclass(frozen=True)
@@ -39,14 +54,22 @@ class Costs:
     budget_on: str = "distance"
     cost_power: int = 1
     norm: Norm = L2
+    own: Callable[[Matrix, Matrix, Matrix], Column] | None = None  # a user's effort of (real, improve, fake)
+    scale: Term = 1.0  # of `own`; it is already in the two prices
+    honest: Term | None = None  # who never fakes
+    # While one way in is weighed:
+    switched: Term | None = None  # the length of the switches that go with it
+    unchecked: Term | None = None  # the chance that no check finds it
 
     @classmethod
-    def of(cls, parameters: Parameters) -> Self:
-        p = parameters
+    def of(cls, parameters: Parameters, traits: Mapping[str, PerPerson] | None = None) -> Self:
+        """Without people's `traits`, the costs of the median person who is willing to fake."""
+        p, traits = parameters, traits or {}
+        scale = np.exp(p.cost_spread * traits["cost"]) if "cost" in traits else 1.0
         return cls(
             benefit=p.benefit,
-            improve_cost=p.improve_cost,
-            fake_cost=p.cost_ratio * p.improve_cost if p.fake_cost is None else p.fake_cost,
+            improve_cost=p.improve_cost * scale,
+            fake_cost=(p.cost_ratio * p.improve_cost if p.fake_cost is None else p.fake_cost) * scale,
             penalty=(1 + p.cost_ratio) * p.improve_cost if p.penalty is None else p.penalty,
             detection=p.detection,
             detection_scale=p.detection_scale,
@@ -54,6 +77,9 @@ class Costs:
             budget_on=p.budget_on,
             cost_power=p.cost_power,
             norm=NORMS[p.norm],
+            own=p.cost,
+            scale=scale,
+            honest=traits["honesty"] < p.honest_share if "honesty" in traits else None,
         )
 
     def effort(self, improved: Term, faked: Term) -> Term:
@@ -78,7 +104,19 @@ class Costs:
 
     def loss(self, improved: Term, faked: Term) -> PerPerson:
         """Effort plus the expected loss from detection. The utility is `benefit` less this."""
-        return self.effort(improved, faked) + self.risk(faked) * (self.benefit + self.penalty)
+        return self.effort(improved, faked) + self.feared(faked)
+
+    def feared(self, faked: Term) -> PerPerson:
+        """The expected loss from detection and checks."""
+        risk = self.risk(faked)
+        if self.unchecked is not None:
+            risk = 1 - (1 - risk) * self.unchecked
+        return risk * (self.benefit + self.penalty)
+
+    def undeterred(self, benefit: Term | None = None) -> Self:
+        """Costs that rank moves as these do at this `benefit`, but go on with one that does not pay."""
+        at_stake = (self.benefit if benefit is None else benefit) + self.penalty
+        return replace(self, benefit=_LENIENCE * self.benefit, penalty=at_stake - _LENIENCE * self.benefit)
 
     def spent(self, improved: Term, faked: Term, score: Term) -> Term:
         """How much of the budget a move uses. `score` is its gain, with weights scaled to Σ|w| = 1."""
@@ -121,14 +159,18 @@ class CostsByPerson:
     own: tuple[tuple[Index, Costs], ...]  # a user's agents who have left their group's
     features: int
 
-    def each(self, value_of: Callable[[Index, Costs], Term], among: PerPerson | None = None) -> PerPerson:
-        """A number per person, computed with their costs. It is 0 for those not `among`."""
-        parts = [
+    def parts(self, among: PerPerson | None = None) -> list[tuple[Index, Costs]]:
+        """People with their costs. Where two parts hold a person, the later one is right."""
+        in_groups = [
             (index, costs.select(index.values))
             for members, costs in self.groups
             for index in (
                 [Index.where(members)] if among is None else Index.pieces(members & among, self.features)
             )
         ]
-        values = ((index, value_of(index, costs)) for index, costs in (*parts, *self.own))
+        return [*in_groups, *self.own]
+
+    def each(self, value_of: Callable[[Index, Costs], Term], among: PerPerson | None = None) -> PerPerson:
+        """A number per person, computed with their costs. It is 0 for those not `among`."""
+        values = ((index, value_of(index, costs)) for index, costs in self.parts(among))
         return Gathered.of(values, self.groups[0][0].shape)

@@ -29,7 +29,7 @@ from gameable.core.response.continuous import (
     loss_within_budget,
 )
 from gameable.core.response.costs import TIE, Costs
-from gameable.core.response.moves import in_whole_steps
+from gameable.core.response.moves import Move, in_whole_steps, lengths
 
 _GOOD_ENOUGH = 0.005
 
@@ -75,7 +75,9 @@ def _without_dear_steps(problem: Problem, to_beat: Column) -> Problem:
     by_improving = limits.improvable & (
         loss_within_budget(limits.step, nothing, costs) < per_feature(to_beat)
     )
-    by_faking = limits.fakeable & (loss_within_budget(nothing, limits.step, costs) < per_feature(to_beat))
+    by_faking = limits.fakeable & (
+        loss_within_budget(nothing, limits.scaled(limits.step), costs) < per_feature(to_beat)
+    )
     return problem.only(by_improving | by_faking)
 
 
@@ -121,7 +123,7 @@ def _round_up(people: Column, nodes: Solution, problem: Problem, best: Solution)
     )
     fake = np.where(nodes.improve > 0, in_whole_steps(nodes.fake, limits.step, np.rint), total)
     improve = np.where(limits.step > 0, in_whole_steps(total - fake, limits.step, np.rint), nodes.improve)
-    loss = loss_within_budget(costs.norm.length(improve), costs.norm.length(fake), costs)
+    loss = loss_within_budget(*lengths(Move(improve, fake), costs, limits), costs)
     better = np.flatnonzero(loss * (1 + TIE) < best.loss[people])
     better = better[_least_per_person(people[better], loss[better], 1)]
     best.put(people[better], Solution(improve[better], fake[better], loss[better]))
@@ -157,13 +159,20 @@ def _branch(
     )
     owners, moved = people[parent], (improve_steps + fake_steps) * step
     improved = norm.joined(norm.length(improve)[parent], improve_steps * step)
-    faked = norm.joined(norm.length(fake)[parent], fake_steps * step)
+    scale = problem.limits.scaled(np.ones(len(settled)))
+    faked_before = lengths(
+        Move(improve, fake), problem.costs.select(lambda term: term[people]), problem.limits
+    )[1]
+    faked = norm.joined(faked_before[parent], fake_steps * step * scale[feature])
     rest = gap[parent] - weight[parent] * moved
     rest = np.where(rest > slack[parent], rest, 0.0)
 
     # A cheap bound: the two lengths sum to at least that of the shortest whole move without bounds.
-    shortest_rest = ratio(rest, norm.steepest(later.weights)[1][owners], 0.0)
-    shortest = norm.joined(norm.joined(norm.length(improve + fake)[parent], moved), shortest_rest)
+    least = np.minimum(scale, 1.0)
+    shortest_rest = ratio(rest, norm.steepest(later.weights / least)[1][owners], 0.0)
+    shortest = norm.joined(
+        norm.joined(norm.length((improve + fake) * least)[parent], moved * least[feature]), shortest_rest
+    )
     costs = problem.costs.select(lambda term: term[owners])
     segment = Segment(faked, np.maximum(shortest - improved, faked), improved, 1.0)
     bound = loss_within_budget(*best_split(segment, costs), costs)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from gameable.core.errors import InputError as InputError
     from gameable.core.response.beliefs import Belief as Belief
     from gameable.core.response.moves import Move as Move
+    from gameable.core.rules import LinearRule as LinearRule
+    from gameable.core.rules import Rule as Rule
     from gameable.model.model import StrategicModel as StrategicModel
 
 _HOMES = {
@@ -34,7 +36,9 @@ _HOMES = {
     "Individual": "agents.individuals",
     "InputError": "core.errors",
     "Institution": "agents.institution",
+    "LinearRule": "core.rules",
     "Move": "core.response.moves",
+    "Rule": "core.rules",
     "StrategicModel": "model.model",
     "audit": "batch.audit.audit",
     "bias_effect": "batch.bias",

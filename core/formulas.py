@@ -1,0 +1,181 @@
+"""Figures that follow from others, such as `Amount / Price`. A formula is parsed, never run as code."""
+
+import ast
+import graphlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.arrays import Column, PerFeature, PerPerson
+from gameable.core.errors import InputError, near_name_hint
+
+_LONGEST = 500  # characters
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "log": np.log,
+    "min": lambda *terms: reduce(np.minimum, terms),
+    "max": lambda *terms: reduce(np.maximum, terms),
+}
+_GRAMMAR = (
+    "A formula has numbers, columns, + - * / **, brackets, log, min and max, and nothing else. "
+    "Write a name that has spaces or signs in `backticks`."
+)
+# A table's own figures are often rounded, and a few may be wrong.
+_MISMATCH, _MOST_MISMATCHED = 0.05, 0.1
+
+
+@dataclass(frozen=True)
+class Formula:
+    """One expression. `parents` maps each name in its `tree` to a column."""
+
+    tree: ast.expr
+    parents: Mapping[str, Any]
+
+    @classmethod
+    def parsed(cls, text: str, columns: list[Any], owner: Any) -> Self:
+        where = f"The formula of {owner!r}"
+        if len(text) > _LONGEST:
+            raise InputError(f"{where} is longer than the limit of {_LONGEST} characters.")
+        quoted = {f"quoted_{place}_": name for place, name in enumerate(re.findall("`([^`]*)`", text))}
+        stand_ins = iter(quoted)
+        try:
+            tree = ast.parse(re.sub("`[^`]*`", lambda _: next(stand_ins), text).strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError):
+            raise InputError(f"{where}, {text!r}, cannot be read. {_GRAMMAR}") from None
+        by_text = {str(each): each for each in columns}
+        parents = {}
+        for name in _names(tree, f"{where}, {text!r}, is not plain arithmetic. {_GRAMMAR}"):
+            written = quoted.get(name, name)
+            if written not in by_text:
+                raise InputError(
+                    f"{where} names {written!r}, which is no column. {near_name_hint(written, by_text)}"
+                )
+            parents[name] = by_text[written]
+        if not parents:
+            raise InputError(f"{where}, {text!r}, names no column.")
+        return cls(tree, parents)
+
+    def value(self, column: Callable[[Any], PerPerson]) -> PerPerson:
+        """NaN where a parent is missing or the result is not finite."""
+
+        def evaluated(node: Any) -> Any:
+            if isinstance(node, ast.Constant):
+                return np.float64(str(node.value))
+            if isinstance(node, ast.Name):
+                return column(self.parents[node.id])
+            function = (
+                _FUNCTIONS[ast.unparse(node.func)]
+                if isinstance(node, ast.Call)
+                else _OPERATORS[type(node.op)]
+            )
+            return function(*map(evaluated, _operands(node)))
+
+        with np.errstate(all="ignore"):
+            values = evaluated(self.tree)
+        return np.where(np.isfinite(values), values, np.nan)
+
+
+def _operands(node: Any) -> list[ast.expr]:
+    if isinstance(node, ast.Call):
+        return node.args
+    return [node.left, node.right] if isinstance(node, ast.BinOp) else [node.operand]
+
+
+def _names(node: ast.expr, refusal: str) -> list[str]:
+    """The names in a tree, which is refused if it holds anything but the grammar."""
+    if isinstance(node, ast.Name):
+        return [node.id]
+    if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+        return []
+    arithmetic = isinstance(node, ast.BinOp | ast.UnaryOp) and type(node.op) in _OPERATORS
+    called = isinstance(node, ast.Call) and not node.keywords and getattr(node.func, "id", None)
+    if not (arithmetic or (called in _FUNCTIONS and _takes(called, len(_operands(node))))):
+        raise InputError(refusal)
+    return [name for operand in _operands(node) for name in _names(operand, refusal)]
+
+
+def _takes(function: Any, count: int) -> bool:
+    return count == 1 if function == "log" else count > 1
+
+
+@dataclass(frozen=True, eq=False)
+class Formulas:
+    """A scenario's derived features, each after those that it rests on."""
+
+    by_name: Mapping[Any, Formula]
+    places: Mapping[Any, int]  # of the numeric features
+    constants: Mapping[Any, Column]  # parents that are no inputs, by row of the table
+
+    @classmethod
+    def of(cls, texts: Mapping[Any, str], names: tuple[Any, ...], frame: pd.DataFrame | None) -> Self:
+        """`names` are the numeric features, and `frame` is the whole table, if there is one."""
+        columns = list(names if frame is None else frame.columns)
+        formulas = {name: Formula.parsed(text, columns, name) for name, text in texts.items()}
+        needs = {name: each.parents.values() for name, each in formulas.items()}
+        try:
+            order = list(graphlib.TopologicalSorter(needs).static_order())
+        except graphlib.CycleError as error:
+            circle = " → ".join(map(repr, error.args[1]))
+            raise InputError(f"The formulas are circular: {circle}. Remove one of them.") from None
+        constants = {}
+        for name in (name for name in order if name not in names and frame is not None):
+            if frame is None or frame[name].dtype.kind not in "iufb":
+                raise InputError(f"A formula names {name!r}, which does not hold numbers.")
+            constants[name] = frame[name].to_numpy(dtype=float, na_value=np.nan)
+        places = {name: place for place, name in enumerate(names)}
+        return cls({name: formulas[name] for name in order if name in formulas}, places, constants)
+
+    @property
+    def derived(self) -> list[int]:
+        return [self.places[name] for name in self.by_name]
+
+    def ancestors(self, name: Any) -> set[int]:
+        """The places of the features that this one follows, directly or through others."""
+        parents = self.by_name[name].parents.values() if name in self.by_name else ()
+        own = {self.places[each] for each in parents if each in self.places}
+        return own.union(*map(self.ancestors, parents))
+
+    def followed(self, values: PerFeature, before: PerFeature, rows: PerPerson | None) -> PerFeature:
+        """`values`, in the user's units, with each figure recomputed where a parent differs from `before`.
+
+        A figure that was blank though it could have been computed stays blank.
+        """
+        values = np.array(values)
+        for name, formula in self.by_name.items():
+            old, new = (formula.value(self._reader(each, rows)) for each in (before, values))
+            place = self.places[name]
+            as_it_was = (old == new) | (np.isnan(old) & np.isnan(new))
+            left_blank = np.isnan(before[..., place]) & ~np.isnan(old)
+            values[..., place] = np.where(as_it_was | left_blank, before[..., place], new)
+        return values
+
+    def check(self, values: PerFeature, spread: Column) -> None:
+        """Refuses a formula that the table's own figures, `values`, do not follow."""
+        for name, formula in self.by_name.items():
+            place = self.places[name]
+            errors = np.abs(formula.value(self._reader(values, np.arange(len(values)))) - values[:, place])
+            allowed = _MISMATCH * np.maximum(spread[place], np.abs(values[:, place]))
+            wrong = np.count_nonzero(errors > allowed)
+            if wrong > _MOST_MISMATCHED * np.count_nonzero(np.isfinite(errors)):
+                raise InputError(
+                    f"The formula of {name!r} does not give that column's values in {wrong:,} of "
+                    f"{len(values):,} rows. Check it, and its scale: a percentage needs 100 *."
+                )
+
+    def _reader(self, values: PerFeature, rows: PerPerson | None) -> Callable[[Any], PerPerson]:
+        return lambda name: (
+            values[..., self.places[name]] if name in self.places else self.constants[name][rows]
+        )

@@ -87,6 +87,11 @@ def load_model(path: str | Path, *, trust_pickle: bool = False) -> Any:
     return model
 
 
+def model_file_name(model: Any) -> str:
+    """What `save_model` calls this model's file in a result folder."""
+    return "model.skops"
+
+
 def save_model(estimator: Any, path: str | Path) -> bool:
     """Write a skops file if `load_model` can load it back without trust, and say whether it did."""
     import skops.io

@@ -14,7 +14,7 @@ from gameable.core.validation import choices, validated
 from gameable.data.edge_lists import write_edge_list
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically, write_csv
-from gameable.data.model_files import save_model
+from gameable.data.model_files import model_file_name, save_model
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
 from gameable.data.stored_tables import store_table, tagged
 from gameable.data.tables import Table
@@ -85,7 +85,7 @@ def table_files(setup: Setup) -> list[str]:
 
 def scenario_files(setup: Setup) -> list[str]:
     """What `write_scenario` writes, at most."""
-    return [SCENARIO_FILE, *(_FILES[name] for name in _objects(setup))]
+    return [SCENARIO_FILE, *(_file(name, setup) for name in _objects(setup))]
 
 
 def write_scenario(
@@ -109,8 +109,8 @@ def write_scenario(
         name: value for name, value in settings.items() if name != "test_data" or setup.dataset.test_table
     }
     for name in _objects(setup):
-        if _stored(name, setup, folder / _FILES[name], all_columns=as_given):
-            settings[name] = _FILES[name]
+        if _stored(name, setup, folder / _file(name, setup), all_columns=as_given):
+            settings[name] = _file(name, setup)
         else:
             not_stored[name] = f"your own {type(settings.pop(name)).__name__}"
     lines = ["# Run this file, or its folder, to get these results again."]
@@ -221,6 +221,10 @@ def _given_settings(setup: Setup) -> dict[str, Any]:
     if hasattr(given.get("weights"), "to_dict"):
         given["weights"] = given["weights"].to_dict()
     return given
+
+
+def _file(name: str, setup: Setup) -> str:
+    return model_file_name(setup.parameters.learner) if name == "learner" else _FILES[name]
 
 
 def _objects(setup: Setup) -> list[str]:

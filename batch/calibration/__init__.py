@@ -1,0 +1,1 @@
+"""Learning people's behaviour from a later table."""

@@ -1,0 +1,1 @@
+"""Whether a later table shows that people are responding."""

@@ -1,0 +1,5 @@
+"""`gameable calibrate`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`gameable monitor`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -29,7 +29,7 @@ class Feature(BaseModel):
     integer: bool = False
     unit: float | None = Field(default=None, gt=0)
     categorical: bool = False
-    missing_codes: tuple[int, ...] = ()  # numbers that stand for no value; such a cell never moves
+    missing_codes: tuple[int | float, ...] = ()  # numbers that stand for no value; such a cell never moves
     step: float | None = Field(default=None, gt=0)  # moves are whole multiples of this
     fake_unit: float | None = Field(default=None, gt=0)  # one unit of faking; `unit` unless given
     disclose: bool = True

@@ -99,9 +99,9 @@ def test_a_story_tells_the_threshold_heard_and_the_true_one():
     for person in people[people["action"] != "stayed"].itertuples():
         parts = dict(story(Snapshot.of(result.model), person.person)["parts"])
         # People aim exactly at what they heard.
-        assert parts["Believed"] == (
-            f"That x had to reach {person.reported_x:.3g}; it really had to reach {threshold:.3g}."
-        )
+        heard, true = f"{person.reported_x:.3g}", f"{threshold:.3g}"
+        verdict = ", which was right" if heard == true else f"; it really had to reach {true}"
+        assert parts["Believed"] == f"That x had to reach {heard}{verdict}."
         assert ("false report" in parts["Result"]) == person.gamed
 
 
@@ -152,6 +152,57 @@ def test_the_page_says_where_someone_beyond_the_axes_is():
     ]
 
 
+def stories_of(result):
+    run = Snapshot.of(result.model)
+    return [dict(story(run, person)["parts"]) for person in result.people["person"]]
+
+
+@pytest.mark.parametrize("settings", [{"explanation": "peers", "peers": 4}, {"capacity": 20, "margin": 0.05}])
+def test_a_story_compares_a_belief_with_the_line_that_decided(settings):
+    result = gameable.run(seed=1, feedback_noise=0, **settings)
+    people, cutoff = result.people, line(drawn(result), "threshold")[0, 1]
+    assert people["reported_x"][people["accepted"]].min() > cutoff - 1e-6
+    assert people["reported_x"][~people["accepted"]].max() < cutoff + 1e-6
+    beliefs = [each["Believed"] for each in stories_of(result) if "; " in each["Believed"]]
+    assert len(beliefs) > 10
+    assert all(each.endswith(f"had to reach {cutoff:.3g}.") for each in beliefs)
+
+
+def test_a_story_says_what_someone_was_not_told_or_would_not_do():
+    silent = gameable.run(seed=1, explanation="none")
+    assert "says no more" in drawn(silent)["stages"][1]["caption"]
+    assert [zone["kind"] for zone in drawn(silent)["backdrop"]["zones"]] == ["accepted"]
+    told_nothing = ["told nothing" in each["Believed"] for each in stories_of(silent)]
+    assert told_nothing == (~silent.people["accepted_before"]).to_list()
+
+    some, everyone = (gameable.run(seed=1, responsive_share=share) for share in (0.5, 1))
+    never = np.array(["never respond" in each["Chose"] for each in stories_of(some)])
+    assert (some.people["action"] == everyone.people["action"].where(~never, "stayed")).all()
+
+    result = gameable.run("lending", n_people=200, seed=1, explanation="reasons", reasons=1)
+    run, movers = Snapshot.of(result.model), result.people.query("action != 'stayed'")["person"]
+    assert len(movers) > 3
+    for tale in (story(run, person) for person in movers):
+        ((changed, *_),) = tale["features"]
+        assert dict(tale["parts"])["Believed"].endswith(f"their reasons named {changed}.")
+
+
+def test_a_false_category_shows_in_the_score_the_colour_and_the_story():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"income": random.normal(size=200), "job": random.choice(["none", "steady"], 200)})
+    table["repaid"] = (table["income"] + 2 * (table["job"] == "steady") + random.normal(size=200) > 1) * 1
+    result = gameable.run(data=table, label="repaid", features={"income": "none", "job": "fake"}, seed=0)
+    picture, liars = drawn(result, score=True), result.people.query("real_job != reported_job")
+    assert (
+        {each["label"]: each["count"] for each in picture["stages"][3]["legend"]}["Faked"] == len(liars) > 5
+    )
+    real, reported = places(picture, "end")[people_of(picture, result)["gamed"]].T
+    assert real.max() < 0 < reported.min()
+    tale = story(Snapshot.of(result.model), int(liars["person"].iloc[0]))
+    assert tale["features"] == [["job", "none", "none", "steady"]]
+    assert dict(tale["parts"])["Believed"] == "That another answer for job would raise their score."
+
+
 def awkward_table(columns):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"debt": random.normal(0, 1e-6, 60), "visits": random.integers(0, 40, 60)})
@@ -169,6 +220,21 @@ def awkward_table(columns):
         {"preset": "lending", "n_people": 40, "perceiver_share": 0.5, "imitator_share": 0.3, "enforce": True}
         | {"rounds": 3, "turnover": 0.4, "groups": {"B": {"prelec_gamma": 2, "know_decision": False}}},
         {"n_people": 30, "learner": "boosting"},
+        {"preset": "bias-regions", "n_people": 30, "cost_spread": 1, "honest_share": 0.3, "caution": 5},
+        {"preset": "bias-regions", "n_people": 30, "explanation": "counterfactual", "responsive_share": 0.5},
+        {"preset": "lending", "n_people": 40, "explanation": "peers", "peers": 3, "imitator_share": 0.5},
+        {"preset": "lending", "n_people": 40, "explanation": "reasons", "capacity": 9, "lottery": 0.1},
+        {"preset": "lending", "n_people": 40, "explanation": "none", "accepted_leave": True, "rounds": 2},
+        *(
+            {
+                **awkward_table(["debt", "visits", "city"]),
+                "learner": learner,
+                "rounds": 2,
+                "perceiver_share": 0.5,
+            }
+            | {"features": {"debt": {"blank": "both"}, "visits": "both", "city": "fake"}}
+            for learner in ("logistic", "boosting")
+        ),
         {"weights": [0], "threshold": 0, "know_decision": False, "n_people": 10},
         {**awkward_table(["debt", "city"]), "know_decision": False},
         {**awkward_table(["debt", "visits", "age", "city"]), "group": "city", "perceiver_share": 1},

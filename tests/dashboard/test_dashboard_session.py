@@ -58,6 +58,7 @@ def draft_of(content, name="table.csv"):
     [
         {"turnover": 0.3, "retrain_every": 2, "selective_labels": True},
         {"retrain_every": 3},
+        {"explanation": "reasons", "reasons": 2, "capacity": 30, "accepted_leave": True, "cost_spread": 0.5},
         {"imitator_share": 0.5, "network": "small-world", "enforce": True, "holdout": 0.2},
         {"anticipate": "actual", "perceiver_share": 0.4, "retrain_every": 5},
     ],
@@ -91,6 +92,25 @@ def test_every_slider_reaches_the_presets_value_and_every_stop_is_valid(preset):
             ]
 
 
+def test_the_opening_page_has_few_controls_and_a_scenario_brings_forward_what_it_sets():
+    def prominent(scenario):
+        return {name for name, each in sidebar(scenario).items() if each["prominent"]}
+
+    opening = prominent(opening_scenario())
+    assert opening == {
+        *("feedback_noise", "detection", "threshold_shift", "anticipate"),
+        *("n_people", "imitator_share", "improve_cost", "rounds", "retrain_every"),
+    }
+    own = opening_scenario(None, {"explanation": "peers", "capacity": 10})
+    assert prominent(own) - opening == {"explanation", "peers", "capacity"}
+
+
+def test_learning_from_too_many_peers_is_refused():
+    session = Session(opening_scenario("lending", {"explanation": "peers", "n_people": 500}))
+    ask(session, "set", "peers", 10_000)
+    assert "people, not 500" in session.state.value.problem
+
+
 def test_controls_appear_when_they_can_have_an_effect():
     scenario = Scenario.of_preset("transparency")
     assert {"turnover", "retrain_every", "label_noise"} <= set(sidebar(scenario))
@@ -110,6 +130,8 @@ def test_controls_appear_when_they_can_have_an_effect():
     ("name", "value", "words"),
     [
         ("data", "table.csv", "no such control"),
+        *((name, "a", "no such control") for name in ("cost", "outcome", "test_data", "amount")),
+        ("capacity", 51, "“Places” is 51, but there are only 50 people"),
         ("learner", "model.pkl", "must be one of"),
         ("network", "ties.csv", "must be one of"),
         ("detection", "table.csv", "must be a number"),

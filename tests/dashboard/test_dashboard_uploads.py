@@ -61,6 +61,15 @@ def test_whatever_is_on_offer_for_a_column_can_be_simulated(column):
         assert simulated(draft.chosen("change", column, change)).metrics["movers"].item() > 0
 
 
+def test_a_category_and_a_whole_one_hot_set_can_be_faked():
+    draft = draft_of(loans()).chosen("change", INCOME, "none").chosen("change", OWNS, "fake")
+    assert draft.form()["inputs"][RENTS]["change"] == "fake"
+    people = simulated(draft.chosen("change", CITY, "fake")).people
+    for name in ("city", "home_owns"):
+        assert (people[f"reported_{name}"] != people[f"real_{name}"]).any()
+    assert (people["reported_home_owns"] + people["reported_home_rents"] == 1).all()
+
+
 def test_settings_seed_and_rounds_outlast_a_correction_and_a_visit_to_a_preset():
     session, draft = Session(opening_scenario()), draft_of(loans())
 

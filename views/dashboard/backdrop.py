@@ -10,6 +10,7 @@ from gameable.core.errors import InputError
 from gameable.core.population import People
 from gameable.core.record import Perception, Round
 from gameable.core.response.beliefs import Belief, regions
+from gameable.core.response.costs import Costs
 from gameable.core.rules import LinearRule
 from gameable.views import slices
 from gameable.views.style import label
@@ -25,6 +26,7 @@ _RULE_CELLS = 64  # a side; a forest is asked about each cell
 _REGION_CELLS = 200
 _EXACT_CELLS = 2  # the corners settle a straight line
 _NOTHING: dict[str, Any] = {"zones": [], "lines": []}
+_UNTOLD = ("none", "peers")  # explanations under which no threshold is heard
 _CORNERS = [("Accepted on a false report", 0, 1), ("Rejected", 1, 0)]
 
 
@@ -61,8 +63,7 @@ class ScorePlane:
         return "Real score (distance past the threshold)", "Reported score"
 
     def points(self, people: People, real: PerFeature, reported: PerFeature) -> Matrix:
-        truth = self.rule.explain(people)
-        scores = [-truth.shortfall(features)[0] for features in (real, reported)]
+        scores = [self.rule.lead(people, features)[0] for features in (real, reported)]
         return np.column_stack(scores) / (self.rule.steepness.item() or 1.0)
 
 
@@ -105,16 +106,21 @@ def _shapes(record: Round, plane: Plane, axes: Axes, person: int | None, shade: 
     if rule.linear is None:
         return _curved(record, stand_in, columns, axes)
     corners = slices.copies(stand_in, columns, _mesh(axes, _EXACT_CELLS))
-    truth = rule.linear.explain(corners)
+    truth = rule.linear.truth(corners, corners.reported)  # with any category that the person lies about
     shapes = _accepted(-truth.shortfall(corners.real))
-    if (perceiver := _perceiver(record, person)) and perceiver.misjudge:
+    if shows_whole_rule(record) and (perceiver := _perceiver(record, person)) and perceiver.misjudge:
         biased = truth._replace(weights=perceiver.misjudge(truth.weights))
         shapes["lines"] += _lines(biased.shortfall(corners.real), "perceived")
-        if shade:
+        if shade and record.people.source.schema.limits.plain:
             grid = slices.copies(stand_in, columns, _mesh(axes, _REGION_CELLS))
             shapes["zones"] = []  # its tint would pass for a region
             shapes["regions"] = _regions(grid, rule.linear.explain(grid), biased.weights, perceiver)
     return shapes
+
+
+def shows_whole_rule(record: Round) -> bool:
+    """Whether everyone is shown all the weights, so that perceivers share one distorted boundary."""
+    return record.message.shows_weights and record.message.frozen is None
 
 
 def _curved(record: Round, stand_in: People, columns: list[int], axes: Axes) -> dict[str, Any]:
@@ -153,7 +159,7 @@ def _both_ways(
         bottom, top = part(low), part(high)
         return {"kind": kind, "rings": [[[0, bottom], [1, bottom], [1, top], [0, top]]]}
 
-    noise = record.parameters.feedback_noise * unit
+    noise = record.parameters.feedback_noise * unit * (record.parameters.explanation not in _UNTOLD)
     zones = [band(low, high, "accepted") for low, high in spans]
     zones += [band(edge - noise, edge + noise, "heard") for edge in edges if noise]
     lines = [{"kind": "honest", "points": [[0, 0], [1, 1]]}]
@@ -177,7 +183,8 @@ def _stand_in(record: Round, person: int | None) -> People:
     ordinary = people.only(np.nan_to_num(oddness, nan=np.inf).argmin(keepdims=True))
     medians = schema.median.copy()
     medians[schema.limits.step > 0] = np.rint(medians[schema.limits.step > 0])
-    return replace(ordinary, real=schema.coordinates(medians[None])[None], fake=np.zeros_like(ordinary.real))
+    real = schema.coordinates(medians[None])[None]
+    return replace(ordinary, real=real, fake=np.zeros_like(ordinary.real), switches=None)
 
 
 def _perceiver(record: Round, person: int | None) -> Perception | None:
@@ -189,7 +196,9 @@ def _perceiver(record: Round, person: int | None) -> Perception | None:
 
 def _regions(grid: People, truth: Belief, weights: PerFeature, perceiver: Perception) -> dict[str, Any]:
     biased, margin = truth._replace(weights=weights), perceiver.parameters.margin
-    codes = regions(truth, biased, perceiver.costs, grid.position, grid.source.schema, margin)
+    # Where people's costs differ, the shading is the median person's.
+    costs = Costs.of(perceiver.parameters) if {"cost", "honesty"} & set(grid.traits) else perceiver.costs
+    codes = regions(truth, biased, costs, grid.position, grid.source.schema, margin)
     return {"cells": _REGION_CELLS, "codes": digits(codes)}
 
 

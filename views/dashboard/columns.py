@@ -9,14 +9,14 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.schema import Feature
-from gameable.data.inference import Inference, one_hot_columns
+from gameable.data.inference import Inference, one_hot_sets
 from gameable.views.dashboard.limits import checked_number
 from gameable.views.style import label
 from gameable.views.text import CHANGE_TITLES
 
 CHANGES = {**CHANGE_TITLES, "out": "Not an input"}
 DIRECTIONS = {"any": "Up or down", "up": "Only up", "down": "Only down"}
-_CATEGORY_CHANGES = ("none", "out")
+_CATEGORY_CHANGES = ("none", "fake", "out")
 _STILL = ("none", "out")
 _LIMITS = {"min": "lowest", "max": "highest"}
 
@@ -35,7 +35,9 @@ class Columns:
             value = None if value in ("", None) else checked_number(value, title)
         elif value not in {"change": self._changes(name), "direction": list(DIRECTIONS)}.get(key, []):
             raise InputError("There is no such choice.")
-        columns = replace(self, edits={**self.edits, name: {**self.edits.get(name, {}), key: value}})
+        alike = self._one_hot.get(name, [name])
+        edits = {each: {**self.edits.get(each, {}), key: value} for each in alike}
+        columns = replace(self, edits={**self.edits, **edits})
         low, high = (columns._keys(name).get(end) for end in _LIMITS)
         if low is not None and high is not None and low > high:
             raise InputError(
@@ -54,8 +56,9 @@ class Columns:
         return [self._row(name, guess) for name, guess in self.guesses.features.items()]
 
     @cached_property
-    def _one_hot(self) -> set[Any]:
-        return one_hot_columns(self.frame, self.guesses.features)
+    def _one_hot(self) -> dict[Any, list[Any]]:
+        """Each member's set, which stands for one category and is edited as one."""
+        return {name: each for each in one_hot_sets(self.frame, self.guesses.features) for name in each}
 
     def _is_category(self, name: Any) -> bool:
         return self.guesses.features[name].categorical or name in self._one_hot

@@ -11,7 +11,7 @@ import numpy as np
 
 from gameable.core.cache import Cache
 from gameable.core.errors import InputError
-from gameable.core.parameters import ABOUT, MAX_PEOPLE, Parameters
+from gameable.core.parameters import ABOUT, DEFAULTS, MAX_PEOPLE, Parameters
 from gameable.core.validation import choices, idle_reason
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup, prepare
@@ -28,9 +28,19 @@ _PROMINENT = (
     *("n_people", "imitator_share", "imitation", "perceiver_share", "prelec_gamma"),
     *("rounds", "retrain_every"),
 )
-_SWITCHES = ("know_decision", "enforce", "selective_labels")
-_DISTANCES = ("feedback_noise", "threshold_shift", "margin", "budget", "detection_scale")
-_UNSET = {"budget": "none", "fake_cost": "from k", "penalty": "from k"}
+# These are prominent in a scenario that sets them.
+_TELLING = ("budget", "explanation", "capacity", "lottery", "caution", "cost_spread", "accepted_leave")
+_SWITCHES = ("know_decision", "enforce", "selective_labels", "accepted_leave")
+_DISTANCES = (
+    "feedback_noise",
+    "threshold_shift",
+    "margin",
+    "budget",
+    "detection_scale",
+    "caution",
+    "lottery",
+)
+_UNSET = {"budget": "none", "capacity": "no limit", "fake_cost": "from k", "penalty": "from k"}
 _CROWDS = (10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000)
 _OWN = "your own"
 
@@ -154,6 +164,9 @@ def is_whole(name: str) -> bool:
 
 def usual_range(name: str, scenario: Scenario) -> tuple[float, float, float]:
     """From, to and step: the declared ones, at the scale of this scenario."""
+    if name == "capacity":
+        people = int(scenario.setup.parameters.n_people or 1)
+        return 1, people, max(1, people // 100)
     low, high, step = ABOUT[name].usual or (0, 1, 1)
     schema, start = scenario.base.source.schema, getattr(scenario.base.parameters, name) or 0
     scale = _round_below(float(np.median(schema.spread / schema.unit))) if name in _DISTANCES else 1
@@ -184,7 +197,11 @@ def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
 def _is_prominent(name: str, scenario: Scenario) -> bool:
     if name == "improve_cost":
         return bool(scenario.base.source.schema.limits.improvable.any())
-    return name in _PROMINENT or (name == "budget" and scenario.base.parameters.budget is not None)
+    if name in ("reasons", "peers"):
+        name = "explanation"
+    return name in _PROMINENT or (
+        name in _TELLING and getattr(scenario.base.parameters, name) != DEFAULTS[name]
+    )
 
 
 def _choice(name: str, value: Any) -> dict[str, Any]:
@@ -200,6 +217,8 @@ def _stops(name: str, scenario: Scenario) -> list[float]:
         most = limits.PEOPLE if source.table is None else min(source.size, limits.PEOPLE)
         return sorted({start, *(count for count in _CROWDS if count <= most)})
     low, high, step = usual_range(name, scenario)
+    if name == "capacity":
+        return sorted({low, high, *np.arange(step, high, step).tolist()})
     return np.linspace(low, high, round((high - low) / step) + 1).round(12).tolist()
 
 

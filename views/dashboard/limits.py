@@ -14,6 +14,7 @@ DRAWN_PEOPLE = 1_500
 PEOPLE = 200_000
 VALUES = 10_000_000  # people × inputs
 PEOPLE_UNDER_TREES = 50_000
+PEER_VALUES = 10_000_000  # people × peers seen × inputs
 TIES = 2_000_000
 ROUNDS = 200
 REPLAY_SECONDS = 15
@@ -27,6 +28,7 @@ SWEEP_PERSON_ROUNDS = 500_000_000
 
 BEYOND = "The command line can go further."
 
+_COSTLY = ("learner", "network", "explanation", "peers")
 _IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,\s]\d{3})+(\.\d*)?")
 
 
@@ -39,7 +41,9 @@ def check_work(setup: Setup, opening: Parameters | None = None) -> None:
         most = min(most, PEOPLE_UNDER_TREES)
     if isinstance(p.network, str):
         most = min(most, 2 * TIES // p.network_degree)
-    if opening is not None and (opening.learner, opening.network) == (p.learner, p.network):
+    if p.explanation == "peers":
+        most = min(most, PEER_VALUES // (p.peers * len(setup.source.schema.features)))
+    if opening is not None and all(getattr(opening, name) == getattr(p, name) for name in _COSTLY):
         most = max(most, int(opening.n_people or 0) * opening.network_degree // p.network_degree)
     if people > most:
         raise InputError(

@@ -26,7 +26,10 @@ from gameable.views.text import metric_title, number, percent, value_title
 
 STYLESHEET = Path(__file__).with_name("dashboard.css").read_text(encoding="utf-8")
 
-_SHARES = ("accuracy", "accuracy_before", "acceptance_rate", "tpr", "fpr", "improvement_share")
+_SHARES = (
+    *("accuracy", "accuracy_before", "acceptance_rate", "tpr", "fpr"),
+    *("improvement_share", "bad_rate", "recourse_reliability"),
+)
 _HEADLINES = ("institution_utility", "accuracy", "gamed", "welfare")
 _CONFUSION = ("tp", "fp", "fn", "tn")
 _GROUP_COLUMNS = ("people", "acceptance_rate", "tpr", "fpr", "improvers", "fakers", "gamed", "social_burden")

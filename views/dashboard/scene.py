@@ -1,14 +1,16 @@
 """The people in the picture: their places and colours at a round's four stages, and each one's story."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerPerson, Vector
+from gameable.core.population import People
 from gameable.core.record import Round
 from gameable.core.response.beliefs import REGIONS
 from gameable.core.streams import generator
+from gameable.core.switches import AS_IS
 from gameable.views import style
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.backdrop import Axes, FeaturePlane, Plane, ScorePlane, axis, backdrop, digits
@@ -23,6 +25,13 @@ _UNSEEN = -9 * _RESOLUTION
 _FEW_FEATURES = 6  # with more, any two say little, and the score is shown first
 _ACTION_ARROWS = {"improve": style.BLUE, "fake": style.VERMILION}
 _PLAIN_ARROWS = {"improve": style.INK, "fake": style.GREY}  # where colours already mean something else
+_TOLD = {
+    "weights": "explains its rule to all",
+    "counterfactual": "shows each a nearby accepted profile",
+    "reasons": "tells the rejected what cost them most",
+    "peers": "says no more; people learn from others' decisions",
+    "none": "says no more",
+}
 
 
 class Colouring(NamedTuple):
@@ -46,7 +55,8 @@ def colourings_on_offer(record: Round) -> list[str]:
     """The first is the most telling here."""
     p, source = record.parameters, record.people.source
     names = ["action", "outcome", "role", *(["group"] if source.groups else [])]
-    if p.has_role("perceiver") and record.rule.linear is not None and len(source.schema.names) > 1:
+    biased = p.has_role("perceiver") and record.message.shows_weights
+    if biased and record.rule.linear is not None and len(source.schema.names) > 1:
         names.insert(0 if p.perceiver_share == 1 else len(names), "region")
     return names
 
@@ -74,7 +84,17 @@ def colouring(name: str, run: Snapshot) -> Colouring:
         ]
         entries.insert(0, ("Unaffected by bias", style.SILVER))
         return Colouring(run.people["region"].to_numpy(dtype=int, na_value=0), entries)
-    return Colouring(move_kinds(people), MOVE_KINDS)
+    return Colouring(_actions(people), MOVE_KINDS)
+
+
+def _actions(people: People) -> Column:
+    """A false category has no coordinate, so it counts as a fake as long as its switch."""
+    if people.switches is None:
+        return move_kinds(people)
+    lengths = (people.switches != AS_IS) * [each.length for each in people.source.schema.limits.switches]
+    return move_kinds(
+        replace(people, fake=np.dstack([np.broadcast_to(people.fake, people.real.shape), lengths]))
+    )
 
 
 @dataclass(frozen=True)
@@ -203,7 +223,8 @@ def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
             "accepted": None if accepted is None else digits(accepted[0, drawn]),
         }
 
-    first = f"It accepts {total('tp_before', 'fp_before')} of {count:,} people, and explains its rule to all."
+    told = _TOLD[record.parameters.explanation]
+    first = f"It accepts {total('tp_before', 'fp_before')} of {count:,} people, and {told}."
     improve, fake = run.ways[-1]
     moves = f"In this round {total('movers')} move: {improve:,} mostly improve and {fake:,} mostly fake."
     improved, faked = record.response.improved.sum(), record.response.faked.sum()
@@ -211,7 +232,8 @@ def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
         share = faked / (improved + faked)
         moves += f" Fakes cover {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of the way."
     gamed = f"{total('gamed')} only" if totals["gamed"].any() else "none"
-    last = f"The same rule now accepts {total('tp', 'fp')} people, {gamed} on a false report."
+    judge = "The same rule now" if record.parameters.capacity is None else "Ranking them again, it"
+    last = f"{judge} accepts {total('tp', 'fp')} people, {gamed} on a false report."
     return [
         stage("Train", _training(run), outcomes, None),
         stage("Classify", first, early, record.first.accepted),
@@ -251,4 +273,13 @@ def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bound
         )
         drawn = "The boundary is" if bounded else "No boundary can be drawn here"
         notes.append(f"{drawn} for {whose} of the other features.")
+    p = run.record.parameters
+    if p.capacity is not None:
+        notes.append("The line is the cutoff that fills the places after people adapt.")
+    if p.lottery:
+        notes.append(
+            "Each decision's threshold is drawn around the line, so a dot can lie on its wrong side."
+        )
+    if isinstance(plane, FeaturePlane) and run.record.people.switches is not None:
+        notes.append("A false category has no arrow here.")
     return " ".join(notes)

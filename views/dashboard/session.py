@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 # A parameter's name, unless it is a plain word used as one or is quoted as a column's.
 _CODE_NAMES = re.compile(
     rf"`({'|'.join(CONTROLS)})`|(?<![\w'])({'|'.join(name for name in CONTROLS if '_' in name)})\b"
-    rf"|\b({'|'.join(CONTROLS)})(?= must | \(| =)"
+    rf"|\b({'|'.join(CONTROLS)})(?= must | \(| =| is \d)"
 )
 
 

@@ -1,5 +1,6 @@
 """One person's round in words: what they believed, chose and paid, and how it ended."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from gameable.core.response.beliefs import REGIONS, Belief, tolerance
 from gameable.views.dashboard.scene import drawn_people
 from gameable.views.dashboard.session import Snapshot
 from gameable.views.style import label
-from gameable.views.text import ROLE_TITLES, number
+from gameable.views.text import ROLE_TITLES, listed, number
 
 _MOVING_REGIONS = (2, 3, 4, 5)
 _LISTED_FEATURES = 4
@@ -38,11 +39,14 @@ def examples(run: Snapshot) -> dict[str, int]:
 def story(run: Snapshot, person: int) -> dict[str, Any]:
     row = run.people.iloc[person]
     who = [ROLE_TITLES[row["role"]], *([f"group {label(row['group'])}"] if "group" in row else [])]
+    if _has_trait(run.record, person, row, "honesty", "honest_share"):
+        who.append("never fakes")
     parts = {
         "Believed": _belief(run.record, person, row),
         "Chose": _choice(run.record, person, row),
         "Paid": f"{number(row['cost'])}, for a payoff of {number(row['payoff'])}.",
-        "Result": _result(row),
+        "Result": _result(row)
+        + " Each decision's threshold was drawn by lot." * bool(run.record.parameters.lottery),
     }
     return {
         "person": person,
@@ -53,35 +57,70 @@ def story(run: Snapshot, person: int) -> dict[str, Any]:
 
 
 def _belief(record: Round, person: int, row: Any) -> str:
-    if row["accepted_before"] and record.parameters.for_group(row.get("group")).know_decision:
+    p, schema = record.parameters, record.people.source.schema
+    if row["accepted_before"] and p.for_group(row.get("group")).know_decision:
         return "They knew that they were accepted already."
-    believed, told = _own(record.response.beliefs, person), _own(record.message.account, person)
-    schema, report = record.people.source.schema, record.first.people.reported[0, person]
+    if p.explanation == "none":
+        return "They were told nothing of the rule, so they had nothing to aim at."
+    told, gains = _own(record.message.account, person), record.message.switch_gains
     reach = np.abs(told.weights) * schema.spread / schema.unit * schema.limits.movable
-    if row["accepted_before"] and not reach.any():
-        return "That they were accepted already."
-    if not reach.any():
-        return "That nothing they could change would help."
-    lever = int(reach.argmax())
+    sentences = [_aim(record, person, row, int(reach.argmax()))] if reach.any() else []
+    if gains is not None and gains[0, person].any():
+        name = schema.limits.switches[int(gains[0, person].argmax())].names
+        sentences.append(f"That another answer for {listed(map(label, name))} would raise their score.")
+    if not sentences:
+        return "That they were accepted already." if row["accepted_before"] else _no_way(p.explanation, told)
+    if p.explanation == "reasons" and reach.any():
+        named = listed(label(schema.names[each]) for each in np.flatnonzero(reach))
+        sentences.append(f"Of the figures that they could change, their reasons named {named}.")
+    return " ".join(sentences)
+
+
+def _no_way(explanation: str, told: Belief) -> str:
+    if explanation == "reasons":
+        return "None of the reasons that they were given was something that they could change."
+    if explanation == "peers" and not told.weights.any():
+        return "They could learn no rule from the others whom they saw."
+    return "That nothing they could change would help."
+
+
+def _aim(record: Round, person: int, row: Any, lever: int) -> str:
+    """What they thought that their weightiest feature had to be, and how that compares with the rule."""
+    p, people, linear = record.parameters, record.first.people, record.rule.linear
+    believed, told = _own(record.response.beliefs, person), _own(record.message.account, person)
+    schema, report = people.source.schema, people.reported[0, person]
+    name, several = label(schema.names[lever]), len(schema.names) > 1
 
     def needed(belief: Belief) -> str:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
-        return number(record.first.people.values(record.first.people.reported)[0, person, lever] + change)
+        if not belief.weights[lever]:
+            return "no value"
+        change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
+        return number(people.values(people.reported)[0, person, lever] + change)
 
-    name = label(schema.names[lever])
     if believed.shortfall(report) <= tolerance(believed, schema):
         sentence = f"That they were past the line{'' if row['accepted_before'] else ', which they were not'}."
     elif believed.directed:
         sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
     else:
-        alone = " alone" if len(schema.names) > 1 else ""
-        truth = "it really had to reach" if record.rule.linear else "the explanation implied"
-        sentence = f"That {name}{alone} had to reach {needed(believed)}; {truth} {needed(told)}."
-    if row["role"] == "perceiver" and len(schema.names) > 1 and not believed.directed:
+        sentence = f"That {name}{' alone' * several} had to reach {needed(believed)}"
+        if linear is None:
+            source = "what others got" if p.explanation == "peers" else "the explanation"
+            sentence += f"; {source} implied {needed(told)}."
+        elif (truth := needed(_own(linear.explain(people), person))) == needed(believed):
+            sentence += ", which was right."
+        else:
+            sentence += f"; {'in the end it' if p.capacity else 'it really'} had to reach {truth}."
+    if row["role"] == "perceiver" and several and record.message.shows_weights:
         thought, true = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
         sentence += f" They gave {name} {thought:.0%} of the weight, where it has {true:.0%}."
     return sentence
+
+
+def _has_trait(record: Round, person: int, row: Any, trait: str, share: str) -> bool | None:
+    """Whether their draw puts them within a `share` of people; None if nobody has drawn."""
+    draws = record.people.traits.get(trait)
+    parameters = record.parameters.for_group(row.get("group"))
+    return None if draws is None else bool(draws[0, person] < getattr(parameters, share))
 
 
 def _own(belief: Belief, person: int) -> Belief:
@@ -92,6 +131,8 @@ def _own(belief: Belief, person: int) -> Belief:
 
 
 def _choice(record: Round, person: int, row: Any) -> str:
+    if _has_trait(record, person, row, "responsiveness", "responsive_share") is False:
+        return "To stay as they were: they are among those who never respond."
     improved, faked = record.response.improved[0, person], record.response.faked[0, person]
     sentence = _CHOICES[row["action"]].format(real=np.clip(improved / (improved + faked or 1), 0.01, 0.99))
     moved = row["action"] != "stayed"
@@ -109,13 +150,13 @@ def _choice(record: Round, person: int, row: Any) -> str:
 
 
 def _differs(row: Any, name: Any) -> bool:
-    return _cell(row[f"real_{name}"], exact=True) != _cell(row[f"reported_{name}"], exact=True)
+    return str(row[f"real_{name}"]) != str(row[f"reported_{name}"])
 
 
-def _cell(value: Any, *, exact: bool = False) -> str:
+def _cell(value: Any) -> str:
     if pd.isna(value):
         return "blank"
-    return number(value) if isinstance(value, float | np.number) and not exact else label(value)
+    return number(value) if isinstance(value, Real) and not isinstance(value, bool) else label(value)
 
 
 def _result(row: Any) -> str:
@@ -135,8 +176,13 @@ def _features(record: Round, person: int, row: Any) -> list[list[str]]:
     change = (
         np.abs(people.reported[0, person] - people.arrivals.start[0, person]) * schema.unit / schema.spread
     )
-    names = [schema.names[each] for each in np.argsort(-change, kind="stable")[:_LISTED_FEATURES]]
+    order = np.argsort(-change, kind="stable")
+    lies = [name for name in schema.categories if _differs(row, name)]
+    changed = [schema.names[each] for each in order if change[each] or _differs(row, schema.names[each])]
+    names = [*lies, *changed] or [
+        schema.names[each] for each in np.argsort(~schema.limits.movable, kind="stable")
+    ]
     return [
-        [label(name), *(number(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]
-        for name in names
+        [label(name), *(_cell(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]
+        for name in names[:_LISTED_FEATURES]
     ]

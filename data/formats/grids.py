@@ -168,9 +168,9 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
         (_footer_rows(columns, filled * ~is_comment), "closing remark or total"),
         (_heading_rows(columns, filled, repeats_header), "heading or subtotal"),
     ):
-        if len(skipped := [row for row in skipped if keep[row]]):
-            keep[skipped] = False
-            notes.append(f"Skipped {counted(len(skipped), kind)}, first at {grid.place(int(min(skipped)))}.")
+        if rows := [int(row) for row in skipped if keep[row]]:
+            keep[rows] = False
+            notes.append(f"Skipped {counted(len(rows), kind)}, first at {grid.place(min(rows))}.")
     if (short := np.intersect1d(grid.short, grid.row_numbers[keep] if grid.short else []).astype(int)).size:
         notes.append(
             f"{counted(short.size, 'row')} ended early, first at line {short[0]}; "
@@ -266,7 +266,7 @@ def _heading_rows(
             continue
         set_apart = (row > 0 and not filled[row - 1]) or is_header[row + 1 : row + 2].any()
         is_words = " " in text or text.isalpha()
-        if over_numbers or set_apart or (is_wide and is_words) or text.endswith(":") or text[0] in "-=*[":
+        if over_numbers or set_apart or (is_wide and is_words) or text.endswith(":") or text[0] in "-=*[`":
             rows.append(row)
     return rows
 

@@ -79,7 +79,7 @@ def _spread_merged(
     rows: list[list[Any]], ranges: list[tuple[Place, Place]], names: list[str], notes: list[str]
 ) -> None:
     """Give a merged cell's value to the named columns it spans, unless it is a heading, alone in its row."""
-    spread = set()
+    spread: set[int] = set()
     for (top, left), (bottom, right) in ranges:
         if len(rows[top]) - rows[top].count("") < 2:
             continue
@@ -107,7 +107,7 @@ def _marked(rows: list[list[Any]], uncalculated: dict[Place, str]) -> list[list[
 def _inspect(content: bytes, source: str, notes: list[str]) -> dict[int, _Markup]:
     """Check the sheets' extent before memory is taken for them, and give their markup by their place."""
     cells = errors = 0
-    markups = {}
+    markups: dict[int, _Markup] = {}
     with open_zip(content, source) as archive:
         is_xlsx = "xl/workbook.xml" in archive.namelist()
         book = read_member(archive, "xl/workbook.xml" if is_xlsx else "content.xml")

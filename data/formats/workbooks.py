@@ -161,7 +161,7 @@ def _inspect_ods(content: bytes, source: str) -> dict[int, _Markup]:
     markup = _Markup()
     for match in _ODS_TAG.finditer(content):
         tag, attributes = match.groups()
-        counts = {key: int(count) for key, count in _ODS_COUNT.findall(attributes)}
+        counts = {key: int(count) or 1 for key, count in _ODS_COUNT.findall(attributes)}  # pandas spans 0
         if tag == b"table":
             markup = markups[len(markups)] = _Markup()
             earlier += rows * columns

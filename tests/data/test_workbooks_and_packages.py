@@ -89,7 +89,7 @@ def ods(*rows, repeated=1):
         if value is None:
             return "<table:covered-table-cell/>"
         if isinstance(value, str):
-            span = ' table:number-rows-spanned="2"' * (value == "east")
+            span = ' table:number-rows-spanned="2" table:number-columns-spanned="0"' * (value == "east")
             text = f"<text:p>{value}</text:p>"
             return f'<table:table-cell office:value-type="string"{span}>{text}</table:table-cell>'
         return f'<table:table-cell office:value-type="float" office:value="{value}"/>'

@@ -10,11 +10,15 @@ from pydantic import ValidationError
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.schema import Feature
+from gameable.core.scorecard import Scorecard
 
 _SHARE_ERROR = 1e-9
 _FREE_FORM = ("data", "test_data", "learner", "network", "agent_classes", "outcome", "cost")
 # These may truly be the word "none", or true and false.
-_NAMES = ("label", "favorable", "group", "favorable_class", "data", "test_data", "amount", "currency")
+_NAMES = (
+    *("label", "favorable", "unfavorable", "group", "favorable_class", "exclude", "missing_values"),
+    *("data", "test_data", "amount", "currency"),
+)
 _SEEDS = ("rng", "seed", "random_state")
 _INFINITE = (np.inf, "inf", "infinity")
 _UNLIMITED = {
@@ -169,14 +173,14 @@ def _check_objects(parameters: Parameters) -> None:
     learner, network = parameters.learner, parameters.network
     if isinstance(learner, type):
         raise InputError(f"learner must be an instance: write {learner.__name__}().")
-    if not isinstance(learner, str) and not any(
+    if not isinstance(learner, str | Scorecard) and not any(
         hasattr(learner, method) for method in ("fit", "predict_proba", "decision_function")
     ):
         raise InputError(
-            f"learner must be one of {', '.join(choices('learner'))}, or a classifier with predict_proba or "
-            f"decision_function; not {learner!r:.80}."
+            f"learner must be one of {', '.join(choices('learner'))}, a points table, or a classifier with "
+            f"predict_proba or decision_function; not {learner!r:.80}."
         )
-    if parameters.retrains and not (isinstance(learner, str) or hasattr(learner, "fit")):
+    if parameters.retrains and not (isinstance(learner, str | Scorecard) or hasattr(learner, "fit")):
         raise InputError(
             f"The model ({type(learner).__name__}) has no fit method, so it cannot be retrained. "
             "Remove retrain_every."
@@ -202,7 +206,15 @@ def _check_objects(parameters: Parameters) -> None:
 
 
 def _check_scorecard(parameters: Parameters) -> None:
-    if (parameters.weights is None) != (parameters.threshold is None):
+    if parameters.weights is None and isinstance(card := parameters.learner, Scorecard):
+        if parameters.threshold is None and card.base_log_odds is None:
+            raise InputError(
+                "A points table needs `threshold`, the points at or above which an application is accepted "
+                "(--set threshold=600)."
+            )
+        if parameters.retrains:
+            raise InputError("A points table is fixed, so it cannot be retrained. Remove retrain_every.")
+    elif (parameters.weights is None) != (parameters.threshold is None):
         raise InputError(
             "A scorecard needs both weights and threshold. To move a learned rule, "
             "use cutoff or threshold_shift."

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gameable.core.parameters import Parameters
+from gameable.data.checks import Concern
 from gameable.data.folders import check_result_folder, result_folder
 from gameable.model.assumptions import assumptions
+from gameable.model.checks import concerns, rule_concerns
 from gameable.model.convergence import Course
 from gameable.model.model import StrategicModel
 from gameable.model.saving import scenario_files, table_files, write_scenario, write_tables
@@ -48,7 +50,12 @@ class Run:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was decided in reading the table, which settings had no effect, and any caution."""
-        return self.model.setup.notes
+        return (*self.model.setup.notes, *(each.sentence for each in rule_concerns(self.model)))
+
+    @property
+    def concerns(self) -> tuple[Concern, ...]:
+        """Reasons to doubt the answer, each with a `kind`, `columns` and a `sentence` that is in `notes`."""
+        return concerns(self.model)
 
     @property
     def assumptions(self) -> tuple[str, ...]:

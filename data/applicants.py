@@ -108,6 +108,15 @@ class Applicants:
             np.ascontiguousarray(missing)[None] if missing.any() else None,
         )
 
+    @property
+    def qualified(self) -> Column:
+        return self._everyone.qualified[0]
+
+    @property
+    def group_sizes(self) -> dict[Any, int]:
+        codes = self._everyone.group
+        return {} if codes is None else dict(zip(self.groups, np.bincount(codes[0]).tolist(), strict=True))
+
     def draw(self, seed: int, count: int) -> Arrivals:
         if count == self.size:
             return self._everyone

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,7 @@ class Inference:
     features: dict[str, Feature]
     reasons: dict[str, str]
     left_out: dict[str, str]
+    doubtful: set[str] = field(default_factory=set)  # guesses that could well be wrong
 
 
 def infer_features(frame: pd.DataFrame, label: object, group: object | None = None) -> Inference:
@@ -70,6 +71,8 @@ def infer_features(frame: pd.DataFrame, label: object, group: object | None = No
             inference.left_out[name] = why
         else:
             inference.features[name], inference.reasons[name] = _feature(name, values)
+            if "probably codes" in inference.reasons[name]:
+                inference.doubtful.add(name)
     if not inference.features:
         causes = " ".join(f"{name!r}: {why}" for name, why in list(inference.left_out.items())[:6])
         raise InputError(f"No column can serve as an input. {causes} Add columns, or list `features`.")

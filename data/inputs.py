@@ -59,6 +59,7 @@ def inferred_inputs(
             for name in frame.columns
             if name not in columns
         },
+        inference.doubtful & set(columns),
     )
 
 

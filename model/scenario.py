@@ -18,6 +18,7 @@ from gameable.core.population import Source
 from gameable.core.rules import Rule
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name, idle_reason, validated
+from gameable.data.checks import Concern
 from gameable.data.columns import find_column, find_value, value_key
 from gameable.data.files import user_path
 from gameable.data.inference import is_numeric
@@ -58,7 +59,35 @@ class Setup:
     def notes(self) -> tuple[str, ...]:
         """What was decided in reading the table, which settings have no effect, and any caution."""
         in_sample = self.parameters.anticipates and not (self.parameters.holdout or self.dataset.training)
-        return (*self.dataset.notes, *self.idle.values(), *([_IN_SAMPLE] if in_sample else []))
+        doubts = (each.sentence for each in self.concerns)
+        return (*doubts, *self.dataset.notes, *self.idle.values(), *([_IN_SAMPLE] if in_sample else []))
+
+    @property
+    def concerns(self) -> tuple[Concern, ...]:
+        """Reasons to doubt that the table can support an answer."""
+        return self.dataset.concerns
+
+    @property
+    def leaks(self) -> tuple[Concern, ...]:
+        """The suspected leaks that are inputs by a guess, and not by the user's own word."""
+        guesses = self.guesses
+        return tuple(each for each in self.concerns if each.kind == "leak" and each.columns[0] in guesses)
+
+    @property
+    def guesses(self) -> dict[Any, str]:
+        """The reason for each input's part, where that was inferred and is unconfirmed."""
+        return dict(self.dataset.inference.reasons) if self.dataset.inference else {}
+
+    @property
+    def doubtful(self) -> dict[Any, str]:
+        """Those of the `guesses` that could well be wrong."""
+        inference = self.dataset.inference
+        return {name: why for name, why in self.guesses.items() if inference and name in inference.doubtful}
+
+    @property
+    def group_columns(self) -> tuple[Any, ...]:
+        """The table's columns that make the groups, whether `group` names one or several."""
+        return self.dataset.group_columns
 
     @property
     def usual(self) -> dict[str, Any]:
@@ -76,7 +105,7 @@ class Setup:
         return {
             *self.source.schema.features,
             p.label,
-            p.group,
+            *self.group_columns,
             p.amount,
             *(formulas.constants if formulas else ()),
         }

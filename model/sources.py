@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from gameable.core.population import Source
 from gameable.core.schema import Feature
 from gameable.core.validation import validated
 from gameable.data.applicants import Applicants
+from gameable.data.checks import Concern, leaks, small_groups
 from gameable.data.columns import find_column, quoted_list, spelling_notes
 from gameable.data.formats.grids import NO_NAMES
 from gameable.data.inference import Inference, is_numeric
@@ -34,6 +36,24 @@ class Dataset:
     inference: Inference | None = None  # its `reasons` omit features that the user stated
     training: Source | None = None  # with `test_data`: the people of `data`, whom the first rule is fitted to
     test_table: Table | None = None
+
+    @property
+    def group_columns(self) -> tuple[Any, ...]:
+        group = self.settled.get("group")
+        return () if group is None else tuple(group) if isinstance(group, list) else (group,)
+
+    @cached_property
+    def concerns(self) -> tuple[Concern, ...]:
+        """Found when first asked for, so that a sweep does not pay for them."""
+        source = self.source
+        if not isinstance(source, Applicants) or source.frame is None:
+            return ()
+        fitted = self.training if isinstance(self.training, Applicants) else source
+        assert fitted.frame is not None
+        return (
+            *leaks(fitted.frame, source.schema.features, fitted.qualified),
+            *small_groups(self.group_columns, source.group_sizes),
+        )
 
 
 def source_key(parameters: Parameters, amendments: Amendments) -> Hashable:
@@ -117,7 +137,14 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
     notes = (*table.notes, *labels.notes, *spelling_notes(frame, categories))
     if one_hot:
         notes += (f"Kept fixed, so that one-hot sets stay valid: {quoted_list(list(one_hot))}.",)
-    dataset = Dataset(key, source, settled, notes, table, Inference(features, reasons, inputs.left_out))
+    dataset = Dataset(
+        key,
+        source,
+        settled,
+        notes,
+        table,
+        Inference(features, reasons, inputs.left_out, inputs.doubtful & set(reasons)),
+    )
     return dataset if p.test_data is None else _judged_on(load_table(p.test_data), dataset, p)
 
 

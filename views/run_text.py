@@ -3,6 +3,7 @@
 from typing import Any
 
 from gameable.core.metrics import GAP_METRICS
+from gameable.data.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
 from gameable.views.style import label
@@ -75,18 +76,24 @@ def _groups(model: StrategicModel) -> str:
         return ""
     final = model.history.groups[
         (model.history.groups["round"] == model.history.groups["round"].max())
-        & (model.history.groups["people"] > 0)
+        & (model.history.groups["people"] >= _least_compared(model))
     ]
     if len(final) < 2:
         return ""
     rates, names = final["acceptance_rate"].to_numpy(), final["group"].tolist()
     low, high = rates.argmin(), rates.argmax()
     if percent(rates[low]) == percent(rates[high]):
-        return f"Every group ends with {percent(rates[low])} accepted."
+        which = " that is large enough to compare" * (len(final) < len(model.setup.source.groups))
+        return f"Every group{which} ends with {percent(rates[low])} accepted."
     return (
         f"Acceptance ends highest in group {label(names[high])} ({percent(rates[high])}) and lowest in group "
         f"{label(names[low])} ({percent(rates[low])})."
     )
+
+
+def _least_compared(model: StrategicModel) -> int:
+    """A preset's groups differ by construction, so their size is no reason for doubt."""
+    return 1 if model.setup.source.table is None else SMALL_GROUP
 
 
 def _change(subject: str, before: float, after: float) -> str:

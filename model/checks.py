@@ -1,0 +1,79 @@
+"""Checking that the rule of a played model is worth studying, and that its cutoff agrees with the gains."""
+
+from collections.abc import Iterator
+
+from gameable.core.payoffs import amounts, utility
+from gameable.data.checks import Concern
+from gameable.data.inference import TELLING_ROWS
+from gameable.model.model import StrategicModel
+from gameable.model.scenario import Setup
+
+_ALMOST_NOBODY = 0.01
+_FAR_FROM_EVEN = 0.1  # in the probability of a good outcome
+
+
+def concerns(model: StrategicModel) -> tuple[Concern, ...]:
+    """Those of the table, and those of its rule. A preset has none."""
+    return (*model.setup.concerns, *rule_concerns(model))
+
+
+def rule_concerns(model: StrategicModel) -> tuple[Concern, ...]:
+    if model.setup.source.table is None or model.parameters.capacity is not None:
+        return ()
+    return (*_idle_rule(model), *_contrary_cutoff(model.setup))
+
+
+def _idle_rule(model: StrategicModel) -> Iterator[Concern]:
+    first, p = model.history.metrics.iloc[0], model.parameters
+    tp, fp, tn, fn = (int(first[f"{name}_before"]) for name in ("tp", "fp", "tn", "fn"))
+    people, rejected = tp + fp + tn + fn, tn + fn
+    if people < TELLING_ROWS:
+        return
+    if rejected < _ALMOST_NOBODY * people:
+        yield Concern(
+            "rule",
+            (),
+            f"The rule rejects almost nobody ({rejected:,} of {people:,}), so few have a reason to respond, "
+            "and little gaming does not show that it is safe. Set the cutoff that is really used.",
+        )
+    elif tn + fp and _worth_of_the_rejected(model, fn, tn) >= 0:
+        yield Concern(
+            "rule",
+            (),
+            f"The rule is no better than accepting everyone: of the {rejected:,} whom it rejects, {fn:,} "
+            f"have the good outcome, with tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g}. "
+            "Check those two, the cutoff and `favorable`.",
+        )
+
+
+def _worth_of_the_rejected(model: StrategicModel, good: int, bad: int) -> float:
+    """What accepting them too would bring. Loans' sizes are at hand only for the latest round."""
+    p, decision = model.parameters, model.history.latest.first
+    if (sizes := amounts(decision.people, p)) is None:
+        return float(utility(good, bad, p))
+    lent, qualified = sizes * ~decision.accepted, decision.people.qualified
+    return float(utility((lent * qualified).sum(), (lent * ~qualified).sum(), p))
+
+
+def _contrary_cutoff(setup: Setup) -> Iterator[Concern]:
+    p = setup.parameters
+    # A saved scenario writes out the default gains, which nobody has stated.
+    if p.tp_gain == p.fp_loss == 1 or not p.tp_gain + p.fp_loss:
+        return
+    if p.threshold_shift or setup.idle_reason("cutoff") or not _has_probabilities(setup):
+        return
+    even = p.fp_loss / (p.tp_gain + p.fp_loss)
+    if abs(p.cutoff - even) > _FAR_FROM_EVEN:
+        effect = "accepts people who lose money" if p.cutoff < even else "rejects people who would pay"
+        yield Concern(
+            "cutoff",
+            (),
+            f"With tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g}, a loan breaks even at a chance of "
+            f"{even:.2f} of the good outcome, but the cutoff is {p.cutoff:g}. So the rule {effect}, before "
+            "anyone games it. Check `cutoff` and the gains.",
+        )
+
+
+def _has_probabilities(setup: Setup) -> bool:
+    learner = setup.parameters.learner
+    return isinstance(learner, str) or hasattr(learner, "predict_proba")

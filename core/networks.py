@@ -105,15 +105,15 @@ def adjacency_of(graph: "networkx.Graph", people: int, labels: Sequence[Hashable
 
 def _nodes_by_person(graph: "networkx.Graph", labels: Sequence[Hashable] | None) -> Sequence[Hashable]:
     nodes = set(graph)
-    if nodes == set(range(len(nodes))):
-        return range(len(nodes))
+    orders: list[Sequence[Hashable]] = [range(len(nodes)), *([] if labels is None else [labels])]
+    for order in orders:
+        if len(order) == len(nodes) and nodes == set(order):
+            return order
     # NetworkX's readers give nodes as text, in the order in which the file first names them.
     by_text = {str(node): node for node in nodes}
-    for order in (range(len(nodes)), labels or ()):
-        if len(order) == len(nodes) and nodes != set(labels or ()) and by_text.keys() == set(map(str, order)):
+    for order in orders:
+        if len(order) == len(nodes) == len(by_text) and by_text.keys() == set(map(str, order)):
             return [by_text[str(each)] for each in order]
-    if labels is not None and len(labels) == len(nodes) and nodes == set(labels):
-        return labels
     return list(graph)
 
 

@@ -131,7 +131,7 @@ class _Aims:
 def _maximised(
     utility: Callable[[Column], Column], nearest: Column, sections: int, *, limited: bool
 ) -> tuple[Column, Column]:
-    """A grid finds the hump beyond the line, and golden sections its top.
+    """A grid finds the last hump, and golden sections its top.
 
     Where a move can be `limited`, the best may instead be the furthest that is possible.
     """
@@ -144,10 +144,13 @@ def _maximised(
         best, most = np.where(value > most, aim, best), np.maximum(value, most)
         return value
 
+    hump, before = nearest, most
     for point in range(_GRID):
         aim = nearest + (point or 0.01) * spacing
-        furthest = np.where(np.isfinite(tried(aim)), aim, furthest)
-    _narrow(tried, np.maximum(best - spacing, nearest), best + spacing, sections)
+        value = tried(aim)
+        hump, furthest = np.where(value > before, aim, hump), np.where(np.isfinite(value), aim, furthest)
+        before = value
+    _narrow(tried, np.maximum(hump - spacing, nearest), hump + spacing, sections)
     if limited:
         for size in 0.5 ** np.arange(1, sections):
             furthest = furthest + size * spacing * np.isfinite(tried(furthest + size * spacing))

@@ -87,7 +87,7 @@ def random_integer_case(rng):
 
 
 def room_of(weights, position):
-    real, limits, missing = position
+    real, limits, missing, *_ = position
     room = np.where(weights > 0, limits.high - real, real - limits.low).clip(min=0)
     free = np.where(weights > 0, limits.can_rise, limits.can_fall) & (limits.improvable | limits.fakeable)
     return np.where(free & (weights != 0) & (True if missing is None else ~missing), room, 0.0)
@@ -134,7 +134,7 @@ def achieved_loss(move, case):
 
 
 def assert_within_limits(move, position):
-    real, limits, missing = position
+    real, limits, missing, *_ = position
     for part, allowed in zip(move, (limits.improvable, limits.fakeable), strict=True):
         assert np.isfinite(part).all()
         assert not np.any((part != 0) & ~allowed)

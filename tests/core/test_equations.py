@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+import gameable
 from gameable.core.metrics import gaps
 from gameable.core.parameters import Parameters
 from gameable.core.payoffs import gain, utility
@@ -36,7 +37,8 @@ def test_what_loans_are_worth_to_the_lender():
     stakes = Parameters(tp_gain=2, fp_loss=5)
 
     assert utility(7, 3, stakes) == 2 * 7 - 5 * 3
-    assert gain(np.array([0, 0.25, 1]), stakes).tolist() == [-5, 0.25 * 2 - 0.75 * 5, 2]
+    people = gameable.run(n_people=3).model.history.latest.people
+    assert gain(np.array([0, 0.25, 1]), people, stakes).tolist() == [-5, 0.25 * 2 - 0.75 * 5, 2]
 
 
 def test_unset_costs_follow_from_the_cost_of_improving():

@@ -32,6 +32,14 @@ class Contrary(Imitator):
         return Move(own.improve - peers.plan.improve, own.fake - peers.plan.fake)
 
 
+def cubic_cost(real, improve, fake):
+    return ((2 * np.abs(improve) + np.abs(fake)) ** 3 / (1 + np.nan_to_num(real**2)) ** 1.5).sum(axis=1)
+
+
+def first_counts(real):
+    return 0.5 + np.arctan(real.select_dtypes("number").iloc[:, 0].astype(float).fillna(0)) / 4
+
+
 OF_PEOPLE = {
     "imitator_share": [0.2, 0.3, 0.5, 1],
     "perceiver_share": [0.2, 0.3, 0.5, 1],
@@ -49,6 +57,10 @@ OF_PEOPLE = {
     "margin": [1e-9, 0.05, 1],
     "know_decision": [True, False],
     "feedback_noise": [0, 0.1, 5],
+    "cost_spread": [0.5, 10],
+    "responsive_share": [0, 0.6],
+    "honest_share": [0.4, 1],
+    "caution": [1e-9, 0.1, 50],
 }
 OF_THE_RUN = {
     "standardize": [True, False],
@@ -64,7 +76,15 @@ OF_THE_RUN = {
     "cutoff": [1e-9, 0.3, 0.8],
     "threshold_shift": [-0.1, 0.1, 1e6],
     "anticipate": ["none", "rational", "actual"],
-    "explanation": ["counterfactual"],
+    "explanation": ["counterfactual", "reasons", "reasons", "peers", "peers", "none"],
+    "reasons": [1, 2, 100],
+    "peers": [1, 5, 100],
+    "lottery": [0.05, 10],
+    "capacity": [1, 5, 15],
+    "accepted_leave": [True],
+    "currency": ["€", "none"],
+    "cost": [cubic_cost],
+    "outcome": [first_counts],
     "tp_gain": [0, 3],
     "fp_loss": [0, 4],
     "holdout": [0.3, 0.999],
@@ -73,7 +93,8 @@ OF_THE_RUN = {
     "selective_labels": [True],
     "track_people": [True],
 }
-_OFTEN = ("imitator_share", "perceiver_share", "retrain_every", "enforce")
+_OFTEN = ("imitator_share", "perceiver_share", "retrain_every", "enforce", "explanation")
+_SELDOM = ("cost", "caution", "lottery")  # they are slow
 
 
 def draw_scenario(seed):
@@ -89,12 +110,17 @@ def draw_scenario(seed):
     if draw.random() < 0.1:
         graph = nx.gnp_random_graph(settings["n_people"], 0.2, seed=seed, directed=draw.random() < 0.5)
         settings["network"] = graph
-    return _reconciled(settings | _rule(draw, numeric, settings))
+    settings |= _rule(draw, numeric, settings)
+    return _reconciled(settings | _lies(random.Random(f"{seed} lies"), numeric, settings))
 
 
 def _some(seed, options):
     draws = {name: random.Random(f"{seed} {name}") for name in options}
-    chosen = [name for name in options if draws[name].random() < (0.45 if name in _OFTEN else 0.18)]
+    chosen = [
+        name
+        for name in options
+        if draws[name].random() < (0.45 if name in _OFTEN else 0.1 if name in _SELDOM else 0.18)
+    ]
     return {name: draws[name].choice(options[name]) for name in chosen}
 
 
@@ -110,6 +136,14 @@ def _reconciled(settings):
         settings.pop("retrain_every", None)
     if not (isinstance(learner, str | None) or hasattr(learner, "predict_proba")):
         settings.pop("cutoff", None)
+    if "capacity" in settings:
+        settings["capacity"] = min(settings["capacity"], settings["n_people"])
+    if "test_data" in settings:
+        settings.pop("holdout", None)
+    if any(
+        each.get("blank") or name in ("town", "phone") for name, each in settings.get("features", {}).items()
+    ):
+        settings.pop("cost", None)
     return settings
 
 
@@ -123,6 +157,45 @@ def _feature(draw, low, high):
         "unit": [high - low, 1.0],
     }
     return {key: draw.choice(values) for key, values in options.items() if draw.random() < 0.3}
+
+
+def _lies(draw, numeric, settings):
+    """Switches, checks, formulas and money, on top of the features that were drawn."""
+    features, more = settings.get("features", {}), {}
+    keys = {
+        "fake_unit": [0.5, 1e4],
+        "step": [2],
+        "disclose": [False],
+        "check_rate": [0.1, 1],
+        "catch_rate": [0.5],
+        "check_cost": [0.2],
+    }
+    for name in (name for name in numeric if name in features):
+        features[name] |= {key: draw.choice(values) for key, values in keys.items() if draw.random() < 0.2}
+    if "data" not in settings:
+        return {"amount": numeric[0]} if draw.random() < 0.2 else {}
+    frame = settings["data"]
+    if "town" in features and draw.random() < 0.7:
+        features["town"] = {
+            "change": "fake",
+            "blank": draw.choice(["fixed", "fill"]),
+            "check_rate": draw.choice([0, 0.1]),
+        }
+    if "income" in features and draw.random() < 0.5:
+        features["income"] |= {
+            "blank": draw.choice(["fill", "withhold", "both"]),
+            "switch": draw.choice([0.01, 0.25]),
+        }
+    if features and draw.random() < 0.4:
+        frame["phone"], features["phone"] = np.resize([0, 1, 1], len(frame)), {"change": "fake"}
+    if features and draw.random() < 0.4:
+        frame["price"] = np.resize([2e4, 3e4, 5e4], len(frame))
+        frame["ratio"], features["ratio"] = frame.price / frame.income, {"formula": "price / income"}
+    if draw.random() < 0.2:
+        more["amount"] = "income"
+    if draw.random() < 0.15:
+        more["test_data"] = frame[::-1].reset_index(drop=True)
+    return more
 
 
 def _preset(draw, people):

@@ -79,6 +79,11 @@ def check_counts(result):
     assert last.welfare == pytest.approx(people.payoff.sum())
     assert ((metrics.caught <= metrics.fakers) & (metrics.gamed <= metrics.tp + metrics.fp)).all()
     assert (metrics.social_burden >= 0).all()
+    assert metrics.recourse_reliability.between(0, 1).all()
+    if result.parameters.capacity:
+        assert (
+            metrics.tp + metrics.fp == np.minimum(result.parameters.capacity, count - metrics.caught)
+        ).all()
     if len(result.groups):
         assert result.groups.groupby("round")[SUMMED].sum().equals(metrics.set_index("round")[SUMMED])
         occupied = result.groups[result.groups.people > 0]
@@ -89,24 +94,34 @@ def check_constraints(result):
     people = result.people
     for name, feature in result.parameters.features.items():
         start, real, reported = (people[f"{stage}_{name}"] for stage in ("start", "real", "reported"))
+        if feature.formula:
+            check_formula(result, name)
+            continue
+        filled, withheld = start.isna() & reported.notna(), start.notna() & reported.isna()
         assert start.isna().equals(real.isna())
-        assert start.isna().equals(reported.isna())
+        assert feature.blank in ("fill", "both") or not filled.any()
+        assert feature.blank in ("withhold", "both") or not withheld.any()
         assert start.isin(feature.missing_codes).equals(reported.isin(feature.missing_codes))
         if feature.change in ("fake", "none"):
             assert real.equals(start)
+        stated = start.notna() & reported.notna()
         if feature.change in ("improve", "none"):
-            assert reported.equals(real)
-        if feature.categorical:
+            assert (reported == real)[stated].all()
+        if feature.categorical or name == "phone":
+            assert reported.dropna().isin(result.model.setup.source.table[name]).all()
             continue
-        for values in (real.dropna(), reported.dropna()):
-            first = start.dropna()
+        assert feature.min is None or (reported[filled] >= feature.min).all()
+        assert feature.max is None or (reported[filled] <= feature.max).all()
+        for values in (real[stated], reported[stated]):
+            first = start[stated]
             assert np.isfinite(values).all()
             assert feature.direction != "up" or (values >= first).all()
             assert feature.direction != "down" or (values <= first).all()
             assert feature.min is None or (values >= np.minimum(first, feature.min)).all()
             assert feature.max is None or (values <= np.maximum(first, feature.max)).all()
-            if feature.integer:
-                assert (values - first).to_numpy() == pytest.approx((values - first).round().to_numpy())
+            if feature.whole_step:
+                steps = ((values - first) / feature.whole_step).to_numpy()
+                assert steps == pytest.approx(steps.round())
     for group, members in people.groupby("group") if "group" in people else [(None, people)]:
         own = result.parameters.for_group(group)
         if own.budget == 0:
@@ -115,6 +130,13 @@ def check_constraints(result):
             assert (members.cost[~members.caught] <= own.budget * (1 + 1e-9)).all()
         if own.know_decision:
             assert (members.action[members.accepted_before] == "stayed").all()
+
+
+def check_formula(result, name):
+    people = result.people
+    price = result.model.setup.source.frame.price.to_numpy()[people.get("row", people.person)]
+    for stage in ("real", "reported"):
+        np.testing.assert_allclose(people[f"{stage}_{name}"], price / people[f"{stage}_income"], rtol=1e-12)
 
 
 def check_idle_settings_are_idle(settings, result):
@@ -144,7 +166,7 @@ def check_replay(settings, result, folder):
     from gameable.model.saving import write_scenario
 
     write_scenario(result.model.setup, result.seed, folder)
-    unstored = {"agent_classes": settings["agent_classes"]} if "agent_classes" in settings else {}
+    unstored = {name: settings[name] for name in ("agent_classes", "cost", "outcome") if name in settings}
     replay = gameable.run(folder / "scenario.toml", **unstored)
     pd.testing.assert_frame_equal(replay.metrics, result.metrics, check_exact=True)
     pd.testing.assert_frame_equal(replay.people, result.people, check_exact=True)

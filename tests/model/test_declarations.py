@@ -27,6 +27,7 @@ def applicants(seed):
         renewed=np.where(merit + random.logistic(size=80) > 1, "yes", "no"),
         side=random.choice(["A", "B"], 80),
         region=random.choice(["A", "B"], 80),
+        size=random.exponential(size=80),
     )
 
 
@@ -59,6 +60,8 @@ SCENARIOS = {
     "scorecard": TABLE | MIXED | {"weights": [2, 1], "threshold": 0.5},
     "fitted model": TABLE | {"learner": FITTED, "favorable_class": "yes"},
     "curved rule": TABLE | {"learner": GaussianNB()},
+    "reasons": TABLE | {"explanation": "reasons"},
+    "peers": TABLE | {"explanation": "peers"},
     "network": TABLE | MIXED | {"network": "random"},
     "rational": FAKERS | {"anticipate": "rational"},
     "actual": FAKERS | {"anticipate": "actual"},
@@ -70,6 +73,8 @@ ONLY = {
     "scorecard": ["weights", "threshold", "learner"],
     "fitted model": ["favorable_class", "cutoff"],
     "curved rule": ["explanation"],
+    "reasons": ["reasons"],
+    "peers": ["peers", "network"],
     "network": [*_OF_PEERS, "data", "label", "group", "groups", "n_people"],
     "rehearsed": ["imitation", "groups.B.imitation", "network", "network_degree", "homophily"],
 }
@@ -125,7 +130,23 @@ VALUES = {
     "turnover": 0.5,
     "selective_labels": True,
     "track_people": True,
+    "test_data": applicants(1),
+    "outcome": lambda real: real.iloc[:, 0] > 0.7,
+    "cost_spread": 1.5,
+    "responsive_share": 0.3,
+    "honest_share": 0.7,
+    "cost": lambda real, improve, fake: (9 * improve**2 + fake**2).sum(axis=1),
+    "caution": 0.1,
+    "reasons": 1,
+    "peers": 3,
+    "lottery": 0.2,
+    "capacity": 10,
+    "amount": "size",
+    "currency": "€",
+    "accepted_leave": True,
 }
+OF_WORDS_ALONE = ("currency",)
+SLOW = ("cost", "caution", "groups.B.caution", "lottery")
 PER_GROUP = [f"groups.B.{name}" for name, about in ABOUT.items() if about.per_group]
 
 
@@ -159,6 +180,8 @@ def test_every_parameter_has_another_value():
 def test_a_varied_run_on_a_shared_cache_is_a_fresh_run(name):
     change, changed = change_of(name), []
     for scenario in (each for each in SCENARIOS if name in ONLY.get(each, [name])):
+        if name in SLOW and "anticipate" in SCENARIOS[scenario] and scenario != "rational":
+            continue
         setup, before = warmed(scenario)
         try:
             fresh = prepare(None, layered(SCENARIOS[scenario], change))
@@ -171,7 +194,7 @@ def test_a_varied_run_on_a_shared_cache_is_a_fresh_run(name):
         assert shared.cache is setup.cache is not fresh.cache
         assert same(tables(simulate(shared, SEED)), expected), scenario
         changed.append(not same(expected, before))
-    assert any(changed), "The value changes nothing, so a stale result would pass."
+    assert any(changed) or name in OF_WORDS_ALONE, "The value changes nothing, so a stale result would pass."
 
 
 @pytest.mark.parametrize("scenario", ["preset", "table", "network", "actual"])

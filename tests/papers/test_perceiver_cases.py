@@ -42,8 +42,7 @@ CASES = [
     Case((0.8, 0.2), (5, 5), SKEWED, (5, 5), (5, 5), 0, False, False),
     Case((0.2, 0.8), (9.5, 9), SKEWED[::-1],
          (9.7647058824, 10.0588235294), (10.0760729159, 9.9540665739), 3, True, False),
-    Case((0.5, 0.5), (10, 8), (0.4349367716, 0.5650632284),
-         (11, 9), (10.9666981079, 9.2559194565), 4, True, True),
+    Case((0.5, 0.5), (10, 8), (0.5, 0.5), (11, 9), (11, 9), 4, True, True),
     Case((0.5, 0, 0.5), (9, 3, 9), (0.5, 0, 0.5), (10, 3, 10), (10, 3, 10), 4, True, True, gamma=1),
     Case((0.8, 0.2), (7.8, 8.5), SKEWED, (7.8, 8.5), (10.0759404474, 9.8742307779), 2, False, True,
          budget_on="score"),
@@ -91,7 +90,8 @@ def _precise_prelec(weights, gamma):
         curve = [(-((running[-1] / each).ln() ** Decimal(gamma))).exp() for each in running]
         perceived = np.zeros(len(weights))
         perceived[order] = [float((high - low) * running[-1]) for low, high in pairwise([0, *curve])]
-    return perceived * np.sign(weights)
+    sizes = np.abs(weights)
+    return np.array([perceived[sizes == each].mean() for each in sizes]) * np.sign(weights)
 
 
 @pytest.mark.parametrize("gamma", [0.05, 0.3, 0.5, 1, 2, 10])

@@ -69,7 +69,7 @@ class RowLayout:
     def shaped(self, move: Move) -> Move:
         switches = switches_in(move)
         whole = Move(*(part.reshape(*self.shape, self.features) for part in move))
-        return Lie.of(whole, None if switches is None else switches.reshape(*self.shape, -1))
+        return Lie.of(whole, None if switches is None else switches.reshape(*self.shape, switches.shape[-1]))
 
     def _pick(self, whole: np.ndarray, rows: Column) -> np.ndarray:
         if whole.flags.c_contiguous:

@@ -143,7 +143,8 @@ def check_idle_settings_are_idle(settings, result):
     idle = [
         name for name in prepare(None, settings).idle if name in {*OF_PEOPLE, *OF_THE_RUN} - {"agent_classes"}
     ]
-    if idle:
+    # Without a share that is idle, the preset's own could clash with a group's.
+    if idle and not ("perceiver_share" in idle and "groups" in settings):
         without = gameable.run(seed=result.seed, **{name: settings[name] for name in settings.keys() - idle})
         pd.testing.assert_frame_equal(without.metrics, result.metrics, check_exact=True)
 

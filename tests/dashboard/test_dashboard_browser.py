@@ -237,6 +237,9 @@ def test_presets_and_the_controls_that_apply(visitor):
     page.select_option("#learner", "svm")
     visitor.sees(run(imitator_share=0.4, detection=0.8, enforce=True, learner="svm"))
     expect(page.locator("#cutoff")).to_have_count(0)
+    visitor.button("More for Institution").click()
+    expect(page.locator("#holdout")).to_have_count(0)
+    expect(page.locator("#learner")).to_have_value("svm")  # a change is not folded away
     visitor.button("Undo my changes").click()
     visitor.sees(run())
 
@@ -356,6 +359,8 @@ def test_pinning_groups_and_a_large_population(visitor):
     for selector, result in (("span", second), (".pinned", first)):
         rates = [f"{rate:.1%}" for rate in result.groups["acceptance_rate"]]
         expect(page.locator(f"[data-column=acceptance_rate] {selector}")).to_have_text(rates)
+    page.select_option("#scenario", "bias-regions")
+    expect(page.locator(".pinned-run")).to_have_text(f"Pinned at round 1: {PRESETS['lending'].title}")
     visitor.button("Unpin").click()
     expect(page.locator(".pinned")).to_have_count(0)
 
@@ -387,6 +392,8 @@ def test_sweeping_cancelling_and_loading_a_cell(visitor):
     page.select_option("#sweep-up", "detection")
     visitor.button("Run the sweep").click()
     visitor.is_told("Choose two different parameters")
+    visitor.type("improve_cost", 2)
+    expect(page.get_by_role("alert")).to_have_count(0)
     page.select_option("#sweep-up", "feedback_noise")
     for name, value in {"across-low": 0.2, "up-high": 0.1, "steps": 3, "replicates": 5}.items():
         page.fill(f"#sweep-{name}", str(value))

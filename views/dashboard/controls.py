@@ -185,6 +185,7 @@ def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
         "subscript": subscript,
         "help": about.help.replace("`", ""),
         "prominent": _is_prominent(name, scenario),
+        "changed": name in scenario.changes,
         "value": value,
     }
     if name in _SWITCHES:

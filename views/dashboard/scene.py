@@ -281,5 +281,6 @@ def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bound
             "Each decision's threshold is drawn around the line, so a dot can lie on its wrong side."
         )
     if isinstance(plane, FeaturePlane) and run.record.people.switches is not None:
-        notes.append("A false category has no arrow here.")
+        curved = "" if run.record.rule.linear else ", and the boundary is for real ones"
+        notes.append(f"A false category has no arrow here{curved}.")
     return " ".join(notes)

@@ -156,7 +156,7 @@ def _differs(row: Any, name: Any) -> bool:
 def _cell(value: Any) -> str:
     if pd.isna(value):
         return "blank"
-    return number(value) if isinstance(value, Real) and not isinstance(value, bool) else label(value)
+    return number(float(value)) if isinstance(value, Real) and not isinstance(value, bool) else label(value)
 
 
 def _result(row: Any) -> str:

@@ -148,7 +148,7 @@ module.exports = {
       return title.split(/ \((.+ et al\.)\)$/);
     },
     shown(section) {
-      const others = this.opened[section.title] ? section.controls.filter((each) => !each.prominent) : [];
+      const others = section.controls.filter((each) => !each.prominent && (each.changed || this.opened[section.title]));
       return section.controls.filter((each) => each.prominent).concat(others);
     },
     asked(name, otherwise) {

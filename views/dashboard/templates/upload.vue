@@ -9,7 +9,7 @@
       <input type="file" @change="begin($event.target.files[0]), ($event.target.value = '')" />
       <b v-if="file" role="status">Reading {{ file.name }}…</b>
       <b v-else>Drop {{ draft ? "another" : "a" }} table here, or <u>choose a file</u></b>
-      <span class="muted">CSV, xlsx or Parquet, compressed or not, up to {{ limit }}.</span>
+      <span class="muted">CSV, Excel, Parquet, Stata or SAS, compressed or not, up to {{ limit }}.</span>
       <span v-if="!draft" class="muted">
         It needs a row for each person, and a column that says who turned out well, such as who repaid.<br />
         It goes only to the machine that serves this page.

@@ -174,7 +174,10 @@ def edges(policies: pd.DataFrame, best: int, goal: Goal, cells: Cells, setup: Se
 
 
 def _is_current(name: str, value: Any, setup: Setup) -> bool:
-    current = getattr(setup.parameters, name, None)
+    table, _, rest = name.partition(".")
+    column, _, key = rest.rpartition(".")
+    owner = setup.source.schema.features.get(column) if table == "features" else setup.parameters
+    current = getattr(owner, key if table == "features" else name, None)
     return value == current if isinstance(current, str | int | float) else value is current
 
 

@@ -1,14 +1,15 @@
 """`gameable.optimize`: searching the Institution's levers for the best policy that meets requirements."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.intervals import mean
+from gameable.batch.calibration.draws import DRAWS_FILE, read_draws
+from gameable.batch.intervals import Estimate, mean
 from gameable.batch.policy.goals import (
     Goal,
     Requirement,
@@ -18,14 +19,15 @@ from gameable.batch.policy.goals import (
     requirements_of,
 )
 from gameable.batch.policy.results import Optimization, policy_files
+from gameable.batch.policy.runs import Runner
+from gameable.batch.policy.verification import Plan, best_plans, most_plans, priced_fields
 from gameable.batch.sweep.grid import Cells, checked_count, stored_axes
-from gameable.batch.sweep.results import Sweep, last_rounds
-from gameable.batch.sweep.sweep import run_sweep
 from gameable.batch.sweep.workers import Progress
 from gameable.core.arrays import Column, ratio
 from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.streams import derived_seed
 from gameable.data.folders import check_result_folder
+from gameable.data.tables import read_table
 from gameable.model.scenario import Setup, open_scenario, prepare
 
 TRADE_OFF = "institution_utility", "welfare"
@@ -58,9 +60,11 @@ def optimize(
     maximize: str | None = None,
     minimize: str | None = None,
     require: str | Iterable[str] | None = None,
+    calibration: Any = None,
     replicates: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     out: str | Path | None = None,
     progress: Progress | None = None,
     **parameters: Any,
@@ -72,17 +76,22 @@ def optimize(
     scenario : str or Path, optional
         A preset's name, a scenario file or a result folder. An earlier search's brings its options.
     vary : mapping, optional
-        The values to try for each lever. By default, feedback noise, detection and the threshold shift.
+        The values to try for each lever. By default, feedback noise, detection and the threshold shift;
+        or, where fields have a `check_cost`, their `check_rate` and the threshold shift.
     maximize, minimize : str, optional
         The metric that is the goal; give at most one. By default, `institution_utility` is maximized.
     require : str or list of str, optional
         Bounds on metrics' means, such as "tpr_gap<=0.05".
+    calibration : Calibration, str, Path or DataFrame, optional
+        The result of `calibrate`, its folder or its draws. Policies are then judged across the draws.
     replicates : int, optional
         Runs of each policy; by default 3 to 200, fewer for slow runs.
     seed : int, optional
         By default the scenario file's, or else 0.
     workers : int, optional
         By default, as many cores as repay their start.
+    scheduler : str, optional
+        The address of a Dask scheduler, in place of `workers`.
     out : str or Path, optional
         A folder to write the results to.
     progress : callable, optional
@@ -107,7 +116,7 @@ def optimize(
     """
     opened = open_scenario(scenario)
     setup = prepare(opened, parameters)
-    stored = opened.options("optimize", (*_STORED, "not_stored"))
+    stored = opened.options("optimize", (*_STORED, "not_stored", "calibration"))
     options = {name: stored[name] for name in _STORED if name in stored}
     if vary is None and "vary" in stored:
         options["vary"] = stored_axes(stored, opened.folder, ())
@@ -115,9 +124,14 @@ def optimize(
         options |= {"maximize": None, "minimize": None}
     given = zip(_STORED, (vary, maximize, minimize, require, replicates), strict=True)
     options |= {name: value for name, value in given if value is not None}
+    if calibration is None and stored.get("calibration"):
+        calibration = read_table(opened.folder / DRAWS_FILE).frame
+    options["draws"] = None if calibration is None else read_draws(calibration)
     if out is not None:
         check_result_folder(out, policy_files(setup))
-    result = search_policy(setup, **options, seed=seed, workers=workers, progress=progress)
+    result = search_policy(
+        setup, **options, seed=seed, workers=workers, scheduler=scheduler, progress=progress
+    )
     if out is not None:
         result.save(out)
     return result
@@ -130,9 +144,11 @@ def search_policy(
     maximize: str | None = None,
     minimize: str | None = None,
     require: str | Iterable[str] | None = None,
+    draws: pd.DataFrame | None = None,
     replicates: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Optimization:
     """Run every combination of `vary` on the same seeds, choose, and run the winner again on fresh ones."""
@@ -143,24 +159,46 @@ def search_policy(
     named = next(each for each in (maximize, minimize, TRADE_OFF[0]) if each is not None)
     goal = Goal(checked_metric(named, setup), maximized=minimize is None)
     requirements, seed = requirements_of(require, setup), setup.chosen_seed(seed)
-    cells = Cells.grid(usual_levers(setup) if vary is None or vary == {} else vary, 1)
+    runner = Runner(draws, workers, scheduler, progress)
+    fields = priced_fields(setup) if vary is None or vary == {} else []
+    if vary is None or vary == {}:
+        # What was measured is no lever; and detection, being free, would leave nothing for checks to do.
+        fixed = [
+            *(() if draws is None else draws.columns),
+            *(("feedback_noise", "detection") if fields else ()),
+        ]
+        vary = {name: values for name, values in usual_levers(setup).items() if name not in fixed}
+    cells, plans = Cells.grid(vary, 1), most_plans(fields) if fields else 0
     replicates = checked_count(
-        "replicates", usual_replicates(setup, len(cells)) if replicates is None else replicates
+        "replicates", usual_replicates(setup, len(cells) + plans) if replicates is None else replicates
     )
-    confirmations = confirming_replicates(replicates)
-    runner = _Runner(workers, progress, (len(cells) + 1) * replicates + 2 * confirmations)
+    runs, confirmations = (
+        runner.runs_of(replicates),
+        runner.runs_of(confirming_replicates(replicates), confirming=True),
+    )
+    runner.expect((len(cells) + plans + 1) * runs + 2 * confirmations)
+    if fields:
 
-    axes = {axis.name: axis.values for axis in cells.axes}
-    policies = _judged(runner.sweep(setup, axes, replicates, seed).summary, requirements, replicates)
+        def merits(tried: list[Plan]) -> Column:
+            return goal.merit(runner.means(setup, Cells.of(tried, 1), runs, seed)[goal.metric].to_numpy())
+
+        finalists = best_plans(setup, merits)
+        runner.expect((len(finalists) - 1) * len(cells) * runs)
+        cells = Cells.of([plan | cells.settings(cell) for plan in finalists for cell in range(len(cells))], 1)
+
+    policies = _judged(runner.means(setup, cells, runs, seed), requirements, runs)
     best, confirmation = best_policy(policies, goal, cells, setup), pd.DataFrame()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", IdleParameterWarning)  # only those of the whole search matter
-        current = runner.sweep(setup, {}, replicates, seed).summary.iloc[-1]
+        current = runner.means(setup, Cells.grid({}, 1), runs, seed).iloc[-1]
         if best is not None:
-            fresh_seed, winner = derived_seed(seed, "confirmation"), setup.varied(cells.settings(best))
-            new, old = (runner.last_rounds(each, confirmations, fresh_seed) for each in (winner, setup))
+            fresh_seed = derived_seed(seed, "confirmation")
+            new, old = (
+                runner.last_rounds(setup, each, confirmations, fresh_seed)
+                for each in (cells.settings(best), {})
+            )
             metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *TRADE_OFF])
-            confirmation = compared(new, old, list(metrics))
+            confirmation = compared(new, old, list(metrics), mean if draws is None else _across_draws)
     runner.finish()
     return Optimization(
         setup,
@@ -175,6 +213,8 @@ def search_policy(
         confirmation,
         confirmations,
         runner.failures(),
+        draws,
+        plans_searched=bool(fields),
     )
 
 
@@ -210,16 +250,31 @@ def _work(setup: Setup) -> int:
     return 30 * max(work, 10_000) if p.anticipates else work
 
 
-def compared(winner: pd.DataFrame, current: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+def compared(
+    winner: pd.DataFrame,
+    current: pd.DataFrame,
+    metrics: Sequence[str],
+    estimate: Callable[[Column], Estimate] = mean,
+) -> pd.DataFrame:
     """A row per metric. Both tables hold the last round of the same replicates, so changes are paired."""
     rows = []
     for metric in metrics:
         new, old = _values(winner, metric), _values(current, metric)
         row: dict[str, object] = {"metric": metric}
         for name, values in (("winner", new), ("current", old), ("change", new - old)):
-            row |= mean(values).columns(name)
+            row |= estimate(values).columns(name)
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _across_draws(values: Column) -> Estimate:
+    """More runs do not make the behaviour better known, so this is the range of 95% of them."""
+    values = values[~np.isnan(values)]
+    return (
+        Estimate(float(values.mean()), *np.quantile(values, [0.025, 0.975]).tolist())
+        if values.size
+        else mean(values)
+    )
 
 
 def _values(runs: pd.DataFrame, metric: str) -> Column:
@@ -232,50 +287,8 @@ def _values(runs: pd.DataFrame, metric: str) -> Column:
     return share + ratio(improved - share * gained, np.nanmean(gained))
 
 
-def _judged(summary: pd.DataFrame, requirements: tuple[Requirement, ...], replicates: int) -> pd.DataFrame:
-    """Each cell's last round. One in which a run failed is not to be trusted, so it cannot win."""
-    policies = last_rounds(summary).reset_index(drop=True)
+def _judged(policies: pd.DataFrame, requirements: tuple[Requirement, ...], replicates: int) -> pd.DataFrame:
+    """A policy in which a run failed is not to be trusted, so it cannot win."""
     whole = policies.replicates.to_numpy() == replicates
     meets = np.logical_and.reduce([whole, *(each.met_by(policies[each.metric]) for each in requirements)])
     return policies.assign(meets_requirements=meets, on_front=front_of(policies, whole))
-
-
-class _Runner:
-    """Runs a search's sweeps under one measure of progress, and gathers their failures."""
-
-    def __init__(self, workers: int | None, progress: Progress | None, total: int) -> None:
-        self._workers, self._progress, self._total = workers, progress, total
-        self._done = 0
-        self._failures: list[pd.DataFrame] = []
-
-    def sweep(
-        self, setup: Setup, vary: Mapping[str, Any], replicates: int, seed: int, *, keep_runs: bool = False
-    ) -> Sweep:
-        before = self._done
-        sweep = run_sweep(
-            setup,
-            vary,
-            replicates=replicates,
-            seed=seed,
-            workers=self._workers,
-            progress=lambda done, _: self._reach(before + done),
-            keep_runs=keep_runs,
-        )
-        self._failures.append(sweep.failures)
-        return sweep
-
-    def last_rounds(self, setup: Setup, replicates: int, seed: int) -> pd.DataFrame:
-        runs = self.sweep(setup, {}, replicates, seed, keep_runs=True).runs
-        return runs[runs["round"] == setup.parameters.rounds]
-
-    def failures(self) -> pd.DataFrame:
-        failed = [each for each in self._failures if len(each)]
-        return pd.concat(failed, ignore_index=True) if failed else self._failures[0]
-
-    def finish(self) -> None:
-        self._reach(self._total)
-
-    def _reach(self, done: int) -> None:
-        self._done = done
-        if self._progress:
-            self._progress(done, self._total)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gameable.batch.calibration.draws import DRAWS_FILE
 from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
 from gameable.batch.sweep.grid import Cells, section_of
 from gameable.data.folders import result_folder, write_atomically, write_csv
@@ -56,6 +57,10 @@ class Optimization:
         The number of fresh seeds.
     failures : pandas.DataFrame
         A row per run that raised an error.
+    draws : pandas.DataFrame or None
+        The calibration's, if there was one. Intervals then span 95% of the runs across them.
+    plans_searched : bool
+        Whether the policies are the finalists of a search over check rates.
     """
 
     setup: Setup
@@ -70,6 +75,8 @@ class Optimization:
     confirmation: pd.DataFrame
     confirmations: int
     failures: pd.DataFrame
+    draws: pd.DataFrame | None = None
+    plans_searched: bool = False
 
     @property
     def winner(self) -> dict[str, Any] | None:
@@ -89,7 +96,14 @@ class Optimization:
     @property
     def edges(self) -> dict[str, str]:
         """The levers for which the winner has the `lowest` or `highest` value tried, and could go on."""
-        return {} if self.best is None else edges(self.policies, self.best, self.goal, self.cells, self.setup)
+        found = (
+            {} if self.best is None else edges(self.policies, self.best, self.goal, self.cells, self.setup)
+        )
+        return {
+            name: end
+            for name, end in found.items()
+            if not (self.plans_searched and name.endswith(".check_rate"))
+        }
 
     @property
     def broken(self) -> list[Requirement]:
@@ -169,7 +183,12 @@ def cautions(search: Optimization) -> list[str]:
             "Detection costs the Institution nothing in this model and never accuses the honest. "
             "Weigh the gain against what it would really cost."
         )
-    if p.population_seed is not None or (source.table is not None and p.n_people == source.size):
+    if search.draws is not None:
+        notes.append(
+            f"Policies were judged across the calibrated draws of {listed(search.draws.columns)}, and each "
+            "interval spans 95% of the runs on those. The other parameters are assumed."
+        )
+    elif p.population_seed is not None or (source.table is not None and p.n_people == source.size):
         notes.append(
             "Every run has the same people, so the intervals cover the simulation's luck and not the choice "
             "of people. Set n_people to run on a different sample each time."
@@ -264,7 +283,15 @@ def _beside(value: float, requirement: Requirement) -> str:
 def policy_files(setup: Setup) -> list[str]:
     """What `_write` writes, at most."""
     scenario = scenario_files(setup)
-    own = ["policies.csv", "front.csv", "front.png", "confirmation.csv", "failures.csv", "verdict.txt"]
+    own = [
+        "policies.csv",
+        "front.csv",
+        "front.png",
+        "confirmation.csv",
+        "failures.csv",
+        "verdict.txt",
+        DRAWS_FILE,
+    ]
     return [*own, *scenario, *(f"{WINNER}/{name}" for name in scenario)]
 
 
@@ -275,17 +302,27 @@ def _write(search: Optimization, folder: Path) -> None:
     write_atomically(folder / "verdict.txt", "\n".join([*verdict(search), *cautions(search), ""]))
     with house_style():
         search.plot().savefig(folder / "front.png")
+    if search.draws is not None:
+        write_csv(search.draws, folder / DRAWS_FILE)
     if len(search.failures):
         write_csv(search.failures, folder / "failures.csv")
     if search.winner is not None:
         write_csv(search.confirmation, folder / "confirmation.csv")
         (folder / WINNER).mkdir()
-        write_scenario(search.setup.varied(search.winner), search.seed, folder / WINNER)
+        typical = (
+            {} if search.draws is None else search.draws.quantile(0.5, interpolation="nearest").to_dict()
+        )
+        write_scenario(search.setup.varied(typical | search.winner), search.seed, folder / WINNER)
 
 
 def _options(search: Optimization) -> dict[str, Any]:
     return {
         "maximize" if search.goal.maximized else "minimize": search.goal.metric,
         "require": [str(each) for each in search.requirements],
-        **section_of(search.cells, search.replicates),
+        **({} if search.draws is None else {"calibration": True}),
+        **(
+            {"replicates": search.replicates}
+            if search.plans_searched
+            else section_of(search.cells, search.replicates)
+        ),
     }

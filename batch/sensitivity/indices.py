@@ -100,6 +100,7 @@ def sensitivity(
     replicates: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     out: str | Path | None = None,
     progress: Progress | None = None,
     **parameters: Any,
@@ -122,6 +123,8 @@ def sensitivity(
         By default the scenario file's, or else 0.
     workers : int, optional
         By default, as many cores as repay their start.
+    scheduler : str, optional
+        The address of a Dask scheduler, in place of `workers`.
     out : str or Path, optional
         A folder to write the results to.
     progress : callable, optional
@@ -163,6 +166,7 @@ def sensitivity(
         replicates=stored.get("replicates") if replicates is None else replicates,
         seed=setup.chosen_seed(seed),
         workers=workers,
+        scheduler=scheduler,
         progress=progress,
     )
     if out is not None:
@@ -180,6 +184,7 @@ def run_sensitivity(
     samples: int | None = None,
     replicates: int | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Sensitivity:
     """Runs samples × (parameters + 2) settings. A name without a range takes its usual one."""
@@ -201,7 +206,13 @@ def run_sensitivity(
     points = pd.DataFrame(
         {name: checked[name].values(each) for name, each in zip(checked, shares.T, strict=True)}
     )
-    options = {"replicates": replicates, "seed": seed, "workers": workers, "progress": progress}
+    options = {
+        "replicates": replicates,
+        "seed": seed,
+        "workers": workers,
+        "scheduler": scheduler,
+        "progress": progress,
+    }
     points[metric] = values = _measured(setup, points, metric, options)
     bounds = [(name, each.low, each.high) for name, each in checked.items()]
     indices = pd.DataFrame(bounds, columns=["parameter", "low", "high"]).assign(

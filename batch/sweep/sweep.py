@@ -16,6 +16,7 @@ from gameable.batch.sweep.grid import (
     OPTIONS,
     Cells,
     check_fits_in_memory,
+    check_size,
     checked_axes,
     checked_count,
     section_of,
@@ -188,7 +189,7 @@ def run_sweep(
 
 def run_cells(
     setup: Setup,
-    cells: Sequence[Mapping[str, Any]],
+    cells: Cells | Sequence[Mapping[str, Any]],
     *,
     replicates: int,
     seed: int | None = None,
@@ -201,7 +202,9 @@ def run_cells(
     """Like `run_sweep`, for cells that all set the same parameters. The summary keeps their order."""
     backend = Backend.of(engine, workers, scheduler, progress)
     replicates = checked_count("replicates", replicates)
-    design = _designed(setup, Cells.of(cells, replicates), replicates, seed, backend)
+    cells = cells if isinstance(cells, Cells) else Cells.of(cells, replicates)
+    check_size(len(cells), replicates)
+    design = _designed(setup, cells, replicates, seed, backend)
     return _reported(_gathered(design, backend, None, keep_runs))
 
 

@@ -232,3 +232,39 @@ def test_the_usual_levers_include_the_current_policy_and_suit_the_features_units
     assert search.policies.institution_utility.max() >= search.current.institution_utility
     assert search.current.institution_utility in search.policies.institution_utility.tolist()
     assert search.policies.groupby("threshold_shift").tp_before.mean().nunique() > 5
+
+
+def _line(**features):
+    x = (np.arange(400) + 0.5) / 400
+    table = pd.DataFrame({"x": x, "z": np.resize([0.0, 1e-6], 400), "y": x > 0.5})
+    rule = {"weights": [1, 1], "threshold": 0.5, "standardize": False, "detection": 0, "feedback_noise": 0}
+    return {"data": table, "label": "y", "favorable": True, "features": features, "fake_cost": 2, **rule}
+
+
+@pytest.mark.parametrize(("price", "pays"), [(0.01, True), (50, False)])
+def test_the_verification_plan_is_that_of_brute_force(price, pays, tmp_path):
+    checked = {"change": "fake", "check_cost": price}
+    settings = _line(x=checked, z=checked) | {"cost_spread": 1.0}
+    found = gameable.optimize(replicates=2, workers=1, out=tmp_path / "out", **settings)
+    rates = {f"features.{name}.check_rate": [0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 1] for name in "xz"}
+    shift = found.winner["threshold_shift"]
+    every = gameable.sweep(vary=rates, replicates=2, workers=1, threshold_shift=shift, **settings).summary
+
+    assert (found.winner["features.x.check_rate"] > 0) == (found.winner["features.z.check_rate"] > 0) == pays
+    assert found.policies.institution_utility[found.best] == pytest.approx(every.institution_utility.max())
+    assert gameable.optimize(tmp_path / "out", workers=1).winner == found.winner
+
+
+def test_a_calibration_widens_the_intervals_to_its_draws(tmp_path):
+    draws = pd.DataFrame({"fake_cost": np.random.default_rng(0).uniform(4, 10, 200)})
+    search = {"vary": {"threshold_shift": [0, 0.15, 0.4]}, "replicates": 1, "workers": 1}
+    found = gameable.optimize(calibration=draws, out=tmp_path / "out", **search, **_line(x="fake", z="none"))
+    current = found.fresh("institution_utility")[["current_low", "current", "current_high"]]
+
+    # Those within 1/fake_cost of the line fake their way in, and each is a bad loan.
+    worth = 200 - 400 / draws.fake_cost.tail(100)
+    assert current.tolist() == pytest.approx(
+        [worth.quantile(0.025), worth.mean(), worth.quantile(0.975)], abs=1
+    )
+    assert found.winner == {"threshold_shift": 0.15}
+    assert gameable.optimize(tmp_path / "out", workers=1).confirmation.equals(found.confirmation)

@@ -9,6 +9,7 @@ from typer import Exit, Option
 
 from gameable.cli import options
 from gameable.cli.parsing import parse_axes, parse_settings
+from gameable.cli.sweep import Scheduler
 from gameable.cli.terminal import output, print_list, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
@@ -22,6 +23,9 @@ Require = Annotated[
     list[str] | None,
     Option("--require", metavar="'METRIC<=VALUE'", help="A bound on a metric's mean. Repeat for more."),
 ]
+Calibration = Annotated[
+    Path | None, Option("--calibration", metavar="DIR", help="Judge across the draws of this calibration.")
+]
 
 
 def command(
@@ -31,17 +35,20 @@ def command(
     maximize: Maximize = None,
     minimize: Minimize = None,
     require: Require = None,
+    calibration: Calibration = None,
     assignments: options.Set = None,
     model: options.Model = None,
     trust_pickle: options.TrustPickle = False,
     replicates: options.Replicates = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
+    scheduler: Scheduler = None,
     out: options.Out,
 ) -> None:
     """Find the best policy that meets your requirements, and confirm it on fresh seeds.
 
-    Without --vary, it searches feedback_noise, detection and threshold_shift.
+    Without --vary, it searches feedback_noise, detection and threshold_shift; or, where fields
+    have a check_cost, their check rates and threshold_shift.
     """
     settings, axes = options.with_model(parse_settings(assignments), model, trust_pickle), parse_axes(vary)
 
@@ -59,6 +66,8 @@ def command(
             replicates=replicates,
             seed=seed,
             workers=workers,
+            scheduler=scheduler,
+            calibration=calibration,
             out=out,
             progress=progress,
             **settings,

@@ -6,6 +6,7 @@ from typer import Option
 
 from gameable.cli import options
 from gameable.cli.parsing import parse_axes, parse_settings
+from gameable.cli.sweep import Scheduler
 from gameable.cli.terminal import output, print_table, printable, progress_bar
 from gameable.core.errors import InputError
 
@@ -34,6 +35,7 @@ def command(
     trust_pickle: options.TrustPickle = False,
     seed: options.Seed = None,
     workers: options.Workers = None,
+    scheduler: Scheduler = None,
     out: options.OptionalOut = None,
 ) -> None:
     """Find which assumption drives a result, by Sobol indices."""
@@ -48,6 +50,7 @@ def command(
             replicates=replicates,
             seed=seed,
             workers=workers,
+            scheduler=scheduler,
             out=out,
             progress=progress,
             **options.with_model(parse_settings(settings), model, trust_pickle),

@@ -1,11 +1,11 @@
 """Every parameter, declared once. Keywords, TOML keys, sweep axes, controls and the manual derive from it."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gameable.core.cache import as_key
 from gameable.core.norms import NORMS
@@ -32,6 +32,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, le=_HUGE)]
 Signed = Annotated[float, Field(ge=-_HUGE, le=_HUGE)]
 Name = str | int | float | bool
+Names = Name | list[Name]
 
 NETWORKS = ("random", "small-world", "scale-free")
 
@@ -212,18 +213,39 @@ class Parameters(BaseModel):
         "population", "source", "Outcome column",
         "The column of `data` that holds the outcome.", needs=(_TABLE,),
     )] = None
-    favorable: Annotated[Name | None, About(
+    favorable: Annotated[Names | None, About(
         "population", "source", "Good outcome",
-        "The value of `label` that is good for the lender.", needs=(_TABLE,),
+        "The value of `label` that is good for the lender, or a list of them.", needs=(_TABLE,),
     )] = None
-    group: Annotated[Name | None, About(
+    unfavorable: Annotated[Names | None, About(
+        "population", "source", "Bad outcome",
+        "The value of `label` that is bad, or a list. Rows with any other label are then left out.",
+        needs=(_TABLE,),
+    )] = None
+    exclude: Annotated[Names | None, About(
+        "population", "source", "Columns left out",
+        "Columns that are no inputs, while the rest are inferred.",
+        needs=(_TABLE,),
+    )] = None
+    missing_values: Annotated[Names | None, About(
+        "population", "source", "Words for no value",
+        "Further words that mean no value in the table, such as `Exempt`.", needs=(_TABLE,),
+    )] = None
+    group: Annotated[Names | None, About(
         "population", "source", "Group column",
-        "The column to report by. It is no input unless listed in `features`.",
+        "The column to report by, or a list, whose combinations are the groups. It is no input unless "
+        "listed in `features`.",
     )] = None
     features: Annotated[dict[Any, Feature] | None, About(
         "population", "source", "Features",
         "What can be done to each input. With `data` only the listed columns are inputs; with a preset "
         "the entries amend its features. An entry takes the keys of a feature.",
+    )] = None
+    guessed: Annotated[Names | None, About(
+        "population", "source", "Unconfirmed guesses",
+        "The entries of `features` that were inferred, as `init` and saved runs list them. Remove a name to "
+        "confirm its entry.",
+        needs=(_TABLE,),
     )] = None
     standardize: Annotated[bool | None, About(
         "population", "source", "Standardize",
@@ -502,6 +524,19 @@ class Parameters(BaseModel):
         stacks=True,
     )] = False
     # fmt: on
+
+    @field_validator(
+        "favorable", "unfavorable", "exclude", "missing_values", "group", "guessed", mode="before"
+    )
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        if isinstance(given, set | frozenset):
+            given = sorted(given, key=str)
+        elif isinstance(given, dict):
+            raise ValueError("give a value or a list of values")
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            return given
+        return [each.item() if hasattr(each, "item") else each for each in given]
 
     @property
     def retrains(self) -> bool:

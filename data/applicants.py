@@ -1,8 +1,8 @@
 """A user's table as the source of a model's people: its groups and the model of its outcomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from gameable.data.labels import Labels
 
 MAX_GROUPS = 100
 NO_GROUP = "(missing)"
+_AND = " / "
 _MAX_FITTED_ROWS = 100_000
 
 
@@ -155,6 +156,18 @@ def _faked_sets(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> list[li
         if faked
         else []
     )
+
+
+def group_column(frame: pd.DataFrame, names: Sequence[Any]) -> pd.Series | None:
+    """Each row's group. Those of several columns are their combinations, such as `female / north`."""
+    if len(names) < 2:
+        return frame[names[0]] if names else None
+    parts = [
+        np.array([str(each) for each in values], dtype=object)[codes]
+        for values, codes in (_groups(frame[name]) for name in names)
+    ]
+    combined = reduce(lambda left, right: left + _AND + right, parts)
+    return pd.Series(combined, index=frame.index, name=_AND.join(map(str, names)))
 
 
 def _groups(column: pd.Series) -> tuple[tuple[Any, ...], Column]:

@@ -1,8 +1,9 @@
 """Finding the column or value that the user means, however they typed it, and naming them in messages."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.errors import InputError, near_name_hint
+
+_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
 
 
 def folded(text: object) -> str:
@@ -43,6 +46,24 @@ def find_column(columns: Iterable[Any], name: object, role: str) -> Any:
     if len(matches) > 1:
         raise InputError(f"The {role} column {name!r} could be {_either(matches)}. Spell it exactly.")
     return matches[0]
+
+
+def several(given: Any, is_one: Callable[[Any], bool] = lambda _: False) -> list[Any]:
+    """A value or a list as a list. Text such as `a, b` or `["a", "b"]` is a list too, unless it `is_one`."""
+    if given is None or isinstance(given, list):
+        return given or []
+    if not isinstance(given, str) or is_one(given):
+        return [given]
+    text = given.strip()
+    text = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+    return ["".join(parts).strip() for parts in _ITEM.findall(text) if "".join(parts).strip()]
+
+
+def find_columns(columns: Iterable[Any], names: Any, role: str) -> list[Any]:
+    """The columns that a name or several stand for."""
+    known = list(columns)
+    each = several(names, lambda text: folded(text) in map(folded, known))
+    return list(dict.fromkeys(find_column(known, name, role) for name in each))
 
 
 def find_value(values: Iterable[Any], wanted: object, role: str) -> Any:

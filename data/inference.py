@@ -1,38 +1,24 @@
 """Inferring each column's part from its name and values: whether it is an input, and how it can change."""
 
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.schema import Feature
+from gameable.data.column_names import hint_of, named_as_count, named_as_id
 
 MAX_CODES = 10
 MAX_CATEGORIES = 200
 # With fewer rows, any column may be all different or have few values by chance.
 TELLING_ROWS = 20
+ENCODED = "The model encodes it as a category, so it is fixed."
 
-_PERSONAL_WORDS = re.compile(
-    r"age|aged|sex|gender|race|ethnic(ity)?|nationality|citizen(ship)?|religion|birth(year|date|day)?|born"
-    r"|dob|yob|marital|married|marriage|dependa?e?nts|children|kids|disability|foreign|zip(code)?"
-    r"|postcode|postal|(lebens)?alter|geschlecht|famges|familienstand|geburts\w+|kinder(zahl)?|gastarb\w*"
-    r"|staatsangehoe?rigkeit|nationalitae?t|plz|sexe|genre|naissance|nationalite|enfants|matrimoniale?"
-    r"|edad|sexo|genero|nacimiento|nacionalidad|hijos|civil|raza|idade|leeftijd"
-)
-_ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "identifiant", "ssn", "iban", "kundennummer"})
-_SERIAL_WORDS = frozenset(
-    {"no", "nr", "num", "number", "nummer", "numero", "key", "ref", "reference", "index", "row", "serial"}
-)
-_OWNER_WORDS = frozenset(
-    {"customer", "client", "applicant", "application", "account", "member", "case", "loan", "phone", "row"}
-)
-_COUNT_WORDS = frozenset({"num", "number", "count", "cnt", "times", "anzahl"})
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
@@ -41,11 +27,13 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 # Codes for no value, such as -9 and 999.
-_NEGATIVE = re.compile(r"-(9*[5-9]|88+|77+)")
-_NINES = re.compile(r"9+[6-9]")
+_NEGATIVE = re.compile(r"-(9*[5-9]|88+|77+|99+\.9+|9999+\.\d+)")
+_NINES = re.compile(r"9+[6-9]|99+\.9+|9999+\.\d+")
 _MAX_MISSING_CODES = 4
 _LEAST_CELLS = 5
 _LEAST_VALUES = 3
+_SHORT_SCALE = 15
+_MOST_FRACTIONAL_STEPS = 200  # a finer grid is only the number of decimals that were written
 
 
 @dataclass(frozen=True)
@@ -57,43 +45,58 @@ class Inference:
     left_out: dict[str, str]
     doubtful: set[str] = field(default_factory=set)  # guesses that could well be wrong
 
+    def add(self, name: Any, found: "Guess") -> None:
+        self.features[name], self.reasons[name] = found.feature, found.reason
+        if found.doubtful:
+            self.doubtful.add(name)
 
-def infer_features(frame: pd.DataFrame, label: object, group: object | None = None) -> Inference:
-    """Infer each column's part. `label` and `group` are actual column names, as from `find_column`."""
+
+class Guess(NamedTuple):
+    feature: Feature
+    reason: str
+    doubtful: bool = False
+
+
+def infer_features(
+    frame: pd.DataFrame, label: object, group: object | None = None, encoded: Collection[Any] = ()
+) -> Inference:
+    """Infer each column's part.
+
+    `label` and `group` are actual column names, as from `find_column`, and `group` may be a list of them.
+    `encoded` are the columns that the user's model treats as categories.
+    """
     inference = Inference({}, {}, {})
+    groups = group if isinstance(group, list) else [] if group is None else [group]
     for name, column in frame.items():
-        values = column.dropna() if column.hasnans else column
         if name == label:
             inference.left_out[name] = "It is the label."
-        elif group is not None and name == group:
+        elif name in groups:
             inference.left_out[name] = "It is the group; list it in `features` to make it an input."
-        elif why := _why_not_an_input(name, values):
-            inference.left_out[name] = why
+        elif isinstance(found := guess(column, encoded=name in encoded), str):
+            inference.left_out[name] = found
         else:
-            inference.features[name], inference.reasons[name] = _feature(name, values)
-            if "probably codes" in inference.reasons[name]:
-                inference.doubtful.add(name)
+            inference.add(name, found)
     if not inference.features:
         causes = " ".join(f"{name!r}: {why}" for name, why in list(inference.left_out.items())[:6])
         raise InputError(f"No column can serve as an input. {causes} Add columns, or list `features`.")
     return inference
 
 
-def recognised(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> dict[Any, str]:
-    """The reasons for listed features that are still as inferred, if `init` or a run wrote the list.
+def guess(column: pd.Series, *, encoded: bool = False) -> Guess | str:
+    """A column's part, or why it is no input."""
+    values = column.dropna() if column.hasnans else column
+    if encoded and is_numeric(values):
+        return Guess(Feature(change="none", categorical=True), ENCODED)
+    return _why_not_an_input(column.name, values) or _feature(column.name, values)
 
-    Such a list gives itself away by limits that are exactly a column's observed range.
-    """
 
-    def reasons(names: Iterable[Any]) -> dict[Any, str]:
-        columns = {name: frame[name].dropna() for name in names}
-        inferred = {
-            name: _feature(name, each) for name, each in columns.items() if not _why_not_an_input(name, each)
-        }
-        return {name: why for name, (feature, why) in inferred.items() if feature == features[name]}
-
-    ranged = (name for name, each in features.items() if None not in (each.min, each.max))
-    return reasons(features) if any(reasons([name]) for name in ranged) else {}
+def observed_range(column: pd.Series, feature: Feature) -> dict[str, float]:
+    """The `min` and `max` that a fixed number would have if it could move."""
+    if feature.categorical or feature.formula or not is_numeric(column):
+        return {}
+    numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    numbers = numbers[~np.isnan(numbers) & ~np.isin(numbers, feature.missing_codes)]
+    return {"min": float(numbers.min()), "max": float(numbers.max())} if numbers.size else {}
 
 
 def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
@@ -117,7 +120,7 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
         return "It holds dates or times; turn them into a number, such as months since, to use them."
     if all_different and re.fullmatch(r"(Unnamed: \d+|__index_level_\d+__|\s*)", str(name)):
         return "It is an unnamed index."
-    if _named_as_id(name, all_different=all_different) and distinct > min(MAX_CATEGORIES, len(values) / 2):
+    if named_as_id(name, all_different=all_different) and distinct > min(MAX_CATEGORIES, len(values) / 2):
         return "It is an identifier."
     mostly_different = len(values) >= TELLING_ROWS and distinct > len(values) / 2
     if not is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
@@ -125,37 +128,65 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     return None
 
 
-def _feature(name: Any, values: pd.Series) -> tuple[Feature, str]:
+def _feature(name: Any, values: pd.Series) -> Guess:
     if not is_numeric(values):
         distinct = values.nunique()
         kind = "A true/false flag" if values.dtype.kind == "b" else f"A category with {distinct} values"
-        return Feature(change="none", categorical=True), f"{kind}, so it is fixed."
+        return Guess(Feature(change="none", categorical=True), f"{kind}, so it is fixed.")
     numbers = values.to_numpy(dtype=float)
     if not (codes := missing_codes(numbers)):
         return _quantity(name, numbers)
-    feature, reason = _quantity(name, numbers[~np.isin(numbers, codes)])
+    feature, reason, doubtful = _quantity(name, numbers[~np.isin(numbers, codes)])
     listing = " or ".join(map(str, codes))
-    return (
+    return Guess(
         feature.model_copy(update={"missing_codes": codes}),
         f"{reason} {listing} seems to stand for no value, so such cells never change.",
+        doubtful,
     )
 
 
-def _quantity(name: Any, numbers: np.ndarray) -> tuple[Feature, str]:
+def _quantity(name: Any, numbers: np.ndarray) -> Guess:
     low, high, whole = float(numbers.min()), float(numbers.max()), _all_whole(numbers)
     span = f"{'Whole numbers' if whole else 'Numbers'} from {low:,.10g} to {high:,.10g}"
     fixed = Feature(change="none", integer=whole)
     if whole and (low, high) == (0, 1):
-        return fixed, "A 0/1 flag or part of a one-hot set, so it is fixed."
-    if any(_PERSONAL_WORDS.fullmatch(word) for word in _words(name)):
-        return fixed, f"{span}; its name suggests a personal trait, so it is fixed."
-    if whole and _named_as_id(name, all_different=False):
-        return fixed, f"{span}; its name suggests a code, so it is fixed."
-    is_count = low == 0 and not _COUNT_WORDS.isdisjoint(_words(name))
-    if whole and not is_count and _probably_codes(numbers, distinct := len(pd.unique(numbers))):
-        return fixed, f"{span} with only {distinct} values: probably codes, so it is fixed."
+        return Guess(fixed, "A 0/1 flag or part of a one-hot set, so it is fixed.")
+    hint = hint_of(name, whole=whole)
+    if hint and hint.fixed:
+        return Guess(fixed, f"{span}; its name suggests {hint.meaning}, so it is fixed.", hint.doubtful)
+    is_count = low == 0 and named_as_count(name)
+    distinct = len(pd.unique(numbers)) if whole else 0
+    if whole and not is_count and _probably_codes(numbers, distinct):
+        return Guess(fixed, f"{span} with only {distinct} values: probably codes, so it is fixed.", True)
     movable = Feature(change="both", min=low, max=high, integer=whole)
-    return movable, f"{span}; people can improve or fake it within that range."
+    if step := _shared_step(numbers, whole=whole):
+        movable, span = movable.model_copy(update={"step": step}), f"{span} in steps of {step:,.10g}"
+    doubt = ""
+    if whole and low < 0 < high and distinct <= _SHORT_SCALE:
+        doubt = " But so short a scale through zero may be a list of codes."
+    elif hint:
+        doubt = f" But its name suggests {hint.meaning}."
+    return Guess(movable, f"{span}; people can improve or fake it within that range.{doubt}", bool(doubt))
+
+
+def _shared_step(numbers: np.ndarray, *, whole: bool) -> float | None:
+    """The least gap between two values, if all lie whole gaps apart and that says more than `whole` does."""
+    if len(numbers) < TELLING_ROWS:
+        return None
+    # The first few nearly always settle it.
+    few = np.unique(numbers[:1000])
+    if (np.diff(few) == 1).any() if whole else len(few) > _MOST_FRACTIONAL_STEPS + 1:
+        return None
+    values = np.unique(numbers)
+    if len(values) < _LEAST_VALUES:
+        return None
+    span, gap = values[-1] - values[0], np.diff(values).min()
+    if not gap * (1e9 if whole else _MOST_FRACTIONAL_STEPS + 0.5) > span:
+        return None
+    step = span / np.rint(span / gap)
+    places = (values - values[0]) / step
+    shared = np.abs(places - np.rint(places)).max() < 1e-6 and not (whole and step == 1)
+    return float(f"{step:.12g}") if shared else None
 
 
 def _probably_codes(numbers: np.ndarray, distinct: int) -> bool:
@@ -185,25 +216,7 @@ def _holds_dates(values: pd.Series) -> bool:
     return all(_DATE.fullmatch(str(value)) for value in values.head(200))
 
 
-def _named_as_id(name: Any, *, all_different: bool) -> bool:
-    words = _words(name)
-    if not words:
-        return False
-    if words[0] in _ID_WORDS or words[-1] in _ID_WORDS:
-        return True
-    # "customer number" is an identifier; "number of loans" and "price index" are quantities.
-    serial = words[-1] in _SERIAL_WORDS and (len(words) == 1 or words[-2] in _OWNER_WORDS)
-    return (serial and all_different) or words[-1].removesuffix("id") in _OWNER_WORDS - {words[-1]}
-
-
-def _words(name: Any) -> list[str]:
-    """The lower-case words of `customerID`, `AGE_YEARS` or `Âge`, without accents."""
-    letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", letters)
-    return re.findall(r"[^\W\d_]+", spaced.lower())
-
-
-def missing_codes(numbers: np.ndarray) -> tuple[int, ...]:
+def missing_codes(numbers: np.ndarray) -> tuple[float, ...]:
     """Values that look like codes for no value, recur, and lie apart from all the others."""
     if not any(
         _looks_like(_NEGATIVE, end) or _looks_like(_NINES, end) for end in (numbers.min(), numbers.max())
@@ -219,7 +232,7 @@ def missing_codes(numbers: np.ndarray) -> tuple[int, ...]:
     if len(nines) == 1 and nines[0] % 10 == 6:  # alone, 96 is more likely eight years in months
         nines = nines[:0]
     codes = [
-        int(code)
+        int(code) if code.is_integer() else float(code)
         for end in (negative, nines)
         if counts[np.isin(values, end)].sum() >= _LEAST_CELLS
         for code in end
@@ -228,7 +241,7 @@ def missing_codes(numbers: np.ndarray) -> tuple[int, ...]:
 
 
 def _looks_like(pattern: re.Pattern[str], value: float) -> bool:
-    return float(value).is_integer() and bool(pattern.fullmatch(str(int(value))))
+    return bool(pattern.fullmatch(str(int(value) if float(value).is_integer() else float(value))))
 
 
 def one_hot_sets(frame: pd.DataFrame, names: Iterable[Any]) -> list[list[Any]]:

@@ -1,6 +1,6 @@
 """Settling which columns of a table are inputs: from the user's list, their model or inference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,22 +9,88 @@ from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
 from gameable.core.schema import Feature
 from gameable.data.columns import find_column
-from gameable.data.inference import Inference, infer_features, is_numeric, one_hot_sets, recognised
+from gameable.data.derived import Relation, at_stake
+from gameable.data.inference import Guess, Inference, guess, infer_features, is_numeric, one_hot_sets
 
+_READ = "The rule reads it, so it is an input, but a fixed one."
+_HELD = "It seems to be computed from other columns in most rows but not all, so it is fixed."
 _OF_CATEGORIES = ("categorical", "disclose", "blank", "switch", "check_rate", "catch_rate", "check_cost")
 
 
-def stated_inputs(frame: pd.DataFrame, label: Any, features: Mapping[Any, Feature]) -> Inference:
-    """The `features` under their columns' own names. Nothing is assumed but that text is a category."""
-    inputs: dict[Any, Feature] = {}
+def stated_inputs(
+    frame: pd.DataFrame,
+    label: Any,
+    features: Mapping[Any, Feature],
+    encoded: Collection[Any] = (),
+    guessed: Collection[Any] | None = None,
+) -> Inference:
+    """The `features` under their columns' own names, with reasons for those that are still guesses.
+
+    Nothing is assumed but that text is a category, and so is what the model encodes unless `change` is given.
+    """
+    inputs = Inference({}, {}, {})
     for name, feature in features.items():
         column = find_column(frame.columns, name, "feature")
         if column == label:
             raise InputError(f"The label {label!r} cannot also be an input. Remove it from `features`.")
-        if column in inputs:
+        if column in inputs.features:
             raise InputError(f"`features` lists the column {column!r} twice. Keep one entry.")
-        inputs[column] = fitted_to_column(feature, frame[column])
-    return Inference(inputs, recognised(frame, inputs), {})
+        bare = column in encoded and not feature.model_fields_set
+        inputs.features[column] = fitted_to_column(
+            Feature(categorical=True) if bare else feature, frame[column]
+        )
+    for name, found in _still_guesses(frame, dict(inputs.features), encoded, guessed):
+        inputs.add(name, found._replace(feature=inputs.features[name]))
+    return inputs
+
+
+def _still_guesses(
+    frame: pd.DataFrame,
+    features: Mapping[Any, Feature],
+    encoded: Collection[Any],
+    guessed: Collection[Any] | None,
+) -> Iterator[tuple[Any, Guess]]:
+    """Those of the `guessed` entries that nobody has edited.
+
+    A written list that does not say which they are gives itself away by limits that are a column's range.
+    """
+
+    def unedited(name: Any) -> Guess | None:
+        own, found = features[name], guess(frame[name], encoded=name in encoded)
+        if guessed is not None and (own.formula or isinstance(found, str)):
+            return Guess(own, _follows(own.formula) if own.formula else _READ)
+        if isinstance(found, str):
+            return None
+        # Limits go with the table, which may have been replaced.
+        loose = {"min", "max", "step", "integer"} if guessed is not None else {"step"}
+        return found if own.model_dump(exclude=loose) == found.feature.model_dump(exclude=loose) else None
+
+    if guessed is None:
+        ranged = (name for name, each in features.items() if None not in (each.min, each.max))
+        names = list(features) if any(map(unedited, ranged)) else []
+    else:
+        names = [name for name in features if name in guessed]
+    return ((name, found) for name in names if (found := unedited(name)))
+
+
+def with_formulas(inputs: Inference, found: Collection[Relation], stated: Collection[Any]) -> Inference:
+    """The inputs, in which no column that is computed from others moves alone unless it is `stated` to."""
+    bound = Inference(dict(inputs.features), dict(inputs.reasons), inputs.left_out, set(inputs.doubtful))
+    for each in found:
+        name = each.column
+        if name in stated or not at_stake(each, inputs.features):
+            continue
+        kept = inputs.features[name].model_dump(exclude_unset=True, exclude={"min", "max", "step", "integer"})
+        bound.doubtful.discard(name)
+        if each.holds:
+            bound.add(name, Guess(Feature(**{**kept, "formula": each.formula}), _follows(each.formula)))
+        else:
+            bound.add(name, Guess(Feature(**{**kept, "change": "none"}), _HELD, doubtful=True))
+    return bound
+
+
+def _follows(formula: str) -> str:
+    return f"It seems to be computed as {formula}, so it follows that."
 
 
 def one_hot_sets_fixed(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> dict[Any, Feature]:
@@ -43,17 +109,21 @@ def one_hot_sets_fixed(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> 
 
 
 def inferred_inputs(
-    frame: pd.DataFrame, label: Any, group: Any, model_inputs: Sequence[Any] | int
+    frame: pd.DataFrame,
+    label: Any,
+    group: Any,
+    model_inputs: Sequence[Any] | int,
+    encoded: Collection[Any] = (),
 ) -> Inference:
     """`model_inputs` are the columns that the user's rule reads, or their number, or empty if unknown."""
-    inference = infer_features(frame, label, group)
+    inference = infer_features(frame, label, group, encoded)
     columns = _read_by_model(frame, label, group, inference, model_inputs)
     if not columns:
         return inference
-    fixed, kept = Feature(change="none"), "The rule reads it, so it is an input, but a fixed one."
+    fixed = Feature(change="none")
     return Inference(
         {name: inference.features.get(name) or fitted_to_column(fixed, frame[name]) for name in columns},
-        {name: inference.reasons.get(name, kept) for name in columns},
+        {name: inference.reasons.get(name, _READ) for name in columns},
         {
             name: inference.left_out.get(name, "The rule does not read it.")
             for name in frame.columns
@@ -61,6 +131,13 @@ def inferred_inputs(
         },
         inference.doubtful & set(columns),
     )
+
+
+def encoded_columns(frame: pd.DataFrame, inputs: Sequence[Any], encoded: Sequence[Any]) -> set[Any]:
+    """The numeric ones among `inputs` that `encoded` names, or gives the places of."""
+    named = matched_columns([each for each in encoded if isinstance(each, str)], inputs).values()
+    placed = [inputs[each] for each in encoded if isinstance(each, int) and each < len(inputs)]
+    return {name for name in (*named, *placed) if name is not None and is_numeric(frame[name])}
 
 
 def fitted_to_column(feature: Feature, column: pd.Series) -> Feature:
@@ -86,7 +163,11 @@ def _read_by_model(
     others = [name for name in frame.columns if name != label]
     if isinstance(wanted, int):
         inferred = list(inference.features)
-        readings = [inferred, [name for name in others if name != group], others]
+        readings = [
+            inferred,
+            [name for name in others if name not in (group if isinstance(group, list) else [group])],
+            others,
+        ]
         readings += [[name for name in columns if is_numeric(frame[name])] for columns in readings]
         return next((columns for columns in readings if len(columns) == wanted), [])
     # A column that is absent is left for the rule to ask for, as only it knows whether it needs it.

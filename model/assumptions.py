@@ -50,14 +50,18 @@ def inferred(setup: Setup) -> tuple[str, ...]:
         if codes := inference.features[name].missing_codes:
             kinds[f"Cells of {' or '.join(map(str, codes))} stand for no value and never change"].append(name)
     for name, why in inference.left_out.items():
-        if name not in (p.label, p.group):
+        if name not in (p.label, *setup.group_columns):
             kinds[f"Left out ({why[0].lower()}{why[1:].rstrip('.')})"].append(name)
+    if doubtful := list(setup.doubtful):
+        kinds["Doubtful guesses, to check first"] = doubtful
     return tuple(f"{kind}: {quoted_list(names, _MAX_NAMES)}." for kind, names in kinds.items())
 
 
 def _kind(feature: Feature) -> str:
+    if feature.formula:
+        return "Computed from other columns, which they follow"
     if feature.categorical:
         return "Fixed, as categories"
     if feature.change == "none":
-        return "Fixed, as probable codes, flags or personal traits"
+        return "Fixed, as probable codes, flags, personal traits or facts beyond a person's reach"
     return "Can be improved or faked, within the range seen in the table"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,15 @@ from gameable.core.networks import adjacency_of
 from gameable.core.parameters import ABOUT
 from gameable.core.schema import Feature
 from gameable.core.validation import choices, validated
+from gameable.data.checks import Concern
+from gameable.data.columns import several
 from gameable.data.edge_lists import write_edge_list
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically, write_csv
+from gameable.data.inference import observed_range
 from gameable.data.model_files import model_file_name, save_model
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
 from gameable.data.stored_tables import store_table, tagged
-from gameable.data.tables import Table
 from gameable.data.toml_files import assignment, comment, table_lines
 from gameable.model.assumptions import causal
 from gameable.model.model import StrategicModel
@@ -32,13 +35,27 @@ _FILES = {
 }
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
 # Other parameters are settled from these, and would have to be settled anew for each value of them.
-_DETERMINING = {"preset", "data", "label", "group", "features", "weights"}
+_DETERMINING = {
+    "preset",
+    "data",
+    "label",
+    "unfavorable",
+    "exclude",
+    "missing_values",
+    "group",
+    "features",
+    "weights",
+}
 # These may truly be the word "none", so they are unset by being left out.
 _NAMES = (
     "preset",
     "data",
     "label",
     "favorable",
+    "unfavorable",
+    "exclude",
+    "missing_values",
+    "guessed",
     "group",
     "favorable_class",
     "test_data",
@@ -56,6 +73,12 @@ _OFFERED = (
     *("benefit", "improve_cost", "cost_ratio", "imitator_share", "perceiver_share"),
     *("rounds", "retrain_every"),
 )
+ABOUT_THE_TABLE = ("label", "favorable", "unfavorable", "group", "exclude", "missing_values")
+_GUESSED = (
+    "These entries below are guesses, and a report that rests on them is provisional. Remove a name once you "
+    "have checked its entry. That also vouches for a column that is suspected of giving the outcome away."
+)
+_PICKLED = "A scenario never loads a pickle. Give the model each time, with --model FILE --trust-pickle."
 _FEATURES_KEY = """\
 # The inputs, as inferred from the table. Check each; remove an entry to leave its column out.
 #   change         "both", "improve", "fake" or "none"
@@ -63,7 +86,14 @@ _FEATURES_KEY = """\
 #   min, max       limits of a move, in the column's own units; none unless stated
 #   integer        true if it moves in whole steps
 #   unit           the change that is one unit of effort; otherwise twice the interquartile range
-#   categorical    true for a category, which never changes
+#   step           moves are whole multiples of this, such as 30 days
+#   fake_unit      the same as unit, for faking alone; large if it is easy to fake and hard to improve
+#   categorical    true for a category; with change = "fake", people may report another value
+#   blank          "fixed", or people may "fill" a blank, "withhold" a value, or do "both"
+#   switch         the length of a lie about a category, a 0/1 flag or a blank; otherwise 0.25
+#   formula        such as "Amount / Price"; it then follows those columns and never moves alone
+#   disclose       false keeps it out of every explanation
+#   check_rate     the chance that it is verified; catch_rate and check_cost describe one check
 #   missing_codes  numbers, such as -9, that stand for no value; such a cell never changes"""
 
 
@@ -124,22 +154,32 @@ def write_scenario(
     return not_stored
 
 
-def starter_scenario(setup: Setup, data: Path, target: Path) -> str:
-    """`setup` is that of the bare table at `data`, and `target` is where the text will be kept."""
+def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None = None) -> str:
+    """`setup` is that of the bare table at `data`, and `target` is where the text will be kept.
+
+    `model` is the file of the setup's learner, if a scenario may name it.
+    """
     settings = resolved_settings(setup)
+    for name, entry in settings["features"].items():
+        # So that a column keeps its range when someone makes it movable.
+        feature, frame = setup.source.schema.features[name], setup.source.frame
+        if frame is not None and feature.change == "none":
+            entry |= {key: _as_written(value) for key, value in observed_range(frame[name], feature).items()}
     lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
     lines += [line for note in setup.notes for line in comment(note)]
     lines += [assignment("data", _seen_from(target, data))]
-    lines += [
-        assignment(name, settings[name]) for name in ("label", "favorable", "group") if name in settings
-    ]
+    lines += [assignment(name, settings[name]) for name in ABOUT_THE_TABLE if name in settings]
+    own_model = not isinstance(setup.parameters.learner, str)
+    if own_model:
+        lines += comment(_PICKLED) if model is None else [assignment("learner", _seen_from(target, model))]
+    lines += ["", *comment(_GUESSED), assignment("guessed", settings["guessed"])]
     lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
-    for name in _OFFERED:
+    for name in (name for name in _OFFERED if not (own_model and name == "learner")):
         words = f" Names: {', '.join(choices(name))}." if choices(name) else ""
         lines += ["", *comment(ABOUT[name].help + words), f"# {assignment(name, settings[name])}"]
     for sentence in causal(setup):
         lines += ["", *comment(sentence)]
-    lines += ["", _FEATURES_KEY, *_tables_lines(settings, setup)]
+    lines += ["", _FEATURES_KEY, *_tables_lines(settings, setup, setup.leaks)]
     return "\n".join(lines) + "\n"
 
 
@@ -170,7 +210,7 @@ def _settings_lines(settings: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _tables_lines(settings: Mapping[str, Any], setup: Setup) -> list[str]:
+def _tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[Concern] = ()) -> list[str]:
     """The weights, groups and features, with what was inferred about each column as comments."""
     lines = []
     if isinstance(weights := settings.get("weights"), Mapping):
@@ -184,7 +224,13 @@ def _tables_lines(settings: Mapping[str, Any], setup: Setup) -> list[str]:
         inference = setup.dataset.inference
         for column, feature in features.items():
             reason = inference.reasons.get(column, "") if inference else ""
-            lines += ["", *comment(reason), *table_lines(("features", column), _entry(feature))]
+            reason = f"Doubtful. {reason}" if inference and column in inference.doubtful else reason
+            lines += [
+                "",
+                *comment(reason),
+                *(line for each in warned if each.columns[0] == column for line in comment(each.sentence)),
+                *table_lines(("features", column), _entry(feature)),
+            ]
         if inference and inference.left_out:
             lines += ["", "# Columns that are not inputs"]
             for column, why in inference.left_out.items():
@@ -236,7 +282,7 @@ def _objects(setup: Setup) -> list[str]:
 
 
 def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
-    p, table = setup.parameters, setup.dataset.table
+    p, table = setup.parameters, setup.dataset.whole_table
     if name == "learner":
         return save_model(p.learner, path)
     if name == "network":
@@ -245,9 +291,13 @@ def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
         return write_edge_list(adjacency, path, directed=p.network.is_directed())
     table = setup.dataset.test_table if name == "test_data" else table
     assert table is not None
-    used = setup.columns_read
-    kept = [all_columns or column in used for column in table.frame.columns]
-    return store_table(Table(table.frame.loc[:, kept], table.notes), path)
+    if not all_columns:
+        table = table.select(setup.columns_read)
+        # A replay must find the excluded columns, but has no need of what they hold.
+        names = [each for each in several(p.exclude) if name == "data" and each not in table.frame.columns]
+        blanks = pd.DataFrame(float("nan"), index=table.frame.index, columns=names)
+        table = replace(table, frame=pd.concat([table.frame, blanks], axis=1)) if names else table
+    return store_table(table, path)
 
 
 def _described(classes: Any) -> str:
@@ -269,10 +319,14 @@ def _stated(setup: Setup, name: Any) -> dict[str, Any]:
     feature, preset = setup.source.schema.features[name], setup.parameters.preset
     plain, base = Feature(), Feature() if preset is None else PRESETS[preset].population.features[name]
     return {
-        key: int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+        key: _as_written(value)
         for key, value in feature
         if key == "change" or value != getattr(plain, key) or value != getattr(base, key)
     }
+
+
+def _as_written(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
 
 def _seen_from(target: Path, data: Path) -> Path:

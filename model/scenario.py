@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from gameable.core.rules import Rule
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name, idle_reason, validated
 from gameable.data.checks import Concern
-from gameable.data.columns import find_column, find_value, value_key
+from gameable.data.columns import find_column, find_value, several, value_key
 from gameable.data.files import user_path
 from gameable.data.inference import is_numeric
 from gameable.data.scenarios import Scenario, read_scenario, with_files_loaded
@@ -213,13 +213,13 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
     plain, amendments = undotted({**layered(usual, given), "preset": usual["preset"]})
     parameters = validated(plain)
     cache = Cache() if earlier is None else earlier.cache
-    data, key = as_key(parameters.data), source_key(parameters, amendments)
-    same_data = earlier is not None and as_key(earlier.parameters.data) == data
+    data, key = _table_key(parameters), source_key(parameters, amendments)
+    same_data = earlier is not None and _table_key(earlier.parameters) == data
 
     def new_dataset() -> Dataset:
-        table = earlier.dataset.table if earlier and same_data else None
+        table = earlier.dataset.whole_table if earlier and same_data else None
         if table is None and parameters.data is not None:
-            table = cache.get(("table", data), lambda: load_table(parameters.data))
+            table = cache.get(("table", data), lambda: load_table(parameters.data, parameters.missing_values))
         return dataset_of(parameters, amendments, table)
 
     reusable = earlier is not None and earlier.dataset.key == key
@@ -235,6 +235,10 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
     return Setup(settings, complete, dataset, mix, cache, seed)
 
 
+def _table_key(parameters: Parameters) -> Hashable:
+    return as_key(parameters.data), repr(several(parameters.missing_values))
+
+
 def _differs(value: Any, usual: Any) -> bool:
     return value != usual if isinstance(value, str | int | float | None) else value is not usual
 
@@ -246,6 +250,8 @@ def layered(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str
         replaced |= {"weights", "threshold"}
     if changes.get("weights") is not None:
         replaced.add("learner")
+    if "features" in changes:
+        replaced.add("guessed")
     return {**{name: value for name, value in settings.items() if name not in replaced}, **changes}
 
 
@@ -305,6 +311,8 @@ def resolved(parameters: Parameters, dataset: Dataset) -> Parameters:
         "weights": _weights(parameters, source),
         "amount": _amount(parameters, source),
     }
+    if dataset.table is not None and settled["amount"] is not None:
+        dataset.table.require([settled["amount"]])
     return parameters.model_copy(update={**dataset.settled, **settled})
 
 

@@ -1,25 +1,39 @@
 """Where a scenario's people come from: a preset's law or a user's table."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.core.population import Source
-from gameable.core.schema import Feature
+from gameable.core.schema import Feature, Schema
 from gameable.core.validation import validated
-from gameable.data.applicants import Applicants
+from gameable.data.applicants import Applicants, group_column
 from gameable.data.checks import Concern, leaks, small_groups
-from gameable.data.columns import find_column, quoted_list, spelling_notes
+from gameable.data.columns import find_column, find_columns, folded, quoted_list, several, spelling_notes
+from gameable.data.derived import Relation, derived_concerns, relations
+from gameable.data.encoders import encoded_inputs
 from gameable.data.formats.grids import NO_NAMES
-from gameable.data.inference import Inference, is_numeric
-from gameable.data.inputs import fitted_to_column, inferred_inputs, one_hot_sets_fixed, stated_inputs
-from gameable.data.labels import read_labels
+from gameable.data.inference import ENCODED, Guess, Inference, is_numeric, observed_range
+from gameable.data.inputs import (
+    encoded_columns,
+    fitted_to_column,
+    inferred_inputs,
+    one_hot_sets_fixed,
+    stated_inputs,
+    with_formulas,
+)
+from gameable.data.labels import Labels, read_labels
 from gameable.data.tables import Table, read_table, table_from_frame
 from gameable.model.presets import PRESETS
+
+_WAYS_OF_MOVING = frozenset({"change", "formula", "categorical", "blank", "check_rate"})
 
 Amendments = Mapping[Any, Mapping[str, Any]]
 
@@ -36,6 +50,8 @@ class Dataset:
     inference: Inference | None = None  # its `reasons` omit features that the user stated
     training: Source | None = None  # with `test_data`: the people of `data`, whom the first rule is fitted to
     test_table: Table | None = None
+    whole_table: Table | None = None  # as it was read, with any rows whose outcome is undecided
+    relations: tuple[Relation, ...] | None = None  # among the inputs, if they have been looked for
 
     @property
     def group_columns(self) -> tuple[Any, ...]:
@@ -50,8 +66,11 @@ class Dataset:
             return ()
         fitted = self.training if isinstance(self.training, Applicants) else source
         assert fitted.frame is not None
+        features, guessed = source.schema.features, self.inference.reasons if self.inference else ()
+        found = relations(fitted.frame, features) if self.relations is None else self.relations
         return (
-            *leaks(fitted.frame, source.schema.features, fitted.qualified),
+            *leaks(fitted.frame, features, fitted.qualified),
+            *derived_concerns(found, features, guessed),
             *small_groups(self.group_columns, source.group_sizes),
         )
 
@@ -60,14 +79,15 @@ def source_key(parameters: Parameters, amendments: Amendments) -> Hashable:
     """Equal for scenarios that can share a `Dataset`."""
     p = parameters
     # The user's own rule decides which of a table's columns are inputs.
-    rule = None if p.data is None else (model_inputs(p), p.weights is None)
+    rule = None if p.data is None else (model_inputs(p), p.weights is None, _is_fitted(p), _encoded(p))
     return p.key("source"), repr((rule, amendments))
 
 
-def load_table(data: Any) -> Table:
+def load_table(data: Any, missing_values: Any = None) -> Table:
+    words = several(missing_values)
     if isinstance(data, Table):
-        return data
-    return read_table(data) if isinstance(data, str | Path) else table_from_frame(data)
+        return data.with_missing(words)
+    return read_table(data, words) if isinstance(data, str | Path) else table_from_frame(data, words)
 
 
 def dataset_of(parameters: Parameters, amendments: Amendments, table: Table | None) -> Dataset:
@@ -100,79 +120,220 @@ def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) ->
     return Dataset(key, preset.population(features, parameters), {"features": features})
 
 
-def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, table: Table) -> Dataset:
-    frame, p = table.frame, parameters
-    if p.label is None:
-        columns = ", ".join(str(name) for name in frame.columns[:40])
-        raise InputError(f"Say which column holds the outcome, with `label`. The table has: {columns}.")
-    try:
-        label = find_column(frame.columns, p.label, "label")
-    except InputError as error:
-        causes = [note for note in table.notes if note.startswith(NO_NAMES)]
-        raise InputError(" ".join([str(error), *causes])) from None
-    group = None if p.group is None else find_column(frame.columns, p.group, "group")
-    if group == label:
-        raise InputError(f"The column {label!r} cannot be both the label and the group.")
-    labels = read_labels(frame[label], p.favorable, needs_both=p.weights is None)
+def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, whole: Table) -> Dataset:
+    p = parameters
+    label, groups, excluded = _named_columns(whole, p)
+    whole.require([label, *groups])
+    labels = read_labels(
+        whole.frame[label], p.favorable, needs_both=p.weights is None, unfavorable=p.unfavorable
+    )
+    table = _decided(whole, labels)
+    group = groups if len(groups) > 1 else next(iter(groups), None)
+    inputs = _inputs(table.frame, label, group, excluded, p)
+    table.require(inputs.features)
+    inputs, stated, one_hot = _with_amendments(table.frame, inputs, amendments, listed=p.features is not None)
+    found = None
     if p.features is None:
-        inputs = inferred_inputs(frame, label, group, model_inputs(p))
-    else:
-        inputs = stated_inputs(frame, label, p.features)
-    features = _amended(inputs.features, amendments)
-    changed = [name for name, each in features.items() if each != inputs.features[name]]
-    features |= {name: fitted_to_column(features[name], frame[name]) for name in changed}
-    one_hot = one_hot_sets_fixed(frame, features) if p.features is not None or changed else {}
-    features |= one_hot
+        found = relations(table.frame, inputs.features)
+        inputs = with_formulas(inputs, found, stated)
+    if p.guessed is not None:
+        inputs = _only_guesses(inputs, _guessed(table.frame, p) or ())
+    features = inputs.features
     if all(each.categorical for each in features.values()):
         raise InputError(
             "No input is a number, so nobody could respond. Add a numeric column to the features."
         )
-    reasons = {name: why for name, why in inputs.reasons.items() if name not in changed}
-    groups = None if group is None else frame[group]
-    source = Applicants(
-        frame, features, frame[label], labels, groups, standardize=bool(p.standardize), outcome=p.outcome
-    )
-    settled = {"label": label, "favorable": labels.favorable, "group": group, "features": features}
-    categories = dict.fromkeys([*source.schema.categories, *([] if group is None else [group])])
-    notes = (*table.notes, *labels.notes, *spelling_notes(frame, categories))
+    source = _applicants(table, features, label, labels, groups, p)
+    table.require(source.schema.formulas.constants if source.schema.formulas else ())
+    settled = {"label": label, **labels.settled, "group": group, "features": features}
+    settled |= {"exclude": excluded or None, "guessed": list(inputs.reasons)}
+    settled["missing_values"] = several(p.missing_values) or None
+    categories = dict.fromkeys([*source.schema.categories, *groups])
+    notes = (*table.notes, *labels.notes, *spelling_notes(table.frame, categories))
+    notes += tuple(_placeholder_notes(inputs))
     if one_hot:
-        notes += (f"Kept fixed, so that one-hot sets stay valid: {quoted_list(list(one_hot))}.",)
-    dataset = Dataset(
-        key,
-        source,
-        settled,
-        notes,
-        table,
-        Inference(features, reasons, inputs.left_out, inputs.doubtful & set(reasons)),
+        notes += (f"Kept fixed, so that one-hot sets stay valid: {quoted_list(one_hot)}.",)
+    dataset = Dataset(key, source, settled, notes, table, inputs, whole_table=whole, relations=found)
+    return (
+        dataset if p.test_data is None else _judged_on(load_table(p.test_data, p.missing_values), dataset, p)
     )
-    return dataset if p.test_data is None else _judged_on(load_table(p.test_data), dataset, p)
 
 
-def _judged_on(table: Table, training: Dataset, parameters: Parameters) -> Dataset:
+def _named_columns(table: Table, parameters: Parameters) -> tuple[Any, list[Any], list[Any]]:
+    """The label, the columns that make the groups, and those that are excluded."""
+    columns, p = table.frame.columns, parameters
+    if p.label is None:
+        listing = ", ".join(str(name) for name in columns[:40])
+        raise InputError(f"Say which column holds the outcome, with `label`. The table has: {listing}.")
+    try:
+        label = find_column(columns, p.label, "label")
+    except InputError as error:
+        causes = [note for note in table.notes if note.startswith(NO_NAMES)]
+        raise InputError(" ".join([str(error), *causes])) from None
+    groups, excluded = find_columns(columns, p.group, "group"), find_columns(columns, p.exclude, "excluded")
+    if label in groups:
+        raise InputError(f"The column {label!r} cannot be both the label and the group.")
+    if label in excluded:
+        raise InputError(
+            f"The column {label!r} is the label, which is never an input. Remove it from `exclude`."
+        )
+    return label, groups, excluded
+
+
+def _decided(table: Table, labels: Labels) -> Table:
+    if (rows := labels.decided) is None:
+        return table
+    as_written = {name: each[rows] for name, each in table.as_written.items()}
+    return replace(table, frame=table.frame[rows], as_written=as_written)
+
+
+def _inputs(
+    frame: pd.DataFrame, label: Any, group: Any, excluded: list[Any], parameters: Parameters
+) -> Inference:
+    p, wanted = parameters, model_inputs(parameters)
+    if isinstance(wanted, tuple) and excluded:
+        read = matched_columns(wanted, list(frame.columns)).values()
+        if needed := [name for name in excluded if name in read]:
+            raise InputError(
+                f"The rule reads {quoted_list(needed)}, so `exclude` cannot leave that out. "
+                "Give a rule that was made without it."
+            )
+
+    def settled(encoded: Collection[Any]) -> Inference:
+        if p.features is None:
+            kept = frame.drop(columns=excluded) if excluded else frame
+            return inferred_inputs(kept, label, group, wanted, encoded)
+        listed = {
+            name: each
+            for name, each in p.features.items()
+            if not excluded or find_column(frame.columns, name, "feature") not in excluded
+        }
+        return stated_inputs(frame, label, listed, encoded, _guessed(frame, p))
+
+    inputs = settled(())
+    encoded = encoded_columns(frame, list(inputs.features), _encoded(p))
+    # People need one number to stand on, even if it is fixed.
+    if encoded and any(
+        name not in encoded and not each.categorical for name, each in inputs.features.items()
+    ):
+        inputs = settled(encoded)
+    elif encoded and p.features is None:
+        for name in encoded:
+            inputs.add(name, Guess(Feature(change="none"), ENCODED))
+    inputs.left_out.update(dict.fromkeys(excluded, "It is named in `exclude`."))
+    return inputs
+
+
+def _guessed(frame: pd.DataFrame, parameters: Parameters) -> set[Any] | None:
+    """A name may outlive its column or its entry, so one that is not found does no harm."""
+    if parameters.guessed is None:
+        return None
+    names = set(map(folded, several(parameters.guessed)))
+    return {name for name in frame.columns if folded(name) in names}
+
+
+def _only_guesses(inputs: Inference, names: Collection[Any]) -> Inference:
+    reasons = {name: why for name, why in inputs.reasons.items() if name in names}
+    return replace(inputs, reasons=reasons, doubtful=inputs.doubtful & set(reasons))
+
+
+def _with_amendments(
+    frame: pd.DataFrame, inputs: Inference, amendments: Amendments, *, listed: bool
+) -> tuple[Inference, set[Any], list[Any]]:
+    """The inputs, those whose way of moving is now stated, and one-hot columns that were made fixed."""
+    features = _amended(inputs.features, amendments)
+    by_column = {find_column(features, name, "feature"): each for name, each in amendments.items()}
+    changed = [name for name in by_column if features[name] != inputs.features[name]]
+    for name in changed:
+        before, after = inputs.features[name], features[name]
+        was_held = before.change == "none" or before.formula
+        if name in inputs.reasons and was_held and after.change != "none":
+            after = _within(after, observed_range(frame[name], after), by_column[name])
+        features[name] = fitted_to_column(after, frame[name])
+    one_hot = one_hot_sets_fixed(frame, features) if listed or changed else {}
+    stated = {name for name, each in by_column.items() if not _WAYS_OF_MOVING.isdisjoint(each)}
+    guesses = set(inputs.reasons) - {*changed, *stated}
+    return _only_guesses(replace(inputs, features=features | one_hot), guesses), stated, list(one_hot)
+
+
+def _within(feature: Feature, seen: dict[str, float], stated: Collection[str]) -> Feature:
+    """The feature with the limits that were `seen`, where it has none and none were `stated`."""
+    limits = {
+        key: value for key, value in seen.items() if key not in stated and getattr(feature, key) is None
+    }
+    bounded = feature.model_copy(update=limits)
+    return (
+        feature
+        if limits and bounded.min is not None and bounded.max is not None and bounded.min > bounded.max
+        else bounded
+    )
+
+
+def _placeholder_notes(inputs: Inference) -> Iterator[str]:
+    """Whole codes are common, and are among the assumptions. A fractional one would surprise."""
+    for name in inputs.reasons:
+        if odd := [each for each in inputs.features[name].missing_codes if each != int(each)]:
+            yield f"In {name!r}, {quoted_list(odd)} is taken to stand for no value."
+
+
+def _applicants(
+    table: Table,
+    features: Mapping[Any, Feature],
+    label: Any,
+    labels: Labels,
+    groups: Sequence[Any],
+    parameters: Parameters,
+    like: Schema | None = None,
+) -> Applicants:
+    p, frame = parameters, table.frame
+    if _is_fitted(p) and (
+        written := [name for name in table.as_written if name in features and features[name].categorical]
+    ):
+        frame = frame.copy(deep=False)
+        for name in written:
+            frame[name] = table.as_written[name]
+    return Applicants(
+        frame,
+        features,
+        frame[label],
+        labels,
+        group_column(table.frame, groups),
+        standardize=bool(p.standardize),
+        outcome=p.outcome,
+        like=like,
+    )
+
+
+def _judged_on(whole: Table, training: Dataset, parameters: Parameters) -> Dataset:
     """The people of another table, with the inputs and coordinates of the one that the rule is fitted to."""
-    frame, schema, settled = table.frame, training.source.schema, training.settled
-    needed = [*schema.features, settled["label"], *([] if settled["group"] is None else [settled["group"]])]
+    frame, schema, settled = whole.frame, training.source.schema, training.settled
+    label, groups = settled["label"], training.group_columns
+    needed = [*schema.features, label, *groups]
     if absent := [name for name in needed if name not in frame.columns]:
         raise InputError(
             f"test_data lacks columns that `data` has and the scenario uses: {quoted_list(absent)}."
         )
+    whole.require(needed)
     if text := [name for name in schema.names if not (is_numeric(frame[name]) or frame[name].isna().all())]:
         raise InputError(
             f"In test_data these do not hold numbers, as they do in `data`: {quoted_list(text)}."
         )
-    label = frame[settled["label"]]
-    source = Applicants(
-        frame,
-        schema.features,
-        label,
-        read_labels(label, settled["favorable"], needs_both=True),
-        None if settled["group"] is None else frame[settled["group"]],
-        standardize=bool(parameters.standardize),
-        outcome=parameters.outcome,
-        like=schema,
+    labels = read_labels(
+        frame[label], settled["favorable"], unfavorable=settled["unfavorable"], all_occur=False
     )
-    notes = (*training.notes, *(f"In test_data: {note}" for note in table.notes))
-    return replace(training, source=source, notes=notes, training=training.source, test_table=table)
+    source = _applicants(_decided(whole, labels), schema.features, label, labels, groups, parameters, schema)
+    notes = (*training.notes, *(f"In test_data: {note}" for note in (*whole.notes, *labels.notes)))
+    return replace(training, source=source, notes=notes, training=training.source, test_table=whole)
+
+
+def _encoded(parameters: Parameters) -> tuple[Any, ...]:
+    return encoded_inputs(parameters.learner) if parameters.weights is None else ()
+
+
+def _is_fitted(parameters: Parameters) -> bool:
+    """Whether the rule is a model of the user's, which has met the cells as they were written."""
+    signs = ("feature_names_in_", "n_features_in_", "classes_")
+    return parameters.weights is None and any(hasattr(parameters.learner, each) for each in signs)
 
 
 def model_inputs(parameters: Parameters) -> tuple[Any, ...] | int:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from gameable.core.metrics import GAP_METRICS
+import numpy as np
+
+from gameable.core.metrics import GAP_METRICS, gaps
 from gameable.data.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
@@ -163,5 +165,17 @@ def _groups_table(model: StrategicModel) -> Rows:
     for group in model.history.groups[model.history.groups["round"] == last["round"]].to_dict("records"):
         rates = [percent(group[name]) for name in _RATES]
         rows.append([label(group["group"]), number(group["people"]), *rates, number(group["social_burden"])])
-    *rate_gaps, burden_gap = (last[name] for name in GAP_METRICS)
+    final = model.history.groups[model.history.groups["round"] == last["round"]]
+    compared = final[final["people"] >= _least_compared(model)]
+    widest: Any = last
+    if len(compared) < np.count_nonzero(final["people"]):
+        if len(compared) < 2:
+            return rows
+        widest = gaps(
+            [
+                {str(key): np.asarray(value) for key, value in each.items()}
+                for each in compared.to_dict("records")
+            ]
+        )
+    *rate_gaps, burden_gap = (float(widest[name]) for name in GAP_METRICS)
     return [*rows, ["Widest gap", "", *(f"{100 * gap:.1f} pts" for gap in rate_gaps), number(burden_gap)]]

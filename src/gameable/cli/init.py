@@ -3,11 +3,12 @@
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from gameable.cli import options
+from gameable.cli.parsing import parse_settings
 from gameable.cli.terminal import output, print_list, printable
 from gameable.core.errors import InputError
 from gameable.data.files import user_path
@@ -18,6 +19,9 @@ def command(
     label: options.Label = None,
     favorable: options.Favorable = None,
     group: options.Group = None,
+    assignments: options.Set = None,
+    model: options.Model = None,
+    trust_pickle: options.TrustPickle = False,
     out: Annotated[
         Path | None,
         Option("--out", metavar="SCENARIO.toml", help="The file to write; otherwise the table's name, here."),
@@ -32,12 +36,26 @@ def command(
 
     target = user_path(out or Path(f"{data.name.lstrip('.').partition('.')[0] or 'scenario'}.toml"))
     _check_target(target, force)
-    setup = prepare(None, {"data": data, "label": label, "favorable": favorable, "group": group})
-    write_atomically(target, starter_scenario(setup, data, target))
+    settings = {"label": label, "favorable": favorable, "group": group, **_about_the_table(assignments)}
+    setup = prepare(None, options.with_model({**settings, "data": data}, model, trust_pickle))
+    write_atomically(target, starter_scenario(setup, data, target, None if trust_pickle else model))
     print_list("Notes", setup.notes)
     print_list("Inferred", inferred(setup))
     advice = f"Wrote {target}. Check it, then: gameable run {shlex.quote(str(target))}"
+    if trust_pickle:
+        advice += f" --model {shlex.quote(str(model))} --trust-pickle"
     output.print(printable(advice), soft_wrap=True)
+
+
+def _about_the_table(assignments: list[str] | None) -> dict[str, Any]:
+    from gameable.model.saving import ABOUT_THE_TABLE
+
+    settings = parse_settings(assignments)
+    if other := next((name for name in settings if name not in ABOUT_THE_TABLE), None):
+        raise InputError(
+            f"init can set only {', '.join(ABOUT_THE_TABLE)}. Set {other} in the file that it writes."
+        )
+    return settings
 
 
 def _check_target(target: Path, force: bool) -> None:

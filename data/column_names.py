@@ -1,0 +1,107 @@
+"""What a column's name says about it: an identifier, a code, a trait, or a figure beyond a person's reach."""
+
+import re
+import unicodedata
+from typing import Any, NamedTuple
+
+_ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "identifiant", "ssn", "iban", "kundennummer"})
+_SERIAL_WORDS = frozenset(
+    {"no", "nr", "num", "number", "nummer", "numero", "key", "ref", "reference", "index", "row", "serial"}
+)
+_OWNER_WORDS = frozenset(
+    {"customer", "client", "applicant", "application", "account", "member", "case", "loan", "phone", "row"}
+)
+_COUNT_WORDS = frozenset({"num", "number", "count", "cnt", "times", "anzahl"})
+_QUANTITY_WORDS = _COUNT_WORDS | {"n", "years", "yrs", "months", "days", "time", "income", "amount", "per"}
+_CODE_WORDS = frozenset(
+    {
+        *("code", "cd", "type", "category", "cat", "class", "status", "flag", "purpose", "reason", "method"),
+        *("channel", "segment", "branch", "store", "dealer", "product", "occupation", "industry", "sector"),
+        *("country", "state", "city", "fips", "naics", "sic", "mcc", "aus"),
+    }
+)
+
+
+class Hint(NamedTuple):
+    """What a name suggests, in words that finish "its name suggests ..."."""
+
+    meaning: str
+    fixed: bool
+    doubtful: bool = False
+
+
+# Each is matched against whole words of the name, and the first that matches counts.
+_HINTS = {
+    Hint("a personal trait", fixed=True): (
+        r"age|aged|sex|gender|race|ethnic(ity)?|nationality|citizen(ship)?|religion|birth(year|date|day)?"
+        r"|born|dob|yob|marital|married|marriage|dependa?e?nts|children|kids|disability|foreign|zip(code)?"
+        r"|postcode|postal|(lebens)?alter|geschlecht|famges|familienstand|geburts\w+|kinder(zahl)?|gastarb\w*"
+        r"|staatsangehoe?rigkeit|nationalitae?t|plz|sexe|genre|naissance|nationalite|enfants|matrimoniale?"
+        r"|edad|sexo|genero|nacimiento|nacionalidad|hijos|civil|raza|idade|leeftijd"
+    ),
+    Hint("a past event", fixed=True): (
+        r"past|pastdue|prior|prev|previous|ever|delinq\w*|delq\w*|derog\w*|late|overdue|arrears|dpd|missed"
+        r"|default(s|ed)?|bankrupt\w*|charge(d)? ?offs?|writ(e|ten) ?offs?|collections?|recover(y|ies)"
+        r"|pub(lic)? rec(ords?)?|liens|judge?ments?|ccjs?|foreclos\w+|repossess\w+|n?inq|[ie]nquir(y|ies)"
+        r"|oldest|earliest|clage|mo sin|(m|mths|months|days) since|in file|pdays|poutcome|campaign"
+        r"|req credit bureau"
+    ),
+    Hint("a figure of the area", fixed=True): (
+        r"tract|census|msa|ffiec|county|neighbou?rhood|district|region(al)?|population|social circle"
+    ),
+    Hint("a figure of the market", fixed=True): (
+        r"euribor|libor|sofr|gdp|cpi|hpi|vix|inflation|macro|treasury|fed funds|emp var|nr employed"
+        r"|(unemployment|prime|base|exchange|policy|market) (rate|index)|^unemployment$|unrate"
+        r"|(price|conf|confidence) (idx|index)"
+    ),
+    Hint("a date", fixed=True): (
+        r"^(year|month|day|quarter|week|hour)$|weekday|day of (the )?(week|month)|vintage|date|timestamp"
+        r"|(activity|application|issue|origination|calendar|fiscal) (year|month|day|quarter|hour)"
+    ),
+    Hint("a record of the past", fixed=True, doubtful=True): r"hist|history|historical",
+    Hint("a figure of the area", fixed=True, doubtful=True): r"^(area|local|state|city|national) \w+",
+    Hint("a price that the lender sets", fixed=True, doubtful=True): r"(int|interest) rate|rate spread|^apr$",
+    Hint("a score that someone else gives", fixed=False, doubtful=True): (
+        r"fico|vantage|schufa|(credit|bureau|risk) score|risk estimate|external|ext source|rating|grade"
+    ),
+    Hint("a length of time, which only waiting improves", fixed=False, doubtful=True): (
+        r"seniority|tenure|since|yoj|emp(loyment)? (length|years)|(years|months|days) (at|in|employed)"
+    ),
+    Hint(
+        "nothing", fixed=False, doubtful=True
+    ): r"^(\w|var|col|column|feat|feature|attr|attribute|unnamed)?$",
+}
+_PATTERNS = {hint: re.compile(rf"(?<!\w)(?:{pattern})(?!\w)") for hint, pattern in _HINTS.items()}
+_CODE = Hint("a code", fixed=True)
+
+
+def hint_of(name: Any, *, whole: bool) -> Hint | None:
+    """`whole` is whether the column holds whole numbers, as codes are."""
+    own = words(name)
+    found = next((hint for hint, pattern in _PATTERNS.items() if pattern.search(" ".join(own))), None)
+    if found is not None and found.meaning == "a personal trait":
+        return found
+    coded = bool(own) and own[-1] in _CODE_WORDS and _QUANTITY_WORDS.isdisjoint(own)
+    return _CODE if whole and (coded or "code" in own or named_as_id(name, all_different=False)) else found
+
+
+def named_as_count(name: Any) -> bool:
+    return not _COUNT_WORDS.isdisjoint(words(name))
+
+
+def named_as_id(name: Any, *, all_different: bool) -> bool:
+    own = words(name)
+    if not own:
+        return False
+    if own[0] in _ID_WORDS or own[-1] in _ID_WORDS:
+        return True
+    # "customer number" is an identifier; "number of loans" and "price index" are quantities.
+    serial = own[-1] in _SERIAL_WORDS and (len(own) == 1 or own[-2] in _OWNER_WORDS)
+    return (serial and all_different) or own[-1].removesuffix("id") in _OWNER_WORDS - {own[-1]}
+
+
+def words(name: Any) -> list[str]:
+    """The lower-case words of `customerID`, `AGE_YEARS` or `Âge`, without accents."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", letters)
+    return re.findall(r"[^\W\d_]+", spaced.lower())

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import warnings
+import zipfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -17,7 +18,7 @@ from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name
 from gameable.data.edge_lists import read_edge_list
 from gameable.data.files import user_path
-from gameable.data.model_files import load_model
+from gameable.data.model_files import as_classifier, load_model
 from gameable.data.stored_tables import is_stored_table, read_stored_table, untagged
 from gameable.data.toml_files import read_toml
 
@@ -85,7 +86,10 @@ def read_scenario(path: str | Path) -> Scenario:
 
 
 def with_files_loaded(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings, with the model or network in place of a `learner` or `network` that names a file."""
+    """The settings, with the model or network in place of a `learner` or `network` that names a file.
+
+    Another library's model becomes a classifier.
+    """
     loaded = dict(settings)
     for name, value in settings.items():
         if isinstance(value, NotStored):
@@ -95,6 +99,8 @@ def with_files_loaded(settings: dict[str, Any]) -> dict[str, Any]:
             )
         if names_file(name, value):
             loaded[name] = _loaded(name, value)
+        elif name == "learner":
+            loaded[name] = as_classifier(value)
     return loaded
 
 
@@ -145,7 +151,20 @@ def tidy_entries(name: str, value: Any) -> Any:
     }
 
 
+def refuse_zipped_scenario(path: Path) -> None:
+    """The dashboard's download is a zip when the scenario has a table or a model."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            inside = [each for each in archive.namelist() if each.rpartition("/")[2] == SCENARIO_FILE]
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return  # whoever reads it words the fault
+    if inside:
+        raise InputError(f"{path} is a zipped scenario. Unzip it, and give the {inside[0]} that it holds.")
+
+
 def _scenario_file(path: Path) -> Path:
+    if path.suffix.lower() == ".zip":
+        refuse_zipped_scenario(path)
     if _TABLE_SUFFIX.fullmatch(path.suffix) and not path.is_dir():
         raise InputError(f"{path} is a table, not a scenario: {_AS_DATA.format(path)}")
     try:

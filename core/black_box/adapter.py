@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError, first_few
 from gameable.core.frames import Cases
 from gameable.core.population import Source
+
+SAVED_WITH = "_saved_with_sklearn"  # the attribute of a model that another version wrote
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,15 @@ class Layout:
 
 
 def with_category_types(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
-    return frame.astype(dict.fromkeys(names, "category")) if names else frame
+    if not names:
+        return frame
+    typed = frame.astype(dict.fromkeys(names, "category"))
+    for name in names:
+        # Codes are floats in a column with blanks, and XGBoost takes no such categories.
+        levels = typed[name].cat.categories
+        if levels.dtype.kind == "f" and (levels % 1 == 0).all():
+            typed[name] = typed[name].cat.rename_categories(levels.astype(np.int64))
+    return typed
 
 
 def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories: Sequence[Any]) -> Layout:
@@ -51,8 +62,10 @@ def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories
             f"The model needs columns that are not inputs: {first_few(map(repr, absent))}. The inputs are "
             f"{first_few(map(repr, sample.columns))}. List every column that the model needs in "
             '`features`; an ID or the group column can be listed with change = "none". A model that reads '
-            "the label must be fitted again without it."
+            "the label must be fitted again without it. Add any column that the table lacks."
         ) from errors[0]
+    if hasattr(estimator, SAVED_WITH) or hasattr(estimator, "names_its_classes"):  # a Pipeline is no cure
+        raise InputError(failure(estimator, "fails on the table", errors[0])) from errors[0]
     raise InputError(
         f"{failure(estimator, 'fails on the table', errors[0])} It must take the table as it is: "
         "put any encoding or imputing before it in a Pipeline."
@@ -62,7 +75,16 @@ def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories
 def failure(estimator: Any, what: str, error: Exception) -> str:
     """A sentence on what the estimator could not do, with the first line of its own complaint."""
     complaint = str(error).strip().split("\n")[0][:300].rstrip(". ")
-    return f"The model ({type(estimator).__name__}) {what}: {type(error).__name__}: {complaint}."
+    sentence = f"The model ({type(estimator).__name__}) {what}: {type(error).__name__}: {complaint}."
+    saved_with = getattr(estimator, SAVED_WITH, None)
+    return sentence if saved_with is None else f"{sentence} {other_version(saved_with)}"
+
+
+def other_version(saved_with: str) -> str:
+    return (
+        f"It was saved with scikit-learn {saved_with}, and this is {metadata.version('scikit-learn')}. "
+        f"Install scikit-learn=={saved_with}, or fit and save the model again with this version."
+    )
 
 
 def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any]) -> Iterator[Layout]:
@@ -78,11 +100,26 @@ def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any])
         yield Layout(inputs, None)
     found = {name: each for name, each in matches.items() if each is not None}
     named = Layout(tuple(found.values()), tuple(found)) if matches else Layout(inputs, inputs)
+    # A booster reads bare codes as places among its categories, and so would be wrong without failing.
+    if own := tuple(found[name] for name in _booster_categories(estimator) if name in found):
+        yield replace(named, category_types=own)
     yield named
     if used := tuple(name for name in categories if name in named.inputs):
         yield replace(named, category_types=used)
     if not matches and width is None:
         yield Layout(inputs, None)
+
+
+def _booster_categories(estimator: Any) -> list[str]:
+    """The columns that a fitted XGBClassifier or LGBMClassifier was given as pandas' categories."""
+    if hasattr(estimator, "get_booster") and hasattr(estimator, "feature_names_in_"):
+        kinds = estimator.get_booster().feature_types or ()
+        return [name for name, kind in zip(estimator.feature_names_in_, kinds, strict=False) if kind == "c"]
+    booster = getattr(estimator, "booster_", None)
+    if booster is None or not getattr(booster, "pandas_categorical", None):
+        return []
+    places = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or ()
+    return [name for place, name in enumerate(booster.feature_name()) if place in list(places)]
 
 
 def _matches(estimator: Any, inputs: Sequence[Any]) -> dict[str, Any]:

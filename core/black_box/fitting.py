@@ -1,10 +1,12 @@
 """Settling which fitted model judges a round, and which of its classes means accept."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from gameable.core.arrays import Column, Matrix
@@ -30,8 +32,14 @@ _BOOSTED_DEPTH = 3
 _MOST_CATEGORIES = 32
 _LARGEST_NUMBER = 1e30  # trees work in float32
 
-_ASK = "Say which class means accept with `favorable_class` (--set favorable_class=VALUE)."
+_ASK = (
+    "Say which class means accept with `favorable_class` (--set favorable_class=VALUE); "
+    "it is 0 for a model that predicts default as 1."
+)
 _STANDARD_ERRORS = 4.0
+_EVIDENT = 3.0  # standard errors
+_REFIT_CHANGES = 0.001  # the share of decisions that a faithful refit may change
+_ROUNDING = 1e-4
 
 
 def classifier_for(estimator: Any, training: Training, parameters: Parameters) -> Classifier | None:
@@ -43,13 +51,61 @@ def classifier_for(estimator: Any, training: Training, parameters: Parameters) -
     if not is_fitted(estimator, cases.take(slice(2)).frame()):
         return None if training.one_class else _newly_fitted(estimator, cases, training, parameters)
     given = _as_given(estimator, cases, training, parameters)
-    if training.previous is None:
-        return given
-    if training.one_class:
-        return None
+    if training.previous is not None:
+        return None if training.one_class else _refitted(given, cases, training, parameters)
+    if _is_steady(given, cases) and parameters.retrains and not training.one_class:
+        _check_refit(given, cases, training, parameters)
+    return given
+
+
+def _refitted(given: Classifier, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
     labels = np.where(training.qualified, given.classes[given.good], given.classes[1 - given.good])
-    refitted = fitted_copy(estimator, given.layout.of(cases.frame()), labels)
+    refitted = fitted_copy(given.estimator, given.layout.of(cases.frame()), labels)
     return _judge(refitted, given.layout, given.classes[given.good], training, parameters)
+
+
+def _check_refit(given: Classifier, cases: Cases, training: Training, parameters: Parameters) -> None:
+    """Warns if retraining would change the model, or fail to, for reasons other than people's response."""
+    name = type(given.estimator).__name__
+    if any(
+        isinstance(each, FrozenEstimator) for each in (given.estimator, *_settings(given.estimator).values())
+    ):
+        warnings.warn(
+            f"The model ({name}) is or holds a FrozenEstimator, which retraining leaves as it is. "
+            "To retrain that too, give the model without it.",
+            stacklevel=2,
+        )
+        return
+    changed = int(
+        (_refitted(given, cases, training, parameters).accepts(cases) != given.accepts(cases)).sum()
+    )
+    if changed > _REFIT_CHANGES * len(cases):
+        warnings.warn(
+            f"A refit does not give back the model ({name}): before anyone responds, it changes "
+            f"{changed:,} of {len(cases):,} decisions. The model was probably fitted with sample weights, on "
+            "other rows or with an open random_state. So the first retraining changes results for reasons "
+            "other than gaming; give the model unfitted to compare like with like.",
+            stacklevel=2,
+        )
+
+
+def _is_steady(classifier: Classifier, cases: Cases) -> bool:
+    """Whether rows get the same answers when asked about again, in another order. Warns if not."""
+    some = cases.sample(_SAMPLE // 4)
+    again = some.take(slice(None, None, -1))
+    scores = classifier.score(some)
+    differs = ~np.isclose(scores, classifier.score(again)[::-1], _ROUNDING, _ROUNDING)
+    if classifier.predicts:
+        tied = np.isclose(scores, classifier.usual_score_needed)  # threads may add up in any order
+        differs |= (classifier.accepts(some) != classifier.accepts(again)[::-1]) & ~tied
+    if differs.any():
+        warnings.warn(
+            f"The model ({type(classifier.estimator).__name__}) answers at random, or by the rows' order: "
+            f"asked twice, it did not give {differs.sum():,} of {len(some):,} people the same answer. Counts "
+            "of who gamed their way in then include luck, and no seed repeats them. Make it deterministic.",
+            stacklevel=2,
+        )
+    return not differs.any()
 
 
 def _built_in(name: str, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
@@ -70,8 +126,15 @@ def _newly_fitted(estimator: Any, cases: Cases, training: Training, parameters: 
             f"The model is fitted here, on labels in which {good!r} is good. Remove favorable_class."
         )
     labels = np.where(training.qualified, good, bad)
+    if any(hasattr(each, "get_xgb_params") for each in (estimator, *_settings(estimator).values())):
+        # XGBoost takes only 0 and 1. They go to the labels in their order, as with a LabelEncoder.
+        levels, labels = np.unique(labels, return_inverse=True)
+        good = levels.tolist().index(good)
     model = fitted_to_frame(estimator, cases.frame(), labels, source.schema)
-    return _judge(model, _layout(model, cases, training), good, training, parameters)
+    classifier = _judge(model, _layout(model, cases, training), good, training, parameters)
+    if training.previous is None:
+        _is_steady(classifier, cases)
+    return classifier
 
 
 def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
@@ -82,7 +145,13 @@ def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Para
     classifier = _judge(estimator, layout, good, training, parameters)
     if training.previous is None:
         some = slice(None, None, len(cases.values) // _SAMPLE + 1)
-        check_not_reversed(classifier.score(cases.take(some)), training.qualified[some], good)
+        scores, qualified = classifier.score(cases.take(some)), training.qualified[some]
+        check_not_reversed(scores, qualified, good)
+        if not getattr(estimator, "names_its_classes", True) and _agreement(scores, qualified) < _EVIDENT:
+            raise InputError(
+                "The model does not record what its classes 0 and 1 stand for, and the table does not make "
+                f"it clear. {_ASK}"
+            )
     return classifier
 
 
@@ -155,12 +224,19 @@ def _runs(method: Any, argument: Any) -> bool:
 def fitted_copy(estimator: Any, inputs: Any, labels: Column) -> Any:
     """A copy fitted to `inputs`. Random states left open become 0, so that a seed settles a run."""
     copy = clone(estimator, safe=False)
-    if hasattr(copy, "get_params"):
-        settings = copy.get_params()
-        unseeded = [
-            key for key in settings if key.split("__")[-1] == "random_state" and settings[key] is None
-        ]
-        copy.set_params(**dict.fromkeys(unseeded, 0))
+    settings = _settings(copy)
+    changes: dict[str, Any] = {
+        key: 0 for key in settings if key.split("__")[-1] == "random_state" and settings[key] is None
+    }
+    if settings.get("enable_categorical") is False and "category" in list(getattr(inputs, "dtypes", ())):
+        changes["enable_categorical"] = True  # XGBoost would refuse the table
+    if changes:
+        copy.set_params(**changes)
+    for each in settings.values():
+        # A splitter is no estimator, so its own settings are not listed.
+        shuffles = hasattr(each, "get_n_splits") and getattr(each, "shuffle", True)
+        if shuffles and getattr(each, "random_state", 0) is None:
+            each.random_state = 0
     try:
         copy.fit(inputs, labels)
     except Exception as error:  # a user's estimator may raise anything
@@ -169,6 +245,10 @@ def fitted_copy(estimator: Any, inputs: Any, labels: Column) -> Any:
             "missing cells, put an encoder or an imputer before it in a Pipeline, or use learner=forest."
         ) from error
     return copy
+
+
+def _settings(estimator: Any) -> dict[str, Any]:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 
 def fitted_to_frame(estimator: Any, frame: pd.DataFrame, labels: Column, schema: Schema) -> Any:
@@ -220,16 +300,21 @@ def evident_class(classes: list[Any], outcomes: tuple[Any, Any]) -> int:
 
 def check_not_reversed(scores: Column, qualified: Column, good_class: Any) -> None:
     """Refuses a class that the model gives to the unqualified far more often than chance would."""
-    from scipy.stats import rankdata
-
-    ranks = rankdata(scores)
-    if not (ranks.std() and qualified.std()):
-        return
-    if np.corrcoef(ranks, qualified)[0, 1] * np.sqrt(len(ranks) - 1) < -_STANDARD_ERRORS:
+    if _agreement(scores, qualified) < -_STANDARD_ERRORS:
         raise InputError(
             f"The model gives class {good_class!r} mostly to people with the bad outcome, so it was probably "
             f"fitted on recoded labels, or `favorable` is wrong. {_ASK}"
         )
+
+
+def _agreement(scores: Column, qualified: Column) -> float:
+    """How much higher the qualified rank, in standard errors."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(scores)
+    if not (ranks.std() and qualified.std()):
+        return 0.0
+    return float(np.corrcoef(ranks, qualified)[0, 1] * np.sqrt(len(ranks) - 1))
 
 
 def _key(value: Any) -> Any:

@@ -29,7 +29,12 @@ Label = Annotated[str | None, Option("--label", metavar="COLUMN", help="The colu
 Favorable = Annotated[str | None, Option("--favorable", metavar="VALUE", help="The label's good value.")]
 Group = Annotated[str | None, Option("--group", metavar="COLUMN", help="The column to report by.")]
 Model = Annotated[
-    Path | None, Option("--model", metavar="FILE", help="Your own classifier, saved with skops.")
+    Path | None,
+    Option(
+        "--model",
+        metavar="FILE",
+        help="Your own model: a skops, XGBoost, LightGBM or ONNX file, or a points table.",
+    ),
 ]
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Let --model be a pickle or joblib file, which can run any code.")

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from typing import Any, NamedTuple
 
-_ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "identifiant", "ssn", "iban", "kundennummer"})
+_ID_WORDS = frozenset(
+    {"id", "uuid", "guid", "identifier", "identifiant", "ssn", "iban", "kundennummer", "rownames"}
+)
 _SERIAL_WORDS = frozenset(
     {"no", "nr", "num", "number", "nummer", "numero", "key", "ref", "reference", "index", "row", "serial"}
 )
@@ -51,7 +53,7 @@ _HINTS = {
     ),
     Hint("a figure of the market", fixed=True): (
         r"euribor|libor|sofr|gdp|cpi|hpi|vix|inflation|macro|treasury|fed funds|emp var|nr employed"
-        r"|(unemployment|prime|base|exchange|policy|market) (rate|index)|^unemployment$|unrate"
+        r"|(unemployment|prime|base|exchange|policy|market) (rate|index)|^unemployment$|unrate|^unemp?$"
         r"|(price|conf|confidence) (idx|index)"
     ),
     Hint("a date", fixed=True): (

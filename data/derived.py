@@ -169,8 +169,10 @@ class _Search:
         except InputError:  # names so long that no formula can hold them
             return None
         computed = formula.value(lambda parent: self._values[:, self._names.index(parent)])
-        # Zeros that give a zero would bear out any formula.
-        telling = ~np.isnan(own - computed) & ((own != 0) | (computed != 0))
+        # In columns that are mostly one value, such as zero, those rows would bear out many a formula.
+        distinct, counts = np.unique(own, return_counts=True)
+        usual = (own == distinct[counts.argmax()]) & np.isclose(own, computed, atol=0)
+        telling = ~np.isnan(own - computed) & ~usual
         if telling.sum() < TELLING_ROWS:
             return None
         low, median, high = np.nanquantile(own, (0.25, 0.5, 0.75))
@@ -183,7 +185,8 @@ class _Search:
         relation = Relation(name, tuple(self._names[each] for each in sorted(parents)), text, share)
         exact = np.mean(errors <= 0.501 * grain + 1e-6 * size) >= _NEARLY_ALL
         # A computed figure is the one that its formula gives to the last digit, and is usually put last.
-        return (relation.holds, exact, self._movable[place], _sounds_computed(name), place, share), relation
+        movable = relation.holds and self._movable[place]
+        return (relation.holds, exact, movable, _sounds_computed(name), place, share), relation
 
 
 def _screened(values: Matrix) -> list[Terms]:

@@ -1,6 +1,7 @@
 """Settling which columns of a table are inputs: from the user's list, their model or inference."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -9,10 +10,19 @@ from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
 from gameable.core.schema import Feature
 from gameable.data.columns import find_column
-from gameable.data.derived import Relation, at_stake
-from gameable.data.inference import Guess, Inference, guess, infer_features, is_numeric, one_hot_sets
+from gameable.data.derived import Relation, at_stake, relations
+from gameable.data.inference import (
+    Guess,
+    Inference,
+    guess,
+    infer_features,
+    is_numeric,
+    observed_range,
+    one_hot_sets,
+)
 
 _READ = "The rule reads it, so it is an input, but a fixed one."
+_FREE = "It is listed as free to move within its range, though it looks like a column that is fixed."
 _HELD = "It seems to be computed from other columns in most rows but not all, so it is fixed."
 _OF_CATEGORIES = ("categorical", "disclose", "blank", "switch", "check_rate", "catch_rate", "check_cost")
 
@@ -55,6 +65,10 @@ def _still_guesses(
     A written list that does not say which they are gives itself away by limits that are a column's range.
     """
 
+    @cache
+    def loosely_related() -> set[Any]:
+        return {each.column for each in relations(frame, features) if not each.holds}
+
     def unedited(name: Any) -> Guess | None:
         own, found = features[name], guess(frame[name], encoded=name in encoded)
         if guessed is not None and (own.formula or isinstance(found, str)):
@@ -62,8 +76,14 @@ def _still_guesses(
         if isinstance(found, str):
             return None
         # Limits go with the table, which may have been replaced.
-        loose = {"min", "max", "step", "integer"} if guessed is not None else {"step"}
-        return found if own.model_dump(exclude=loose) == found.feature.model_dump(exclude=loose) else None
+        loose = {"step"} if guessed is None else {"min", "max", "step", "integer"}
+        if own.model_dump(exclude=loose) == found.feature.model_dump(exclude=loose):
+            return found
+        if guessed is not None:
+            held = own.change == "none" and name in loosely_related()
+            return Guess(own, _HELD, doubtful=True) if held else None
+        free = found.feature.model_copy(update={"change": "both", **observed_range(frame[name], own)})
+        return Guess(own, _FREE, doubtful=True) if own == free and own.min is not None else None
 
     if guessed is None:
         ranged = (name for name, each in features.items() if None not in (each.min, each.max))

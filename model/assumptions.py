@@ -63,5 +63,5 @@ def _kind(feature: Feature) -> str:
     if feature.categorical:
         return "Fixed, as categories"
     if feature.change == "none":
-        return "Fixed, as probable codes, flags, personal traits or facts beyond a person's reach"
+        return "Fixed, as probable codes, flags, past or outside facts, or personal traits"
     return "Can be improved or faked, within the range seen in the table"

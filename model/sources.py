@@ -1,6 +1,6 @@
 """Where a scenario's people come from: a preset's law or a user's table."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -146,7 +146,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, w
     source = _applicants(table, features, label, labels, groups, p)
     table.require(source.schema.formulas.constants if source.schema.formulas else ())
     settled = {"label": label, **labels.settled, "group": group, "features": features}
-    settled |= {"exclude": excluded or None, "guessed": list(inputs.reasons)}
+    settled |= {"exclude": _names(excluded) or None, "guessed": _names(inputs.reasons)}
     settled["missing_values"] = several(p.missing_values) or None
     categories = dict.fromkeys([*source.schema.categories, *groups])
     notes = (*table.notes, *labels.notes, *spelling_notes(table.frame, categories))
@@ -178,6 +178,11 @@ def _named_columns(table: Table, parameters: Parameters) -> tuple[Any, list[Any]
             f"The column {label!r} is the label, which is never an input. Remove it from `exclude`."
         )
     return label, groups, excluded
+
+
+def _names(columns: Iterable[Any]) -> list[Any]:
+    """As a scenario file can hold them. A column is found by its text too."""
+    return [each if isinstance(each, str | int) else str(each) for each in columns]
 
 
 def _decided(table: Table, labels: Labels) -> Table:

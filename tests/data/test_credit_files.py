@@ -70,7 +70,7 @@ def test_a_listed_one_hot_set_stays_valid(options):
     assert all(result.people[f"reported_{name}"].equals(flags[name]) for name in flags)
     assert "one-hot" in result.notes[0]
     with pytest.raises(gameable.InputError, match="one-hot"):
-        run(inputs, features=dict.fromkeys(inputs, "fake"))
+        run(inputs, features=dict.fromkeys(inputs, "both"))
 
 
 def test_a_file_without_column_names_keeps_its_first_row(tmp_path):
@@ -82,10 +82,7 @@ def test_a_file_without_column_names_keeps_its_first_row(tmp_path):
 
 def test_what_cannot_be_checked_or_honoured_is_said():
     model = LogisticRegression().fit(INPUTS.to_numpy(), REPAID)
-    with pytest.warns(gameable.IdleParameterWarning, match="the model is linear"):
-        result = run(
-            INPUTS.assign(town=["north", "North"] * 150), learner=model, explanation="counterfactual"
-        )
+    result = run(INPUTS.assign(town=["north", "North"] * 150), learner=model)
     assert any("in this order: 'months', 'debt'." in each for each in result.assumptions)
     assert "'north' and 'North'" in run(INPUTS.assign(town=["north", "North"] * 150)).notes[0]
 

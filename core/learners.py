@@ -9,8 +9,10 @@ from gameable.core.arrays import Column, Matrix, Vector, dot
 from gameable.core.frames import Indicators, design_matrix
 from gameable.core.logistic import fit_logistic, logit
 from gameable.core.parameters import Parameters
+from gameable.core.points_rule import points_rule
 from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule, Training
+from gameable.core.scorecard import Scorecard
 
 # In spreads from the median. One wild outlier would otherwise stall the solver.
 WILD = 100
@@ -29,6 +31,8 @@ _CLEARLY_BETTER = 0.97
 def learn(training: Training, parameters: Parameters) -> Rule:
     if parameters.weights is not None:
         return _scorecard(training.people, parameters)
+    if isinstance(parameters.learner, Scorecard):
+        return points_rule(parameters.learner, training, parameters)
     if not isinstance(parameters.learner, str):
         return _estimator(training, parameters)
     return training.fallback() if training.one_class else _FITS[parameters.learner](training, parameters)

@@ -214,6 +214,16 @@ def _check_scorecard(parameters: Parameters) -> None:
             )
         if parameters.retrains:
             raise InputError("A points table is fixed, so it cannot be retrained. Remove retrain_every.")
+        if parameters.cost is not None:
+            raise InputError(
+                "The way into a points table is solved for the built-in costs, so `cost` cannot apply. "
+                "Leave it unset, and price each feature with its `unit` and `fake_unit`."
+            )
+        if any(each.budget is not None and each.budget_on == "score" for each in parameters.variants()):
+            raise InputError(
+                "A budget on the score goes by a linear rule's weights, which a points table lacks. "
+                "Set budget_on to distance or cost."
+            )
     elif (parameters.weights is None) != (parameters.threshold is None):
         raise InputError(
             "A scorecard needs both weights and threshold. To move a learned rule, "

@@ -1,0 +1,362 @@
+"""The best response to a points table: one bin for each feature, and how much of each move is faked.
+
+The bins are a multiple-choice knapsack, solved by branch and bound for many people at once. The best loss so
+far marks out the lengths that could still beat it, and those put ceilings on sums over features. A partial
+choice is dropped once Lagrange's bound on its rest breaks a ceiling. Whatever is left is split exactly.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, Vector, per_feature, ratio
+from gameable.core.norms import L2
+from gameable.core.response.best import RowLayout, _solve
+from gameable.core.response.continuous import Problem, chunks, loss_within_budget
+from gameable.core.response.costs import TIE, Costs
+from gameable.core.response.moves import Move, Position, in_whole_steps, lengths
+from gameable.core.schema import Limits
+
+# Partial choices kept for a person in each pass. A narrow pass finds a loss for the next one to prune by.
+_WIDTHS = (2, 16, 20_000)
+_CHUNK_CELLS = 400_000
+_FEW_SPLITS = 2000  # in whole steps. With more, they are searched as a linear rule's are
+_STAIRS = 48
+_HALVINGS = 16
+_PRICINGS = 7
+_AROUND = np.array([1.0, 0.55, 1.8])  # multiples of the price of a point that suits the whole gap
+_SLACK = 1e-9  # of a ceiling, for rounding error
+_PAST_LIMIT = TIE / 10  # a value is cut back to its limit, so this lands on a limit that is a bin's edge
+_NEVER = 1e200  # the cost of a bin that is out of reach
+
+
+class Ladder(NamedTuple):
+    """The stretches of equal points along each feature, in model coordinates: (features, stretches).
+
+    Both ends belong to a stretch. A feature with fewer stretches is padded with empty ones.
+    """
+
+    low: Matrix
+    high: Matrix
+    inset: Matrix  # how far inside a continuous move lands, so that rounding cannot undo it
+    points: Matrix  # above the feature's fewest, which a value outside every stretch gets
+    open: Matrix  # False for a code, which nobody moves to or from
+    tolerance: float  # in points
+
+    def steps_up(self, worth: Matrix, position: Position) -> tuple[PerTry, PerTry]:
+        """The move to each stretch and its gain, (rows, features, options), at a `worth` per point.
+
+        The first option is to stay. Each later one is longer and gains more, or else is padding that gains 0.
+        """
+        real, step = position.real[..., None], position.limits.step[:, None]
+        within = (real >= self.low) & (real <= self.high)
+        gains = (self.points - (self.points * within).sum(axis=-1, keepdims=True)) * worth[..., None]
+        rising = real < self.low
+        distance = np.maximum(np.where(rising, self.low - real, real - self.high), 0.0)
+        distance = np.where(step > 0, in_whole_steps(distance, step, np.ceil), distance + self.inset)
+        room = np.where(rising, *(position.room(up)[..., None] for up in (True, False)))
+        room = np.where((room > 0) & (step == 0), room + _PAST_LIMIT * (room + np.abs(real)), room)
+        distance = np.minimum(distance, room)
+        moves = np.where(rising, distance, -distance)
+        useful = (real + moves >= self.low) & (real + moves <= self.high) & self.open & (gains > 0)
+        useful &= ~(within & ~self.open).any(axis=-1, keepdims=True)
+        nearest_first = np.argsort(np.where(useful, distance, np.inf), axis=-1, kind="stable")
+        moves, gains = (np.take_along_axis(each * useful, nearest_first, -1) for each in (moves, gains))
+        better = np.diff(np.maximum.accumulate(gains, axis=-1), axis=-1, prepend=0.0) > 0
+        at = *np.nonzero(better)[:2], better.cumsum(axis=-1)[better]
+        options = np.zeros((2, *worth.shape, 1 + at[2].max(initial=0)))
+        options[0][at], options[1][at] = moves[better], gains[better]
+        return options[0], options[1]
+
+
+def best_bins(ladder: Ladder, worth: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
+    """The best way to gain `gap` points, for people who take each feature's points to have this `worth`."""
+    layout = RowLayout.of(position, worth.shape[:-1], np.shape(gap), costs.shape)
+    best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
+    movers = np.flatnonzero(np.broadcast_to(gap > ladder.tolerance, layout.shape))
+    for chunk in chunks(len(movers), 1 + _CHUNK_CELLS // ladder.low.size):
+        rows = movers[chunk]
+        moves, gains = ladder.steps_up(layout.vectors(worth, rows), layout.position(position, rows))
+        needed = layout.values(gap, rows) - ladder.tolerance
+        able = gains.max(axis=-1).sum(axis=-1) >= needed
+        rows = rows[able]
+        search = _Search(moves[able], gains[able], needed[able], layout.costs(costs, rows), position.limits)
+        best.improve[rows], best.fake[rows] = search.run()
+    return layout.shaped(best)
+
+
+class _Stairs(NamedTuple):
+    """Any move that beats a loss is no longer than one of these pairs of lengths: (rows, stairs)."""
+
+    improved: Matrix
+    faked: Matrix
+    only_improved: Column  # how long each part could be alone, which says how dear it is
+    only_faked: Column
+
+    @classmethod
+    def below(cls, loss: Column, longest: tuple[Column, Column], costs: Costs) -> Self:
+        def with_switches(faked: np.ndarray) -> np.ndarray:
+            return faked if costs.switched is None else costs.norm.joined(faked, np.asarray(costs.switched))
+
+        far = 100 * (longest[0] + longest[1])
+        loss = np.minimum(loss, 2 * costs.loss(longest[0], with_switches(longest[1])) + TIE)
+        only_faked = far
+        for shrinking in 1e-12 ** (0.5 ** np.arange(1, _HALVINGS + 1)):
+            tried = only_faked * shrinking
+            beyond = loss_within_budget(0 * tried, with_switches(tried), costs) >= loss
+            only_faked = np.where(beyond, tried, only_faked)
+        faked = np.linspace(0, 1, _STAIRS + 1)[:, None] * np.minimum(only_faked, longest[1])
+        whole = with_switches(faked[:-1])
+        effort = loss - costs.loss(0.0, whole)
+        if costs.budget is not None and costs.budget_on == "cost":
+            effort = np.minimum(effort, costs.budget * (1 + TIE) - costs.effort(0.0, whole))
+        improved = ratio(np.maximum(effort, 0.0), costs.improve_cost, np.inf) ** (1 / costs.cost_power)
+        if costs.budget is not None and costs.budget_on == "distance":
+            improved = np.minimum(improved, np.maximum(costs.budget * (1 + TIE) - whole, 0.0))
+        only_improved = np.clip(improved[0], 1e-12 * far, far)
+        return cls(np.minimum(improved, longest[0]).T, faked[1:].T, only_improved, only_faked)
+
+
+class _Partial(NamedTuple):
+    """Choices of bins for the features so far, in the order of the `rows` whose they are."""
+
+    rows: Column
+    rest: Column  # the points that are still lacking
+    spent: Matrix  # (ceilings, choices): the share of each ceiling that is used
+    chosen: Matrix  # (choices, features)
+
+    def take(self, kept: Column | slice) -> "_Partial":
+        return _Partial(self.rows[kept], self.rest[kept], self.spent[:, kept], self.chosen[kept])
+
+
+class _Search:
+    """Rows are people. Lengths are held to the norm's `power`, in which they add up over features."""
+
+    def __init__(self, moves: PerTry, gains: PerTry, needed: Column, costs: Costs, limits: Limits) -> None:
+        self._moves, self._needed, self._costs, self._limits = moves, needed, costs, limits
+        self._gains = np.minimum(gains, needed[:, None, None])
+        self._power = 2 if costs.norm is L2 else 1
+        self._scale = limits.scaled(np.ones(moves.shape[1]))
+        self._both = limits.improvable & limits.fakeable
+        furthest = np.abs(moves).max(axis=-1)
+        self._longest = lengths(
+            Move(furthest * limits.improvable, furthest * limits.fakeable),
+            replace(costs, switched=None),
+            limits,
+        )
+        self._best = Move(*np.zeros((2, *furthest.shape)))
+        self._loss = np.broadcast_to(costs.benefit, needed.shape).astype(float)
+        self._chosen = np.zeros(furthest.shape, dtype=np.int16)
+
+    def run(self) -> Move:
+        rows = np.arange(len(self._needed))
+        for width in _WIDTHS:
+            if not rows.size:
+                break
+            prices = self._shares(rows)
+            tree = _Tree(prices, self._gains[rows], self._needed[rows], width)
+            for found in tree.leaves():
+                self._settle(rows[found.rows], found.chosen, found.spent.max(axis=0))
+            rows = rows[tree.cut_short & (self._loss[rows] > 0)]
+        return self._best
+
+    def _stairs(self, rows: Column) -> _Stairs:
+        longest = self._longest[0][rows], self._longest[1][rows]
+        return _Stairs.below(self._loss[rows], longest, _costs_of(self._costs, rows))
+
+    def _shares(self, rows: Column) -> np.ndarray:
+        """(ceilings, rows, features, options): over a choice that beats the best, each adds up to under 1."""
+        limits, power, stairs = self._limits, self._power, self._stairs(rows)
+        alone = per_feature(stairs.only_improved), per_feature(stairs.only_faked)
+
+        def by_lengths(improving: Matrix | float, faking: Matrix | float) -> Matrix:
+            """By the triangle inequality, a move is no longer than its two parts, in any units for each."""
+            ease = np.maximum(improving * limits.improvable, faking * limits.fakeable / self._scale)
+            ceiling = (stairs.improved / improving + stairs.faked / faking).max(axis=-1, keepdims=True)
+            return (ease * ceiling) ** power
+
+        def by_squares(improving: Matrix, faking: Matrix) -> Matrix:
+            ease = improving**2 * limits.improvable + (faking / self._scale) ** 2 * limits.fakeable
+            squares = (stairs.improved / improving) ** 2 + (stairs.faked / faking) ** 2
+            return ease * squares.max(axis=-1, keepdims=True)
+
+        scales = self._scale[self._both]
+        reaches = [by_lengths(1.0, float(np.median(scales)))] if scales.size else []
+        if not scales.size or np.ptp(scales) or (limits.movable & ~self._both).any():
+            reaches += [by_lengths(*alone)] if scales.size or power == 1 else []
+            reaches += [by_squares(*alone)] if power == 2 else []
+        shares = ratio(np.abs(self._moves[rows]) ** power, np.array(reaches)[..., None], _NEVER)
+        shares[:, (self._gains[rows] == 0) | (shares > 1 + _SLACK).any(axis=0)] = _NEVER
+        shares[..., 0] = 0.0
+        return shares
+
+    def _settle(self, rows: Column, chosen: Matrix, promise: Column) -> None:
+        """Splits the likeliest choices first, as a better loss rules out most of the others."""
+        left = np.lexsort((promise, rows))
+        left = left[(chosen[left] != self._chosen[rows[left]]).any(axis=-1)]
+        at_once = 1
+        while left.size:
+            left = left[self._might_win(rows[left], chosen[left])]
+            now = _places(rows[left]) < at_once
+            if now.any():
+                self._try(rows[left[now]], chosen[left[now]])
+            left, at_once = left[~now], 4 * at_once
+
+    def _moves_of(self, rows: Column, chosen: Matrix) -> Matrix:
+        return self._moves[rows[:, None], np.arange(chosen.shape[1]), chosen]
+
+    def _might_win(self, rows: Column, chosen: Matrix) -> Column:
+        """Whether some stair has room for the features of one kind, and then for those that take both."""
+        limits, norm, power = self._limits, self._costs.norm, self._power
+        people, whose = np.unique(rows, return_inverse=True)
+        stairs, might = self._stairs(people), np.zeros(len(rows), dtype=bool)
+        rooms = [(each * (1 + _SLACK)) ** power for each in (stairs.improved, stairs.faked)]
+        for part in chunks(len(rows), _CHUNK_CELLS // _STAIRS):
+            moves = self._moves_of(rows[part], chosen[part])
+            alone = moves * ~limits.fakeable, moves * ~limits.improvable * self._scale
+            spare = [
+                room[whose[part]] - per_feature(norm.length(each) ** power)
+                for room, each in zip(rooms, alone, strict=True)
+            ]
+            fits = (spare[0] >= 0) & (spare[1] >= 0)
+            improved, faked = (np.maximum(each, 0.0) ** (1 / power) for each in spare)
+            for scale in np.unique(self._scale[self._both]):
+                length = norm.length(moves * self._both * np.minimum(self._scale / scale, 1.0))
+                fits &= per_feature(length) <= improved + faked / scale
+            might[part] = fits.any(axis=-1)
+        return might
+
+    def _try(self, rows: Column, chosen: Matrix) -> None:
+        moves, costs = self._moves_of(rows, chosen), _costs_of(self._costs, rows)
+        fake = np.sign(moves) * _faked(np.abs(moves), costs, self._limits)
+        loss = loss_within_budget(*lengths(Move(moves - fake, fake), costs, self._limits), costs)
+        won = _least(rows, loss)
+        won = won[loss[won] * (1 + TIE) < self._loss[rows[won]]]
+        rows = rows[won]
+        self._best.improve[rows], self._best.fake[rows] = moves[won] - fake[won], fake[won]
+        self._loss[rows], self._chosen[rows] = loss[won], chosen[won]
+
+
+def _faked(sizes: Matrix, costs: Costs, limits: Limits) -> Matrix:
+    """How much of each of these moves is best faked."""
+    divisible = limits.improvable & limits.fakeable & (sizes > 0)
+    ways = 1 + np.rint(np.where(divisible, ratio(sizes, limits.step, np.inf), 0.0))
+    count = np.minimum(ways, _FEW_SPLITS + 1).prod(axis=-1)
+    fake, few, many = sizes * limits.fakeable, (count > 1) & (count <= _FEW_SPLITS), count > _FEW_SPLITS
+    for part in chunks(few.sum(), 1 + 10 * _CHUNK_CELLS // (_FEW_SPLITS * sizes.shape[1])):
+        rows = np.flatnonzero(few)[part]
+        fake[rows] = _best_of_all(sizes[rows], ways[rows].astype(int), _costs_of(costs, rows), limits)
+    if many.any():
+        # Each feature counts as 1 when it has moved in full, so that only the split is left to choose.
+        room = sizes[many]
+        in_all = (room > 0).sum(axis=-1) * 1.0
+        plan = _solve(Problem.of(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), limits))
+        split = divisible[many] & ((plan.improve > 0) | (plan.fake == 0))
+        fake[many] = np.where(split, np.minimum(plan.fake, room), fake[many])
+    return fake
+
+
+def _best_of_all(sizes: Matrix, ways: Matrix, costs: Costs, limits: Limits) -> Matrix:
+    """The best fake, by trying every split in whole steps. A feature can be split in so many `ways`."""
+    rows = np.repeat(np.arange(len(sizes)), ways.prod(axis=-1))
+    steps = _places(rows)[:, None] // (ways.cumprod(axis=-1) // ways)[rows] % ways[rows]
+    fake = (sizes * limits.fakeable)[rows] * (1 - steps / np.maximum(ways - 1, 1)[rows])
+    costs = _costs_of(costs, rows)
+    loss = loss_within_budget(*lengths(Move(sizes[rows] - fake, fake), costs, limits), costs)
+    return fake[_least(rows, loss)]
+
+
+def _costs_of(costs: Costs, rows: Column) -> Costs:
+    return costs.select(lambda term: term[rows])
+
+
+def _least(rows: Column, loss: Column) -> Column:
+    """Where each row's least loss is. Of equal ones, the first."""
+    starts = np.flatnonzero(_places(rows) == 0)
+    least = np.repeat(np.minimum.reduceat(loss, starts), np.diff(starts, append=len(rows)))
+    tied = np.flatnonzero(loss <= least * (1 + TIE))
+    return tied[_places(rows[tied]) == 0]
+
+
+class _Tree:
+    """The choices that gain what is `needed` within every ceiling, at most `width` of a row's at a time."""
+
+    def __init__(self, shares: np.ndarray, gains: PerTry, needed: Column, width: int) -> None:
+        gains = np.where(shares[0] < _NEVER, gains, 0.0)
+        self._shares, self._gains, self._needed, self._width = shares, gains, needed, width
+        self.cut_short = np.zeros(len(needed), dtype=bool)
+        self._still_to_gain = _from_here_on(gains.max(axis=-1))
+        # Options first, as reducing over a short last axis is slow.
+        shares, gains = (np.ascontiguousarray(np.moveaxis(each, -1, 0)) for each in (shares, gains[None]))
+        self._prices = _price_of_a_point(shares, gains, needed) * _AROUND[:, None, None]
+        self._rebates = np.array(
+            [_from_here_on((shares - price[..., None] * gains).min(axis=0)) for price in self._prices]
+        )
+
+    def leaves(self) -> Iterator[_Partial]:
+        """Batches of whole choices. All those of one row are in one batch."""
+        ceilings, count, features, options = self._shares.shape
+        root = _Partial(
+            np.arange(count), self._needed, np.zeros((ceilings, count)), np.zeros((count, features), np.int16)
+        )
+        waiting = [(0, root)]
+        while waiting:
+            feature, partial = waiting.pop()
+            rows = partial.rows
+            if not rows.size:
+                continue
+            if feature == features:
+                yield partial
+            elif len(rows) * options > _CHUNK_CELLS and rows[0] < rows[-1]:
+                half = np.searchsorted(rows, (rows[0] + rows[-1]) // 2, side="right")
+                waiting += [(feature, partial.take(each)) for each in (slice(half), slice(half, None))]
+            else:
+                waiting.append((feature + 1, self._branched(partial, feature)))
+
+    def _branched(self, partial: _Partial, feature: int) -> _Partial:
+        offered = self._gains[partial.rows, feature] > 0
+        offered &= per_feature(partial.rest > 0)
+        offered[:, 0] = True
+        parent, option = np.nonzero(offered)
+        rows = partial.rows[parent]
+        rest = partial.rest[parent] - self._gains[rows, feature, option]
+        spent = partial.spent[:, parent] + self._shares[:, rows, feature, option]
+        to_come = self._prices.take(rows, axis=-1) * rest + self._rebates[..., feature + 1].take(
+            rows, axis=-1
+        )
+        bound = (spent + np.maximum(to_come.max(axis=0), 0.0)).max(axis=0)
+        kept = np.flatnonzero((bound <= 1 + _SLACK) & (rest <= self._still_to_gain[rows, feature + 1]))
+        if (crowded := np.bincount(rows[kept], minlength=len(self.cut_short)) > self._width).any():
+            self.cut_short |= crowded
+            kept = kept[np.lexsort((bound[kept], rows[kept]))]
+            kept = kept[_places(rows[kept]) < self._width]
+            kept.sort()
+        chosen = partial.chosen[parent[kept]]
+        chosen[:, feature] = option[kept]
+        return _Partial(rows[kept], rest[kept], spent[:, kept], chosen)
+
+
+def _price_of_a_point(shares: np.ndarray, gains: np.ndarray, needed: Column) -> Matrix:
+    """(ceilings, rows): about the price at which the best buy in each feature gains what is needed.
+
+    Any price gives a valid bound. This one gives the tightest.
+    """
+    price = np.broadcast_to(0.1 / needed, shares.shape[1:3])
+    for factor in 1e4 ** (0.5 ** np.arange(1, _PRICINGS + 1)):
+        net = shares - price[..., None] * gains
+        bought = (gains * (net == net.min(axis=0))).max(axis=0).sum(axis=-1)
+        price = np.where(bought < needed, price * factor, price / factor)
+    return price
+
+
+def _from_here_on(values: np.ndarray) -> np.ndarray:
+    """For each feature, and for one past the last, the sum over it and those after it."""
+    return np.concatenate([values, np.zeros_like(values[..., :1])], -1)[..., ::-1].cumsum(axis=-1)[..., ::-1]
+
+
+def _places(rows: Column) -> Vector:
+    """Each entry's place among those of its row, which are together and in order."""
+    starts = np.flatnonzero(np.diff(rows, prepend=-1))
+    return np.arange(len(rows)) - np.repeat(starts, np.diff(starts, append=len(rows)))

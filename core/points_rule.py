@@ -171,7 +171,7 @@ class Tally:
             elif any(each.intervals for each in bins):
                 raise InputError(
                     f"The points table gives {name!r} ranges, but that column holds categories. Make it "
-                    "numbers, list any word that means no value in `missing_values`, or put the bins in quotes."
+                    "numbers, list any word that means no value in `missing_values`, or quote the bins."
                 )
             else:
                 columns[name] = _Categories(bins)

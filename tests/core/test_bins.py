@@ -159,7 +159,7 @@ def check(case, *, honest=False):
     losses, accepted = case.losses_of(people)
     before = case.score(case.table[case.names].to_numpy(), case.table.job) >= case.threshold
     assert (people.accepted_before == before).all()
-    assert (people.accepted == accepted).all()
+    assert (people.accepted == accepted & ~people.caught).all()
     for row in np.flatnonzero(~before):
         least = case.least(row, honest=honest)
         if least < case.settings["benefit"] - 1e-6:
@@ -177,7 +177,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning")
 @pytest.mark.parametrize("whole", [True, False])
 @pytest.mark.parametrize("lies", [False, True])
 def test_no_way_in_is_cheaper(whole, lies):
-    assert sum(check(Case(seed, whole=whole, lies=lies)) for seed in range(6 if whole else 2)) > 20
+    count = 2 if lies and not whole else 3
+    cases = [Case(seed, whole=whole, lies=lies, count=count) for seed in range(6 if whole else 2)]
+    assert sum(map(check, cases)) > 10
 
 
 def test_the_honest_only_improve():

@@ -1,5 +1,6 @@
 """Everyone in a model, and the stages of a round. People act in cohorts where they can, else one by one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -23,6 +24,7 @@ from gameable.core.arrays import (
     Index,
     PerFeature,
     PerPerson,
+    in_threads,
 )
 from gameable.core.decisions import Decision, decision_by
 from gameable.core.disclosure import Message, Occasion, disclose
@@ -230,14 +232,17 @@ def _moves(
             switches.put(actor.index, AS_IS if (told := switches_in(move)) is None else told)
 
     leaders = [actor for actor in actors if not isinstance(actor, Imitator)]
-    for actor in leaders:
-        put(actor, _plan(actor))
-    if len(leaders) < len(actors):
+    imitators = [actor for actor in actors if isinstance(actor, Imitator)]
+    # Only the built-in agents are known to leave one another alone.
+    shareable = math.prod(shape) * (shape[0] == 1) * all(type(actor) in BUILT_IN for actor in actors)
+    for actor, move in zip(leaders, in_threads(_plan, leaders, shareable), strict=True):
+        put(actor, move)
+    if imitators:
         in_pool = Gathered.of(((actor.index, actor.acting) for actor in leaders), shape[:2], bool)
         peers = peers_of(Move(improve.array, fake.array), in_pool, neighbours)
-        for actor in actors:
-            if isinstance(actor, Imitator):
-                put(actor, _imitated(actor, peers))
+        blended = in_threads(partial(_imitated, peers=peers), imitators, shareable)
+        for actor, move in zip(imitators, blended, strict=True):
+            put(actor, move)
     for actor in leaders:
         if _anyone(actor) and (overrides(actor, "plan") or overrides(actor, "advance")):
             put(actor, _carried_out(actor, part_of(everyone(), actor.index)))

@@ -3,9 +3,11 @@
 Leading axes, written `...`, are the cells of a sweep. Any axis may have length 1 and broadcast.
 """
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Self, overload
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +24,10 @@ Term = float | PerPerson  # a number for everyone, or an array that broadcasts a
 # In feature values. Arithmetic on a piece stays in the processor's cache, and reuses its memory.
 _PIECE = 80_000
 _WORTH_CUTTING = 1_000_000
+_MOST_THREADS = 4
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def dot(left: PerFeature, right: PerFeature) -> PerPerson:
@@ -143,3 +149,12 @@ class Gathered:
             self.array, self._own = np.broadcast_to(self.array, (*leading, *shape)).copy(), True
         flat = self.array.reshape(*leading, shape[0] * shape[1], *shape[2:])
         flat[(..., index.runs * shape[1] + index.people, *(slice(None) for _ in shape[2:]))] = part
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item], values: int) -> Iterator[Result]:
+    """The results in order. NumPy lets threads share the work on big arrays, of so many `values` in all."""
+    if values < _WORTH_CUTTING or len(items) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+        yield from threads.map(function, items)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
+from threading import RLock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,6 +46,7 @@ class Cache:
     """A cache of bounded size. A copy sent to another process starts empty."""
 
     def __init__(self) -> None:
+        self._lock = RLock()
         self._entries: LRUCache = LRUCache(MAX_BYTES, getsizeof=lambda entry: _size(entry[1]))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -52,11 +54,12 @@ class Cache:
 
     def get(self, key: Hashable, make: Callable[[], Value], version: object = None) -> Value:
         """The value kept under `key`, made now if it is absent or of another `version`."""
-        entry = self._entries.get(key)
-        if entry is None or entry[0] != version:
-            entry = version, make()
-            self._entries[key] = entry
-        return entry[1]
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is None or entry[0] != version:
+                entry = version, make()
+                self._entries[key] = entry
+            return entry[1]
 
 
 def _size(value: Any) -> int:

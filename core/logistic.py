@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gameable.core.arrays import Column, Vector
+from gameable.core.arrays import Column, Vector, in_threads
 
 _OPTIONS: Any = {"maxiter": 1000, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}
 _ROWS_AT_ONCE = 16_384  # so that the gradient finds them still in the cache
@@ -37,14 +37,23 @@ def fit_logistic(inputs: Any, good: Column) -> tuple[Vector, float]:
 
     def objective(point: Vector) -> tuple[float, Vector]:
         weights, gradient = point[:-1], point.copy()
-        loss, gradient[-1] = weights @ weights / 2, 0.0
-        for rows, sign in pieces:
+
+        def terms(piece: tuple[Any, Column]) -> tuple[float, Vector, float]:
+            rows, sign = piece
             lead = sign * (product("pf,f->p", rows, weights) + point[-1])
             odds = np.exp(-np.abs(lead))  # of the less likely outcome, which cannot overflow
-            loss += np.log1p(odds).sum() - np.minimum(lead, 0.0).sum()
             pull = sign * np.where(lead > 0, odds, 1.0) / (1 + odds)
-            gradient[:-1] -= product("pf,p->f", rows, pull)
-            gradient[-1] -= pull.sum()
+            return (
+                np.log1p(odds).sum() - np.minimum(lead, 0.0).sum(),
+                product("pf,p->f", rows, pull),
+                pull.sum(),
+            )
+
+        loss, gradient[-1] = weights @ weights / 2, 0.0
+        for own_loss, slopes, slope in in_threads(terms, pieces, count * len(point) // 2):
+            loss += own_loss
+            gradient[:-1] -= slopes
+            gradient[-1] -= slope
         return loss / count, gradient / count
 
     point = minimize(

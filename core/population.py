@@ -14,6 +14,7 @@ from gameable.core.arrays import (
     PerFeature,
     PerPerson,
     in_any_cell,
+    in_threads,
     of_run,
     per_feature,
 )
@@ -236,7 +237,9 @@ class People:
         shape = np.broadcast_shapes(improved.shape[-2:], self.traits["luck"].shape)
         anywhere = np.broadcast_to(in_any_cell(improved), shape)
         pieces = Index.pieces(anywhere, self.real.shape[-1])
-        outcomes = Gathered.of(((index, self._lucky(index)) for index in pieces), shape, bool)
+        # The first piece also fits any outcome model, which the others then share.
+        lucky = [*map(self._lucky, pieces[:1]), *in_threads(self._lucky, pieces[1:], self.real.size)]
+        outcomes = Gathered.of(zip(pieces, lucky, strict=True), shape, bool)
         return replace(self, qualified=(improved & outcomes) | (~improved & arrivals.qualified))
 
     def _lucky(self, index: Index) -> PerPerson:

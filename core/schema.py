@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector, in_threads
 from gameable.core.formulas import Formulas
 from gameable.core.switches import Switch, switches_of
 
@@ -157,7 +157,7 @@ class Schema:
         """
         numeric = {name: feature for name, feature in features.items() if not feature.categorical}
         if like is None:
-            median, spread = np.array([_median_and_spread(column) for column in values.T]).T
+            median, spread = np.array([*in_threads(_median_and_spread, list(values.T), values.size)]).T
         else:
             median, spread = like.median, like.spread
         center = median if standardize else np.zeros_like(median)

@@ -111,6 +111,8 @@ class History:
 
     @property
     def course(self) -> Course:
+        if self._setup.parameters.capacity and not self._setup.parameters.retrains:
+            return Course("fixed", "The score is not retrained. Only its cutoff moves, to fill the places.")
         if self.trail is None:
             return FIXED
         p, track = self._setup.parameters, self.trail.track

@@ -34,6 +34,7 @@ _EXAMPLE_1 = {
     "budget": 5.0,
     "budget_on": "score",
 }
+_LENDING = {"standardize": True, "group": "group"}
 
 DEFAULT_PRESET = "transparency"
 
@@ -247,6 +248,24 @@ PRESETS = {
         "Loan applicants in two groups",
         "Group B starts poorer. See who gets in, who pays for it, and what detection changes.",
         LoanApplicants,
-        {"standardize": True, "group": "group"},
+        _LENDING,
+    ),
+    "reason-codes": Preset(
+        "Reason codes",
+        "The rejected hear only their two worst features. Fewer get in than under weights.",
+        LoanApplicants,
+        {**_LENDING, "explanation": "reasons", "reasons": 2},
+    ),
+    "limited-places": Preset(
+        "Limited places (after Fonseca et al.)",
+        "Many reach the cutoff that they were told, and so raise it. Most of that effort wins no place.",
+        LoanApplicants,
+        {**_LENDING, "capacity": 100, "margin": 0.05, "accepted_leave": True, "rounds": 5},
+    ),
+    "peers": Preset(
+        "Learning the rule from peers (after Ghalme et al.)",
+        "Nobody is told the rule. People guess it from twenty neighbours, and many miss the line.",
+        LoanApplicants,
+        {**_LENDING, "explanation": "peers", "network": "small-world", "network_degree": 20},
     ),
 }

@@ -8,6 +8,7 @@ from gameable.core.arrays import Column, Matrix
 from gameable.core.norms import L2
 from gameable.core.population import People
 from gameable.core.rules import Rule
+from gameable.core.switches import AS_IS
 from gameable.views import style
 
 # Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.
@@ -49,6 +50,9 @@ def lead(rule: Rule, person: People, columns: list[int], points: Matrix, seen: M
 def move_kinds(people: People) -> Column:
     """Each person's place in `MOVE_KINDS`, over all rounds so far, since few still move in a late one."""
     improved, faked = L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
+    if people.switches is not None:  # a false category has no coordinate
+        switched = (people.switches != AS_IS) * [each.length for each in people.source.schema.limits.switches]
+        faked = L2.joined(faked, L2.length(switched)[0])
     kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0
     return np.select(np.broadcast_arrays(*kinds), [0, 1, 2, 3], 4)
 

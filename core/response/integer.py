@@ -18,6 +18,7 @@ from gameable.core.arrays import (
     per_feature,
     ratio,
 )
+from gameable.core.norms import Manhattan
 from gameable.core.response.continuous import (
     GAP_ERROR,
     ROUGH,
@@ -29,9 +30,12 @@ from gameable.core.response.continuous import (
     loss_within_budget,
 )
 from gameable.core.response.costs import TIE, Costs
+from gameable.core.response.exchange import by_exchanges
 from gameable.core.response.moves import Move, in_whole_steps, lengths
 
 _GOOD_ENOUGH = 0.005
+_FEW_STEPS = 4.5
+_COARSE, _MOST_FOR_A_TREE = 0.005, 20  # a step's length, and a number of such features
 
 
 class _Beam(NamedTuple):
@@ -45,13 +49,47 @@ class _Beam(NamedTuple):
 
 # A quick dive finds a good move, which lets the wide search discard most of its nodes unsolved.
 _BEAMS = (_Beam(width=1, tried=4, first=4, reach=1), _Beam(width=24, tried=200, first=32, reach=3))
+_SHORT_MOVES = _Beam(width=8, tried=48, first=16, reach=2)
 
 
 def best_in_whole_steps(problem: Problem) -> Solution:
     """The best move found for each row. One that is not worth making may be missed."""
+    limits = problem.limits
+    coarse = limits.movable & (limits.step > _COARSE)
+    # Under the Manhattan norm a move is on few features anyway.
+    many = coarse.sum() > _MOST_FOR_A_TREE and not isinstance(problem.costs.norm, Manhattan)
+    if many:
+        return _by_exchanges(problem, coarse)
+    return _by_beams(problem, Solution.none(*problem.weights.shape), np.arange(len(problem.gap)), _BEAMS)
+
+
+def _by_exchanges(problem: Problem, coarse: Vector) -> Solution:
     best = Solution.none(*problem.weights.shape)
-    people = np.arange(len(problem.gap))
-    for beam in _BEAMS:
+    start = best_within_bounds(problem, ROUGH)
+    people = np.flatnonzero(start.loss < problem.costs.benefit)
+    part = problem.take(people)
+    found = by_exchanges(part, start.take(people), coarse)
+    closed = np.flatnonzero(np.isfinite(found.loss))
+    people, part, found = people[closed], part.take(closed), found.take(closed)
+    _round_up(people, found, problem, best)
+    if (fine := problem.limits.movable & ~coarse).any():
+        # With the coarse features settled, the others need not go in steps.
+        settled = Move(found.improve * coarse, found.fake * coarse)
+        improved, faked = lengths(settled, part.costs, part.limits)
+        rest = np.maximum(part.gap - dot(part.weights, settled.improve + settled.fake), 0.0)
+        others = best_within_bounds(replace(part.only(fine), gap=rest, improved=improved, faked=faked))
+        whole = Solution(settled.improve + others.improve, settled.fake + others.fake, others.loss)
+        _round_up(people, whole, problem, best)
+    # One step is much of a short move, and there the tree is small.
+    steps = ratio((best.improve + best.fake)[people] * coarse, problem.limits.step, 0.0).sum(axis=-1)
+    return _by_beams(problem, best, people[steps <= _FEW_STEPS], (_SHORT_MOVES,))
+
+
+def _by_beams(problem: Problem, best: Solution, people: Column, beams: tuple[_Beam, ...]) -> Solution:
+    """`best`, improved for these `people`."""
+    for beam in beams:
+        if not people.size:
+            break
         part = problem.take(people)
         part = _without_dear_steps(part, _loss_to_beat(best.loss[people], part.costs))
         found = best.take(people)
@@ -59,8 +97,6 @@ def best_in_whole_steps(problem: Problem) -> Solution:
         _search(part, root, found, beam)
         best.put(people, found)
         people = people[root.loss < _loss_to_beat(found.loss, part.costs)]
-        if not people.size:
-            break
     return best
 
 

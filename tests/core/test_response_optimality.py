@@ -20,7 +20,7 @@ from response_cases import (
 )
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from gameable.core.norms import NORMS
+from gameable.core.norms import L2, NORMS
 from gameable.core.response.best import best_response, follow
 from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Position
@@ -135,3 +135,36 @@ def test_following_a_valid_step_lands_on_it():
     costs = Costs(benefit=50.0, detection_scale=10.0)
     move = follow(target / length, length, costs, Position(np.zeros(4), limits))
     np.testing.assert_allclose(move.improve + move.fake, target, rtol=1e-12)
+
+
+def test_exchanges_among_coarse_features_are_close_to_enumeration(monkeypatch):
+    monkeypatch.setattr("gameable.core.response.integer._MOST_FOR_A_TREE", 0)
+    rng, ratios = np.random.default_rng(2), []
+    while len(ratios) < 100:
+        case = random_integer_case(rng)
+        if (
+            case.costs.norm is L2
+            and len(case.weights) > 2
+            and (exact := enumerated_loss(case)) < case.costs.benefit
+        ):
+            ratios.append((achieved_loss(best_response(*case), case) + 1e-9) / (exact + 1e-9))
+    assert np.mean(np.less_equal(ratios, 1.01)) >= 0.97
+
+
+def test_dozens_of_coarse_features_are_close_to_an_exact_knapsack():
+    rng, step = np.random.default_rng(0), 1 / 24
+    for _ in range(10):
+        weights, room, gap = rng.uniform(0.05, 1, 40), rng.integers(0, 5, 40), rng.uniform(0.3, 2.5)
+        limits = limits_of(40, improvable=np.zeros(40, bool), high=room * step, step=np.full(40, step))
+        move = best_response(
+            weights, np.array(gap), Costs(benefit=100, detection=0), Position(np.zeros(40), limits)
+        )
+        most = np.zeros(700)  # the greatest gain with each sum of squared steps
+        for weight, count in zip(weights, room, strict=True):
+            taken = (
+                np.append(np.full(n * n, -np.inf), most[: 700 - n * n] + n * step * weight)
+                for n in range(count + 1)
+            )
+            most = np.max(list(taken), axis=0)
+        assert weights @ move.fake >= gap
+        assert np.linalg.norm(move.fake) <= 1.01 * step * np.sqrt((most >= gap).argmax())

@@ -1,16 +1,14 @@
 """The people in the picture: their places and colours at a round's four stages, and each one's story."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerPerson, Vector
-from gameable.core.population import People
 from gameable.core.record import Round
 from gameable.core.response.beliefs import REGIONS
 from gameable.core.streams import generator
-from gameable.core.switches import AS_IS
 from gameable.views import style
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.backdrop import Axes, FeaturePlane, Plane, ScorePlane, axis, backdrop, digits
@@ -84,17 +82,7 @@ def colouring(name: str, run: Snapshot) -> Colouring:
         ]
         entries.insert(0, ("Unaffected by bias", style.SILVER))
         return Colouring(run.people["region"].to_numpy(dtype=int, na_value=0), entries)
-    return Colouring(_actions(people), MOVE_KINDS)
-
-
-def _actions(people: People) -> Column:
-    """A false category has no coordinate, so it counts as a fake as long as its switch."""
-    if people.switches is None:
-        return move_kinds(people)
-    lengths = (people.switches != AS_IS) * [each.length for each in people.source.schema.limits.switches]
-    return move_kinds(
-        replace(people, fake=np.dstack([np.broadcast_to(people.fake, people.real.shape), lengths]))
-    )
+    return Colouring(move_kinds(people), MOVE_KINDS)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def _stored(folder: Path) -> tuple[pd.DataFrame, bool, dict[str, bool]]:
     try:
         verdict = json.loads((folder / VERDICT_FILE).read_bytes())
         identified = {name: each["identified"] is True for name, each in verdict["estimates"].items()}
-        draws = pd.read_csv(folder / DRAWS_FILE, float_precision="round_trip")
+        draws = pd.read_csv(folder / DRAWS_FILE, engine="pyarrow")  # exact in every version of pandas
         return draws, verdict["fits"] is True, identified
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(

@@ -1,0 +1,113 @@
+"""From simulations to draws: approximate Bayesian computation, with a neural regression to adjust them."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gameable.core.arrays import Column, Matrix
+from gameable.core.streams import derived_seed
+
+_FOLDS = 4
+_NEIGHBOURS = 0.08  # of the simulations, which become the draws
+_FEWEST_NEIGHBOURS = 25  # in each fold
+_ALIKE, _REFERENCES = 200, 600
+_SHRINKAGE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A guess at each parameter's place in its range, from the summaries of a table.
+
+    Each simulation is guessed by a network that never saw it, so its error is one that the guess for the
+    observed table could have.
+    """
+
+    places: Matrix  # (simulations, parameters)
+    summaries: Matrix  # (simulations, summaries)
+    networks: list[Any]
+    guesses: Matrix
+    misfits: Column  # of simulations, which are explained by construction
+
+    @classmethod
+    def fitted(cls, places: Matrix, summaries: Matrix, seed: int) -> Self:
+        from threadpoolctl import threadpool_limits
+
+        fold, guesses, networks = np.arange(len(places)) % _FOLDS, np.empty_like(places), []
+        with threadpool_limits(1):  # sums are rounded alike on any number of cores
+            for each in range(_FOLDS):
+                networks.append(
+                    _network(summaries[fold != each], places[fold != each], derived_seed(seed, each))
+                )
+                guesses[fold == each] = _guessed(networks[-1], summaries[fold == each])
+            misfits = [
+                _misfit(summaries[row], summaries[_nearest(guesses, guesses[row], _ALIKE + 1)[1:]])
+                for row in range(min(len(places), _REFERENCES))
+            ]
+        return cls(places, summaries, networks, guesses, np.array(misfits))
+
+    def draws(self, observed: Column) -> Matrix:
+        """The places of the simulations most like the table, moved by as much as their guesses differ."""
+        count, parts = max(round(_NEIGHBOURS * len(self.places) / _FOLDS), _FEWEST_NEIGHBOURS), []
+        for fold, network in enumerate(self.networks):
+            guess = _guessed(network, observed[None])[0]
+            guesses, places = self.guesses[fold::_FOLDS], self.places[fold::_FOLDS]
+            near = _nearest(guesses, guess, count)
+            parts.append(places[near] + guess - guesses[near])
+        return 1 - np.abs(1 - np.abs(np.vstack(parts)) % 2)  # what passes an end is reflected there
+
+    def p_value(self, observed: Column) -> float:
+        """The share of simulated tables that are as unlike the simulations nearest to them as this one."""
+        guess = np.mean([_guessed(network, observed[None])[0] for network in self.networks], axis=0)
+        misfit = _misfit(observed, self.summaries[_nearest(self.guesses, guess, _ALIKE)])
+        return float((1 + (self.misfits >= misfit).sum()) / (1 + len(self.misfits)))
+
+
+def spread_places(count: int, parameters: int, seed: int) -> Matrix:
+    """In an order of their own, as every fourth point of an even sequence would cover only a part."""
+    from scipy.stats.qmc import Halton
+
+    random = np.random.default_rng(seed)
+    return random.permutation(Halton(parameters, seed=random).random(count))
+
+
+def _network(summaries: Matrix, places: Matrix, seed: int) -> Any:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    network = MLPRegressor(
+        hidden_layer_sizes=(64, 64),
+        alpha=0.3,
+        batch_size=min(128, len(places)),
+        learning_rate_init=0.004,
+        max_iter=60,
+        random_state=seed % 2**32,
+    )
+    inputs, targets = summaries.astype(np.float32), (4 * (places - 0.5)).astype(np.float32)
+    targets = targets[:, 0] if targets.shape[1] == 1 else targets
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # what is left unlearnt widens the intervals
+        pipeline = make_pipeline(StandardScaler(), network).fit(inputs, targets)
+        # Small steps at the end settle what large ones keep shaking.
+        network.set_params(warm_start=True, learning_rate_init=0.0004, max_iter=15)
+        return pipeline.fit(inputs, targets)
+
+
+def _guessed(network: Any, summaries: Matrix) -> Matrix:
+    guesses = network.predict(summaries.astype(np.float32)).reshape(len(summaries), -1)
+    return np.clip(guesses.astype(float) / 4 + 0.5, 0, 1)
+
+
+def _nearest(guesses: Matrix, guess: Column, count: int) -> Column:
+    return np.argsort(((guesses - guess) ** 2).sum(axis=1), kind="stable")[:count]
+
+
+def _misfit(summaries: Column, alike: Matrix) -> float:
+    """Mahalanobis' distance: a difference counts for little if other parameters or chance could make it."""
+    covariance = np.cov(alike, rowvar=False)
+    covariance += np.diag(1 + _SHRINKAGE * np.diag(covariance))
+    away = summaries - alike.mean(axis=0)
+    return float(away @ np.linalg.solve(covariance, away))

@@ -1,0 +1,105 @@
+"""Pictures of a calibration: the later table beside simulations, and the draws."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.calibration.ranges import Range
+from gameable.batch.calibration.summaries import Applications
+from gameable.batch.calibration.tables import Comparison, Pair
+from gameable.core.arrays import Column
+from gameable.views.style import BLUE, GREY, INK, SILVER, SKY, house_style, label
+from gameable.views.text import number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SCORES = np.linspace(-1.5, 1, 41)
+_PAST = "past the cutoff, in standard deviations"
+
+
+def fit_figure(comparison: Comparison, replicas: list[Pair], *, fits: bool) -> "Figure":
+    from matplotlib.figure import Figure
+
+    paired, earlier = comparison.summaries.paired, comparison.observed[0]
+
+    def compare(axes: Any, x: Column, measure: Callable[[Applications, Applications], Column]) -> None:
+        low, high = np.quantile([measure(*pair) for pair in replicas], [0.05, 0.95], axis=0)
+        axes.fill_between(x, low, high, color=SKY, alpha=0.7, label="Simulated (90%)")
+        axes.plot(x, measure(*comparison.observed), "o", color=INK, markersize=3.5, label="Observed")
+
+    def shares(before: Applications, after: Applications) -> Column:
+        scores = after.score[before.score < 0] if paired else after.score
+        return 100 * np.histogram(scores, _SCORES)[0] / len(scores)
+
+    with house_style():
+        figure = Figure(figsize=(13, 4.2) if paired else (7, 4.2))
+        panels = figure.subplots(1, 3 if paired else 1, squeeze=False)[0]
+        middles, landing = (_SCORES[1:] + _SCORES[:-1]) / 2, panels[0]
+        compare(landing, middles, shares)
+        landing.plot(middles, shares(earlier, earlier), color=GREY, linewidth=1, label="Earlier table")
+        landing.axvline(0, color=SILVER, linewidth=1, zorder=0)
+        title = "Where the rejected landed" if paired else "Scores around the cutoff"
+        landing.set(
+            title=title, xlabel=f"Score {_PAST}", ylabel="% of them" if paired else "% of applications"
+        )
+        landing.legend()
+        if paired:
+            rejected = np.flatnonzero(earlier.score < 0)
+            bands = np.array_split(
+                rejected[np.argsort(earlier.score[rejected])], min(len(rejected) // 15, 20)
+            )
+            starts = np.array([np.median(earlier.score[band]) for band in bands])
+            compare(
+                panels[1],
+                starts,
+                lambda _, after: np.array([100 * (after.score[b] >= 0).mean() for b in bands]),
+            )
+            panels[1].set(title="Who crossed", xlabel=f"Earlier score {_PAST}", ylabel="% now accepted")
+            _fields(panels[2], comparison, replicas)
+        figure.suptitle(
+            "The later table and the calibrated model" if fits else "No setting explains the later table"
+        )
+    return figure
+
+
+def _fields(axes: Any, comparison: Comparison, replicas: list[Pair]) -> None:
+    def change(before: Applications, after: Applications) -> Column:
+        return np.clip(after.values - before.values, -1, 1)[before.score < 0].mean(axis=0)
+
+    rows, names = np.arange(len(comparison.fields)), comparison.source.schema.names
+    low, high = np.quantile([change(*pair) for pair in replicas], [0.05, 0.95], axis=0)
+    axes.barh(rows, high - low, 0.5, low, color=SKY, edgecolor=SKY, alpha=0.7)
+    axes.plot(change(*comparison.observed), rows, "o", color=INK, markersize=3.5)
+    axes.axvline(0, color=SILVER, linewidth=1, zorder=0)
+    axes.set_yticks(rows, [label(names[each]) for each in comparison.fields])
+    axes.use_sticky_edges = False
+    axes.invert_yaxis()
+    axes.locator_params(axis="x", nbins=5)
+    axes.set(title="Which fields the rejected changed", xlabel="Mean change, in the field's spreads")
+
+
+def draws_figure(draws: pd.DataFrame, estimates: pd.DataFrame, ranges: list[Range]) -> "Figure":
+    from matplotlib.figure import Figure
+
+    columns = min(len(ranges), 2 if len(ranges) == 4 else 3)
+    rows = -(-len(ranges) // columns)
+    with house_style():
+        figure = Figure(figsize=(4 * columns + 0.5, 2.4 * rows + 0.5))
+        for place, each in enumerate(ranges, 1):
+            axes, identified = (
+                figure.add_subplot(rows, columns, place),
+                estimates.loc[each.name, "identified"],
+            )
+            edges = (np.geomspace if each.by_ratios else np.linspace)(each.low, each.high, 41)
+            axes.hist(draws[each.name], edges, color=BLUE if identified else SILVER)
+            if each.by_ratios:
+                axes.set_xscale("log")
+                axes.minorticks_off()
+            axes.set_xticks(edges[::10], [number(tick) for tick in edges[::10]])
+            axes.set(title=label(each.name) + ("" if identified else " (not identified)"), yticks=[])
+            axes.spines["left"].set_visible(False)
+        figure.suptitle("The draws, within each range")
+    return figure

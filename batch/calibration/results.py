@@ -1,0 +1,252 @@
+"""What a calibration found, what it could not find, and its files."""
+
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE, write_draws
+from gameable.batch.calibration.plots import draws_figure, fit_figure
+from gameable.batch.calibration.ranges import COSTS, Range, can_fake_and_improve
+from gameable.batch.calibration.tables import Comparison, Pair
+from gameable.core.arrays import Matrix
+from gameable.core.errors import InputError
+from gameable.core.streams import derived_seed
+from gameable.data.folders import result_folder, write_csv
+from gameable.model.saving import scenario_files, write_scenario
+from gameable.model.scenario import Setup
+from gameable.views.style import save_figure
+from gameable.views.text import listed, number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LEVEL = 0.01  # a table that the model made is called unexplained about this often
+_QUANTILES = (0.5, 0.05, 0.95)
+_WIDEST = 0.45  # of the range: half of what a 90% interval spans without any data
+_EDGE = 0.06
+_REPLICAS = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """The result of `calibrate`. Print it for the finding in words.
+
+    Attributes
+    ----------
+    estimates : pandas.DataFrame
+        Indexed by parameter: the median `value`, the 90% interval from `low` to `high`, whether the table
+        `identified` it, whether it is `at_edge` of its range, and that range, `range_low` to `range_high`.
+    draws : pandas.DataFrame
+        Settings that are equally likely given the table: a row per draw, with keywords for `run`.
+    fits : bool
+        False if no setting in the ranges explains the table. The estimates then measure nothing.
+    p_value : float
+        The share of the model's own tables that fit as badly as this one. Below 0.01, `fits` is false.
+    findings : tuple of str
+        Whether the table is explained, and what it leaves open.
+    notes : tuple of str
+        What was decided in reading the tables, and any caution.
+    simulations : int
+        How many settings were tried.
+    seed : int
+        The seed that gives these draws again.
+    """
+
+    estimates: pd.DataFrame
+    draws: pd.DataFrame
+    fits: bool
+    p_value: float
+    findings: tuple[str, ...]
+    notes: tuple[str, ...]
+    simulations: int
+    seed: int
+    _setup: Setup = field(kw_only=True)
+    _ranges: list[Range] = field(kw_only=True)
+    _comparison: Comparison = field(kw_only=True)
+    _replicas: list[Pair] = field(kw_only=True)
+
+    def fit_figure(self) -> "Figure":
+        """Draw the later table beside simulations from the draws.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return fit_figure(self._comparison, self._replicas, fits=self.fits)
+
+    def draws_figure(self) -> "Figure":
+        """Draw each parameter's draws within its range.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return draws_figure(self.draws, self.estimates, self._ranges)
+
+    def save(self, out: str | Path) -> None:
+        """Write the estimates, the draws, the pictures and, if the table is explained, a scenario.
+
+        Parameters
+        ----------
+        out : str or Path
+            The result folder.
+        """
+        verdict = {
+            name: getattr(self, name)
+            for name in ("fits", "p_value", "findings", "notes", "simulations", "seed")
+        }
+        with result_folder(out) as folder:
+            write_draws(self.draws, {**verdict, "estimates": self.estimates.to_dict("index")}, folder)
+            write_csv(self.estimates.reset_index(), folder / "estimates.csv")
+            save_figure(self.fit_figure(), folder / "fit.png")
+            save_figure(self.draws_figure(), folder / "draws.png")
+            notes = "".join(f"\n- {note}" for note in self.notes)
+            text = f"{self!r}\n\nNotes{notes}\n" if notes else f"{self!r}\n"
+            (folder / "summary.txt").write_text(text, encoding="utf-8", errors="backslashreplace")
+            if self.fits:
+                calibrated = self._setup.varied(self.estimates["value"].to_dict())
+                for name, description in write_scenario(calibrated, self.seed, folder).items():
+                    warnings.warn(
+                        f"{name} = {description} cannot be stored, so the calibrated scenario must be given it again.",
+                        stacklevel=2,
+                    )
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{name}: {number(row['value'])} (90%: {number(row['low'])} to {number(row['high'])})"
+            + ("" if row["identified"] else ", not identified")
+            for name, row in self.estimates.iterrows()
+        ]
+        return "\n".join([*lines, "", *self.findings] if self.fits else self.findings)
+
+
+def calibration_files(setup: Setup) -> list[str]:
+    """What `Calibration.save` writes, at most."""
+    return [
+        DRAWS_FILE,
+        VERDICT_FILE,
+        "estimates.csv",
+        "fit.png",
+        "draws.png",
+        "summary.txt",
+        *scenario_files(setup),
+    ]
+
+
+def concluded(
+    setup: Setup,
+    comparison: Comparison,
+    ranges: list[Range],
+    places: Matrix,
+    draws: pd.DataFrame,
+    *,
+    p_value: float,
+    simulations: int,
+    seed: int,
+    notes: tuple[str, ...],
+) -> Calibration:
+    """`places` are the `draws`, each as a place from 0 to 1 in its range."""
+    fits, rows, open_points = p_value >= LEVEL, {}, []
+    names = [each.name for each in ranges]
+    # Doubling the benefit and every cost changes nobody's choice.
+    relative = [each.name for each in ranges if each.key in (*COSTS, "benefit")]
+    relative = relative if "benefit" in names and len(relative) > 1 else []
+    wide = []
+    for each, own in zip(ranges, places.T, strict=True):
+        middle, low, high = quantiles = np.quantile(own, _QUANTILES)
+        values = each.values(quantiles).tolist()
+        narrow = values[1] == values[2] or high - low < _WIDEST
+        at_edge = not each.whole and (
+            min(middle, 1 - middle) < _EDGE or (narrow and min(low, 1 - high) < _EDGE / 4)
+        )
+        end = each.low if middle < 0.5 else each.high
+        cut_off = at_edge and _could_be(setup, each.name, end + (middle - 0.5) * 1e-6 * (abs(end) or 1))
+        if at_edge:
+            advice = "The truth may lie beyond: widen the range." if cut_off else "It can go no further."
+            open_points.append(f"{each.name} is at the edge of its range, {number(end)}. {advice}")
+        wide += [] if narrow else [each.name]
+        identified = bool(fits and narrow and not cut_off and each.name not in relative)
+        rows[each.name] = (*values, identified, bool(at_edge), each.low, each.high)
+    columns = ["value", "low", "high", "identified", "at_edge", "range_low", "range_high"]
+    estimates = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
+    settings: list[Any] = draws.head(_REPLICAS).to_dict("records")
+    replicas = [
+        comparison.simulated(each, derived_seed(seed, f"replica {n}")) for n, each in enumerate(settings)
+    ]
+    if fits:
+        findings = [
+            f"The model can explain the later table (p = {p_value:.2g}).",
+            *_left_open(wide, relative),
+        ]
+    else:
+        findings = [
+            f"No setting in these ranges explains the later table (p = {p_value:.2g}): above all, the "
+            f"simulations miss {_missed(comparison, replicas)}. Do not use the estimates. Widen the ranges, fit "
+            "other parameters, or look for another cause of the change."
+        ]
+    return Calibration(
+        estimates,
+        draws,
+        fits,
+        p_value,
+        (*findings, *open_points, *(_limits(setup, comparison) if fits else ())),
+        notes,
+        simulations,
+        seed,
+        _setup=setup,
+        _ranges=ranges,
+        _comparison=comparison,
+        _replicas=replicas,
+    )
+
+
+def _could_be(setup: Setup, name: str, value: float) -> bool:
+    try:
+        setup.varied({name: value})
+    except InputError:
+        return False
+    return True
+
+
+def _left_open(wide: list[str], relative: list[str]) -> list[str]:
+    sentences = []
+    if wide:
+        sentences.append(
+            f"The table does not identify {listed(wide, 'or')}: the draws cover much of the range, so the value "
+            "is mostly an assumption."
+        )
+    if relative:
+        sentences.append(f"Only ratios of {listed(relative)} can be learned. Leave benefit out of the fit.")
+    return sentences
+
+
+def _limits(setup: Setup, comparison: Comparison) -> list[str]:
+    later, sentences = comparison.observed[1], []
+    if all(can_fake_and_improve(setup)) and later.outcome is None and later.overstated is None:
+        sentences.append(
+            "Reports alone cannot tell faking from improving, so any split between them rests on the scenario. "
+            "Give later outcomes or verified values to measure it."
+        )
+    if setup.parameters.rounds > 1:
+        sentences.append("The later table was taken to show one round of response, to the first rule.")
+    if setup.parameters.anticipates:
+        sentences.append(
+            "This scenario anticipates the response, so with the estimates it publishes another rule."
+        )
+    return sentences
+
+
+def _missed(comparison: Comparison, replicas: list[Pair]) -> str:
+    """The kind of figure on which the table is furthest from simulations at the best settings."""
+    observed = comparison.summaries(*comparison.observed)
+    simulated = [comparison.summaries(*pair) for pair in replicas]
+
+    def misfit(kind: str) -> float:
+        figures = np.array([each[kind] for each in simulated])
+        return float(np.mean((observed[kind] - figures.mean(axis=0)) ** 2 / (1 + figures.var(axis=0))))
+
+    return max((kind for kind, figures in observed.items() if figures.size), key=misfit)

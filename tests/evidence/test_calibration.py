@@ -1,0 +1,175 @@
+"""Calibration, on tables from the benchmark's generator, which is written apart from the model."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import gameable
+from gameable.batch.calibration.calibrate import Study
+from gameable.batch.calibration.draws import measured, read_draws
+from gameable.batch.calibration.drift import Drift
+from gameable.cli import main
+from gameable.model.scenario import prepare
+
+made = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py")))
+EARLIER = made.applicants(2000, np.random.default_rng(0))
+TRUTH = {"fake_cost": 3.0, "cost_spread": 0.0, "feedback_noise": 0.02, "responsive_share": 1.0}
+SCENARIO = made.scenario(EARLIER) | {"feedback_noise": 0.02}
+LATER = made.later_table(EARLIER, TRUTH, np.random.default_rng(1), paired=True)
+FIT = {"fake_cost": (1, 20)}
+
+
+def calibrated(later=LATER, **options):
+    usual = {"id": "id", "fit": FIT, "simulations": 200, "workers": 1, "seed": 1}
+    return gameable.calibrate(later=later, **SCENARIO | usual | options)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return calibrated(fit=FIT | {"tp_gain": (1, 2)})
+
+
+def test_intervals_cover_forecasts_hold_and_other_processes_are_flagged():
+    found = made.trials(2000, 30, 500, paired=True)
+    assert 0.8 <= np.mean(list(found["covered"].values())) <= 0.98
+    assert found["forecast's median error"] < 0.15
+    assert found["wrongly not explained"] <= 0.07
+    assert sum(found["other processes not explained, of 5"].values()) >= 18
+
+
+def test_a_cost_is_found_and_what_moves_nobody_is_not_identified(fitted):
+    assert fitted.fits
+    assert fitted.estimates.loc["fake_cost", "value"] == pytest.approx(3, rel=0.15)
+    assert measured(fitted) == {"fake_cost": True, "tp_gain": False}
+    assert "does not identify tp_gain" in repr(fitted)
+
+
+def test_the_folder_holds_the_draws_and_a_scenario_that_runs(fitted, tmp_path):
+    fitted.save(tmp_path)
+    pd.testing.assert_frame_equal(read_draws(tmp_path), fitted.draws, check_exact=True)
+    assert gameable.run(tmp_path).parameters.fake_cost == fitted.estimates.loc["fake_cost", "value"]
+
+
+def test_the_draws_are_the_same_on_two_workers_on_dask_and_in_any_order_of_rows(fitted):
+    distributed = pytest.importorskip("distributed")
+    fit = FIT | {"tp_gain": (1, 2)}
+    assert calibrated(LATER[::-1], fit=fit, workers=2).draws.equals(fitted.draws)
+    options = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    with distributed.LocalCluster(
+        host="127.0.0.1", protocol="tcp://", scheduler_port=0, **options
+    ) as cluster:
+        assert calibrated(fit=fit, scheduler=cluster.scheduler_address).draws.equals(fitted.draws)
+
+
+def test_a_truth_beyond_the_range_is_not_called_measured():
+    result = calibrated(fit={"fake_cost": (3.1, 20)})
+    assert result.estimates.loc["fake_cost", ["at_edge", "identified"]].tolist() == [True, False]
+    assert "widen the range" in repr(result)
+
+
+def test_without_ids_the_cost_is_still_found():
+    later = made.later_table(EARLIER, TRUTH, np.random.default_rng(2), paired=False)
+    result = calibrated(later, id=None)
+    assert result.fits
+    assert result.estimates.loc["fake_cost", "value"] == pytest.approx(3, rel=0.3)
+
+
+def study(later=LATER, fit=FIT, settings=None, **options):
+    return Study.of(prepare(None, SCENARIO | (settings or {})), later, 1, id="id", fit=fit, **options)
+
+
+def test_a_unit_changes_the_way_in_and_not_the_rule():
+    still = study(EARLIER, {"features.income.unit": (0.5, 4)}, {"feedback_noise": 0})
+    before, after = still.comparison.simulated({"features.income.unit": 2}, 0)
+    change = (after.values - before.values)[after.score > before.score + 1e-6]
+    spread = still.setup.source.schema.spread[still.comparison.fields]
+    by_field = dict(zip(still.comparison.fields, (change * spread).T, strict=True))
+    assert len(change) > 100
+    np.testing.assert_allclose(by_field[0] / by_field[1], 2**2 * 0.6 / 0.48)  # weight × unit²
+    np.testing.assert_allclose(after.score[after.score > before.score + 1e-6], 0, atol=1e-6)
+
+
+def test_a_users_agent_is_the_one_that_is_simulated():
+    class Overshooter(gameable.FirstMover):
+        vectorized = True
+
+        def perceive(self):
+            return super().perceive().raised(0.1)
+
+    settings = {"agent_classes": Overshooter, "feedback_noise": 0}
+    comparison = study(EARLIER, settings=settings).comparison
+    before, after = comparison.simulated({"fake_cost": 2}, 0)
+    landed = after.score[after.score > before.score + 1e-6] * comparison.earlier.scale
+    assert len(landed) > 100
+    np.testing.assert_allclose(landed, 0.1 * np.linalg.norm(made.MOVABLE), atol=1e-6)
+
+
+@pytest.mark.parametrize("evidence", [{"verified": {"income": "checked"}}, {"outcomes": "repaid"}])
+def test_the_truth_tells_faking_from_improving(evidence):
+    random = np.random.default_rng(3)
+    earlier = made.applicants(6000, random)
+    real = earlier[made.FIELDS].to_numpy()
+    told = made.responded(real, TRUTH | {"fake_cost": 1.5}, random)
+    honest = random.random((len(real), 1)) < 0.8
+    real = np.where(honest, told, real)
+
+    def law(table):
+        return expit(15 * (np.asarray(table) @ made.WEIGHTS - made.THRESHOLD + 0.1))
+
+    later = pd.DataFrame(told, columns=made.FIELDS).assign(
+        id=earlier["id"], checked=real[:, 0], repaid=random.random(len(real)) < law(real)
+    )
+    costs = {"fake_cost": 1.5, "improve_cost": 1.5001, "outcome": law}
+    features = {"income": "both", "savings": "both", "history": "none"}
+    result = calibrated(later, data=earlier, features=features, fit=["honest_share"], **costs, **evidence)
+    assert result.estimates.loc["honest_share", "identified"]
+    assert result.estimates.loc["honest_share", "value"] == pytest.approx(0.8, abs=0.15)
+
+
+def test_a_return_to_the_mean_is_carried_on_to_the_rejected():
+    random = np.random.default_rng(0)
+    high = random.uniform(1, 2, (4000, 1))
+    drift = Drift.of(high, -0.2 * high + random.normal(0, 0.02, high.shape), np.zeros(4000), np.zeros(1))
+    assert drift.drawn(np.full((4000, 1), -1.0), random)[0].mean() == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"later": LATER.head(40)}, "Too few rows"),
+        ({"later": LATER.head(20), "id": None}, "Too few rows"),
+        ({"fit": {"fake_cost": (5, 1)}}, "the lower first"),
+        ({"fit": {"responsive_share": (0, 2)}}, "at most 1"),
+        ({"fit": {"rounds": (1, 5)}}, "cannot be fitted"),
+        ({"fit": ["norm"]}, "no usual range"),
+        ({"later": LATER.assign(checked=np.nan), "verified": {"income": "checked"}}, "verified"),
+        ({"later": LATER.assign(repaid="soon"), "outcomes": "repaid"}, "good outcome"),
+    ],
+)
+def test_what_cannot_be_calibrated_is_refused(options, words):
+    with pytest.raises(gameable.InputError, match=words):
+        calibrated(**options)
+
+
+def test_the_command_writes_no_scenario_for_a_table_that_it_cannot_explain(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    EARLIER.to_csv("earlier.csv", index=False)
+    Path("bank.toml").write_text(
+        'data = "earlier.csv"\nlabel = "repaid"\nfavorable = true\n'
+        '[features]\nincome = "fake"\nsavings = "fake"\nhistory = "none"\n'
+    )
+    later = made.later_table(EARLIER, "the furthest move", np.random.default_rng(1), paired=True)
+    later.to_csv("later.csv", index=False)
+    line = "calibrate bank.toml later.csv --id id --fit fake_cost=1:20 --fit margin --simulations 200 --workers 1"
+    with pytest.raises(SystemExit) as stopped:
+        main([*line.split(), "--out", "fitted"])
+    assert not stopped.value.code
+    assert "No setting" in capsys.readouterr().out
+    assert not Path("fitted/scenario.toml").exists()
+    with pytest.raises(gameable.InputError, match="No setting explained"):
+        read_draws("fitted")

@@ -1,6 +1,6 @@
 """A million people against a bare fit and projection, and how time and memory grow.
 
-Name any of people, features, rounds and network to run only those.
+Name any of people, features, rounds, network, whole_steps, doubt and peers to run only those.
 """
 
 import gc
@@ -9,7 +9,9 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
+from timeit import timeit
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,9 +84,18 @@ def compare(title: str, small: Cost, large: Cost) -> None:
     print(f"{title}: {time_ratio:.1f}× the time, {memory_ratio:.1f}× the added memory ({small} → {large})")
 
 
+def in_turn(title: str, baseline: Callable[[], object], job: Callable[[], object]) -> None:
+    """The medians of five timings of each, taken in turn after a first one that warms both."""
+    times = np.array([[timeit(each, number=1) for each in (baseline, job)] for _ in range(6)])
+    first, second = np.median(times[1:], axis=0)
+    print(f"{title}: {second / first:.1f}× the time ({first:.3g} s → {second:.3g} s)")
+
+
 def people() -> None:
-    million = measured(simulate, MILLION)
-    compare("A million people, bare → gameable", measured(bare, MILLION), million)
+    frame = table(MILLION, 10)
+    in_turn("A million people, bare → gameable", partial(bare, frame), partial(simulate, frame))
+    million = measured(simulate, MILLION, repeats=1)
+    print(f"Peak memory: {measured(bare, MILLION, repeats=1).peak:,.0f} MB → {million.peak:,.0f} MB")
     compare("100,000 → 1,000,000 people", measured(simulate, MILLION // 10), million)
 
 
@@ -105,7 +116,33 @@ def network() -> None:
         compare(f"10,000 → 100,000 people, {kind}, degree 10, homophily {homophily}, 20 rounds", *costs)
 
 
+def whole_steps() -> None:
+    random = np.random.default_rng(0)
+    whole = pd.DataFrame(random.integers(25, size=(2000, 40)))
+    good = (whole - 12) @ random.normal(size=40) / 25 + random.logistic(size=2000) > 0
+    runs = (
+        partial(gameable.run, data=each.add_prefix("x").assign(repaid=good), label="repaid", favorable=True)
+        for each in (whole + random.uniform(-0.5, 0.5, whole.shape), whole)
+    )
+    in_turn("2,000 rows of 40 columns, continuous → whole numbers", *runs)
+
+
+def doubt() -> None:
+    plain = partial(simulate, table(MILLION, 10))
+    in_turn("A million people, plain → caution", plain, partial(plain, caution=0.05))
+    in_turn("A million people, plain → places", plain, partial(plain, capacity=MILLION // 2))
+
+
+def peers() -> None:
+    costs = (measured(learn_from_peers, count) for count in (10_000, 100_000))
+    compare("10,000 → 100,000 people who learn from 20 peers", *costs)
+
+
+def learn_from_peers(frame: pd.DataFrame) -> None:
+    gameable.run(data=frame, label="repaid", favorable=1, explanation="peers")
+
+
 if __name__ == "__main__":
-    for part in (people, features, rounds, network):
+    for part in (people, features, rounds, network, whole_steps, doubt, peers):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -121,22 +121,22 @@ def show(title: str, trials: list[tuple[Any, int]]) -> None:
         axis=0,
     )
     print(
-        f"{title}: {len(trials)} trials, alarm {alarms:.1%}, no verdict {undecided:.1%}, PSI > 0.1 {psi:.1%}; "
+        f"{title}: {len(trials)} trials, alarm {alarms:.1%}, undecided {undecided:.1%}, PSI > 0.1 {psi:.1%}; "
         f"{truth:.0f} crossed, estimated {value:.0f} ± {half:.0f}, covered {covered:.1%}",
         flush=True,
     )
 
 
-def scorecards(trials: int = 200) -> None:
+def scorecards(trials: int = 100) -> None:
     for name, lumpy in (("Smooth", False), ("Lumpy", True)):
         for share in (0, 0.01, 0.03, 0.15):
-            seeds = range(trials * (2 if share == 0 else 1))
+            seeds = range({0: 2 * trials, 0.03: trials}.get(share, trials // 2))
             show(f"{name}, {share:.0%} cross", [scorecard_trial(seed, share, lumpy) for seed in seeds])
-    show("Smooth, 3% overshoot", [scorecard_trial(seed, 0.03, margin=0.2) for seed in range(trials)])
+    show("Smooth, 3% overshoot", [scorecard_trial(seed, 0.03, margin=0.2) for seed in range(trials // 2)])
 
 
-def models(fits: int = 16) -> None:
-    shares = [0.0] * 10 + [0.03] * 4
+def models(fits: int = 5) -> None:
+    shares = [0.0] * 20 + [0.03] * 4
     for learner in ("forest", "deep forest", "boosting"):
         trials = [model_trials(seed, learner, shares) for seed in range(fits)]
         for share in (0.0, 0.03):

@@ -17,7 +17,8 @@ from gameable.model.scenario import Setup
 
 _FOLDS = 5
 _ENOUGH_ROWS = 50_000  # scored by refits; further folds would cost more than they tell
-_REMEMBERS = 3.0  # standard errors
+# A refit's scores are lumpy in other places than the model's, which does more harm than a faint memory.
+_CLEARLY, _LEAST_GAIN = 3.0, 0.03  # in standard errors, and in area under the ROC curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,4 +88,5 @@ def _remembers(own: Column, unseen: Column, qualified: Column) -> bool:
     from scipy.stats import rankdata
 
     gains = (rankdata(own) - rankdata(unseen)) * (qualified - qualified.mean())
-    return bool(gains.mean() > _REMEMBERS * gains.std() / np.sqrt(len(gains)))
+    least = _LEAST_GAIN * len(gains) * qualified.var()
+    return bool(gains.mean() > max(least, _CLEARLY * gains.std() / np.sqrt(len(gains))))

@@ -14,7 +14,7 @@ from scipy.special import bdtrc, chdtri, expit, ndtr, ndtri
 
 from gameable.core.arrays import Column, Matrix
 
-LEVEL, POWER = 0.05, 0.8
+LEVEL = 0.05
 FEWEST_ROWS = 30  # near the cutoff: of the earlier table on each side, and twice that of the later one
 FEWEST_SCORES = 3  # different ones on each side; with fewer, a curve cannot be told from a step
 
@@ -24,6 +24,7 @@ _BANDS = 40  # over all scores
 _ROWS_PER_BAND = 25
 _FULL_WINDOW = 5000  # rows; past this the window narrows, so that a curve's misfit stays below the noise
 _ROUNDING = 1e-9  # of the scores' spread
+_POWER_AIMED_AT = 0.86  # by the normal approximation, which overstates it; simulation then gives 80%
 _MOST_NEEDED = 10_000_000
 
 
@@ -186,7 +187,7 @@ def applications_needed(earlier_leads: Column, later_leads: Column) -> int | Non
         fewest = cells.later.sum() - 2 * math.sqrt(cells.later.sum())
         if _obstacle(cells) or fewest < 2 * FEWEST_ROWS:
             return False
-        return bool(_z(cells) >= ndtri(1 - LEVEL / 2) + ndtri(POWER))
+        return bool(_z(cells) >= ndtri(1 - LEVEL / 2) + ndtri(_POWER_AIMED_AT))
 
     sizes = np.geomspace(2 * FEWEST_ROWS, _MOST_NEEDED, 160)
     return next((rows for rows in (int(float(f"{size:.2g}")) for size in sizes) if enough(rows)), None)
@@ -231,8 +232,8 @@ def _obstacle(cells: Counts) -> str | None:
         )
     if _fewest_by_side(cells, cells.earlier > 0) < FEWEST_SCORES:
         return (
-            f"the score takes fewer than {FEWEST_SCORES} values on one side near the cutoff, so a step cannot "
-            "be told from drift"
+            f"the score takes fewer than {FEWEST_SCORES} values on one side near the cutoff, so a step "
+            "cannot be told from drift"
         )
     if (rows := int(cells.later.sum())) < 2 * FEWEST_ROWS:
         return (

@@ -18,7 +18,7 @@ LEVEL = 0.05
 FEWEST_ROWS = 30  # near the cutoff: of the earlier table on each side, and twice that of the later one
 FEWEST_SCORES = 3  # different ones on each side; with fewer, a curve cannot be told from a step
 
-_AMPLE_SCORES = 5
+_AMPLE_SCORES = 4
 _CELLS = 100  # on each side of the cutoff, within the window
 _BANDS = 40  # over all scores
 _ROWS_PER_BAND = 25

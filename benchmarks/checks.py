@@ -54,7 +54,7 @@ def main() -> None:
     print(
         f"A run takes {run:.3f} s of CPU, and its checks {checks:.3f} s: {checks / (run - checks):.1%} more."
     )
-    for rows, columns in ((30_000, 23), (300_000, 23), (5_000, 200), (5_000, 2_000)):
+    for rows, columns in ((30_000, 23), (300_000, 23), (5_000, 200), (5_000, 1_999)):
         multiple = checking(made_up(rows, columns)) / checks
         print(f"{rows:,} rows of {columns:,} columns: {multiple:.1f} times that.")
 

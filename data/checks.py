@@ -74,7 +74,8 @@ def leaks(frame: pd.DataFrame, features: Mapping[Any, Feature], qualified: Colum
                 f"{name!r} may give the outcome away: where it is {where}, {hits:,} of "
                 f"{counted(int(among), 'row')} have the {'good' if good else 'bad'} outcome, which is "
                 f"{hits / len(sides[good]):.0%} of all who have it. If it is recorded after the decision, "
-                "leave it out with `exclude`. If it is known beforehand, list it in `features` yourself.",
+                "leave it out with `exclude`. If it is known beforehand, list it in `features` yourself, "
+                "or remove it from a written scenario's `guessed`.",
             )
             break
 

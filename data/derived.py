@@ -120,6 +120,7 @@ class _Search:
 
     def __init__(self, names: list[Any], values: Matrix, features: Mapping[Any, Feature]) -> None:
         self._names, self._values = names, values
+        self._grains = [_grain(column[~np.isnan(column)]) for column in values.T]
         self._movable = [features[name].change != "none" for name in names]
 
     def found(self) -> Iterator[tuple[tuple[Any, ...], Relation]]:
@@ -169,6 +170,10 @@ class _Search:
         except InputError:  # names so long that no formula can hold them
             return None
         computed = formula.value(lambda parent: self._values[:, self._names.index(parent)])
+        errors = np.abs(own - computed)
+        allowed = self._grains[place] + _PARENTS_ERROR * np.abs(own)
+        if np.count_nonzero(errors <= allowed) < _MOST * np.count_nonzero(~np.isnan(errors)):
+            return None
         # In columns that are mostly one value, such as zero, those rows would bear out many a formula.
         distinct, counts = np.unique(own, return_counts=True)
         usual = (own == distinct[counts.argmax()]) & np.isclose(own, computed, atol=0)
@@ -176,10 +181,10 @@ class _Search:
         if telling.sum() < TELLING_ROWS:
             return None
         low, median, high = np.nanquantile(own, (0.25, 0.5, 0.75))
-        own, errors = own[telling], np.abs(own - computed)[telling]
-        grain, size = _grain(own), np.abs(own)
+        own, errors = own[telling], errors[telling]
+        grain, size = self._grains[place], np.abs(own)
         cap = _LARGEST_ERROR * np.maximum(2 * (high - low), np.minimum(size, np.abs(own - median)))
-        share = float(np.mean(errors <= np.minimum(grain + _PARENTS_ERROR * size, cap)))
+        share = float(np.mean(errors <= np.minimum(allowed[telling], cap)))
         if share < _MOST:
             return None
         relation = Relation(name, tuple(self._names[each] for each in sorted(parents)), text, share)
@@ -199,11 +204,12 @@ def _screened(values: Matrix) -> list[Terms]:
     steps, sizes = np.vstack([steps, np.zeros(pairs)]), np.append(sizes, np.inf)
     first, second = np.triu_indices(count + 1, 1)
     together, least = steps[first] + steps[second], np.minimum(sizes[first], sizes[second])
-    known = (~np.isnan(together)).astype(np.float32) @ (~np.isnan(steps)).T.astype(np.float32)
+    changes = np.where(steps == 0, np.nan, steps)  # rows that are alike tell nothing
+    known = (~np.isnan(together)).astype(np.float32) @ (~np.isnan(changes)).T.astype(np.float32)
     passed = []
     for place in range(count):
         allowed = _SCREEN_ERROR * np.minimum(least, sizes[place])
-        hits = np.count_nonzero(np.abs(together - steps[place]) < allowed[:, None], axis=1)
+        hits = np.count_nonzero(np.abs(together - changes[place]) < allowed[:, None], axis=1)
         share = hits / np.maximum(known[:, place], 1)
         others = (first != place) & (second != place) & ((second < count) | (first < place))
         for each in np.flatnonzero((share >= 2 / 3) & (hits >= 4) & others):

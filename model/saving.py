@@ -75,8 +75,8 @@ _OFFERED = (
 )
 ABOUT_THE_TABLE = ("label", "favorable", "unfavorable", "group", "exclude", "missing_values")
 _GUESSED = (
-    "These entries below are guesses, and a report that rests on them is provisional. Remove a name once you "
-    "have checked its entry. That also vouches for a column that is suspected of giving the outcome away."
+    "These entries of `features` are guesses, and a report that rests on them is provisional. Remove a "
+    "name once you have checked its entry. That also vouches for a suspected leak."
 )
 _PICKLED = "A scenario never loads a pickle. Give the model each time, with --model FILE --trust-pickle."
 _FEATURES_KEY = """\

@@ -2,6 +2,7 @@
 
 The published values are files such as S1A.csv, read off the paper's figures. A panel without a file is
 compared with the independent NumPy model of the tests instead, on every fourth value of each axis.
+Given `field`, or names of its results, it prints their CPU time and verdicts.
 """
 
 import argparse
@@ -14,6 +15,8 @@ import pandas as pd
 
 import gameable
 from gameable.batch.papers.barsotti import PANELS
+from gameable.batch.papers.field import FIELD
+from gameable.batch.papers.reproduce import chosen_names
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests" / "papers"))
@@ -40,6 +43,13 @@ def compare(name: str, panel: pd.DataFrame, published: Path, replicates: int) ->
     return met
 
 
+def time_the_field(names: list[str]) -> None:
+    for name in names:
+        start = time.process_time()
+        verdicts = gameable.reproduce(name).claims.verdict.value_counts().to_dict()
+        print(f"{name:<10}{time.process_time() - start:5.1f} s of CPU, without pictures; {verdicts}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("panels", nargs="*", default=list(PANELS))
@@ -47,8 +57,12 @@ def main() -> None:
     parser.add_argument("--replicates", type=int, default=1000)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
+    names = chosen_names(options.panels)
+    time_the_field([name for name in names if name in FIELD])
+    if not (chosen := [name for name in names if name in PANELS]):
+        return
     start = time.perf_counter()
-    panels = gameable.reproduce(options.panels, replicates=options.replicates, workers=options.workers).panels
+    panels = gameable.reproduce(chosen, replicates=options.replicates, workers=options.workers).panels
     print(f"{options.replicates:,} replicates in {time.perf_counter() - start:.0f} s")
     met = [
         compare(name, panel, options.published / f"{name}.csv", options.replicates)

@@ -1,4 +1,4 @@
-"""The figures of the two papers, and their claims with what the runs say about them."""
+"""The figures of the two papers and of the field, and their claims with what the runs say about them."""
 
 from typing import NamedTuple
 

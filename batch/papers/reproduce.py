@@ -1,5 +1,6 @@
-"""`gameable.reproduce`: running what the chosen figures of the two papers need, and writing them."""
+"""`gameable.reproduce`: running what the chosen figures need, and writing them."""
 
+import inspect
 import os
 import re
 from collections.abc import Iterable
@@ -12,13 +13,14 @@ import pandas as pd
 from gameable.batch.papers import Claim
 from gameable.batch.papers.barsotti import GRIDS, PANELS, figure_of, panel_claims
 from gameable.batch.papers.ebrahimi import Example, firm_claims, proposition_claims, run_example
+from gameable.batch.papers.field import FIELD, field_claims, script
 from gameable.batch.run import Run
 from gameable.batch.sweep.grid import check_size, checked_count
 from gameable.batch.sweep.sweep import run_sweep
 from gameable.batch.sweep.workers import Progress
 from gameable.core.errors import InputError, SweepError
 from gameable.core.streams import checked_seed
-from gameable.data.folders import check_result_folder, result_folder, write_csv
+from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.data.scenarios import SCENARIO_FILE
 from gameable.model.saving import write_scenario
 from gameable.model.scenario import open_scenario, prepare
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 NAMES = (*PANELS, "E1", "E2")
 _EXAMPLES = {"E1": ("bias-regions",), "E2": ("bias-harms", "bias-helps")}
-_EBRAHIMI_RUNS = 100_000  # about as long as this many of a sweep's, for the progress bar
+_EXAMPLE_RUNS = 100_000  # about as long as this many of a sweep's, for the progress bar
 _FORMATS, _DPI, _CLAIMS = ("png", "pdf"), 200, "claims.csv"
 
 
@@ -40,7 +42,8 @@ class Reproduction:
     Attributes
     ----------
     names : list of str
-        The chosen panels of Barsotti et al., and E1 and E2 for the figures of Ebrahimi et al.
+        The chosen panels of Barsotti et al., E1 and E2 for the figures of Ebrahimi et al., and the chosen
+        results of the field.
     seed : int
         The seed that replays it.
     replicates : int or None
@@ -52,7 +55,10 @@ class Reproduction:
     firms : dict of Run
         The further runs behind the claims of E2.
     claims : pandas.DataFrame
-        A row per claim: `figure`, `claim`, `verdict` and `evidence`.
+        A row per claim: `figure`, `claim`, `verdict` and `evidence`. With results of the field, also
+        their `measured` and `expected` values, and what they are held `against`.
+    tables : dict of pandas.DataFrame
+        By name, what the script of each result of the field measured.
     """
 
     names: list[str]
@@ -62,6 +68,7 @@ class Reproduction:
     examples: dict[str, Example] = field(default_factory=dict)
     firms: dict[str, Run] = field(default_factory=dict)
     claims: pd.DataFrame = field(default_factory=pd.DataFrame)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def panels(self) -> dict[str, pd.DataFrame]:
@@ -89,12 +96,14 @@ def reproduce(
     out: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Reproduction:
-    """Make the figures of the two papers, and judge each of their claims.
+    """Make the figures of the two papers, or results of the wider field, and judge each claim.
 
     Parameters
     ----------
     *figures : str, Path or list of str
-        Figures ("S2", "E1") or panels ("S2B"), or an earlier result folder to replay. By default, all.
+        Figures ("S2", "E1") or panels ("S2B"); results of the field ("hardt", "milli", "perdomo",
+        "braverman", "ghalme", "fonseca", "study", "welfare") or "field" for all eight; or an earlier result
+        folder to replay. By default, or with "all", every figure of the two papers.
     replicates : int, optional
         Runs in each cell of a heat map; by default, as many as the paper's.
     seed : int, optional
@@ -109,7 +118,7 @@ def reproduce(
     Returns
     -------
     Reproduction
-        With the table `claims`, and the values of the `panels`.
+        With the table `claims`, the values of the `panels`, and the field's `tables`.
 
     Raises
     ------
@@ -150,10 +159,15 @@ def _is_path(word: Any) -> bool:
     if isinstance(word, Path):
         return True
     try:
-        chosen_names([word])
+        names = chosen_names([word])
     except InputError:
         return isinstance(word, str) and word.strip() != "" and os.path.lexists(word)
-    return False
+    # Words such as "study" are likely names for a folder of the two papers' figures, which must replay.
+    return names[-1] in FIELD and _holds_the_two_papers_alone(Path(word))
+
+
+def _holds_the_two_papers_alone(folder: Path) -> bool:
+    return (folder / _CLAIMS).is_file() and not any((folder / f"{name}.csv").exists() for name in FIELD)
 
 
 def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tuple[list[Any], Any, Any]:
@@ -171,18 +185,21 @@ def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tup
 
 
 def chosen_names(figures: Iterable[object]) -> list[str]:
-    """The panels that these figures or panels stand for; all of them if none is named."""
+    """The panels and results that these words stand for; those of the two papers if there is none."""
     chosen: set[str] = set()
     for word in (word for figure in figures for word in str(figure).split(",")):
         key = re.sub(r"^FIG(URE)?|[\s._-]", "", word.strip().upper())
         key = re.sub(r"^(E(BRAHIMI)?)?(?=[12]$)", "E", key)
-        if not (found := [name for name in NAMES if key in (name, figure_of(name), "ALL")]):
+        found = [name for name in NAMES if key in (name, figure_of(name), "ALL")]
+        found += [name for name in FIELD if key in (name.upper(), "FIELD")]
+        if not found:
             raise InputError(
                 f"There is no figure {word!r:.40}. Choose from S1, S2, S3 and S4 (Barsotti et al.), their "
-                f"panels {', '.join(list(PANELS)[:-1])}, or E1 and E2 (Ebrahimi et al.)."
+                f"panels {', '.join(list(PANELS)[:-1])}, E1 and E2 (Ebrahimi et al.), or field, which "
+                f"stands for {', '.join(FIELD)}."
             )
         chosen.update(found)
-    return [name for name in NAMES if name in chosen or not chosen]
+    return [name for name in (*NAMES, *FIELD) if name in chosen] or list(NAMES)
 
 
 def grids_of(names: Iterable[str]) -> list[str]:
@@ -204,8 +221,8 @@ def run_reproduction(
     for grid in grids_of(names):
         check_size(GRIDS[grid].cells, result.replicates_of(grid))
         work[grid] = GRIDS[grid].cells * result.replicates_of(grid)
-    work |= {name: _EBRAHIMI_RUNS for name in names if name in _EXAMPLES}
-    claims: list[Claim] = []
+    work |= {name: _EXAMPLE_RUNS for name in names if name not in PANELS}
+    claims = []
     finished = 0
 
     def report(done: int, _total: int = 0) -> None:
@@ -214,10 +231,16 @@ def run_reproduction(
 
     for name, size in work.items():
         report(0)
-        claims += _run_grid(result, name, workers, report) if name in GRIDS else _run_examples(result, name)
+        if name in GRIDS:
+            claims.append(pd.DataFrame(_run_grid(result, name, workers, report)))
+        elif name in FIELD:
+            result.tables[name] = script(name).measure(seed)
+            claims.append(field_claims(name, result.tables[name]))
+        else:
+            claims.append(pd.DataFrame(_run_examples(result, name)))
         finished += size
     report(0)
-    result.claims = pd.DataFrame(claims)
+    result.claims = pd.concat(claims, ignore_index=True)
     return result
 
 
@@ -250,13 +273,16 @@ def _run_examples(result: Reproduction, figure: str) -> list[Claim]:
 def reproduction_files(names: list[str]) -> list[str]:
     """What `write_reproduction` writes at the top of its folder."""
     pictures = [f"{figure}.{suffix}" for figure in _figures(names) for suffix in _FORMATS]
-    return [SCENARIO_FILE, _CLAIMS, *(f"{name}.csv" for name in names), *pictures]
+    scripts = [f"{name}.py" for name in names if name in FIELD]
+    return [SCENARIO_FILE, _CLAIMS, *(f"{name}.csv" for name in names), *pictures, *scripts]
 
 
 def write_reproduction(result: Reproduction, folder: Path) -> None:
     write_csv(result.claims, folder / _CLAIMS)
-    for name, table in (result.panels | _example_tables(result)).items():
+    for name, table in (result.panels | _example_tables(result) | result.tables).items():
         write_csv(table, folder / f"{name}.csv")
+    for name in result.tables:
+        write_atomically(folder / f"{name}.py", inspect.getsource(script(name)))
     for name in _figures(result.names):
         with house_style():
             figure = _figure(result, name)
@@ -276,12 +302,15 @@ def write_reproduction(result: Reproduction, folder: Path) -> None:
 
 
 def _figures(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(map(figure_of, names)))
+    return list(dict.fromkeys(name if name in FIELD else figure_of(name) for name in names))
 
 
 def _figure(result: Reproduction, name: str) -> "Figure":
+    from gameable.batch.papers.field_plots import field_figure
     from gameable.batch.papers.plots import firm_figure, panels_figure, regions_figure
 
+    if name in FIELD:
+        return field_figure(name, result.tables[name])
     if name == "E1":
         return regions_figure(result.examples["bias-regions"])
     if name == "E2":

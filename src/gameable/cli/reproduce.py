@@ -11,13 +11,14 @@ Figures = Annotated[
     list[str] | None,
     Argument(
         metavar="[FIGURE]...",
-        help="S1 to S4 or a panel such as S2B (Barsotti et al.), E1 or E2 (Ebrahimi et al.), or a result "
-        "folder to replay; otherwise all.",
+        help="S1 to S4 or a panel such as S2B (Barsotti et al.), E1 or E2 (Ebrahimi et al.); otherwise "
+        "all of these. Also hardt, milli, perdomo, braverman, ghalme, fonseca, study and welfare, or field "
+        "for all eight; or a result folder to replay.",
         show_default=False,
     ),
 ]
 Replicates = Annotated[
-    int | None, Option("--replicates", metavar="R", help="Runs per cell; otherwise the paper's 200 to 400.")
+    int | None, Option("--replicates", metavar="R", help="Runs per cell of S1 to S4; otherwise 200 to 400.")
 ]
 
 
@@ -28,7 +29,7 @@ def command(
     seed: options.Seed = None,
     workers: options.Workers = None,
 ) -> None:
-    """Make the two papers' figures, and check each of their claims."""
+    """Make the two papers' figures, or landmark results of the field, and check each claim."""
     from rich import box
     from rich.table import Table
     from rich.text import Text

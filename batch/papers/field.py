@@ -21,7 +21,7 @@ _HOURS_ERROR, _NEAREST_HOUR = 0.1, 0.5
 STUDY_GAMMA = 0.5  # the bias of the paper's Figure 1
 # From the user study of Ebrahimi, Vaccaro and Naghizadeh (FAccT 2025). By the number of features, the
 # participants and their mean hours in the familiar and in the unfamiliar context.
-OBSERVED = {
+OBSERVED: dict[int, dict[int, tuple[float, ...]]] = {
     2: {24: (6.31, 3.69), 31: (5.74, 4.26)},
     4: {24: (4.06, 2.52, 1.73, 1.69), 32: (3.97, 2.59, 1.72, 1.72)},
 }

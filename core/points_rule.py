@@ -22,11 +22,10 @@ from gameable.core.response.costs import Costs
 from gameable.core.response.moves import Move, Position
 from gameable.core.rules import Rule, Training
 from gameable.core.schema import Feature
-from gameable.core.scorecard import Bin, Interval, Scorecard, number_text
+from gameable.core.scorecard import BLANK_WORDS, Bin, Interval, Scorecard, number_text
 
 _POINTS_ERROR = 1e-12  # of the most that a card can give
 _EDGE_ERROR, _INSET = 1e-12, 1e-9  # of the size of a feature's values
-_BLANK_WORDS = ("missing", "(missing)", "blank", "(blank)", "nan", "na", "n/a", "null")
 _STANDARD_ERRORS = 3.0
 
 
@@ -40,7 +39,7 @@ class _Categories:
         self.blank, self.fewest = _of_blanks(bins), min(each.points for each in bins)
         self._other = next((each.points for each in bins if each.other), np.nan)
         self._exactly = dict(listed)
-        self._loosely = dict.fromkeys(_BLANK_WORDS if np.isfinite(self.blank) else (), self.blank)
+        self._loosely = dict.fromkeys(BLANK_WORDS if np.isfinite(self.blank) else (), self.blank)
         self._loosely |= {_spelling(value): points for value, points in listed}
 
     def of(self, column: pd.Series) -> Column:

@@ -10,6 +10,7 @@ import numpy as np
 from gameable.core.errors import InputError
 
 MAX_BINS = 10_000
+BLANK_WORDS = ("missing", "(missing)", "blank", "(blank)", "nan", "na", "n/a", "null")
 
 
 class Interval(NamedTuple):

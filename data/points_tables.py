@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.scorecard import MAX_BINS, Bin, Interval, Scorecard, number_text
+from gameable.core.scorecard import BLANK_WORDS, MAX_BINS, Bin, Interval, Scorecard, number_text
 from gameable.data.columns import folded, plain, quoted_list
 from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
@@ -32,7 +32,6 @@ _HEADINGS = {
 _NEEDED = ("feature", "bin", "points")
 _BASE = re.compile(r"\(?(base(line)?|intercept|const(ant)?|offset|start(ing)?)([ _-]?(points?|score))?\)?")
 _NO_BIN = ("", "-", "–", "—", "na", "n/a", "nan", "all", "any")
-_MISSING = ("missing", "(missing)", "blank", "(blank)", "nan", "na", "n/a", "null")
 _OTHER = ("any other value", "all other", "all others", "else", "otherwise")
 
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
@@ -193,7 +192,7 @@ def _parsed(text: str, empty: Bin, place: str) -> Bin:
             intervals.append(
                 Interval(low, high, ends[1] == "[" and low > -np.inf, ends[4] == "]" and high < np.inf)
             )
-        elif folded(part) in _MISSING:
+        elif folded(part) in BLANK_WORDS:
             empty = empty._replace(missing=True)
         elif folded(part) in _OTHER:
             empty = empty._replace(other=True)

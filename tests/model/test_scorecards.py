@@ -1,0 +1,113 @@
+"""A points table with the rest of the model."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gameable
+from gameable.data.points_tables import as_scorecard
+from gameable.model.scenario import prepare
+
+ROWS = [
+    ("income", "(-inf, 30)", 0),
+    ("income", "[30, 50)", 20),
+    ("income", "[50, inf)", 40),
+    ("debt", "(-inf, 10]", 10),
+    ("debt", "(10, inf)", 0),
+]
+
+
+def card_of(rows):
+    return as_scorecard(pd.DataFrame(rows, columns=["feature", "bin", "points"]))
+
+
+def points(people, kind):
+    return 20 * np.digitize(people[f"{kind}_income"], [30, 50]) + 10 * (people[f"{kind}_debt"] <= 10)
+
+
+def scenario(**changes):
+    r = np.random.default_rng(0)
+    table = pd.DataFrame({"income": r.uniform(10, 70, 120), "debt": r.uniform(1, 20, 120)})
+    table["ratio"], table["y"] = table.debt / table.income, table.income + r.normal(0, 5, 120) > 48
+    features = {"income": {"change": "fake", "unit": 60}, "debt": {"change": "fake", "unit": 20}}
+    plain = {"imitator_share": 0, "perceiver_share": 0, "feedback_noise": 0, "favorable": True}
+    usual = {"data": table, "label": "y", "learner": card_of(ROWS), "threshold": 30, "features": features}
+    return usual | plain | changes
+
+
+def test_movers_land_just_inside_their_bins():
+    people = gameable.run(**scenario()).people
+    raised = people.reported_income[people.reported_income != people.start_income]
+    assert len(raised) > 10
+    assert np.isclose(raised, np.where(raised < 40, 30, 50), rtol=1e-7).all()
+    assert (people.accepted == (points(people, "reported") >= 30)).all()
+
+
+def test_a_shift_and_a_margin_are_points_by_the_length_of_the_weights():
+    table = scenario()["data"]
+    spread = {name: 2 * np.ptp(np.quantile(table[name], [0.25, 0.75])) for name in ("income", "debt")}
+    ten_points = 10 / np.hypot(40 * 60 / spread["income"], 10 * 20 / spread["debt"])
+    for share, needed in ((0.999, 40), (1.001, 50)):
+        people = gameable.run(**scenario(threshold_shift=share * ten_points)).people
+        assert (people.accepted_before == (points(people, "start") >= needed)).all()
+        people = gameable.run(**scenario(margin=share * ten_points)).people
+        assert points(people, "reported")[people.accepted & ~people.accepted_before].min() == needed
+
+
+def test_perceivers_misjudge_the_points():
+    rational = gameable.run(**scenario()).people
+    unbiased, biased = (gameable.run(**scenario(perceiver_share=1, prelec_gamma=g)).people for g in (1, 0.3))
+    assert unbiased.accepted.equals(rational.accepted)
+    assert not np.allclose(biased.reported_debt, rational.reported_debt)
+
+
+def test_one_reason_lets_one_feature_move():
+    people = gameable.run(**scenario(explanation="reasons", reasons=1, threshold=50, detection=0)).people
+    moved = [people[f"reported_{name}"] != people[f"start_{name}"] for name in ("income", "debt")]
+    assert all(each.any() for each in moved)
+    assert not (moved[0] & moved[1]).any()
+
+
+def test_capacity_caution_and_anticipation():
+    assert gameable.run(**scenario(capacity=30)).people.accepted.sum() == 30
+    cautious = gameable.run(**scenario(caution=0.1)).people
+    assert points(cautious, "reported")[cautious.accepted & ~cautious.accepted_before].mean() > 35
+    fixed = [
+        gameable.run(**scenario(threshold=each)).metrics.institution_utility[0] for each in range(10, 61, 10)
+    ]
+    tuned = gameable.run(**scenario(anticipate="rational")).metrics.institution_utility[0]
+    assert tuned == max(fixed) > fixed[2]
+
+
+def test_a_derived_features_bin_follows_its_parents():
+    card = card_of([("ratio", "(-inf, 0.2]", 10), ("ratio", "(0.2, inf)", 0), *ROWS[:3]])
+    settings = scenario(learner=card, explanation="counterfactual")
+    settings["features"] = settings["features"] | {"ratio": {"formula": "debt / income"}}
+    people = gameable.run(**settings).people
+    assert np.allclose(people.reported_ratio, people.reported_debt / people.reported_income)
+    for kind, accepted in (("start", people.accepted_before), ("reported", people.accepted)):
+        total = 20 * np.digitize(people[f"{kind}_income"], [30, 50]) + 10 * (people[f"{kind}_ratio"] <= 0.2)
+        assert (accepted == (total >= 30)).all()
+    assert (people.accepted & (people.reported_debt < people.start_debt)).any()
+
+
+@pytest.mark.parametrize("engine", ["mesa", "fast"])
+def test_sweeps_equal_single_runs(engine):
+    grid = {"threshold": [30, 40], "threshold_shift": [0, 0.1], "fake_cost": [1, 4]}
+    settings = {name: value for name, value in scenario().items() if name not in grid}
+    runs = gameable.sweep(vary=grid, replicates=2, workers=1, engine=engine, **settings).runs
+    for row in runs.to_dict("records")[::3]:
+        alone = gameable.run(**(settings | {name: row[name] for name in grid})).metrics
+        assert (row["fp"], row["welfare"]) == (alone.fp[0], pytest.approx(alone.welfare[0]))
+
+
+def test_a_rule_travels_and_refuses_a_later_table_that_it_cannot_score():
+    model = gameable.StrategicModel(prepare(None, scenario()))
+    model.step()
+    assert pickle.loads(pickle.dumps(model.institution.rule)).threshold == 30
+    later = pd.DataFrame({"income": [29.9, 30, 50], "debt": [10, 10, np.nan]})
+    assert model.institution.predict(later[:2]).tolist() == [False, True]
+    with pytest.raises(gameable.InputError, match="no Missing bin"):
+        model.institution.predict(later)

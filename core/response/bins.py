@@ -21,7 +21,7 @@ from gameable.core.schema import Limits
 
 # Partial choices kept for a person in each pass. A narrow pass finds a loss for the next one to prune by.
 _WIDTHS = (2, 16, 20_000)
-_CHUNK_CELLS = 400_000
+_CHUNK_CELLS = 150_000
 _FEW_SPLITS = 2000  # in whole steps. With more, they are searched as a linear rule's are
 _STAIRS = 48
 _HALVINGS = 16
@@ -151,15 +151,21 @@ class _Search:
         self._chosen = np.zeros(furthest.shape, dtype=np.int16)
 
     def run(self) -> Move:
-        rows = np.arange(len(self._needed))
+        rows, limits = np.arange(len(self._needed)), self._limits
+        if not rows.size:
+            return self._best
+        alike = (self._both == limits.movable).all() and len(set(self._scale[self._both])) == 1
+        if not (limits.improvable.any() and limits.fakeable.any()) or (alike and not limits.step.any()):
+            # One length says all there is to say about a choice, so only the shortest needs splitting.
+            rows, chosen = _Tree(self._shares(rows), self._gains, self._needed).shortest()
+            self._try(rows, chosen)
+            return self._best
         for width in _WIDTHS:
-            if not rows.size:
-                break
-            prices = self._shares(rows)
-            tree = _Tree(prices, self._gains[rows], self._needed[rows], width)
-            for found in tree.leaves():
+            tree = _Tree(self._shares(rows), self._gains[rows], self._needed[rows])
+            for found in tree.leaves(np.arange(len(rows)), width):
                 self._settle(rows[found.rows], found.chosen, found.spent.max(axis=0))
-            rows = rows[tree.cut_short & (self._loss[rows] > 0)]
+            if not (rows := rows[tree.cut_short & (self._loss[rows] > 0)]).size:
+                break
         return self._best
 
     def _stairs(self, rows: Column) -> _Stairs:
@@ -200,8 +206,7 @@ class _Search:
         while left.size:
             left = left[self._might_win(rows[left], chosen[left])]
             now = _places(rows[left]) < at_once
-            if now.any():
-                self._try(rows[left[now]], chosen[left[now]])
+            self._try(rows[left[now]], chosen[left[now]])
             left, at_once = left[~now], 4 * at_once
 
     def _moves_of(self, rows: Column, chosen: Matrix) -> Matrix:
@@ -229,6 +234,8 @@ class _Search:
         return might
 
     def _try(self, rows: Column, chosen: Matrix) -> None:
+        if not rows.size:
+            return
         moves, costs = self._moves_of(rows, chosen), _costs_of(self._costs, rows)
         fake = np.sign(moves) * _faked(np.abs(moves), costs, self._limits)
         loss = loss_within_budget(*lengths(Move(moves - fake, fake), costs, self._limits), costs)
@@ -281,11 +288,12 @@ def _least(rows: Column, loss: Column) -> Column:
 
 
 class _Tree:
-    """The choices that gain what is `needed` within every ceiling, at most `width` of a row's at a time."""
+    """The choices that gain what is `needed` within every ceiling."""
 
-    def __init__(self, shares: np.ndarray, gains: PerTry, needed: Column, width: int) -> None:
+    def __init__(self, shares: np.ndarray, gains: PerTry, needed: Column) -> None:
         gains = np.where(shares[0] < _NEVER, gains, 0.0)
-        self._shares, self._gains, self._needed, self._width = shares, gains, needed, width
+        self._shares, self._gains, self._needed = shares, gains, needed
+        self._most = np.full(len(needed), 1 + _SLACK)  # of a ceiling
         self.cut_short = np.zeros(len(needed), dtype=bool)
         self._still_to_gain = _from_here_on(gains.max(axis=-1))
         # Options first, as reducing over a short last axis is slow.
@@ -295,11 +303,23 @@ class _Tree:
             [_from_here_on((shares - price[..., None] * gains).min(axis=0)) for price in self._prices]
         )
 
-    def leaves(self) -> Iterator[_Partial]:
-        """Batches of whole choices. All those of one row are in one batch."""
-        ceilings, count, features, options = self._shares.shape
+    def shortest(self) -> tuple[Column, Matrix]:
+        """The rows that have any choice, and the one that uses least of a single ceiling."""
+        rows, chosen = np.arange(len(self._needed)), np.zeros(self._gains.shape[:2], np.int16)
+        for width in (1, *_WIDTHS[1:]):
+            for found in self.leaves(rows, width):
+                best = found.take(_least(found.rows, found.spent[0]))
+                chosen[best.rows], self._most[best.rows] = best.chosen, best.spent[0] * (1 - _SLACK)
+            rows = np.flatnonzero(self.cut_short)
+        rows = np.flatnonzero(chosen.any(axis=-1))
+        return rows, chosen[rows]
+
+    def leaves(self, rows: Column, width: int) -> Iterator[_Partial]:
+        """Batches of whole choices, at most `width` for a row. All those of one row are in one batch."""
+        (ceilings, _, features, options), count = self._shares.shape, len(rows)
+        self.cut_short[:] = False
         root = _Partial(
-            np.arange(count), self._needed, np.zeros((ceilings, count)), np.zeros((count, features), np.int16)
+            rows, self._needed[rows], np.zeros((ceilings, count)), np.zeros((count, features), np.int16)
         )
         waiting = [(0, root)]
         while waiting:
@@ -313,9 +333,9 @@ class _Tree:
                 half = np.searchsorted(rows, (rows[0] + rows[-1]) // 2, side="right")
                 waiting += [(feature, partial.take(each)) for each in (slice(half), slice(half, None))]
             else:
-                waiting.append((feature + 1, self._branched(partial, feature)))
+                waiting.append((feature + 1, self._branched(partial, feature, width)))
 
-    def _branched(self, partial: _Partial, feature: int) -> _Partial:
+    def _branched(self, partial: _Partial, feature: int, width: int) -> _Partial:
         offered = self._gains[partial.rows, feature] > 0
         offered &= per_feature(partial.rest > 0)
         offered[:, 0] = True
@@ -327,11 +347,11 @@ class _Tree:
             rows, axis=-1
         )
         bound = (spent + np.maximum(to_come.max(axis=0), 0.0)).max(axis=0)
-        kept = np.flatnonzero((bound <= 1 + _SLACK) & (rest <= self._still_to_gain[rows, feature + 1]))
-        if (crowded := np.bincount(rows[kept], minlength=len(self.cut_short)) > self._width).any():
+        kept = np.flatnonzero((bound <= self._most[rows]) & (rest <= self._still_to_gain[rows, feature + 1]))
+        if (crowded := np.bincount(rows[kept], minlength=len(self.cut_short)) > width).any():
             self.cut_short |= crowded
             kept = kept[np.lexsort((bound[kept], rows[kept]))]
-            kept = kept[_places(rows[kept]) < self._width]
+            kept = kept[_places(rows[kept]) < width]
             kept.sort()
         chosen = partial.chosen[parent[kept]]
         chosen[:, feature] = option[kept]

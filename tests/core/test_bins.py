@@ -198,13 +198,21 @@ def test_burden_is_the_least_effort(seed):
     assert metrics.social_burden == pytest.approx(mean)
 
 
-@pytest.mark.parametrize("norm", ["l1", "l2"])
-def test_many_features_of_two_kinds(norm):
+@pytest.mark.parametrize("seed", range(30, 33))
+def test_features_that_are_all_alike(seed):
+    case = Case(seed, whole=False)
+    for name in case.names:
+        case.features[name] |= {"change": "both", "fake_unit": 2 * case.features[name]["unit"]}
+    assert check(case) > 0
+
+
+@pytest.mark.parametrize(("norm", "second"), [("l1", "improve"), ("l2", "improve"), ("l2", "fake")])
+def test_many_features(norm, second):
     """Too many choices for the narrow passes, and no split, so that enumeration is exact."""
     case = Case(3, whole=False, count=8)
     for place, name in enumerate(case.names):
         case.features[name] |= {
-            "change": ["fake", "improve"][place % 2],
+            "change": ["fake", second][place % 2],
             "direction": "any",
             "disclose": True,
         }

@@ -49,7 +49,7 @@ def with_category_types(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFra
 def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories: Sequence[Any]) -> Layout:
     """The first form of `sample` on which the estimator's `method` runs."""
     errors = []
-    for layout in _layouts(estimator, tuple(sample.columns), categories):
+    for layout in _layouts(estimator, sample, categories):
         try:
             getattr(estimator, method)(layout.of(sample))
         except Exception as error:  # a user's estimator may raise anything
@@ -87,7 +87,8 @@ def other_version(saved_with: str) -> str:
     )
 
 
-def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any]) -> Iterator[Layout]:
+def _layouts(estimator: Any, sample: pd.DataFrame, categories: Sequence[Any]) -> Iterator[Layout]:
+    inputs = tuple(sample.columns)
     matches = _matches(estimator, inputs)
     width = getattr(estimator, "n_features_in_", None)
     if not matches and width is not None:
@@ -101,16 +102,20 @@ def _layouts(estimator: Any, inputs: tuple[Any, ...], categories: Sequence[Any])
     found = {name: each for name, each in matches.items() if each is not None}
     named = Layout(tuple(found.values()), tuple(found)) if matches else Layout(inputs, inputs)
     # A booster reads bare codes as places among its categories, and so would be wrong without failing.
-    if own := tuple(found[name] for name in _booster_categories(estimator) if name in found):
+    if own := tuple(found[name] for name in booster_categories(estimator) if name in found):
         yield replace(named, category_types=own)
-    yield named
+    else:
+        yield named
     if used := tuple(name for name in categories if name in named.inputs):
         yield replace(named, category_types=used)
+        # LightGBM may have been given some categories as bare codes.
+        if (text := tuple(name for name in used if sample[name].dtype.kind not in "iufb")) and text != used:
+            yield replace(named, category_types=text)
     if not matches and width is None:
         yield Layout(inputs, None)
 
 
-def _booster_categories(estimator: Any) -> list[str]:
+def booster_categories(estimator: Any) -> list[str]:
     """The columns that a fitted XGBClassifier or LGBMClassifier was given as pandas' categories."""
     if hasattr(estimator, "get_booster") and hasattr(estimator, "feature_names_in_"):
         kinds = estimator.get_booster().feature_types or ()
@@ -119,7 +124,8 @@ def _booster_categories(estimator: Any) -> list[str]:
     if booster is None or not getattr(booster, "pandas_categorical", None):
         return []
     places = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or ()
-    return [name for place, name in enumerate(booster.feature_name()) if place in list(places)]
+    names = [name for place, name in enumerate(booster.feature_name()) if place in list(places)]
+    return names if len(names) == len(booster.pandas_categorical) else []
 
 
 def _matches(estimator: Any, inputs: Sequence[Any]) -> dict[str, Any]:

@@ -20,9 +20,16 @@ class XGBoostModel(WrappedModel):
 
     def __init__(self, content: bytes) -> None:
         xgboost = library("xgboost", "an XGBoost model")
+        # XGBoost reads on past the end of a file that is cut short, until memory runs out.
+        if re.match(rb'\{\s*"', content):
+            json.loads(content)
+            self.file_name = "model.json"
+        elif re.search(rb"(?s)\x07version\[.{10,45}\}\Z", content[-60:]):
+            self.file_name = "model.ubj"
+        else:
+            raise ValueError("it is cut short")
         self._booster = booster = xgboost.Booster(model_file=bytearray(content))
         super().__init__(content, booster.num_features(), booster.feature_names)
-        self.file_name = "model.json" if re.match(rb'\{\s*"', content) else "model.ubj"
         learner = json.loads(booster.save_config())["learner"]
         self._objective, shape = learner["objective"]["name"], learner["learner_model_param"]
         outputs = max(int(shape["num_class"]), int(shape.get("num_target", 1)))

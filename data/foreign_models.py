@@ -17,7 +17,7 @@ MAX_MODEL_BYTES = 2_000_000_000
 # How each kind of file begins. ONNX has no mark, but starts with its version, and then a known field.
 _KINDS = {
     LogitModel: ("file of coefficients", rb'\s*\{\s*"' + MARK.encode()),
-    XGBoostModel: ("XGBoost model", rb'\{(\s*"|[LlIiU][\x00-\x07]{1,8})(learner|version|Config)'),
+    XGBoostModel: ("XGBoost model", rb'\{(\s*"|[LlIiU][\x00-\x07]{1,8})(learner|version)'),
     LightGBMModel: ("LightGBM model", rb"tree\r?\nversion="),
     OnnxModel: ("ONNX model", rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]"),
 }

@@ -96,7 +96,7 @@ class LogitModel(WrappedModel):
             return np.array(factor.values)[places[key]]
 
         terms = (term.coefficient * math.prod(map(value, term.factors)) for term in self._stored.terms)
-        return sum(terms, np.zeros(len(columns[0])))
+        return np.zeros(len(columns[0])) + sum(terms)
 
 
 def coefficients_of(result: Any) -> bytes:

@@ -22,6 +22,13 @@ class Estimate(NamedTuple):
         """1 or -1 where the whole interval is on that side of zero, and otherwise 0."""
         return int(self.low > 0) - int(self.high < 0)
 
+    def times(self, factor: float) -> "Estimate":
+        """`factor` must not be negative."""
+        return Estimate(*(each * factor for each in self))
+
+    def at_least(self, floor: float) -> "Estimate":
+        return Estimate(*(max(each, floor) for each in self))
+
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
@@ -63,6 +70,29 @@ def count(column: pd.Series, people: int) -> Estimate:
     """How many of so many `people` a column of yes and no applies to."""
     _, low, high = share(column.sum(), len(column))
     return Estimate(column.sum() * (people / len(column)), low * people, high * people)
+
+
+def ratio_of_shares(hits: float, among: float, other_hits: float, other_among: float) -> Estimate:
+    """One proportion over another, from their Wilson intervals (Donner and Zou's MOVER-R)."""
+    if not (among and other_hits):
+        return Estimate(np.nan, np.nan, np.nan)
+    (p, p_low, p_high), (q, q_low, q_high) = share(hits, among), share(other_hits, other_among)
+
+    def end(own: float, other: float, side: int) -> float:
+        a, c = other * (2 * q - other), own * (2 * p - own)
+        root = np.sqrt(max((p * q) ** 2 - a * c, 0))
+        return float(c / (p * q + root) if side < 0 else (p * q + root) / a) if p or side > 0 else 0.0
+
+    return Estimate(p / q, max(end(p_low, q_high, -1), 0.0), end(p_high, q_low, 1))
+
+
+def change_in_share(before: tuple[pd.Series, pd.Series], after: tuple[pd.Series, pd.Series]) -> Estimate:
+    """Each is a pair of columns, the hits and those that they are among, for the same people."""
+    if not (before[1].any() and after[1].any()):
+        return Estimate(np.nan, np.nan, np.nan)
+    rates = [hits.sum() / among.sum() for hits, among in (before, after)]
+    first, last = ((h - rate * n) / n.mean() for (h, n), rate in zip((before, after), rates, strict=True))
+    return Estimate(*(float(rates[1] - rates[0] + each) for each in total(last - first, 1)))
 
 
 def _half_width(values: Column) -> float:

@@ -1,9 +1,11 @@
 """The look that every picture shares."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ ROLE_COLOURS = {"first_mover": BLUE, "imitator": ORANGE, "perceiver": PURPLE}
 REGION_COLOURS = {0: PALE, 1: BLUE, 2: VERMILION, 3: ORANGE, 4: GREEN, 5: PURPLE, 6: SKY}
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 
-_LONGEST_LABEL = 48
+_LONGEST_LABEL, _END = 48, 20
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a column may be called $x_{$
     "figure.constrained_layout.use": True,
@@ -46,13 +48,64 @@ def house_style() -> Iterator[None]:
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
-    with house_style(), warnings.catch_warnings():
-        # A name in a script that the font lacks is drawn as boxes, which says as much.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+    with house_style(), every_script(figure):
         figure.savefig(path)
 
 
+@contextmanager
+def every_script(figure: "Figure") -> Iterator[None]:
+    """Within this the figure's text is drawn in fonts that have it, or under a note on what is missing."""
+    from matplotlib.font_manager import findfont, get_font
+    from matplotlib.text import Text
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        texts, usual = figure.findobj(Text), get_font(findfont("DejaVu Sans"))
+        letters = {each for text in texts for each in text.get_text() if each.isprintable()}
+        families, missing = _fonts_for(
+            frozenset(each for each in letters if not usual.get_char_index(ord(each)))
+        )
+        for text in texts if families else ():
+            text.set_fontfamily([*text.get_fontfamily(), *families])
+        scripts = sorted({unicodedata.name(each, "unknown").split()[0] for each in missing})
+        words = (
+            f"Boxes stand for {', '.join(scripts[:4])} characters. Install a font that has them, such "
+            "as a Noto Sans."
+        )
+        note = (
+            figure.text(0, 0, words, size=7, color=VERMILION, va="bottom", backgroundcolor="white")
+            if missing
+            else None
+        )
+        try:
+            yield
+        finally:
+            if note:
+                note.remove()
+
+
+@cache
+def _fonts_for(letters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
+    """Installed families that have these letters, and the letters that none has."""
+    from matplotlib.font_manager import fontManager, get_font
+
+    families = []
+    for font in sorted(fontManager.ttflist, key=lambda each: ("Sans" not in each.name, each.name)):
+        # The last resort has a box for every letter.
+        if (
+            letters
+            and font.style == "normal"
+            and font.weight == 400
+            and not font.name.startswith("Last Resort")
+        ):
+            face = get_font(font.fname)
+            if found := {each for each in letters if face.get_char_index(ord(each))}:
+                families.append(font.name)
+                letters -= found
+    return tuple(families), letters
+
+
 def label(text: object) -> str:
-    """A user's name for a column or group, on one short line."""
+    """A user's name for a column or group, on one short line. Long ones often differ only at the end."""
     line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", str(text)).strip()
-    return line if len(line) <= _LONGEST_LABEL else f"{line[: _LONGEST_LABEL - 1]}…"
+    return line if len(line) <= _LONGEST_LABEL else f"{line[: _LONGEST_LABEL - _END - 1]}…{line[-_END:]}"

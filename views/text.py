@@ -8,7 +8,7 @@ from gameable.core.parameters import ABOUT
 from gameable.views.style import label
 
 NOTHING = "-"  # in place of a number that is undefined
-ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Biased perceiver"}
+ROLE_TITLES = {"first_mover": "First mover", "imitator": "Imitator", "perceiver": "Misjudges the weights"}
 CHANGE_TITLES = {"both": "Improve or fake", "improve": "Improve only", "fake": "Fake only", "none": "Fixed"}
 _METRIC_TITLES = {
     "tp": "True positives",

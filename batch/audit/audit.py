@@ -11,9 +11,10 @@ from gameable.batch.audit.evidence import TABLES, Evidence, run_audit
 from gameable.batch.audit.policy import Option
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
+from gameable.batch.audit.terms import prepare_audit
 from gameable.batch.run import Run, run_files, write_run
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
-from gameable.model.scenario import Setup, prepare_subject
+from gameable.model.scenario import Setup
 
 REPORT_FILE = "report.html"
 
@@ -26,7 +27,7 @@ class Audit:
 
     @property
     def findings(self) -> list[str]:
-        """The findings, as text."""
+        """The findings, as text. On a suspected leak they name it, and give no verdict."""
         return [f"{each.headline} {each.detail}" for each in findings(self.evidence)]
 
     @property
@@ -79,6 +80,7 @@ def audit(
     *,
     seed: int | None = None,
     out: str | Path | None = None,
+    allow_misleading: bool | None = None,
     **parameters: Any,
 ) -> Audit:
     """Find how a rule is gamed once it is explained, by whom, and what to change.
@@ -92,19 +94,22 @@ def audit(
         By default the scenario file's, or else 0.
     out : str or Path, optional
         A folder to write the report and its tables to.
+    allow_misleading : bool, optional
+        Let the advice add noise to what applicants are told. By default as stored, or else no.
     **parameters
-        Any of the manual's parameters. A fitted `learner` is used as it is.
+        Any of the manual's parameters. A fitted `learner` is used as it is. With a table, `feedback_noise`
+        is 0 unless it is set.
 
     Returns
     -------
     Audit
     """
-    setup = prepare_subject(scenario, parameters)
+    setup, terms = prepare_audit(scenario, parameters, allow_misleading=allow_misleading)
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
     if out is not None:
         check_result_folder(out, audit_files(setup))
-    result = Audit(run_audit(setup, seed))
+    result = Audit(run_audit(setup, seed, terms=terms))
     if out is not None:
         result.save(out)
     return result
@@ -117,7 +122,7 @@ def audit_files(setup: Setup) -> list[str]:
 
 def write_audit(audit: Evidence, folder: Path) -> None:
     """`folder` is a staging folder from `result_folder`."""
-    write_run(audit.result, folder)
+    write_run(audit.result, folder, {"audit": audit.terms.stored})
     write_atomically(folder / REPORT_FILE, render_report(audit))
     for name, table in audit.tables.items():
         if not table.empty:

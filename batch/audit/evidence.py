@@ -1,14 +1,16 @@
 """What an audit measures: the audited run, and its what-if tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import pandas as pd
 
-from gameable.batch.audit import policy, tables
+from gameable.batch.audit import policy, tables, verification
 from gameable.batch.audit.ledger import Cutoff, cutoff_at, play
+from gameable.batch.audit.one_field import one_field_table
 from gameable.batch.audit.policy import Option
+from gameable.batch.audit.terms import Identity, Terms, identity, with_exact_feedback
 from gameable.batch.audit.trials import Trials
 from gameable.batch.intervals import Estimate
 from gameable.batch.run import Run
@@ -16,24 +18,21 @@ from gameable.core.rules import Rule
 from gameable.model.scenario import Setup
 
 TABLES = {
-    "outcomes": "Decisions and utility before and after people respond, and the change",
+    "outcomes": "Decisions and utility, loss and bad rate before and after people respond, and the change",
     "responses": "How many people move, fake and are gamed in",
     "features": "The moves on each feature, in its own units",
     "groups": "Rates by group; only where there are groups",
     "map": "The effects of each pair of feedback noise and detection",
-    "behaviours": "The effects with rational, imitating and biased people",
+    "behaviours": "The effects with rational, imitating and misjudging people",
     "search": "Each candidate policy's gain",
     "options": "The chosen policy and better checks, on fresh seeds; only where there are any",
-    "costs": "The effects, and the recommended policy's gain, with each cost halved and doubled",
+    "costs": "The effects, and each recommendation's gain, with each cost halved and doubled",
     "reach": "The assumed costs in each feature's own units",
+    "one_field": "How many of the rejected each input alone can admit",
+    "disclosure": "Gaming, utility and honest recourse under each explanation",
+    "checks": "The best rate at which to check each field that can be faked, and what that gains",
 }
-_MOST_STEPS = (
-    2
-    + len(tables.MAP_NOISES) * len(tables.MAP_DETECTIONS)
-    + len(tables.BEHAVIOURS)
-    + len(policy.MORE_NOISE) * len(policy.SHIFTS)
-    + 2 * (policy.MOST_OPTIONS + tables.COST_CASES)
-)
+_USUAL_STEPS = 100  # how many there are is known only at the end
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +42,19 @@ class Evidence:
     result: Run  # the audited run
     first_rule: Rule  # as published in round 1
     tables: dict[str, pd.DataFrame]  # as in `TABLES`; `X_low` and `X_high` bound the 95% interval of `X`
+    terms: Terms
+    identity: Identity
     options: list[Option]
-    cutoff: Cutoff | None  # where the candidate policy moves the boundary to
-    trial_people: int
-    trial_runs: int  # per setting
-    out_of_sample: bool  # the `trial_people` are all held out
+    cutoff: Cutoff | None = None  # where the candidate policy moves the boundary to
+    trial_people: int = 0
+    trial_runs: int = 0  # per setting
+    out_of_sample: bool = False  # the `trial_people` are all held out
+    disclosures_whole: bool = True  # they were played on all the audited people
+
+    @property
+    def withheld(self) -> bool:
+        """Whether a suspected leak bars any verdict. The what-if tables are then empty."""
+        return bool(self.terms.leaks)
 
     @property
     def people(self) -> int:
@@ -57,6 +64,11 @@ class Evidence:
     def candidate(self) -> Option | None:
         """The policy that won the search, whether or not fresh seeds confirmed it."""
         return next((each for each in self.options if each.kind == "policy"), None)
+
+    @property
+    def verification(self) -> Option | None:
+        """The best plan of checks, whether or not it clearly pays."""
+        return next((each for each in self.options if each.kind == "verify"), None)
 
     @property
     def recommended(self) -> Option | None:
@@ -70,39 +82,62 @@ class Evidence:
         return Estimate.read(self.tables["responses"].set_index("measure").loc[measure], "people")
 
 
-def run_audit(setup: Setup, seed: int, *, progress: Callable[[int, int], None] | None = None) -> Evidence:
+def run_audit(
+    setup: Setup, seed: int, *, terms: Terms | None = None, progress: Callable[[int, int], None] | None = None
+) -> Evidence:
     """`progress(done, total)` is called after each setting, and an exception from it stops the audit."""
     report, steps = progress or (lambda done, total: None), count(1)
-    report(0, _MOST_STEPS)
+    report(0, _USUAL_STEPS)
+    terms = terms or Terms.of(setup)
+    setup = with_exact_feedback(setup)
     audited = play(setup, seed)
-    trials = Trials(setup, audited, lambda: report(next(steps), _MOST_STEPS))
-    found = {
+    found = {name: pd.DataFrame() for name in TABLES} | {
         "outcomes": tables.outcomes_table(audited.ledger),
         "responses": tables.responses_table(audited.ledger),
         "features": tables.features_table(audited),
-        "groups": tables.groups_table(audited),
         "reach": tables.reach_table(audited),
+    }
+    evidence = Evidence(audited.result, audited.published, found, terms, identity(audited, terms), [])
+    if evidence.withheld:
+        found["groups"] = tables.groups_table(audited, None)
+    else:
+        trials = Trials(setup, audited, lambda: report(min(next(steps), _USUAL_STEPS - 1), _USUAL_STEPS))
+        evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
+    report(_USUAL_STEPS, _USUAL_STEPS)
+    return evidence
+
+
+def _with_what_ifs(evidence: Evidence, trials: Trials) -> Evidence:
+    if_honest = trials.whole(tables.nobody_fakes(trials))
+    found = {
+        "one_field": one_field_table(trials.audited.first),
+        "disclosure": tables.disclosure_table(trials, if_honest),
+        "groups": tables.groups_table(trials.audited, if_honest),
         "map": tables.map_table(trials),
         "behaviours": tables.behaviours_table(trials),
-        "search": policy.search_table(trials),
     }
-    chosen = policy.chosen_policy(found["search"], trials)
-    options = policy.confirmed_options(trials, chosen, found["features"])
-    found["options"] = policy.options_table(options)
-    confirmed = chosen if chosen and options[0].gain.sign > 0 else None
-    found["costs"] = tables.costs_table(trials, confirmed)
-    shift = (chosen or {}).get("threshold_shift")
-    cutoff = None if shift is None else cutoff_at(audited, shift)
-    report(_MOST_STEPS, _MOST_STEPS)
-    ordered = {name: found[name] for name in TABLES}
-    counted = trials.size if trials.unseen is None else int(trials.unseen.sum())
-    return Evidence(
-        audited.result,
-        audited.published,
-        ordered,
-        options,
-        cutoff,
-        trial_people=counted,
+    return replace(
+        evidence,
+        tables=evidence.tables | found,
+        trial_people=trials.size if trials.unseen is None else int(trials.unseen.sum()),
         trial_runs=len(trials.seeds),
         out_of_sample=trials.unseen is not None,
+        disclosures_whole=trials.plays_whole,
     )
+
+
+def _with_advice(evidence: Evidence, trials: Trials) -> Evidence:
+    checks = verification.checks_table(trials, evidence.tables["features"])
+    plan = verification.plan_option(checks, trials)
+    search = policy.search_table(trials, allow_misleading=evidence.terms.allow_misleading)
+    chosen = policy.policy_option(search, trials)
+    options = [each for each in (chosen, plan) if each]
+    found = {
+        "search": search,
+        "checks": checks,
+        "options": policy.options_table(options),
+        "costs": tables.costs_table(trials, {each.kind: each for each in options if each.gain.sign > 0}),
+    }
+    shift = chosen.changes.get("threshold_shift") if chosen else None
+    cutoff = None if shift is None else cutoff_at(trials.audited, shift)
+    return replace(evidence, tables=evidence.tables | found, options=options, cutoff=cutoff)

@@ -4,7 +4,9 @@ People and their luck are drawn independently, so the spread between people cove
 applicants and the noise of a run. Runs with the same people and seeds are compared by subtracting ledgers.
 """
 
+from collections.abc import Iterator
 from dataclasses import fields, replace
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +14,13 @@ import pandas as pd
 
 from gameable.batch.run import Run
 from gameable.core.arrays import Column
+from gameable.core.decisions import Decision
 from gameable.core.frames import Cases
 from gameable.core.logistic import logistic, logit
 from gameable.core.metrics import Metrics, PersonOutcomes, tally
 from gameable.core.parameters import Parameters
 from gameable.core.payoffs import utility
+from gameable.core.record import Round
 from gameable.core.rules import LinearRule, Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
@@ -38,38 +42,75 @@ class Played(NamedTuple):
     ledger: pd.DataFrame  # a row per person; a column's sum is the metric of the same name
     learned: Rule  # in round 1
     published: Rule
+    first: Decision  # of round 1
 
 
 def play(setup: Setup, seed: int) -> Played:
     """A run in which "before" is the first round's first decision, and payoffs are means over the rounds."""
     model = StrategicModel(setup, rng=seed)
     model.step()
-    history = model.history
-    first = history.measures.outcomes
-    rules = model.institution.learned, model.institution.rule
-    payoff, effort = first.payoff, history.latest.payoffs.cost
+    start = model.institution.learned, model.institution.rule, model.history.latest.first
+    return Played(Run(model), _ledger(_rounds(model)), *start)
+
+
+def what_if(setup: Setup, seed: int) -> pd.DataFrame:
+    """The ledger of `play` alone, without the cost of a history and the social burden."""
+    if not setup.mix.built_in:  # a user's agent may look at anything in its model
+        return play(setup, seed).ledger
+    model = _Bare(setup, seed)
+    model.step()
+    ledger = _ledger(_rounds(model))
+    vars(model.crowd).clear()  # a model is full of cycles, so its arrays would wait for the collector
+    vars(model).clear()
+    return ledger
+
+
+class _Bare(StrategicModel):
+    def __init__(self, setup: Setup, seed: int) -> None:
+        self.seed = seed
+        self._populate(setup, (seed,))
+        self.history: Any = SimpleNamespace()
+        self.datacollector: Any = SimpleNamespace(collect=lambda model: None)
+
+    def _keep(self, record: Round) -> None:
+        self.history.latest = record
+
+
+def _rounds(model: StrategicModel) -> Iterator[Round]:
+    """The round just played, and those that are left."""
+    yield model.history.latest
     while model.running:
         model.step()
-        payoff, effort = payoff + history.measures.outcomes.payoff, effort + history.latest.payoffs.cost
-    people = history.latest.people
+        yield model.history.latest
+
+
+def _ledger(rounds: Iterator[Round]) -> pd.DataFrame:
+    record = next(rounds)
+    first = last = PersonOutcomes.of(record, with_burden=False)
+    payoff, effort = first.payoff, record.payoffs.cost
+    for record in rounds:
+        payoff, effort = payoff + record.payoffs.person, effort + record.payoffs.cost
+    if record.number > 1:
+        last = PersonOutcomes.of(record, with_burden=False)
+    people, arrivals = record.people, record.people.arrivals
     outcomes = replace(
-        history.measures.outcomes,
+        last,
         accepted_before=first.accepted_before,
         qualified_before=first.qualified_before,
-        improves=(people.real != people.arrivals.start).any(axis=-1),
+        improves=(people.real != arrivals.start).any(axis=-1),
         fakes=people.faking,
         amount_before=first.amount_before,
         checks_cost_before=first.checks_cost_before,
-        payoff=payoff / model.round,
+        payoff=payoff / record.number,
     )
-    arrivals, held_out = people.arrivals, history.latest.held_out
-    columns = _tallied(outcomes, setup.parameters, arrivals.qualified[0]) | {
-        "effort": effort[0] / model.round,
-        "held_out": 0 if held_out is None else held_out[0],
+    columns = _tallied(outcomes, record.parameters, arrivals.qualified[0]) | {
+        "passed": record.final.passed[0],  # only these are checked
+        "effort": effort[0] / record.number,
+        "held_out": 0 if record.held_out is None else record.held_out[0],
         "group": 0 if arrivals.group is None else arrivals.group[0],
     }
     cells = np.array(np.broadcast_arrays(*columns.values()), dtype=float)
-    return Played(Run(model), pd.DataFrame(cells.T, columns=list(columns), copy=False), *rules)
+    return pd.DataFrame(cells.T, columns=list(columns), copy=False)
 
 
 def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified: Column) -> Metrics:
@@ -80,10 +121,16 @@ def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified
     alone = PersonOutcomes(*turned)
     own = {name: each for name, each in tally(alone, parameters).items() if name not in _NOT_SUMS}
     accepted = own["tp"] + own["fp"]
-    lent = accepted * (1 if outcomes.amount is None else outcomes.amount[0])
+    asked_before, asked = (
+        1 if each is None else each[0] for each in (outcomes.amount_before, outcomes.amount)
+    )
+    lent, rejected_before = accepted * asked, own["tn_before"] + own["fn_before"]
     return own | {
         "accepted_before": own["tp_before"] + own["fp_before"],
         "accepted": accepted,
+        "loss_before": -utility(0, own["fp_before"] * asked_before, parameters),
+        "loss": -utility(0, own["fp"] * asked, parameters),
+        "honest": rejected_before * (accepted - own["gamed"]),
         "honest_fp": own["fp"] - own["gamed_fp"],
         "gamed_tp": own["gamed"] - own["gamed_fp"],
         "in_vain": own["movers"] * (1 - accepted),
@@ -96,7 +143,7 @@ def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified
 
 
 class Cutoff(NamedTuple):
-    scale: str  # `probability` or `score`
+    scale: str  # `probability`, `score` or `points`
     value: float
 
 
@@ -104,6 +151,9 @@ def cutoff_at(audited: Played, threshold_shift: float) -> Cutoff | None:
     """The least that is accepted at this shift; None where the rule has no scale that the user knows."""
     p, people = audited.result.parameters, audited.result.model.history.latest.people
     rule: Any = audited.published.shifted(threshold_shift - p.threshold_shift)
+    if p.threshold is not None and p.weights is None:
+        case = Cases.of(people, people.arrivals.start).take(slice(1))
+        return Cutoff("points", p.threshold + float(audited.learned.score(case)[0] - rule.score(case)[0]))
     if isinstance(rule, LinearRule):
         if p.anticipates:
             return None

@@ -1,18 +1,24 @@
 """An audit's tables: the audited run itself, and its rule under other feedback, people and costs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import product
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gameable.batch.audit.ledger import Played
+from gameable.batch.audit.policy import Option, break_even
 from gameable.batch.audit.trials import Changes, Trials
-from gameable.batch.intervals import count, share, total
+from gameable.batch.intervals import Estimate, change_in_share, count, ratio_of_shares, share, total
+from gameable.core.frames import people_frame
 from gameable.core.parameters import Parameters
+from gameable.core.population import People
 from gameable.core.response.costs import Costs
+from gameable.core.switches import AS_IS
+from gameable.data.checks import SMALL_GROUP
 
 _DECISIONS = ("accepted", "tp", "fp", "fn", "tn")
 _RESPONSES = (
@@ -25,6 +31,7 @@ _RESPONSES = (
     "gamed_tp",
     "gamed_fp",
     "honest_fp",
+    "honest",
 )
 
 
@@ -38,15 +45,23 @@ def outcomes_table(ledger: pd.DataFrame) -> pd.DataFrame:
             holdout_utility_before=ledger.institution_utility_before * ledger.held_out,
             holdout_utility=ledger.institution_utility * ledger.held_out,
         )
-    for name in names:
+    for name in [*names, "loss"]:
         before, after = ledger.get(f"{name}_before", ledger.institution_utility_before), ledger[name]
         level = count if name in _DECISIONS else total
+        change = total(after - before, people)
         rows.append(
             {"measure": name}
             | level(before, people).columns("before")
             | level(after, people).columns("after")
-            | total(after - before, people).columns("change")
+            | (change if "utility" in name else change.at_least(-before.sum())).columns("change")
         )
+    first, last = (ledger.fp_before, ledger.accepted_before), (ledger.fp, ledger.accepted)
+    rows.append(
+        {"measure": "bad_rate"}
+        | share(*map(pd.Series.sum, first)).columns("before")
+        | share(*map(pd.Series.sum, last)).columns("after")
+        | change_in_share(first, last).columns("change")
+    )
     return pd.DataFrame(rows)
 
 
@@ -57,8 +72,12 @@ def responses_table(ledger: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def groups_table(audited: Played) -> pd.DataFrame:
-    """Rates within each group; empty without groups. A group that nobody is in is left out."""
+def groups_table(audited: Played, if_honest: pd.DataFrame | None) -> pd.DataFrame:
+    """Rates within each group that anyone is in. `if_honest` is the ledger of a run in which nobody fakes.
+
+    `impact_ratio` is the acceptance rate over the highest of any group that is large enough to compare.
+    `recourse_rate` is the share of the rejected who get in where nobody fakes.
+    """
     names, rows = audited.result.model.setup.source.groups, []
     for code, members in audited.ledger.groupby("group") if names else ():
         size, sums = len(members), members.sum()
@@ -68,40 +87,74 @@ def groups_table(audited: Played) -> pd.DataFrame:
             tp, fp, fn, tn = (sums[f"{name}{when}"] for name in ("tp", "fp", "fn", "tn"))
             row |= share(tp + fp, size).columns(f"acceptance_rate{when}")
             row |= share(tp, tp + fn).columns(f"tpr{when}") | share(fp, fp + tn).columns(f"fpr{when}")
-        rows.append(row | {"mover_rate": sums.movers / size, "effort": sums.effort / size})
+        row |= {"mover_rate": sums.movers / size, "effort": sums.effort / size}
+        honest = members[:0] if if_honest is None else if_honest[if_honest.group.round() == code]
+        rejected = len(honest) - honest.accepted_before.sum()
+        rows.append(row | share(honest.honest.sum(), rejected).columns("recourse_rate"))
+    large = [row for row in rows if row["people"] >= SMALL_GROUP]
+    for when in ("_before", ""):
+        rate = f"acceptance_rate{when}"
+        best = max(large, key=itemgetter(rate), default={rate: 0, "people": 0})
+        for row in rows:
+            counts = row[rate] * row["people"], row["people"], best[rate] * best["people"], best["people"]
+            impact = Estimate(1.0, 1.0, 1.0) if row is best and best[rate] else ratio_of_shares(*counts)
+            row |= impact.columns(f"impact_ratio{when}")
     return pd.DataFrame(rows)
 
 
 def features_table(audited: Played) -> pd.DataFrame:
     """The moves on each feature that can move, in the user's units, the most faked first.
 
-    `faking_share` is the feature's part of the squared length of a fake, averaged over the fakers.
+    `faking_share` is the feature's part of the squared length of a fake, averaged over the fakers. `fakers`
+    takes in the `switchers`, who give another category or fill or leave a blank, most often `switched_to`.
     """
     people = audited.result.model.history.latest.people
-    schema = people.source.schema
+    schema, limits = people.source.schema, people.source.schema.limits
     start, real, reported = (
         people.values(each)[0] for each in (people.arrivals.start, people.real, people.reported)
     )
-    squares = people.fake[0][people.fake[0].any(axis=-1)] ** 2
-    parts = (squares / squares.sum(axis=-1, keepdims=True)).sum(axis=0) / max(len(squares), 1)
-    rows = []
-    for place in np.flatnonzero(schema.limits.movable):
-        fake = np.nan_to_num(reported[:, place] - real[:, place])
-        improvement = np.nan_to_num(real[:, place] - start[:, place])
+    switched, lengths, nobody = _switched(people), limits.scaled(people.fake)[0], np.zeros(people.count)
+    switch_lengths = {each.names[0]: each.length for each in limits.switches}
+    told = people_frame(people, people.reported) if people.switches is not None else None
+    rows, squares = [], []
+    for name in schema.features:
+        place = schema.names.index(name) if name in schema.names else None
+        moves = place is not None and limits.movable[place]
+        if not (moves or name in switched):
+            continue
+        lied = switched.get(name, nobody > 0)
+        was, now, said = (each[:, place] if moves else nobody for each in (start, real, reported))
+        fake, improvement = np.nan_to_num(said - now) * ~lied, np.nan_to_num(now - was)
+        length = lengths[:, place] if moves else 0.0
+        squares.append(np.where(lied, switch_lengths.get(name, 0.0), length) ** 2)
+        favourite = None
+        if told is not None and lied.any():
+            favourite = told[name][lied].value_counts(dropna=False).index[0]
         rows.append(
             {
-                "feature": schema.names[place],
-                "faking_share": parts[place],
-                "fakers": np.count_nonzero(fake),
-                "median_real": _median(real[fake != 0, place]),
+                "feature": name,
+                "fakers": np.count_nonzero((fake != 0) | lied),
+                "median_real": _median(now[fake != 0]),
                 "median_fake": _median(fake[fake != 0]),
                 "improvers": np.count_nonzero(improvement),
                 "median_improvement": _median(improvement[improvement != 0]),
+                "switchers": np.count_nonzero(lied),
+                "switched_to": favourite,
             }
         )
-    columns = ["feature", "faking_share", "fakers", "median_real", "median_fake", "improvers"]
-    table = pd.DataFrame(rows, columns=[*columns, "median_improvement"])
+    columns = ["feature", "fakers", "median_real", "median_fake", "improvers", "median_improvement"]
+    table = pd.DataFrame(rows, columns=[*columns, "switchers", "switched_to"])
+    parts = np.reshape(squares, (len(rows), people.count))
+    parts = parts[:, parts.any(axis=0)]
+    table.insert(1, "faking_share", (parts / parts.sum(axis=0)).sum(axis=1) / max(parts.shape[1], 1))
     return table.sort_values(["faking_share", "improvers"], ascending=False, kind="stable", ignore_index=True)
+
+
+def _switched(people: People) -> dict[Any, np.ndarray]:
+    """Who lies by each switch. A one-hot set goes by its first column."""
+    switches = people.source.schema.limits.switches
+    told = np.full((people.count, len(switches)), AS_IS) if people.switches is None else people.switches[0]
+    return {each.names[0]: told[:, place] != AS_IS for place, each in enumerate(switches)}
 
 
 def reach_table(audited: Played) -> pd.DataFrame:
@@ -117,14 +170,15 @@ def reach_table(audited: Played) -> pd.DataFrame:
     fake = _longest(lambda length: worthwhile(0.0, length))
     even_odds = _longest(lambda length: costs.risk(length) < 0.5)
     limits = schema.limits
+    fake_unit = schema.unit / (1.0 if limits.fake_scale is None else limits.fake_scale)
     table = pd.DataFrame(
         {
             "feature": pd.Series(schema.names, dtype=object),
             "median": schema.median,
             "unit": schema.unit,
             "longest_improvement": np.where(limits.improvable, improvement * schema.unit, np.nan),
-            "longest_fake": np.where(limits.fakeable, fake * schema.unit, np.nan),
-            "fake_detected_half_the_time": np.where(limits.fakeable, even_odds * schema.unit, np.nan),
+            "longest_fake": np.where(limits.fakeable, fake * fake_unit, np.nan),
+            "fake_detected_half_the_time": np.where(limits.fakeable, even_odds * fake_unit, np.nan),
         }
     )
     return table[limits.movable].reset_index(drop=True)
@@ -146,8 +200,8 @@ def _longest(allowed: Callable[[float], Any]) -> float:
     return low
 
 
-MAP_NOISES = (0.0, 0.05, 0.1, 0.2, 0.4)  # shares of the features' span
-MAP_DETECTIONS = (0.0, 0.25, 0.5, 0.75, 1.0)
+MAP_NOISES = (0.0, 0.05, 0.2)  # shares of the features' span
+MAP_DETECTIONS = (0.0, 0.5, 1.0)
 IMITATING = 0.8  # some must lead, or there is nobody to imitate
 SAFETY_MARGIN = 0.05
 _DEAREST = 1e100  # the most that a parameter may be
@@ -159,15 +213,40 @@ BEHAVIOURS: dict[str, Changes] = {
     "biased": {"imitator_share": 0.0, "perceiver_share": 1.0},
 }
 _SCALED = list(product(("fake_cost", "improve_cost", "benefit", "penalty"), (0.5, 2.0)))
-COST_CASES = 2 + len(_SCALED)
+COST_CASES = 3 + len(_SCALED)
+DISCLOSURES = ("none", "reasons", "weights", "counterfactual")
+
+
+def nobody_fakes(trials: Trials) -> Changes:
+    return trials.for_each_group(lambda _: {"honest_share": 1.0})
+
+
+def disclosure_table(trials: Trials, if_honest: pd.DataFrame) -> pd.DataFrame:
+    """A row for each explanation. `if_honest` is the ledger of the audited one where nobody fakes.
+
+    Of the rejected, `honest` get in on their real features, and `recourse` would if nobody faked.
+    """
+    audited, people, rows = trials.setup.parameters.explanation, trials.people, []
+    for explanation in dict.fromkeys((*DISCLOSURES, audited)):
+        told = {"explanation": explanation}
+        ledger = trials.whole(told)
+        honest = if_honest if explanation == audited else trials.whole({**told, **nobody_fakes(trials)})
+        row = told | {"audited": explanation == audited} | _effects(ledger, people)
+        row |= count(ledger.honest, people).columns("honest") | count(honest.honest, people).columns(
+            "recourse"
+        )
+        for name in ("institution_utility", "loss"):
+            row |= total(ledger[name], people).columns(name)
+        rows.append(row | share(ledger.fp.sum(), ledger.accepted.sum()).columns("bad_rate"))
+    return pd.DataFrame(rows)
 
 
 def map_table(trials: Trials) -> pd.DataFrame:
-    """A row for each pair of feedback noise and detection, the audited pair among them."""
+    """A row for each pair of feedback noise and detection, the audited pair and exact feedback among them."""
     p = trials.setup.parameters
-    noises = _through(trials.steps(MAP_NOISES), p.feedback_noise)
+    noises = sorted({*trials.steps(MAP_NOISES), p.feedback_noise})
     rows = []
-    for noise, detection in product(noises, _through(list(MAP_DETECTIONS), p.detection)):
+    for noise, detection in product(noises, sorted({*MAP_DETECTIONS, p.detection})):
         cell = {"feedback_noise": noise, "detection": detection}
         rows.append(cell | _effects(trials.ledger(cell), trials.people))
     return pd.DataFrame(rows)
@@ -186,21 +265,31 @@ def behaviours_table(trials: Trials) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def costs_table(trials: Trials, policy: Changes | None) -> pd.DataFrame:
-    """Each cost halved and doubled, and people who aim past the line; with the `policy`'s gain in each."""
+def costs_table(trials: Trials, advice: Mapping[str, Option]) -> pd.DataFrame:
+    """Each cost halved and doubled, people who aim past the line, and exact feedback.
+
+    Every piece of `advice` is tried in each, and its gain goes under its name.
+    """
     cases: list[tuple[str, float, Callable[[Parameters], Changes]]] = [
         ("as_audited", 1.0, lambda _: {}),
         *((name, factor, partial(_scaled, name, factor)) for name, factor in _SCALED),
         ("margin", float("nan"), lambda p: {"margin": p.margin + SAFETY_MARGIN * trials.span}),
     ]
+    if any(each.feedback_noise for each in trials.setup.parameters.variants()):
+        cases.append(("feedback_noise", 0.0, lambda _: {"feedback_noise": 0.0}))
     rows = []
     for name, factor, changes_of in cases:
         changes = trials.for_each_group(changes_of)
         ledger = trials.ledger(changes)
         row = {"parameter": name, "factor": factor} | _effects(ledger, trials.people)
-        if policy:
-            gain = trials.ledger({**changes, **policy}).institution_utility - ledger.institution_utility
-            row |= total(gain, trials.people).columns("policy_gain")
+        for kind, option in advice.items():
+            advised = trials.ledger({**changes, **option.changes})
+            gain = total(advised.institution_utility - ledger.institution_utility, trials.people)
+            row |= gain.columns(f"{kind}_gain")
+            if option.unpriced_rate:
+                row[f"{kind}_break_even_price"] = break_even(
+                    gain, option.unpriced_rate, advised, trials.people
+                )
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -210,12 +299,6 @@ def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
     costs = Costs.of(parameters)
     pinned = {"fake_cost": costs.fake_cost, "penalty": costs.penalty, name: factor * getattr(costs, name)}
     return {each: min(cost, _DEAREST) for each, cost in pinned.items()}
-
-
-def _through(values: list[float], audited: float) -> list[float]:
-    """The `values`, with the audited one in place of the nearest."""
-    nearest = min(values, key=lambda each: abs(each - audited))
-    return sorted({audited if each == nearest else each for each in values})
 
 
 def _effects(ledger: pd.DataFrame, people: int) -> dict[str, float]:

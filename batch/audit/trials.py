@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit.ledger import Played, play
+from gameable.batch.audit.ledger import Played, what_if
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.population import draw_seed
 from gameable.core.streams import derived_seed, replicate_seed
@@ -15,7 +15,7 @@ from gameable.model.scenario import Setup
 Changes = Mapping[str, Any]
 
 # A run's time goes on those who may move. These sizes are fixed, so that an audit replays exactly.
-_MOST_ACTORS = 4000
+_MOST_ACTORS = 2000
 _ENOUGH_ACTORS = 600
 _MOST_PEOPLE = 40_000
 _FEWEST_PEOPLE = 2000
@@ -36,20 +36,32 @@ class Trials:
         self.seeds = [replicate_seed(seed, each) for each in range(replicates)]
         self.fresh_seeds = [derived_seed(seed, f"audit/{each}") for each in range(FRESH_SEEDS)]
         sample = {"n_people": self.size, "population_seed": draw_seed(setup.source, p, seed) % 2**32}
+        if p.capacity:
+            sample["capacity"] = p.with_people(self.size).capacity or 1
         self.setup = _with_audited_rule(setup.varied({**sample, "track_people": False}), audited)
         self.unseen = _unseen(self.setup, audited)
-        self._on_run = on_run
+        self.plays_whole = self.people <= _MOST_PEOPLE
+        self.audited, self._on_run = audited, on_run
+        self._whole = _with_audited_rule(setup.varied({"track_people": False}), audited)
         self._current: dict[bool, pd.DataFrame] = {}
 
     def ledger(self, changes: Changes, *, fresh: bool = False) -> pd.DataFrame:
         """Each person's mean over the usual seeds, or over `fresh` ones that no choice was based on."""
-        p = self.setup.parameters
-        if any(name not in ABOUT or getattr(p, name) != value for name, value in changes.items()):
+        if self._alters(changes):
             ledger = self._mean(changes, fresh)
         elif (ledger := self._current.get(fresh)) is None:
             ledger = self._current[fresh] = self._mean({}, fresh)
         self._on_run()
         return ledger
+
+    def whole(self, changes: Changes) -> pd.DataFrame:
+        """The audited run itself with `changes`, to be set beside it. Of very many people, a sample."""
+        if not self.plays_whole:
+            return self.ledger(changes)
+        self._on_run()
+        if not self._alters(changes):
+            return self.audited.ledger
+        return what_if(self._whole.varied(changes), self.audited.result.seed)
 
     def for_each_group(self, changes_of: Callable[[Parameters], Changes]) -> Changes:
         """Changes that reach the groups with parameters of their own too."""
@@ -74,9 +86,13 @@ class Trials:
         """Distances from `start` that are these `shares` of the span."""
         return [float(f"{start + each * self.span:.6g}") if each else start for each in shares]
 
+    def _alters(self, changes: Changes) -> bool:
+        p = self.setup.parameters
+        return any(name not in ABOUT or getattr(p, name) != value for name, value in changes.items())
+
     def _mean(self, changes: Changes, fresh: bool) -> pd.DataFrame:
         setup, seeds = self.setup.varied(changes), self.fresh_seeds if fresh else self.seeds
-        ledger: pd.DataFrame = sum(play(setup, seed).ledger for seed in seeds) / len(seeds)
+        ledger: pd.DataFrame = sum(what_if(setup, seed) for seed in seeds) / len(seeds)
         return ledger if self.unseen is None else ledger[self.unseen]
 
 
@@ -95,8 +111,8 @@ def _sample_size(setup: Setup, work: float) -> int:
     people = int(p.n_people or 0)
     if not isinstance(p.network, str | None):
         return people  # the user's graph has a node for each
-    # A small sample says little, so it is worth thrice the usual time to avoid one.
-    fewest = min(_FEWEST_PEOPLE, max(round(3 * _MOST_ACTORS / work, -2), _FEWEST_WHEN_SLOW))
+    # A small sample says little, so it is worth six times the usual time to avoid one.
+    fewest = min(_FEWEST_PEOPLE, max(round(6 * _MOST_ACTORS / work, -2), _FEWEST_WHEN_SLOW))
     affordable = int(np.clip(round(_MOST_ACTORS / work, -3), fewest, _MOST_PEOPLE))
     if setup.source.table is None and people < _ENOUGH_ACTORS:
         return _FEWEST_PEOPLE  # a preset can supply more people than were audited

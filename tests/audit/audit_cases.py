@@ -17,9 +17,11 @@ def brief_audits():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trials, "_MOST_REPLICATES", 1)
         patch.setattr(trials, "FRESH_SEEDS", 1)
-        patch.setattr(tables, "MAP_NOISES", (0.0, 0.4))
-        patch.setattr(tables, "MAP_DETECTIONS", (0.0, 0.5, 1.0))
-        patch.setattr(policy, "MORE_NOISE", (0.0, 0.1))
+        patch.setattr(tables, "MAP_NOISES", (0.0,))
+        patch.setattr(tables, "MAP_DETECTIONS", ())
+        patch.setattr(tables, "_SCALED", [("fake_cost", 2.0)])
+        patch.setattr(policy, "SHIFTS", (-0.1, 0.0, 0.1))
+        patch.setattr(policy, "MORE_NOISE", (0.1,))
         yield
 
 

@@ -1,6 +1,7 @@
 """`gameable audit`, from a raw file to its folder."""
 
 import csv
+import hashlib
 from pathlib import Path
 
 import pandas as pd
@@ -56,6 +57,9 @@ def test_the_page_stands_alone_and_names_stay_text(folder):
     assert not page.tags & {"script", "img", "iframe", "object"}
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert not any(each in html for each in ("url(", "@import", str(folder.parent)))
+    assert not any(each in page.text for each in ("--", ".csv", ".toml", ".parquet"))
+    assert "loans.txt · 1,600 applicants" in page.text
+    assert hashlib.sha256((folder.parent / "loans.txt").read_bytes()).hexdigest() in page.text
     assert {SCRIPT, FORMULA} <= set(page.tables["features-table"])
     assert {SCRIPT, FORMULA, f"{MATH} too few to judge"} <= set(page.tables["groups-table"])
 
@@ -85,7 +89,8 @@ def test_the_tables_agree_with_the_run(folder):
 def test_the_saved_scenario_gives_the_same_numbers(folder, tmp_path, capsys):
     assert command(folder / "scenario.toml", "--out", tmp_path) == 0
     assert contents(tmp_path, "*.csv") == contents(folder, "*.csv")
-    assert "game their way in" in capsys.readouterr().out
+    assert "Provisional: " in capsys.readouterr().out
+    assert "loans.txt" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_failed_audit_leaves_the_earlier_one(folder, monkeypatch):

@@ -40,10 +40,10 @@ def usual():
 @brief_audits()
 def test_nobody_moves():
     text = said(gameable.audit("transparency", budget=0))
-    assert text.startswith("Nobody responds, so the rule is not gamed. It rejects")
+    assert text.startswith("Nobody responds in this simulation. It rejects")
     assert "Nobody responds at the other costs tried." in text
     assert "of the faking" not in text
-    assert "Better checks" not in text
+    assert "Checking" not in text
 
 
 @brief_audits()
@@ -58,7 +58,7 @@ def test_everyone_is_accepted_and_nothing_beats_that():
 def test_people_improve_but_nobody_games():
     report = gameable.audit("transparency", fake_cost=10)
     text = said(report)
-    assert text.startswith("Nobody games their way in.")
+    assert text.startswith("Nobody games their way in, at the assumed costs.")
     assert (
         f"{report.result.metrics.improvers[0]} applicants respond by really improving. Nobody fakes." in text
     )
@@ -69,25 +69,28 @@ def test_people_improve_but_nobody_games():
 def test_gaming_helps_a_rule_that_is_too_strict():
     report = gameable.audit("transparency", weights=[1], threshold=0.9, detection=0, benefit=0.3)
     text = said(report)
-    assert f"The response helps you: utility rises by {report.result.metrics.gamed[0]}." in text
-    assert "the gaming itself pays you" in text
-    assert "lower the bar to a score of 0.8, to gain" in text
-    assert "Applicants are better off" in text
-    assert "It is the furthest one tried" in report.html
+    assert f"The response helps you: utility rises by {10 * report.result.metrics.gamed[0]} per 1,000" in text
+    assert "lower the bar to a score of 0." in text
+    assert "Applicants are better off" in report.html
+    assert report.recommended.changes["threshold_shift"] < -0.1  # past the edge of the first grid
 
 
-def test_groups_are_compared_only_where_they_can_be(usual):
-    rates = {"gamed_rate": [0.1, 0.3], "gamed_rate_low": [0.08, 0.25], "gamed_rate_high": [0.12, 0.35]}
+def test_groups_lead_with_adverse_impact(usual):
+    rates = {"acceptance_rate_before": [0.68, 0.92], "impact_ratio_before": [0.74, 1]}
+    rates |= {"impact_ratio_before_low": [0.7, 1], "impact_ratio_before_high": [0.78, 1]}
     apart = with_table(usual, "groups", group=[1, 2], **rates)
-    assert "Group “2” games its way in more often than “1”." in said(apart)
-    assert "No group clearly games" in said(with_table(apart, "groups", gamed_rate_high=0.35))
+    assert "Adverse impact: group “1” falls below the four-fifths ratio. Before the response, 68.0%" in said(
+        apart
+    )
+    assert "could get in by really improving" in said(apart)
+    assert "Possible adverse impact" in said(with_table(apart, "groups", impact_ratio_before_high=1))
     tiny = with_table(apart, "groups", people=[997, 3])
     assert "The groups cannot be compared. 1 group of fewer than 30 people is too small" in said(tiny)
 
 
 def test_a_winner_that_fails_on_fresh_seeds_is_not_recommended(usual):
     assert "Recommended: raise the bar" in said(usual)
-    unsure = usual.candidate.effects | {"institution_utility": Estimate(2, -3, 7)}
+    unsure = usual.candidate.effects | {"institution_utility": Estimate(2, -3, 7).times(1.4)}
     text = said(with_evidence(usual, options=[replace(usual.candidate, effects=unsure)]))
     assert "Recommended" not in text
     assert "did not hold up on fresh seeds, where it changed utility by +2 (95% interval −3 to +7)" in text
@@ -100,28 +103,26 @@ def test_advice_on_a_knife_edge_is_called_fragile(usual):
         with_table(usual, "costs", policy_gain=gain, policy_gain_low=gain - 5, policy_gain_high=gain + 5)
     )
     assert "Recommended with doubts" in text
-    assert "fragile: it shows no clear gain in 1 of 9 other cases" in text
-    assert "−20 if people aim past the line" in text
+    assert "no clear gain in 1 of 10 other cases, and it does worst if people aim past the line" in text
 
 
 def test_a_conclusion_that_turns_on_the_costs_says_so(usual):
     assert "clearly harms you at all the costs tried" in said(usual)
-    turning = with_table(usual, "costs", delta_utility_low=[1] + [-9] * 9, delta_utility_high=[9] + [-1] * 9)
+    turning = with_table(
+        usual, "costs", delta_utility_low=[1] + [-9] * 10, delta_utility_high=[9] + [-1] * 10
+    )
     assert "Whether the response helps or harms you depends on the assumed costs." in said(turning)
 
 
 def test_the_terms_are_defined_before_they_are_used(usual):
     text = Page(usual.html).text
-    assert text.lower().index("gamed in") == text.index("gamed in, or games their way in, if")
+    assert text.lower().index("gamed in") == text.index("gamed in”: accepted on a false report")
+    assert "biased" not in text.lower()
 
 
 def test_features_that_nobody_moves_are_named(usual):
     idle = with_table(usual, "features", fakers=lambda table: 9 * (table.index == 0), improvers=0)
     assert re.search("Nobody moves [^.]+” or “", Page(idle.html).text)
-
-
-def test_checks_are_never_offered_as_free(usual):
-    assert "takes checks to be free and never wrong" in said(usual)
 
 
 @brief_audits()

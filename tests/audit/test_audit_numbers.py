@@ -1,18 +1,20 @@
 """The numbers on the page, against plain runs, scikit-learn and SciPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from audit_cases import Page, applicants
 from pytest import approx  # noqa: PT013
 from scipy import optimize, stats
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
 from gameable.batch.audit.ledger import play
 from gameable.batch.audit.trials import Trials
-from gameable.batch.intervals import count, total
+from gameable.batch.intervals import change_in_share, count, ratio_of_shares, total
 from gameable.core.streams import derived_seed
 from gameable.model.scenario import prepare
 
@@ -24,7 +26,7 @@ SEED = 4
 
 
 def run(seed=SEED, **changes):
-    return gameable.run(seed=seed, **{**SCENARIO, "learner": MODEL, **changes})
+    return gameable.run(seed=seed, **{**SCENARIO, "learner": MODEL, "feedback_noise": 0, **changes})
 
 
 def stage(people, name):
@@ -77,8 +79,8 @@ def test_before_and_after(page, people):
     before, after = worth(first, TABLE.repaid == 1), worth(last, people.qualified)
     expected = student(before), student(after), student(after - before)
     assert page.row("outcomes-table", "Utility") == [shown(each) for each in expected]
-    assert f"utility falls by {(before - after).sum()}." in page.text
-    if_not_causal = (before - worth(last, TABLE.repaid == 1)).sum()
+    assert f"utility falls by {1000 * (before - after).mean():.0f} per 1,000" in page.text
+    if_not_causal = f"{1000 * (before - worth(last, TABLE.repaid == 1)).mean():.0f}"
     assert f"nobody's outcome, utility would change by −{if_not_causal} " in page.text
 
 
@@ -110,21 +112,23 @@ def test_costs_are_in_the_users_units(page):
 
 def test_groups(page, people):
     for name, members in people.groupby("group"):
-        (size,), gamed, accepted, *_ = page.row("groups-table", name)
+        (size,), accepted, *_, gamed = page.row("groups-table", name)
         assert size == len(members)
         assert gamed == approx(100 * np.array(wilson(members.cheated)) / size, abs=0.05)
         assert accepted[:2] == approx(100 * members[["accepted_before", "accepted"]].mean().values, abs=0.05)
 
 
 def test_what_ifs_equal_plain_runs(page):
-    cell = run(feedback_noise=0.2, detection=0.25).metrics.iloc[0]
+    cell = run(feedback_noise=0.2, detection=0.5).metrics.iloc[0]
     assert page.row("map-gamed", "0.2")[1] == [cell.gamed]
-    assert page.row("map-utility", "0.2")[1] == [cell.institution_utility - cell.institution_utility_before]
-    for row, changes in (("Imitating", {"imitator_share": 0.8}), ("Biased", {"perceiver_share": 1})):
-        expected = run(**changes).metrics.iloc[0][["movers", "gamed", "delta_fp"]].tolist()
-        assert [each[0] for each in page.row("behaviours-table", row)[:3]] == expected
+    assert page.row("map-utility", "0.2")[1] == shown(
+        [(cell.institution_utility - cell.institution_utility_before) / 1.6]
+    )
+    for row, changes in (("Imitating", {"imitator_share": 0.8}), ("Misjudging", {"perceiver_share": 1})):
+        expected = run(**changes).metrics.iloc[0][["movers", "gamed"]].tolist()
+        assert [each[0] for each in page.row("behaviours-table", row)[:2]] == expected
     dearer = run(improve_cost=6, fake_cost=1.5, penalty=4.5).metrics.iloc[0]
-    assert page.row("costs-table", "improving costs twice")[1][0] == dearer.delta_fp
+    assert page.row("costs-table", "improving costs twice")[0][0] == dearer.gamed
 
 
 def test_each_option_gains_what_fresh_runs_gain(page, report):
@@ -133,10 +137,64 @@ def test_each_option_gains_what_fresh_runs_gain(page, report):
         return np.mean([worth(each.accepted, each.qualified) for each in runs], axis=0)
 
     current = worth_with({})
-    gains = [shown(student(worth_with(option.changes) - current)) for option in report.options]
+    gains = [
+        shown(np.array(student(worth_with(option.changes) - current)) / 1.6) for option in report.options
+    ]
     assert page.row("options-table", "Your utility") == gains
-    assert [option.kind for option in report.options] == ["policy", "detection", "verify", "verify"]
-    assert "detection" not in report.recommended.changes
+    assert [option.kind for option in report.options] == ["policy", "verify"]
+    assert set(report.recommended.changes) == {"threshold_shift"}
+
+
+def test_disclosures_equal_plain_runs(report):
+    table = report.tables["disclosure"].set_index("explanation")
+    assert list(table.index) == ["none", "reasons", "weights", "counterfactual"]
+    for explanation, row in table.iterrows():
+        people = run(explanation=explanation).people
+        assert row.gamed == people.gamed.sum()
+        assert row.institution_utility == worth(people.accepted, people.qualified).sum()
+        assert row.honest == (people.accepted & ~people.accepted_before & ~people.gamed).sum()
+    honest = run(honest_share=1).people.query("not accepted_before")
+    assert table.recourse["weights"] == honest.accepted.sum()
+    assert report.tables["groups"].set_index("group").recourse_rate.to_dict() == approx(
+        honest.groupby("group").accepted.mean().to_dict()
+    )
+
+
+def test_the_gini_and_the_impact_ratio(report, people):
+    assert report.identity.gini_before == approx(
+        2 * roc_auc_score(TABLE.repaid, MODEL.decision_function(TABLE[INPUTS])) - 1
+    )
+    rates = people.groupby("group").accepted_before.mean()
+    assert report.tables["groups"].impact_ratio_before.min() == approx(rates.min() / rates.max())
+
+
+def test_repairing_the_cutoff_is_set_apart(report):
+    option, search = report.recommended, report.tables["search"]
+    repaired = run(threshold_shift=search.threshold_shift[search.gain_before.idxmax()]).metrics.iloc[0]
+    before = report.result.metrics.institution_utility_before[0]
+    assert option.repair.value == repaired.institution_utility_before - before > 0
+    assert option.repair.value + option.against_gaming.value == approx(option.gain.value)
+
+
+def test_an_unpriced_check_breaks_even_at_its_price(report):
+    row = report.tables["checks"].iloc[0]
+    assert np.isnan(row.gain)
+    check = {"check_rate": row.trial_rate, "check_cost": row.break_even_price}
+    paid = run(**{f"features.{row.feature}.{name}": value for name, value in check.items()})
+    assert row.break_even_price > 0
+    assert paid.metrics.institution_utility[0] == approx(report.result.metrics.institution_utility[0])
+    assert {"policy_gain", "verify_gain", "verify_break_even_price"} <= set(report.tables["costs"])
+
+
+def test_intervals_of_ratios_and_of_changed_rates_cover():
+    random, ratios, changes = np.random.default_rng(0), [], []
+    for _ in range(300):
+        ratios.append(ratio_of_shares(random.binomial(60, 0.3), 60, random.binomial(200, 0.6), 200))
+        luck, score = (pd.Series(random.random(400)) for _ in range(2))
+        first, last, bad = score > 0.5, score > 0.25, luck > score
+        changes.append(change_in_share((first & bad, first), (last & bad, last)))
+    for estimates, truth in ((ratios, 0.5), (changes, 0.125)):
+        assert 0.92 < np.mean([each.low <= truth <= each.high for each in estimates]) < 0.98
 
 
 def test_the_advised_cutoff_is_the_advised_shift(report):

@@ -4,14 +4,13 @@ import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.policy import Option
-from gameable.batch.audit.report.assumptions import fitted_here, may_remember
+from gameable.batch.audit.report.assumptions import fitted_here, may_remember, money
 from gameable.batch.audit.report.formats import (
     amount,
-    change,
     more_or_fewer,
     quantity,
     quoted,
-    with_interval,
+    ranged,
 )
 from gameable.batch.intervals import Estimate
 from gameable.views.text import listed, percent
@@ -24,80 +23,124 @@ _COSTS = {
 }
 
 
+_MOST_NAMED = 4
+
+
 def recommendation(audit: Evidence) -> tuple[str, str]:
-    option, candidate = audit.recommended, audit.candidate
+    option, candidate, sums = audit.recommended, audit.candidate, money(audit)
     if option is None:
         others = len(audit.tables["search"]) - 1
-        detail = f"None of {others} other pairs of threshold and feedback noise clearly does better."
-        if audit.trial_people < audit.people:
+        detail = f"None of the {others} other settings tried clearly does better."
+        if audit.result.parameters.capacity:
+            detail = "The number of places sets the cutoff, so no other was tried."
+        elif audit.trial_people < audit.people:
             detail += f" The search used {amount(audit.trial_people)} applicants, and may miss a small gain."
         if candidate:
             detail = (
-                f"The best of {others} other pairs of threshold and feedback noise did not hold up on fresh "
-                f"seeds, where it changed utility by {with_interval(candidate.gain)}."
+                f"The best of {others} other settings did not hold up on fresh seeds, where it changed "
+                f"utility by {sums.estimate(candidate.gain)}."
             )
         return "Keep the threshold and the feedback as they are.", detail
     effect = {name: each.value for name, each in option.effects.items()}
-    doubts = [each for each in (_fragility(audit), _flattery(audit)) if each]
+    doubts = [each for each in (_fragility(audit, option), _flattery(audit), _retreat(audit, option)) if each]
     sentences = [
-        f"On fresh seeds that changes utility by {with_interval(option.gain)}: you accept "
-        f"{more_or_fewer(effect['fp'], 'bad applicant')} and {more_or_fewer(effect['tp'], 'good one')}.",
-        _price_for_applicants(audit, option),
-        _regardless_of_response(option),
-        *(doubts or ["It gains at all the other costs tried, and when people aim past the line."]),
+        _two_parts(audit, option),
+        f"Of these applicants you would accept {more_or_fewer(effect['fp'], 'bad one')} and "
+        f"{more_or_fewer(effect['tp'], 'good one')}.",
+        _stressed(audit, option),
+        *doubts,
     ]
     verdict = "Recommended with doubts" if doubts else "Recommended"
-    headline = f"{verdict}: {action(audit, option)}, to gain {amount(option.gain.value)}."
+    headline = (
+        f"{verdict}: {action(audit, option)}, to gain {sums.sum(option.gain.value)} per 1,000 applications."
+    )
     return headline, " ".join(filter(None, sentences))
+
+
+def _two_parts(audit: Evidence, option: Option) -> str:
+    sums, rest = money(audit), option.against_gaming
+    if option.repair is None or rest is None:
+        idle = option.effects["institution_utility_before"]
+        cost = f": if nobody responded, it would lose {sums.sum(-idle.value)}" if idle.sign < 0 else ""
+        return f"The gain rests on people responding as simulated{cost}."
+    repair = f"Repairing the cutoff would gain {sums.sum(option.repair.value)} if nobody responded"
+    return (
+        f"{repair}, which has nothing to do with gaming; the part due to the response is "
+        f"{sums.estimate(rest)}."
+    )
+
+
+def _stressed(audit: Evidence, option: Option) -> str:
+    gains = audit.tables["costs"][f"{option.kind}_gain"]
+    ends = ranged([*gains, option.gain.value], money(audit).change)
+    return f"Under the other assumptions tried, the gain is {ends}."
+
+
+def _retreat(audit: Evidence, option: Option) -> str:
+    lost = -option.effects["accepted"].value / (audit.outcome("accepted", "after").value or 1)
+    return (
+        f"It cuts approvals by {min(lost, 1):.0%}: check the gain and loss per loan first."
+        if lost > 0.5
+        else ""
+    )
 
 
 def action(audit: Evidence, option: Option) -> str:
     """What the Institution would do, starting with a verb."""
     p, changes = audit.result.parameters, option.changes
     if option.kind == "verify":
-        return f"verify {listed(map(quoted, option.verified))}"
-    if option.kind == "detection":
-        return f"strengthen detection from {p.detection:g} to {changes['detection']:g}"
+        if len(option.verified) > _MOST_NAMED:
+            return f"check the {len(option.verified)} most faked fields"
+        return f"check {listed(map(quoted, option.verified))}"
     steps = []
     if (shift := changes.get("threshold_shift")) is not None:
         step = f"{'raise' if shift > p.threshold_shift else 'lower'} the bar"
         if audit.cutoff and audit.cutoff.scale == "probability":
             step += f" to a {percent(audit.cutoff.value)} chance of a good outcome"
+        elif audit.cutoff and audit.cutoff.scale == "points":
+            step += f" to {audit.cutoff.value:,.5g} points"
         elif audit.cutoff:
             step += f" to a score of {audit.cutoff.value:,.5g}"
+        else:
+            step += f" to a threshold_shift of {shift:g}"
         steps.append(step)
     if (noise := changes.get("feedback_noise")) is not None:
-        steps.append(f"be {'vaguer' if noise > p.feedback_noise else 'clearer'} about where the line is")
+        steps.append(
+            f"{'mislead applicants about' if noise > p.feedback_noise else 'say exactly'} where the line is"
+        )
     return listed(steps)
 
 
 def checks(audit: Evidence) -> tuple[str, str] | None:
-    """The best of the options that cost money, with the most that it is worth."""
-    options = [each for each in audit.options if each.kind != "policy"]
-    if not options:
+    """The best plan of checks: its net gain, or where no price is stated the price that it can bear."""
+    option, sums = audit.verification, money(audit)
+    if option is None:
         return None
-    clear = [each for each in options if each.gain.sign > 0]
-    if not clear:
-        strongest = min(options, key=lambda each: each.effects["gamed"].value)
+    rates = ranged(list(option.changes.values()), "{:.0%}".format)
+    gamed, change = audit.response("gamed").value, option.effects["gamed"].value
+    effect = (
+        f"Checking {'each ' * (len(option.verified) > 1)}on {rates} of acceptances, with the cutoff "
+        "as it is, "
+        f"takes the number gamed in from {amount(gamed)} to {amount(gamed + change)} and changes utility by "
+        f"{sums.estimate(option.gain)} per 1,000 applications"
+        f"{', before the checks that have no stated price' if option.unpriced_rate else ', net of the checks'}."
+    )
+    if option.gain.sign <= 0:
+        free = ", even if free" if option.unpriced_rate else ""
         return (
-            "Better checks would not clearly pay, even if free.",
-            f"The strongest one tried is to {_check(audit, strongest)}",
+            f"No checks that were tried clearly pay{free}.",
+            f"The best is to {action(audit, option)}. {effect}",
         )
-    best = max(clear, key=lambda each: each.gain.value)
-    return (
-        f"Better checks gain {amount(best.gain.value)}, before what they cost.",
-        f"The best one tried, with the policy left as it is, is to {_check(audit, best)} That takes checks "
-        "to be free and never wrong about an honest applicant, so it is the most to pay.",
-    )
-
-
-def _check(audit: Evidence, option: Option) -> str:
-    gamed, accepted = (option.effects[name].value for name in ("gamed", "accepted"))
-    replaced = gamed < 0 and accepted > gamed / 2
-    return (
-        f"{action(audit, option)}. It changes utility by {with_interval(option.gain)} and the number gamed "
-        f"in by {change(gamed)}{', as people really improve instead' if replaced else ''}."
-    )
+    doubts = [each for each in (_fragility(audit, option), _flattery(audit)) if each]
+    verdict = f"Worth considering{', with doubts' if doubts else ''}: {action(audit, option)}"
+    if option.unpriced_rate:
+        prices = [*audit.tables["costs"].verify_break_even_price.dropna(), option.break_even_price]
+        verdict += f", if one check costs under {sums.price(option.break_even_price)}."
+        stress = f"Under the other assumptions tried, that price is {ranged(prices, quantity)}."
+    else:
+        verdict += f", to gain {sums.sum(option.gain.value)} per 1,000 applications."
+        stress = _stressed(audit, option)
+    return verdict, " ".join([effect, stress, *doubts])
 
 
 def cautions(audit: Evidence) -> list[str]:
@@ -105,20 +148,27 @@ def cautions(audit: Evidence) -> list[str]:
     option = audit.recommended
     if option is None:
         return []
-    notes = [_break_even(option), _neighbours(audit, option), _causal(option)]
+    notes = [
+        _price_for_applicants(audit, option),
+        _break_even(audit, option),
+        _neighbours(audit, option),
+        _causal(audit, option),
+    ]
     if option.changes.get("feedback_noise", 0) > audit.result.parameters.feedback_noise:
         search = audit.tables["search"]
         as_clear = search.gain[search.feedback_noise == audit.result.parameters.feedback_noise].max()
         notes.append(
             "Vaguer feedback works by misleading people about how far they have to go. Check it against your "
             "duty to explain decisions, and expect it to wear off as people compare notes. Without it, the "
-            f"best threshold gained {amount(as_clear)} in the search."
+            f"best threshold gained {money(audit).sum(as_clear)} in the search."
         )
     return [each for each in notes if each]
 
 
 def cost_case(row: pd.Series) -> str:
     """A row of the `costs` table, as the end of a sentence that starts "if"."""
+    if row.parameter == "feedback_noise":
+        return "feedback is exact"
     if row.parameter in ("as_audited", "margin"):
         return "people aim past the line, to be safe" if row.parameter == "margin" else "costs are as assumed"
     how = {"benefit": "is worth", "penalty": "is"}.get(row.parameter, "costs")
@@ -129,28 +179,22 @@ def _price_for_applicants(audit: Evidence, option: Option) -> str:
     welfare, benefit = option.effects["welfare"], audit.result.parameters.benefit
     state = {1: "are better off", 0: "are not clearly better or worse off", -1: "pay for it"}[welfare.sign]
     return (
-        f"Applicants {state}: their welfare changes by {change(welfare.value)}, where an acceptance is "
+        f"Applicants {state}: their welfare changes by {money(audit).change(welfare.value)} per "
+        "1,000, where an acceptance is "
         f"worth {quantity(benefit)}."
     )
 
 
-def _regardless_of_response(option: Option) -> str:
-    anyway = option.effects["institution_utility_before"]
-    if anyway.sign <= 0:
-        return ""
-    part = "All" if anyway.value >= option.gain.value else f"About {anyway.value / option.gain.value:.0%}"
-    return f"{part} of the gain would be there even if nobody responded."
-
-
-def _fragility(audit: Evidence) -> str:
+def _fragility(audit: Evidence, option: Option) -> str:
+    gain = f"{option.kind}_gain"
     rows = [row for _, row in audit.tables["costs"].iterrows() if row.parameter != "as_audited"]
-    unclear = [row for row in rows if Estimate.read(row, "policy_gain").sign <= 0]
+    unclear = [row for row in rows if Estimate.read(row, gain).sign <= 0]
     if not unclear:
         return ""
-    worst = min(unclear, key=lambda row: row.policy_gain)
+    worst = min(unclear, key=lambda row: row[gain])
     return (
-        f"The advice is fragile: it shows no clear gain in {len(unclear)} of {len(rows)} other cases, and "
-        f"changes utility by {change(worst.policy_gain)} if {cost_case(worst)}."
+        f"It is fragile: there is no clear gain in {len(unclear)} of {len(rows)} other cases, and it does "
+        f"worst if {cost_case(worst)}."
     )
 
 
@@ -165,13 +209,15 @@ def _flattery(audit: Evidence) -> str:
     return "If the model was fitted to these applicants, the gain may be overstated: audit it on others."
 
 
-def _break_even(option: Option) -> str:
+def _break_even(audit: Evidence, option: Option) -> str:
+    if audit.result.parameters.amount is not None or audit.result.model.setup.source.schema.check_price:
+        return ""  # counts alone do not then settle it
     good, bad = option.effects["tp"].value, option.effects["fp"].value
     if good * bad <= 0:
         return "It pays whatever a false positive costs beside a true one, as neither count gets worse."
     return (
         f"It pays only while a false positive loses {'more' if bad < 0 else 'less'} than "
-        f"{quantity(good / bad)} times what a true positive gains. Set tp_gain and fp_loss to match yours."
+        f"{quantity(good / bad)} times what a true positive gains."
     )
 
 
@@ -184,7 +230,8 @@ def _neighbours(audit: Evidence, option: Option) -> str:
     line = search[search.feedback_noise == noise].reset_index(drop=True)
     place = int((line.threshold_shift == option.changes["threshold_shift"]).idxmax())
     beside = line.gain[[each for each in (place - 1, place + 1) if each in line.index]]
-    note = f"In the search it gained {amount(line.gain[place])}, against {listed(map(amount, beside))} "
+    gained = money(audit).plain
+    note = f"In the search it gained {gained(line.gain[place])}, against {listed(map(gained, beside))} "
     if len(beside) == 1:
         return f"{note}at the next threshold. It is the furthest one tried, so going further may gain more."
     if beside.max() < line.gain[place] / 2:
@@ -192,10 +239,10 @@ def _neighbours(audit: Evidence, option: Option) -> str:
     return f"{note}at the thresholds on either side."
 
 
-def _causal(option: Option) -> str:
-    gain = option.effects["utility_not_causal"]
-    if amount(gain.value) == amount(option.gain.value):
+def _causal(audit: Evidence, option: Option) -> str:
+    gain, sums = option.effects["utility_not_causal"], money(audit)
+    if sums.plain(gain.value) == sums.plain(option.gain.value):
         return ""
     return (
-        f"If improving a feature changed nobody's outcome, it would change utility by {with_interval(gain)}."
+        f"If improving a feature changed nobody's outcome, it would change utility by {sums.estimate(gain)}."
     )

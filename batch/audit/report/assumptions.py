@@ -1,27 +1,33 @@
 """What an audit was given and takes for granted: its rule, table and settings, and why it may be wrong."""
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gameable.batch.audit.evidence import Evidence
-from gameable.batch.audit.report.formats import amount, quoted
+from gameable.batch.audit.report.formats import Money, amount, quoted
 from gameable.core.frames import numeric_values
 from gameable.core.learners import WILD
 from gameable.core.parameters import ABOUT, LEARNERS, Parameters
 from gameable.core.response.costs import Costs
 from gameable.core.schema import Feature
+from gameable.core.scorecard import Scorecard
 from gameable.core.validation import idle_reason
 from gameable.model.assumptions import causal
 from gameable.model.presets import PRESETS
-from gameable.views.text import CHANGE_TITLES, listed, percent, value_title
+from gameable.views.text import CHANGE_TITLES, counted, listed, percent, value_title
+
+
+def money(audit: Evidence) -> Money:
+    return Money(audit.people, audit.result.parameters.currency)
 
 
 def rule_name(audit: Evidence) -> str:
     p = audit.result.parameters
     if p.weights is not None:
         return "a fixed scorecard"
+    if isinstance(p.learner, Scorecard):
+        return "your points table" + ("" if p.threshold is None else f", at a cutoff of {p.threshold:,.6g}")
     if isinstance(p.learner, str):
         return LEARNERS[p.learner].title
     last = p.learner.steps[-1][1] if hasattr(p.learner, "steps") else None
@@ -30,12 +36,16 @@ def rule_name(audit: Evidence) -> str:
 
 def fitted_here(audit: Evidence) -> bool:
     p = audit.result.parameters
-    return p.weights is None and getattr(audit.first_rule, "estimator", None) is not p.learner
+    if p.weights is not None or isinstance(p.learner, Scorecard):
+        return False
+    return getattr(audit.first_rule, "estimator", None) is not p.learner
 
 
 def may_remember(audit: Evidence) -> bool:
     """A flexible model recalls its training labels, so gaming looks worse and a strict threshold wiser."""
-    return audit.first_rule.linear is None and not audit.out_of_sample
+    p = audit.result.parameters
+    flexible = audit.first_rule.linear is None and not isinstance(p.learner, Scorecard)
+    return flexible and not audit.out_of_sample and p.test_data is None
 
 
 def rule_origin(audit: Evidence) -> str:
@@ -45,6 +55,8 @@ def rule_origin(audit: Evidence) -> str:
             f"The rule is {rule_name(audit)}, used as it was given. If it was fitted to these applicants, "
             "it is judged in sample, and makes fewer errors here than it would on new ones."
         )
+    elif p.test_data is not None:
+        origin = f"The rule is {rule_name(audit)}, fitted here to one table and judged on another."
     else:
         among = f"{percent(1 - p.holdout)} of these applicants" if p.holdout else "these applicants"
         origin = (
@@ -54,17 +66,66 @@ def rule_origin(audit: Evidence) -> str:
         if not p.holdout:
             origin += " Set holdout to judge it on people that it has not seen."
     if audit.out_of_sample:
-        origin += " That does not apply to §3, §4, §6 and §7, which count only people it was not fitted to."
+        origin += " The advice and its stress tests count only people whom it was not fitted to."
     if audit.first_rule.linear is not None:
-        return f"{origin} It is linear, and people are told its weights and, with noise, its threshold."
-    told = "local linear weights" if p.explanation == "weights" else "a nearby accepted point"
-    return f"{origin} It is not linear, so each person is told {told}; the model itself always decides."
+        return f"{origin} It is linear."
+    return f"{origin} It is not linear, so each person has their own explanation; the model always decides."
+
+
+EXPLANATIONS = {
+    "none": "the decision alone",
+    "reasons": "reason codes",
+    "weights": "the weights and the cutoff",
+    "counterfactual": "a nearby accepted application",
+    "peers": "nothing, and learn from their peers",
+}
+
+
+def told(audit: Evidence) -> str:
+    p = audit.result.parameters
+    if p.explanation in ("none", "peers"):
+        return EXPLANATIONS[p.explanation]
+    noisy = any(each.feedback_noise for each in p.variants())
+    return f"{EXPLANATIONS[p.explanation]}, {'with noise' if noisy else 'exactly'}"
+
+
+def stakes(audit: Evidence) -> str:
+    """What the sums are made of."""
+    p = audit.result.parameters
+    if p.amount is None:
+        gain, loss = map(money(audit).price, (p.tp_gain, p.fp_loss))
+        terms = f"A good loan gains {gain} and a bad one loses {loss}"
+    else:
+        terms = (
+            f"A good loan gains {percent(p.tp_gain)} of its {quoted(p.amount)} and a bad one loses "
+            f"{percent(p.fp_loss)}"
+        )
+    return terms + (": these are defaults, not your figures." if p.tp_gain == p.fp_loss == 1 else ".")
+
+
+def provisional(audit: Evidence) -> str:
+    """Why the report is provisional; empty if it is not."""
+    guessed, doubtful = audit.terms.guessed, list(audit.result.model.setup.doubtful)
+    if not guessed:
+        return ""
+    named = [*map(quoted, doubtful[:4]), *([f"{len(doubtful) - 4} more"] if len(doubtful) > 4 else [])]
+    return (
+        f"What people can change was guessed for {counted(len(guessed), 'input')}, and nobody has "
+        "confirmed it." + (f" The doubtful guesses: {listed(named)}." if named else "")
+    )
+
+
+def concerns(audit: Evidence) -> list[str]:
+    """Those that do not withhold the verdict."""
+    barring = {each.columns for each in audit.terms.leaks}
+    others = (each for each in audit.result.concerns if not (each.kind == "leak" and each.columns in barring))
+    return [each.sentence.replace("`", "") for each in others]
 
 
 # These are described in sentences or tables of their own.
 _TOLD_ELSEWHERE = (
     *("preset", "n_people", "data", "label", "favorable", "group", "features", "groups", "weights"),
-    *("threshold", "learner", "track_people"),
+    *("threshold", "learner", "track_people", "test_data"),
 )
 
 
@@ -88,7 +149,7 @@ def subject(audit: Evidence) -> str:
     p = audit.result.parameters
     if p.data is None:
         return f"The preset {p.preset}: {PRESETS[str(p.preset)].title}"
-    return Path(p.data).name if isinstance(p.data, str | Path) else "Your table"
+    return audit.terms.table_name or "Your table"
 
 
 def columns(audit: Evidence) -> list[Column]:
@@ -104,16 +165,33 @@ def columns(audit: Evidence) -> list[Column]:
             missing, wild = 0 if table is None else int(table[name].isna().sum()), 0
         else:
             missing, wild = gaps[name], far[schema.names.index(name)]
-        can_be = CHANGE_TITLES["none" if feature.categorical else feature.change]
-        rows.append(Column(name, can_be, reasons.get(name) or _stated(feature), missing, wild))
+        rows.append(Column(name, can_be(feature), reasons.get(name) or _stated(feature), missing, wild))
     return rows
+
+
+def can_be(feature: Feature) -> str:
+    if feature.formula:
+        return "Follows others"
+    title = CHANGE_TITLES["none" if feature.categorical and feature.change != "fake" else feature.change]
+    blanks = {"fixed": "", "fill": "fill", "withhold": "withhold", "both": "fill or withhold"}[feature.blank]
+    return f"{title}; {blanks}" if blanks else title
+
+
+def grouped(rows: list[Column]) -> list[tuple[list[Any], Column]]:
+    """Columns of which the same is said, each set with its first."""
+    alike: dict[tuple[Any, ...], list[Column]] = {}
+    for row in rows:
+        alike.setdefault(row[1:], []).append(row)
+    return [([row.name for row in each], each[0]) for each in alike.values()]
 
 
 def left_out(audit: Evidence) -> dict[Any, str]:
     origin, p = audit.result.model.setup.dataset, audit.result.parameters
     if origin.table is None or origin.inference is None:
         return {}
-    known: dict[Any, str] = {p.group: "It is the group.", p.label: "It is the label."}
+    known: dict[Any, str] = dict.fromkeys(origin.group_columns, "It is the group.") | {
+        p.label: "It is the label."
+    }
     known |= origin.inference.left_out
     unused = (name for name in origin.table.frame.columns if name not in origin.source.schema.features)
     return {name: known.get(name, "The scenario does not list it.") for name in unused}
@@ -145,6 +223,9 @@ def settings(audit: Evidence) -> list[Setting]:
 def _stated(feature: Feature) -> str:
     limits = [
         "a category" * feature.categorical,
+        feature.formula,
+        f"checked on {percent(feature.check_rate)} of acceptances" if feature.check_rate else "",
+        "never disclosed" * (not feature.disclose),
         "whole numbers" * feature.integer,
         f"only {feature.direction}" * (feature.direction != "any"),
         "" if feature.min is None else f"at least {feature.min:,.10g}",
@@ -163,14 +244,11 @@ def caveat(audit: Evidence) -> tuple[str, str]:
     parts = ["The costs of faking and improving are assumed, not measured."]
     if setup.source.table is None:
         parts.append("The applicants are made up.")
-    else:
-        if setup.dataset.inference and setup.dataset.inference.reasons:
-            parts.append(
-                "Which columns people can change was inferred from the table; check that list first."
-            )
-        if causal(setup):
-            parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
-    if fitted_here(audit):
+    elif causal(setup):
+        parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
+    if audit.terms.guessed:
+        parts.append("Which columns people can change was inferred from the table; check that list first.")
+    if fitted_here(audit) and setup.parameters.test_data is None:
         parts.append("The model was fitted here, so it looks better than it would on new applicants.")
         if may_remember(audit):
             parts.append("It partly remembers whom to reject, which overstates the harm of gaming.")
@@ -184,14 +262,6 @@ def caveat(audit: Evidence) -> tuple[str, str]:
             f"Wild values, most of all in {quoted(wildest.name)}, pull a linear model off course: cap them, "
             "or audit your own model."
         )
-    if _no_better_than_open_doors(audit):
-        parts.append("Even before anyone responds, the rule does no better than accepting everyone.")
     if audit.people < _FEW_PEOPLE:
         parts.append(f"With only {amount(audit.people)} applicants, every figure is rough.")
     return "This is a simulation, not an observation of gaming.", " ".join(parts)
-
-
-def _no_better_than_open_doors(audit: Evidence) -> bool:
-    p = audit.result.parameters
-    good, bad = (audit.outcome(name, "before").value for name in ("fn", "tn"))
-    return good + bad > 0 and p.tp_gain * good >= p.fp_loss * bad

@@ -6,55 +6,119 @@ import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice
-from gameable.batch.audit.report.assumptions import caveat
+from gameable.batch.audit.report.assumptions import EXPLANATIONS, can_be, caveat, concerns, money
 from gameable.batch.audit.report.formats import (
     amount,
-    change,
+    entry,
     people,
     quantity,
     quoted,
+    ranged,
+    ratio,
     span,
     verb,
-    with_interval,
 )
 from gameable.batch.audit.tables import IMITATING
 from gameable.batch.intervals import Estimate
+from gameable.data.checks import SMALL_GROUP
 from gameable.views.text import listed, percent
 
-SMALL_GROUP = 30
+FOUR_FIFTHS = 0.8
 _FEW_GROUPS = 5
 _MOST_OF_IT = 0.75
+_BEHAVIOURS = {"rational": "respond rationally", "imitating": "imitate", "biased": "misjudge the weights"}
 
 Words = tuple[str, str] | None
 
 
 class Finding(NamedTuple):
+    topic: str  # by which the page places it
     section: str  # of the page, where the evidence is
     headline: str
     detail: str
 
 
 def findings(audit: Evidence) -> list[Finding]:
-    worded = [
-        ("outcomes", _gaming(audit)),
-        ("outcomes", _harm(audit)),
-        ("features", _features(audit)),
-        ("map", transparency(audit)),
-        ("behaviours", behaviours(audit)),
-        ("groups", _groups(audit)),
-        ("policy", advice.recommendation(audit)),
-        ("policy", advice.checks(audit)),
-        ("costs", dependence(audit)),
-        ("assumptions", caveat(audit)),
-    ]
-    return [Finding(section, *words) for section, words in worded if words]
+    doubts = " ".join(concerns(audit))
+    worded = [("concerns", "assumptions", ("Check the inputs.", doubts) if doubts else None)]
+    if audit.withheld:
+        worded.insert(0, ("leak", "assumptions", _leak(audit)))
+    else:
+        worded = [
+            ("gaming", "outcomes", _gaming(audit)),
+            *worded,
+            ("harm", "outcomes", _harm(audit)),
+            ("one_field", "features", _one_field(audit)),
+            ("disclosure", "outcomes", _disclosure(audit)),
+            ("checks", "policy", advice.checks(audit)),
+            ("policy", "policy", advice.recommendation(audit)),
+            ("groups", "groups", _groups(audit)),
+            ("features", "features", _features(audit)),
+            ("costs", "costs", dependence(audit)),
+            ("map", "costs", transparency(audit)),
+            ("behaviours", "costs", behaviours(audit)),
+            ("caveat", "assumptions", caveat(audit)),
+        ]
+    first, *rest = (Finding(topic, section, *words) for topic, section, words in worded if words)
+    if audit.terms.guessed and not audit.withheld:
+        first = first._replace(headline=f"Provisional: {first.headline}")
+    return [first, *rest]
+
+
+def _leak(audit: Evidence) -> tuple[str, str]:
+    leaks = audit.terms.leaks
+    return (
+        f"No verdict: {listed(quoted(each.columns[0]) for each in leaks)} may give the outcome away.",
+        " ".join(each.sentence.replace("`", "") for each in leaks)
+        + " A model that leans on such a leak looks almost impossible to game, so any figure would mislead.",
+    )
+
+
+def _one_field(audit: Evidence) -> Words:
+    table = audit.tables["one_field"]
+    table = table[~table.derived]
+    if table.empty or not (top := table.iloc[0]).rejected:
+        return None
+    if not top.admitted:
+        return "No single field admits anyone who is rejected.", "Each was tried at its usual values."
+    detail = f"That needs no assumption about costs. {amount(top.bad)} of them had a bad outcome."
+    if top.blank:
+        detail += f" {amount(top.blank)} would only have to fill a blank."
+    features = audit.result.model.setup.source.schema.features
+    locked = [name for name in table.feature[table.admitted > 0][:3] if can_be(features[name]) == "Fixed"]
+    if locked:
+        detail += (
+            f" The simulation takes {listed(map(quoted, locked))} to be fixed: if applicants state "
+            f"{verb(len(locked), 'it', 'them')} unchecked, the other figures miss that gaming."
+        )
+    return (
+        f"Changing {quoted(top.feature)} alone can admit {amount(top.admitted)} of the "
+        f"{amount(top.rejected)} "
+        f"rejected ({top.share:.0%}).",
+        detail,
+    )
+
+
+def _disclosure(audit: Evidence) -> Words:
+    table = audit.tables["disclosure"].set_index("explanation")
+    if not table.movers.any():
+        return None
+    reasons, weights = table.loc["reasons"], table.loc["weights"]
+    return (
+        f"With {EXPLANATIONS['reasons']} {amount(reasons.gamed)} are gamed in, and with the weights "
+        f"{amount(weights.gamed)}.",
+        f"If nobody faked, {amount(reasons.recourse)} and {amount(weights.recourse)} of the "
+        "rejected would get in by "
+        "really improving. Telling nothing is only a baseline: it leaves no recourse, and assumes "
+        "that nobody guesses.",
+    )
 
 
 def _gaming(audit: Evidence) -> Words:
     movers, gamed = audit.response("movers").value, audit.response("gamed")
     rejected = audit.people - audit.outcome("accepted", "before").value
     if not movers:
-        return "Nobody responds, so the rule is not gamed.", _why_nobody_moves(audit, rejected)
+        return "Nobody responds in this simulation.", _why_nobody_moves(audit, rejected)
     fakers, improvers = (audit.response(name).value for name in ("fakers", "improvers"))
     both = fakers + improvers - movers
     parts = [
@@ -73,14 +137,16 @@ def _gaming(audit: Evidence) -> Words:
     if not gamed.value:
         why = "No fake gets anyone accepted." if fakers else "Nobody fakes."
         return (
-            "Nobody games their way in.",
+            "Nobody games their way in, at the assumed costs.",
             f"Nobody owes their acceptance to a false report. {response} {why}",
         )
     return (
         f"{amount(gamed.value)} of {people(audit.people)} ({percent(gamed.value / audit.people)}) "
         f"{verb(gamed.value, 'games', 'game')} their way in.",
         f"They are “gamed in”: accepted on a false report, where the truth would have had them rejected "
-        f"(95% interval {span(gamed)}). {response}",
+        f"(95% interval {span(gamed)}; {ranged([*audit.tables['costs'].gamed, gamed.value])} under "
+        "the other assumptions "
+        f"tried). {response}",
     )
 
 
@@ -90,7 +156,9 @@ def _why_nobody_moves(audit: Evidence, rejected: float) -> str:
             f"It accepts all {people(audit.people)}, so nobody has a reason to move. If it rejects people in "
             "practice, audit it at that threshold by setting cutoff or threshold_shift."
         )
-    if audit.tables["reach"].empty:
+    if audit.result.parameters.explanation == "none":
+        return f"It rejects {people(rejected)}, who are told nothing, and are taken not to guess."
+    if not audit.result.model.setup.source.schema.can_change:
         return f"It rejects {people(rejected)}, but every input is taken to be fixed, so nobody can move."
     return f"It rejects {people(rejected)}, but at the assumed costs none sees a move that is worth making."
 
@@ -98,41 +166,29 @@ def _why_nobody_moves(audit: Evidence, rejected: float) -> str:
 def _harm(audit: Evidence) -> Words:
     if not audit.response("movers").value:
         return None
-    utility, p = audit.outcome("institution_utility", "change"), audit.result.parameters
+    utility, sums = audit.outcome("institution_utility", "change"), money(audit)
     held_out = "holdout_utility" in audit.tables["outcomes"].measure.values
     # The rule has seen the others' outcomes, so the held-out are the fair test.
     judged = audit.outcome("holdout_utility", "change") if held_out else utility
+    if held_out:
+        judged = judged.times(1 / audit.result.parameters.holdout)
     headline = "Among the held-out applicants, the response" if held_out else "The response"
     if judged.sign:
         effect, course = ("helps", "rises") if judged.sign > 0 else ("harms", "falls")
-        headline += f" {effect} you: utility {course} by {amount(abs(judged.value))}."
+        headline += (
+            f" {effect} you: utility {course} by {sums.sum(abs(judged.value))} per 1,000 applications."
+        )
     else:
         headline += " has no clear effect on your utility."
-    detail = (
-        f"False positives (accepted, with a bad outcome) {_course(audit, 'fp')}, and true positives "
-        f"{_course(audit, 'tp')}. At {quantity(p.tp_gain)} gained for each true positive and "
-        f"{quantity(p.fp_loss)} lost for each false one, utility changes by {with_interval(utility)}."
-    )
+    detail = "Utility is the gain on good loans less the loss on bad ones and the cost of any checks."
     if held_out:
-        detail = (
-            f"Utility from them changes by {with_interval(judged)}; what follows is for everyone. {detail}"
-        )
+        detail += f" The change among the held-out is {sums.estimate(judged)}; the table is for everyone."
     good, bad = (audit.response(name).value for name in ("gamed_tp", "gamed_fp"))
     if good + bad:
         detail += (
-            f" Of those gamed in, {amount(bad)} {verb(bad, 'turns', 'turn')} out bad and {amount(good)} good"
-        )
-        detail += (
-            ", so in this run the gaming itself pays you." if p.tp_gain * good > p.fp_loss * bad else "."
+            f" Of those gamed in, {amount(bad)} {verb(bad, 'turns', 'turn')} out bad and {amount(good)} good."
         )
     return headline, detail
-
-
-def _course(audit: Evidence, measure: str) -> str:
-    before, after = (audit.outcome(measure, when).value for when in ("before", "after"))
-    if before == after:
-        return f"stay at {amount(before)}"
-    return f"{'rise' if after > before else 'fall'} from {amount(before)} to {amount(after)}"
 
 
 def _features(audit: Evidence) -> Words:
@@ -143,8 +199,10 @@ def _features(audit: Evidence) -> Words:
     few = faked[faked.faking_share.cumsum() - faked.faking_share < _MOST_OF_IT].head(3)
     carried = "all" if len(few) == len(faked) else f"{min(few.faking_share.sum(), 0.99):.0%}"
     typical = (
-        f"{quoted(name)} {quantity(abs(fake))} too {'high' if fake > 0 else 'low'}"
-        for name, fake in zip(few.feature, few.median_fake, strict=True)
+        f"{quoted(row.feature)} as {entry(row.switched_to)}"
+        if 2 * row.switchers > row.fakers
+        else f"{quoted(row.feature)} {quantity(abs(row.median_fake))} too {'high' if row.median_fake > 0 else 'low'}"
+        for _, row in few.iterrows()
     )
     return (
         f"{listed(map(quoted, few.feature))} {verb(len(few), 'carries', 'carry')} {carried} of the faking.",
@@ -154,32 +212,53 @@ def _features(audit: Evidence) -> Words:
 
 def _groups(audit: Evidence) -> Words:
     table = audit.tables["groups"]
-    if table.empty or not audit.response("gamed").value:
+    if table.empty:
         return None
-    large = table[table.people >= SMALL_GROUP].sort_values("gamed_rate", kind="stable").astype(object)
+    large = table[table.people >= SMALL_GROUP]
     small = len(table) - len(large)
     aside = (
-        f" {people(small, 'group')} of fewer than {SMALL_GROUP} people {verb(small, 'is', 'are')} too small "
-        "to compare."
+        f"{people(small, 'group')} of fewer than {SMALL_GROUP} people {verb(small, 'is', 'are')} "
+        "too small to compare."
         if small
         else ""
     )
-    if len(large) < 2:
-        return "The groups cannot be compared.", aside.strip() or "Everyone is in one group."
-    least, most = large.iloc[0], large.iloc[-1]
-    if not most.gamed:
-        return "Nobody in the larger groups games their way in.", aside.strip()
-    rates = f"Those gamed in are {_rate_of(most)} and {_rate_of(least)}.{aside}"
-    if most.gamed_rate_low > least.gamed_rate_high:
-        if len(large) > _FEW_GROUPS:
-            rates += f" Among {len(large)} groups, the two extremes can differ that much by chance."
-        return f"Group {quoted(most.group)} games its way in more often than {quoted(least.group)}.", rates
-    return "No group clearly games its way in more often than another.", rates
+    if len(large) < 2 or large[["impact_ratio_before", "impact_ratio"]].isna().any(axis=None):
+        return "The groups cannot be compared.", aside or "There is one group, or nobody is accepted."
+    # The ratio before the response is a fact about the rule, so a breach of it comes first.
+    when = "" if large.impact_ratio.min() < FOUR_FIFTHS <= large.impact_ratio_before.min() else "_before"
+    ranked = large.sort_values(f"acceptance_rate{when}", kind="stable").astype(object)
+    least, most = ranked.iloc[0], ranked.iloc[-1]
+    impact = Estimate.read(least, f"impact_ratio{when}")
+    if impact.value >= FOUR_FIFTHS:
+        headline = "Every group compared meets the four-fifths ratio"
+        headline += "." if impact.low >= FOUR_FIFTHS else ", but not clearly."
+    else:
+        headline = (
+            f"{'Adverse' if impact.high < FOUR_FIFTHS else 'Possible adverse'} impact"
+            f"{'' if when else ' once people respond'}: group {quoted(least.group)} falls below the "
+            "four-fifths ratio."
+        )
+    rates = (
+        f"{'Before' if when else 'After'} the response, {percent(least[f'acceptance_rate{when}'])} of group "
+        f"{quoted(least.group)} are accepted and {percent(most[f'acceptance_rate{when}'])} of "
+        f"{quoted(most.group)}, "
+        f"a ratio of {ratio(impact.value)} (95% interval {span(impact, ratio)})."
+    )
+    chance = f"Among {len(large)} groups, the extremes differ partly by chance." * (len(large) > _FEW_GROUPS)
+    return headline, " ".join(filter(None, (rates, _recourse(large), chance, aside)))
 
 
-def _rate_of(group: pd.Series) -> str:
-    rate = Estimate.read(group, "gamed_rate")
-    return f"{percent(rate.value)} of group {quoted(group.group)} ({span(rate, percent)})"
+def _recourse(groups: pd.DataFrame) -> str:
+    ranked = groups.dropna(subset="recourse_rate").sort_values("recourse_rate", kind="stable").astype(object)
+    if len(ranked) < 2 or not ranked.recourse_rate.any():
+        return ""
+    least, most = ranked.iloc[0], ranked.iloc[-1]
+    gap = "a clear gap" if most.recourse_rate_low > least.recourse_rate_high else "no clear gap"
+    return (
+        f"Of the rejected, {percent(least.recourse_rate)} in {quoted(least.group)} and "
+        f"{percent(most.recourse_rate)} "
+        f"in {quoted(most.group)} could get in by really improving: {gap}."
+    )
 
 
 def transparency(audit: Evidence) -> tuple[str, str] | None:
@@ -188,7 +267,7 @@ def transparency(audit: Evidence) -> tuple[str, str] | None:
         return None
     by_detection, by_noise = gamed.xs(p.feedback_noise), gamed.xs(p.detection, level="detection")
     return (
-        f"The number gamed in {_ranges(gamed, signed=False)} as feedback and detection vary.",
+        f"The number gamed in is {ranged(gamed)} as feedback and detection vary.",
         f"From the weakest detection tried to the strongest, it goes from {amount(by_detection.iloc[0])} to "
         f"{amount(by_detection.iloc[-1])}; from the clearest feedback to the vaguest, from "
         f"{amount(by_noise.iloc[0])} to {amount(by_noise.iloc[-1])}{_basis(audit)}.",
@@ -196,7 +275,7 @@ def transparency(audit: Evidence) -> tuple[str, str] | None:
 
 
 def behaviours(audit: Evidence) -> tuple[str, str] | None:
-    table = audit.tables["behaviours"].set_index("behaviour").loc[["rational", "imitating", "biased"]]
+    table = audit.tables["behaviours"].set_index("behaviour").loc[list(_BEHAVIOURS)]
     if not table.gamed.any():
         return None
     worst = table.gamed.idxmax()
@@ -204,7 +283,7 @@ def behaviours(audit: Evidence) -> tuple[str, str] | None:
     if behind.empty:
         headline = "How people decide makes no clear difference to the gaming."
     else:
-        headline = f"{listed(behind).capitalize()} people game their way in less often than {worst} ones."
+        headline = f"Gaming is greatest if people {_BEHAVIOURS[str(worst)]}."
     rational, imitating, biased = map(amount, table.gamed)
     return headline, (
         f"The number gamed in is {rational} if all respond rationally, {imitating} if {IMITATING:.0%} "
@@ -215,6 +294,8 @@ def behaviours(audit: Evidence) -> tuple[str, str] | None:
 def dependence(audit: Evidence) -> tuple[str, str] | None:
     table = audit.tables["costs"]
     tried = "With each cost halved or doubled in turn, or with people aiming past the line,"
+    if "feedback_noise" in table.parameter.values:
+        tried = f"{tried.replace(' or with', ' with')} or with exact feedback,"
     if not table.movers.any():
         return "Nobody responds at the other costs tried.", f"{tried} no move is made."
     signs = [Estimate.read(row, "delta_utility").sign for _, row in table.iterrows()]
@@ -228,15 +309,11 @@ def dependence(audit: Evidence) -> tuple[str, str] | None:
     else:
         headline = "The response has no clear effect on your utility at any of the costs tried."
     detail = (
-        f"{tried} the number gamed in {_ranges(table.gamed, signed=False)}, and the change in utility "
-        f"{_ranges(table.delta_utility, signed=True)}{_basis(audit)}."
+        f"{tried} the number gamed in is {ranged(table.gamed)}, and the change in utility "
+        f"{money(audit).marked(ranged(table.delta_utility, money(audit).change))} per 1,000 "
+        f"applications{_basis(audit)}."
     )
     return headline, detail
-
-
-def _ranges(values: pd.Series, *, signed: bool) -> str:
-    low, high = map(change if signed else amount, (values.min(), values.max()))
-    return f"stays at {low}" if low == high else f"runs from {low} to {high}"
 
 
 def _basis(audit: Evidence) -> str:

@@ -1,8 +1,8 @@
 """The report's numbers, which are estimates and so rounder than a run's, and its charts in plain HTML."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,43 @@ def change(value: float) -> str:
     return amount(value, signed=True)
 
 
+class Money(NamedTuple):
+    """Writes a sum over the audited people as one per 1,000 applications."""
+
+    people: int
+    currency: str | None
+
+    def plain(self, value: float) -> str:
+        return amount(1000 * value / self.people)
+
+    def change(self, value: float) -> str:
+        return change(1000 * value / self.people)
+
+    def sum(self, value: float, signed: bool = False) -> str:
+        return self.marked((self.change if signed else self.plain)(value))
+
+    def price(self, value: float) -> str:
+        """A single price, which is not scaled."""
+        return self.marked(quantity(value))
+
+    def estimate(self, value: Estimate) -> str:
+        return f"{self.sum(value.value, True)} (95% interval {span(value, self.change)})"
+
+    def marked(self, text: str) -> str:
+        return f"{text} {self.currency}" if self.currency and text != NOTHING else text
+
+
+def entry(value: Any) -> str:
+    """What someone would write in a field."""
+    if pd.isna(value):
+        return "a blank"
+    return quantity(value) if isinstance(value, float) else quoted(value)
+
+
+def ratio(value: float) -> str:
+    return NOTHING if math.isnan(value) else _marked(f"{abs(value):.2f}", value, False)
+
+
 def quantity(value: float, signed: bool = False) -> str:
     """A value in a feature's own units, to three figures."""
     if not math.isfinite(value):
@@ -41,6 +78,12 @@ def points(difference: float) -> str:
 
 def span(estimate: Estimate, style: Callable[[float], str] = amount) -> str:
     return f"{style(estimate.low)} to {style(estimate.high)}"
+
+
+def ranged(values: Iterable[float], style: Callable[[float], str] = amount) -> str:
+    """From the least to the greatest, or one figure if they read alike."""
+    least, *others = sorted(values)
+    return " to ".join(dict.fromkeys(map(style, (least, *others[-1:]))))
 
 
 def with_interval(estimate: Estimate, style: Callable[[float], str] = change) -> str:
@@ -90,17 +133,17 @@ class Whisker(NamedTuple):
 
 
 def heat_rows(table: pd.DataFrame, x: str, y: str, value: str) -> list[tuple[float, list[Cell]]]:
-    """A row of cells for each `y`."""
-    largest = table[value].abs().max() or 1.0
+    """A row of cells for each `y`, with one for every `x`. An estimate is NaN where there is none."""
+    largest, xs = table[value].abs().max() or 1.0, sorted(set(table[x]))
     return [
         (
             key,
             [
-                Cell(row[x], Estimate.read(row, value), abs(row[value]) / largest)
-                for _, row in rows.iterrows()
+                Cell(place, Estimate.read(row, value), abs(row[value]) / largest)
+                for place, (_, row) in zip(xs, rows.set_index(x).reindex(xs).iterrows(), strict=True)
             ],
         )
-        for key, rows in table.sort_values([y, x]).groupby(y)
+        for key, rows in table.groupby(y)
     ]
 
 

@@ -5,28 +5,30 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gameable.batch.audit import tables
+from gameable.batch.audit import one_field, tables, verification
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice, assumptions, formats
-from gameable.batch.audit.report.findings import SMALL_GROUP, findings
+from gameable.batch.audit.report.findings import FOUR_FIFTHS, findings
 from gameable.batch.audit.trials import FRESH_SEEDS
 from gameable.batch.intervals import Estimate
 from gameable.core.response.costs import Costs
+from gameable.data.checks import SMALL_GROUP
 from gameable.data.scenarios import versions
 from gameable.model.assumptions import column_order
 from gameable.views import style, text
 
+# Each has a template of its name.
 SECTIONS = {
     "outcomes": "Before and after",
-    "features": "What is faked",
-    "map": "Transparency and detection",
-    "behaviours": "How people decide",
+    "features": "Which fields are exposed",
     "groups": "Groups",
     "policy": "What to change",
-    "costs": "If the costs are wrong",
+    "costs": "If the assumptions are wrong",
     "assumptions": "Assumptions",
 }
-_FILTERS = ("amount", "change", "quantity", "points", "people", "quoted")
+# The topics of findings that decision.html.j2 places itself. Any other is listed after it.
+DECISION = ("leak", "concerns", "gaming", "harm", "one_field", "disclosure", "checks", "policy")
+_FILTERS = ("amount", "change", "quantity", "points", "people", "quoted", "entry", "ratio")
 
 
 def render_report(audit: Evidence) -> str:
@@ -40,7 +42,9 @@ def render_report(audit: Evidence) -> str:
         costs=Costs.of(setup.parameters),
         from_table=setup.source.table is not None,
         column_order=column_order(setup),
-        findings=findings(audit),
+        findings={each.topic: each for each in findings(audit)},
+        money=assumptions.money(audit),
+        SECTIONS={"assumptions": SECTIONS["assumptions"]} if audit.withheld else SECTIONS,
         versions=versions(),
     )
 
@@ -55,7 +59,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
-    environment.filters["percent"] = text.percent
+    environment.filters |= {"percent": text.percent, "label": style.label}
     environment.filters["rows"] = lambda table: [row for _, row in table.astype(object).iterrows()]
     environment.filters["sentence"] = lambda words: words[:1].upper() + words[1:]
     environment.globals |= {
@@ -66,7 +70,10 @@ def _environment() -> Environment:
         "text": text,
         "style": style,
         "cases": tables,
-        "SECTIONS": SECTIONS,
+        "one_field": one_field,
+        "verification": verification,
+        "DECISION": DECISION,
+        "FOUR_FIFTHS": FOUR_FIFTHS,
         "SMALL_GROUP": SMALL_GROUP,
         "FRESH_SEEDS": FRESH_SEEDS,
     }

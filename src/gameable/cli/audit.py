@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from gameable.cli import options
 from gameable.cli.parsing import parse_settings
@@ -14,6 +14,14 @@ _Subject = Annotated[
     Argument(
         metavar="DATA|SCENARIO",
         help="A table of applicants; or a preset, a scenario file or a result folder.",
+        show_default=False,
+    ),
+]
+_AllowMisleading = Annotated[
+    bool | None,
+    Option(
+        "--allow-misleading/--no-allow-misleading",
+        help="Let the advice add noise to what applicants are told.",
         show_default=False,
     ),
 ]
@@ -29,6 +37,7 @@ def command(
     trust_pickle: options.TrustPickle = False,
     assignments: options.Set = None,
     seed: options.Seed = None,
+    allow_misleading: _AllowMisleading = None,
 ) -> None:
     """Report how a model is gamed once its decisions are explained, by whom, and what to change."""
     settings = parse_settings(assignments)
@@ -40,14 +49,14 @@ def command(
     from gameable.batch.audit.audit import REPORT_FILE, audit_files, write_audit
     from gameable.batch.audit.evidence import run_audit
     from gameable.batch.audit.report.findings import findings
+    from gameable.batch.audit.terms import prepare_audit
     from gameable.data.folders import check_result_folder, result_folder
-    from gameable.model.scenario import prepare_subject
 
-    setup = prepare_subject(subject, settings)
+    setup, terms = prepare_audit(subject, settings, allow_misleading=allow_misleading, model_file=model)
     seed = setup.chosen_seed(seed)
     check_result_folder(out, audit_files(setup))
     with progress_bar("Auditing") as progress:
-        audit = run_audit(setup, seed, progress=progress)
+        audit = run_audit(setup, seed, terms=terms, progress=progress)
     # Written first, so that a closed pipe loses nothing.
     with result_folder(out) as folder:
         write_audit(audit, folder)

@@ -1,0 +1,105 @@
+"""What one changed field can admit. It asks only the rule, and assumes nothing about costs or behaviour."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.intervals import count
+from gameable.core.arrays import Column
+from gameable.core.decisions import Decision
+from gameable.core.frames import Cases
+from gameable.core.rules import LinearRule, Rule
+from gameable.data.inference import one_hot_sets
+
+RARE = 0.01  # of a column at either end, or of a category
+MOST_VALUES = 25  # of a number, where the rule is not linear in it
+MOST_REJECTED = 20_000  # of more, a sample is scaled
+_ROUNDING = 1e-9
+
+
+def one_field_table(first: Decision) -> pd.DataFrame:
+    """A row for each input, fixed or not, the most exposed first.
+
+    Of the `rejected`, `admitted` would be accepted if that field alone took some usual value; `bad` of them
+    had a bad outcome, and `blank` had left it empty. `value` admits the most. A figure with a formula follows
+    its parents; its own row is `derived`, and shows a report that could not be made.
+    """
+    people, rule, schema = first.people, first.rule, first.people.source.schema
+    everyone, rejected = Cases.everyone(people), np.flatnonzero(~first.accepted[0])
+    asked = np.random.default_rng(0).permutation(rejected)[:MOST_REJECTED]
+    cases, bad = Cases.of(people, people.reported).take(asked), ~people.qualified[0, asked]
+    table, scale, rows = people.source.table, len(rejected) / max(len(asked), 1), []
+    sets = [] if table is None else one_hot_sets(table, schema.features)
+    # Whom a lottery or a tie turned away needs no other value.
+    short = ~_accepts(rule, cases) if len(asked) else np.zeros(0, dtype=bool)
+    for name, feature in schema.features.items():
+        members = next((list(each) for each in sets if name in each), [name])
+        admitted, most, best = np.zeros(len(asked), dtype=bool), 0, None
+        for value, changed in _with_usual_values(cases, name, members, everyone, rule) if short.any() else ():
+            accepted = _accepts(rule, changed) & short
+            admitted |= accepted
+            most, best = max((most, best), (accepted.sum(), value), key=lambda each: each[0])
+        estimate = count(pd.Series(admitted if len(asked) else [False]), len(rejected))
+        rows.append(
+            {"feature": name, "admitted": round(estimate.value), "rejected": len(rejected)}
+            | {"share": admitted.mean() if len(asked) else np.nan, "value": best}
+            | {"bad": round(scale * (admitted & bad).sum())}
+            | {"blank": round(scale * (admitted & _blank(cases, name)).sum())}
+            | {"derived": bool(feature.formula)}
+        )
+    found = pd.DataFrame(rows).assign(value=pd.Series([row["value"] for row in rows], dtype=object))
+    return found.sort_values("admitted", ascending=False, kind="stable", ignore_index=True)
+
+
+def _accepts(rule: Rule, cases: Cases) -> Column:
+    # Whole weights meet a whole threshold exactly, but not once they are in model coordinates.
+    return rule.score(cases) >= (-_ROUNDING * rule.steepness.item() if isinstance(rule, LinearRule) else 0.0)
+
+
+def _blank(cases: Cases, name: Any) -> Column:
+    schema, table = cases.source.schema, cases.source.table
+    if name in schema.names or table is None:
+        return np.isnan(cases.values[:, schema.names.index(name)])
+    return table[name].isna().to_numpy()[cases.rows]
+
+
+def _with_usual_values(
+    cases: Cases, name: Any, members: list[Any], everyone: Cases, rule: Rule
+) -> Iterator[tuple[Any, Cases]]:
+    """Each usual value of one input, and the `cases` with it. `members` are its one-hot set, if any."""
+    schema, table = cases.source.schema, cases.source.table
+    if name not in schema.names:
+        assert table is not None  # only a table has categories
+        codes, levels = pd.factorize(table[name])
+        for code in np.flatnonzero(np.bincount(codes[codes >= 0]) >= RARE * len(codes)):
+            yield levels[code], replace(cases, donors={name: np.full(len(cases), (codes == code).argmax())})
+        return
+    place, places = schema.names.index(name), [schema.names.index(each) for each in members]
+    usual = _usual_numbers(everyone.values[:, place], rule.notable_values(name))
+    if len(members) > 1 and (everyone.values[:, places] == 0).all(axis=1).mean() < RARE:
+        usual = usual[usual > 0]  # one of the set must be ticked
+    straight = isinstance(rule, LinearRule) or (rule.linear is not None and schema.limits.movable[place])
+    for value in usual[[0, -1]] if straight and len(usual) > 2 and schema.formulas is None else usual:
+        values = cases.values.copy()
+        if value:
+            values[:, places] = 0
+        values[:, place] = value
+        yield (
+            float(value),
+            cases.with_values(values) if schema.features[name].formula else cases.changed(values),
+        )
+
+
+def _usual_numbers(column: Column, notable: Column) -> Column:
+    """Values that occur, from the 1st percentile to the 99th, and any between at which the rule steps."""
+    seen = column[~np.isnan(column)]
+    if not seen.size:
+        return seen
+    spaced = np.quantile(seen, np.linspace(RARE, 1 - RARE, MOST_VALUES), method="nearest")
+    distinct = np.unique(seen[(seen >= spaced[0]) & (seen <= spaced[-1])])
+    if len(distinct) <= MOST_VALUES:
+        return distinct
+    return np.union1d(spaced, notable[(notable >= spaced[0]) & (notable <= spaced[-1])])

@@ -1,0 +1,154 @@
+"""The terms of an audit: what it may advise, what is unconfirmed, and what exactly was audited.
+
+A result folder lists every feature, which would pass for the user's word. So its [audit] table keeps what was
+only guessed or suspected, until the user removes that.
+"""
+
+import datetime
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.audit.ledger import Played
+from gameable.core.arrays import Column
+from gameable.core.errors import InputError
+from gameable.data.checks import Concern
+from gameable.data.files import user_path
+from gameable.data.scenarios import Scenario, names_file
+from gameable.model.scenario import Setup, _names_a_scenario, open_scenario, prepare, prepare_subject
+
+_STORED = {"allow_misleading": bool, "table": str, "guessed": list, "suspected": list}
+
+
+@dataclass(frozen=True)
+class Terms:
+    allow_misleading: bool = False  # the advice may add noise to what applicants are told
+    guessed: tuple[Any, ...] = ()  # inputs whose part nobody has confirmed
+    leaks: tuple[Concern, ...] = ()
+    table_name: str | None = None  # of its file, without a folder, as the page is handed on
+    files: Mapping[str, Path] = field(default_factory=dict)  # of the `table` and the `model`, where known
+
+    @classmethod
+    def of(cls, setup: Setup) -> Self:
+        data = setup.parameters.data
+        files = {"table": user_path(data)} if isinstance(data, str | Path) else {}
+        name = files["table"].name if files else None
+        return cls(guessed=tuple(setup.guesses), leaks=setup.leaks, table_name=name, files=files)
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """The [audit] table of a result folder."""
+        known = {
+            "table": self.table_name,
+            "guessed": [str(name) for name in self.guessed],
+            "suspected": [str(each.columns[0]) for each in self.leaks],
+        }
+        return {"allow_misleading": self.allow_misleading} | {
+            name: each for name, each in known.items() if each
+        }
+
+
+def prepare_audit(
+    subject: Any,
+    settings: Mapping[str, Any],
+    *,
+    allow_misleading: bool | None = None,
+    model_file: Path | None = None,
+) -> tuple[Setup, Terms]:
+    """`subject` is as for `prepare_subject`. `model_file` is where the `learner` was loaded from."""
+    if not isinstance(allow_misleading, bool | None):
+        raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
+    is_scenario = subject is not None and _names_a_scenario(subject, settings)
+    scenario = open_scenario(subject) if is_scenario else Scenario({})
+    setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
+    terms = _with_stored(Terms.of(setup), scenario.options("audit", _STORED), setup, settings)
+    learner = {**scenario.settings, **settings}.get("learner")
+    if setup.parameters.weights is None and (
+        model := model_file or (names_file("learner", learner) and learner)
+    ):
+        terms = replace(terms, files={**terms.files, "model": user_path(model)})
+    return setup, terms if allow_misleading is None else replace(terms, allow_misleading=allow_misleading)
+
+
+def _with_stored(terms: Terms, stored: Mapping[str, Any], setup: Setup, given: Mapping[str, Any]) -> Terms:
+    for name, value in stored.items():
+        if not isinstance(value, _STORED[name]):
+            kind = {bool: "true or false", str: "text", list: "a list of columns"}[_STORED[name]]
+            raise InputError(f"Under [audit], {name} must be {kind}, not {value!r:.40}.")
+
+    def unconfirmed(key: str) -> list[Any]:
+        stated = {name.rpartition(".")[0].removeprefix("features.") for name in given}
+        names = () if "features" in given else setup.source.schema.features
+        return [name for name in names if str(name) in stored.get(key, ()) and str(name) not in stated]
+
+    suspected = (
+        Concern(
+            "leak",
+            (name,),
+            f"{name!r} was suspected of giving the outcome away when this scenario was saved. Remove it from "
+            "the features; or, if it is known before the decision, from `suspected` under [audit].",
+        )
+        for name in unconfirmed("suspected")
+    )
+    return replace(
+        terms,
+        allow_misleading=stored.get("allow_misleading", False),
+        guessed=terms.guessed or tuple(unconfirmed("guessed")),
+        leaks=terms.leaks or tuple(suspected),
+        table_name=terms.table_name or (None if "data" in given else stored.get("table")),
+    )
+
+
+def with_exact_feedback(setup: Setup) -> Setup:
+    """The default noise makes half of those who aim at the line miss it, which hides half of the gaming."""
+    unset = setup.source.table is not None and "feedback_noise" not in setup.settings
+    return setup.varied({"feedback_noise": 0.0}) if unset and setup.source.schema.can_change else setup
+
+
+class Identity(NamedTuple):
+    """What tells this audit's table and model from any other, and how well the model ranks."""
+
+    date: datetime.date
+    hashes: dict[str, str]  # SHA-256, by what it is of
+    gini_before: float
+    gini: float
+
+
+def identity(audited: Played, terms: Terms) -> Identity:
+    setup, hashes = audited.result.model.setup, {}
+    for role, path in terms.files.items():
+        if path.is_file():
+            with path.open("rb") as file:
+                hashes[f"The {role}'s file, {path.name}"] = hashlib.file_digest(file, "sha256").hexdigest()
+    if (table := setup.source.table) is not None:
+        cells = pd.util.hash_pandas_object(table, index=False).to_numpy()
+        outcomes = audited.first.people.qualified
+        hashes["The table's inputs and outcomes"] = _sha256(cells, outcomes)
+    decisions = audited.first, audited.result.model.history.latest.final
+    scores = [each.rule.lead(each.people, each.people.reported)[0] for each in decisions]
+    hashes["The model's scores on them"] = _sha256(scores[0].round(6) + 0.0)
+    held_out = audited.ledger.held_out.to_numpy() > 0
+    judged = held_out if held_out.any() else ~held_out
+    before, after = (
+        gini(score[judged], each.people.qualified[0, judged])
+        for score, each in zip(scores, decisions, strict=True)
+    )
+    return Identity(datetime.date.today(), hashes, before, after)
+
+
+def gini(scores: Column, good: Column) -> float:
+    """2·AUC − 1, or NaN with one outcome. Those who aim at one line tie, whatever the rounding error."""
+    goods, bads = int(good.sum()), int((~good).sum())
+    if not (goods and bads):
+        return np.nan
+    ranks = pd.Series(scores.round(9)).rank().to_numpy()
+    return float(2 * (ranks[good].sum() - goods * (goods + 1) / 2) / (goods * bads) - 1)
+
+
+def _sha256(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()

@@ -1,46 +1,55 @@
-"""What a whole audit costs, as a multiple of one plain run on the same table.
+"""What `gameable audit` costs, as a multiple of `gameable run --out` on the same table, as whole processes.
 
 The table is the Taiwan credit data if it is in ../shared/data, and otherwise a made-up one of its size.
-Name another learner, such as `forest`, to time that instead; it takes minutes.
+Name another learner, such as `forest`, to time that instead, which takes minutes; and then any number of
+repeats in place of five.
 """
 
+import os
+import statistics
+import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import gameable
 
 TAIWAN = Path(__file__).resolve().parents[2] / "shared" / "data" / "taiwan_default.csv.gz"
+TARGET = 4
 
 
-def scenario() -> dict[str, Any]:
+def scenario(folder: Path) -> dict[str, object]:
     if TAIWAN.exists():
         return {"data": TAIWAN, "label": "default payment next month", "favorable": 0, "group": "SEX"}
     people = gameable.run("lending", n_people=30_000, budget=0).people
-    table = people.filter(regex="^start_|^group$|^qualified$")
-    return {"data": table, "label": "qualified", "favorable": True, "group": "group"}
+    people.filter(regex="^start_|^group$|^qualified$").to_csv(folder / "made-up.csv", index=False)
+    return {"data": folder / "made-up.csv", "label": "qualified", "favorable": True, "group": "group"}
 
 
-def timed(command: Callable[..., Any], settings: dict[str, Any]) -> tuple[float, float]:
-    """Seconds of CPU and on the clock, from the raw table to the written folder."""
+def timed(command: list[str], settings: dict[str, object]) -> tuple[float, float]:
+    """Seconds of CPU and on the clock, from starting Python to the written folder."""
+    program = [sys.executable, "-P", "-c", "from gameable.cli import main; main()", *command]
+    program += [f"--set={name}={value}" for name, value in settings.items()]
     with tempfile.TemporaryDirectory() as folder:
-        cpu, clock = time.process_time(), time.perf_counter()
-        command(out=folder, **settings)
-        return time.process_time() - cpu, time.perf_counter() - clock
+        cpu, clock = sum(os.times()[2:4]), time.perf_counter()
+        subprocess.run([*program, "--out", folder], check=True, stdout=subprocess.DEVNULL)
+        return sum(os.times()[2:4]) - cpu, time.perf_counter() - clock
 
 
-def main(learner: str = "logistic") -> None:
-    settings = scenario() | {"learner": learner}
-    timed(gameable.run, {"preset": "lending"})  # imports are not what is measured
-    run, audit = timed(gameable.run, settings), timed(gameable.audit, settings)
-    print(f"{TAIWAN.name if TAIWAN.exists() else 'Made-up applicants'}, 30,000 rows, {learner}")
-    for name, (cpu, clock) in (("One run", run), ("The audit", audit)):
-        print(f"{name}: {cpu:.1f} s of CPU, {clock:.1f} s on the clock")
-    print(f"The audit costs {audit[0] / run[0]:.1f} runs.")
+def main(learner: str = "logistic", repeats: str = "5") -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = scenario(Path(folder)) | {"learner": learner}
+        table = settings.pop("data")
+        commands = ["run", f"--set=data={table}"], ["audit", str(table)]
+        pairs = [[timed(command, settings) for command in commands] for _ in range(int(repeats))]
+    print(f"{Path(str(table)).name}, 30,000 rows, {learner}; medians of {repeats} taken in turn")
+    for place, measure in enumerate(("CPU", "Clock")):
+        run, audit = (statistics.median(pair[which][place] for pair in pairs) for which in (0, 1))
+        print(f"{measure}: one run {run:.1f} s, the audit {audit:.1f} s, or {audit / run:.1f} runs")
+    print(f"The target for a logistic rule is {TARGET} runs on the clock.")
+    return int(learner == "logistic" and audit > TARGET * run)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(*sys.argv[1:]))

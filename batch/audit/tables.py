@@ -20,6 +20,7 @@ from gameable.core.response.costs import Costs
 from gameable.core.switches import AS_IS
 from gameable.data.checks import SMALL_GROUP
 
+FOUR_FIFTHS = 0.8  # an `impact_ratio` below it is a customary sign of adverse impact
 _DECISIONS = ("accepted", "tp", "fp", "fn", "tn")
 _RESPONSES = (
     "movers",

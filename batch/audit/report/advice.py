@@ -11,8 +11,11 @@ from gameable.batch.audit.report.formats import (
     quantity,
     quoted,
     ranged,
+    ratio,
 )
+from gameable.batch.audit.tables import FOUR_FIFTHS
 from gameable.batch.intervals import Estimate
+from gameable.data.checks import SMALL_GROUP
 from gameable.views.text import listed, percent
 
 _COSTS = {
@@ -42,11 +45,14 @@ def recommendation(audit: Evidence) -> tuple[str, str]:
             )
         return "Keep the threshold and the feedback as they are.", detail
     effect = {name: each.value for name, each in option.effects.items()}
-    doubts = [each for each in (_fragility(audit, option), _flattery(audit), _retreat(audit, option)) if each]
+    worries = _fragility(audit, option), _flattery(audit), _retreat(audit, option), _impact(audit, option)
+    doubts = [each for each in worries if each]
     sentences = [
         _two_parts(audit, option),
         f"Of these applicants you would accept {more_or_fewer(effect['fp'], 'bad one')} and "
         f"{more_or_fewer(effect['tp'], 'good one')}.",
+        f"It does not stop gaming: {amount(effect['gamed'])} more would be gamed in."
+        * (effect["gamed"] >= 1),
         _stressed(audit, option),
         *doubts,
     ]
@@ -74,6 +80,21 @@ def _stressed(audit: Evidence, option: Option) -> str:
     gains = audit.tables["costs"][f"{option.kind}_gain"]
     ends = ranged([*gains, option.gain.value], money(audit).change)
     return f"Under the other assumptions tried, the gain is {ends}."
+
+
+def _impact(audit: Evidence, option: Option) -> str:
+    groups = audit.tables["groups"]
+    if groups.empty or len(large := groups[groups.people >= SMALL_GROUP].set_index("group")) < 2:
+        return ""
+    changes = pd.Series({name: each.value for name, each in option.acceptance_by_group.items()})
+    rates = (large.acceptance_rate + changes.reindex(large.index)).clip(lower=0)
+    if not rates.max() or not (impact := rates.min() / rates.max()) < min(
+        FOUR_FIFTHS, large.impact_ratio.min()
+    ):
+        return ""
+    return (
+        f"It lowers the impact ratio of group {quoted(rates.idxmin())} to {ratio(impact)}, under four-fifths."
+    )
 
 
 def _retreat(audit: Evidence, option: Option) -> str:
@@ -123,7 +144,7 @@ def checks(audit: Evidence) -> tuple[str, str] | None:
         "as it is, "
         f"takes the number gamed in from {amount(gamed)} to {amount(gamed + change)} and changes utility by "
         f"{sums.estimate(option.gain)} per 1,000 applications"
-        f"{', before the checks that have no stated price' if option.unpriced_rate else ', net of the checks'}."
+        f"{', before any unstated price' if option.unpriced_rate else ', net of the checks'}."
     )
     if option.gain.sign <= 0:
         free = ", even if free" if option.unpriced_rate else ""

@@ -18,12 +18,11 @@ from gameable.batch.audit.report.formats import (
     span,
     verb,
 )
-from gameable.batch.audit.tables import IMITATING
+from gameable.batch.audit.tables import FOUR_FIFTHS, IMITATING
 from gameable.batch.intervals import Estimate
 from gameable.data.checks import SMALL_GROUP
 from gameable.views.text import listed, percent
 
-FOUR_FIFTHS = 0.8
 _FEW_GROUPS = 5
 _MOST_OF_IT = 0.75
 _BEHAVIOURS = {"rational": "respond rationally", "imitating": "imitate", "biased": "misjudge the weights"}
@@ -52,7 +51,7 @@ def findings(audit: Evidence) -> list[Finding]:
             ("disclosure", "outcomes", _disclosure(audit)),
             ("checks", "policy", advice.checks(audit)),
             ("policy", "policy", advice.recommendation(audit)),
-            ("groups", "groups", _groups(audit)),
+            ("adverse_impact" if _adverse(audit) else "groups", "groups", _groups(audit)),
             ("features", "features", _features(audit)),
             ("costs", "costs", dependence(audit)),
             ("map", "costs", transparency(audit)),
@@ -198,16 +197,24 @@ def _features(audit: Evidence) -> Words:
         return None
     few = faked[faked.faking_share.cumsum() - faked.faking_share < _MOST_OF_IT].head(3)
     carried = "all" if len(few) == len(faked) else f"{min(few.faking_share.sum(), 0.99):.0%}"
-    typical = (
-        f"{quoted(row.feature)} as {entry(row.switched_to)}"
-        if 2 * row.switchers > row.fakers
-        else f"{quoted(row.feature)} {quantity(abs(row.median_fake))} too {'high' if row.median_fake > 0 else 'low'}"
-        for _, row in few.iterrows()
-    )
+    typical = (_typical_fake(row) for _, row in few.iterrows())
     return (
         f"{listed(map(quoted, few.feature))} {verb(len(few), 'carries', 'carry')} {carried} of the faking.",
         f"A typical fake reports {listed(typical)}.",
     )
+
+
+def _typical_fake(row: pd.Series) -> str:
+    if 2 * row.switchers > row.fakers:
+        return f"{quoted(row.feature)} as {entry(row.switched_to)}"
+    side = "high" if row.median_fake > 0 else "low"
+    return f"{quoted(row.feature)} {quantity(abs(row.median_fake))} too {side}"
+
+
+def _adverse(audit: Evidence) -> bool:
+    table = audit.tables["groups"]
+    ratios = ["impact_ratio_before", "impact_ratio"]
+    return not table.empty and bool((table[table.people >= SMALL_GROUP][ratios] < FOUR_FIFTHS).any(axis=None))
 
 
 def _groups(audit: Evidence) -> Words:

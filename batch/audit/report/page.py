@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from gameable.batch.audit import one_field, tables, verification
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice, assumptions, formats
-from gameable.batch.audit.report.findings import FOUR_FIFTHS, findings
+from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.trials import FRESH_SEEDS
 from gameable.batch.intervals import Estimate
 from gameable.core.response.costs import Costs
@@ -27,7 +27,17 @@ SECTIONS = {
     "assumptions": "Assumptions",
 }
 # The topics of findings that decision.html.j2 places itself. Any other is listed after it.
-DECISION = ("leak", "concerns", "gaming", "harm", "one_field", "disclosure", "checks", "policy")
+DECISION = (
+    "leak",
+    "concerns",
+    "gaming",
+    "harm",
+    "one_field",
+    "disclosure",
+    "checks",
+    "policy",
+    "adverse_impact",
+)
 _FILTERS = ("amount", "change", "quantity", "points", "people", "quoted", "entry", "ratio")
 
 
@@ -73,7 +83,7 @@ def _environment() -> Environment:
         "one_field": one_field,
         "verification": verification,
         "DECISION": DECISION,
-        "FOUR_FIFTHS": FOUR_FIFTHS,
+        "FOUR_FIFTHS": tables.FOUR_FIFTHS,
         "SMALL_GROUP": SMALL_GROUP,
         "FRESH_SEEDS": FRESH_SEEDS,
     }

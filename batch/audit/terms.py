@@ -1,8 +1,4 @@
-"""The terms of an audit: what it may advise, what is unconfirmed, and what exactly was audited.
-
-A result folder lists every feature, which would pass for the user's word. So its [audit] table keeps what was
-only guessed or suspected, until the user removes that.
-"""
+"""The terms of an audit: what it may advise, what is unconfirmed, and what exactly was audited."""
 
 import datetime
 import hashlib
@@ -22,7 +18,7 @@ from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, names_file
 from gameable.model.scenario import Setup, _names_a_scenario, open_scenario, prepare, prepare_subject
 
-_STORED = {"allow_misleading": bool, "table": str, "guessed": list, "suspected": list}
+_STORED = {"allow_misleading": bool, "table": str}
 
 
 @dataclass(frozen=True)
@@ -43,14 +39,8 @@ class Terms:
     @property
     def stored(self) -> dict[str, Any]:
         """The [audit] table of a result folder."""
-        known = {
-            "table": self.table_name,
-            "guessed": [str(name) for name in self.guessed],
-            "suspected": [str(each.columns[0]) for each in self.leaks],
-        }
-        return {"allow_misleading": self.allow_misleading} | {
-            name: each for name, each in known.items() if each
-        }
+        named = {"table": self.table_name} if self.table_name else {}
+        return {"allow_misleading": self.allow_misleading, **named}
 
 
 def prepare_audit(
@@ -66,7 +56,7 @@ def prepare_audit(
     is_scenario = subject is not None and _names_a_scenario(subject, settings)
     scenario = open_scenario(subject) if is_scenario else Scenario({})
     setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
-    terms = _with_stored(Terms.of(setup), scenario.options("audit", _STORED), setup, settings)
+    terms = _with_stored(Terms.of(setup), scenario.options("audit", _STORED), settings)
     learner = {**scenario.settings, **settings}.get("learner")
     if setup.parameters.weights is None and (
         model := model_file or (names_file("learner", learner) and learner)
@@ -75,31 +65,14 @@ def prepare_audit(
     return setup, terms if allow_misleading is None else replace(terms, allow_misleading=allow_misleading)
 
 
-def _with_stored(terms: Terms, stored: Mapping[str, Any], setup: Setup, given: Mapping[str, Any]) -> Terms:
+def _with_stored(terms: Terms, stored: Mapping[str, Any], given: Mapping[str, Any]) -> Terms:
     for name, value in stored.items():
         if not isinstance(value, _STORED[name]):
-            kind = {bool: "true or false", str: "text", list: "a list of columns"}[_STORED[name]]
+            kind = "text" if _STORED[name] is str else "true or false"
             raise InputError(f"Under [audit], {name} must be {kind}, not {value!r:.40}.")
-
-    def unconfirmed(key: str) -> list[Any]:
-        stated = {name.rpartition(".")[0].removeprefix("features.") for name in given}
-        names = () if "features" in given else setup.source.schema.features
-        return [name for name in names if str(name) in stored.get(key, ()) and str(name) not in stated]
-
-    suspected = (
-        Concern(
-            "leak",
-            (name,),
-            f"{name!r} was suspected of giving the outcome away when this scenario was saved. Remove it from "
-            "the features; or, if it is known before the decision, from `suspected` under [audit].",
-        )
-        for name in unconfirmed("suspected")
-    )
     return replace(
         terms,
         allow_misleading=stored.get("allow_misleading", False),
-        guessed=terms.guessed or tuple(unconfirmed("guessed")),
-        leaks=terms.leaks or tuple(suspected),
         table_name=terms.table_name or (None if "data" in given else stored.get("table")),
     )
 

@@ -15,7 +15,7 @@ from gameable.model.scenario import Setup
 Changes = Mapping[str, Any]
 
 # A run's time goes on those who may move. These sizes are fixed, so that an audit replays exactly.
-_MOST_ACTORS = 2000
+_MOST_ACTORS = 1200
 _ENOUGH_ACTORS = 600
 _MOST_PEOPLE = 40_000
 _FEWEST_PEOPLE = 2000
@@ -91,6 +91,8 @@ class Trials:
         return any(name not in ABOUT or getattr(p, name) != value for name, value in changes.items())
 
     def _mean(self, changes: Changes, fresh: bool) -> pd.DataFrame:
+        if any(name.startswith("features.") for name in changes):
+            changes = {"features": self.setup.parameters.features, **changes}  # not inferred all over again
         setup, seeds = self.setup.varied(changes), self.fresh_seeds if fresh else self.seeds
         ledger: pd.DataFrame = sum(what_if(setup, seed) for seed in seeds) / len(seeds)
         return ledger if self.unseen is None else ledger[self.unseen]
@@ -111,8 +113,8 @@ def _sample_size(setup: Setup, work: float) -> int:
     people = int(p.n_people or 0)
     if not isinstance(p.network, str | None):
         return people  # the user's graph has a node for each
-    # A small sample says little, so it is worth six times the usual time to avoid one.
-    fewest = min(_FEWEST_PEOPLE, max(round(6 * _MOST_ACTORS / work, -2), _FEWEST_WHEN_SLOW))
+    # A small sample says little, so it is worth ten times the usual time to avoid one.
+    fewest = min(_FEWEST_PEOPLE, max(round(10 * _MOST_ACTORS / work, -2), _FEWEST_WHEN_SLOW))
     affordable = int(np.clip(round(_MOST_ACTORS / work, -3), fewest, _MOST_PEOPLE))
     if setup.source.table is None and people < _ENOUGH_ACTORS:
         return _FEWEST_PEOPLE  # a preset can supply more people than were audited

@@ -156,7 +156,11 @@ def checks(audit: Evidence) -> tuple[str, str] | None:
     verdict = f"Worth considering{', with doubts' if doubts else ''}: {action(audit, option)}"
     if option.unpriced_rate:
         prices = [*audit.tables["costs"].verify_break_even_price.dropna(), option.break_even_price]
-        verdict += f", if one check costs under {sums.price(option.break_even_price)}."
+        p = audit.result.parameters
+        scale = (
+            "" if p.currency or p.amount is not None else f", where a good loan gains {quantity(p.tp_gain)}"
+        )
+        verdict += f", if one check costs under {sums.price(option.break_even_price)}{scale}."
         stress = f"Under the other assumptions tried, that price is {ranged(prices, quantity)}."
     else:
         verdict += f", to gain {sums.sum(option.gain.value)} per 1,000 applications."

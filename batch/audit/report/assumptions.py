@@ -125,7 +125,7 @@ def concerns(audit: Evidence) -> list[str]:
 # These are described in sentences or tables of their own.
 _TOLD_ELSEWHERE = (
     *("preset", "n_people", "data", "label", "favorable", "group", "features", "groups", "weights"),
-    *("threshold", "learner", "track_people", "test_data"),
+    *("threshold", "learner", "track_people", "test_data", "guessed"),
 )
 
 

@@ -80,7 +80,7 @@ def span(estimate: Estimate, style: Callable[[float], str] = amount) -> str:
     return f"{style(estimate.low)} to {style(estimate.high)}"
 
 
-def ranged(values: Iterable[float], style: Callable[[float], str] = amount) -> str:
+def ranged(values: Iterable[float], style: Callable[[float], str] = "{:,.0f}".format) -> str:
     """From the least to the greatest, or one figure if they read alike."""
     least, *others = sorted(values)
     return " to ".join(dict.fromkeys(map(style, (least, *others[-1:]))))

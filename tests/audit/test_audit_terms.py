@@ -1,6 +1,9 @@
 """What an audit withholds, assumes and may advise, and the lender's own terms: fields, checks and money."""
 
+from itertools import pairwise
+
 import numpy as np
+import pandas as pd
 import pytest
 from audit_cases import Page, applicants, brief_audits
 from sklearn.compose import make_column_transformer
@@ -115,3 +118,19 @@ def test_a_second_table_is_the_one_judged():
     report = gameable.audit(applicants(300), **TERMS, test_data=later)
     assert report.people == len(later)
     assert "fitted here to one table and judged on another" in Page(report.html).text
+
+
+def test_a_points_table_is_advised_in_points(tmp_path):
+    table, edges = applicants(400), [-np.inf, 0.2, 0.3, 0.4, 0.5, np.inf]
+    bins = [f"[{low}, {high})" for low, high in pairwise(edges)]
+    lines = [f'debt,"{each}",{50 - 10 * place}' for place, each in enumerate(bins)]
+    (tmp_path / "card.csv").write_text("\n".join(["feature,bin,points", *lines]))
+    report = gameable.audit(table, **TERMS, learner=tmp_path / "card.csv", threshold=20, fp_loss=3)
+    assert report.tables["one_field"].admitted[0] == (table.debt >= 0.5).sum()
+    assert "your points table, at a cutoff of 20" in Page(report.html).text
+    points = 50 - 10 * pd.cut(table.debt, edges, right=False, labels=False)
+    shifted = gameable.run(
+        data=table, **TERMS, learner=tmp_path / "card.csv", threshold=20, **report.recommended.changes
+    )
+    assert report.cutoff.scale == "points"
+    assert (shifted.people.accepted_before == (points >= report.cutoff.value)).all()

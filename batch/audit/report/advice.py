@@ -52,7 +52,7 @@ def recommendation(audit: Evidence) -> tuple[str, str]:
         f"Of these applicants you would accept {more_or_fewer(effect['fp'], 'bad one')} and "
         f"{more_or_fewer(effect['tp'], 'good one')}.",
         f"It does not stop gaming: {amount(effect['gamed'])} more would be gamed in."
-        * (effect["gamed"] >= 1),
+        * bool(effect["gamed"] >= 1),
         _stressed(audit, option),
         *doubts,
     ]

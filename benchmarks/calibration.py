@@ -170,9 +170,7 @@ def speed(rows: int) -> None:
     seconds = time.process_time() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
     print(f"Truth: {truth}\n{result}")
-    print(
-        f"One calibration: {seconds:.0f} s of CPU, as much as {seconds / one_run:,.0f} runs; {peak:.2f} GB at most"
-    )
+    print(f"Calibration: {seconds:.0f} s of CPU, or {seconds / one_run:,.0f} runs; {peak:.2f} GB")
 
 
 def main(*parts: str) -> None:

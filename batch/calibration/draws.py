@@ -33,6 +33,7 @@ def write_draws(draws: pd.DataFrame, verdict: Mapping[str, Any], folder: Path) -
 
 
 def _opened(calibration: Any) -> tuple[pd.DataFrame, dict[str, bool]]:
+    identified: Mapping[str, Any]
     if isinstance(calibration, pd.DataFrame):
         draws, fits, identified = calibration, True, {}
     elif isinstance(calibration, str | Path):

@@ -43,7 +43,7 @@ class Drift:
         return cls.of(np.zeros((1, features)), np.zeros((1, features)), np.zeros(1), np.zeros(features))
 
     def drawn(self, start: Matrix, random: np.random.Generator) -> tuple[Matrix, Column]:
-        """A change in features and in the rest of the score for each person, with the estimate's own error."""
+        """A change in features and in the rest of the score for each person, with the estimate's error."""
         count = len(self.other)
         donors = random.integers(count, size=count)[random.integers(count, size=len(start))]
         changes = self.changes.take(donors, axis=0)

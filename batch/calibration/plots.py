@@ -94,7 +94,7 @@ def draws_figure(draws: pd.DataFrame, estimates: pd.DataFrame, ranges: list[Rang
                 estimates.loc[each.name, "identified"],
             )
             edges = (np.geomspace if each.by_ratios else np.linspace)(each.low, each.high, 41)
-            axes.hist(draws[each.name], edges, color=BLUE if identified else SILVER)
+            axes.hist(draws[each.name], edges.tolist(), color=BLUE if identified else SILVER)
             if each.by_ratios:
                 axes.set_xscale("log")
                 axes.minorticks_off()

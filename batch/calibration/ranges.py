@@ -70,7 +70,7 @@ def chosen_ranges(
     given = dict(fit) if isinstance(fit, Mapping) else dict.fromkeys(fit)
     if not 0 < len(given) <= MAX_PARAMETERS:
         raise InputError(
-            f"Fit from 1 to {MAX_PARAMETERS} parameters, not {len(given)}. Name them as --fit fake_cost=1:20, "
+            f"Fit from 1 to {MAX_PARAMETERS} parameters, not {len(given)}. Write --fit fake_cost=1:20, "
             "or fit={'fake_cost': (1, 20)} in Python."
         )
     ranges = [_range(str(name), ends, setup, gaps) for name, ends in given.items()]

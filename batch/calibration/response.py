@@ -90,4 +90,4 @@ class _Trial(StrategicModel):
         finally:
             # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
             vars(self.crowd).clear()
-            vars(self).clear()
+            self.__dict__.clear()

@@ -111,7 +111,7 @@ class Calibration:
                 calibrated = self._setup.varied(self.estimates["value"].to_dict())
                 for name, description in write_scenario(calibrated, self.seed, folder).items():
                     warnings.warn(
-                        f"{name} = {description} cannot be stored, so the calibrated scenario must be given it again.",
+                        f"{name} = {description} cannot be stored, so a replay must be given it again.",
                         stacklevel=2,
                     )
 
@@ -185,8 +185,8 @@ def concluded(
     else:
         findings = [
             f"No setting in these ranges explains the later table (p = {p_value:.2g}): above all, the "
-            f"simulations miss {_missed(comparison, replicas)}. Do not use the estimates. Widen the ranges, fit "
-            "other parameters, or look for another cause of the change."
+            f"simulations miss {_missed(comparison, replicas)}. Do not use the estimates. Widen the ranges, "
+            "fit other parameters, or look for another cause of the change."
         ]
     return Calibration(
         estimates,
@@ -216,8 +216,8 @@ def _left_open(wide: list[str], relative: list[str]) -> list[str]:
     sentences = []
     if wide:
         sentences.append(
-            f"The table does not identify {listed(wide, 'or')}: the draws cover much of the range, so the value "
-            "is mostly an assumption."
+            f"The table does not identify {listed(wide, 'or')}: the draws cover much of the range, so the "
+            "value is mostly an assumption."
         )
     if relative:
         sentences.append(f"Only ratios of {listed(relative)} can be learned. Leave benefit out of the fit.")
@@ -228,7 +228,7 @@ def _limits(setup: Setup, comparison: Comparison) -> list[str]:
     later, sentences = comparison.observed[1], []
     if all(can_fake_and_improve(setup)) and later.outcome is None and later.overstated is None:
         sentences.append(
-            "Reports alone cannot tell faking from improving, so any split between them rests on the scenario. "
+            "Reports alone cannot tell faking from improving, so the split rests on the scenario. "
             "Give later outcomes or verified values to measure it."
         )
     if setup.parameters.rounds > 1:

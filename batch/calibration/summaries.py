@@ -1,6 +1,6 @@
 """The figures by which a simulated later table is compared with the observed one.
 
-Each is scaled so that 1 is about its sampling error or less: a smaller difference is never held against a fit.
+Each is scaled so that 1 is about its sampling error or less: a smaller difference is no misfit.
 """
 
 from dataclasses import dataclass

@@ -53,7 +53,7 @@ class Earlier:
 
 
 class Comparison(ABC):
-    """`observed` is the earlier table beside the later one, and `simulated` gives such a pair for a setting."""
+    """`observed` is the earlier table and the later one. `simulated` gives such a pair for a setting."""
 
     observed: Pair
     summaries: Summaries
@@ -95,7 +95,7 @@ class Comparison(ABC):
         keys = {each: value_key(each) for each in column.dropna().unique()}
         if len(set(keys.values())) != 2 or good not in keys.values():
             raise InputError(
-                f"The later outcomes in {column.name!r} must be the scenario's good outcome, {good}, one other "
+                f"The later outcomes in {column.name!r} must be the good outcome, {good}, one other "
                 "value, and blanks where the outcome is not known."
             )
         outcomes = column.astype(object).map({each: float(key == good) for each, key in keys.items()})
@@ -115,7 +115,7 @@ class Comparison(ABC):
         """How often the truth is known of those who may have moved and of the rest, and honest slips."""
         for what, truth in (("a later outcome", later.outcome), ("a verified value", later.overstated)):
             if truth is not None:
-                known = np.isfinite(truth.reshape(len(truth), -1)).any(axis=1)
+                known = np.isfinite(truth.reshape(len(truth), -1)).sum(axis=1) > 0
                 _too_few(known[arrived].sum(), f"who may have moved their way in have {what}")
         if later.outcome is not None:
             known = np.isfinite(later.outcome)
@@ -169,8 +169,8 @@ class Paired(Comparison):
         if len(safe) < FEWEST:
             self.drift, stride = Drift.none(changes.shape[1]), 0.0
             self.notes.append(
-                "Too few accepted people are in both tables to show ordinary drift, so every change was taken "
-                "for a response. That makes moving look cheaper than it is."
+                "Too few accepted people are in both tables to show ordinary drift, so every change was "
+                "taken for a response. That makes moving look cheaper than it is."
             )
         else:
             donors = people.only(safe)
@@ -237,8 +237,8 @@ class Unpaired(Comparison):
         self._caution(int((np.abs(score) < _NEAR).sum()), "of the later table's rows are near the cutoff")
         if (score >= 0).all() or (score < 0).all():
             raise InputError(
-                "The rule gives every row of the later table the same decision. Without IDs, calibration needs "
-                "all applications, accepted and rejected."
+                "The rule gives every row of the later table the same decision. Without IDs, calibration "
+                "needs all applications, accepted and rejected."
             )
         seen = self._later
         if self._groups:

@@ -180,7 +180,7 @@ def main(*parts: str) -> None:
         if part == "speed":
             speed(20_000)
         else:
-            for name, figure in trials(20_000, 200, SIMULATIONS, paired=part == "paired").items():
+            for name, figure in trials(20_000, 100, SIMULATIONS, paired=part == "paired").items():
                 print(f"{name}: {figure}")
 
 

@@ -21,6 +21,13 @@ _DISTANCES = ("feedback_noise", "margin", "caution", "lottery")
 _WIDE = 4  # a positive range with ends this many times apart is searched by ratios
 
 
+class Gaps(NamedTuple):
+    """How far each of the rejected is from the boundary."""
+
+    straight: Column
+    to_move: Column  # by the features that can move
+
+
 class Range(NamedTuple):
     """The ends of a parameter. Its values are equally likely along a line from 0 to 1: their `places`."""
 
@@ -58,9 +65,9 @@ def can_fake_and_improve(setup: Setup) -> tuple[bool, bool]:
 
 
 def chosen_ranges(
-    fit: Any, setup: Setup, gaps: Column, *, settled: Collection[str], sees_truth: bool
+    fit: Any, setup: Setup, gaps: Gaps, *, settled: Collection[str], sees_truth: bool
 ) -> list[Range]:
-    """`gaps` are the distances that the rejected have to go. What is `settled` is not fitted unasked."""
+    """What is `settled` is not fitted unasked."""
     if fit is None:
         fit = [name for name in _usual_names(setup, sees_truth) if name not in settled]
     if isinstance(fit, str):
@@ -95,7 +102,7 @@ def _usual_names(setup: Setup, sees_truth: bool) -> list[str]:
     return [name for name, fitted in wanted.items() if fitted]
 
 
-def _range(name: str, ends: Any, setup: Setup, gaps: Column) -> Range:
+def _range(name: str, ends: Any, setup: Setup, gaps: Gaps) -> Range:
     parameter = name.partition(".")[0]
     check_name(parameter)
     if ABOUT[parameter].stage in ("source", "arrival", "later") and not (
@@ -114,11 +121,11 @@ def _range(name: str, ends: Any, setup: Setup, gaps: Column) -> Range:
     return chosen
 
 
-def _usual_ends(name: str, setup: Setup, gaps: Column) -> tuple[float, float]:
+def _usual_ends(name: str, setup: Setup, gaps: Gaps) -> tuple[float, float]:
     p, schema = setup.parameters, setup.source.schema
     table, _, rest = name.partition(".")
     owner, _, key = rest.rpartition(".") if rest else ("", "", name)
-    near, middle, far = np.quantile(gaps, [0.04, 0.5, 0.9])
+    near, far = np.quantile(gaps.to_move, [0.04, 0.9])
     if table == "features" and key in ("unit", "fake_unit"):
         unit = schema.unit[schema.names.index(find_column(schema.names, owner, "feature"))]
         return _rounded(unit / 5), _rounded(unit * 5)
@@ -126,7 +133,7 @@ def _usual_ends(name: str, setup: Setup, gaps: Column) -> tuple[float, float]:
         # From a cost that nearly all of the rejected would pay, to one that hardly any would.
         return _rounded(p.benefit / (1.5 * far) ** p.cost_power), _rounded(p.benefit / near**p.cost_power)
     if key in _DISTANCES:
-        return 0.0, _rounded(middle / 2)
+        return 0.0, _rounded(float(np.median(gaps.straight)) / 2)
     if key == "cost_spread":
         return 0.0, 1.5
     if table in ("features", "weights") or key not in ABOUT or (usual := ABOUT[key].usual) is None:

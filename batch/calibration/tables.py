@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.calibration.drift import Drift, new_sample, tilts
+from gameable.batch.calibration.ranges import Gaps
 from gameable.batch.calibration.response import Published
 from gameable.batch.calibration.summaries import Applications, Summaries
 from gameable.batch.later import Later
@@ -42,10 +43,12 @@ class Earlier:
         _too_few(_just_below(self.score), "of the scenario's people are just below the cutoff")
 
     @property
-    def gaps(self) -> Column:
-        """How far the rejected have to go, as a distance."""
-        steepness = np.asarray(self.published.rule.steepness).item() or 1.0
-        return -self.score[self.score < 0] * self.scale / steepness
+    def gaps(self) -> Gaps:
+        rule, movable = self.published.rule, self.people.source.schema.limits.movable
+        steepness = np.asarray(rule.steepness).item() or 1.0
+        usable = float(np.linalg.norm(rule.linear.weights * movable)) if rule.linear else steepness
+        shortfall = -self.score[self.score < 0] * self.scale
+        return Gaps(shortfall / steepness, shortfall / (usable or steepness))
 
     def scored(self, people: People, features: PerFeature) -> Column:
         """In standard deviations past the cutoff."""

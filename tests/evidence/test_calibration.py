@@ -85,6 +85,15 @@ def study(later=LATER, fit=FIT, settings=None, **options):
     return Study.of(prepare(None, SCENARIO | (settings or {})), later, 1, id="id", fit=fit, **options)
 
 
+def test_the_usual_costs_run_from_one_that_nearly_all_would_pay_to_one_that_few_would():
+    ranges = {each.name: each for each in study(fit=None, settled=["margin"]).ranges}
+    assert list(ranges) == ["fake_cost", "cost_spread", "responsive_share", "feedback_noise"]
+    lengths = (made.THRESHOLD - EARLIER[made.FIELDS] @ made.WEIGHTS) / np.linalg.norm(made.MOVABLE)
+    low, high = ((lengths[lengths > 0] * cost < 1).mean() for cost in ranges["fake_cost"][1:])
+    assert low > 0.95
+    assert high == pytest.approx(0.04, abs=0.005)
+
+
 def test_a_unit_changes_the_way_in_and_not_the_rule():
     still = study(EARLIER, {"features.income.unit": (0.5, 4)}, {"feedback_noise": 0})
     before, after = still.comparison.simulated({"features.income.unit": 2}, 0)

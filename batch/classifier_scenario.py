@@ -1,0 +1,87 @@
+"""The part of a scenario that a `StrategicClassifier` is fitted for: how people behave, as plain data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from gameable.core.errors import InputError
+from gameable.core.parameters import ABOUT
+from gameable.data.columns import plain
+from gameable.model.presets import PRESETS
+from gameable.model.scenario import Setup, layered, open_scenario, preset_settings
+
+# A scenario's own people, rule and course of time are not behaviour.
+_NOT_BEHAVIOUR = {
+    *("preset", "n_people", "data", "test_data", "label", "favorable", "unfavorable", "label_noise"),
+    *("population_seed", "learner", "weights", "threshold", "cutoff", "threshold_shift", "anticipate"),
+    *("holdout", "capacity", "guessed", *(name for name, about in ABOUT.items() if about.section == "time")),
+}
+
+
+def stated_settings(scenario: Any) -> dict[str, Any]:
+    if isinstance(scenario, Mapping):
+        return dict(scenario)
+    if not isinstance(scenario, str | Path | None):
+        raise InputError(
+            "scenario must be a dict of parameters, a preset's name or a file, not a "
+            f"{type(scenario).__name__}."
+        )
+    return open_scenario(scenario).settings
+
+
+def behaviour_of(
+    stated: dict[str, Any], frame: pd.DataFrame, *, named: bool
+) -> tuple[list[Any], dict[str, Any]]:
+    """The names of the columns, and the settings that apply to them."""
+    columns = list(frame.columns) if named else [f"x{place}" for place in range(frame.shape[1])]
+    features = stated.get("features")
+    if stated.get("preset") is not None and stated.get("data") is None:
+        usual = preset_settings(stated)
+        own = PRESETS[usual["preset"]].population.features
+        if set(own) <= set(columns) if named else len(own) == len(columns):
+            amended = plain_data(features or {})
+            features = {
+                **amended,
+                **{name: plain_data(each) | amended.get(name, {}) for name, each in own.items()},
+            }
+            features = {name: features[name] for name in (*own, *amended)}
+        else:
+            del usual["standardize"]  # the preset's units are not this table's
+        if usual.get("group") not in columns:
+            usual.pop("group", None)
+        stated = layered(usual, stated)
+    if isinstance(features, Mapping) and not named:
+        places = {str(place): name for place, name in enumerate(columns)}
+        by_place = any(str(name).isdigit() for name in features)
+        features = {places.get(str(name), name): each for name, each in features.items()}
+        if len(features) == len(columns) and not by_place and set(features) != set(columns):
+            columns = list(features)  # a name for each column, in order
+    settings = {**stated, "features": features}
+    return columns, {
+        name: each for name, each in settings.items() if name.partition(".")[0] not in _NOT_BEHAVIOUR
+    }
+
+
+def settled(behaviour: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
+    """The behaviour with nothing left to infer from a table, so that it is the same for any other."""
+    schema = setup.source.schema
+    features = {name: each.model_dump(exclude_defaults=True) for name, each in schema.features.items()}
+    for name, unit in zip(schema.names, schema.unit.tolist(), strict=True):
+        features[name]["unit"] = unit
+    rest = {
+        name: each
+        for name, each in behaviour.items()
+        if name.partition(".")[0] not in ("features", "groups", "exclude")
+    }
+    return plain_data({**rest, "features": features, "groups": setup.parameters.groups})
+
+
+def plain_data(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        value = value.model_dump(exclude_unset=True)
+    if isinstance(value, Mapping):
+        return {plain(name): plain_data(each) for name, each in value.items()}
+    return str(value) if isinstance(value, Path) else plain(value)

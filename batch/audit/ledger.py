@@ -61,7 +61,7 @@ def what_if(setup: Setup, seed: int) -> pd.DataFrame:
     model.step()
     ledger = _ledger(_rounds(model))
     vars(model.crowd).clear()  # a model is full of cycles, so its arrays would wait for the collector
-    vars(model).clear()
+    del model.history
     return ledger
 
 

@@ -89,7 +89,8 @@ def test_groups_lead_with_adverse_impact(usual):
 
 
 def test_a_winner_that_fails_on_fresh_seeds_is_not_recommended(usual):
-    assert "Recommended: raise the bar" in said(usual)
+    assert re.search("Recommended with doubts: raise the bar.* It lowers the impact ratio", said(usual))
+    assert "Recommended: raise the bar" in said(with_table(usual, "groups", people=3))
     unsure = usual.candidate.effects | {"institution_utility": Estimate(2, -3, 7).times(1.4)}
     text = said(with_evidence(usual, options=[replace(usual.candidate, effects=unsure)]))
     assert "Recommended" not in text

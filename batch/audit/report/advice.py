@@ -69,11 +69,13 @@ def _two_parts(audit: Evidence, option: Option) -> str:
         idle = option.effects["institution_utility_before"]
         cost = f": if nobody responded, it would lose {sums.sum(-idle.value)}" if idle.sign < 0 else ""
         return f"The gain rests on people responding as simulated{cost}."
-    repair = f"Repairing the cutoff would gain {sums.sum(option.repair.value)} if nobody responded"
-    return (
-        f"{repair}, which has nothing to do with gaming; the part due to the response is "
-        f"{sums.estimate(rest)}."
+    parts = (
+        f"Repairing the cutoff would gain {sums.sum(option.repair.value)} if nobody responded, which has "
+        f"nothing to do with gaming; the part due to the response is {sums.estimate(rest)}."
     )
+    if rest.value > -audit.outcome("institution_utility", "change").value > 0:
+        parts += " That exceeds what the response now costs, so it counts on it turning in your favour."
+    return parts
 
 
 def _stressed(audit: Evidence, option: Option) -> str:
@@ -117,7 +119,7 @@ def action(audit: Evidence, option: Option) -> str:
     if (shift := changes.get("threshold_shift")) is not None:
         step = f"{'raise' if shift > p.threshold_shift else 'lower'} the bar"
         if audit.cutoff and audit.cutoff.scale == "probability":
-            step += f" to a {percent(audit.cutoff.value)} chance of a good outcome"
+            step += f" on the chance of a good outcome to {percent(audit.cutoff.value)}"
         elif audit.cutoff and audit.cutoff.scale == "points":
             step += f" to {audit.cutoff.value:,.5g} points"
         elif audit.cutoff:

@@ -84,11 +84,15 @@ def _one_field(audit: Evidence) -> Words:
     if top.blank:
         detail += f" {amount(top.blank)} would only have to fill a blank."
     features = audit.result.model.setup.source.schema.features
-    locked = [name for name in table.feature[table.admitted > 0][:3] if can_be(features[name]) == "Fixed"]
+    locked = [
+        f"{quoted(name)} ({amount(admitted)})"
+        for name, admitted in zip(table.feature, table.admitted, strict=True)
+        if admitted and can_be(features[name]) == "Fixed"
+    ][:3]
     if locked:
         detail += (
-            f" The simulation takes {listed(map(quoted, locked))} to be fixed: if applicants state "
-            f"{verb(len(locked), 'it', 'them')} unchecked, the other figures miss that gaming."
+            f" Fields that the simulation takes to be fixed can admit people too, led by {listed(locked)}: "
+            "if applicants state them unchecked, the other figures miss that gaming."
         )
     return (
         f"Changing {quoted(top.feature)} alone can admit {amount(top.admitted)} of the "

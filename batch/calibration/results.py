@@ -155,7 +155,7 @@ def concluded(
     # Doubling the benefit and every cost changes nobody's choice.
     relative = [each.name for each in ranges if each.key in (*COSTS, "benefit")]
     relative = relative if "benefit" in names and len(relative) > 1 else []
-    wide = []
+    wide, confused = [], _confused(setup, comparison, ranges)
     for each, own in zip(ranges, places.T, strict=True):
         middle, low, high = quantiles = np.quantile(own, _QUANTILES)
         values = each.values(quantiles).tolist()
@@ -169,7 +169,7 @@ def concluded(
             advice = "The truth may lie beyond: widen the range." if cut_off else "It can go no further."
             open_points.append(f"{each.name} is at the edge of its range, {number(end)}. {advice}")
         wide += [] if narrow else [each.name]
-        identified = bool(fits and narrow and not cut_off and each.name not in relative)
+        identified = bool(fits and narrow and not cut_off and each.name not in (*relative, *confused))
         rows[each.name] = (*values, identified, bool(at_edge), each.low, each.high)
     columns = ["value", "low", "high", "identified", "at_edge", "range_low", "range_high"]
     estimates = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
@@ -180,7 +180,7 @@ def concluded(
     if fits:
         findings = [
             f"The model can explain the later table (p = {p_value:.2g}).",
-            *_left_open(wide, relative),
+            *_left_open(wide, relative, confused),
         ]
     else:
         findings = [
@@ -204,6 +204,16 @@ def concluded(
     )
 
 
+def _confused(setup: Setup, comparison: Comparison, ranges: list[Range]) -> list[str]:
+    """Parameters that only the truth behind a report could tell apart, however narrow their draws."""
+    limits, later = setup.source.schema.limits, comparison.observed[1]
+    rivals = [each for each in ranges if each.key in (*COSTS, "honest_share")]
+    unseen = (
+        later.outcome is None and later.overstated is None and (limits.fakeable & limits.improvable).any()
+    )
+    return [each.name for each in rivals] if unseen and len({each.key for each in rivals}) > 1 else []
+
+
 def _could_be(setup: Setup, name: str, value: float) -> bool:
     try:
         setup.varied({name: value})
@@ -212,12 +222,16 @@ def _could_be(setup: Setup, name: str, value: float) -> bool:
     return True
 
 
-def _left_open(wide: list[str], relative: list[str]) -> list[str]:
+def _left_open(wide: list[str], relative: list[str], confused: list[str]) -> list[str]:
     sentences = []
     if wide:
         sentences.append(
             f"The table does not identify {listed(wide, 'or')}: the draws cover much of the range, so the "
             "value is mostly an assumption."
+        )
+    if confused:
+        sentences.append(
+            f"The table does not tell {listed(confused)} apart, as one can stand in for another."
         )
     if relative:
         sentences.append(f"Only ratios of {listed(relative)} can be learned. Leave benefit out of the fit.")

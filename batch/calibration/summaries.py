@@ -26,7 +26,7 @@ class Applications:
     """What a lender can see of one table. Paired tables have the same people in the same order."""
 
     score: Column
-    values: Matrix  # the features that can move, in their spreads
+    values: Matrix  # the weightiest features, in their spreads
     groups: Matrix  # whether each is in the groups that have a parameter of their own fitted
     outcome: Column | None = None  # less the chance that the earlier application gave, if paired
     overstated: Matrix | None = None  # reported less verified, in spreads. Both are NaN where unknown

@@ -69,8 +69,8 @@ class Comparison(ABC):
         schema, rule = self.source.schema, earlier.published.rule
         self._in_spreads = schema.unit / schema.spread
         sway = np.abs(rule.linear.weights.ravel()) if rule.linear else np.ones(len(schema.names))
-        order = np.argsort(-sway / self._in_spreads, kind="stable")
-        self.fields = order[schema.limits.movable[order]][:_MOST_FIELDS]
+        # Fixed fields come last. A response through one of them must not pass for one through the others.
+        self.fields = np.lexsort((-sway / self._in_spreads, ~schema.limits.movable))[:_MOST_FIELDS]
         owners = [name.partition(".")[2].rpartition(".")[0] for name in fitted if name.startswith("groups.")]
         self._groups = [find_value(self.source.groups, each, "group") for each in dict.fromkeys(owners)]
         self._alone = earlier.published.only_the_rejected_matter(fitted)

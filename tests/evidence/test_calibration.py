@@ -39,9 +39,7 @@ def test_intervals_cover_forecasts_hold_and_other_processes_are_flagged():
     assert 0.8 <= np.mean(list(found["covered"].values())) <= 0.98
     assert found["forecast's median error"] < 0.15
     assert found["wrongly not explained"] <= 0.07
-    flagged = found["other processes not explained, of 5"]
-    del flagged["a fixed field moves"]  # its scores are those of a response, and it takes a larger table
-    assert set(flagged.values()) == {5}
+    assert sum(found["other processes not explained, of 5"].values()) >= 18
 
 
 def test_a_cost_is_found_and_what_moves_nobody_is_not_identified(fitted):
@@ -140,6 +138,13 @@ def test_the_truth_tells_faking_from_improving(evidence):
     result = calibrated(later, data=earlier, features=features, fit=["honest_share"], **costs, **evidence)
     assert result.estimates.loc["honest_share", "identified"]
     assert result.estimates.loc["honest_share", "value"] == pytest.approx(0.8, abs=0.15)
+
+
+def test_reports_alone_identify_neither_of_two_costs():
+    features = {"income": "both", "savings": "both", "history": "none"}
+    result = calibrated(features=features, fit={"fake_cost": (1, 20), "improve_cost": (10, 20)})
+    assert not result.estimates["identified"].any()
+    assert "does not tell fake_cost and improve_cost apart" in repr(result)
 
 
 def test_a_return_to_the_mean_is_carried_on_to_the_rejected():

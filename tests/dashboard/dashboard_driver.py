@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,11 +11,21 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120  # seconds; reached only when something is broken
 METRICS = ("tp", "fp", "fn", "tn")
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+FLAGS += ["--disable-quic", "--no-first-run"]
+# Should the page name another host, the request is recorded and goes nowhere.
+FLAGS += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+IN_A_BROWSER = [
+    pytest.mark.browser,
+    pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH; on Debian: apt install chromium"),
+]
 
 # Any connection or look-up that the server attempts is written down, and stopped before it is made.
 _WATCHMAN = """
@@ -143,9 +154,9 @@ class Visitor:
     def is_answered(self):
         expect(self.page.locator(".controls")).to_have_attribute("aria-busy", "false")
 
-    def upload(self, path, content):
+    def upload(self, path, content, what="a table"):
         path.write_bytes(content)
-        self.page.set_input_files("[type=file]", path)
+        self.page.get_by_label(f"Upload {what}").set_input_files(path)
 
     def download(self, kind, folder):
         with self.page.expect_download() as download:

@@ -3,15 +3,14 @@
 import gzip
 import pickle
 import re
-import shutil
 import socket
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
-from dashboard_driver import METRICS, PATIENCE, ROOT, Visitor, served, status_of
-from playwright.sync_api import expect, sync_playwright
+from dashboard_driver import IN_A_BROWSER, METRICS, ROOT, Visitor, served, status_of
+from playwright.sync_api import expect
 
 import gameable
 from gameable.cli import main
@@ -19,47 +18,9 @@ from gameable.core.response.beliefs import REGIONS
 from gameable.model.presets import PRESETS
 from gameable.views.dashboard import limits
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-FLAGS += ["--disable-quic", "--no-first-run"]
-# Should the page name another host, the request is recorded and goes nowhere.
-FLAGS += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 MARKUP = "<img src=x onerror=alert(1)>"
 
-pytestmark = [
-    pytest.mark.browser,
-    pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH; on Debian: apt install chromium"),
-]
-
-
-@pytest.fixture(scope="module")
-def context():
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        yield browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
-        browser.close()
-
-
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    with served(["gameable", "serve", "--seed", "3"], tmp_path_factory.mktemp("server")) as address:
-        yield address
-
-
-@pytest.fixture
-def visit(context):
-    visitors = []
-
-    def opened(address):
-        visitors.append(Visitor(context, address))
-        return visitors[-1]
-
-    yield opened
-    faults = [fault for each in visitors for fault in each.faults]
-    for each in visitors:
-        each.page.close()
-    assert faults == []
+pytestmark = IN_A_BROWSER
 
 
 @pytest.fixture
@@ -248,6 +209,7 @@ def test_presets_and_the_controls_that_apply(visitor):
         expect(page.locator(".tab.open .watch p")).to_have_text(preset.watch)
         visitor.sees(run(name))
         expect(page.locator("#prelec_gamma")).to_have_count(1 if name.startswith("bias") else 0)
+        expect(page.get_by_role("tab")).to_have_text(["Simulate", "Sweep", "Your data", "Download"])
 
 
 def test_stages_colours_axes_and_a_persons_story(visitor):
@@ -439,7 +401,7 @@ def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
     with visitor.on_a_slow_line():  # the answer to one limit comes while the other is being typed
         page.get_by_label("Lowest value of income").fill("")
         page.get_by_label("Highest value of income").fill("5")
-    expect(page.locator(".inputs")).to_contain_text("Set by you")
+    expect(page.locator(".inputs").first).to_contain_text("Set by you")
     page.get_by_label("Highest value of income").press("End")
     page.keyboard.type("5\n")
     visitor.button("Simulate this table").click()
@@ -455,7 +417,7 @@ def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
     }
     features["income"] |= {"min": None, "max": 55}
     columns = {"label": "status", "favorable": "x", "group": "branch", "features": features}
-    expected = run(None, data=table, rounds=2, retrain_every=1, **columns)
+    expected = run(None, data=table, rounds=2, retrain_every=1, feedback_noise=0, **columns)
     visitor.sees(expected)
 
     visitor.go("Download")
@@ -499,7 +461,7 @@ def test_bad_uploads_and_impossible_settings_keep_the_run(visitor, tmp_path):
     ):
         visitor.upload(tmp_path / name, content)
         visitor.is_told(words)
-        expect(page.locator(".drop")).to_contain_text("Drop a table")
+        expect(page.locator(".tab.open .drop")).to_contain_text("Drop a table")
     visitor.button("Dismiss").click()
     expect(page.get_by_role("alert")).to_have_count(0)
     visitor.go("Simulate")

@@ -25,10 +25,11 @@ from gameable.core.errors import InputError
 from gameable.model.presets import PRESETS
 from gameable.views.dashboard import controls, hosting, limits
 from gameable.views.dashboard.controls import Scenario, opening_scenario
+from gameable.views.dashboard.files import FileReceiver, uploaded_table
 from gameable.views.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid
 from gameable.views.dashboard.panels import Overview
 from gameable.views.dashboard.session import Session
-from gameable.views.dashboard.uploads import FileReceiver, Upload
+from gameable.views.dashboard.uploads import Upload
 
 
 def shown(session):
@@ -50,7 +51,7 @@ def no_progress(done, total):
 
 
 def draft_of(content, name="table.csv"):
-    return Upload.of(name, FileReceiver().add(name, len(content), 0, content))
+    return Upload.of(name, uploaded_table(name, content))
 
 
 @pytest.mark.parametrize(
@@ -355,7 +356,7 @@ def test_the_good_outcome_is_never_guessed_and_an_awkward_table_replays(tmp_path
     table["late"] = np.where(table["a.b"] + random.normal(size=80) > 0, "No", "Yes")
     table.loc[3, ["a.b", "late"]] = np.nan, "yes"
     draft = draft_of(table.to_csv(index=False).encode(), "../../elsewhere.csv")
-    assert draft.form()["label"] == {"options": ["flag", "late"], "chosen": None}
+    assert draft.form()["label"] == {"options": ["flag", "late", "city (3 values)"], "chosen": None}
     draft = draft.chosen("label", 1)
     with pytest.raises(InputError, match="good value first"):
         draft.scenario(0)
@@ -367,7 +368,7 @@ def test_the_good_outcome_is_never_guessed_and_an_awkward_table_replays(tmp_path
         session.adopt(draft.scenario(4))
     file = download("scenario", session.scenario, 1, no_progress)
     zipfile.ZipFile(io.BytesIO(file.content)).extractall(tmp_path)
-    inferred = gameable.run(data=table, label="late", favorable="No", seed=4)
+    inferred = gameable.run(data=table, label="late", favorable="No", seed=4, feedback_noise=0)
     pd.testing.assert_frame_equal(shown(session), inferred.metrics)
     pd.testing.assert_frame_equal(shown(session), gameable.run(tmp_path / "scenario").metrics)
 

@@ -1,14 +1,27 @@
 """From an uploaded table, through the visitor's corrections, to a run."""
 
+import io
+import pickle
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import gameable
 from gameable.core.errors import InputError
+from gameable.views.dashboard import limits
+from gameable.views.dashboard.concerns import draft_checks
 from gameable.views.dashboard.controls import opening_scenario
+from gameable.views.dashboard.files import uploaded_model, uploaded_table
+from gameable.views.dashboard.later_tab import LaterTable, calibrated
 from gameable.views.dashboard.session import Session
-from gameable.views.dashboard.uploads import FileReceiver, Upload
+from gameable.views.dashboard.uploads import Upload
 
 INCOME, ACCOUNT, CITY, OWNS, RENTS = range(5)
 
@@ -27,7 +40,7 @@ def loans():
 
 def draft_of(table, name="loans.csv"):
     content = table.to_csv(index=False).encode()
-    return Upload.of(name, FileReceiver().add(name, len(content), 0, content))
+    return Upload.of(name, uploaded_table(name, content))
 
 
 def simulated(draft, session=None):
@@ -85,21 +98,153 @@ def test_settings_seed_and_rounds_outlast_a_correction_and_a_visit_to_a_preset()
     ask("open", "scenario", "bias-regions")
     ask("set", "seed", 1)
     ask("open", "scenario", "upload")
-    expected = gameable.run(data=loans(), label="repaid", **settings)
+    expected = gameable.run(data=loans(), label="repaid", feedback_noise=0, **settings)
     pd.testing.assert_frame_equal(session.state.value.run.metrics, expected.metrics)
-    expected = gameable.run(data=loans().drop(columns="city"), label="repaid", **settings)
+    expected = gameable.run(data=loans().drop(columns="city"), label="repaid", feedback_noise=0, **settings)
     corrected = simulated(draft.chosen("change", CITY, "out"), session)
     pd.testing.assert_frame_equal(corrected.metrics, expected.metrics)
 
 
-@pytest.mark.parametrize(
-    ("cells", "why"), [([1] * 200, "has only one value"), ([None, 0] + [1] * 198, "is empty in 1 row")]
-)
-def test_a_column_that_cannot_be_the_outcome_says_why_and_no_other_takes_its_place(cells, why):
-    table = loans()[["income"]].assign(SEX=[1, 2] * 100, default=cells)
+def test_a_column_that_cannot_be_the_outcome_says_why_and_no_other_takes_its_place():
+    table = loans()[["income"]].assign(SEX=[1, 2] * 100, default=1)
     form = draft_of(table).form()
     assert form["label"] == {"options": ["SEX"], "chosen": None}
-    assert form["near_misses"] == [f"default cannot be the outcome: it {why}."]
-    assert f"default ({why})" in form["unfit"]
-    with pytest.raises(InputError, match=f"default cannot be the outcome: it {why}"):
+    assert form["near_misses"] == ["default cannot be the outcome: it has only one value."]
+    assert "default (has only one value)" in form["unfit"]
+    with pytest.raises(InputError, match="default cannot be the outcome: it has only one value"):
         draft_of(table.drop(columns="SEX"))
+
+
+def agrees(draft, table, **settings):
+    expected = gameable.run(data=table, **{"label": "repaid", "feedback_noise": 0, **settings})
+    pd.testing.assert_frame_equal(simulated(draft).metrics, expected.metrics)
+    return expected
+
+
+@pytest.mark.parametrize(("others", "title"), [([None], "has blanks"), ([None, "Current"], "3 values")])
+def test_undecided_loans_are_left_out_once_both_sides_are_named(others, title):
+    table = loans()[["income", "repaid"]].replace({"repaid": {0: "Charged Off", 1: "Paid"}})
+    table.loc[:19, "repaid"] = (others * 20)[:20]
+    draft = draft_of(table)
+    assert draft.form()["label"]["options"] == [f"repaid ({title})"]
+    draft = draft.chosen("label", 0).chosen("side", len(others), "favorable")
+    assert "Choose the outcome" in draft_checks(draft)["obstacle"]
+    draft = draft.chosen("side", 0, "unfavorable")
+    assert "Left out 20 of 200 rows" in draft_checks(draft)["notes"][0]
+    agrees(draft, table.iloc[20:], favorable="Paid")
+
+
+@pytest.mark.parametrize(("digits", "title"), [(0, "Cannot be simulated"), (2, "Left out")])
+def test_a_column_that_cannot_be_read_is_mended_by_a_word_or_left_out(digits, title):
+    table = loans().assign(rate=np.linspace(1, 19, 200).round(digits))
+    table.loc[:2, "rate"] = np.nan
+    draft = draft_of(table.astype({"rate": object}).fillna({"rate": "Exempt"}))
+    found = draft_checks(draft)["found"][-1]
+    assert found["title"] == title
+    assert "'Exempt'" in found["text"]
+    assert "Words for no value" in found["text"]
+    agrees(draft.chosen("missing_values", None, "Exempt"), table)
+    for _, request in found["actions"]:
+        draft = draft.chosen(**request)
+    agrees(draft, table.drop(columns="rate"))
+
+
+def test_a_formula_is_found_and_only_untouched_columns_stay_guesses():
+    table = loans().assign(debt=np.random.default_rng(1).uniform(5, 40, 200).round(1))
+    table["debt_ratio"] = (table["debt"] / table["income"]).round(5)
+    draft, ratio = draft_of(table), 6
+    assert draft.form()["inputs"][ratio]["change"] == "formula"
+    inferred = agrees(draft, table).model.setup
+    assert (draft.setup.guesses, draft.setup.doubtful) == (inferred.guesses, inferred.doubtful)
+    touched = draft.chosen("max", INCOME, "90").chosen("confirm", CITY)
+    assert set(inferred.guesses) - set(touched.setup.guesses) == {"income", "city"}
+    assert touched.chosen("confirm_all", None).setup.guesses == {}
+    assert "city" in touched.chosen("label", 0).chosen("favorable", 0).setup.guesses
+    freed = draft.chosen("change", ratio, "fake")
+    assert freed.setup.parameters.features["debt_ratio"].max == table["debt_ratio"].max()
+    assert "it can move alone" in draft_checks(freed)["found"][0]["text"]
+
+
+def test_confirming_every_guess_does_not_settle_a_leak():
+    draft = draft_of(loans().assign(recovered=lambda table: 100 * (1 - table["repaid"])))
+    draft = draft.chosen("confirm_all", None)
+    assert [each.columns for each in draft.setup.leaks] == [("recovered",)]
+    [(_, leave_out), (_, confirm)] = draft_checks(draft)["found"][0]["actions"]
+    assert draft.chosen(**confirm).setup.leaks == ()
+    assert "recovered" in draft.chosen(**confirm).setup.parameters.features
+    agrees(draft.chosen(**leave_out), loans())
+
+
+def test_blanks_and_checks_reach_the_run_and_end_when_a_column_cannot_be_faked():
+    table = loans()[["income", "account", "repaid"]]
+    table.loc[:39, "income"] = np.nan
+    draft = draft_of(table).chosen("blank", INCOME, "fill")
+    checks = {"check_rate": 0.2, "catch_rate": 0.5, "check_cost": 3}
+    for key, value in checks.items():
+        draft = draft.chosen(key, INCOME, str(value))
+    dotted = {f"features.income.{key}": value for key, value in {**checks, "blank": "fill"}.items()}
+    assert agrees(draft, table, **dotted).metrics["checks_cost"].item() > 0
+    honest = draft.chosen("blank", INCOME, "fixed").chosen("change", INCOME, "improve")
+    assert honest.setup.parameters.features["income"].check_rate == 0
+    with pytest.raises(InputError, match="share checked for income must be from 0 to 1"):
+        draft.chosen("check_rate", INCOME, "20")
+
+
+def test_an_uploaded_model_decides_as_it_does_alone_and_its_categories_stay_categories():
+    table = loans().assign(account=lambda table: table["account"] * 7 + table.index % 7)
+    inputs = table[["income", "account"]]
+    encoder = make_column_transformer((OneHotEncoder(), ["account"]), remainder="passthrough")
+    model = make_pipeline(encoder, LogisticRegression(max_iter=500)).fit(inputs, table["repaid"])
+    session = Session(opening_scenario())
+    simulated(draft_of(table), session)
+    session.answer({"number": 1, "action": "set", "name": "learner", "value": "svm"})
+    draft = draft_of(table).with_model("m.skops", uploaded_model("../m.skops", skops.io.dumps(model)))
+    rows = draft.form()["inputs"]
+    assert [key for key, _ in rows[ACCOUNT]["options"]] == ["none", "fake"]
+    assert [each["name"] for each in rows] == ["income", "account"]
+    run = simulated(draft, session)
+    assert run.setup.parameters.learner is draft.settings["learner"]
+    assert (run.record.first.accepted[0] == model.predict(inputs)).all()
+    agrees(draft.chosen("no_model", None), table)
+
+
+class Opens:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_a_model_file_runs_no_code_and_opens_no_name(tmp_path, monkeypatch):
+    sound, made = tmp_path / "model.skops", tmp_path / "made"
+    skops.io.dump(LogisticRegression().fit([[0], [1]], [0, 1]), sound)
+    for content, words in (
+        (pickle.dumps(Opens(made)), "is a pickle"),
+        (skops.io.dumps(FunctionTransformer(loans)), "could run code"),
+        (str(sound).encode(), "is not a skops model file"),
+    ):
+        with pytest.raises(InputError, match=words) as refusal:
+            uploaded_model(str(sound), content)
+        assert str(refusal.value).startswith(f"{sound} ")
+        assert "trust" not in str(refusal.value)
+    assert not made.exists()
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("schema.json", "{}")
+        archive.writestr("1.npy", bytes(2000))
+    with pytest.raises(InputError, match="unpacks to more"):
+        uploaded_model("model.skops", packed.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "words"),
+    [("CALIBRATION_ROWS", 300_000, "Use at most 300 simulations"), ("CALIBRATION_MINUTES", 0, "would take")],
+)
+def test_a_calibration_past_a_limit_is_refused(limit, value, words, monkeypatch):
+    monkeypatch.setattr(limits, limit, value)
+    draft, reports = draft_of(pd.concat([loans()[["income", "repaid"]]] * 5)), []
+    later = LaterTable("later.csv", draft.table)
+    with pytest.raises(InputError, match=words):
+        calibrated(draft.scenario(0), later, {"simulations": 400}, lambda done, _: reports.append(done))
+    assert max(reports, default=0) <= 2

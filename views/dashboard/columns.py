@@ -1,6 +1,6 @@
 """A table's input columns: what was guessed of each, and the visitor's corrections."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,31 +9,41 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.schema import Feature
-from gameable.data.inference import Inference, one_hot_sets
+from gameable.data.inference import Inference, observed_range, one_hot_sets
 from gameable.views.dashboard.limits import checked_number
 from gameable.views.style import label
 from gameable.views.text import CHANGE_TITLES
 
-CHANGES = {**CHANGE_TITLES, "out": "Not an input"}
+CHANGES = {**CHANGE_TITLES, "formula": "Follows its formula", "out": "Not an input"}
 DIRECTIONS = {"any": "Up or down", "up": "Only up", "down": "Only down"}
-_CATEGORY_CHANGES = ("none", "fake", "out")
-_STILL = ("none", "out")
+BLANKS = {
+    "fixed": "Stay as they are",
+    "fill": "May be filled",
+    "withhold": "May be left",
+    "both": "Filled or left",
+}
+_CATEGORY_CHANGES = ("none", "fake")
+_STILL = ("none", "formula", "out")
 _LIMITS = {"min": "lowest", "max": "highest"}
+_CHECKS = {"check_rate": "share checked", "catch_rate": "catch rate", "check_cost": "price of a check"}
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """`edits` holds the feature keys that the visitor has set, by column."""
+    """`edits` holds the feature keys that the visitor has set, by column. An empty entry confirms a guess."""
 
     frame: pd.DataFrame
     guesses: Inference
     edits: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
+    all_needed: bool = False  # by the visitor's own model
 
     def edited(self, name: Any, key: Any, value: Any) -> Self:
         if key in _LIMITS and self._has_limits(name):
             title = f"The {_LIMITS[key]} value of {label(name)}"
             value = None if value in ("", None) else checked_number(value, title)
-        elif value not in {"change": self._changes(name), "direction": list(DIRECTIONS)}.get(key, []):
+        elif key in _CHECKS and self._can_be_checked(name):
+            value = _check_figure(name, key, value)
+        elif value not in self._choices(name).get(key, []):
             raise InputError("There is no such choice.")
         alike = self._one_hot.get(name, [name])
         edits = {each: {**self.edits.get(each, {}), key: value} for each in alike}
@@ -45,12 +55,26 @@ class Columns:
             )
         return columns
 
+    def confirmed(self, names: Collection[Any]) -> Self:
+        return replace(self, edits={**{name: {} for name in names}, **self.edits})
+
+    @property
+    def guessed(self) -> list[Any]:
+        return [name for name in self.guesses.features if name not in self.edits]
+
+    @property
+    def left_out(self) -> list[Any]:
+        return [name for name in self.guesses.features if self._change(name) == "out"]
+
     def features(self) -> dict[Any, dict[str, Any]]:
         """As the parameter of that name takes them."""
-        every = {name: self._keys(name) for name in self.guesses.features}
-        if all(keys["change"] in _STILL for keys in every.values()):
+        kept = {name: self._keys(name) for name in self.guesses.features if self._change(name) != "out"}
+        if all(
+            self._change(name) in _STILL and keys.get("blank", "fixed") == "fixed"
+            for name, keys in kept.items()
+        ):
             raise InputError("Nobody could respond. Let people improve or fake at least one column.")
-        return {name: keys for name, keys in every.items() if keys["change"] != "out"}
+        return kept
 
     def rows(self) -> list[dict[str, Any]]:
         return [self._row(name, guess) for name, guess in self.guesses.features.items()]
@@ -63,43 +87,87 @@ class Columns:
     def _is_category(self, name: Any) -> bool:
         return self.guesses.features[name].categorical or name in self._one_hot
 
+    def _choices(self, name: Any) -> dict[str, list[str]]:
+        return {
+            "change": self._changes(name),
+            "direction": list(DIRECTIONS),
+            "blank": list(BLANKS) if self._has_blanks(name) else [],
+        }
+
     def _changes(self, name: Any) -> list[str]:
-        return list(_CATEGORY_CHANGES if self._is_category(name) else CHANGES)
+        follows = ["formula"] if self.guesses.features[name].formula else []
+        own = _CATEGORY_CHANGES if self._is_category(name) else CHANGE_TITLES
+        return [*follows, *own, *([] if self.all_needed else ["out"])]
 
     def _change(self, name: Any) -> str:
-        chosen, guess = self.edits.get(name, {}).get("change"), self.guesses.features[name].change
-        return chosen if chosen in self._changes(name) else guess
+        chosen = self.edits.get(name, {}).get("change")
+        return chosen if chosen in self._changes(name) else _change_of(self.guesses.features[name])
 
     def _has_limits(self, name: Any) -> bool:
         return self._change(name) not in _STILL and not self._is_category(name)
 
+    def _has_blanks(self, name: Any) -> bool:
+        column, codes = self.frame[name], self.guesses.features[name].missing_codes
+        return self._change(name) not in ("formula", "out") and bool(
+            (column.isna() | column.isin(codes)).any()
+        )
+
+    def _can_be_checked(self, name: Any) -> bool:
+        """A one-hot set is left out, as each of its members would be charged for."""
+        blank = self.edits.get(name, {}).get("blank", "fixed") != "fixed" and self._has_blanks(name)
+        return name not in self._one_hot and (self._change(name) in ("both", "fake") or blank)
+
     def _keys(self, name: Any) -> dict[str, Any]:
         """A column that can move stays within the values seen, unless the visitor says otherwise."""
-        guess = self.guesses.features[name]
+        guess, change = self.guesses.features[name], self._change(name)
         keys = guess.model_dump(exclude_unset=True)
+        if change in ("formula", "out"):
+            return keys
+        keys.pop("formula", None)
+        editable = [*(_CHECKS if self._can_be_checked(name) else ()), *(["blank"] * self._has_blanks(name))]
         if self._has_limits(name):
-            if guess.change == "none":
-                seen = self.frame[name][~self.frame[name].isin(guess.missing_codes)]
-                keys |= {"min": float(seen.min()), "max": float(seen.max())}
-            keys |= self.edits.get(name, {})
-        return keys | {"change": self._change(name)}
+            editable += [*_LIMITS, "direction"]
+        edits = {key: value for key, value in self.edits.get(name, {}).items() if key in editable}
+        if _change_of(guess) in _STILL and (self._has_limits(name) or edits.get("blank") in ("fill", "both")):
+            keys |= observed_range(self.frame[name], guess.model_copy(update={"formula": None}))
+        return keys | edits | {"change": change}
 
     def _row(self, name: Any, guess: Feature) -> dict[str, Any]:
         keys, change = self._keys(name), self._change(name)
-        guessed = guess.model_dump()
-        as_guessed = all(guessed[key] == value for key, value in keys.items())
+        now = guess.model_dump() | keys
+        as_guessed = change == _change_of(guess) and all(
+            now[key] == getattr(guess, key) for key in (*_LIMITS, "direction")
+        )
         span = "" if None in (guess.min, guess.max) else f", from {_text(guess.min)} to {_text(guess.max)}"
-        bounds = {end: _text(keys.get(end)) for end in _LIMITS} | {"direction": keys.get("direction", "any")}
+        bounds = {end: _text(now[end]) for end in _LIMITS} | {"direction": now["direction"]}
+        standing = "doubtful" if name in self.guesses.doubtful else "guess"
         return {
             "name": label(name),
             "reason": self.guesses.reasons[name]
             if as_guessed
-            else f"Set by you. The guess was “{CHANGES[guess.change]}”{span}.",
+            else f"Set by you. The guess was “{CHANGES[_change_of(guess)]}”{span}.",
+            "standing": "confirmed" if name in self.edits else standing,
             "change": change,
             "options": [[key, CHANGES[key]] for key in self._changes(name)],
             "limits": bounds if self._has_limits(name) else None,
+            "blank": now["blank"] if self._has_blanks(name) else None,
+            "checks": {key: _text(now[key]) for key in _CHECKS} if self._can_be_checked(name) else None,
         }
 
 
-def _text(limit: float | None) -> str:
-    return "" if limit is None else f"{limit:.10g}"
+def _change_of(guess: Feature) -> str:
+    return "formula" if guess.formula else guess.change
+
+
+def _check_figure(name: Any, key: str, value: Any) -> float:
+    if value in ("", None):
+        return float(Feature.model_fields[key].default)
+    title, is_price = f"The {_CHECKS[key]} for {label(name)}", key == "check_cost"
+    figure = checked_number(value, title)
+    if figure < 0 or (figure > 1 and not is_price):
+        raise InputError(f"{title} must be {'0 or more' if is_price else 'from 0 to 1'}.")
+    return figure
+
+
+def _text(figure: float | None) -> str:
+    return "" if figure is None else f"{figure:.10g}"

@@ -67,6 +67,11 @@ class Scenario:
         return PRESETS[preset].watch if preset else _OWN_WATCH
 
     @property
+    def table_name(self) -> str | None:
+        """Of an uploaded file."""
+        return self.title if self.key == UPLOAD else None
+
+    @property
     def last_round(self) -> int:
         return max(limits.ROUNDS, self.base.parameters.rounds)
 
@@ -86,6 +91,9 @@ class Scenario:
             key: old for key, old in self.changes.items() if applies(key, before) and applies(key, after)
         }
         return replace(self, changes={**shown, name: value})
+
+    def is_like(self, other: Self) -> bool:
+        return self.base is other.base and (self.seed, self.changes) == (other.seed, other.changes)
 
     def detached(self) -> Self:
         """A copy with a cache of its own, for another tab or thread."""
@@ -216,7 +224,8 @@ def _stops(name: str, scenario: Scenario) -> list[float]:
     if name == "n_people":
         source, start = scenario.base.source, int(scenario.base.parameters.n_people or 0)
         most = limits.PEOPLE if source.table is None else min(source.size, limits.PEOPLE)
-        return sorted({start, *(count for count in _CROWDS if count <= most)})
+        least = scenario.base.parameters.capacity or 0
+        return sorted({start, *(count for count in _CROWDS if least <= count <= most)})
     low, high, step = usual_range(name, scenario)
     if name == "capacity":
         return sorted({low, high, *np.arange(step, high, step).tolist()})

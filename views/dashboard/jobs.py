@@ -1,11 +1,12 @@
-"""Sweeps and downloads: long work on a copy of the scenario, in a thread, so that the page still answers."""
+"""Sweeps, audits and downloads: long work on a copy of the scenario, in a thread, while the page answers."""
 
 import io
 import threading
 import time
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ import numpy as np
 import pandas as pd
 import solara
 
-from gameable.batch.audit.evidence import run_audit
+from gameable.batch.audit.evidence import Evidence, run_audit
 from gameable.batch.audit.report.page import render_report
+from gameable.batch.audit.terms import Terms
 from gameable.batch.run import Run
 from gameable.batch.sweep.sweep import run_sweep
 from gameable.core.errors import InputError
@@ -44,7 +46,7 @@ _USUAL_PEOPLE = 50_000  # a cell's replicates hold about this many, which takes 
 _LEGEND_COLOURS = 9
 
 # Matplotlib's settings are global, so tabs take turns at drawing.
-_drawing = threading.Lock()
+drawing = threading.Lock()
 
 
 class Status(NamedTuple):
@@ -262,7 +264,8 @@ class File(NamedTuple):
 
 
 def download(kind: Any, scenario: Scenario, played: int, progress: Progress) -> File:
-    makers = {"results": _results, "report": _report, "scenario": _scenario}
+    report = partial(_report, table_name=scenario.table_name)
+    makers: dict[str, Callable[..., File]] = {"results": _results, "report": report, "scenario": _scenario}
     if kind not in list(makers):
         raise InputError("There is no such download.")
     return makers[kind](scenario.ending_at(played), scenario.seed, progress)
@@ -273,14 +276,22 @@ def _results(setup: Setup, seed: int, progress: Progress) -> File:
     while model.running:
         progress(model.round, setup.parameters.rounds + 1)
         model.step()
-    with _drawing:
+    with drawing:
         return _packed("results", Run(model).save)
 
 
-def _report(setup: Setup, seed: int, progress: Progress) -> File:
-    audit = run_audit(setup, seed, progress=progress)
-    with _drawing:
-        return File("report.html", render_report(audit).encode())
+def audited(setup: Setup, seed: int, progress: Progress, table_name: str | None) -> tuple[Evidence, str]:
+    """An audit, and its report."""
+    terms = Terms.of(setup)
+    audit = run_audit(
+        setup, seed, terms=replace(terms, table_name=table_name or terms.table_name), progress=progress
+    )
+    with drawing:
+        return audit, render_report(audit)
+
+
+def _report(setup: Setup, seed: int, progress: Progress, table_name: str | None) -> File:
+    return File("report.html", audited(setup, seed, progress, table_name)[1].encode())
 
 
 def _scenario(setup: Setup, seed: int, progress: Progress) -> File:

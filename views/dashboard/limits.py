@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.model.scenario import Setup
+from gameable.views.style import label
 
 DRAWN_PEOPLE = 1_500
 PEOPLE = 200_000
@@ -21,10 +22,12 @@ REPLAY_SECONDS = 15
 UPLOAD_BYTES = 25_000_000
 UNPACKED_BYTES = 200_000_000
 UPLOAD_COLUMNS = 200
-JOBS = 4  # sweeps and downloads at a time, over all tabs
+JOBS = 4  # sweeps, audits, calibrations and downloads at a time, over all tabs
 SWEEP_STEPS = 15
 SWEEP_REPLICATES = 1_000
 SWEEP_PERSON_ROUNDS = 500_000_000
+CALIBRATION_ROWS = 100_000_000  # rows × simulations
+CALIBRATION_MINUTES = 15
 
 BEYOND = "The command line can go further."
 
@@ -77,3 +80,15 @@ def whole_number(value: Any, title: str, least: int, most: int) -> int:
 def field(event: Any, name: str) -> Any:
     """A part of what the browser sent, which may be anything."""
     return event.get(name) if isinstance(event, Mapping) else None
+
+
+def menu(options: list[Any], chosen: Any, title: Callable[[Any], str] = label) -> dict[str, Any]:
+    """The browser answers with a place among the options, and so never names a column or a file."""
+    return {
+        "options": list(map(title, options)),
+        "chosen": options.index(chosen) if chosen in options else None,
+    }
+
+
+def option_at(options: list[Any], place: Any) -> Any:
+    return options[whole_number(place, "The choice", 0, len(options) - 1)]

@@ -1,4 +1,4 @@
-"""The page and its four tabs. Solara finds `Page` and `Layout` by their names."""
+"""The page and its tabs. Solara finds `Page` and `Layout` by their names."""
 
 import json
 from collections.abc import Callable
@@ -8,19 +8,20 @@ import solara
 from solara import component_vue
 
 from gameable.core.errors import InputError
-from gameable.data.files import size_text
-from gameable.views.dashboard import hosting, limits
-from gameable.views.dashboard.columns import DIRECTIONS
+from gameable.views.dashboard import hosting
+from gameable.views.dashboard.audit_tab import AuditTab
+from gameable.views.dashboard.concerns import run_warnings
 from gameable.views.dashboard.controls import Scenario, in_force, opening_scenario, sections
+from gameable.views.dashboard.data_tab import DataTab
 from gameable.views.dashboard.jobs import download, heat_map, sweep_form, sweep_grid, use_job
+from gameable.views.dashboard.later_tab import LaterTab
 from gameable.views.dashboard.limits import field
 from gameable.views.dashboard.panels import Event, LatestRound, Prose, pin_caption
 from gameable.views.dashboard.session import Session, Snapshot
-from gameable.views.dashboard.uploads import FileReceiver, Upload
-from gameable.views.style import label
 from gameable.views.text import counted, value_title
 
-_TABS = ["Simulate", "Sweep", "Your data", "Download"]
+_TABS = ["Simulate", "Sweep", "Your data", "Audit", "Monitor", "Download"]
+_OF_A_TABLE = ("Audit", "Monitor")
 
 
 @solara.component
@@ -36,10 +37,14 @@ def Page() -> None:
     show_run = solara.use_memo(lambda: lambda: set_tab(_TABS[0]), [])
     state = session.state.value
     scenario, run, pin = state.scenario, state.run, state.pin
+    tabs = [name for name in _TABS if name not in _OF_A_TABLE or scenario.base.source.table is not None]
+    tab = tab if tab in tabs else _TABS[0]
     bodies = [
         SimulateTab(scenario, run, pin),
         SweepTab(session, scenario, run.round, show_run),
-        DataTab(session, show_run),
+        DataTab(session, scenario.base, show_run),
+        AuditTab(session, scenario, run.round),
+        LaterTab(session, scenario),
         DownloadTab(scenario, run),
     ]
     # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.
@@ -48,10 +53,10 @@ def Page() -> None:
         for name, body in zip(_TABS, bodies, strict=True)
     ]
     header = Header(
-        tabs=_TABS,
+        tabs=tabs,
         tab=tab,
         problem=state.problem,
-        event_go=lambda name: set_tab(name if name in _TABS else tab),
+        event_go=lambda name: set_tab(name if name in tabs else tab),
         event_dismiss=lambda _: session.dismiss(),
     )
     controls = Controls(
@@ -76,7 +81,7 @@ def Page() -> None:
 @solara.component
 def SimulateTab(scenario: Scenario, run: Snapshot, pin: Snapshot | None) -> None:
     with solara.Div():
-        Prose(title="", text=scenario.watch, notes=[])
+        Prose(title="", text=scenario.watch, notes=run_warnings(run))
         LatestRound(run, pin)
 
 
@@ -107,56 +112,6 @@ def SweepTab(session: Session, scenario: Scenario, played: int, show_run: Callab
         event_measure=set_metric,
         event_load=load,
     )
-
-
-@solara.component
-def DataTab(session: Session, show_run: Callable[[], None]) -> None:
-    receiver = solara.use_memo(FileReceiver, [])
-    draft: solara.Reactive[Upload | None] = solara.use_reactive(None)
-    receipt, set_receipt = solara.use_state({"serial": 0, "more": False})
-
-    def offer(new: Upload) -> None:
-        new.form()  # a draft that cannot be shown is refused here, with its message
-        draft.set(new)
-
-    def piece(event: Any, buffers: list[memoryview] | None = None) -> None:
-        more, name = False, label(field(event, "name"))
-        with session.answering():
-            content = buffers[0] if buffers else b""
-            table = receiver.add(name, field(event, "size"), field(event, "offset"), content)
-            more = table is None
-            if table is not None:
-                offer(Upload.of(name, table))
-        set_receipt(lambda old: {"serial": old["serial"] + 1, "more": more})
-
-    def choose(event: Any) -> None:
-        with session.answering():
-            if draft.value:
-                offer(draft.value.chosen(*(field(event, name) for name in ("what", "place", "value"))))
-
-    def simulate(_: Any) -> None:
-        with session.answering():
-            if draft.value:
-                session.adopt(draft.value.scenario(session.scenario.seed))
-                show_run()
-        set_receipt(lambda old: {"serial": old["serial"] + 1, "more": False})
-
-    form = solara.use_memo(lambda: draft.value and draft.value.form(), [draft.value])
-    with solara.Div(classes=["upload"]):  # a card for each step
-        UploadForm(
-            draft=form,
-            limit=size_text(limits.UPLOAD_BYTES),
-            receipt=receipt,
-            event_piece=piece,
-            event_choose=choose,
-            event_simulate=simulate,
-        )
-        ColumnTable(
-            inputs=form["inputs"] if form else [],
-            left_out=form["left_out"] if form else [],
-            directions=list(DIRECTIONS.items()),
-            event_choose=choose,
-        )
 
 
 @solara.component
@@ -198,23 +153,6 @@ def SweepForm(
     event_cancel: Event,
     event_measure: Event,
     event_load: Event,
-) -> None: ...
-
-
-@component_vue("templates/upload.vue")
-def UploadForm(
-    draft: Any,
-    limit: str,
-    receipt: dict[str, Any],
-    event_piece: Event,
-    event_choose: Event,
-    event_simulate: Event,
-) -> None: ...
-
-
-@component_vue("templates/columns.vue")
-def ColumnTable(
-    inputs: list[Any], left_out: list[Any], directions: list[Any], event_choose: Event
 ) -> None: ...
 
 

@@ -14,6 +14,7 @@ from solara import component_vue
 
 from gameable.core.arrays import Column
 from gameable.core.parameters import ABOUT
+from gameable.core.record import Round
 from gameable.model.model import StrategicModel
 from gameable.views import style
 from gameable.views.dashboard.backdrop import ticks
@@ -128,12 +129,28 @@ def counts(run: Snapshot, pin: Snapshot | None) -> dict[str, Any]:
         first = metric_text(before, now[before]) if before in now else None
         return {"title": metric_title(metric), "before": first, **_beside(metric, now, pinned)}
 
+    headlines, p = [entry(name) for name in _HEADLINES], run.setup.parameters
+    if p.capacity or p.explanation == "peers":  # where people cannot know how far to go
+        headlines.append(
+            {
+                "metric": "in_vain",
+                "title": "Moved, yet rejected",
+                "before": None,
+                "value": _in_vain(run.record),
+                "pinned": _in_vain(pin.record) if pin and pin.round <= run.round else None,
+            }
+        )
     return {
         "round": run.round,
         "pinned": _pinned_note(run, pin),
-        "headlines": [entry(name) for name in _HEADLINES],
+        "headlines": headlines,
         "confusion": [entry(name) for name in _CONFUSION],
     }
+
+
+def _in_vain(record: Round) -> str:
+    moved = (record.response.improved > 0) | (record.response.faked > 0)
+    return f"{(moved & ~record.final.accepted).sum():,} of {moved.sum():,}"
 
 
 def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:

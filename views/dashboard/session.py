@@ -19,6 +19,8 @@ from gameable.core.metrics import Measures
 from gameable.core.parameters import ABOUT
 from gameable.core.record import Round
 from gameable.core.streams import checked_seed
+from gameable.data.checks import Concern
+from gameable.model.checks import rule_concerns
 from gameable.model.history import History
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
@@ -60,6 +62,7 @@ class Snapshot:
     metrics: pd.DataFrame
     groups: pd.DataFrame
     summary: str
+    rule_concerns: tuple[Concern, ...]
     ways: tuple[Ways, ...]  # of the latest rounds, as far back as they were watched
     _history: History
 
@@ -75,6 +78,7 @@ class Snapshot:
             metrics=Run(model).metrics,
             groups=history.groups,
             summary=what_happened(model),
+            rule_concerns=rule_concerns(model),
             ways=(*earlier, Ways.of(history.latest)),
             _history=history,
         )
@@ -182,7 +186,12 @@ class Session:
         """Show an uploaded table, with any settings that it had before. Call it within `answering`."""
         earlier, rounds = self._left.get(scenario.key, (scenario, 1))
         if earlier.title == scenario.title:
-            self.show(replace(scenario, seed=earlier.seed, changes=earlier.changes), rounds)
+            # What has just been set with the table goes over an older change in the sidebar.
+            before, now = earlier.base.settings, scenario.base.settings
+            kept = {
+                name: value for name, value in earlier.changes.items() if before.get(name) == now.get(name)
+            }
+            self.show(replace(scenario, seed=earlier.seed, changes=kept), rounds)
         else:
             self.show(scenario, 1)
 

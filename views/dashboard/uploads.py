@@ -1,4 +1,4 @@
-"""A visitor's table, from pieces of bytes through their choices to a scenario. No name is ever opened."""
+"""A visitor's table and model, through their choices to a scenario."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,60 +7,30 @@ from typing import Any, Self
 
 import pandas as pd
 
+from gameable.core.black_box.adapter import SAVED_WITH, other_version
 from gameable.core.errors import InputError
-from gameable.data import table_limits
-from gameable.data.columns import plain
-from gameable.data.files import size_text
-from gameable.data.inference import infer_features
-from gameable.data.labels import read_labels
-from gameable.data.tables import Table, read_table_bytes
-from gameable.model.scenario import prepare
+from gameable.core.parameters import ABOUT, DEFAULTS
+from gameable.core.scorecard import Scorecard
+from gameable.core.validation import validated
+from gameable.data.columns import plain, several, value_key
+from gameable.data.inference import is_numeric
+from gameable.data.tables import Table
+from gameable.model.scenario import Setup, prepare
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.columns import Columns
 from gameable.views.dashboard.controls import UPLOAD, Scenario
-from gameable.views.dashboard.limits import whole_number
+from gameable.views.dashboard.limits import checked_number, menu, option_at
+from gameable.views.dashboard.outcomes import Candidates, evident_good
+from gameable.views.dashboard.session import worded
 from gameable.views.style import label
 from gameable.views.text import counted
 
-_MOST_SPELLINGS = 8  # of the two outcomes
-_MOST_GROUPS = 30
 _PREVIEW_ROWS = 5
-_NEAR_MISSES = 4
-
-
-class FileReceiver:
-    """Gathers a file that arrives in pieces, and refuses it as soon as it is known to be too large."""
-
-    def __init__(self) -> None:
-        self._content = bytearray()
-
-    def add(self, name: str, size: Any, offset: Any, piece: bytes | memoryview) -> Table | None:
-        """The table, once its last piece is here."""
-        content, self._content = self._content if offset else bytearray(), bytearray()
-        stated = whole_number(size, "A file's size", 0, 2**63)
-        if max(stated, len(content) + len(piece)) > limits.UPLOAD_BYTES:
-            raise InputError(
-                f"{name} is larger than the limit of {size_text(limits.UPLOAD_BYTES)} for uploads. "
-                f"Compress it, or use a sample of its rows. {limits.BEYOND}"
-            )
-        if offset != len(content):
-            raise InputError(f"A part of {name} was lost on the way. Upload it again.")
-        content += piece
-        if len(content) < stated:
-            self._content = content
-            return None
-        return _read(bytes(content), name)
-
-
-def _read(content: bytes, name: str) -> Table:
-    with table_limits.limited_to(limits.UNPACKED_BYTES):
-        table = read_table_bytes(content, name)
-    if table.frame.shape[1] > limits.UPLOAD_COLUMNS:
-        raise InputError(
-            f"{name} has {table.frame.shape[1]:,} columns, and the limit for uploads is "
-            f"{limits.UPLOAD_COLUMNS}. Keep only those that the model uses. {limits.BEYOND}"
-        )
-    return table
+_FIGURES = ("threshold", "cutoff", "tp_gain", "fp_loss")
+_WORDS = ("currency", "missing_values")
+_OF_A_MODEL = ("learner", "threshold", "cutoff", "favorable_class")
+_OF_INFERENCE = ("label", "favorable", "unfavorable", "group", "exclude", "missing_values", "learner")
+_SIDES = ("favorable", "unfavorable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,143 +39,204 @@ class Upload:
 
     name: str
     table: Table
-    outcomes: dict[Any, list[Any]]  # each column that could be the label, and its two values
-    unfit: dict[Any, str]  # why each other column cannot
-    near_misses: list[str]  # the same, in full, of those that look like a label
-    groupings: list[Any]
-    label: Any = None
-    favorable: Any = None
-    group: Any = None
+    candidates: Candidates
+    settings: Mapping[str, Any] = field(default_factory=dict)  # parameters; each side is a list
     edits: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
+    model_name: str = ""
+    _inferred: Setup | None = None  # kept while only later choices change
 
     @classmethod
     def of(cls, name: str, table: Table) -> Self:
-        distinct = {column: _distinct(values) for column, values in table.frame.items()}
-        few = (column for column, count in distinct.items() if 2 <= count <= _MOST_SPELLINGS)
-        outcomes = {column: values for column in few if (values := _two_values(table.frame[column]))}
-        unfit = {
-            each: _why_unfit(table.frame[each], n) for each, n in distinct.items() if each not in outcomes
-        }
-        # An outcome is usually among the last columns.
-        near = [each for each in unfit if distinct[each] in (1, 2)][-_NEAR_MISSES:]
-        near_misses = [f"{label(each)} cannot be the outcome: it {unfit[each]}." for each in near]
-        if not outcomes:
-            raise InputError(
-                f"{name} has no column that could be the outcome. It needs one with exactly two values, "
-                f"such as repaid and defaulted, and no empty cells. {' '.join(near_misses)}".strip()
-            )
-        groupings = [each for each, n in distinct.items() if 2 <= n <= _MOST_GROUPS]
-        upload = cls(name, table, outcomes, unfit, near_misses, groupings)
-        evident = [column for column in outcomes if _evident_good(table.frame[column]) is not None]
+        upload = cls(name, table, Candidates.of(name, table.frame))
+        evident = [each for each in upload.candidates.outcomes if evident_good(table.frame[each]) is not None]
         return upload._labelled(evident[0]) if len(evident) == 1 else upload
 
+    def with_model(self, name: str, model: Any) -> Self:
+        """None goes back to a rule that is fitted here."""
+        return replace(self._with(**dict.fromkeys(_OF_A_MODEL) | {"learner": model}), model_name=name)
+
     def chosen(self, what: Any, place: Any, value: Any = None) -> Self:
-        """`what` is one of the three menus, or a feature's key, which takes a `value`."""
+        """`what` is a menu, a box that takes a `value`, an action, or a feature's key."""
         if what == "label":
-            return self._labelled(_at(list(self.outcomes), place))
+            return self._labelled(option_at(list(self.candidates.outcomes), place))
         if what == "favorable":
-            return replace(self, favorable=_at(self.outcomes.get(self.label, []), place))
-        if what == "group":
-            return replace(self, group=None if place is None else _at(self._groupings, place))
-        columns = self._columns
-        return replace(
-            self, edits=columns.edited(_at(list(columns.guesses.features), place), what, value).edits
-        )
+            return self._with(favorable=[option_at(self._outcomes, place)])
+        if what == "side":
+            return self._sided(option_at(self._outcomes, place), value)
+        if what in ("group", "amount", "favorable_class"):
+            return self._with(**{what: None if place is None else option_at(self._options(what), place)})
+        if what in _FIGURES or what in _WORDS:
+            return self._typed(what, value)
+        if what == "no_model":
+            return self.with_model("", None)
+        if what == "unread":
+            unread = option_at(list(self.table.frame.columns), place)
+            return self._with(exclude=[*self.settings.get("exclude", ()), unread])
+        return replace(self._with(), edits=self._edited(what, place, value).edits)
 
     def scenario(self, seed: int) -> Scenario:
-        if self.label is None or self.favorable is None:
+        return Scenario(UPLOAD, self.name, self.setup, seed)
+
+    @property
+    def labelled(self) -> bool:
+        needed = _SIDES if self.settings.get("label") in self.candidates.undecided else _SIDES[:1]
+        return all(side in self.settings for side in needed)
+
+    @property
+    def refusals(self) -> Mapping[Any, str]:
+        """Why each column that cannot be read cannot."""
+        return self._read.refusals
+
+    @cached_property
+    def inferred(self) -> Setup:
+        """The table as the command line would take it, with nothing corrected."""
+        if not self.labelled:
             raise InputError("Choose the outcome column and its good value first.")
-        features = self._columns.features()
-        settings = {"data": self.table, "label": self.label, "favorable": self.favorable, "group": self.group}
-        settings["features"] = features
+        settings = {name: value for name, value in self.settings.items() if name in _OF_INFERENCE}
+        if isinstance(settings.get("learner"), Scorecard):
+            settings["threshold"] = 0  # one is needed, but has no bearing on the columns
+        return self._inferred or prepare(None, {"data": self.table, **settings})
+
+    @cached_property
+    def columns(self) -> Columns:
+        dataset = self.inferred.dataset
+        assert dataset.table is not None
+        assert dataset.inference is not None
+        return Columns(dataset.table.frame, dataset.inference, self.edits, "learner" in self.settings)
+
+    @cached_property
+    def setup(self) -> Setup:
+        columns = self.columns
+        features = columns.features()
+        if isinstance(self.settings.get("learner"), Scorecard) and "threshold" not in self.settings:
+            raise InputError("Give the points table's cutoff: the least total that is accepted.")
+        # As in an audit of a table, feedback is exact until the visitor sets a noise.
+        settings = {"data": self.table, **self.settings, "feedback_noise": 0.0}
+        settings |= {"features": features, "guessed": columns.guessed}
+        if columns.left_out:
+            settings["exclude"] = [*self.settings.get("exclude", ()), *columns.left_out]
         most = min(limits.PEOPLE, limits.VALUES // len(features))
-        if len(self.table.frame) > most:
+        if not self.inferred.parameters.surely_linear:
+            most = min(most, limits.PEOPLE_UNDER_TREES)
+        if len(columns.frame) > most:
             settings["n_people"] = most
-        return Scenario(UPLOAD, self.name, prepare(None, settings), seed)
+        return prepare(None, settings)
 
     def form(self) -> dict[str, Any]:
-        frame = self.table.frame
+        frame, candidates, chosen = self.table.frame, self.candidates, self.settings.get
+        column = chosen("label")
+        sides = [[label(each), self._side_of(each)] for each in self._outcomes]
         return {
             "name": self.name,
             "shape": f"{counted(len(frame), 'row')}, {counted(frame.shape[1], 'column')}",
-            "notes": list(self.table.notes),
-            "header": [label(column) for column in frame.columns],
+            "header": [label(each) for each in frame.columns],
             "preview": [
                 [_cell(each) for each in row] for row in frame.head(_PREVIEW_ROWS).itertuples(index=False)
             ],
-            "label": _menu(list(self.outcomes), self.label),
-            "unfit": [f"{label(column)} ({why})" for column, why in self.unfit.items()],
-            "near_misses": self.near_misses if self.label is None else [],
-            "favorable": _menu(self.outcomes.get(self.label, []), self.favorable),
-            "group": _menu(self._groupings, self.group),
-            **({"inputs": [], "left_out": []} if self.label is None else self._column_rows()),
+            "notes": list(self.table.notes),
+            "label": menu(list(candidates.outcomes), column, candidates.title),
+            "unfit": [f"{label(each)} ({why})" for each, why in candidates.unfit.items()],
+            "near_misses": candidates.near_misses if column is None else [],
+            "favorable": menu(self._outcomes, next(iter(chosen("favorable", ())), None)),
+            "sides": sides if column in candidates.undecided else [],
+            **{
+                name: menu(self._options(name), chosen(name))
+                for name in ("group", "amount", "favorable_class")
+            },
+            "typed": {name: _cell(chosen(name, DEFAULTS[name]), 10) for name in (*_FIGURES, *_WORDS)},
+            "model": self._model_form(),
+            **self._column_rows(),
         }
 
-    @cached_property
-    def _columns(self) -> Columns:
-        return Columns(self.table.frame, infer_features(self.table.frame, self.label, self.group), self.edits)
-
-    @property
-    def _groupings(self) -> list[Any]:
-        return [column for column in self.groupings if column != self.label]
+    def _with(self, **changes: Any) -> Self:
+        """A change to None unsets."""
+        settings = {name: value for name, value in {**self.settings, **changes}.items() if value is not None}
+        kept = None if any(name in _OF_INFERENCE for name in changes) else vars(self).get("inferred")
+        edits = self.edits
+        if "label" in changes or "learner" in changes:  # the guesses that were confirmed are other ones now
+            edits = {name: keys for name, keys in edits.items() if keys}
+        return replace(self, settings=settings, edits=edits, _inferred=kept)
 
     def _labelled(self, column: Any) -> Self:
-        group = None if self.group == column else self.group
-        return replace(self, label=column, favorable=_evident_good(self.table.frame[column]), group=group)
+        good = evident_good(self.table.frame[column])
+        freed = {name: None for name in ("group", "amount") if self.settings.get(name) == column}
+        return self._with(label=column, favorable=None if good is None else [good], unfavorable=None, **freed)
+
+    def _sided(self, outcome: Any, side: Any) -> Self:
+        sides = {each: [old for old in self.settings.get(each, ()) if old != outcome] for each in _SIDES}
+        if side in _SIDES:
+            sides[side].append(outcome)
+        return self._with(**{each: values or None for each, values in sides.items()})
+
+    def _side_of(self, outcome: Any) -> str:
+        named = (side for side in _SIDES if value_key(outcome) in map(value_key, self.settings.get(side, ())))
+        return next(named, "")
+
+    def _typed(self, name: str, text: Any) -> Self:
+        value: Any = ("" if text is None else str(text)).strip() or None
+        if value is not None and name in _FIGURES:
+            value = checked_number(value, "The cutoff" if name == "threshold" else ABOUT[name].title)
+        if name == "missing_values":  # a column that could not be read may be readable now
+            return self._with(missing_values=value, exclude=None)
+        if value is not None and name != "threshold":
+            validated({name: value})
+        return self._with(**{name: value})
+
+    def _edited(self, what: Any, place: Any, value: Any) -> Columns:
+        columns = self.columns
+        if what == "confirm_all":  # a suspected leak needs a word of its own
+            leaks = {each.columns[0] for each in self.setup.leaks}
+            return columns.confirmed([name for name in columns.guessed if name not in leaks])
+        name = option_at(list(columns.guesses.features), place)
+        return columns.confirmed([name]) if what == "confirm" else columns.edited(name, what, value)
+
+    @property
+    def _outcomes(self) -> list[Any]:
+        return self.candidates.outcomes.get(self.settings.get("label"), [])
+
+    def _options(self, name: str) -> list[Any]:
+        if name == "favorable_class":
+            return [plain(each) for each in getattr(self.settings.get("learner"), "classes_", ())]
+        numeric = (each for each, cells in self._read.frame.items() if is_numeric(cells))
+        columns = self.candidates.groupings if name == "group" else numeric
+        return [each for each in columns if each != self.settings.get("label")]
+
+    @cached_property
+    def _read(self) -> Table:
+        return self.table.with_missing(several(self.settings.get("missing_values")))
+
+    def _model_form(self) -> dict[str, Any]:
+        model = self.settings.get("learner")
+        points = isinstance(model, Scorecard)
+        if model is None:
+            about = "A logistic regression is fitted to the table, unless you give your own model."
+        elif isinstance(model, Scorecard):
+            fields = counted(len({each.feature for each in model.bins}), "field")
+            about = f"A points table of {fields} and {counted(len(model.bins), 'bin')}."
+        else:
+            version = getattr(model, SAVED_WITH, None)
+            about = f"{type(model).__name__}, used as it is. {other_version(version) if version else ''}"
+        probable = model is None or hasattr(model, "predict_proba")
+        cutoff = "threshold" if points else "cutoff" if probable else None
+        return {"name": self.model_name, "about": about.strip(), "cutoff": cutoff}
 
     def _column_rows(self) -> dict[str, Any]:
-        left_out = self._columns.guesses.left_out.items()
+        try:
+            columns = self.columns
+        except InputError:  # the checks say why
+            return {"inputs": [], "left_out": []}
+        named = self.settings["label"], self.settings.get("group")
         return {
-            "inputs": self._columns.rows(),
+            "inputs": columns.rows(),
             "left_out": [
-                [label(name), why] for name, why in left_out if name not in (self.label, self.group)
+                [label(name), "It cannot be read." if name in self.refusals else worded(InputError(why))]
+                for name, why in columns.guesses.left_out.items()
+                if name not in named
             ],
         }
 
 
-def _distinct(values: pd.Series) -> int:
-    try:
-        return values.nunique()
-    except TypeError:  # lists or records
-        return 0
-
-
-def _two_values(column: pd.Series) -> list[Any]:
-    """The column's two outcomes, whatever their spellings; empty if it cannot be a label."""
-    try:
-        first = read_labels(column, plain(column.iloc[0]))
-        other = read_labels(column, plain(column[~first.qualified].iloc[0]))
-    except InputError:
-        return []
-    return sorted((first.favorable, other.favorable), key=str)
-
-
-def _why_unfit(column: pd.Series, distinct: int) -> str:
-    if distinct > 2:
-        return f"has {distinct:,} values"
-    if distinct == 1:
-        return "has only one value"
-    empty = column.isna() | (column.astype(str).str.strip() == "")
-    return f"is empty in {counted(empty.sum(), 'row')}" if empty.any() else "does not hold two outcomes"
-
-
-def _evident_good(column: pd.Series) -> Any:
-    try:
-        return read_labels(column).favorable
-    except InputError:
-        return None
-
-
-def _at(options: list[Any], place: Any) -> Any:
-    return options[whole_number(place, "The choice", 0, len(options) - 1)]
-
-
-def _menu(options: list[Any], chosen: Any) -> dict[str, Any]:
-    return {
-        "options": list(map(label, options)),
-        "chosen": options.index(chosen) if chosen in options else None,
-    }
-
-
-def _cell(value: Any) -> str:
-    return "" if pd.isna(value) is True else f"{value:.6g}" if isinstance(value, float) else label(value)
+def _cell(value: Any, digits: int = 6) -> str:
+    if pd.isna(value) is True:
+        return ""
+    return f"{value:.{digits}g}" if isinstance(value, float) else label(value)

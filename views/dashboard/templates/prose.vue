@@ -1,8 +1,11 @@
 <template>
-  <div :class="title ? 'card prose' : 'watch'">
-    <h2 v-if="title">{{ title }}</h2>
-    <b v-else>What to watch</b>
+  <div v-if="title" class="card prose">
+    <h2>{{ title }}</h2>
     <p>{{ text }}</p>
     <p v-for="(note, place) in notes" :key="place" class="muted">{{ note }}</p>
+  </div>
+  <div v-else>
+    <div class="watch"><b>What to watch</b><p>{{ text }}</p></div>
+    <div v-for="(note, place) in notes" :key="place" class="watch caution" role="note"><b>Check the inputs</b><p>{{ note }}</p></div>
   </div>
 </template>

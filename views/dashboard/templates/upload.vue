@@ -1,94 +1,118 @@
 <template>
   <div class="upload">
-    <label
-      :class="['card', 'drop', { over, slim: draft }]"
-      @dragover.prevent="over = true"
-      @dragleave="over = false"
-      @drop.prevent="(over = false), begin($event.dataTransfer.files[0])"
-    >
-      <input type="file" @change="begin($event.target.files[0]), ($event.target.value = '')" />
-      <b v-if="file" role="status">Reading {{ file.name }}…</b>
-      <b v-else>Drop {{ draft ? "another" : "a" }} table here, or <u>choose a file</u></b>
-      <span class="muted">CSV, Excel, Parquet, Stata or SAS, compressed or not, up to {{ limit }}.</span>
-      <span v-if="!draft" class="muted">
-        It needs a row for each person, and a column that says who turned out well, such as who repaid.<br />
-        It goes only to the machine that serves this page.
-      </span>
-    </label>
-    <template v-if="draft">
-      <div class="card preview">
-        <h2>{{ draft.name }} <small>{{ draft.shape }}</small></h2>
-        <div class="scroller">
-          <table>
-            <tr><th v-for="(name, column) in draft.header" :key="column">{{ name }}</th></tr>
-            <tr v-for="(row, place) in draft.preview" :key="place">
-              <td v-for="(cell, column) in row" :key="column">{{ cell }}</td>
-            </tr>
-          </table>
-        </div>
-        <p v-for="(note, place) in draft.notes" :key="place" class="muted">{{ note }}</p>
+    <div class="card preview">
+      <h2>{{ draft.name }} <small>{{ draft.shape }}</small></h2>
+      <div class="scroller">
+        <table>
+          <tr><th v-for="(name, column) in draft.header" :key="column">{{ name }}</th></tr>
+          <tr v-for="(row, place) in draft.preview" :key="place">
+            <td v-for="(cell, column) in row" :key="column">{{ cell }}</td>
+          </tr>
+        </table>
       </div>
-      <div class="card">
-        <h2>What is being predicted?</h2>
+      <p v-for="(note, place) in draft.notes" :key="place" class="muted">{{ note }}</p>
+    </div>
+    <div class="pair">
+      <div v-for="card in cards" :key="card.key" :class="['card', card.key]">
+        <h2>
+          {{ card.title }} <small>{{ card.remark }}</small>
+          <button v-if="card.key === 'rule' && draft.model.name" class="link" @click="choose({ what: 'no_model' })">Remove</button>
+        </h2>
         <div class="together">
-          <label v-for="[what, title, unset] in menus" :key="what" class="wide">
+          <label v-for="[what, title, unset] in card.fields" :key="what" class="wide">
             {{ title }}
+            <input
+              v-if="what in draft.typed"
+              :id="`upload-${what}`"
+              :placeholder="unset"
+              :value="typing && typing.what === what ? typing.value : draft.typed[what]"
+              @input="typing = { what, value: $event.target.value }"
+              @blur="submit"
+              @keydown.enter="submit"
+            />
             <select
+              v-else
               :id="`upload-${what}`"
               :value="draft[what].chosen === null ? '' : draft[what].chosen"
               @change="choose({ what, place: $event.target.value === '' ? null : Number($event.target.value) })"
             >
-              <option value="" :selected="draft[what].chosen === null" :disabled="what !== 'group'">{{ unset }}</option>
+              <option value="" :selected="draft[what].chosen === null" :disabled="unset === 'Choose…'">{{ unset }}</option>
               <option v-for="(name, place) in draft[what].options" :key="name + place" :value="place" :selected="place === draft[what].chosen">{{ name }}</option>
               <optgroup v-if="what === 'label' && draft.unfit.length" label="Cannot be the outcome" disabled>
                 <option v-for="(text, place) in draft.unfit" :key="`unfit ${place}`" value="unfit">{{ text }}</option>
               </optgroup>
             </select>
           </label>
-          <button class="button primary-action" :disabled="busy || draft.favorable.chosen === null" @click="(busy = true), simulate()">
-            Simulate this table
-          </button>
         </div>
-        <p v-for="(text, place) in draft.near_misses" :key="place" class="muted near-miss">{{ text }}</p>
+        <div v-if="card.key === 'outcome' && draft.sides.length" class="together sides">
+          <label v-for="([name, side], place) in draft.sides" :key="name + place" class="wide">
+            {{ name }}
+            <select :aria-label="`The outcome ${name}`" :value="side" @change="choose({ what: 'side', place, value: $event.target.value })">
+              <option v-for="(title, key) in sides" :key="key" :value="key" :selected="key === side">{{ title }}</option>
+            </select>
+          </label>
+        </div>
+        <p v-for="(text, place) in card.notes" :key="place" class="muted near-miss">{{ text }}</p>
       </div>
-    </template>
+    </div>
+    <div v-if="draft.inputs.length || draft.checks.found.length" class="card checks">
+      <h2>Checks of the inputs</h2>
+      <div v-for="(each, place) in draft.checks.found" :key="place" :class="['concern', { grave: each.grave }]">
+        <b>{{ each.title }}</b>
+        <p>{{ each.text }}</p>
+        <div v-if="each.actions.length" class="together">
+          <button v-for="[title, request] in each.actions" :key="title" class="button" @click="$event.detail < 2 && choose(request)">{{ title }}</button>
+        </div>
+      </div>
+      <p v-if="!draft.checks.found.length">No leak, computed column or small group was found.</p>
+      <p v-for="(note, place) in draft.checks.notes" :key="`note ${place}`" class="muted near-miss">{{ note }}</p>
+    </div>
   </div>
 </template>
 
 <script>
-// The server asks for each piece, so it can refuse a file before it holds much of it.
-const PIECE_BYTES = 1 << 20;
-
 module.exports = {
-  data: () => ({
-    over: false,
-    busy: false,
-    file: null,
-    offset: 0,
-    menus: [["label", "Outcome column", "Choose…"], ["favorable", "Good outcome", "Choose…"], ["group", "Group column", "No groups"]],
-  }),
-  watch: {
-    receipt({ more }) {
-      this.busy = false;
-      if (more && this.file) this.sendPiece();
-      else this.file = null;
+  data: () => ({ typing: null, sides: { "": "Undecided", favorable: "Good", unfavorable: "Bad" } }),
+  computed: {
+    cards() {
+      const { sides, near_misses, model, favorable_class, amount } = this.draft;
+      const cutoffs = { threshold: "Cutoff, in points", cutoff: "Cutoff, as a chance of the good outcome" };
+      const per = amount.chosen === null ? "loan" : "unit lent";
+      return [
+        {
+          key: "outcome",
+          title: "What is being predicted?",
+          fields: [
+            ["label", "Outcome column", "Choose…"],
+            !sides.length && ["favorable", "Good outcome", "Choose…"],
+            ["group", "Group column", "No groups"],
+            ["missing_values", "Words for no value", "such as: Exempt, n.k."],
+          ].filter(Boolean),
+          notes: sides.length ? ["Mark at least one good and one bad outcome. Undecided and blank rows are left out."] : near_misses,
+        },
+        {
+          key: "rule",
+          title: "Who is accepted?",
+          remark: model.name,
+          fields: [
+            model.cutoff && [model.cutoff, cutoffs[model.cutoff], model.cutoff === "threshold" ? "needed" : ""],
+            favorable_class.options.length && ["favorable_class", "Class that is accepted", "The good outcome"],
+          ].filter(Boolean),
+          notes: [model.about],
+        },
+        {
+          key: "money",
+          title: "What is at stake?",
+          fields: [["amount", "Loan amount", "All alike"], ["currency", "Currency", "none"], ["tp_gain", "Gain if good"], ["fp_loss", "Loss if bad"]],
+          notes: [`The gain and the loss are per ${per}${amount.chosen === null ? "" : ", such as 0.1 and 0.6"}.`],
+        },
+      ];
     },
-  },
-  mounted() {
-    // The answer may have been lost with the line.
-    this.$once("hook:beforeDestroy", app.$watch("connectionStatus", () => Object.assign(this, { busy: false, file: null })));
   },
   methods: {
-    begin(file) {
-      if (!file || this.file) return;
-      Object.assign(this, { file, offset: 0 }).sendPiece();
-    },
-    async sendPiece() {
-      const { file, offset } = this;
-      this.offset += PIECE_BYTES;
-      // A folder, or a file that has gone, cannot be read. The server then says that it is empty.
-      const bytes = await file.slice(offset, this.offset).arrayBuffer().catch(() => null);
-      this.piece({ name: file.name, size: bytes ? file.size : 0, offset }, bytes && bytes.byteLength ? [bytes] : []);
+    submit() {
+      if (this.typing) this.choose(this.typing);
+      this.typing = null;
     },
   },
 };

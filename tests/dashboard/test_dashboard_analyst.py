@@ -1,0 +1,193 @@
+"""An analyst's whole job, in Chromium. The numbers shown must be those of the same calls in Python."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from dashboard_driver import IN_A_BROWSER
+from playwright.sync_api import expect
+
+import gameable
+from gameable.views.text import number
+
+pytestmark = IN_A_BROWSER
+
+SEED = 3  # the server's
+POINTS = """feature,bin,points
+income,"(-inf, 45)",0
+income,"[45, 50)",10
+income,"[50, inf)",30
+job,fixed,15
+job,casual,0
+"""
+
+
+def applicants(rows):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"id": range(rows), "income": random.normal(50, 10, rows).round(2)})
+    table["job"] = random.choice(["fixed", "casual"], rows)
+    good = table["income"] + 5 * (table["job"] == "fixed") + random.normal(0, 8, rows) > 52
+    return table.assign(repaid=good.astype(int))
+
+
+def csv(table):
+    return table.to_csv(index=False).encode()
+
+
+@pytest.fixture
+def analyst(visit, url):
+    visitor = visit(url)
+    visitor.go("Your data")
+    return visitor
+
+
+def simulate(visitor):
+    visitor.button("Simulate this table").click()
+    visitor.sees_tab("Simulate")
+
+
+def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(analyst, tmp_path):
+    table, page = applicants(300), analyst.page
+    table["amount"] = np.random.default_rng(1).uniform(1000, 9000, 300).round(2)
+    table["recovered"] = (1 - table["repaid"]) * table["amount"].sample(frac=1, random_state=0).to_numpy()
+    analyst.upload(tmp_path / "loans.csv", csv(table))
+    good = table["repaid"].sum()
+    expect(page.locator(".concern.grave")).to_contain_text(f"{good} of {good} rows have the good outcome")
+    simulate(analyst)
+    expect(page.locator(".tab.open .caution").first).to_contain_text("'recovered' may give the outcome away")
+    analyst.go("Audit")
+    analyst.button("Run the audit").click()
+    expect(page.locator(".audit .verdict.grave")).to_contain_text("recovered")
+    expect(page.locator(".disclosures")).to_have_count(0)
+
+    analyst.go("Your data")
+    analyst.button("Leave it out").click()
+    page.select_option("#upload-amount", label="amount")
+    page.get_by_label("What people can do to amount").select_option("none")
+    money = {"currency": "EUR", "tp_gain": 0.4, "fp_loss": 0.5}
+    for name, value in money.items():
+        analyst.type(f"upload-{name}", value)
+    for title, value in (
+        ("Share checked, 0 to 1", 0.1),
+        ("Catch rate, 0 to 1", 0.8),
+        ("Price of a check", 20),
+    ):
+        page.get_by_label(f"{title} for income").fill(str(value))
+    simulate(analyst)
+    checks = {"check_rate": 0.1, "catch_rate": 0.8, "check_cost": 20}
+    settings = {f"features.income.{key}": value for key, value in checks.items()}
+    settings |= {"features.amount.change": "none", "amount": "amount", **money}
+    audit = gameable.audit(table, label="repaid", exclude=["recovered"], seed=SEED, **settings)
+    analyst.sees(audit.result)
+
+    analyst.go("Audit")
+    expect(page.locator(".audit .caution")).to_contain_text("Out of date")
+    analyst.button("Run the audit").click()
+    expect(page.locator(".disclosures th", has_text="Loss")).to_have_text("Loss per 1,000, EUR")
+    disclosures = audit.tables["disclosure"].set_index("explanation")
+    assert disclosures.loc["weights", "loss"] > disclosures.loc["none", "loss"] > 0
+    expect(page.locator("[data-explanation]")).to_have_count(4)
+    for explanation, row in disclosures.iterrows():
+        cells = page.locator(f"[data-explanation={explanation}] td").all_inner_texts()
+        figures = [float(each.replace(",", "").replace("−", "-").rstrip("%")) for each in cells]
+        sums = row[["loss", "institution_utility"]] * 1000 / len(table)
+        assert figures == pytest.approx(
+            [row.gamed, row.honest, row.recourse, 100 * row.bad_rate, *sums], abs=0.5
+        )
+    verdict = page.inner_text(".audit .verdict")
+    assert verdict.startswith("Provisional")
+    assert audit.findings[0].startswith(verdict)
+    expect(page.locator(".report iframe")).to_have_attribute("sandbox", "")
+    report = page.frame_locator(".report iframe")
+    expect(report.locator("body")).to_contain_text("loans.csv")
+    report.locator("a[href='#assumptions']").first.click()
+    expect(report.locator("#assumptions")).to_be_in_viewport()
+    with page.expect_download() as download:
+        analyst.button("Save report.html").click()
+    assert verdict in download.value.path().read_text()
+
+
+def test_a_points_table_decides_at_its_cutoff_and_a_pickle_is_refused(analyst, tmp_path):
+    table, page = applicants(300), analyst.page
+    analyst.upload(tmp_path / "loans.csv", csv(table))
+    analyst.upload(tmp_path / "model.pkl", pickle.dumps({"a": 1}), "your model")
+    analyst.is_told("model.pkl is a pickle")
+    analyst.upload(tmp_path / "points.csv", POINTS.encode(), "your model")
+    expect(page.locator(".card.rule")).to_contain_text("A points table of 2 fields and 5 bins.")
+    expect(analyst.button("Simulate this table")).to_be_disabled()
+    analyst.type("upload-threshold", 25)
+    page.get_by_label("What people can do to job").select_option("fake")
+    simulate(analyst)
+    settings = {"learner": tmp_path / "points.csv", "threshold": 25, "features.job.change": "fake"}
+    expected = gameable.run(data=table, label="repaid", feedback_noise=0, seed=SEED, **settings)
+    analyst.sees(expected)
+    by_hand = (table["income"] >= 50) | ((table["income"] >= 45) & (table["job"] == "fixed"))
+    expect(page.locator("[data-metric=tp] .before")).to_have_text(str((by_hand & table["repaid"]).sum()))
+
+
+def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
+    table, page = applicants(1000), analyst.page
+    scenario = {"data": table, "label": "repaid", "seed": SEED}
+    people = gameable.run(**scenario, feedback_noise=0.02, margin=0.1, fake_cost=2, cost_spread=0.4).people
+    later = table[["id", "job"]].assign(income=people["reported_income"].to_numpy().round(2))
+    analyst.upload(tmp_path / "loans.csv", csv(table))
+    simulate(analyst)
+    analyst.go("Monitor")
+    analyst.upload(tmp_path / "partial.csv", csv(later.drop(columns="income")), "a later table")
+    analyst.button("Monitor").click()
+    analyst.is_told("lacks 1 column that the rule reads: 'income'")
+    analyst.upload(tmp_path / "later.csv", csv(later), "another later table")
+    expect(page.locator(".monitor")).to_contain_text("later.csv (1,000 rows)")
+    analyst.button("Monitor").click()
+    seen = gameable.monitor(later=later, **scenario)
+    assert seen.alarm
+    expect(page.locator(".monitor .verdict")).to_have_text(seen.findings[0])
+    crossed, low, high = (f"{each:.0f}" for each in seen.crossed)
+    expect(page.locator(".tiles dd")).to_have_text(
+        [crossed, f"{low} to {high}", "p < 0.001", f"{seen.psi:.3f}"]
+    )
+
+    page.select_option("#later-id", label="id")
+    analyst.type("later-simulations", "20,000")
+    analyst.button("Cancel").click()
+    expect(page.locator(".calibrate")).to_contain_text("Cancelled.")
+    analyst.type("later-simulations", 200)
+    fitted = gameable.calibrate(later=later, id="id", simulations=200, workers=1, **scenario)
+    assert fitted.fits
+    expect(page.locator(".calibrate .verdict")).to_have_text(fitted.findings[0])
+    estimates = fitted.estimates
+    expect(page.locator(".calibrate td:nth-of-type(1)")).to_have_text(list(map(number, estimates["value"])))
+    intervals = [f"{number(row.low)} to {number(row.high)}" for row in estimates.itertuples()]
+    expect(page.locator(".calibrate td:nth-of-type(2)")).to_have_text(intervals)
+    page.wait_for_function(
+        "[...document.querySelectorAll('.findings img')].filter((each) => each.naturalWidth).length === 2"
+    )
+    analyst.type("threshold_shift", 0.2)
+    expect(page.locator(".tab.open .old")).to_have_count(2)
+
+
+def test_the_presets_beyond_the_papers_show_what_their_lines_say(visit, url):
+    visitor = visit(url)
+    page = visitor.page
+    page.select_option("#scenario", "reason-codes")
+    expect(page.locator("#reasons")).to_have_value("2")
+    visitor.button("Pin to compare").click()
+    page.select_option("#explanation", "weights")
+    fewer, more = (
+        gameable.run("reason-codes", seed=SEED, explanation=each) for each in ("reasons", "weights")
+    )
+    visitor.sees(more)
+    expect(page.locator("[data-metric=gamed] .pinned")).to_have_text(str(fewer.metrics["gamed"].item()))
+    assert (fewer.metrics[["tp", "fp", "gamed"]] < more.metrics[["tp", "fp", "gamed"]]).all(axis=None)
+    for name, share in (("limited-places", 0.5), ("peers", 0.25)):
+        page.select_option("#scenario", name)
+        result = gameable.run(name, seed=SEED)
+        visitor.sees(result)
+        in_vain, movers = map(int, page.inner_text("[data-metric=in_vain] strong").split(" of "))
+        assert movers == result.metrics["movers"].iloc[-1]
+        assert (
+            in_vain
+            == ((result.people["action"] != "stayed") & ~result.people["accepted"]).sum()
+            > share * movers
+        )

@@ -1,0 +1,220 @@
+"""The tab "Monitor": whether a later table shows a response, and how people behave according to it."""
+
+import base64
+import io
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import solara
+from solara import component_vue
+
+from gameable.batch.calibration.calibrate import FEWEST_SIMULATIONS, MAX_SIMULATIONS, SIMULATIONS, calibrate
+from gameable.batch.later import first_rule, read_later
+from gameable.batch.monitoring.monitor import compare
+from gameable.batch.monitoring.report import p_text, whole
+from gameable.batch.monitoring.scores import earlier_scored
+from gameable.core.errors import InputError
+from gameable.data.columns import folded, several
+from gameable.data.tables import Table
+from gameable.model.scenario import Setup
+from gameable.views import style
+from gameable.views.dashboard import limits
+from gameable.views.dashboard.controls import Scenario
+from gameable.views.dashboard.files import FileDrop, uploaded_table
+from gameable.views.dashboard.jobs import Job, Progress, drawing, use_job
+from gameable.views.dashboard.limits import field, option_at, whole_number
+from gameable.views.dashboard.panels import Event
+from gameable.views.dashboard.session import Session, worded
+from gameable.views.text import counted, number, parameter_title
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SPARE = 0.75  # of the time limit, as the pace varies
+_NEEDS = "Applications made since people could respond to the rule, with the columns that it reads."
+
+
+class LaterTable(NamedTuple):
+    name: str
+    table: Table
+
+    def read_as(self, setup: Setup) -> Table:
+        return self.table.with_missing(several(setup.parameters.missing_values))
+
+    def spare_columns(self, setup: Setup) -> list[Any]:
+        """Those that could hold an ID or an outcome."""
+        inputs = set(map(folded, setup.source.schema.features))
+        return [name for name in self.table.frame.columns if folded(name) not in inputs]
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    scenario: Scenario
+    later: LaterTable
+    shown: dict[str, Any]
+
+
+def monitored(scenario: Scenario, later: LaterTable, progress: Progress) -> Finding:
+    """The steps of `gameable.monitor`, with a chance to cancel between them."""
+    setup, seed = scenario.ending_at(1), scenario.seed
+    progress(0, 4)
+    rule = first_rule(setup, seed)
+    progress(1, 4)
+    read = read_later(later.read_as(setup), setup, rule)
+    progress(2, 4)
+    seen = compare(setup, rule, earlier_scored(setup, rule, seed), read)
+    progress(3, 4)
+    value, low, high = map(whole, seen.crossed)
+    tiles = [
+        ["People who crossed", value],
+        ["95% interval", f"{low} to {high}"],
+        ["Step at the cutoff", f"p {p_text(seen.p_value)}"],
+        ["The score's PSI", f"{seen.psi:.3f}"],
+    ]
+    shown = {
+        "findings": seen.findings,
+        "grave": seen.alarm is not False,
+        # Without an alarm, the count is noise. The findings give its upper end.
+        "tiles": tiles[{True: 0, False: 2, None: 3}[seen.alarm] :],
+        "pictures": [["Both tables' scores around the cutoff", _picture(seen.scores_figure)]],
+        "notes": [worded(InputError(each)) for each in seen.notes if each not in setup.dataset.notes],
+    }
+    return Finding(scenario, later, shown)
+
+
+def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Progress) -> Finding:
+    setup = scenario.ending_at(1)
+    spare = later.spare_columns(setup)
+    places = {name: field(request, name) for name in ("id", "outcomes")}
+    columns = {name: option_at(spare, place) for name, place in places.items() if place is not None}
+    count = whole_number(field(request, "simulations"), "Simulations", FEWEST_SIMULATIONS, MAX_SIMULATIONS)
+    _check_work(setup, later, count)
+    progress(0, 0)
+    fitted = calibrate(
+        setup,  # type: ignore[arg-type]
+        later.read_as(setup),
+        **columns,
+        simulations=count,
+        seed=scenario.seed,
+        workers=1,
+        progress=_timed(progress, count),
+    )
+    estimates = [
+        [
+            parameter_title(str(name), symbol=False),
+            number(row["value"]),
+            f"{number(row['low'])} to {number(row['high'])}",
+            "Measured" if row["identified"] else "Not identified",
+        ]
+        for name, row in fitted.estimates.iterrows()
+    ]
+    shown = {
+        "findings": [worded(InputError(each)) for each in fitted.findings],
+        "grave": not fitted.fits,
+        "estimates": estimates if fitted.fits else [],
+        "pictures": [["The later table beside simulations", _picture(fitted.fit_figure)]],
+        "notes": [worded(InputError(each)) for each in fitted.notes if each not in setup.dataset.notes],
+    }
+    return Finding(scenario, later, shown)
+
+
+def _check_work(setup: Setup, later: LaterTable, simulations: int) -> None:
+    rows = max(setup.source.size, len(later.table.frame))
+    most = limits.CALIBRATION_ROWS
+    if rows * simulations > most:
+        way = f"at most {most // rows:,} simulations" if most // rows >= FEWEST_SIMULATIONS else "fewer rows"
+        raise InputError(
+            f"The dashboard's limit is {most:,} rows × simulations, and the larger table has "
+            f"{rows:,} rows. Use {way}. {limits.BEYOND}"
+        )
+
+
+def _timed(progress: Progress, simulations: int) -> Progress:
+    """Stops as soon as the pace shows that the limit will be passed. That pace depends on the columns."""
+    first: list[tuple[int, float]] = []
+
+    def report(done: int, total: int) -> None:
+        progress(done, total)
+        if not first:  # the time until then includes reading and fitting
+            first.append((done, time.monotonic()))
+        elif (since := done - first[0][0]) > 0 and done < total:
+            minutes = (time.monotonic() - first[0][1]) / 60 * total / since
+            if minutes > limits.CALIBRATION_MINUTES:
+                fitting = int(_SPARE * simulations * limits.CALIBRATION_MINUTES / minutes / 100) * 100
+                way = f"{fitting:,} simulations" if fitting >= FEWEST_SIMULATIONS else "fewer rows"
+                raise InputError(
+                    f"This would take about {minutes:.0f} minutes, and the dashboard's limit is "
+                    f"{limits.CALIBRATION_MINUTES}. Use {way}. {limits.BEYOND}"
+                )
+
+    return report
+
+
+def _picture(draw: Callable[[], "Figure"]) -> str:
+    content = io.BytesIO()
+    with drawing, style.house_style():
+        draw().savefig(content, format="png")
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+@solara.component
+def LaterTab(session: Session, scenario: Scenario) -> None:
+    held: solara.Reactive[LaterTable | None] = solara.use_reactive(None)
+    monitoring, calibrating = use_job(scenario), use_job(scenario)
+    later = held.value
+
+    def take(name: str, content: bytes) -> None:
+        held.set(LaterTable(name, uploaded_table(name, content)))
+        for job in (monitoring, calibrating):
+            job.cancel()
+            job.forget_message()
+
+    def card(job: Job, work: Callable[..., Finding], **form: Any) -> None:
+        found = job.result.value
+
+        def run(request: Any) -> None:
+            now, table = session.state.value.scenario, held.value
+            job.start(lambda progress: work(now, table, request, progress))
+
+        _Task(
+            form=form,
+            status=job.status.value._asdict(),
+            found=found.shown if found and found.later is later else None,
+            outdated=bool(found) and not found.scenario.is_like(scenario),
+            event_run=run,
+            event_cancel=lambda _: job.cancel(),
+        )
+
+    with solara.Div(classes=["upload"]):
+        what, size = ("a later table", "large") if later is None else ("another later table", "slim")
+        FileDrop(session, what, f"{_NEEDS}\nIt needs no outcome.", take, size)
+        if later is not None:
+            rows = counted(len(later.table.frame), "row")
+            card(
+                monitoring,
+                lambda now, table, _, progress: monitored(now, table, progress),
+                action="Monitor",
+                title="Are people responding?",
+                about=f"Looks for a step at the cutoff in {later.name} ({rows}), against {scenario.title}.",
+            )
+            card(
+                calibrating,
+                calibrated,
+                action="Calibrate",
+                title="How do they behave?",
+                columns=list(map(style.label, later.spare_columns(scenario.base))),
+                simulations=SIMULATIONS,
+            )
+
+
+@component_vue("templates/later.vue")
+def _Task(
+    form: dict[str, Any],
+    status: dict[str, Any],
+    found: Any,
+    outdated: bool,
+    event_run: Event,
+    event_cancel: Event,
+) -> None: ...

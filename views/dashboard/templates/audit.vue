@@ -1,0 +1,68 @@
+<template>
+  <div class="upload audit">
+    <div class="card">
+      <h2>Audit the rule</h2>
+      <div class="task">
+        <p class="muted">{{ about }}</p>
+        <div class="together job">
+          <span v-if="status.state === 'cancelled'" class="muted" role="status">Cancelled.</span>
+          <template v-if="running">
+            <progress :value="status.done" :max="status.total || 1"></progress>
+            <button class="button" @click="cancel()">Cancel</button>
+          </template>
+          <button class="button primary-action" :disabled="running" @click="run()">Run the audit</button>
+        </div>
+      </div>
+      <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
+    </div>
+    <template v-if="found">
+      <div v-if="outdated" class="watch caution alone" role="note"><b>Out of date</b><p>The table or a setting has changed. Run the audit again.</p></div>
+      <div :class="['card', 'findings', { old: outdated || running }]">
+        <p :class="['verdict', { grave: found.grave }]">{{ found.verdict }}</p>
+        <p>{{ found.detail }}</p>
+      </div>
+      <div v-if="found.disclosures" :class="['card', 'findings', { old: outdated || running }]">
+        <h2>What should applicants be told?</h2>
+        <div class="scroller">
+          <table class="disclosures">
+            <tr class="muted"><th>If people are told</th><th v-for="title in found.disclosures.columns" :key="title">{{ title }}</th></tr>
+            <tr v-for="row in found.disclosures.rows" :key="row.explanation" :class="{ audited: row.audited }" :data-explanation="row.explanation">
+              <th>{{ row.title }}{{ row.audited ? ", as audited" : "" }}</th>
+              <td v-for="(cell, place) in row.cells" :key="place">{{ cell }}</td>
+            </tr>
+          </table>
+        </div>
+        <p class="muted">{{ found.disclosures.note }}</p>
+      </div>
+      <div :class="['card', 'report', { old: outdated || running }]">
+        <h2>The report <button class="link" :disabled="outdated" @click="save">Save report.html</button></h2>
+        <iframe sandbox="" title="The audit report" :srcdoc="framed"></iframe>
+      </div>
+    </template>
+    <div v-else class="card empty">
+      <b>No audit yet</b>
+      <p class="muted">Run one to compare the four disclosures in money, and to read the report here.</p>
+    </div>
+  </div>
+</template>
+
+<script>
+module.exports = {
+  computed: {
+    running() {
+      return this.status.state === "running";
+    },
+    // Or else a link to one of the report's sections would open the dashboard in the frame.
+    framed() {
+      return this.found.report.replace("<head>", '<head><base href="about:srcdoc">');
+    },
+  },
+  methods: {
+    save() {
+      const href = URL.createObjectURL(new Blob([this.found.report]));
+      Object.assign(document.createElement("a"), { href, download: "report.html" }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60000);
+    },
+  },
+};
+</script>

@@ -22,6 +22,11 @@
 
 <script>
 module.exports = {
+  watch: {
+    tab() {
+      document.querySelector(".gameable .main").scrollTop = 0; // the tabs share it
+    },
+  },
   mounted() {
     for (const link of document.querySelectorAll("link[rel=icon]")) {
       link.type = "image/svg+xml";

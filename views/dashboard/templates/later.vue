@@ -26,7 +26,7 @@
     <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
     <template v-if="found">
       <p v-if="outdated" class="verdict grave" role="note">Out of date: the scenario or a setting has changed. {{ form.action }} again.</p>
-      <div :class="['findings', 'near-miss', { old: outdated || running }]">
+      <div :class="['findings', { old: outdated || running }]">
         <p :class="['verdict', { grave: found.grave }]">{{ found.findings[0] }}</p>
         <dl v-if="found.tiles" class="tiles">
           <div v-for="[title, value] in found.tiles" :key="title"><dt>{{ title }}</dt><dd>{{ value }}</dd></div>

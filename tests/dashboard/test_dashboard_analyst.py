@@ -1,6 +1,7 @@
 """An analyst's whole job, in Chromium. The numbers shown must be those of the same calls in Python."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -149,7 +150,7 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     )
 
     page.select_option("#later-id", label="id")
-    analyst.type("later-simulations", "20,000")
+    analyst.type("later-simulations", "5,000")
     analyst.button("Cancel").click()
     expect(page.locator(".calibrate")).to_contain_text("Cancelled.")
     analyst.type("later-simulations", 200)
@@ -184,6 +185,7 @@ def test_the_presets_beyond_the_papers_show_what_their_lines_say(visit, url):
         page.select_option("#scenario", name)
         result = gameable.run(name, seed=SEED)
         visitor.sees(result)
+        expect(page.locator(".credit")).to_have_text(re.compile(r"^After [A-Z]"))
         in_vain, movers = map(int, page.inner_text("[data-metric=in_vain] strong").split(" of "))
         assert movers == result.metrics["movers"].iloc[-1]
         assert (

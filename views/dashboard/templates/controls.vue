@@ -9,7 +9,7 @@
         <select id="scenario" :value="chosen" @change="send('open', 'scenario', $event.target.value)">
           <option v-for="[key, title] in state.scenarios" :key="key" :value="key" :selected="key === chosen">{{ parts(title)[0] }}</option>
         </select>
-        <p v-if="credit" class="credit">After {{ credit }}</p>
+        <p v-if="credit" class="credit">After {{ credit.replace(/^after /, "") }}</p>
       </section>
       <section v-for="section in sections" :key="section.title">
         <h2>

@@ -273,7 +273,7 @@ class Parameters(BaseModel):
         moot=(_NO_IMITATION, _NO_MOVES),
     )] = 0.0
     perceiver_share: Annotated[Share, About(
-        "people", "mix", "Biased perceivers", "The share of people who misjudge the rule's weights.",
+        "people", "mix", "Misjudge the weights", "The share of people who misjudge the rule's weights.",
         usual=(0, 1, 0.01), needs=(_SEVERAL_FEATURES, _WEIGHTS_SHOWN), per_group=True,
         stacks=True, closed_form=True, moot=(_NO_MOVES,),
     )] = 0.0
@@ -417,7 +417,7 @@ class Parameters(BaseModel):
     )] = False
     learner: Annotated[Any, About(
         "institution", "fit", "Learner",
-        "How the rule is fitted: a name, or a scikit-learn estimator, fitted or not.",
+        "How the rule is fitted: a name, an estimator, fitted or not, a model file or a points table.",
         choices=tuple(LEARNERS), needs=(_LEARNED,), stacks=lambda p: p.surely_linear and not p.anticipates,
     )] = "logistic"
     favorable_class: Annotated[Name | None, About(
@@ -433,7 +433,7 @@ class Parameters(BaseModel):
     )] = None
     threshold: Annotated[Signed | None, About(
         "institution", "fit", "Scorecard threshold",
-        "The score that the scorecard needs for acceptance.", symbol="t",
+        "The score that acceptance needs, under `weights` or a points table.", symbol="t",
         stacks=True,
     )] = None
     cutoff: Annotated[float, Field(gt=0, lt=1), About(

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gameable.core.black_box.adapter import booster_categories
+
 _WRAPPED = ("best_estimator_", "estimator_", "estimator")
 
 
@@ -23,6 +25,8 @@ def _encoded(part: Any, inputs: Sequence[Any]) -> Iterator[Any]:
     own = getattr(part, "__dict__", {})
     if (declared := getattr(part, "categorical_inputs_", None)) is not None:
         yield from declared
+    elif coded := booster_categories(part):
+        yield from coded
     elif type(part).__name__.endswith("Encoder"):
         yield from own.get("cols") or inputs  # `category_encoders` picks its own columns
     elif own.get("is_categorical_") is not None and len(inputs) == len(part.is_categorical_):

@@ -17,6 +17,7 @@ MAX_CODES = 10
 MAX_CATEGORIES = 200
 # With fewer rows, any column may be all different or have few values by chance.
 TELLING_ROWS = 20
+FREE_TEXT = "It is free text or an identifier"
 ENCODED = "The model encodes it as a category, so it is fixed."
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -124,7 +125,7 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
         return "It is an identifier."
     mostly_different = len(values) >= TELLING_ROWS and distinct > len(values) / 2
     if not is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
-        return f"It is free text or an identifier ({distinct:,} different values)."
+        return f"{FREE_TEXT} ({distinct:,} different values)."
     return None
 
 

@@ -15,7 +15,9 @@ MANIFEST = ".gameable-files.json"
 # A file that only this command writes. An audit writes a run's files too, so it comes first.
 _COMMAND_BY_FILE = {
     "report.html": "audit",
+    "monitor.json": "monitor",
     "policies.csv": "optimize",
+    "calibration.json": "calibrate",
     "indices.csv": "sensitivity",
     "claims.csv": "reproduce",
     "summary.csv": "sweep",

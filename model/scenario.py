@@ -22,7 +22,7 @@ from gameable.data.checks import Concern
 from gameable.data.columns import find_column, find_value, several, value_key
 from gameable.data.files import user_path
 from gameable.data.inference import is_numeric
-from gameable.data.scenarios import Scenario, read_scenario, with_files_loaded
+from gameable.data.scenarios import Scenario, read_scenario, refuse_zipped_scenario, with_files_loaded
 from gameable.data.toml_files import read_toml
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, dataset_of, load_table, source_key
@@ -189,6 +189,8 @@ def prepare_subject(subject: Any, settings: Mapping[str, Any]) -> Setup:
         return prepare(subject, settings)
     if settings.get("data") is not None:
         raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
+    if isinstance(subject, str | Path) and str(subject).lower().endswith(".zip"):
+        refuse_zipped_scenario(user_path(subject))
     return prepare(None, {**settings, "data": subject})
 
 

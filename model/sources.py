@@ -20,7 +20,7 @@ from gameable.data.columns import find_column, find_columns, folded, quoted_list
 from gameable.data.derived import Relation, derived_concerns, relations
 from gameable.data.encoders import encoded_inputs
 from gameable.data.formats.grids import NO_NAMES
-from gameable.data.inference import ENCODED, Guess, Inference, is_numeric, observed_range
+from gameable.data.inference import ENCODED, FREE_TEXT, Guess, Inference, is_numeric, observed_range
 from gameable.data.inputs import (
     encoded_columns,
     fitted_to_column,
@@ -130,7 +130,9 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, w
     table = _decided(whole, labels)
     group = groups if len(groups) > 1 else next(iter(groups), None)
     inputs = _inputs(table.frame, label, group, excluded, p)
-    table.require(inputs.features)
+    # Numbers with a few words among them look like free text, and must not be dropped as such.
+    unread = [name for name, why in inputs.left_out.items() if why.startswith(FREE_TEXT)]
+    table.require([*inputs.features, *unread])
     inputs, stated, one_hot = _with_amendments(table.frame, inputs, amendments, listed=p.features is not None)
     found = None
     if p.features is None:

@@ -15,7 +15,7 @@ from gameable.data.folders import result_folder, write_atomically, write_csv
 from gameable.model.assumptions import causal
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup
-from gameable.views.style import house_style
+from gameable.views.style import save_figure
 from gameable.views.text import counted, listed, number, value_title
 
 if TYPE_CHECKING:
@@ -300,8 +300,7 @@ def _write(search: Optimization, folder: Path) -> None:
     write_csv(search.policies, folder / "policies.csv")
     write_csv(search.front, folder / "front.csv")
     write_atomically(folder / "verdict.txt", "\n".join([*verdict(search), *cautions(search), ""]))
-    with house_style():
-        search.plot().savefig(folder / "front.png")
+    save_figure(search.plot(), folder / "front.png")
     if search.draws is not None:
         write_csv(search.draws, folder / DRAWS_FILE)
     if len(search.failures):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.sweep.results import Sweep, last_rounds
-from gameable.views.style import DIVERGING, INK, PALE, SEQUENTIAL, SERIES, house_style
+from gameable.views.style import DIVERGING, INK, PALE, SEQUENTIAL, SERIES, every_script, house_style
 from gameable.views.text import counted, metric_title, number, parameter_title, value_title
 
 if TYPE_CHECKING:
@@ -130,7 +130,8 @@ class SweepPainter:
         # With the layout done and off, saving draws the figure once and not twice.
         with house_style(), rc_context({"figure.constrained_layout.use": False}):
             figure.set_layout_engine(None)
-            figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
+            with every_script(figure):
+                figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
 
 
 def _draw_cells(

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from gameable.agents.institution import Institution as Institution
     from gameable.batch.audit.audit import audit as audit
     from gameable.batch.bias import bias_effect as bias_effect
+    from gameable.batch.calibration.calibrate import calibrate as calibrate
+    from gameable.batch.classifier import StrategicClassifier as StrategicClassifier
+    from gameable.batch.monitoring.monitor import monitor as monitor
     from gameable.batch.papers.reproduce import reproduce as reproduce
     from gameable.batch.policy.optimize import optimize as optimize
     from gameable.batch.run import run as run

@@ -39,7 +39,8 @@ class _Categories:
         self.blank, self.fewest = _of_blanks(bins), min(each.points for each in bins)
         self._other = next((each.points for each in bins if each.other), np.nan)
         self._exactly = dict(listed)
-        self._loosely = dict.fromkeys(BLANK_WORDS if np.isfinite(self.blank) else (), self.blank)
+        blanks = BLANK_WORDS if np.isfinite(self.blank) else ()
+        self._loosely: dict[str | float, float] = dict.fromkeys(blanks, self.blank)
         self._loosely |= {_spelling(value): points for value, points in listed}
 
     def of(self, column: pd.Series) -> Column:

@@ -266,7 +266,7 @@ def _optbinning_bins(name: str, binning: Any, rows: pd.DataFrame) -> Iterator[tu
         # optbinning gives a category that it never met the points of a blank.
         yield Bin(name, points[-1], other=True), object()
     for members, own in zip(specials, points[ordinary:], strict=False):
-        kept = [each for each in members if not (numerical and isinstance(each, str))]
+        kept: list[Any] = [each for each in members if not (numerical and isinstance(each, str))]
         if kept:
             yield (
                 Bin(

@@ -98,7 +98,7 @@ def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: P
         problem = Problem.of(
             np.abs(signed), room, layout.values(gap, rows), layout.costs(costs, rows), position.limits
         )
-        plan = _solve(problem)
+        plan = best_plan(problem)
         way = np.sign(signed) * per_feature(plan.loss < problem.costs.benefit)
         move.improve[rows], move.fake[rows] = plan.improve * way, plan.fake * way
     return layout.shaped(move)
@@ -123,7 +123,7 @@ def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Positi
         size = np.minimum(in_whole_steps(np.abs(shown), limits.step, np.rint), room)
         # A gap that only the whole of every feature's move can close leaves just the split to choose.
         problem = Problem.of(size, size, dot(size, size), layout.costs(costs, rows), limits)
-        plan = _solve(problem)
+        plan = best_plan(problem)
         improved_in_full = limits.improvable & (plan.fake == 0)
         fake = np.where(improved_in_full, 0.0, np.where(plan.improve == 0, size, plan.fake))
         way = np.sign(shown) * per_feature(plan.loss < problem.costs.benefit)
@@ -203,7 +203,8 @@ def _blocked(movers: Column, move: Move, position: Position, layout: RowLayout) 
     return movers[blocked]
 
 
-def _solve(problem: Problem) -> Solution:
+def best_plan(problem: Problem) -> Solution:
+    """The move with the least loss for each row, by the solver that suits its features."""
     plan = Solution.none(*problem.weights.shape)
     has_steps = np.asarray(problem.weights[:, problem.limits.step > 0].any(axis=-1))
     for solver, chosen in ((best_in_whole_steps, has_steps), (best_within_bounds, ~has_steps)):

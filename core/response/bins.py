@@ -13,7 +13,7 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, Vector, per_feature, ratio
 from gameable.core.norms import L2
-from gameable.core.response.best import RowLayout, _solve
+from gameable.core.response.best import RowLayout, best_plan
 from gameable.core.response.continuous import Problem, chunks, loss_within_budget
 from gameable.core.response.costs import TIE, Costs
 from gameable.core.response.moves import Move, Position, in_whole_steps, lengths
@@ -259,7 +259,7 @@ def _faked(sizes: Matrix, costs: Costs, limits: Limits) -> Matrix:
         # Each feature counts as 1 when it has moved in full, so that only the split is left to choose.
         room = sizes[many]
         in_all = (room > 0).sum(axis=-1) * 1.0
-        plan = _solve(Problem.of(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), limits))
+        plan = best_plan(Problem.of(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), limits))
         split = divisible[many] & ((plan.improve > 0) | (plan.fake == 0))
         fake[many] = np.where(split, np.minimum(plan.fake, room), fake[many])
     return fake

@@ -14,12 +14,15 @@ from gameable.core.parameters import ABOUT
 
 FUNCTIONS = {
     "StrategicModel": "setup * rng",
-    "audit": "scenario * seed out",
+    "audit": "scenario * seed out allow_misleading",
     "bias_effect": "scenario * seed",
-    "optimize": "scenario * vary maximize minimize require replicates seed workers out progress",
+    "calibrate": "scenario later * id fit outcomes verified simulations seed workers scheduler out progress",
+    "monitor": "scenario * later seed out",
+    "optimize": "scenario * vary maximize minimize require calibration replicates seed workers scheduler out "
+    "progress",
     "reproduce": "* replicates seed workers out progress",
     "run": "scenario * seed out",
-    "sensitivity": "scenario ranges * metric samples replicates seed workers out progress",
+    "sensitivity": "scenario ranges * metric samples replicates seed workers scheduler out progress",
     "sweep": "scenario vary * replicates seed engine workers scheduler out plot progress",
 }
 CLASSES = {
@@ -33,6 +36,7 @@ CLASSES = {
     "Move": "improve fake",
     "Rule": "score steepness explain shifted accepts",
     "LinearRule": "of in_own_units shifted",
+    "StrategicClassifier": "fit predict decision_function utility",
     "InputError": "",
     "IdleParameterWarning": "",
 }
@@ -46,6 +50,8 @@ RESULTS = {
     "bias_effect": "utilities rational unaware aware regions difference gained lost accepted_sets "
     "unmet_conditions",
     "audit": "findings tables recommended result html save",
+    "monitor": "alarm p_value crossed fields groups psi findings notes summary html save scores_figure",
+    "calibrate": "estimates draws fits p_value findings notes seed simulations save draws_figure fit_figure",
 }
 COMMANDS = {
     "run": "--set --seed --model --trust-pickle --out",
@@ -53,12 +59,16 @@ COMMANDS = {
     "--model --trust-pickle --out",
     "reproduce": "--replicates --seed --workers --out",
     "sensitivity": "--vary --metric --samples --replicates --set --model --trust-pickle --seed "
-    "--workers --out",
+    "--workers --scheduler --out",
     "optimize": "--vary --maximize --minimize --require --set --model --trust-pickle --replicates --seed "
-    "--workers --out",
-    "init": "--label --favorable --group --force --out",
-    "audit": "--label --favorable --group --model --trust-pickle --set --seed --out",
-    "serve": "--set --seed --port --host --open --no-open",
+    "--calibration --workers --scheduler --out",
+    "init": "--label --favorable --group --set --model --trust-pickle --force --out",
+    "monitor": "--set --model --trust-pickle --seed --out",
+    "calibrate": "--id --fit --outcomes --verified --simulations --set --model --trust-pickle --seed "
+    "--workers --scheduler --out",
+    "audit": "--label --favorable --group --model --trust-pickle --set --seed --out "
+    "--allow-misleading --no-allow-misleading",
+    "serve": "--set --seed --port --host --allow-host --open --no-open",
 }
 PARAMETERS = """
     preset n_people data label favorable group features standardize label_noise population_seed imitator_share
@@ -67,7 +77,7 @@ PARAMETERS = """
     detection detection_scale enforce learner favorable_class weights threshold cutoff threshold_shift
     anticipate explanation tp_gain fp_loss holdout rounds retrain_every turnover selective_labels track_people
     test_data outcome cost_spread responsive_share honest_share cost caution reasons peers lottery capacity
-    amount currency accepted_leave
+    amount currency accepted_leave unfavorable exclude missing_values guessed
 """
 METRICS = """
     round tp fp tn fn accuracy institution_utility tp_before fp_before tn_before fn_before accuracy_before

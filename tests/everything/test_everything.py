@@ -60,8 +60,8 @@ def test_the_draws_reach_every_parameter():
     drawn = {name for number in range(200) for name in draw_scenario(number)}
 
     assert set(OF_PEOPLE) == {name for name, about in ABOUT.items() if about.per_group}
-    # A fitted model's `favorable_class` is drawn in the tests of estimators.
-    assert set(ABOUT) - drawn == {"favorable_class"}
+    # These say how to read a model or a table, and are tested with the readers.
+    assert set(ABOUT) - drawn == {"favorable_class", "unfavorable", "exclude", "missing_values", "guessed"}
 
 
 def check_counts(result):

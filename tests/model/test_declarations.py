@@ -45,6 +45,17 @@ TABLE = {
     "group": "side",
     "features": {"x1": {}, "x2": {}},
 }
+INFERRED = {
+    "data": applicants(0)[["x1", "x2", "side", "repaid"]]
+    .assign(
+        status=lambda table: table.repaid.mask(table.index < 9, "open"),
+        owns=["house", "flat", "unsaid", "car"] * 20,
+    )
+    .drop(columns="repaid"),
+    "label": "status",
+    "favorable": "yes",
+    "unfavorable": ["no", "open"],
+}
 FITTED = LogisticRegression().fit(TABLE["data"][["x1", "x2"]], TABLE["data"].repaid)
 MIXED = {"imitator_share": 0.3, "perceiver_share": 0.3, "budget": 0.3}
 # The best threshold against these people has a closed form, and against those of `MIXED` it is rehearsed.
@@ -62,6 +73,7 @@ SCENARIOS = {
     "curved rule": TABLE | {"learner": GaussianNB()},
     "reasons": TABLE | {"explanation": "reasons"},
     "peers": TABLE | {"explanation": "peers"},
+    "inferred": INFERRED,
     "network": TABLE | MIXED | {"network": "random"},
     "rational": FAKERS | {"anticipate": "rational"},
     "actual": FAKERS | {"anticipate": "actual"},
@@ -73,6 +85,7 @@ ONLY = {
     "scorecard": ["weights", "threshold", "learner"],
     "fitted model": ["favorable_class", "cutoff"],
     "curved rule": ["explanation"],
+    "inferred": ["unfavorable", "exclude", "missing_values"],
     "reasons": ["reasons"],
     "peers": ["peers", "network"],
     "network": [*_OF_PEERS, "data", "label", "group", "groups", "n_people"],
@@ -144,8 +157,12 @@ VALUES = {
     "amount": "size",
     "currency": "€",
     "accepted_leave": True,
+    "unfavorable": "no",
+    "exclude": "x2",
+    "missing_values": ["unsaid", "car"],
+    "guessed": "x1",
 }
-OF_WORDS_ALONE = ("currency",)
+OF_WORDS_ALONE = ("currency", "guessed")
 SLOW = ("cost", "caution", "groups.B.caution", "lottery")
 PER_GROUP = [f"groups.B.{name}" for name, about in ABOUT.items() if about.per_group]
 

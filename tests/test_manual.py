@@ -1,11 +1,13 @@
 """The manual's code runs, its links lead somewhere, and its generated tables are current."""
 
+import json
 import os
 import re
 import runpy
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from gameable.cli import main
@@ -41,6 +43,18 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
             with pytest.raises(SystemExit) as stopped:
                 main(shlex.split(text, comments=True)[1:])
             assert not stopped.value.code, text
+    if page.name == "tutorial-monitor.md":
+        check_the_evidence_finds(liars=namespace["lies"].sum(), share=0.6)
+
+
+def check_the_evidence_finds(liars, share):
+    """The tutorial makes its later table without the model, so the truth is known."""
+    crossed = json.loads(Path("watch/monitor.json").read_text(encoding="utf-8"))["crossed"]
+    responsive = pd.read_csv("fitted/estimates.csv", index_col="parameter").loc["responsive_share"]
+
+    assert 0 < crossed["low"] < liars < crossed["high"]
+    assert responsive.identified
+    assert responsive.low < share < responsive.high
 
 
 def anchors(page):
@@ -60,6 +74,12 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 
     assert broken == []
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_site_lists_every_page_once():
+    listed = re.findall(r"[\w-]+\.md$", (REPO / "mkdocs.yml").read_text(encoding="utf-8"), re.MULTILINE)
+
+    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
 
 
 def test_the_generated_tables_are_current():

@@ -12,6 +12,7 @@ from gameable.batch.audit.policy import Option
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.terms import prepare_audit
+from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE
 from gameable.batch.run import Run, run_files, write_run
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup
@@ -81,6 +82,7 @@ def audit(
     seed: int | None = None,
     out: str | Path | None = None,
     allow_misleading: bool | None = None,
+    calibration: Any = None,
     **parameters: Any,
 ) -> Audit:
     """Find how a rule is gamed once it is explained, by whom, and what to change.
@@ -96,34 +98,42 @@ def audit(
         A folder to write the report and its tables to.
     allow_misleading : bool, optional
         Let the advice add noise to what applicants are told. By default as stored, or else no.
+    calibration : Calibration, str, Path or DataFrame, optional
+        The result of `calibrate`, its folder or its draws. Intervals then cover the uncertainty in
+        behaviour, and advice must hold across the draws.
     **parameters
         Any of the manual's parameters. A fitted `learner` is used as it is. With a table, `feedback_noise`
-        is 0 unless it is set.
+        is 0 unless it is set or there is a calibration.
 
     Returns
     -------
     Audit
     """
-    setup, terms = prepare_audit(scenario, parameters, allow_misleading=allow_misleading)
+    setup, terms = prepare_audit(
+        scenario, parameters, allow_misleading=allow_misleading, calibration=calibration
+    )
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
     if out is not None:
-        check_result_folder(out, audit_files(setup))
+        check_result_folder(out, audit_files(setup, calibrated=terms.draws is not None))
     result = Audit(run_audit(setup, seed, terms=terms))
     if out is not None:
         result.save(out)
     return result
 
 
-def audit_files(setup: Setup) -> list[str]:
+def audit_files(setup: Setup, *, calibrated: bool = False) -> list[str]:
     """What `write_audit` writes, at most; for `check_result_folder`."""
-    return [REPORT_FILE, *map(_table_file, TABLES), *run_files(setup)]
+    draws = [DRAWS_FILE, VERDICT_FILE] if calibrated else []
+    return [REPORT_FILE, *map(_table_file, TABLES), *draws, *run_files(setup)]
 
 
 def write_audit(audit: Evidence, folder: Path) -> None:
     """`folder` is a staging folder from `result_folder`."""
     write_run(audit.result, folder, {"audit": audit.terms.stored})
     write_atomically(folder / REPORT_FILE, render_report(audit))
+    if audit.terms.draws:
+        audit.terms.draws.write(folder)
     for name, table in audit.tables.items():
         if not table.empty:
             write_csv(table, folder / _table_file(name))

@@ -7,11 +7,13 @@ from itertools import count
 import pandas as pd
 
 from gameable.batch.audit import policy, tables, verification
+from gameable.batch.audit.calibrated import Draws, widened_table
 from gameable.batch.audit.ledger import Cutoff, cutoff_at, play
 from gameable.batch.audit.one_field import one_field_table
 from gameable.batch.audit.policy import Option
 from gameable.batch.audit.terms import Identity, Terms, identity, with_exact_feedback
 from gameable.batch.audit.trials import Trials
+from gameable.batch.audit.watch import Watch, what_to_watch
 from gameable.batch.intervals import Estimate
 from gameable.batch.run import Run
 from gameable.core.rules import Rule
@@ -32,7 +34,7 @@ TABLES = {
     "disclosure": "Gaming, utility and honest recourse under each explanation",
     "checks": "The best rate at which to check each field that can be faked, and what that gains",
 }
-_USUAL_STEPS = 100  # how many there are is known only at the end
+_USUAL_STEPS, _STEPS_WITH_DRAWS = 100, 250  # how many there are is known only at the end
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class Evidence:
     trial_runs: int = 0  # per setting
     out_of_sample: bool = False  # the `trial_people` are all held out
     disclosures_whole: bool = True  # they were played on all the audited people
+    watch: Watch | None = None
 
     @property
     def withheld(self) -> bool:
@@ -87,9 +90,11 @@ def run_audit(
 ) -> Evidence:
     """`progress(done, total)` is called after each setting, and an exception from it stops the audit."""
     report, steps = progress or (lambda done, total: None), count(1)
-    report(0, _USUAL_STEPS)
     terms = terms or Terms.of(setup)
-    setup = with_exact_feedback(setup)
+    usual = _STEPS_WITH_DRAWS if terms.draws else _USUAL_STEPS
+    report(0, usual)
+    # The draws were fitted under the scenario's own feedback, and hold only with it.
+    setup = setup.varied(terms.draws.typical) if terms.draws else with_exact_feedback(setup)
     audited = play(setup, seed)
     found = {name: pd.DataFrame() for name in TABLES} | {
         "outcomes": tables.outcomes_table(audited.ledger),
@@ -101,9 +106,11 @@ def run_audit(
     if evidence.withheld:
         found["groups"] = tables.groups_table(audited, None)
     else:
-        trials = Trials(setup, audited, lambda: report(min(next(steps), _USUAL_STEPS - 1), _USUAL_STEPS))
+        trials = Trials(setup, audited, lambda: report(min(next(steps), usual - 1), usual), terms.draws)
         evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
-    report(_USUAL_STEPS, _USUAL_STEPS)
+        if terms.draws:
+            evidence = _across_draws(evidence, trials, terms.draws)
+    report(usual, usual)
     return evidence
 
 
@@ -123,7 +130,24 @@ def _with_what_ifs(evidence: Evidence, trials: Trials) -> Evidence:
         trial_runs=len(trials.seeds),
         out_of_sample=trials.unseen is not None,
         disclosures_whole=trials.plays_whole,
+        watch=what_to_watch(trials.audited),
     )
+
+
+def _across_draws(evidence: Evidence, trials: Trials, draws: Draws) -> Evidence:
+    """The tables of the audited run keep its figures, and their intervals come to cover the draws."""
+    drawn: dict[str, list[pd.DataFrame]] = {"outcomes": [], "responses": [], "groups": [], "disclosure": []}
+    for each in map(trials.at, draws.played(fresh=True)):
+        ledger = each.everyone({})
+        drawn["outcomes"].append(tables.outcomes_table(ledger))
+        drawn["responses"].append(tables.responses_table(ledger))
+        if not evidence.tables["groups"].empty:
+            if_honest = each.whole(tables.nobody_fakes(each))
+            drawn["groups"].append(tables.groups_table(trials.audited._replace(ledger=ledger), if_honest))
+    for each in map(trials.at, draws.played(fresh=False)):
+        drawn["disclosure"].append(tables.disclosure_table(each, each.whole(tables.nobody_fakes(each))))
+    wider = {name: widened_table(evidence.tables[name], each) for name, each in drawn.items()}
+    return replace(evidence, tables=evidence.tables | wider)
 
 
 def _with_advice(evidence: Evidence, trials: Trials) -> Evidence:

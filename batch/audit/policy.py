@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gameable.batch.audit.calibrated import total
 from gameable.batch.audit.trials import Changes, Trials
-from gameable.batch.intervals import Estimate, total
+from gameable.batch.intervals import Estimate
 
 MORE_NOISE = (0.1, 0.3)  # shares of the features' span, added to the audited value
 SHIFTS = (-0.1, -0.05, 0.0, 0.05, 0.1, 0.2, 0.4)
@@ -49,6 +50,8 @@ def search_table(trials: Trials, *, allow_misleading: bool) -> pd.DataFrame:
         p.feedback_noise,
         *(trials.steps(MORE_NOISE, p.feedback_noise) if allow_misleading else ()),
     }
+    if trials.is_drawn("feedback_noise"):  # what was estimated of people is no lever
+        noises = {p.feedback_noise}
     rows = [row for noise in sorted(noises) for row in _thresholds(trials, noise)]
     return pd.DataFrame(rows)
 
@@ -119,7 +122,9 @@ def policy_option(search: pd.DataFrame, trials: Trials) -> Option | None:
     if repairs.empty or "threshold_shift" not in policy:
         return replace(option, against_gaming=option.gain)
     shift = float(repairs.threshold_shift[repairs.gain_before.idxmax()])
-    repair = (trials.ledger({"threshold_shift": shift}) - trials.ledger({})).institution_utility_before
+    fresh = trials.draws is not None  # so that both parts are of the same draws
+    repaired = trials.ledger({"threshold_shift": shift}, fresh=fresh)
+    repair = (repaired - trials.ledger({}, fresh=fresh)).institution_utility_before
     rest = change.institution_utility - repair
     return replace(option, repair=total(repair, trials.people), against_gaming=total(rest, trials.people))
 

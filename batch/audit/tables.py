@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gameable.batch.audit.calibrated import count, total
 from gameable.batch.audit.ledger import Played
 from gameable.batch.audit.policy import Option, break_even
-from gameable.batch.audit.trials import Changes, Trials
-from gameable.batch.intervals import Estimate, change_in_share, count, ratio_of_shares, share, total
+from gameable.batch.audit.trials import Case, Changes, Trials
+from gameable.batch.intervals import Estimate, change_in_share, ratio_of_shares, share
 from gameable.core.frames import people_frame
 from gameable.core.parameters import Parameters
 from gameable.core.population import People
@@ -260,8 +261,8 @@ def behaviours_table(trials: Trials) -> pd.DataFrame:
     audited = next((name for name, mix in BEHAVIOURS.items() if mixes == [mix] * len(mixes)), "as_audited")
     for name, mix in BEHAVIOURS.items():
         if mix or name == audited:
-            changes = {} if name == audited else trials.for_each_group(lambda _, mix=mix: mix)  # type: ignore[misc]
-            effects = _effects(trials.ledger(changes), trials.people)
+            case = None if name == audited else lambda _, mix=mix: mix
+            effects = _effects(trials.ledger({}, case=case), trials.people)
             rows.append({"behaviour": name, "audited": name == audited} | effects)
     return pd.DataFrame(rows)
 
@@ -271,7 +272,7 @@ def costs_table(trials: Trials, advice: Mapping[str, Option]) -> pd.DataFrame:
 
     Every piece of `advice` is tried in each, and its gain goes under its name.
     """
-    cases: list[tuple[str, float, Callable[[Parameters], Changes]]] = [
+    cases: list[tuple[str, float, Case]] = [
         ("as_audited", 1.0, lambda _: {}),
         *((name, factor, partial(_scaled, name, factor)) for name, factor in _SCALED),
         ("margin", float("nan"), lambda p: {"margin": p.margin + SAFETY_MARGIN * trials.span}),
@@ -280,11 +281,10 @@ def costs_table(trials: Trials, advice: Mapping[str, Option]) -> pd.DataFrame:
         cases.append(("feedback_noise", 0.0, lambda _: {"feedback_noise": 0.0}))
     rows = []
     for name, factor, changes_of in cases:
-        changes = trials.for_each_group(changes_of)
-        ledger = trials.ledger(changes)
+        ledger = trials.ledger({}, case=changes_of)
         row = {"parameter": name, "factor": factor} | _effects(ledger, trials.people)
         for kind, option in advice.items():
-            advised = trials.ledger({**changes, **option.changes})
+            advised = trials.ledger(option.changes, case=changes_of)
             gain = total(advised.institution_utility - ledger.institution_utility, trials.people)
             row |= gain.columns(f"{kind}_gain")
             if option.unpriced_rate:

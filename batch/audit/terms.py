@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,15 +11,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from gameable.batch.audit.calibrated import Draws
 from gameable.batch.audit.ledger import Played
 from gameable.core.arrays import Column
-from gameable.core.errors import InputError
+from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.data.checks import Concern
 from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, names_file
 from gameable.model.scenario import Setup, _names_a_scenario, open_scenario, prepare, prepare_subject
 
-_STORED = {"allow_misleading": bool, "table": str}
+_STORED = {"allow_misleading": bool, "table": str, "calibration": bool}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Terms:
     leaks: tuple[Concern, ...] = ()
     table_name: str | None = None  # of its file, without a folder, as the page is handed on
     files: Mapping[str, Path] = field(default_factory=dict)  # of the `table` and the `model`, where known
+    draws: Draws | None = None  # of a calibration
 
     @classmethod
     def of(cls, setup: Setup) -> Self:
@@ -40,7 +43,8 @@ class Terms:
     def stored(self) -> dict[str, Any]:
         """The [audit] table of a result folder."""
         named = {"table": self.table_name} if self.table_name else {}
-        return {"allow_misleading": self.allow_misleading, **named}
+        calibrated = {"calibration": True} if self.draws else {}
+        return {"allow_misleading": self.allow_misleading, **named, **calibrated}
 
 
 def prepare_audit(
@@ -49,6 +53,7 @@ def prepare_audit(
     *,
     allow_misleading: bool | None = None,
     model_file: Path | None = None,
+    calibration: Any = None,
 ) -> tuple[Setup, Terms]:
     """`subject` is as for `prepare_subject`. `model_file` is where the `learner` was loaded from."""
     if not isinstance(allow_misleading, bool | None):
@@ -56,7 +61,16 @@ def prepare_audit(
     is_scenario = subject is not None and _names_a_scenario(subject, settings)
     scenario = open_scenario(subject) if is_scenario else Scenario({})
     setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
-    terms = _with_stored(Terms.of(setup), scenario.options("audit", _STORED), settings)
+    stored = scenario.options("audit", _STORED)
+    terms = _with_stored(Terms.of(setup), stored, settings)
+    if calibration is None and stored.get("calibration"):
+        calibration = scenario.folder
+    if calibration is not None:
+        draws = Draws.of(calibration)
+        terms, setup = replace(terms, draws=draws), setup.varied(draws.typical)
+        for name in draws.table.columns.intersection(list(settings)):
+            sentence = f"{name} has no effect here: the calibration's draws take its place."
+            warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
     learner = {**scenario.settings, **settings}.get("learner")
     if setup.parameters.weights is None and (
         model := model_file or (names_file("learner", learner) and learner)
@@ -105,6 +119,8 @@ def identity(audited: Played, terms: Terms) -> Identity:
     decisions = audited.first, audited.result.model.history.latest.final
     scores = [each.rule.lead(each.people, each.people.reported)[0] for each in decisions]
     hashes["The model's scores on them"] = _sha256(scores[0].round(6) + 0.0)
+    if terms.draws:
+        hashes["The calibration's draws"] = _sha256(terms.draws.table.to_numpy(float))
     held_out = audited.ledger.held_out.to_numpy() > 0
     judged = held_out if held_out.any() else ~held_out
     before, after = (

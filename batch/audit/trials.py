@@ -1,11 +1,13 @@
 """What-if runs that keep the audited rule and one set of people, and so differ only in what is asked."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from gameable.batch.audit.calibrated import DRAW, Draws
 from gameable.batch.audit.ledger import Played, what_if
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.population import draw_seed
@@ -13,11 +15,13 @@ from gameable.core.streams import derived_seed, replicate_seed
 from gameable.model.scenario import Setup
 
 Changes = Mapping[str, Any]
+Case = Callable[[Parameters], Changes]  # changes that depend on a group's, or a draw's, own parameters
 
 # A run's time goes on those who may move. These sizes are fixed, so that an audit replays exactly.
 _MOST_ACTORS = 1200
 _ENOUGH_ACTORS = 600
 _MOST_PEOPLE = 40_000
+_MOST_WITH_DRAWS = 10_000  # a ledger then holds each person once for each draw
 _FEWEST_PEOPLE = 2000
 _FEWEST_WHEN_SLOW = 500
 _COARSE_STEP = 0.002
@@ -28,12 +32,14 @@ FRESH_SEEDS = 3
 class Trials:
     """`people` is the audited number, to which totals are scaled; `size` is the number who take part."""
 
-    def __init__(self, setup: Setup, audited: Played, on_run: Callable[[], None]) -> None:
+    def __init__(
+        self, setup: Setup, audited: Played, on_run: Callable[[], None], draws: Draws | None = None
+    ) -> None:
         p, seed, work = setup.parameters, audited.result.seed, _work_per_person(audited)
         self.people = len(audited.ledger)
-        self.size = _sample_size(setup, work)
+        self.size = _sample_size(setup, work, _MOST_WITH_DRAWS if draws else _MOST_PEOPLE)
         replicates = int(np.clip(np.ceil(_ENOUGH_ACTORS / (work * self.size)), 1, _MOST_REPLICATES))
-        self.seeds = [replicate_seed(seed, each) for each in range(replicates)]
+        self.seeds = [replicate_seed(seed, each) for each in range(1 if draws else replicates)]
         self.fresh_seeds = [derived_seed(seed, f"audit/{each}") for each in range(FRESH_SEEDS)]
         sample = {"n_people": self.size, "population_seed": draw_seed(setup.source, p, seed) % 2**32}
         if p.capacity:
@@ -44,28 +50,49 @@ class Trials:
         self.audited, self._on_run = audited, on_run
         self._whole = _with_audited_rule(setup.varied({"track_people": False}), audited)
         self._current: dict[bool, pd.DataFrame] = {}
+        self.draws = draws
+        self._draw: Changes = {}
 
-    def ledger(self, changes: Changes, *, fresh: bool = False) -> pd.DataFrame:
-        """Each person's mean over the usual seeds, or over `fresh` ones that no choice was based on."""
-        if self._alters(changes):
-            ledger = self._mean(changes, fresh)
+    def ledger(self, changes: Changes, *, fresh: bool = False, case: Case | None = None) -> pd.DataFrame:
+        """Each person's mean over the usual seeds, or over `fresh` ones that no choice was based on.
+
+        With a calibration it holds each person once for each draw instead. `changes` go over the `case`.
+        """
+        if self._alters({**(self.for_each_group(case) if case else {}), **changes}):
+            ledger = self._played(changes, fresh, case)
         elif (ledger := self._current.get(fresh)) is None:
-            ledger = self._current[fresh] = self._mean({}, fresh)
+            ledger = self._current[fresh] = self._played({}, fresh, None)
         self._on_run()
         return ledger
 
     def whole(self, changes: Changes) -> pd.DataFrame:
         """The audited run itself with `changes`, to be set beside it. Of very many people, a sample."""
-        if not self.plays_whole:
+        if self.plays_whole:
+            return self.everyone(changes)
+        if not self.draws:
             return self.ledger(changes)
         self._on_run()
-        if not self._alters(changes):
-            return self.audited.ledger
-        return what_if(self._whole.varied(changes), self.audited.result.seed)
+        return self._mean(_varied(self.setup, self._draw), changes, self.seeds)
 
-    def for_each_group(self, changes_of: Callable[[Parameters], Changes]) -> Changes:
+    def everyone(self, changes: Changes) -> pd.DataFrame:
+        """The audited run itself with `changes`, however many people it has."""
+        self._on_run()
+        if not (self._draw or self._alters(changes)):
+            return self.audited.ledger
+        return what_if(_varied(self._whole, self._draw).varied(changes), self.audited.result.seed)
+
+    def at(self, draw: Changes) -> Self:
+        """These trials with `whole` and `everyone` played at one draw, in place of the medians."""
+        other = copy(self)
+        other._draw = draw
+        return other
+
+    def is_drawn(self, name: str) -> bool:
+        return self.draws is not None and name in self.draws.table and name not in self.draws.held
+
+    def for_each_group(self, changes_of: Case, setup: Setup | None = None) -> Changes:
         """Changes that reach the groups with parameters of their own too."""
-        p = self.setup.parameters
+        p = (setup or _varied(self.setup, self._draw)).parameters
         common, groups = changes_of(p), {}
         for group, overrides in (p.groups or {}).items():
             own = changes_of(p.for_group(group))
@@ -90,12 +117,33 @@ class Trials:
         p = self.setup.parameters
         return any(name not in ABOUT or getattr(p, name) != value for name, value in changes.items())
 
-    def _mean(self, changes: Changes, fresh: bool) -> pd.DataFrame:
-        if any(name.startswith("features.") for name in changes):
-            changes = {"features": self.setup.parameters.features, **changes}  # not inferred all over again
-        setup, seeds = self.setup.varied(changes), self.fresh_seeds if fresh else self.seeds
+    def _played(self, changes: Changes, fresh: bool, case: Case | None) -> pd.DataFrame:
+        seeds = self.fresh_seeds if fresh else self.seeds
+        # To ask for the audited value of a drawn parameter is to ask for its draws.
+        own = {
+            name: each
+            for name, each in changes.items()
+            if not self.is_drawn(name) or self._alters({name: each})
+        }
+
+        def under(setup: Setup, seeds: list[int]) -> pd.DataFrame:
+            return self._mean(setup, {**(self.for_each_group(case, setup) if case else {}), **own}, seeds)
+
+        if not self.draws:
+            return under(self.setup, seeds)
+        ledgers = [under(_varied(self.setup, draw), seeds[:1]) for draw in self.draws.played(fresh=fresh)]
+        return pd.concat(ledgers, keys=range(len(ledgers)), names=[DRAW])
+
+    def _mean(self, setup: Setup, changes: Changes, seeds: list[int]) -> pd.DataFrame:
+        setup = _varied(setup, changes)
         ledger: pd.DataFrame = sum(what_if(setup, seed) for seed in seeds) / len(seeds)
         return ledger if self.unseen is None else ledger[self.unseen]
+
+
+def _varied(setup: Setup, changes: Changes) -> Setup:
+    if any(name.startswith("features.") for name in changes):
+        changes = {"features": setup.parameters.features, **changes}  # not inferred all over again
+    return setup.varied(changes)
 
 
 def _work_per_person(audited: Played) -> float:
@@ -108,14 +156,14 @@ def _work_per_person(audited: Played) -> float:
     return work * audited.result.parameters.rounds / len(ledger)
 
 
-def _sample_size(setup: Setup, work: float) -> int:
+def _sample_size(setup: Setup, work: float, most: int) -> int:
     p = setup.parameters
     people = int(p.n_people or 0)
     if not isinstance(p.network, str | None):
         return people  # the user's graph has a node for each
     # A small sample says little, so it is worth ten times the usual time to avoid one.
     fewest = min(_FEWEST_PEOPLE, max(round(10 * _MOST_ACTORS / work, -2), _FEWEST_WHEN_SLOW))
-    affordable = int(np.clip(round(_MOST_ACTORS / work, -3), fewest, _MOST_PEOPLE))
+    affordable = int(np.clip(round(_MOST_ACTORS / work, -3), fewest, most))
     if setup.source.table is None and people < _ENOUGH_ACTORS:
         return _FEWEST_PEOPLE  # a preset can supply more people than were audited
     return min(affordable, people)

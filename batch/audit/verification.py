@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gameable.batch.audit.calibrated import total
 from gameable.batch.audit.policy import Option, as_good_as_best, break_even, confirmed
 from gameable.batch.audit.trials import Changes, Trials
-from gameable.batch.intervals import Estimate, total
+from gameable.batch.intervals import Estimate
 from gameable.core.response.costs import Costs
 from gameable.core.schema import Feature
 

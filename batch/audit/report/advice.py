@@ -34,13 +34,16 @@ def recommendation(audit: Evidence) -> tuple[str, str]:
     if option is None:
         others = len(audit.tables["search"]) - 1
         detail = f"None of the {others} other settings tried clearly does better."
+        if audit.terms.draws:
+            detail = f"{detail[:-1]} across the calibration's draws."
         if audit.result.parameters.capacity:
             detail = "The number of places sets the cutoff, so no other was tried."
         elif audit.trial_people < audit.people:
             detail += f" The search used {amount(audit.trial_people)} applicants, and may miss a small gain."
         if candidate:
+            fresh = "draws" if audit.terms.draws else "seeds"
             detail = (
-                f"The best of {others} other settings did not hold up on fresh seeds, where it changed "
+                f"The best of {others} other settings did not hold up on fresh {fresh}, where it changed "
                 f"utility by {sums.estimate(candidate.gain)}."
             )
         return "Keep the threshold and the feedback as they are.", detail

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gameable.batch.audit.evidence import Evidence
-from gameable.batch.audit.report.formats import Money, amount, quoted
+from gameable.batch.audit.report.formats import Money, amount, quantity, quoted
 from gameable.core.frames import numeric_values
 from gameable.core.learners import WILD
 from gameable.core.parameters import ABOUT, LEARNERS, Parameters
+from gameable.core.points_rule import PointsRule
 from gameable.core.response.costs import Costs
 from gameable.core.schema import Feature
 from gameable.core.scorecard import Scorecard
@@ -69,6 +70,8 @@ def rule_origin(audit: Evidence) -> str:
         origin += " The advice and its stress tests count only people whom it was not fitted to."
     if audit.first_rule.linear is not None:
         return f"{origin} It is linear."
+    if isinstance(audit.first_rule, PointsRule):
+        return f"{origin} It adds up points by bins, and people aim for the cheapest bins that pass."
     return f"{origin} It is not linear, so each person has their own explanation; the model always decides."
 
 
@@ -144,6 +147,36 @@ class Setting(NamedTuple):
     meaning: str
 
 
+class Calibrated(NamedTuple):
+    name: str
+    value: str
+    basis: str
+
+
+def calibrated(audit: Evidence) -> list[Calibrated]:
+    """Each parameter of the calibration. One that the data did not identify is still an assumption."""
+    draws, rows = audit.terms.draws, []
+    if draws is None:
+        return []
+    for name, value in draws.typical.items():
+        low, high = map(quantity, draws.table[name].quantile([0.05, 0.95]))
+        basis = "Measured." if draws.identified[name] else "Assumed: no data identified it within this range."
+        if name in draws.held:
+            basis += " It defines the rule, so it is held at its median and the intervals leave it out."
+        rows.append(Calibrated(name, f"{quantity(value)} ({low} to {high})", basis))
+    return rows
+
+
+def footing(audit: Evidence) -> str:
+    """Which assumptions about behaviour are measured."""
+    if audit.terms.draws is None:
+        return "The costs of faking and improving are assumed, not measured."
+    known = [name for name, identified in audit.terms.draws.identified.items() if identified]
+    if not known:
+        return "The calibration identified no parameter, so all behaviour is still assumed."
+    return f"The calibration measured {listed(known)}; all other behaviour is assumed."
+
+
 def subject(audit: Evidence) -> str:
     """What was audited. Only a file's name is given, as the page is handed on."""
     p = audit.result.parameters
@@ -200,7 +233,7 @@ def left_out(audit: Evidence) -> dict[Any, str]:
 def settings(audit: Evidence) -> list[Setting]:
     """Each parameter that has an effect, and then each group's own."""
     p, rows = audit.result.parameters, []
-    costs = Costs.of(p)
+    costs, drawn = Costs.of(p), [each.name for each in calibrated(audit)]
     for name, about in ABOUT.items():
         value = getattr(p, name)
         usual = p.data is not None if name == "standardize" else Parameters.model_fields[name].default
@@ -217,7 +250,7 @@ def settings(audit: Evidence) -> list[Setting]:
         for name, value in overrides.items():
             meaning = f"For group {quoted(group)} alone."
             rows.append(Setting(f"groups.{group}.{name}", value_title(value), False, meaning))
-    return rows
+    return [each for each in rows if each.name not in drawn]
 
 
 def _stated(feature: Feature) -> str:
@@ -241,7 +274,7 @@ _FEW_WILD = 0.001  # of the rows
 
 def caveat(audit: Evidence) -> tuple[str, str]:
     setup = audit.result.model.setup
-    parts = ["The costs of faking and improving are assumed, not measured."]
+    parts = [footing(audit)]
     if setup.source.table is None:
         parts.append("The applicants are made up.")
     elif causal(setup):

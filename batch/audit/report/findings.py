@@ -56,6 +56,7 @@ def findings(audit: Evidence) -> list[Finding]:
             ("costs", "costs", dependence(audit)),
             ("map", "costs", transparency(audit)),
             ("behaviours", "costs", behaviours(audit)),
+            ("watch", "features", _watch(audit)),
             ("caveat", "assumptions", caveat(audit)),
         ]
     first, *rest = (Finding(topic, section, *words) for topic, section, words in worded if words)
@@ -208,6 +209,20 @@ def _features(audit: Evidence) -> Words:
     )
 
 
+def _watch(audit: Evidence) -> Words:
+    if audit.watch is None:
+        return None
+    table, needed = audit.tables["features"], audit.watch.applications
+    movers = (table.fakers + table.improvers).sort_values(ascending=False, kind="stable")
+    fields = map(quoted, table.feature[movers.index[movers > 0][:3]])
+    band = f"the {max(audit.watch.band, 0.01):.0%} of the rejected nearest the cutoff"
+    return f"Watch {listed([*fields, band])}.", (
+        f"It would take about {needed:,} later applications for gameable monitor to see this response."
+        if needed
+        else "Against this table, no number of later applications would reliably show a step at the cutoff."
+    )
+
+
 def _typical_fake(row: pd.Series) -> str:
     if 2 * row.switchers > row.fakers:
         return f"{quoted(row.feature)} as {entry(row.switched_to)}"
@@ -329,6 +344,8 @@ def dependence(audit: Evidence) -> tuple[str, str] | None:
 
 def _basis(audit: Evidence) -> str:
     """Why a what-if figure for the audited setting may differ from the audited run's own."""
+    if audit.terms.draws:
+        return " (means across the calibration's draws)"
     if audit.out_of_sample:
         return " (scaled from the held-out applicants)"
     if audit.trial_people != audit.people:

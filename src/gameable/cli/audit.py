@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gameable.cli import options
+from gameable.cli.optimize import Calibration
 from gameable.cli.parsing import parse_settings
 from gameable.cli.terminal import output, print_list, printable, progress_bar
 from gameable.core.errors import InputError
@@ -38,6 +39,7 @@ def command(
     assignments: options.Set = None,
     seed: options.Seed = None,
     allow_misleading: _AllowMisleading = None,
+    calibration: Calibration = None,
 ) -> None:
     """Report how a model is gamed once its decisions are explained, by whom, and what to change."""
     settings = parse_settings(assignments)
@@ -52,9 +54,11 @@ def command(
     from gameable.batch.audit.terms import prepare_audit
     from gameable.data.folders import check_result_folder, result_folder
 
-    setup, terms = prepare_audit(subject, settings, allow_misleading=allow_misleading, model_file=model)
+    setup, terms = prepare_audit(
+        subject, settings, allow_misleading=allow_misleading, model_file=model, calibration=calibration
+    )
     seed = setup.chosen_seed(seed)
-    check_result_folder(out, audit_files(setup))
+    check_result_folder(out, audit_files(setup, calibrated=terms.draws is not None))
     with progress_bar("Auditing") as progress:
         audit = run_audit(setup, seed, terms=terms, progress=progress)
     # Written first, so that a closed pipe loses nothing.

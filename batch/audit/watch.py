@@ -1,0 +1,28 @@
+"""Where the simulated response would show in later applications, and how many it would take to see it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gameable.batch.audit.ledger import Played
+from gameable.batch.monitoring.scores import scored
+from gameable.batch.monitoring.step import applications_needed
+
+
+class Watch(NamedTuple):
+    band: float  # the share of the rejected, nearest the cutoff, that holds nine in ten of those who cross
+    applications: int | None  # for `monitor` to see the response; None if no number would do
+
+
+def what_to_watch(audited: Played) -> Watch | None:
+    """None if nobody crosses, or the same people do not face one fixed cutoff throughout."""
+    p, first = audited.result.parameters, audited.first
+    if p.capacity or p.lottery or (p.rounds > 1 and (p.retrains or p.turnover or p.accepted_leave)):
+        return None
+    last = audited.result.model.history.latest.final
+    before, after = (scored(each.people, first.rule).leads for each in (first, last))
+    rejected = before < 0
+    if not (crossed := rejected & (after >= 0)).any():
+        return None
+    furthest = np.quantile(before[crossed], 0.1, method="lower")
+    return Watch(float((before[rejected] >= furthest).mean()), applications_needed(before, after))

@@ -73,7 +73,10 @@ class Individual(Member):
 
     def falls_short(self, belief: Belief) -> PerPerson:
         """Whether the report is believed to be short of the boundary, beyond rounding error."""
-        return belief.shortfall(self.reported) > tolerance(belief, self.crowd.people.source.schema)
+        return self._lacking(belief) > tolerance(belief, self.crowd.people.source.schema)
+
+    def _lacking(self, belief: Belief) -> PerPerson:
+        return self._message.lacking(belief, self.crowd.people, self.index)
 
     def may_act(self, belief: Belief) -> PerPerson:
         """Whether the person acts in this round.
@@ -109,7 +112,14 @@ class Individual(Member):
         respond, position = message.best_response, message.position(self.crowd.people, self.index)
         if doubt := self.parameters.doubt:
             return cautious_move(
-                respond, aim, self.reported, self.acting, doubt, self.costs, position, linear=message.linear
+                respond,
+                aim,
+                self._lacking(aim),
+                self.acting,
+                doubt,
+                self.costs,
+                position,
+                linear=message.linear,
             )
         return respond(
             belief, aim.shortfall(self.real) * (self.falls_short(belief) & self.acting), self.costs, position

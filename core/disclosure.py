@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Index, Matrix, PerFeature, PerPerson, per_feature, ratio
+from gameable.core.arrays import Column, Index, Matrix, PerFeature, PerPerson, dot, per_feature, ratio
 from gameable.core.frames import Cases
 from gameable.core.parameters import Parameters
 from gameable.core.peers import learned_from_peers
+from gameable.core.points_rule import PointsRule
 from gameable.core.population import People
 from gameable.core.response.beliefs import Belief
 from gameable.core.response.caution import BestResponse
@@ -20,6 +21,13 @@ from gameable.core.streams import Streams
 from gameable.core.switches import AS_IS, Switch, within_limits
 
 _CASES_AT_ONCE = 200_000
+
+
+class Standing(NamedTuple):
+    """Reports whose earlier lies are not worth weights·fake, put in the terms of weights."""
+
+    features: PerFeature
+    switched: PerPerson  # the score that switches add, which nobody misjudges
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,13 @@ class Message:
     frozen: PerFeature | None = None  # the features that are not spoken of
     switch_gains: PerFeature | None = None  # as in `Position`
     switch_options: PerFeature | None = None
+    standing: Standing | None = None
+
+    def lacking(self, belief: Belief, people: People, index: Index) -> PerPerson:
+        """The score that some people believe their reports to lack, with any lies that still stand."""
+        if self.standing is None:
+            return belief.shortfall(index.vectors(people.reported))
+        return belief.shortfall(index.vectors(self.standing.features)) - index.values(self.standing.switched)
 
     def position(self, people: People, index: Index) -> Position:
         """Where some people stand, and what they know that they can do from there."""
@@ -140,7 +155,8 @@ def _about(
         if named.all()
         else np.broadcast_to(~_usable(named, schema), (1, people.count, len(schema.names)))
     )
-    message = Message(account(frozen), rule.best_response, rule.linear is not None, frozen=frozen)
+    linear, standing = rule.linear is not None, _standing(rule, people)
+    message = Message(account(frozen), rule.best_response, linear, frozen=frozen, standing=standing)
     if not schema.limits.switches:
         return message
     gains, options = _best_options(rule, people, needed[0], named)
@@ -149,6 +165,21 @@ def _about(
         told, true = message.account.shortfall(people.real), -rule.lead(people, people.real)
         gains = gains * per_feature(np.where((told > 0) & (true > 0), ratio(told, true, 1.0), 1.0))[0]
     return replace(message, switch_gains=gains[None], switch_options=options[None])
+
+
+def _standing(rule: Rule, people: People) -> Standing | None:
+    """None where the weights say all that is known of what earlier lies are worth."""
+    if isinstance(rule, PointsRule) and not people.honest:
+        fake = rule.fake_as_weighed(people)
+    elif rule.linear is not None and people.switches is not None:
+        fake = people.reported - people.real
+    else:
+        return None
+    if people.switches is not None:
+        for place, switch in enumerate(people.source.schema.limits.switches):
+            fake[..., list(switch.places)] *= people.switches[..., [place]] == AS_IS
+    gained = rule.lead(people, people.reported) - rule.lead(people, people.real)
+    return Standing(people.real + fake, gained - dot(rule.explain(people).weights, fake))
 
 
 def _usable(named: Matrix, schema: Schema) -> Matrix:

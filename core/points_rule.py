@@ -179,11 +179,14 @@ class Tally:
         return cls(columns, card.base, schema.names, size)
 
     def total(self, cases: Cases) -> Column:
+        return sum(self.by_input(cases).values(), np.zeros(len(cases))) + self.base
+
+    def by_input(self, cases: Cases) -> dict[Any, Column]:
         """A value without a bin, which only a move can lead to, gets its feature's fewest points."""
-        total = np.zeros(len(cases))
-        for name, points in self._points(cases):
-            total += np.where(np.isnan(points), self.columns[name].fewest, points)
-        return total + self.base
+        return {
+            name: np.where(np.isnan(points), self.columns[name].fewest, points)
+            for name, points in self._points(cases)
+        }
 
     def check(self, cases: Cases) -> None:
         """Refuses a table that has a cell for which the card has no bin."""
@@ -271,6 +274,7 @@ class PointsRule(Rule):
     slopes: Vector  # the weights, in the user's units
     unit: Vector
     fills: Mapping[Any, Column]  # for each numeric feature, a value in every bin
+    sign: int = 1  # -1 if the card's own points, which rise with the bad outcome, have been negated
     _checked: _Checked = field(default_factory=_Checked, repr=False)
     additive = True
 
@@ -290,6 +294,15 @@ class PointsRule(Rule):
     def explain(self, people: People) -> Belief:
         weights = (self.slopes * people.source.schema.unit)[None, None]
         return Belief(weights, dot(weights, people.real) - self.lead(people, people.real))
+
+    def fake_as_weighed(self, people: People) -> PerFeature:
+        """The fake that would gain by the weights what each feature's standing fake gains in points."""
+        real, told = (self.tally.by_input(Cases.of(people, each)) for each in (people.real, people.reported))
+        gained = np.zeros(people.real.shape)
+        for place, _ in self.tally.numeric():
+            name = self.tally.names[place]
+            gained[..., place] = told[name] - real[name]
+        return ratio(gained, self.slopes * people.source.schema.unit, 0.0)
 
     def shifted(self, distance: Term) -> Self:
         return self.raised(np.asarray(distance).item() * self.steepness)
@@ -340,7 +353,7 @@ class CardClassifier:
 def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> Rule:
     people = training.people
     source, everyone = people.source, Cases.everyone(people)
-    card, threshold = _higher_is_better(card, training, parameters)
+    card, threshold, sign = _higher_is_better(card, training, parameters)
     tally, schema = Tally.of_card(card, source), source.schema
     tally.check(everyone)
     slopes, fills = np.zeros(len(schema.names)), {}
@@ -351,7 +364,7 @@ def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> 
                 np.ptp(points) / schema.spread[place] * (1 if points.argmax() > points.argmin() else -1)
             )
         fills[name] = column.inside(schema.features[name].whole_step)
-    rule = PointsRule(tally, threshold, slopes, schema.unit, fills)
+    rule = PointsRule(tally, threshold, slopes, schema.unit, fills, sign)
     if not any(schema.features[name].formula for name in tally.columns):
         return rule
     # A derived feature's bin follows its parents, so the features can no longer be chosen one by one.
@@ -366,12 +379,14 @@ def _whole_table(source: Source) -> Cases:
     return Cases(source, numeric_values(source.table, source.schema.features), np.arange(len(source.table)))
 
 
-def _higher_is_better(card: Scorecard, training: Training, parameters: Parameters) -> tuple[Scorecard, float]:
+def _higher_is_better(
+    card: Scorecard, training: Training, parameters: Parameters
+) -> tuple[Scorecard, float, int]:
     """A fitted model's card says which way its points run, and where its own decision falls."""
     threshold = parameters.threshold
     if card.base_log_odds is None:
         assert threshold is not None
-        return card, threshold
+        return card, threshold, 1
 
     def with_points(points: Sequence[float], base: float) -> Scorecard:
         return Scorecard(
@@ -381,12 +396,12 @@ def _higher_is_better(card: Scorecard, training: Training, parameters: Parameter
     log_odds = np.array([each.log_odds for each in card.bins])
     sign = _good_side(with_points(log_odds.tolist(), card.base_log_odds), training, parameters)
     if threshold is None:
-        return with_points((sign * log_odds).tolist(), sign * card.base_log_odds), 0.0
+        return with_points((sign * log_odds).tolist(), sign * card.base_log_odds), 0.0, 1
     bins = pd.DataFrame([each for each in card.bins if not each.other])
     centred = bins.log_odds - bins.groupby("feature").log_odds.transform("mean")
     if sign * (centred @ bins.points) >= 0:
-        return card, threshold
-    return with_points([-each.points for each in card.bins], -card.base), -threshold
+        return card, threshold, 1
+    return with_points([-each.points for each in card.bins], -card.base), -threshold, -1
 
 
 def _good_side(log_odds: Scorecard, training: Training, parameters: Parameters) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtr
 
-from gameable.core.arrays import Column, PerFeature, PerPerson, Term
+from gameable.core.arrays import Column, PerPerson, Term
 from gameable.core.norms import L2
 from gameable.core.response.beliefs import Belief
 from gameable.core.response.best import FreeWays, RowLayout, within_score_budget
@@ -27,7 +27,7 @@ _WORTHWHILE = 1e-6  # of the benefit
 def cautious_move(
     respond: BestResponse,
     belief: Belief,
-    reported: PerFeature,
+    lacking: PerPerson,
     acting: PerPerson | np.bool_,
     doubt: Term,
     costs: Costs,
@@ -35,7 +35,7 @@ def cautious_move(
     *,
     linear: bool,
 ) -> Move:
-    """The move with the greatest expected utility, if that beats staying with what is `reported`.
+    """The move with the greatest expected utility, if that beats staying with a report `lacking` so much.
 
     `linear` says that `respond` is the linear best response, whose loss without limits has a closed form.
     """
@@ -46,9 +46,7 @@ def cautious_move(
     aims = _Aims(
         respond, own, layout.values(blur, rows), layout.costs(costs, rows), layout.position(position, rows)
     )
-    staying = aims.costs.benefit * (
-        ndtr(-own.shortfall(layout.vectors(reported, rows)) / aims.blur) + _WORTHWHILE
-    )
+    staying = aims.costs.benefit * (ndtr(-layout.values(lacking, rows) / aims.blur) + _WORTHWHILE)
     aim, searched = np.zeros(len(rows)), np.arange(len(rows))
     if linear and position.limits.plain and costs.own is None:
         # Limits only add to the loss, so where they do not bind the free answer stands.

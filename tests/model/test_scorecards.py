@@ -111,3 +111,57 @@ def test_a_rule_travels_and_refuses_a_later_table_that_it_cannot_score():
     assert model.institution.predict(later[:2]).tolist() == [False, True]
     with pytest.raises(gameable.InputError, match="no Missing bin"):
         model.institution.predict(later)
+
+
+@pytest.mark.parametrize("doubting", [{"know_decision": False}, {"know_decision": False, "caution": 0.02}])
+@pytest.mark.parametrize("perceiver_share", [0, 1])
+def test_nobody_pays_again_for_a_fake_that_still_stands(doubting, perceiver_share):
+    settings = scenario(rounds=3, detection=0, perceiver_share=perceiver_share, prelec_gamma=0.5)
+    movers = gameable.run(**settings | doubting).metrics.movers
+    assert movers[0] > 10
+    assert movers[1:].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("caution", [0, 0.02])
+@pytest.mark.parametrize("linear", [False, True])
+def test_nobody_pays_again_for_a_switch_that_still_stands(linear, caution):
+    card = card_of([*ROWS, ("job", "fixed", 20), ("job", "casual", 0)])
+    settings = scenario(learner=card, rounds=2, detection=0, know_decision=False, caution=caution)
+    table = settings["data"]
+    table["job"] = np.resize(["fixed", "casual"], len(table))
+    table["y"] = table.income + 20 * (table.job == "fixed") > 55
+    settings["features"] |= {"job": {"change": "fake", "switch": 0.05}}
+    if linear:
+        del settings["learner"], settings["threshold"]
+    result = gameable.run(**settings)
+    assert (result.people.reported_job != result.people.start_job).sum() > 10
+    assert result.metrics.movers[1] == 0
+
+
+def test_a_fake_that_gains_no_points_is_not_trusted():
+    class Misled(gameable.FirstMover):
+        def plan(self, belief):
+            # Within the top bin, more income brings nothing.
+            return gameable.Move(fake=np.array([5.0, 0])) if self.crowd.round == 1 else super().plan(belief)
+
+    settings = scenario(threshold=50, detection=0, fake_cost=0.01, rounds=2, agent_classes=Misled)
+    settings["data"]["income"] += 50
+    people = gameable.run(**settings).people
+    assert not people.accepted_before.all()
+    assert people.accepted.all()
+
+
+def test_the_threshold_in_force_is_recorded_in_the_cards_points():
+    assert gameable.run(**scenario(rounds=2)).rules.threshold.tolist() == [30, 30]
+    tuned = gameable.run(**scenario(anticipate="rational"))
+    assert (tuned.people.accepted == (points(tuned.people, "reported") >= tuned.rules.threshold[0])).all()
+    # As a card of defaults is: the fewer points, the better.
+    rows = pd.DataFrame(ROWS, columns=["feature", "bin", "points"]).eval("points = 100 - points")
+    card = as_scorecard(rows.assign(log_odds=rows.points / 10))
+    for shift in (0, 0.1):
+        result = gameable.run(
+            **scenario(learner=card, threshold=170, favorable_class=0, threshold_shift=shift)
+        )
+        threshold = result.rules.threshold[0]
+        assert threshold < 170 if shift else threshold == 170
+        assert (result.people.accepted == (200 - points(result.people, "reported") <= threshold)).all()

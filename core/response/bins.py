@@ -1,35 +1,28 @@
 """The best response to a points table: one bin for each feature, and how much of each move is faked.
 
-The bins are a multiple-choice knapsack, solved by branch and bound for many people at once. The best loss so
-far marks out the lengths that could still beat it, and those put ceilings on sums over features. A partial
-choice is dropped once Lagrange's bound on its rest breaks a ceiling. Whatever is left is split exactly.
+The bins are a multiple-choice knapsack. The best loss so far marks out the lengths that could still beat it,
+and those put ceilings on sums over features. The choices that keep within them are split exactly.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, Vector, per_feature, ratio
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, per_feature, ratio
 from gameable.core.norms import L2
 from gameable.core.response.best import RowLayout, best_plan
 from gameable.core.response.continuous import Problem, chunks, loss_within_budget
 from gameable.core.response.costs import TIE, Costs
+from gameable.core.response.knapsack import CHUNK_CELLS, NEVER, SLACK, WIDTHS, Tree, least_of_each, places
 from gameable.core.response.moves import Move, Position, in_whole_steps, lengths
 from gameable.core.schema import Limits
 
-# Partial choices kept for a person in each pass. A narrow pass finds a loss for the next one to prune by.
-_WIDTHS = (2, 16, 20_000)
-_CHUNK_CELLS = 150_000
 _FEW_SPLITS = 2000  # in whole steps. With more, they are searched as a linear rule's are
-_STAIRS = 48
+_STAIRS, _FEW_STAIRS = 48, 12
 _HALVINGS = 16
-_PRICINGS = 7
-_AROUND = np.array([1.0, 0.55, 1.8])  # multiples of the price of a point that suits the whole gap
-_SLACK = 1e-9  # of a ceiling, for rounding error
 _PAST_LIMIT = TIE / 10  # a value is cut back to its limit, so this lands on a limit that is a bin's edge
-_NEVER = 1e200  # the cost of a bin that is out of reach
 
 
 class Ladder(NamedTuple):
@@ -50,24 +43,42 @@ class Ladder(NamedTuple):
 
         The first option is to stay. Each later one is longer and gains more, or else is padding that gains 0.
         """
-        real, step = position.real[..., None], position.limits.step[:, None]
-        within = (real >= self.low) & (real <= self.high)
-        gains = (self.points - (self.points * within).sum(axis=-1, keepdims=True)) * worth[..., None]
-        rising = real < self.low
-        distance = np.maximum(np.where(rising, self.low - real, real - self.high), 0.0)
-        distance = np.where(step > 0, in_whole_steps(distance, step, np.ceil), distance + self.inset)
-        room = np.where(rising, *(position.room(up)[..., None] for up in (True, False)))
-        room = np.where((room > 0) & (step == 0), room + _PAST_LIMIT * (room + np.abs(real)), room)
-        distance = np.minimum(distance, room)
-        moves = np.where(rising, distance, -distance)
-        useful = (real + moves >= self.low) & (real + moves <= self.high) & self.open & (gains > 0)
-        useful &= ~(within & ~self.open).any(axis=-1, keepdims=True)
-        nearest_first = np.argsort(np.where(useful, distance, np.inf), axis=-1, kind="stable")
-        moves, gains = (np.take_along_axis(each * useful, nearest_first, -1) for each in (moves, gains))
-        better = np.diff(np.maximum.accumulate(gains, axis=-1), axis=-1, prepend=0.0) > 0
-        at = *np.nonzero(better)[:2], better.cumsum(axis=-1)[better]
-        options = np.zeros((2, *worth.shape, 1 + at[2].max(initial=0)))
-        options[0][at], options[1][at] = moves[better], gains[better]
+        # Stretches first and rows last, as short last axes are slow.
+        low, high, points, is_open = (
+            each.T[..., None] for each in (self.low, self.high, self.points, self.open)
+        )
+        real, step = np.ascontiguousarray(position.real.T), position.limits.step
+        within = (real >= low) & (real <= high)
+        gains = (points - (points * within).sum(axis=0)) * np.ascontiguousarray(worth.T)
+        rising = real < low
+        distance = np.maximum(low - real, real - high)
+        stepped = step > 0
+        whole = in_whole_steps(np.maximum(distance[:, stepped], 0.0), step[stepped, None], np.ceil)
+        distance += self.inset.T[..., None]
+        distance[:, stepped] = whole
+        rooms = (np.broadcast_to(position.room(up), worth.shape) for up in (True, False))
+        up, down = (
+            np.where(
+                (room > 0) & ~stepped, room + _PAST_LIMIT * (room + np.abs(position.real)), room
+            ).T.copy()
+            for room in rooms
+        )
+        moves = np.maximum(np.minimum(np.where(rising, distance, -distance), up), -down)
+        landed = real + moves
+        useful = (landed >= low) & (landed <= high) & is_open & (gains > 0)
+        useful &= ~(within & ~is_open).any(axis=0)
+        distance = np.where(useful, np.abs(moves), np.inf)
+        nearest_first = np.argsort(distance, axis=0, kind="stable")[: useful.sum(axis=0).max(initial=0)]
+        cells = nearest_first.reshape(-1, real.size) * real.size + np.arange(real.size)
+        options = np.zeros((2, real.size, 1 + len(cells)))
+        best, count = np.zeros(real.size), np.zeros(real.size, dtype=int)
+        for at, gain in zip(cells, (gains * useful).take(cells), strict=True):
+            better = np.flatnonzero(gain > best)
+            count[better] += 1
+            place = better * options.shape[-1] + count[better]
+            best[better] = options[1].ravel()[place] = gain[better]
+            options[0].ravel()[place] = moves.take(at[better])
+        options = options.reshape(2, *real.shape, -1)[..., : 1 + count.max(initial=0)].swapaxes(1, 2)
         return options[0], options[1]
 
 
@@ -76,11 +87,11 @@ def best_bins(ladder: Ladder, worth: PerFeature, gap: PerPerson, costs: Costs, p
     layout = RowLayout.of(position, worth.shape[:-1], np.shape(gap), costs.shape)
     best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
     movers = np.flatnonzero(np.broadcast_to(gap > ladder.tolerance, layout.shape))
-    for chunk in chunks(len(movers), 1 + _CHUNK_CELLS // ladder.low.size):
+    for chunk in chunks(len(movers), 1 + 2 * CHUNK_CELLS // ladder.low.size):
         rows = movers[chunk]
         moves, gains = ladder.steps_up(layout.vectors(worth, rows), layout.position(position, rows))
         needed = layout.values(gap, rows) - ladder.tolerance
-        able = gains.max(axis=-1).sum(axis=-1) >= needed
+        able = _greatest(gains).sum(axis=-1) >= needed
         rows = rows[able]
         search = _Search(moves[able], gains[able], needed[able], layout.costs(costs, rows), position.limits)
         best.improve[rows], best.fake[rows] = search.run()
@@ -96,7 +107,7 @@ class _Stairs(NamedTuple):
     only_faked: Column
 
     @classmethod
-    def below(cls, loss: Column, longest: tuple[Column, Column], costs: Costs) -> Self:
+    def below(cls, loss: Column, longest: tuple[Column, Column], costs: Costs, count: int) -> Self:
         def with_switches(faked: np.ndarray) -> np.ndarray:
             return faked if costs.switched is None else costs.norm.joined(faked, np.asarray(costs.switched))
 
@@ -107,7 +118,7 @@ class _Stairs(NamedTuple):
             tried = only_faked * shrinking
             beyond = loss_within_budget(0 * tried, with_switches(tried), costs) >= loss
             only_faked = np.where(beyond, tried, only_faked)
-        faked = np.linspace(0, 1, _STAIRS + 1)[:, None] * np.minimum(only_faked, longest[1])
+        faked = np.linspace(0, 1, count + 1)[:, None] * np.minimum(only_faked, longest[1])
         whole = with_switches(faked[:-1])
         effort = loss - costs.loss(0.0, whole)
         if costs.budget is not None and costs.budget_on == "cost":
@@ -119,18 +130,6 @@ class _Stairs(NamedTuple):
         return cls(np.minimum(improved, longest[0]).T, faked[1:].T, only_improved, only_faked)
 
 
-class _Partial(NamedTuple):
-    """Choices of bins for the features so far, in the order of the `rows` whose they are."""
-
-    rows: Column
-    rest: Column  # the points that are still lacking
-    spent: Matrix  # (ceilings, choices): the share of each ceiling that is used
-    chosen: Matrix  # (choices, features)
-
-    def take(self, kept: Column | slice) -> "_Partial":
-        return _Partial(self.rows[kept], self.rest[kept], self.spent[:, kept], self.chosen[kept])
-
-
 class _Search:
     """Rows are people. Lengths are held to the norm's `power`, in which they add up over features."""
 
@@ -140,7 +139,7 @@ class _Search:
         self._power = 2 if costs.norm is L2 else 1
         self._scale = limits.scaled(np.ones(moves.shape[1]))
         self._both = limits.improvable & limits.fakeable
-        furthest = np.abs(moves).max(axis=-1)
+        furthest = _greatest(np.abs(moves))
         self._longest = lengths(
             Move(furthest * limits.improvable, furthest * limits.fakeable),
             replace(costs, switched=None),
@@ -157,24 +156,24 @@ class _Search:
         alike = (self._both == limits.movable).all() and len(set(self._scale[self._both])) == 1
         if not (limits.improvable.any() and limits.fakeable.any()) or (alike and not limits.step.any()):
             # One length says all there is to say about a choice, so only the shortest needs splitting.
-            rows, chosen = _Tree(self._shares(rows), self._gains, self._needed).shortest()
+            rows, chosen = Tree(self._shares(rows, _FEW_STAIRS), self._gains, self._needed).shortest()
             self._try(rows, chosen)
             return self._best
-        for width in _WIDTHS:
-            tree = _Tree(self._shares(rows), self._gains[rows], self._needed[rows])
+        for width in WIDTHS:
+            tree = Tree(self._shares(rows), self._gains[rows], self._needed[rows])
             for found in tree.leaves(np.arange(len(rows)), width):
                 self._settle(rows[found.rows], found.chosen, found.spent.max(axis=0))
             if not (rows := rows[tree.cut_short & (self._loss[rows] > 0)]).size:
                 break
         return self._best
 
-    def _stairs(self, rows: Column) -> _Stairs:
+    def _stairs(self, rows: Column, count: int = _STAIRS) -> _Stairs:
         longest = self._longest[0][rows], self._longest[1][rows]
-        return _Stairs.below(self._loss[rows], longest, _costs_of(self._costs, rows))
+        return _Stairs.below(self._loss[rows], longest, _costs_of(self._costs, rows), count)
 
-    def _shares(self, rows: Column) -> np.ndarray:
+    def _shares(self, rows: Column, count: int = _STAIRS) -> np.ndarray:
         """(ceilings, rows, features, options): over a choice that beats the best, each adds up to under 1."""
-        limits, power, stairs = self._limits, self._power, self._stairs(rows)
+        limits, power, stairs = self._limits, self._power, self._stairs(rows, count)
         alone = per_feature(stairs.only_improved), per_feature(stairs.only_faked)
 
         def by_lengths(improving: Matrix | float, faking: Matrix | float) -> Matrix:
@@ -193,8 +192,8 @@ class _Search:
         if not scales.size or np.ptp(scales) or (limits.movable & ~self._both).any():
             reaches += [by_lengths(*alone)] if scales.size or power == 1 else []
             reaches += [by_squares(*alone)] if power == 2 else []
-        shares = ratio(np.abs(self._moves[rows]) ** power, np.array(reaches)[..., None], _NEVER)
-        shares[:, (self._gains[rows] == 0) | (shares > 1 + _SLACK).any(axis=0)] = _NEVER
+        shares = ratio(np.abs(self._moves[rows]) ** power, np.array(reaches)[..., None], NEVER)
+        shares[:, (self._gains[rows] == 0) | (shares > 1 + SLACK).any(axis=0)] = NEVER
         shares[..., 0] = 0.0
         return shares
 
@@ -205,7 +204,7 @@ class _Search:
         at_once = 1
         while left.size:
             left = left[self._might_win(rows[left], chosen[left])]
-            now = _places(rows[left]) < at_once
+            now = places(rows[left]) < at_once
             self._try(rows[left[now]], chosen[left[now]])
             left, at_once = left[~now], 4 * at_once
 
@@ -217,8 +216,8 @@ class _Search:
         limits, norm, power = self._limits, self._costs.norm, self._power
         people, whose = np.unique(rows, return_inverse=True)
         stairs, might = self._stairs(people), np.zeros(len(rows), dtype=bool)
-        rooms = [(each * (1 + _SLACK)) ** power for each in (stairs.improved, stairs.faked)]
-        for part in chunks(len(rows), _CHUNK_CELLS // _STAIRS):
+        rooms = [(each * (1 + SLACK)) ** power for each in (stairs.improved, stairs.faked)]
+        for part in chunks(len(rows), CHUNK_CELLS // _STAIRS):
             moves = self._moves_of(rows[part], chosen[part])
             alone = moves * ~limits.fakeable, moves * ~limits.improvable * self._scale
             spare = [
@@ -239,7 +238,7 @@ class _Search:
         moves, costs = self._moves_of(rows, chosen), _costs_of(self._costs, rows)
         fake = np.sign(moves) * _faked(np.abs(moves), costs, self._limits)
         loss = loss_within_budget(*lengths(Move(moves - fake, fake), costs, self._limits), costs)
-        won = _least(rows, loss)
+        won = least_of_each(rows, loss)
         won = won[loss[won] * (1 + TIE) < self._loss[rows[won]]]
         rows = rows[won]
         self._best.improve[rows], self._best.fake[rows] = moves[won] - fake[won], fake[won]
@@ -252,7 +251,7 @@ def _faked(sizes: Matrix, costs: Costs, limits: Limits) -> Matrix:
     ways = 1 + np.rint(np.where(divisible, ratio(sizes, limits.step, np.inf), 0.0))
     count = np.minimum(ways, _FEW_SPLITS + 1).prod(axis=-1)
     fake, few, many = sizes * limits.fakeable, (count > 1) & (count <= _FEW_SPLITS), count > _FEW_SPLITS
-    for part in chunks(few.sum(), 1 + 10 * _CHUNK_CELLS // (_FEW_SPLITS * sizes.shape[1])):
+    for part in chunks(few.sum(), 1 + 10 * CHUNK_CELLS // (_FEW_SPLITS * sizes.shape[1])):
         rows = np.flatnonzero(few)[part]
         fake[rows] = _best_of_all(sizes[rows], ways[rows].astype(int), _costs_of(costs, rows), limits)
     if many.any():
@@ -268,115 +267,17 @@ def _faked(sizes: Matrix, costs: Costs, limits: Limits) -> Matrix:
 def _best_of_all(sizes: Matrix, ways: Matrix, costs: Costs, limits: Limits) -> Matrix:
     """The best fake, by trying every split in whole steps. A feature can be split in so many `ways`."""
     rows = np.repeat(np.arange(len(sizes)), ways.prod(axis=-1))
-    steps = _places(rows)[:, None] // (ways.cumprod(axis=-1) // ways)[rows] % ways[rows]
+    steps = places(rows)[:, None] // (ways.cumprod(axis=-1) // ways)[rows] % ways[rows]
     fake = (sizes * limits.fakeable)[rows] * (1 - steps / np.maximum(ways - 1, 1)[rows])
     costs = _costs_of(costs, rows)
     loss = loss_within_budget(*lengths(Move(sizes[rows] - fake, fake), costs, limits), costs)
-    return fake[_least(rows, loss)]
+    return fake[least_of_each(rows, loss)]
+
+
+def _greatest(options: PerTry) -> Matrix:
+    """As `max(axis=-1)`, which is slow over so short an axis."""
+    return np.ascontiguousarray(reduce(np.maximum, np.moveaxis(options, -1, 0)))
 
 
 def _costs_of(costs: Costs, rows: Column) -> Costs:
     return costs.select(lambda term: term[rows])
-
-
-def _least(rows: Column, loss: Column) -> Column:
-    """Where each row's least loss is. Of equal ones, the first."""
-    starts = np.flatnonzero(_places(rows) == 0)
-    least = np.repeat(np.minimum.reduceat(loss, starts), np.diff(starts, append=len(rows)))
-    tied = np.flatnonzero(loss <= least * (1 + TIE))
-    return tied[_places(rows[tied]) == 0]
-
-
-class _Tree:
-    """The choices that gain what is `needed` within every ceiling."""
-
-    def __init__(self, shares: np.ndarray, gains: PerTry, needed: Column) -> None:
-        gains = np.where(shares[0] < _NEVER, gains, 0.0)
-        self._shares, self._gains, self._needed = shares, gains, needed
-        self._most = np.full(len(needed), 1 + _SLACK)  # of a ceiling
-        self.cut_short = np.zeros(len(needed), dtype=bool)
-        self._still_to_gain = _from_here_on(gains.max(axis=-1))
-        # Options first, as reducing over a short last axis is slow.
-        shares, gains = (np.ascontiguousarray(np.moveaxis(each, -1, 0)) for each in (shares, gains[None]))
-        self._prices = _price_of_a_point(shares, gains, needed) * _AROUND[:, None, None]
-        self._rebates = np.array(
-            [_from_here_on((shares - price[..., None] * gains).min(axis=0)) for price in self._prices]
-        )
-
-    def shortest(self) -> tuple[Column, Matrix]:
-        """The rows that have any choice, and the one that uses least of a single ceiling."""
-        rows, chosen = np.arange(len(self._needed)), np.zeros(self._gains.shape[:2], np.int16)
-        for width in (1, *_WIDTHS[1:]):
-            for found in self.leaves(rows, width):
-                best = found.take(_least(found.rows, found.spent[0]))
-                chosen[best.rows], self._most[best.rows] = best.chosen, best.spent[0] * (1 - _SLACK)
-            rows = np.flatnonzero(self.cut_short)
-        rows = np.flatnonzero(chosen.any(axis=-1))
-        return rows, chosen[rows]
-
-    def leaves(self, rows: Column, width: int) -> Iterator[_Partial]:
-        """Batches of whole choices, at most `width` for a row. All those of one row are in one batch."""
-        (ceilings, _, features, options), count = self._shares.shape, len(rows)
-        self.cut_short[:] = False
-        root = _Partial(
-            rows, self._needed[rows], np.zeros((ceilings, count)), np.zeros((count, features), np.int16)
-        )
-        waiting = [(0, root)]
-        while waiting:
-            feature, partial = waiting.pop()
-            rows = partial.rows
-            if not rows.size:
-                continue
-            if feature == features:
-                yield partial
-            elif len(rows) * options > _CHUNK_CELLS and rows[0] < rows[-1]:
-                half = np.searchsorted(rows, (rows[0] + rows[-1]) // 2, side="right")
-                waiting += [(feature, partial.take(each)) for each in (slice(half), slice(half, None))]
-            else:
-                waiting.append((feature + 1, self._branched(partial, feature, width)))
-
-    def _branched(self, partial: _Partial, feature: int, width: int) -> _Partial:
-        offered = self._gains[partial.rows, feature] > 0
-        offered &= per_feature(partial.rest > 0)
-        offered[:, 0] = True
-        parent, option = np.nonzero(offered)
-        rows = partial.rows[parent]
-        rest = partial.rest[parent] - self._gains[rows, feature, option]
-        spent = partial.spent[:, parent] + self._shares[:, rows, feature, option]
-        to_come = self._prices.take(rows, axis=-1) * rest + self._rebates[..., feature + 1].take(
-            rows, axis=-1
-        )
-        bound = (spent + np.maximum(to_come.max(axis=0), 0.0)).max(axis=0)
-        kept = np.flatnonzero((bound <= self._most[rows]) & (rest <= self._still_to_gain[rows, feature + 1]))
-        if (crowded := np.bincount(rows[kept], minlength=len(self.cut_short)) > width).any():
-            self.cut_short |= crowded
-            kept = kept[np.lexsort((bound[kept], rows[kept]))]
-            kept = kept[_places(rows[kept]) < width]
-            kept.sort()
-        chosen = partial.chosen[parent[kept]]
-        chosen[:, feature] = option[kept]
-        return _Partial(rows[kept], rest[kept], spent[:, kept], chosen)
-
-
-def _price_of_a_point(shares: np.ndarray, gains: np.ndarray, needed: Column) -> Matrix:
-    """(ceilings, rows): about the price at which the best buy in each feature gains what is needed.
-
-    Any price gives a valid bound. This one gives the tightest.
-    """
-    price = np.broadcast_to(0.1 / needed, shares.shape[1:3])
-    for factor in 1e4 ** (0.5 ** np.arange(1, _PRICINGS + 1)):
-        net = shares - price[..., None] * gains
-        bought = (gains * (net == net.min(axis=0))).max(axis=0).sum(axis=-1)
-        price = np.where(bought < needed, price * factor, price / factor)
-    return price
-
-
-def _from_here_on(values: np.ndarray) -> np.ndarray:
-    """For each feature, and for one past the last, the sum over it and those after it."""
-    return np.concatenate([values, np.zeros_like(values[..., :1])], -1)[..., ::-1].cumsum(axis=-1)[..., ::-1]
-
-
-def _places(rows: Column) -> Vector:
-    """Each entry's place among those of its row, which are together and in order."""
-    starts = np.flatnonzero(np.diff(rows, prepend=-1))
-    return np.arange(len(rows)) - np.repeat(starts, np.diff(starts, append=len(rows)))

@@ -5,6 +5,7 @@ Each line has its own random stream, so adding one leaves the rest of every scen
 """
 
 import random
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from gameable import FirstMover, Imitator, Move
+from gameable.data.points_tables import as_scorecard
 from gameable.model.presets import PRESETS
 
 
@@ -111,7 +113,10 @@ def draw_scenario(seed):
         graph = nx.gnp_random_graph(settings["n_people"], 0.2, seed=seed, directed=draw.random() < 0.5)
         settings["network"] = graph
     settings |= _rule(draw, numeric, settings)
-    return _reconciled(settings | _lies(random.Random(f"{seed} lies"), numeric, settings))
+    settings |= _lies(random.Random(f"{seed} lies"), numeric, settings)
+    if on_table and (cards := random.Random(f"{seed} card")).random() < 0.2:
+        settings = _with_points_table(cards, numeric, settings)
+    return _reconciled(settings)
 
 
 def _some(seed, options):
@@ -258,3 +263,20 @@ def _rule(draw, numeric, settings):
     )
     last = draw.choice([LogisticRegression(), RidgeClassifier(), DecisionTreeClassifier(max_depth=3)])
     return {"learner": make_pipeline(encoder, last)}
+
+
+def _with_points_table(draw, numeric, settings):
+    """With a card as the rule, and without what a card refuses."""
+    frame, features, rows = settings["data"], settings.get("features"), []
+    for name in [*numeric, *["ratio"] * ("ratio" in frame and draw.random() < 0.5)]:
+        edges = [-np.inf, *frame[name].quantile([0.2, 0.5, 0.8]).dropna().unique(), np.inf]
+        bins = [f"[{low}, {high})" for low, high in pairwise(edges)]
+        rows += [(name, each, draw.choice([0, 5, 10, 20])) for each in (*bins, "Missing")]
+    if features is None or "town" in features:
+        rows += [("town", "Aue", 10), ("town", "Any other value", 0), ("town", "Missing", 5)]
+    card = as_scorecard(pd.DataFrame(rows, columns=["feature", "bin", "points"]))
+    for own in (settings, *settings.get("groups", {}).values()):
+        if own.get("budget_on") == "score":
+            del own["budget_on"]
+    kept = {name: each for name, each in settings.items() if name not in ("weights", "retrain_every", "cost")}
+    return kept | {"learner": card, "threshold": draw.choice([8, 12]) * len(card.by_feature)}

@@ -29,7 +29,6 @@ from gameable.model.scenario import Setup, preset_settings
 
 _FILES = {
     "data": "data.parquet",
-    "learner": "model.skops",
     "network": "ties.csv",
     "test_data": "test_data.parquet",
 }

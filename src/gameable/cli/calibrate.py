@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from gameable.cli import options
 from gameable.cli.parsing import parse_settings, split_outside, unquoted
-from gameable.cli.sweep import Scheduler
 from gameable.cli.terminal import output, print_list, print_table, printable, progress_bar
 from gameable.core.errors import InputError
 
@@ -46,7 +45,7 @@ def command(
     trust_pickle: options.TrustPickle = False,
     seed: options.Seed = None,
     workers: options.Workers = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Estimate how people behave from a later table of applications."""
     from gameable.batch.calibration.calibrate import calibrate

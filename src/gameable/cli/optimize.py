@@ -9,7 +9,6 @@ from typer import Exit, Option
 
 from gameable.cli import options
 from gameable.cli.parsing import parse_axes, parse_settings
-from gameable.cli.sweep import Scheduler
 from gameable.cli.terminal import output, print_list, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def command(
     replicates: options.Replicates = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
     out: options.Out,
 ) -> None:
     """Find the best policy that meets your requirements, and confirm it on fresh seeds.

@@ -20,6 +20,7 @@ Vary = Annotated[
 ]
 Seed = Annotated[int | None, Option("--seed", metavar="N", help="The seed; otherwise the scenario's, or 0.")]
 Replicates = Annotated[int | None, Option("--replicates", metavar="R", help="Runs per setting.")]
+Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 Workers = Annotated[int | None, Option("--workers", metavar="N", help="Processes; otherwise as many as pay.")]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
 OptionalOut = Annotated[

@@ -6,7 +6,6 @@ from typer import Option
 
 from gameable.cli import options
 from gameable.cli.parsing import parse_axes, parse_settings
-from gameable.cli.sweep import Scheduler
 from gameable.cli.terminal import output, print_table, printable, progress_bar
 from gameable.core.errors import InputError
 
@@ -35,7 +34,7 @@ def command(
     trust_pickle: options.TrustPickle = False,
     seed: options.Seed = None,
     workers: options.Workers = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
     out: options.OptionalOut = None,
 ) -> None:
     """Find which assumption drives a result, by Sobol indices."""

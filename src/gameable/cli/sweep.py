@@ -27,7 +27,6 @@ Engine = Annotated[
         "--engine", metavar="fast|mesa", help="Blocks of arrays, or Mesa's batch_run. The rows are equal."
     ),
 ]
-Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 Plot = Annotated[
     list[str] | None, Option("--plot", metavar="METRIC", help="A metric to draw and show. Repeat for more.")
 ]
@@ -42,7 +41,7 @@ def command(
     seed: options.Seed = None,
     engine: Engine = "fast",
     workers: options.Workers = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
     plot: Plot = None,
     model: options.Model = None,
     trust_pickle: options.TrustPickle = False,

@@ -51,10 +51,15 @@ def check_the_evidence_finds(liars, share):
     """The tutorial makes its later table without the model, so the truth is known."""
     crossed = json.loads(Path("watch/monitor.json").read_text(encoding="utf-8"))["crossed"]
     responsive = pd.read_csv("fitted/estimates.csv", index_col="parameter").loc["responsive_share"]
+    assumed, measured = (
+        pd.read_csv(f"{audit}/audit_responses.csv", index_col="measure").loc["gamed"]
+        for audit in ("assumed", "measured")
+    )
 
     assert 0 < crossed["low"] < liars < crossed["high"]
     assert responsive.identified
     assert responsive.low < share < responsive.high
+    assert measured.people_low < liars < measured.people_high < assumed.people_low
 
 
 def anchors(page):

@@ -122,7 +122,7 @@ def _gaming(audit: Evidence) -> Words:
     movers, gamed = audit.response("movers").value, audit.response("gamed")
     rejected = audit.people - audit.outcome("accepted", "before").value
     if not movers:
-        return "Nobody responds in this simulation.", _why_nobody_moves(audit, rejected)
+        return "Nobody responds in this simulation.", _why_nobody_moves(audit, rejected) + _other_draws(audit)
     fakers, improvers = (audit.response(name).value for name in ("fakers", "improvers"))
     both = fakers + improvers - movers
     parts = [
@@ -141,8 +141,8 @@ def _gaming(audit: Evidence) -> Words:
     if not gamed.value:
         why = "No fake gets anyone accepted." if fakers else "Nobody fakes."
         return (
-            "Nobody games their way in, at the assumed costs.",
-            f"Nobody owes their acceptance to a false report. {response} {why}",
+            f"Nobody games their way in, at the {'median' if audit.terms.draws else 'assumed'} costs.",
+            f"Nobody owes their acceptance to a false report. {response} {why}{_other_draws(audit)}",
         )
     return (
         f"{amount(gamed.value)} of {people(audit.people)} ({percent(gamed.value / audit.people)}) "
@@ -152,6 +152,13 @@ def _gaming(audit: Evidence) -> Words:
         "the other assumptions "
         f"tried). {response}",
     )
+
+
+def _other_draws(audit: Evidence) -> str:
+    """Nobody gaming at a calibration's medians says little of its other draws."""
+    if audit.terms.draws is None:
+        return ""
+    return f" Across the draws, the 95% interval of the number gamed in is {span(audit.response('gamed'))}."
 
 
 def _why_nobody_moves(audit: Evidence, rejected: float) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.batch.audit.challengers import BEST_FILE
 from gameable.batch.audit.evidence import TABLES, Evidence, run_audit
 from gameable.batch.audit.policy import Option
 from gameable.batch.audit.report.findings import findings
@@ -83,6 +84,7 @@ def audit(
     out: str | Path | None = None,
     allow_misleading: bool | None = None,
     calibration: Any = None,
+    challengers: Any = None,
     **parameters: Any,
 ) -> Audit:
     """Find how a rule is gamed once it is explained, by whom, and what to change.
@@ -101,6 +103,8 @@ def audit(
     calibration : Calibration, str, Path or DataFrame, optional
         The result of `calibrate`, its folder or its draws. Intervals then cover the uncertainty in
         behaviour, and advice must hold across the draws.
+    challengers : list or dict, optional
+        Models or their files, to set beside the audited one. A dict names them.
     **parameters
         Any of the manual's parameters. A fitted `learner` is used as it is. With a table, `feedback_noise`
         is 0 unless it is set or there is a calibration.
@@ -110,7 +114,11 @@ def audit(
     Audit
     """
     setup, terms = prepare_audit(
-        scenario, parameters, allow_misleading=allow_misleading, calibration=calibration
+        scenario,
+        parameters,
+        allow_misleading=allow_misleading,
+        calibration=calibration,
+        challengers=challengers,
     )
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
@@ -125,13 +133,14 @@ def audit(
 def audit_files(setup: Setup, *, calibrated: bool = False) -> list[str]:
     """What `write_audit` writes, at most; for `check_result_folder`."""
     draws = [DRAWS_FILE, VERDICT_FILE] if calibrated else []
-    return [REPORT_FILE, *map(_table_file, TABLES), *draws, *run_files(setup)]
+    return [REPORT_FILE, BEST_FILE, *map(_table_file, TABLES), *draws, *run_files(setup)]
 
 
 def write_audit(audit: Evidence, folder: Path) -> None:
     """`folder` is a staging folder from `result_folder`."""
     write_run(audit.result, folder, {"audit": audit.terms.stored})
     write_atomically(folder / REPORT_FILE, render_report(audit))
+    audit.contest.write(folder)
     if audit.terms.draws:
         audit.terms.draws.write(folder)
     for name, table in audit.tables.items():

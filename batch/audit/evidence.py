@@ -1,13 +1,14 @@
 """What an audit measures: the audited run, and its what-if tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import pandas as pd
 
 from gameable.batch.audit import policy, tables, verification
 from gameable.batch.audit.calibrated import Draws, widened_table
+from gameable.batch.audit.challengers import Contest, contest_beside
 from gameable.batch.audit.ledger import Cutoff, cutoff_at, play
 from gameable.batch.audit.one_field import one_field_table
 from gameable.batch.audit.policy import Option
@@ -33,6 +34,7 @@ TABLES = {
     "one_field": "How many of the rejected each input alone can admit",
     "disclosure": "Gaming, utility and honest recourse under each explanation",
     "checks": "The best rate at which to check each field that can be faked, and what that gains",
+    "challengers": "Other models beside the audited one, on held-out people at the same approval rate",
 }
 _USUAL_STEPS, _STEPS_WITH_DRAWS = 100, 250  # how many there are is known only at the end
 
@@ -53,6 +55,7 @@ class Evidence:
     out_of_sample: bool = False  # the `trial_people` are all held out
     disclosures_whole: bool = True  # they were played on all the audited people
     watch: Watch | None = None
+    contest: Contest = field(default_factory=Contest)
 
     @property
     def withheld(self) -> bool:
@@ -107,7 +110,10 @@ def run_audit(
         found["groups"] = tables.groups_table(audited, None)
     else:
         trials = Trials(setup, audited, lambda: report(min(next(steps), usual - 1), usual), terms.draws)
-        evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
+        with contest_beside(trials, terms.challengers) as finished:
+            evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
+            contest = finished()
+        evidence = replace(evidence, tables=evidence.tables | {"challengers": contest.table}, contest=contest)
         if terms.draws:
             evidence = _across_draws(evidence, trials, terms.draws)
     report(usual, usual)

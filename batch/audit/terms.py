@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.audit.calibrated import Draws
+from gameable.batch.audit.challengers import Challenger, read_challengers
 from gameable.batch.audit.ledger import Played
 from gameable.core.arrays import Column
 from gameable.core.errors import IdleParameterWarning, InputError
@@ -20,7 +21,7 @@ from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, names_file
 from gameable.model.scenario import Setup, _names_a_scenario, open_scenario, prepare, prepare_subject
 
-_STORED = {"allow_misleading": bool, "table": str, "calibration": bool}
+_STORED = {"allow_misleading": bool, "table": str, "calibration": bool, "challengers": str}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Terms:
     table_name: str | None = None  # of its file, without a folder, as the page is handed on
     files: Mapping[str, Path] = field(default_factory=dict)  # of the `table` and the `model`, where known
     draws: Draws | None = None  # of a calibration
+    challengers: tuple[Challenger, ...] = ()  # the user's own
 
     @classmethod
     def of(cls, setup: Setup) -> Self:
@@ -44,6 +46,8 @@ class Terms:
         """The [audit] table of a result folder."""
         named = {"table": self.table_name} if self.table_name else {}
         calibrated = {"calibration": True} if self.draws else {}
+        if self.challengers:
+            named["challengers"] = ", ".join(each.name for each in self.challengers)
         return {"allow_misleading": self.allow_misleading, **named, **calibrated}
 
 
@@ -54,6 +58,8 @@ def prepare_audit(
     allow_misleading: bool | None = None,
     model_file: Path | None = None,
     calibration: Any = None,
+    challengers: Any = None,
+    trust_pickle: bool = False,
 ) -> tuple[Setup, Terms]:
     """`subject` is as for `prepare_subject`. `model_file` is where the `learner` was loaded from."""
     if not isinstance(allow_misleading, bool | None):
@@ -63,6 +69,11 @@ def prepare_audit(
     setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
     stored = scenario.options("audit", _STORED)
     terms = _with_stored(Terms.of(setup), stored, settings)
+    terms = replace(terms, challengers=read_challengers(challengers, trust_pickle=trust_pickle))
+    if challengers is None and (names := stored.get("challengers")):
+        warnings.warn(
+            f"This audit had challengers, which a replay must be given again: {names}.", stacklevel=3
+        )
     if calibration is None and stored.get("calibration"):
         calibration = scenario.folder
     if calibration is not None:

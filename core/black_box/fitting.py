@@ -130,11 +130,24 @@ def _newly_fitted(estimator: Any, cases: Cases, training: Training, parameters: 
         # XGBoost takes only 0 and 1. They go to the labels in their order, as with a LabelEncoder.
         levels, labels = np.unique(labels, return_inverse=True)
         good = levels.tolist().index(good)
-    model = fitted_to_frame(estimator, cases.frame(), labels, source.schema)
+    model = fitted_to_frame(_told_of(good, estimator), cases.frame(), labels, source.schema)
     classifier = _judge(model, _layout(model, cases, training), good, training, parameters)
     if training.previous is None:
         _is_steady(classifier, cases)
     return classifier
+
+
+def _told_of(good: Any, estimator: Any) -> Any:
+    """A `StrategicClassifier`, alone or inside another model, that names no `favorable` class gets this."""
+    settings = _settings(estimator)
+    unset = [
+        key
+        for key, value in settings.items()
+        if key.split("__")[-1] == "favorable"
+        and value is None
+        and f"{key.removesuffix('favorable')}scenario" in settings
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(unset, good)) if unset else estimator
 
 
 def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Parameters) -> Classifier:

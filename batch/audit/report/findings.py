@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
-from gameable.batch.audit.report import advice
+from gameable.batch.audit.report import advice, contest
 from gameable.batch.audit.report.assumptions import EXPLANATIONS, can_be, caveat, concerns, money
 from gameable.batch.audit.report.formats import (
     amount,
@@ -52,6 +52,7 @@ def findings(audit: Evidence) -> list[Finding]:
             ("checks", "policy", advice.checks(audit)),
             ("policy", "policy", advice.recommendation(audit)),
             ("adverse_impact" if _adverse(audit) else "groups", "groups", _groups(audit)),
+            ("challengers", "policy", contest.finding(audit)),
             ("features", "features", _features(audit)),
             ("costs", "costs", dependence(audit)),
             ("map", "costs", transparency(audit)),
@@ -70,7 +71,8 @@ def _leak(audit: Evidence) -> tuple[str, str]:
     return (
         f"No verdict: {listed(quoted(each.columns[0]) for each in leaks)} may give the outcome away.",
         " ".join(each.sentence.replace("`", "") for each in leaks)
-        + " A model that leans on such a leak looks almost impossible to game, so any figure would mislead.",
+        + " A model that leans on such a leak looks almost impossible to game, so any figure would mislead."
+        " No challenger is tried either.",
     )
 
 

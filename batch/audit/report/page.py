@@ -7,7 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gameable.batch.audit import one_field, tables, verification
 from gameable.batch.audit.evidence import Evidence
-from gameable.batch.audit.report import advice, assumptions, formats
+from gameable.batch.audit.report import advice, assumptions, contest, formats
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.trials import FRESH_SEEDS
 from gameable.batch.intervals import Estimate
@@ -77,6 +77,7 @@ def _environment() -> Environment:
         "formats": formats,
         "advice": advice,
         "assumptions": assumptions,
+        "contest": contest,
         "text": text,
         "style": style,
         "cases": tables,

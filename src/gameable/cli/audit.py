@@ -1,5 +1,6 @@
 """`gameable audit`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -26,6 +27,10 @@ _AllowMisleading = Annotated[
         show_default=False,
     ),
 ]
+_Challengers = Annotated[
+    list[Path] | None,
+    Option("--challenger", metavar="FILE", help="Another model to compare, read like --model. Repeatable."),
+]
 
 
 def command(
@@ -40,13 +45,15 @@ def command(
     seed: options.Seed = None,
     allow_misleading: _AllowMisleading = None,
     calibration: Calibration = None,
+    challenger: _Challengers = None,
 ) -> None:
     """Report how a model is gamed once its decisions are explained, by whom, and what to change."""
     settings = parse_settings(assignments)
     for name, value in (("label", label), ("favorable", favorable), ("group", group)):
         if value is not None and settings.setdefault(name, value) != value:
             raise InputError(f"--{name} and --set {name} disagree. Keep one of them.")
-    settings = options.with_model(settings, model, trust_pickle)
+    if model or not challenger:  # or else the trust is for the challengers
+        settings = options.with_model(settings, model, trust_pickle)
 
     from gameable.batch.audit.audit import REPORT_FILE, audit_files, write_audit
     from gameable.batch.audit.evidence import run_audit
@@ -55,7 +62,13 @@ def command(
     from gameable.data.folders import check_result_folder, result_folder
 
     setup, terms = prepare_audit(
-        subject, settings, allow_misleading=allow_misleading, model_file=model, calibration=calibration
+        subject,
+        settings,
+        allow_misleading=allow_misleading,
+        model_file=model,
+        calibration=calibration,
+        challengers=challenger or None,
+        trust_pickle=trust_pickle,
     )
     seed = setup.chosen_seed(seed)
     check_result_folder(out, audit_files(setup, calibrated=terms.draws is not None))

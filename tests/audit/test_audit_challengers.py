@@ -1,0 +1,92 @@
+"""Challengers, held against runs of the saved model and against models whose rank is known."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from audit_cases import Page, applicants, brief_audits
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import gameable
+from gameable import InputError, StrategicClassifier
+from gameable.batch.audit import challengers
+
+FEATURES = {"income": {"change": "fake"}, "debt": {"change": "none"}}
+SCENARIO = {"features": FEATURES, "fake_cost": 0.7, "feedback_noise": 0, "detection": 0}
+REPAID = {"label": "repaid", "favorable": 1, **SCENARIO}
+
+
+@pytest.fixture(autouse=True)
+def brief():
+    with brief_audits():
+        yield
+
+
+def fitted(table, *columns):
+    return make_pipeline(StandardScaler(), LogisticRegression()).fit(table[list(columns)], table.repaid)
+
+
+@pytest.mark.parametrize(("good", "forked"), [(1, False), (0, True)])
+def test_the_saved_challenger_does_in_a_run_what_the_table_says(tmp_path, monkeypatch, good, forked):
+    monkeypatch.setattr(challengers, "_WORTH_A_CORE", 0 if forked else np.inf)
+    old, new = (each.assign(repaid=(each.repaid == good) * 1) for each in (applicants(), applicants(900, 1)))
+    settings = {**REPAID, "favorable": good}
+    audit = gameable.audit(old, test_data=new, out=tmp_path, **settings)
+    table = audit.tables["challengers"].set_index("model")
+    assert list(table.index) == ["audited", "refit", "strategic"]
+    assert np.ptp(table.approval_rate) < 0.005
+    assert table.gamed["refit"] == 0 < table.gamed["audited"]
+    best = table.iloc[1:].gain.idxmax()
+    for name, own in (("audited", {}), (best, {"learner": tmp_path / "challenger.skops"})):
+        run = gameable.run(data=old, test_data=new, **settings, **own).metrics.iloc[-1]
+        assert run.institution_utility == pytest.approx(table.institution_utility[name], abs=2)
+        assert (run.tp + run.fp) / len(new) == pytest.approx(table.approval_rate[name], abs=0.003)
+    assert "not new" not in str(audit)
+    assert len(Page(audit.html).tables["challengers-table"]) == 4
+
+
+def test_a_better_model_of_the_users_wins_and_its_setting_gives_the_rate():
+    table = applicants(3000)
+    settings = {**REPAID, "fake_cost": 20, "learner": fitted(table, "income")}
+    rival = fitted(table, "income", "debt")
+    audit = gameable.audit(table, challengers={"<b>both": rival, "same": settings["learner"]}, **settings)
+    rows = audit.tables["challengers"].set_index("model")
+    assert rows.gain_low["<b>both"] > 0
+    assert abs(rows.gain["same"]) < 15
+    assert "beats the audited model" in str(audit)
+    assert "fitted to the whole table, they are not new to it" in str(audit)
+    assert "<b>both" not in audit.html
+    shift = float(rows.setting["<b>both"].removeprefix("threshold_shift="))
+    run = gameable.run(data=table, **settings | {"learner": rival}, threshold_shift=shift).metrics.iloc[-1]
+    assert (run.tp + run.fp) / len(table) == pytest.approx(rows.approval_rate["audited"], abs=0.04)
+
+
+def test_a_challenger_that_cannot_serve_is_refused(tmp_path):
+    table = applicants(300).assign(age=np.arange(300) % 50)
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(fitted(table, "debt")))
+    for given, cause in (
+        (tmp_path / "model.pkl", "can run any code"),
+        (3, "must be a classifier"),
+        (fitted(table, "age"), "reads 'age'"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            gameable.audit(table, challengers=[given], **REPAID)
+
+
+def test_without_a_table_there_is_a_note_and_no_file(tmp_path):
+    audit = gameable.audit("lending", n_people=600, out=tmp_path)
+    assert audit.tables["challengers"].empty
+    assert "a preset has none" in str(audit)
+    assert not (tmp_path / "challenger.skops").exists()
+
+
+def test_an_unfitted_strategic_classifier_takes_the_tables_good_label():
+    table = applicants(400)
+    table = pd.concat([table[["income", "debt"]], (1 - table.repaid).rename("default")], axis=1)
+    learner = StrategicClassifier(scenario=SCENARIO, effort=0.05)
+    run = gameable.run(data=table, label="default", favorable=0, learner=learner, **SCENARIO)
+    assert run.model.institution.learned.estimator.favorable_ == 0
+    assert learner.favorable is None

@@ -164,8 +164,10 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     page.wait_for_function(
         "[...document.querySelectorAll('.findings img')].filter((each) => each.naturalWidth).length === 2"
     )
+    expect(page.locator(".audit")).to_contain_text("calibrated on later.csv")
     analyst.type("threshold_shift", 0.2)
     expect(page.locator(".tab.open .old")).to_have_count(2)
+    expect(page.locator(".audit")).not_to_contain_text("calibrated on")
 
 
 def test_the_presets_beyond_the_papers_show_what_their_lines_say(visit, url):

@@ -6,12 +6,14 @@ from typing import Any
 import solara
 from solara import component_vue
 
+from gameable.batch.audit.calibrated import Draws
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import assumptions, formats
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.terms import with_exact_feedback
 from gameable.views.dashboard.controls import Scenario
-from gameable.views.dashboard.jobs import Progress, audited, use_job
+from gameable.views.dashboard.jobs import Job, Progress, audited, use_job
+from gameable.views.dashboard.later_tab import Finding
 from gameable.views.dashboard.panels import Event
 from gameable.views.dashboard.session import Session
 from gameable.views.text import counted, percent
@@ -25,10 +27,13 @@ class AuditView:
     scenario: Scenario
     played: int
     shown: dict[str, Any]
+    draws: Draws | None = None
 
 
-def audit_view(scenario: Scenario, played: int, progress: Progress) -> AuditView:
-    evidence, report = audited(scenario.ending_at(played), scenario.seed, progress, scenario.table_name)
+def audit_view(scenario: Scenario, played: int, progress: Progress, draws: Draws | None = None) -> AuditView:
+    evidence, report = audited(
+        scenario.ending_at(played), scenario.seed, progress, scenario.table_name, draws
+    )
     found = {each.topic: each for each in findings(evidence)}
     first = next(iter(found.values()))
     # The rest of a withheld verdict tells a scenario file's author what to write.
@@ -44,7 +49,7 @@ def audit_view(scenario: Scenario, played: int, progress: Progress) -> AuditView
         "disclosures": None if evidence.withheld else _disclosures(evidence),
         "report": report,
     }
-    return AuditView(scenario, played, shown)
+    return AuditView(scenario, played, shown, draws)
 
 
 def _disclosures(evidence: Evidence) -> dict[str, Any]:
@@ -72,30 +77,40 @@ def _disclosures(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def _about(scenario: Scenario, played: int) -> str:
-    setup = scenario.setup
+def _draws(calibration: Finding | None, scenario: Scenario) -> Draws | None:
+    """Draws hold only for the settings that they were fitted under."""
+    return calibration.draws if calibration and calibration.scenario.is_like(scenario) else None
+
+
+def _about(scenario: Scenario, played: int, calibration: Finding | None) -> str:
+    setup, rounds = scenario.setup, counted(played, "round")
+    start = f"{scenario.title}, as set on the left: {rounds}, seed {scenario.seed}"
+    if calibration and _draws(calibration, scenario):
+        return f"{start}, with the behaviour that was calibrated on {calibration.later.name}."
     noise = with_exact_feedback(setup).parameters.feedback_noise
     feedback = f"a feedback noise of {noise:g}" if noise else "exact feedback"
     if noise != setup.parameters.feedback_noise:
         feedback += " (the scenario sets no noise; set one on the left to audit that)"
-    rounds = counted(played, "round")
-    return f"{scenario.title}, as set on the left: {rounds}, seed {scenario.seed}, {feedback}."
+    return f"{start}, {feedback}."
 
 
 @solara.component
-def AuditTab(session: Session, scenario: Scenario, played: int) -> None:
+def AuditTab(session: Session, scenario: Scenario, played: int, calibrating: Job) -> None:
     job = use_job(scenario)
-    result = job.result.value
+    result, calibration = job.result.value, calibrating.result.value
+    draws = _draws(calibration, scenario)
 
     def run(_: Any) -> None:
         state = session.state.value
-        job.start(lambda progress: audit_view(state.scenario, state.run.round, progress))
+        latest = _draws(calibrating.result.value, state.scenario)
+        job.start(lambda progress: audit_view(state.scenario, state.run.round, progress, latest))
 
     _Audit(
-        about=solara.use_memo(lambda: _about(scenario, played), [scenario, played]),
+        about=solara.use_memo(lambda: _about(scenario, played, calibration), [scenario, played, calibration]),
         status=job.status.value._asdict(),
         found=result and result.shown,
-        outdated=bool(result) and not (result.scenario.is_like(scenario) and result.played == played),
+        outdated=bool(result)
+        and not (result.scenario.is_like(scenario) and result.played == played and result.draws is draws),
         event_run=run,
         event_cancel=lambda _: job.cancel(),
     )

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import solara
 
+from gameable.batch.audit.calibrated import Draws
 from gameable.batch.audit.evidence import Evidence, run_audit
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.terms import Terms
@@ -280,9 +281,11 @@ def _results(setup: Setup, seed: int, progress: Progress) -> File:
         return _packed("results", Run(model).save)
 
 
-def audited(setup: Setup, seed: int, progress: Progress, table_name: str | None) -> tuple[Evidence, str]:
+def audited(
+    setup: Setup, seed: int, progress: Progress, table_name: str | None, draws: Draws | None = None
+) -> tuple[Evidence, str]:
     """An audit, and its report."""
-    terms = Terms.of(setup)
+    terms = replace(Terms.of(setup), draws=draws)
     audit = run_audit(
         setup, seed, terms=replace(terms, table_name=table_name or terms.table_name), progress=progress
     )

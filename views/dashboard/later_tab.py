@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import solara
 from solara import component_vue
 
+from gameable.batch.audit.calibrated import Draws
 from gameable.batch.calibration.calibrate import FEWEST_SIMULATIONS, MAX_SIMULATIONS, SIMULATIONS, calibrate
 from gameable.batch.later import first_rule, read_later
 from gameable.batch.monitoring.monitor import compare
@@ -54,6 +55,7 @@ class Finding:
     scenario: Scenario
     later: LaterTable
     shown: dict[str, Any]
+    draws: Draws | None = None  # of a calibration that explains the table
 
 
 def monitored(scenario: Scenario, later: LaterTable, progress: Progress) -> Finding:
@@ -117,7 +119,7 @@ def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Pr
         "pictures": [["The later table beside simulations", _picture(fitted.fit_figure)]],
         "notes": [worded(InputError(each)) for each in fitted.notes if each not in setup.dataset.notes],
     }
-    return Finding(scenario, later, shown)
+    return Finding(scenario, later, shown, Draws.of(fitted) if fitted.fits else None)
 
 
 def _check_work(setup: Setup, later: LaterTable, simulations: int) -> None:
@@ -160,9 +162,9 @@ def _picture(draw: Callable[[], "Figure"]) -> str:
 
 
 @solara.component
-def LaterTab(session: Session, scenario: Scenario) -> None:
+def LaterTab(session: Session, scenario: Scenario, calibrating: Job) -> None:
     held: solara.Reactive[LaterTable | None] = solara.use_reactive(None)
-    monitoring, calibrating = use_job(scenario), use_job(scenario)
+    monitoring = use_job(scenario)
     later = held.value
 
     def take(name: str, content: bytes) -> None:

@@ -39,12 +39,13 @@ def Page() -> None:
     scenario, run, pin = state.scenario, state.run, state.pin
     tabs = [name for name in _TABS if name not in _OF_A_TABLE or scenario.base.source.table is not None]
     tab = tab if tab in tabs else _TABS[0]
+    calibrating = use_job(scenario)  # the audit builds on its result
     bodies = [
         SimulateTab(scenario, run, pin),
         SweepTab(session, scenario, run.round, show_run),
         DataTab(session, scenario.base, show_run),
-        AuditTab(session, scenario, run.round),
-        LaterTab(session, scenario),
+        AuditTab(session, scenario, run.round, calibrating),
+        LaterTab(session, scenario, calibrating),
         DownloadTab(scenario, run),
     ]
     # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.

@@ -14,7 +14,7 @@ from gameable.core.parameters import ABOUT
 
 FUNCTIONS = {
     "StrategicModel": "setup * rng",
-    "audit": "scenario * seed out allow_misleading",
+    "audit": "scenario * seed out allow_misleading calibration challengers",
     "bias_effect": "scenario * seed",
     "calibrate": "scenario later * id fit outcomes verified simulations seed workers scheduler out progress",
     "monitor": "scenario * later seed out",
@@ -67,7 +67,7 @@ COMMANDS = {
     "calibrate": "--id --fit --outcomes --verified --simulations --set --model --trust-pickle --seed "
     "--workers --scheduler --out",
     "audit": "--label --favorable --group --model --trust-pickle --set --seed --out "
-    "--allow-misleading --no-allow-misleading",
+    "--allow-misleading --no-allow-misleading --calibration --challenger",
     "serve": "--set --seed --port --host --allow-host --open --no-open",
 }
 PARAMETERS = """

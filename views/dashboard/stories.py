@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import PerFeature, PerPerson, Vector
+from gameable.core.arrays import Index, PerFeature, PerPerson, Vector
 from gameable.core.record import Round
 from gameable.core.response.beliefs import REGIONS, Belief, tolerance
 from gameable.views.dashboard.scene import drawn_people
@@ -97,7 +97,7 @@ def _aim(record: Round, person: int, row: Any, lever: int) -> str:
         change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
         return number(people.values(people.reported)[0, person, lever] + change)
 
-    if believed.shortfall(report) <= tolerance(believed, schema):
+    if record.message.lacking(believed, people, Index(0, person)) <= tolerance(believed, schema):
         sentence = f"That they were past the line{'' if row['accepted_before'] else ', which they were not'}."
     elif believed.directed:
         sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."

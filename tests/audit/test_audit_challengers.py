@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import gameable
 from gameable import InputError, StrategicClassifier
 from gameable.batch.audit import challengers
+from gameable.data.model_files import load_model
 
 FEATURES = {"income": {"change": "fake"}, "debt": {"change": "none"}}
 SCENARIO = {"features": FEATURES, "fake_cost": 0.7, "feedback_noise": 0, "detection": 0}
@@ -46,6 +47,19 @@ def test_the_saved_challenger_does_in_a_run_what_the_table_says(tmp_path, monkey
         assert (run.tp + run.fp) / len(new) == pytest.approx(table.approval_rate[name], abs=0.003)
     assert "not new" not in str(audit)
     assert len(Page(audit.html).tables["challengers-table"]) == 4
+
+
+def test_a_saved_refit_has_its_cutoff_built_in_and_reads_no_fakeable_field(tmp_path, monkeypatch):
+    def unfit(ground):
+        raise InputError("It was left out.")
+
+    monkeypatch.setattr(challengers, "_strategic", unfit)
+    old, new = (each.assign(repaid=1 - each.repaid) for each in (applicants(600), applicants(400, 1)))
+    audit = gameable.audit(old, test_data=new, out=tmp_path, **REPAID | {"favorable": 0})
+    model, inputs = load_model(tmp_path / "challenger.skops"), new[list(FEATURES)]
+    assert (model.predict(inputs) == 0).mean() == audit.tables["challengers"].approval_rate[1]
+    assert (model.predict(inputs.assign(income=0.0)) == model.predict(inputs)).all()
+    assert "There is no strategic classifier. It was left out." in audit.html
 
 
 def test_a_better_model_of_the_users_wins_and_its_setting_gives_the_rate():

@@ -95,7 +95,7 @@ def test_the_wheel_holds_all_the_code_and_its_assets_under_one_name(source, whee
 
 
 def test_the_installed_copy_is_the_one_imported(installed, tmp_path):
-    modules = ["gameable", "gameable.cli", "gameable.api", *(f"gameable.{name}" for name in CODE_FOLDERS)]
+    modules = ["gameable", "gameable.cli", *(f"gameable.{name}" for name in CODE_FOLDERS)]
     script = "import importlib, sys\nfor name in sys.argv[1:]: print(importlib.import_module(name).__file__)"
     files = run(installed / "bin/python", "-c", script, *modules, cwd=tmp_path).splitlines()
     assert [Path(file).is_relative_to(installed) for file in files] == [True] * len(modules)

@@ -73,7 +73,7 @@ def test_on_a_grid_it_finds_what_enumeration_finds():
 @pytest.mark.parametrize("seed", range(12))
 def test_points_obey_every_limit_and_survive_being_followed(seed):
     rng = np.random.default_rng(seed)
-    real, limits, _ = random_position(rng, 5, (150,), integers=seed % 4)
+    real, limits, *_ = random_position(rng, 5, (150,), integers=seed % 4)
     missing = rng.random(real.shape) < 0.1
     position = Position(np.where(missing, 0.0, real), limits, missing)
     real, lead = position.real, forest_lead(position.real, rng)

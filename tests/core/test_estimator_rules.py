@@ -21,7 +21,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from gameable.core.disclosure import DISCLOSURES
 from gameable.core.frames import people_frame
 from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
@@ -74,12 +73,16 @@ def landing(belief, people):
     return people.real + move.improve + move.fake
 
 
+def account(explanation, rule, people):
+    if explanation == "weights":
+        return rule.explain(people)
+    return rule.boundary(people, np.ones((1, people.count), dtype=bool))
+
+
 def share_let_in(rule, people, explanation):
     rejected = ~rule.accepts(people, people.real)
     assert rejected.sum() > 50
-    return rule.accepts(people, landing(DISCLOSURES[explanation](rule, people, None), people))[
-        rejected
-    ].mean()
+    return rule.accepts(people, landing(account(explanation, rule, people), people))[rejected].mean()
 
 
 class SlopePerTown:
@@ -169,18 +172,16 @@ def test_a_shift_is_stricter_and_is_explained(learner):
 def test_an_explanation_is_the_same_whatever_was_asked_before_and_with_whomever(name, explanation):
     people = applicants()
     fresh, used, alone = (rule_of(NON_LINEAR[name], people) for _ in range(3))
-    expected = DISCLOSURES[explanation](fresh, people, None)
+    expected = account(explanation, fresh, people)
     some = np.random.default_rng(0).random((1, people.count)) < 0.3
-    DISCLOSURES[explanation](used.shifted(0.1), people, None)
-    DISCLOSURES[explanation](
-        used, replace(people, real=people.real + 0.1 * some[..., None] * [1, 0, 0]), None
-    )
+    account(explanation, used.shifted(0.1), people)
+    account(explanation, used, replace(people, real=people.real + 0.1 * some[..., None] * [1, 0, 0]))
     used.boundary(people, some)
-    for told, part in zip(DISCLOSURES[explanation](used, people, None), expected, strict=True):
+    for told, part in zip(account(explanation, used, people), expected, strict=True):
         np.testing.assert_array_equal(told, part)
     few = np.arange(7, 30)
     np.testing.assert_array_equal(
-        DISCLOSURES[explanation](alone, people.only(few), None).weights, expected.weights[:, few]
+        account(explanation, alone, people.only(few)).weights, expected.weights[:, few]
     )
 
 
@@ -188,10 +189,10 @@ def test_an_explanation_is_the_same_whatever_was_asked_before_and_with_whomever(
 def test_the_model_is_asked_in_batches_and_only_about_what_changed(explanation):
     people, model = applicants(2000), Counting()
     rule = rule_of(model, people)
-    DISCLOSURES[explanation](rule, people, None)
+    account(explanation, rule, people)
     assert len(model.calls) < 60
     model.calls.clear()
-    DISCLOSURES[explanation](rule.shifted(0.0), people, None)
+    account(explanation, rule.shifted(0.0), people)
     assert not model.calls
     moved = people.real.copy()
     moved[0, :5, 0] += 1

@@ -24,7 +24,7 @@ def landing(weights, threshold, position):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_linear_model_gets_its_own_weights_and_a_threshold_just_past_the_true_one(seed):
     rng = np.random.default_rng(seed)
-    real, limits, _ = random_position(rng, 4, (100,), integers=0)
+    real, limits, *_ = random_position(rng, 4, (100,), integers=0)
     true = rng.normal(size=4)
     bars = (real @ true).mean() + rng.normal(size=100)
     weights, threshold = local_weights(

@@ -134,13 +134,13 @@ def test_undecided_loans_are_left_out_once_both_sides_are_named(others, title):
     agrees(draft, table.iloc[20:], favorable="Paid")
 
 
-@pytest.mark.parametrize(("digits", "title"), [(0, "Cannot be simulated"), (2, "Left out")])
-def test_a_column_that_cannot_be_read_is_mended_by_a_word_or_left_out(digits, title):
+@pytest.mark.parametrize("digits", [0, 2])
+def test_a_column_that_cannot_be_read_is_mended_by_a_word_or_left_out(digits):
     table = loans().assign(rate=np.linspace(1, 19, 200).round(digits))
     table.loc[:2, "rate"] = np.nan
     draft = draft_of(table.astype({"rate": object}).fillna({"rate": "Exempt"}))
     found = draft_checks(draft)["found"][-1]
-    assert found["title"] == title
+    assert found["title"] == "Cannot be simulated"
     assert "'Exempt'" in found["text"]
     assert "Words for no value" in found["text"]
     agrees(draft.chosen("missing_values", None, "Exempt"), table)

@@ -114,7 +114,7 @@ def test_categories_keep_their_order_and_their_say():
     side, x = random.choice(["a", "b", "c"], 400), random.normal(size=400)
     data = pd.DataFrame({"x": x, "side": side, "good": x + 2 * (side == "a") - 2 * (side == "c") > 0})
     result = gameable.run(data=data, label="good", favorable=True, learner="optimal", budget=0)
-    offsets = pd.Series(result.model.institution.rule.offsets[0]).groupby(side).mean()
+    offsets = pd.Series(result.model.institution.rule.offsets.by_row[0]).groupby(side).mean()
     assert offsets.a > offsets.b > offsets.c
     assert result.metrics.accuracy.item() > 0.98
 
@@ -164,7 +164,7 @@ def test_a_sample_on_a_network_behaves_as_it_does_among_everyone():
         Rehearsal(each, model.crowd).outcome(model.institution.rule) for each in (everyone, sample)
     )
     assert 30 == sample.counted.sum() < sample.people.count < 500
-    np.testing.assert_array_equal(alone[0], among_all[0][sample.numbers[sample.counted]])
+    np.testing.assert_array_equal(alone.accepted[0], among_all.accepted[0][sample.numbers[sample.counted]])
 
 
 @pytest.mark.parametrize(

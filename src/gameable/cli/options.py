@@ -38,7 +38,7 @@ Model = Annotated[
     ),
 ]
 TrustPickle = Annotated[
-    bool, Option("--trust-pickle", help="Let --model be a pickle or joblib file, which can run any code.")
+    bool, Option("--trust-pickle", help="Let a model be a pickle or joblib file, which can run any code.")
 ]
 
 

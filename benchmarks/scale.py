@@ -1,6 +1,6 @@
 """A million people against a bare fit and projection, and how time and memory grow.
 
-Name any of people, features, rounds, network, whole_steps, doubt and peers to run only those.
+Name any of people, features, rounds, network, peers, million, whole_steps and doubt to run only those.
 """
 
 import gc
@@ -91,12 +91,15 @@ def in_turn(title: str, baseline: Callable[[], object], job: Callable[[], object
     print(f"{title}: {second / first:.1f}× the time ({first:.3g} s → {second:.3g} s)")
 
 
-def people() -> None:
+def million() -> None:
     frame = table(MILLION, 10)
     in_turn("A million people, bare → gameable", partial(bare, frame), partial(simulate, frame))
-    million = measured(simulate, MILLION, repeats=1)
-    print(f"Peak memory: {measured(bare, MILLION, repeats=1).peak:,.0f} MB → {million.peak:,.0f} MB")
-    compare("100,000 → 1,000,000 people", measured(simulate, MILLION // 10), million)
+
+
+def people() -> None:
+    large = measured(simulate, MILLION, repeats=1)
+    print(f"Peak memory: {measured(bare, MILLION, repeats=1).peak:,.0f} MB → {large.peak:,.0f} MB")
+    compare("100,000 → 1,000,000 people", measured(simulate, MILLION // 10), large)
 
 
 def features() -> None:
@@ -143,6 +146,7 @@ def learn_from_peers(frame: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    for part in (people, features, rounds, network, whole_steps, doubt, peers):
+    # Those that measure memory come first, since a new process inherits this one's peak.
+    for part in (people, features, rounds, network, peers, million, whole_steps, doubt):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -53,7 +53,7 @@ def applicants(count=400, missing=0.0):
     table.loc[rng.random(count) < missing, "debt"] = np.nan
     values = table[NUMBERS].to_numpy(dtype=float)
     schema = Schema.of(FEATURES, values, standardize=True)
-    source = SimpleNamespace(schema=schema, table=table, outcomes=(0, 1))
+    source = SimpleNamespace(schema=schema, table=table, frame=table, outcomes=(0, 1))
     rows, gaps = np.arange(count)[None], np.isnan(values)[None]
     arrivals = Arrivals(values[None], schema.coordinates(values)[None], good[None], rows=rows, missing=gaps)
     return People.arriving(source, arrivals)

@@ -164,7 +164,9 @@ def test_a_sample_on_a_network_behaves_as_it_does_among_everyone():
         Rehearsal(each, model.crowd).outcome(model.institution.rule) for each in (everyone, sample)
     )
     assert 30 == sample.counted.sum() < sample.people.count < 500
-    np.testing.assert_array_equal(alone.accepted[0][sample.counted], among_all.accepted[0][sample.numbers[sample.counted]])
+    np.testing.assert_array_equal(
+        alone.accepted[0][sample.counted], among_all.accepted[0][sample.numbers[sample.counted]]
+    )
 
 
 @pytest.mark.parametrize(

@@ -47,11 +47,13 @@ def _scorecard(people: People, parameters: Parameters) -> LinearRule:
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:
     people, needed = training.people, logit(parameters.cutoff)
-    if not _has_wild_values(training):
+    if not (wild := _wild_bounds(training)):
         return _linear_fit(fit_logistic, people.reported[0], training, needed)
+    centre, reach = wild
     coefficients, intercept = fit_despite_wild_values(
-        people.reported[0], _reach(training), training.qualified, _indicators(training)
+        people.reported[0] - centre, reach, training.qualified, _indicators(training)
     )
+    intercept -= float(dot(coefficients[: len(centre)], centre))
     return LinearRule.fitted(coefficients, needed - intercept, people.source)
 
 
@@ -98,26 +100,27 @@ def _indicators(training: Training) -> Any:
 
 
 def _tamed(training: Training) -> Matrix:
-    features, reach = training.people.reported[0], _reach(training)
-    return np.clip(features, -reach, reach) if _has_wild_values(training) else features
-
-
-def _reach(training: Training) -> Vector:
-    """Values beyond this are wild. Where most people have moved far, that is the new normal."""
-    people = training.people
-    usual = people.source.schema.magnitude
-    if people.reported is people.arrivals.start:
-        return WILD * usual
-    now = np.quantile(np.abs(people.reported[0]), 0.75, axis=0)
-    return WILD * np.where(now > _MOVED_FAR * usual, now, usual)
-
-
-def _has_wild_values(training: Training) -> bool:
     features = training.people.reported[0]
-    furthest = max(features.max(), -features.min())
-    return bool(
-        furthest > WILD * training.people.source.schema.magnitude.min() and furthest > _reach(training).min()
-    )
+    if not (wild := _wild_bounds(training)):
+        return features
+    centre, reach = wild
+    return np.clip(features, centre - reach, centre + reach)
+
+
+def _wild_bounds(training: Training) -> tuple[Vector, Vector] | None:
+    """A centre, and the reach from it beyond which values are wild; None if no value is."""
+    people = training.people
+    features, usual = people.reported[0], people.source.schema.magnitude
+    if max(features.max(), -features.min()) <= WILD * usual.min():
+        return None
+    centre, spread = np.zeros_like(usual), usual
+    if people.reported is not people.arrivals.start:
+        # Where most people have moved far, that is the new normal.
+        far = np.quantile(np.abs(features), 0.75, axis=0) > _MOVED_FAR * usual
+        centre = np.where(far, np.median(features, axis=0), 0.0)
+        spread = np.where(far, np.maximum(np.quantile(np.abs(features - centre), 0.75, axis=0), usual), usual)
+    reach = WILD * spread
+    return (centre, reach) if np.abs(features - centre).max() > reach.min() else None
 
 
 _FITS = {

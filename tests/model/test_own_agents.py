@@ -197,3 +197,26 @@ def test_an_institutions_step_comes_between_training_and_deciding():
             self.rule = self.rule.shifted(0.1)
 
     assert gameable.run(agent_classes=Tightening).metrics.equals(gameable.run(threshold_shift=0.1).metrics)
+
+
+@pytest.mark.parametrize("leap", [-150.0, -1000.0, 400.0])
+def test_a_wild_value_stays_wild_when_everyone_has_moved_far(leap):
+    class Leaper(gameable.FirstMover):
+        vectorized = True
+
+        def may_act(self, belief):
+            return True
+
+        def plan(self, belief):
+            return gameable.Move(fake=np.array([leap, 0.0]))
+
+    random = np.random.default_rng(3)
+    table = pd.DataFrame(random.normal(size=(3000, 2)), columns=["x", "z"])
+    table["good"] = 2 * table.x + table.z + random.logistic(size=3000) > 0
+    table.loc[:2, "x"] = -20_000
+    table.loc[:2, "good"] = True
+    settings = {"features": {"x": "fake", "z": "none"}, "detection": 0, "rounds": 2, "retrain_every": 1}
+    result = gameable.run(data=table, label="good", favorable=True, agent_classes=Leaper, **settings)
+
+    # A shift of everyone's report changes only the intercept.
+    assert result.rules.weight_x[1] == pytest.approx(result.rules.weight_x[0], rel=0.02)

@@ -17,7 +17,7 @@ class Scrupulous(gameable.FirstMover):
             return gameable.Move()
         step = gap * belief.weights / (belief.weights @ belief.weights)
         worth_it = self.costs.improve_cost * (step @ step) ** 0.5 < self.costs.benefit
-        return gameable.Move(improve=step if worth_it else 0.0)
+        return gameable.Move(improve=step) if worth_it else gameable.Move()
 
 
 def main() -> None:

@@ -21,8 +21,8 @@ STRATEGIC = ["credit_used", "open_lines"]
 class Shifter(gameable.FirstMover):
     vectorized = True  # these methods work on everyone at once
 
-    def may_act(self, belief: gameable.Belief) -> bool:
-        return True
+    def may_act(self, belief: gameable.Belief) -> np.ndarray:
+        return np.array(True)
 
     def plan(self, belief: gameable.Belief) -> gameable.Move:
         theta = -belief.weights  # a rule's weights score the good outcome

@@ -43,7 +43,7 @@ def read_later(later: Any, setup: Setup, rule: Rule, *, id: Any = None) -> Later
     """`later` is a DataFrame or a table's file, and `id` a column that both tables have."""
     if later is None:
         raise InputError("Give the later table, as a DataFrame or a file's path.")
-    table = load_table(later)
+    table = load_table(later, setup.parameters.missing_values)
     notes = [f"In the later table: {note}" for note in table.notes]
     frame = _with_earlier_spellings(_with_earlier_names(table, setup, id), setup, notes)
     frame = _scorable(frame, setup, rule, notes)
@@ -66,7 +66,7 @@ def _with_earlier_names(table: Table, setup: Setup, id: Any) -> pd.DataFrame:
             f"The later table lacks {counted(len(absent), 'column')} that the rule reads: "
             f"{quoted_list(absent)}. It has {quoted_list(columns, 20)}."
         )
-    used = {*features, setup.parameters.group}
+    used = {*features, *setup.group_columns}
     table.require(
         own for own, name in names.items() if name in used or (id is not None and folded(name) == folded(id))
     )
@@ -93,7 +93,7 @@ def _numbers(column: pd.Series) -> pd.Series:
 def _with_earlier_spellings(frame: pd.DataFrame, setup: Setup, notes: list[str]) -> pd.DataFrame:
     """Two exports of one category may differ in case, or in whether a code is a number or text."""
     earlier = setup.source.frame
-    for name in dict.fromkeys([*setup.source.schema.categories, setup.parameters.group]):
+    for name in dict.fromkeys([*setup.source.schema.categories, *setup.group_columns]):
         if earlier is None or name not in frame.columns:
             continue
         known = set(earlier[name].dropna().unique())

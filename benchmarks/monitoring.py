@@ -53,15 +53,23 @@ def gamed(
     return values, int((lead(values[movers]) >= 0).sum()) if movers.size else 0
 
 
-def scorecard_trial(seed: int, share: float, lumpy: bool = False, margin: float = 0) -> tuple[Any, int]:
+def scorecard_trial(
+    seed: int, share: float, lumpy: bool = False, margin: float = 0, noise: float = 0
+) -> tuple[Any, int]:
+    """With `noise`, those who move miss their aim by a normal error in income, so many fall short."""
     random = np.random.default_rng(seed)
     weights, threshold = (POINTS, random.integers(-3, 3)) if lumpy else (WEIGHTS, random.uniform(-0.8, 0.8))
     earlier, later = (applicants(random, ROWS, drift) for drift in (False, True))
     if lumpy:
         earlier, later = np.rint(earlier), np.rint(later)
+    honest = later
     later, crossed = gamed(
-        random, later, lambda values: values @ weights - threshold, share, 1 if lumpy else 0.01, margin
+        random, honest, lambda values: values @ weights - threshold, share, 1 if lumpy else 0.01, margin
     )
+    if noise:
+        moved = later[:, 0] != honest[:, 0]
+        later[moved, 0] += random.normal(0, noise, moved.sum())
+        crossed = int((later[moved] @ weights >= threshold).sum())
     seen = gameable.monitor(
         data=table(random, earlier),
         label="repaid",
@@ -133,6 +141,9 @@ def scorecards(trials: int = 100) -> None:
             seeds = range({0: 2 * trials, 0.03: trials}.get(share, trials // 2))
             show(f"{name}, {share:.0%} cross", [scorecard_trial(seed, share, lumpy) for seed in seeds])
     show("Smooth, 3% overshoot", [scorecard_trial(seed, 0.03, margin=0.2) for seed in range(trials // 2)])
+    for share, noise in ((0.06, 0.05), (0.3, 0.05), (0.3, 0.4)):
+        noisy = [scorecard_trial(seed, share, noise=noise) for seed in range(trials // 2)]
+        show(f"Smooth, {share:.0%} aim with noise {noise}", noisy)
 
 
 def models(fits: int = 5) -> None:

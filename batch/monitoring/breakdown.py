@@ -69,9 +69,12 @@ class _Moves:
 
         # The hole's losses are noisy, so they are smoothed to fall away from the cutoff.
         lost = np.zeros(len(bands.lead))
-        expected = np.maximum(crossing.expected[crossing.hole], 1e-9)
-        shares = isotonic_regression(1 - bands.later[crossing.hole] / expected, weights=expected).x
-        lost[crossing.hole] = expected * np.maximum(shares, 1e-9)
+        # Bands next to the cutoff that have gained are where people fell short, and not where they began.
+        losing = np.flatnonzero(crossing.hole & (bands.later < crossing.expected))
+        left = crossing.hole & (np.arange(len(lost)) <= (losing[-1] if losing.size else len(lost)))
+        expected = np.maximum(crossing.expected[left], 1e-9)
+        shares = isotonic_regression(1 - bands.later[left] / expected, weights=expected).x
+        lost[left] = expected * np.maximum(shares, 1e-9)
         self._origin = (spread_over(old_rows, lost) * hole)[old]
         self._origin /= self._origin.sum()
         # Drift is compared band by band, as the later table weights them.

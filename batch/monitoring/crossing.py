@@ -1,7 +1,8 @@
 """How many people crossed the cutoff: the later rows just above it, less those that drift explains.
 
 People leave a hole below the cutoff and land in a pile above it. Whoever crosses stays within the two
-together, so drift is fitted to their total and to every band outside them.
+together, so drift is fitted to their total and to every band outside them. Those who move but fall
+short stay within the hole, and so are not counted.
 """
 
 from dataclasses import dataclass

@@ -19,7 +19,8 @@ from gameable.batch.monitoring.scores import Scored, earlier_scored, scored
 from gameable.batch.monitoring.step import LEVEL, Leads, Step, find_step
 from gameable.core.arrays import Column
 from gameable.core.rules import Rule
-from gameable.data.columns import counted, plain
+from gameable.data.applicants import group_column
+from gameable.data.columns import counted, plain, quoted_list
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup, prepare_subject
 from gameable.views.style import save_figure
@@ -42,9 +43,10 @@ class Monitoring:
     Attributes
     ----------
     alarm : bool or None
-        Whether the later scores step up at the cutoff, at the 5% level. None if the tables cannot say.
+        Whether the later scores step up or bunch at the cutoff, at the 5% level. None if the tables
+        cannot say.
     p_value : float
-        At most this often would smooth drift give such a step. NaN without a verdict.
+        At most this often would smooth drift give so clear a sign. NaN without a verdict.
     crossed : Estimate
         The people of the later table who crossed the cutoff: `value`, and a 95% interval from `low` to
         `high`. NaN where it cannot be estimated.
@@ -197,11 +199,13 @@ def compare(setup: Setup, rule: Rule, earlier: Scored, read: Later) -> Monitorin
 def _later_groups(setup: Setup, read: Later, notes: list[str]) -> Column | None:
     if not setup.source.groups:
         return None
-    name = "group" if setup.parameters.group is None else setup.parameters.group
-    if name not in read.frame.columns:
-        notes.append(f"The later table has no column {name!r}, so groups are not compared.")
+    names = setup.group_columns or ("group",)
+    if absent := [name for name in names if name not in read.frame.columns]:
+        notes.append(f"The later table has no column {quoted_list(absent)}, so groups are not compared.")
         return None
-    codes = group_codes(read.frame[name], setup.source.groups)
+    column = group_column(read.frame, names)
+    assert column is not None
+    name, codes = column.name, group_codes(column, setup.source.groups)
     if strangers := int((codes < 0).sum()):
         notes.append(
             f"Counted in no group: {counted(strangers, 'later row')} whose {name!r} is not in the scenario's "
@@ -212,10 +216,11 @@ def _later_groups(setup: Setup, read: Later, notes: list[str]) -> Column | None:
 
 def _cautions(setup: Setup, leads: Leads, step: Step) -> list[str]:
     p, rough = setup.parameters, not step.obstacle and leads.roughness > 1
+    steps_down = step.z < _STEP_DOWN and not step.alarm  # a bunch can pass for a step down
     cautions = {
         f"There is no verdict, because {step.obstacle}.": step.obstacle,
         "The later scores step down at the cutoff, which a response does not explain. Check that the rule "
-        "and the way in which applications are recorded have stayed the same.": step.z < _STEP_DOWN,
+        "and the way in which applications are recorded have stayed the same.": steps_down,
         "The tables differ unevenly away from the cutoff too, so a step must be larger to count.": rough,
         "With a `capacity`, the cutoff moves as people respond. Only the first one is tested.": p.capacity,
         "A `lottery` blurs the cutoff, so people may respond without making a step.": p.lottery,

@@ -38,10 +38,11 @@ def findings(found: Comparison) -> list[str]:
     step, psi = found.step, found.leads.psi
     if step.obstacle:
         return [f"No verdict: {step.obstacle}."]
+    sign = "bunch" if step.bunched else "step up"
     sentences = [
-        f"People appear to be responding: the later scores step up at the cutoff (p {p_text(step.p_value)})."
+        f"People appear to be responding: the later scores {sign} at the cutoff (p {p_text(step.p_value)})."
         if step.alarm
-        else f"No sign of a response: the later scores do not clearly step up at the cutoff "
+        else f"No sign of a response: the later scores do not clearly step up or bunch at the cutoff "
         f"(p {p_text(step.p_value)})."
     ]
     if found.crossing is not None:
@@ -52,6 +53,8 @@ def findings(found: Comparison) -> list[str]:
             if step.alarm
             else f"Up to about {high} {later} could have crossed from nearby without showing."
         )
+        if step.alarm and step.bunched:
+            sentences[-1] += " That leaves out anyone who moved but fell short."
     if not found.fields.empty:
         clear = found.fields[found.fields["stands_out"]]
         moves = [f"{field_name(row)} ({move_text(row, row.move)})" for row in clear.itertuples()]
@@ -61,7 +64,7 @@ def findings(found: Comparison) -> list[str]:
             else "No single field stands out as the way across."
         )
     if names := [style.label(row.group) for row in found.groups.itertuples() if row.alarm]:
-        sentences.append(f"The step shows within the group{'s' * (len(names) > 1)} {_first_few(names)}.")
+        sentences.append(f"The response shows within the group{'s' * (len(names) > 1)} {_first_few(names)}.")
     side = "above" if psi > CUSTOMARY_PSI else "within"
     return [*sentences, f"The score's PSI is {psi:.3f}, {side} the customary limit of {CUSTOMARY_PSI}."]
 

@@ -1,16 +1,17 @@
-"""The test for a step at the cutoff, in the ratio of the later to the earlier density of scores.
+"""The test for a step or a bunch at the cutoff, in the ratio of the later to the earlier density of scores.
 
 A lead is a score less the cutoff, so 0 is accepted. Honest drift changes that ratio smoothly, while a
-response takes rows from just below 0 and puts them just above it.
+response takes rows from just below 0 and puts them just above it, or on both sides if people aim badly.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import bdtrc, chdtri, expit, ndtr, ndtri
+from scipy.special import bdtrc, chdtri, expit, log_ndtr, ndtri
 
 from gameable.core.arrays import Column, Matrix
 
@@ -24,8 +25,35 @@ _BANDS = 40  # over all scores
 _ROWS_PER_BAND = 25
 _FULL_WINDOW = 5000  # rows; past this the window narrows, so that a curve's misfit stays below the noise
 _ROUNDING = 1e-9  # of the scores' spread
-_POWER_AIMED_AT = 0.86  # by the normal approximation, which overstates it; simulation then gives 80%
+_POWER_AIMED_AT = 0.8  # for the best shape alone; the others add to it
 _MOST_NEEDED = 10_000_000
+
+
+class _Shape(NamedTuple):
+    """What a response may add to the log of the ratio."""
+
+    height: Callable[[Column], Column]  # by lead, in reaches of its window
+    share: float  # of the level
+    bunch: bool = False
+    wide: bool = False  # whether its window is twice the usual one
+
+
+def _bell(lead: Column, width: float, middle: float = 0.0) -> Column:
+    return np.exp(-(((lead - middle) / width) ** 2) / 2)
+
+
+# The shares add up to less than 1, which leaves room for drift that is not quite smooth. Bunches get little:
+# a response that hides its step is a large one, and drift among a tree model's leaves makes small bunches.
+_SHAPES = (
+    _Shape(lambda lead: 1.0 * (lead >= 0), 0.35),
+    # On a coarse scorecard people leave the nearest values, but land on many.
+    _Shape(lambda lead: -np.exp(-4 * np.abs(lead)) * (lead < 0), 0.3),
+    # Those who aim with noise land on both sides, and come from further below.
+    _Shape(lambda lead: _bell(lead, 0.05), 0.04, bunch=True),
+    _Shape(lambda lead: _bell(lead, 0.15) - _bell(lead, 0.3, -0.4), 0.04, bunch=True),
+    _Shape(lambda lead: _bell(lead, 0.15) - _bell(lead, 0.25, -0.4), 0.04, bunch=True, wide=True),
+)
+_SHARES = np.array([shape.share for shape in _SHAPES])
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +118,16 @@ class Leads:
         # The lowest accepted score starts no band: whoever lands between it and the cutoff belongs with it.
         return self.counted(self.edges_at(np.r_[lower[lower < 0], upper[upper > upper[0]][:-1], top]))
 
+    def cells(self, reach: float) -> Counts:
+        return self.counted(self.edges_at(np.linspace(-1, 1, 2 * _CELLS + 1) * reach))
+
     def window(self, later_rows: float) -> Counts:
         """Narrow cells around the cutoff, for a later table of so many rows."""
         rows = 2 / (1 / len(self.earlier) + 1 / later_rows)
         reach = self.spread / 2 * min(1.0, _FULL_WINDOW / rows) ** (1 / 7)
         # Lumpy scores need more room, or a curve through their few values could pass for a step.
         for wider in (1, 1.5, 2, 3, 4):
-            cells = self.counted(self.edges_at(np.linspace(-1, 1, 2 * _CELLS + 1) * reach * wider))
+            cells = self.cells(reach * wider)
             if _fewest_by_side(cells, cells.earlier > 0) >= (_AMPLE_SCORES if wider < 2 else FEWEST_SCORES):
                 break
         return cells
@@ -114,8 +145,8 @@ class Leads:
         bends = (ratio[1:-1] - left * ratio[:-2] - (1 - left) * ratio[2:]) ** 2 / (
             variance[1:-1] + left**2 * variance[:-2] + (1 - left) ** 2 * variance[2:]
         )
-        # A response bends the ratio in the bands that touch the cutoff.
-        apart = np.abs(np.arange(1, len(lead) - 1) - np.count_nonzero(~bands.accepted) + 0.5) > 2
+        # A response bends the ratio in the bands nearest the cutoff.
+        apart = np.abs(np.arange(1, len(lead) - 1) - np.count_nonzero(~bands.accepted) + 0.5) > 3
         bends, usual = bends[apart], chdtri(1, 0.5)
         if not bends.size or bdtrc(np.count_nonzero(bends > usual) - 1, bends.size, 0.5) > 2 * LEVEL:
             return 1.0
@@ -138,11 +169,8 @@ class Step:
     reach: float  # of the window, on each side of the cutoff
     near: tuple[int, int, int, int]  # rows in the window: earlier below and above, later below and above
     obstacle: str | None  # why there can be no verdict
-
-    @property
-    def p_value(self) -> float:
-        """Twice the upper tail, which leaves room for drift that is not quite smooth."""
-        return math.nan if self.obstacle else min(1.0, 2 * float(ndtr(-self.z)))
+    p_value: float = math.nan  # the least of the shapes' upper tails, each over its share (Bonferroni)
+    bunched: bool = False  # whether that shape is a bunch
 
     @property
     def alarm(self) -> bool | None:
@@ -158,16 +186,20 @@ def find_step(leads: Leads) -> Step:
         for rows in (cells.earlier, cells.later)
         for side in (~cells.accepted, cells.accepted)
     )
-    obstacle = _obstacle(cells)
-    z = math.nan if obstacle else _z(cells) / math.sqrt(leads.roughness)
-    return Step(z, float(cells.edges[-1]), (a, b, c, d), obstacle)
+    reach = float(cells.edges[-1])
+    if obstacle := _obstacle(cells):
+        return Step(math.nan, reach, (a, b, c, d), obstacle)
+    z = _z_by_shape(cells, leads.cells(2 * reach)) / math.sqrt(leads.roughness)
+    tails = log_ndtr(-z) - np.log(_SHARES)
+    p_value, clearest = min(1.0, math.exp(tails.min())), _SHAPES[tails.argmin()]
+    return Step(float(z[0]), reach, (a, b, c, d), None, p_value, clearest.bunch)
 
 
 def applications_needed(earlier_leads: Column, later_leads: Column) -> int | None:
     """How many later applications would show this response, with 80% power at the 5% level.
 
     The leads are those of the same people, before and after a simulated response. The earlier table keeps
-    its size, so the answer is None where no later table could make up for it, or there is no step to see.
+    its size, so the answer is None where no later table could make up for it, or there is nothing to see.
     """
     leads = Leads.of(earlier_leads, later_leads)
     if not (len(leads.earlier) and len(leads.later)):
@@ -182,12 +214,15 @@ def applications_needed(earlier_leads: Column, later_leads: Column) -> int | Non
 
     def enough(rows: int) -> bool:
         cells = leads.window(rows)
-        cells = replace(cells, later=cells.later * rows / len(leads.later))
+        cells, wide = (
+            replace(each, later=each.later * rows / len(leads.later))
+            for each in (cells, leads.cells(2 * cells.edges[-1]))
+        )
         # The rows near the cutoff are a matter of chance too, and must suffice nearly always.
         fewest = cells.later.sum() - 2 * math.sqrt(cells.later.sum())
         if _obstacle(cells) or fewest < 2 * FEWEST_ROWS:
             return False
-        return bool(_z(cells) >= ndtri(1 - LEVEL / 2) + ndtri(_POWER_AIMED_AT))
+        return bool((_z_by_shape(cells, wide) >= ndtri(1 - LEVEL * _SHARES) + ndtri(_POWER_AIMED_AT)).any())
 
     sizes = np.geomspace(2 * FEWEST_ROWS, _MOST_NEEDED, 160)
     return next((rows for rows in (int(float(f"{size:.2g}")) for size in sizes) if enough(rows)), None)
@@ -198,10 +233,15 @@ def curve_terms(lead: Column, degree: int = 2) -> Matrix:
     return np.vander((lead - lead.mean()) / (lead.std() or 1.0), degree + 1, increasing=True)
 
 
-def _z(cells: Counts) -> float:
-    """The score test for adding a step to a logistic regression of "is later" on a parabola in the lead."""
+def _z_by_shape(cells: Counts, wide: Counts) -> Column:
+    usual_test, wide_test = _score_test(cells), _score_test(wide)
+    return np.array([(wide_test if shape.wide else usual_test)(shape) for shape in _SHAPES])
+
+
+def _score_test(cells: Counts) -> Callable[[_Shape], float]:
+    """The z for adding a shape to a logistic regression of "is later" on a parabola in the lead."""
     rows = cells.earlier + cells.later
-    rows, later, lead, step = (each[rows > 0] for each in (rows, cells.later, cells.lead, cells.accepted))
+    rows, later, lead, accepted = (each[rows > 0] for each in (rows, cells.later, cells.lead, cells.accepted))
     terms = curve_terms(lead)
 
     def projected(target: Column, weights: Column) -> Column:
@@ -216,8 +256,15 @@ def _z(cells: Counts) -> float:
         if (largest := np.abs(change).max()) < 1e-8:
             break
         log_odds += change / max(1.0, largest / 2)
-    contrast = step - projected(step.astype(float), weights)
-    return float(contrast @ surplus / math.sqrt(max(contrast**2 @ weights, 1e-12)))
+    # The mean of leads that are short by the least float can round to 0.
+    place = np.where(accepted, lead / cells.edges[-1], np.minimum(lead / cells.edges[-1], -_ROUNDING))
+
+    def z(shape: _Shape) -> float:
+        height = shape.height(place)
+        contrast = height - projected(height, weights)
+        return float(contrast @ surplus / math.sqrt(max(contrast**2 @ weights, 1e-12)))
+
+    return z
 
 
 def _fewest_by_side(cells: Counts, values: Column) -> int:

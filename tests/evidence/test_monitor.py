@@ -72,13 +72,49 @@ def test_the_field_and_the_group_are_named(tables):
     assert seen.groups["crossed"][0] == pytest.approx(crossed, rel=0.1)
 
 
-@pytest.mark.xfail(strict=True, reason="no step is found in the response of this preset")
 def test_the_response_of_the_lending_preset_is_found():
     people = gameable.run("lending", n_people=4000, seed=2).people
     crossed = (people["accepted"] & ~people["accepted_before"]).sum()
     seen = gameable.monitor("lending", n_people=4000, seed=2, later=people)
     assert seen.alarm
     assert seen.crossed.low <= crossed <= seen.crossed.high
+    assert seen.crossed.low > 0.8 * crossed
+    assert "bunch" in seen.findings[0]
+    assert not any("step down" in note for note in seen.notes)
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.4])
+def test_people_who_aim_with_noise_are_found_and_only_those_who_cross_are_counted(noise):
+    trials = [made.scorecard_trial(seed, 0.3, noise=noise) for seed in range(10)]
+    assert all(seen.alarm for seen, _ in trials)
+    assert np.mean([seen.crossed.value / crossed for seen, crossed in trials]) == pytest.approx(1, abs=0.15)
+
+
+def test_three_percent_are_found_on_a_lumpy_scorecard():
+    assert sum(made.scorecard_trial(seed, 0.03, lumpy=True)[0].alarm for seed in range(40)) >= 38
+
+
+def test_groups_may_come_from_several_columns(tables):
+    earlier, later = (each.assign(branch=["a", "b"] * 10_000) for each in tables[:2])
+    settings = {"data": earlier, "group": ["region", "branch"], **CARD}
+    seen = gameable.monitor(later=later.assign(branch=later["branch"].str.upper()), **settings)
+    assert seen.groups["later_rows"].tolist() == [5000] * 4
+    assert seen.groups.query("alarm")["group"].tolist() == ["<b>north / a", "<b>north / b"]
+    seen = gameable.monitor(later=later.drop(columns="branch"), **settings)
+    assert seen.groups.empty
+    assert "no column 'branch'" in seen.notes[-1]
+
+
+def test_the_scenarios_missing_values_are_blank_in_the_later_table_too(tables):
+    earlier, later = (each[:2000].drop(columns="region") for each in tables[:2])
+    blank, worded = (
+        [each.assign(debt=each["debt"].where(each.index % 10 > 0, cell)) for each in (earlier, later)]
+        for cell in (np.nan, "withheld")
+    )
+    seen = gameable.monitor(data=worded[0], later=worded[1], label="repaid", missing_values=["withheld"])
+    clean = gameable.monitor(data=blank[0], later=blank[1], label="repaid")
+    assert seen.summary["rows"]["later"] == 2000
+    assert (seen.psi, *seen.crossed) == pytest.approx((clean.psi, *clean.crossed))
 
 
 def test_a_forest_is_not_judged_on_rows_that_it_remembers(tables):

@@ -163,7 +163,8 @@ def speed(rows: int) -> None:
     gameable.run(**settings)  # imports are not what is measured
     began = time.process_time()
     for seed in range(50):
-        gameable.run(**(settings | a_truth(random)), seed=seed)
+        changed: dict[str, Any] = settings | a_truth(random)
+        gameable.run(**changed, seed=seed)
     one_run = (time.process_time() - began) / 50
     began = time.process_time()
     result = gameable.calibrate(later=later, id="id", fit=FIT, seed=1, workers=1, **settings)

@@ -72,7 +72,7 @@ def monitored(scenario: Scenario, later: LaterTable, progress: Progress) -> Find
     tiles = [
         ["People who crossed", value],
         ["95% interval", f"{low} to {high}"],
-        ["Step at the cutoff", f"p {p_text(seen.p_value)}"],
+        ["Step or bunch at the cutoff", f"p {p_text(seen.p_value)}"],
         ["The score's PSI", f"{seen.psi:.3f}"],
     ]
     shown = {
@@ -199,7 +199,7 @@ def LaterTab(session: Session, scenario: Scenario, calibrating: Job) -> None:
                 lambda now, table, _, progress: monitored(now, table, progress),
                 action="Monitor",
                 title="Are people responding?",
-                about=f"Looks for a step at the cutoff in {later.name} ({rows}), against {scenario.title}.",
+                about=f"Looks for a response in {later.name} ({rows}), against {scenario.title}.",
             )
             card(
                 calibrating,

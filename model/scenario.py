@@ -185,7 +185,7 @@ def open_scenario(scenario: Scenario | str | Path | None) -> Scenario:
 
 def prepare_subject(subject: Any, settings: Mapping[str, Any]) -> Setup:
     """`subject` is a DataFrame, a table's file, or anything that `prepare` takes."""
-    if subject is None or _names_a_scenario(subject, settings):
+    if subject is None or names_a_scenario(subject, settings):
         return prepare(subject, settings)
     if settings.get("data") is not None:
         raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
@@ -194,7 +194,7 @@ def prepare_subject(subject: Any, settings: Mapping[str, Any]) -> Setup:
     return prepare(None, {**settings, "data": subject})
 
 
-def _names_a_scenario(subject: Any, settings: Mapping[str, Any]) -> bool:
+def names_a_scenario(subject: Any, settings: Mapping[str, Any]) -> bool:
     if not isinstance(subject, str | Path):
         return False
     try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from html import escape
 from numbers import Real
 
 from gameable.core.parameters import ABOUT
@@ -93,3 +94,8 @@ def value_title(value: object) -> str:
     if isinstance(value, Real):
         return f"{value:.6g}"
     return label(value if isinstance(value, str | list | dict) else type(value).__name__)
+
+
+def framed(page: str) -> str:
+    """A report for a notebook: in a frame, so that its style does not spread."""
+    return f'<iframe sandbox srcdoc="{escape(page)}" style="width:100%;height:48rem"></iframe>'

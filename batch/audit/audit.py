@@ -1,7 +1,6 @@
 """`gameable.audit`, its result and its files."""
 
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE
 from gameable.batch.run import Run, run_files, write_run
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup
+from gameable.views.text import framed
 
 REPORT_FILE = "report.html"
 
@@ -73,8 +73,7 @@ class Audit:
         return "\n".join(self.findings)
 
     def _repr_html_(self) -> str:
-        # In a frame, so that the page's style does not spread to the notebook.
-        return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width:100%;height:48rem"></iframe>'
+        return framed(self.html)
 
 
 def audit(

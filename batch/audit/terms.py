@@ -19,7 +19,7 @@ from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.data.checks import Concern
 from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, names_file
-from gameable.model.scenario import Setup, _names_a_scenario, open_scenario, prepare, prepare_subject
+from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
 
 _STORED = {"allow_misleading": bool, "table": str, "calibration": bool, "challengers": str}
 
@@ -64,7 +64,7 @@ def prepare_audit(
     """`subject` is as for `prepare_subject`. `model_file` is where the `learner` was loaded from."""
     if not isinstance(allow_misleading, bool | None):
         raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
-    is_scenario = subject is not None and _names_a_scenario(subject, settings)
+    is_scenario = subject is not None and names_a_scenario(subject, settings)
     scenario = open_scenario(subject) if is_scenario else Scenario({})
     setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
     stored = scenario.options("audit", _STORED)

@@ -3,7 +3,6 @@
 import json
 import math
 from dataclasses import dataclass, field
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +23,7 @@ from gameable.data.columns import counted, plain, quoted_list
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup, prepare_subject
 from gameable.views.style import save_figure
+from gameable.views.text import framed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,8 +129,7 @@ class Monitoring:
         return "\n".join(self.findings)
 
     def _repr_html_(self) -> str:
-        # In a frame, so that the page's style does not spread to the notebook.
-        return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width:100%;height:48rem"></iframe>'
+        return framed(self.html)
 
 
 def monitor(

@@ -17,7 +17,7 @@ from gameable.batch.monitoring.monitor import compare
 from gameable.batch.monitoring.report import p_text, whole
 from gameable.batch.monitoring.scores import earlier_scored
 from gameable.core.errors import InputError
-from gameable.data.columns import folded, several
+from gameable.data.columns import folded
 from gameable.data.tables import Table
 from gameable.model.scenario import Setup
 from gameable.views import style
@@ -41,9 +41,6 @@ class LaterTable(NamedTuple):
     name: str
     table: Table
 
-    def read_as(self, setup: Setup) -> Table:
-        return self.table.with_missing(several(setup.parameters.missing_values))
-
     def spare_columns(self, setup: Setup) -> list[Any]:
         """Those that could hold an ID or an outcome."""
         inputs = set(map(folded, setup.source.schema.features))
@@ -64,7 +61,7 @@ def monitored(scenario: Scenario, later: LaterTable, progress: Progress) -> Find
     progress(0, 4)
     rule = first_rule(setup, seed)
     progress(1, 4)
-    read = read_later(later.read_as(setup), setup, rule)
+    read = read_later(later.table, setup, rule)
     progress(2, 4)
     seen = compare(setup, rule, earlier_scored(setup, rule, seed), read)
     progress(3, 4)
@@ -96,7 +93,7 @@ def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Pr
     progress(0, 0)
     fitted = calibrate(
         setup,  # type: ignore[arg-type]
-        later.read_as(setup),
+        later.table,
         **columns,
         simulations=count,
         seed=scenario.seed,

@@ -2,9 +2,7 @@
 
 import difflib
 import io
-import math
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,17 +10,13 @@ from charset_normalizer import from_bytes
 
 from gameable.core.errors import InputError
 
-# In order of preference. The library's own ranking takes some short UTF-8 tables for UTF-16 or Windows-1252.
 _ENCODINGS = {
-    "utf_32": "UTF-32",
-    "utf_16": "UTF-16",
     "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "utf_32": "UTF-32",
     "cp1252": "Windows-1252",
     "latin_1": "Latin-1",
-    "utf_16_le": "UTF-16-LE",
-    "utf_16_be": "UTF-16-BE",
 }
-_GARBLED_UTF8 = re.compile("^ï»¿|[a-zA-Z]Ã[^\x00-\x7fÀ-ÿ][a-zA-Z]")
 
 
 def user_path(path: str | Path) -> Path:
@@ -68,24 +62,21 @@ def size_text(size: int) -> str:
 
 def decode(content: bytes, name: str) -> tuple[str, str]:
     """The text, with every line ending as a line feed, and the name of the encoding it was in."""
-    # No threshold, because a table is mostly digits and punctuation, which the library takes for noise.
-    matches = from_bytes(
-        content, cp_isolation=[*_ENCODINGS], threshold=math.inf, steps=1, preemptive_behaviour=False
-    )
-    for match in sorted(matches, key=lambda each: [*_ENCODINGS].index(each.encoding)):
-        text, encoding = str(match).lstrip("\ufeff").rstrip("\x1a\x00"), _ENCODINGS[match.encoding]
-        # Nearly any bytes are valid UTF-16, so without its mark it must give mostly ASCII.
-        mostly_ascii = 2 * sum(map(str.isascii, text[:200])) > len(text[:200])
-        if "\x00" not in text and (mostly_ascii or not encoding.startswith("UTF-16-")):
-            break
-    else:
+    # UTF-16 without its mark is often valid UTF-8, and nearly any bytes are valid UTF-16, so no one list of
+    # encodings serves both. Its zero bytes give it away.
+    even, odd = content[:400:2], content[1:400:2]
+    halves = (("utf_16_le", odd, even), ("utf_16_be", even, odd))
+    unmarked = [each for each, high, low in halves if high.count(0) > max(len(high) / 2, 4 * low.count(0))]
+    # With no sample, the library goes by the mark and by validity. A table's digits and signs mislead it.
+    match = from_bytes(
+        content, cp_isolation=unmarked or [*_ENCODINGS], steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
+    text = str(match).lstrip("\ufeff").rstrip("\x1a\x00")
+    if match is None or "\x00" in text:
         raise InputError(f"{name} is not a text file, or it is damaged. Check that it is the right file.")
-    if not encoding.startswith("UTF") and _GARBLED_UTF8.search(text):
-        line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
-        raise InputError(f"{name}, line {line} mixes text encodings. Save it again as UTF-8.")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text, encoding
+    return text, _ENCODINGS.get(match.encoding, "UTF-16")
 
 
 def _near_file_hint(file: Path) -> str:

@@ -26,9 +26,14 @@ def test_encodings_and_line_endings(encoding):
     assert decode("Köln €\r\nb\rc".encode(encoding), "file")[0] == "Köln €\nb\nc"
 
 
-def test_mixed_encodings_name_their_line():
-    with pytest.raises(InputError, match="line 2 mixes"):
-        decode("Köln\n".encode() + "Köln".encode("cp1252"), "file")
+def test_mixed_encodings_are_not_passed_off_as_utf_8():
+    assert decode("Köln\n".encode() + "Köln".encode("cp1252"), "file") == ("KÃ¶ln\nKöln", "Windows-1252")
+
+
+@pytest.mark.parametrize("content", [b"a,b\n1,\x002\n", "a,b".encode("utf-16")[:-1], b"a\0b\0c\0d"])
+def test_damaged_text_is_refused(content):
+    with pytest.raises(InputError, match="damaged"):
+        decode(content, "file")
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ import pandas as pd
 
 from gameable.core.applications import applying, inputs_of, unknown_cells
 from gameable.core.arrays import Column
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, counted
 from gameable.core.population import People
 from gameable.core.rules import Rule
-from gameable.data.columns import counted, find_column, folded, quoted_list, value_key
+from gameable.data.columns import find_column, folded, quoted_list, value_key
 from gameable.data.inference import is_numeric
 from gameable.data.tables import Table
 from gameable.model.model import StrategicModel

@@ -27,10 +27,15 @@ class FailedRunsWarning(UserWarning):
     """Some runs raised an error. `Sweep.failures` lists them, and the summary is of the others."""
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """Such as "1 person" or "1,200 people"."""
+    return f"{count:,.0f} {one if count == 1 else many or f'{one}s'}"
+
+
 def first_few(items: Iterable[object], most: int = 8) -> str:
     """Such as "a, b and 3 more"."""
     names = [str(each) for each in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def near_name_hint(name: object, known: Iterable[object], *, listed: int = 12) -> str:

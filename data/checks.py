@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Column
+from gameable.core.errors import counted
 from gameable.core.schema import Feature
-from gameable.data.columns import counted, plain, quoted_list
+from gameable.data.columns import plain, quoted_list
 
 SMALL_GROUP = 30  # a group with fewer people is compared with no other
 

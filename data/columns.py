@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gameable.core.errors import InputError, near_name_hint
+from gameable.core.errors import InputError, first_few, near_name_hint
 
 _ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
 
@@ -104,13 +104,6 @@ def _either(matches: list[Any]) -> str:
     return " or ".join(repr(match) for match in matches)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun.replace(' or ', 's or ')}s"
-
-
-def quoted_list(items: Sequence[object], limit: int = 6) -> str:
-    """Names or cells for a message, as in `'a', 'b' and 3 more`."""
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return (
-        ", ".join(repr(item[:60] if isinstance(item, str) else plain(item)) for item in items[:limit]) + more
-    )
+def quoted_list(items: Iterable[object], most: int = 6) -> str:
+    """Names or cells as the user would write them, with long texts cut."""
+    return first_few((repr(each[:60] if isinstance(each, str) else plain(each)) for each in items), most)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, counted
 from gameable.core.parameters import Name
-from gameable.data.columns import counted, folded, plain, several, value_key
+from gameable.data.columns import folded, plain, several, value_key
 
 _GOOD_OUTCOMES = frozenset(
     {

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from html import escape
 from numbers import Real
 
+from gameable.core.errors import counted as counted
 from gameable.core.parameters import ABOUT
 from gameable.views.style import label
 
@@ -74,11 +75,6 @@ def percent(share: float) -> str:
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
-
-
-def counted(count: float, one: str, many: str = "") -> str:
-    """Such as "1 person" or "1,200 people"."""
-    return f"{number(count)} {one if count == 1 else many or f'{one}s'}"
 
 
 def listed(items: Iterable[object], joint: str = "and") -> str:

@@ -17,9 +17,10 @@ from gameable.batch.monitoring.report import Comparison
 from gameable.batch.monitoring.scores import Scored, earlier_scored, scored
 from gameable.batch.monitoring.step import LEVEL, Leads, Step, find_step
 from gameable.core.arrays import Column
+from gameable.core.errors import counted
 from gameable.core.rules import Rule
 from gameable.data.applicants import group_column
-from gameable.data.columns import counted, plain, quoted_list
+from gameable.data.columns import plain, quoted_list
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup, prepare_subject
 from gameable.views.style import save_figure

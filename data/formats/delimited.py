@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, counted
 from gameable.data import table_limits
-from gameable.data.columns import counted
 from gameable.data.files import decode
 from gameable.data.formats.grids import SAMPLE_ROWS, Grid, NumberColumn, find_header, is_number_like
 from gameable.data.formats.numbers import empty_number_column, fill_number_column

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gameable.core.errors import InputError
-from gameable.data.columns import counted, quoted_list
+from gameable.core.errors import InputError, counted
+from gameable.data.columns import quoted_list
 
 SAMPLE_ROWS = 300
 NO_NAMES = "The file seems to have no column names"
@@ -170,7 +170,8 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
     ):
         if rows := [int(row) for row in skipped if keep[row]]:
             keep[rows] = False
-            notes.append(f"Skipped {counted(len(rows), kind)}, first at {grid.place(min(rows))}.")
+            how_many = counted(len(rows), kind, f"{kind.replace(' or ', 's or ')}s")
+            notes.append(f"Skipped {how_many}, first at {grid.place(min(rows))}.")
     if (short := np.intersect1d(grid.short, grid.row_numbers[keep] if grid.short else []).astype(int)).size:
         notes.append(
             f"{counted(short.size, 'row')} ended early, first at line {short[0]}; "

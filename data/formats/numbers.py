@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gameable.core.errors import InputError
-from gameable.data.columns import counted, folded, quoted_list
+from gameable.core.errors import InputError, counted
+from gameable.data.columns import folded, quoted_list
 from gameable.data.formats.grids import (
     MAX_FOOTER_ROWS,
     MISSING_AMONG_NUMBERS,

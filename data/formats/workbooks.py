@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, counted
 from gameable.data import table_limits
-from gameable.data.columns import counted, quoted_list
+from gameable.data.columns import quoted_list
 from gameable.data.formats.binary import ZIP_MARKS, open_zip, read_member, refusing_damage
 from gameable.data.formats.grids import SAMPLE_ROWS, UNCALCULATED, Grid, find_header
 

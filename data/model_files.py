@@ -40,7 +40,7 @@ _NAMES_BY_MODULE = {
     "scipy.interpolate._bsplines": "BSpline _BSpline",
     "pandas.api.typing": "NAType",
     "pandas._libs.missing": "NAType",
-    "gameable.batch.classifier": "StrategicClassifier",
+    "gameable.batch.classifier.classifier": "StrategicClassifier",
     "xgboost.core": "Booster",
     "xgboost.sklearn": "XGBClassifier XGBRFClassifier",
     "scipy._lib.array_api_compat.numpy._aliases": "asarray",

@@ -16,7 +16,7 @@ from gameable.core.arrays import PerPerson
 from gameable.core.errors import InputError
 from gameable.core.metrics import Metrics, measure
 from gameable.core.networks import neighbours_of
-from gameable.core.population import first_people
+from gameable.core.population import People, first_people
 from gameable.core.record import Round
 from gameable.core.streams import Streams, checked_seed
 from gameable.model.history import History, reported_columns
@@ -154,10 +154,13 @@ class StrategicModel(LazyModel):
         self.institution = (setup.mix.institution or Institution)(self)
         if not hasattr(self.institution, "trained_in"):
             raise InputError(f"{type(self.institution).__name__}.__init__ must call super().__init__(model).")
-        people = first_people(setup.source, self.parameters, streams)
+        people = self._first_people(streams)
         neighbours = neighbours_of(people, self.parameters, streams)
         self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix, neighbours)
         self._classified = 0  # the latest round that has had its first decision
+
+    def _first_people(self, streams: Streams) -> People:
+        return first_people(self.setup.source, self.parameters, streams)
 
     def _begin_round(self) -> None:
         """Called by `step`, or under a subclass's own `step` by the first stage that it plays."""

@@ -16,6 +16,10 @@ _NEGLIGIBLE = 1e-3
 _OUTLIER = 10.0  # in spreads
 _BLURS = (0.3, 0.1)  # in standard deviations of the score
 
+# How dear a fakeable weight is made, beside the squared change of the score.
+_HARDENINGS = (0.003, 0.03, 0.3, 30.0)
+_FINE_STEP = 0.05  # in units of effort
+
 _WIDEST_TURN, _FINEST_TURN = 0.6, 0.004  # tangents of the angle
 _TRIALS_PER_LEVEL = 8  # at least
 _MOST_LEVELS = 10
@@ -74,6 +78,21 @@ class Directions:
         padding = np.zeros(len(direction) - self._features)
         sharpened = direction * np.abs(direction)
         return [sharpened, *(direction * np.append(each, padding) for each in classes)]
+
+    def hardened(self, direction: Vector) -> Iterator[Vector]:
+        """Directions that score people most like this one, and lean ever less on what is easily faked.
+
+        Unequal fakes are noise in the fakeable features, and a ridge on their weights is its remedy.
+        """
+        limits = self._people.source.schema.limits
+        covariance = self._columns.T @ self._columns / len(self._columns) + 1e-6 * np.eye(len(direction))
+        ease = limits.fakeable / (self._scale[: self._features] * limits.scaled(np.ones(self._features))) ** 2
+        coarse = limits.step > _FINE_STEP
+        for dear in [ease, ease * ~coarse][: 1 + bool((ease * coarse).any())]:
+            if dear.any():
+                ridge = np.diag(np.append(dear / dear[dear > 0].mean(), np.zeros(len(direction) - len(dear))))
+                for strength in _HARDENINGS:
+                    yield self.tidied(np.linalg.solve(covariance + strength * ridge, covariance @ direction))
 
     def smoothed_best(self, gain: Column, accepted_share: float) -> Vector:
         """The direction that is best if nobody responds and the boundary is blurred, by gradient ascent."""

@@ -53,18 +53,26 @@ def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) ->
     )
 
 
-def gains(people: People, parameters: Parameters, *, redrawn: bool = False) -> PerPerson:
-    """What accepting each person is worth. Outcomes that will be `redrawn` count at their chance."""
-    good = people.source.chance(people.real, people.arrivals.rows) if redrawn else people.qualified
-    return gain(good.astype(float), people, parameters)[0]
+def gains(people: People, parameters: Parameters, shrinkage: float = 0.0) -> PerPerson:
+    """What accepting each person is worth."""
+    return gain(_outcomes(people, shrinkage), people, parameters)[0]
+
+
+def _outcomes(people: People, shrinkage: float) -> PerPerson:
+    """Each person's outcome, moved by `shrinkage` towards their chance of a good one."""
+    if not shrinkage:
+        return people.qualified.astype(float)
+    chance = people.source.chance(people.real, people.arrivals.rows)
+    return (1 - shrinkage) * people.qualified + shrinkage * chance
 
 
 class ExactForecast:
     """The best threshold by sort and sweep. Everyone in the sample counts."""
 
-    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule) -> None:
+    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule, shrinkage: float = 0.0) -> None:
         self._people = people = sample.people
-        self._gain = gains(people, run.parameters, redrawn=sample.responds and people.source.fresh_luck)
+        redrawn = sample.responds and people.source.fresh_luck
+        self._gain = gains(people, run.parameters, 1.0 if redrawn else shrinkage)
         self._reaches = ReachProbe(Rehearsal(sample, run).crowd(rule)) if sample.responds else None
         probing = 0 if self._reaches is None else people.count + self._reaches.effort
         self.trials = _EFFORT // (_PER_CALL + 2 * people.count + probing)
@@ -87,14 +95,15 @@ class ExactForecast:
 class RehearsedForecast:
     """The best threshold by trying several on the sample."""
 
-    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule) -> None:
+    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule, shrinkage: float = 0.0) -> None:
         self._rehearsal, self._parameters = Rehearsal(sample, run), run.parameters
+        self._shrinkage, self._good_before = shrinkage, _outcomes(sample.people, shrinkage)
         self._people = sample.people.only(np.flatnonzero(sample.counted))
-        self._gain = gains(self._people, run.parameters)
+        self._gain = gains(self._people, run.parameters, shrinkage)
         amount = amounts(self._people, run.parameters)
         self._in_all = self._people.count if amount is None else float(amount.sum()) or 1.0
         affordable = _EFFORT // _effort(sample, rule)
-        self._halvings = int(np.clip(affordable // 16, *_SHIFTS))
+        self.halvings = int(np.clip(affordable // 16, *_SHIFTS))
         self.trials = affordable // (2 * _ROUGH_TRIES)
 
     def tuned(self, rule: Rule, like: TunedRule | None = None) -> TunedRule:
@@ -106,7 +115,7 @@ class RehearsedForecast:
             rule = rule.shifted((start - linear.threshold.item()) / steepness)
             step = float(np.subtract(*np.quantile(score, [0.9, 0.1]))) / steepness / 10 or step
         shift, found = best_shift(
-            lambda by: self._attempt(rule.shifted(by)), step, self._halvings, self._in_all, self._worth
+            lambda by: self.attempt(rule.shifted(by)), step, self.halvings, self._in_all, self._worth
         )
         return self._tuned(rule.shifted(shift), found)
 
@@ -116,7 +125,7 @@ class RehearsedForecast:
         tried = []
         for _ in range(_ROUGH_TRIES):
             rule = replace(rule, threshold=np.full((1, 1), threshold))
-            tried.append(found := self._tuned(rule, self._attempt(rule)))
+            tried.append(found := self._tuned(rule, self.attempt(rule)))
             threshold += float(np.subtract(*np.quantile(score, [1 - like.accepted, 1 - found.accepted])))
         return max(tried, key=lambda each: each.utility)
 
@@ -130,13 +139,24 @@ class RehearsedForecast:
         ease = ratio(np.linalg.norm(rule.weights * movable), np.linalg.norm(other.weights * movable), 1.0)
         return float(mine + (other.threshold.item() - theirs) * ease)
 
-    def _attempt(self, rule: Rule) -> Attempt:
+    def attempt(self, rule: Rule) -> Attempt:
+        """What one rehearsal of this very rule brings."""
         final, counted = self._rehearsal.outcome(rule), self._rehearsal.sample.counted
         amount, checked = amounts(final.people, self._parameters), checks_cost(final)
-        lent = final.accepted * counted * (1 if amount is None else amount)
-        tp, fp = (float((lent * each).sum()) for each in (final.people.qualified, ~final.people.qualified))
+        lent, good = final.accepted * counted * (1 if amount is None else amount), self._good(final.people)
+        tp, fp = (float((lent * each).sum()) for each in (good, 1 - good))
         checks = 0.0 if checked is None else float((checked * counted).sum())
         return Attempt(float(utility(tp, fp, self._parameters, checks)), tp + fp, fp)
+
+    def _good(self, people: People) -> PerPerson:
+        """The outcomes after a rehearsal. A chance is slow to ask for, and changes only by improving."""
+        if not self._shrinkage:
+            return _outcomes(people, 0.0)
+        good = self._good_before.copy()
+        improved = np.flatnonzero((people.real != self._rehearsal.sample.people.real).any(axis=-1))
+        if improved.size:
+            good[:, improved] = _outcomes(people.only(improved), self._shrinkage)
+        return good
 
     def _worth(self, tp: float, fp: float) -> float:
         return float(utility(tp, fp, self._parameters))

@@ -14,7 +14,7 @@ import pandas as pd
 
 from gameable.batch.audit.ledger import what_if
 from gameable.batch.audit.trials import Trials
-from gameable.batch.classifier_scenario import behaviour_of, settled
+from gameable.batch.classifier.scenario import behaviour_of, settled
 from gameable.batch.intervals import count, share, total
 from gameable.batch.sweep.workers import LocalPool, can_fork, cores, in_worker
 from gameable.core.arrays import Column, ratio
@@ -305,7 +305,7 @@ def _refit(ground: _Ground) -> Any:
 
 
 def _strategic(ground: _Ground) -> Any:
-    from gameable.batch.classifier import StrategicClassifier
+    from gameable.batch.classifier.classifier import StrategicClassifier
 
     setup, p = ground.setup, ground.setup.parameters
     if not setup.source.schema.can_change:

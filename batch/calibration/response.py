@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gameable.agents.crowd import Crowd
-from gameable.agents.institution import Institution
 from gameable.batch.later import first_rule
 from gameable.core.cache import Cache
-from gameable.core.networks import neighbours_of
 from gameable.core.population import Arrivals, People, traits_of
 from gameable.core.rules import LinearRule, Rule
 from gameable.core.streams import Streams
-from gameable.model.mesa_compat import LazyModel
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 
@@ -71,13 +67,9 @@ class _Trial(StrategicModel):
         parameters = setup.parameters.with_people(arrivals.start.shape[1])
         super().__init__(replace(setup, parameters=parameters).with_rule(rule), rng=seed)
 
-    def _populate(self, setup: Setup, seeds: tuple[int, ...]) -> None:
-        self.setup, self.parameters, self._classified = setup, setup.parameters, 0
-        p, streams = setup.parameters, Streams(seeds, self._arrivals.start.shape[1], setup.cache)
-        LazyModel.__init__(self, seeds[0], streams.people)
-        self.institution = (setup.mix.institution or Institution)(self)
-        people = People.arriving(setup.source, self._arrivals, traits_of(setup.source, p, streams, 0))
-        self.crowd = Crowd(self.institution, people, p, streams, setup.mix, neighbours_of(people, p, streams))
+    def _first_people(self, streams: Streams) -> People:
+        source = self.setup.source
+        return People.arriving(source, self._arrivals, traits_of(source, self.parameters, streams, 0))
 
     def played(self) -> People:
         try:

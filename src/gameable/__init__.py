@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gameable.batch.audit.audit import audit as audit
     from gameable.batch.bias import bias_effect as bias_effect
     from gameable.batch.calibration.calibrate import calibrate as calibrate
-    from gameable.batch.classifier import StrategicClassifier as StrategicClassifier
+    from gameable.batch.classifier.classifier import StrategicClassifier as StrategicClassifier
     from gameable.batch.monitoring.monitor import monitor as monitor
     from gameable.batch.papers.reproduce import reproduce as reproduce
     from gameable.batch.policy.optimize import optimize as optimize
@@ -42,7 +42,7 @@ _HOMES = {
     "LinearRule": "core.rules",
     "Move": "core.response.moves",
     "Rule": "core.rules",
-    "StrategicClassifier": "batch.classifier",
+    "StrategicClassifier": "batch.classifier.classifier",
     "StrategicModel": "model.model",
     "audit": "batch.audit.audit",
     "bias_effect": "batch.bias",

@@ -105,7 +105,7 @@ def test_a_fitted_estimator_is_kept_and_an_unfitted_one_is_copied():
 
 
 def test_categories_blanks_and_codes_score_as_in_the_model(monkeypatch):
-    from gameable.batch.classifier_search import Search
+    from gameable.batch.classifier.search import Search
 
     found, search = [], Search.best_linear_rule
     monkeypatch.setattr(Search, "best_linear_rule", lambda s: found.append((search(s), s)) or found[0][0])
@@ -156,7 +156,7 @@ def test_it_holds_only_plain_data():
     model = StrategicClassifier(None, scenario, calibration=draws, favorable="good", effort=0.1).fit(X, y)
     content = skops.io.dumps(model)
     types = skops.io.get_untrusted_types(data=content)
-    assert types == ["gameable.batch.classifier.StrategicClassifier"]
+    assert types == ["gameable.batch.classifier.classifier.StrategicClassifier"]
     loaded = skops.io.loads(content, trusted=types)
     pd.testing.assert_frame_equal(loaded.respond(X), model.respond(X))
     assert (loaded.fit(X, y).decision_function(X) == model.decision_function(X)).all()

@@ -1,41 +1,34 @@
 """`gameable.StrategicClassifier`: a scikit-learn estimator that is fitted for the response to it."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gameable.batch.calibration.draws import read_draws
-from gameable.batch.classifier_scenario import behaviour_of, plain_data, settled, stated_settings
-from gameable.batch.classifier_search import Search, representative, score_per_shift, trained
+from gameable.batch.classifier.inputs import as_frame, checked_outcomes, good_class, two_classes
+from gameable.batch.classifier.published import LABEL, Published, facing
+from gameable.batch.classifier.scenario import behaviour_of, plain_data, settled, stated_settings
+from gameable.batch.classifier.scores import estimated_scores, estimator_of, in_own_units, linear_terms
+from gameable.batch.classifier.search import Search, representative, score_per_shift, trained
 from gameable.batch.run import simulate
-from gameable.core.arrays import Column, Matrix
-from gameable.core.black_box.adapter import Classifier, Layout
+from gameable.core.arrays import Column
 from gameable.core.black_box.fitting import is_fitted
-from gameable.core.black_box.rules import LinearEstimatorRule, estimator_rule
 from gameable.core.errors import InputError, first_few
-from gameable.core.frames import level_codes, people_frame
-from gameable.core.population import People
-from gameable.core.rules import LinearRule, Training
-from gameable.data.columns import find_value, plain, value_key
-from gameable.data.inference import is_numeric
+from gameable.core.frames import people_frame
+from gameable.core.rules import LinearRule
 from gameable.model.scenario import Setup, layered, prepare
 from gameable.model.sources import load_table
 
-_LABEL = "gameable outcome"
 _PEOPLE_PER_INPUT = 100  # with this many, outcomes and the logistic model of them count alike
 _TUNING_SHARE, _MOST_TUNING = 0.3, 1_000
 _ROUNDING = 1e-12  # of the size of a score's terms
-_PADDING = 1e-3  # keeps the log-odds of a unanimous forest finite
 
 
 class StrategicClassifier(ClassifierMixin, BaseEstimator):
@@ -142,15 +135,15 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self._check_parameters()
-        frame = _as_frame(X)
+        frame = as_frame(X)
         validate_data(self, X if isinstance(X, pd.DataFrame) else frame.to_numpy(), y, skip_check_array=True)
-        y, stated = _checked_outcomes(y, len(frame)), stated_settings(self.scenario)
-        classes = _two_classes(y)
-        self.favorable_ = _good_class(classes, self.favorable, stated)
+        y, stated = checked_outcomes(y, len(frame)), stated_settings(self.scenario)
+        classes = two_classes(y)
+        self.favorable_ = good_class(classes, self.favorable, stated)
         self.columns_, behaviour = behaviour_of(stated, frame, named=hasattr(self, "feature_names_in_"))
         self._seed = int(check_random_state(self.random_state).randint(2**31))
-        table = frame.set_axis(self.columns_, axis="columns").assign(**{_LABEL: y})
-        setup = prepare(None, {**behaviour, "data": table, "label": _LABEL, "favorable": self.favorable_})
+        table = frame.set_axis(self.columns_, axis="columns").assign(**{LABEL: y})
+        setup = prepare(None, {**behaviour, "data": table, "label": LABEL, "favorable": self.favorable_})
         draws = None if self.calibration is None else self._draws()
         behaviours = [{}] if draws is None else representative(draws, self.effort)
         if self.estimator is None:
@@ -207,7 +200,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             Like `X`, with its columns and index. A column's type is widened where a move needs that.
         """
         table = self._named(X)
-        crowd = trained(self._published(self._table(X), np.ones(len(table), dtype=bool)), self._seed)
+        good = np.ones(len(table), dtype=bool)
+        crowd = trained(facing(Published(self._lead), self.scenario_, self._table(X), good), self._seed)
         crowd.classify()
         crowd.adapt()
         honest = people_frame(crowd.people, crowd.people.arrivals.start)
@@ -236,10 +230,11 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         float
         """
         table = self._table(X)
-        y = _checked_outcomes(y, len(table))
+        y = checked_outcomes(y, len(table))
         if unknown := [each for each in pd.unique(y).tolist() if each not in self.classes_.tolist()]:
             raise InputError(f"y holds classes that the fit never saw: {first_few(map(repr, unknown))}.")
-        played = simulate(self._published(table, y == self.favorable_), self._seed)
+        setup = facing(Published(self._lead), self.scenario_, table, y == self.favorable_)
+        played = simulate(setup, self._seed)
         return float(played.metrics["institution_utility"].item()) / len(table)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -282,7 +277,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         shrinkage = prior / (prior + setup.source.size) if self.shrinkage == "auto" else float(self.shrinkage)
         crowds = [trained(setup.varied(each), self._seed) for each in behaviours]
         rule = Search(crowds, shrinkage, self.effort).best_linear_rule()
-        weights, intercept, levels = _points(rule, crowds[0].people)
+        weights, intercept, levels = in_own_units(rule, crowds[0].people)
         self.coef_ = sign * np.array([[weights.get(name, 0.0) for name in self.columns_]])
         self.intercept_ = np.array([sign * intercept])
         self.levels_ = {
@@ -301,17 +296,11 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         rule = crowd.institution.learned
         if isinstance(rule, LinearRule) or (seen is not None and not seen.any()):
             raise InputError("There are too few people of each class to fit the estimator and tune it.")
-        if isinstance(rule, LinearEstimatorRule):
-            judge, method = rule.classifier, rule.linearity.score.__name__
-        else:
-            judge = rule.model.classifier
-            method = "margin" if hasattr(judge.estimator, "decision_function") else "score"
-        self.estimator_, self.threshold_ = judge.estimator, 0.0
-        layout = judge.layout
-        self._scoring = method, layout.inputs, layout.names, layout.category_types, judge.good
+        self.estimator_, self._scoring = estimator_of(rule)
+        self.threshold_ = 0.0
         # The threshold is tuned on the very score that people will be told of.
         published = {
-            "learner": _Published(self._lead),
+            "learner": Published(self._lead),
             "favorable_class": True,
             "features": setup.parameters.features,
         }
@@ -329,7 +318,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def _named(self, X: Any) -> pd.DataFrame:
         """`X` under the names of `columns_`. A DataFrame may do without columns that are no inputs."""
         check_is_fitted(self)
-        frame = _as_frame(X)
+        frame = as_frame(X)
         given = set(frame.columns)
         if hasattr(self, "feature_names_in_") and set(self.scenario_["features"]) <= given <= set(
             self.columns_
@@ -342,165 +331,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def _lead(self, table: pd.DataFrame) -> Column:
         """The score past the boundary, which is positive for the accepted and never 0."""
         if hasattr(self, "estimator_"):
-            score = self._estimated(table)
+            score = estimated_scores(table, self.estimator_, self._scoring)
             lead, size = score - self.threshold_, np.abs(score) + abs(self.threshold_)
         else:
-            terms = self._terms(table) * (1 if self.favorable_ == self.classes_[1] else -1)
+            weights = dict(zip(self.columns_, self.coef_[0], strict=True))
+            terms = linear_terms(table, self.scenario_["features"], weights, self.levels_)
+            terms = np.column_stack([terms, np.full(len(table), self.intercept_[0])])
+            terms *= 1 if self.favorable_ == self.classes_[1] else -1
             lead, size = terms.sum(axis=1), np.abs(terms).sum(axis=1)
         return np.where(lead >= -_ROUNDING * size, np.maximum(lead, np.finfo(float).tiny), lead)
-
-    def _terms(self, table: pd.DataFrame) -> Matrix:
-        """What each input adds to the decision function, and last the intercept."""
-        features, weights = self.scenario_["features"], dict(zip(self.columns_, self.coef_[0], strict=True))
-        terms = np.zeros((len(table), len(features) + 1))
-        terms[:, -1] = self.intercept_[0]
-        for place, (name, feature) in enumerate(features.items()):
-            values, scores = zip(*self.levels_[name], strict=True)
-            if feature.get("categorical"):
-                codes = level_codes(pd.Series(values, dtype=object), table[name].astype(object))
-                terms[:, place] = np.append(scores, 0.0)[codes]
-                continue
-            numbers = _numbers(table[name])
-            terms[:, place] = weights[name] * numbers
-            for value, score in self.levels_[name]:
-                terms[np.isnan(numbers) if value is None else numbers == value, place] = score
-        return terms
-
-    def _estimated(self, table: pd.DataFrame) -> Column:
-        method, inputs, names, category_types, good = self._scoring
-        no_source: Any = None
-        judge = Classifier(self.estimator_, no_source, Layout(inputs, names, category_types), [], good, 0.5)
-        score = getattr(judge, method)(_Rows(table))
-        return np.log(score + _PADDING) - np.log(1 - score + _PADDING) if method == "score" else score
-
-    def _published(self, table: pd.DataFrame, good: Column) -> Setup:
-        """The people of `table` under this rule, in the units of effort that it was fitted with."""
-        features = self.scenario_["features"]
-        numeric = [name for name, each in features.items() if not each.get("categorical")]
-        table = table.assign(
-            **{name: _numbers(table[name]) for name in numeric if not is_numeric(table[name])}
-        )
-        # A scorecard stands in for the rule, since a fit would need both outcomes.
-        stand_in = {"weights": {numeric[0]: 1.0}, "threshold": 0.0, "label": _LABEL, "favorable": True}
-        settings = {name: value for name, value in self.scenario_.items() if name != "favorable_class"}
-        setup = prepare(
-            None, {**settings, **stand_in, "groups": None, "data": table.assign(**{_LABEL: good})}
-        )
-        groups = settings["groups"] or {}
-        if present := {name: own for name, own in groups.items() if name in setup.source.groups}:
-            setup = setup.varied({"groups": present})
-        people = People.arriving(setup.source, setup.source.draw(0, len(table)))
-        parameters = setup.parameters.model_copy(update={"favorable_class": True})
-        return setup.with_rule(estimator_rule(_Published(self._lead), Training(people), parameters))
-
-
-@dataclass(frozen=True, eq=False)
-class _Published:
-    """The rule as a model that a run can ask, with True for accept."""
-
-    decision_function: Callable[[pd.DataFrame], Column]
-    classes_ = (False, True)
-
-    def predict(self, table: pd.DataFrame) -> Column:
-        return self.decision_function(table) > 0
-
-
-class _Rows(NamedTuple):
-    """A table that can stand where only the `frame` and the number of `Cases` are read."""
-
-    values: pd.DataFrame
-
-    def frame(self) -> pd.DataFrame:
-        return self.values
-
-
-def _as_frame(X: Any) -> pd.DataFrame:
-    if not isinstance(X, pd.DataFrame):
-        cells = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
-        return pd.DataFrame(cells).infer_objects()
-    if X.empty:
-        raise InputError(f"X has {len(X):,} rows and {X.shape[1]:,} columns. It needs some of both.")
-    return X.reset_index(drop=True)
-
-
-def _numbers(column: pd.Series) -> Column:
-    try:
-        numbers = column.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The column {column.name!r} must hold numbers, as in the fit: {error}.") from None
-    if np.isinf(numbers).any():
-        raise InputError(f"The column {column.name!r} is infinite somewhere. Give a number or a blank.")
-    return numbers
-
-
-def _checked_outcomes(y: Any, rows: int) -> Column:
-    y = column_or_1d(y, warn=True)
-    if len(y) != rows:
-        raise InputError(f"X has {rows:,} rows, but y has {len(y):,}. Give an outcome for each row.")
-    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
-        raise InputError("y holds a blank, NaN or infinity. Fill in those outcomes or remove the rows.")
-    return y
-
-
-def _two_classes(y: Column) -> Column:
-    check_classification_targets(y)
-    classes = np.unique(y)
-    if len(classes) > 2:
-        raise InputError(f"Only binary classification is supported, but y has {len(classes):,} classes.")
-    if len(classes) < 2:
-        raise InputError("y has only one class. It needs people with the good outcome and with the bad one.")
-    return classes
-
-
-def _good_class(classes: Column, favorable: Any, stated: Mapping[str, Any]) -> Any:
-    if favorable is None and stated.get("label") is None:
-        favorable = stated.get("favorable")
-    if favorable is not None:
-        return find_value(classes, favorable, "favorable")
-    # Whether y is the scenario's own label or has been recoded cannot be told.
-    if stated.get("favorable") is not None and value_key(stated["favorable"]) == value_key(classes[0]):
-        raise InputError(
-            f"The scenario's good outcome is {stated['favorable']!r}, but by default the good class is "
-            f"{plain(classes[1])!r}. Say which class of y means accept, with favorable=."
-        )
-    return plain(classes[1])
-
-
-def _points(
-    rule: LinearRule, people: People
-) -> tuple[dict[Any, float], float, dict[Any, list[tuple[Any, float]]]]:
-    """The rule in the data's units: weights, an intercept, and the score of each value that is no number."""
-    schema, table = people.source.schema, people.source.table
-    assert table is not None
-    scorecard, threshold = rule.scorecard(schema)
-    weights = dict(zip(schema.names, scorecard.tolist(), strict=True))
-    usual = table.iloc[[0]].assign(**dict(zip(schema.names, schema.median, strict=True)))
-
-    def offsets(name: Any, values: Any) -> Column:
-        """Of the usual applicant with each of these values, beyond that applicant's own."""
-        rows: Any = _Rows(usual.iloc[[0] * len(values)].reset_index(drop=True).assign(**{name: values}))
-        return (
-            np.zeros(len(values))
-            if rule.offsets is None
-            else rule.offsets.scale * rule.offsets.of_cases(rows)
-        )
-
-    first = schema.names[0]
-    base = offsets(first, schema.median[:1]).item()
-    intercept, levels = base - threshold, {}
-    for name, feature in schema.features.items():
-        if feature.categorical:
-            values = table[name].drop_duplicates().reset_index(drop=True)
-            scores = offsets(name, values) - base
-            mean = float(scores[level_codes(values, table[name])].mean())
-            intercept, scores = intercept + mean, scores - mean
-        else:
-            values, place = pd.Series([math.nan, *feature.missing_codes]), schema.names.index(name)
-            seen = np.append(table[name].hasnans, values[1:].isin(table[name]))
-            blank = weights[name] * np.where(seen, schema.center[place], schema.median[place])
-            scores = blank + (offsets(name, values) - base if seen.any() else 0.0)
-        levels[name] = [
-            (None if pd.isna(value) else plain(value), score)
-            for value, score in zip(values, scores.tolist(), strict=True)
-        ]
-    return weights, intercept, levels

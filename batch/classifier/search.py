@@ -1,8 +1,8 @@
 """The search behind `StrategicClassifier`: the Institution's own, held close to a logistic fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,16 +17,15 @@ from gameable.agents.anticipation.directions import (
 from gameable.agents.anticipation.forecasts import (
     ExactForecast,
     RehearsedForecast,
+    gains,
     has_closed_form,
     slow_people,
 )
-from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
+from gameable.agents.anticipation.rehearsal import TuningSample
 from gameable.agents.anticipation.thresholds import Attempt
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Column, Vector, ratio
 from gameable.core.black_box.rules import NonLinearRule
-from gameable.core.payoffs import amounts, checks_cost, gain, utility
-from gameable.core.population import People
 from gameable.core.rules import LinearRule, Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
@@ -39,10 +38,6 @@ _MOST_DRAWS = 8
 _PEOPLE_PER_TRIAL = 20  # few people cannot tell many directions apart
 _FEWEST_TRIALS, _MOST_TRIALS = 8, 160
 _HALVINGS = 4, 16
-
-# How dear a fakeable weight is made, beside the squared change of the score.
-_HARDENINGS = (0.003, 0.03, 0.3, 30.0)
-_FINE_STEP = 0.05  # in units of effort
 
 
 def representative(draws: pd.DataFrame, effort: float) -> list[dict[str, Any]]:
@@ -66,87 +61,34 @@ def score_per_shift(rule: Any) -> float:
     return float(rule.model.steepness if isinstance(rule, NonLinearRule) else rule.steepness)
 
 
-def _good(people: People, shrinkage: float) -> Column:
-    """Each person's outcome, shrunk towards their chance of a good one."""
-    outcome = people.qualified[0].astype(float)
-    if not shrinkage:
-        return outcome
-    return outcome + shrinkage * (people.source.chance(people.real, people.arrivals.rows)[0] - outcome)
+class _MeanForecast(RehearsedForecast):
+    """The mean of a rehearsal for each behaviour."""
 
-
-class _Exact(ExactForecast):
-    def __init__(self, sample: TuningSample, crowd: Crowd, rule: Rule, shrinkage: float) -> None:
-        super().__init__(sample, crowd, rule)
-        self._gain = gain(_good(sample.people, shrinkage)[None], sample.people, crowd.parameters)[0]
-
-
-class _Stage(NamedTuple):
-    """One behaviour, and those who play it."""
-
-    crowd: Crowd
-    rehearsal: Rehearsal
-    good: Column  # before anyone improves
-
-
-class _Rehearsed(RehearsedForecast):
-    """The mean of a rehearsal for each behaviour, with outcomes shrunk."""
-
-    def __init__(self, samples: Sequence[TuningSample], crowds: Sequence[Crowd], shrinkage: float) -> None:
-        super().__init__(samples[0], crowds[0], crowds[0].institution.learned)
-        self._shrinkage = shrinkage
-        self._stages = [
-            _Stage(crowd, Rehearsal(sample, crowd), _good(sample.people, shrinkage))
-            for sample, crowd in zip(samples, crowds, strict=True)
+    def __init__(
+        self, samples: Sequence[TuningSample], crowds: Sequence[Crowd], shrinkage: float, effort: float
+    ) -> None:
+        super().__init__(samples[0], crowds[0], crowds[0].institution.learned, shrinkage)
+        self._unit = crowds[0].people.source.schema.unit
+        self._others = [
+            (crowd, RehearsedForecast(sample, crowd, crowd.institution.learned, shrinkage))
+            for sample, crowd in zip(samples[1:], crowds[1:], strict=True)
         ]
-        self._gain = gain(_good(self._people, shrinkage)[None], self._people, self._parameters)[0]
+        self.halvings = int(np.clip(min(self.halvings + 2, _HALVINGS[1]) * effort, _HALVINGS[0], 40))
+        self.trials //= len(crowds)
 
-    def with_effort(self, effort: float) -> "_Rehearsed":
-        self._halvings = int(np.clip(min(self._halvings + 2, _HALVINGS[1]) * effort, _HALVINGS[0], 40))
-        self.trials //= len(self._stages)
-        return self
-
-    def _attempt(self, rule: Rule) -> Attempt:
-        return Attempt(*np.mean([self._played(rule, stage) for stage in self._stages], axis=0).tolist())
-
-    def _played(self, rule: Rule, stage: _Stage) -> Attempt:
-        sample, parameters = stage.rehearsal.sample, stage.crowd.parameters
-        final = stage.rehearsal.outcome(self._in_coordinates_of(stage.crowd, rule))
-        good = stage.good.copy()
-        improved = np.flatnonzero((final.people.real != sample.people.real).any(axis=-1))
-        if improved.size:
-            good[improved] = _good(final.people.only(improved), self._shrinkage)
-        amount, checked = amounts(final.people, parameters), checks_cost(final)
-        lent = (final.accepted * sample.counted * (1 if amount is None else amount))[0]
-        tp, fp = float((lent * good).sum()), float((lent * (1 - good)).sum())
-        checks = 0.0 if checked is None else float((checked * sample.counted).sum())
-        return Attempt(float(utility(tp, fp, parameters, checks)), tp + fp, fp)
+    def attempt(self, rule: Rule) -> Attempt:
+        others = [each.attempt(self._in_coordinates_of(crowd, rule)) for crowd, each in self._others]
+        return Attempt(*np.mean([super().attempt(rule), *others], axis=0).tolist())
 
     def _in_coordinates_of(self, crowd: Crowd, rule: Any) -> Rule:
         """A calibration may draw a feature's `unit`."""
-        units = crowd.people.source.schema.unit / self._people.source.schema.unit
+        units = crowd.people.source.schema.unit / self._unit
         if (units == 1).all():
             return rule
         if isinstance(rule, LinearRule):
             return replace(rule, weights=rule.weights * units)
         own = crowd.institution.learned
         return own.shifted(ratio(rule.shift * score_per_shift(rule), score_per_shift(own), 0.0))
-
-
-class _Directions(Directions):
-    def hardened(self, direction: Vector) -> Iterator[Vector]:
-        """Directions that score people most like this one, and lean ever less on what is easily faked.
-
-        Unequal fakes are noise in the fakeable features, and a ridge on their weights is its remedy.
-        """
-        limits = self._people.source.schema.limits
-        covariance = self._columns.T @ self._columns / len(self._columns) + 1e-6 * np.eye(len(direction))
-        ease = limits.fakeable / (self._scale[: self._features] * limits.scaled(np.ones(self._features))) ** 2
-        coarse = limits.step > _FINE_STEP
-        for dear in [ease, ease * ~coarse][: 1 + bool((ease * coarse).any())]:
-            if dear.any():
-                ridge = np.diag(np.append(dear / dear[dear > 0].mean(), np.zeros(len(direction) - len(dear))))
-                for strength in _HARDENINGS:
-                    yield self.tidied(np.linalg.solve(covariance + strength * ridge, covariance @ direction))
 
 
 class Search:
@@ -175,7 +117,7 @@ class Search:
         """The best rule found from the first fit, which is linear."""
         assert isinstance(self._fitted, LinearRule)
         people = self._samples[0].sampled(_EXACT[0]).people
-        directions, quick = _Directions(self._fitted, people), self._forecast(self._sizes[0])
+        directions, quick = Directions(self._fitted, people), self._forecast(self._sizes[0])
         affordable = np.clip(
             min(quick.trials, self._count // _PEOPLE_PER_TRIAL), _FEWEST_TRIALS, _MOST_TRIALS
         )
@@ -187,7 +129,7 @@ class Search:
             return max(best, tried, key=lambda each: each.tuned.utility)
 
         if len(first.direction) > 1:
-            worth = gain(_good(people, self._shrinkage)[None], people, self._crowds[0].parameters)[0]
+            worth = gains(people, self._crowds[0].parameters, self._shrinkage)
             best = better(directions.smoothed_best(worth, first.tuned.accepted))
             for direction in list(directions.hardened(best.direction))[:: 1 if self._effort >= 0.5 else -2]:
                 best = better(direction)
@@ -206,12 +148,14 @@ class Search:
 
     def _forecast(self, most: int) -> Forecast:
         if self._exact:
-            return _Exact(self._samples[0].sampled(most), self._crowds[0], self._fitted, self._shrinkage)
+            return ExactForecast(
+                self._samples[0].sampled(most), self._crowds[0], self._fitted, self._shrinkage
+            )
         samples = [each.sampled(most) for each in self._samples]
         if not self._slow:
             fewest = min(round(_FEWEST * self._effort / len(samples)) or 1, _MOST_COPIES * self._count)
             samples = [each.repeated(fewest) for each in samples]
-        return _Rehearsed(samples, self._crowds, self._shrinkage).with_effort(self._effort)
+        return _MeanForecast(samples, self._crowds, self._shrinkage, self._effort)
 
 
 def _utility(tuned: TunedRule) -> float:

@@ -1,0 +1,1 @@
+"""A scikit-learn classifier that is fitted for the response to it."""

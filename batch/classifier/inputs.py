@@ -1,0 +1,65 @@
+"""Checking the `X` and `y` that a `StrategicClassifier` is given."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from gameable.core.arrays import Column
+from gameable.core.errors import InputError
+from gameable.data.columns import find_value, plain, value_key
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    if not isinstance(X, pd.DataFrame):
+        cells = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+        return pd.DataFrame(cells).infer_objects()
+    if X.empty:
+        raise InputError(f"X has {len(X):,} rows and {X.shape[1]:,} columns. It needs some of both.")
+    return X.reset_index(drop=True)
+
+
+def numbers(column: pd.Series) -> Column:
+    try:
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The column {column.name!r} must hold numbers, as in the fit: {error}.") from None
+    if np.isinf(numbers).any():
+        raise InputError(f"The column {column.name!r} is infinite somewhere. Give a number or a blank.")
+    return numbers
+
+
+def checked_outcomes(y: Any, rows: int) -> Column:
+    y = column_or_1d(y, warn=True)
+    if len(y) != rows:
+        raise InputError(f"X has {rows:,} rows, but y has {len(y):,}. Give an outcome for each row.")
+    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
+        raise InputError("y holds a blank, NaN or infinity. Fill in those outcomes or remove the rows.")
+    return y
+
+
+def two_classes(y: Column) -> Column:
+    check_classification_targets(y)
+    classes = np.unique(y)
+    if len(classes) > 2:
+        raise InputError(f"Only binary classification is supported, but y has {len(classes):,} classes.")
+    if len(classes) < 2:
+        raise InputError("y has only one class. It needs people with the good outcome and with the bad one.")
+    return classes
+
+
+def good_class(classes: Column, favorable: Any, stated: Mapping[str, Any]) -> Any:
+    if favorable is None and stated.get("label") is None:
+        favorable = stated.get("favorable")
+    if favorable is not None:
+        return find_value(classes, favorable, "favorable")
+    # Whether y is the scenario's own label or has been recoded cannot be told.
+    if stated.get("favorable") is not None and value_key(stated["favorable"]) == value_key(classes[0]):
+        raise InputError(
+            f"The scenario's good outcome is {stated['favorable']!r}, but by default the good class is "
+            f"{plain(classes[1])!r}. Say which class of y means accept, with favorable=."
+        )
+    return plain(classes[1])

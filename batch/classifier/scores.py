@@ -1,0 +1,109 @@
+"""A fitted rule as plain data, which holds no row of the table, and the scores that it gives."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.classifier.inputs import numbers
+from gameable.core.arrays import Column, Matrix
+from gameable.core.black_box.adapter import Classifier, Layout
+from gameable.core.black_box.rules import LinearEstimatorRule
+from gameable.core.frames import level_codes
+from gameable.core.population import People
+from gameable.core.rules import LinearRule
+from gameable.data.columns import plain
+
+_PADDING = 1e-3  # keeps the log-odds of a unanimous forest finite
+
+
+class _Rows(NamedTuple):
+    """A table that can stand where only the `frame` and the number of `Cases` are read."""
+
+    values: pd.DataFrame
+
+    def frame(self) -> pd.DataFrame:
+        return self.values
+
+
+def in_own_units(
+    rule: LinearRule, people: People
+) -> tuple[dict[Any, float], float, dict[Any, list[tuple[Any, float]]]]:
+    """The rule in the data's units: weights, an intercept, and the score of each value that is no number."""
+    schema, table = people.source.schema, people.source.table
+    assert table is not None
+    scorecard, threshold = rule.scorecard(schema)
+    weights = dict(zip(schema.names, scorecard.tolist(), strict=True))
+    usual = table.iloc[[0]].assign(**dict(zip(schema.names, schema.median, strict=True)))
+
+    def offsets(name: Any, values: Any) -> Column:
+        """Of the usual applicant with each of these values, beyond that applicant's own."""
+        rows: Any = _Rows(usual.iloc[[0] * len(values)].reset_index(drop=True).assign(**{name: values}))
+        return (
+            np.zeros(len(values))
+            if rule.offsets is None
+            else rule.offsets.scale * rule.offsets.of_cases(rows)
+        )
+
+    first = schema.names[0]
+    base = offsets(first, schema.median[:1]).item()
+    intercept, levels = base - threshold, {}
+    for name, feature in schema.features.items():
+        if feature.categorical:
+            values = table[name].drop_duplicates().reset_index(drop=True)
+            scores = offsets(name, values) - base
+            mean = float(scores[level_codes(values, table[name])].mean())
+            intercept, scores = intercept + mean, scores - mean
+        else:
+            values, place = pd.Series([math.nan, *feature.missing_codes]), schema.names.index(name)
+            seen = np.append(table[name].hasnans, values[1:].isin(table[name]))
+            blank = weights[name] * np.where(seen, schema.center[place], schema.median[place])
+            scores = blank + (offsets(name, values) - base if seen.any() else 0.0)
+        levels[name] = [
+            (None if pd.isna(value) else plain(value), score)
+            for value, score in zip(values, scores.tolist(), strict=True)
+        ]
+    return weights, intercept, levels
+
+
+def linear_terms(
+    table: pd.DataFrame,
+    features: Mapping[Any, Mapping[str, Any]],
+    weights: Mapping[Any, float],
+    levels: Mapping[Any, Sequence[Any]],
+) -> Matrix:
+    """What each input adds to a linear rule's score."""
+    terms = np.zeros((len(table), len(features)))
+    for place, (name, feature) in enumerate(features.items()):
+        if feature.get("categorical"):
+            values, scores = zip(*levels[name], strict=True)
+            codes = level_codes(pd.Series(values, dtype=object), table[name].astype(object))
+            terms[:, place] = np.append(scores, 0.0)[codes]
+            continue
+        cells = numbers(table[name])
+        terms[:, place] = weights[name] * cells
+        for value, score in levels[name]:
+            terms[np.isnan(cells) if value is None else cells == value, place] = score
+    return terms
+
+
+def estimator_of(rule: Any) -> tuple[Any, tuple[Any, ...]]:
+    """The estimator behind a rule, and how to ask it for `estimated_scores`."""
+    if isinstance(rule, LinearEstimatorRule):
+        judge, method = rule.classifier, rule.linearity.score.__name__
+    else:
+        judge = rule.model.classifier
+        method = "margin" if hasattr(judge.estimator, "decision_function") else "score"
+    layout = judge.layout
+    return judge.estimator, (method, layout.inputs, layout.names, layout.category_types, judge.good)
+
+
+def estimated_scores(table: pd.DataFrame, estimator: Any, scoring: tuple[Any, ...]) -> Column:
+    """For the good class: the estimator's decision function, or else its log-odds."""
+    method, inputs, names, category_types, good = scoring
+    no_source: Any = None
+    judge = Classifier(estimator, no_source, Layout(inputs, names, category_types), [], good, 0.5)
+    score = getattr(judge, method)(_Rows(table))
+    return np.log(score + _PADDING) - np.log(1 - score + _PADDING) if method == "score" else score

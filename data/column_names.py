@@ -32,6 +32,7 @@ class Hint(NamedTuple):
     doubtful: bool = False
 
 
+_PAST = Hint("a record of the past", fixed=True, doubtful=True)
 # Each is matched against whole words of the name, and the first that matches counts.
 _HINTS = {
     Hint("a personal trait", fixed=True): (
@@ -60,14 +61,18 @@ _HINTS = {
         r"^(year|month|day|quarter|week|hour)$|weekday|day of (the )?(week|month)|vintage|date|timestamp"
         r"|(activity|application|issue|origination|calendar|fiscal) (year|month|day|quarter|hour)"
     ),
-    Hint("a record of the past", fixed=True, doubtful=True): r"hist|history|historical",
+    _PAST: r"hist|history|historical",
+    Hint("a figure from after the decision, to `exclude`", fixed=True, doubtful=True): (
+        r"(re)?paid (total|principal|interest)|(total|principal|interest) (re)?paid|pymnt|prncp|total rec"
+    ),
     Hint("a figure of the area", fixed=True, doubtful=True): r"^(area|local|state|city|national) \w+",
     Hint("a price that the lender sets", fixed=True, doubtful=True): r"(int|interest) rate|rate spread|^apr$",
     Hint("a score that someone else gives", fixed=False, doubtful=True): (
         r"fico|vantage|schufa|(credit|bureau|risk) score|risk estimate|external|ext source|rating|grade"
     ),
     Hint("a length of time, which only waiting improves", fixed=False, doubtful=True): (
-        r"seniority|tenure|since|yoj|emp(loyment)? (length|years)|(years|months|days) (at|in|employed)"
+        r"seniority|tenure|since|yoj|emp(loyment)? (length|years)|(years|months|days) (at|in|with|employed)"
+        r"|working years|account length|experience"
     ),
     Hint(
         "nothing", fixed=False, doubtful=True
@@ -75,6 +80,14 @@ _HINTS = {
 }
 _PATTERNS = {hint: re.compile(rf"(?<!\w)(?:{pattern})(?!\w)") for hint, pattern in _HINTS.items()}
 _CODE = Hint("a code", fixed=True)
+_PERIOD = Hint("a figure of an earlier period, which can no longer improve", fixed=False, doubtful=True)
+_SERIES = Hint("one of a series, perhaps of past months, which cannot improve", fixed=False, doubtful=True)
+# How names such as `accounts_opened_24m` and `BILL_AMT3` end.
+_LOOKS_BACK = re.compile(r"(\d|last)[ _.]?(m|mo|mths|months?|y|yrs?|years?|d|days)$", re.IGNORECASE)
+_NUMBERED = re.compile(r"[^\W\d][ _.]?\d\d?$")
+_MONEY_WORDS = frozenset(
+    {"income", "inc", "salary", "revenue", "turnover", "amount", "amt", "balance", "bal"}
+)
 
 
 def hint_of(name: Any, *, whole: bool) -> Hint | None:
@@ -84,7 +97,11 @@ def hint_of(name: Any, *, whole: bool) -> Hint | None:
     if found is not None and found.meaning == "a personal trait":
         return found
     coded = bool(own) and own[-1] in _CODE_WORDS and _QUANTITY_WORDS.isdisjoint(own)
-    return _CODE if whole and (coded or "code" in own or named_as_id(name, all_different=False)) else found
+    if whole and (coded or "code" in own or named_as_id(name, all_different=False)):
+        return _CODE
+    if found is None and _LOOKS_BACK.search(str(name)):
+        return _PAST if whole and _MONEY_WORDS.isdisjoint(own) else _PERIOD  # a count of events, or a sum
+    return _SERIES if found is None and _NUMBERED.search(str(name)) else found
 
 
 def named_as_count(name: Any) -> bool:

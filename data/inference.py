@@ -34,6 +34,8 @@ _MAX_MISSING_CODES = 4
 _LEAST_CELLS = 5
 _LEAST_VALUES = 3
 _SHORT_SCALE = 15
+_NOT_APPLICABLE = (-2, -1)  # what lists of codes put before their 0
+_MOSTLY = 0.75
 _MOST_FRACTIONAL_STEPS = 200  # a finer grid is only the number of decimals that were written
 
 
@@ -155,18 +157,25 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
     hint = hint_of(name, whole=whole)
     if hint and hint.fixed:
         return Guess(fixed, f"{span}; its name suggests {hint.meaning}, so it is fixed.", hint.doubtful)
-    is_count = low == 0 and named_as_count(name)
-    distinct = len(pd.unique(numbers)) if whole else 0
-    if whole and not is_count and _probably_codes(numbers, distinct):
-        return Guess(fixed, f"{span} with only {distinct} values: probably codes, so it is fixed.", True)
+    # The first few nearly always settle it.
+    few = pd.unique(numbers) if len(pd.unique(numbers[:100])) <= _SHORT_SCALE else numbers
+    short, step = len(few) <= _SHORT_SCALE, _shared_step(numbers, whole=whole)
+    if short and not (low == 0 and named_as_count(name)):
+        if _probably_codes(few, len(numbers)):
+            return Guess(fixed, f"{span} with only {len(few)} values: probably codes, so it is fixed.", True)
+        if not whole and _probably_looked_up(numbers, step):
+            kind = "probably codes, or a figure of an area, a trade or the market"
+            return Guess(fixed, f"{span} with only {len(few)} values: {kind}, so it is fixed.", True)
     movable = Feature(change="both", min=low, max=high, integer=whole)
-    if step := _shared_step(numbers, whole=whole):
+    if step:
         movable, span = movable.model_copy(update={"step": step}), f"{span} in steps of {step:,.10g}"
     doubt = ""
-    if whole and low < 0 < high and distinct <= _SHORT_SCALE:
+    if whole and short and low < 0 < high:
         doubt = " But so short a scale through zero may be a list of codes."
     elif hint:
         doubt = f" But its name suggests {hint.meaning}."
+    elif whole and short and not step and np.mean(numbers == 0) > _MOSTLY:
+        doubt = " But a count that is mostly 0 is often one of past events."
     return Guess(movable, f"{span}; people can improve or fake it within that range.{doubt}", bool(doubt))
 
 
@@ -190,13 +199,25 @@ def _shared_step(numbers: np.ndarray, *, whole: bool) -> float | None:
     return float(f"{step:.12g}") if shared else None
 
 
-def _probably_codes(numbers: np.ndarray, distinct: int) -> bool:
+def _probably_codes(values: np.ndarray, rows: int) -> bool:
     """Code lists are short and count up from 0 or 1. A longer run through zero is a signed scale."""
-    if distinct > MAX_CODES or len(numbers) < 2 * distinct:
+    if not _all_whole(values) or rows < 2 * len(values):
         return False
-    signed_scale = numbers.min() < 0 < numbers.max() and distinct > 5
-    amounts = np.gcd.reduce(np.unique(numbers).clip(-1e15, 1e15).astype(np.int64)) > 1 and distinct > 2
-    return not (signed_scale or amounts)
+    listed = values[~np.isin(values, _NOT_APPLICABLE)]
+    signed_scale = values.min() < min(_NOT_APPLICABLE) and values.max() > 0 and len(values) > 5
+    amounts = np.gcd.reduce(values.clip(-1e15, 1e15).astype(np.int64)) > 1 and len(values) > 2
+    return len(listed) <= MAX_CODES and not (signed_scale or amounts)
+
+
+def _probably_looked_up(numbers: np.ndarray, step: float | None) -> bool:
+    """Whether many people share each of a few values that are no even scale, nor multiples of the least.
+
+    So do those of one area or month, and codes whose gaps were filled with their mean.
+    """
+    values, counts = np.unique(numbers, return_counts=True)
+    if step and (np.ptp(values) / step < 2 * len(values) or np.isclose(values, step, atol=0).any()):
+        return False
+    return bool(np.median(counts) >= TELLING_ROWS)
 
 
 def is_numeric(values: pd.Series) -> bool:

@@ -21,10 +21,11 @@ FIXED = """county_code score_type lien_status denial_reason-1 census_tract tract
 ffiec_msa_md_median_family_income activity_year interest_rate delinq_2yrs inq_last_6mths pub_rec recoveries
 mths_since_last_record mo_sin_old_rev_tl_op num_tl_90g_dpd_24m NumberOfTime30-59DaysPastDueNotWorse
 NumberOfTimes90DaysLate euribor3m emp.var.rate cons.price.idx nr.employed pdays previous day AverageMInFile
-MSinceOldestTradeOpen NumTrades60Ever2DerogPubRec PercentTradesNeverDelq DEROG DELINQ CLAGE NINQ"""
+MSinceOldestTradeOpen NumTrades60Ever2DerogPubRec PercentTradesNeverDelq DEROG DELINQ CLAGE NINQ
+accounts_opened_24m TimesAppliedLastYear paid_interest total_pymnt out_prncp"""
 MOVABLE = """income loan_amount property_value market_value annual_inc dti revol_util open_acc MonthlyIncome
 DebtRatio NumberRealEstateLoansOrLines balance NetFractionRevolvingBurden LOAN MORTDUE DEBTINC
-years_in_state"""
+years_in_state term_months income_last_year BILL_AMT1"""
 
 
 def applicants(seed, rows=400):
@@ -86,8 +87,27 @@ def test_codes_the_past_the_area_and_the_market_do_not_move():
     assert moves == dict.fromkeys(FIXED.split(), "none") | dict.fromkeys(MOVABLE.split(), "both")
 
 
+@pytest.mark.parametrize(
+    ("values", "change", "doubtful"),
+    [
+        (np.repeat(range(-2, 9), 30), "none", True),  # months late, or paid in full, or not used
+        (np.repeat(range(-5, 6), 30), "both", True),
+        ([*np.repeat(range(1, 7), 30), 2.116], "none", True),  # a gap filled with the mean
+        (np.repeat([1.8, 2, 3.1, 3.2, 4.3, 10.6], 30), "none", True),  # a trade's unemployment
+        (np.repeat([-0.41, 2.44], 30), "none", True),  # a standardized flag
+        (np.repeat([0.5, 1, 2, 5, 30], 30), "both", False),  # terms in years
+        ([*[0] * 300, *range(1, 13)], "both", True),
+    ],
+)
+def test_a_few_values_tell_what_a_name_does_not(values, change, doubtful):
+    found = guess(pd.Series(values, name="figure"))
+    assert (found.feature.change, found.doubtful) == (change, doubtful)
+
+
 def test_doubtful_guesses_are_told_apart():
     table = applicants(0).assign(fico=lambda t: 600 + t.index % 97, housing=lambda t: t.index % 3 + 1)
+    assert guess(table.income.rename("income_12m")).doubtful
+    assert guess(table.income.rename("BILL_AMT1")).doubtful
     assert list(prepare(None, on(table)).doubtful) == ["fico", "housing"]
     assert list(prepare(None, on(table, **{"features.housing.change": "none"})).doubtful) == ["fico"]
 

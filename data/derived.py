@@ -1,5 +1,6 @@
 """Finding the columns that are computed from others, such as a ratio or a total, and their formulas."""
 
+import itertools
 import keyword
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -25,6 +26,7 @@ _SCREEN_ERROR = 0.15  # of the usual difference between two rows, in the column 
 # A figure may be computed from parents that were rounded later. The cap is within what a formula is held to.
 _PARENTS_ERROR, _LARGEST_ERROR = 0.002, 0.04
 _COLLINEAR, _RIDGE, _MOST_TERMS = 1e-5, 1e-9, 12
+_FITTED_ROWS, _MISFIT, _LEAST_PART = 300, 0.1, 0.02  # the last two, of the spread of what is fitted
 _COMPUTED = re.compile(
     r"ratio|pct|perc(ent(age)?)?|share|per|to|c?ltv|[dlp]ti|util\w*|tot(al)?|sum|net|diff\w*"
 )
@@ -133,18 +135,23 @@ class _Search:
                     parents = {each: -own * sign for each, own in terms.items() if each != place}
                     if (formula := write(place, parents)) and (found := self._tried(place, parents, formula)):
                         yield found
+        for place, other, power, terms in _quotients(self._values):
+            formula = self._product(place, {other: -power}, terms, power)
+            if formula and (found := self._tried(place, {**terms, other: -power}, formula)):
+                yield found
 
-    def _product(self, place: int, parents: Terms) -> str | None:
-        powers = np.array(list(parents.values()))
-        scale = _typical(self._values[:, place] / np.prod(self._values[:, list(parents)] ** powers, axis=1))
-        if not scale:
-            return None
-        # Rounding hides the last digits of a factor such as 100 or 1/12.
-        size = max(abs(scale), 1 / abs(scale))
-        factor = next(each for digits in (2, 3, 6) if abs((each := _rounded(size, digits)) / size - 1) < 2e-3)
+    def _product(self, place: int, parents: Terms, summed: Terms | None = None, power: int = 1) -> str | None:
+        """`summed` are the terms of a bracket, which is one more factor, with this `power`."""
+        product = np.prod(self._values[:, list(parents)] ** np.array(list(parents.values())), axis=1)
         above, below = ([self._written(n) for n, own in parents.items() if own == sign] for sign in (1, -1))
+        if summed:
+            product = product * (self._values[:, list(summed)] @ list(summed.values())) ** power
+            (above if power > 0 else below).append(f"({self._sum(place, summed)})")
+        if not (scale := _typical(self._values[:, place] / product)):
+            return None
+        factor, divides = _plain_factor(abs(scale))
         if factor != 1:
-            (above if abs(scale) > 1 else below).insert(0 if abs(scale) > 1 else len(below), f"{factor:.10g}")
+            (below if divides else above).insert(len(below) if divides else 0, f"{factor:.10g}")
         return "-" * (scale < 0) + " / ".join([" * ".join(above) or "1", *below])
 
     def _sum(self, place: int, parents: Terms) -> str | None:
@@ -191,7 +198,7 @@ class _Search:
         exact = np.mean(errors <= 0.501 * grain + 1e-6 * size) >= _NEARLY_ALL
         # A computed figure is the one that its formula gives to the last digit, and is usually put last.
         movable = relation.holds and self._movable[place]
-        return (relation.holds, exact, movable, _sounds_computed(name), place, share), relation
+        return (relation.holds, exact, movable, _sounds_computed(name), place, share, -len(parents)), relation
 
 
 def _screened(values: Matrix) -> list[Terms]:
@@ -218,15 +225,19 @@ def _screened(values: Matrix) -> list[Terms]:
     return [terms for _, terms in sorted(passed, key=lambda each: each[0], reverse=True)[:_MOST_TRIED]]
 
 
-def _long_sums(values: Matrix) -> Iterator[Terms]:
-    """Sums of three or more columns, from the regression of each column on all the others."""
+def _complete(values: Matrix) -> tuple[Column, Matrix, Column]:
+    """The places, full rows and spreads of the columns that a regression can use; none, in too few rows."""
     places = np.flatnonzero(np.isnan(values).mean(axis=0) < 0.2)
     complete = values[:, places][~np.isnan(values[:, places]).any(axis=1)]
-    if len(complete) < 2 * len(places) + TELLING_ROWS:
-        return
-    spread = complete.std(axis=0)
+    enough = len(complete) >= 2 * len(places) + TELLING_ROWS
+    spread = complete.std(axis=0) if enough else np.zeros(len(places))
     usable = np.isfinite(spread) & (spread > 0)
-    places, complete, spread = places[usable], complete[:, usable], spread[usable]
+    return places[usable], complete[:, usable], spread[usable]
+
+
+def _long_sums(values: Matrix) -> Iterator[Terms]:
+    """Sums of three or more columns, from the regression of each column on all the others."""
+    places, complete, spread = _complete(values)
     if len(places) < 4:
         return
     precision = np.linalg.inv(np.corrcoef(complete.T) + _RIDGE * np.eye(len(places)))
@@ -237,6 +248,44 @@ def _long_sums(values: Matrix) -> Iterator[Terms]:
         if 3 < len(members) <= _MOST_TERMS and np.abs(signs).max() == 1 and members not in seen:
             seen.add(members)
             yield {int(places[each]): int(signs[each]) for each in members}
+
+
+def _quotients(values: Matrix) -> Iterator[tuple[int, int, int, Terms]]:
+    """A ratio, its other column, and the power and terms of its sum: 1 above the line, and -1 below.
+
+    The sum is the ratio's product or quotient with the other column, so a regression of that finds it.
+    """
+    places, complete, spread = _complete(values)
+    rows = complete[:_FITTED_ROWS] / spread
+    ratios = np.flatnonzero((complete != complete.round()).any(axis=0))
+    if len(places) < 3 or not ratios.size:
+        return
+    inverse = np.linalg.pinv(rows)
+    for ratio, power in itertools.product(ratios, (1, -1)):
+        sums = rows * rows[:, [ratio]] ** power
+        sums /= sums.std(axis=0)
+        parts = inverse @ sums
+        for other in np.flatnonzero((sums - rows @ parts).std(axis=0) < _MISFIT):
+            sizes, weights = np.abs(parts[:, other]), parts[:, other] / spread
+            signs = np.rint(weights / abs(weights[sizes.argmax()])) * (sizes > _LEAST_PART)
+            if (
+                np.count_nonzero(signs) > 1
+                and np.abs(signs).max() == 1
+                and not signs[ratio]
+                and other != ratio
+            ):
+                terms = {int(places[each]): int(signs[each]) for each in np.flatnonzero(signs)}
+                yield int(places[ratio]), int(places[other]), power, terms
+
+
+def _plain_factor(scale: float) -> tuple[float, bool]:
+    """A short number to multiply or else divide by. Rounding hides the last digits of 100, 1/12 or 0.17."""
+    large = max(scale, 1 / scale)
+    tries = ((large, 2, 2e-4), (1 / large, 2, 2e-4), (large, 2, 2e-3), (large, 3, 2e-3), (large, 6, 1))
+    factor = next(
+        each for size, digits, error in tries if abs((each := _rounded(size, digits)) / size - 1) < error
+    )
+    return factor, (factor > 1) != (scale > 1)
 
 
 def _typical(values: Column) -> float:

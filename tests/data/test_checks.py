@@ -111,6 +111,11 @@ def test_a_written_list_without_guessed_does_not_vouch_either():
         ("`home value` - loan", 0),
         ("income + `home value` - loan", 0),
         ("income + 400", 0),
+        ("0.17 * loan", 2),
+        ("1.19 * loan", 2),
+        ("loan / (income + `home value`)", 3),
+        ("(income - loan) / `home value`", 2),
+        ("100 * (income - loan) / income", 1),
     ],
 )
 def test_a_computed_column_is_found_and_follows_its_parents(formula, digits):

@@ -88,6 +88,38 @@ def test_groups_lead_with_adverse_impact(usual):
     assert "The groups cannot be compared. 1 group of fewer than 30 people is too small" in said(tiny)
 
 
+def test_a_few_people_neither_hide_a_gap_nor_make_one(usual):
+    three = with_evidence(usual, tables=usual.tables | {"groups": usual.tables["groups"].iloc[[0, 0, 1]]})
+    rates = {"acceptance_rate_before": [0.6, 0.68, 0.92], "impact_ratio_before": [0.65, 0.74, 1]}
+    rates |= {"impact_ratio_before_high": [0.85, 0.78, 1], "recourse_rate": [0, 0.3, 0.6]}
+    text = said(with_table(three, "groups", group=["few", "many", "most"], people=[30, 700, 670], **rates))
+    assert "Adverse impact: group “many” falls below" in text
+    assert "1 other group falls below it too. Of the rejected, 30.0% in “many” and 60.0% in “most”" in text
+
+
+def test_the_first_range_covers_every_assumption_tried(usual):
+    assert " to 1,399 under the other assumptions" in with_table(usual, "map", gamed=1399).findings[0]
+
+
+def test_the_fields_to_watch_are_those_that_carry_the_faking(usual):
+    shares = {"faking_share": lambda table: 1.0 * (table.index == 0), "fakers": lambda table: 9 + table.index}
+    first = usual.tables["features"].feature[0]
+    assert f"Watch “{first}” and the" in said(with_table(usual, "features", **shares))
+
+
+@brief_audits()
+def test_a_table_leads_with_its_gravest_concerns_and_doubts_a_gain_that_needs_causes():
+    table = applicants(400).drop(columns="region")
+    table = table.assign(a=table.income / 12, b=table.income * table.debt, c=table.debt + 4)
+    report = gameable.audit(table, **TABLE, fp_loss=5)
+    assert re.search(r"Check the inputs\. With tp_gain = 1 and fp_loss = 5.* have 1 more\.", said(report))
+    assert Page(report.html).text.count("So it follows that formula") == 3
+    for low, doubted in ((-1, True), (1, False)):
+        effects = report.candidate.effects | {"utility_not_causal": Estimate(2, low, 5)}
+        text = said(with_evidence(report, options=[replace(report.candidate, effects=effects)]))
+        assert ("no clear gain unless improving really causes" in text) == doubted
+
+
 def test_a_winner_that_fails_on_fresh_seeds_is_not_recommended(usual):
     assert re.search("Recommended with doubts: raise the bar.* It lowers the impact ratio", said(usual))
     assert "Recommended: raise the bar" in said(with_table(usual, "groups", people=3))

@@ -16,6 +16,7 @@ from gameable.batch.audit.report.formats import (
 from gameable.batch.audit.tables import FOUR_FIFTHS
 from gameable.batch.intervals import Estimate
 from gameable.data.checks import SMALL_GROUP
+from gameable.model.assumptions import causal
 from gameable.views.text import listed, percent
 
 _COSTS = {
@@ -24,8 +25,6 @@ _COSTS = {
     "benefit": "acceptance",
     "penalty": "the penalty",
 }
-
-
 _MOST_NAMED = 4
 
 
@@ -48,8 +47,7 @@ def recommendation(audit: Evidence) -> tuple[str, str]:
             )
         return "Keep the threshold and the feedback as they are.", detail
     effect = {name: each.value for name, each in option.effects.items()}
-    worries = _fragility(audit, option), _flattery(audit), _retreat(audit, option), _impact(audit, option)
-    doubts = [each for each in worries if each]
+    doubts = [*_doubts(audit, option), *filter(None, (_retreat(audit, option), _impact(audit, option)))]
     sentences = [
         _two_parts(audit, option),
         f"Of these applicants you would accept {more_or_fewer(effect['fp'], 'bad one')} and "
@@ -145,10 +143,9 @@ def checks(audit: Evidence) -> tuple[str, str] | None:
     rates = ranged(list(option.changes.values()), "{:.0%}".format)
     gamed, change = audit.response("gamed").value, option.effects["gamed"].value
     effect = (
-        f"Checking {'each ' * (len(option.verified) > 1)}on {rates} of acceptances, with the cutoff "
-        "as it is, "
-        f"takes the number gamed in from {amount(gamed)} to {amount(gamed + change)} and changes utility by "
-        f"{sums.estimate(option.gain)} per 1,000 applications"
+        f"Checking {'each ' * (len(option.verified) > 1)}on {rates} of acceptances, with the cutoff as it "
+        f"is, takes the number gamed in from {amount(gamed)} to {amount(gamed + change)} and changes utility "
+        f"by {sums.estimate(option.gain)} per 1,000 applications"
         f"{', before any unstated price' if option.unpriced_rate else ', net of the checks'}."
     )
     if option.gain.sign <= 0:
@@ -157,7 +154,7 @@ def checks(audit: Evidence) -> tuple[str, str] | None:
             f"No checks that were tried clearly pay{free}.",
             f"The best is to {action(audit, option)}. {effect}",
         )
-    doubts = [each for each in (_fragility(audit, option), _flattery(audit)) if each]
+    doubts = _doubts(audit, option)
     verdict = f"Worth considering{', with doubts' if doubts else ''}: {action(audit, option)}"
     if option.unpriced_rate:
         prices = [*audit.tables["costs"].verify_break_even_price.dropna(), option.break_even_price]
@@ -209,10 +206,16 @@ def _price_for_applicants(audit: Evidence, option: Option) -> str:
     welfare, benefit = option.effects["welfare"], audit.result.parameters.benefit
     state = {1: "are better off", 0: "are not clearly better or worse off", -1: "pay for it"}[welfare.sign]
     return (
-        f"Applicants {state}: their welfare changes by {money(audit).change(welfare.value)} per "
-        "1,000, where an acceptance is "
-        f"worth {quantity(benefit)}."
+        f"Applicants {state}: their welfare changes by {money(audit).change(welfare.value)} per 1,000, "
+        f"where an acceptance is worth {quantity(benefit)}."
     )
+
+
+def _doubts(audit: Evidence, option: Option) -> list[str]:
+    """Those that any advice can have."""
+    needs_cause = causal(audit.result.model.setup) and option.effects["utility_not_causal"].sign <= 0
+    cause = "There is no clear gain unless improving really causes better outcomes." if needs_cause else ""
+    return [each for each in (_fragility(audit, option), cause, _flattery(audit)) if each]
 
 
 def _fragility(audit: Evidence, option: Option) -> str:

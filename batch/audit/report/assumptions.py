@@ -118,11 +118,17 @@ def provisional(audit: Evidence) -> str:
     )
 
 
-def concerns(audit: Evidence) -> list[str]:
-    """Those that do not withhold the verdict."""
+_GRAVEST_FIRST = ("rule", "cutoff", "leak", "derived", "small_group")
+_LEADING_CONCERNS = 3
+
+
+def concerns(audit: Evidence) -> tuple[list[str], list[str]]:
+    """Of those that do not withhold the verdict, the few that the first page has room for, and the rest."""
     barring = {each.columns for each in audit.terms.leaks}
     others = (each for each in audit.result.concerns if not (each.kind == "leak" and each.columns in barring))
-    return [each.sentence.replace("`", "") for each in others]
+    ranked = sorted(others, key=lambda each: _GRAVEST_FIRST.index(each.kind))
+    sentences = [each.sentence.replace("`", "") for each in ranked]
+    return sentences[:_LEADING_CONCERNS], sentences[_LEADING_CONCERNS:]
 
 
 # These are described in sentences or tables of their own.

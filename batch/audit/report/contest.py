@@ -44,5 +44,5 @@ def finding(audit: Evidence) -> tuple[str, str]:
     if best.kind == GIVEN:
         detail += f" To use it at that rate, set {best.setting}."
     elif contest.saved is not None:
-        detail += f" It is saved with the results as {BEST_FILE}, ready to use."
+        detail += f" It is saved with the results as {BEST_FILE}."
     return headline, detail

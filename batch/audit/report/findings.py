@@ -1,5 +1,6 @@
 """The findings in plain words. Each sentence is chosen by the numbers that it reports."""
 
+from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
@@ -38,8 +39,7 @@ class Finding(NamedTuple):
 
 
 def findings(audit: Evidence) -> list[Finding]:
-    doubts = " ".join(concerns(audit))
-    worded = [("concerns", "assumptions", ("Check the inputs.", doubts) if doubts else None)]
+    worded = [("concerns", "assumptions", _concerns(audit))]
     if audit.withheld:
         worded.insert(0, ("leak", "assumptions", _leak(audit)))
     else:
@@ -64,6 +64,12 @@ def findings(audit: Evidence) -> list[Finding]:
     if audit.terms.guessed and not audit.withheld:
         first = first._replace(headline=f"Provisional: {first.headline}")
     return [first, *rest]
+
+
+def _concerns(audit: Evidence) -> Words:
+    leading, others = concerns(audit)
+    more = [f"The report's notes on the table have {len(others)} more."] if others else []
+    return ("Check the inputs.", " ".join([*leading, *more])) if leading else None
 
 
 def _leak(audit: Evidence) -> tuple[str, str]:
@@ -99,8 +105,7 @@ def _one_field(audit: Evidence) -> Words:
         )
     return (
         f"Changing {quoted(top.feature)} alone can admit {amount(top.admitted)} of the "
-        f"{amount(top.rejected)} "
-        f"rejected ({top.share:.0%}).",
+        f"{amount(top.rejected)} rejected ({top.share:.0%}).",
         detail,
     )
 
@@ -111,11 +116,10 @@ def _disclosure(audit: Evidence) -> Words:
         return None
     reasons, weights = table.loc["reasons"], table.loc["weights"]
     return (
-        f"With {EXPLANATIONS['reasons']} {amount(reasons.gamed)} are gamed in, and with the weights "
-        f"{amount(weights.gamed)}.",
-        f"If nobody faked, {amount(reasons.recourse)} and {amount(weights.recourse)} of the "
-        "rejected would get in by "
-        "really improving. Telling nothing is only a baseline: it leaves no recourse, and assumes "
+        f"With {EXPLANATIONS['reasons']} {amount(reasons.gamed)} {verb(reasons.gamed, 'is', 'are')} "
+        f"gamed in, and with the weights {amount(weights.gamed)}.",
+        f"If nobody faked, {amount(reasons.recourse)} and {amount(weights.recourse)} of the rejected would "
+        "get in by really improving. Telling nothing is only a baseline: it leaves no recourse, and assumes "
         "that nobody guesses.",
     )
 
@@ -146,13 +150,13 @@ def _gaming(audit: Evidence) -> Words:
             f"Nobody games their way in, at the {'median' if audit.terms.draws else 'assumed'} costs.",
             f"Nobody owes their acceptance to a false report. {response} {why}{_other_draws(audit)}",
         )
+    tried = [each for name in ("costs", "map", "behaviours") for each in audit.tables[name].gamed]
     return (
         f"{amount(gamed.value)} of {people(audit.people)} ({percent(gamed.value / audit.people)}) "
         f"{verb(gamed.value, 'games', 'game')} their way in.",
         f"They are “gamed in”: accepted on a false report, where the truth would have had them rejected "
-        f"(95% interval {span(gamed)}; {ranged([*audit.tables['costs'].gamed, gamed.value])} under "
-        "the other assumptions "
-        f"tried). {response}",
+        f"(95% interval {span(gamed)}; {ranged([*tried, gamed.value])} under the other assumptions tried). "
+        f"{response}",
     )
 
 
@@ -209,7 +213,7 @@ def _features(audit: Evidence) -> Words:
     faked = table[table.fakers > 0]
     if faked.empty:
         return None
-    few = faked[faked.faking_share.cumsum() - faked.faking_share < _MOST_OF_IT].head(3)
+    few = _foremost(faked)
     carried = "all" if len(few) == len(faked) else f"{min(few.faking_share.sum(), 0.99):.0%}"
     typical = (_typical_fake(row) for _, row in few.iterrows())
     return (
@@ -218,13 +222,18 @@ def _features(audit: Evidence) -> Words:
     )
 
 
+def _foremost(features: pd.DataFrame) -> pd.DataFrame:
+    """The first few, which carry most of any faking."""
+    return features[features.faking_share.cumsum() - features.faking_share < _MOST_OF_IT].head(3)
+
+
 def _watch(audit: Evidence) -> Words:
     if audit.watch is None:
         return None
     table, needed = audit.tables["features"], audit.watch.applications
-    movers = (table.fakers + table.improvers).sort_values(ascending=False, kind="stable")
-    fields = map(quoted, table.feature[movers.index[movers > 0][:3]])
-    band = f"the {max(audit.watch.band, 0.01):.0%} of the rejected nearest the cutoff"
+    fields = map(quoted, _foremost(table[table.fakers + table.improvers > 0]).feature)
+    share = f"{max(audit.watch.band, 0.01):.0%}"
+    band = "all the rejected" if share == "100%" else f"the {share} of the rejected nearest the cutoff"
     return f"Watch {listed([*fields, band])}.", (
         f"It would take about {needed:,} later applications for gameable monitor to see this response."
         if needed
@@ -259,14 +268,12 @@ def _groups(audit: Evidence) -> Words:
     )
     if len(large) < 2 or large[["impact_ratio_before", "impact_ratio"]].isna().any(axis=None):
         return "The groups cannot be compared.", aside or "There is one group, or nobody is accepted."
-    # The ratio before the response is a fact about the rule, so a breach of it comes first.
-    when = "" if large.impact_ratio.min() < FOUR_FIFTHS <= large.impact_ratio_before.min() else "_before"
-    ranked = large.sort_values(f"acceptance_rate{when}", kind="stable").astype(object)
-    least, most = ranked.iloc[0], ranked.iloc[-1]
-    impact = Estimate.read(least, f"impact_ratio{when}")
+    when, least = _worst_served(large)
+    rate, impact = f"acceptance_rate{when}", Estimate.read(least, f"impact_ratio{when}")
+    most = large.sort_values(rate, kind="stable").astype(object).iloc[-1]
     if impact.value >= FOUR_FIFTHS:
         headline = "Every group compared meets the four-fifths ratio"
-        headline += "." if impact.low >= FOUR_FIFTHS else ", but not clearly."
+        headline += "." if large[f"impact_ratio{when}_low"].min() >= FOUR_FIFTHS else ", but not clearly."
     else:
         headline = (
             f"{'Adverse' if impact.high < FOUR_FIFTHS else 'Possible adverse'} impact"
@@ -274,25 +281,45 @@ def _groups(audit: Evidence) -> Words:
             "four-fifths ratio."
         )
     rates = (
-        f"{'Before' if when else 'After'} the response, {percent(least[f'acceptance_rate{when}'])} of group "
-        f"{quoted(least.group)} are accepted and {percent(most[f'acceptance_rate{when}'])} of "
-        f"{quoted(most.group)}, "
-        f"a ratio of {ratio(impact.value)} (95% interval {span(impact, ratio)})."
+        f"{'Before' if when else 'After'} the response, {percent(least[rate])} of group "
+        f"{quoted(least.group)} are accepted and {percent(most[rate])} of {quoted(most.group)}, a ratio of "
+        f"{ratio(impact.value)} (95% interval {span(impact, ratio)})."
     )
+    if (others := (large[f"impact_ratio{when}"] < FOUR_FIFTHS).sum() - 1) > 0:
+        rates += f" {people(others, 'other group')} {verb(others, 'falls', 'fall')} below it too."
     chance = f"Among {len(large)} groups, the extremes differ partly by chance." * (len(large) > _FEW_GROUPS)
-    return headline, " ".join(filter(None, (rates, _recourse(large), chance, aside)))
+    columns = audit.result.model.setup.group_columns
+    by = f"The groups are by {listed(map(quoted, columns))}." if columns else ""
+    return headline, " ".join(filter(None, (rates, _recourse(large), by, chance, aside)))
+
+
+def _worst_served(groups: pd.DataFrame) -> tuple[str, pd.Series]:
+    """The suffix of the decision to report, and the group that fares worst at it.
+
+    A clear breach comes first, so that a smaller group's bad luck does not hide it. Then comes one before
+    the response, which is a fact about the rule.
+    """
+    for bound, when in product(("_high", ""), ("_before", "")):
+        if not (below := groups[groups[f"impact_ratio{when}{bound}"] < FOUR_FIFTHS]).empty:
+            break
+    else:
+        when, below = "_before", groups
+    return when, below.sort_values(f"acceptance_rate{when}", kind="stable").astype(object).iloc[0]
 
 
 def _recourse(groups: pd.DataFrame) -> str:
-    ranked = groups.dropna(subset="recourse_rate").sort_values("recourse_rate", kind="stable").astype(object)
-    if len(ranked) < 2 or not ranked.recourse_rate.any():
+    """A share of the rejected, so it is they who must be enough to compare."""
+    enough = (groups.people * (1 - groups.acceptance_rate_before)).round() >= SMALL_GROUP
+    ranked = groups[enough].dropna(subset="recourse_rate").sort_values("recourse_rate", kind="stable")
+    if len(ranked) < 2:
+        return "Too few are rejected to compare access to recourse."
+    if not ranked.recourse_rate.any():
         return ""
-    least, most = ranked.iloc[0], ranked.iloc[-1]
+    least, most = (ranked.astype(object).iloc[end] for end in (0, -1))
     gap = "a clear gap" if most.recourse_rate_low > least.recourse_rate_high else "no clear gap"
     return (
         f"Of the rejected, {percent(least.recourse_rate)} in {quoted(least.group)} and "
-        f"{percent(most.recourse_rate)} "
-        f"in {quoted(most.group)} could get in by really improving: {gap}."
+        f"{percent(most.recourse_rate)} in {quoted(most.group)} could get in by really improving: {gap}."
     )
 
 

@@ -163,23 +163,44 @@ def _about(
     if rule.linear is None:
         # The account has a scale of its own, so a switch counts as the share of the true gap that it closes.
         told, true = message.account.shortfall(people.real), -rule.lead(people, people.real)
-        gains = gains * per_feature(np.where((told > 0) & (true > 0), ratio(told, true, 1.0), 1.0))[0]
+        scale = np.where((told > 0) & (true > 0), ratio(told, true, 1.0), 1.0)
+        gains = gains * per_feature(scale)[0]
+        if standing is None and people.switches is not None:
+            features = people.real + _unswitched(people.reported - people.real, people)
+            message = replace(message, standing=Standing(features, scale * _gained_by_switches(rule, people)))
     return replace(message, switch_gains=gains[None], switch_options=options[None])
 
 
 def _standing(rule: Rule, people: People) -> Standing | None:
-    """None where the weights say all that is known of what earlier lies are worth."""
+    """Under a linear rule or a points table; None where the weights say what earlier lies are worth."""
     if isinstance(rule, PointsRule) and not people.honest:
         fake = rule.fake_as_weighed(people)
     elif rule.linear is not None and people.switches is not None:
         fake = people.reported - people.real
     else:
         return None
+    fake = _unswitched(fake, people)
+    gained = rule.lead(people, people.reported) - rule.lead(people, people.real)
+    return Standing(people.real + fake, gained - dot(rule.explain(people).weights, fake))
+
+
+def _unswitched(fake: PerFeature, people: People) -> PerFeature:
+    """The `fake`, which is changed in place, without what it holds for fields that are switched."""
     if people.switches is not None:
         for place, switch in enumerate(people.source.schema.limits.switches):
             fake[..., list(switch.places)] *= people.switches[..., [place]] == AS_IS
-    gained = rule.lead(people, people.reported) - rule.lead(people, people.real)
-    return Standing(people.real + fake, gained - dot(rule.explain(people).weights, fake))
+    return fake
+
+
+def _gained_by_switches(rule: Rule, people: People) -> PerPerson:
+    """The sum of what each standing switch gains alone, which is how people reckoned when they chose them."""
+    assert people.switches is not None
+    cases, switches, gained = Cases.of(people, people.real), people.switches[0], np.zeros(people.count)
+    for place in np.flatnonzero((switches != AS_IS).any(axis=0)):
+        who = np.flatnonzero(switches[:, place] != AS_IS)
+        asked, told = cases.take(who), np.where(np.arange(switches.shape[1]) == place, switches[who], AS_IS)
+        gained[who] += rule.score(asked.changed(asked.values, told)) - rule.score(asked)
+    return gained[None]
 
 
 def _usable(named: Matrix, schema: Schema) -> Matrix:

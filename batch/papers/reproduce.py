@@ -24,7 +24,7 @@ from gameable.data.folders import check_result_folder, result_folder, write_atom
 from gameable.data.scenarios import SCENARIO_FILE
 from gameable.model.saving import write_scenario
 from gameable.model.scenario import open_scenario, prepare
-from gameable.views.style import house_style
+from gameable.views.style import every_script, house_style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -288,7 +288,8 @@ def write_reproduction(result: Reproduction, folder: Path) -> None:
             figure = _figure(result, name)
             for suffix in _FORMATS:
                 undated = {"CreationDate": None} if suffix == "pdf" else None
-                figure.savefig(folder / f"{name}.{suffix}", dpi=_DPI, metadata=undated)
+                with every_script(figure):
+                    figure.savefig(folder / f"{name}.{suffix}", dpi=_DPI, metadata=undated)
     options = {"figures": result.names, **({"replicates": result.replicates} if result.replicates else {})}
     write_scenario(prepare(), result.seed, folder, {"reproduce": options})
     for name, summary in result.summaries.items():

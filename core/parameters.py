@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from gameable.core.cache import as_key
 from gameable.core.norms import NORMS
 from gameable.core.schema import Feature
+from gameable.core.scorecard import is_bare_card
 
 Section = Literal["population", "people", "institution", "time"]
 # The first thing that a parameter affects. Whatever runs share is keyed by the stages that it rests on.
@@ -121,9 +122,15 @@ _IMITATING = _of_built_in(
 _DETECTION = Need(lambda p: p.detection > 0, "`detection` is above 0")
 _NETWORK = Need(lambda p: isinstance(p.network, str), "`network` names a kind of network")
 _LEARNED = Need(lambda p: p.weights is None, "the rule is learned")
-_OWN_MODEL = Need(lambda p: not isinstance(p.learner, str), "`learner` is your own estimator")
+_OWN_MODEL = Need(
+    lambda p: not (isinstance(p.learner, str) or is_bare_card(p.learner)), "`learner` is your own estimator"
+)
 _PROBABILITIES = Need(
-    lambda p: (not p.named_learner or p.named_learner.has_probabilities) and p.anticipate == "none",
+    lambda p: (
+        (not p.named_learner or p.named_learner.has_probabilities)
+        and p.threshold is None
+        and p.anticipate == "none"
+    ),
     "the threshold comes from the learner's probabilities",
 )
 _WEIGHTS_SHOWN = _of_built_in(lambda p: p.explanation == "weights", "people are shown weights")

@@ -13,6 +13,7 @@ from gameable.core.arrays import Column, PerFeature, PerPerson, Term, Vector, do
 from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError, first_few, near_name_hint
 from gameable.core.frames import Cases, numeric_values
+from gameable.core.logistic import logit
 from gameable.core.parameters import Parameters
 from gameable.core.population import People, Source
 from gameable.core.response.beliefs import Belief
@@ -283,6 +284,11 @@ class PointsRule(Rule):
         # A card of categories alone has no distances, and can still be made stricter.
         return float(np.linalg.norm(self.slopes * self.unit)) or self.tally.size
 
+    @property
+    def own_threshold(self) -> float:
+        """In the card's own points, whichever way they run."""
+        return self.sign * self.threshold
+
     def score(self, cases: Cases) -> Column:
         source = cases.source
         if source.table is not None and source not in self._checked:
@@ -334,20 +340,27 @@ class CardClassifier:
     classes_ = np.array([False, True])
 
     def __init__(self, rule: PointsRule) -> None:
-        self._rule = rule
+        self.rule = rule
         self.feature_names_in_ = np.array([str(name) for name in rule.tally.columns], dtype=object)
 
     def decision_function(self, table: pd.DataFrame) -> Column:
-        tally = self._rule.tally
-        lead = np.full(len(table), tally.base - self._rule.threshold + _POINTS_ERROR * tally.size)
+        tally = self.rule.tally
+        lead = np.full(len(table), tally.base - self.rule.threshold + _POINTS_ERROR * tally.size)
         for name, column in tally.columns.items():
             cells = table[str(name)]
             points = column.of(cells) if isinstance(column, _Categories) else column.of(_floats(cells))
             lead += np.where(np.isnan(points), column.fewest, points)
-        return lead / self._rule.steepness
+        return lead / self.rule.steepness
 
     def predict(self, table: pd.DataFrame) -> Column:
         return self.decision_function(table) >= 0
+
+
+def card_behind(rule: Any) -> PointsRule | None:
+    """The card that decides as `rule` does, also where it reads a derived feature and so is a model."""
+    if not isinstance(model := getattr(rule, "estimator", None), CardClassifier):
+        return rule if isinstance(rule, PointsRule) else None
+    return model.rule.shifted(rule.shift * getattr(rule, "model", rule).steepness)
 
 
 def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> Rule:
@@ -396,7 +409,7 @@ def _higher_is_better(
     log_odds = np.array([each.log_odds for each in card.bins])
     sign = _good_side(with_points(log_odds.tolist(), card.base_log_odds), training, parameters)
     if threshold is None:
-        return with_points((sign * log_odds).tolist(), sign * card.base_log_odds), 0.0, 1
+        return with_points((sign * log_odds).tolist(), sign * card.base_log_odds), logit(parameters.cutoff), 1
     bins = pd.DataFrame([each for each in card.bins if not each.other])
     centred = bins.log_odds - bins.groupby("feature").log_odds.transform("mean")
     if sign * (centred @ bins.points) >= 0:

@@ -89,6 +89,11 @@ class Scorecard:
         return f"Scorecard({len(self.by_feature)} features, {len(self.bins)} bins)"
 
 
+def is_bare_card(model: object) -> bool:
+    """Whether it is a points table with no fitted model behind it, and so needs a threshold."""
+    return isinstance(model, Scorecard) and model.base_log_odds is None
+
+
 def number_text(number: float) -> str:
     """The shortest text that reads back as the same number."""
     return repr(float(number)).removesuffix(".0")

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.schema import Feature
-from gameable.core.scorecard import Scorecard
+from gameable.core.scorecard import Scorecard, is_bare_card
 
 _SHARE_ERROR = 1e-9
 _FREE_FORM = ("data", "test_data", "learner", "network", "agent_classes", "outcome", "cost")
@@ -206,8 +206,8 @@ def _check_objects(parameters: Parameters) -> None:
 
 
 def _check_scorecard(parameters: Parameters) -> None:
-    if parameters.weights is None and isinstance(card := parameters.learner, Scorecard):
-        if parameters.threshold is None and card.base_log_odds is None:
+    if parameters.weights is None and isinstance(parameters.learner, Scorecard):
+        if parameters.threshold is None and is_bare_card(parameters.learner):
             raise InputError(
                 "A points table needs `threshold`, the points at or above which an application is accepted "
                 "(--set threshold=600)."

@@ -1,5 +1,6 @@
 """Checking that the rule of a played model is worth studying, and that its cutoff agrees with the gains."""
 
+import math
 from collections.abc import Iterator
 
 from gameable.core.payoffs import amounts, utility
@@ -9,6 +10,7 @@ from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 
 _ALMOST_NOBODY = 0.01
+_STANDARD_ERRORS = 4
 _FAR_FROM_EVEN = 0.1  # in the probability of a good outcome
 
 
@@ -42,8 +44,22 @@ def _idle_rule(model: StrategicModel) -> Iterator[Concern]:
             (),
             f"The rule is no better than accepting everyone: of the {rejected:,} whom it rejects, {fn:,} "
             f"have the good outcome, with tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g}. "
-            "Check those two, the cutoff and `favorable`.",
+            f"Check those two, the cutoff and `favorable`. {_wrong_way(tp, fp, tn, fn)}".rstrip(),
         )
+    elif sentence := _wrong_way(tp, fp, tn, fn):
+        yield Concern("rule", (), sentence)
+
+
+def _wrong_way(tp: int, fp: int, tn: int, fn: int) -> str:
+    """A sentence if the rejected clearly have better outcomes than the accepted."""
+    error = math.sqrt((tp + fp) * (tn + fn) * (tp + fn) * (tn + fp) / (tp + fp + tn + fn))
+    if fp * fn - tp * tn <= _STANDARD_ERRORS * error:
+        return ""
+    return (
+        f"The rule seems to be the wrong way round: {tp / (tp + fp):.0%} of those whom it accepts have the "
+        f"good outcome, against {fn / (tn + fn):.0%} of the rest. Check any `favorable_class`, and that a "
+        "higher score is better."
+    )
 
 
 def _worth_of_the_rejected(model: StrategicModel, good: int, bad: int) -> float:

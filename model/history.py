@@ -10,7 +10,7 @@ from gameable.agents.roles import AgentMix
 from gameable.core.errors import InputError
 from gameable.core.frames import people_frame
 from gameable.core.metrics import Measures, Metrics, PersonOutcomes, measure
-from gameable.core.points_rule import PointsRule
+from gameable.core.points_rule import card_behind
 from gameable.core.record import NO_REGION, Round
 from gameable.model.convergence import FIXED, Course, RuleTrail, judge
 from gameable.model.scenario import Setup
@@ -155,8 +155,8 @@ def _numbers(metrics: Metrics) -> dict[str, float]:
 
 
 def _scorecard(record: Round) -> dict[str, float]:
-    if isinstance(record.rule, PointsRule):
-        return {"threshold": float(record.rule.sign * record.rule.threshold)}
+    if (card := card_behind(record.rule)) is not None:
+        return {"threshold": float(card.own_threshold)}
     schema, linear = record.people.source.schema, record.rule.linear
     if linear is None:
         return {}

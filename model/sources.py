@@ -124,9 +124,8 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, w
     p = parameters
     label, groups, excluded = _named_columns(whole, p)
     whole.require([label, *groups])
-    labels = read_labels(
-        whole.frame[label], p.favorable, needs_both=p.weights is None, unfavorable=p.unfavorable
-    )
+    learned = p.weights is None and not _is_fitted(p)
+    labels = read_labels(whole.frame[label], p.favorable, needs_both=learned, unfavorable=p.unfavorable)
     table = _decided(whole, labels)
     group = groups if len(groups) > 1 else next(iter(groups), None)
     inputs = _inputs(table.frame, label, group, excluded, p)

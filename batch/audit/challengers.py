@@ -1,6 +1,7 @@
 """Other models beside the audited one: on held-out people, at the same approval rate after the response."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
@@ -22,15 +23,16 @@ from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
 from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
+from gameable.core.points_rule import card_behind
 from gameable.core.population import People, draw_seed
 from gameable.core.rules import Rule, Training
 from gameable.core.schema import Schema
-from gameable.core.scorecard import Scorecard
+from gameable.core.scorecard import Scorecard, is_bare_card
 from gameable.core.streams import generator
 from gameable.data.columns import quoted_list
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically
-from gameable.data.model_files import as_classifier, load_model, save_model
+from gameable.data.model_files import as_classifier, load_model, model_file_name, save_model
 from gameable.model.sources import model_inputs
 
 BEST_FILE = "challenger.skops"
@@ -60,28 +62,34 @@ class Contest:
     judged: int = 0
     fitted: int = 0
     new_to_audited: bool = False  # it is known not to have been fitted to the judged
-    model: Any = None  # that of the `saved` row, with its cutoff built in; from a worker, its file's bytes
+    saved: str | None = None  # the best challenger that a file can hold
+    model: Any = None  # that one, or its file's bytes; one that was fitted here has its cutoff built in
+    file: str = BEST_FILE
 
     @property
     def best(self) -> pd.Series | None:
         """The row of the challenger with the most utility, of those that reach the approval rate."""
-        return _best(self.table, (REFIT, STRATEGIC, GIVEN))
-
-    @property
-    def saved(self) -> pd.Series | None:
-        """The best of those fitted here. The user has the files of the others."""
-        return None if self.model is None else _best(self.table, (REFIT, STRATEGIC))
+        ranked = _ranked(self.table)
+        return None if ranked.empty else ranked.iloc[0]
 
     def write(self, folder: Path) -> None:
         if isinstance(self.model, bytes):
-            write_atomically(folder / BEST_FILE, self.model)
-        elif self.model is not None and not save_model(self.model, folder / BEST_FILE):
-            warnings.warn(f"{BEST_FILE} is not written, as it would hold code of your own.", stacklevel=2)
+            write_atomically(folder / self.file, self.model)
+        elif self.model is not None and not save_model(self.model, folder / self.file):
+            warnings.warn(f"{self.file} is not written, as it would hold code of your own.", stacklevel=2)
 
 
-def _best(table: pd.DataFrame, kinds: Sequence[str]) -> pd.Series | None:
-    rows = table if table.empty else table[table.same_rate & table.kind.isin(kinds)]
-    return None if rows.empty else rows.iloc[int(rows.gain.argmax())]
+def _ranked(table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        return table
+    return table[table.same_rate & (table.kind != AUDITED)].sort_values(
+        "gain", ascending=False, kind="stable"
+    )
+
+
+def best_file(model: Any) -> str:
+    """What this challenger is called in the audit's folder, if it wins."""
+    return Path(BEST_FILE).with_suffix(Path(model_file_name(model)).suffix).name
 
 
 def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challenger, ...]:
@@ -134,7 +142,7 @@ def contest_beside(trials: Trials, given: Sequence[Challenger]) -> Iterator[Call
 def _packed(contest: Contest) -> Contest:
     """With its model as a file's bytes, which spares the receiver the loading of scikit-learn and skops."""
     with TemporaryDirectory() as folder:
-        file = Path(folder, BEST_FILE)
+        file = Path(folder, contest.file)
         written = contest.model is not None and save_model(contest.model, file)
         return replace(contest, model=file.read_bytes()) if written else contest
 
@@ -170,13 +178,21 @@ def run_contest(trials: Trials, given: Sequence[Challenger]) -> Contest:
         raised, ledger = _at_rate(rule, ground.scores(rule), audited, ground.ledger)
         rows.append(_row(each, ledger, audited, trials.people))
         if each.kind == GIVEN:
-            rows[-1]["setting"] = _setting(each.model, rule, raised)
+            rows[-1]["setting"] = " and ".join([*ground.needs[each.name], _setting(each.model, rule, raised)])
         else:
             _build_in(each.model, raised, ground.outcomes[1])
     table = pd.DataFrame(rows)
-    best = _best(table, (REFIT, STRATEGIC))
-    model = next((each.model for each in own if best is not None and each.name == best.model), None)
-    return Contest(table, tuple(notes), len(audited), len(good), ground.new_to_audited, model)
+    contest = Contest(table, tuple(notes), len(audited), len(good), ground.new_to_audited)
+    models = {each.name: each.model for each in (*own, *given)}
+    for name, kind in zip(_ranked(table).model, _ranked(table).kind, strict=True):
+        if kind != GIVEN:
+            return replace(contest, saved=name, model=models[name])
+        # One that was given unfitted is saved as it was fitted here.
+        model = models[name] if card_behind(rules[name]) else getattr(rules[name], "estimator", models[name])
+        packed = _packed(replace(contest, saved=name, model=model, file=best_file(model)))
+        if isinstance(packed.model, bytes):
+            return packed
+    return contest
 
 
 class _Ground:
@@ -211,6 +227,7 @@ class _Ground:
         self.inputs = source.table.iloc[chosen].reset_index(drop=True)
         self.outcomes: tuple[Any, Any] = getattr(source, "outcomes", (0, 1))
         self.labels = np.where(self.training.qualified, self.outcomes[1], self.outcomes[0])
+        self.needs: dict[str, list[str]] = defaultdict(list)  # the settings that a given model needs
         self.new_to_audited = bool(apart or held_out.any()) and _fitted_here(whole, self.inputs)
 
     def ledger(self, rule: Rule) -> pd.DataFrame:
@@ -223,7 +240,7 @@ class _Ground:
     def rule_of(self, challenger: Challenger) -> Rule:
         p = self.setup.parameters
         alone = {"learner": challenger.model, "weights": None, "cutoff": 0.5, "favorable_class": None}
-        own = p.model_copy(update={**alone, "threshold": 0.0 if _lacks_threshold(challenger.model) else None})
+        own = p.model_copy(update={**alone, "threshold": 0.0 if is_bare_card(challenger.model) else None})
         if challenger.kind != GIVEN:
             rule = learn(self.training, own.model_copy(update={"favorable_class": self.outcomes[1]}))
             return rule.linear or rule
@@ -234,13 +251,20 @@ class _Ground:
                     f"The challenger {challenger.name} reads {quoted_list(absent)}, which the audit has not "
                     "as an input. List the inputs of every model under `features`."
                 )
-        failure = None
-        for favorable_class in dict.fromkeys((None, p.favorable_class)):  # it may not share the audited's
-            try:
-                return learn(self.training, own.model_copy(update={"favorable_class": favorable_class}))
-            except InputError as error:
-                failure = error
-        raise InputError(f"The challenger {challenger.name} cannot be used. {failure}") from failure
+        from gameable.core.black_box.fitting import UnclearClass
+
+        try:
+            return learn(self.training, own)
+        except InputError as error:
+            # It may code its classes unlike the audited model, so the table's word comes first.
+            likely = error.likely if isinstance(error, UnclearClass) else None
+            if (good := p.favorable_class if likely is None else likely) is None:
+                raise InputError(f"The challenger {challenger.name} cannot be used. {error}") from error
+        self.needs[challenger.name].append(f"favorable_class={good}")
+        try:
+            return learn(self.training, own.model_copy(update={"favorable_class": good}))
+        except InputError as error:
+            raise InputError(f"The challenger {challenger.name} cannot be used. {error}") from error
 
 
 def _one_round(p: Parameters, size: int) -> dict[str, Any]:
@@ -360,15 +384,10 @@ def _at_rate(
 
 def _setting(model: Any, rule: Any, raised: float) -> str:
     """What to set, with the user's own model, to ask for so much more score."""
-    if hasattr(rule, "shift"):
-        return f"threshold_shift={rule.raised(raised).shift:.6g}"
-    if _lacks_threshold(model):
-        return f"threshold={raised:.6g}"
-    return f"threshold_shift={ratio(raised, rule.steepness, 0.0).item():.6g}"
-
-
-def _lacks_threshold(model: Any) -> bool:
-    return isinstance(model, Scorecard) and model.base_log_odds is None
+    if is_bare_card(model) and (card := card_behind(rule.raised(raised))):
+        return f"threshold={card.threshold:.8g}"
+    shift = rule.raised(raised).shift if hasattr(rule, "shift") else ratio(raised, rule.steepness, 0.0).item()
+    return f"threshold_shift={shift:.6g}"
 
 
 def _build_in(model: Any, raised: float, good: Any) -> None:

@@ -20,7 +20,7 @@ from gameable.core.logistic import logistic, logit
 from gameable.core.metrics import Metrics, PersonOutcomes, tally
 from gameable.core.parameters import Parameters
 from gameable.core.payoffs import utility
-from gameable.core.points_rule import PointsRule
+from gameable.core.points_rule import card_behind
 from gameable.core.record import Round
 from gameable.core.rules import LinearRule, Rule
 from gameable.model.model import StrategicModel
@@ -152,15 +152,10 @@ def cutoff_at(audited: Played, threshold_shift: float) -> Cutoff | None:
     """The least that is accepted at this shift; None where the rule has no scale that the user knows."""
     p, people = audited.result.parameters, audited.result.model.history.latest.people
     rule: Any = audited.published.shifted(threshold_shift - p.threshold_shift)
-    if isinstance(rule, PointsRule) and isinstance(audited.learned, PointsRule):
+    if (card := card_behind(rule)) is not None:
         if p.threshold is None:  # a fitted model's card, which adds up log odds
-            return Cutoff("probability", float(logistic(np.asarray(rule.threshold))))
-        # A card on which fewer points are better is held with its signs turned.
-        turned = audited.learned.threshold == -p.threshold != 0
-        return Cutoff("points", -rule.threshold if turned else rule.threshold)
-    if p.threshold is not None and p.weights is None:
-        case = Cases.of(people, people.arrivals.start).take(slice(1))
-        return Cutoff("points", p.threshold + float(audited.learned.score(case)[0] - rule.score(case)[0]))
+            return Cutoff("probability", float(logistic(np.asarray(card.threshold))))
+        return Cutoff("points", card.own_threshold)
     if isinstance(rule, LinearRule):
         if p.anticipates:
             return None

@@ -32,14 +32,27 @@ _BOOSTED_DEPTH = 3
 _MOST_CATEGORIES = 32
 _LARGEST_NUMBER = 1e30  # trees work in float32
 
-_ASK = (
-    "Say which class means accept with `favorable_class` (--set favorable_class=VALUE); "
-    "it is 0 for a model that predicts default as 1."
-)
 _STANDARD_ERRORS = 4.0
 _EVIDENT = 3.0  # standard errors
 _REFIT_CHANGES = 0.001  # the share of decisions that a faithful refit may change
 _ROUNDING = 1e-4
+
+
+class UnclearClass(InputError):
+    """The user must say which class means accept. The table points to the `likely` one, unless it is None."""
+
+    def __init__(self, doubt: str, likely: Any) -> None:
+        super().__init__(doubt, likely)
+        self.likely = likely
+
+    def __str__(self) -> str:
+        ask = f"{self.args[0]} Say which class means accept with `favorable_class`"
+        if self.likely is None:
+            return f"{ask} (--set favorable_class=VALUE); it is 0 for a model that predicts default as 1."
+        return (
+            f"{ask}. In this table the model's class {self.likely!r} goes with the good outcome, so that is "
+            f"probably --set favorable_class={self.likely}"
+        )
 
 
 def classifier_for(estimator: Any, training: Training, parameters: Parameters) -> Classifier | None:
@@ -154,18 +167,31 @@ def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Para
     layout, classes = _layout(estimator, cases, training), classes_of(estimator)
     if parameters.favorable_class is not None:
         return _judge(estimator, layout, parameters.favorable_class, training, parameters)
-    good = classes[evident_class(classes, _outcomes(training))]
-    classifier = _judge(estimator, layout, good, training, parameters)
-    if training.previous is None:
-        some = slice(None, None, len(cases.values) // _SAMPLE + 1)
-        scores, qualified = classifier.score(cases.take(some)), training.qualified[some]
-        check_not_reversed(scores, qualified, good)
-        if not getattr(estimator, "names_its_classes", True) and _agreement(scores, qualified) < _EVIDENT:
-            raise InputError(
-                "The model does not record what its classes 0 and 1 stand for, and the table does not make "
-                f"it clear. {_ASK}"
-            )
-    return classifier
+    some = slice(None, None, len(cases.values) // _SAMPLE + 1)
+
+    def agreement(good: Any) -> float:
+        scores = _judge(estimator, layout, good, training, parameters).score(cases.take(some))
+        return _agreement(scores, training.qualified[some])
+
+    bad, good = _outcomes(training)
+    if not _are_outcomes(classes, bad, good):
+        doubt = (
+            f"The model's classes are {classes[0]!r} and {classes[1]!r}, but the table's good outcome is "
+            f"{good!r}."
+        )
+    elif training.previous is None and (own := agreement(good)) < -_STANDARD_ERRORS:
+        doubt = (
+            f"The model gives class {good!r} mostly to people with the bad outcome, so it was probably "
+            "fitted on recoded labels, or `favorable` is wrong."
+        )
+    elif training.previous is None and not getattr(estimator, "names_its_classes", True) and own < _EVIDENT:
+        doubt = (
+            "The model does not record what its classes 0 and 1 stand for, and the table does not make it "
+            "clear."
+        )
+    else:
+        return _judge(estimator, layout, good, training, parameters)
+    raise UnclearClass(doubt, next((each for each in classes if agreement(each) >= _EVIDENT), None))
 
 
 def _judge(model: Any, layout: Layout, good: Any, training: Training, parameters: Parameters) -> Classifier:
@@ -298,26 +324,11 @@ def named_class(classes: list[Any], favorable_class: Any) -> int:
     return keys.index(_key(favorable_class))
 
 
-def evident_class(classes: list[Any], outcomes: tuple[Any, Any]) -> int:
-    """The place of the good outcome, if the classes are the table's own (bad, good) `outcomes`."""
-    keys, (bad, good) = [_key(each) for each in classes], (_key(each) for each in outcomes)
+def _are_outcomes(classes: list[Any], bad: Any, good: Any) -> bool:
+    """Whether the classes are the table's own labels."""
     # True may stand for "label == 0" just as well as for "label == 1".
-    recoded = good == 0 and isinstance(classes[0], bool) != isinstance(outcomes[1], bool)
-    if recoded or set(keys) != {bad, good}:
-        raise InputError(
-            f"The model's classes are {classes[0]!r} and {classes[1]!r}, but the outcomes are "
-            f"{outcomes[1]!r} (good) and {outcomes[0]!r}. {_ASK}"
-        )
-    return keys.index(good)
-
-
-def check_not_reversed(scores: Column, qualified: Column, good_class: Any) -> None:
-    """Refuses a class that the model gives to the unqualified far more often than chance would."""
-    if _agreement(scores, qualified) < -_STANDARD_ERRORS:
-        raise InputError(
-            f"The model gives class {good_class!r} mostly to people with the bad outcome, so it was probably "
-            f"fitted on recoded labels, or `favorable` is wrong. {_ASK}"
-        )
+    recoded = _key(good) == 0 and isinstance(classes[0], bool) != isinstance(good, bool)
+    return not recoded and {_key(bad), _key(good)} <= {_key(each) for each in classes}
 
 
 def _agreement(scores: Column, qualified: Column) -> float:

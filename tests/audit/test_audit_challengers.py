@@ -26,6 +26,10 @@ def brief():
         yield
 
 
+def unfit(ground):
+    raise InputError("It was left out.")
+
+
 def fitted(table, *columns):
     return make_pipeline(StandardScaler(), LogisticRegression()).fit(table[list(columns)], table.repaid)
 
@@ -50,9 +54,6 @@ def test_the_saved_challenger_does_in_a_run_what_the_table_says(tmp_path, monkey
 
 
 def test_a_saved_refit_has_its_cutoff_built_in_and_reads_no_fakeable_field(tmp_path, monkeypatch):
-    def unfit(ground):
-        raise InputError("It was left out.")
-
     monkeypatch.setattr(challengers, "_strategic", unfit)
     old, new = (each.assign(repaid=1 - each.repaid) for each in (applicants(600), applicants(400, 1)))
     audit = gameable.audit(old, test_data=new, out=tmp_path, **REPAID | {"favorable": 0})
@@ -62,20 +63,34 @@ def test_a_saved_refit_has_its_cutoff_built_in_and_reads_no_fakeable_field(tmp_p
     assert "There is no strategic classifier. It was left out." in audit.html
 
 
-def test_a_better_model_of_the_users_wins_and_its_setting_gives_the_rate():
+@pytest.mark.parametrize("kind", ["recoded", "card"])
+def test_a_better_model_of_the_users_wins_and_is_saved_with_its_setting(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(challengers, "_strategic", unfit)
     table = applicants(3000)
-    settings = {**REPAID, "fake_cost": 20, "learner": fitted(table, "income")}
-    rival = fitted(table, "income", "debt")
-    audit = gameable.audit(table, challengers={"<b>both": rival, "same": settings["learner"]}, **settings)
+    if kind == "card":
+        edges = {"income": np.linspace(0, 25e4, 51), "debt": np.linspace(0, 1, 21)}
+        worth = {"income": lambda income: 25 * np.log(income), "debt": lambda debt: -60 * debt}
+        bins = [(name, each) for name in edges for each in pd.IntervalIndex.from_breaks(edges[name])]
+        rival = pd.DataFrame(
+            [(name, each, worth[name](each.mid)) for name, each in bins], columns=["feature", "bin", "points"]
+        )
+    else:  # its class 0 is the good one, and the audited model's is 1
+        rival = fitted(table.assign(repaid=1 - table.repaid), "income", "debt")
+    settings = {**REPAID, "fake_cost": 20, "learner": fitted(table, "income"), "favorable_class": 1}
+    given = {"<b>both": rival, "same": settings["learner"]}
+    audit = gameable.audit(table, challengers=given, out=tmp_path, **settings)
     rows = audit.tables["challengers"].set_index("model")
     assert rows.gain_low["<b>both"] > 0
     assert abs(rows.gain["same"]) < 15
     assert "beats the audited model" in str(audit)
     assert "fitted to the whole table, they are not new to it" in str(audit)
     assert "<b>both" not in audit.html
-    shift = float(rows.setting["<b>both"].removeprefix("threshold_shift="))
-    run = gameable.run(data=table, **settings | {"learner": rival}, threshold_shift=shift).metrics.iloc[-1]
+    (file,) = tmp_path.glob("challenger.*")
+    assert f"{file.name}. To use it at that rate, set {rows.setting['<b>both']}." in str(audit)
+    advised = dict(each.split("=") for each in rows.setting["<b>both"].split(" and "))
+    run = gameable.run(data=table, **REPAID | {"fake_cost": 20}, learner=file, **advised).metrics.iloc[-1]
     assert (run.tp + run.fp) / len(table) == pytest.approx(rows.approval_rate["audited"], abs=0.04)
+    assert run.institution_utility > audit.result.metrics.institution_utility.item()
 
 
 def test_a_challenger_that_cannot_serve_is_refused(tmp_path):

@@ -1,6 +1,7 @@
 """Points tables as people write them, their faults, and optbinning's cards."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -148,3 +149,51 @@ def test_optbinning_decides_as_it_does_itself(good, options, higher_is_better, t
     threshold = np.sort(scores)[300]
     own = scores >= threshold if higher_is_better else scores <= threshold
     assert (first_decisions(card, table, favorable=good, threshold=threshold) == own).all()
+
+
+class Scorecard:
+    """The parts that are read of a card of defaults that optbinning 1.0 fitted, with their values."""
+
+    __module__ = "optbinning.scorecard.scorecard"
+    _is_fitted, intercept_, estimator_ = True, -1.3084, SimpleNamespace(classes_=[0, 1])
+
+    def __init__(self):
+        binnings = {
+            "a": SimpleNamespace(dtype="numerical", special_codes=[-9], splits=[-0.3425]),
+            "job": SimpleNamespace(dtype="categorical", special_codes=[-9]),
+        }
+        self.binning_process_ = SimpleNamespace(
+            variable_names=[*binnings],
+            get_support=lambda names: [*binnings],
+            get_binned_variable=binnings.get,
+        )
+
+    def table(self):
+        bins = [
+            "(-inf, -0.34)",
+            "[-0.34, inf)",
+            "Special",
+            "Missing",
+            ["q", "p"],
+            ["r"],
+            "Special",
+            "Missing",
+        ]
+        points = [2.0926, 0, 1.0024, 1.2705, 0, 1.2392, 0.4375, 0.4375]
+        return pd.DataFrame({"Variable": ["a"] * 4 + ["job"] * 4, "Bin": bins, "Points": points})
+
+    def decision_function(self, x):
+        a = np.select([x.a.isna(), x.a == -9, x.a < -0.3425], [1.2705, 1.0024, 2.0926])
+        return a + np.select([x.job.isin(["p", "q"]), x.job == "r"], [0, 1.2392], 0.4375) - 1.4365
+
+
+def test_an_optbinning_card_is_read_without_optbinning():
+    table = pd.DataFrame({"a": [-1, -0.341, np.nan, -9, 1], "job": ["p", "r", "q", "r", "new"]})
+    # What the real card's `score` and `predict` give.
+    scores, table["y"] = np.array([0.7842, -0.0692, -0.0379, 0.9331, -0.8710]), [1, 0, 0, 1, 0]
+    good = {"favorable": 0, "favorable_class": 0}
+    assert (first_decisions(Scorecard(), table, **good) == (table.y == 0)).all()
+    for threshold in (-0.5, -0.05, 0, 0.8):
+        assert (
+            first_decisions(Scorecard(), table, threshold=threshold, **good) == (scores <= threshold)
+        ).all()

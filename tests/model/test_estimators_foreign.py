@@ -226,8 +226,14 @@ def test_the_good_class_is_asked_for_unless_evident():
     table, default = applicants()
     model, risk = array_logit(table, default)
     words, chance = np.where(default, "bad", "good"), np.arange(200) % 2
-    for labels, good in ((words, "good"), (1 - default, 1), (chance, 0), (chance, 1)):
-        with pytest.raises(gameable.InputError, match="favorable_class"):
+    for labels, good, advised in (
+        (words, "good", 0),
+        (words, "bad", 1),
+        (1 - default, 1, 0),
+        (chance, 0, "VALUE"),
+        (chance, 1, "VALUE"),
+    ):
+        with pytest.raises(gameable.InputError, match=f"--set favorable_class={advised}"):
             run(table, labels, model, favorable=good)
     result = run(table, words, model, favorable="good", favorable_class=0)
     np.testing.assert_array_equal(result.people.accepted_before, risk(table) <= 0.5)

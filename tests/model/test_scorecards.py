@@ -5,8 +5,15 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import gameable
+from gameable.batch.audit.ledger import cutoff_at, play
 from gameable.data.points_tables import as_scorecard
 from gameable.model.scenario import prepare
 
@@ -123,19 +130,25 @@ def test_nobody_pays_again_for_a_fake_that_still_stands(doubting, perceiver_shar
 
 
 @pytest.mark.parametrize("caution", [0, 0.02])
-@pytest.mark.parametrize("linear", [False, True])
-def test_nobody_pays_again_for_a_switch_that_still_stands(linear, caution):
+@pytest.mark.parametrize("rule", ["card", "linear", "weights", "counterfactual"])
+def test_nobody_pays_again_for_a_switch_that_still_stands(rule, caution):
     card = card_of([*ROWS, ("job", "fixed", 20), ("job", "casual", 0)])
     settings = scenario(learner=card, rounds=2, detection=0, know_decision=False, caution=caution)
     table = settings["data"]
     table["job"] = np.resize(["fixed", "casual"], len(table))
     table["y"] = table.income + 20 * (table.job == "fixed") > 55
-    settings["features"] |= {"job": {"change": "fake", "switch": 0.05}}
-    if linear:
+    settings["features"] |= {"job": {"change": "fake", "switch": 0.02}}
+    if rule != "card":
         del settings["learner"], settings["threshold"]
+    if rule in ("weights", "counterfactual"):
+        encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
+        tree = make_pipeline(encoder, DecisionTreeClassifier(random_state=0))
+        settings |= {"learner": tree.fit(table[["income", "debt", "job"]], table.y), "explanation": rule}
     result = gameable.run(**settings)
     assert (result.people.reported_job != result.people.start_job).sum() > 10
     assert result.metrics.movers[1] == 0
+    among_peers = gameable.run(**settings | {"explanation": "peers"}).people
+    assert among_peers.reported_job.equals(among_peers.start_job)  # so none can stand
 
 
 def test_a_fake_that_gains_no_points_is_not_trusted():
@@ -165,3 +178,54 @@ def test_the_threshold_in_force_is_recorded_in_the_cards_points():
         threshold = result.rules.threshold[0]
         assert threshold < 170 if shift else threshold == 170
         assert (result.people.accepted == (200 - points(result.people, "reported") <= threshold)).all()
+
+
+def with_log_odds(rows, sign=1):
+    """A fitted model's card, whose class 1 is good if `sign` is 1. Even odds are at 25 points."""
+    rows = pd.DataFrame([*rows, ("Base points", "", -25)], columns=["feature", "bin", "points"])
+    return as_scorecard(rows.assign(points=sign * rows.points, log_odds=sign * rows.points / 10))
+
+
+@pytest.mark.parametrize("derived", [False, True])
+@pytest.mark.parametrize(("sign", "threshold"), [(1, 0), (-1, 0), (-1, 10), (-1, None)])
+def test_an_advised_cutoff_decides_as_the_shift_does(derived, sign, threshold):
+    rows = [*ROWS, ("ratio", "(-inf, 0.2]", 3), ("ratio", "(0.2, inf)", 0)]
+    settings = scenario(learner=with_log_odds(rows, sign), threshold=threshold, explanation="none")
+    settings["features"] |= {"ratio": {"formula": "debt / income"} if derived else {"change": "none"}}
+    audited = play(prepare(None, settings), 0)
+    shifted, advised = gameable.run(**settings, threshold_shift=0.3), cutoff_at(audited, 0.3)
+    assert 0 < shifted.people.accepted.sum() < audited.result.people.accepted.sum()
+    named = {"points": "threshold", "probability": "cutoff"}[advised.scale]
+    assert gameable.run(**settings | {named: advised.value}).people.accepted.equals(shifted.people.accepted)
+    if threshold is not None:
+        assert shifted.rules.threshold[0] == pytest.approx(advised.value)
+
+
+def test_a_cutoff_is_a_fitted_cards_probability_and_is_otherwise_idle():
+    people = gameable.run(**scenario(learner=with_log_odds(ROWS), threshold=None, cutoff=0.8)).people
+    assert (people.accepted_before == (expit((points(people, "start") - 25) / 10) >= 0.8)).all()
+    for idle in ({"cutoff": 0.8}, {"cutoff": 0.8, "learner": with_log_odds(ROWS)}, {"favorable_class": 0}):
+        with pytest.warns(gameable.IdleParameterWarning, match=next(iter(idle))):
+            gameable.run(**scenario(**idle))
+
+
+@pytest.mark.parametrize("good", [True, False])
+@pytest.mark.parametrize("fitted", [True, False])
+def test_a_fixed_rule_needs_only_one_outcome(good, fitted):
+    settings = scenario()
+    table = settings["data"]
+    if fitted:
+        settings |= {
+            "learner": LogisticRegression().fit(table[["income", "debt"]], table.y),
+            "threshold": None,
+        }
+    alike = gameable.run(**settings | {"data": table.assign(y=good)})
+    assert alike.people.accepted.equals(gameable.run(**settings).people.accepted)
+    assert alike.metrics["tp" if good else "fp"][0] == alike.people.accepted.sum()
+
+
+def test_a_card_that_is_the_wrong_way_round_is_named():
+    turned = card_of([(name, text, -each) for name, text, each in ROWS])
+    for changes, named in (({}, False), ({"learner": turned, "threshold": -25}, True)):
+        concerns = gameable.run(**scenario(fp_loss=20, **changes)).concerns
+        assert any("wrong way round" in each.sentence for each in concerns) == named

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gameable.batch.audit.challengers import AUDITED, BEST_FILE, GIVEN, REFIT, STRATEGIC
+from gameable.batch.audit.challengers import AUDITED, GIVEN, REFIT, STRATEGIC
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report.assumptions import money
 from gameable.batch.audit.report.formats import people, quoted
@@ -41,8 +41,8 @@ def finding(audit: Evidence) -> tuple[str, str]:
             if fitted_here
             else " If the audited model was fitted to the whole table, they are not new to it and flatter it."
         )
+    if best.model == contest.saved:
+        detail += f" It is saved with the results as {contest.file}."
     if best.kind == GIVEN:
         detail += f" To use it at that rate, set {best.setting}."
-    elif contest.saved is not None:
-        detail += f" It is saved with the results as {BEST_FILE}."
     return headline, detail

@@ -4,6 +4,9 @@ A forest is flat almost everywhere, so the weights are slopes over a good part o
 Their threshold lies where the model really accepts on the person's cheapest way along them.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from gameable.core.arrays import (
@@ -33,28 +36,33 @@ _TRIMS = 2
 _POLISHES = (12, 12, 12, 12, 10, 10)
 _CHUNK_CELLS = 4_000_000
 
+Around = Callable[[Column, float], Matrix]  # `scores_around` these people, at this width
 
-def local_weights(score: Score, position: Position, examples: Matrix, norm: Norm) -> tuple[Matrix, Column]:
+
+def local_weights(
+    score: Score, position: Position, examples: Matrix, norm: Norm, around: Around | None = None
+) -> tuple[Matrix, Column]:
     """Each person's weights and threshold. `examples` are the population's points, which set the scale.
 
-    Nobody's account depends on who else is asked.
+    Nobody's account depends on who else is asked. `around` may recall probes that were made before.
     """
     count, features = position.real.shape
     prober = Prober(score, position, Spread.of(examples), norm)
+    around = around or partial(scores_around, prober)
     weights, gap = np.zeros((count, features)), np.zeros(count)
     for chunk in chunks(count, max(_ACCOUNT_CELLS // (2 * features * features), 1)):
         people = np.arange(count)[chunk]
-        weights[chunk], gap[chunk] = _account(prober, people)
+        weights[chunk], gap[chunk] = _account(prober, people, around)
     return weights, dot(weights, position.real) + gap
 
 
-def _account(prober: Prober, people: Column) -> tuple[Matrix, Column]:
+def _account(prober: Prober, people: Column, around: Around) -> tuple[Matrix, Column]:
     """The weights, and the gain in weights·z that each person needs."""
     here = prober.score(prober.real[people], people)
     weights, gap = np.zeros((len(people), len(prober.step))), -here
     rows = np.arange(len(people))
     for width in _PROBE_WIDTHS:
-        slopes = _slopes(prober, people[rows], here[rows], width)
+        slopes = _slopes(prober, people[rows], here[rows], width, around)
         needed = _gain_needed(prober, people[rows], slopes, here[rows])
         leads_in = np.isfinite(needed)
         better = leads_in | ~weights[rows].any(axis=-1)
@@ -66,12 +74,17 @@ def _account(prober: Prober, people: Column) -> tuple[Matrix, Column]:
     return weights, gap
 
 
-def _slopes(prober: Prober, people: Column, here: Column, width: float) -> Matrix:
+def scores_around(prober: Prober, people: Column, width: float) -> Matrix:
+    """The score with each feature alone lowered by `width` spreads, and then with each raised."""
     down, up = prober.reach(people, width)
     features = np.arange(down.shape[-1])
     moves = np.hstack([one_at_a_time(-down, features), one_at_a_time(up, features)])
-    scores = prober.scores(people, moves, np.hstack([down, up]) > 0)
-    below, above = np.hsplit(scores, 2)
+    return prober.scores(people, moves, np.hstack([down, up]) > 0)
+
+
+def _slopes(prober: Prober, people: Column, here: Column, width: float, around: Around) -> Matrix:
+    down, up = prober.reach(people, width)
+    below, above = np.hsplit(around(people, width), 2)
     run = down * np.isfinite(below) + up * np.isfinite(above)
     below, above = (np.where(np.isfinite(side), side, per_feature(here)) for side in (below, above))
     return slope(above - below, run)

@@ -221,9 +221,9 @@ class BlackBox:
         return fitted_steepness(self.examples, np.asarray(self._stretched(self.example_scores)))
 
     def search_problem(
-        self, people: People, chosen: Column, raised_by: float, frozen: PerFeature | None = None
+        self, people: People, chosen: Column, judge: Callable[[Cases], Column], frozen: PerFeature | None
     ) -> tuple[Score, Position]:
-        """Where the `chosen` people stand, and their score when the one needed is `raised_by` so much."""
+        """What `judge` says of the points that the `chosen` people could move to, and where they stand."""
         people = people.only(chosen)
         schema, arrivals = people.source.schema, people.arrivals
         arrived = Cases.of(people, arrivals.start)
@@ -231,7 +231,7 @@ class BlackBox:
         def score(points: Column, owners: Column) -> Column:
             start = arrived.take(owners)
             cases = start.changed(schema.moved(start.values, points - arrivals.start[0, owners]))
-            return self._domain.scores(lambda safe: self.lead(safe, raised_by), cases, start.values)
+            return self._domain.scores(judge, cases, start.values)
 
         missing = None if arrivals.missing is None else arrivals.missing[0]
         return score, Position(
@@ -240,9 +240,15 @@ class BlackBox:
 
     def lead(self, cases: Cases, raised_by: float) -> Column:
         """How far past the score that is needed each case is: in log-odds, if there are probabilities."""
-        scores, needed = self.classifier.score(cases), self.score_needed + raised_by
         asks = self._own_threshold and not raised_by
-        accepted = self.classifier.accepts(cases) if asks else scores >= needed
+        return self.lead_of(
+            self.classifier.score(cases), raised_by, self.classifier.accepts(cases) if asks else None
+        )
+
+    def lead_of(self, scores: np.ndarray, raised_by: float, accepted: Column | None = None) -> np.ndarray:
+        """The `lead` of the model's own `scores`, which give the verdicts unless those are given too."""
+        needed = self.score_needed + raised_by
+        accepted = scores >= needed if accepted is None else accepted
         lead = _rounded(self._stretched(scores) - self._stretched(needed))
         return np.where(accepted, np.maximum(lead, 0.0), np.minimum(lead, -_TINY))
 

@@ -9,10 +9,10 @@ from cachetools import LRUCache
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot, ratio
 from gameable.core.black_box.adapter import Classifier
-from gameable.core.black_box.explanations import counterfactuals, local_weights
+from gameable.core.black_box.explanations import Around, counterfactuals, local_weights, scores_around
 from gameable.core.black_box.fitting import classifier_for
 from gameable.core.black_box.linearity import Linearity, find_linearity
-from gameable.core.black_box.probing import BlackBox
+from gameable.core.black_box.probing import BlackBox, Prober, Spread
 from gameable.core.cache import digest
 from gameable.core.frames import Cases
 from gameable.core.norms import L2, NORMS, Norm
@@ -155,15 +155,16 @@ class NonLinearRule(Rule):
 
     def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
         def account(new: Column) -> Matrix:
-            score, position = self.model.search_problem(people, new, self._raised_by, frozen)
-            return np.column_stack(local_weights(score, position, self.model.examples, self.norm))
+            score, position = self.model.search_problem(people, new, self.score, frozen)
+            around = self._recalled_probes(people, new, frozen) if self._raised_by else None
+            return np.column_stack(local_weights(score, position, self.model.examples, self.norm, around))
 
         content = self.accepts(people, people.real) & self.accepts(people, people.reported)
         return Belief(*self._told(people, "weights", account, ~content | self.accepted_may_act, frozen))
 
     def boundary(self, people: People, needed: PerPerson, frozen: PerFeature | None = None) -> Belief:
         def way_in(new: Column) -> Matrix:
-            score, position = self.model.search_problem(people, new, self._raised_by, frozen)
+            score, position = self.model.search_problem(people, new, self.score, frozen)
             moves, found = counterfactuals(
                 score, position, self.model.examples, self.model.example_scores, self.norm
             )
@@ -201,17 +202,34 @@ class NonLinearRule(Rule):
     def _cache(self, key: Any, width: int) -> PersonCache:
         return self._caches.setdefault(key, PersonCache(width))
 
+    def _recalled_probes(self, people: People, chosen: Column, frozen: PerFeature | None) -> Around:
+        """The model's scores around a person do not depend on the shift, so shifted copies share them."""
+        model, cases = self.model, Cases.of(people, people.real)
+
+        def around(rows: Column, width: float) -> Matrix:
+            def probe(new: Column) -> Matrix:
+                problem = model.search_problem(people, new, model.classifier.score, frozen)
+                prober = Prober(*problem, Spread.of(model.examples), self.norm)
+                return scores_around(prober, np.arange(len(new)), width)
+
+            cache = self._cache(("probes", width, _freedom(people, frozen)), 2 * people.real.shape[-1])
+            scores = cache.get(cases, probe, np.isin(np.arange(people.count), chosen[rows]))[chosen[rows]]
+            return np.where(np.isneginf(scores), scores, model.lead_of(scores, self._raised_by))
+
+        return around
+
     def _told(
         self, people: People, kind: str, answer: Any, needed: PerPerson, frozen: PerFeature | None
     ) -> tuple[PerFeature, PerPerson]:
         """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
-        schema = people.source.schema
-        limits, formulas = schema.limits, [each.formula for each in schema.features.values()]
-        # An audit changes the features under one rule.
-        open_to = digest(
-            limits.movable, limits.can_rise, limits.can_fall, limits.low, limits.high, limits.step
-        )
-        key = kind, self.shift, open_to, tuple(formulas), frozen is not None and digest(frozen)
-        cache = self._cache(key, people.real.shape[-1] + 1)
+        cache = self._cache((kind, self.shift, _freedom(people, frozen)), people.real.shape[-1] + 1)
         told = cache.get(Cases.of(people, people.real), answer, needed.reshape(-1))
         return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]
+
+
+def _freedom(people: People, frozen: PerFeature | None) -> tuple[Any, ...]:
+    """A key for how people may move, since an audit changes the features under one rule."""
+    schema = people.source.schema
+    limits, formulas = schema.limits, tuple(each.formula for each in schema.features.values())
+    open_to = digest(limits.movable, limits.can_rise, limits.can_fall, limits.low, limits.high, limits.step)
+    return open_to, formulas, frozen is not None and digest(frozen)

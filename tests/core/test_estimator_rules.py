@@ -21,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
+from gameable.core.black_box.explanations import local_weights
 from gameable.core.frames import people_frame
 from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
@@ -198,6 +199,23 @@ def test_the_model_is_asked_in_batches_and_only_about_what_changed(explanation):
     moved[0, :5, 0] += 1
     rule.accepts(people, moved)
     assert model.calls == [5]
+
+
+def test_shifted_copies_share_their_probes_and_explain_as_if_they_did_not():
+    people, model = applicants(), Counting()
+    rule = rule_of(model, people)
+    rule.shifted(0.2).explain(people)
+    model.calls.clear()
+    shifted = rule.shifted(0.1)
+    told, recalling = shifted.explain(people), sum(model.calls)
+
+    model.calls.clear()
+    rejected = np.flatnonzero(~shifted.accepts(people, people.real))
+    problem = rule.model.search_problem(people, rejected, shifted.score, None)
+    weights, threshold = local_weights(*problem, rule.model.examples, rule.norm)
+    np.testing.assert_array_equal(told.weights[0, rejected], weights)
+    np.testing.assert_array_equal(told.threshold[0, rejected], threshold)
+    assert recalling < sum(model.calls) - 4 * len(rejected)
 
 
 def test_searches_keep_clear_of_values_on_which_the_model_fails():

@@ -249,20 +249,21 @@ def _median_and_spread(column: Column) -> tuple[float, float]:
     That says nothing of a column that is mostly about one value. As the middle half shrinks to a point, the
     width of a uniform law with the column's variance takes over, so that pennies cannot make a cliff.
     """
-    ordered = np.sort(column)  # quicker than the partial sorts of np.quantile; NaN goes last
-    present = ordered[: np.searchsorted(ordered, np.nan)]
+    present = column[~np.isnan(column)]
     if not present.size:
         return 0.0, 1.0
-    below, share = np.divmod(np.array([0.25, 0.5, 0.75]) * (present.size - 1), 1)
-    low, high = (present.take(below.astype(int) + step, mode="clip") for step in (0, 1))
+    last, tail = present.size - 1, min(max(round(_TAIL * present.size), _LEAST_TAIL), present.size // 4)
+    below, share = np.divmod(np.array([0.25, 0.5, 0.75]) * last, 1)
+    ranks = np.minimum(np.array([below, below + 1], dtype=int), last)
+    present.partition([*ranks.flat, tail, last - tail])
+    low, high = present[ranks]
     lower, median, upper = low + share * (high - low)
-    tail = min(max(round(_TAIL * present.size), _LEAST_TAIL), present.size // 4)
-    narrow = _NARROW * (present[-1 - tail] - present[tail])
+    narrow = _NARROW * (present[last - tail] - present[tail])
     middle = upper - lower
     if middle >= narrow and middle:
         return median, 2 * middle
     weight = 1 - middle / narrow if middle else 1.0
-    uniform = np.sqrt(12) * np.std(present - median)
+    uniform = np.sqrt(12) * np.std(np.sort(present) - median)  # so that the rows' order cannot show
     # Geometric, so that a wild outlier's variance does not take over at the first step.
     return median, (2 * narrow) ** (1 - weight) * uniform**weight or 1.0
 

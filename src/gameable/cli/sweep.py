@@ -56,6 +56,7 @@ def command(
     # Sweeps use one thread a process, and idle BLAS threads would spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with _without_collecting():
+        import mesa  # noqa: F401  first, as it searches all loaded modules once for each frame of the stack
         import scipy.optimize  # noqa: F401  nearly every sweep fits with it
 
         from gameable.batch.sweep.sweep import sweep

@@ -16,7 +16,8 @@ def context():
 
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
-    with served(["gameable", "serve", "--seed", "3"], tmp_path_factory.mktemp("server")) as address:
+    command = ["gameable", "serve", "--seed", "3", "--allow-host", "Desk.invalid"]
+    with served(command, tmp_path_factory.mktemp("server")) as address:
         yield address
 
 

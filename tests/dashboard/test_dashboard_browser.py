@@ -3,13 +3,12 @@
 import gzip
 import pickle
 import re
-import socket
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
-from dashboard_driver import IN_A_BROWSER, METRICS, ROOT, Visitor, served, status_of
+from dashboard_driver import IN_A_BROWSER, METRICS, Visitor
 from playwright.sync_api import expect
 
 import gameable
@@ -466,16 +465,3 @@ def test_bad_uploads_and_impossible_settings_keep_the_run(visitor, tmp_path):
     expect(page.get_by_role("alert")).to_have_count(0)
     visitor.go("Simulate")
     visitor.sees(kept)
-
-
-def test_solara_run_opens_the_same_page_and_fetches_nothing(visit, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as stand_in:
-        cdn = f"http://127.0.0.1:{stand_in.getsockname()[1]}/"
-        command = ["solara", "run", str(ROOT / "server.py"), "--no-check-version"]
-        with served(command, tmp_path, SOLARA_ASSETS_CDN=cdn) as address:
-            visitor = visit(address)
-            visitor.sees(run(seed=0))
-            visitor.button("Step").click()
-            visitor.sees(run(seed=0, rounds=2))
-            assert status_of(f"{address}/_solara/cdn/absent@1.0.0/index.js") == 404
-            visitor.page.close()

@@ -6,9 +6,10 @@ import uuid
 from contextlib import closing
 
 import pytest
-from dashboard_driver import PATIENCE, ROOT, served
+from dashboard_driver import IN_A_BROWSER, PATIENCE, ROOT, served, status_of
 from starlette.datastructures import Headers
 
+import gameable
 from gameable.views.dashboard.own_page import OwnPageOnly
 
 UPGRADE = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
@@ -24,29 +25,40 @@ def statuses(port, headers):
             yield connection.getresponse().status
 
 
-@pytest.mark.parametrize(
-    ("command", "name"),
-    [
-        (["gameable", "serve", "--allow-host", "Desk.invalid"], "desk.invalid"),
-        (
-            ["solara", "run", str(ROOT / "server.py"), "--no-check-version", "--host", "127.0.0.1"],
-            "localhost",
-        ),
-    ],
-)
-def test_a_foreign_host_or_origin_is_refused_however_the_server_is_started(command, name, tmp_path):
-    with served(command, tmp_path) as url:
-        port = int(url.rpartition(":")[2])
-        for own in ({}, {"Origin": url}, {"Host": f"{name}:{port}", "Origin": f"http://{name}:{port}"}):
-            assert list(statuses(port, own)) == [200, 101], own
-        for foreign in (
-            {"Host": "other.invalid"},
-            {"Host": f"other.invalid:{port}", "Origin": f"http://other.invalid:{port}"},
-            {"Origin": "https://other.invalid"},
-            {"Origin": f"http://127.0.0.1:{port + 1}"},
-            {"Origin": "null"},
-        ):
-            assert list(statuses(port, foreign)) == [403, 403], foreign
+@pytest.fixture(scope="module")
+def solara_url(tmp_path_factory):
+    with socket.create_server(("127.0.0.1", 0)) as stand_in:
+        cdn = f"http://127.0.0.1:{stand_in.getsockname()[1]}/"
+        command = ["solara", "run", str(ROOT / "server.py"), "--no-check-version"]
+        with served(command, tmp_path_factory.mktemp("solara"), SOLARA_ASSETS_CDN=cdn) as address:
+            yield address
+
+
+@pytest.mark.parametrize(("server", "name"), [("url", "desk.invalid"), ("solara_url", "localhost")])
+def test_a_foreign_host_or_origin_is_refused_however_the_server_is_started(server, name, request):
+    url = request.getfixturevalue(server)
+    port = int(url.rpartition(":")[2])
+    for own in ({}, {"Origin": url}, {"Host": f"{name}:{port}", "Origin": f"http://{name}:{port}"}):
+        assert list(statuses(port, own)) == [200, 101], own
+    for foreign in (
+        {"Host": "other.invalid"},
+        {"Host": f"other.invalid:{port}", "Origin": f"http://other.invalid:{port}"},
+        {"Origin": "https://other.invalid"},
+        {"Origin": f"http://127.0.0.1:{port + 1}"},
+        {"Origin": "null"},
+    ):
+        assert list(statuses(port, foreign)) == [403, 403], foreign
+
+
+class TestSolaraRun:
+    pytestmark = IN_A_BROWSER
+
+    def test_it_opens_the_same_page_and_fetches_nothing(self, visit, solara_url):
+        visitor = visit(solara_url)
+        visitor.sees(gameable.run("transparency"))
+        visitor.button("Step").click()
+        visitor.sees(gameable.run("transparency", rounds=2))
+        assert status_of(f"{solara_url}/_solara/cdn/absent@1.0.0/index.js") == 404
 
 
 @pytest.mark.parametrize(

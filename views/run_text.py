@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gameable.core.metrics import GAP_METRICS, gaps
 from gameable.data.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
+from gameable.model.scenario import Setup
 from gameable.views.style import label
 from gameable.views.text import counted, listed, metric_title, number, percent
 
@@ -76,10 +78,7 @@ def _faking(model: StrategicModel, last: Any) -> str:
 def _groups(model: StrategicModel) -> str:
     if model.history.groups.empty:
         return ""
-    final = model.history.groups[
-        (model.history.groups["round"] == model.history.groups["round"].max())
-        & (model.history.groups["people"] >= _least_compared(model))
-    ]
+    final = compared_groups(model.history.groups, model.setup)
     if len(final) < 2:
         return ""
     rates, names = final["acceptance_rate"].to_numpy(), final["group"].tolist()
@@ -93,9 +92,10 @@ def _groups(model: StrategicModel) -> str:
     )
 
 
-def _least_compared(model: StrategicModel) -> int:
-    """A preset's groups differ by construction, so their size is no reason for doubt."""
-    return 1 if model.setup.source.table is None else SMALL_GROUP
+def compared_groups(groups: pd.DataFrame, setup: Setup) -> pd.DataFrame:
+    """The last round's that are large enough. A preset's differ by construction, whatever their size."""
+    least = 1 if setup.source.table is None else SMALL_GROUP
+    return groups[(groups["round"] == groups["round"].max()) & (groups["people"] >= least)]
 
 
 def _change(subject: str, before: float, after: float) -> str:
@@ -160,22 +160,14 @@ def _responses(model: StrategicModel) -> Rows:
 
 
 def _groups_table(model: StrategicModel) -> Rows:
-    last = model.history.metrics.iloc[-1]
+    groups = model.history.groups
     rows = [["Group, at the end", "People", "Accepted", "TP rate", "FP rate", "Social burden"]]
-    for group in model.history.groups[model.history.groups["round"] == last["round"]].to_dict("records"):
+    for group in groups[groups["round"] == groups["round"].max()].to_dict("records"):
         rates = [percent(group[name]) for name in _RATES]
         rows.append([label(group["group"]), number(group["people"]), *rates, number(group["social_burden"])])
-    final = model.history.groups[model.history.groups["round"] == last["round"]]
-    compared = final[final["people"] >= _least_compared(model)]
-    widest: Any = last
-    if len(compared) < np.count_nonzero(final["people"]):
-        if len(compared) < 2:
-            return rows
-        widest = gaps(
-            [
-                {str(key): np.asarray(value) for key, value in each.items()}
-                for each in compared.to_dict("records")
-            ]
-        )
+    compared = compared_groups(groups, model.setup).to_dict("records")
+    if len(compared) < 2:
+        return rows
+    widest = gaps([{str(key): np.asarray(value) for key, value in each.items()} for each in compared])
     *rate_gaps, burden_gap = (float(widest[name]) for name in GAP_METRICS)
     return [*rows, ["Widest gap", "", *(f"{100 * gap:.1f} pts" for gap in rate_gaps), number(burden_gap)]]

@@ -139,6 +139,20 @@ def test_the_chart_counts_movers_by_the_longer_part_of_their_move(detection):
     assert len(improve["runs"][0]) == 4
 
 
+def test_a_small_group_is_listed_but_not_compared():
+    x = np.r_[np.linspace(0, 1, 40), np.linspace(0, 1, 40) - 0.25, 1]
+    table = pd.DataFrame({"x": x, "y": x > 0.5, "town": ["a"] * 40 + ["b"] * 40 + ["c"]})
+    result = gameable.run(
+        data=table, label="y", favorable=True, group="town", weights=[1], threshold=0.5, budget=0
+    )
+    shown = group_table(Snapshot.of(result.model), None)
+    assert [row["group"] for row in shown["rows"]] == ["a", "b", "c"]
+    assert (
+        shown["note"]
+        == "The acceptance rates are 25.0 points apart. Groups of under 30 people are not compared."
+    )
+
+
 def test_the_page_says_where_someone_beyond_the_axes_is():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)), columns=["a", "b"])
     table["repaid"] = (table["a"] + table["b"] > 0).astype(int)

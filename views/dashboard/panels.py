@@ -15,6 +15,7 @@ from solara import component_vue
 from gameable.core.arrays import Column
 from gameable.core.parameters import ABOUT
 from gameable.core.record import Round
+from gameable.data.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.views import style
 from gameable.views.dashboard.backdrop import ticks
@@ -22,6 +23,7 @@ from gameable.views.dashboard.controls import CONTROLS
 from gameable.views.dashboard.scene import View, scene
 from gameable.views.dashboard.session import Snapshot
 from gameable.views.dashboard.stories import examples, story
+from gameable.views.run_text import compared_groups
 from gameable.views.style import label
 from gameable.views.text import metric_title, number, percent, value_title
 
@@ -121,15 +123,16 @@ def metric_text(metric: str, value: Any) -> str:
 
 
 def counts(run: Snapshot, pin: Snapshot | None) -> dict[str, Any]:
-    now = run.metrics.iloc[-1]
+    now, p = run.metrics.iloc[-1], run.setup.parameters
     pinned = None if pin is None else pin.metrics.iloc[_pinned_round(run, pin) - 1]
 
     def entry(metric: str) -> dict[str, Any]:
         before = f"{metric}_before"
         first = metric_text(before, now[before]) if before in now else None
-        return {"title": metric_title(metric), "before": first, **_beside(metric, now, pinned)}
+        unit = f", {p.currency}" if p.currency and metric == "institution_utility" else ""
+        return {"title": metric_title(metric) + unit, "before": first, **_beside(metric, now, pinned)}
 
-    headlines, p = [entry(name) for name in _HEADLINES], run.setup.parameters
+    headlines = [entry(name) for name in _HEADLINES]
     if p.capacity or p.explanation == "peers":  # where people cannot know how far to go
         headlines.append(
             {
@@ -162,8 +165,10 @@ def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:
         {"group": label(group), "cells": [_beside(name, row, pinned.get(group)) for name in _GROUP_COLUMNS]}
         for group, row in list(now.items())[:_LISTED_GROUPS]
     ]
-    gaps = run.metrics.iloc[-1]
-    note = f"The acceptance rates are {100 * gaps['acceptance_gap']:.1f} points apart."
+    rates = compared_groups(run.groups, run.setup)["acceptance_rate"]
+    note = f"The acceptance rates are {100 * np.ptp(rates):.1f} points apart." if len(rates) > 1 else ""
+    if len(rates) < sum(row["people"] > 0 for row in now.values()):
+        note += f" Groups of under {SMALL_GROUP} people are not compared."
     if len(now) > _LISTED_GROUPS:
         note += f" These are the first {_LISTED_GROUPS} of {len(now):,} groups."
     return {

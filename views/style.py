@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,9 +47,10 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
+def save_figure(figure: "Figure", file: Path | BinaryIO) -> None:
+    """As a PNG."""
     with house_style(), every_script(figure):
-        figure.savefig(path)
+        figure.savefig(file, format="png")
 
 
 @contextmanager

@@ -107,6 +107,8 @@ def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(a
     with page.expect_download() as download:
         analyst.button("Save report.html").click()
     assert verdict in download.value.path().read_text()
+    analyst.go("Download")
+    assert analyst.download("report", tmp_path).read_text() == download.value.path().read_text()
 
 
 def test_a_points_table_decides_at_its_cutoff_and_a_pickle_is_refused(analyst, tmp_path):
@@ -132,6 +134,7 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     scenario = {"data": table, "label": "repaid", "seed": SEED}
     people = gameable.run(**scenario, feedback_noise=0.02, margin=0.1, fake_cost=2, cost_spread=0.4).people
     later = table[["id", "job"]].assign(income=people["reported_income"].to_numpy().round(2))
+    later["payslip"] = people["real_income"].round(2).where(later["id"] % 2 == 0)
     analyst.upload(tmp_path / "loans.csv", csv(table))
     simulate(analyst)
     analyst.go("Monitor")
@@ -150,11 +153,16 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     )
 
     page.select_option("#later-id", label="id")
+    page.select_option("#later-verified", label="payslip")
+    page.select_option("#later-feature", label="income")
+    analyst.type("improve_cost", 4)
+    expect(page.locator(".calibrate")).to_contain_text("held at that value: “Cost of improving”")
     analyst.type("later-simulations", "5,000")
     analyst.button("Cancel").click()
     expect(page.locator(".calibrate")).to_contain_text("Cancelled.")
     analyst.type("later-simulations", 200)
-    fitted = gameable.calibrate(later=later, id="id", simulations=200, workers=1, **scenario)
+    choices = {"id": "id", "verified": {"income": "payslip"}, "improve_cost": 4, "simulations": 200}
+    fitted = gameable.calibrate(later=later, workers=1, **choices, **scenario)
     assert fitted.fits
     expect(page.locator(".calibrate .verdict")).to_have_text(fitted.findings[0])
     estimates = fitted.estimates
@@ -164,10 +172,13 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     page.wait_for_function(
         "[...document.querySelectorAll('.findings img')].filter((each) => each.naturalWidth).length === 2"
     )
-    expect(page.locator(".audit")).to_contain_text("calibrated on later.csv")
+    for tab in (".audit", ".downloads"):
+        expect(page.locator(tab)).to_contain_text("calibrated on later.csv")
     analyst.type("threshold_shift", 0.2)
     expect(page.locator(".tab.open .old")).to_have_count(2)
-    expect(page.locator(".audit")).not_to_contain_text("calibrated on")
+    expect(page.locator(".audit")).to_contain_text("The calibration is not used")
+    analyst.upload(tmp_path / "other.csv", csv(later), "another later table")
+    expect(page.locator(".audit")).not_to_contain_text("calibrat")
 
 
 def test_the_presets_beyond_the_papers_show_what_their_lines_say(visit, url):

@@ -14,12 +14,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import gameable
+from gameable.batch.audit.calibrated import Draws
 from gameable.core.errors import InputError
 from gameable.views.dashboard import limits
+from gameable.views.dashboard.audit_tab import AuditView, Subject, report_file
 from gameable.views.dashboard.concerns import draft_checks
 from gameable.views.dashboard.controls import opening_scenario
 from gameable.views.dashboard.files import uploaded_model, uploaded_table
-from gameable.views.dashboard.later_tab import LaterTable, calibrated
+from gameable.views.dashboard.later_tab import Finding, LaterTable, calibrated
 from gameable.views.dashboard.session import Session
 from gameable.views.dashboard.uploads import Upload
 
@@ -235,6 +237,17 @@ def test_a_model_file_runs_no_code_and_opens_no_name(tmp_path, monkeypatch):
         archive.writestr("1.npy", bytes(2000))
     with pytest.raises(InputError, match="unpacks to more"):
         uploaded_model("model.skops", packed.getvalue())
+
+
+def test_the_downloaded_report_is_the_one_on_show_or_else_covers_the_calibration():
+    draft = draft_of(loans()[["income", "repaid"]])
+    scenario, draws = draft.scenario(0), Draws.of(pd.DataFrame({"responsive_share": [0.0]}))
+    calibration = Finding(scenario, LaterTable("later.csv", draft.table), {}, draws)
+    before, after = (Subject(scenario, 1, each) for each in (None, calibration))
+    shown = AuditView(before, {"report": "as on show"})
+    assert report_file(before, shown, print).content == b"as on show"
+    assert b"Nobody responds" in report_file(after, shown, lambda done, total: None).content
+    assert Subject(scenario.changed({"detection": 1}), 1, calibration).calibration is None
 
 
 @pytest.mark.parametrize(

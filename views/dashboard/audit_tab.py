@@ -1,18 +1,20 @@
 """The tab "Audit": the four disclosures in money, and the report."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import solara
 from solara import component_vue
 
-from gameable.batch.audit.calibrated import Draws
-from gameable.batch.audit.evidence import Evidence
+from gameable.batch.audit.evidence import Evidence, run_audit
 from gameable.batch.audit.report import assumptions, formats
 from gameable.batch.audit.report.findings import findings
-from gameable.batch.audit.terms import with_exact_feedback
+from gameable.batch.audit.report.page import render_report
+from gameable.batch.audit.terms import Terms, with_exact_feedback
 from gameable.views.dashboard.controls import Scenario
-from gameable.views.dashboard.jobs import Job, Progress, audited, use_job
+from gameable.views.dashboard.jobs import File, Job, Progress, drawing
 from gameable.views.dashboard.later_tab import Finding
 from gameable.views.dashboard.panels import Event
 from gameable.views.dashboard.session import Session
@@ -23,19 +25,59 @@ _SUMS = {"loss": "Loss per 1,000", "institution_utility": "Utility per 1,000"}
 
 
 @dataclass(frozen=True, eq=False)
-class AuditView:
+class Subject:
+    """What the page would audit now, whether for this tab or for a download."""
+
     scenario: Scenario
     played: int
+    latest: Finding | None  # calibration
+
+    @classmethod
+    def of(cls, session: Session, calibrating: Job) -> Self:
+        state = session.state.value
+        return cls(state.scenario, state.run.round, calibrating.result.value)
+
+    @property
+    def calibration(self) -> Finding | None:
+        """Draws hold only for the settings that they were fitted under."""
+        latest = self.latest
+        return latest if latest and latest.draws and latest.scenario.is_like(self.scenario) else None
+
+    def is_like(self, other: Self) -> bool:
+        same = self.played == other.played and self.calibration is other.calibration
+        return same and self.scenario.is_like(other.scenario)
+
+    @property
+    def behaviour(self) -> str:
+        """How the audit differs from the run on show, if it does."""
+        setup = self.scenario.setup
+        if self.calibration:
+            return f"People behave as calibrated on {self.calibration.later.name}, and not as on the left."
+        if self.latest and self.latest.draws:
+            return "The calibration is not used, as the scenario or a setting has changed since."
+        if with_exact_feedback(setup).parameters.feedback_noise != setup.parameters.feedback_noise:
+            return "Feedback is exact, as the scenario sets no noise. Set one on the left to audit that."
+        return ""
+
+
+class AuditView(NamedTuple):
+    subject: Subject
     shown: dict[str, Any]
-    draws: Draws | None = None
 
 
-def audit_view(scenario: Scenario, played: int, progress: Progress, draws: Draws | None = None) -> AuditView:
-    evidence, report = audited(
-        scenario.ending_at(played), scenario.seed, progress, scenario.table_name, draws
+def audit_view(subject: Subject, progress: Progress) -> AuditView:
+    scenario, calibration = subject.scenario, subject.calibration
+    setup = scenario.ending_at(subject.played)
+    terms = Terms.of(setup)
+    terms = replace(
+        terms,
+        table_name=scenario.table_name or terms.table_name,
+        draws=calibration.draws if calibration else None,
     )
-    found = {each.topic: each for each in findings(evidence)}
-    first = next(iter(found.values()))
+    evidence = run_audit(setup, scenario.seed, terms=terms, progress=progress)
+    with drawing:
+        report = render_report(evidence)
+    first = findings(evidence)[0]
     # The rest of a withheld verdict tells a scenario file's author what to write.
     detail = (
         "Settle it under Your data, simulate, and audit again."
@@ -49,7 +91,13 @@ def audit_view(scenario: Scenario, played: int, progress: Progress, draws: Draws
         "disclosures": None if evidence.withheld else _disclosures(evidence),
         "report": report,
     }
-    return AuditView(scenario, played, shown, draws)
+    return AuditView(subject, shown)
+
+
+def report_file(subject: Subject, latest: AuditView | None, progress: Progress) -> File:
+    """The report on show, unless it is out of date."""
+    view = latest if latest and latest.subject.is_like(subject) else audit_view(subject, progress)
+    return File("report.html", view.shown["report"].encode())
 
 
 def _disclosures(evidence: Evidence) -> dict[str, Any]:
@@ -77,41 +125,17 @@ def _disclosures(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def _draws(calibration: Finding | None, scenario: Scenario) -> Draws | None:
-    """Draws hold only for the settings that they were fitted under."""
-    return calibration.draws if calibration and calibration.scenario.is_like(scenario) else None
-
-
-def _about(scenario: Scenario, played: int, calibration: Finding | None) -> str:
-    setup, rounds = scenario.setup, counted(played, "round")
-    start = f"{scenario.title}, as set on the left: {rounds}, seed {scenario.seed}"
-    if calibration and _draws(calibration, scenario):
-        return f"{start}, with the behaviour that was calibrated on {calibration.later.name}."
-    noise = with_exact_feedback(setup).parameters.feedback_noise
-    feedback = f"a feedback noise of {noise:g}" if noise else "exact feedback"
-    if noise != setup.parameters.feedback_noise:
-        feedback += " (the scenario sets no noise; set one on the left to audit that)"
-    return f"{start}, {feedback}."
-
-
 @solara.component
-def AuditTab(session: Session, scenario: Scenario, played: int, calibrating: Job) -> None:
-    job = use_job(scenario)
-    result, calibration = job.result.value, calibrating.result.value
-    draws = _draws(calibration, scenario)
-
-    def run(_: Any) -> None:
-        state = session.state.value
-        latest = _draws(calibrating.result.value, state.scenario)
-        job.start(lambda progress: audit_view(state.scenario, state.run.round, progress, latest))
-
+def AuditTab(to_audit: Callable[[], Subject], job: Job) -> None:
+    subject = to_audit()
+    scenario, result = subject.scenario, job.result.value
+    run = f"{scenario.title}: {counted(subject.played, 'round')}, seed {scenario.seed}."
     _Audit(
-        about=solara.use_memo(lambda: _about(scenario, played, calibration), [scenario, played, calibration]),
+        about=f"{run} {subject.behaviour or 'The settings are those on the left.'}",
         status=job.status.value._asdict(),
         found=result and result.shown,
-        outdated=bool(result)
-        and not (result.scenario.is_like(scenario) and result.played == played and result.draws is draws),
-        event_run=run,
+        outdated=bool(result) and not result.subject.is_like(subject),
+        event_run=lambda _: job.start(partial(audit_view, to_audit())),
         event_cancel=lambda _: job.cancel(),
     )
 

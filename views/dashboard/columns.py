@@ -19,8 +19,8 @@ DIRECTIONS = {"any": "Up or down", "up": "Only up", "down": "Only down"}
 BLANKS = {
     "fixed": "Stay as they are",
     "fill": "May be filled",
-    "withhold": "May be left",
-    "both": "Filled or left",
+    "withhold": "May be withheld",
+    "both": "Filled or withheld",
 }
 _CATEGORY_CHANGES = ("none", "fake")
 _STILL = ("none", "formula", "out")

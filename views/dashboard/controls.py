@@ -135,6 +135,8 @@ def in_force(scenario: Scenario) -> dict[str, Any]:
 def applies(name: str, p: Parameters) -> bool:
     if name == "perceiver_share" and p.perceiver_share > 0:
         return True  # even where bias changes nothing, it takes people from the other roles
+    if name == "retrain_every" and not (isinstance(p.learner, str) or hasattr(p.learner, "fit")):
+        return False
     # Retraining is what this control turns on.
     return idle_reason(name, p.model_copy(update={name: 1}) if name == "retrain_every" else p) is None
 

@@ -5,8 +5,7 @@ import threading
 import time
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -15,10 +14,6 @@ import numpy as np
 import pandas as pd
 import solara
 
-from gameable.batch.audit.calibrated import Draws
-from gameable.batch.audit.evidence import Evidence, run_audit
-from gameable.batch.audit.report.page import render_report
-from gameable.batch.audit.terms import Terms
 from gameable.batch.run import Run
 from gameable.batch.sweep.sweep import run_sweep
 from gameable.core.errors import InputError
@@ -84,6 +79,12 @@ class Job:
     def cancel(self) -> None:
         self._stop.set()
 
+    def discard(self) -> None:
+        """What it worked on has gone."""
+        self.cancel()
+        self.forget_message()
+        self.result.set(None)
+
     def forget_message(self) -> None:
         if self.status.value.state != "running":
             self.status.set(Status())
@@ -91,6 +92,7 @@ class Job:
     def _run(self, work: Callable[[Progress], Any]) -> None:
         try:
             result = work(self._progress)
+            self._progress(1, 1)  # it may have been cancelled after its last report
         except _Cancelled:
             self.status.set(Status("cancelled"))
         except Exception as error:
@@ -265,8 +267,7 @@ class File(NamedTuple):
 
 
 def download(kind: Any, scenario: Scenario, played: int, progress: Progress) -> File:
-    report = partial(_report, table_name=scenario.table_name)
-    makers: dict[str, Callable[..., File]] = {"results": _results, "report": report, "scenario": _scenario}
+    makers = {"results": _results, "scenario": _scenario}
     if kind not in list(makers):
         raise InputError("There is no such download.")
     return makers[kind](scenario.ending_at(played), scenario.seed, progress)
@@ -279,22 +280,6 @@ def _results(setup: Setup, seed: int, progress: Progress) -> File:
         model.step()
     with drawing:
         return _packed("results", Run(model).save)
-
-
-def audited(
-    setup: Setup, seed: int, progress: Progress, table_name: str | None, draws: Draws | None = None
-) -> tuple[Evidence, str]:
-    """An audit, and its report."""
-    terms = replace(Terms.of(setup), draws=draws)
-    audit = run_audit(
-        setup, seed, terms=replace(terms, table_name=table_name or terms.table_name), progress=progress
-    )
-    with drawing:
-        return audit, render_report(audit)
-
-
-def _report(setup: Setup, seed: int, progress: Progress, table_name: str | None) -> File:
-    return File("report.html", audited(setup, seed, progress, table_name)[1].encode())
 
 
 def _scenario(setup: Setup, seed: int, progress: Progress) -> File:

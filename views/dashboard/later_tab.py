@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from gameable.batch.monitoring.monitor import compare
 from gameable.batch.monitoring.report import p_text, whole
 from gameable.batch.monitoring.scores import earlier_scored
 from gameable.core.errors import InputError
+from gameable.core.parameters import ABOUT
 from gameable.data.columns import folded
 from gameable.data.tables import Table
 from gameable.model.scenario import Setup
@@ -28,7 +30,7 @@ from gameable.views.dashboard.jobs import Job, Progress, drawing, use_job
 from gameable.views.dashboard.limits import field, option_at, whole_number
 from gameable.views.dashboard.panels import Event
 from gameable.views.dashboard.session import Session, worded
-from gameable.views.text import counted, number, parameter_title
+from gameable.views.text import counted, listed, number, parameter_title
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +44,7 @@ class LaterTable(NamedTuple):
     table: Table
 
     def spare_columns(self, setup: Setup) -> list[Any]:
-        """Those that could hold an ID or an outcome."""
+        """Those that could hold an ID, an outcome or a verified value."""
         inputs = set(map(folded, setup.source.schema.features))
         return [name for name in self.table.frame.columns if folded(name) not in inputs]
 
@@ -86,8 +88,12 @@ def monitored(scenario: Scenario, later: LaterTable, progress: Progress) -> Find
 def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Progress) -> Finding:
     setup = scenario.ending_at(1)
     spare = later.spare_columns(setup)
-    places = {name: field(request, name) for name in ("id", "outcomes")}
+    places = {name: field(request, name) for name in ("id", "outcomes", "verified")}
     columns = {name: option_at(spare, place) for name, place in places.items() if place is not None}
+    if "verified" in columns:
+        if field(request, "feature") is None:
+            raise InputError(f"Choose the input whose true values are in {style.label(columns['verified'])}.")
+        columns["verified"] = {option_at(_fakeable(setup), field(request, "feature")): columns["verified"]}
     count = whole_number(field(request, "simulations"), "Simulations", FEWEST_SIMULATIONS, MAX_SIMULATIONS)
     _check_work(setup, later, count)
     progress(0, 0)
@@ -95,6 +101,7 @@ def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Pr
         setup,  # type: ignore[arg-type]
         later.table,
         **columns,
+        **scenario.changes,  # as with --set, what is given is not estimated
         simulations=count,
         seed=scenario.seed,
         workers=1,
@@ -109,14 +116,23 @@ def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Pr
         ]
         for name, row in fitted.estimates.iterrows()
     ]
+    names = re.compile(rf"\b({'|'.join(fitted.estimates.index)})\b")  # margin is a plain word too
+    findings = [worded(InputError(names.sub(r"`\1`", each))) for each in fitted.findings]
+    if not fitted.fits or (fitted.estimates["at_edge"] & ~fitted.estimates["identified"]).any():
+        findings.append("For other parameters or ranges, use gameable calibrate on the command line.")
     shown = {
-        "findings": [worded(InputError(each)) for each in fitted.findings],
+        "findings": findings,
         "grave": not fitted.fits,
         "estimates": estimates if fitted.fits else [],
         "pictures": [["The later table beside simulations", _picture(fitted.fit_figure)]],
         "notes": [worded(InputError(each)) for each in fitted.notes if each not in setup.dataset.notes],
     }
     return Finding(scenario, later, shown, Draws.of(fitted) if fitted.fits else None)
+
+
+def _fakeable(setup: Setup) -> list[Any]:
+    schema = setup.source.schema
+    return [name for name, can in zip(schema.names, schema.limits.fakeable, strict=True) if can]
 
 
 def _check_work(setup: Setup, later: LaterTable, simulations: int) -> None:
@@ -153,9 +169,17 @@ def _timed(progress: Progress, simulations: int) -> Progress:
 
 def _picture(draw: Callable[[], "Figure"]) -> str:
     content = io.BytesIO()
-    with drawing, style.house_style():
-        draw().savefig(content, format="png")
+    with drawing:
+        style.save_figure(draw(), content)
     return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _what_is_estimated(scenario: Scenario) -> str:
+    held = [f"“{ABOUT[name].title}”" for name in scenario.changes]
+    return (
+        "Estimates the costs, who responds, and how exactly they aim. "
+        f"What you change on the left is held at that value{f': {listed(held)}' if held else ''}."
+    )
 
 
 @solara.component
@@ -167,8 +191,7 @@ def LaterTab(session: Session, scenario: Scenario, calibrating: Job) -> None:
     def take(name: str, content: bytes) -> None:
         held.set(LaterTable(name, uploaded_table(name, content)))
         for job in (monitoring, calibrating):
-            job.cancel()
-            job.forget_message()
+            job.discard()
 
     def card(job: Job, work: Callable[..., Finding], **form: Any) -> None:
         found = job.result.value
@@ -180,7 +203,7 @@ def LaterTab(session: Session, scenario: Scenario, calibrating: Job) -> None:
         _Task(
             form=form,
             status=job.status.value._asdict(),
-            found=found.shown if found and found.later is later else None,
+            found=found and found.shown,
             outdated=bool(found) and not found.scenario.is_like(scenario),
             event_run=run,
             event_cancel=lambda _: job.cancel(),
@@ -203,7 +226,9 @@ def LaterTab(session: Session, scenario: Scenario, calibrating: Job) -> None:
                 calibrated,
                 action="Calibrate",
                 title="How do they behave?",
+                about=_what_is_estimated(scenario),
                 columns=list(map(style.label, later.spare_columns(scenario.base))),
+                features=list(map(style.label, _fakeable(scenario.base))),
                 simulations=SIMULATIONS,
             )
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import solara
@@ -9,11 +10,11 @@ from solara import component_vue
 
 from gameable.core.errors import InputError
 from gameable.views.dashboard import hosting
-from gameable.views.dashboard.audit_tab import AuditTab
+from gameable.views.dashboard.audit_tab import AuditTab, Subject, report_file
 from gameable.views.dashboard.concerns import run_warnings
 from gameable.views.dashboard.controls import Scenario, in_force, opening_scenario, sections
 from gameable.views.dashboard.data_tab import DataTab
-from gameable.views.dashboard.jobs import download, heat_map, sweep_form, sweep_grid, use_job
+from gameable.views.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid, use_job
 from gameable.views.dashboard.later_tab import LaterTab
 from gameable.views.dashboard.limits import field
 from gameable.views.dashboard.panels import Event, LatestRound, Prose, pin_caption
@@ -22,6 +23,7 @@ from gameable.views.text import counted, value_title
 
 _TABS = ["Simulate", "Sweep", "Your data", "Audit", "Monitor", "Download"]
 _OF_A_TABLE = ("Audit", "Monitor")
+_SET_WITH_A_TABLE = ("label", "favorable", "group", "amount", "threshold")
 
 
 @solara.component
@@ -39,14 +41,16 @@ def Page() -> None:
     scenario, run, pin = state.scenario, state.run, state.pin
     tabs = [name for name in _TABS if name not in _OF_A_TABLE or scenario.base.source.table is not None]
     tab = tab if tab in tabs else _TABS[0]
-    calibrating = use_job(scenario)  # the audit builds on its result
+    # The audit builds on the calibration, and the download on the audit.
+    calibrating, auditing = use_job(scenario), use_job(scenario)
+    to_audit = solara.use_memo(lambda: partial(Subject.of, session, calibrating), [])
     bodies = [
         SimulateTab(scenario, run, pin),
         SweepTab(session, scenario, run.round, show_run),
         DataTab(session, scenario.base, show_run),
-        AuditTab(session, scenario, run.round, calibrating),
+        AuditTab(to_audit, auditing),
         LaterTab(session, scenario, calibrating),
-        DownloadTab(scenario, run),
+        DownloadTab(to_audit, run, auditing),
     ]
     # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.
     pages = [
@@ -116,17 +120,24 @@ def SweepTab(session: Session, scenario: Scenario, played: int, show_run: Callab
 
 
 @solara.component
-def DownloadTab(scenario: Scenario, run: Snapshot) -> None:
+def DownloadTab(to_audit: Callable[[], Subject], run: Snapshot, auditing: Job) -> None:
+    subject = to_audit()
+    scenario = subject.scenario
     job = use_job(scenario)
     file, people = job.result.value, counted(run.record.people.count, "person", "people")
-
-    settings = {**in_force(scenario), "rounds": run.round, "seed": str(run.seed)}
+    of_the_table = {name: getattr(scenario.setup.parameters, name) for name in _SET_WITH_A_TABLE}
+    settings = {**of_the_table, **in_force(scenario), "rounds": run.round, "seed": str(run.seed)}
 
     def make(kind: Any) -> None:
-        job.start(lambda progress: download(kind, scenario, run.round, progress))
+        now = to_audit()
+        if kind == "report":
+            job.start(partial(report_file, now, auditing.result.value))
+        else:
+            job.start(partial(download, kind, now.scenario, now.played))
 
     DownloadCards(
         run=f"{scenario.title}: {people}, {counted(run.round, 'round')}, seed {run.seed}.",
+        behaviour=subject.behaviour,
         settings=[[name, value_title(value)] for name, value in settings.items() if value is not None],
         status=job.status.value._asdict(),
         file=file and file._asdict(),
@@ -160,6 +171,7 @@ def SweepForm(
 @component_vue("templates/downloads.vue")
 def DownloadCards(
     run: str,
+    behaviour: str,
     settings: list[Any],
     status: dict[str, Any],
     file: Any,

@@ -4,7 +4,7 @@
       <h2>
         What can people do to each column?
         <small>{{ guesses ? "An audit is provisional until the guesses are confirmed." : "Improving is assumed to change the outcome." }}</small>
-        <button v-if="guesses" class="link" @click="choose({ what: 'confirm_all' })">Confirm {{ guesses > 1 ? `all ${guesses} guesses` : "the last guess" }}</button>
+        <button v-if="guesses" class="link" @click="choose({ what: 'confirm_all' })">Confirm {{ guesses > 2 ? `all ${guesses} guesses` : guesses > 1 ? "both guesses" : "the last guess" }}</button>
       </h2>
       <div class="scroller">
         <table>

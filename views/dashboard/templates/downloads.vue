@@ -5,6 +5,7 @@
       <div v-for="offer in offers" :key="offer.kind" class="card">
         <h2>{{ offer.title }}</h2>
         <p class="muted">{{ offer.text }}</p>
+        <p v-if="offer.kind === 'report' && behaviour" class="behaviour">{{ behaviour }}</p>
         <code v-if="offer.command">{{ offer.command }}</code>
         <div class="together job">
           <button class="button primary-action" :disabled="running" @click="$event.detail < 2 && make((kind = offer.kind))">
@@ -41,7 +42,7 @@ module.exports = {
       {
         kind: "report",
         title: "Audit report",
-        text: "One page to hand over: how far this rule can be gamed, through which features, and who bears the cost. It takes further runs to make.",
+        text: "One page to hand over: how far this rule can be gamed, through which features, and who bears the cost.",
       },
       {
         kind: "scenario",

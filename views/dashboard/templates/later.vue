@@ -2,17 +2,17 @@
   <div :class="['card', 'findings', form.action.toLowerCase()]">
     <h2>{{ form.title }}</h2>
     <form class="task" novalidate @submit.prevent="run(request)">
+      <p class="muted">{{ form.about }}</p>
       <div v-if="form.columns" class="together">
-        <label v-for="[what, title, unset] in menus" :key="what" class="wide">
+        <label v-for="[what, title, unset, options] in menus" :key="what" class="wide">
           {{ title }}
           <select :id="`later-${what}`" v-model="request[what]">
             <option :value="null">{{ unset }}</option>
-            <option v-for="(name, place) in form.columns" :key="name + place" :value="place">{{ name }}</option>
+            <option v-for="(name, place) in options" :key="name + place" :value="place">{{ name }}</option>
           </select>
         </label>
         <label>Simulations <input id="later-simulations" v-model="request.simulations" inputmode="numeric" /></label>
       </div>
-      <p v-else class="muted">{{ form.about }}</p>
       <div class="together job">
         <span v-if="status.state === 'cancelled'" class="muted" role="status">Cancelled.</span>
         <template v-if="running">
@@ -47,23 +47,29 @@
 
 <script>
 module.exports = {
-  data: () => ({
-    request: null,
-    menus: [["id", "ID in both tables", "None: they are other people"], ["outcomes", "Later outcomes", "Not known yet"]],
-  }),
+  data: () => ({ request: null }),
   computed: {
+    menus() {
+      const { columns, features } = this.form;
+      return [
+        ["id", "ID in both tables", "None: other people", columns],
+        ["outcomes", "Later outcomes", "Not known yet", columns],
+        features.length && ["verified", "Verified values", "None", columns],
+        this.request.verified !== null && ["feature", "… of the input", "Choose…", features],
+      ].filter(Boolean);
+    },
     running() {
       return this.status.state === "running";
     },
     columnsKey() {
-      return JSON.stringify(this.form.columns);
+      return JSON.stringify([this.form.columns, this.form.features]);
     },
   },
   watch: {
     columnsKey: {
       immediate: true,
       handler() {
-        this.request = { id: null, outcomes: null, simulations: (this.request || this.form).simulations };
+        this.request = { id: null, outcomes: null, verified: null, feature: null, simulations: (this.request || this.form).simulations };
       },
     },
   },

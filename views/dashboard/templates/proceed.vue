@@ -1,7 +1,7 @@
 <template>
   <div class="card proceed">
     <p class="muted" role="status">
-      {{ obstacle || (simulated ? "The other tabs show this table as it is set here." : "Simulate to audit and monitor with these choices.") }}
+      {{ obstacle || (simulated ? "The other tabs show this table as it is set here, with any changes made on the left." : "Simulate to audit and monitor with these choices.") }}
     </p>
     <button class="button primary-action" :disabled="busy || !!obstacle" @click="(busy = true), simulate()">Simulate this table</button>
   </div>

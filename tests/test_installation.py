@@ -16,8 +16,6 @@ import pytest
 pytestmark = pytest.mark.install
 
 REPO = Path(__file__).resolve().parents[1]
-TAIWAN = REPO.parent / "shared" / "data" / "taiwan_default.csv.gz"
-LABEL = "default payment next month"
 CODE_FOLDERS = ("core", "data", "agents", "model", "batch", "views")
 
 
@@ -74,17 +72,6 @@ def installed(request, source, tmp_path_factory):
     return home
 
 
-@pytest.fixture
-def table(tmp_path):
-    if TAIWAN.exists():
-        return TAIWAN
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(50, 10, (500, 3)), columns=["income", "savings", "debt"])
-    frame[LABEL] = (frame @ [-0.1, -0.1, 0.2] + rng.logistic(size=500) > 0).astype(int)
-    frame.to_csv(tmp_path / "applicants.csv", index=False)
-    return tmp_path / "applicants.csv"
-
-
 def test_the_wheel_holds_all_the_code_and_its_assets_under_one_name(source, wheel):
     tracked = run("git", "ls-files", "-z", "src", *CODE_FOLDERS, cwd=source).split("\0")
     expected = {f"gameable/{name.removeprefix('src/gameable/')}" for name in tracked if name}
@@ -101,20 +88,16 @@ def test_the_installed_copy_is_the_one_imported(installed, tmp_path):
     assert [Path(file).is_relative_to(installed) for file in files] == [True] * len(modules)
 
 
-def test_the_installed_command_simulates_a_table(installed, table, tmp_path):
-    settings = [f"data={table}", f"label={LABEL}", "favorable=0", "imitator_share=0.3", "perceiver_share=0.3"]
-    options = [word for setting in settings for word in ("--set", setting)]
-    run(installed / "bin/gameable", "run", *options, "--out", "out", cwd=tmp_path)
+def test_the_installed_command_audits_a_table(installed, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(50, 10, (200, 2)), columns=["income", "debt"])
+    repaid = table @ [0.1, -0.1] + rng.logistic(size=200) > 0
+    table.assign(repaid=repaid).to_csv(tmp_path / "loans.csv", index=False)
+    run(installed / "bin/gameable", "audit", "loans.csv", "--label", "repaid", "--out", "out", cwd=tmp_path)
 
-    repaid = pd.read_csv(table)[LABEL] == 0
     people = pd.read_parquet(tmp_path / "out/people.parquet")
-    (metrics,) = pd.read_csv(tmp_path / "out/metrics.csv").to_dict("records")
+    report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert people["qualified_before"].tolist() == repaid.tolist()
-    assert sorted(people["role"].value_counts(normalize=True)) == pytest.approx([0.3, 0.3, 0.4])
-    assert metrics["round"] == 1
-    assert metrics["movers"] > 0
-    for when in ("_before", ""):
-        accepted, qualified = people[f"accepted{when}"], people[f"qualified{when}"]
-        assert metrics[f"tp{when}"] == (accepted & qualified).sum()
-        assert metrics[f"fp{when}"] == (accepted & ~qualified).sum()
-        assert sum(metrics[f"{count}{when}"] for count in ("tp", "fp", "tn", "fn")) == len(repaid)
+    assert people["gamed"].any()
+    assert f"{people['gamed'].sum()} of 200 applicants" in report
+    assert "@media print" in report

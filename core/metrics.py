@@ -59,7 +59,7 @@ HOLDOUT_METRICS = {
     "holdout_utility": "`institution_utility` among the people kept out of training",
 }
 GAP_METRICS = {
-    "acceptance_gap": "The highest acceptance rate of a group less the lowest",
+    "acceptance_gap": "The highest acceptance rate of a group less the lowest, however small the groups",
     "tpr_gap": "The same for the true positive rate, over groups with qualified people",
     "fpr_gap": "The same for the false positive rate, over groups with unqualified people",
     "burden_gap": "The same for `social_burden`",

@@ -104,6 +104,12 @@ def groups_table(audited: Played, if_honest: pd.DataFrame | None) -> pd.DataFram
     return pd.DataFrame(rows)
 
 
+def worst_first(groups: pd.DataFrame) -> pd.DataFrame:
+    """The `groups_table` by the lower of the two impact ratios, with those too small to compare last."""
+    ratios = groups[["impact_ratio_before", "impact_ratio"]].min(axis=1)
+    return groups.iloc[np.lexsort((ratios, groups.people < SMALL_GROUP))]
+
+
 def features_table(audited: Played) -> pd.DataFrame:
     """The moves on each feature that can move, in the user's units, the most faked first.
 

@@ -97,6 +97,14 @@ def test_a_few_people_neither_hide_a_gap_nor_make_one(usual):
     assert "1 other group falls below it too. Of the rejected, 30.0% in “many” and 60.0% in “most”" in text
 
 
+def test_of_many_groups_the_page_shows_those_that_fare_worst(usual):
+    many = usual.tables["groups"].iloc[[0] * 20].reset_index(drop=True)
+    many = many.assign(group=range(20), impact_ratio_before=many.index / 20, impact_ratio=1.0)
+    many.loc[0, "people"] = 5
+    page = Page(with_evidence(usual, tables=usual.tables | {"groups": many}).html)
+    assert list(page.tables["groups-table"]) == ["Group", *map(str, range(1, 13))]
+
+
 def test_the_first_range_covers_every_assumption_tried(usual):
     assert " to 1,399 under the other assumptions" in with_table(usual, "map", gamed=1399).findings[0]
 

@@ -108,6 +108,11 @@ def _check_bins(feature: str, bins: list[Bin]) -> None:
     if not all(abs(each.points) < 1e100 and abs(each.log_odds) < 1e100 for each in bins):
         raise InputError(f"{where} has a bin whose points are not a finite number.")
     if (words := _words(bins)) and any(each.intervals for each in bins):
+        if words[0].casefold() == "special":
+            raise InputError(
+                f"{where} has a bin Special that does not say which codes it holds. Write them, as in "
+                "Special: -9, -8, or remove every such row if there are none."
+            )
         raise InputError(
             f"{where} has ranges, and also the bin {words[0]!r:.60}, which is not one. Write a range as "
             "[20, 35) or (-inf, 20), blanks as Missing, and codes as Special: -9, -8. If all its bins are "

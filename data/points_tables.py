@@ -40,6 +40,8 @@ _INTERVAL = re.compile(rf"([\[(\]]){_END}[,;]{_END}([\])\[])", re.IGNORECASE)
 _QUOTED = re.compile(r"'(?:[^'\\\n]|\\.)*'|\"(?:[^\"\\\n]|\\.)*\"")
 _PART = re.compile(rf"{_INTERVAL.pattern}|(?:{_QUOTED.pattern})(?!\w)|[^,;|\s][^,;|]*", re.IGNORECASE)
 _SPECIAL = re.compile(r"special\s*:(.+)", re.IGNORECASE)
+# How pandas prints the categories of a bin, as in a table that optbinning exports.
+_PRINTED = re.compile(r"(?:<\w+Array>\s*)?(\[.*?\])\n(?:Length:|Categories \().*", re.DOTALL)
 _LONGEST_BIN = 100_000  # characters
 
 
@@ -169,6 +171,8 @@ def _parsed(text: str, empty: Bin, place: str) -> Bin:
     """The `empty` bin, with what the `text` puts in it."""
     if len(text) > _LONGEST_BIN:
         raise InputError(f"{place}: the bin is longer than the limit of {_LONGEST_BIN:,} characters.")
+    if printed := _PRINTED.fullmatch(text):
+        text = printed[1]
     if special := _SPECIAL.fullmatch(text):
         text, empty = special[1].strip(), empty._replace(special=True)
     numeric = text.replace("−", "-")

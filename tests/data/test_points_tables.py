@@ -68,6 +68,12 @@ def test_a_workbook_and_a_frame_read_alike(path, tmp_path):
     assert not is_points_table(tmp_path / "people.csv")
 
 
+@pytest.mark.parametrize("array", [np.array, pd.array, pd.Categorical])
+def test_categories_are_read_as_pandas_and_numpy_print_them(array):
+    jobs = ["fixed", "yes, own firm", *(f"a long name of a job {each}" for each in range(6))]
+    assert card_of(("job", str(array(jobs)), 1)).bins[0].values == tuple(jobs)
+
+
 def test_round_trip_is_exact_and_text_stays_text(path, tmp_path):
     odd = ["=1+1", "Missing", "[1, 2)", 'it\'s "so"', " a\\b\n", "1", "a, b; c", "}"]
     rows = [("=cmd()", [each], place / 3) for place, each in enumerate(odd)]
@@ -88,6 +94,7 @@ def test_round_trip_is_exact_and_text_stays_text(path, tmp_path):
         (["Missing", "missing"], "overlapping bins: Missing"),
         (["[20, 0)"], "holds no number"),
         (["[0, 20)", "20-35"], "'20-35', which is not one"),
+        (["[0, 20)", "Special"], "does not say which codes"),
         (["[1,000, 2,000)"], "cannot read the bin"),
         (["(-inf, 20)", "(20, inf)", "Missing"], r"'age' falls in a gap.*row 2\): 20\."),
         (["(-inf, inf)"], "'age' is blank in 1 of .* no Missing bin"),

@@ -1,7 +1,7 @@
 """Whether calibration finds the truth, on applicants who are simulated here without the model.
 
 All truths share one earlier table, and so one bank of simulations and one regression: those that `calibrate`
-makes for the first later table. Each truth has its own people's traits and its own drift.
+makes for the first later table. Each truth has its own people's traits, drift and any closer looks.
 """
 
 import math
@@ -16,7 +16,8 @@ from scipy.special import expit, ndtr, ndtri
 
 import gameable
 from gameable.batch.calibration.calibrate import SIMULATIONS, Study
-from gameable.batch.calibration.results import LEVEL
+from gameable.batch.calibration.inference import LEVEL
+from gameable.batch.calibration.simulator import Simulator
 from gameable.model.scenario import prepare
 
 FIELDS, WEIGHTS, THRESHOLD, STRICTER = (
@@ -33,6 +34,7 @@ FIT = {
 }
 MOVABLE = WEIGHTS * [1, 1, 0]
 SPREAD, DRIFT = 0.4, 0.02
+CORNER = {"cost_spread": 0.0, "feedback_noise": 0.0, "responsive_share": 1.0}
 OTHER_PROCESSES = ("everyone leaps", "the furthest move", "a fixed field moves", "a wide overshoot")
 
 
@@ -112,7 +114,10 @@ def crossing(earlier: pd.DataFrame, settings: Any) -> float:
 _HALF_NORMAL = ndtri(0.5 + (np.arange(10) + 0.5) / 20)
 
 
-def trials(rows: int, truths: int, simulations: int, *, paired: bool, seed: int = 1) -> dict[str, Any]:
+def trials(
+    rows: int, truths: int, simulations: int, *, paired: bool, repeats: int = 5, seed: int = 1
+) -> dict[str, Any]:
+    """Each other process is tried `repeats` times, and the corner of the ranges twice as often."""
     random = np.random.default_rng(seed)
     earlier = applicants(rows, random)
     setup = prepare(None, scenario(earlier))
@@ -121,26 +126,36 @@ def trials(rows: int, truths: int, simulations: int, *, paired: bool, seed: int 
         later = later_table(earlier, truth, random, paired=paired, drift_first=drift_first)
         return Study.of(setup, later, seed, id="id" if paired else None, fit=FIT)
 
-    first = study(a_truth(random))
-    regression = first.regression(simulations, workers=1)
+    first, simulator = study(a_truth(random)), Simulator(workers=1)
+    bank = first.regression(simulations, simulator)
 
-    def summarised(truth: Any, drift_first: bool = False) -> np.ndarray:
+    def calibrated(truth: Any, drift_first: bool = False) -> tuple[np.ndarray, bool]:
+        """The draws' places, and whether the table is not explained."""
         figures = first.comparison.summaries(*study(truth, drift_first).comparison.observed)
-        return np.concatenate(list(figures.values()))
+        observed = np.concatenate(list(figures.values()))
+        regression = first.closest(bank, observed, simulator)
+        return regression.draws(observed), regression.p_value(observed) < LEVEL
+
+    def holds(places: np.ndarray, truth: dict[str, float]) -> dict[str, bool]:
+        low, high = first.settings(places).quantile([0.05, 0.95]).to_dict("records")
+        return {name: low[name] <= truth[name] <= high[name] for name in FIT}
 
     covered, widths, errors, flagged = [], [], [], []
     for trial in range(truths):
         truth = a_truth(random)
-        observed = summarised(truth, drift_first=trial % 2 == 1)
-        places = regression.draws(observed)
+        places, unexplained = calibrated(truth, drift_first=trial % 2 == 1)
         draws = first.settings(places)
-        covered.append(
-            {name: draws[name].quantile(0.05) <= truth[name] <= draws[name].quantile(0.95) for name in FIT}
-        )
+        covered.append(holds(places, truth))
         widths.append(np.subtract(*np.quantile(places, [0.95, 0.05], axis=0)))
         forecast = np.median([crossing(earlier, draw) for draw in draws[::6].to_dict("records")])
         errors.append(abs(forecast / crossing(earlier, truth) - 1))
-        flagged.append(regression.p_value(observed) < LEVEL)
+        flagged.append(unexplained)
+    others = {each: sum(calibrated(each)[1] for _ in range(repeats)) for each in OTHER_PROCESSES}
+    corners = []
+    for trial in range(2 * repeats):
+        truth = a_truth(random) | CORNER
+        places, unexplained = calibrated(truth, drift_first=trial % 2 == 1)
+        corners.append({"explained": not unexplained, **holds(places, truth)})
     return {
         "covered": pd.DataFrame(covered).mean().to_dict(),
         "median width, as a share of the range": dict(
@@ -149,10 +164,8 @@ def trials(rows: int, truths: int, simulations: int, *, paired: bool, seed: int 
         "forecast's median error": round(float(np.median(errors)), 3),
         "forecast's error at the ninth decile": round(float(np.quantile(errors, 0.9)), 3),
         "wrongly not explained": float(np.mean(flagged)),
-        "other processes not explained, of 5": {
-            process: sum(regression.p_value(summarised(process)) < LEVEL for _ in range(5))
-            for process in OTHER_PROCESSES
-        },
+        "other processes not explained": others,
+        "in the corner, explained and covered": pd.DataFrame(corners).mean().to_dict(),
     }
 
 

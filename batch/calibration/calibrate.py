@@ -1,22 +1,22 @@
 """`gameable.calibrate`: estimate how people behave from a later table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.calibration.inference import Regression, spread_places
+from gameable.batch.calibration.inference import LEVEL, Box, Regression, spread_places
 from gameable.batch.calibration.ranges import Range, chosen_ranges
 from gameable.batch.calibration.response import Published
 from gameable.batch.calibration.results import Calibration, calibration_files, concluded
+from gameable.batch.calibration.simulator import Simulator
 from gameable.batch.calibration.tables import Comparison, Earlier, Paired, Unpaired
 from gameable.batch.later import first_rule, read_later
 from gameable.batch.sweep.grid import checked_count
-from gameable.batch.sweep.workers import Progress, UnpicklableError, parallel_map
+from gameable.batch.sweep.workers import Progress
 from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
 from gameable.core.streams import derived_seed
@@ -24,11 +24,12 @@ from gameable.data.folders import check_result_folder
 from gameable.model.scenario import Setup, prepare
 
 SIMULATIONS, FEWEST_SIMULATIONS, MAX_SIMULATIONS = 3000, 200, 100_000
-_AT_ONCE = 20  # simulations in one task
+_CLOSER_LOOKS, _MOST_IN_A_LOOK = 2, 500
+_UNLIKE = 0.05  # a p-value, below which the networks guess from too few similar tables
 
 
 def calibrate(
-    scenario: str | Path | None = None,
+    scenario: Setup | str | Path | None = None,
     later: Any = None,
     *,
     id: Any = None,
@@ -62,7 +63,8 @@ def calibrate(
     verified : mapping, optional
         For a feature, the later table's column with its true value, blank where it was not checked.
     simulations : int, optional
-        3,000 by default. More give narrower intervals where many parameters are fitted.
+        3,000 by default, and up to 1,000 more if the table is unlike those. Fewer are quicker in
+        proportion, and give wider intervals.
     seed : int, optional
         By default the scenario file's, or else 0.
     workers : int, optional
@@ -97,8 +99,7 @@ def calibrate(
     study = Study.of(
         setup, later, seed, id=id, fit=fit, outcomes=outcomes, verified=verified, settled=parameters
     )
-    regression = study.regression(count, workers=workers, scheduler=scheduler, progress=progress)
-    result = study.calibration(regression)
+    result = study.calibration(count, Simulator(workers, scheduler, progress))
     if out is not None:
         result.save(out)
     return result
@@ -149,37 +150,32 @@ class Study:
             {each.name: each.values(own) for each, own in zip(self.ranges, places.T, strict=True)}
         )
 
-    def regression(
-        self,
-        count: int,
-        *,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        progress: Progress | None = None,
-    ) -> Regression:
+    def regression(self, count: int, simulator: Simulator, box: Box | None = None) -> Regression:
         """Each simulation has a seed of its own, so it does not matter where it is run."""
-        places = spread_places(count, len(self.ranges), derived_seed(self.seed, "places"))
-        settings = self.settings(places).to_dict("records")
-        trials = [(each, derived_seed(self.seed, f"trial {place}")) for place, each in enumerate(settings)]
-        p = self.setup.parameters
-        run = partial(
-            parallel_map,
-            partial(_summarised, self.comparison),
-            [trials[start : start + _AT_ONCE] for start in range(0, count, _AT_ONCE)],
-            scheduler=scheduler,
-            progress=progress,
-            describe=lambda task: f"the simulations that begin with {task[0][0]}",
-            fork=self.setup.mix.built_in and p.surely_linear and p.cost is None and p.outcome is None,
-        )
-        try:
-            summaries = list(run(workers=workers))
-        except UnpicklableError:
-            if workers is not None or scheduler is not None:
-                raise
-            summaries = list(run(workers=1))
-        return Regression.fitted(places, np.vstack(summaries), derived_seed(self.seed, "regression"))
+        seed = self.seed if box is None else derived_seed(self.seed, f"within {np.ravel(box).round(6)}")
+        places, box = spread_places(count, len(self.ranges), derived_seed(seed, "places")), box or Box()
+        settings = self.settings(box.in_ranges(places)).to_dict("records")
+        trials = [(each, derived_seed(seed, f"trial {place}")) for place, each in enumerate(settings)]
+        summaries = simulator.summaries(self.comparison, trials)
+        return Regression.fitted(box, places, summaries, derived_seed(seed, "regression"))
 
-    def calibration(self, regression: Regression) -> Calibration:
+    def closest(self, regression: Regression, observed: Column, simulator: Simulator) -> Regression:
+        """Simulates again around the draws while the table is unlike the simulations.
+
+        Few simulations fall in a corner of the ranges, such as where everyone lands exactly on the line.
+        The box suits the table by design, so its verdict replaces the first only if it is clear.
+        """
+        count = int(np.clip(len(regression.places) // 2, FEWEST_SIMULATIONS, _MOST_IN_A_LOOK))
+        closer = regression
+        for look in range(_CLOSER_LOOKS):
+            p_value = closer.p_value(observed)
+            if p_value >= _UNLIKE or (look and p_value < LEVEL):
+                break
+            closer = self.regression(count, simulator, Box.around(closer.draws(observed)))
+        return closer if closer.p_value(observed) >= _UNLIKE else regression
+
+    def calibration(self, count: int, simulator: Simulator) -> Calibration:
+        regression = self.closest(self.regression(count, simulator), self.observed, simulator)
         random = np.random.default_rng(derived_seed(self.seed, "order"))  # so that the first few are a sample
         places = random.permutation(regression.draws(self.observed))
         return concluded(
@@ -189,7 +185,7 @@ class Study:
             places,
             self.settings(places),
             p_value=regression.p_value(self.observed),
-            simulations=len(regression.places),
+            simulations=simulator.done,
             seed=self.seed,
             notes=self.notes,
         )
@@ -203,8 +199,3 @@ def _with_every_row(setup: Setup) -> Setup:
     return setup.varied(
         {"n_people": source.size, "capacity": setup.parameters.with_people(source.size).capacity}
     )
-
-
-def _summarised(comparison: Comparison, trials: Sequence[tuple[Any, int]]) -> Matrix:
-    figures = (comparison.summaries(*comparison.simulated(*trial)) for trial in trials)
-    return np.array([np.concatenate(list(each.values())) for each in figures])

@@ -2,28 +2,50 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Column, Matrix, Term
 from gameable.core.streams import derived_seed
 
+LEVEL = 0.01  # a table that the model made is called unexplained about this often, at most
 _FOLDS = 4
 _NEIGHBOURS = 0.08  # of the simulations, which become the draws
 _FEWEST_NEIGHBOURS = 25  # in each fold
 _ALIKE, _REFERENCES = 200, 600
 _SHRINKAGE = 0.02
+_ROOM, _PAST_AN_END = 0.1, 0.5  # of the draws' extent
+
+
+class Box(NamedTuple):
+    """A part of each parameter's range, from one place to another."""
+
+    low: Term = 0.0
+    high: Term = 1.0
+
+    @classmethod
+    def around(cls, draws: Matrix) -> Self:
+        """Where they lean on one end, it reaches past that, so that the end itself is tried often."""
+        room = _ROOM * np.ptp(draws, axis=0)
+        low, high = np.maximum(draws.min(axis=0) - room, 0), np.minimum(draws.max(axis=0) + room, 1)
+        past = _PAST_AN_END * (high - low) * ((low == 0) != (high == 1))
+        return cls(low - past * (low == 0), high + past * (high == 1))
+
+    def in_ranges(self, places: Matrix) -> Matrix:
+        """Places in the box, as places in the whole ranges."""
+        return np.clip(self.low + places * (self.high - self.low), 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """A guess at each parameter's place in its range, from the summaries of a table.
+    """A guess at each parameter's place in the `box`, from the summaries of a table.
 
     Each simulation is guessed by a network that never saw it, so its error is one that the guess for the
     observed table could have.
     """
 
+    box: Box
     places: Matrix  # (simulations, parameters)
     summaries: Matrix  # (simulations, summaries)
     networks: list[Any]
@@ -31,7 +53,7 @@ class Regression:
     misfits: Column  # of simulations, which are explained by construction
 
     @classmethod
-    def fitted(cls, places: Matrix, summaries: Matrix, seed: int) -> Self:
+    def fitted(cls, box: Box, places: Matrix, summaries: Matrix, seed: int) -> Self:
         from threadpoolctl import threadpool_limits
 
         fold, guesses, networks = np.arange(len(places)) % _FOLDS, np.empty_like(places), []
@@ -45,7 +67,7 @@ class Regression:
                 _misfit(summaries[row], summaries[_nearest(guesses, guesses[row], _ALIKE + 1)[1:]])
                 for row in range(min(len(places), _REFERENCES))
             ]
-        return cls(places, summaries, networks, guesses, np.array(misfits))
+        return cls(box, places, summaries, networks, guesses, np.array(misfits))
 
     def draws(self, observed: Column) -> Matrix:
         """The places of the simulations most like the table, moved by as much as their guesses differ."""
@@ -55,7 +77,8 @@ class Regression:
             guesses, places = self.guesses[fold::_FOLDS], self.places[fold::_FOLDS]
             near = _nearest(guesses, guess, count)
             parts.append(places[near] + guess - guesses[near])
-        return 1 - np.abs(1 - np.abs(np.vstack(parts)) % 2)  # what passes an end is reflected there
+        # What passes an end is reflected there.
+        return self.box.in_ranges(1 - np.abs(1 - np.abs(np.vstack(parts)) % 2))
 
     def p_value(self, observed: Column) -> float:
         """The share of simulated tables that are as unlike the simulations nearest to them as this one."""

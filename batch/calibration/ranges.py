@@ -69,7 +69,7 @@ def chosen_ranges(
 ) -> list[Range]:
     """What is `settled` is not fitted unasked."""
     if fit is None:
-        fit = [name for name in _usual_names(setup, sees_truth) if name not in settled]
+        fit = [name for name in usual_names(setup, sees_truth=sees_truth) if name not in settled]
     if isinstance(fit, str):
         fit = [fit]
     if not isinstance(fit, Iterable):
@@ -86,7 +86,7 @@ def chosen_ranges(
     return ranges
 
 
-def _usual_names(setup: Setup, sees_truth: bool) -> list[str]:
+def usual_names(setup: Setup, *, sees_truth: bool) -> list[str]:
     fakes, improves = can_fake_and_improve(setup)
     priced = setup.parameters.cost is None
     wanted = {
@@ -133,7 +133,7 @@ def _usual_ends(name: str, setup: Setup, gaps: Gaps) -> tuple[float, float]:
         # From a cost that nearly all of the rejected would pay, to one that hardly any would.
         return _rounded(p.benefit / (1.5 * far) ** p.cost_power), _rounded(p.benefit / near**p.cost_power)
     if key in _DISTANCES:
-        return 0.0, _rounded(float(np.median(gaps.straight)) / 2)
+        return 0.0, _rounded(float(np.median(gaps.straight)) / (1 if key == "margin" else 2))
     if key == "cost_spread":
         return 0.0, 1.5
     if table in ("features", "weights") or key not in ABOUT or (usual := ABOUT[key].usual) is None:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE, write_draws
+from gameable.batch.calibration.inference import LEVEL
 from gameable.batch.calibration.plots import draws_figure, fit_figure
-from gameable.batch.calibration.ranges import COSTS, Range, can_fake_and_improve
+from gameable.batch.calibration.ranges import COSTS, Range, can_fake_and_improve, usual_names
 from gameable.batch.calibration.tables import Comparison, Pair
 from gameable.core.arrays import Matrix
 from gameable.core.errors import InputError
@@ -24,7 +25,6 @@ from gameable.views.text import listed, number
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-LEVEL = 0.01  # a table that the model made is called unexplained about this often
 _QUANTILES = (0.5, 0.05, 0.95)
 _WIDEST = 0.45  # of the range: half of what a 90% interval spans without any data
 _EDGE = 0.06
@@ -185,8 +185,8 @@ def concluded(
     else:
         findings = [
             f"No setting in these ranges explains the later table (p = {p_value:.2g}): above all, the "
-            f"simulations miss {_missed(comparison, replicas)}. Do not use the estimates. Widen the ranges, "
-            "fit other parameters, or look for another cause of the change."
+            f"simulations miss {_missed(comparison, replicas)}. Do not use the estimates.",
+            _remedy(setup, names),
         ]
     return Calibration(
         estimates,
@@ -252,6 +252,16 @@ def _limits(setup: Setup, comparison: Comparison) -> list[str]:
             "This scenario anticipates the response, so with the estimates it publishes another rule."
         )
     return sentences
+
+
+def _remedy(setup: Setup, fitted: list[str]) -> str:
+    fixed = [name for name in usual_names(setup, sees_truth=False) if name not in fitted]
+    if not fixed:
+        return "Widen the ranges, fit other parameters, or look for another cause of the change."
+    return (
+        f"The scenario's {listed(fixed)} stayed fixed. Add {' '.join(f'--fit {name}' for name in fixed)}, "
+        "widen the ranges, or look for another cause of the change."
+    )
 
 
 def _missed(comparison: Comparison, replicas: list[Pair]) -> str:

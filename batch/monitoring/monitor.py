@@ -22,7 +22,7 @@ from gameable.core.rules import Rule
 from gameable.data.applicants import group_column
 from gameable.data.columns import plain, quoted_list
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
-from gameable.model.scenario import Setup, prepare_subject
+from gameable.model.scenario import Setup, prepare, prepare_subject
 from gameable.views.style import save_figure
 from gameable.views.text import framed
 
@@ -134,7 +134,7 @@ class Monitoring:
 
 
 def monitor(
-    scenario: pd.DataFrame | str | Path | None = None,
+    scenario: Setup | pd.DataFrame | str | Path | None = None,
     *,
     later: pd.DataFrame | str | Path,
     seed: int | None = None,
@@ -167,7 +167,7 @@ def monitor(
     InputError
         If a parameter or either table cannot be used.
     """
-    setup = prepare_subject(scenario, parameters)
+    setup = (prepare if isinstance(scenario, Setup) else prepare_subject)(scenario, parameters)
     seed = setup.chosen_seed(seed)
     if out is not None:
         check_result_folder(out, MONITOR_FILES)

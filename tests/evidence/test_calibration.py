@@ -35,11 +35,12 @@ def fitted():
 
 
 def test_intervals_cover_forecasts_hold_and_other_processes_are_flagged():
-    found = made.trials(2000, 30, 500, paired=True)
+    found = made.trials(2000, 30, 500, paired=True, repeats=1)
     assert 0.8 <= np.mean(list(found["covered"].values())) <= 0.98
     assert found["forecast's median error"] < 0.15
     assert found["wrongly not explained"] <= 0.07
-    assert sum(found["other processes not explained, of 5"].values()) >= 18
+    assert all(found["other processes not explained"].values())
+    assert found["in the corner, explained and covered"]["explained"] == 1
 
 
 def test_a_cost_is_found_and_what_moves_nobody_is_not_identified(fitted):

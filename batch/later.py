@@ -144,7 +144,9 @@ def _earlier_rows(frame: pd.DataFrame, setup: Setup, id: Any, notes: list[str]) 
     earlier = setup.source.frame
     if earlier is None:
         raise InputError("A preset's people have no IDs. Leave `id` out, or use a scenario with a table.")
-    before, after = _ids(earlier, id, "scenario's"), _ids(frame, id, "later")
+    after = _ids(frame, id, "later")
+    _require_stored_ids(setup, earlier, id)
+    before = _ids(earlier, id, "scenario's")
     if is_numeric(before) != is_numeric(after):  # one stray word makes text of a column of numbers
         before, after = (each.map(value_key) for each in (before, after))
     for ids, which in ((before, "scenario's"), (after, "later")):
@@ -167,6 +169,16 @@ def _earlier_rows(frame: pd.DataFrame, setup: Setup, id: Any, notes: list[str]) 
             "blank, or not in the scenario's table."
         )
     return rows
+
+
+def _require_stored_ids(setup: Setup, earlier: pd.DataFrame, id: Any) -> None:
+    key = "data" if setup.parameters.test_data is None else "test_data"
+    kept = any(folded(name) == folded(id) and column.notna().any() for name, column in earlier.items())
+    if not kept and isinstance(getattr(setup.parameters, key), Table):  # as a result folder's is
+        raise InputError(
+            f"The scenario's copy of its table does not keep the IDs in {id!r}. Give the original table "
+            f"too, with --set {key}=FILE, or {key}= in Python."
+        )
 
 
 def _ids(frame: pd.DataFrame, id: Any, which: str) -> pd.Series:

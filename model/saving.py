@@ -13,6 +13,7 @@ from gameable.core.parameters import ABOUT
 from gameable.core.schema import Feature
 from gameable.core.validation import choices, validated
 from gameable.data.checks import Concern
+from gameable.data.column_names import named_as_id, words
 from gameable.data.columns import several
 from gameable.data.edge_lists import write_edge_list
 from gameable.data.files import user_path
@@ -32,6 +33,7 @@ _FILES = {
     "network": "ties.csv",
     "test_data": "test_data.parquet",
 }
+_PERSONAL = frozenset({"ssn", "iban", "phone"})  # IDs that mean something outside the lender
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
 # Other parameters are settled from these, and would have to be settled anew for each value of them.
 _DETERMINING = {
@@ -174,8 +176,8 @@ def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None 
     lines += ["", *comment(_GUESSED), assignment("guessed", settings["guessed"])]
     lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
     for name in (name for name in _OFFERED if not (own_model and name == "learner")):
-        words = f" Names: {', '.join(choices(name))}." if choices(name) else ""
-        lines += ["", *comment(ABOUT[name].help + words), f"# {assignment(name, settings[name])}"]
+        names = f" Names: {', '.join(choices(name))}." if choices(name) else ""
+        lines += ["", *comment(ABOUT[name].help + names), f"# {assignment(name, settings[name])}"]
     for sentence in causal(setup):
         lines += ["", *comment(sentence)]
     lines += ["", _FEATURES_KEY, *_tables_lines(settings, setup, setup.leaks)]
@@ -291,12 +293,25 @@ def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
     table = setup.dataset.test_table if name == "test_data" else table
     assert table is not None
     if not all_columns:
-        table = table.select(setup.columns_read)
+        table = table.select({*setup.columns_read, *_ids(table.frame, several(p.exclude))})
         # A replay must find the excluded columns, but has no need of what they hold.
         names = [each for each in several(p.exclude) if name == "data" and each not in table.frame.columns]
         blanks = pd.DataFrame(float("nan"), index=table.frame.index, columns=names)
         table = replace(table, frame=pd.concat([table.frame, blanks], axis=1)) if names else table
     return store_table(table, path)
+
+
+def _ids(frame: pd.DataFrame, excluded: list[Any]) -> list[Any]:
+    """The columns by which a later table could be paired with this one."""
+    return [
+        name
+        for name, column in frame.items()
+        if named_as_id(name, all_different=True)
+        and _PERSONAL.isdisjoint(words(name))
+        and name not in excluded
+        and pd.api.types.infer_dtype(column) in ("integer", "floating", "string")
+        and column.dropna().is_unique
+    ]
 
 
 def _described(classes: Any) -> str:

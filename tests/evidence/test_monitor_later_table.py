@@ -6,6 +6,7 @@ import pytest
 
 import gameable
 from gameable.batch.later import first_rule, read_later
+from gameable.model.saving import write_scenario
 from gameable.model.scenario import prepare
 
 
@@ -76,3 +77,20 @@ def test_a_few_unscorable_rows_are_left_out_and_ids_still_match(earlier, read):
 def test_an_unusable_table_is_refused_with_its_cause(earlier, read, spoil, message):
     with pytest.raises(gameable.InputError, match=message):
         read(spoil(earlier), id="id")
+
+
+@pytest.mark.parametrize(
+    ("id", "settings", "kept"), [("id", {}, True), ("id", {"exclude": "id"}, False), ("ssn", {}, False)]
+)
+def test_a_result_folder_pairs_by_id_or_asks_for_the_original(earlier, tmp_path, id, settings, kept):
+    table = earlier.rename(columns={"id": id})
+    write_scenario(prepare(None, {"data": table, "label": "repaid", **settings}), 0, tmp_path)
+
+    def rows(**given):
+        setup = prepare(tmp_path, given)
+        return read_later(table[::-1], setup, first_rule(setup, 0), id=id).earlier_rows.tolist()
+
+    if not kept:
+        with pytest.raises(gameable.InputError, match="--set data=FILE"):
+            rows()
+    assert rows(**({} if kept else {"data": table})) == list(range(299, -1, -1))

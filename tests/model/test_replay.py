@@ -135,13 +135,14 @@ def test_a_moved_folder_replays_exactly(case, tmp_path):
     assert len(pd.read_parquet(folder / "people.parquet")) == len(first.people)
 
 
-def test_the_original_file_may_go_and_unused_columns_are_not_copied(tmp_path):
-    applicants().to_csv(tmp_path / "loans.csv", index=False)
+def test_the_original_file_may_go_and_of_unused_columns_only_the_id_is_copied(tmp_path):
+    unused = {name: [f"{name} {row}" for row in range(PEOPLE)] for name in ("surname", "ssn")}
+    applicants().assign(**unused).to_csv(tmp_path / "loans.csv", index=False)
     setup = prepare(None, table(data=tmp_path / "loans.csv"))
     folder = stored(setup, tmp_path)
     (tmp_path / "loans.csv").unlink()
     assert_same(simulate(setup, 5), gameable.run(folder / "scenario.toml"))
-    assert list(pd.read_parquet(folder / "data.parquet")) == ["income", "debt", "repaid", "town"]
+    assert list(pd.read_parquet(folder / "data.parquet")) == ["income", "debt", "repaid", "town", "id"]
     text = tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8"))
     assert (text["format"], text["seed"], text["versions"]["numpy"]) == (1, 5, np.__version__)
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from gameable.batch.intervals import Estimate
-from gameable.batch.monitoring.step import LEVEL, Counts, Leads, Step, curve_terms
+from gameable.batch.monitoring.step import LEVEL, Counts, Leads, curve_terms
 from gameable.core.arrays import Column
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
@@ -48,12 +48,12 @@ class Crossing:
         edges = self.bands.edges
         return float(edges[:-1][self.hole].min()), float(edges[1:][self.pile].max())
 
-    def crossed(self, step: Step) -> Estimate:
-        """Wider where drift fits worse than sampling explains. Without a step, it may all be drift."""
+    def crossed(self, *, alarm: bool) -> Estimate:
+        """Wider where drift fits worse than sampling explains. Without an alarm, only a ceiling is known."""
         half = ndtri(1 - LEVEL / 2) * self.error * np.sqrt(max(1.0, self.misfit / max(self.freedom, 1)))
         value = max(self.excess, 0.0)
-        low = max(value - half, 0.0) if step.alarm else 0.0
-        return Estimate(value, float(low), float(min(value + half, self.bands.later[self.pile].sum())))
+        high = float(min(value + half, self.bands.later[self.pile].sum()))
+        return Estimate(value, float(max(value - half, 0.0)), high) if alarm else Estimate(0.0, 0.0, high)
 
 
 def find_crossing(leads: Leads) -> Crossing | None:

@@ -50,7 +50,7 @@ class Monitoring:
         At most this often would smooth drift give so clear a sign. NaN without a verdict.
     crossed : Estimate
         The people of the later table who crossed the cutoff: `value`, and a 95% interval from `low` to
-        `high`. NaN where it cannot be estimated.
+        `high`. Without an alarm all but `high` are 0. NaN where it cannot be estimated.
     psi : float
         The score's population stability index, over the earlier table's deciles.
     fields : pandas.DataFrame
@@ -189,7 +189,7 @@ def compare(setup: Setup, rule: Rule, earlier: Scored, read: Later) -> Monitorin
         notes.append("Drift cannot be fitted to these scores, so those who crossed are not counted.")
     fields = field_table(earlier, later, crossing if step.alarm else None)
     groups = group_table(earlier, later, _later_groups(setup, read, notes), crossing)
-    crossed = UNKNOWN if crossing is None else crossing.crossed(step)
+    crossed = UNKNOWN if crossing is None else crossing.crossed(alarm=bool(step.alarm))
     comparison = Comparison(leads, step, crossing, crossed, fields, groups)
     return Monitoring(
         step.alarm, step.p_value, crossed, leads.psi, fields, groups, tuple(notes), _comparison=comparison

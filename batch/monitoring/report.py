@@ -64,13 +64,19 @@ def findings(found: Comparison) -> list[str]:
             else "No single field stands out as the way across."
         )
     if names := [style.label(row.group) for row in found.groups.itertuples() if row.alarm]:
-        sentences.append(f"The response shows within the group{'s' * (len(names) > 1)} {_first_few(names)}.")
+        where = f"within the group{'s' * (len(names) > 1)} {_first_few(names)}"
+        sentences.append(f"The response shows {where}." if step.alarm else f"Yet there is a sign {where}.")
     side = "above" if psi > CUSTOMARY_PSI else "within"
     return [*sentences, f"The score's PSI is {psi:.3f}, {side} the customary limit of {CUSTOMARY_PSI}."]
 
 
 def whole(people: float) -> str:
     return text.number(np.rint(people))
+
+
+def ceiling(high: float) -> str:
+    """All that can be said of a count without an alarm."""
+    return whole(high) if np.isnan(high) else f"up to {whole(high)}"
 
 
 def p_text(p_value: float) -> str:
@@ -128,8 +134,9 @@ def _bar_edges(found: Comparison) -> np.ndarray:
 
 def page(found: Comparison, notes: tuple[str, ...]) -> str:
     picture = io.BytesIO()
-    with style.house_style():
-        scores_figure(found).savefig(picture, format="png")
+    figure = scores_figure(found)
+    with style.house_style(), style.every_script(figure):
+        figure.savefig(picture, format="png")
     return (
         _environment()
         .get_template("monitor.html.j2")
@@ -156,5 +163,5 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.globals |= {"style": style, "text": text, "isna": pd.isna, "CUSTOMARY_PSI": CUSTOMARY_PSI}
-    environment.globals |= {each.__name__: each for each in (whole, p_text, field_name, move_text)}
+    environment.globals |= {each.__name__: each for each in (whole, ceiling, p_text, field_name, move_text)}
     return environment

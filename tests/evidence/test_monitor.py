@@ -57,6 +57,13 @@ def test_three_percent_are_found_and_counted_where_psi_is_quiet():
     assert max(seen.psi for seen, _ in trials) < 0.1
 
 
+def test_without_an_alarm_only_a_ceiling_is_given():
+    quiet = [seen for seed in range(8) if not (seen := made.scorecard_trial(seed, 0.003)[0]).alarm]
+    assert len(quiet) > 3
+    assert all(seen.crossed[:2] == (0, 0) and seen.crossed.high > 15 for seen in quiet)
+    assert "None shown" in quiet[0].html
+
+
 def test_psi_is_the_usual_sum_over_deciles():
     earlier, later = np.arange(1000.0), np.r_[np.arange(1000.0), np.full(1000, 950.0)]
     assert Leads.of(earlier, later).psi == pytest.approx(9 * 0.05 * math.log(2) + 0.45 * math.log(5.5))
@@ -69,7 +76,7 @@ def test_the_field_and_the_group_are_named(tables):
     assert seen.fields.query("stands_out")["field"].tolist() == ["income"]
     assert seen.fields["move"][0] == pytest.approx(raised, rel=0.25)
     assert seen.groups["alarm"].tolist() == [True, False]
-    assert seen.groups["crossed"][0] == pytest.approx(crossed, rel=0.1)
+    assert seen.groups["crossed"].tolist() == [pytest.approx(crossed, rel=0.1), 0]
 
 
 def test_the_response_of_the_lending_preset_is_found():

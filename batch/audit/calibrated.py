@@ -16,6 +16,7 @@ import pandas as pd
 from gameable.batch import intervals
 from gameable.batch.calibration.draws import measured, read_draws, write_draws
 from gameable.batch.intervals import Estimate
+from gameable.core.parameters import Parameters
 
 SEARCHED_DRAWS, CONFIRMING_DRAWS = 10, 40
 DRAW = "draw"  # the index level of a ledger that holds each person once for each draw
@@ -31,8 +32,8 @@ class Draws:
     identified: dict[str, bool]
 
     @classmethod
-    def of(cls, calibration: Any) -> Self:
-        return cls(read_draws(calibration), measured(calibration))
+    def of(cls, calibration: Any, beside: Parameters | None = None) -> Self:
+        return cls(read_draws(calibration, beside), measured(calibration))
 
     @property
     def typical(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gameable.batch.calibration.inference import LEVEL, Box, Regression, spread_places
+from gameable.batch.calibration.inference import LEVEL, SIMULATIONS, Box, Regression, spread_places
 from gameable.batch.calibration.ranges import Range, chosen_ranges
 from gameable.batch.calibration.response import Published
 from gameable.batch.calibration.results import Calibration, calibration_files, concluded
@@ -23,7 +23,7 @@ from gameable.core.streams import derived_seed
 from gameable.data.folders import check_result_folder
 from gameable.model.scenario import Setup, prepare
 
-SIMULATIONS, FEWEST_SIMULATIONS, MAX_SIMULATIONS = 3000, 200, 100_000
+FEWEST_SIMULATIONS, MAX_SIMULATIONS = 200, 100_000
 _CLOSER_LOOKS, _MOST_IN_A_LOOK = 2, 500
 _UNLIKE = 0.05  # a p-value, below which the networks guess from too few similar tables
 
@@ -152,7 +152,7 @@ class Study:
 
     def regression(self, count: int, simulator: Simulator, box: Box | None = None) -> Regression:
         """Each simulation has a seed of its own, so it does not matter where it is run."""
-        seed = self.seed if box is None else derived_seed(self.seed, f"within {np.ravel(box).round(6)}")
+        seed = self.seed if box is None else derived_seed(self.seed, f"within {box}")
         places, box = spread_places(count, len(self.ranges), derived_seed(seed, "places")), box or Box()
         settings = self.settings(box.in_ranges(places)).to_dict("records")
         trials = [(each, derived_seed(seed, f"trial {place}")) for place, each in enumerate(settings)]

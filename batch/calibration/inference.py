@@ -10,6 +10,7 @@ from gameable.core.arrays import Column, Matrix, Term
 from gameable.core.streams import derived_seed
 
 LEVEL = 0.01  # a table that the model made is called unexplained about this often, at most
+SIMULATIONS = 3000
 _FOLDS = 4
 _NEIGHBOURS = 0.08  # of the simulations, which become the draws
 _FEWEST_NEIGHBOURS = 25  # in each fold
@@ -31,6 +32,10 @@ class Box(NamedTuple):
         low, high = np.maximum(draws.min(axis=0) - room, 0), np.minimum(draws.max(axis=0) + room, 1)
         past = _PAST_AN_END * (high - low) * ((low == 0) != (high == 1))
         return cls(low - past * (low == 0), high + past * (high == 1))
+
+    def __str__(self) -> str:
+        """It names a seed, so NumPy's options for printing must not change it."""
+        return np.array_str(np.hstack([self.low, self.high]).round(6), 75, precision=8, suppress_small=False)
 
     def in_ranges(self, places: Matrix) -> Matrix:
         """Places in the box, as places in the whole ranges."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SCORES = np.linspace(-1.5, 1, 41)
+_PLACES = np.linspace(0, 1, 41)
 _PAST = "past the cutoff, in standard deviations"
 
 
@@ -35,7 +36,7 @@ def fit_figure(comparison: Comparison, replicas: list[Pair], *, fits: bool) -> "
         return 100 * np.histogram(scores, _SCORES)[0] / len(scores)
 
     with house_style():
-        figure = Figure(figsize=(13, 4.2) if paired else (7, 4.2))
+        figure = Figure(figsize=(13, 4.5) if paired else (7, 4.5))
         panels = figure.subplots(1, 3 if paired else 1, squeeze=False)[0]
         middles, landing = (_SCORES[1:] + _SCORES[:-1]) / 2, panels[0]
         compare(landing, middles, shares)
@@ -45,7 +46,7 @@ def fit_figure(comparison: Comparison, replicas: list[Pair], *, fits: bool) -> "
         landing.set(
             title=title, xlabel=f"Score {_PAST}", ylabel="% of them" if paired else "% of applications"
         )
-        landing.legend()
+        figure.legend(*landing.get_legend_handles_labels(), loc="outside lower right", ncols=3)
         if paired:
             rejected = np.flatnonzero(earlier.score < 0)
             bands = np.array_split(
@@ -93,12 +94,11 @@ def draws_figure(draws: pd.DataFrame, estimates: pd.DataFrame, ranges: list[Rang
                 figure.add_subplot(rows, columns, place),
                 estimates.loc[each.name, "identified"],
             )
-            edges = (np.geomspace if each.by_ratios else np.linspace)(each.low, each.high, 41)
-            axes.hist(draws[each.name], edges.tolist(), color=BLUE if identified else SILVER)
-            if each.by_ratios:
-                axes.set_xscale("log")
-                axes.minorticks_off()
-            axes.set_xticks(edges[::10], [number(tick) for tick in edges[::10]])
+            # On this scale, the draws of a parameter that the table says nothing of lie flat.
+            edges = np.linspace(each.low, each.high, len(_PLACES)) if each.whole else each.values(_PLACES)
+            counts = np.histogram(draws[each.name].clip(edges[0], edges[-1]), edges)[0]
+            axes.stairs(counts, _PLACES, fill=True, color=BLUE if identified else SILVER)
+            axes.set_xticks(_PLACES[::10], [number(tick) for tick in edges[::10]])
             axes.set(title=label(each.name) + ("" if identified else " (not identified)"), yticks=[])
             axes.spines["left"].set_visible(False)
         figure.suptitle("The draws, within each range")

@@ -48,15 +48,11 @@ class Range(NamedTuple):
         low, high = self.low, self.high
         if self.whole:
             return np.minimum(low + np.floor(places * (high - low + 1)), high).astype(int)
-        if self.by_ratios:
+        if 0 < _WIDE * low <= high and not self.key.endswith(("_share", "_rate", "_spread")):
             return np.clip(low * (high / low) ** places, low, high)
         if low == 0 and self.key in _DISTANCES:  # small ones differ most in what they do
             return high * places**2
         return np.minimum(low + places * (high - low), high)
-
-    @property
-    def by_ratios(self) -> bool:
-        return 0 < _WIDE * self.low <= self.high and not self.key.endswith(("_share", "_rate", "_spread"))
 
 
 def can_fake_and_improve(setup: Setup) -> tuple[bool, bool]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE, write_draws
-from gameable.batch.calibration.inference import LEVEL
+from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE, fixed_behaviour, write_draws
+from gameable.batch.calibration.inference import LEVEL, SIMULATIONS
 from gameable.batch.calibration.plots import draws_figure, fit_figure
 from gameable.batch.calibration.ranges import COSTS, Range, can_fake_and_improve, usual_names
 from gameable.batch.calibration.tables import Comparison, Pair
@@ -69,6 +69,11 @@ class Calibration:
     _comparison: Comparison = field(kw_only=True)
     _replicas: list[Pair] = field(kw_only=True)
 
+    @property
+    def fixed(self) -> dict[str, Any]:
+        """The settings of behaviour that were not fitted. The draws hold only beside these."""
+        return fixed_behaviour(self._setup.parameters, self.draws.columns)
+
     def fit_figure(self) -> "Figure":
         """Draw the later table beside simulations from the draws.
 
@@ -97,7 +102,7 @@ class Calibration:
         """
         verdict = {
             name: getattr(self, name)
-            for name in ("fits", "p_value", "findings", "notes", "simulations", "seed")
+            for name in ("fits", "p_value", "findings", "notes", "simulations", "seed", "fixed")
         }
         with result_folder(out) as folder:
             write_draws(self.draws, {**verdict, "estimates": self.estimates.to_dict("index")}, folder)
@@ -182,6 +187,8 @@ def concluded(
             f"The model can explain the later table (p = {p_value:.2g}).",
             *_left_open(wide, relative, confused),
         ]
+        if wide and simulations < SIMULATIONS:
+            findings.append(f"More than {simulations:,} simulations may narrow the draws.")
     else:
         findings = [
             f"No setting in these ranges explains the later table (p = {p_value:.2g}): above all, the "
@@ -258,8 +265,10 @@ def _remedy(setup: Setup, fitted: list[str]) -> str:
     fixed = [name for name in usual_names(setup, sees_truth=False) if name not in fitted]
     if not fixed:
         return "Widen the ranges, fit other parameters, or look for another cause of the change."
+    values = fixed_behaviour(setup.parameters, fitted)
+    held = listed([f"{name} = {number(values[name])}" if name in values else name for name in fixed])
     return (
-        f"The scenario's {listed(fixed)} stayed fixed. Add {' '.join(f'--fit {name}' for name in fixed)}, "
+        f"The scenario's {held} stayed fixed. Add {' '.join(f'--fit {name}' for name in fixed)}, "
         "widen the ranges, or look for another cause of the change."
     )
 

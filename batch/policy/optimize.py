@@ -126,7 +126,7 @@ def optimize(
     options |= {name: value for name, value in given if value is not None}
     if calibration is None and stored.get("calibration"):
         calibration = read_table(opened.folder / DRAWS_FILE).frame
-    options["draws"] = None if calibration is None else read_draws(calibration)
+    options["draws"] = None if calibration is None else read_draws(calibration, setup.parameters)
     if out is not None:
         check_result_folder(out, policy_files(setup))
     result = search_policy(

@@ -1,5 +1,6 @@
 """Calibration, on tables from the benchmark's generator, which is written apart from the model."""
 
+import itertools
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ import gameable
 from gameable.batch.calibration.calibrate import Study
 from gameable.batch.calibration.draws import measured, read_draws
 from gameable.batch.calibration.drift import Drift
+from gameable.batch.calibration.simulator import Simulator
 from gameable.cli import main
 from gameable.model.scenario import prepare
 
@@ -54,6 +56,27 @@ def test_the_folder_holds_the_draws_and_a_scenario_that_runs(fitted, tmp_path):
     fitted.save(tmp_path)
     pd.testing.assert_frame_equal(read_draws(tmp_path), fitted.draws, check_exact=True)
     assert gameable.run(tmp_path).parameters.fake_cost == fitted.estimates.loc["fake_cost", "value"]
+
+
+def test_draws_beside_other_behaviour_than_they_were_fitted_under_get_a_warning(fitted, tmp_path, recwarn):
+    fitted.save(tmp_path)
+    setup = prepare(None, SCENARIO | {"fake_cost": 9})
+    recwarn.clear()
+    read_draws(fitted, setup.parameters)
+    assert not recwarn
+    for calibration in (fitted, tmp_path):
+        with pytest.warns(UserWarning, match="feedback_noise = 0.02, but here it is 0.0"):
+            read_draws(calibration, setup.varied({"feedback_noise": 0}).parameters)
+
+
+def test_a_slow_calibration_says_once_how_long_it_will_take(monkeypatch):
+    clock, steps = itertools.count(0, 60), []
+    monkeypatch.setattr("gameable.batch.calibration.simulator.monotonic", lambda: next(clock))
+    simulator, comparison = Simulator(1, progress=lambda *step: steps.append(step)), study().comparison
+    with pytest.warns(UserWarning, match="about 6 more minutes") as said:  # six tasks of ten are left
+        simulator.summaries(comparison, [({}, 0)] * 100)
+    simulator.summaries(comparison, [({}, 0)] * 5)
+    assert (len(said), steps[-2:]) == (1, [(100, 100), (105, 105)])
 
 
 def test_the_draws_are_the_same_on_two_workers_on_dask_and_in_any_order_of_rows(fitted):
@@ -186,7 +209,10 @@ def test_the_command_writes_no_scenario_for_a_table_that_it_cannot_explain(tmp_p
     with pytest.raises(SystemExit) as stopped:
         main([*line.split(), "--workers", "1", "--out", "fitted"])
     assert not stopped.value.code
-    assert "No setting" in capsys.readouterr().out
+    said = " ".join(capsys.readouterr().out.split())
+    assert "No setting" in said
+    assert "feedback_noise = 0.01 stayed fixed" in said
+    assert "--fit cost_spread --fit responsive_share --fit feedback_noise," in said
     assert not Path("fitted/scenario.toml").exists()
     with pytest.raises(gameable.InputError, match="No setting explained"):
         read_draws("fitted")

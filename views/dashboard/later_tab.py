@@ -98,7 +98,7 @@ def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Pr
     _check_work(setup, later, count)
     progress(0, 0)
     fitted = calibrate(
-        setup,  # type: ignore[arg-type]
+        setup,
         later.table,
         **columns,
         **scenario.changes,  # as with --set, what is given is not estimated

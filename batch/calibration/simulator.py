@@ -1,5 +1,6 @@
 """Running a calibration's simulations: where, with what progress, and with a word if it will be long."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,12 +32,12 @@ class Simulator:
         setup, pace = comparison.earlier.published.setup, _Pace(len(trials))
         p = setup.parameters
 
-        def report(tasks: int, _: int) -> None:
-            done = min(tasks * _AT_ONCE, len(trials))
+        def report(tasks: int, total: int) -> None:
+            before = math.ceil(self.done / _AT_ONCE)
             if self.progress:
-                self.progress(self.done + done, self.done + len(trials))
-            if not self.done:
-                pace.note(done)
+                self.progress(before + tasks, before + total)
+            if not before:
+                pace.note(tasks * _AT_ONCE)
 
         run = partial(
             parallel_map,

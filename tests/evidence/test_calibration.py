@@ -76,7 +76,7 @@ def test_a_slow_calibration_says_once_how_long_it_will_take(monkeypatch):
     with pytest.warns(UserWarning, match="about 6 more minutes") as said:  # six tasks of ten are left
         simulator.summaries(comparison, [({}, 0)] * 100)
     simulator.summaries(comparison, [({}, 0)] * 5)
-    assert (len(said), steps[-2:]) == (1, [(100, 100), (105, 105)])
+    assert (len(said), steps[-2:]) == (1, [(10, 10), (11, 11)])
 
 
 def test_the_draws_are_the_same_on_two_workers_on_dask_and_in_any_order_of_rows(fitted):

@@ -243,6 +243,8 @@ def test_stages_colours_axes_and_a_persons_story(visitor):
     visitor.type("person", 9999)
     visitor.is_told("There is no person 9999. They are numbered from 0 to 99.")
     expect(page.locator("[data-part=Result]")).to_have_count(0)
+    visitor.button("Reset").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
 
     page.select_option("#scenario", "bias-regions")
     people = run("bias-regions").people

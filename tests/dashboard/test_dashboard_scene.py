@@ -201,6 +201,27 @@ def test_a_story_says_what_someone_was_not_told_or_would_not_do():
         assert dict(tale["parts"])["Believed"].endswith(f"their reasons named {changed}.")
 
 
+def test_a_story_aims_with_a_figure_that_the_person_has():
+    table = pd.DataFrame({"income": [np.nan, *range(9)], "savings": [0.0, *range(9)], "y": [0, 1] * 5})
+    rule = {"weights": {"income": 5, "savings": 1}, "threshold": 40, "feedback_noise": 0}
+    result = gameable.run(data=table, label="y", favorable=1, features=["income", "savings"], **rule)
+    blank, stated = (each["Believed"] for each in stories_of(result)[:2])
+    assert blank.startswith("That savings alone had to reach")
+    assert stated == "That income alone had to reach 8, which was right."
+
+
+def test_under_a_points_table_a_story_counts_the_points_that_are_lacking():
+    table = pd.DataFrame({"income": np.arange(10.0), "y": [0, 1] * 5})
+    card = pd.DataFrame(
+        {"feature": "income", "bin": ["(-inf, 1)", "[1, 5)", "[5, inf)"], "points": [0, 12, 30]}
+    )
+    result = gameable.run(data=table, label="y", favorable=1, learner=card, threshold=25, feedback_noise=0)
+    assert [each["Believed"] for each in stories_of(result)[:2]] == [
+        f"That they lacked {points} points, which was right." for points in (25, 13)
+    ]
+    assert drawn(result)["stages"][0]["caption"] == "The Institution uses a fixed scorecard."
+
+
 def test_a_false_category_shows_in_the_score_the_colour_and_the_story():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"income": random.normal(size=200), "job": random.choice(["none", "steady"], 200)})

@@ -22,6 +22,7 @@ from gameable.views.dashboard.concerns import draft_checks
 from gameable.views.dashboard.controls import opening_scenario
 from gameable.views.dashboard.files import uploaded_model, uploaded_table
 from gameable.views.dashboard.later_tab import Finding, LaterTable, calibrated
+from gameable.views.dashboard.scene import View, scene
 from gameable.views.dashboard.session import Session
 from gameable.views.dashboard.uploads import Upload
 
@@ -207,6 +208,7 @@ def test_an_uploaded_model_decides_as_it_does_alone_and_its_categories_stay_cate
     run = simulated(draft, session)
     assert run.setup.parameters.learner is draft.settings["learner"]
     assert (run.record.first.accepted[0] == model.predict(inputs)).all()
+    assert "your model as it is" in scene(run, View().settled(run.record))["stages"][0]["caption"]
     agrees(draft.chosen("no_model", None), table)
 
 

@@ -114,6 +114,7 @@ def _Stage(run: Snapshot, pin: Snapshot | None) -> None:
                 story=None if view.person is None else story(run, view.person),
                 examples=list(examples(run).items()),
                 people=run.record.people.count,
+                run=id(run),
                 event_look=look,
             )
 
@@ -265,7 +266,7 @@ def Picture(scene: dict[str, Any], event_look: Event) -> None: ...
 
 
 @component_vue("templates/story.vue")
-def Story(story: Any, examples: list[Any], people: int, event_look: Event) -> None: ...
+def Story(story: Any, examples: list[Any], people: int, run: int, event_look: Event) -> None: ...
 
 
 @component_vue("templates/counts.vue")

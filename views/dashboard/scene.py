@@ -8,6 +8,7 @@ import numpy as np
 from gameable.core.arrays import Column, Matrix, PerPerson, Vector
 from gameable.core.record import Round
 from gameable.core.response.beliefs import REGIONS
+from gameable.core.scorecard import Scorecard
 from gameable.core.streams import generator
 from gameable.views import style
 from gameable.views.dashboard import limits
@@ -237,8 +238,11 @@ def _whereabouts(person: int | None, point: Vector) -> str:
 
 
 def _training(run: Snapshot) -> str:
-    if run.record.parameters.weights is not None:
+    p = run.record.parameters
+    if p.weights is not None or isinstance(p.learner, Scorecard):
         return "The Institution uses a fixed scorecard."
+    if getattr(run.record.rule, "estimator", None) is p.learner:
+        return "The Institution uses your model as it is."
     if run.record.trained_in < run.round:
         return f"The Institution keeps the rule of round {run.record.trained_in}."
     return "The Institution fits a rule to what people report and how they turn out."

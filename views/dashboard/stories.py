@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Index, PerFeature, PerPerson, Vector
+from gameable.core.points_rule import PointsRule
 from gameable.core.record import Round
 from gameable.core.response.beliefs import REGIONS, Belief, tolerance
 from gameable.views.dashboard.scene import drawn_people
@@ -64,6 +65,8 @@ def _belief(record: Round, person: int, row: Any) -> str:
         return "They were told nothing of the rule, so they had nothing to aim at."
     told, gains = _own(record.message.account, person), record.message.switch_gains
     reach = np.abs(told.weights) * schema.spread / schema.unit * schema.limits.movable
+    if (missing := record.people.arrivals.missing) is not None:
+        reach = np.where(missing[0, person], 0, reach)
     sentences = [_aim(record, person, row, int(reach.argmax()))] if reach.any() else []
     if gains is not None and gains[0, person].any():
         name = schema.limits.switches[int(gains[0, person].argmax())].names
@@ -97,22 +100,29 @@ def _aim(record: Round, person: int, row: Any, lever: int) -> str:
         change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
         return number(people.values(people.reported)[0, person, lever] + change)
 
-    if record.message.lacking(believed, people, Index(0, person)) <= tolerance(believed, schema):
+    short, truly = (record.message.lacking(each, people, Index(0, person)) for each in (believed, told))
+    if short <= tolerance(believed, schema):
         sentence = f"That they were past the line{'' if row['accepted_before'] else ', which they were not'}."
+    elif isinstance(record.rule, PointsRule) and p.explanation != "peers":
+        # Its weights say nothing of where a bin ends.
+        thought, true = (number(float(each)) for each in (short, truly))
+        verdict = ", which was right" if thought == true else f"; they really lacked {true}"
+        sentence = f"That they lacked {thought} points{'' if p.capacity else verdict}."
     elif believed.directed:
         sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
     else:
         sentence = f"That {name}{' alone' * several} had to reach {needed(believed)}"
         if linear is None:
             source = "what others got" if p.explanation == "peers" else "the explanation"
-            sentence += f"; {source} implied {needed(told)}."
+            same = needed(told) == needed(believed)
+            sentence += f", as {source} implied." if same else f"; {source} implied {needed(told)}."
         elif (truth := needed(_own(linear.explain(people), person))) == needed(believed):
             sentence += ", which was right."
         else:
             sentence += f"; {'in the end it' if p.capacity else 'it really'} had to reach {truth}."
     if row["role"] == "perceiver" and several and record.message.shows_weights:
-        thought, true = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
-        sentence += f" They gave {name} {thought:.0%} of the weight, where it has {true:.0%}."
+        given, due = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
+        sentence += f" They gave {name} {given:.0%} of the weight, where it has {due:.0%}."
     return sentence
 
 

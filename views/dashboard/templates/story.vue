@@ -44,11 +44,13 @@
 module.exports = {
   data: () => ({ typing: null, unknown: "" }),
   watch: {
-    story() {
-      this.unknown = "";
-    },
+    story: "forget",
+    run: "forget",
   },
   methods: {
+    forget() {
+      this.unknown = "";
+    },
     pick(text) {
       const digits = text.replace(/[,\s]/g, ""), known = /^\d*$/.test(digits) && Number(digits) < this.people;
       this.typing = null;
@@ -57,7 +59,7 @@ module.exports = {
     },
     // The button that was pressed is about to go, and would take the focus with it.
     meet(person) {
-      this.unknown = "";
+      this.forget();
       this.$refs.person.focus({ preventScroll: true });
       this.look({ person });
     },

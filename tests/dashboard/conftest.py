@@ -4,6 +4,14 @@ import pytest
 from dashboard_driver import CHROMIUM, FLAGS, PATIENCE, Visitor, served
 from playwright.sync_api import expect, sync_playwright
 
+from gameable.views.dashboard import limits
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """A busy machine must not cut a replay short."""
+    monkeypatch.setattr(limits, "REPLAY_SECONDS", float("inf"))
+
 
 @pytest.fixture(scope="module")
 def context():

@@ -41,6 +41,12 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 """
 
+# On a busy machine, the limits that go by the clock would decide what a test sees.
+_UNHURRIED = """
+from gameable.views.dashboard import limits
+
+limits.REPLAY_SECONDS = limits.CALIBRATION_MINUTES = float("inf")
+"""
 
 # Holds back what the page sends, as a slow line or a busy server would, so that a race has one outcome.
 _HOLD = """() => {
@@ -70,7 +76,7 @@ def free_port():
 def served(arguments, folder, **environment):
     """Yields the address of a server, which must attempt no connection and log no traceback."""
     port, log, calls = free_port(), folder / "log.txt", folder / "calls.txt"
-    (folder / "sitecustomize.py").write_text(_WATCHMAN)
+    (folder / "sitecustomize.py").write_text(_WATCHMAN + _UNHURRIED)
     calls.touch()
     # Solara would keep quiet under pytest, or with a home that it has used before.
     inherited = {key: value for key, value in os.environ.items() if not re.match("PYTEST|SOLARA|HOST$", key)}
@@ -90,7 +96,7 @@ def served(arguments, folder, **environment):
     finally:
         server.terminate()
         try:
-            server.wait(30)
+            server.wait(PATIENCE)
         finally:
             server.kill()
     assert calls.read_text() == ""

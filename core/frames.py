@@ -139,6 +139,14 @@ def people_frame(people: People, features: PerFeature) -> pd.DataFrame:
     return Cases.of(people, features).frame()
 
 
+def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """As `DataFrame.assign`, but for any name that a user may give a column, such as "self"."""
+    table = table.copy(deep=False)
+    for name, values in columns.items():
+        table[name] = values
+    return table
+
+
 def _in_own_type(values: Column, dtype: np.dtype) -> Column:
     """Whole numbers go back to being integers, widened because a move may leave a narrow type's range."""
     fits = dtype.kind in "iu" and (values == np.rint(values)).all() and (np.abs(values) < 2**62).all()

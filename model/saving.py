@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.core.frames import with_columns
 from gameable.core.networks import adjacency_of
 from gameable.core.parameters import ABOUT
 from gameable.core.schema import Feature
@@ -245,8 +246,8 @@ def _storable(frame: pd.DataFrame) -> pd.DataFrame:
     for name, column in frame.items():
         values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
         if pd.api.types.infer_dtype(values) in _UNSTORABLE:
-            texts[str(name)] = column.astype(object).map(str, na_action="ignore")
-    return frame.assign(**texts)
+            texts[name] = column.astype(object).map(str, na_action="ignore")
+    return with_columns(frame, texts)
 
 
 def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:

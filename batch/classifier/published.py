@@ -9,6 +9,7 @@ import pandas as pd
 from gameable.batch.classifier.inputs import numbers
 from gameable.core.arrays import Column
 from gameable.core.black_box.rules import estimator_rule
+from gameable.core.frames import with_columns
 from gameable.core.population import People
 from gameable.core.rules import Training
 from gameable.data.inference import is_numeric
@@ -31,7 +32,9 @@ class Published:
 def facing(rule: Published, scenario: Mapping[str, Any], table: pd.DataFrame, good: Column) -> Setup:
     """The people of `table` under this rule, in the units of effort of the `scenario` it was fitted for."""
     numeric = [name for name, each in scenario["features"].items() if not each.get("categorical")]
-    table = table.assign(**{name: numbers(table[name]) for name in numeric if not is_numeric(table[name])})
+    table = with_columns(
+        table, {name: numbers(table[name]) for name in numeric if not is_numeric(table[name])}
+    )
     # A scorecard stands in for the rule, since a fit would need both outcomes.
     stand_in = {"weights": {numeric[0]: 1.0}, "threshold": 0.0, "label": LABEL, "favorable": True}
     settings = {name: value for name, value in scenario.items() if name != "favorable_class"}

@@ -11,7 +11,7 @@ from gameable.batch.classifier.inputs import numbers
 from gameable.core.arrays import Column, Matrix
 from gameable.core.black_box.adapter import Classifier, Layout
 from gameable.core.black_box.rules import LinearEstimatorRule
-from gameable.core.frames import level_codes
+from gameable.core.frames import level_codes, with_columns
 from gameable.core.population import People
 from gameable.core.rules import LinearRule
 from gameable.data.columns import plain
@@ -36,11 +36,11 @@ def in_own_units(
     assert table is not None
     scorecard, threshold = rule.scorecard(schema)
     weights = dict(zip(schema.names, scorecard.tolist(), strict=True))
-    usual = table.iloc[[0]].assign(**dict(zip(schema.names, schema.median, strict=True)))
+    usual = with_columns(table.iloc[[0]], dict(zip(schema.names, schema.median, strict=True)))
 
     def offsets(name: Any, values: Any) -> Column:
         """Of the usual applicant with each of these values, beyond that applicant's own."""
-        rows: Any = _Rows(usual.iloc[[0] * len(values)].reset_index(drop=True).assign(**{name: values}))
+        rows: Any = _Rows(with_columns(usual.iloc[[0] * len(values)].reset_index(drop=True), {name: values}))
         return (
             np.zeros(len(values))
             if rule.offsets is None

@@ -119,3 +119,16 @@ def test_an_unfitted_strategic_classifier_takes_the_tables_good_label():
     run = gameable.run(data=table, label="default", favorable=0, learner=learner, **SCENARIO)
     assert run.model.institution.learned.estimator.favorable_ == 0
     assert learner.favorable is None
+
+
+@pytest.mark.parametrize("column", ["income", "region"])
+def test_a_column_may_be_called_self(tmp_path, column):
+    def audited(name):
+        features = {**FEATURES, "region": {"change": "none", "categorical": True}}
+        features = {name if each == column else each: own for each, own in features.items()}
+        table = applicants(600).rename(columns={column: name})
+        return gameable.audit(table, out=tmp_path / name, **REPAID | {"features": features})
+
+    odd, plain = (audited(name).tables["challengers"] for name in ("self", "other"))
+    assert "strategic" in set(odd.model)
+    pd.testing.assert_frame_equal(odd.select_dtypes("number"), plain.select_dtypes("number"))

@@ -1,7 +1,7 @@
 """A user's table as the source of a model's people: its groups and the model of its outcomes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, Self
 
@@ -147,6 +147,23 @@ class Applicants:
     @cached_property
     def outcome_model(self) -> OutcomeModel:
         return OutcomeModel.fitted(self, self._everyone)
+
+    def reuse_outcome_model(self, other: Source) -> None:
+        """Take the one that `other` has fitted, if the two differ only in their checks."""
+        if not (isinstance(other, Applicants) and "outcome_model" in vars(other)):
+            return
+        if (
+            self.frame is other.frame
+            and _without_checks(self.schema) == _without_checks(other.schema)
+            and np.array_equal(self.qualified, other.qualified)
+        ):
+            self.outcome_model = replace(other.outcome_model, source=self)
+
+
+def _without_checks(schema: Schema) -> list[Any]:
+    checks = {"check_rate", "catch_rate", "check_cost"}
+    features = [(name, each.model_dump(exclude=checks)) for name, each in schema.features.items()]
+    return [features, *(each.tolist() for each in (schema.median, schema.spread, schema.center, schema.unit))]
 
 
 def _faked_sets(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> list[list[Any]]:

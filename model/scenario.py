@@ -18,6 +18,7 @@ from gameable.core.population import Source
 from gameable.core.rules import Rule
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name, idle_reason, validated
+from gameable.data.applicants import Applicants
 from gameable.data.checks import Concern
 from gameable.data.columns import find_column, find_value, several, value_key
 from gameable.data.files import user_path
@@ -222,7 +223,10 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
         table = earlier.dataset.whole_table if earlier and same_data else None
         if table is None and parameters.data is not None:
             table = cache.get(("table", data), lambda: load_table(parameters.data, parameters.missing_values))
-        return dataset_of(parameters, amendments, table)
+        dataset = dataset_of(parameters, amendments, table)
+        if earlier and isinstance(dataset.source, Applicants):
+            dataset.source.reuse_outcome_model(earlier.source)
+        return dataset
 
     reusable = earlier is not None and earlier.dataset.key == key
     dataset = earlier.dataset if earlier and reusable else cache.get(("dataset", key), new_dataset)

@@ -142,7 +142,8 @@ class Trials:
 
 def _varied(setup: Setup, changes: Changes) -> Setup:
     if any(name.startswith("features.") for name in changes):
-        changes = {"features": setup.parameters.features, **changes}  # not inferred all over again
+        # Not inferred all over again, nor searched for guesses, which no trial reports.
+        changes = {"features": setup.parameters.features, "guessed": [], **changes}
     return setup.varied(changes)
 
 

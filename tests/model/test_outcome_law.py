@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import gameable
+from gameable.model.scenario import prepare
 
 FEATURES = ["income", "debt_ratio", "savings", "on_time_share", "years_employed"]
 
@@ -72,3 +73,30 @@ def test_the_burden_is_zero_where_nobody_can_bear_it():
 
     assert metrics.shut_out == metrics.fn_before > 0
     assert metrics.social_burden == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "shared"),
+    [
+        ({"features.x.check_rate": 0.5}, True),
+        ({"features.x.unit": 3}, False),
+        ({"favorable": 0}, False),
+        ({"standardize": False}, False),
+        ({"features": {"x": "both"}}, False),
+    ],
+)
+def test_a_variant_shares_the_fitted_outcomes_only_when_they_are_its_own(change, shared):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(5, 2, 300), "z": random.normal(size=300)})
+    table["repaid"] = (table.x + table.z + random.logistic(size=300) > 5).astype(int)
+    settings = {"data": table, "label": "repaid", "favorable": 1, "features": {"x": "both", "z": "improve"}}
+    first = prepare(None, settings)
+    fitted = first.source.outcome_model
+
+    source = first.varied(change).source
+    fresh = prepare(None, settings | change).source.outcome_model
+
+    assert (source.outcome_model.weights is fitted.weights) == shared
+    assert source.outcome_model.source is source
+    assert source.outcome_model.weights.tolist() == fresh.weights.tolist()
+    assert source.outcome_model.intercept == fresh.intercept

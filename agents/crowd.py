@@ -26,14 +26,8 @@ from gameable.core.arrays import (
     PerPerson,
     in_threads,
 )
-from gameable.core.decisions import Decision, decision_by
-from gameable.core.disclosure import Message, Occasion, disclose
-from gameable.core.parameters import Parameters
-from gameable.core.payoffs import found_by_checks, payoffs
-from gameable.core.population import People, with_newcomers
-from gameable.core.record import Perception, Response, Round
-from gameable.core.response.costs import Costs, CostsByPerson
-from gameable.core.response.moves import (
+from gameable.core.moves.costs import Costs, CostsByPerson
+from gameable.core.moves.move import (
     Lie,
     Move,
     Peers,
@@ -45,8 +39,14 @@ from gameable.core.response.moves import (
     peers_of,
     switches_in,
 )
+from gameable.core.moves.switches import AS_IS
+from gameable.core.parameters import Parameters
+from gameable.core.people.population import People, with_newcomers
+from gameable.core.rounds.decisions import Decision, decision_by
+from gameable.core.rounds.disclosure import Message, Occasion, disclose
+from gameable.core.rounds.payoffs import found_by_checks, payoffs
+from gameable.core.rounds.record import Perception, Response, Round
 from gameable.core.streams import Streams
-from gameable.core.switches import AS_IS
 
 
 class Crowd:

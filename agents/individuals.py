@@ -6,9 +6,9 @@ import numpy as np
 
 from gameable.agents.member import Member
 from gameable.core.arrays import PerFeature, PerPerson
-from gameable.core.response.beliefs import Belief, prelec_weights, tolerance
-from gameable.core.response.caution import cautious_move
-from gameable.core.response.moves import Move, Peers, blend
+from gameable.core.beliefs import Belief, prelec_weights, tolerance
+from gameable.core.moves.move import Move, Peers, blend
+from gameable.core.solvers.caution import cautious_move
 
 _NO_MOVE = Move()  # lets Mesa's `agents.do("advance")` pass, as its `do("step")` does
 

@@ -9,7 +9,6 @@ import pandas as pd
 from gameable.agents.anticipation.search import best_rule
 from gameable.agents.crowd import Crowd, own_verdicts
 from gameable.agents.subclasses import overrides
-from gameable.core.applications import applying
 from gameable.core.arrays import (
     Column,
     PerFeature,
@@ -17,12 +16,13 @@ from gameable.core.arrays import (
     of_run,
     whole_people,
 )
+from gameable.core.beliefs import Belief
 from gameable.core.errors import InputError
-from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
-from gameable.core.population import People, Source, draw_seed, first_people
-from gameable.core.response.beliefs import Belief
-from gameable.core.rules import LinearRule, Rule, Training
+from gameable.core.people.population import People, Source, draw_seed, first_people
+from gameable.core.rules.applications import applying
+from gameable.core.rules.learners import learn
+from gameable.core.rules.rule import LinearRule, Rule, Training
 from gameable.core.streams import Streams
 
 

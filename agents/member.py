@@ -7,16 +7,16 @@ import mesa
 import numpy as np
 
 from gameable.core.arrays import Column, Index, PerFeature, PerPerson, Term
-from gameable.core.decisions import Decision
-from gameable.core.disclosure import Message
+from gameable.core.beliefs import Belief
 from gameable.core.errors import InputError
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Move, Position, part_of
 from gameable.core.parameters import Parameters
-from gameable.core.population import People
-from gameable.core.record import Response
-from gameable.core.response.beliefs import Belief
-from gameable.core.response.costs import Costs
-from gameable.core.response.moves import Move, Position, part_of
-from gameable.core.rules import Rule
+from gameable.core.people.population import People
+from gameable.core.rounds.decisions import Decision
+from gameable.core.rounds.disclosure import Message
+from gameable.core.rounds.record import Response
+from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams
 
 Part = TypeVar("Part")

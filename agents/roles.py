@@ -17,7 +17,7 @@ from gameable.core.arrays import (
 )
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
-from gameable.core.population import People
+from gameable.core.people.population import People
 from gameable.core.streams import Streams
 
 BUILT_IN: tuple[type[Individual], ...] = (FirstMover, Imitator, BehavioralPerceiver)

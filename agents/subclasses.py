@@ -10,10 +10,10 @@ from gameable.core.arrays import (
     PerPerson,
     per_feature,
 )
+from gameable.core.beliefs import Belief
 from gameable.core.errors import InputError
-from gameable.core.response.beliefs import Belief
-from gameable.core.response.moves import Lie, Move, switches_in
-from gameable.core.switches import AS_IS
+from gameable.core.moves.move import Lie, Move, switches_in
+from gameable.core.moves.switches import AS_IS
 
 _OF_PEOPLE = {
     "__init__": ("model",),

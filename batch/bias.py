@@ -11,9 +11,9 @@ import pandas as pd
 
 from gameable.batch.run import Run, simulate
 from gameable.core.arrays import Column
+from gameable.core.beliefs import REGIONS
 from gameable.core.errors import InputError
-from gameable.core.payoffs import utility
-from gameable.core.response.beliefs import REGIONS
+from gameable.core.rounds.payoffs import utility
 from gameable.model.scenario import Setup, prepare
 from gameable.views.text import number
 

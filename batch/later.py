@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.core.applications import applying, inputs_of, unknown_cells
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, counted
-from gameable.core.population import People
-from gameable.core.rules import Rule
-from gameable.data.columns import find_column, folded, quoted_list, value_key
-from gameable.data.inference import is_numeric
-from gameable.data.tables import Table
+from gameable.core.people.population import People
+from gameable.core.rules.applications import applying, inputs_of, unknown_cells
+from gameable.core.rules.rule import Rule
+from gameable.data.tables.columns import find_column, folded, quoted_list, value_key
+from gameable.data.tables.inference import is_numeric
+from gameable.data.tables.reading import Table
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 from gameable.model.sources import load_table

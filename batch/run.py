@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gameable.core.parameters import Parameters
-from gameable.data.checks import Concern
 from gameable.data.folders import check_result_folder, result_folder
+from gameable.data.tables.checks import Concern
 from gameable.model.assumptions import assumptions
 from gameable.model.checks import concerns, rule_concerns
 from gameable.model.convergence import Course

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 import gameable
-from gameable.data.applicants import Applicants
-from gameable.data.checks import leaks
-from gameable.data.derived import relations
+from gameable.data.tables.applicants import Applicants
+from gameable.data.tables.checks import leaks
+from gameable.data.tables.derived import relations
 from gameable.model.checks import rule_concerns
 from gameable.model.scenario import prepare
 

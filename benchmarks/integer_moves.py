@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gameable.core.response.best import best_response
+from gameable.core.solvers.linear import best_response
 
 # The cases and the reference solvers are those of the tests; the seed is not.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "core"))

@@ -16,13 +16,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from gameable.core.learners import learn
-from gameable.core.points_rule import CardClassifier
-from gameable.core.population import People
-from gameable.core.response.costs import Costs
-from gameable.core.response.moves import loss_of
-from gameable.core.rules import Training
-from gameable.data.points_tables import as_scorecard
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import loss_of
+from gameable.core.people.population import People
+from gameable.core.rules.card.rule import CardClassifier
+from gameable.core.rules.learners import learn
+from gameable.core.rules.rule import Training
+from gameable.data.models.cards.reading import as_scorecard
 from gameable.model.scenario import prepare
 
 NAMES, BINS = [f"x{place}" for place in range(12)], 8

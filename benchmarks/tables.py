@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import gameable
-from gameable.data.tables import read_table
+from gameable.data.tables.reading import read_table
 
 ROWS, MANY_ROWS, COLUMNS = 400_000, 1_000_000, 50
 MAX_RATIO = 1.5

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Column
-from gameable.core.black_box.adapter import failure, matched_columns
 from gameable.core.errors import InputError
+from gameable.core.rules.black_box.adapter import failure, matched_columns
 
 
 def given_chance(law: Any, table: pd.DataFrame, good: Any) -> Column:

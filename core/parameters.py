@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gameable.core.cache import as_key
 from gameable.core.norms import NORMS
-from gameable.core.schema import Feature
-from gameable.core.scorecard import is_bare_card
+from gameable.core.people.schema import Feature
+from gameable.core.rules.card.scorecard import is_bare_card
 
 Section = Literal["population", "people", "institution", "time"]
 # The first thing that a parameter affects. Whatever runs share is keyed by the stages that it rests on.

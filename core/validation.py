@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT, Parameters
-from gameable.core.schema import Feature
-from gameable.core.scorecard import Scorecard, is_bare_card
+from gameable.core.people.schema import Feature
+from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
 
 _SHARE_ERROR = 1e-9
 _FREE_FORM = ("data", "test_data", "learner", "network", "agent_classes", "outcome", "cost")

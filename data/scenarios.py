@@ -16,10 +16,10 @@ from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name
-from gameable.data.edge_lists import read_edge_list
 from gameable.data.files import user_path
-from gameable.data.model_files import as_classifier, load_model
-from gameable.data.stored_tables import is_stored_table, read_stored_table, untagged
+from gameable.data.models.files import as_classifier, load_model
+from gameable.data.tables.edge_lists import read_edge_list
+from gameable.data.tables.stored import is_stored_table, read_stored_table, untagged
 from gameable.data.toml_files import read_toml
 
 FORMAT = 1

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
+from gameable.core.beliefs import REGIONS
 from gameable.core.parameters import ABOUT, Parameters
-from gameable.core.response.beliefs import REGIONS
+from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.validation import choices
 from gameable.model.history import PEOPLE_COLUMNS
 from gameable.model.presets import PRESETS

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from gameable.core.schema import Feature
-from gameable.data.columns import quoted_list
+from gameable.core.people.schema import Feature
+from gameable.data.tables.columns import quoted_list
 from gameable.model.scenario import Setup
 from gameable.model.sources import model_inputs
 

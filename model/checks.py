@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from gameable.core.payoffs import amounts, utility
-from gameable.data.checks import Concern
-from gameable.data.inference import TELLING_ROWS
+from gameable.core.rounds.payoffs import amounts, utility
+from gameable.data.tables.checks import Concern
+from gameable.data.tables.inference import TELLING_ROWS
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 

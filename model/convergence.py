@@ -9,8 +9,8 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerFeature
 from gameable.core.norms import L2
-from gameable.core.population import People
-from gameable.core.rules import Rule
+from gameable.core.people.population import People
+from gameable.core.rules.rule import Rule
 from gameable.core.streams import generator
 
 # A change this small is none: a share of the features' spread, or of the decisions.

@@ -8,10 +8,10 @@ import pandas as pd
 
 from gameable.agents.roles import AgentMix
 from gameable.core.errors import InputError
-from gameable.core.frames import people_frame
-from gameable.core.metrics import Measures, Metrics, PersonOutcomes, measure
-from gameable.core.points_rule import card_behind
-from gameable.core.record import NO_REGION, Round
+from gameable.core.people.frames import people_frame
+from gameable.core.rounds.metrics import Measures, Metrics, PersonOutcomes, measure
+from gameable.core.rounds.record import NO_REGION, Round
+from gameable.core.rules.card.rule import card_behind
 from gameable.model.convergence import FIXED, Course, RuleTrail, judge
 from gameable.model.scenario import Setup
 

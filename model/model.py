@@ -14,10 +14,10 @@ from gameable.agents.individuals import Individual
 from gameable.agents.institution import Institution
 from gameable.core.arrays import PerPerson
 from gameable.core.errors import InputError
-from gameable.core.metrics import Metrics, measure
-from gameable.core.networks import neighbours_of
-from gameable.core.population import People, first_people
-from gameable.core.record import Round
+from gameable.core.people.networks import neighbours_of
+from gameable.core.people.population import People, first_people
+from gameable.core.rounds.metrics import Metrics, measure
+from gameable.core.rounds.record import Round
 from gameable.core.streams import Streams, checked_seed
 from gameable.model.history import History, reported_columns
 from gameable.model.mesa_compat import Collector, LazyModel, split_keywords

@@ -11,8 +11,8 @@ from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector, 
 from gameable.core.logistic import logistic
 from gameable.core.outcomes import given_chance
 from gameable.core.parameters import Parameters
-from gameable.core.population import Arrivals
-from gameable.core.schema import Feature, Schema
+from gameable.core.people.population import Arrivals
+from gameable.core.people.schema import Feature, Schema
 from gameable.core.streams import generator
 
 _REFERENCE_PEOPLE = 2000

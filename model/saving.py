@@ -8,21 +8,21 @@ from typing import Any
 
 import pandas as pd
 
-from gameable.core.frames import with_columns
-from gameable.core.networks import adjacency_of
 from gameable.core.parameters import ABOUT
-from gameable.core.schema import Feature
+from gameable.core.people.frames import with_columns
+from gameable.core.people.networks import adjacency_of
+from gameable.core.people.schema import Feature
 from gameable.core.validation import choices, validated
-from gameable.data.checks import Concern
-from gameable.data.column_names import named_as_id, words
-from gameable.data.columns import several
-from gameable.data.edge_lists import write_edge_list
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically, write_csv
-from gameable.data.inference import observed_range
-from gameable.data.model_files import model_file_name, save_model
+from gameable.data.models.files import model_file_name, save_model
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
-from gameable.data.stored_tables import store_table, tagged
+from gameable.data.tables.checks import Concern
+from gameable.data.tables.column_names import named_as_id, words
+from gameable.data.tables.columns import several
+from gameable.data.tables.edge_lists import write_edge_list
+from gameable.data.tables.inference import observed_range
+from gameable.data.tables.stored import store_table, tagged
 from gameable.data.toml_files import assignment, comment, table_lines
 from gameable.model.assumptions import causal
 from gameable.model.model import StrategicModel

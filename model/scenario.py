@@ -12,18 +12,18 @@ from gameable.agents.institution import Institution
 from gameable.agents.roles import AgentMix
 from gameable.core.cache import Cache, as_key
 from gameable.core.errors import IdleParameterWarning, InputError, near_name_hint
-from gameable.core.metrics import metric_names
 from gameable.core.parameters import ABOUT, DEFAULTS, Parameters
-from gameable.core.population import Source
-from gameable.core.rules import Rule
+from gameable.core.people.population import Source
+from gameable.core.rounds.metrics import metric_names
+from gameable.core.rules.rule import Rule
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name, idle_reason, validated
-from gameable.data.applicants import Applicants
-from gameable.data.checks import Concern
-from gameable.data.columns import find_column, find_value, several, value_key
 from gameable.data.files import user_path
-from gameable.data.inference import is_numeric
 from gameable.data.scenarios import Scenario, read_scenario, refuse_zipped_scenario, with_files_loaded
+from gameable.data.tables.applicants import Applicants
+from gameable.data.tables.checks import Concern
+from gameable.data.tables.columns import find_column, find_value, several, value_key
+from gameable.data.tables.inference import is_numeric
 from gameable.data.toml_files import read_toml
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, dataset_of, load_table, source_key

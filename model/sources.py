@@ -8,20 +8,27 @@ from typing import Any
 
 import pandas as pd
 
-from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
-from gameable.core.population import Source
-from gameable.core.schema import Feature, Schema
+from gameable.core.people.population import Source
+from gameable.core.people.schema import Feature, Schema
+from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.validation import validated
-from gameable.data.applicants import Applicants, group_column
-from gameable.data.checks import Concern, leaks, small_groups
-from gameable.data.columns import find_column, find_columns, folded, quoted_list, several, spelling_notes
-from gameable.data.derived import Relation, derived_concerns, relations
-from gameable.data.encoders import encoded_inputs
-from gameable.data.formats.grids import NO_NAMES
-from gameable.data.inference import ENCODED, FREE_TEXT, Guess, Inference, is_numeric, observed_range
-from gameable.data.inputs import (
+from gameable.data.models.encoders import encoded_inputs
+from gameable.data.tables.applicants import Applicants, group_column
+from gameable.data.tables.checks import Concern, leaks, small_groups
+from gameable.data.tables.columns import (
+    find_column,
+    find_columns,
+    folded,
+    quoted_list,
+    several,
+    spelling_notes,
+)
+from gameable.data.tables.derived import Relation, derived_concerns, relations
+from gameable.data.tables.formats.grids import NO_NAMES
+from gameable.data.tables.inference import ENCODED, FREE_TEXT, Guess, Inference, is_numeric, observed_range
+from gameable.data.tables.inputs import (
     encoded_columns,
     fitted_to_column,
     inferred_inputs,
@@ -29,8 +36,8 @@ from gameable.data.inputs import (
     stated_inputs,
     with_formulas,
 )
-from gameable.data.labels import Labels, read_labels
-from gameable.data.tables import Table, read_table, table_from_frame
+from gameable.data.tables.labels import Labels, read_labels
+from gameable.data.tables.reading import Table, read_table, table_from_frame
 from gameable.model.presets import PRESETS
 
 _WAYS_OF_MOVING = frozenset({"change", "formula", "categorical", "blank", "check_rate"})

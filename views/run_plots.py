@@ -11,8 +11,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gameable.core.arrays import Column, Matrix
-from gameable.core.population import People
-from gameable.core.rules import Rule
+from gameable.core.people.population import People
+from gameable.core.rules.rule import Rule
 from gameable.core.streams import generator
 from gameable.model.convergence import boundary_distances
 from gameable.model.model import StrategicModel

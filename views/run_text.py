@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.core.metrics import GAP_METRICS, gaps
-from gameable.data.checks import SMALL_GROUP
+from gameable.core.rounds.metrics import GAP_METRICS, gaps
+from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix
+from gameable.core.moves.switches import AS_IS
 from gameable.core.norms import L2
-from gameable.core.population import People
-from gameable.core.rules import Rule
-from gameable.core.switches import AS_IS
+from gameable.core.people.population import People
+from gameable.core.rules.rule import Rule
 from gameable.views import style
 
 # Under the paper's detection nearly every improver fakes a little too, so "both" would say nothing.

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector, dot
-from gameable.core.population import People
-from gameable.core.rules import LinearRule, Rule
+from gameable.core.people.population import People
+from gameable.core.rules.rule import LinearRule, Rule
 
 # Prelec's curve is infinitely steep at 0, so a search could exploit weights that are nearly nothing.
 _NEGLIGIBLE = 1e-3

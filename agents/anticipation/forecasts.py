@@ -17,12 +17,12 @@ from gameable.core.arrays import (
     dot,
     ratio,
 )
+from gameable.core.beliefs import Belief
+from gameable.core.moves.move import Position
 from gameable.core.parameters import Parameters
-from gameable.core.payoffs import amounts, checks_cost, gain, utility
-from gameable.core.population import People
-from gameable.core.response.beliefs import Belief
-from gameable.core.response.moves import Position
-from gameable.core.rules import LinearRule, Rule
+from gameable.core.people.population import People
+from gameable.core.rounds.payoffs import amounts, checks_cost, gain, utility
+from gameable.core.rules.rule import LinearRule, Rule
 
 # Effort is counted, never timed, so that results are the same on every machine.
 # Its unit is the work of rehearsing one feature of one person who is free to move.

@@ -13,9 +13,9 @@ from gameable.agents.crowd import Crowd
 from gameable.agents.roles import AgentMix
 from gameable.core.arrays import Column, PerPerson
 from gameable.core.cache import Cache
-from gameable.core.decisions import Decision
-from gameable.core.population import People, traits_of
-from gameable.core.rules import Rule
+from gameable.core.people.population import People, traits_of
+from gameable.core.rounds.decisions import Decision
+from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, derived_seed, generator
 
 

@@ -15,8 +15,8 @@ from gameable.agents.anticipation.rehearsal import TuningSample
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import PerPerson, Vector
 from gameable.core.cache import Same, digest
-from gameable.core.population import draw_seed
-from gameable.core.rules import LinearRule, Rule
+from gameable.core.people.population import draw_seed
+from gameable.core.rules.rule import LinearRule, Rule
 
 Value = TypeVar("Value")
 

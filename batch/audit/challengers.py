@@ -19,20 +19,20 @@ from gameable.batch.classifier.scenario import behaviour_of, settled
 from gameable.batch.intervals import count, share, total
 from gameable.batch.sweep.workers import LocalPool, can_fork, cores, in_worker
 from gameable.core.arrays import Column, ratio
-from gameable.core.black_box.adapter import matched_columns
 from gameable.core.errors import InputError
-from gameable.core.learners import learn
 from gameable.core.parameters import Parameters
-from gameable.core.points_rule import card_behind
-from gameable.core.population import People, draw_seed
-from gameable.core.rules import Rule, Training
-from gameable.core.schema import Schema
-from gameable.core.scorecard import Scorecard, is_bare_card
+from gameable.core.people.population import People, draw_seed
+from gameable.core.people.schema import Schema
+from gameable.core.rules.black_box.adapter import matched_columns
+from gameable.core.rules.card.rule import card_behind
+from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
+from gameable.core.rules.learners import learn
+from gameable.core.rules.rule import Rule, Training
 from gameable.core.streams import generator
-from gameable.data.columns import quoted_list
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically
-from gameable.data.model_files import as_classifier, load_model, model_file_name, save_model
+from gameable.data.models.files import as_classifier, load_model, model_file_name, save_model
+from gameable.data.tables.columns import quoted_list
 from gameable.model.sources import model_inputs
 
 BEST_FILE = "challenger.skops"
@@ -251,7 +251,7 @@ class _Ground:
                     f"The challenger {challenger.name} reads {quoted_list(absent)}, which the audit has not "
                     "as an input. List the inputs of every model under `features`."
                 )
-        from gameable.core.black_box.fitting import UnclearClass
+        from gameable.core.rules.black_box.fitting import UnclearClass
 
         try:
             return learn(self.training, own)
@@ -278,7 +278,7 @@ def _one_round(p: Parameters, size: int) -> dict[str, Any]:
 def _fitted_here(p: Parameters, inputs: pd.DataFrame) -> bool:
     if p.weights is not None or isinstance(p.learner, str):
         return p.weights is None
-    from gameable.core.black_box.fitting import is_fitted
+    from gameable.core.rules.black_box.fitting import is_fitted
 
     return not is_fitted(p.learner, inputs.head(2))
 
@@ -303,7 +303,7 @@ def _refit(ground: _Ground) -> Any:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-    from gameable.core.black_box.fitting import fitted_copy
+    from gameable.core.rules.black_box.fitting import fitted_copy
 
     features = ground.setup.source.schema.features
     kept = _unfakeable(ground.setup.source.schema)

@@ -17,7 +17,7 @@ from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
 from gameable.batch.intervals import Estimate
 from gameable.batch.run import Run
-from gameable.core.rules import Rule
+from gameable.core.rules.rule import Rule
 from gameable.model.scenario import Setup
 
 TABLES = {

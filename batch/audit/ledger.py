@@ -14,15 +14,15 @@ import pandas as pd
 
 from gameable.batch.run import Run
 from gameable.core.arrays import Column
-from gameable.core.decisions import Decision
-from gameable.core.frames import Cases
 from gameable.core.logistic import logistic, logit
-from gameable.core.metrics import Metrics, PersonOutcomes, tally
 from gameable.core.parameters import Parameters
-from gameable.core.payoffs import utility
-from gameable.core.points_rule import card_behind
-from gameable.core.record import Round
-from gameable.core.rules import LinearRule, Rule
+from gameable.core.people.frames import Cases
+from gameable.core.rounds.decisions import Decision
+from gameable.core.rounds.metrics import Metrics, PersonOutcomes, tally
+from gameable.core.rounds.payoffs import utility
+from gameable.core.rounds.record import Round
+from gameable.core.rules.card.rule import card_behind
+from gameable.core.rules.rule import LinearRule, Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 from gameable.batch.intervals import count
 from gameable.core.arrays import Column
-from gameable.core.decisions import Decision
-from gameable.core.frames import Cases
-from gameable.core.rules import LinearRule, Rule
-from gameable.data.inference import one_hot_sets
+from gameable.core.people.frames import Cases
+from gameable.core.rounds.decisions import Decision
+from gameable.core.rules.rule import LinearRule, Rule
+from gameable.data.tables.inference import one_hot_sets
 
 RARE = 0.01  # of a column at either end, or of a category
 MOST_VALUES = 25  # of a number, where the rule is not linear in it

@@ -14,12 +14,12 @@ from gameable.batch.audit.ledger import Played
 from gameable.batch.audit.policy import Option, break_even
 from gameable.batch.audit.trials import Case, Changes, Trials
 from gameable.batch.intervals import Estimate, change_in_share, ratio_of_shares, share
-from gameable.core.frames import people_frame
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.switches import AS_IS
 from gameable.core.parameters import Parameters
-from gameable.core.population import People
-from gameable.core.response.costs import Costs
-from gameable.core.switches import AS_IS
-from gameable.data.checks import SMALL_GROUP
+from gameable.core.people.frames import people_frame
+from gameable.core.people.population import People
+from gameable.data.tables.checks import SMALL_GROUP
 
 FOUR_FIFTHS = 0.8  # an `impact_ratio` below it is a customary sign of adverse impact
 _DECISIONS = ("accepted", "tp", "fp", "fn", "tn")

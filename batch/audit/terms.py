@@ -16,9 +16,9 @@ from gameable.batch.audit.challengers import Challenger, read_challengers
 from gameable.batch.audit.ledger import Played
 from gameable.core.arrays import Column
 from gameable.core.errors import IdleParameterWarning, InputError
-from gameable.data.checks import Concern
 from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, names_file
+from gameable.data.tables.checks import Concern
 from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
 
 _STORED = {"allow_misleading": bool, "table": str, "calibration": bool, "challengers": str}

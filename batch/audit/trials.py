@@ -10,7 +10,7 @@ import pandas as pd
 from gameable.batch.audit.calibrated import DRAW, Draws
 from gameable.batch.audit.ledger import Played, what_if
 from gameable.core.parameters import ABOUT, Parameters
-from gameable.core.population import draw_seed
+from gameable.core.people.population import draw_seed
 from gameable.core.streams import derived_seed, replicate_seed
 from gameable.model.scenario import Setup
 

@@ -12,8 +12,8 @@ from gameable.batch.audit.calibrated import total
 from gameable.batch.audit.policy import Option, as_good_as_best, break_even, confirmed
 from gameable.batch.audit.trials import Changes, Trials
 from gameable.batch.intervals import Estimate
-from gameable.core.response.costs import Costs
-from gameable.core.schema import Feature
+from gameable.core.moves.costs import Costs
+from gameable.core.people.schema import Feature
 
 MOST_FIELDS = 8  # the most faked are tried
 _PRICED_RATES = (0.25, 0.5, 1.0)  # shares of the rate that deters

@@ -12,7 +12,7 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import check_name
-from gameable.data.columns import find_column
+from gameable.data.tables.columns import find_column
 from gameable.model.scenario import Setup
 
 MAX_PARAMETERS = 12

@@ -15,10 +15,10 @@ from gameable.batch.calibration.summaries import Applications, Summaries
 from gameable.batch.later import Later
 from gameable.core.arrays import Column, Matrix, PerFeature
 from gameable.core.errors import InputError
-from gameable.core.population import Arrivals, People, first_people
+from gameable.core.people.population import Arrivals, People, first_people
 from gameable.core.streams import Streams, generator
-from gameable.data.columns import find_column, find_value, value_key
-from gameable.data.inference import is_numeric
+from gameable.data.tables.columns import find_column, find_value, value_key
+from gameable.data.tables.inference import is_numeric
 
 FEWEST, FEW = 30, 200  # rows near the cutoff
 _NEAR = 1.0  # standard deviations of the score

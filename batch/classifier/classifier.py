@@ -19,10 +19,10 @@ from gameable.batch.classifier.scores import estimated_scores, estimator_of, in_
 from gameable.batch.classifier.search import Search, representative, score_per_shift, trained
 from gameable.batch.run import simulate
 from gameable.core.arrays import Column
-from gameable.core.black_box.fitting import is_fitted
 from gameable.core.errors import InputError, first_few
-from gameable.core.frames import people_frame
-from gameable.core.rules import LinearRule
+from gameable.core.people.frames import people_frame
+from gameable.core.rules.black_box.fitting import is_fitted
+from gameable.core.rules.rule import LinearRule
 from gameable.model.scenario import Setup, layered, prepare
 from gameable.model.sources import load_table
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
-from gameable.data.columns import find_value, plain, value_key
+from gameable.data.tables.columns import find_value, plain, value_key
 
 
 def as_frame(X: Any) -> pd.DataFrame:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from gameable.batch.classifier.inputs import numbers
 from gameable.core.arrays import Column
-from gameable.core.black_box.rules import estimator_rule
-from gameable.core.frames import with_columns
-from gameable.core.population import People
-from gameable.core.rules import Training
-from gameable.data.inference import is_numeric
+from gameable.core.people.frames import with_columns
+from gameable.core.people.population import People
+from gameable.core.rules.black_box.rules import estimator_rule
+from gameable.core.rules.rule import Training
+from gameable.data.tables.inference import is_numeric
 from gameable.model.scenario import Setup, prepare
 
 LABEL = "gameable outcome"

@@ -9,12 +9,12 @@ import pandas as pd
 
 from gameable.batch.classifier.inputs import numbers
 from gameable.core.arrays import Column, Matrix
-from gameable.core.black_box.adapter import Classifier, Layout
-from gameable.core.black_box.rules import LinearEstimatorRule
-from gameable.core.frames import level_codes, with_columns
-from gameable.core.population import People
-from gameable.core.rules import LinearRule
-from gameable.data.columns import plain
+from gameable.core.people.frames import level_codes, with_columns
+from gameable.core.people.population import People
+from gameable.core.rules.black_box.adapter import Classifier, Layout
+from gameable.core.rules.black_box.rules import LinearEstimatorRule
+from gameable.core.rules.rule import LinearRule
+from gameable.data.tables.columns import plain
 
 _PADDING = 1e-3  # keeps the log-odds of a unanimous forest finite
 

@@ -12,8 +12,8 @@ from gameable.batch.monitoring.crossing import UNKNOWN, Crossing, crossing_withi
 from gameable.batch.monitoring.scores import Scored
 from gameable.batch.monitoring.step import LEVEL, Leads, find_step
 from gameable.core.arrays import Column
-from gameable.core.frames import level_codes
-from gameable.data.applicants import NO_GROUP
+from gameable.core.people.frames import level_codes
+from gameable.data.tables.applicants import NO_GROUP
 
 FIELD_COLUMNS = ["field", "level", "typical", "move", "move_low", "move_high", "z", "stands_out"]
 GROUP_COLUMNS = [

@@ -18,10 +18,10 @@ from gameable.batch.monitoring.scores import Scored, earlier_scored, scored
 from gameable.batch.monitoring.step import LEVEL, Leads, Step, find_step
 from gameable.core.arrays import Column
 from gameable.core.errors import counted
-from gameable.core.rules import Rule
-from gameable.data.applicants import group_column
-from gameable.data.columns import plain, quoted_list
+from gameable.core.rules.rule import Rule
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
+from gameable.data.tables.applicants import group_column
+from gameable.data.tables.columns import plain, quoted_list
 from gameable.model.scenario import Setup, prepare, prepare_subject
 from gameable.views.style import save_figure
 from gameable.views.text import framed

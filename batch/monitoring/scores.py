@@ -10,9 +10,9 @@ import numpy as np
 
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
-from gameable.core.learners import learn
-from gameable.core.population import People, draw_seed
-from gameable.core.rules import Rule, Training
+from gameable.core.people.population import People, draw_seed
+from gameable.core.rules.learners import learn
+from gameable.core.rules.rule import Rule, Training
 from gameable.model.scenario import Setup
 
 _FOLDS = 5
@@ -72,7 +72,7 @@ def _out_of_sample(own: Scored, setup: Setup, rule: Rule, seed: int) -> Scored:
 
 
 def _refitted(people: People, setup: Setup, rule: Rule) -> Rule:
-    from gameable.core.black_box.rules import NonLinearRule
+    from gameable.core.rules.black_box.rules import NonLinearRule
 
     p = setup.parameters
     refit = learn(Training(people, rule), p.model_copy(update={"cutoff": 0.5}) if p.anticipates else p)

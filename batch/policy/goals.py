@@ -12,7 +12,7 @@ import pandas as pd
 from gameable.batch.sweep.grid import Cells
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
-from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS
+from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS
 from gameable.model.scenario import Setup
 
 _LONGEST = 200

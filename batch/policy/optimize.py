@@ -27,7 +27,7 @@ from gameable.core.arrays import Column, ratio
 from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.streams import derived_seed
 from gameable.data.folders import check_result_folder
-from gameable.data.tables import read_table
+from gameable.data.tables.reading import read_table
 from gameable.model.scenario import Setup, open_scenario, prepare
 
 TRADE_OFF = "institution_utility", "welfare"

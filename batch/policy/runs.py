@@ -10,7 +10,7 @@ from gameable.batch.sweep.grid import Cells
 from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.batch.sweep.sweep import run_cells
 from gameable.batch.sweep.workers import Progress
-from gameable.core.metrics import improvement_share
+from gameable.core.rounds.metrics import improvement_share
 from gameable.model.scenario import Setup
 
 Policy = Mapping[str, Any]

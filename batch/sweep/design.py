@@ -11,8 +11,8 @@ import numpy as np
 from gameable.batch.sweep.grid import Cells, check_size
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
-from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.parameters import ABOUT
+from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.streams import replicate_seed
 from gameable.model.model import count_metrics, shares_block, shares_cells
 from gameable.model.scenario import Setup

@@ -13,7 +13,7 @@ import numpy as np
 
 from gameable.batch.sweep.design import Design, Task, by_family
 from gameable.core.errors import InputError
-from gameable.core.metrics import Metrics
+from gameable.core.rounds.metrics import Metrics
 from gameable.model.model import StrategicModel, run_block
 from gameable.model.scenario import Setup
 

@@ -14,7 +14,7 @@ from gameable.batch.sweep.design import Design, Task
 from gameable.batch.sweep.engines import Failure, TaskResult
 from gameable.core.arrays import ratio
 from gameable.core.errors import InputError
-from gameable.core.metrics import improvement_share
+from gameable.core.rounds.metrics import improvement_share
 
 
 @dataclass(frozen=True, eq=False)

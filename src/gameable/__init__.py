@@ -22,26 +22,26 @@ if TYPE_CHECKING:
     from gameable.batch.run import run as run
     from gameable.batch.sensitivity.indices import sensitivity as sensitivity
     from gameable.batch.sweep.sweep import sweep as sweep
+    from gameable.core.beliefs import Belief as Belief
     from gameable.core.errors import IdleParameterWarning as IdleParameterWarning
     from gameable.core.errors import InputError as InputError
-    from gameable.core.response.beliefs import Belief as Belief
-    from gameable.core.response.moves import Move as Move
-    from gameable.core.rules import LinearRule as LinearRule
-    from gameable.core.rules import Rule as Rule
+    from gameable.core.moves.move import Move as Move
+    from gameable.core.rules.rule import LinearRule as LinearRule
+    from gameable.core.rules.rule import Rule as Rule
     from gameable.model.model import StrategicModel as StrategicModel
 
 _HOMES = {
     "BehavioralPerceiver": "agents.individuals",
-    "Belief": "core.response.beliefs",
+    "Belief": "core.beliefs",
     "FirstMover": "agents.individuals",
     "IdleParameterWarning": "core.errors",
     "Imitator": "agents.individuals",
     "Individual": "agents.individuals",
     "InputError": "core.errors",
     "Institution": "agents.institution",
-    "LinearRule": "core.rules",
-    "Move": "core.response.moves",
-    "Rule": "core.rules",
+    "LinearRule": "core.rules.rule",
+    "Move": "core.moves.move",
+    "Rule": "core.rules.rule",
     "StrategicClassifier": "batch.classifier.classifier",
     "StrategicModel": "model.model",
     "audit": "batch.audit.audit",

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import gameable
 from gameable import InputError, StrategicClassifier
 from gameable.batch.audit import challengers
-from gameable.data.model_files import load_model
+from gameable.data.models.files import load_model
 
 FEATURES = {"income": {"change": "fake"}, "debt": {"change": "none"}}
 SCENARIO = {"features": FEATURES, "fake_cost": 0.7, "feedback_noise": 0, "detection": 0}

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Position
 from gameable.core.norms import NORMS
-from gameable.core.response.costs import Costs
-from gameable.core.response.moves import Position
-from gameable.core.schema import Limits
+from gameable.core.people.schema import Limits
 
 
 class Case(NamedTuple):

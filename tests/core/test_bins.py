@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gameable
-from gameable.data.points_tables import as_scorecard
+from gameable.data.models.cards.reading import as_scorecard
 
 PEOPLE, TOP = 40, 6
 JOBS = ["a", "b", "c"]

@@ -8,13 +8,13 @@ import pytest
 from scipy.sparse import csr_array
 
 import gameable
-from gameable.core.metrics import gaps
+from gameable.core.beliefs import Belief, prelec_weights, regions, tolerance
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Move, Peers, Position, blend, feasible, peers_of
 from gameable.core.parameters import Parameters
-from gameable.core.payoffs import gain, utility
-from gameable.core.response.beliefs import Belief, prelec_weights, regions, tolerance
-from gameable.core.response.costs import Costs
-from gameable.core.response.moves import Move, Peers, Position, blend, feasible, peers_of
-from gameable.core.schema import Feature, Schema
+from gameable.core.people.schema import Feature, Schema
+from gameable.core.rounds.metrics import gaps
+from gameable.core.rounds.payoffs import gain, utility
 
 pytestmark = pytest.mark.filterwarnings("error")
 

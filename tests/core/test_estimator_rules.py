@@ -21,14 +21,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from gameable.core.black_box.explanations import local_weights
-from gameable.core.frames import people_frame
-from gameable.core.learners import learn
+from gameable.core.moves.costs import Costs
 from gameable.core.parameters import Parameters
-from gameable.core.population import Arrivals, People
-from gameable.core.response.costs import Costs
-from gameable.core.rules import Training
-from gameable.core.schema import Feature, Schema
+from gameable.core.people.frames import people_frame
+from gameable.core.people.population import Arrivals, People
+from gameable.core.people.schema import Feature, Schema
+from gameable.core.rules.black_box.explanations import local_weights
+from gameable.core.rules.learners import learn
+from gameable.core.rules.rule import Training
 
 NUMBERS = ["income", "debt", "cards"]
 FEATURES = {

@@ -3,11 +3,11 @@ import pytest
 from response_cases import limits_of, random_position
 from sklearn.ensemble import RandomForestClassifier
 
-from gameable.core.black_box.explanations import local_weights
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Position
 from gameable.core.norms import L1, L2
-from gameable.core.response.best import best_response
-from gameable.core.response.costs import Costs
-from gameable.core.response.moves import Position
+from gameable.core.rules.black_box.explanations import local_weights
+from gameable.core.solvers.linear import best_response
 
 
 def accounts(lead, position, examples=None):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from gameable.core.errors import InputError
-from gameable.core.networks import NETWORKS, adjacency_of, build_network
+from gameable.core.people.networks import NETWORKS, adjacency_of, build_network
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -15,10 +15,10 @@ from response_cases import (
     room_of,
 )
 
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Move, Position, feasible
 from gameable.core.norms import NORMS
-from gameable.core.response.best import best_response, follow
-from gameable.core.response.costs import Costs
-from gameable.core.response.moves import Move, Position, feasible
+from gameable.core.solvers.linear import best_response, follow
 
 pytestmark = pytest.mark.filterwarnings("error")
 

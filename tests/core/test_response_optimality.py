@@ -20,10 +20,10 @@ from response_cases import (
 )
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Position
 from gameable.core.norms import L2, NORMS
-from gameable.core.response.best import best_response, follow
-from gameable.core.response.costs import Costs
-from gameable.core.response.moves import Position
+from gameable.core.solvers.linear import best_response, follow
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -138,7 +138,7 @@ def test_following_a_valid_step_lands_on_it():
 
 
 def test_exchanges_among_coarse_features_are_close_to_enumeration(monkeypatch):
-    monkeypatch.setattr("gameable.core.response.integer._MOST_FOR_A_TREE", 0)
+    monkeypatch.setattr("gameable.core.solvers.steps._MOST_FOR_A_TREE", 0)
     rng, ratios = np.random.default_rng(2), []
     while len(ratios) < 100:
         case = random_integer_case(rng)

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from gameable.core.simplex import fit_simplex_logistic
+from gameable.core.rules.simplex import fit_simplex_logistic
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from gameable.core.errors import InputError
-from gameable.data.columns import find_column, find_value
-from gameable.data.labels import read_labels
+from gameable.data.tables.columns import find_column, find_value
+from gameable.data.tables.labels import read_labels
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 from gameable.core.errors import InputError
-from gameable.data.stored_tables import read_stored_table, store_table
-from gameable.data.tables import read_table_bytes, table_from_frame
+from gameable.data.tables.reading import read_table_bytes, table_from_frame
+from gameable.data.tables.stored import read_stored_table, store_table
 
 RATES = "id,rate,town\n1,Exempt,east\n2,6.5,Exempt\n3,7.25,west\n4,8,east\n"
 

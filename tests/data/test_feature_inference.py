@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from gameable.core.errors import InputError
-from gameable.core.schema import Feature
-from gameable.data.inference import infer_features
+from gameable.core.people.schema import Feature
+from gameable.data.tables.inference import infer_features
 
 ROWS = np.arange(40)
 AMOUNTS = ROWS * 37 % 101 + 18

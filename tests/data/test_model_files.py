@@ -25,7 +25,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, SplineTran
 
 import gameable
 from gameable.core.errors import InputError
-from gameable.data.model_files import as_classifier, load_model, model_file_name, save_model
+from gameable.data.models.files import as_classifier, load_model, model_file_name, save_model
 
 PEOPLE = pd.DataFrame({"income": np.arange(60.0), "city": ["a", "b", "c"] * 20})
 REPAID = np.arange(60) % 7 < PEOPLE["income"] / 10

@@ -9,7 +9,12 @@ import pytest
 
 import gameable
 from gameable import InputError
-from gameable.data.points_tables import as_scorecard, is_points_table, read_points_table, write_points_table
+from gameable.data.models.cards.reading import (
+    as_scorecard,
+    is_points_table,
+    read_points_table,
+    write_points_table,
+)
 
 SHEET = """Variable;Bin;Points
 Base points;;500

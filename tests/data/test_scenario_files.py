@@ -8,9 +8,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from gameable import InputError
-from gameable.data.edge_lists import read_edge_list
-from gameable.data.model_files import save_model
+from gameable.data.models.files import save_model
 from gameable.data.scenarios import read_scenario, with_files_loaded
+from gameable.data.tables.edge_lists import read_edge_list
 from gameable.data.toml_files import comment, read_toml, table_lines
 
 

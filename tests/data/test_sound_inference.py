@@ -13,7 +13,7 @@ from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncode
 
 import gameable
 from gameable.cli.parsing import parse_settings
-from gameable.data.inference import guess
+from gameable.data.tables.inference import guess
 from gameable.model.saving import write_scenario
 from gameable.model.scenario import prepare
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from gameable.core.errors import InputError
-from gameable.data.tables import read_table_bytes
+from gameable.data.tables.reading import read_table_bytes
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 

@@ -13,8 +13,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from gameable.core.errors import InputError
-from gameable.data import table_limits
-from gameable.data.tables import read_table_bytes, table_from_frame
+from gameable.data.tables import limits as table_limits
+from gameable.data.tables.reading import read_table_bytes, table_from_frame
 
 NUMBERS = b"a,b\n" + b"".join(b"%d,x\n" % number for number in range(100))
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from gameable.data.tables import read_table, read_table_bytes
+from gameable.data.tables.reading import read_table, read_table_bytes
 
 CLEAN = """\
 id,annual income,debt,city,owner,repaid

@@ -7,9 +7,9 @@ from pandas.testing import assert_frame_equal
 
 from gameable.core.errors import InputError
 from gameable.data.files import decode
-from gameable.data.formats import delimited
-from gameable.data.formats.grids import NumberColumn
-from gameable.data.tables import read_table_bytes
+from gameable.data.tables.formats import delimited
+from gameable.data.tables.formats.grids import NumberColumn
+from gameable.data.tables.reading import read_table_bytes
 
 KINDS = [
     lambda rng: str(rng.randint(-50, 5000)),

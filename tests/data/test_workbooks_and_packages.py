@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from gameable.core.errors import InputError
-from gameable.data.tables import read_table_bytes
+from gameable.data.tables.reading import read_table_bytes
 
 FRAME = pd.DataFrame(
     {"town": ["east", "east", "west"], "debt": [0.0, 1.5, np.nan], "repaid": ["yes", "no", np.nan]}

@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from gameable import FirstMover, Imitator, Move
-from gameable.data.points_tables import as_scorecard
+from gameable.data.models.cards.reading import as_scorecard
 from gameable.model.presets import PRESETS
 
 

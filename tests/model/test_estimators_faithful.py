@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
-from gameable.core.black_box.fitting import fitted_copy
+from gameable.core.rules.black_box.fitting import fitted_copy
 
 TABLE, REPAID = loans()
 INPUTS = TABLE[["debt", "cards"]]

@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import gameable
-from gameable.data import foreign_models
-from gameable.data.model_files import as_classifier, load_model, model_file_name, save_model
+from gameable.data.models import foreign as foreign_models
+from gameable.data.models.files import as_classifier, load_model, model_file_name, save_model
 
 TAIWAN = Path(__file__).parents[3] / "shared" / "data" / "taiwan_default.csv.gz"
 TYPED = {"town": "category", "branch": "category"}

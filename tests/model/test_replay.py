@@ -17,8 +17,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 import gameable
 from gameable import FirstMover, InputError
 from gameable.batch.run import simulate
-from gameable.data.stored_tables import read_stored_table, store_table
-from gameable.data.tables import Table
+from gameable.data.tables.reading import Table
+from gameable.data.tables.stored import read_stored_table, store_table
 from gameable.model.saving import scenario_files, write_scenario, write_tables
 from gameable.model.scenario import prepare
 

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gameable
 from gameable.batch.audit.ledger import cutoff_at, play
-from gameable.data.points_tables import as_scorecard
+from gameable.data.models.cards.reading import as_scorecard
 from gameable.model.scenario import prepare
 
 ROWS = [

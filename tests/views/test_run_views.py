@@ -7,7 +7,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.quiver import Quiver
 
 import gameable
-from gameable.core.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
+from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.views.run_text import what_happened
 from gameable.views.slices import near_threshold
 from gameable.views.style import save_figure

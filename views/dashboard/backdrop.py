@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
+from gameable.core.beliefs import Belief, regions
 from gameable.core.errors import InputError
-from gameable.core.population import People
-from gameable.core.record import Perception, Round
-from gameable.core.response.beliefs import Belief, regions
-from gameable.core.response.costs import Costs
-from gameable.core.rules import LinearRule
+from gameable.core.moves.costs import Costs
+from gameable.core.people.population import People
+from gameable.core.rounds.record import Perception, Round
+from gameable.core.rules.rule import LinearRule
 from gameable.views import slices
 from gameable.views.style import label
 

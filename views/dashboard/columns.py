@@ -8,8 +8,8 @@ from typing import Any, Self
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.schema import Feature
-from gameable.data.inference import Inference, observed_range, one_hot_sets
+from gameable.core.people.schema import Feature
+from gameable.data.tables.inference import Inference, observed_range, one_hot_sets
 from gameable.views.dashboard.limits import checked_number
 from gameable.views.style import label
 from gameable.views.text import CHANGE_TITLES

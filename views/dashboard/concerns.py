@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from gameable.core.errors import InputError
-from gameable.data.checks import Concern
+from gameable.data.tables.checks import Concern
 from gameable.views.dashboard.session import Snapshot, worded
 from gameable.views.dashboard.uploads import Upload
 from gameable.views.style import label

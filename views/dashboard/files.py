@@ -10,11 +10,11 @@ import solara
 from solara import component_vue
 
 from gameable.core.errors import InputError
-from gameable.data import table_limits
 from gameable.data.files import size_text
-from gameable.data.formats.binary import ZIP_MARKS, open_zip, refusing_damage
-from gameable.data.model_files import load_model
-from gameable.data.tables import Table, read_table_bytes
+from gameable.data.models.files import load_model
+from gameable.data.tables import limits as table_limits
+from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, refusing_damage
+from gameable.data.tables.reading import Table, read_table_bytes
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.limits import field, whole_number
 from gameable.views.dashboard.panels import Event

@@ -19,8 +19,8 @@ from gameable.batch.monitoring.report import p_text, whole
 from gameable.batch.monitoring.scores import earlier_scored
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
-from gameable.data.columns import folded
-from gameable.data.tables import Table
+from gameable.data.tables.columns import folded
+from gameable.data.tables.reading import Table
 from gameable.model.scenario import Setup
 from gameable.views import style
 from gameable.views.dashboard import limits

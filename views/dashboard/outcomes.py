@@ -6,8 +6,8 @@ from typing import Any, Self
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.data.columns import plain, value_key
-from gameable.data.labels import read_labels
+from gameable.data.tables.columns import plain, value_key
+from gameable.data.tables.labels import read_labels
 from gameable.views.style import label
 
 _MOST_OUTCOMES = 12  # spellings included

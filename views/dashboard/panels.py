@@ -14,8 +14,8 @@ from solara import component_vue
 
 from gameable.core.arrays import Column
 from gameable.core.parameters import ABOUT
-from gameable.core.record import Round
-from gameable.data.checks import SMALL_GROUP
+from gameable.core.rounds.record import Round
+from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.views import style
 from gameable.views.dashboard.backdrop import ticks

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerPerson, Vector
-from gameable.core.record import Round
-from gameable.core.response.beliefs import REGIONS
-from gameable.core.scorecard import Scorecard
+from gameable.core.beliefs import REGIONS
+from gameable.core.rounds.record import Round
+from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.streams import generator
 from gameable.views import style
 from gameable.views.dashboard import limits

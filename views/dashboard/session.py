@@ -15,11 +15,11 @@ import solara
 
 from gameable.batch.run import Run
 from gameable.core.errors import InputError
-from gameable.core.metrics import Measures
 from gameable.core.parameters import ABOUT
-from gameable.core.record import Round
+from gameable.core.rounds.metrics import Measures
+from gameable.core.rounds.record import Round
 from gameable.core.streams import checked_seed
-from gameable.data.checks import Concern
+from gameable.data.tables.checks import Concern
 from gameable.model.checks import rule_concerns
 from gameable.model.history import History
 from gameable.model.model import StrategicModel

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Index, PerFeature, PerPerson, Vector
-from gameable.core.points_rule import PointsRule
-from gameable.core.record import Round
-from gameable.core.response.beliefs import REGIONS, Belief, tolerance
+from gameable.core.beliefs import REGIONS, Belief, tolerance
+from gameable.core.rounds.record import Round
+from gameable.core.rules.card.rule import PointsRule
 from gameable.views.dashboard.scene import drawn_people
 from gameable.views.dashboard.session import Snapshot
 from gameable.views.style import label

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import pandas as pd
 
-from gameable.core.black_box.adapter import SAVED_WITH, other_version
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, DEFAULTS
-from gameable.core.scorecard import Scorecard
+from gameable.core.rules.black_box.adapter import SAVED_WITH, other_version
+from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.validation import validated
-from gameable.data.columns import plain, several, value_key
-from gameable.data.inference import is_numeric
-from gameable.data.tables import Table
+from gameable.data.tables.columns import plain, several, value_key
+from gameable.data.tables.inference import is_numeric
+from gameable.data.tables.reading import Table
 from gameable.model.scenario import Setup, prepare
 from gameable.views.dashboard import limits
 from gameable.views.dashboard.columns import Columns

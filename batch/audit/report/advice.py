@@ -15,7 +15,7 @@ from gameable.batch.audit.report.formats import (
 )
 from gameable.batch.audit.tables import FOUR_FIFTHS
 from gameable.batch.intervals import Estimate
-from gameable.data.checks import SMALL_GROUP
+from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.assumptions import causal
 from gameable.views.text import listed, percent
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report.formats import Money, amount, quantity, quoted
-from gameable.core.frames import numeric_values
-from gameable.core.learners import WILD
+from gameable.core.moves.costs import Costs
 from gameable.core.parameters import ABOUT, LEARNERS, Parameters
-from gameable.core.points_rule import PointsRule
-from gameable.core.response.costs import Costs
-from gameable.core.schema import Feature
-from gameable.core.scorecard import Scorecard
+from gameable.core.people.frames import numeric_values
+from gameable.core.people.schema import Feature
+from gameable.core.rules.card.rule import PointsRule
+from gameable.core.rules.card.scorecard import Scorecard
+from gameable.core.rules.learners import WILD
 from gameable.core.validation import idle_reason
 from gameable.model.assumptions import causal
 from gameable.model.presets import PRESETS

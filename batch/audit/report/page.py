@@ -11,9 +11,9 @@ from gameable.batch.audit.report import advice, assumptions, contest, formats
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.trials import FRESH_SEEDS
 from gameable.batch.intervals import Estimate
-from gameable.core.response.costs import Costs
-from gameable.data.checks import SMALL_GROUP
+from gameable.core.moves.costs import Costs
 from gameable.data.scenarios import versions
+from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.assumptions import column_order
 from gameable.views import style, text
 

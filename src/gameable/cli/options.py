@@ -50,6 +50,6 @@ def with_model(settings: dict[str, Any], model: Path | None, trust_pickle: bool)
         return settings
     if rival := next((name for name in ("learner", "weights") if settings.get(name) is not None), None):
         raise InputError(f"--model and --set {rival} each give the rule. Keep one of them.")
-    from gameable.data.model_files import load_model
+    from gameable.data.models.files import load_model
 
     return {**settings, "learner": load_model(model, trust_pickle=trust_pickle)}

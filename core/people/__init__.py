@@ -1,0 +1,1 @@
+"""People as arrays: who they are, their coordinates and their ties."""

@@ -1,0 +1,304 @@
+"""People as arrays: the source that they come from, their state, and how they arrive and leave."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+
+from gameable.core.arrays import (
+    Column,
+    Gathered,
+    Index,
+    PerFeature,
+    PerPerson,
+    in_any_cell,
+    in_threads,
+    of_run,
+    per_feature,
+)
+from gameable.core.moves.move import Move, Position, switches_in
+from gameable.core.moves.switches import AS_IS
+from gameable.core.parameters import DEFAULTS, Parameters
+from gameable.core.people.schema import Schema
+from gameable.core.streams import Streams, generator
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Arrivals:
+    """People as they arrive. Arrays are (runs, people[, features]); 1 run stands for all where alike."""
+
+    values: PerFeature  # numeric features in the user's units, NaN where missing
+    start: PerFeature  # the same in model coordinates
+    qualified: PerPerson
+    group: PerPerson | None = None  # an index into the source's `groups`
+    rows: PerPerson | None = None  # the row of the source's table
+    missing: PerFeature | None = None
+
+    @classmethod
+    def stacked(cls, runs: Sequence[Self]) -> Self:
+        if len(runs) == 1:
+            return runs[0]
+        columns = ([getattr(run, field.name) for run in runs] for field in fields(cls))
+        return cls._of(None if column[0] is None else np.concatenate(column) for column in columns)
+
+    def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
+        """These people, with newcomers in the places of those who are `leaving`."""
+        pairs = ((getattr(newcomers, field.name), getattr(self, field.name)) for field in fields(self))
+        return self._of(
+            (
+                None
+                if old is None
+                else np.where(per_feature(leaving) if old.ndim == 3 else leaving, new, old)
+                for new, old in pairs
+            )
+        )
+
+    def only(self, chosen: Column | list[int]) -> Self:
+        """The people of a single run who are `chosen`, by a mask or by number."""
+        arrays = (getattr(self, field.name) for field in fields(self))
+        return self._of(None if array is None else array[:, chosen] for array in arrays)
+
+    @classmethod
+    def _of(cls, arrays: Iterable[Any]) -> Self:
+        """From a value for each field, in order."""
+        return cls(*arrays)
+
+
+class Source(Protocol):
+    """Where people come from, and what decides their outcomes."""
+
+    schema: Schema
+    groups: tuple[Any, ...]  # the groups' names; empty if there are none
+    size: int  # the number of people unless `n_people` says otherwise
+    table: "pd.DataFrame | None"  # the input columns, if people are rows of a table
+    frame: "pd.DataFrame | None"  # that table whole. Sources that share it have the same rows
+    fresh_luck: bool  # outcomes are drawn anew each round, instead of resting on a fixed luck
+
+    def __hash__(self) -> int:
+        """By identity: a source is part of the key of what its runs share."""
+
+    def draw(self, seed: int, count: int) -> Arrivals:
+        """The first people of one run."""
+
+    def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
+        """People to fill places in one run, each of the `group` that the place belongs to."""
+
+    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
+        """The probability of the good outcome with these real features, for these `rows` of any table."""
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """Everyone's state at one moment. A change makes a new `People`, so earlier moments stay valid."""
+
+    source: Source
+    arrivals: Arrivals
+    real: PerFeature
+    fake: PerFeature  # the report is this much above the real features
+    qualified: PerPerson
+    traits: Mapping[str, PerPerson]  # drawn on arrival, and kept for as long as the person stays
+    switches: PerFeature | None = None  # (runs, people, switches): lies that are no matter of degree
+
+    @classmethod
+    def arriving(
+        cls, source: Source, arrivals: Arrivals, traits: Mapping[str, PerPerson] | None = None
+    ) -> Self:
+        no_fake = np.zeros((1, 1, arrivals.start.shape[-1]))
+        return cls(source, arrivals, arrivals.start, no_fake, arrivals.qualified, traits or {})
+
+    @property
+    def count(self) -> int:
+        return self.real.shape[-2]
+
+    @cached_property
+    def reported(self) -> PerFeature:
+        return self.real if self.honest else self.real + self.fake
+
+    @cached_property
+    def honest(self) -> bool:
+        """Whether everyone reports their real features."""
+        return self.switches is None and not self.fake.any()
+
+    @property
+    def faking(self) -> PerPerson:
+        """Whose report is not the truth."""
+        faking = (self.fake != 0).any(axis=-1)
+        return faking if self.switches is None else faking | (self.switches != AS_IS).any(axis=-1)
+
+    @property
+    def position(self) -> Position:
+        schema, rows = self.source.schema, self.arrivals.rows
+        by_row = None if rows is None or schema.formulas is None else per_feature(rows)
+        return Position(
+            self.real, schema.limits, self.arrivals.missing, by_row, origin=(schema.center, schema.unit)
+        )
+
+    def position_of(self, index: Index) -> Position:
+        return self.position.select(index.vectors)
+
+    def switches_with(self, features: PerFeature) -> PerFeature | None:
+        """Switches belong to a report, so they go with any `features` but the real and the first ones."""
+        return None if features is self.real or features is self.arrivals.start else self.switches
+
+    def values(self, features: PerFeature) -> PerFeature:
+        """`features`, such as `real` or `reported`, in the user's units."""
+        arrivals, schema = self.arrivals, self.source.schema
+        if features is arrivals.start:
+            return arrivals.values
+        moved = schema.moved(arrivals.values, features - arrivals.start)
+        return schema.reported(moved, arrivals.values, arrivals.rows, self.switches_with(features))
+
+    def only(self, chosen: Column | list[int]) -> Self:
+        """The people of a single run who are `chosen`, by a mask or by number."""
+        arrivals = self.arrivals.only(chosen)
+        return replace(
+            self,
+            arrivals=arrivals,
+            real=arrivals.start if self.real is self.arrivals.start else self.real[:, chosen],
+            fake=self.fake[:, :1] if self.honest else self.fake[:, chosen],
+            qualified=self.qualified[:, chosen],
+            traits={name: each[:, chosen] for name, each in self.traits.items()},
+            switches=None if self.switches is None else self.switches[:, chosen],
+        )
+
+    def of_run(self, run: int) -> Self:
+        arrivals = Arrivals(*(of_run(getattr(self.arrivals, field.name), run) for field in fields(Arrivals)))
+        real = arrivals.start if self.real is self.arrivals.start else of_run(self.real, run)
+        fake, qualified = of_run(self.fake, run), of_run(self.qualified, run)
+        traits = {name: of_run(each, run) for name, each in self.traits.items()}
+        return type(self)(self.source, arrivals, real, fake, qualified, traits, self.switches)
+
+    def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
+        """These people, with newcomers in the places of those who are `leaving`."""
+        return replace(
+            self.without_fakes(leaving),
+            arrivals=self.arrivals.replaced(leaving, newcomers.arrivals),
+            real=np.where(per_feature(leaving), newcomers.real, self.real),
+            qualified=np.where(leaving, newcomers.qualified, self.qualified),
+            traits={
+                name: np.where(leaving, newcomers.traits[name], old) for name, old in self.traits.items()
+            },
+        )
+
+    def without_fakes(self, chosen: PerPerson) -> Self:
+        """These people, once those who are `chosen` have withdrawn their fakes."""
+        chosen = per_feature(chosen)
+        switches = None if self.switches is None else np.where(chosen, AS_IS, self.switches)
+        return replace(self, fake=np.where(chosen, 0.0, self.fake), switches=switches)
+
+    def after(self, moves: Move, improved: PerPerson, faked: PerPerson) -> Self:
+        """These people after `moves` of these lengths. Whoever stays keeps any earlier fake."""
+        fake, switches = moves.fake, switches_in(moves)
+        if not self.honest:
+            moved = per_feature((improved > 0) | (faked > 0))
+            fake = np.where(moved, fake, self.fake)
+            if self.switches is not None or switches is not None:
+                switches = np.where(
+                    moved, *(AS_IS if each is None else each for each in (switches, self.switches))
+                )
+        real = self.real + moves.improve if improved.any() else self.real
+        lies = None if switches is None or (switches == AS_IS).all() else switches
+        return replace(self, real=real, fake=fake, switches=lies)._followed()
+
+    def _followed(self) -> Self:
+        """With the coordinates that are set and not moved: those of switches and of derived features."""
+        schema = self.source.schema
+        derived = [] if schema.formulas is None else schema.formulas.derived
+        switched = (
+            []
+            if self.switches is None
+            else [each for switch in schema.limits.switches for each in switch.places]
+        )
+        if not (derived or switched):
+            return self
+        real = self.real
+        if derived and real is not self.arrivals.start:
+            real = np.array(real)
+            real[..., derived] = schema.coordinates(self.values(self.real))[..., derived]
+        told, true = (schema.coordinates(self.values(each)) for each in (self.real + self.fake, self.real))
+        fake = np.array(np.broadcast_to(self.fake, told.shape))
+        fake[..., derived + switched] = (told - true)[..., derived + switched]
+        return replace(self, real=real, fake=fake)
+
+    def with_outcomes(self, fresh_luck: PerPerson | None) -> Self:
+        """These people with the outcomes that their real features now lead to."""
+        source, arrivals = self.source, self.arrivals
+        if fresh_luck is not None:
+            return replace(self, qualified=fresh_luck < source.chance(self.real, arrivals.rows))
+        if self.real is arrivals.start:
+            return replace(self, qualified=arrivals.qualified)
+        changes = self.real != arrivals.start
+        improved = np.einsum("...f->...", changes)  # several times faster than `any`
+        shape = np.broadcast_shapes(improved.shape[-2:], self.traits["luck"].shape)
+        anywhere = np.broadcast_to(in_any_cell(improved), shape)
+        pieces = Index.pieces(anywhere, self.real.shape[-1])
+        # The first piece also fits any outcome model, which the others then share.
+        lucky = [*map(self._lucky, pieces[:1]), *in_threads(self._lucky, pieces[1:], self.real.size)]
+        outcomes = Gathered.of(zip(pieces, lucky, strict=True), shape, bool)
+        return replace(self, qualified=(improved & outcomes) | (~improved & arrivals.qualified))
+
+    def _lucky(self, index: Index) -> PerPerson:
+        """Luck agrees with the observed outcome: below the first chance if qualified, above it if not."""
+        arrivals, luck = self.arrivals, index.values(self.traits["luck"])
+        rows = None if arrivals.rows is None else index.values(arrivals.rows)
+        first = self.source.chance(index.vectors(arrivals.start), rows)
+        luck = np.where(index.values(arrivals.qualified), luck * first, first + luck * (1 - first))
+        return luck < self.source.chance(index.vectors(self.real), rows)
+
+
+def draw_seed(source: Source, parameters: Parameters, seed: int) -> int:
+    """The seed that a run's first people are drawn with. Runs that share it have the same people."""
+    if source.table is not None and parameters.n_people == source.size:
+        return 0
+    return seed if parameters.population_seed is None else parameters.population_seed
+
+
+def first_people(source: Source, parameters: Parameters, streams: Streams) -> People:
+    seeds = tuple(draw_seed(source, parameters, seed) for seed in streams.seeds)
+    seeds = seeds[:1] if len(set(seeds)) == 1 else seeds
+    arrivals = streams.cache.get(
+        ("people", source, streams.people, seeds),
+        lambda: Arrivals.stacked([source.draw(seed, streams.people) for seed in seeds]),
+    )
+    return People.arriving(source, arrivals, traits_of(source, parameters, streams, 0))
+
+
+def with_newcomers(
+    people: People, leaving: PerPerson, parameters: Parameters, streams: Streams, round_number: int
+) -> People:
+    """Each leaver's place, with its role, group and ties, goes to a newcomer."""
+    source, groups = people.source, people.arrivals.group
+    newcomers = [
+        source.newcomers(
+            generator(seed, "newcomers", round_number),
+            people.count,
+            None if groups is None else of_run(groups, run)[0],
+        )
+        for run, seed in enumerate(streams.seeds)
+    ]
+    arriving = People.arriving(
+        source, Arrivals.stacked(newcomers), traits_of(source, parameters, streams, round_number)
+    )
+    return people.replaced(leaving, arriving)
+
+
+def traits_of(
+    source: Source, parameters: Parameters, streams: Streams, round_number: int
+) -> dict[str, PerPerson]:
+    """What is drawn once for each person who arrives in this round, where it matters."""
+
+    def in_use(name: str) -> bool:
+        return any(np.any(getattr(each, name) != DEFAULTS[name]) for each in parameters.variants())
+
+    draws = {
+        "luck": (streams.uniform, not source.fresh_luck),  # settles their outcomes
+        "cost": (streams.normal, in_use("cost_spread")),
+        "responsiveness": (streams.uniform, in_use("responsive_share")),
+        "honesty": (streams.uniform, in_use("honest_share")),
+    }
+    return {name: draw(name, round_number) for name, (draw, needed) in draws.items() if needed}

@@ -1,1 +1,0 @@
-"""How a person responds: costs, moves, beliefs and the best response."""

@@ -1,0 +1,1 @@
+"""The parts of a round, and what they add up to."""

@@ -1,0 +1,88 @@
+"""The social burden: the least effort from a qualified person's real features to being accepted."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson, in_any_cell
+from gameable.core.moves.costs import Costs, CostsByPerson
+from gameable.core.moves.move import Move, effort_of, moves_at_all
+from gameable.core.norms import L2
+from gameable.core.rounds.decisions import Decision
+from gameable.core.rounds.disclosure import Message, whole_truth
+
+_DOUBLINGS, _HALVINGS = 12, 24
+
+
+def burden(decision: Decision, costs: CostsByPerson, *, own_verdicts: bool) -> PerPerson:
+    """Infinite for someone whom no effort gets in. `own_verdicts` says that a user's method decided."""
+    people, needed = decision.people, decision.people.qualified & ~decision.on_merit
+    if (
+        own_verdicts
+        and needed.any()
+        and not np.array_equal(decision.on_merit, decision.rule.accepts(people, people.real))
+    ):
+        decision, searched = _as_really_decided(decision, needed, costs)
+        if searched is not None:
+            return searched
+    truth = whole_truth(decision.rule, people, needed)
+
+    def least_effort(index: Index, own: Costs) -> PerPerson:
+        gap = truth.account.part(index).shortfall(index.vectors(people.real)) * index.values(needed)
+        return np.where(gap > 0, _way_in(truth, decision, index, own, gap)[1], 0.0)
+
+    return costs.each(least_effort, among=in_any_cell(needed))
+
+
+def _way_in(
+    truth: Message, decision: Decision, index: Index, costs: Costs, gap: PerPerson
+) -> tuple[Move, PerPerson]:
+    """The cheapest move that gains `gap`, and its effort."""
+    position, costs = truth.position(decision.people, index), costs.effort_only()
+    if not position.limits.plain:
+        # Only effort counts, so no check is in the way.
+        switches = tuple(replace(each, caught=0.0) for each in position.limits.switches)
+        position = position._replace(limits=replace(position.limits, caught=None, switches=switches))
+    move = truth.best_response(truth.account.part(index), gap, costs, position)
+    return move, np.where(moves_at_all(move), effort_of(move, costs, position), np.inf)
+
+
+def _as_really_decided(
+    decision: Decision, needed: PerPerson, costs: CostsByPerson
+) -> tuple[Decision, PerPerson | None]:
+    """Where a user's verdicts are not the rule's, the burden is found by asking them along the rule's way in.
+
+    That is sound only if a person's verdict follows from their own report. If it rests on the others', the
+    rule is moved to the lowest score that was accepted; if on chance, the rule stands.
+    """
+    people, rule, verdicts = decision.people, decision.rule, decision.on_merit
+    if not np.array_equal(decision.judge(people, people.real), verdicts):
+        return decision, None
+    truth = Message(rule.explain(people), rule.best_response)
+
+    def tried(gap: PerPerson) -> tuple[PerPerson, PerPerson]:
+        ways = [
+            (index, *_way_in(truth, decision, index, own, index.values(gap))) for index, own in costs.parts()
+        ]
+        total: PerFeature = Gathered.of(((index, sum(move)) for index, move, _ in ways), people.real.shape)
+        moved = replace(people, fake=total, switches=None)
+        return decision.judge(moved, moved.reported), Gathered.of(
+            ((index, effort) for index, _, effort in ways), gap.shape
+        )
+
+    low = np.zeros(needed.shape)
+    high = needed * L2.length(truth.account.weights * people.source.schema.magnitude) / 16
+    least = np.where(needed, np.inf, 0.0)
+    for attempt in range(_DOUBLINGS + _HALVINGS):
+        growing = attempt < _DOUBLINGS
+        gap = high if growing else (low + high) / 2
+        accepted, effort = tried(gap)
+        if (accepted != verdicts)[~needed].any():
+            lead = rule.lead(people, people.real)
+            return replace(
+                decision, rule=rule.raised(lead[verdicts].min())
+            ) if verdicts.any() else decision, None
+        least = np.where(needed & accepted, np.minimum(least, effort), least)
+        short = ~accepted & np.isfinite(effort)
+        low, high = np.where(short, gap, low), np.where(short, 2 * high if growing else high, gap)
+    return decision, least

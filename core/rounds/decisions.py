@@ -1,0 +1,74 @@
+"""Who is accepted: by the rule alone, by a lottery around it, or by rank for limited places."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from gameable.core.arrays import PerFeature, PerPerson, Term
+from gameable.core.parameters import Parameters
+from gameable.core.people.population import People
+from gameable.core.rules.rule import Rule
+from gameable.core.streams import Streams
+
+Judge = Callable[[People, PerFeature], PerPerson]
+
+_TIED = 1e-9  # of the scores' size: people who aim at one point differ by rounding error alone
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Who was accepted, as they then stood, and by what."""
+
+    rule: Rule  # in force; with limited places, at the cutoff that filled them
+    people: People
+    passed: PerPerson  # who would be accepted if no fake were caught
+    accepted: PerPerson
+    judge: Judge  # how other reports would have been decided
+    by_rule: bool = True  # the judge is the rule, and not a draw or a user's own method
+
+    @cached_property
+    def on_merit(self) -> PerPerson:
+        """Who would have been accepted on their real features."""
+        people = self.people
+        if people.honest:
+            return self.passed
+        verdicts = self.judge(people, people.real)
+        # Chance would decide anew if it were asked again, and the honest have had their answer.
+        return verdicts if self.by_rule else np.where(people.faking, verdicts, self.passed)
+
+
+def decision_by(
+    rule: Rule,
+    people: People,
+    parameters: Parameters,
+    streams: Streams,
+    draw: tuple[str, int],
+    barred: PerPerson | None,
+) -> Decision:
+    """`draw` names this decision's luck. The places of those who are `barred` go to the next in rank."""
+    if not parameters.lottery and parameters.capacity is None:
+        accepted = rule.accepts(people, people.reported)
+        return Decision(rule, people, accepted, accepted, rule.accepts)
+    stage, round_number = draw
+    luck: Term = 0.0
+    if parameters.lottery:
+        luck = parameters.lottery * rule.steepness * streams.normal(f"lottery {stage}", round_number)
+    lead = rule.lead(people, people.reported) + luck
+    if parameters.capacity is None:
+        return Decision(rule, people, lead >= 0, lead >= 0, partial(_reaches, rule, -luck), by_rule=False)
+    eligible = np.ones(people.count, dtype=bool) if barred is None else ~barred[0]
+    places = min(parameters.capacity, int(eligible.sum()))
+    cutoff = float(np.partition(lead[0, eligible], -places)[-places] if places else lead.min())
+    error = _TIED * (abs(cutoff) + np.abs(lead[0, :: people.count // 1000 + 1]).mean())
+    passed, tied = lead[0] > cutoff + error, np.flatnonzero(np.abs(lead[0] - cutoff) <= error)
+    tied = streams.generator(f"ties {stage}", round_number).permutation(tied)
+    before = np.cumsum(eligible[tied]) - eligible[tied]
+    passed[tied[before < places - np.count_nonzero(passed & eligible)]] = True
+    judge = partial(_reaches, rule, cutoff + error - luck)
+    return Decision(rule.raised(cutoff), people, passed[None], passed[None], judge, by_rule=False)
+
+
+def _reaches(rule: Rule, needed: Term, people: People, features: PerFeature) -> PerPerson:
+    return rule.lead(people, features) >= needed

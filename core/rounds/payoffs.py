@@ -1,0 +1,84 @@
+"""What decisions and moves are worth, to the Institution and to people."""
+
+import numpy as np
+
+from gameable.core.arrays import Index, PerPerson, Term
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Move, effort_of, part_of, switches_in
+from gameable.core.moves.switches import AS_IS
+from gameable.core.parameters import Parameters
+from gameable.core.people.population import People
+from gameable.core.rounds.decisions import Decision
+from gameable.core.rounds.record import Payoffs, Response
+from gameable.core.streams import Streams
+
+
+def utility(tp: Term, fp: Term, parameters: Parameters, checks: Term = 0.0) -> PerPerson:
+    """The Institution's utility of so much in good and bad loans, net of checks, for one or for all."""
+    return np.subtract(parameters.tp_gain * tp, parameters.fp_loss * fp + checks)
+
+
+def gain(chance: PerPerson, people: People, parameters: Parameters) -> PerPerson:
+    """What accepting each person is worth to the Institution, given their chance of a good outcome."""
+    good, bad = utility(1, 0, parameters), utility(0, 1, parameters)
+    amount = amounts(people, parameters)
+    return ((good - bad) * chance + bad) * (
+        1.0 if amount is None else amount
+    ) - people.source.schema.check_price
+
+
+def amounts(people: People, parameters: Parameters) -> PerPerson | None:
+    """The size of each person's loan, as they report it. A blank counts as the median."""
+    name, source = parameters.amount, people.source
+    if name is None:
+        return None
+    if name in source.schema.names:
+        place = source.schema.names.index(name)
+        reported = people.values(people.reported)[..., place]
+        return np.maximum(np.where(np.isnan(reported), source.schema.median[place], reported), 0.0)
+    assert source.frame is not None
+    column = source.frame[name].astype(float)
+    return column.fillna(column.median()).to_numpy()[people.arrivals.rows]
+
+
+def checks_cost(decision: Decision) -> PerPerson | None:
+    """The expected cost of the checks on each application. Only one that would be accepted is checked."""
+    price = decision.people.source.schema.check_price
+    return price * decision.passed if price else None
+
+
+def found_by_checks(move: Move, people: People, streams: Streams, round_number: int) -> PerPerson | None:
+    """Whose fake of this round a check would find. Each input has luck of its own."""
+    schema, switches = people.source.schema, switches_in(move)
+    limits, lies = schema.limits, []
+    if limits.caught is not None:
+        lies += [
+            (schema.names[place], limits.caught[place], move.fake[..., place] != 0)
+            for place in np.flatnonzero(limits.caught)
+        ]
+    if switches is not None:
+        lies += [
+            (each.names[0], each.caught, switches[..., place] != AS_IS)
+            for place, each in enumerate(limits.switches)
+        ]
+    found = [
+        lied & (streams.uniform(f"check {name}", round_number) < chance)
+        for name, chance, lied in lies
+        if chance
+    ]
+    return np.logical_or.reduce(found) if found else None
+
+
+def payoffs(before: People, response: Response, accepted: PerPerson, caught: PerPerson) -> Payoffs:
+    anyone_caught = caught.any()
+
+    def paid(index: Index, costs: Costs) -> Term:
+        if costs.own is None:
+            effort = costs.effort(index.values(response.improved), index.values(response.faked))
+        else:
+            effort = effort_of(part_of(response.move, index), costs, before.position_of(index))
+        return effort + costs.penalty * index.values(caught) if anyone_caught else effort
+
+    cost = response.costs.each(paid)
+    benefit = response.costs.each(lambda index, costs: costs.benefit * index.values(accepted))
+    return Payoffs(cost, benefit - cost)

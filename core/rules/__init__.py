@@ -1,0 +1,1 @@
+"""What decides who is accepted, and how it is fitted."""

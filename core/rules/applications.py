@@ -1,0 +1,83 @@
+"""The rows of any table as people whom a scenario's rule can judge."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.arrays import Column, PerFeature, PerPerson
+from gameable.core.errors import InputError
+from gameable.core.people.frames import level_codes, numeric_values
+from gameable.core.people.population import Arrivals, People, Source
+from gameable.core.rules.rule import LinearRule, Rule
+
+
+class _Applications:
+    """A source that only lends its table and coordinates. Its people's outcomes and groups are unknown."""
+
+    groups: tuple[Any, ...] = ()
+    fresh_luck = False
+
+    def __init__(self, source: Source, inputs: pd.DataFrame, arrivals: Arrivals) -> None:
+        self.schema, self.size, self._arrivals = source.schema, len(inputs), arrivals
+        self.table = self.frame = None if source.table is None else inputs
+
+    def draw(self, seed: int, count: int) -> Arrivals:
+        return self._arrivals
+
+    def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
+        raise NotImplementedError
+
+    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
+        raise NotImplementedError
+
+
+def applying(table: pd.DataFrame, source: Source, rule: Rule) -> People:
+    """People who report these rows. A row that the `rule` has no score for is refused."""
+    inputs = inputs_of(table, source)
+    try:
+        values = numeric_values(inputs, source.schema.features)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A numeric feature holds something else: {error}.") from None
+    missing = np.isnan(values)
+    if np.isinf(values).any() or (source.table is None and missing.any()):
+        raise InputError("A feature is infinite or missing, and the rule has no score for that.")
+    for name, unknown in unknown_cells(inputs, source, rule).items():
+        row = int(unknown.argmax())
+        raise InputError(
+            f"Row {row:,} has a combination of categories and missing cells that the rule has no score for: "
+            f"no row of the scenario's table has {name!r} = {inputs[name].tolist()[row]!r:.60}."
+        )
+    rows = None if source.table is None else np.arange(len(table))[None]
+    start, outcomes = source.schema.coordinates(values)[None], np.zeros((1, len(table)), dtype=bool)
+    arrivals = Arrivals(values[None], start, outcomes, None, rows, missing[None])
+    return People.arriving(_Applications(source, inputs, arrivals), arrivals)
+
+
+def inputs_of(table: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """The source's inputs, each from its own column of the `table` or else from `reported_<feature>`."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"Give a DataFrame with a column for each feature, not a {type(table).__name__}.")
+    return pd.DataFrame({name: _column(table, name) for name in source.schema.features})
+
+
+def unknown_cells(inputs: pd.DataFrame, source: Source, rule: Rule) -> dict[Any, Column]:
+    """By input, the rows with a value that the source's table never has and the rule cannot score."""
+    unknown = {}
+    for name, known in () if source.table is None else source.table.items():
+        feature, column = source.schema.features[name], inputs[name]
+        expected = known.hasnans or feature.blank in ("withhold", "both")
+        if feature.categorical:
+            unknown[name] = (level_codes(known.drop_duplicates(), column) < 0) & ~(
+                column.isna().to_numpy() & expected
+            )
+        elif isinstance(rule, LinearRule) and not expected:  # a model of the user's is asked
+            unknown[name] = column.isna().to_numpy()
+    return {name: rows for name, rows in unknown.items() if rows.any()}
+
+
+def _column(table: pd.DataFrame, name: Any) -> pd.Series:
+    for each in (name, f"reported_{name}"):
+        if each in table.columns:
+            return table[each].reset_index(drop=True)
+    raise InputError(f"The table has no column {name!r} or 'reported_{name}', and the rule needs one.")

@@ -1,0 +1,235 @@
+"""Rules made of any classifier. The model itself always decides; explanations only guide people."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from cachetools import LRUCache
+
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot, ratio
+from gameable.core.beliefs import Belief
+from gameable.core.cache import digest
+from gameable.core.norms import L2, NORMS, Norm
+from gameable.core.parameters import Parameters
+from gameable.core.people.frames import Cases
+from gameable.core.people.population import People
+from gameable.core.rules.black_box.adapter import Classifier
+from gameable.core.rules.black_box.explanations import Around, counterfactuals, local_weights, scores_around
+from gameable.core.rules.black_box.fitting import classifier_for
+from gameable.core.rules.black_box.linearity import Linearity, find_linearity
+from gameable.core.rules.black_box.probing import BlackBox, Prober, Spread
+from gameable.core.rules.rule import LinearRule, Rule, Training
+
+_SHIFTS_KEPT = 16
+
+
+class _Moment(NamedTuple):
+    cases: Cases
+    answers: Matrix
+    known: Column
+
+
+class PersonCache:
+    """Keeps the first population asked about, where each cell of a sweep starts, and the latest one."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._moments: list[_Moment] = []
+
+    def get(
+        self, cases: Cases, answer: Callable[[Column], np.ndarray], needed: Column | bool = True
+    ) -> Matrix:
+        """`width` numbers a person, 0 where not `needed`. `answer` gets the new people's numbers, at once."""
+        count = len(cases.values)
+        answers, known = np.zeros((count, self._width)), np.zeros(count, dtype=bool)
+        moments = [each for each in self._moments if len(each.known) == count]
+        alike = [_alike(cases, moment.cases) for moment in moments]
+        for moment, same in zip(moments, alike, strict=True):
+            answers[same & moment.known] = moment.answers[same & moment.known]
+            known |= same & moment.known
+        new = np.flatnonzero(needed & ~known)
+        if new.size:
+            answers[new], known[new] = answer(new).reshape(len(new), -1), True
+            latest = _Moment(cases, answers, known)
+            self._moments = [latest, *moments[1:]] if not moments or alike[0].all() else [moments[0], latest]
+        return np.where(np.reshape(needed, (-1, 1)), answers, 0.0)
+
+
+def _alike(cases: Cases, others: Cases) -> Column:
+    same = ((cases.values == others.values) | (np.isnan(cases.values) & np.isnan(others.values))).all(axis=-1)
+    if cases.rows is None:
+        return same
+    for category in {*cases.donors, *others.donors}:
+        same &= cases.rows_for(category) == others.rows_for(category)
+    return same & (cases.rows == others.rows) & (cases.source.frame is others.source.frame)
+
+
+def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -> Rule:
+    """The rule of a user's estimator, or of the learner `forest` or `boosting`."""
+    classifier = classifier_for(estimator, training, parameters)
+    if classifier is None:
+        return training.fallback()
+    everyone = Cases.everyone(training.people)
+    linearity = None if isinstance(estimator, str) else find_linearity(classifier, everyone)
+    if linearity is not None:
+        return LinearEstimatorRule(classifier, linearity)
+    accepted_may_act = not all(each.know_decision for each in parameters.variants())
+    return NonLinearRule(BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearEstimatorRule(Rule):
+    """A model that is linear in the features that can move, so that everyone is told its true weights."""
+
+    classifier: Classifier
+    linearity: Linearity
+    shift: float = 0.0
+    additive = True
+
+    @property
+    def estimator(self) -> Any:
+        return self.classifier.estimator
+
+    @property
+    def steepness(self) -> float:
+        return self.linearity.rule.steepness.item()
+
+    def score(self, cases: Cases) -> Column:
+        return self.linearity.score(cases) - self.linearity.needed - self.shift * self.steepness
+
+    @property
+    def linear(self) -> LinearRule:
+        return self.linearity.rule.shifted(self.shift)
+
+    def accepts(self, people: People, features: PerFeature) -> PerPerson:
+        cases, linearity = Cases.of(people, features), self.linearity
+        if self.shift:
+            accepted = linearity.score(cases) >= linearity.needed + self.shift * self.steepness
+        else:
+            accepted = self.classifier.accepts(cases)
+        return accepted.reshape(features.shape[:-1])
+
+    def explain(self, people: People) -> Belief:
+        return self.linear.explain(people)
+
+    def shifted(self, distance: Term) -> Self:
+        return replace(self, shift=self.shift + np.asarray(distance).item())
+
+
+@dataclass(frozen=True, eq=False)
+class NonLinearRule(Rule):
+    """Any other model. Each person gets an explanation of their own, from where they really stand."""
+
+    model: BlackBox
+    norm: Norm
+    accepted_may_act: bool
+    shift: float = 0.0
+    # Shared with shifted copies, and through the rule with the cells of a sweep.
+    _caches: LRUCache = field(default_factory=lambda: LRUCache(3 * _SHIFTS_KEPT), repr=False)
+
+    @property
+    def estimator(self) -> Any:
+        return self.model.classifier.estimator
+
+    def accepts(self, people: People, features: PerFeature) -> PerPerson:
+        cases, classifier = Cases.of(people, features), self.model.classifier
+        if self._raised_by:
+            scores = self._cache("scores", 1).get(cases, lambda new: classifier.score(cases.take(new)))
+            accepted = scores >= self.model.score_needed + self._raised_by
+        else:
+            accepted = (
+                self._cache("verdicts", 1).get(cases, lambda new: classifier.accepts(cases.take(new))) > 0
+            )
+        return accepted.reshape(features.shape[:-1])
+
+    @property
+    def steepness(self) -> float:
+        return self.model.lead_steepness
+
+    def score(self, cases: Cases) -> Column:
+        return self.model.lead(cases, self._raised_by)
+
+    def explain(self, people: People) -> Belief:
+        return self.explain_without(people, None)
+
+    def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
+        def account(new: Column) -> Matrix:
+            score, position = self.model.search_problem(people, new, self.score, frozen)
+            around = self._recalled_probes(people, new, frozen) if self._raised_by else None
+            return np.column_stack(local_weights(score, position, self.model.examples, self.norm, around))
+
+        content = self.accepts(people, people.real) & self.accepts(people, people.reported)
+        return Belief(*self._told(people, "weights", account, ~content | self.accepted_may_act, frozen))
+
+    def boundary(self, people: People, needed: PerPerson, frozen: PerFeature | None = None) -> Belief:
+        def way_in(new: Column) -> Matrix:
+            score, position = self.model.search_problem(people, new, self.score, frozen)
+            moves, found = counterfactuals(
+                score, position, self.model.examples, self.model.example_scores, self.norm
+            )
+            direction, distance = L2.steepest(moves)
+            # With no way in, there is no direction and a gap that nothing closes.
+            return np.column_stack(
+                [direction, dot(direction, position.real) + np.where(found, distance, 1.0)]
+            )
+
+        rejected = ~self.accepts(people, people.real)
+        return Belief(
+            *self._told(people, "counterfactuals", way_in, rejected & needed, frozen), directed=True
+        )
+
+    def contributions(self, people: People, needed: PerPerson) -> Matrix:
+        def of(new: Column) -> Matrix:
+            return Rule.contributions(self, people, np.isin(np.arange(people.count), new)[None])[new]
+
+        # They depend on everyone's reports, and not on where the boundary is.
+        cases = Cases.of(people, people.reported)
+        key = "contributions", digest(cases.values, *cases.donors.values())
+        return self._cache(key, len(people.source.schema.features)).get(cases, of, needed.reshape(-1))
+
+    def shifted(self, distance: Term) -> Self:
+        return replace(self, shift=self.shift + np.asarray(distance).item())
+
+    def raised(self, score: float) -> Self:
+        in_all = self.model.raise_for(score, self._raised_by)
+        return replace(self, shift=ratio(in_all, self.model.steepness, 0.0).item())
+
+    @property
+    def _raised_by(self) -> float:
+        return self.shift * self.model.steepness if self.shift else 0.0
+
+    def _cache(self, key: Any, width: int) -> PersonCache:
+        return self._caches.setdefault(key, PersonCache(width))
+
+    def _recalled_probes(self, people: People, chosen: Column, frozen: PerFeature | None) -> Around:
+        """The model's scores around a person do not depend on the shift, so shifted copies share them."""
+        model, cases = self.model, Cases.of(people, people.real)
+
+        def around(rows: Column, width: float) -> Matrix:
+            def probe(new: Column) -> Matrix:
+                problem = model.search_problem(people, new, model.classifier.score, frozen)
+                prober = Prober(*problem, Spread.of(model.examples), self.norm)
+                return scores_around(prober, np.arange(len(new)), width)
+
+            cache = self._cache(("probes", width, _freedom(people, frozen)), 2 * people.real.shape[-1])
+            scores = cache.get(cases, probe, np.isin(np.arange(people.count), chosen[rows]))[chosen[rows]]
+            return np.where(np.isneginf(scores), scores, model.lead_of(scores, self._raised_by))
+
+        return around
+
+    def _told(
+        self, people: People, kind: str, answer: Any, needed: PerPerson, frozen: PerFeature | None
+    ) -> tuple[PerFeature, PerPerson]:
+        """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
+        cache = self._cache((kind, self.shift, _freedom(people, frozen)), people.real.shape[-1] + 1)
+        told = cache.get(Cases.of(people, people.real), answer, needed.reshape(-1))
+        return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]
+
+
+def _freedom(people: People, frozen: PerFeature | None) -> tuple[Any, ...]:
+    """A key for how people may move, since an audit changes the features under one rule."""
+    schema = people.source.schema
+    limits, formulas = schema.limits, tuple(each.formula for each in schema.features.values())
+    open_to = digest(limits.movable, limits.can_rise, limits.can_fall, limits.low, limits.high, limits.step)
+    return open_to, formulas, frozen is not None and digest(frozen)

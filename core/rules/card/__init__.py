@@ -1,0 +1,1 @@
+"""A points table as a rule."""

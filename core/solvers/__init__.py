@@ -1,0 +1,1 @@
+"""The numerical searches for a best move."""

@@ -1,0 +1,283 @@
+"""The best response to a points table: one bin for each feature, and how much of each move is faked.
+
+The bins are a multiple-choice knapsack. The best loss so far marks out the lengths that could still beat it,
+and those put ceilings on sums over features. The choices that keep within them are split exactly.
+"""
+
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, per_feature, ratio
+from gameable.core.moves.costs import TIE, Costs
+from gameable.core.moves.move import Move, Position, in_whole_steps, lengths
+from gameable.core.norms import L2
+from gameable.core.people.schema import Limits
+from gameable.core.solvers.continuous import Problem, chunks, loss_within_budget
+from gameable.core.solvers.knapsack import CHUNK_CELLS, NEVER, SLACK, WIDTHS, Tree, least_of_each, places
+from gameable.core.solvers.linear import RowLayout, best_plan
+
+_FEW_SPLITS = 2000  # in whole steps. With more, they are searched as a linear rule's are
+_STAIRS, _FEW_STAIRS = 48, 12
+_HALVINGS = 16
+_PAST_LIMIT = TIE / 10  # a value is cut back to its limit, so this lands on a limit that is a bin's edge
+
+
+class Ladder(NamedTuple):
+    """The stretches of equal points along each feature, in model coordinates: (features, stretches).
+
+    Both ends belong to a stretch. A feature with fewer stretches is padded with empty ones.
+    """
+
+    low: Matrix
+    high: Matrix
+    inset: Matrix  # how far inside a continuous move lands, so that rounding cannot undo it
+    points: Matrix  # above the feature's fewest, which a value outside every stretch gets
+    open: Matrix  # False for a code, which nobody moves to or from
+    tolerance: float  # in points
+
+    def steps_up(self, worth: Matrix, position: Position) -> tuple[PerTry, PerTry]:
+        """The move to each stretch and its gain, (rows, features, options), at a `worth` per point.
+
+        The first option is to stay. Each later one is longer and gains more, or else is padding that gains 0.
+        """
+        # Stretches first and rows last, as short last axes are slow.
+        low, high, points, is_open = (
+            each.T[..., None] for each in (self.low, self.high, self.points, self.open)
+        )
+        real, step = np.ascontiguousarray(position.real.T), position.limits.step
+        within = (real >= low) & (real <= high)
+        gains = (points - (points * within).sum(axis=0)) * np.ascontiguousarray(worth.T)
+        rising = real < low
+        distance = np.maximum(low - real, real - high)
+        stepped = step > 0
+        whole = in_whole_steps(np.maximum(distance[:, stepped], 0.0), step[stepped, None], np.ceil)
+        distance += self.inset.T[..., None]
+        distance[:, stepped] = whole
+        rooms = (np.broadcast_to(position.room(up), worth.shape) for up in (True, False))
+        up, down = (
+            np.where(
+                (room > 0) & ~stepped, room + _PAST_LIMIT * (room + np.abs(position.real)), room
+            ).T.copy()
+            for room in rooms
+        )
+        moves = np.maximum(np.minimum(np.where(rising, distance, -distance), up), -down)
+        landed = real + moves
+        useful = (landed >= low) & (landed <= high) & is_open & (gains > 0)
+        useful &= ~(within & ~is_open).any(axis=0)
+        distance = np.where(useful, np.abs(moves), np.inf)
+        nearest_first = np.argsort(distance, axis=0, kind="stable")[: useful.sum(axis=0).max(initial=0)]
+        cells = nearest_first.reshape(-1, real.size) * real.size + np.arange(real.size)
+        options = np.zeros((2, real.size, 1 + len(cells)))
+        best, count = np.zeros(real.size), np.zeros(real.size, dtype=int)
+        for at, gain in zip(cells, (gains * useful).take(cells), strict=True):
+            better = np.flatnonzero(gain > best)
+            count[better] += 1
+            place = better * options.shape[-1] + count[better]
+            best[better] = options[1].ravel()[place] = gain[better]
+            options[0].ravel()[place] = moves.take(at[better])
+        options = options.reshape(2, *real.shape, -1)[..., : 1 + count.max(initial=0)].swapaxes(1, 2)
+        return options[0], options[1]
+
+
+def best_bins(ladder: Ladder, worth: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
+    """The best way to gain `gap` points, for people who take each feature's points to have this `worth`."""
+    layout = RowLayout.of(position, worth.shape[:-1], np.shape(gap), costs.shape)
+    best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
+    movers = np.flatnonzero(np.broadcast_to(gap > ladder.tolerance, layout.shape))
+    for chunk in chunks(len(movers), 1 + 2 * CHUNK_CELLS // ladder.low.size):
+        rows = movers[chunk]
+        moves, gains = ladder.steps_up(layout.vectors(worth, rows), layout.position(position, rows))
+        needed = layout.values(gap, rows) - ladder.tolerance
+        able = _greatest(gains).sum(axis=-1) >= needed
+        rows = rows[able]
+        search = _Search(moves[able], gains[able], needed[able], layout.costs(costs, rows), position.limits)
+        best.improve[rows], best.fake[rows] = search.run()
+    return layout.shaped(best)
+
+
+class _Stairs(NamedTuple):
+    """Any move that beats a loss is no longer than one of these pairs of lengths: (rows, stairs)."""
+
+    improved: Matrix
+    faked: Matrix
+    only_improved: Column  # how long each part could be alone, which says how dear it is
+    only_faked: Column
+
+    @classmethod
+    def below(cls, loss: Column, longest: tuple[Column, Column], costs: Costs, count: int) -> Self:
+        def with_switches(faked: np.ndarray) -> np.ndarray:
+            return faked if costs.switched is None else costs.norm.joined(faked, np.asarray(costs.switched))
+
+        far = 100 * (longest[0] + longest[1])
+        loss = np.minimum(loss, 2 * costs.loss(longest[0], with_switches(longest[1])) + TIE)
+        only_faked = far
+        for shrinking in 1e-12 ** (0.5 ** np.arange(1, _HALVINGS + 1)):
+            tried = only_faked * shrinking
+            beyond = loss_within_budget(0 * tried, with_switches(tried), costs) >= loss
+            only_faked = np.where(beyond, tried, only_faked)
+        faked = np.linspace(0, 1, count + 1)[:, None] * np.minimum(only_faked, longest[1])
+        whole = with_switches(faked[:-1])
+        effort = loss - costs.loss(0.0, whole)
+        if costs.budget is not None and costs.budget_on == "cost":
+            effort = np.minimum(effort, costs.budget * (1 + TIE) - costs.effort(0.0, whole))
+        improved = ratio(np.maximum(effort, 0.0), costs.improve_cost, np.inf) ** (1 / costs.cost_power)
+        if costs.budget is not None and costs.budget_on == "distance":
+            improved = np.minimum(improved, np.maximum(costs.budget * (1 + TIE) - whole, 0.0))
+        only_improved = np.clip(improved[0], 1e-12 * far, far)
+        return cls(np.minimum(improved, longest[0]).T, faked[1:].T, only_improved, only_faked)
+
+
+class _Search:
+    """Rows are people. Lengths are held to the norm's `power`, in which they add up over features."""
+
+    def __init__(self, moves: PerTry, gains: PerTry, needed: Column, costs: Costs, limits: Limits) -> None:
+        self._moves, self._needed, self._costs, self._limits = moves, needed, costs, limits
+        self._gains = np.minimum(gains, needed[:, None, None])
+        self._power = 2 if costs.norm is L2 else 1
+        self._scale = limits.scaled(np.ones(moves.shape[1]))
+        self._both = limits.improvable & limits.fakeable
+        furthest = _greatest(np.abs(moves))
+        self._longest = lengths(
+            Move(furthest * limits.improvable, furthest * limits.fakeable),
+            replace(costs, switched=None),
+            limits,
+        )
+        self._best = Move(*np.zeros((2, *furthest.shape)))
+        self._loss = np.broadcast_to(costs.benefit, needed.shape).astype(float)
+        self._chosen = np.zeros(furthest.shape, dtype=np.int16)
+
+    def run(self) -> Move:
+        rows, limits = np.arange(len(self._needed)), self._limits
+        if not rows.size:
+            return self._best
+        alike = (self._both == limits.movable).all() and len(set(self._scale[self._both])) == 1
+        if not (limits.improvable.any() and limits.fakeable.any()) or (alike and not limits.step.any()):
+            # One length says all there is to say about a choice, so only the shortest needs splitting.
+            rows, chosen = Tree(self._shares(rows, _FEW_STAIRS), self._gains, self._needed).shortest()
+            self._try(rows, chosen)
+            return self._best
+        for width in WIDTHS:
+            tree = Tree(self._shares(rows), self._gains[rows], self._needed[rows])
+            for found in tree.leaves(np.arange(len(rows)), width):
+                self._settle(rows[found.rows], found.chosen, found.spent.max(axis=0))
+            if not (rows := rows[tree.cut_short & (self._loss[rows] > 0)]).size:
+                break
+        return self._best
+
+    def _stairs(self, rows: Column, count: int = _STAIRS) -> _Stairs:
+        longest = self._longest[0][rows], self._longest[1][rows]
+        return _Stairs.below(self._loss[rows], longest, _costs_of(self._costs, rows), count)
+
+    def _shares(self, rows: Column, count: int = _STAIRS) -> np.ndarray:
+        """(ceilings, rows, features, options): over a choice that beats the best, each adds up to under 1."""
+        limits, power, stairs = self._limits, self._power, self._stairs(rows, count)
+        alone = per_feature(stairs.only_improved), per_feature(stairs.only_faked)
+
+        def by_lengths(improving: Matrix | float, faking: Matrix | float) -> Matrix:
+            """By the triangle inequality, a move is no longer than its two parts, in any units for each."""
+            ease = np.maximum(improving * limits.improvable, faking * limits.fakeable / self._scale)
+            ceiling = (stairs.improved / improving + stairs.faked / faking).max(axis=-1, keepdims=True)
+            return (ease * ceiling) ** power
+
+        def by_squares(improving: Matrix, faking: Matrix) -> Matrix:
+            ease = improving**2 * limits.improvable + (faking / self._scale) ** 2 * limits.fakeable
+            squares = (stairs.improved / improving) ** 2 + (stairs.faked / faking) ** 2
+            return ease * squares.max(axis=-1, keepdims=True)
+
+        scales = self._scale[self._both]
+        reaches = [by_lengths(1.0, float(np.median(scales)))] if scales.size else []
+        if not scales.size or np.ptp(scales) or (limits.movable & ~self._both).any():
+            reaches += [by_lengths(*alone)] if scales.size or power == 1 else []
+            reaches += [by_squares(*alone)] if power == 2 else []
+        shares = ratio(np.abs(self._moves[rows]) ** power, np.array(reaches)[..., None], NEVER)
+        shares[:, (self._gains[rows] == 0) | (shares > 1 + SLACK).any(axis=0)] = NEVER
+        shares[..., 0] = 0.0
+        return shares
+
+    def _settle(self, rows: Column, chosen: Matrix, promise: Column) -> None:
+        """Splits the likeliest choices first, as a better loss rules out most of the others."""
+        left = np.lexsort((promise, rows))
+        left = left[(chosen[left] != self._chosen[rows[left]]).any(axis=-1)]
+        at_once = 1
+        while left.size:
+            left = left[self._might_win(rows[left], chosen[left])]
+            now = places(rows[left]) < at_once
+            self._try(rows[left[now]], chosen[left[now]])
+            left, at_once = left[~now], 4 * at_once
+
+    def _moves_of(self, rows: Column, chosen: Matrix) -> Matrix:
+        return self._moves[rows[:, None], np.arange(chosen.shape[1]), chosen]
+
+    def _might_win(self, rows: Column, chosen: Matrix) -> Column:
+        """Whether some stair has room for the features of one kind, and then for those that take both."""
+        limits, norm, power = self._limits, self._costs.norm, self._power
+        people, whose = np.unique(rows, return_inverse=True)
+        stairs, might = self._stairs(people), np.zeros(len(rows), dtype=bool)
+        rooms = [(each * (1 + SLACK)) ** power for each in (stairs.improved, stairs.faked)]
+        for part in chunks(len(rows), CHUNK_CELLS // _STAIRS):
+            moves = self._moves_of(rows[part], chosen[part])
+            alone = moves * ~limits.fakeable, moves * ~limits.improvable * self._scale
+            spare = [
+                room[whose[part]] - per_feature(norm.length(each) ** power)
+                for room, each in zip(rooms, alone, strict=True)
+            ]
+            fits = (spare[0] >= 0) & (spare[1] >= 0)
+            improved, faked = (np.maximum(each, 0.0) ** (1 / power) for each in spare)
+            for scale in np.unique(self._scale[self._both]):
+                length = norm.length(moves * self._both * np.minimum(self._scale / scale, 1.0))
+                fits &= per_feature(length) <= improved + faked / scale
+            might[part] = fits.any(axis=-1)
+        return might
+
+    def _try(self, rows: Column, chosen: Matrix) -> None:
+        if not rows.size:
+            return
+        moves, costs = self._moves_of(rows, chosen), _costs_of(self._costs, rows)
+        fake = np.sign(moves) * _faked(np.abs(moves), costs, self._limits)
+        loss = loss_within_budget(*lengths(Move(moves - fake, fake), costs, self._limits), costs)
+        won = least_of_each(rows, loss)
+        won = won[loss[won] * (1 + TIE) < self._loss[rows[won]]]
+        rows = rows[won]
+        self._best.improve[rows], self._best.fake[rows] = moves[won] - fake[won], fake[won]
+        self._loss[rows], self._chosen[rows] = loss[won], chosen[won]
+
+
+def _faked(sizes: Matrix, costs: Costs, limits: Limits) -> Matrix:
+    """How much of each of these moves is best faked."""
+    divisible = limits.improvable & limits.fakeable & (sizes > 0)
+    ways = 1 + np.rint(np.where(divisible, ratio(sizes, limits.step, np.inf), 0.0))
+    count = np.minimum(ways, _FEW_SPLITS + 1).prod(axis=-1)
+    fake, few, many = sizes * limits.fakeable, (count > 1) & (count <= _FEW_SPLITS), count > _FEW_SPLITS
+    for part in chunks(few.sum(), 1 + 10 * CHUNK_CELLS // (_FEW_SPLITS * sizes.shape[1])):
+        rows = np.flatnonzero(few)[part]
+        fake[rows] = _best_of_all(sizes[rows], ways[rows].astype(int), _costs_of(costs, rows), limits)
+    if many.any():
+        # Each feature counts as 1 when it has moved in full, so that only the split is left to choose.
+        room = sizes[many]
+        in_all = (room > 0).sum(axis=-1) * 1.0
+        plan = best_plan(Problem.of(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), limits))
+        split = divisible[many] & ((plan.improve > 0) | (plan.fake == 0))
+        fake[many] = np.where(split, np.minimum(plan.fake, room), fake[many])
+    return fake
+
+
+def _best_of_all(sizes: Matrix, ways: Matrix, costs: Costs, limits: Limits) -> Matrix:
+    """The best fake, by trying every split in whole steps. A feature can be split in so many `ways`."""
+    rows = np.repeat(np.arange(len(sizes)), ways.prod(axis=-1))
+    steps = places(rows)[:, None] // (ways.cumprod(axis=-1) // ways)[rows] % ways[rows]
+    fake = (sizes * limits.fakeable)[rows] * (1 - steps / np.maximum(ways - 1, 1)[rows])
+    costs = _costs_of(costs, rows)
+    loss = loss_within_budget(*lengths(Move(sizes[rows] - fake, fake), costs, limits), costs)
+    return fake[least_of_each(rows, loss)]
+
+
+def _greatest(options: PerTry) -> Matrix:
+    """As `max(axis=-1)`, which is slow over so short an axis."""
+    return np.ascontiguousarray(reduce(np.maximum, np.moveaxis(options, -1, 0)))
+
+
+def _costs_of(costs: Costs, rows: Column) -> Costs:
+    return costs.select(lambda term: term[rows])

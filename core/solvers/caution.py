@@ -1,0 +1,168 @@
+"""How far to go when the threshold is uncertain: the benefit is then b·Φ(distance past the line / doubt)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr
+
+from gameable.core.arrays import Column, PerPerson, Term
+from gameable.core.beliefs import Belief
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Lie, Move, Position, loss_of, only_for, switches_in
+from gameable.core.moves.switches import AS_IS
+from gameable.core.norms import L2
+from gameable.core.solvers.continuous import loss_within_budget
+from gameable.core.solvers.linear import FreeWays, RowLayout, within_score_budget
+
+BestResponse = Callable[[Belief, PerPerson, Costs, Position], Move]
+
+# Aims are in doubts past the line. Short of the first there is next to nothing to gain.
+_NEAREST, _FURTHEST = -3.0, 7.0
+_GRID = 11
+_FINE, _ROUGH = 22, 9  # golden sections
+_GOLDEN = (np.sqrt(5) - 1) / 2
+_WORTHWHILE = 1e-6  # of the benefit
+
+
+def cautious_move(
+    respond: BestResponse,
+    belief: Belief,
+    lacking: PerPerson,
+    acting: PerPerson | np.bool_,
+    doubt: Term,
+    costs: Costs,
+    position: Position,
+    *,
+    linear: bool,
+) -> Move:
+    """The move with the greatest expected utility, if that beats staying with a report `lacking` so much.
+
+    `linear` says that `respond` is the linear best response, whose loss without limits has a closed form.
+    """
+    layout = RowLayout.of(position, np.shape(acting), np.shape(belief.threshold), costs.shape)
+    blur = doubt * L2.length(belief.weights)  # in score
+    rows = np.flatnonzero(np.broadcast_to(acting & (blur > 0), layout.shape))
+    own = Belief(layout.vectors(belief.weights, rows), layout.values(belief.threshold, rows), belief.directed)
+    aims = _Aims(
+        respond, own, layout.values(blur, rows), layout.costs(costs, rows), layout.position(position, rows)
+    )
+    staying = aims.costs.benefit * (ndtr(-layout.values(lacking, rows) / aims.blur) + _WORTHWHILE)
+    aim, searched = np.zeros(len(rows)), np.arange(len(rows))
+    if linear and position.limits.plain and costs.own is None:
+        # Limits only add to the loss, so where they do not bind the free answer stands.
+        aim, hoped = aims.best_without_limits(staying)
+        hopeful = np.flatnonzero(hoped > staying)
+        rows, aims, staying, aim = rows[hopeful], aims.of(hopeful), staying[hopeful], aim[hopeful]
+        searched = np.flatnonzero(aims.tried(aim)[1] < hoped[hopeful] - _WORTHWHILE * aims.costs.benefit)
+    if searched.size:
+        some = aims.of(searched)
+        aim[searched] = _maximised(lambda each: some.tried(each)[1], some.nearest, _ROUGH, limited=True)[0]
+    found, utility = aims.tried(aim)
+    found = only_for(utility > staying, found)
+    move = Move(layout.as_rows(0.0), layout.as_rows(0.0))
+    move.improve[rows], move.fake[rows] = found
+    if (switches := switches_in(found)) is None:
+        return layout.shaped(move)
+    everyone = np.full((len(move.fake), switches.shape[-1]), AS_IS)
+    everyone[rows] = switches
+    return layout.shaped(Lie.of(move, everyone))
+
+
+class _Aims:
+    """What each aim would bring to some people, who are rows."""
+
+    def __init__(
+        self, respond: BestResponse, belief: Belief, blur: Column, costs: Costs, position: Position
+    ) -> None:
+        self._respond, self._belief, self.blur, self.costs, self._position = (
+            respond,
+            belief,
+            blur,
+            costs,
+            position,
+        )
+        self._gap = belief.shortfall(position.real)
+        self.nearest = np.clip(-self._gap / blur, _NEAREST, _FURTHEST)
+
+    def of(self, rows: Column) -> "_Aims":
+        belief = Belief(self._belief.weights[rows], self._belief.threshold[rows], self._belief.directed)
+        costs, position = (
+            self.costs.select(lambda term: term[rows]),
+            self._position.select(lambda each: each[rows]),
+        )
+        return _Aims(self._respond, belief, self.blur[rows], costs, position)
+
+    def tried(self, aim: Column) -> tuple[Move, Column]:
+        benefit = self.costs.benefit * ndtr(aim)
+        costs = self.costs.undeterred(benefit)
+        move = self._respond(
+            self._belief, np.maximum(self._gap + aim * self.blur, 0.0), costs, self._position
+        )
+        return move, benefit - loss_of(move, costs, self._position)
+
+    def best_without_limits(self, staying: Column) -> tuple[Column, Column]:
+        """The best aim and its utility. Most people are too far away, which one look at the nearest shows."""
+        aim, best = np.zeros(len(staying)), np.full(len(staying), -np.inf)
+        least_loss = self.costs.benefit * ndtr(self.nearest) - self._free_utility()(self.nearest)
+        near = np.flatnonzero(self.costs.benefit - least_loss > staying)
+        some = self.of(near)
+        aim[near], best[near] = _maximised(
+            some._free_utility(), some.nearest, _FINE, limited=self.costs.budget is not None
+        )
+        return aim, best
+
+    def _free_utility(self) -> Callable[[Column], Column]:
+        weights = self._belief.weights
+        ways = FreeWays.of(weights, self.costs, self._position)
+        if self.costs.honest is not None:
+            ways = ways._replace(fake_gain=np.where(self.costs.honest, 0.0, ways.fake_gain))
+
+        def utility(aim: Column) -> Column:
+            benefit, gap = self.costs.benefit * ndtr(aim), np.maximum(self._gap + aim * self.blur, 0.0)
+            costs = self.costs.undeterred(benefit)
+            possible = (ways.improve_gain + ways.fake_gain > 0) & within_score_budget(weights, gap, costs)
+            return np.where(possible, benefit - loss_within_budget(*ways.split(gap, costs), costs), -np.inf)
+
+        return utility
+
+
+def _maximised(
+    utility: Callable[[Column], Column], nearest: Column, sections: int, *, limited: bool
+) -> tuple[Column, Column]:
+    """A grid finds the last hump, and golden sections its top.
+
+    Where a move can be `limited`, the best may instead be the furthest that is possible.
+    """
+    spacing = (_FURTHEST - nearest) / (_GRID - 1)
+    best, most, furthest = nearest, np.full(len(nearest), -np.inf), nearest
+
+    def tried(aim: Column) -> Column:
+        nonlocal best, most
+        value = utility(aim)
+        best, most = np.where(value > most, aim, best), np.maximum(value, most)
+        return value
+
+    hump, before = nearest, most
+    for point in range(_GRID):
+        aim = nearest + (point or 0.01) * spacing
+        value = tried(aim)
+        hump, furthest = np.where(value > before, aim, hump), np.where(np.isfinite(value), aim, furthest)
+        before = value
+    _narrow(tried, np.maximum(hump - spacing, nearest), hump + spacing, sections)
+    if limited:
+        for size in 0.5 ** np.arange(1, sections):
+            furthest = furthest + size * spacing * np.isfinite(tried(furthest + size * spacing))
+    return best, most
+
+
+def _narrow(tried: Callable[[Column], Column], low: Column, high: Column, sections: int) -> None:
+    inner = high - _GOLDEN * (high - low)
+    at_inner = tried(inner)
+    for _ in range(sections):
+        other = low + high - inner
+        at_other = tried(other)
+        # Beyond a limit or the budget nothing is possible, so of two equals the nearer is kept.
+        replaced = (at_other > at_inner) | ((at_other == at_inner) & (other < inner))
+        inner, dropped = np.where(replaced, other, inner), np.where(replaced, inner, other)
+        at_inner = np.where(replaced, at_other, at_inner)
+        low, high = np.where(dropped < inner, dropped, low), np.where(dropped < inner, high, dropped)

@@ -1,0 +1,213 @@
+"""The best response: the improvement and the fake that close a gap with the greatest utility.
+
+All arguments broadcast. A person's result is the same to the last bit, alone or in any batch.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerFeature,
+    PerPerson,
+    Term,
+    dot,
+    per_feature,
+    ratio,
+)
+from gameable.core.moves.costs import Costs
+from gameable.core.moves.move import Lie, Move, Position, in_whole_steps, switches_in
+from gameable.core.norms import L1
+from gameable.core.solvers.continuous import (
+    Problem,
+    Segment,
+    Solution,
+    best_split,
+    best_within_bounds,
+    chunks,
+)
+from gameable.core.solvers.steps import best_in_whole_steps
+
+_CHUNK_ROWS = 4096
+_WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN
+
+
+@dataclass(frozen=True)
+class RowLayout:
+    """The people of one call. A row is a flat index into `shape`."""
+
+    shape: tuple[int, ...]
+    features: int
+
+    @classmethod
+    def of(cls, position: Position, *shapes: tuple[int, ...]) -> Self:
+        *people, features = position.real.shape
+        return cls(np.broadcast_shapes(tuple(people), *shapes), features)
+
+    def values(self, array: Term, rows: Column) -> Column:
+        return self._pick(np.broadcast_to(array, self.shape), rows)
+
+    def vectors(self, array: PerFeature, rows: Column) -> Matrix:
+        return self._pick(np.broadcast_to(array, (*self.shape, array.shape[-1])), rows)
+
+    def costs(self, costs: Costs, rows: Column) -> Costs:
+        return costs.select(lambda term: self.values(term, rows))
+
+    def position(self, position: Position, rows: Column) -> Position:
+        return position.select(lambda each: self.vectors(each, rows))
+
+    def as_rows(self, vectors: PerFeature | float) -> Matrix:
+        """A (rows, features) array to write in. It is `vectors` itself if that covers everyone."""
+        whole = (*self.shape, self.features)
+        if not isinstance(vectors, np.ndarray) or vectors.shape != whole:
+            vectors = np.broadcast_to(vectors, whole).copy()
+        return vectors.reshape(-1, self.features)
+
+    def shaped(self, move: Move) -> Move:
+        switches = switches_in(move)
+        whole = Move(*(part.reshape(*self.shape, self.features) for part in move))
+        return Lie.of(whole, None if switches is None else switches.reshape(*self.shape, switches.shape[-1]))
+
+    def _pick(self, whole: np.ndarray, rows: Column) -> np.ndarray:
+        if whole.flags.c_contiguous:
+            return whole.reshape(-1, *whole.shape[len(self.shape) :]).take(rows, axis=0)
+        if not self.shape:
+            return whole[None].take(rows, axis=0)
+        return np.ascontiguousarray(whole[np.unravel_index(rows, self.shape)])
+
+
+def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
+    """The best way to raise `weights`·z by `gap`. No move where gap <= 0 or no way is worth making."""
+    weights = np.ascontiguousarray(weights, dtype=float)
+    gap = np.clip(gap, 0.0, _WIDEST_GAP)
+    move, goes = _free_response(weights, gap, costs, position)
+    if not position.limits.binding and costs.switched is None:
+        return move
+    # Limits and switches only add to the loss, so a free move that is valid, or not worth making, stands.
+    layout = RowLayout.of(position, np.shape(goes), np.shape(gap), costs.shape)
+    move = Move(*(layout.as_rows(part) for part in move))
+    movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), layout.shape))
+    blocked = _blocked(movers, move, position, layout) if costs.switched is None else movers
+    for chunk in chunks(len(blocked), _CHUNK_ROWS):
+        rows = blocked[chunk]
+        signed = layout.vectors(weights, rows)
+        room = layout.position(position, rows).room(signed > 0)
+        problem = Problem.of(
+            np.abs(signed), room, layout.values(gap, rows), layout.costs(costs, rows), position.limits
+        )
+        plan = best_plan(problem)
+        way = np.sign(signed) * per_feature(plan.loss < problem.costs.benefit)
+        move.improve[rows], move.fake[rows] = plan.improve * way, plan.fake * way
+    return layout.shaped(move)
+
+
+def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
+    """The best split of a move of Euclidean length `gap` along the unit vector `direction`.
+
+    The move stops at each feature's bound, and integer features go to the nearest whole step.
+    """
+    direction = np.ascontiguousarray(direction, dtype=float)
+    gap = np.clip(gap, 0.0, _WIDEST_GAP)
+    limits = position.limits
+    layout = RowLayout.of(position, direction.shape[:-1], np.shape(gap), costs.shape)
+    move = Move(layout.as_rows(0.0), layout.as_rows(0.0))
+    wanted = (gap > 0) & direction.any(axis=-1) & within_score_budget(direction, gap, costs)
+    movers = np.flatnonzero(np.broadcast_to(wanted, layout.shape))
+    for chunk in chunks(len(movers), _CHUNK_ROWS):
+        rows = movers[chunk]
+        shown = layout.vectors(direction, rows) * per_feature(layout.values(gap, rows))
+        room = layout.position(position, rows).room(shown > 0)
+        size = np.minimum(in_whole_steps(np.abs(shown), limits.step, np.rint), room)
+        # A gap that only the whole of every feature's move can close leaves just the split to choose.
+        problem = Problem.of(size, size, dot(size, size), layout.costs(costs, rows), limits)
+        plan = best_plan(problem)
+        improved_in_full = limits.improvable & (plan.fake == 0)
+        fake = np.where(improved_in_full, 0.0, np.where(plan.improve == 0, size, plan.fake))
+        way = np.sign(shown) * per_feature(plan.loss < problem.costs.benefit)
+        move.improve[rows], move.fake[rows] = (size - fake) * way, fake * way
+    return layout.shaped(move)
+
+
+def within_score_budget(weights: PerFeature, gap: PerPerson, costs: Costs) -> PerPerson | np.bool_:
+    if costs.budget is None or costs.budget_on != "score":
+        return np.True_
+    return costs.covers(ratio(gap, L1.length(weights), 0.0))
+
+
+class FreeWays(NamedTuple):
+    """The steepest way to improve and to fake, where there are no bounds or steps, and the gain of each."""
+
+    improve: PerFeature
+    improve_gain: PerPerson
+    fake: PerFeature
+    fake_gain: PerPerson
+
+    @classmethod
+    def of(cls, weights: PerFeature, costs: Costs, position: Position) -> "FreeWays":
+        limits = position.limits
+        allowed = position.may_move(weights > 0)
+        improve = fake = _steepest(weights, allowed & limits.improvable, costs)
+        if limits.fake_scale is not None:
+            way, gain = _steepest(weights / limits.fake_scale, allowed & limits.fakeable, costs)
+            fake = way / limits.fake_scale, gain
+        elif (limits.improvable != limits.fakeable).any():
+            fake = _steepest(weights, allowed & limits.fakeable, costs)
+        return cls(*improve, *fake)
+
+    def split(self, gap: PerPerson, costs: Costs) -> tuple[PerPerson, PerPerson]:
+        """The lengths (improved, faked) that close the gap best."""
+        can_improve, can_fake = self.improve_gain > 0, self.fake_gain > 0
+        most_faked = gap / np.where(can_fake, self.fake_gain, np.inf)
+        only_improving = can_improve & ~can_fake
+        segment = Segment(
+            least_faked=0.0 if can_improve.all() else most_faked * ~can_improve,
+            most_faked=most_faked,
+            least_improved=0.0
+            if can_fake.all()
+            else gap / np.where(only_improving, self.improve_gain, np.inf),
+            rate=ratio(self.fake_gain, self.improve_gain, 0.0),
+        )
+        return best_split(segment, costs)
+
+
+def _free_response(
+    weights: PerFeature, gap: PerPerson, costs: Costs, position: Position
+) -> tuple[Move, PerPerson]:
+    """The best response if there were no bounds or steps, and who finds it worth making."""
+    ways = FreeWays.of(weights, costs, position)
+    improved, faked = ways.split(gap, costs)
+    goes = costs.loss(improved, faked) < costs.benefit
+    if costs.budget is not None:
+        goes = goes & costs.affordable(improved, faked, 0.0) & within_score_budget(weights, gap, costs)
+    return Move(per_feature(improved * goes) * ways.improve, per_feature(faked * goes) * ways.fake), goes
+
+
+def _steepest(weights: PerFeature, allowed: PerFeature, costs: Costs) -> tuple[PerFeature, PerPerson]:
+    everything = allowed.ndim == 1 and allowed.all()
+    return costs.norm.steepest(weights if everything else np.multiply(weights, allowed, order="C"))
+
+
+def _blocked(movers: Column, move: Move, position: Position, layout: RowLayout) -> Column:
+    """The movers whose free move changes an integer feature or ends beyond a bound that it heads for."""
+    limits = position.limits
+    blocked = np.empty(len(movers), dtype=bool)
+    for chunk in chunks(len(movers), _CHUNK_ROWS):
+        rows = movers[chunk]
+        total = move.improve.take(rows, axis=0) + move.fake.take(rows, axis=0)
+        end = layout.vectors(position.real, rows) + total
+        breaks = ((end > limits.high) & (total > 0)) | ((end < limits.low) & (total < 0))
+        blocked[chunk] = breaks.any(axis=-1) | total[:, limits.step > 0].any(axis=-1)
+    return movers[blocked]
+
+
+def best_plan(problem: Problem) -> Solution:
+    """The move with the least loss for each row, by the solver that suits its features."""
+    plan = Solution.none(*problem.weights.shape)
+    has_steps = np.asarray(problem.weights[:, problem.limits.step > 0].any(axis=-1))
+    for solver, chosen in ((best_in_whole_steps, has_steps), (best_within_bounds, ~has_steps)):
+        if chosen.any():
+            plan.put(chosen, solver(problem.take(chosen)))
+    return plan

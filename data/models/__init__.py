@@ -1,0 +1,1 @@
+"""Reading a model: one reader for each format."""

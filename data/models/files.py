@@ -1,0 +1,243 @@
+"""Loading and saving fitted models without running code from the file, unless the user asks for that."""
+
+import contextlib
+import io
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gameable.core.errors import InputError
+from gameable.core.rules.black_box.adapter import SAVED_WITH, other_version
+from gameable.core.rules.card.scorecard import Scorecard
+from gameable.data.files import read_bytes
+from gameable.data.folders import write_atomically
+from gameable.data.models.cards.reading import (
+    as_scorecard,
+    is_points_table,
+    read_points_table,
+    write_points_table,
+)
+from gameable.data.models.foreign import MAX_MODEL_BYTES, foreign_file, foreign_object
+from gameable.data.models.wrapped import WrappedModel
+from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, read_member, refusing_damage
+
+# Types beyond skops' own list that hold only data, and so are loaded without trust.
+_SCORES = {
+    "_classification": "accuracy_score balanced_accuracy_score brier_score_loss f1_score fbeta_score "
+    "log_loss matthews_corrcoef precision_score recall_score",
+    "_ranking": "average_precision_score roc_auc_score",
+    "_scorer": "_Scorer _CurveScorer _PassthroughScorer _MultimetricScorer",
+    "_dist_metrics": "EuclideanDistance64 ManhattanDistance64 MinkowskiDistance64 ChebyshevDistance64",
+}
+_NAMES_BY_MODULE = {
+    "builtins": "object dict range",
+    "collections": "OrderedDict defaultdict",
+    # skops checks the function inside a partial like any other.
+    "functools": "partial",
+    "numpy": "dtype number integer floating",
+    "scipy.interpolate._bsplines": "BSpline _BSpline",
+    "pandas.api.typing": "NAType",
+    "pandas._libs.missing": "NAType",
+    "gameable.batch.classifier.classifier": "StrategicClassifier",
+    "xgboost.core": "Booster",
+    "xgboost.sklearn": "XGBClassifier XGBRFClassifier",
+    "scipy._lib.array_api_compat.numpy._aliases": "asarray",
+    "scipy._external.array_api_compat.numpy._aliases": "asarray",
+    "lightgbm.basic": "Booster",
+    "lightgbm.sklearn": "LGBMClassifier",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
+    "sklearn.compose._column_transformer": "make_column_selector _RemainderColsList",
+    "sklearn.ensemble._hist_gradient_boosting.binning": "_BinMapper",
+    "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
+    "sklearn.feature_selection._mutual_info": "mutual_info_classif",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels": "ConstantKernel DotProduct Matern Product RBF Sum WhiteKernel",
+    "sklearn.model_selection._split": "KFold StratifiedKFold RepeatedKFold RepeatedStratifiedKFold "
+    "ShuffleSplit StratifiedShuffleSplit GroupKFold StratifiedGroupKFold TimeSeriesSplit",
+    "sklearn.neighbors._ball_tree": "BallTree",
+    "sklearn.neighbors._kd_tree": "KDTree",
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.tree._tree": "Tree",
+    "sklearn.utils._bunch": "Bunch",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+    "sklearn.utils.validation": "check_array",
+    **{f"sklearn.metrics.{module}": names for module, names in _SCORES.items()},
+}
+_VETTED = frozenset(
+    f"{module}.{name}" for module, names in _NAMES_BY_MODULE.items() for name in names.split()
+)
+
+# Pickle protocols 2 to 5, then 0 and 1, then the compressors that joblib uses.
+_PICKLE = re.compile(
+    rb"\x80[\x02-\x05]|c[\w.]+\r?\n\w+\r?\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0\0|\x04\"M\x18"
+)
+_OPT_IN = "If you trust whoever made it, give it with --model and --trust-pickle"
+
+
+def load_model(path: str | Path, *, trust_pickle: bool = False) -> Any:
+    """The model in a file, told by its content. A pickle or joblib file needs `trust_pickle`."""
+    content = read_bytes(path, MAX_MODEL_BYTES)
+    if content.startswith(ZIP_MARKS) and b"schema.json" in content:
+        model = _load_skops(content, str(path), trust_all=trust_pickle)
+    elif (foreign := foreign_file(content, str(path))) is not None:
+        model = foreign
+    elif Path(path).suffix.lower() in (".csv", ".xlsx") or is_points_table(path):
+        model = read_points_table(path)
+    elif content.startswith(ZIP_MARKS):
+        model = _load_skops(content, str(path), trust_all=False)  # which words the fault
+    elif trust_pickle:
+        model = _load_pickle(content, str(path))
+    elif _PICKLE.match(content):
+        raise InputError(
+            f"{path} is a pickle or joblib file, and loading one can run any code. {_OPT_IN}. "
+            "Or save the model with skops.io.dump."
+        )
+    else:
+        raise InputError(
+            f"{path} is not a skops model file, an XGBoost (JSON or UBJSON), LightGBM or ONNX model, or a "
+            "points table. Save the model with skops.io.dump or its own save_model; "
+            "a pickle or joblib file needs --trust-pickle."
+        )
+    if not isinstance(model, pd.DataFrame):  # a pickled table is more likely a slip than a points table
+        model = as_classifier(model)
+    if not _is_model(model):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a model. Save the classifier itself.")
+    return model
+
+
+def as_classifier(model: Any) -> Any:
+    """The card or wrapper for a points table or another library's object; anything else as it is."""
+    if (card := as_scorecard(model)) is not None:
+        return card if card is model else _first_equal(card)
+    return foreign_object(model) or model
+
+
+@lru_cache(maxsize=8)
+def _first_equal(card: Scorecard) -> Scorecard:
+    """Fits are cached by the model's identity."""
+    return card
+
+
+def model_file_name(model: Any) -> str:
+    """What `save_model` calls this model's file in a result folder."""
+    if isinstance(model, Scorecard):
+        return "points.csv"
+    return model.file_name if isinstance(model, WrappedModel) else "model.skops"
+
+
+def save_model(estimator: Any, path: str | Path) -> bool:
+    """Write the model's file if `load_model` can load it back without trust, and say whether it did."""
+    if isinstance(estimator, Scorecard):
+        write_points_table(estimator, path)
+        return True
+    if isinstance(estimator, WrappedModel):
+        write_atomically(path, estimator.content)
+        return True
+    import skops.io
+
+    try:
+        content = skops.io.dumps(estimator)
+        model = _load_skops(content, str(path), trust_all=False)
+    except Exception:  # A user's estimator may hold anything, and skops has no one error for that.
+        return False
+    if len(content) > MAX_MODEL_BYTES or not _is_model(model):
+        return False
+    write_atomically(path, content)
+    return True
+
+
+def _is_model(model: Any) -> bool:
+    methods = ("predict_proba", "decision_function", "predict")
+    return isinstance(model, Scorecard) or any(hasattr(model, method) for method in methods)
+
+
+def _load_skops(content: bytes, name: str, *, trust_all: bool) -> Any:
+    import sklearn
+    import skops.io
+
+    with refusing_damage(name, "skops file"):
+        with open_zip(content, name) as archive:
+            if "schema.json" not in archive.namelist():
+                raise InputError(f"{name} is not a skops model file. Save the model with skops.io.dump.")
+            schema = read_member(archive, "schema.json")
+            if b'"NAType"' in schema:
+                content = _with_bare_na(archive, schema)
+        stated = re.findall(rb'"_sklearn_version": *\{[^{}]*?"content": *"\\"([\w.+]+)', schema)
+        others = [each.decode() for each in stated if each.decode() != sklearn.__version__]
+        with _minding_versions(name, others):
+            types = skops.io.get_untrusted_types(data=content)
+            refused = [each for each in types if each not in _VETTED]
+            if refused and not trust_all:
+                raise InputError(
+                    f"{name} holds types that could run code when loaded: {', '.join(refused[:10])}. "
+                    f"{_OPT_IN}."
+                )
+            model = skops.io.loads(content, trusted=types)
+    return _marked(model, name, others)
+
+
+def _load_pickle(content: bytes, name: str) -> Any:
+    import joblib
+
+    others: list[str] = []
+    with refusing_damage(name, "pickle or joblib file"), _minding_versions(name, others):
+        model = joblib.load(io.BytesIO(content))
+    return _marked(model, name, others)
+
+
+@contextlib.contextmanager
+def _minding_versions(name: str, others: list[str]) -> Iterator[None]:
+    """Blames a failure on another scikit-learn, if `others` has one or loading adds one to it."""
+    from sklearn.exceptions import InconsistentVersionWarning
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InconsistentVersionWarning)
+        try:
+            yield
+        except Exception as error:  # an old or new class may lack anything
+            failed: Exception | None = error
+        else:
+            failed = None
+    for each in caught:
+        if isinstance(each.message, InconsistentVersionWarning):
+            others.append(each.message.original_sklearn_version)
+        else:
+            warnings.warn(each.message, stacklevel=2)
+    if isinstance(failed, ModuleNotFoundError) and not (others and str(failed.name).startswith("sklearn")):
+        raise InputError(f"{name} needs the package {failed.name!r}. Install it.") from failed
+    if failed is not None and others:
+        cause = failed if isinstance(failed, InputError) else f"{name} cannot be loaded here."
+        raise InputError(f"{cause} {other_version(others[0])}") from failed
+    if failed is not None:
+        raise failed
+
+
+def _marked(model: Any, name: str, others: list[str]) -> Any:
+    """A model of another version may load, and fail only when it is asked."""
+    if others:
+        warnings.warn(f"{name} may decide differently here. {other_version(others[0])}", stacklevel=2)
+        with contextlib.suppress(AttributeError):
+            setattr(model, SAVED_WITH, others[0])
+    return model
+
+
+def _with_bare_na(archive: zipfile.ZipFile, schema: bytes) -> bytes:
+    """skops stores a state for `pd.NA`, which then refuses to take it back."""
+
+    def bare(node: dict[str, Any]) -> dict[str, Any]:
+        return {**node, "content": None} if node.get("__class__") == "NAType" else node
+
+    mended = io.BytesIO()
+    with zipfile.ZipFile(mended, "w") as copy:
+        copy.writestr("schema.json", json.dumps(json.loads(schema, object_hook=bare)))
+        for member in set(archive.namelist()) - {"schema.json"}:
+            copy.writestr(member, read_member(archive, member))
+    return mended.getvalue()

@@ -1,0 +1,1 @@
+"""Reading a table of applicants, inferring its features and checking it."""

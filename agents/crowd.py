@@ -1,20 +1,16 @@
 """Everyone in a model, and the stages of a round. People act in cohorts where they can, else one by one."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from gameable.agents.individuals import BehavioralPerceiver, Imitator, Individual
+from gameable.agents.individuals import BehavioralPerceiver, Individual
+from gameable.agents.responding import moves_of
 from gameable.agents.roles import BUILT_IN, AgentMix, by_group
 from gameable.agents.subclasses import (
-    checked_acting,
-    checked_belief,
     checked_explanation,
-    checked_move,
     checked_verdicts,
     overrides,
 )
@@ -24,27 +20,13 @@ from gameable.core.arrays import (
     Index,
     PerFeature,
     PerPerson,
-    in_threads,
 )
 from gameable.core.moves.costs import Costs, CostsByPerson
-from gameable.core.moves.move import (
-    Lie,
-    Move,
-    Peers,
-    Position,
-    feasible,
-    length_faked,
-    only_for,
-    part_of,
-    peers_of,
-    switches_in,
-)
-from gameable.core.moves.switches import AS_IS
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People, with_newcomers
 from gameable.core.rounds.decisions import Decision, decision_by
-from gameable.core.rounds.disclosure import Message, Occasion, disclose
-from gameable.core.rounds.payoffs import found_by_checks, payoffs
+from gameable.core.rounds.disclosure import FirstDecision, Message, disclose
+from gameable.core.rounds.payoffs import payoffs
 from gameable.core.rounds.record import Perception, Response, Round
 from gameable.core.streams import Streams
 
@@ -123,20 +105,30 @@ class Crowd:
             told = self.institution.explain(self.people)
             account = checked_explanation(self.institution, told, (*self.shape, self._features))
             shows_weights = self.message.shows_weights and not account.directed
-            self.message = replace(self.message, account=account, shows_weights=shows_weights)
+            self.message = replace(
+                self.message,
+                account=account._replace(bins=self.message.account.bins),
+                shows_weights=shows_weights,
+            )
 
     def adapt(self) -> None:
-        move = _moves(self.actors, self.people, (*self.shape, self._features), self.neighbours)
-        costs, limits = self._costs(), self.people.source.schema.limits
-        improved = costs.each(lambda index, own: own.norm.length(index.vectors(move.improve)))
-        faked = costs.each(lambda index, own: length_faked(part_of(move, index), own, limits))
-        self.response = Response(tuple(map(_perception, self.actors)), move, improved, faked, costs)
-        self.people = self.people.after(move, improved, faked)
+        move = moves_of(self.actors, self.people, (*self.shape, self._features), self.neighbours)
+        costs, space = self._costs(), self.people.source.schema.space
+        lengths = [(index, space.lengths(move.select(index.vectors), own)) for index, own in costs.parts()]
+        improved, faked = (
+            Gathered.of(((index, both[part]) for index, both in lengths), self.shape) for part in (0, 1)
+        )
+        self.response = response = Response(
+            tuple(map(_perception, self.actors)), move, improved, faked, costs
+        )
+        self.people = self.people.after(move, response.improves, response.moves, response.fakes)
 
     def reclassify(self) -> None:
         decision, caught = self.decision(self.people, "final"), self._detected()
         assert self.response is not None
-        found = found_by_checks(self.response.move, self.people, self.streams, self.round)
+        found = self.people.source.schema.space.found_by_checks(
+            self.response.move, lambda name: self.streams.uniform(f"check {name}", self.round)
+        )
         barred = caught if found is None else caught | found
         if self.parameters.capacity is not None and barred.any():
             decision = self.decision(self.people, "final", barred)
@@ -162,7 +154,9 @@ class Crowd:
         first = self.first if self.first and self.first.people is people else self.decision(people, "first")
         rule = first.rule if self.parameters.capacity else self.institution.rule
         return disclose(
-            Occasion(rule, people, first.accepted, self.parameters, self.streams, self.round, self.neighbours)
+            FirstDecision(
+                rule, people, first.accepted, self.parameters, self.streams, self.round, self.neighbours
+            )
         )
 
     def record(self) -> Round:
@@ -213,76 +207,3 @@ def own_verdicts(institution: Any, people: People, features: PerFeature) -> PerP
 def _perception(actor: Individual) -> Perception:
     misjudge = actor.believed if isinstance(actor, BehavioralPerceiver) else None
     return Perception(actor.index, actor.perceived, misjudge, actor.costs, actor.parameters)
-
-
-def _moves(
-    actors: Sequence[Individual], people: People, shape: tuple[int, int, int], neighbours: Any
-) -> Move:
-    """Everyone's move: first-movers and perceivers plan, then imitators blend, then all advance."""
-    improve, fake, limits = Gathered(shape), Gathered(shape), people.source.schema.limits
-    switches = Gathered((*shape[:2], len(limits.switches))) if limits.switches else None
-
-    def everyone() -> Move:
-        return Lie.of(Move(improve.array, fake.array), None if switches is None else switches.array)
-
-    def put(actor: Individual, move: Move) -> None:
-        improve.put(actor.index, move.improve)
-        fake.put(actor.index, move.fake)
-        if switches is not None:
-            switches.put(actor.index, AS_IS if (told := switches_in(move)) is None else told)
-
-    leaders = [actor for actor in actors if not isinstance(actor, Imitator)]
-    imitators = [actor for actor in actors if isinstance(actor, Imitator)]
-    # Only the built-in agents are known to leave one another alone.
-    shareable = math.prod(shape) * (shape[0] == 1) * all(type(actor) in BUILT_IN for actor in actors)
-    for actor, move in zip(leaders, in_threads(_plan, leaders, shareable), strict=True):
-        put(actor, move)
-    if imitators:
-        in_pool = Gathered.of(((actor.index, actor.acting) for actor in leaders), shape[:2], bool)
-        peers = peers_of(Move(improve.array, fake.array), in_pool, neighbours)
-        blended = in_threads(partial(_imitated, peers=peers), imitators, shareable)
-        for actor, move in zip(imitators, blended, strict=True):
-            put(actor, move)
-    for actor in leaders:
-        if _anyone(actor) and (overrides(actor, "plan") or overrides(actor, "advance")):
-            put(actor, _carried_out(actor, part_of(everyone(), actor.index)))
-    return everyone() if limits.derivation is None else _with_formulas_intact(everyone(), people.position)
-
-
-def _with_formulas_intact(move: Move, position: Position) -> Move:
-    """A move that would leave a derived figure without a value, as by dividing by 0, is not made."""
-    changes = position.followed(move.improve) + position.followed(move.improve + move.fake)
-    return only_for(np.isfinite(changes).all(axis=-1), move)
-
-
-def _plan(actor: Individual) -> Move:
-    actor.step()
-    belief = actor.perceive()
-    actor.perceived = checked_belief(actor, belief) if overrides(actor, "perceive") else belief
-    actor.acting = checked_acting(actor, actor.may_act(actor.perceived)) & actor._responsive
-    if not _anyone(actor):
-        return Move()
-    plan = actor.plan(actor.perceived)
-    return checked_move(actor, "plan", plan) if overrides(actor, "plan") else plan
-
-
-def _imitated(actor: Imitator, peers: Peers) -> Move:
-    own = _plan(actor)
-    if not _anyone(actor):
-        return own
-    seen = Peers(Move(*map(actor.index.vectors, peers.plan)), actor.index.values(peers.present))
-    move = actor.imitate(own, seen)
-    if overrides(actor, "imitate"):
-        move = checked_move(actor, "imitate", move)
-    return _carried_out(actor, move)
-
-
-def _carried_out(actor: Individual, move: Move) -> Move:
-    """A best response keeps to the limits by itself. Any other move is made to."""
-    if overrides(actor, "advance"):
-        move = checked_move(actor, "advance", actor.advance(move))
-    return feasible(move, actor.perceived.weights, actor.costs, actor.position)
-
-
-def _anyone(actor: Individual) -> bool:
-    return actor.vectorized or bool(actor.acting)

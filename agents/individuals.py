@@ -6,9 +6,11 @@ import numpy as np
 
 from gameable.agents.member import Member
 from gameable.core.arrays import PerFeature, PerPerson
-from gameable.core.beliefs import Belief, prelec_weights, tolerance
-from gameable.core.moves.move import Move, Peers, blend
-from gameable.core.solvers.caution import cautious_move
+from gameable.core.beliefs.belief import Belief, tolerance
+from gameable.core.beliefs.bias import prelec_weights
+from gameable.core.beliefs.caution import cautious_move
+from gameable.core.moves.imitation import Peers, blend
+from gameable.core.moves.move import Move
 
 _NO_MOVE = Move()  # lets Mesa's `agents.do("advance")` pass, as its `do("step")` does
 
@@ -29,6 +31,7 @@ class Individual(Member):
 
     role: ClassVar[str] = "first_mover"
     vectorized: ClassVar[bool] = True
+    planned = _NO_MOVE  # what a subclass's own `plan` keeps of the built-in one without saying so
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -76,7 +79,12 @@ class Individual(Member):
         return self._lacking(belief) > tolerance(belief, self.crowd.people.source.schema)
 
     def _lacking(self, belief: Belief) -> PerPerson:
-        return self._message.lacking(belief, self.crowd.people, self.index)
+        """No score is enough for a report that is knocked out."""
+        people = self.crowd.people
+        lacking = self._message.lacking(belief, people, self.index)
+        if not people.source.schema.space.knockouts:
+            return lacking
+        return np.where(self.index.values(people.reports_knocked_out), np.inf, lacking)
 
     def may_act(self, belief: Belief) -> PerPerson:
         """Whether the person acts in this round.
@@ -108,22 +116,17 @@ class Individual(Member):
         Move
             Zero where no move pays. An override may return None to stay.
         """
-        message, aim = self._message, belief.raised(self.setting("margin"))
-        respond, position = message.best_response, message.position(self.crowd.people, self.index)
-        if doubt := self.parameters.doubt:
-            return cautious_move(
-                respond,
-                aim,
-                self._lacking(aim),
-                self.acting,
-                doubt,
-                self.costs,
-                position,
-                linear=message.linear,
-            )
-        return respond(
-            belief, aim.shortfall(self.real) * (self.falls_short(belief) & self.acting), self.costs, position
+        aim, position = (
+            belief.raised(self.setting("margin")),
+            self._message.position(self.crowd.people, self.index),
         )
+        if doubt := self.parameters.doubt:
+            move = cautious_move(aim, self._lacking(aim), self.acting, doubt, self.costs, position)
+        else:
+            among = self.falls_short(belief) & self.acting
+            move = belief.best_move(aim.shortfall(self.real), self.costs, position, among)
+        self.planned = Move(switches=move.switches)
+        return move
 
     def advance(self, move: Move = _NO_MOVE) -> Move:
         """The move that is carried out, once everyone has decided.

@@ -16,13 +16,15 @@ from gameable.core.arrays import (
     of_run,
     whole_people,
 )
-from gameable.core.beliefs import Belief
+from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People, Source, draw_seed, first_people
 from gameable.core.rules.applications import applying
 from gameable.core.rules.learners import learn
-from gameable.core.rules.rule import LinearRule, Rule, Training
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
+from gameable.core.rules.training import Training
 from gameable.core.streams import Streams
 
 

@@ -7,10 +7,11 @@ import mesa
 import numpy as np
 
 from gameable.core.arrays import Column, Index, PerFeature, PerPerson, Term
-from gameable.core.beliefs import Belief
+from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Move, Position, part_of
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
 from gameable.core.rounds.decisions import Decision
@@ -163,7 +164,7 @@ class Member(mesa.Agent):
     @property
     def move(self) -> Move:
         """Move: The person's latest move."""
-        return part_of(_made(self.crowd.response).move, self.index)
+        return _made(self.crowd.response).move.select(self.index.vectors)
 
     @property
     def costs(self) -> Costs:

@@ -1,6 +1,7 @@
 """Checks on users' subclasses, so that a mistake is named where it is made."""
 
 import inspect
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,10 @@ import numpy as np
 from gameable.agents.individuals import Imitator, Individual
 from gameable.core.arrays import (
     PerPerson,
-    per_feature,
 )
-from gameable.core.beliefs import Belief
+from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError
-from gameable.core.moves.move import Lie, Move, switches_in
-from gameable.core.moves.switches import AS_IS
+from gameable.core.moves.move import Move
 
 _OF_PEOPLE = {
     "__init__": ("model",),
@@ -75,7 +74,7 @@ def checked_belief(actor: Individual, belief: Any) -> Belief:
     threshold = _per_person(actor, belief.threshold, float, f"The threshold from {name}")
     if not np.isfinite(weights).all() or np.isnan(threshold).any():
         raise ValueError(f"{name} returned a belief that is not finite.")
-    return Belief(weights, threshold, belief.directed)
+    return Belief(weights, threshold, belief.directed, actor.told.bins)
 
 
 def checked_explanation(institution: object, told: Any, shape: tuple[int, int, int]) -> Belief:
@@ -97,21 +96,19 @@ def checked_acting(actor: Individual, acting: Any) -> PerPerson:
     return _per_person(actor, acting, bool, f"The answer of {type(actor).__name__}.may_act")
 
 
-def checked_move(actor: Individual, method: str, move: Any) -> Move:
+def checked_move(actor: Individual, method: str, move: Any, planned: Move) -> Move:
     """The move as two finite vectors, which are zero for those who may not act. A plan of None is no move."""
     name = f"{type(actor).__name__}.{method}"
     if move is None and method != "plan":
         raise TypeError(f"{name} returned nothing. Return the move, or gameable.Move() to stay.")
     if not isinstance(move, Move | None):
         raise TypeError(f"{name} must return a gameable.Move, not a {type(move).__name__}.")
-    parts = [actor.as_vectors(part, f"Each part of the move from {name}") for part in move or Move()]
-    parts = [np.where(per_feature(actor.acting), part, 0.0) for part in parts]
-    if not all(np.isfinite(part).all() for part in parts):
+    move = (move or Move()).completed_from(planned)
+    improve, fake = (actor.as_vectors(part, f"Each part of the move from {name}") for part in move)
+    move = replace(move, improve=improve, fake=fake).where(actor.acting)
+    if not all(np.isfinite(part).all() for part in move):
         raise ValueError(f"{name} returned a move that is not finite.")
-    switches = switches_in(move or Move())
-    return Lie.of(
-        Move(*parts), None if switches is None else np.where(per_feature(actor.acting), switches, AS_IS)
-    )
+    return move
 
 
 def _per_person(actor: Individual, value: Any, kind: type, what: str) -> PerPerson:

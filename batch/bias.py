@@ -11,7 +11,7 @@ import pandas as pd
 
 from gameable.batch.run import Run, simulate
 from gameable.core.arrays import Column
-from gameable.core.beliefs import REGIONS
+from gameable.core.beliefs.bias import REGIONS
 from gameable.core.errors import InputError
 from gameable.core.rounds.payoffs import utility
 from gameable.model.scenario import Setup, prepare

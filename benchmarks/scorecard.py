@@ -17,11 +17,10 @@ import pandas as pd
 from scipy.stats import norm
 
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import loss_of
 from gameable.core.people.population import People
 from gameable.core.rules.card.rule import CardClassifier
 from gameable.core.rules.learners import learn
-from gameable.core.rules.rule import Training
+from gameable.core.rules.training import Training
 from gameable.data.models.cards.reading import as_scorecard
 from gameable.model.scenario import prepare
 
@@ -56,10 +55,10 @@ def respond(rule: Any, people: People, costs: Costs) -> tuple[float, np.ndarray]
     """Seconds a person, and each one's loss: infinite without a move that gets them in."""
     start = time.process_time()
     way = rule.boundary(people, np.ones((1, people.count), dtype=bool))
-    move = rule.best_response(way, way.shortfall(people.real), costs, people.position)
+    move = way.best_move(way.shortfall(people.real), costs, people.position)
     seconds = (time.process_time() - start) / people.count
     works = rule.accepts(people, people.real + move.improve + move.fake)
-    return seconds, np.where(works, loss_of(move, costs, people.position), np.inf)[0]
+    return seconds, np.where(works, people.position.loss(move, costs), np.inf)[0]
 
 
 def against_the_search(count: int) -> bool:

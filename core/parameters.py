@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gameable.core.cache import as_key
+from gameable.core.features import Feature
 from gameable.core.norms import NORMS
-from gameable.core.people.schema import Feature
-from gameable.core.rules.card.scorecard import is_bare_card
 
 Section = Literal["population", "people", "institution", "time"]
 # The first thing that a parameter affects. Whatever runs share is keyed by the stages that it rests on.
@@ -45,7 +44,7 @@ class Need(NamedTuple):
     wording: str
 
 
-class Moot(NamedTuple):
+class NoEffect(NamedTuple):
     """A case that only the whole scenario shows, in which a parameter has no effect."""
 
     holds: Callable[[Any], bool]  # of a `Setup`
@@ -64,7 +63,7 @@ class About:
     usual: tuple[float, float, float] | None = None  # from, to and step, for sliders and sensitivity
     choices: tuple[str, ...] = ()  # the names on offer, where an object may be given instead
     needs: tuple[Need, ...] = ()
-    moot: tuple[Moot, ...] = ()
+    no_effect: tuple[NoEffect, ...] = ()
     per_group: bool = False  # `groups` may override it
     # A fast path is taken only where every parameter that has left its default declares it valid.
     broadcasts: bool = False  # a sweep may pass an array of values, shaped (cells..., 1, 1)
@@ -123,7 +122,8 @@ _DETECTION = Need(lambda p: p.detection > 0, "`detection` is above 0")
 _NETWORK = Need(lambda p: isinstance(p.network, str), "`network` names a kind of network")
 _LEARNED = Need(lambda p: p.weights is None, "the rule is learned")
 _OWN_MODEL = Need(
-    lambda p: not (isinstance(p.learner, str) or is_bare_card(p.learner)), "`learner` is your own estimator"
+    lambda p: not (isinstance(p.learner, str) or getattr(p.learner, "needs_threshold", False)),
+    "`learner` is your own estimator",
 )
 _PROBABILITIES = Need(
     lambda p: (
@@ -148,11 +148,11 @@ _PENALISED = Need(
 _ROUNDS = Need(lambda p: p.rounds > 1, "there are several `rounds`")
 _RETRAINING = Need(lambda p: p.retrains, "the rule is retrained within the `rounds`")
 
-_WHOLE_TABLE = Moot(
+_WHOLE_TABLE = NoEffect(
     lambda s: s.source.table is not None and s.parameters.n_people == s.source.size,
     "it matters only when `n_people` takes a sample of the table",
 )
-_ALL_IMITATE = Moot(
+_ALL_IMITATE = NoEffect(
     lambda s: (
         s.mix.built_in
         and s.parameters.explanation != "peers"
@@ -162,9 +162,9 @@ _ALL_IMITATE = Moot(
 )
 
 
-def _unanticipated(holds: Callable[[Any], bool], reason: str) -> Moot:
+def _unanticipated(holds: Callable[[Any], bool], reason: str) -> NoEffect:
     """With anticipation such a setting still chooses how the rule is searched for."""
-    return Moot(lambda s: s.mix.built_in and not s.parameters.anticipates and holds(s), reason)
+    return NoEffect(lambda s: s.mix.built_in and not s.parameters.anticipates and holds(s), reason)
 
 
 # On a preset with perceivers, imitators take their places, which changes more than imitation does.
@@ -174,7 +174,7 @@ _NO_IMITATION = _unanticipated(
     ),
     "it matters only when `imitation` is above 0",
 )
-_NO_MOVES = _unanticipated(lambda s: not s.source.schema.can_change, "no feature can change")
+_NO_MOVES = _unanticipated(lambda s: not s.source.schema.space.can_change, "no feature can change")
 
 
 class Learner(NamedTuple):
@@ -229,6 +229,11 @@ class Parameters(BaseModel):
         "The value of `label` that is bad, or a list. Rows with any other label are then left out.",
         needs=(_TABLE,),
     )] = None
+    sample_weight: Annotated[Name | None, About(
+        "population", "source", "Row weights",
+        "A column: how many applicants each row stands for. Fits, counts, sums, rates and places follow it.",
+        needs=(_TABLE,),
+    )] = None
     exclude: Annotated[Names | None, About(
         "population", "source", "Columns left out",
         "Columns that are no inputs, while the rest are inferred.",
@@ -266,7 +271,7 @@ class Parameters(BaseModel):
     population_seed: Annotated[int | None, Field(ge=0, lt=2**32), About(
         "population", "arrival", "Population seed",
         "Draw the same people in every run, whatever the run's seed.",
-        moot=(_WHOLE_TABLE,),
+        no_effect=(_WHOLE_TABLE,),
     )] = None
     outcome: Annotated[Any, About(
         "population", "source", "Outcome law",
@@ -277,22 +282,22 @@ class Parameters(BaseModel):
     imitator_share: Annotated[Share, About(
         "people", "mix", "Imitators", "The share of people who blend their own plan with their peers'.",
         symbol="I/N", usual=(0, 1, 0.01), per_group=True, stacks=True, closed_form=True,
-        moot=(_NO_IMITATION, _NO_MOVES),
+        no_effect=(_NO_IMITATION, _NO_MOVES),
     )] = 0.0
     perceiver_share: Annotated[Share, About(
         "people", "mix", "Misjudge the weights", "The share of people who misjudge the rule's weights.",
         usual=(0, 1, 0.01), needs=(_SEVERAL_FEATURES, _WEIGHTS_SHOWN), per_group=True,
-        stacks=True, closed_form=True, moot=(_NO_MOVES,),
+        stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     imitation: Annotated[Share, About(
         "people", "mix", "Imitation strength", "The weight that an imitator gives to the peers' mean plan.",
         symbol="α", usual=(0, 1, 0.01), needs=(_IMITATORS,), per_group=True, broadcasts=True,
-        closed_form=True, moot=(_ALL_IMITATE, _NO_MOVES),
+        closed_form=True, no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
         "people", "mix", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
         symbol="γ", usual=(0.1, 2, 0.05), needs=(_PERCEIVERS, _SEVERAL_FEATURES, _WEIGHTS_SHOWN),
-        per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
+        per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.5
     benefit: Annotated[Amount, About(
         "people", "response", "Benefit", "What being accepted is worth to a person.",
@@ -301,95 +306,96 @@ class Parameters(BaseModel):
     improve_cost: Annotated[Amount, About(
         "people", "response", "Cost of improving", "The cost of one unit of real improvement.",
         symbol="c_i", usual=(0, 10, 0.1), needs=(_IMPROVING_PRICED,), per_group=True, broadcasts=True,
-        closed_form=True, moot=(_NO_MOVES,),
+        closed_form=True, no_effect=(_NO_MOVES,),
     )] = 3.0
     cost_ratio: Annotated[Amount, About(
         "people", "response", "Cost ratio",
         "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
         symbol="k", usual=(0, 2, 0.05), needs=(_FAKING, _DERIVED_COST),
-        per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
+        per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.5
     fake_cost: Annotated[Amount | None, About(
         "people", "response", "Cost of faking", "The cost of one unit of faking.",
         symbol="c_f", usual=(0, 10, 0.1), needs=(_FAKING,), per_group=True, broadcasts=True,
-        closed_form=True, moot=(_NO_MOVES,),
+        closed_form=True, no_effect=(_NO_MOVES,),
     )] = None
     penalty: Annotated[Amount | None, About(
         "people", "response", "Penalty", "What a detected faker pays, besides losing the benefit.",
         symbol="c_d", usual=(0, 10, 0.1), needs=(_FAKING, _PENALISED),
-        per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
+        per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = None
     cost_spread: Annotated[float, Field(ge=0, le=10), About(
         "people", "response", "Spread of costs",
         "Each person's two costs are multiplied by exp(s·ξ), with a standard normal ξ of their own.",
-        symbol="s", usual=(0, 2, 0.05), per_group=True, broadcasts=True, moot=(_NO_MOVES,),
+        symbol="s", usual=(0, 2, 0.05), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     responsive_share: Annotated[Share, About(
         "people", "response", "Responsive share", "The share of people who respond at all.",
-        usual=(0, 1, 0.01), per_group=True, broadcasts=True, moot=(_NO_MOVES,),
+        usual=(0, 1, 0.01), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
     )] = 1.0
     honest_share: Annotated[Share, About(
         "people", "response", "Honest share", "The share of people who never fake, though they may improve.",
-        usual=(0, 1, 0.01), needs=(_FAKING,), per_group=True, broadcasts=True, moot=(_NO_MOVES,),
+        usual=(0, 1, 0.01), needs=(_FAKING,), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     cost: Annotated[Any, About(
         "people", "response", "Own cost",
         "A function `cost(real, improve, fake)` in place of the two prices. Each has a row per "
         "person and a column per numeric feature, in the data's units. It returns each person's effort.",
-        moot=(_NO_MOVES,),
+        no_effect=(_NO_MOVES,),
     )] = None
     norm: Annotated[str, About(
         "people", "fit", "Effort measure",
         "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
-        choices=tuple(NORMS), needs=(_SEVERAL_FEATURES,), per_group=True, stacks=True, moot=(_NO_MOVES,),
+        choices=tuple(NORMS), needs=(_SEVERAL_FEATURES,), per_group=True, stacks=True, no_effect=(_NO_MOVES,),
     )] = "l2"
     cost_power: Annotated[int, Field(ge=1, le=2), About(
         "people", "response", "Cost power",
         "Whether cost grows with a move's length (1) or with its square (2).",
-        symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True, moot=(_NO_MOVES,),
+        symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 1
     budget: Annotated[Amount | None, About(
         "people", "response", "Budget",
         "The most that a person can spend on a move. Unset, there is no limit.",
-        symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
+        symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True, closed_form=True,
+        no_effect=(_NO_MOVES,),
     )] = None
     budget_on: Annotated[Literal["distance", "cost", "score"], About(
         "people", "response", "Budget limits",
         "What the budget limits: a move's length, its effort cost or the score gained.",
-        needs=(_BUDGET,), per_group=True, stacks=True, closed_form=True, moot=(_NO_MOVES,),
+        needs=(_BUDGET,), per_group=True, stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = "distance"
     margin: Annotated[Amount, About(
         "people", "response", "Safety margin",
         "How far beyond the believed boundary people aim, as a distance.",
-        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True, moot=(_NO_MOVES,),
+        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     caution: Annotated[Amount, About(
         "people", "response", "Caution",
         "People know that the threshold may be off by this standard deviation, and choose how far past "
         "it to go.",
-        usual=(0, 0.5, 0.005), per_group=True, moot=(_NO_MOVES,),
+        usual=(0, 0.5, 0.005), per_group=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     know_decision: Annotated[bool, About(
         "people", "fit", "People know the decision",
         "If so, only the rejected act. If not, anyone acts who believes that they fall short.",
-        per_group=True, stacks=True, moot=(_NO_MOVES,),
+        per_group=True, stacks=True, no_effect=(_NO_MOVES,),
     )] = True
     network: Annotated[Any, About(
         "people", "network", "Network",
         "Whom people see: a kind of network or a NetworkX graph. Unset, everyone.",
-        choices=NETWORKS, needs=(_LOOKING,), closed_form=True, moot=(_ALL_IMITATE, _NO_MOVES),
+        choices=NETWORKS, needs=(_LOOKING,), closed_form=True, no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = None
     network_degree: Annotated[int, Field(ge=1, le=1000), About(
         "people", "network", "Neighbours", "The mean number of neighbours.",
         usual=(2, 30, 1), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
-        moot=(_ALL_IMITATE, _NO_MOVES),
+        no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = 10
     homophily: Annotated[Share, About(
         "people", "network", "Homophily",
         "The share of ties between groups that are moved within them. With no groups, like means the same "
         "outcome.",
         usual=(0, 1, 0.05), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
-        moot=(_ALL_IMITATE, _NO_MOVES),
+        no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
         "people", "source", "Group differences",
@@ -406,7 +412,7 @@ class Parameters(BaseModel):
         "institution", "response", "Feedback noise",
         "The noise in the threshold that people hear. 0 is full transparency.",
         symbol="σ", usual=(0, 0.5, 0.01), per_group=True, broadcasts=True,
-        closed_form=lambda p: not p.feedback_noise, moot=(_NO_MOVES,),
+        closed_form=lambda p: not p.feedback_noise, no_effect=(_NO_MOVES,),
     )] = 0.01
     detection: Annotated[float, Field(ge=0, le=1000), About(
         "institution", "response", "Detection",
@@ -447,6 +453,11 @@ class Parameters(BaseModel):
         "institution", "fit", "Cutoff", "The probability of a good outcome that acceptance needs.",
         usual=(0.05, 0.95, 0.01), needs=(_LEARNED, _PROBABILITIES, _NO_CAPACITY), stacks=True,
     )] = 0.5
+    knockouts: Annotated[Annotated[list[str], Field(max_length=50)] | None, About(
+        "institution", "source", "Knock-out rules",
+        "Conditions that decline whatever the score, such as `dti > 45`, `employment == 'none'` or "
+        "`income is blank`. People know them, and a lie can clear one.",
+    )] = None
     threshold_shift: Annotated[Signed, About(
         "institution", "later", "Threshold shift",
         "Moves the boundary by this distance. Positive is stricter.",
@@ -544,6 +555,11 @@ class Parameters(BaseModel):
         if isinstance(given, str) or not isinstance(given, Iterable):
             return given
         return [each.item() if hasattr(each, "item") else each for each in given]
+
+    @field_validator("knockouts", mode="before")
+    @classmethod
+    def _conditions(cls, given: Any) -> Any:
+        return ([given] if isinstance(given, str) else given) or None
 
     @property
     def retrains(self) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from gameable.core.errors import InputError, near_name_hint
+from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT, Parameters
-from gameable.core.people.schema import Feature
 from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
 
 _SHARE_ERROR = 1e-9

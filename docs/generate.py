@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from gameable.core.beliefs import REGIONS
+from gameable.core.beliefs.bias import REGIONS
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.validation import choices

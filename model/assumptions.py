@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from gameable.core.people.schema import Feature
+from gameable.core.features import Feature
 from gameable.data.tables.columns import quoted_list
 from gameable.model.scenario import Setup
 from gameable.model.sources import model_inputs
@@ -34,7 +34,7 @@ def column_order(setup: Setup) -> tuple[str, ...]:
 
 
 def causal(setup: Setup) -> tuple[str, ...]:
-    applies = setup.source.table is not None and setup.source.schema.limits.improvable.any()
+    applies = setup.source.table is not None and setup.source.schema.space.improvable.any()
     return (CAUSAL,) if applies else ()
 
 

@@ -197,7 +197,7 @@ def shares_block(setup: Setup) -> bool:
     return (
         setup.parameters.stacks
         and setup.mix.built_in
-        and setup.source.schema.plain
+        and setup.source.schema.space.plain
         and not setup.dataset.training
     )
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector, dot
+from gameable.core.features import Feature
 from gameable.core.logistic import logistic
 from gameable.core.outcomes import given_chance
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Arrivals
-from gameable.core.people.schema import Feature, Schema
+from gameable.core.people.schema import Schema
 from gameable.core.streams import generator
 
 _REFERENCE_PEOPLE = 2000
@@ -54,7 +55,12 @@ class Generated:
         # Coordinates come from a fixed sample, so that they are the same in every run.
         random = generator(0, "reference")
         reference = self.sample(random, _REFERENCE_PEOPLE, self._even_groups(random, _REFERENCE_PEOPLE))
-        self.schema = Schema.of(features, reference, standardize=bool(parameters.standardize))
+        self.schema = Schema.of(
+            features,
+            reference,
+            standardize=bool(parameters.standardize),
+            knockouts=parameters.knockouts or (),
+        )
 
     def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
         """Features, shaped (count, features), in their own units."""
@@ -104,7 +110,12 @@ class OneFeature(Generated):
         self._noise, self._given = parameters.label_noise, parameters.outcome
         evenly_spread = np.linspace(0, 1, 5)[:, None]
         self.groups = tuple(parameters.groups or ())
-        self.schema = Schema.of(features, evenly_spread, standardize=bool(parameters.standardize))
+        self.schema = Schema.of(
+            features,
+            evenly_spread,
+            standardize=bool(parameters.standardize),
+            knockouts=parameters.knockouts or (),
+        )
 
     def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
         return random.random((count, 1))

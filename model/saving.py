@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT
 from gameable.core.people.frames import with_columns
 from gameable.core.people.networks import adjacency_of
-from gameable.core.people.schema import Feature
 from gameable.core.validation import choices, validated
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically, write_csv

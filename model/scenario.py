@@ -102,13 +102,13 @@ class Setup:
     @property
     def columns_read(self) -> set[Any]:
         """Those of the table that a run reads."""
-        p, formulas = self.parameters, self.source.schema.formulas
+        p = self.parameters
         return {
             *self.source.schema.features,
             p.label,
             *self.group_columns,
             p.amount,
-            *(formulas.constants if formulas else ()),
+            *self.source.schema.space.other_columns,
         }
 
     @cached_property
@@ -130,8 +130,8 @@ class Setup:
 
     def idle_reason(self, name: str) -> str | None:
         """Why a parameter has no effect: its declared needs, and what only the whole population shows."""
-        moot = (each.reason for each in ABOUT[name].moot if each.holds(self))
-        return idle_reason(name, self.parameters) or next(moot, None)
+        reasons = (each.reason for each in ABOUT[name].no_effect if each.holds(self))
+        return idle_reason(name, self.parameters) or next(reasons, None)
 
     def varied(self, changes: Mapping[str, Any]) -> "Setup":
         """This scenario with `changes`, sharing the table, populations and first fits where it can."""
@@ -361,7 +361,7 @@ def _check_combinations(people: int, parameters: Parameters, source: Source) -> 
         )
     if p.test_data is not None and p.holdout and source.table is not None:
         raise InputError("test_data and holdout both keep people out of training. Keep one of them.")
-    if p.cost is not None and (switches := source.schema.limits.switches):
+    if p.cost is not None and (switches := source.schema.space.switches):
         raise InputError(
             f"A `cost` of your own prices moves in numbers, but {switches[0].names[0]!r} can be "
             "switched to another value or a blank. Fix that feature, or leave `cost` unset."

@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from gameable.core.errors import InputError
+from gameable.core.features import Feature
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Source
-from gameable.core.people.schema import Feature, Schema
+from gameable.core.people.schema import Schema
 from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.validation import validated
 from gameable.data.models.encoders import encoded_inputs
@@ -152,7 +153,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, w
             "No input is a number, so nobody could respond. Add a numeric column to the features."
         )
     source = _applicants(table, features, label, labels, groups, p)
-    table.require(source.schema.formulas.constants if source.schema.formulas else ())
+    table.require(source.schema.space.other_columns)
     settled = {"label": label, **labels.settled, "group": group, "features": features}
     settled |= {"exclude": _names(excluded) or None, "guessed": _names(inputs.reasons)}
     settled["missing_values"] = several(p.missing_values) or None
@@ -313,6 +314,7 @@ def _applicants(
         group_column(table.frame, groups),
         standardize=bool(p.standardize),
         outcome=p.outcome,
+        knockouts=p.knockouts or (),
         like=like,
     )
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix
-from gameable.core.moves.switches import AS_IS
 from gameable.core.norms import L2
 from gameable.core.people.population import People
 from gameable.core.rules.rule import Rule
@@ -42,7 +41,7 @@ def lead(rule: Rule, person: People, columns: list[int], points: Matrix, seen: M
         probes = copies(person, columns, points)
         return -rule.linear.explain(probes).shortfall(probes.real)[0]
     # A user's model may fail on values that nobody could have.
-    points = np.where(person.source.schema.limits.step[columns] > 0, np.rint(points), points)
+    points = np.where(person.source.schema.space.step[columns] > 0, np.rint(points), points)
     probes = copies(person, columns, np.clip(points, np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)))
     return rule.accepts(probes, probes.real)[0] - 0.5
 
@@ -50,9 +49,8 @@ def lead(rule: Rule, person: People, columns: list[int], points: Matrix, seen: M
 def move_kinds(people: People) -> Column:
     """Each person's place in `MOVE_KINDS`, over all rounds so far, since few still move in a late one."""
     improved, faked = L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
-    if people.switches is not None:  # a false category has no coordinate
-        switched = (people.switches != AS_IS) * [each.length for each in people.source.schema.limits.switches]
-        faked = L2.joined(faked, L2.length(switched)[0])
+    for length in people.source.schema.space.replaced_inputs(people.lie).values():
+        faked = L2.joined(faked, length[0])  # a false category has no coordinate
     kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0
     return np.select(np.broadcast_arrays(*kinds), [0, 1, 2, 3], 4)
 
@@ -63,7 +61,7 @@ def telling_features(people: People, rule: Rule) -> list[int]:
     spread = schema.spread / schema.unit
     moved = np.abs(people.reported - people.arrivals.start)[0].sum(axis=0) / spread
     weight = np.zeros_like(moved) if rule.linear is None else np.abs(rule.linear.weights.ravel()) * spread
-    return sorted(np.lexsort((-weight, ~schema.limits.movable, -moved))[:2].tolist())
+    return sorted(np.lexsort((-weight, ~schema.space.movable, -moved))[:2].tolist())
 
 
 def near_threshold(start: Column, end: Column) -> tuple[float, float] | None:

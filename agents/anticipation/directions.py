@@ -9,7 +9,8 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector, dot
 from gameable.core.people.population import People
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 
 # Prelec's curve is infinitely steep at 0, so a search could exploit weights that are nearly nothing.
 _NEGLIGIBLE = 1e-3
@@ -73,8 +74,8 @@ class Directions:
 
     def strategic_turns(self, direction: Vector) -> list[Vector]:
         """Turns that responses often call for: to or from what can be faked or improved, and against bias."""
-        limits = self._people.source.schema.limits
-        classes = limits.fakeable, limits.improvable, limits.movable & (limits.step == 0)
+        space = self._people.source.schema.space
+        classes = space.fakeable, space.improvable, space.movable & (space.step == 0)
         padding = np.zeros(len(direction) - self._features)
         sharpened = direction * np.abs(direction)
         return [sharpened, *(direction * np.append(each, padding) for each in classes)]
@@ -84,10 +85,10 @@ class Directions:
 
         Unequal fakes are noise in the fakeable features, and a ridge on their weights is its remedy.
         """
-        limits = self._people.source.schema.limits
+        space = self._people.source.schema.space
         covariance = self._columns.T @ self._columns / len(self._columns) + 1e-6 * np.eye(len(direction))
-        ease = limits.fakeable / (self._scale[: self._features] * limits.scaled(np.ones(self._features))) ** 2
-        coarse = limits.step > _FINE_STEP
+        ease = space.fakeable / (self._scale[: self._features] * space.scaled(np.ones(self._features))) ** 2
+        coarse = space.step > _FINE_STEP
         for dear in [ease, ease * ~coarse][: 1 + bool((ease * coarse).any())]:
             if dear.any():
                 ridge = np.diag(np.append(dear / dear[dear > 0].mean(), np.zeros(len(direction) - len(dear))))

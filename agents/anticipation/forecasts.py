@@ -17,12 +17,13 @@ from gameable.core.arrays import (
     dot,
     ratio,
 )
-from gameable.core.beliefs import Belief
-from gameable.core.moves.move import Position
+from gameable.core.beliefs.belief import Belief
+from gameable.core.moves.position import Position
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
 from gameable.core.rounds.payoffs import amounts, checks_cost, gain, utility
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 
 # Effort is counted, never timed, so that results are the same on every machine.
 # Its unit is the work of rehearsing one feature of one person who is free to move.
@@ -45,11 +46,11 @@ def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) ->
     """Whether everyone's acceptance is known in closed form, and no outcome depends on the threshold."""
     if rule.linear is None or not sample.mix.built_in:
         return False
-    limits = sample.people.source.schema.limits
+    space = sample.people.source.schema.space
     imitators = (sample.kinds == sample.mix.classes.index(Imitator)).any()
-    only_free_fakes = not (limits.improvable.any() or limits.binding or imitators)
+    only_free_fakes = not (space.improvable.any() or space.binding or imitators)
     return not sample.responds or (
-        only_free_fakes and sample.people.source.schema.plain and parameters.closed_form
+        only_free_fakes and sample.people.source.schema.space.plain and parameters.closed_form
     )
 
 
@@ -131,7 +132,7 @@ class RehearsedForecast:
 
     def _as_strict(self, rule: LinearRule, like: TunedRule) -> float:
         """The threshold that leaves people as far to go as `like` does, if as many are to get in."""
-        other, movable = like.rule.linear, self._people.source.schema.limits.movable
+        other, movable = like.rule.linear, self._people.source.schema.space.movable
         assert other is not None
         mine, theirs = (
             np.quantile(scores_of(each, self._people), 1 - like.accepted) for each in (rule, other)
@@ -173,10 +174,10 @@ def slow_people(sample: TuningSample, rule: Rule) -> bool:
 def _effort(sample: TuningSample, rule: Rule) -> int:
     """The work of one rehearsal."""
     count, features = sample.people.real.shape[-2:]
-    limits = sample.people.source.schema.limits
+    space = sample.people.source.schema.space
     effort = _PER_CALL + count * features
-    if limits.binding:
-        effort = effort * _WITHIN_LIMITS + _PER_CALL_IN_STEPS * bool(limits.step[limits.movable].any())
+    if space.binding:
+        effort = effort * _WITHIN_LIMITS + _PER_CALL_IN_STEPS * bool(space.step[space.movable].any())
     if slow_people(sample, rule):
         effort += count * (_PER_EXPLANATION if rule.linear is None else _PER_OWN_AGENT)
     return effort
@@ -187,13 +188,13 @@ class ReachProbe:
 
     def __init__(self, crowd: Crowd) -> None:
         self._crowd = crowd
-        real, limits, missing, *_ = crowd.people.position
+        real, space, missing, *_ = crowd.people.position
         self._pattern: PerPerson = np.zeros((), dtype=int)
         if missing is not None:
             missing, pattern = np.unique(missing[0], axis=0, return_inverse=True)
             self._pattern = pattern.reshape(1, -1)
         patterns, features = 1 if missing is None else len(missing), real.shape[-1]
-        self._position = Position(np.zeros((patterns, features)), limits, missing)
+        self._position = Position(np.zeros((patterns, features)), space, missing)
         self._parts = max(_PROBES // patterns, 2)
         self._probings = math.ceil(_BITS / math.log2(self._parts))
         self.effort = self._probings * (_PER_PROBING + self._parts * patterns * features)
@@ -217,7 +218,7 @@ class ReachProbe:
         """By pattern of missing cells, the widest gap that is closed and the true gain per unit of it."""
 
         def gained(gap: PerPerson) -> PerPerson:
-            return dot(weights, belief.way_in(gap, cohort.costs, self._position).fake)
+            return dot(weights, belief.best_move(gap, cohort.costs, self._position).fake)
 
         typical = float(np.abs(weights) @ self._crowd.people.source.schema.magnitude) or 1.0
         low, width = np.full(len(self._position.real), -_GAP_RANGE), 2 * _GAP_RANGE

@@ -16,7 +16,8 @@ from gameable.agents.crowd import Crowd
 from gameable.core.arrays import PerPerson, Vector
 from gameable.core.cache import Same, digest
 from gameable.core.people.population import draw_seed
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 
 Value = TypeVar("Value")
 

@@ -27,7 +27,8 @@ from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.rules.card.rule import card_behind
 from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
 from gameable.core.rules.learners import learn
-from gameable.core.rules.rule import Rule, Training
+from gameable.core.rules.rule import Rule
+from gameable.core.rules.training import Training
 from gameable.core.streams import generator
 from gameable.data.files import user_path
 from gameable.data.folders import write_atomically
@@ -235,7 +236,7 @@ class _Ground:
 
     def scores(self, rule: Rule) -> Column:
         """Of the judged, before anyone responds."""
-        return rule.lead(self._people, self._people.reported)[0, self.counted]
+        return rule.score_of(self._people, self._people.reported)[0, self.counted]
 
     def rule_of(self, challenger: Challenger) -> Rule:
         p = self.setup.parameters
@@ -288,8 +289,8 @@ def _unfakeable(schema: Schema) -> list[Any]:
 
     def faked(name: Any) -> bool:
         each = schema.features[name]
-        if each.formula and schema.formulas:
-            return any(faked(schema.names[place]) for place in schema.formulas.ancestors(name))
+        if each.formula and schema.space.formulas:
+            return any(faked(schema.names[place]) for place in schema.space.formulas.ancestors(name))
         return each.change in (("fake",) if each.categorical else ("fake", "both")) or each.blank != "fixed"
 
     return [name for name in schema.features if not faked(name)]
@@ -332,7 +333,7 @@ def _strategic(ground: _Ground) -> Any:
     from gameable.batch.classifier.classifier import StrategicClassifier
 
     setup, p = ground.setup, ground.setup.parameters
-    if not setup.source.schema.can_change:
+    if not setup.source.schema.space.can_change:
         raise InputError("No input can change, so there is no response to fit for.")
     scenario = settled(behaviour_of(dict(setup.settings), ground.inputs, named=True)[1], setup)
     for name in ("favorable_class", "missing_values", *(() if isinstance(p.network, str) else ("network",))):

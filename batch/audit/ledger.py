@@ -22,7 +22,8 @@ from gameable.core.rounds.metrics import Metrics, PersonOutcomes, tally
 from gameable.core.rounds.payoffs import utility
 from gameable.core.rounds.record import Round
 from gameable.core.rules.card.rule import card_behind
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 

@@ -11,7 +11,8 @@ from gameable.batch.intervals import count
 from gameable.core.arrays import Column
 from gameable.core.people.frames import Cases
 from gameable.core.rounds.decisions import Decision
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 from gameable.data.tables.inference import one_hot_sets
 
 RARE = 0.01  # of a column at either end, or of a category
@@ -75,14 +76,17 @@ def _with_usual_values(
         assert table is not None  # only a table has categories
         codes, levels = pd.factorize(table[name])
         for code in np.flatnonzero(np.bincount(codes[codes >= 0]) >= RARE * len(codes)):
-            yield levels[code], replace(cases, donors={name: np.full(len(cases), (codes == code).argmax())})
+            yield (
+                levels[code],
+                replace(cases, category_rows={name: np.full(len(cases), (codes == code).argmax())}),
+            )
         return
     place, places = schema.names.index(name), [schema.names.index(each) for each in members]
     usual = _usual_numbers(everyone.values[:, place], rule.notable_values(name))
     if len(members) > 1 and (everyone.values[:, places] == 0).all(axis=1).mean() < RARE:
         usual = usual[usual > 0]  # one of the set must be ticked
-    straight = isinstance(rule, LinearRule) or (rule.linear is not None and schema.limits.movable[place])
-    for value in usual[[0, -1]] if straight and len(usual) > 2 and schema.formulas is None else usual:
+    straight = isinstance(rule, LinearRule) or (rule.linear is not None and schema.space.movable[place])
+    for value in usual[[0, -1]] if straight and len(usual) > 2 and schema.space.formulas is None else usual:
         values = cases.values.copy()
         if value:
             values[:, places] = 0

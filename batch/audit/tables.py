@@ -15,10 +15,8 @@ from gameable.batch.audit.policy import Option, break_even
 from gameable.batch.audit.trials import Case, Changes, Trials
 from gameable.batch.intervals import Estimate, change_in_share, ratio_of_shares, share
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.switches import AS_IS
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import people_frame
-from gameable.core.people.population import People
 from gameable.data.tables.checks import SMALL_GROUP
 
 FOUR_FIFTHS = 0.8  # an `impact_ratio` below it is a customary sign of adverse impact
@@ -117,24 +115,26 @@ def features_table(audited: Played) -> pd.DataFrame:
     takes in the `switchers`, who give another category or fill or leave a blank, most often `switched_to`.
     """
     people = audited.result.model.history.latest.people
-    schema, limits = people.source.schema, people.source.schema.limits
+    schema, space = people.source.schema, people.source.schema.space
     start, real, reported = (
         people.values(each)[0] for each in (people.arrivals.start, people.real, people.reported)
     )
-    switched, lengths, nobody = _switched(people), limits.scaled(people.fake)[0], np.zeros(people.count)
-    switch_lengths = {each.names[0]: each.length for each in limits.switches}
-    told = people_frame(people, people.reported) if people.switches is not None else None
+    switched = {
+        name: each[0] + np.zeros(people.count) for name, each in space.replaced_inputs(people.lie).items()
+    }
+    lengths, nobody = space.scaled(people.fake)[0], np.zeros(people.count)
+    told = people_frame(people, people.reported) if switched else None
     rows, squares = [], []
     for name in schema.features:
         place = schema.names.index(name) if name in schema.names else None
-        moves = place is not None and limits.movable[place]
+        moves = place is not None and space.movable[place]
         if not (moves or name in switched):
             continue
-        lied = switched.get(name, nobody > 0)
+        lied = switched.get(name, nobody) > 0
         was, now, said = (each[:, place] if moves else nobody for each in (start, real, reported))
         fake, improvement = np.nan_to_num(said - now) * ~lied, np.nan_to_num(now - was)
         length = lengths[:, place] if moves else 0.0
-        squares.append(np.where(lied, switch_lengths.get(name, 0.0), length) ** 2)
+        squares.append(np.where(lied, switched.get(name, 0.0), length) ** 2)
         favourite = None
         if told is not None and lied.any():
             favourite = told[name][lied].value_counts(dropna=False).index[0]
@@ -158,13 +158,6 @@ def features_table(audited: Played) -> pd.DataFrame:
     return table.sort_values(["faking_share", "improvers"], ascending=False, kind="stable", ignore_index=True)
 
 
-def _switched(people: People) -> dict[Any, np.ndarray]:
-    """Who lies by each switch. A one-hot set goes by its first column."""
-    switches = people.source.schema.limits.switches
-    told = np.full((people.count, len(switches)), AS_IS) if people.switches is None else people.switches[0]
-    return {each.names[0]: told[:, place] != AS_IS for place, each in enumerate(switches)}
-
-
 def reach_table(audited: Played) -> pd.DataFrame:
     """The assumed costs in the user's units: how far someone would move one feature alone to be accepted."""
     result = audited.result
@@ -177,19 +170,19 @@ def reach_table(audited: Played) -> pd.DataFrame:
     improvement = _longest(lambda length: worthwhile(length, 0.0))
     fake = _longest(lambda length: worthwhile(0.0, length))
     even_odds = _longest(lambda length: costs.risk(length) < 0.5)
-    limits = schema.limits
-    fake_unit = schema.unit / (1.0 if limits.fake_scale is None else limits.fake_scale)
+    space = schema.space
+    fake_unit = schema.unit / (1.0 if space.fake_scale is None else space.fake_scale)
     table = pd.DataFrame(
         {
             "feature": pd.Series(schema.names, dtype=object),
             "median": schema.median,
             "unit": schema.unit,
-            "longest_improvement": np.where(limits.improvable, improvement * schema.unit, np.nan),
-            "longest_fake": np.where(limits.fakeable, fake * fake_unit, np.nan),
-            "fake_detected_half_the_time": np.where(limits.fakeable, even_odds * fake_unit, np.nan),
+            "longest_improvement": np.where(space.improvable, improvement * schema.unit, np.nan),
+            "longest_fake": np.where(space.fakeable, fake * fake_unit, np.nan),
+            "fake_detected_half_the_time": np.where(space.fakeable, even_odds * fake_unit, np.nan),
         }
     )
-    return table[limits.movable].reset_index(drop=True)
+    return table[space.movable].reset_index(drop=True)
 
 
 def _median(values: np.ndarray) -> float:

@@ -105,7 +105,7 @@ def _with_stored(terms: Terms, stored: Mapping[str, Any], given: Mapping[str, An
 def with_exact_feedback(setup: Setup) -> Setup:
     """The default noise makes half of those who aim at the line miss it, which hides half of the gaming."""
     unset = setup.source.table is not None and "feedback_noise" not in setup.settings
-    return setup.varied({"feedback_noise": 0.0}) if unset and setup.source.schema.can_change else setup
+    return setup.varied({"feedback_noise": 0.0}) if unset and setup.source.schema.space.can_change else setup
 
 
 class Identity(NamedTuple):
@@ -128,7 +128,7 @@ def identity(audited: Played, terms: Terms) -> Identity:
         outcomes = audited.first.people.qualified
         hashes["The table's inputs and outcomes"] = _sha256(cells, outcomes)
     decisions = audited.first, audited.result.model.history.latest.final
-    scores = [each.rule.lead(each.people, each.people.reported)[0] for each in decisions]
+    scores = [each.rule.score_of(each.people, each.people.reported)[0] for each in decisions]
     hashes["The model's scores on them"] = _sha256(scores[0].round(6) + 0.0)
     if terms.draws:
         hashes["The calibration's draws"] = _sha256(terms.draws.table.to_numpy(float))

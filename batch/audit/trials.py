@@ -105,7 +105,7 @@ class Trials:
     def span(self) -> float:
         """A round number for the spread of the features that move: 1 when they are standardized."""
         schema = self.setup.source.schema
-        moves = schema.limits.movable
+        moves = schema.space.movable
         spreads = schema.spread / schema.unit
         return float(f"{np.median(spreads[moves] if moves.any() else spreads):.1g}")
 
@@ -151,7 +151,7 @@ def _work_per_person(audited: Played) -> float:
     """A run's work, in units of one person who may act. Coarse whole steps need a search, which is dearer."""
     ledger, people = audited.ledger, audited.result.model.history.latest.people
     actors = int(((ledger.accepted_before == 0) | (ledger.movers > 0)).sum())
-    coarse = people.source.schema.limits.step > _COARSE_STEP
+    coarse = people.source.schema.space.step > _COARSE_STEP
     searched = np.count_nonzero((people.reported != people.arrivals.start)[..., coarse])
     work = max(actors, 1) + 3 * searched * max(len(coarse) / 20, 1)
     return work * audited.result.parameters.rounds / len(ledger)

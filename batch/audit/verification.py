@@ -12,8 +12,8 @@ from gameable.batch.audit.calibrated import total
 from gameable.batch.audit.policy import Option, as_good_as_best, break_even, confirmed
 from gameable.batch.audit.trials import Changes, Trials
 from gameable.batch.intervals import Estimate
+from gameable.core.features import Feature
 from gameable.core.moves.costs import Costs
-from gameable.core.people.schema import Feature
 
 MOST_FIELDS = 8  # the most faked are tried
 _PRICED_RATES = (0.25, 0.5, 1.0)  # shares of the rate that deters
@@ -33,9 +33,7 @@ def checks_table(trials: Trials, features: pd.DataFrame) -> pd.DataFrame:
     the higher ones. A field that is faked but past `MOST_FIELDS` has no figures.
     """
     schema, rows = trials.setup.source.schema, []
-    fakeable = {name for name, can in zip(schema.names, schema.limits.fakeable, strict=True) if can}
-    fakeable |= {each.names[0] for each in schema.limits.switches}
-    listed = features[features.feature.isin(fakeable)]
+    listed = features[features.feature.isin(schema.space.fakeable_inputs)]
     for place, (name, fakers) in enumerate(zip(listed.feature, listed.fakers, strict=True)):
         feature = schema.features[name]
         row = {"feature": name, "fakers": fakers, "price": feature.check_cost or np.nan}

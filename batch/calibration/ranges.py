@@ -56,8 +56,8 @@ class Range(NamedTuple):
 
 
 def can_fake_and_improve(setup: Setup) -> tuple[bool, bool]:
-    limits = setup.source.schema.limits
-    return bool(limits.fakeable.any() or limits.switches), bool(limits.improvable.any())
+    space = setup.source.schema.space
+    return bool(space.fakeable_inputs), bool(space.improvable.any())
 
 
 def chosen_ranges(

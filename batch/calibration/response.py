@@ -9,7 +9,8 @@ import numpy as np
 from gameable.batch.later import first_rule
 from gameable.core.cache import Cache
 from gameable.core.people.population import Arrivals, People, traits_of
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup

@@ -213,11 +213,9 @@ def concluded(
 
 def _confused(setup: Setup, comparison: Comparison, ranges: list[Range]) -> list[str]:
     """Parameters that only the truth behind a report could tell apart, however narrow their draws."""
-    limits, later = setup.source.schema.limits, comparison.observed[1]
+    space, later = setup.source.schema.space, comparison.observed[1]
     rivals = [each for each in ranges if each.key in (*COSTS, "honest_share")]
-    unseen = (
-        later.outcome is None and later.overstated is None and (limits.fakeable & limits.improvable).any()
-    )
+    unseen = later.outcome is None and later.overstated is None and (space.fakeable & space.improvable).any()
     return [each.name for each in rivals] if unseen and len({each.key for each in rivals}) > 1 else []
 
 

@@ -35,16 +35,16 @@ class Earlier:
         setup, self.published = published.setup, published
         streams = Streams((published.seed,), int(setup.parameters.n_people or 0), setup.cache)
         self.people = first_people(setup.source, setup.parameters, streams)
-        lead = published.rule.lead(self.people, self.people.reported)[0]
+        lead = published.rule.score_of(self.people, self.people.reported)[0]
         self.scale = float(np.clip(lead, *np.quantile(lead, [0.01, 0.99])).std()) or 1.0
         self.score = self.scored(self.people, self.people.reported)
-        if not setup.source.schema.can_change:
+        if not setup.source.schema.space.can_change:
             raise InputError("No feature of this scenario can change, so there is no response to measure.")
         _too_few(_just_below(self.score), "of the scenario's people are just below the cutoff")
 
     @property
     def gaps(self) -> Gaps:
-        rule, movable = self.published.rule, self.people.source.schema.limits.movable
+        rule, movable = self.published.rule, self.people.source.schema.space.movable
         steepness = np.asarray(rule.steepness).item() or 1.0
         usable = float(np.linalg.norm(rule.linear.weights * movable)) if rule.linear else steepness
         shortfall = -self.score[self.score < 0] * self.scale
@@ -52,7 +52,7 @@ class Earlier:
 
     def scored(self, people: People, features: PerFeature) -> Column:
         """In standard deviations past the cutoff."""
-        return self.published.rule.lead(people, features)[0] / self.scale + _ROUNDING
+        return self.published.rule.score_of(people, features)[0] / self.scale + _ROUNDING
 
 
 class Comparison(ABC):
@@ -70,7 +70,7 @@ class Comparison(ABC):
         self._in_spreads = schema.unit / schema.spread
         sway = np.abs(rule.linear.weights.ravel()) if rule.linear else np.ones(len(schema.names))
         # Fixed fields come last. A response through one of them must not pass for one through the others.
-        self.fields = np.lexsort((-sway / self._in_spreads, ~schema.limits.movable))[:_MOST_FIELDS]
+        self.fields = np.lexsort((-sway / self._in_spreads, ~schema.space.movable))[:_MOST_FIELDS]
         owners = [name.partition(".")[2].rpartition(".")[0] for name in fitted if name.startswith("groups.")]
         self._groups = [find_value(self.source.groups, each, "group") for each in dict.fromkeys(owners)]
         self._alone = earlier.published.only_the_rejected_matter(fitted)
@@ -178,7 +178,7 @@ class Paired(Comparison):
         else:
             donors = people.only(safe)
             other = gains + score[safe] - earlier.scored(donors, donors.real + changes[safe])
-            self.drift = Drift.of(donors.real[0], changes[safe], other, self.source.schema.limits.step)
+            self.drift = Drift.of(donors.real[0], changes[safe], other, self.source.schema.space.step)
             stride = float(np.quantile(np.abs(gains - np.median(gains)), 0.95))
         rejected = np.flatnonzero(score < 0)
         if self._later.outcome is None:

@@ -22,7 +22,7 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError, first_few
 from gameable.core.people.frames import people_frame
 from gameable.core.rules.black_box.fitting import is_fitted
-from gameable.core.rules.rule import LinearRule
+from gameable.core.rules.linear import LinearRule
 from gameable.model.scenario import Setup, layered, prepare
 from gameable.model.sources import load_table
 

@@ -11,7 +11,7 @@ from gameable.core.arrays import Column
 from gameable.core.people.frames import with_columns
 from gameable.core.people.population import People
 from gameable.core.rules.black_box.rules import estimator_rule
-from gameable.core.rules.rule import Training
+from gameable.core.rules.training import Training
 from gameable.data.tables.inference import is_numeric
 from gameable.model.scenario import Setup, prepare
 

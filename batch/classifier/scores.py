@@ -13,7 +13,7 @@ from gameable.core.people.frames import level_codes, with_columns
 from gameable.core.people.population import People
 from gameable.core.rules.black_box.adapter import Classifier, Layout
 from gameable.core.rules.black_box.rules import LinearEstimatorRule
-from gameable.core.rules.rule import LinearRule
+from gameable.core.rules.linear import LinearRule
 from gameable.data.tables.columns import plain
 
 _PADDING = 1e-3  # keeps the log-odds of a unanimous forest finite

@@ -26,7 +26,8 @@ from gameable.agents.anticipation.thresholds import Attempt
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import Column, Vector, ratio
 from gameable.core.rules.black_box.rules import NonLinearRule
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 

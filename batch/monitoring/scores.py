@@ -12,7 +12,8 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.people.population import People, draw_seed
 from gameable.core.rules.learners import learn
-from gameable.core.rules.rule import Rule, Training
+from gameable.core.rules.rule import Rule
+from gameable.core.rules.training import Training
 from gameable.model.scenario import Setup
 
 _FOLDS = 5
@@ -30,7 +31,7 @@ class Scored:
 
 def scored(people: People, rule: Rule) -> Scored:
     """The sign of a lead is the rule's decision, even for someone on the cutoff to within rounding error."""
-    leads, accepted = rule.lead(people, people.reported)[0], rule.accepts(people, people.reported)[0]
+    leads, accepted = rule.score_of(people, people.reported)[0], rule.accepts(people, people.reported)[0]
     return Scored(people, np.where(accepted, np.maximum(leads, 0), np.minimum(leads, -np.finfo(float).tiny)))
 
 

@@ -13,7 +13,7 @@ from gameable.batch.bias import BiasEffect, analyse_bias
 from gameable.batch.papers import Claim, verdict
 from gameable.batch.run import Run, simulate
 from gameable.core.arrays import Column, Matrix, Vector
-from gameable.core.beliefs import prelec_weights
+from gameable.core.beliefs.bias import prelec_weights
 from gameable.core.streams import generator
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import prepare

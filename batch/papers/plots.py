@@ -17,7 +17,7 @@ from gameable.batch.papers.barsotti import GRIDS, PANELS
 from gameable.batch.papers.ebrahimi import Example, boundaries, responses
 from gameable.batch.sweep.plots import heat_map
 from gameable.core.arrays import Matrix
-from gameable.core.beliefs import REGIONS
+from gameable.core.beliefs.bias import REGIONS
 from gameable.core.streams import generator
 from gameable.views.slices import mesh
 from gameable.views.style import BLUE, DIVERGING, GREY, INK, REGION_COLOURS, SEQUENTIAL, VERMILION

@@ -18,9 +18,7 @@ _FINALISTS = 4
 def priced_fields(setup: Setup) -> list[Any]:
     """The inputs that can be faked and whose checks have a price."""
     schema = setup.source.schema
-    fakeable = {name for name, can in zip(schema.names, schema.limits.fakeable, strict=True) if can}
-    fakeable |= {name for switch in schema.limits.switches for name in switch.names}
-    return [name for name, each in schema.features.items() if each.check_cost and name in fakeable]
+    return [name for name in schema.space.fakeable_inputs if schema.features[name].check_cost]
 
 
 def most_plans(fields: Sequence[Any]) -> int:

@@ -41,7 +41,7 @@ class Family(NamedTuple):
             p.rounds,
             people,
             values=people * len(schema.names),
-            bounded=schema.limits.binding,
+            bounded=schema.space.binding,
             first_fit=hash((setup.dataset.key, p.key("arrival", "fit"))),
             shares_block=shares_block(setup),
             shares_cells=shares_cells(setup),

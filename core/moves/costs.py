@@ -32,7 +32,7 @@ _PER_PERSON = (
     "budget",
     "scale",
     "honest",
-    "switched",
+    "settled_fake",
     "unchecked",
 )
 
@@ -58,7 +58,7 @@ class Costs:
     scale: Term = 1.0  # of `own`; it is already in the two prices
     honest: Term | None = None  # who never fakes
     # While one way in is weighed:
-    switched: Term | None = None  # the length of the switches that go with it
+    settled_fake: Term | None = None  # the length of the lies that go with it, and are not solved for
     unchecked: Term | None = None  # the chance that no check finds it
 
     @classmethod

@@ -5,16 +5,18 @@ import graphlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column, PerFeature, PerPerson
-from gameable.core.errors import InputError, near_name_hint
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
+from gameable.core.errors import InputError, first_few, near_name_hint
+from gameable.core.features import Feature
 
 _LONGEST = 500  # characters
+_DEEPEST = 100  # operations within one another
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -45,8 +47,8 @@ class Formula:
     parents: Mapping[str, Any]
 
     @classmethod
-    def parsed(cls, text: str, columns: list[Any], owner: Any) -> Self:
-        where = f"The formula of {owner!r}"
+    def parsed(cls, text: str, columns: list[Any], where: str, *, constant: bool = False) -> Self:
+        """`where` begins an error's message. Only a `constant` may name no column."""
         if len(text) > _LONGEST:
             raise InputError(f"{where} is longer than the limit of {_LONGEST} characters.")
         quoted = {f"quoted_{place}_": name for place, name in enumerate(re.findall("`([^`]*)`", text))}
@@ -55,6 +57,8 @@ class Formula:
             tree = ast.parse(re.sub("`[^`]*`", lambda _: next(stand_ins), text).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError):
             raise InputError(f"{where}, {text!r}, cannot be read. {_GRAMMAR}") from None
+        if _depth(tree) > _DEEPEST:
+            raise InputError(f"{where} has more than {_DEEPEST} operations within one another. Simplify it.")
         by_text = {str(each): each for each in columns}
         parents = {}
         for name in _names(tree, f"{where}, {text!r}, is not plain arithmetic. {_GRAMMAR}"):
@@ -64,9 +68,14 @@ class Formula:
                     f"{where} names {written!r}, which is no column. {near_name_hint(written, by_text)}"
                 )
             parents[name] = by_text[written]
-        if not parents:
+        if not (parents or constant):
             raise InputError(f"{where}, {text!r}, names no column.")
         return cls(tree, parents)
+
+    @property
+    def column(self) -> Any:
+        """The column, if the formula is nothing but one."""
+        return self.parents[self.tree.id] if isinstance(self.tree, ast.Name) else None
 
     def value(self, column: Callable[[Any], PerPerson]) -> PerPerson:
         """NaN where a parent is missing or the result is not finite."""
@@ -92,6 +101,13 @@ def _operands(node: Any) -> list[ast.expr]:
     if isinstance(node, ast.Call):
         return node.args
     return [node.left, node.right] if isinstance(node, ast.BinOp) else [node.operand]
+
+
+def _depth(tree: ast.AST) -> int:
+    depth, level = 0, [tree]
+    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
+        depth += 1
+    return depth
 
 
 def _names(node: ast.expr, refusal: str) -> list[str]:
@@ -120,10 +136,25 @@ class Formulas:
     constants: Mapping[Any, Column]  # parents that are no inputs, by row of the table
 
     @classmethod
-    def of(cls, texts: Mapping[Any, str], names: tuple[Any, ...], frame: pd.DataFrame | None) -> Self:
-        """`names` are the numeric features, and `frame` is the whole table, if there is one."""
+    def of(
+        cls, features: Mapping[Any, Feature], frame: pd.DataFrame | None, values: Matrix, spread: Column
+    ) -> Self | None:
+        """`values` are the numeric features of `frame`, the whole table, or of a sample if there is none."""
+        names = tuple(name for name, each in features.items() if not each.categorical)
         columns = list(names if frame is None else frame.columns)
-        formulas = {name: Formula.parsed(text, columns, name) for name, text in texts.items()}
+        formulas = {
+            name: Formula.parsed(text, columns, f"The formula of {name!r}")
+            for name in names
+            if (text := features[name].formula)
+        }
+        if not formulas:
+            return None
+        for name, formula in formulas.items():
+            if features[name].change != "none" and features.keys().isdisjoint(formula.parents.values()):
+                raise InputError(
+                    f"{name!r} follows {first_few(map(repr, formula.parents.values()))}, but none of those "
+                    "is an input, so it could never change. List them in `features`, or remove the formula."
+                )
         needs = {name: each.parents.values() for name, each in formulas.items()}
         try:
             order = list(graphlib.TopologicalSorter(needs).static_order())
@@ -136,7 +167,9 @@ class Formulas:
                 raise InputError(f"A formula names {name!r}, which does not hold numbers.")
             constants[name] = frame[name].to_numpy(dtype=float, na_value=np.nan)
         places = {name: place for place, name in enumerate(names)}
-        return cls({name: formulas[name] for name in order if name in formulas}, places, constants)
+        made = cls({name: formulas[name] for name in order if name in formulas}, places, constants)
+        made._check(values, spread)
+        return made
 
     @property
     def derived(self) -> list[int]:
@@ -144,9 +177,16 @@ class Formulas:
 
     def ancestors(self, name: Any) -> set[int]:
         """The places of the features that this one follows, directly or through others."""
-        parents = self.by_name[name].parents.values() if name in self.by_name else ()
-        own = {self.places[each] for each in parents if each in self.places}
-        return own.union(*map(self.ancestors, parents))
+        return self._ancestors.get(name, set())
+
+    @cached_property
+    def _ancestors(self) -> dict[Any, set[int]]:
+        found: dict[Any, set[int]] = {}
+        for name, formula in self.by_name.items():
+            parents = formula.parents.values()
+            own = {self.places[each] for each in parents if each in self.places}
+            found[name] = own.union(*(found.get(each, ()) for each in parents))
+        return found
 
     def followed(self, values: PerFeature, before: PerFeature, rows: PerPerson | None) -> PerFeature:
         """`values`, in the user's units, with each figure recomputed where a parent differs from `before`.
@@ -162,11 +202,17 @@ class Formulas:
             values[..., place] = np.where(as_it_was | left_blank, before[..., place], new)
         return values
 
-    def check(self, values: PerFeature, spread: Column) -> None:
+    def _check(self, values: PerFeature, spread: Column) -> None:
         """Refuses a formula that the table's own figures, `values`, do not follow."""
         for name, formula in self.by_name.items():
             place = self.places[name]
-            errors = np.abs(formula.value(self._reader(values, np.arange(len(values)))) - values[:, place])
+            computed = formula.value(self._reader(values, np.arange(len(values))))
+            if np.isnan(computed).all():
+                raise InputError(
+                    f"The formula of {name!r} has no value in any row, as when it takes the log of a "
+                    "negative number or divides by 0. Correct it."
+                )
+            errors = np.abs(computed - values[:, place])
             allowed = _MISMATCH * np.maximum(spread[place], np.abs(values[:, place]))
             wrong = np.count_nonzero(errors > allowed)
             if wrong > _MOST_MISMATCHED * np.count_nonzero(np.isfinite(errors)):

@@ -5,12 +5,13 @@ A person's lies are a number for each switch: `AS_IS`, NaN for a blank, or one o
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
+from gameable.core.features import Feature
 
 AS_IS = -np.inf
 _FILLS = 33  # quantiles that are tried for a blank, beside its limits
@@ -46,8 +47,16 @@ class Switch:
             values[..., place] = np.where(told == AS_IS, values[..., place], new)
 
 
+class Offers(NamedTuple):
+    """The best option of each switch for each person, shaped (..., switches)."""
+
+    gains: PerFeature  # the score that it brings
+    options: PerFeature
+    clears: PerFeature  # whether it gets the person past a knock-out
+
+
 def switches_of(
-    features: Mapping[Any, Any], frame: pd.DataFrame, values: Matrix, one_hot: Sequence[Collection[Any]]
+    features: Mapping[Any, Feature], frame: pd.DataFrame, values: Matrix, one_hot: Sequence[Collection[Any]]
 ) -> tuple[Switch, ...]:
     """The switches that a table's `features` allow. `values` are its numeric ones, NaN where missing."""
     places = {
@@ -87,7 +96,7 @@ def _first_rows(column: pd.Series) -> Column:
     return np.flatnonzero(~column.duplicated() & column.notna()).astype(float)
 
 
-def _options(columns: Matrix, feature: Any) -> Column:
+def _options(columns: Matrix, feature: Feature) -> Column:
     if columns.shape[1] > 1:
         # A set may leave out its reference value, which is then written as all zeros.
         return np.arange(-float((columns == 0).all(axis=1).any()), columns.shape[1])
@@ -97,10 +106,8 @@ def _options(columns: Matrix, feature: Any) -> Column:
     return within_limits(np.append(typical, limits), feature)
 
 
-def within_limits(values: Column, feature: Any) -> Column:
+def within_limits(values: Column, feature: Feature) -> Column:
     """The different `values` that a feature's limits allow."""
     values = np.unique(values)
-    low, high = (
-        default if each is None else each for each, default in ((feature.min, -np.inf), (feature.max, np.inf))
-    )
+    low, high = feature.bounds
     return values[(values >= low) & (values <= high) & (~np.isin(values, feature.missing_codes))]

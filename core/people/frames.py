@@ -11,9 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from gameable.core.arrays import Column, Matrix, PerFeature
-from gameable.core.moves.switches import AS_IS
+from gameable.core.features import Feature
 from gameable.core.people.population import People, Source
-from gameable.core.people.schema import Feature
 
 _DENSE_CELLS = 20_000_000
 
@@ -37,15 +36,23 @@ class Cases:
     values: Matrix  # (cases, features), NaN where missing
     rows: Column | None
     # For a category that is not the row's own, the row that it is taken from; -1 for a blank.
-    donors: Mapping[Any, Column] = field(default_factory=dict)
+    category_rows: Mapping[Any, Column] = field(default_factory=dict)
 
     @classmethod
     def of(cls, people: People, features: PerFeature) -> "Cases":
         """The people of a single run, when they have these `features`."""
-        rows, switches = people.arrivals.rows, people.switches_with(features)
+        rows, switches, space = (
+            people.arrivals.rows,
+            people.switches_with(features),
+            people.source.schema.space,
+        )
         values = people.values(features).reshape(-1, features.shape[-1])
         cases = cls(people.source, values, None if rows is None else rows[0])
-        return cases if switches is None else replace(cases, donors=cases._donors(switches[0]))
+        return (
+            cases
+            if switches is None
+            else replace(cases, category_rows=space.category_rows(cases.rows, switches[0], {}))
+        )
 
     @classmethod
     def everyone(cls, people: People) -> "Cases":
@@ -59,9 +66,9 @@ class Cases:
         return len(self.values)
 
     def take(self, chosen: Column | slice) -> "Cases":
-        donors = {name: each[chosen] for name, each in self.donors.items()}
+        category_rows = {name: each[chosen] for name, each in self.category_rows.items()}
         return Cases(
-            self.source, self.values[chosen], None if self.rows is None else self.rows[chosen], donors
+            self.source, self.values[chosen], None if self.rows is None else self.rows[chosen], category_rows
         )
 
     def sample(self, most: int) -> "Cases":
@@ -73,23 +80,31 @@ class Cases:
 
     def changed(self, values: Matrix, switches: Matrix | None = None) -> "Cases":
         """With these `values` and `switches`, and with derived features following them."""
-        reported = self.source.schema.reported(values, self.values, self.rows, switches)
+        space = self.source.schema.space
+        reported = space.reported(values, self.values, self.rows, switches)
         return Cases(
-            self.source, reported, self.rows, self.donors if switches is None else self._donors(switches)
+            self.source, reported, self.rows, space.category_rows(self.rows, switches, self.category_rows)
         )
+
+    def failed_knockouts(self) -> Matrix:
+        """(cases, knock-outs): which of them decline each case."""
+        space = self.source.schema.space
+        if not space.knockouts:
+            return np.zeros((len(self), 0), dtype=bool)
+        return space.failed_knockouts(self.values, self.rows, self.category_rows)
 
     def with_input_of(self, name: Any, others: "Cases") -> "Cases":
         """Each case with one input as in the same place of `others`."""
         names = self.source.schema.names
         if name not in names:
-            return replace(self, donors={**self.donors, name: others.rows_for(name)})
+            return replace(self, category_rows={**self.category_rows, name: others.rows_for(name)})
         values = self.values.copy()
         values[:, names.index(name)] = others.values[:, names.index(name)]
         return self.with_values(values)
 
     def rows_for(self, category: Any) -> Column:
         assert self.rows is not None  # only a table has categories
-        return self.donors.get(category, self.rows)
+        return self.category_rows.get(category, self.rows)
 
     def frame(self) -> pd.DataFrame:
         """The inputs in their order, as the user's own model expects them."""
@@ -106,7 +121,7 @@ class Cases:
     def _category(self, column: pd.Series) -> pd.Series:
         rows = self.rows_for(column.name)
         cells = column.iloc[rows].reset_index(drop=True)
-        return cells.mask(rows < 0) if column.name in self.donors and (rows < 0).any() else cells
+        return cells.mask(rows < 0) if column.name in self.category_rows and (rows < 0).any() else cells
 
     def _numbers(self, column: pd.Series, values: Column) -> Column | pd.Series:
         feature = self.source.schema.features[column.name]
@@ -122,16 +137,6 @@ class Cases:
             )
         unchanged = feature.change == "none" and np.array_equal(values, written, equal_nan=True)
         return cells if unchanged else _in_own_type(values, column.dtype)
-
-    def _donors(self, switches: Matrix) -> dict[Any, Column]:
-        donors = dict(self.donors)
-        for switch, told in zip(self.source.schema.limits.switches, switches.T, strict=True):
-            if not switch.places:
-                (name,) = switch.names
-                donors[name] = np.where(
-                    told == AS_IS, self.rows_for(name), np.nan_to_num(told, nan=-1, neginf=0)
-                ).astype(int)
-        return donors
 
 
 def people_frame(people: People, features: PerFeature) -> pd.DataFrame:

@@ -18,7 +18,8 @@ from gameable.core.arrays import (
     of_run,
     per_feature,
 )
-from gameable.core.moves.move import Move, Position, switches_in
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
 from gameable.core.moves.switches import AS_IS
 from gameable.core.parameters import DEFAULTS, Parameters
 from gameable.core.people.schema import Schema
@@ -103,6 +104,7 @@ class People:
     qualified: PerPerson
     traits: Mapping[str, PerPerson]  # drawn on arrival, and kept for as long as the person stays
     switches: PerFeature | None = None  # (runs, people, switches): lies that are no matter of degree
+    lying: PerPerson | None = None  # whose standing fake is a false report, and no mere sliver of their move
 
     @classmethod
     def arriving(
@@ -125,18 +127,33 @@ class People:
         return self.switches is None and not self.fake.any()
 
     @property
-    def faking(self) -> PerPerson:
-        """Whose report is not the truth."""
-        faking = (self.fake != 0).any(axis=-1)
-        return faking if self.switches is None else faking | (self.switches != AS_IS).any(axis=-1)
+    def lie(self) -> Move:
+        """What stands between the real features and the report."""
+        return Move(np.zeros(self.real.shape[-1]), self.fake, self.switches)
 
     @property
+    def faking(self) -> PerPerson:
+        """Whose report is not the truth."""
+        return self.lie.moves
+
+    @cached_property
     def position(self) -> Position:
-        schema, rows = self.source.schema, self.arrivals.rows
-        by_row = None if rows is None or schema.formulas is None else per_feature(rows)
-        return Position(
-            self.real, schema.limits, self.arrivals.missing, by_row, origin=(schema.center, schema.unit)
-        )
+        space, rows = self.source.schema.space, self.arrivals.rows
+        by_row = None if rows is None or not (space.formulas or space.knockouts) else per_feature(rows)
+        values = self.values(self.real) if space.knockouts else None
+        return Position(self.real, space, self.arrivals.missing, by_row, values=values)
+
+    @cached_property
+    def reports_knocked_out(self) -> PerPerson:
+        return self.knocked_out(self.reported)
+
+    def knocked_out(self, features: PerFeature) -> PerPerson:
+        """Whom a knock-out declines when they have these `features`."""
+        space, rows = self.source.schema.space, self.arrivals.rows
+        if not space.knockouts:
+            return np.zeros((1, 1), dtype=bool)
+        categories = space.category_rows(rows, self.switches_with(features), {})
+        return np.asarray(space.failed_knockouts(self.values(features), rows, categories).any(axis=-1))
 
     def position_of(self, index: Index) -> Position:
         return self.position.select(index.vectors)
@@ -150,8 +167,8 @@ class People:
         arrivals, schema = self.arrivals, self.source.schema
         if features is arrivals.start:
             return arrivals.values
-        moved = schema.moved(arrivals.values, features - arrivals.start)
-        return schema.reported(moved, arrivals.values, arrivals.rows, self.switches_with(features))
+        moved = schema.space.moved(arrivals.values, features - arrivals.start)
+        return schema.space.reported(moved, arrivals.values, arrivals.rows, self.switches_with(features))
 
     def only(self, chosen: Column | list[int]) -> Self:
         """The people of a single run who are `chosen`, by a mask or by number."""
@@ -164,14 +181,16 @@ class People:
             qualified=self.qualified[:, chosen],
             traits={name: each[:, chosen] for name, each in self.traits.items()},
             switches=None if self.switches is None else self.switches[:, chosen],
+            lying=None if self.lying is None else self.lying[:, chosen],
         )
 
     def of_run(self, run: int) -> Self:
         arrivals = Arrivals(*(of_run(getattr(self.arrivals, field.name), run) for field in fields(Arrivals)))
         real = arrivals.start if self.real is self.arrivals.start else of_run(self.real, run)
         fake, qualified = of_run(self.fake, run), of_run(self.qualified, run)
+        lying = None if self.lying is None else of_run(self.lying, run)
         traits = {name: of_run(each, run) for name, each in self.traits.items()}
-        return type(self)(self.source, arrivals, real, fake, qualified, traits, self.switches)
+        return type(self)(self.source, arrivals, real, fake, qualified, traits, self.switches, lying)
 
     def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
         """These people, with newcomers in the places of those who are `leaving`."""
@@ -187,33 +206,22 @@ class People:
 
     def without_fakes(self, chosen: PerPerson) -> Self:
         """These people, once those who are `chosen` have withdrawn their fakes."""
-        chosen = per_feature(chosen)
-        switches = None if self.switches is None else np.where(chosen, AS_IS, self.switches)
-        return replace(self, fake=np.where(chosen, 0.0, self.fake), switches=switches)
+        lie, lying = self.lie.where(~chosen), None if self.lying is None else self.lying & ~chosen
+        return replace(self, fake=lie.fake, switches=lie.switches, lying=lying)
 
-    def after(self, moves: Move, improved: PerPerson, faked: PerPerson) -> Self:
-        """These people after `moves` of these lengths. Whoever stays keeps any earlier fake."""
-        fake, switches = moves.fake, switches_in(moves)
+    def after(self, move: Move, improves: PerPerson, moves: PerPerson, lying: PerPerson) -> Self:
+        """These people after a `move`, of which the masks say who. Whoever stays keeps any earlier fake."""
+        real = self.real + move.improve if improves.any() else self.real
         if not self.honest:
-            moved = per_feature((improved > 0) | (faked > 0))
-            fake = np.where(moved, fake, self.fake)
-            if self.switches is not None or switches is not None:
-                switches = np.where(
-                    moved, *(AS_IS if each is None else each for each in (switches, self.switches))
-                )
-        real = self.real + moves.improve if improved.any() else self.real
-        lies = None if switches is None or (switches == AS_IS).all() else switches
-        return replace(self, real=real, fake=fake, switches=lies)._followed()
+            move = move.where(moves, self.lie)
+            lying = np.where(moves, lying, self.faking if self.lying is None else self.lying)
+        switches = None if move.switches is None or (move.switches == AS_IS).all() else move.switches
+        return replace(self, real=real, fake=move.fake, switches=switches, lying=lying)._followed()
 
     def _followed(self) -> Self:
         """With the coordinates that are set and not moved: those of switches and of derived features."""
         schema = self.source.schema
-        derived = [] if schema.formulas is None else schema.formulas.derived
-        switched = (
-            []
-            if self.switches is None
-            else [each for switch in schema.limits.switches for each in switch.places]
-        )
+        derived, switched = schema.space.set_places(self.lie)
         if not (derived or switched):
             return self
         real = self.real

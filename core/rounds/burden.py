@@ -6,7 +6,7 @@ import numpy as np
 
 from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson, in_any_cell
 from gameable.core.moves.costs import Costs, CostsByPerson
-from gameable.core.moves.move import Move, effort_of, moves_at_all
+from gameable.core.moves.move import Move
 from gameable.core.norms import L2
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.disclosure import Message, whole_truth
@@ -25,26 +25,25 @@ def burden(decision: Decision, costs: CostsByPerson, *, own_verdicts: bool) -> P
         decision, searched = _as_really_decided(decision, needed, costs)
         if searched is not None:
             return searched
-    truth = whole_truth(decision.rule, people, needed)
+    truth, knocked_out = whole_truth(decision.rule, people, needed), people.knocked_out(people.real)
 
     def least_effort(index: Index, own: Costs) -> PerPerson:
-        gap = truth.account.part(index).shortfall(index.vectors(people.real)) * index.values(needed)
-        return np.where(gap > 0, _way_in(truth, decision, index, own, gap)[1], 0.0)
+        gap = truth.account.part(index).shortfall(index.vectors(people.real))
+        short = index.values(needed) & ((gap > 0) | index.values(knocked_out))
+        return np.where(short, _way_in(truth, decision, index, own, gap, short)[1], 0.0)
 
     return costs.each(least_effort, among=in_any_cell(needed))
 
 
 def _way_in(
-    truth: Message, decision: Decision, index: Index, costs: Costs, gap: PerPerson
+    truth: Message, decision: Decision, index: Index, costs: Costs, gap: PerPerson, among: PerPerson
 ) -> tuple[Move, PerPerson]:
     """The cheapest move that gains `gap`, and its effort."""
     position, costs = truth.position(decision.people, index), costs.effort_only()
-    if not position.limits.plain:
-        # Only effort counts, so no check is in the way.
-        switches = tuple(replace(each, caught=0.0) for each in position.limits.switches)
-        position = position._replace(limits=replace(position.limits, caught=None, switches=switches))
-    move = truth.best_response(truth.account.part(index), gap, costs, position)
-    return move, np.where(moves_at_all(move), effort_of(move, costs, position), np.inf)
+    if not position.space.by_length_alone:
+        position = position._replace(space=position.space.without_checks())  # only effort counts
+    move = truth.account.part(index).best_move(gap, costs, position, among)
+    return move, np.where(move.moves, position.effort(move, costs), np.inf)
 
 
 def _as_really_decided(
@@ -58,14 +57,15 @@ def _as_really_decided(
     people, rule, verdicts = decision.people, decision.rule, decision.on_merit
     if not np.array_equal(decision.judge(people, people.real), verdicts):
         return decision, None
-    truth = Message(rule.explain(people), rule.best_response)
+    truth = Message(rule.explain(people))
 
     def tried(gap: PerPerson) -> tuple[PerPerson, PerPerson]:
         ways = [
-            (index, *_way_in(truth, decision, index, own, index.values(gap))) for index, own in costs.parts()
+            (index, *_way_in(truth, decision, index, own, index.values(gap), index.values(needed)))
+            for index, own in costs.parts()
         ]
-        total: PerFeature = Gathered.of(((index, sum(move)) for index, move, _ in ways), people.real.shape)
-        moved = replace(people, fake=total, switches=None)
+        total: PerFeature = Gathered.of(((index, move.total) for index, move, _ in ways), people.real.shape)
+        moved = replace(people.without_fakes(np.ones_like(needed)), fake=total)
         return decision.judge(moved, moved.reported), Gathered.of(
             ((index, effort) for index, _, effort in ways), gap.shape
         )
@@ -78,9 +78,9 @@ def _as_really_decided(
         gap = high if growing else (low + high) / 2
         accepted, effort = tried(gap)
         if (accepted != verdicts)[~needed].any():
-            lead = rule.lead(people, people.real)
+            surplus = rule.score_of(people, people.real)
             return replace(
-                decision, rule=rule.raised(lead[verdicts].min())
+                decision, rule=rule.raised(surplus[verdicts].min())
             ) if verdicts.any() else decision, None
         least = np.where(needed & accepted, np.minimum(least, effort), least)
         short = ~accepted & np.isfinite(effort)

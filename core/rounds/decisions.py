@@ -55,20 +55,23 @@ def decision_by(
     luck: Term = 0.0
     if parameters.lottery:
         luck = parameters.lottery * rule.steepness * streams.normal(f"lottery {stage}", round_number)
-    lead = rule.lead(people, people.reported) + luck
+    surplus = rule.score_of(people, people.reported) + luck
+    allowed = np.broadcast_to(~people.reports_knocked_out, surplus.shape)
     if parameters.capacity is None:
-        return Decision(rule, people, lead >= 0, lead >= 0, partial(_reaches, rule, -luck), by_rule=False)
-    eligible = np.ones(people.count, dtype=bool) if barred is None else ~barred[0]
+        passed = (surplus >= 0) & allowed
+        return Decision(rule, people, passed, passed, partial(_reaches, rule, -luck), by_rule=False)
+    eligible = allowed[0] if barred is None else allowed[0] & ~barred[0]
     places = min(parameters.capacity, int(eligible.sum()))
-    cutoff = float(np.partition(lead[0, eligible], -places)[-places] if places else lead.min())
-    error = _TIED * (abs(cutoff) + np.abs(lead[0, :: people.count // 1000 + 1]).mean())
-    passed, tied = lead[0] > cutoff + error, np.flatnonzero(np.abs(lead[0] - cutoff) <= error)
+    cutoff = float(np.partition(surplus[0, eligible], -places)[-places] if places else surplus.min())
+    error = _TIED * (abs(cutoff) + np.abs(surplus[0, :: people.count // 1000 + 1]).mean())
+    passed, tied = surplus[0] > cutoff + error, np.flatnonzero(np.abs(surplus[0] - cutoff) <= error)
     tied = streams.generator(f"ties {stage}", round_number).permutation(tied)
     before = np.cumsum(eligible[tied]) - eligible[tied]
     passed[tied[before < places - np.count_nonzero(passed & eligible)]] = True
+    passed &= allowed[0]
     judge = partial(_reaches, rule, cutoff + error - luck)
     return Decision(rule.raised(cutoff), people, passed[None], passed[None], judge, by_rule=False)
 
 
 def _reaches(rule: Rule, needed: Term, people: People, features: PerFeature) -> PerPerson:
-    return rule.lead(people, features) >= needed
+    return (rule.score_of(people, features) >= needed) & ~people.knocked_out(features)

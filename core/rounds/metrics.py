@@ -41,9 +41,9 @@ METRICS = {
     "improvement_share": "ΔTP / (ΔTP + ΔFP); empty where that divides by 0",
     "movers": "People who improve or fake in this round",
     "improvers": "People who improve in this round",
-    "fakers": "People who fake in this round",
+    "fakers": "People who fake in this round. A fake under 1% of the whole move does not count",
     "caught": "Fakers who are caught, by checks or with `enforce`",
-    "gamed": "People accepted who would be rejected on their real features",
+    "gamed": "People accepted on a false report, who would be rejected on their real features",
     "gamed_fp": "The false positives among the gamed",
     "welfare": "Benefits received less effort and penalties paid, summed over people",
     "social_burden": "The mean least effort cost of reaching the true boundary, over those qualified before "
@@ -94,9 +94,10 @@ class PersonOutcomes:
         least_effort = np.zeros((1, first.people.count))
         if with_burden:
             least_effort = burden(first, response.costs, own_verdicts=record.own_verdicts)
-        improves, fakes = response.improved > 0, response.faked > 0
+        improves, fakes = response.improves, response.fakes
         reached = final.passed if final.by_rule else first.rule.accepts(final.people, final.people.reported)
         shut_out = np.isinf(least_effort)
+        lying = fakes if final.people.lying is None else final.people.lying
         return cls(
             accepted_before=first.accepted,
             qualified_before=first.people.qualified,
@@ -105,7 +106,7 @@ class PersonOutcomes:
             improves=improves,
             fakes=fakes,
             caught=record.caught,
-            gamed=final.accepted & ~final.on_merit,
+            gamed=final.accepted & ~final.on_merit & lying,
             payoff=record.payoffs.person,
             burden=np.where(shut_out, 0.0, least_effort),
             shut_out=shut_out,

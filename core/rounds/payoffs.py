@@ -4,13 +4,10 @@ import numpy as np
 
 from gameable.core.arrays import Index, PerPerson, Term
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Move, effort_of, part_of, switches_in
-from gameable.core.moves.switches import AS_IS
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.record import Payoffs, Response
-from gameable.core.streams import Streams
 
 
 def utility(tp: Term, fp: Term, parameters: Parameters, checks: Term = 0.0) -> PerPerson:
@@ -24,7 +21,7 @@ def gain(chance: PerPerson, people: People, parameters: Parameters) -> PerPerson
     amount = amounts(people, parameters)
     return ((good - bad) * chance + bad) * (
         1.0 if amount is None else amount
-    ) - people.source.schema.check_price
+    ) - people.source.schema.space.check_price
 
 
 def amounts(people: People, parameters: Parameters) -> PerPerson | None:
@@ -43,30 +40,8 @@ def amounts(people: People, parameters: Parameters) -> PerPerson | None:
 
 def checks_cost(decision: Decision) -> PerPerson | None:
     """The expected cost of the checks on each application. Only one that would be accepted is checked."""
-    price = decision.people.source.schema.check_price
+    price = decision.people.source.schema.space.check_price
     return price * decision.passed if price else None
-
-
-def found_by_checks(move: Move, people: People, streams: Streams, round_number: int) -> PerPerson | None:
-    """Whose fake of this round a check would find. Each input has luck of its own."""
-    schema, switches = people.source.schema, switches_in(move)
-    limits, lies = schema.limits, []
-    if limits.caught is not None:
-        lies += [
-            (schema.names[place], limits.caught[place], move.fake[..., place] != 0)
-            for place in np.flatnonzero(limits.caught)
-        ]
-    if switches is not None:
-        lies += [
-            (each.names[0], each.caught, switches[..., place] != AS_IS)
-            for place, each in enumerate(limits.switches)
-        ]
-    found = [
-        lied & (streams.uniform(f"check {name}", round_number) < chance)
-        for name, chance, lied in lies
-        if chance
-    ]
-    return np.logical_or.reduce(found) if found else None
 
 
 def payoffs(before: People, response: Response, accepted: PerPerson, caught: PerPerson) -> Payoffs:
@@ -76,7 +51,7 @@ def payoffs(before: People, response: Response, accepted: PerPerson, caught: Per
         if costs.own is None:
             effort = costs.effort(index.values(response.improved), index.values(response.faked))
         else:
-            effort = effort_of(part_of(response.move, index), costs, before.position_of(index))
+            effort = before.position_of(index).effort(response.move.select(index.vectors), costs)
         return effort + costs.penalty * index.values(caught) if anyone_caught else effort
 
     cost = response.costs.each(paid)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson
-from gameable.core.beliefs import Belief, regions
+from gameable.core.beliefs.belief import Belief
+from gameable.core.beliefs.bias import regions
 from gameable.core.moves.costs import Costs, CostsByPerson
 from gameable.core.moves.move import Move
 from gameable.core.parameters import Parameters
@@ -15,6 +16,7 @@ from gameable.core.rounds.disclosure import Message
 from gameable.core.rules.rule import Rule
 
 NO_REGION = -1
+_SLIVER = 0.01  # of a whole move
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,19 @@ class Response:
     improved: PerPerson  # the lengths of the move's two parts
     faked: PerPerson
     costs: CostsByPerson
+
+    @cached_property
+    def improves(self) -> PerPerson:
+        return self.improved > 0
+
+    @cached_property
+    def moves(self) -> PerPerson:
+        return self.improves | (self.faked > 0)
+
+    @cached_property
+    def fakes(self) -> PerPerson:
+        """Who makes a false report. A fake that is a sliver of a real improvement is none."""
+        return self.faked > self.improved * (_SLIVER / (1 - _SLIVER))
 
     @cached_property
     def beliefs(self) -> Belief:

@@ -1,5 +1,6 @@
 """The rows of any table as people whom a scenario's rule can judge."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from gameable.core.arrays import Column, PerFeature, PerPerson
 from gameable.core.errors import InputError
 from gameable.core.people.frames import level_codes, numeric_values
 from gameable.core.people.population import Arrivals, People, Source
-from gameable.core.rules.rule import LinearRule, Rule
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 
 
 class _Applications:
@@ -19,8 +21,10 @@ class _Applications:
     fresh_luck = False
 
     def __init__(self, source: Source, inputs: pd.DataFrame, arrivals: Arrivals) -> None:
-        self.schema, self.size, self._arrivals = source.schema, len(inputs), arrivals
-        self.table = self.frame = None if source.table is None else inputs
+        self.schema = replace(source.schema, space=source.schema.space.on_table(inputs))
+        self.size, self._arrivals = len(inputs), arrivals
+        self.frame = None if source.table is None else inputs
+        self.table = None if source.table is None else inputs[list(source.schema.features)]
 
     def draw(self, seed: int, count: int) -> Arrivals:
         return self._arrivals
@@ -55,10 +59,11 @@ def applying(table: pd.DataFrame, source: Source, rule: Rule) -> People:
 
 
 def inputs_of(table: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """The source's inputs, each from its own column of the `table` or else from `reported_<feature>`."""
+    """What the rule and the knock-outs read, each from its own column or else from `reported_<feature>`."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"Give a DataFrame with a column for each feature, not a {type(table).__name__}.")
-    return pd.DataFrame({name: _column(table, name) for name in source.schema.features})
+    read = [*source.schema.features, *(name for each in source.schema.space.knockouts for name in each.reads)]
+    return pd.DataFrame({name: _column(table, name) for name in read})
 
 
 def unknown_cells(inputs: pd.DataFrame, source: Source, rule: Rule) -> dict[Any, Column]:

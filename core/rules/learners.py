@@ -12,7 +12,9 @@ from gameable.core.people.frames import Indicators, design_matrix
 from gameable.core.people.population import People
 from gameable.core.rules.card.rule import points_rule
 from gameable.core.rules.card.scorecard import Scorecard
-from gameable.core.rules.rule import LinearRule, Rule, Training
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
+from gameable.core.rules.training import Training
 
 # In spreads from the median. One wild outlier would otherwise stall the solver.
 WILD = 100

@@ -10,22 +10,24 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, per_feature, ratio
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, Vector, per_feature, ratio
 from gameable.core.moves.costs import TIE, Costs
-from gameable.core.moves.move import Move, Position, in_whole_steps, lengths
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
+from gameable.core.moves.space import ActionSpace, in_whole_steps
 from gameable.core.norms import L2
-from gameable.core.people.schema import Limits
 from gameable.core.solvers.continuous import Problem, chunks, loss_within_budget
 from gameable.core.solvers.knapsack import CHUNK_CELLS, NEVER, SLACK, WIDTHS, Tree, least_of_each, places
-from gameable.core.solvers.linear import RowLayout, best_plan
+from gameable.core.solvers.layout import RowLayout
+from gameable.core.solvers.linear import best_plan
 
 _FEW_SPLITS = 2000  # in whole steps. With more, they are searched as a linear rule's are
-_STAIRS, _FEW_STAIRS = 48, 12
+_CORNERS, _FEW_CORNERS = 48, 12
 _HALVINGS = 16
 _PAST_LIMIT = TIE / 10  # a value is cut back to its limit, so this lands on a limit that is a bin's edge
 
 
-class Ladder(NamedTuple):
+class Bins(NamedTuple):
     """The stretches of equal points along each feature, in model coordinates: (features, stretches).
 
     Both ends belong to a stretch. A feature with fewer stretches is padded with empty ones.
@@ -37,6 +39,16 @@ class Ladder(NamedTuple):
     points: Matrix  # above the feature's fewest, which a value outside every stretch gets
     open: Matrix  # False for a code, which nobody moves to or from
     tolerance: float  # in points
+    weights: Vector  # what stands for each feature's points in a belief, at their true worth
+
+    def worth(self, weights: PerFeature) -> PerFeature:
+        """What a point on each feature is thought to be worth by someone who believes in `weights`."""
+        return ratio(weights, self.weights, 0.0)
+
+    def points_at(self, features: Matrix) -> Matrix:
+        """(rows, features): the points of the stretch that each value is in."""
+        values = features[..., None]
+        return (self.points * ((values >= self.low) & (values <= self.high))).sum(axis=-1)
 
     def steps_up(self, worth: Matrix, position: Position) -> tuple[PerTry, PerTry]:
         """The move to each stretch and its gain, (rows, features, options), at a `worth` per point.
@@ -47,7 +59,7 @@ class Ladder(NamedTuple):
         low, high, points, is_open = (
             each.T[..., None] for each in (self.low, self.high, self.points, self.open)
         )
-        real, step = np.ascontiguousarray(position.real.T), position.limits.step
+        real, step = np.ascontiguousarray(position.real.T), position.space.step
         within = (real >= low) & (real <= high)
         gains = (points - (points * within).sum(axis=0)) * np.ascontiguousarray(worth.T)
         rising = real < low
@@ -82,24 +94,25 @@ class Ladder(NamedTuple):
         return options[0], options[1]
 
 
-def best_bins(ladder: Ladder, worth: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
-    """The best way to gain `gap` points, for people who take each feature's points to have this `worth`."""
+def best_bins(bins: Bins, weights: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
+    """The best way to gain `gap` points, for people who believe in these `weights`."""
+    worth = bins.worth(weights)
     layout = RowLayout.of(position, worth.shape[:-1], np.shape(gap), costs.shape)
     best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
-    movers = np.flatnonzero(np.broadcast_to(gap > ladder.tolerance, layout.shape))
-    for chunk in chunks(len(movers), 1 + 2 * CHUNK_CELLS // ladder.low.size):
+    movers = np.flatnonzero(np.broadcast_to(gap > bins.tolerance, layout.shape))
+    for chunk in chunks(len(movers), 1 + 2 * CHUNK_CELLS // bins.low.size):
         rows = movers[chunk]
-        moves, gains = ladder.steps_up(layout.vectors(worth, rows), layout.position(position, rows))
-        needed = layout.values(gap, rows) - ladder.tolerance
+        moves, gains = bins.steps_up(layout.vectors(worth, rows), layout.position(position, rows))
+        needed = layout.values(gap, rows) - bins.tolerance
         able = _greatest(gains).sum(axis=-1) >= needed
         rows = rows[able]
-        search = _Search(moves[able], gains[able], needed[able], layout.costs(costs, rows), position.limits)
+        search = _BinSearch(moves[able], gains[able], needed[able], layout.costs(costs, rows), position.space)
         best.improve[rows], best.fake[rows] = search.run()
     return layout.shaped(best)
 
 
-class _Stairs(NamedTuple):
-    """Any move that beats a loss is no longer than one of these pairs of lengths: (rows, stairs)."""
+class _Frontier(NamedTuple):
+    """Any move that beats a loss is no longer than one of these pairs of lengths: (rows, corners)."""
 
     improved: Matrix
     faked: Matrix
@@ -108,18 +121,22 @@ class _Stairs(NamedTuple):
 
     @classmethod
     def below(cls, loss: Column, longest: tuple[Column, Column], costs: Costs, count: int) -> Self:
-        def with_switches(faked: np.ndarray) -> np.ndarray:
-            return faked if costs.switched is None else costs.norm.joined(faked, np.asarray(costs.switched))
+        def with_settled(faked: np.ndarray) -> np.ndarray:
+            return (
+                faked
+                if costs.settled_fake is None
+                else costs.norm.joined(faked, np.asarray(costs.settled_fake))
+            )
 
         far = 100 * (longest[0] + longest[1])
-        loss = np.minimum(loss, 2 * costs.loss(longest[0], with_switches(longest[1])) + TIE)
+        loss = np.minimum(loss, 2 * costs.loss(longest[0], with_settled(longest[1])) + TIE)
         only_faked = far
         for shrinking in 1e-12 ** (0.5 ** np.arange(1, _HALVINGS + 1)):
             tried = only_faked * shrinking
-            beyond = loss_within_budget(0 * tried, with_switches(tried), costs) >= loss
+            beyond = loss_within_budget(0 * tried, with_settled(tried), costs) >= loss
             only_faked = np.where(beyond, tried, only_faked)
         faked = np.linspace(0, 1, count + 1)[:, None] * np.minimum(only_faked, longest[1])
-        whole = with_switches(faked[:-1])
+        whole = with_settled(faked[:-1])
         effort = loss - costs.loss(0.0, whole)
         if costs.budget is not None and costs.budget_on == "cost":
             effort = np.minimum(effort, costs.budget * (1 + TIE) - costs.effort(0.0, whole))
@@ -130,33 +147,34 @@ class _Stairs(NamedTuple):
         return cls(np.minimum(improved, longest[0]).T, faked[1:].T, only_improved, only_faked)
 
 
-class _Search:
+class _BinSearch:
     """Rows are people. Lengths are held to the norm's `power`, in which they add up over features."""
 
-    def __init__(self, moves: PerTry, gains: PerTry, needed: Column, costs: Costs, limits: Limits) -> None:
-        self._moves, self._needed, self._costs, self._limits = moves, needed, costs, limits
+    def __init__(
+        self, moves: PerTry, gains: PerTry, needed: Column, costs: Costs, space: ActionSpace
+    ) -> None:
+        self._moves, self._needed, self._costs, self._space = moves, needed, costs, space
         self._gains = np.minimum(gains, needed[:, None, None])
         self._power = 2 if costs.norm is L2 else 1
-        self._scale = limits.scaled(np.ones(moves.shape[1]))
-        self._both = limits.improvable & limits.fakeable
+        self._scale = space.scaled(np.ones(moves.shape[1]))
+        self._both = space.improvable & space.fakeable
         furthest = _greatest(np.abs(moves))
-        self._longest = lengths(
-            Move(furthest * limits.improvable, furthest * limits.fakeable),
-            replace(costs, switched=None),
-            limits,
+        self._longest = space.lengths(
+            Move(furthest * space.improvable, furthest * space.fakeable),
+            replace(costs, settled_fake=None),
         )
         self._best = Move(*np.zeros((2, *furthest.shape)))
         self._loss = np.broadcast_to(costs.benefit, needed.shape).astype(float)
         self._chosen = np.zeros(furthest.shape, dtype=np.int16)
 
     def run(self) -> Move:
-        rows, limits = np.arange(len(self._needed)), self._limits
+        rows, space = np.arange(len(self._needed)), self._space
         if not rows.size:
             return self._best
-        alike = (self._both == limits.movable).all() and len(set(self._scale[self._both])) == 1
-        if not (limits.improvable.any() and limits.fakeable.any()) or (alike and not limits.step.any()):
+        alike = (self._both == space.movable).all() and len(set(self._scale[self._both])) == 1
+        if not (space.improvable.any() and space.fakeable.any()) or (alike and not space.step.any()):
             # One length says all there is to say about a choice, so only the shortest needs splitting.
-            rows, chosen = Tree(self._shares(rows, _FEW_STAIRS), self._gains, self._needed).shortest()
+            rows, chosen = Tree(self._shares(rows, _FEW_CORNERS), self._gains, self._needed).shortest()
             self._try(rows, chosen)
             return self._best
         for width in WIDTHS:
@@ -167,29 +185,29 @@ class _Search:
                 break
         return self._best
 
-    def _stairs(self, rows: Column, count: int = _STAIRS) -> _Stairs:
+    def _frontier(self, rows: Column, count: int = _CORNERS) -> _Frontier:
         longest = self._longest[0][rows], self._longest[1][rows]
-        return _Stairs.below(self._loss[rows], longest, _costs_of(self._costs, rows), count)
+        return _Frontier.below(self._loss[rows], longest, _costs_of(self._costs, rows), count)
 
-    def _shares(self, rows: Column, count: int = _STAIRS) -> np.ndarray:
+    def _shares(self, rows: Column, count: int = _CORNERS) -> np.ndarray:
         """(ceilings, rows, features, options): over a choice that beats the best, each adds up to under 1."""
-        limits, power, stairs = self._limits, self._power, self._stairs(rows, count)
-        alone = per_feature(stairs.only_improved), per_feature(stairs.only_faked)
+        space, power, frontier = self._space, self._power, self._frontier(rows, count)
+        alone = per_feature(frontier.only_improved), per_feature(frontier.only_faked)
 
         def by_lengths(improving: Matrix | float, faking: Matrix | float) -> Matrix:
             """By the triangle inequality, a move is no longer than its two parts, in any units for each."""
-            ease = np.maximum(improving * limits.improvable, faking * limits.fakeable / self._scale)
-            ceiling = (stairs.improved / improving + stairs.faked / faking).max(axis=-1, keepdims=True)
+            ease = np.maximum(improving * space.improvable, faking * space.fakeable / self._scale)
+            ceiling = (frontier.improved / improving + frontier.faked / faking).max(axis=-1, keepdims=True)
             return (ease * ceiling) ** power
 
         def by_squares(improving: Matrix, faking: Matrix) -> Matrix:
-            ease = improving**2 * limits.improvable + (faking / self._scale) ** 2 * limits.fakeable
-            squares = (stairs.improved / improving) ** 2 + (stairs.faked / faking) ** 2
+            ease = improving**2 * space.improvable + (faking / self._scale) ** 2 * space.fakeable
+            squares = (frontier.improved / improving) ** 2 + (frontier.faked / faking) ** 2
             return ease * squares.max(axis=-1, keepdims=True)
 
         scales = self._scale[self._both]
         reaches = [by_lengths(1.0, float(np.median(scales)))] if scales.size else []
-        if not scales.size or np.ptp(scales) or (limits.movable & ~self._both).any():
+        if not scales.size or np.ptp(scales) or (space.movable & ~self._both).any():
             reaches += [by_lengths(*alone)] if scales.size or power == 1 else []
             reaches += [by_squares(*alone)] if power == 2 else []
         shares = ratio(np.abs(self._moves[rows]) ** power, np.array(reaches)[..., None], NEVER)
@@ -212,14 +230,14 @@ class _Search:
         return self._moves[rows[:, None], np.arange(chosen.shape[1]), chosen]
 
     def _might_win(self, rows: Column, chosen: Matrix) -> Column:
-        """Whether some stair has room for the features of one kind, and then for those that take both."""
-        limits, norm, power = self._limits, self._costs.norm, self._power
+        """Whether some corner has room for the features of one kind, and then for those that take both."""
+        space, norm, power = self._space, self._costs.norm, self._power
         people, whose = np.unique(rows, return_inverse=True)
-        stairs, might = self._stairs(people), np.zeros(len(rows), dtype=bool)
-        rooms = [(each * (1 + SLACK)) ** power for each in (stairs.improved, stairs.faked)]
-        for part in chunks(len(rows), CHUNK_CELLS // _STAIRS):
+        frontier, might = self._frontier(people), np.zeros(len(rows), dtype=bool)
+        rooms = [(each * (1 + SLACK)) ** power for each in (frontier.improved, frontier.faked)]
+        for part in chunks(len(rows), CHUNK_CELLS // _CORNERS):
             moves = self._moves_of(rows[part], chosen[part])
-            alone = moves * ~limits.fakeable, moves * ~limits.improvable * self._scale
+            alone = moves * ~space.fakeable, moves * ~space.improvable * self._scale
             spare = [
                 room[whose[part]] - per_feature(norm.length(each) ** power)
                 for room, each in zip(rooms, alone, strict=True)
@@ -236,8 +254,8 @@ class _Search:
         if not rows.size:
             return
         moves, costs = self._moves_of(rows, chosen), _costs_of(self._costs, rows)
-        fake = np.sign(moves) * _faked(np.abs(moves), costs, self._limits)
-        loss = loss_within_budget(*lengths(Move(moves - fake, fake), costs, self._limits), costs)
+        fake = np.sign(moves) * _faked(np.abs(moves), costs, self._space)
+        loss = loss_within_budget(*self._space.lengths(Move(moves - fake, fake), costs), costs)
         won = least_of_each(rows, loss)
         won = won[loss[won] * (1 + TIE) < self._loss[rows[won]]]
         rows = rows[won]
@@ -245,32 +263,32 @@ class _Search:
         self._loss[rows], self._chosen[rows] = loss[won], chosen[won]
 
 
-def _faked(sizes: Matrix, costs: Costs, limits: Limits) -> Matrix:
+def _faked(sizes: Matrix, costs: Costs, space: ActionSpace) -> Matrix:
     """How much of each of these moves is best faked."""
-    divisible = limits.improvable & limits.fakeable & (sizes > 0)
-    ways = 1 + np.rint(np.where(divisible, ratio(sizes, limits.step, np.inf), 0.0))
+    divisible = space.improvable & space.fakeable & (sizes > 0)
+    ways = 1 + np.rint(np.where(divisible, ratio(sizes, space.step, np.inf), 0.0))
     count = np.minimum(ways, _FEW_SPLITS + 1).prod(axis=-1)
-    fake, few, many = sizes * limits.fakeable, (count > 1) & (count <= _FEW_SPLITS), count > _FEW_SPLITS
+    fake, few, many = sizes * space.fakeable, (count > 1) & (count <= _FEW_SPLITS), count > _FEW_SPLITS
     for part in chunks(few.sum(), 1 + 10 * CHUNK_CELLS // (_FEW_SPLITS * sizes.shape[1])):
         rows = np.flatnonzero(few)[part]
-        fake[rows] = _best_of_all(sizes[rows], ways[rows].astype(int), _costs_of(costs, rows), limits)
+        fake[rows] = _best_of_all(sizes[rows], ways[rows].astype(int), _costs_of(costs, rows), space)
     if many.any():
         # Each feature counts as 1 when it has moved in full, so that only the split is left to choose.
         room = sizes[many]
         in_all = (room > 0).sum(axis=-1) * 1.0
-        plan = best_plan(Problem.of(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), limits))
+        plan = best_plan(Problem.of(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), space))
         split = divisible[many] & ((plan.improve > 0) | (plan.fake == 0))
         fake[many] = np.where(split, np.minimum(plan.fake, room), fake[many])
     return fake
 
 
-def _best_of_all(sizes: Matrix, ways: Matrix, costs: Costs, limits: Limits) -> Matrix:
+def _best_of_all(sizes: Matrix, ways: Matrix, costs: Costs, space: ActionSpace) -> Matrix:
     """The best fake, by trying every split in whole steps. A feature can be split in so many `ways`."""
     rows = np.repeat(np.arange(len(sizes)), ways.prod(axis=-1))
     steps = places(rows)[:, None] // (ways.cumprod(axis=-1) // ways)[rows] % ways[rows]
-    fake = (sizes * limits.fakeable)[rows] * (1 - steps / np.maximum(ways - 1, 1)[rows])
+    fake = (sizes * space.fakeable)[rows] * (1 - steps / np.maximum(ways - 1, 1)[rows])
     costs = _costs_of(costs, rows)
-    loss = loss_within_budget(*lengths(Move(sizes[rows] - fake, fake), costs, limits), costs)
+    loss = loss_within_budget(*space.lengths(Move(sizes[rows] - fake, fake), costs), costs)
     return fake[least_of_each(rows, loss)]
 
 

@@ -21,7 +21,7 @@ from gameable.core.arrays import (
     ratio,
 )
 from gameable.core.moves.costs import TIE, Costs
-from gameable.core.people.schema import Limits
+from gameable.core.moves.space import ActionSpace
 
 # A gap counts as closed when at most this share of it is left.
 GAP_ERROR = 1e-11
@@ -33,7 +33,7 @@ _MOST_HALVINGS = 24
 _CHUNK_CELLS = 100_000
 
 _YES = np.array([True])
-_ONE_FREE_FEATURE = Limits(_YES, _YES, _YES, _YES, np.array([-np.inf]), np.array([np.inf]), np.zeros(1))
+_ONE_FREE_FEATURE = ActionSpace(_YES, _YES, _YES, _YES, np.array([-np.inf]), np.array([np.inf]), np.zeros(1))
 
 
 def chunks(count: int, size: int) -> Iterator[slice]:
@@ -74,10 +74,10 @@ class Problem:
     improved: Column  # the lengths of what is already settled, on features that now have no room
     faked: Column
     costs: Costs  # a score budget does not depend on the move, and is checked beforehand
-    limits: Limits  # for the kinds and steps; `room` holds the rest
+    space: ActionSpace  # for the kinds and steps; `room` holds the rest
 
     @classmethod
-    def of(cls, weights: Matrix, room: Matrix, gap: Column, costs: Costs, limits: Limits) -> Self:
+    def of(cls, weights: Matrix, room: Matrix, gap: Column, costs: Costs, space: ActionSpace) -> Self:
         usable = (weights > 0) & (room > 0)
         nothing = np.zeros(len(gap))
         return cls(
@@ -86,9 +86,9 @@ class Problem:
             gap,
             gap * GAP_ERROR,
             nothing,
-            nothing if costs.switched is None else nothing + costs.switched,
+            nothing if costs.settled_fake is None else nothing + costs.settled_fake,
             costs,
-            limits,
+            space,
         )
 
     def take(self, rows: Column) -> "Problem":
@@ -100,7 +100,7 @@ class Problem:
             self.improved[rows],
             self.faked[rows],
             self.costs.select(lambda term: term[rows]),
-            self.limits,
+            self.space,
         )
 
     def only(self, features: Vector) -> Self:
@@ -242,8 +242,8 @@ def best_within_bounds(problem: Problem, accuracy: Accuracy = EXACT) -> Solution
     count, features = problem.weights.shape
     plan = Solution.none(count, features)
     reachable = dot(problem.weights, problem.room) >= problem.gap - problem.slack
-    limits = problem.limits
-    unlike = (limits.improvable != limits.fakeable) | (limits.scaled(np.ones(features)) != 1)
+    space = problem.space
+    unlike = (space.improvable != space.fakeable) | (space.scaled(np.ones(features)) != 1)
     mixed = problem.weights[:, unlike].any(axis=-1)
     for solve, chosen in ((_split_one_move, reachable & ~mixed), (_walk_frontier, reachable & mixed)):
         rows = np.flatnonzero(chosen)
@@ -258,7 +258,7 @@ def _split_one_move(problem: Problem, accuracy: Accuracy) -> Solution:
     total = norm.fill(problem.weights, problem.room, problem.gap)
     length = norm.length(total)
     ones = np.ones((len(length), 1))
-    along = replace(problem, weights=ones, room=ones * np.inf, gap=length, limits=_ONE_FREE_FEATURE)
+    along = replace(problem, weights=ones, room=ones * np.inf, gap=length, space=_ONE_FREE_FEATURE)
     split = _walk_frontier(along, accuracy)
     improve_share, fake_share = (
         ratio(part, per_feature(length), 0.0) for part in (split.improve, split.fake)
@@ -296,20 +296,20 @@ def _measured(improve: np.ndarray, fake: np.ndarray, problem: Problem) -> _Point
     norm = problem.costs.norm
     improved = norm.joined(problem.improved, norm.length(improve))
     return _Points(
-        improve, fake, improved, norm.joined(problem.faked, norm.length(problem.limits.scaled(fake)))
+        improve, fake, improved, norm.joined(problem.faked, norm.length(problem.space.scaled(fake)))
     )
 
 
 def _fake_ease(problem: Problem) -> Matrix | float:
-    scale = problem.limits.fake_scale
+    scale = problem.space.fake_scale
     return 1.0 if scale is None else np.broadcast_to(problem.costs.norm.ease_at(scale), problem.weights.shape)
 
 
 def _ends(problem: Problem) -> _Points:
     """The move that improves least, and the one that fakes least."""
     fake_ease = _fake_ease(problem)
-    most_fake, least_improve = _prefer(problem.limits.fakeable, problem, fake_ease, 1.0)
-    most_improve, least_fake = _prefer(problem.limits.improvable, problem, 1.0, fake_ease)
+    most_fake, least_improve = _prefer(problem.space.fakeable, problem, fake_ease, 1.0)
+    most_improve, least_fake = _prefer(problem.space.improvable, problem, 1.0, fake_ease)
     return _measured(np.stack([least_improve, most_improve]), np.stack([most_fake, least_fake]), problem)
 
 
@@ -345,13 +345,13 @@ def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Column]:
 
 def _beyond_chord(first: _Points, second: _Points, problem: Problem) -> tuple[_Points, Column]:
     """A frontier point between two others, and the share it saves at prices that make those two equal."""
-    norm, limits = problem.costs.norm, problem.limits
+    norm, space = problem.costs.norm, problem.space
     middle = _Points(*((one + other) / 2 for one, other in zip(first, second, strict=True)))
     improve_price = np.maximum(first.faked - second.faked, 0.0)
     fake_price = np.maximum(second.improved - first.improved, 0.0)
     improve_ease = per_feature(norm.ease(middle.improved) * fake_price)
     fake_ease = per_feature(norm.ease(middle.faked) * improve_price) * _fake_ease(problem)
-    ease, fake_share = norm.pooled(improve_ease * limits.improvable, fake_ease * limits.fakeable)
+    ease, fake_share = norm.pooled(improve_ease * space.improvable, fake_ease * space.fakeable)
     total = norm.fill(problem.weights, problem.room, problem.gap, ease)
     fake = total * fake_share
     found = _measured(total - fake, fake, problem)

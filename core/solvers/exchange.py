@@ -47,15 +47,15 @@ class _Steps:
     """Counts of steps are shaped (rows, ways). The ways are improving each feature, then faking each."""
 
     def __init__(self, problem: Problem, start: Solution, coarse: Vector) -> None:
-        self._problem, limits, norm = problem, problem.limits, problem.costs.norm
+        self._problem, space, norm = problem, problem.space, problem.costs.norm
         fine = per_feature(norm.length(start.improve + start.fake)) / _FINE_STEPS
-        fine = np.where(limits.step > 0, np.ceil(ratio(fine, limits.step, 0.0)) * limits.step, fine)
-        size = np.where(coarse, limits.step, fine)
+        fine = np.where(space.step > 0, np.ceil(ratio(fine, space.step, 0.0)) * space.step, fine)
+        size = np.where(coarse, space.step, fine)
         self.size = np.tile(size, 2)
         self._room = np.floor(ratio(np.minimum(problem.room, 1e30), size, 0.0) + 1e-6)
         self._gain = np.tile(problem.weights * size, 2)
-        self._open = np.concatenate([limits.improvable, limits.fakeable]) & (self._gain > 0)
-        self._length = np.hstack([size, limits.scaled(size)])
+        self._open = np.concatenate([space.improvable, space.fakeable]) & (self._gain > 0)
+        self._length = np.hstack([size, space.scaled(size)])
         self._faking = np.repeat([False, True], size.shape[-1])
         self._needed = problem.gap - problem.slack
 

@@ -3,23 +3,22 @@
 All arguments broadcast. A person's result is the same to the last bit, alone or in any batch.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from gameable.core.arrays import (
     Column,
-    Matrix,
     PerFeature,
     PerPerson,
-    Term,
     dot,
     per_feature,
     ratio,
 )
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Lie, Move, Position, in_whole_steps, switches_in
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
+from gameable.core.moves.space import in_whole_steps
 from gameable.core.norms import L1
 from gameable.core.solvers.continuous import (
     Problem,
@@ -29,54 +28,11 @@ from gameable.core.solvers.continuous import (
     best_within_bounds,
     chunks,
 )
+from gameable.core.solvers.layout import RowLayout
 from gameable.core.solvers.steps import best_in_whole_steps
 
 _CHUNK_ROWS = 4096
 _WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN
-
-
-@dataclass(frozen=True)
-class RowLayout:
-    """The people of one call. A row is a flat index into `shape`."""
-
-    shape: tuple[int, ...]
-    features: int
-
-    @classmethod
-    def of(cls, position: Position, *shapes: tuple[int, ...]) -> Self:
-        *people, features = position.real.shape
-        return cls(np.broadcast_shapes(tuple(people), *shapes), features)
-
-    def values(self, array: Term, rows: Column) -> Column:
-        return self._pick(np.broadcast_to(array, self.shape), rows)
-
-    def vectors(self, array: PerFeature, rows: Column) -> Matrix:
-        return self._pick(np.broadcast_to(array, (*self.shape, array.shape[-1])), rows)
-
-    def costs(self, costs: Costs, rows: Column) -> Costs:
-        return costs.select(lambda term: self.values(term, rows))
-
-    def position(self, position: Position, rows: Column) -> Position:
-        return position.select(lambda each: self.vectors(each, rows))
-
-    def as_rows(self, vectors: PerFeature | float) -> Matrix:
-        """A (rows, features) array to write in. It is `vectors` itself if that covers everyone."""
-        whole = (*self.shape, self.features)
-        if not isinstance(vectors, np.ndarray) or vectors.shape != whole:
-            vectors = np.broadcast_to(vectors, whole).copy()
-        return vectors.reshape(-1, self.features)
-
-    def shaped(self, move: Move) -> Move:
-        switches = switches_in(move)
-        whole = Move(*(part.reshape(*self.shape, self.features) for part in move))
-        return Lie.of(whole, None if switches is None else switches.reshape(*self.shape, switches.shape[-1]))
-
-    def _pick(self, whole: np.ndarray, rows: Column) -> np.ndarray:
-        if whole.flags.c_contiguous:
-            return whole.reshape(-1, *whole.shape[len(self.shape) :]).take(rows, axis=0)
-        if not self.shape:
-            return whole[None].take(rows, axis=0)
-        return np.ascontiguousarray(whole[np.unravel_index(rows, self.shape)])
 
 
 def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
@@ -84,19 +40,19 @@ def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: P
     weights = np.ascontiguousarray(weights, dtype=float)
     gap = np.clip(gap, 0.0, _WIDEST_GAP)
     move, goes = _free_response(weights, gap, costs, position)
-    if not position.limits.binding and costs.switched is None:
+    if not position.space.binding and costs.settled_fake is None:
         return move
-    # Limits and switches only add to the loss, so a free move that is valid, or not worth making, stands.
+    # Limits and other lies only add to the loss, so a free move that is valid, or not worth making, stands.
     layout = RowLayout.of(position, np.shape(goes), np.shape(gap), costs.shape)
     move = Move(*(layout.as_rows(part) for part in move))
     movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), layout.shape))
-    blocked = _blocked(movers, move, position, layout) if costs.switched is None else movers
+    blocked = _blocked(movers, move, position, layout) if costs.settled_fake is None else movers
     for chunk in chunks(len(blocked), _CHUNK_ROWS):
         rows = blocked[chunk]
         signed = layout.vectors(weights, rows)
         room = layout.position(position, rows).room(signed > 0)
         problem = Problem.of(
-            np.abs(signed), room, layout.values(gap, rows), layout.costs(costs, rows), position.limits
+            np.abs(signed), room, layout.values(gap, rows), layout.costs(costs, rows), position.space
         )
         plan = best_plan(problem)
         way = np.sign(signed) * per_feature(plan.loss < problem.costs.benefit)
@@ -111,7 +67,7 @@ def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Positi
     """
     direction = np.ascontiguousarray(direction, dtype=float)
     gap = np.clip(gap, 0.0, _WIDEST_GAP)
-    limits = position.limits
+    space = position.space
     layout = RowLayout.of(position, direction.shape[:-1], np.shape(gap), costs.shape)
     move = Move(layout.as_rows(0.0), layout.as_rows(0.0))
     wanted = (gap > 0) & direction.any(axis=-1) & within_score_budget(direction, gap, costs)
@@ -120,11 +76,11 @@ def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Positi
         rows = movers[chunk]
         shown = layout.vectors(direction, rows) * per_feature(layout.values(gap, rows))
         room = layout.position(position, rows).room(shown > 0)
-        size = np.minimum(in_whole_steps(np.abs(shown), limits.step, np.rint), room)
+        size = np.minimum(in_whole_steps(np.abs(shown), space.step, np.rint), room)
         # A gap that only the whole of every feature's move can close leaves just the split to choose.
-        problem = Problem.of(size, size, dot(size, size), layout.costs(costs, rows), limits)
+        problem = Problem.of(size, size, dot(size, size), layout.costs(costs, rows), space)
         plan = best_plan(problem)
-        improved_in_full = limits.improvable & (plan.fake == 0)
+        improved_in_full = space.improvable & (plan.fake == 0)
         fake = np.where(improved_in_full, 0.0, np.where(plan.improve == 0, size, plan.fake))
         way = np.sign(shown) * per_feature(plan.loss < problem.costs.benefit)
         move.improve[rows], move.fake[rows] = (size - fake) * way, fake * way
@@ -147,14 +103,14 @@ class FreeWays(NamedTuple):
 
     @classmethod
     def of(cls, weights: PerFeature, costs: Costs, position: Position) -> "FreeWays":
-        limits = position.limits
+        space = position.space
         allowed = position.may_move(weights > 0)
-        improve = fake = _steepest(weights, allowed & limits.improvable, costs)
-        if limits.fake_scale is not None:
-            way, gain = _steepest(weights / limits.fake_scale, allowed & limits.fakeable, costs)
-            fake = way / limits.fake_scale, gain
-        elif (limits.improvable != limits.fakeable).any():
-            fake = _steepest(weights, allowed & limits.fakeable, costs)
+        improve = fake = _steepest(weights, allowed & space.improvable, costs)
+        if space.fake_scale is not None:
+            way, gain = _steepest(weights / space.fake_scale, allowed & space.fakeable, costs)
+            fake = way / space.fake_scale, gain
+        elif (space.improvable != space.fakeable).any():
+            fake = _steepest(weights, allowed & space.fakeable, costs)
         return cls(*improve, *fake)
 
     def split(self, gap: PerPerson, costs: Costs) -> tuple[PerPerson, PerPerson]:
@@ -192,21 +148,21 @@ def _steepest(weights: PerFeature, allowed: PerFeature, costs: Costs) -> tuple[P
 
 def _blocked(movers: Column, move: Move, position: Position, layout: RowLayout) -> Column:
     """The movers whose free move changes an integer feature or ends beyond a bound that it heads for."""
-    limits = position.limits
+    space = position.space
     blocked = np.empty(len(movers), dtype=bool)
     for chunk in chunks(len(movers), _CHUNK_ROWS):
         rows = movers[chunk]
         total = move.improve.take(rows, axis=0) + move.fake.take(rows, axis=0)
         end = layout.vectors(position.real, rows) + total
-        breaks = ((end > limits.high) & (total > 0)) | ((end < limits.low) & (total < 0))
-        blocked[chunk] = breaks.any(axis=-1) | total[:, limits.step > 0].any(axis=-1)
+        breaks = ((end > space.high) & (total > 0)) | ((end < space.low) & (total < 0))
+        blocked[chunk] = breaks.any(axis=-1) | total[:, space.step > 0].any(axis=-1)
     return movers[blocked]
 
 
 def best_plan(problem: Problem) -> Solution:
     """The move with the least loss for each row, by the solver that suits its features."""
     plan = Solution.none(*problem.weights.shape)
-    has_steps = np.asarray(problem.weights[:, problem.limits.step > 0].any(axis=-1))
+    has_steps = np.asarray(problem.weights[:, problem.space.step > 0].any(axis=-1))
     for solver, chosen in ((best_in_whole_steps, has_steps), (best_within_bounds, ~has_steps)):
         if chosen.any():
             plan.put(chosen, solver(problem.take(chosen)))

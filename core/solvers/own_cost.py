@@ -8,10 +8,13 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, dot, per_feature, ratio
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Move, Position, in_whole_steps, loss_of, spent_on
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
+from gameable.core.moves.space import in_whole_steps
 from gameable.core.norms import L1, L2
 from gameable.core.solvers.continuous import GAP_ERROR, chunks
-from gameable.core.solvers.linear import RowLayout, within_score_budget
+from gameable.core.solvers.layout import RowLayout
+from gameable.core.solvers.linear import within_score_budget
 
 _CHUNK_CELLS = 2_000_000
 _FINEST = 1e-7  # of the gap
@@ -40,9 +43,9 @@ def cheapest_by_own_cost(
             most = np.minimum(most, signed * signed * per_feature(needed))
         move = _Trades(signed, needed, np.minimum(most, per_feature(needed)), own, at).best()
         goes = (dot(signed, move.improve + move.fake) >= needed * (1 - GAP_ERROR)) & (
-            loss_of(move, own, at) < own.benefit
+            at.loss(move, own) < own.benefit
         )
-        goes &= own.budget_on == "score" or own.covers(spent_on(move, signed, own, at))
+        goes &= own.budget_on == "score" or own.covers(at.spent(move, signed, own))
         best.improve[rows[goes]], best.fake[rows[goes]] = move.improve[goes], move.fake[goes]
     return layout.shaped(best)
 
@@ -58,7 +61,7 @@ class _Trades:
             costs,
             position,
         )
-        self._open = np.concatenate([position.limits.improvable, position.limits.fakeable])
+        self._open = np.concatenate([position.space.improvable, position.space.fakeable])
 
     def best(self) -> Move:
         starts = self._starts()
@@ -73,7 +76,7 @@ class _Trades:
             loss, amount = np.minimum(loss, losses.min(axis=0)), np.where(better, amount, amount / 2)
             if (amount < _FINEST * self._gap).all():
                 break
-        step = self._position.limits.step
+        step = self._position.space.step
         move = self._move(shares)
         total = np.sign(self._weights) * in_whole_steps(
             np.abs(move.improve + move.fake), step, lambda n: np.ceil(n - 1e-6)
@@ -83,12 +86,12 @@ class _Trades:
 
     def _starts(self) -> PerTry:
         """The built-in ways under each norm, with faking preferred and with improving preferred."""
-        sizes, limits = np.abs(self._weights), self._position.limits
+        sizes, space = np.abs(self._weights), self._position.space
         room, starts = ratio(self._most, sizes, 0.0), []
         for norm in (L2, L1):
             gains = sizes * norm.fill(sizes * (room > 0), room, self._gap)
             starts += [
-                np.hstack([gains * ~faked, gains * faked]) for faked in (limits.fakeable, ~limits.improvable)
+                np.hstack([gains * ~faked, gains * faked]) for faked in (space.fakeable, ~space.improvable)
             ]
         return np.array(starts)
 
@@ -118,4 +121,4 @@ class _Trades:
         return Move(*(ratio(part, self._weights, 0.0) for part in np.split(shares, 2, axis=-1)))
 
     def _loss(self, shares: PerTry) -> PerTry:
-        return loss_of(self._move(shares), self._costs, self._position)
+        return self._position.loss(self._move(shares), self._costs)

@@ -19,7 +19,8 @@ from gameable.core.arrays import (
     ratio,
 )
 from gameable.core.moves.costs import TIE, Costs
-from gameable.core.moves.move import Move, in_whole_steps, lengths
+from gameable.core.moves.move import Move
+from gameable.core.moves.space import in_whole_steps
 from gameable.core.norms import Manhattan
 from gameable.core.solvers.continuous import (
     GAP_ERROR,
@@ -54,8 +55,8 @@ _SHORT_MOVES = _Beam(width=8, tried=48, first=16, reach=2)
 
 def best_in_whole_steps(problem: Problem) -> Solution:
     """The best move found for each row. One that is not worth making may be missed."""
-    limits = problem.limits
-    coarse = limits.movable & (limits.step > _COARSE)
+    space = problem.space
+    coarse = space.movable & (space.step > _COARSE)
     # Under the Manhattan norm a move is on few features anyway.
     many = coarse.sum() > _MOST_FOR_A_TREE and not isinstance(problem.costs.norm, Manhattan)
     if many:
@@ -72,16 +73,16 @@ def _by_exchanges(problem: Problem, coarse: Vector) -> Solution:
     closed = np.flatnonzero(np.isfinite(found.loss))
     people, part, found = people[closed], part.take(closed), found.take(closed)
     _round_up(people, found, problem, best)
-    if (fine := problem.limits.movable & ~coarse).any():
+    if (fine := problem.space.movable & ~coarse).any():
         # With the coarse features settled, the others need not go in steps.
         settled = Move(found.improve * coarse, found.fake * coarse)
-        improved, faked = lengths(settled, part.costs, part.limits)
+        improved, faked = part.space.lengths(settled, part.costs)
         rest = np.maximum(part.gap - dot(part.weights, settled.improve + settled.fake), 0.0)
         others = best_within_bounds(replace(part.only(fine), gap=rest, improved=improved, faked=faked))
         whole = Solution(settled.improve + others.improve, settled.fake + others.fake, others.loss)
         _round_up(people, whole, problem, best)
     # One step is much of a short move, and there the tree is small.
-    steps = ratio((best.improve + best.fake)[people] * coarse, problem.limits.step, 0.0).sum(axis=-1)
+    steps = ratio((best.improve + best.fake)[people] * coarse, problem.space.step, 0.0).sum(axis=-1)
     return _by_beams(problem, best, people[steps <= _FEW_STEPS], (_SHORT_MOVES,))
 
 
@@ -106,20 +107,18 @@ def _loss_to_beat(best_loss: Column, costs: Costs) -> Column:
 
 def _without_dear_steps(problem: Problem, to_beat: Column) -> Problem:
     """Closes the features on which a single step already loses too much, which tightens every bound."""
-    limits, costs = problem.limits, problem.costs.select(per_feature)
-    nothing = np.zeros(limits.step.shape)
-    by_improving = limits.improvable & (
-        loss_within_budget(limits.step, nothing, costs) < per_feature(to_beat)
-    )
-    by_faking = limits.fakeable & (
-        loss_within_budget(nothing, limits.scaled(limits.step), costs) < per_feature(to_beat)
+    space, costs = problem.space, problem.costs.select(per_feature)
+    nothing = np.zeros(space.step.shape)
+    by_improving = space.improvable & (loss_within_budget(space.step, nothing, costs) < per_feature(to_beat))
+    by_faking = space.fakeable & (
+        loss_within_budget(nothing, space.scaled(space.step), costs) < per_feature(to_beat)
     )
     return problem.only(by_improving | by_faking)
 
 
 def _search(problem: Problem, root: Solution, best: Solution, beam: _Beam) -> None:
     """Updates `best` wherever a better move is found."""
-    step = problem.limits.step
+    step = problem.space.step
     people, nodes = np.arange(len(problem.gap)), root
     settled = np.zeros(len(step), dtype=bool)
     _round_up(people, nodes, problem, best)
@@ -153,13 +152,13 @@ def _round_up(people: Column, nodes: Solution, problem: Problem, best: Solution)
     """Rounds each node to a valid move, and keeps in `best` those that beat it."""
     hopeful = np.flatnonzero(nodes.loss < best.loss[people])
     people, nodes = people[hopeful], nodes.take(hopeful)
-    limits, costs = problem.limits, problem.costs.select(lambda term: term[people])
+    space, costs = problem.space, problem.costs.select(lambda term: term[people])
     total = in_whole_steps(
-        nodes.improve + nodes.fake, limits.step, lambda steps: np.ceil(steps * (1 - GAP_ERROR))
+        nodes.improve + nodes.fake, space.step, lambda steps: np.ceil(steps * (1 - GAP_ERROR))
     )
-    fake = np.where(nodes.improve > 0, in_whole_steps(nodes.fake, limits.step, np.rint), total)
-    improve = np.where(limits.step > 0, in_whole_steps(total - fake, limits.step, np.rint), nodes.improve)
-    loss = loss_within_budget(*lengths(Move(improve, fake), costs, limits), costs)
+    fake = np.where(nodes.improve > 0, in_whole_steps(nodes.fake, space.step, np.rint), total)
+    improve = np.where(space.step > 0, in_whole_steps(total - fake, space.step, np.rint), nodes.improve)
+    loss = loss_within_budget(*space.lengths(Move(improve, fake), costs), costs)
     better = np.flatnonzero(loss * (1 + TIE) < best.loss[people])
     better = better[_least_per_person(people[better], loss[better], 1)]
     best.put(people[better], Solution(improve[better], fake[better], loss[better]))
@@ -175,7 +174,7 @@ def _branch(
     beam: _Beam,
 ) -> tuple[Column, Solution]:
     """The nodes that follow from settling `feature`, and whose they are. `settled` includes it."""
-    norm, step = problem.costs.norm, problem.limits.step[feature]
+    norm, step = problem.costs.norm, problem.space.step[feature]
     earlier = settled & (np.arange(len(settled)) != feature)
     improve, fake = parents.improve * earlier, parents.fake * earlier
     weight, slack = problem.weights[people, feature], problem.slack[people]
@@ -190,14 +189,14 @@ def _branch(
         parents.fake[:, feature] / step,
         fewest,
         np.maximum(most, 0),
-        (problem.limits.improvable[feature], problem.limits.fakeable[feature]),
+        (problem.space.improvable[feature], problem.space.fakeable[feature]),
         beam.reach,
     )
     owners, moved = people[parent], (improve_steps + fake_steps) * step
     improved = norm.joined(norm.length(improve)[parent], improve_steps * step)
-    scale = problem.limits.scaled(np.ones(len(settled)))
-    faked_before = lengths(
-        Move(improve, fake), problem.costs.select(lambda term: term[people]), problem.limits
+    scale = problem.space.scaled(np.ones(len(settled)))
+    faked_before = problem.space.lengths(
+        Move(improve, fake), problem.costs.select(lambda term: term[people])
     )[1]
     faked = norm.joined(faked_before[parent], fake_steps * step * scale[feature])
     rest = gap[parent] - weight[parent] * moved

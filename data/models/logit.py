@@ -69,7 +69,7 @@ class LogitModel(WrappedModel):
         factors = [factor for term in stored.terms for factor in term.factors]
         self.categorical_inputs_ = tuple(dict.fromkeys(each.column for each in factors if each.levels))
         self._formulas = {
-            each.arithmetic: Formula.parsed(each.arithmetic, stored.inputs, "a term of the model")
+            each.arithmetic: Formula.parsed(each.arithmetic, stored.inputs, "A term of the model")
             for each in factors
             if each.arithmetic
         }

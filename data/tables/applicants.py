@@ -10,11 +10,12 @@ import pandas as pd
 
 from gameable.core.arrays import Column, PerFeature, PerPerson, Vector, dot
 from gameable.core.errors import InputError
+from gameable.core.features import Feature
 from gameable.core.logistic import fit_logistic, logistic
 from gameable.core.outcomes import given_chance
 from gameable.core.people.frames import Cases, Indicators, design_matrix, numeric_values
 from gameable.core.people.population import Arrivals, Source
-from gameable.core.people.schema import Feature, Schema
+from gameable.core.people.schema import Schema
 from gameable.core.streams import generator
 from gameable.data.tables.columns import plain
 from gameable.data.tables.inference import one_hot_sets
@@ -81,6 +82,7 @@ class Applicants:
         *,
         standardize: bool,
         outcome: Any = None,
+        knockouts: Sequence[str] = (),
         like: Schema | None = None,
     ) -> None:
         self.frame: pd.DataFrame | None = frame
@@ -95,6 +97,7 @@ class Applicants:
             standardize=standardize,
             frame=frame,
             one_hot=_faked_sets(frame, features),
+            knockouts=knockouts,
             like=like,
         )
         self.groups: tuple[Any, ...]
@@ -141,7 +144,7 @@ class Applicants:
         )
         cases = Cases(self, everyone.values[0, rows.ravel()], rows.ravel())
         change = (real - everyone.start[0, rows]).reshape(cases.values.shape)
-        table = cases.changed(self.schema.moved(cases.values, change)).frame()
+        table = cases.changed(self.schema.space.moved(cases.values, change)).frame()
         return given_chance(self._given, table, self.outcomes[1]).reshape(rows.shape)
 
     @cached_property

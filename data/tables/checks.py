@@ -9,7 +9,7 @@ import pandas as pd
 
 from gameable.core.arrays import Column
 from gameable.core.errors import counted
-from gameable.core.people.schema import Feature
+from gameable.core.features import Feature
 from gameable.data.tables.columns import plain, quoted_list
 
 SMALL_GROUP = 30  # a group with fewer people is compared with no other

@@ -12,9 +12,9 @@ import pandas as pd
 
 from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
+from gameable.core.features import Feature
 from gameable.core.moves.formulas import Formula
 from gameable.core.people.frames import numeric_values
-from gameable.core.people.schema import Feature
 from gameable.data.tables.checks import Concern
 from gameable.data.tables.column_names import words
 from gameable.data.tables.inference import TELLING_ROWS

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.people.schema import Feature
+from gameable.core.features import Feature
 from gameable.data.tables.column_names import hint_of, named_as_count, named_as_id
 
 MAX_CODES = 10

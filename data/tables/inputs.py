@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.people.schema import Feature
+from gameable.core.features import Feature
 from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.data.tables.columns import find_column
 from gameable.data.tables.derived import Relation, at_stake, relations

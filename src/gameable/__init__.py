@@ -22,24 +22,24 @@ if TYPE_CHECKING:
     from gameable.batch.run import run as run
     from gameable.batch.sensitivity.indices import sensitivity as sensitivity
     from gameable.batch.sweep.sweep import sweep as sweep
-    from gameable.core.beliefs import Belief as Belief
+    from gameable.core.beliefs.belief import Belief as Belief
     from gameable.core.errors import IdleParameterWarning as IdleParameterWarning
     from gameable.core.errors import InputError as InputError
     from gameable.core.moves.move import Move as Move
-    from gameable.core.rules.rule import LinearRule as LinearRule
+    from gameable.core.rules.linear import LinearRule as LinearRule
     from gameable.core.rules.rule import Rule as Rule
     from gameable.model.model import StrategicModel as StrategicModel
 
 _HOMES = {
     "BehavioralPerceiver": "agents.individuals",
-    "Belief": "core.beliefs",
+    "Belief": "core.beliefs.belief",
     "FirstMover": "agents.individuals",
     "IdleParameterWarning": "core.errors",
     "Imitator": "agents.individuals",
     "Individual": "agents.individuals",
     "InputError": "core.errors",
     "Institution": "agents.institution",
-    "LinearRule": "core.rules.rule",
+    "LinearRule": "core.rules.linear",
     "Move": "core.moves.move",
     "Rule": "core.rules.rule",
     "StrategicClassifier": "batch.classifier.classifier",

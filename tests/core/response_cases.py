@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Position
+from gameable.core.moves.position import Position
+from gameable.core.moves.space import ActionSpace
 from gameable.core.norms import NORMS
-from gameable.core.people.schema import Limits
 
 
 class Case(NamedTuple):
@@ -21,10 +21,10 @@ class Case(NamedTuple):
 
 
 def limits_of(features, **given):
-    """Limits that allow everything, apart from those given."""
+    """A space that allows everything, apart from the limits given."""
     fields = dict.fromkeys(("improvable", "fakeable", "can_rise", "can_fall"), True)
     fields |= {"low": -np.inf, "high": np.inf, "step": 0.0} | given
-    return Limits(**{name: np.broadcast_to(value, features).copy() for name, value in fields.items()})
+    return ActionSpace(**{name: np.broadcast_to(value, features).copy() for name, value in fields.items()})
 
 
 def random_costs(rng, shape=(), zeros=0.05):
@@ -57,7 +57,7 @@ def random_position(rng, features, people=(), *, bounded=True, integers=0):
     kind = rng.choice(4, features, p=[0.4, 0.27, 0.27, 0.06]) if rng.random() < 0.7 else np.zeros(features)
     way = rng.choice(3, features, p=[0.8, 0.1, 0.1])
     has_low, has_high = integer | (bounded & (rng.random((2, features)) < 0.85))
-    limits = Limits(
+    limits = ActionSpace(
         improvable=(kind == 0) | (kind == 1),
         fakeable=(kind == 0) | (kind == 2),
         can_rise=way != 1,
@@ -155,7 +155,7 @@ def slsqp_loss(case):
     best = costs.benefit
     if sizes @ room < gap:
         return best
-    kinds = np.array([position.limits.improvable, position.limits.fakeable])
+    kinds = np.array([position.space.improvable, position.space.fakeable])
     for shares in ([1, 0], [0, 1], [0.9, 0.1], [0.1, 0.9]):
         part, feature = np.nonzero(kinds & (room > 0) & (np.array(shares)[:, None] > 0))
         if not part.size:
@@ -189,7 +189,7 @@ def slsqp_loss(case):
 def enumerated_loss(case):
     """The least loss over all whole steps. One continuous feature may close the rest, split 64 ways."""
     weights, gap, costs, position = case
-    limits, room, order = position.limits, room_of(weights, position), order_of(costs)
+    limits, room, order = position.space, room_of(weights, position), order_of(costs)
     gained = improved = faked = np.zeros(1)
     for feature in np.flatnonzero(limits.step):
         step = limits.step[feature]

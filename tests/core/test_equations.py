@@ -8,11 +8,15 @@ import pytest
 from scipy.sparse import csr_array
 
 import gameable
-from gameable.core.beliefs import Belief, prelec_weights, regions, tolerance
+from gameable.core.beliefs.belief import Belief, tolerance
+from gameable.core.beliefs.bias import prelec_weights, regions
+from gameable.core.features import Feature
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Move, Peers, Position, blend, feasible, peers_of
+from gameable.core.moves.imitation import Peers, blend, peers_of
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
 from gameable.core.parameters import Parameters
-from gameable.core.people.schema import Feature, Schema
+from gameable.core.people.schema import Schema
 from gameable.core.rounds.metrics import gaps
 from gameable.core.rounds.payoffs import gain, utility
 
@@ -28,9 +32,9 @@ def schema_of(*features):
 def cut_back(features, real, improve, fake, weights=None, missing=None, **costs):
     """What `feasible` leaves of one person's move, as improvement and then fake."""
     real, improve, fake = (np.array([each], dtype=float) for each in (real, improve, fake))
-    position = Position(real, schema_of(*features).limits, missing and np.array([missing]))
+    position = Position(real, schema_of(*features).space, missing and np.array([missing]))
     weights = np.array(weights or [1] * len(features), dtype=float)
-    return np.ravel(feasible(Move(improve, fake), weights, Costs(**costs), position)).tolist()
+    return np.ravel(list(position.clipped(Move(improve, fake), weights, Costs(**costs)))).tolist()
 
 
 def test_what_loans_are_worth_to_the_lender():
@@ -123,7 +127,7 @@ def test_the_regions_of_someone_who_looks_at_the_wrong_feature(margin, expected)
     """The first feature must reach 10, but they believe that the second must. They can go 2."""
     schema = schema_of({"change": "fake"}, {"change": "fake"})
     truth, biased = Belief(np.array([1.0, 0]), 10.0), Belief(np.array([0, 1.0]), 10.0)
-    position = Position(np.array(list(expected), dtype=float), schema.limits)
+    position = Position(np.array(list(expected), dtype=float), schema.space)
     costs = Costs(benefit=100, detection=0, budget=2)
 
     assert regions(truth, biased, costs, position, schema, margin).tolist() == list(expected.values())
@@ -131,7 +135,7 @@ def test_the_regions_of_someone_who_looks_at_the_wrong_feature(margin, expected)
 
 def test_landing_on_the_line_overshoots_and_a_margin_can_turn_a_miss_into_that():
     schema, truth = schema_of({"change": "fake"}), Belief(np.array([1.0]), 10.0)
-    given = Costs(benefit=100, detection=0), Position(np.array([[9.0]]), schema.limits), schema
+    given = Costs(benefit=100, detection=0), Position(np.array([[9.0]]), schema.space), schema
 
     assert regions(truth, truth, *given).tolist() == [4]
     assert regions(truth, truth._replace(threshold=9.7), *given).tolist() == [3]

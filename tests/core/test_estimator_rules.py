@@ -21,14 +21,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
+from gameable.core.features import Feature
 from gameable.core.moves.costs import Costs
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import people_frame
 from gameable.core.people.population import Arrivals, People
-from gameable.core.people.schema import Feature, Schema
+from gameable.core.people.schema import Schema
 from gameable.core.rules.black_box.explanations import local_weights
 from gameable.core.rules.learners import learn
-from gameable.core.rules.rule import Training
+from gameable.core.rules.training import Training
 
 NUMBERS = ["income", "debt", "cards"]
 FEATURES = {
@@ -70,7 +71,7 @@ def rule_of(learner, people, **settings):
 
 
 def landing(belief, people):
-    move = belief.way_in(belief.shortfall(people.real), Costs().effort_only(), people.position)
+    move = belief.best_move(belief.shortfall(people.real), Costs().effort_only(), people.position)
     return people.real + move.improve + move.fake
 
 

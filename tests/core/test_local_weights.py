@@ -4,7 +4,7 @@ from response_cases import limits_of, random_position
 from sklearn.ensemble import RandomForestClassifier
 
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Position
+from gameable.core.moves.position import Position
 from gameable.core.norms import L1, L2
 from gameable.core.rules.black_box.explanations import local_weights
 from gameable.core.solvers.linear import best_response

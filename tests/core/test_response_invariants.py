@@ -16,7 +16,8 @@ from response_cases import (
 )
 
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Move, Position, feasible
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
 from gameable.core.norms import NORMS
 from gameable.core.solvers.linear import best_response, follow
 
@@ -45,7 +46,7 @@ def follow_weights(weights, gap, costs, position):
 
 def fit_a_wild_move(weights, gap, costs, position):
     wild = Move(np.asarray(gap)[..., None] * weights, position.real % 1 - 0.5)
-    return feasible(wild, weights, costs, position)
+    return position.clipped(wild, weights, costs)
 
 
 SOLVERS = [best_response, follow_weights, fit_a_wild_move]
@@ -79,7 +80,7 @@ def test_no_move_breaks_a_constraint(solve, kind):
 def test_feasible_leaves_a_valid_move_alone(solve, kind):
     for _, case in cohorts(kind, 40, (20,)):
         move = solve(*case)
-        assert_same(feasible(move, case.weights, case.costs, case.position), move)
+        assert_same(case.position.clipped(move, case.weights, case.costs), move)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -94,7 +95,7 @@ def test_a_result_is_identical_alone_in_a_cohort_and_in_a_block(solve, kind):
             cell_costs = costs.select(lambda term, cell=cell: float(term[cell, 0, 0]))
             for who in [(rng.integers(2), rng.integers(5)), np.nonzero(rng.random((2, 5)) < 0.6)]:
                 missing = None if position.missing is None else position.missing[who]
-                here = Position(position.real[who], position.limits, missing)
+                here = Position(position.real[who], position.space, missing)
                 move = solve(weights if weights.ndim == 1 else weights[who], gap[who], cell_costs, here)
                 assert_same(move, [part[cell][who] for part in block])
 
@@ -117,9 +118,7 @@ def test_free_improvement_closes_every_gap_that_it_can(kind, detection):
         free = replace(costs, improve_cost=0.0, fake_cost=0.0, penalty=0.0, detection=detection, budget=None)
         move = best_response(weights, gap, free, position)
         assert_within_limits(move, position)
-        reach = (np.abs(weights) * np.where(position.limits.improvable, room_of(weights, position), 0)).sum(
-            -1
-        )
+        reach = (np.abs(weights) * np.where(position.space.improvable, room_of(weights, position), 0)).sum(-1)
         gained = (weights * (move.improve + move.fake)).sum(axis=-1)
         assert np.all((gained >= gap * (1 - 1e-9)) | (reach < gap))
 
@@ -163,5 +162,5 @@ def test_a_large_cohort_equals_its_parts():
 def test_feasible_shrinks_a_move_onto_the_budget(budget_on, factor):
     move = Move(np.array([3.0, 0.0]), np.array([0.0, 4.0]))
     costs = Costs(budget=1.0, budget_on=budget_on)
-    fitted = feasible(move, np.ones(2), costs, Position(np.zeros(2), limits_of(2)))
-    np.testing.assert_allclose(fitted, np.array(move) * factor)
+    fitted = Position(np.zeros(2), limits_of(2)).clipped(move, np.ones(2), costs)
+    np.testing.assert_allclose(list(fitted), np.array(list(move)) * factor)

@@ -21,7 +21,7 @@ from response_cases import (
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Position
+from gameable.core.moves.position import Position
 from gameable.core.norms import L2, NORMS
 from gameable.core.solvers.linear import best_response, follow
 
@@ -61,7 +61,7 @@ def test_whole_steps_are_within_one_percent_of_exact():
     while len(close) < 400:
         case = random_integer_case(rng)
         found, exact = achieved_loss(best_response(*case), case), enumerated_loss(case)
-        if case.position.limits.step.all():
+        if case.position.space.step.all():
             assert found >= exact - 1e-9, "the enumeration missed a move"
         if exact < case.costs.benefit:
             close.append(found <= 1.01 * exact + 1e-9)

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import gameable
 from gameable.cli import main
-from gameable.core.beliefs import REGIONS
+from gameable.core.beliefs.bias import REGIONS
 from gameable.model.presets import PRESETS
 from gameable.views.dashboard import limits
 

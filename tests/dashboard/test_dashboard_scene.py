@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gameable
-from gameable.core.beliefs import prelec_weights
+from gameable.core.beliefs.bias import prelec_weights
 from gameable.views.dashboard.controls import opening_scenario
 from gameable.views.dashboard.panels import counts, group_table, time_series
 from gameable.views.dashboard.scene import View, scene

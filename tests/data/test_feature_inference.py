@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from gameable.core.errors import InputError
-from gameable.core.people.schema import Feature
+from gameable.core.features import Feature
 from gameable.data.tables.inference import infer_features
 
 ROWS = np.arange(40)

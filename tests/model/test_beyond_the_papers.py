@@ -132,7 +132,7 @@ def test_with_one_feature_the_belief_is_midway_between_the_nearest_neighbours():
 def test_peers_find_the_widest_margin():
     from sklearn.svm import SVC
 
-    from gameable.core.rounds.peers import _fitted
+    from gameable.core.beliefs.peers import _fitted
 
     points = np.random.default_rng(1).normal(size=(30, 20, 3))
     good = points @ [1.0, -2.0, 0.5] > 0

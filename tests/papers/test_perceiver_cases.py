@@ -9,7 +9,7 @@ import pytest
 from scorecards import respond
 
 import gameable
-from gameable.core.beliefs import prelec_weights
+from gameable.core.beliefs.bias import prelec_weights
 
 
 class Case(NamedTuple):

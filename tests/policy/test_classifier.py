@@ -14,8 +14,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gameable
 from gameable import InputError, StrategicClassifier
+from gameable.core.features import Feature
 from gameable.core.people.frames import Cases
-from gameable.core.people.schema import Feature
 
 SURE = {"detection": 0, "feedback_noise": 0, "standardize": False}
 FAKED = {**SURE, "fake_cost": 2, "features": {0: {"change": "fake"}}}  # people fake up to 0.5

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
-from gameable.core.beliefs import Belief, regions
+from gameable.core.beliefs.belief import Belief
+from gameable.core.beliefs.bias import regions
 from gameable.core.errors import InputError
 from gameable.core.moves.costs import Costs
 from gameable.core.people.population import People
 from gameable.core.rounds.record import Perception, Round
-from gameable.core.rules.rule import LinearRule
+from gameable.core.rules.linear import LinearRule
 from gameable.views import slices
 from gameable.views.style import label
 
@@ -63,7 +64,7 @@ class ScorePlane:
         return "Real score (distance past the threshold)", "Reported score"
 
     def points(self, people: People, real: PerFeature, reported: PerFeature) -> Matrix:
-        scores = [self.rule.lead(people, features)[0] for features in (real, reported)]
+        scores = [self.rule.score_of(people, features)[0] for features in (real, reported)]
         return np.column_stack(scores) / (self.rule.steepness.item() or 1.0)
 
 
@@ -111,7 +112,7 @@ def _shapes(record: Round, plane: Plane, axes: Axes, person: int | None, shade: 
     if shows_whole_rule(record) and (perceiver := _perceiver(record, person)) and perceiver.misjudge:
         biased = truth._replace(weights=perceiver.misjudge(truth.weights))
         shapes["lines"] += _lines(biased.shortfall(corners.real), "perceived")
-        if shade and record.people.source.schema.limits.plain:
+        if shade and record.people.source.schema.space.by_length_alone:
             grid = slices.copies(stand_in, columns, _mesh(axes, _REGION_CELLS))
             shapes["zones"] = []  # its tint would pass for a region
             shapes["regions"] = _regions(grid, rule.linear.explain(grid), biased.weights, perceiver)
@@ -124,7 +125,7 @@ def shows_whole_rule(record: Round) -> bool:
 
 
 def _curved(record: Round, stand_in: People, columns: list[int], axes: Axes) -> dict[str, Any]:
-    if not stand_in.source.schema.limits.movable[columns].all():
+    if not stand_in.source.schema.space.movable[columns].all():
         return _NOTHING  # a model is always given a fixed column's own cells
     return _accepted(_lead(record, stand_in, columns, _mesh(axes, _RULE_CELLS)))
 
@@ -182,7 +183,7 @@ def _stand_in(record: Round, person: int | None) -> People:
     oddness = np.abs((people.arrivals.values[0] - schema.median) / schema.spread).sum(axis=-1)
     ordinary = people.only(np.nan_to_num(oddness, nan=np.inf).argmin(keepdims=True))
     medians = schema.median.copy()
-    medians[schema.limits.step > 0] = np.rint(medians[schema.limits.step > 0])
+    medians[schema.space.step > 0] = np.rint(medians[schema.space.step > 0])
     real = schema.coordinates(medians[None])[None]
     return replace(ordinary, real=real, fake=np.zeros_like(ordinary.real), switches=None)
 

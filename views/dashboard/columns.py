@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.people.schema import Feature
+from gameable.core.features import Feature
 from gameable.data.tables.inference import Inference, observed_range, one_hot_sets
 from gameable.views.dashboard.limits import checked_number
 from gameable.views.style import label

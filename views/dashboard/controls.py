@@ -207,7 +207,7 @@ def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
 
 def _is_prominent(name: str, scenario: Scenario) -> bool:
     if name == "improve_cost":
-        return bool(scenario.base.source.schema.limits.improvable.any())
+        return bool(scenario.base.source.schema.space.improvable.any())
     if name in ("reasons", "peers"):
         name = "explanation"
     return name in _PROMINENT or (

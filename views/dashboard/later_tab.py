@@ -132,7 +132,7 @@ def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Pr
 
 def _fakeable(setup: Setup) -> list[Any]:
     schema = setup.source.schema
-    return [name for name, can in zip(schema.names, schema.limits.fakeable, strict=True) if can]
+    return [name for name, can in zip(schema.names, schema.space.fakeable, strict=True) if can]
 
 
 def _check_work(setup: Setup, later: LaterTable, simulations: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerPerson, Vector
-from gameable.core.beliefs import REGIONS
+from gameable.core.beliefs.bias import REGIONS
 from gameable.core.rounds.record import Round
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.streams import generator

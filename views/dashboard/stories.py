@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Index, PerFeature, PerPerson, Vector
-from gameable.core.beliefs import REGIONS, Belief, tolerance
+from gameable.core.beliefs.belief import Belief, tolerance
+from gameable.core.beliefs.bias import REGIONS
 from gameable.core.rounds.record import Round
 from gameable.core.rules.card.rule import PointsRule
 from gameable.views.dashboard.scene import drawn_people
@@ -63,13 +64,13 @@ def _belief(record: Round, person: int, row: Any) -> str:
         return "They knew that they were accepted already."
     if p.explanation == "none":
         return "They were told nothing of the rule, so they had nothing to aim at."
-    told, gains = _own(record.message.account, person), record.message.switch_gains
-    reach = np.abs(told.weights) * schema.spread / schema.unit * schema.limits.movable
+    told, gains = _own(record.message.account, person), record.message.offers and record.message.offers.gains
+    reach = np.abs(told.weights) * schema.spread / schema.unit * schema.space.movable
     if (missing := record.people.arrivals.missing) is not None:
         reach = np.where(missing[0, person], 0, reach)
     sentences = [_aim(record, person, row, int(reach.argmax()))] if reach.any() else []
     if gains is not None and gains[0, person].any():
-        name = schema.limits.switches[int(gains[0, person].argmax())].names
+        name = schema.space.switches[int(gains[0, person].argmax())].names
         sentences.append(f"That another answer for {listed(map(label, name))} would raise their score.")
     if not sentences:
         return "That they were accepted already." if row["accepted_before"] else _no_way(p.explanation, told)
@@ -190,7 +191,7 @@ def _features(record: Round, person: int, row: Any) -> list[list[str]]:
     lies = [name for name in schema.categories if _differs(row, name)]
     changed = [schema.names[each] for each in order if change[each] or _differs(row, schema.names[each])]
     names = [*lies, *changed] or [
-        schema.names[each] for each in np.argsort(~schema.limits.movable, kind="stable")
+        schema.names[each] for each in np.argsort(~schema.space.movable, kind="stable")
     ]
     return [
         [label(name), *(_cell(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]

@@ -243,7 +243,7 @@ def _flattery(audit: Evidence) -> str:
 
 
 def _break_even(audit: Evidence, option: Option) -> str:
-    if audit.result.parameters.amount is not None or audit.result.model.setup.source.schema.check_price:
+    if audit.result.parameters.amount is not None or audit.result.model.setup.source.schema.space.check_price:
         return ""  # counts alone do not then settle it
     good, bad = option.effects["tp"].value, option.effects["fp"].value
     if good * bad <= 0:

@@ -6,10 +6,10 @@ import numpy as np
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report.formats import Money, amount, quantity, quoted
+from gameable.core.features import Feature
 from gameable.core.moves.costs import Costs
 from gameable.core.parameters import ABOUT, LEARNERS, Parameters
 from gameable.core.people.frames import numeric_values
-from gameable.core.people.schema import Feature
 from gameable.core.rules.card.rule import PointsRule
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.learners import WILD

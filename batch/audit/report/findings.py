@@ -175,7 +175,7 @@ def _why_nobody_moves(audit: Evidence, rejected: float) -> str:
         )
     if audit.result.parameters.explanation == "none":
         return f"It rejects {people(rejected)}, who are told nothing, and are taken not to guess."
-    if not audit.result.model.setup.source.schema.can_change:
+    if not audit.result.model.setup.source.schema.space.can_change:
         return f"It rejects {people(rejected)}, but every input is taken to be fixed, so nobody can move."
     return f"It rejects {people(rejected)}, but at the assumed costs none sees a move that is worth making."
 

@@ -16,7 +16,7 @@ from gameable.core.arrays import (
     dot,
     per_feature,
 )
-from gameable.core.moves.move import Position
+from gameable.core.moves.position import Position
 from gameable.core.norms import Norm
 from gameable.core.rules.black_box.probing import Prober, Score, Spread, one_at_a_time, slope
 from gameable.core.solvers.continuous import chunks
@@ -127,19 +127,19 @@ def counterfactuals(
     liked = examples[np.argsort(-example_scores, kind="stable")]
     moves, found = np.zeros((count, features)), np.zeros(count, dtype=bool)
     for chunk in chunks(count, max(_CHUNK_CELLS // (features * max(2 * features, *_CLIMBS)), 1)):
-        search = _Search(prober, np.arange(count)[chunk], liked)
+        search = _CounterfactualSearch(prober, np.arange(count)[chunk], liked)
         search.run()
         moves[chunk], found[chunk] = search.best, np.isfinite(search.length)
     return moves, found
 
 
-class _Search:
+class _CounterfactualSearch:
     """The state of some people's search. `rows` number them within it."""
 
     def __init__(self, prober: Prober, people: Column, liked: Matrix) -> None:
         self.prober, self.people, self.liked = prober, people, liked
         self.real = prober.real[people]
-        self.movable = np.flatnonzero(prober.position.limits.movable)
+        self.movable = np.flatnonzero(prober.position.space.movable)
         self.here = prober.score(self.real, people)
         # The shortest accepted move so far.
         self.best, self.best_score = np.zeros(self.real.shape), self.here.copy()

@@ -22,7 +22,7 @@ from gameable.core.rules.black_box.adapter import (
     with_category_types,
     working_layout,
 )
-from gameable.core.rules.rule import Training
+from gameable.core.rules.training import Training
 
 _SAMPLE = 2000
 

@@ -17,7 +17,7 @@ from gameable.core.errors import InputError
 from gameable.core.logistic import logit
 from gameable.core.people.frames import Cases
 from gameable.core.rules.black_box.adapter import Classifier
-from gameable.core.rules.rule import LinearRule, Offsets
+from gameable.core.rules.linear import LinearRule, Offsets
 
 _SAMPLE = 4096
 _PROBES = 64  # for each feature
@@ -75,7 +75,7 @@ class _Trial:
             return None
         # Moving all features at once, for everyone, shows interactions, also with categories.
         people = np.arange(len(self.scores))
-        changes = self._changes(people) * (self.schema.limits.movable | (weights != 0))
+        changes = self._changes(people) * (self.schema.space.movable | (weights != 0))
         errors = self._errors(people, changes, self._rises(people, changes), weights)
         if errors is None:
             return None
@@ -94,14 +94,14 @@ class _Trial:
         of_cases = partial(_offsets, self.score, weights, usual)
         by_row = np.zeros_like(offsets) if alike else offsets - usual
         # Other tables, and withheld cells, may have offsets where this one has none.
-        plain = alike and not (self.schema.categories or self.schema.limits.switches)
+        plain = alike and not (self.schema.categories or self.schema.space.switches)
         by_case = None if plain else Offsets(everyone.source.frame, by_row[None], of_cases)
         rule = LinearRule.of(weights, needed + slack - usual, by_case)
         return Linearity(self.score, needed, rule)
 
     def _weights(self) -> Vector | None:
         """None if a movable feature is not linear. A fixed one, such as a code, then counts as an offset."""
-        movable = self.schema.limits.movable
+        movable = self.schema.space.movable
         weights = np.zeros(len(movable))
         for feature in np.argsort(~movable, kind="stable"):
             try:

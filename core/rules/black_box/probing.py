@@ -20,7 +20,8 @@ from gameable.core.arrays import (
 )
 from gameable.core.errors import InputError
 from gameable.core.logistic import logistic
-from gameable.core.moves.move import Position, in_whole_steps
+from gameable.core.moves.position import Position
+from gameable.core.moves.space import in_whole_steps
 from gameable.core.norms import Norm
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People
@@ -64,7 +65,7 @@ class Prober:
 
     def __init__(self, score: Score, position: Position, spread: Spread, norm: Norm) -> None:
         self.score, self.position, self.spread, self.norm = score, position, spread, norm
-        self.real, self.step = position.real, position.limits.step
+        self.real, self.step = position.real, position.space.step
         self.up, self.down = position.room(np.True_), position.room(np.False_)
 
     def scores(self, people: Column, moves: PerTry, wanted: PerTry | bool = True) -> PerTry:
@@ -105,13 +106,13 @@ class Prober:
 
         A model may fail outside that range, for instance on the logarithm of a negative amount.
         """
-        spread, limits, real = self.spread, self.position.limits, self.real[people]
+        spread, space, real = self.spread, self.position.space, self.real[people]
         length = in_whole_steps(scale * spread.width, self.step, np.ceil)
         down, up = (
             in_whole_steps(np.clip(room, 0.0, length), self.step, lambda steps: np.floor(steps + 1e-6))
             for room in (
-                real - np.maximum(spread.low, limits.low),
-                np.minimum(spread.high, limits.high) - real,
+                real - np.maximum(spread.low, space.low),
+                np.minimum(spread.high, space.high) - real,
             )
         )
         if self.position.missing is None:
@@ -142,7 +143,7 @@ class Domain:
         low, high = np.fmin.reduce(sample.values), np.fmax.reduce(sample.values)
         far = np.ceil(10 * (high - low + schema.unit))
         between = low + (high - low) / np.pi
-        for feature in np.flatnonzero(schema.limits.step).tolist():
+        for feature in np.flatnonzero(schema.space.step).tolist():
             between[feature] = _unseen_whole_number(sample.values[:, feature])
         if self._takes(between, low - far, high + far):
             return
@@ -217,7 +218,7 @@ class BlackBox:
         return fitted_steepness(self.examples, self.example_scores)
 
     @cached_property
-    def lead_steepness(self) -> float:
+    def surplus_steepness(self) -> float:
         return fitted_steepness(self.examples, np.asarray(self._stretched(self.example_scores)))
 
     def search_problem(
@@ -230,31 +231,31 @@ class BlackBox:
 
         def score(points: Column, owners: Column) -> Column:
             start = arrived.take(owners)
-            cases = start.changed(schema.moved(start.values, points - arrivals.start[0, owners]))
+            cases = start.changed(schema.space.moved(start.values, points - arrivals.start[0, owners]))
             return self._domain.scores(judge, cases, start.values)
 
         missing = None if arrivals.missing is None else arrivals.missing[0]
         return score, Position(
-            people.real[0], schema.limits, missing, frozen=None if frozen is None else frozen[0, chosen]
+            people.real[0], schema.space, missing, frozen=None if frozen is None else frozen[0, chosen]
         )
 
-    def lead(self, cases: Cases, raised_by: float) -> Column:
+    def surplus(self, cases: Cases, raised_by: float) -> Column:
         """How far past the score that is needed each case is: in log-odds, if there are probabilities."""
         asks = self._own_threshold and not raised_by
-        return self.lead_of(
+        return self.surplus_of(
             self.classifier.score(cases), raised_by, self.classifier.accepts(cases) if asks else None
         )
 
-    def lead_of(self, scores: np.ndarray, raised_by: float, accepted: Column | None = None) -> np.ndarray:
-        """The `lead` of the model's own `scores`, which give the verdicts unless those are given too."""
+    def surplus_of(self, scores: np.ndarray, raised_by: float, accepted: Column | None = None) -> np.ndarray:
+        """The `surplus` of the model's own `scores`, which give the verdicts unless those are given too."""
         needed = self.score_needed + raised_by
         accepted = scores >= needed if accepted is None else accepted
-        lead = _rounded(self._stretched(scores) - self._stretched(needed))
-        return np.where(accepted, np.maximum(lead, 0.0), np.minimum(lead, -_TINY))
+        surplus = _rounded(self._stretched(scores) - self._stretched(needed))
+        return np.where(accepted, np.maximum(surplus, 0.0), np.minimum(surplus, -_TINY))
 
-    def raise_for(self, lead: float, raised_by: float) -> float:
-        """By how much the score needed must be raised in all, for this `lead` to become 0."""
-        stretched = self._stretched(self.score_needed + raised_by) + lead
+    def raise_for(self, surplus: float, raised_by: float) -> float:
+        """By how much the score needed must be raised in all, for this `surplus` to become 0."""
+        stretched = self._stretched(self.score_needed + raised_by) + surplus
         if self.classifier.has_probabilities:
             stretched = logistic(np.asarray(stretched)) * (1 + 2 * self._padding) - self._padding
         return float(stretched - self.score_needed)

@@ -8,7 +8,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot, ratio
-from gameable.core.beliefs import Belief
+from gameable.core.beliefs.belief import Belief
 from gameable.core.cache import digest
 from gameable.core.norms import L2, NORMS, Norm
 from gameable.core.parameters import Parameters
@@ -19,7 +19,9 @@ from gameable.core.rules.black_box.explanations import Around, counterfactuals, 
 from gameable.core.rules.black_box.fitting import classifier_for
 from gameable.core.rules.black_box.linearity import Linearity, find_linearity
 from gameable.core.rules.black_box.probing import BlackBox, Prober, Spread
-from gameable.core.rules.rule import LinearRule, Rule, Training
+from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
+from gameable.core.rules.training import Training
 
 _SHIFTS_KEPT = 16
 
@@ -60,7 +62,7 @@ def _alike(cases: Cases, others: Cases) -> Column:
     same = ((cases.values == others.values) | (np.isnan(cases.values) & np.isnan(others.values))).all(axis=-1)
     if cases.rows is None:
         return same
-    for category in {*cases.donors, *others.donors}:
+    for category in {*cases.category_rows, *others.category_rows}:
         same &= cases.rows_for(category) == others.rows_for(category)
     return same & (cases.rows == others.rows) & (cases.source.frame is others.source.frame)
 
@@ -102,7 +104,7 @@ class LinearEstimatorRule(Rule):
     def linear(self) -> LinearRule:
         return self.linearity.rule.shifted(self.shift)
 
-    def accepts(self, people: People, features: PerFeature) -> PerPerson:
+    def passes(self, people: People, features: PerFeature) -> PerPerson:
         cases, linearity = Cases.of(people, features), self.linearity
         if self.shift:
             accepted = linearity.score(cases) >= linearity.needed + self.shift * self.steepness
@@ -132,7 +134,7 @@ class NonLinearRule(Rule):
     def estimator(self) -> Any:
         return self.model.classifier.estimator
 
-    def accepts(self, people: People, features: PerFeature) -> PerPerson:
+    def passes(self, people: People, features: PerFeature) -> PerPerson:
         cases, classifier = Cases.of(people, features), self.model.classifier
         if self._raised_by:
             scores = self._cache("scores", 1).get(cases, lambda new: classifier.score(cases.take(new)))
@@ -145,10 +147,10 @@ class NonLinearRule(Rule):
 
     @property
     def steepness(self) -> float:
-        return self.model.lead_steepness
+        return self.model.surplus_steepness
 
     def score(self, cases: Cases) -> Column:
-        return self.model.lead(cases, self._raised_by)
+        return self.model.surplus(cases, self._raised_by)
 
     def explain(self, people: People) -> Belief:
         return self.explain_without(people, None)
@@ -185,7 +187,7 @@ class NonLinearRule(Rule):
 
         # They depend on everyone's reports, and not on where the boundary is.
         cases = Cases.of(people, people.reported)
-        key = "contributions", digest(cases.values, *cases.donors.values())
+        key = "contributions", digest(cases.values, *cases.category_rows.values())
         return self._cache(key, len(people.source.schema.features)).get(cases, of, needed.reshape(-1))
 
     def shifted(self, distance: Term) -> Self:
@@ -214,7 +216,7 @@ class NonLinearRule(Rule):
 
             cache = self._cache(("probes", width, _freedom(people, frozen)), 2 * people.real.shape[-1])
             scores = cache.get(cases, probe, np.isin(np.arange(people.count), chosen[rows]))[chosen[rows]]
-            return np.where(np.isneginf(scores), scores, model.lead_of(scores, self._raised_by))
+            return np.where(np.isneginf(scores), scores, model.surplus_of(scores, self._raised_by))
 
         return around
 
@@ -230,6 +232,6 @@ class NonLinearRule(Rule):
 def _freedom(people: People, frozen: PerFeature | None) -> tuple[Any, ...]:
     """A key for how people may move, since an audit changes the features under one rule."""
     schema = people.source.schema
-    limits, formulas = schema.limits, tuple(each.formula for each in schema.features.values())
-    open_to = digest(limits.movable, limits.can_rise, limits.can_fall, limits.low, limits.high, limits.step)
+    space, formulas = schema.space, tuple(each.formula for each in schema.features.values())
+    open_to = digest(space.movable, space.can_rise, space.can_fall, space.low, space.high, space.step)
     return open_to, formulas, frozen is not None and digest(frozen)

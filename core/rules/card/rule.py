@@ -9,21 +9,19 @@ from weakref import WeakSet
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column, PerFeature, PerPerson, Term, Vector, dot, ratio
-from gameable.core.beliefs import Belief
+from gameable.core.arrays import Column, PerFeature, Term, Vector, dot, ratio
+from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError, first_few, near_name_hint
+from gameable.core.features import Feature
 from gameable.core.logistic import logit
-from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Move, Position
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases, numeric_values
 from gameable.core.people.population import People, Source
-from gameable.core.people.schema import Feature
 from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval, Scorecard, number_text
-from gameable.core.rules.rule import Rule, Training
-from gameable.core.solvers.bins import Ladder, best_bins
-from gameable.core.solvers.choices import best_choice
+from gameable.core.rules.rule import Rule
+from gameable.core.rules.training import Training
+from gameable.core.solvers.bins import Bins
 
 _POINTS_ERROR = 1e-12  # of the most that a card can give
 _EDGE_ERROR, _INSET = 1e-12, 1e-9  # of the size of a feature's values
@@ -226,7 +224,7 @@ class Tally:
         columns = (self.columns.get(name) for name in self.names)
         return ((place, each) for place, each in enumerate(columns) if isinstance(each, _Numbers))
 
-    def ladder(self, center: Vector, unit: Vector) -> Ladder:
+    def bins(self, center: Vector, unit: Vector, weights: Vector) -> Bins:
         shape = len(self.names), max((len(column.points) for _, column in self.numeric()), default=0) + 1
         low, high, (inset, points) = np.ones(shape), np.zeros(shape), np.zeros((2, *shape))
         is_open = np.zeros(shape, dtype=bool)
@@ -239,7 +237,7 @@ class Tally:
             inset[own] = np.minimum(clear, (high[own] - low[own]) / 2)
             points[own], is_open[own] = column.points - column.fewest, column.open
         low, high = ((each - center[:, None]) / unit[:, None] for each in (low, high))
-        return Ladder(low, high, inset / unit[:, None], points, is_open, _POINTS_ERROR / 2 * self.size)
+        return Bins(low, high, inset / unit[:, None], points, is_open, _POINTS_ERROR / 2 * self.size, weights)
 
 
 def _floats(column: pd.Series) -> Column:
@@ -294,15 +292,16 @@ class PointsRule(Rule):
         if source.table is not None and source not in self._checked:
             self.tally.check(_whole_table(source))
             self._checked.add(source)
-        lead = self.tally.total(cases) - self.threshold
-        return np.where(np.abs(lead) <= _POINTS_ERROR * self.tally.size, 0.0, lead)
+        surplus = self.tally.total(cases) - self.threshold
+        return np.where(np.abs(surplus) <= _POINTS_ERROR * self.tally.size, 0.0, surplus)
 
     def explain(self, people: People) -> Belief:
-        weights = (self.slopes * people.source.schema.unit)[None, None]
-        return Belief(weights, dot(weights, people.real) - self.lead(people, people.real))
+        schema = people.source.schema
+        bins = self.tally.bins(schema.center, schema.unit, self.slopes * schema.unit)
+        weights = bins.weights[None, None]
+        return Belief(weights, dot(weights, people.real) - self.score_of(people, people.real), bins=bins)
 
     def fake_as_weighed(self, people: People) -> PerFeature:
-        """The fake that would gain by the weights what each feature's standing fake gains in points."""
         real, told = (self.tally.by_input(Cases.of(people, each)) for each in (people.real, people.reported))
         gained = np.zeros(people.real.shape)
         for place, _ in self.tally.numeric():
@@ -319,20 +318,6 @@ class PointsRule(Rule):
     def notable_values(self, name: Any) -> Column:
         return self.fills.get(name, np.zeros(0))
 
-    def best_response(self, belief: Belief, gap: PerPerson, costs: Costs, position: Position) -> Move:
-        if costs.own is not None or (costs.budget is not None and costs.budget_on == "score"):
-            raise InputError(
-                "A points table goes with neither a `cost` of your own nor a budget on the score."
-            )
-        assert position.origin is not None
-        center, unit = position.origin
-        ladder, true = self.tally.ladder(center, unit), self.slopes * unit
-
-        def solve(weights: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
-            return best_bins(ladder, ratio(weights, true, 0.0), gap, costs, position)
-
-        return best_choice(solve, belief.weights, gap, costs, position)
-
 
 class CardClassifier:
     """A rule's card as a fitted classifier of tables, for the search that serves any model."""
@@ -345,12 +330,12 @@ class CardClassifier:
 
     def decision_function(self, table: pd.DataFrame) -> Column:
         tally = self.rule.tally
-        lead = np.full(len(table), tally.base - self.rule.threshold + _POINTS_ERROR * tally.size)
+        surplus = np.full(len(table), tally.base - self.rule.threshold + _POINTS_ERROR * tally.size)
         for name, column in tally.columns.items():
             cells = table[str(name)]
             points = column.of(cells) if isinstance(column, _Categories) else column.of(_floats(cells))
-            lead += np.where(np.isnan(points), column.fewest, points)
-        return lead / self.rule.steepness
+            surplus += np.where(np.isnan(points), column.fewest, points)
+        return surplus / self.rule.steepness
 
     def predict(self, table: pd.DataFrame) -> Column:
         return self.decision_function(table) >= 0

@@ -85,13 +85,18 @@ class Scorecard:
         """tuple of str: The columns whose bins are categories."""
         return tuple(name for name, bins in self.by_feature.items() if _words(bins))
 
+    @property
+    def needs_threshold(self) -> bool:
+        """bool: Whether there is no fitted model behind it to say who is accepted."""
+        return self.base_log_odds is None
+
     def __repr__(self) -> str:
         return f"Scorecard({len(self.by_feature)} features, {len(self.bins)} bins)"
 
 
 def is_bare_card(model: object) -> bool:
     """Whether it is a points table with no fitted model behind it, and so needs a threshold."""
-    return isinstance(model, Scorecard) and model.base_log_odds is None
+    return isinstance(model, Scorecard) and model.needs_threshold
 
 
 def number_text(number: float) -> str:

@@ -138,8 +138,8 @@ def _name_and_text(assignment: str, option: str, form: str) -> tuple[str, str]:
 
 def _types(name: str) -> set[Any]:
     """The types and words that the parameter is declared with."""
+    from gameable.core.features import Feature
     from gameable.core.parameters import Parameters
-    from gameable.core.people.schema import Feature
 
     table, dotted, rest = name.partition(".")
     if dotted and table == "weights":

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerTry, Vector, dot, per_feature, ratio
-from gameable.core.beliefs import Belief
+from gameable.core.beliefs.belief import Belief
 from gameable.core.norms import L2
 from gameable.core.people.population import People
 from gameable.core.solvers.continuous import chunks

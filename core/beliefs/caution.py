@@ -6,15 +6,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from gameable.core.arrays import Column, PerPerson, Term
-from gameable.core.beliefs import Belief
+from gameable.core.beliefs.belief import HYPERPLANE, Belief
 from gameable.core.moves.costs import Costs
-from gameable.core.moves.move import Lie, Move, Position, loss_of, only_for, switches_in
-from gameable.core.moves.switches import AS_IS
+from gameable.core.moves.move import Move
+from gameable.core.moves.position import Position
 from gameable.core.norms import L2
 from gameable.core.solvers.continuous import loss_within_budget
-from gameable.core.solvers.linear import FreeWays, RowLayout, within_score_budget
-
-BestResponse = Callable[[Belief, PerPerson, Costs, Position], Move]
+from gameable.core.solvers.layout import RowLayout
+from gameable.core.solvers.linear import FreeWays, within_score_budget
 
 # Aims are in doubts past the line. Short of the first there is next to nothing to gain.
 _NEAREST, _FURTHEST = -3.0, 7.0
@@ -25,30 +24,24 @@ _WORTHWHILE = 1e-6  # of the benefit
 
 
 def cautious_move(
-    respond: BestResponse,
     belief: Belief,
     lacking: PerPerson,
     acting: PerPerson | np.bool_,
     doubt: Term,
     costs: Costs,
     position: Position,
-    *,
-    linear: bool,
 ) -> Move:
-    """The move with the greatest expected utility, if that beats staying with a report `lacking` so much.
-
-    `linear` says that `respond` is the linear best response, whose loss without limits has a closed form.
-    """
+    """The move with the greatest expected utility, if that beats staying with a report `lacking` so much."""
     layout = RowLayout.of(position, np.shape(acting), np.shape(belief.threshold), costs.shape)
     blur = doubt * L2.length(belief.weights)  # in score
     rows = np.flatnonzero(np.broadcast_to(acting & (blur > 0), layout.shape))
-    own = Belief(layout.vectors(belief.weights, rows), layout.values(belief.threshold, rows), belief.directed)
-    aims = _Aims(
-        respond, own, layout.values(blur, rows), layout.costs(costs, rows), layout.position(position, rows)
+    own = belief._replace(
+        weights=layout.vectors(belief.weights, rows), threshold=layout.values(belief.threshold, rows)
     )
+    aims = _Aims(own, layout.values(blur, rows), layout.costs(costs, rows), layout.position(position, rows))
     staying = aims.costs.benefit * (ndtr(-layout.values(lacking, rows) / aims.blur) + _WORTHWHILE)
     aim, searched = np.zeros(len(rows)), np.arange(len(rows))
-    if linear and position.limits.plain and costs.own is None:
+    if belief.form is HYPERPLANE and position.space.by_length_alone and costs.own is None:
         # Limits only add to the loss, so where they do not bind the free answer stands.
         aim, hoped = aims.best_without_limits(staying)
         hopeful = np.flatnonzero(hoped > staying)
@@ -58,47 +51,32 @@ def cautious_move(
         some = aims.of(searched)
         aim[searched] = _maximised(lambda each: some.tried(each)[1], some.nearest, _ROUGH, limited=True)[0]
     found, utility = aims.tried(aim)
-    found = only_for(utility > staying, found)
-    move = Move(layout.as_rows(0.0), layout.as_rows(0.0))
-    move.improve[rows], move.fake[rows] = found
-    if (switches := switches_in(found)) is None:
-        return layout.shaped(move)
-    everyone = np.full((len(move.fake), switches.shape[-1]), AS_IS)
-    everyone[rows] = switches
-    return layout.shaped(Lie.of(move, everyone))
+    return layout.spread(found.where(utility > staying), rows)
 
 
 class _Aims:
     """What each aim would bring to some people, who are rows."""
 
-    def __init__(
-        self, respond: BestResponse, belief: Belief, blur: Column, costs: Costs, position: Position
-    ) -> None:
-        self._respond, self._belief, self.blur, self.costs, self._position = (
-            respond,
-            belief,
-            blur,
-            costs,
-            position,
-        )
+    def __init__(self, belief: Belief, blur: Column, costs: Costs, position: Position) -> None:
+        self._belief, self.blur, self.costs, self._position = belief, blur, costs, position
         self._gap = belief.shortfall(position.real)
         self.nearest = np.clip(-self._gap / blur, _NEAREST, _FURTHEST)
 
     def of(self, rows: Column) -> "_Aims":
-        belief = Belief(self._belief.weights[rows], self._belief.threshold[rows], self._belief.directed)
+        belief = self._belief._replace(
+            weights=self._belief.weights[rows], threshold=self._belief.threshold[rows]
+        )
         costs, position = (
             self.costs.select(lambda term: term[rows]),
             self._position.select(lambda each: each[rows]),
         )
-        return _Aims(self._respond, belief, self.blur[rows], costs, position)
+        return _Aims(belief, self.blur[rows], costs, position)
 
     def tried(self, aim: Column) -> tuple[Move, Column]:
         benefit = self.costs.benefit * ndtr(aim)
         costs = self.costs.undeterred(benefit)
-        move = self._respond(
-            self._belief, np.maximum(self._gap + aim * self.blur, 0.0), costs, self._position
-        )
-        return move, benefit - loss_of(move, costs, self._position)
+        move = self._belief.best_move(self._gap + aim * self.blur, costs, self._position)
+        return move, benefit - self._position.loss(move, costs)
 
     def best_without_limits(self, staying: Column) -> tuple[Column, Column]:
         """The best aim and its utility. Most people are too far away, which one look at the nearest shows."""

@@ -1,0 +1,62 @@
+"""What a scenario says of one input: how it can change, its limits and its checks."""
+
+import math
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+
+class Feature(BaseModel):
+    """One column's mutability and limits, in the user's own units."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    change: Literal["both", "improve", "fake", "none"] = "both"
+    direction: Literal["any", "up", "down"] = "any"
+    min: float | None = None
+    max: float | None = None
+    integer: bool = False
+    unit: float | None = Field(default=None, gt=0)
+    categorical: bool = False
+    missing_codes: tuple[int | float, ...] = ()  # numbers that stand for no value; such a cell never moves
+    step: float | None = Field(default=None, gt=0)  # moves are whole multiples of this
+    fake_unit: float | None = Field(default=None, gt=0)  # one unit of faking; `unit` unless given
+    disclose: bool = True
+    blank: Literal["fixed", "fill", "withhold", "both"] = "fixed"
+    switch: float = Field(default=0.25, gt=0, le=1e100)  # the length of a lie that is no matter of degree
+    formula: str | None = None
+    check_rate: float = Field(default=0.0, ge=0, le=1)
+    catch_rate: float = Field(default=1.0, ge=0, le=1)
+    check_cost: float = Field(default=0.0, ge=0, le=1e100)
+
+    @property
+    def whole_step(self) -> float:
+        """0 for a continuous feature."""
+        return self.step or float(self.integer)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
+
+    @property
+    def caught(self) -> float:
+        """The chance that a check finds a fake in this feature."""
+        return self.check_rate * self.catch_rate
+
+    @field_validator("missing_codes", mode="before")
+    @classmethod
+    def _one_or_several(cls, codes: Any) -> Any:
+        if isinstance(codes, str):
+            return [] if codes == "none" else [each for each in codes.strip("[]").split(",") if each.strip()]
+        return [codes] if isinstance(codes, int | float) else codes or ()
+
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        if self.formula and (self.categorical or self.check_rate or self.blank != "fixed"):
+            raise ValueError(
+                "a feature with a formula follows its parents, so it cannot be a category, be checked or be "
+                "left blank. Set that on the parents"
+            )
+        return self

@@ -21,6 +21,7 @@ class Feature(BaseModel):
     missing_codes: tuple[int | float, ...] = ()  # numbers that stand for no value; such a cell never moves
     step: float | None = Field(default=None, gt=0)  # moves are whole multiples of this
     fake_unit: float | None = Field(default=None, gt=0)  # one unit of faking; `unit` unless given
+    lie_base: float | None = Field(default=None, gt=0)  # the size of a lie is a share of this
     disclose: bool = True
     blank: Literal["fixed", "fill", "withhold", "both"] = "fixed"
     switch: float = Field(default=0.25, gt=0, le=1e100)  # the length of a lie that is no matter of degree

@@ -11,7 +11,8 @@ from gameable.core.cache import as_key
 from gameable.core.features import Feature
 from gameable.core.norms import NORMS
 
-Section = Literal["population", "people", "institution", "time"]
+# What a parameter is of: who applies, what the lender does, how people respond, or the course of rounds.
+Kind = Literal["table", "policy", "behaviour", "time"]
 # The first thing that a parameter affects. Whatever runs share is keyed by the stages that it rests on.
 Stage = Literal[
     "source",  # the table or the law that people come from, and their coordinates
@@ -55,7 +56,7 @@ class NoEffect(NamedTuple):
 class About:
     """What the manual, the dashboard and the sweeps need to know about a parameter."""
 
-    section: Section
+    kind: Kind
     stage: Stage
     title: str
     help: str
@@ -65,10 +66,18 @@ class About:
     needs: tuple[Need, ...] = ()
     no_effect: tuple[NoEffect, ...] = ()
     per_group: bool = False  # `groups` may override it
+    names: bool = False  # its value is a name or a text, so it may truly be the word "none"
+    settles: bool = False  # other parameters take their defaults from it
+    places_rule: bool = False  # it says which rule is published, and not how that is explained or checked
+    simulated: bool = True  # a run reads it. The rest are for exposure and the audit
     # A fast path is taken only where every parameter that has left its default declares it valid.
     broadcasts: bool = False  # a sweep may pass an array of values, shaped (cells..., 1, 1)
     stacks: Validity = False  # several seeds can run in one block; implied by `broadcasts`
     closed_form: Validity = False  # a faker is accepted on known intervals of the threshold
+
+    @property
+    def section(self) -> str:
+        return {"table": "population", "policy": "institution", "behaviour": "people"}.get(self.kind, "time")
 
 
 def _of_built_in(holds: Callable[[Any], bool], wording: str) -> Need:
@@ -200,318 +209,343 @@ class Parameters(BaseModel):
 
     # fmt: off
     preset: Annotated[str | None, About(
-        "population", "source", "Preset",
-        "A ready-made population and settings; `transparency` unless `data` is given.",
+        "table", "source", "Preset",
+        "A ready-made population and settings; `transparency` unless `data` is given.", names=True,
+        settles=True,
     )] = None
     n_people: Annotated[int | None, Field(ge=1, le=MAX_PEOPLE), About(
-        "population", "arrival", "People",
+        "table", "arrival", "People",
         "How many people there are; unset, the preset's number or all rows. Fewer rows are a random sample.",
         symbol="N", usual=(10, 100_000, 10),
     )] = None
     data: Annotated[Any, About(
-        "population", "source", "Table", "The applicants: a file's path or a DataFrame.",
+        "table", "source", "Table", "The applicants: a file's path or a DataFrame.", names=True,
+        settles=True,
     )] = None
     test_data: Annotated[Any, About(
-        "population", "source", "Table to judge on",
+        "table", "source", "Table to judge on",
         "Other applicants, with the same columns. The first rule is fitted to `data`, and these apply.",
-        needs=(_TABLE,),
+        needs=(_TABLE,), names=True,
     )] = None
     label: Annotated[Name | None, About(
-        "population", "source", "Outcome column",
-        "The column of `data` that holds the outcome.", needs=(_TABLE,),
+        "table", "source", "Outcome column",
+        "The column of `data` that holds the outcome.", needs=(_TABLE,), names=True, settles=True,
     )] = None
     favorable: Annotated[Names | None, About(
-        "population", "source", "Good outcome",
-        "The value of `label` that is good for the lender, or a list of them.", needs=(_TABLE,),
+        "table", "source", "Good outcome",
+        "The value of `label` that is good for the lender, or a list of them.", needs=(_TABLE,), names=True,
     )] = None
     unfavorable: Annotated[Names | None, About(
-        "population", "source", "Bad outcome",
+        "table", "source", "Bad outcome",
         "The value of `label` that is bad, or a list. Rows with any other label are then left out.",
-        needs=(_TABLE,),
+        needs=(_TABLE,), names=True, settles=True,
     )] = None
     sample_weight: Annotated[Name | None, About(
-        "population", "source", "Row weights",
+        "table", "source", "Row weights",
         "A column: how many applicants each row stands for. Fits, counts, sums, rates and places follow it.",
-        needs=(_TABLE,),
+        needs=(_TABLE,), names=True, settles=True,
     )] = None
     exclude: Annotated[Names | None, About(
-        "population", "source", "Columns left out",
+        "table", "source", "Columns left out",
         "Columns that are no inputs, while the rest are inferred.",
-        needs=(_TABLE,),
+        needs=(_TABLE,), names=True, settles=True,
     )] = None
     missing_values: Annotated[Names | None, About(
-        "population", "source", "Words for no value",
-        "Further words that mean no value in the table, such as `Exempt`.", needs=(_TABLE,),
+        "table", "source", "Words for no value",
+        "Further words that mean no value in the table, such as `Exempt`.", needs=(_TABLE,), names=True,
+        settles=True,
     )] = None
     group: Annotated[Names | None, About(
-        "population", "source", "Group column",
+        "table", "source", "Group column",
         "The column to report by, or a list, whose combinations are the groups. It is no input unless "
-        "listed in `features`.",
+        "listed in `features`.", names=True, settles=True,
     )] = None
     features: Annotated[dict[Any, Feature] | None, About(
-        "population", "source", "Features",
+        "table", "source", "Features",
         "What can be done to each input. With `data` only the listed columns are inputs; with a preset "
-        "the entries amend its features. An entry takes the keys of a feature.",
+        "the entries amend its features. An entry takes the keys of a feature.", settles=True,
     )] = None
     guessed: Annotated[Names | None, About(
-        "population", "source", "Unconfirmed guesses",
+        "table", "source", "Unconfirmed guesses",
         "The entries of `features` that were inferred, as `init` and saved runs list them. Remove a name to "
         "confirm its entry.",
-        needs=(_TABLE,),
+        needs=(_TABLE,), names=True,
     )] = None
     standardize: Annotated[bool | None, About(
-        "population", "source", "Standardize",
+        "table", "source", "Standardize",
         "Centre each feature on its median and measure it in twice its interquartile range. On with `data`.",
     )] = None
     label_noise: Annotated[Amount, About(
-        "population", "source", "Outcome noise",
+        "table", "source", "Outcome noise",
         "How far luck blurs the link between the feature and the outcome.",
         symbol="ε", usual=(0, 0.5, 0.01), needs=(_ONE_FEATURE,),
     )] = 0.0
     population_seed: Annotated[int | None, Field(ge=0, lt=2**32), About(
-        "population", "arrival", "Population seed",
+        "table", "arrival", "Population seed",
         "Draw the same people in every run, whatever the run's seed.",
         no_effect=(_WHOLE_TABLE,),
     )] = None
     outcome: Annotated[Any, About(
-        "population", "source", "Outcome law",
+        "table", "source", "Outcome law",
         "A function or fitted classifier from the table of real features to the chance of a good outcome. "
         "Unset, the preset's law or one fitted to the table.",
     )] = None
 
     imitator_share: Annotated[Share, About(
-        "people", "mix", "Imitators", "The share of people who blend their own plan with their peers'.",
+        "behaviour", "mix", "Imitators", "The share of people who blend their own plan with their peers'.",
         symbol="I/N", usual=(0, 1, 0.01), per_group=True, stacks=True, closed_form=True,
         no_effect=(_NO_IMITATION, _NO_MOVES),
     )] = 0.0
     perceiver_share: Annotated[Share, About(
-        "people", "mix", "Misjudge the weights", "The share of people who misjudge the rule's weights.",
+        "behaviour", "mix", "Misjudge the weights", "The share of people who misjudge the rule's weights.",
         usual=(0, 1, 0.01), needs=(_SEVERAL_FEATURES, _WEIGHTS_SHOWN), per_group=True,
         stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     imitation: Annotated[Share, About(
-        "people", "mix", "Imitation strength", "The weight that an imitator gives to the peers' mean plan.",
+        "behaviour", "mix", "Imitation strength",
+        "The weight that an imitator gives to the peers' mean plan.",
         symbol="α", usual=(0, 1, 0.01), needs=(_IMITATORS,), per_group=True, broadcasts=True,
         closed_form=True, no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
-        "people", "mix", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
+        "behaviour", "mix", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
         symbol="γ", usual=(0.1, 2, 0.05), needs=(_PERCEIVERS, _SEVERAL_FEATURES, _WEIGHTS_SHOWN),
         per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.5
     benefit: Annotated[Amount, About(
-        "people", "response", "Benefit", "What being accepted is worth to a person.",
+        "behaviour", "response", "Benefit", "What being accepted is worth to a person.",
         symbol="b", usual=(0, 5, 0.05), per_group=True, broadcasts=True, closed_form=True,
     )] = 1.0
     improve_cost: Annotated[Amount, About(
-        "people", "response", "Cost of improving", "The cost of one unit of real improvement.",
+        "behaviour", "response", "Cost of improving", "The cost of one unit of real improvement.",
         symbol="c_i", usual=(0, 10, 0.1), needs=(_IMPROVING_PRICED,), per_group=True, broadcasts=True,
         closed_form=True, no_effect=(_NO_MOVES,),
     )] = 3.0
     cost_ratio: Annotated[Amount, About(
-        "people", "response", "Cost ratio",
+        "behaviour", "response", "Cost ratio",
         "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
         symbol="k", usual=(0, 2, 0.05), needs=(_FAKING, _DERIVED_COST),
         per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.5
     fake_cost: Annotated[Amount | None, About(
-        "people", "response", "Cost of faking", "The cost of one unit of faking.",
+        "behaviour", "response", "Cost of faking", "The cost of one unit of faking.",
         symbol="c_f", usual=(0, 10, 0.1), needs=(_FAKING,), per_group=True, broadcasts=True,
         closed_form=True, no_effect=(_NO_MOVES,),
     )] = None
     penalty: Annotated[Amount | None, About(
-        "people", "response", "Penalty", "What a detected faker pays, besides losing the benefit.",
+        "behaviour", "response", "Penalty", "What a detected faker pays, besides losing the benefit.",
         symbol="c_d", usual=(0, 10, 0.1), needs=(_FAKING, _PENALISED),
         per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = None
     cost_spread: Annotated[float, Field(ge=0, le=10), About(
-        "people", "response", "Spread of costs",
+        "behaviour", "response", "Spread of costs",
         "Each person's two costs are multiplied by exp(s·ξ), with a standard normal ξ of their own.",
         symbol="s", usual=(0, 2, 0.05), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     responsive_share: Annotated[Share, About(
-        "people", "response", "Responsive share", "The share of people who respond at all.",
+        "behaviour", "response", "Responsive share", "The share of people who respond at all.",
         usual=(0, 1, 0.01), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
     )] = 1.0
     honest_share: Annotated[Share, About(
-        "people", "response", "Honest share", "The share of people who never fake, though they may improve.",
+        "behaviour", "response", "Honest share",
+        "The share of people who never fake, though they may improve.",
         usual=(0, 1, 0.01), needs=(_FAKING,), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     cost: Annotated[Any, About(
-        "people", "response", "Own cost",
+        "behaviour", "response", "Own cost",
         "A function `cost(real, improve, fake)` in place of the two prices. Each has a row per "
         "person and a column per numeric feature, in the data's units. It returns each person's effort.",
         no_effect=(_NO_MOVES,),
     )] = None
     norm: Annotated[str, About(
-        "people", "fit", "Effort measure",
+        "behaviour", "fit", "Effort measure",
         "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
         choices=tuple(NORMS), needs=(_SEVERAL_FEATURES,), per_group=True, stacks=True, no_effect=(_NO_MOVES,),
     )] = "l2"
     cost_power: Annotated[int, Field(ge=1, le=2), About(
-        "people", "response", "Cost power",
+        "behaviour", "response", "Cost power",
         "Whether cost grows with a move's length (1) or with its square (2).",
         symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 1
     budget: Annotated[Amount | None, About(
-        "people", "response", "Budget",
+        "behaviour", "response", "Budget",
         "The most that a person can spend on a move. Unset, there is no limit.",
         symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True, closed_form=True,
         no_effect=(_NO_MOVES,),
     )] = None
     budget_on: Annotated[Literal["distance", "cost", "score"], About(
-        "people", "response", "Budget limits",
+        "behaviour", "response", "Budget limits",
         "What the budget limits: a move's length, its effort cost or the score gained.",
         needs=(_BUDGET,), per_group=True, stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = "distance"
     margin: Annotated[Amount, About(
-        "people", "response", "Safety margin",
+        "behaviour", "response", "Safety margin",
         "How far beyond the believed boundary people aim, as a distance.",
         usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     caution: Annotated[Amount, About(
-        "people", "response", "Caution",
+        "behaviour", "response", "Caution",
         "People know that the threshold may be off by this standard deviation, and choose how far past "
         "it to go.",
         usual=(0, 0.5, 0.005), per_group=True, no_effect=(_NO_MOVES,),
     )] = 0.0
     know_decision: Annotated[bool, About(
-        "people", "fit", "People know the decision",
+        "behaviour", "fit", "People know the decision",
         "If so, only the rejected act. If not, anyone acts who believes that they fall short.",
         per_group=True, stacks=True, no_effect=(_NO_MOVES,),
     )] = True
     network: Annotated[Any, About(
-        "people", "network", "Network",
+        "behaviour", "network", "Network",
         "Whom people see: a kind of network or a NetworkX graph. Unset, everyone.",
         choices=NETWORKS, needs=(_LOOKING,), closed_form=True, no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = None
     network_degree: Annotated[int, Field(ge=1, le=1000), About(
-        "people", "network", "Neighbours", "The mean number of neighbours.",
+        "behaviour", "network", "Neighbours", "The mean number of neighbours.",
         usual=(2, 30, 1), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
         no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = 10
     homophily: Annotated[Share, About(
-        "people", "network", "Homophily",
+        "behaviour", "network", "Homophily",
         "The share of ties between groups that are moved within them. With no groups, like means the same "
         "outcome.",
         usual=(0, 1, 0.05), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
         no_effect=(_ALL_IMITATE, _NO_MOVES),
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
-        "people", "source", "Group differences",
+        "behaviour", "source", "Group differences",
         "For each group value, the parameters that differ for that group.",
     )] = None
     agent_classes: Annotated[Any, About(
-        "people", "mix", "Own agents",
+        "behaviour", "mix", "Own agents",
         "Your subclasses: a class or list takes over the roles it derives from; `{class: share}` takes part "
         "of one.",
         stacks=True, closed_form=True,
     )] = None
+    lie_size: Annotated[Share, About(
+        "behaviour", "later", "Size of a lie",
+        "The largest lie that exposure's and the audit's headline allow. At 0.2, no figure is off by more "
+        "than a fifth.",
+        stacks=True, simulated=False,
+    )] = 0.2
+    liar_share: Annotated[Share | None, About(
+        "behaviour", "later", "Share who would lie",
+        "The share of the declined who would lie, if the lender knows it. Unset, losses are shown for 1%, "
+        "5% and 25%.",
+        stacks=True, simulated=False,
+    )] = None
+    liar_risk: Annotated[Amount, About(
+        "behaviour", "later", "Risk of liars",
+        "In exposure's losses, liars go bad this many times as often as others like them.",
+        stacks=True, simulated=False,
+    )] = 1.0
 
     feedback_noise: Annotated[Amount, About(
-        "institution", "response", "Feedback noise",
+        "policy", "response", "Feedback noise",
         "The noise in the threshold that people hear. 0 is full transparency.",
         symbol="σ", usual=(0, 0.5, 0.01), per_group=True, broadcasts=True,
         closed_form=lambda p: not p.feedback_noise, no_effect=(_NO_MOVES,),
     )] = 0.01
     detection: Annotated[float, Field(ge=0, le=1000), About(
-        "institution", "response", "Detection",
+        "policy", "response", "Detection",
         "How well fakes are detected. 0 is never; higher catches smaller fakes.",
         symbol="φ", usual=(0, 1, 0.01), needs=(_FAKING,), broadcasts=True, closed_form=True,
     )] = 0.5
     detection_scale: Annotated[float, Field(ge=1 / _HUGE, le=_HUGE), About(
-        "institution", "response", "Sure detection at", "The length of fake that is certain to be detected.",
+        "policy", "response", "Sure detection at", "The length of fake that is certain to be detected.",
         usual=(0.1, 5, 0.1), needs=(_FAKING, _DETECTION), broadcasts=True, closed_form=True,
     )] = 1.0
     enforce: Annotated[bool, About(
-        "institution", "response", "Enforce",
+        "policy", "response", "Enforce",
         "Reject and fine detected fakers. Otherwise detection only deters.",
         needs=(_FAKING, _DETECTION), stacks=True, closed_form=lambda p: not (p.enforce and p.detection > 0),
     )] = False
     learner: Annotated[Any, About(
-        "institution", "fit", "Learner",
+        "policy", "fit", "Learner",
         "How the rule is fitted: a name, an estimator, fitted or not, a model file or a points table.",
         choices=tuple(LEARNERS), needs=(_LEARNED,), stacks=lambda p: p.surely_linear and not p.anticipates,
+        places_rule=True,
     )] = "logistic"
     favorable_class: Annotated[Name | None, About(
-        "institution", "fit", "Good class",
+        "policy", "fit", "Good class",
         "Which of a fitted model's classes means accept, where that is not evident.",
-        needs=(_OWN_MODEL,), stacks=True,
+        needs=(_OWN_MODEL,), stacks=True, names=True, places_rule=True,
     )] = None
     weights: Annotated[dict[Any, Signed] | list[Signed] | None, About(
-        "institution", "fit", "Scorecard weights",
+        "policy", "fit", "Scorecard weights",
         "A fixed rule in the data's own units: a list, or a weight per name.",
         symbol="θ",
-        stacks=True,
+        stacks=True, settles=True, places_rule=True,
     )] = None
     threshold: Annotated[Signed | None, About(
-        "institution", "fit", "Scorecard threshold",
+        "policy", "fit", "Scorecard threshold",
         "The score that acceptance needs, under `weights` or a points table.", symbol="t",
-        stacks=True,
+        stacks=True, places_rule=True,
     )] = None
     cutoff: Annotated[float, Field(gt=0, lt=1), About(
-        "institution", "fit", "Cutoff", "The probability of a good outcome that acceptance needs.",
+        "policy", "fit", "Cutoff", "The probability of a good outcome that acceptance needs.",
         usual=(0.05, 0.95, 0.01), needs=(_LEARNED, _PROBABILITIES, _NO_CAPACITY), stacks=True,
+        places_rule=True,
     )] = 0.5
     knockouts: Annotated[Annotated[list[str], Field(max_length=50)] | None, About(
-        "institution", "source", "Knock-out rules",
+        "policy", "source", "Knock-out rules",
         "Conditions that decline whatever the score, such as `dti > 45`, `employment == 'none'` or "
         "`income is blank`. People know them, and a lie can clear one.",
     )] = None
     threshold_shift: Annotated[Signed, About(
-        "institution", "later", "Threshold shift",
+        "policy", "later", "Threshold shift",
         "Moves the boundary by this distance. Positive is stricter.",
-        usual=(-0.3, 0.3, 0.01), broadcasts=True,
+        usual=(-0.3, 0.3, 0.01), broadcasts=True, places_rule=True,
     )] = 0.0
     anticipate: Annotated[Literal["none", "rational", "actual"], About(
-        "institution", "response", "Anticipate",
+        "policy", "response", "Anticipate",
         "The response that the rule is tuned for: none, that of rational people, or the real mix of "
         "behaviours.",
-        closed_form=True,
+        closed_form=True, places_rule=True,
     )] = "none"
     explanation: Annotated[Literal["weights", "counterfactual", "reasons", "none", "peers"], About(
-        "institution", "response", "Explanation",
+        "policy", "response", "Explanation",
         "What people are told: weights (local ones if the rule is not linear), a nearby accepted point, the "
         "features that cost them most, or nothing. With `peers` they learn the rule from others' decisions.",
         stacks=lambda p: p.explanation in ("weights", "counterfactual"),
     )] = "weights"
     reasons: Annotated[int, Field(ge=1, le=2000), About(
-        "institution", "response", "Reasons given", "How many features a rejected person is told of.",
+        "policy", "response", "Reasons given", "How many features a rejected person is told of.",
         usual=(1, 8, 1), needs=(_REASONS,), stacks=True, closed_form=True,
     )] = 4
     peers: Annotated[int, Field(ge=1, le=10_000), About(
-        "institution", "response", "Peers seen",
+        "policy", "response", "Peers seen",
         "How many others' reports and decisions each person sees: neighbours, if there is a `network`.",
         usual=(2, 100, 1), needs=(_PEERS,), stacks=True, closed_form=True,
     )] = 20
     lottery: Annotated[Amount, About(
-        "institution", "response", "Lottery",
+        "policy", "response", "Lottery",
         "Each decision's threshold is drawn with this standard deviation, as a distance, and people know it.",
         usual=(0, 0.5, 0.01),
     )] = 0.0
     capacity: Annotated[int | None, Field(ge=1, le=MAX_PEOPLE), About(
-        "institution", "response", "Places",
+        "policy", "response", "Places",
         "Accept this many, by score, with ties drawn. People are told the latest cutoff.", usual=(1, 1000, 1),
+        places_rule=True,
     )] = None
     amount: Annotated[Name | None, About(
-        "institution", "response", "Loan amount",
-        "A column. `tp_gain` and `fp_loss` are then per unit of its reported value.",
+        "policy", "response", "Loan amount",
+        "A column. `tp_gain` and `fp_loss` are then per unit of its reported value.", names=True,
     )] = None
     currency: Annotated[str | None, Field(max_length=20), About(
-        "institution", "later", "Currency", "Text to show beside sums.", stacks=True,
+        "policy", "later", "Currency", "Text to show beside sums.", stacks=True, names=True,
     )] = None
     tp_gain: Annotated[Amount, About(
-        "institution", "response", "Gain per good loan", "What the Institution gains from a true positive.",
+        "policy", "response", "Gain per good loan", "What the Institution gains from a true positive.",
         symbol="u⁺", usual=(0, 10, 0.1), broadcasts=True, closed_form=True,
     )] = 1.0
     fp_loss: Annotated[Amount, About(
-        "institution", "response", "Loss per bad loan", "What the Institution loses on a false positive.",
+        "policy", "response", "Loss per bad loan", "What the Institution loses on a false positive.",
         symbol="u⁻", usual=(0, 10, 0.1), broadcasts=True, closed_form=True,
     )] = 1.0
     holdout: Annotated[float, Field(ge=0, lt=1), About(
-        "institution", "fit", "Held-out share",
+        "policy", "fit", "Held-out share",
         "The share of people kept out of training, for `holdout_utility`.",
-        usual=(0, 0.9, 0.05), stacks=True,
+        usual=(0, 0.9, 0.05), stacks=True, places_rule=True,
     )] = 0.0
 
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS), About(

@@ -49,10 +49,10 @@ def _allowed(name: str) -> str:
     return ", ".join([*map(_written, choices(name)), *stated])
 
 
-def _parameters(section: str) -> str:
+def _parameters(kind: str) -> str:
     rows = []
     for name, about in ABOUT.items():
-        if about.section == section:
+        if about.kind == kind:
             needs = " and ".join(need.wording for need in about.needs)
             meaning = about.help + (f" Matters only when {needs}." if needs else "")
             default = _written(Parameters.model_fields[name].default)
@@ -81,9 +81,9 @@ def _meanings(title: str, meanings: Mapping[str, str] | Mapping[int, str]) -> st
 
 
 _TABLES: dict[str, Callable[[], str]] = {
-    "population": lambda: _parameters("population"),
-    "people": lambda: _parameters("people"),
-    "institution": lambda: _parameters("institution"),
+    "table": lambda: _parameters("table"),
+    "behaviour": lambda: _parameters("behaviour"),
+    "policy": lambda: _parameters("policy"),
     "time": lambda: _parameters("time"),
     "presets": _presets,
     "metrics": lambda: _meanings("Column", METRICS),

@@ -47,7 +47,8 @@ def fixed_behaviour(parameters: Parameters, fitted: Collection[str]) -> dict[str
     return {
         name: value
         for name, value in parameters
-        if (ABOUT[name].section == "people" or name == "feedback_noise")
+        if (ABOUT[name].kind == "behaviour" or name == "feedback_noise")
+        and ABOUT[name].simulated
         and isinstance(value, str | int | float)
         and math.isfinite(0 if isinstance(value, str) else value)
         and name not in fitted

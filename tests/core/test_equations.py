@@ -204,8 +204,8 @@ def test_imitators_blend_with_the_mean_plan_of_the_pool_that_they_see():
     sees = csr_array(np.array([[0, 1, 0, 1], [1, 0, 1, 0], [0, 0, 0, 1], [1, 1, 0, 0.0]]))
     everyone, near = peers_of(plans, in_pool), peers_of(plans, in_pool, sees)
 
-    assert np.ravel(everyone.plan).tolist() == [6 / 3, 1 / 3]
-    assert np.reshape(near.plan, (2, 4)).tolist() == [[4, 1, 0, 3], [0, 0.5, 0, 0.5]]
+    assert np.ravel(list(everyone.plan)).tolist() == [6 / 3, 1 / 3]
+    assert np.reshape(list(near.plan), (2, 4)).tolist() == [[4, 1, 0, 3], [0, 0.5, 0, 0.5]]
     assert near.present.tolist() == [[True, True, False, True]]
     for present, expected in ((True, [0.75 * 8 + 0.25 * 4, 0.75 * 4 + 0.25 * 12]), (False, [8, 4])):
         peers = Peers(Move(4.0, 12.0), np.array([present]))

@@ -105,7 +105,7 @@ def test_with_effort_only_a_gap_stays_open_only_if_there_is_no_way_in(kind):
     for _, (weights, gap, costs, position) in cohorts(kind, 40, (30,)):
         move = best_response(weights, gap * 2, costs.effort_only(), position)
         reach = (np.abs(weights) * room_of(weights, position)).sum(axis=-1)
-        moves = np.any(move, axis=(0, -1))
+        moves = np.any(list(move), axis=(0, -1))
         np.testing.assert_array_equal(moves, (gap > 0) & (reach >= gap * 2))
         gained = (weights * (move.improve + move.fake)).sum(axis=-1)
         assert np.all(gained[moves] >= gap[moves] * 2 * (1 - 1e-9))
@@ -137,7 +137,7 @@ def test_extreme_inputs_give_valid_moves(solve, kind):
         scale = rng.choice([0.0, 1e-12, 1.0, 1e9])
         move = solve(weights * scale, gap, rng.choice([extreme, costs.effort_only()]), position)
         assert_within_limits(move, position)
-        assert not np.any(np.broadcast_to(move, (2, *position.real.shape))[:, :2])
+        assert not np.any(np.broadcast_to(list(move), (2, *position.real.shape))[:, :2])
 
 
 @pytest.mark.parametrize("kind", KINDS)

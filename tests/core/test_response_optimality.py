@@ -97,7 +97,7 @@ def test_people_improve_only_above_the_switching_penalty(benefit, fake_cost, swi
     costs = Costs(benefit=b, improve_cost=c_i, fake_cost=c_f, penalty=c_i - b - c_f + offset, detection=1.0)
     distance = share * b / c_i
     move = best_response(np.array([weight]), distance * abs(weight), costs, ONE_FEATURE)
-    chosen, other = move if offset > 0 else reversed(move)
+    chosen, other = move if offset > 0 else (move.fake, move.improve)
     assert chosen == pytest.approx(np.sign(weight) * distance)
     assert other == 0
 
@@ -124,7 +124,7 @@ def test_following_a_direction_splits_like_the_best_response_to_it():
         direction, gap = rng.normal(size=(20, 3)), rng.uniform(-0.1, 1, 20)
         direction /= np.linalg.norm(direction, axis=-1, keepdims=True)
         expected = best_response(direction, gap, costs, position)
-        np.testing.assert_allclose(follow(direction, gap, costs, position), expected, atol=1e-7)
+        np.testing.assert_allclose(list(follow(direction, gap, costs, position)), list(expected), atol=1e-7)
 
 
 def test_following_a_valid_step_lands_on_it():

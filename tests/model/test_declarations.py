@@ -161,6 +161,11 @@ VALUES = {
     "exclude": "x2",
     "missing_values": ["unsaid", "car"],
     "guessed": "x1",
+    "knockouts": ["x1 < 0.5"],
+    "sample_weight": "size",
+    "lie_size": 0.5,
+    "liar_share": 0.1,
+    "liar_risk": 2,
 }
 OF_WORDS_ALONE = ("currency", "guessed")
 SLOW = ("cost", "caution", "groups.B.caution", "lottery")
@@ -211,7 +216,10 @@ def test_a_varied_run_on_a_shared_cache_is_a_fresh_run(name):
         assert shared.cache is setup.cache is not fresh.cache
         assert same(tables(simulate(shared, SEED)), expected), scenario
         changed.append(not same(expected, before))
-    assert any(changed) or name in OF_WORDS_ALONE, "The value changes nothing, so a stale result would pass."
+    if name in ABOUT and not ABOUT[name].simulated:
+        assert not any(changed)
+    else:
+        assert any(changed) or name in OF_WORDS_ALONE, "The value changes nothing, so a stale result passes."
 
 
 @pytest.mark.parametrize("scenario", ["preset", "table", "network", "actual"])

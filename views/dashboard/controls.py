@@ -21,7 +21,7 @@ from gameable.views.dashboard.limits import checked_number, whole_number
 OWN_SCENARIO, UPLOAD = "scenario", "upload"
 _OWN_WATCH = "See who gets in on a false report, and what detection or a stricter threshold changes."
 
-SECTIONS = {"Institution": ("institution",), "People": ("population", "people"), "Time": ("time",)}
+SECTIONS = {"Institution": ("policy",), "People": ("table", "behaviour"), "Time": ("time",)}
 # The rest of a section is behind "More".
 _PROMINENT = (
     *("feedback_noise", "detection", "threshold_shift", "anticipate"),
@@ -121,7 +121,7 @@ def sections(scenario: Scenario) -> list[dict[str, Any]]:
         _control(name, value, scenario) for name, value in {"rounds": None, **in_force(scenario)}.items()
     ]
     return [
-        {"title": title, "controls": [each for each in controls if ABOUT[each["name"]].section in parts]}
+        {"title": title, "controls": [each for each in controls if ABOUT[each["name"]].kind in parts]}
         for title, parts in SECTIONS.items()
     ]
 

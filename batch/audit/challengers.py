@@ -2,9 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +15,6 @@ from gameable.batch.audit.ledger import what_if
 from gameable.batch.audit.trials import Trials
 from gameable.batch.classifier.scenario import behaviour_of, settled
 from gameable.batch.intervals import count, share, total
-from gameable.batch.sweep.workers import LocalPool, can_fork, cores, in_worker
 from gameable.core.arrays import Column, ratio
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
@@ -43,7 +40,6 @@ GIVEN = "given"
 _HELD_OUT = 0.3
 _MOST_JUDGED, _MOST_FITTED = 6000, 20_000
 _FEWEST_OF_A_CLASS = 10
-_WORTH_A_CORE = 10_000  # people
 _EFFORT = 0.045  # the strategic classifier then tries its rules on a sample of 500
 _MOST_CATEGORIES = 32
 _MOST_RUNS = 8  # to find one model's cutoff
@@ -117,31 +113,8 @@ def _can_decide(model: Any) -> bool:
     return isinstance(model, Scorecard) or any(hasattr(model, each) for each in methods)
 
 
-@contextmanager
-def contest_beside(trials: Trials, given: Sequence[Challenger]) -> Iterator[Callable[[], Contest]]:
-    """Yields what gives the contest. A large one runs on another core meanwhile, where a fork is safe."""
-    setup, p = trials.setup, trials.setup.parameters
-    built_in = setup.mix.built_in and p.surely_linear and p.cost is None and p.outcome is None and not given
-    large = setup.source.table is not None and trials.people >= _WORTH_A_CORE
-    if not (built_in and large and can_fork() and not in_worker() and cores() > 1):
-        contest = run_contest(trials, given)
-        yield lambda: contest
-        return
-    with closing(LocalPool(lambda _: _packed(run_contest(trials, ())), 1, fork=True)) as pool:
-        future = pool.submit(None)
-
-        def result() -> Contest:
-            try:
-                found: Contest = pool.result(future)
-            except BrokenExecutor:  # the worker was killed
-                found = run_contest(trials, ())
-            return found
-
-        yield result
-
-
 def _packed(contest: Contest) -> Contest:
-    """With its model as a file's bytes, which spares the receiver the loading of scikit-learn and skops."""
+    """With its model as a file's bytes, if a file can hold it."""
     with TemporaryDirectory() as folder:
         file = Path(folder, contest.file)
         written = contest.model is not None and save_model(contest.model, file)

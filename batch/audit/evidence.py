@@ -8,7 +8,7 @@ import pandas as pd
 
 from gameable.batch.audit import policy, tables, verification
 from gameable.batch.audit.calibrated import Draws, widened_table
-from gameable.batch.audit.challengers import Contest, contest_beside
+from gameable.batch.audit.challengers import Contest, run_contest
 from gameable.batch.audit.ledger import Cutoff, cutoff_at, play
 from gameable.batch.audit.one_field import one_field_table
 from gameable.batch.audit.policy import Option
@@ -110,9 +110,8 @@ def run_audit(
         found["groups"] = tables.groups_table(audited, None)
     else:
         trials = Trials(setup, audited, lambda: report(min(next(steps), usual - 1), usual), terms.draws)
-        with contest_beside(trials, terms.challengers) as finished:
-            evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
-            contest = finished()
+        contest = run_contest(trials, terms.challengers)
+        evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
         evidence = replace(evidence, tables=evidence.tables | {"challengers": contest.table}, contest=contest)
         if terms.draws:
             evidence = _across_draws(evidence, trials, terms.draws)

@@ -34,9 +34,8 @@ def fitted(table, *columns):
     return make_pipeline(StandardScaler(), LogisticRegression()).fit(table[list(columns)], table.repaid)
 
 
-@pytest.mark.parametrize(("good", "forked"), [(1, False), (0, True)])
-def test_the_saved_challenger_does_in_a_run_what_the_table_says(tmp_path, monkeypatch, good, forked):
-    monkeypatch.setattr(challengers, "_WORTH_A_CORE", 0 if forked else np.inf)
+@pytest.mark.parametrize("good", [1, 0])
+def test_the_saved_challenger_does_in_a_run_what_the_table_says(tmp_path, good):
     old, new = (each.assign(repaid=(each.repaid == good) * 1) for each in (applicants(), applicants(900, 1)))
     settings = {**REPAID, "favorable": good}
     audit = gameable.audit(old, test_data=new, out=tmp_path, **settings)

@@ -39,6 +39,8 @@ class Arrivals:
     group: PerPerson | None = None  # an index into the source's `groups`
     rows: PerPerson | None = None  # the row of the source's table
     missing: PerFeature | None = None
+    known: PerPerson | None = None  # whose outcome the table records; None for everyone's
+    weight: PerPerson | None = None  # how many applicants each person stands for; None for one each
 
     @classmethod
     def stacked(cls, runs: Sequence[Self]) -> Self:
@@ -48,7 +50,8 @@ class Arrivals:
         return cls._of(None if column[0] is None else np.concatenate(column) for column in columns)
 
     def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
-        """These people, with newcomers in the places of those who are `leaving`."""
+        """These people, with newcomers in the places of those who are `leaving`. A place keeps its weight."""
+        newcomers = replace(newcomers, weight=self.weight)
         pairs = ((getattr(newcomers, field.name), getattr(self, field.name)) for field in fields(self))
         return self._of(
             (
@@ -110,12 +113,46 @@ class People:
     def arriving(
         cls, source: Source, arrivals: Arrivals, traits: Mapping[str, PerPerson] | None = None
     ) -> Self:
+        """An outcome that is unknown is drawn from its chance, with the person's luck among the `traits`."""
+        if arrivals.known is not None and traits:
+            drawn = traits["luck"] < source.chance(arrivals.start, arrivals.rows)
+            arrivals = replace(arrivals, qualified=np.where(arrivals.known, arrivals.qualified, drawn))
         no_fake = np.zeros((1, 1, arrivals.start.shape[-1]))
         return cls(source, arrivals, arrivals.start, no_fake, arrivals.qualified, traits or {})
 
     @property
     def count(self) -> int:
         return self.real.shape[-2]
+
+    @property
+    def weight(self) -> PerPerson | None:
+        """How many applicants each person stands for; None for one each. `core.counting` sums by it."""
+        return self.arrivals.weight
+
+    @property
+    def group(self) -> PerPerson | None:
+        """The name of each person's group; None where there are no groups."""
+        codes, names = self.arrivals.group, self.source.groups
+        if codes is None:
+            return None
+        return np.array(names, dtype=None if len(set(map(type, names))) == 1 else object)[codes]
+
+    @property
+    def outcome_known(self) -> PerPerson:
+        """Whose outcome is on record. That of the others is drawn from their `chance`."""
+        known = self.arrivals.known
+        return np.ones((1, self.count), dtype=bool) if known is None else known
+
+    @cached_property
+    def chance(self) -> PerPerson:
+        """Each person's chance of the good outcome, with their real features."""
+        return self.source.chance(self.real, self.arrivals.rows)
+
+    @property
+    def expected_outcome(self) -> PerPerson:
+        """1 or 0 where the outcome is known, and its `chance` elsewhere."""
+        known = self.arrivals.known
+        return self.qualified.astype(float) if known is None else np.where(known, self.qualified, self.chance)
 
     @cached_property
     def reported(self) -> PerFeature:
@@ -255,7 +292,8 @@ class People:
         arrivals, luck = self.arrivals, index.values(self.traits["luck"])
         rows = None if arrivals.rows is None else index.values(arrivals.rows)
         first = self.source.chance(index.vectors(arrivals.start), rows)
-        luck = np.where(index.values(arrivals.qualified), luck * first, first + luck * (1 - first))
+        agreeing = np.where(index.values(arrivals.qualified), luck * first, first + luck * (1 - first))
+        luck = agreeing if arrivals.known is None else np.where(index.values(arrivals.known), agreeing, luck)
         return luck < self.source.chance(index.vectors(self.real), rows)
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gameable.core.arrays import PerPerson
+from gameable.core.arrays import Column
+from gameable.core.counting import as_repeats
 from gameable.core.people.population import People
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
@@ -12,14 +13,28 @@ from gameable.core.rules.rule import Rule
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """What one fit sees: the `reported` features and `qualified` of the people of a single run."""
+    """What one fit sees: the `reported` features and `qualified` of the people of a single run.
+
+    Those whose outcome is unknown, or whose weight is 0, are left out of `people`. If that would leave
+    nobody they all stay, as a rule that is given still needs people to be tried on, and `one_class` holds.
+    """
 
     people: People
     previous: Rule | None = None  # the rule being replaced, before any shift; None in round 1
 
+    def __post_init__(self) -> None:
+        if (informative := _informative(self.people)).any() and not informative.all():
+            object.__setattr__(self, "people", self.people.only(informative))
+
     @property
-    def qualified(self) -> PerPerson:
-        return self.people.qualified[0]
+    def qualified(self) -> Column:
+        return self.people.qualified[0] & _informative(self.people)
+
+    @property
+    def weight(self) -> Column | None:
+        """The `sample_weight` of a fit."""
+        weight = self.people.weight
+        return None if weight is None or not weight.any() else as_repeats(weight[0])
 
     @property
     def one_class(self) -> bool:
@@ -30,3 +45,8 @@ class Training:
         if self.previous is not None:
             return self.previous
         return LinearRule.of(np.zeros(self.people.real.shape[-1]), -1.0 if self.qualified.any() else 1.0)
+
+
+def _informative(people: People) -> Column:
+    known = people.outcome_known[0]
+    return known if people.weight is None else known & (people.weight[0] > 0)

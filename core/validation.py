@@ -14,11 +14,6 @@ from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
 
 _SHARE_ERROR = 1e-9
 _FREE_FORM = ("data", "test_data", "learner", "network", "agent_classes", "outcome", "cost")
-# These may truly be the word "none", or true and false.
-_NAMES = (
-    *("label", "favorable", "unfavorable", "group", "favorable_class", "exclude", "missing_values"),
-    *("data", "test_data", "amount", "currency"),
-)
 _SEEDS = ("rng", "seed", "random_state")
 _INFINITE = (np.inf, "inf", "infinity")
 _UNLIMITED = {
@@ -91,7 +86,7 @@ def _tidied(name: str, value: Any) -> Any:
         raise InputError(f"{name} must be a number, not {value!r}.")
     if name == "weights" and isinstance(value, int | float):
         return [value]
-    if not isinstance(value, str) or name in _NAMES:
+    if not isinstance(value, str) or ABOUT[name].names:
         return value
     word = value.strip().lower()
     if word in _UNSET_WORDS and field.default is None:

@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -22,7 +22,7 @@ from gameable.data.tables.edge_lists import read_edge_list
 from gameable.data.tables.stored import is_stored_table, read_stored_table, untagged
 from gameable.data.toml_files import read_toml
 
-FORMAT = 1
+FORMAT = 2
 SCENARIO_FILE = "scenario.toml"
 # Tables that hold a command's own options.
 SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce", "monitor", "calibrate")
@@ -30,7 +30,7 @@ SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce", "monitor",
 _PACKAGES = ("gameable", "mesa", "numpy", "scipy", "scikit-learn", "pandas", "networkx")
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|asc|dat|xls[xmb]?|ods|parquet|pq|gz|zip|bz2|xz)", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
-_LIMITS = ("min", "max", "unit")
+_UNSETTABLE = ("min", "max", "unit", "formula")
 _AS_DATA = (
     "give it as --set data={} --set label=COLUMN (data= and label= in Python), or make a scenario from it "
     "with `gameable init`."
@@ -50,6 +50,7 @@ class Scenario:
     seed: int | None = None
     sections: dict[str, dict[str, Any]] = field(default_factory=dict)
     folder: Path = Path()  # which its paths are relative to
+    former_defaults: dict[str, Any] = field(default_factory=dict)  # of an older format, where it is silent
 
     def options(self, command: str, known: Collection[str]) -> dict[str, Any]:
         """A command's own options, as they were stored."""
@@ -80,7 +81,7 @@ def read_scenario(path: str | Path) -> Scenario:
     if not entries:
         raise InputError(f"{file} holds no settings. Check that it is the right file, and that it was saved.")
     try:
-        return replace(_scenario(tidy_keys(entries), file), folder=file.parent)
+        return _scenario(tidy_keys(entries), file)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
@@ -137,8 +138,8 @@ def tidy_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def tidy_entries(name: str, value: Any) -> Any:
-    """The setting with the keys inside `features` or `groups` tidied, and a limit of "none" unset."""
-    limit = name.startswith("features.") and name.rpartition(".")[2] in _LIMITS
+    """The setting with the keys inside `features` or `groups` tidied, and a limit or formula of "none" unset."""
+    limit = name.startswith("features.") and name.rpartition(".")[2] in _UNSETTABLE
     if (limit or name == "features") and isinstance(value, str) and value.strip().lower() == "none":
         return None
     if name not in ("features", "groups") or not isinstance(value, dict):
@@ -179,7 +180,7 @@ def _scenario_file(path: Path) -> Path:
 
 
 def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
-    _check_format(entries.pop("format", FORMAT))
+    version = _format(entries.pop("format", FORMAT))
     seed = entries.pop("seed", None)
     seed = int(seed) if isinstance(seed, str) and re.fullmatch(r"\s*\d{1,19}\s*", seed) else seed
     extras = {name: tidy_keys(_table(name, entries.pop(name))) for name in list(entries) if name in SECTIONS}
@@ -194,17 +195,30 @@ def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
         check_name(name.partition(".")[0])
     if isinstance(settings.get("groups"), dict):
         settings["groups"] = dict(_named_group(*pair) for pair in settings["groups"].items())
-    return Scenario(settings, None if seed is None else checked_seed(seed), extras)
+    former = _defaults_of_format_1(settings, file) if version == 1 else {}
+    return Scenario(settings, None if seed is None else checked_seed(seed), extras, file.parent, former)
 
 
-def _check_format(stated: Any) -> None:
-    if str(stated).strip() in (str(FORMAT), f"{FORMAT}.0"):
-        return
+def _format(stated: Any) -> int:
+    if (text := str(stated).strip().removesuffix(".0")) in map(str, range(1, FORMAT + 1)):
+        return int(text)
     if isinstance(stated, int) and stated > FORMAT:
         raise InputError(
             f"it is in format {stated}, and this version of gameable reads format {FORMAT}. Upgrade gameable."
         )
-    raise InputError(f"format must be {FORMAT}, not {stated!r:.40}.")
+    raise InputError(f"format must be 1 or {FORMAT}, not {stated!r:.40}.")
+
+
+def _defaults_of_format_1(settings: Mapping[str, Any], file: Path) -> dict[str, Any]:
+    """What keeps such a file's results as they were."""
+    if "data" not in settings or "feedback_noise" in settings:
+        return {}
+    warnings.warn(
+        f"{file} was written with format 1, in which feedback_noise is 0.01 except in an audit. That hides "
+        f"about half of the gaming. For exact feedback, change its format to {FORMAT}.",
+        stacklevel=2,
+    )
+    return {"feedback_noise": 0.01}
 
 
 def _table(name: str, value: Any) -> dict[str, Any]:
@@ -252,20 +266,7 @@ def _located(text: str, folder: Path) -> Path:
 
 def _loaded(name: str, path: str | Path) -> Any:
     if name == "learner":
-        return _model(path)
+        return load_model(path)
     if name == "network":
         return read_edge_list(path)
-    if Path(path).suffix != ".parquet":
-        return path
-    return read_stored_table(Path(path)) if is_stored_table(Path(path)) else path
-
-
-def _model(path: str | Path) -> Any:
-    try:
-        return load_model(path)
-    except InputError as error:
-        if "--trust-pickle" not in str(error):
-            raise
-        raise InputError(
-            f"{error} `learner` never loads such a file: name it with --model, or load it yourself in Python."
-        ) from None
+    return read_stored_table(Path(path)) if Path(path).suffix == ".parquet" and is_stored_table(Path(path)) else path

@@ -36,38 +36,10 @@ _FILES = {
 }
 _PERSONAL = frozenset({"ssn", "iban", "phone"})  # IDs that mean something outside the lender
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
-# Other parameters are settled from these, and would have to be settled anew for each value of them.
-_DETERMINING = {
-    "preset",
-    "data",
-    "label",
-    "unfavorable",
-    "exclude",
-    "missing_values",
-    "group",
-    "features",
-    "weights",
-}
-# These may truly be the word "none", so they are unset by being left out.
-_NAMES = (
-    "preset",
-    "data",
-    "label",
-    "favorable",
-    "unfavorable",
-    "exclude",
-    "missing_values",
-    "guessed",
-    "group",
-    "favorable_class",
-    "test_data",
-    "amount",
-    "currency",
-)
-_SECTION_TITLES = {
-    "population": "Who applies",
-    "people": "How people respond",
-    "institution": "The Institution",
+_KIND_TITLES = {
+    "table": "Who applies",
+    "behaviour": "How people respond",
+    "policy": "The Institution",
     "time": "Time",
 }
 _OFFERED = (
@@ -198,15 +170,16 @@ def resolved_settings(setup: Setup) -> dict[str, Any]:
 
 
 def _settings_lines(settings: Mapping[str, Any]) -> list[str]:
-    """The settings that fit on a line, by section. In TOML they must come before every table."""
+    """The settings that fit on a line, by kind. In TOML they must come before every table."""
     lines = []
-    for section, title in _SECTION_TITLES.items():
+    for kind, title in _KIND_TITLES.items():
         own = [
             assignment(name, value)
             for name, value in settings.items()
-            if ABOUT[name.partition(".")[0]].section == section
+            if ABOUT[name.partition(".")[0]].kind == kind
             and not isinstance(value, Mapping)
-            and not (value is None and name in _NAMES)
+            # A name may truly be the word "none", so it is unset by being left out.
+            and not (value is None and name in ABOUT and ABOUT[name].names)
         ]
         lines += ["", f"# {title}", *own] if own else []
     return lines
@@ -252,7 +225,7 @@ def _storable(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:
     """Whether varying these changes parameters that the user left open."""
-    determining = set(_DETERMINING)
+    determining = {name for name, about in ABOUT.items() if about.settles}
     if "perceiver_share" in preset_settings(setup.settings):
         determining.add("imitator_share")
     own_rule = setup.parameters.weights is not None or "learner" in _objects(setup)

@@ -163,7 +163,8 @@ def prepare(
     if isinstance(scenario, Setup):
         return scenario.varied(settings or {})
     base = open_scenario(scenario)
-    return _assembled(with_files_loaded(layered(base.settings, settings or {})), base.seed, None)
+    given = layered(base.former_defaults | base.settings, settings or {})
+    return _assembled(with_files_loaded(given), base.seed, None)
 
 
 def open_scenario(scenario: Scenario | str | Path | None) -> Scenario:
@@ -269,7 +270,8 @@ def preset_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     if settings.get("data") is not None:
         if name not in (None, DEFAULT_PRESET):
             raise InputError(f"The preset {name} has people of its own. Give either it or `data`.")
-        return {"preset": None, "standardize": True}
+        # Noise makes half of those who aim at the line miss it, which would hide half of the gaming.
+        return {"preset": None, "standardize": True, "feedback_noise": 0.0}
     name = name or DEFAULT_PRESET
     usual = {"preset": name, "standardize": False, **PRESETS[name].settings}
     if "perceiver_share" in usual and "imitator_share" in settings:

@@ -56,7 +56,7 @@ def test_paths_are_relative_to_the_file_with_either_slash(write, path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("format = 2\nnovelty = 1", "format 2.*Upgrade"),
+        ("format = 3\nnovelty = 1", "format 3.*Upgrade"),
         ("format = true", "format must be 1"),
         ("seed = -1", "seed must be a whole number"),
         ("detection = 1\nDetection = 2", "detection is set twice"),

@@ -144,7 +144,7 @@ def test_the_original_file_may_go_and_of_unused_columns_only_the_id_is_copied(tm
     assert_same(simulate(setup, 5), gameable.run(folder / "scenario.toml"))
     assert list(pd.read_parquet(folder / "data.parquet")) == ["income", "debt", "repaid", "town", "id"]
     text = tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8"))
-    assert (text["format"], text["seed"], text["versions"]["numpy"]) == (1, 5, np.__version__)
+    assert (text["format"], text["seed"], text["versions"]["numpy"]) == (2, 5, np.__version__)
 
 
 @pytest.mark.parametrize(

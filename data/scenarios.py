@@ -138,7 +138,7 @@ def tidy_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def tidy_entries(name: str, value: Any) -> Any:
-    """The setting with the keys inside `features` or `groups` tidied, and a limit or formula of "none" unset."""
+    """The setting with tidy keys inside `features` or `groups`. "none" unsets a limit or formula."""
     limit = name.startswith("features.") and name.rpartition(".")[2] in _UNSETTABLE
     if (limit or name == "features") and isinstance(value, str) and value.strip().lower() == "none":
         return None
@@ -269,4 +269,8 @@ def _loaded(name: str, path: str | Path) -> Any:
         return load_model(path)
     if name == "network":
         return read_edge_list(path)
-    return read_stored_table(Path(path)) if Path(path).suffix == ".parquet" and is_stored_table(Path(path)) else path
+    return (
+        read_stored_table(Path(path))
+        if Path(path).suffix == ".parquet" and is_stored_table(Path(path))
+        else path
+    )

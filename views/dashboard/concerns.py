@@ -14,7 +14,12 @@ from gameable.views.text import counted, listed
 _FOR_A_FILE = re.compile(
     r" (If it is recorded after|If it means no value|If it should, give it|Give it that `formula`).*"
 )
-_TITLES = {"leak": "Suspected leak", "derived": "Computed column", "small_group": "Small groups"}
+_TITLES = {
+    "leak": "Suspected leak",
+    "derived": "Computed column",
+    "weight": "Row weights",
+    "small_group": "Small groups",
+}
 _NO_VALUE = "If a word stands for no value, enter it above, under “Words for no value”."
 _MOST_NAMED = 6
 

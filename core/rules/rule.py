@@ -8,6 +8,7 @@ import pandas as pd
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot, ratio
 from gameable.core.beliefs.belief import Belief
+from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People
 
@@ -70,6 +71,22 @@ class Rule(ABC):
     def passes(self, people: People, features: PerFeature) -> PerPerson:
         """Whose score is enough with these `features`."""
         return self.score_of(people, features) >= 0
+
+    def approves(self, cases: Cases) -> Column:
+        """As `accepts`, for reports in the data's own units."""
+        return self.passes_cases(cases) & ~cases.failed_knockouts().any(axis=-1)
+
+    def passes_cases(self, cases: Cases) -> Column:
+        """As `passes`, for reports in the data's own units."""
+        return self.score(cases) >= 0
+
+    def probe(self, cases: Cases, start: Matrix) -> Column:
+        """The `score` of reports that a search made from the values in `start`; -inf where there is none."""
+        return self.score(cases)
+
+    def smallest_lies(self, reach: Reach) -> Lies | None:
+        """Each case's smallest accepted report, with a proved bound. None if the rule can only be probed."""
+        return None
 
     def raised(self, score: float) -> "Rule":
         """The rule that needs so much more `score`."""

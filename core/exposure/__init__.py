@@ -1,0 +1,1 @@
+"""The smallest lie that gets a declined applicant in."""

@@ -1,0 +1,98 @@
+"""What people could report with a lie of a given size, and the smallest lies that a search finds."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gameable.core.arrays import Column, Matrix, Vector
+from gameable.core.people.frames import Cases
+
+LARGEST = 1.0  # no larger lie is searched
+ROUNDING = 1e-12  # in a size: from 100 to 120 is a lie of 0.2, whatever the last bits say
+_STEP_ERROR = 1e-9
+
+
+class Lies(NamedTuple):
+    """Each case's smallest lie."""
+
+    values: Matrix  # the report, with formulas followed; the real values where there is none
+    size: Column  # infinite if none was found
+    at_least: Column  # what is proved. It equals `size` where the search finished
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """The reports that are open to some cases. Arrays are (cases, numeric features), in the user's units.
+
+    A report's size is its largest change as a share of `base`. An infinite base marks a blank that is being
+    filled, which may take any value from `low` to `high` at size 0.
+    """
+
+    cases: Cases
+    base: Matrix
+    low: Matrix  # with `high`, what limits, directions and `most` allow; the value itself if it cannot move
+    high: Matrix
+    step: Vector  # whole steps count from the value in `cases`; 0 for a continuous feature
+    most: Column  # the largest size to search
+    enough: float = 0.0  # a search may stop at any lie that is no larger than this
+
+    @classmethod
+    def within_limits(cls, cases: Cases, base: Matrix, fakeable: Vector) -> Self:
+        """Up to the largest size. A value that is beyond a limit can go no further."""
+        space, values = cases.source.schema.space, cases.values
+        features = [space.features[name] for name in space.names]
+        low, high = np.array([each.bounds for each in features]).T
+        low = np.where(fakeable & space.can_fall, np.minimum(low, values), values)
+        high = np.where(fakeable & space.can_rise, np.maximum(high, values), values)
+        step = np.array([each.whole_step for each in features])
+        return cls(cases, base, low, high, step, np.full(len(cases), np.inf)).up_to(LARGEST + ROUNDING)
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    def take(self, rows: Column | slice) -> Self:
+        arrays = {name: getattr(self, name)[rows] for name in ("base", "low", "high", "most")}
+        return replace(self, cases=self.cases.take(rows), **arrays)
+
+    def up_to(self, most: Column | float) -> Self:
+        most = np.minimum(self.most, most)
+        low, high = self.box(most)
+        return replace(self, low=low, high=high, most=most)
+
+    def box(self, size: Column) -> tuple[Matrix, Matrix]:
+        """The least and the most that each feature can be in a lie of this `size`. They cross if none can."""
+        values = self.cases.values
+        room = np.maximum(size, np.finfo(float).tiny ** 0.5)[:, None] * self.base  # as 0 × infinity is NaN
+        return self.on_steps(np.maximum(self.low, values - room), np.minimum(self.high, values + room))
+
+    def on_steps(self, low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
+        """These bounds, each moved inwards to a whole step. They are changed in place."""
+        if (whole := np.flatnonzero(self.step)).size:
+            start, step = self.cases.values[:, whole], self.step[whole]
+            low[:, whole], high[:, whole] = steps_between(low[:, whole], high[:, whole], start, step)
+        return low, high
+
+    def size_of(self, values: Matrix) -> Column:
+        """The size of each report. Derived features follow the others, and do not count."""
+        sizes = np.abs(values - self.cases.values) / self.base
+        if formulas := self.cases.source.schema.space.formulas:
+            sizes[:, formulas.derived] = 0.0
+        return np.fmax.reduce(sizes, axis=-1, initial=0.0)
+
+    def report(self, values: Matrix) -> Cases:
+        """The cases with these `values`, and with derived features following them."""
+        return self.cases.changed(values)
+
+    def no_lies(self, at_least: float = np.inf) -> Lies:
+        return Lies(self.cases.values.copy(), np.full(len(self), np.inf), np.full(len(self), at_least))
+
+
+def steps_between(
+    low: np.ndarray, high: np.ndarray, start: np.ndarray, step: Vector | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last value from `low` to `high` that is a whole number of steps from `start`."""
+    first = start + step * np.ceil((low - start) / step - _STEP_ERROR)
+    last = start + step * np.floor((high - start) / step + _STEP_ERROR)
+    # Three steps of 0.1 end a hair past a bound of 0.3, and are put on it.
+    return np.maximum(first, low), np.minimum(last, high)

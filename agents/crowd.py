@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -31,9 +31,16 @@ from gameable.core.rounds.record import Perception, Response, Round
 from gameable.core.streams import Streams
 
 
+class Stages(Protocol):
+    def classify(self) -> None: ...
+    def adapt(self) -> None: ...
+    def reclassify(self) -> None: ...
+
+
 class Crowd:
     """Plays `classify`, `adapt` and `reclassify`, for a model or in a rehearsal, and gives their record."""
 
+    record: Round  # of the latest round
     first: Decision | None = None
     message: Message | None = None
     response: Response | None = None
@@ -87,6 +94,20 @@ class Crowd:
                     agents[person] = classes[kinds[person]].of(self, Index(0, person), own)
         return [agents[person] for person in range(self.people.count)]
 
+    def play(self, stages: Stages | None = None) -> Round:
+        """One round under the rule in force. A model gives itself as `stages`, for its subclass's sake."""
+        stages = stages or self
+        stages.classify()
+        stages.adapt()
+        stages.reclassify()
+        return self.record
+
+    def release(self) -> None:
+        """Lets go of the rounds played. Agents and their crowd refer to each other, and would keep them."""
+        self.people = People.arriving(self.people.source, self.people.arrivals)
+        for part in ("actors", "record", "first", "message", "response", "latest", "caught"):
+            vars(self).pop(part, None)
+
     def renew(self) -> None:
         """Between rounds, caught fakers withdraw their fakes and leavers are replaced."""
         p, latest = self.parameters, self.latest
@@ -137,6 +158,7 @@ class Crowd:
         self.people = self.people.with_outcomes(luck)
         accepted = decision.passed & ~self.caught if self.caught.any() else decision.passed
         self.latest = replace(decision, people=self.people, accepted=accepted)
+        self.record = self._record()
 
     def decision(self, people: People, stage: str, barred: PerPerson | None = None) -> Decision:
         """The Institution's decision on what these people report."""
@@ -159,7 +181,7 @@ class Crowd:
             )
         )
 
-    def record(self) -> Round:
+    def _record(self) -> Round:
         """The round that has just been reclassified."""
         assert self.first and self.message and self.response and self.latest and self.caught is not None  # noqa: PT018
         return Round(

@@ -1,11 +1,11 @@
-"""The Mesa model, in which one step is one round, and blocks of many runs played as one model."""
+"""The Mesa model, in which one step is one round."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -15,9 +15,10 @@ from gameable.agents.institution import Institution
 from gameable.core.arrays import PerPerson
 from gameable.core.errors import InputError
 from gameable.core.people.networks import neighbours_of
-from gameable.core.people.population import People, first_people
+from gameable.core.people.population import Arrivals, People, first_people, traits_of
 from gameable.core.rounds.metrics import Metrics, measure
 from gameable.core.rounds.record import Round
+from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, checked_seed
 from gameable.model.history import History, reported_columns
 from gameable.model.mesa_compat import Collector, LazyModel, split_keywords
@@ -61,6 +62,8 @@ class StrategicModel(LazyModel):
     """
 
     _stepping = False
+    _recording = True  # whether rounds go into the history and the collector
+    _published: Rule | None = None  # takes the place of whatever the Institution would publish
 
     def __init__(
         self, setup: Setup | str | Path | None = None, *, rng: int | None = None, **kwargs: Any
@@ -71,25 +74,32 @@ class StrategicModel(LazyModel):
         prepared = prepare(setup, settings)
         if prepared is not setup:
             prepared.warn_of_idle()
-        self.seed = checked_seed(
-            next((each for each in (rng, seed, prepared.seed) if each is not None), None)
-        )
-        self._populate(prepared, (self.seed,))
-        self.history = History(prepared)
-        self.datacollector = Collector(
-            {name: partial(_metric, name) for name in ("round", *prepared.metric_names)},
-            {name: partial(_personal, name) for name in reported_columns(prepared)},
-            track=self.parameters.track_people,
-        )
+        given = next((each for each in (rng, seed, prepared.seed) if each is not None), None)
+        self._populate(prepared, (checked_seed(given),))
+
+    @classmethod
+    def unrecorded(
+        cls, setup: Setup, seeds: tuple[int, ...], rule: Rule | None, arrivals: Arrivals | None
+    ) -> Self:
+        """The model behind `play_rounds`. It keeps a history only where a user's agent could read it."""
+        model = cls.__new__(cls)
+        model._populate(setup, seeds, arrivals)
+        model._published = rule
+        model._recording = not setup.mix.built_in and len(seeds) == 1 and setup.parameters.rounds > 1
+        return model
+
+    def release(self) -> None:
+        """Frees the arrays of the rounds played. A model has cycles, so they would wait for the collector."""
+        self.crowd.release()
+        self.history = History(self.setup)
 
     def step(self) -> None:
         """Play one round: `train`, `classify`, `adapt` and `reclassify`, then collect its data."""
         with self._round():
             self.train()
-            self.classify()
-            self.adapt()
-            self.reclassify()
-            self.datacollector.collect(self)
+            self.crowd.play(self)
+            if self._recording:
+                self.datacollector.collect(self)
 
     def run_model(self) -> None:
         """Play the rounds that are left."""
@@ -102,8 +112,12 @@ class StrategicModel(LazyModel):
     def train(self) -> None:
         """The Institution fits its rule to what it has seen, when a fit is due."""
         self._begin_round()
-        self.institution.train(self.crowd)
-        self.institution.step()
+        # A user's Institution may note things in training that it needs later.
+        if self._published is None or self.setup.mix.institution is not None:
+            self.institution.train(self.crowd)
+            self.institution.step()
+        if self._published is not None:
+            self.institution.rule = self._published
 
     def classify(self) -> None:
         """This round's applicants get their decisions and explanations."""
@@ -119,7 +133,11 @@ class StrategicModel(LazyModel):
     def reclassify(self) -> None:
         """The same rule judges the new reports, and outcomes follow the real features."""
         self.crowd.reclassify()
-        self._keep(self.crowd.record())
+        if self._recording:
+            self._keep(self.crowd.record)
+
+    def _keep(self, record: Round) -> None:
+        self.history.add(record)
 
     @property
     def round(self) -> int:
@@ -147,20 +165,28 @@ class StrategicModel(LazyModel):
         """
         return self.crowd.individuals()
 
-    def _populate(self, setup: Setup, seeds: tuple[int, ...]) -> None:
-        self.setup, self.parameters = setup, setup.parameters
+    def _populate(self, setup: Setup, seeds: tuple[int, ...], arrivals: Arrivals | None = None) -> None:
+        self.setup, self.parameters, self.seed = setup, setup.parameters, seeds[0]
         streams = Streams(seeds, int(self.parameters.n_people or 0), setup.cache)
         super().__init__(seeds[0], streams.people)
         self.institution = (setup.mix.institution or Institution)(self)
         if not hasattr(self.institution, "trained_in"):
             raise InputError(f"{type(self.institution).__name__}.__init__ must call super().__init__(model).")
-        people = self._first_people(streams)
+        if arrivals is None:
+            people = first_people(setup.source, self.parameters, streams)
+        else:
+            people = People.arriving(
+                setup.source, arrivals, traits_of(setup.source, self.parameters, streams, 0)
+            )
         neighbours = neighbours_of(people, self.parameters, streams)
         self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix, neighbours)
         self._classified = 0  # the latest round that has had its first decision
-
-    def _first_people(self, streams: Streams) -> People:
-        return first_people(self.setup.source, self.parameters, streams)
+        self.history = History(setup)
+        self.datacollector = Collector(
+            {name: partial(_metric, name) for name in ("round", *setup.metric_names)},
+            {name: partial(_personal, name) for name in reported_columns(setup)},
+            track=self.parameters.track_people,
+        )
 
     def _begin_round(self) -> None:
         """Called by `step`, or under a subclass's own `step` by the first stage that it plays."""
@@ -179,9 +205,6 @@ class StrategicModel(LazyModel):
             raise
         finally:
             self._stepping, self._classified = False, self.round
-
-    def _keep(self, record: Round) -> None:
-        self.history.add(record)
 
 
 def _metric(name: str, model: StrategicModel) -> float:
@@ -216,18 +239,9 @@ def run_block(
     """
     if cells:
         setup = replace(setup, parameters=setup.parameters.model_copy(update=cells))
-    # A user's agent may look at anything in its model, such as the DataCollector.
-    model = _Block(setup, tuple(seeds)) if setup.mix.built_in else StrategicModel(setup, rng=seeds[0])
-    try:
-        rounds = []
-        while model.running:
-            model.step()
-            rounds.append(model.metrics if isinstance(model, _Block) else model.history.measures.overall)
-        return rounds
-    finally:
-        # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
-        vars(model.crowd).clear()
-        model.__dict__.pop("history", None)
+    from gameable.model.play import play_rounds
+
+    return [measure(record).overall for record in play_rounds(setup, seeds)]
 
 
 @cache
@@ -235,19 +249,3 @@ def count_metrics() -> frozenset[str]:
     """The metrics that are whole numbers, as the smallest of runs shows."""
     (metrics,) = run_block(prepare(settings={"n_people": 1, "weights": [1], "threshold": 0}), [0])
     return frozenset(name for name, values in metrics.items() if values.dtype.kind == "i")
-
-
-class _Block(StrategicModel):
-    def __init__(self, setup: Setup, seeds: tuple[int, ...]) -> None:
-        self.seed = seeds[0]
-        self._populate(setup, seeds)
-        self.datacollector = _NoCollector()  # type: ignore[assignment]
-
-    def _keep(self, record: Round) -> None:
-        """A block keeps no history."""
-        self.metrics = measure(record).overall
-
-
-class _NoCollector:
-    def collect(self, model: StrategicModel) -> None:
-        """A block's metrics are read as arrays."""

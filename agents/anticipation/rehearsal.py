@@ -15,6 +15,7 @@ from gameable.core.arrays import Column, PerPerson
 from gameable.core.cache import Cache
 from gameable.core.people.population import People, traits_of
 from gameable.core.rounds.decisions import Decision
+from gameable.core.rounds.record import Round
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, derived_seed, generator
 
@@ -89,8 +90,27 @@ class Rehearsal:
         self._seed = derived_seed(run.streams.seeds[0], "rehearsal")
         self._streams = Streams((self._seed,), sample.people.count, Cache())
 
+    def play(self, rule: Rule) -> Round:
+        """The round in which the sample responds to `rule`."""
+        crowd = self._facing(rule)
+        try:
+            return crowd.play()
+        finally:
+            crowd.release()
+
+    def outcome(self, rule: Rule) -> Decision:
+        """The decision in the end."""
+        decision = self.play(rule).final if self.sample.responds else self.crowd(rule).first
+        assert decision is not None
+        return decision
+
     def crowd(self, rule: Rule) -> Crowd:
         """The sample, having had its first decision under `rule`."""
+        crowd = self._facing(rule)
+        crowd.classify()
+        return crowd
+
+    def _facing(self, rule: Rule) -> Crowd:
         sample, run = self.sample, self._run
         institution = copy.copy(run.institution)
         model = _RehearsedModel(run.model, self._seed)
@@ -106,19 +126,7 @@ class Rehearsal:
         )
         crowd.round, crowd.numbers = run.round, sample.numbers
         model.crowd, model.institution = crowd, institution
-        crowd.classify()
         return crowd
-
-    def outcome(self, rule: Rule) -> Decision:
-        """The decision in the end."""
-        crowd = self.crowd(rule)
-        if self.sample.responds:
-            crowd.adapt()
-            crowd.reclassify()
-        outcome = crowd.latest
-        assert outcome is not None
-        vars(crowd).clear()  # a crowd is full of cycles, which would keep its arrays for a while
-        return outcome
 
     @cached_property
     def _people(self) -> People:

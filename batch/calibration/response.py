@@ -8,14 +8,14 @@ import numpy as np
 
 from gameable.batch.later import first_rule
 from gameable.core.cache import Cache
-from gameable.core.people.population import Arrivals, People, traits_of
+from gameable.core.parameters import ABOUT
+from gameable.core.people.population import Arrivals, People
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
-from gameable.core.streams import Streams
-from gameable.model.model import StrategicModel
+from gameable.model.play import play
 from gameable.model.scenario import Setup
 
-_OF_THE_RULE = ("weights", "threshold", "cutoff", "threshold_shift", "holdout", "capacity")
+_OF_THE_RULE = tuple(name for name, about in ABOUT.items() if about.places_rule)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Published:
         stretch = self.setup.source.schema.unit / setup.source.schema.unit
         same_units = bool((stretch == 1).all())
         own = arrivals if same_units else replace(arrivals, start=arrivals.start * stretch)
-        moved = _Trial(setup, self._rule_under(setup, changes, stretch), own, seed).played()
+        moved = play(setup, seed, rule=self._rule_under(setup, changes, stretch), arrivals=own).people
         if same_units:
             return replace(moved, source=self.setup.source)
         real, fake = arrivals.start + (moved.real - own.start) / stretch, moved.fake / stretch
@@ -58,29 +58,3 @@ class Published:
             if isinstance(self.rule, LinearRule):
                 return replace(self.rule, weights=self.rule.weights / stretch)
         return first_rule(setup, self.seed)
-
-
-class _Trial(StrategicModel):
-    """A model of the people and the rule that it is given, which stops once they have moved."""
-
-    def __init__(self, setup: Setup, rule: Rule, arrivals: Arrivals, seed: int) -> None:
-        self._published, self._arrivals = rule, arrivals
-        parameters = setup.parameters.with_people(arrivals.start.shape[1])
-        super().__init__(replace(setup, parameters=parameters).with_rule(rule), rng=seed)
-
-    def _first_people(self, streams: Streams) -> People:
-        source = self.setup.source
-        return People.arriving(source, self._arrivals, traits_of(source, self.parameters, streams, 0))
-
-    def played(self) -> People:
-        try:
-            if self.setup.mix.institution is not None:
-                self.train()  # a user's may note things there that it needs later
-            self.institution.rule = self._published
-            self.classify()
-            self.adapt()
-            return self.crowd.people
-        finally:
-            # Models are full of cycles, so their arrays would otherwise wait for the garbage collector.
-            vars(self.crowd).clear()
-            self.__dict__.clear()

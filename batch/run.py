@@ -17,7 +17,8 @@ from gameable.model.checks import concerns, rule_concerns
 from gameable.model.convergence import Course
 from gameable.model.model import StrategicModel
 from gameable.model.saving import scenario_files, table_files, write_scenario, write_tables
-from gameable.model.scenario import Setup, prepare
+from gameable.model.scenario import Setup
+from gameable.model.subclasses import ScenarioLike, new_model, open_any, play_round, prepare_any
 from gameable.views.run_text import what_happened
 from gameable.views.style import save_figure
 
@@ -36,6 +37,7 @@ class Run:
     """
 
     model: StrategicModel
+    _setup: Setup | None = None  # as the run began, since a model may update its own
 
     @property
     def parameters(self) -> Parameters:
@@ -130,7 +132,7 @@ class Run:
 
 
 def run(
-    scenario: str | Path | None = None,
+    scenario: ScenarioLike = None,
     *,
     seed: int | None = None,
     out: str | Path | None = None,
@@ -140,9 +142,9 @@ def run(
 
     Parameters
     ----------
-    scenario : str or Path, optional
-        A preset's name, a scenario file or a result folder. Without one, the preset `transparency`, or the
-        table given as `data`.
+    scenario : str, Path or type, optional
+        A preset's name, a scenario file, a result folder or a subclass of `StrategicModel`. Without one, the
+        preset `transparency`, or the table given as `data`.
     seed : int, optional
         By default the scenario file's, or else 0.
     out : str or Path, optional
@@ -167,7 +169,7 @@ def run(
     >>> len(result.people)
     100
     """
-    setup = prepare(scenario, parameters)
+    setup = prepare_any(open_any(scenario), parameters)
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
     if out is not None:
@@ -180,12 +182,12 @@ def run(
 
 def simulate(setup: Setup, seed: int, progress: Callable[[int, int], None] | None = None) -> Run:
     """`progress` is told the rounds played and the rounds in all."""
-    model = StrategicModel(setup, rng=seed)
+    model = new_model(setup, seed)
     while model.running:
-        model.step()
+        play_round(model)
         if progress:
             progress(model.round, setup.parameters.rounds)
-    return Run(model)
+    return Run(model, setup)
 
 
 def run_files(setup: Setup) -> list[str]:
@@ -197,7 +199,8 @@ def run_files(setup: Setup) -> list[str]:
 def write_run(result: Run, folder: Path, sections: dict[str, dict] | None = None) -> None:
     """`folder` is a staging folder from `result_folder`; `sections` are as for `write_scenario`."""
     write_tables(result.model, folder)
-    for name, description in write_scenario(result.model.setup, result.seed, folder, sections).items():
+    setup = result._setup or result.model.setup
+    for name, description in write_scenario(setup, result.seed, folder, sections).items():
         warnings.warn(
             f"{name} = {description} cannot be stored with the results, so a replay must be given it again.",
             stacklevel=2,

@@ -186,6 +186,11 @@ def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
     extras = {name: tidy_keys(_table(name, entries.pop(name))) for name in list(entries) if name in SECTIONS}
     _warn_of_versions(_table("versions", entries.pop("versions", {})), file)
     absent = tidy_keys(_table("not_stored", entries.pop("not_stored", {})))
+    if "model" in absent:
+        raise InputError(
+            f"these results came from your own model, {absent['model']}, whose code is not stored. To get "
+            f"them again, give that class as the scenario from Python, with seed={seed}."
+        )
     settings: dict[str, Any] = {name: NotStored(str(description)) for name, description in absent.items()}
     settings |= {
         name: _located(value, file.parent) if names_file(name, value) else tidy_entries(name, value)

@@ -103,7 +103,7 @@ def write_scenario(
     varied = {name for section in sections.values() for name in section.get("vary", ())}
     as_given = _settles_anew(setup, varied)
     settings = _given_settings(setup) if as_given else resolved_settings(setup)
-    not_stored = {}
+    not_stored = setup.not_stored
     if (classes := settings.pop("agent_classes", None)) is not None and not setup.mix.built_in:
         not_stored["agent_classes"] = _described(classes)
     for name in ("cost", "outcome"):  # code, which a scenario never holds

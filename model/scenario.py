@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Hashable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -100,6 +101,11 @@ class Setup:
         return metric_names(self.parameters, self.source)
 
     @property
+    def not_stored(self) -> dict[str, str]:
+        """Descriptions of the user's code, other than parameters, that a scenario file cannot hold."""
+        return {}
+
+    @property
     def columns_read(self) -> set[Any]:
         """Those of the table that a run reads."""
         p = self.parameters
@@ -154,6 +160,11 @@ class Setup:
     def warn_of_idle(self) -> None:
         for sentence in self.idle.values():
             warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
+
+
+# While a subclass's constructor runs: the setup whose table and fits it may share. No argument could
+# carry this through a user's own `__init__`.
+EARLIER: ContextVar[Setup | None] = ContextVar("earlier", default=None)
 
 
 def prepare(
@@ -216,8 +227,10 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
     given = {name: value for name, value in settings.items() if not (name == "standardize" and value is None)}
     plain, amendments = undotted({**layered(usual, given), "preset": usual["preset"]})
     parameters = validated(plain)
-    cache = Cache() if earlier is None else earlier.cache
     data, key = _table_key(parameters), source_key(parameters, amendments)
+    if earlier is None and (shared := EARLIER.get()) and shared.dataset.key == key:
+        earlier = shared
+    cache = Cache() if earlier is None else earlier.cache
     same_data = earlier is not None and _table_key(earlier.parameters) == data
 
     def new_dataset() -> Dataset:

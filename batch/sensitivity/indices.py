@@ -1,7 +1,7 @@
 """`gameable.sensitivity`: Sobol indices of a metric over ranges of parameters."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -12,17 +12,18 @@ import pandas as pd
 
 from gameable.batch.sensitivity.report import finding, sensitivity_figure
 from gameable.batch.sweep.grid import check_size, checked_count
-from gameable.batch.sweep.results import last_rounds
+from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.batch.sweep.sweep import run_cells
 from gameable.batch.sweep.workers import Progress
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import derived_seed
-from gameable.core.validation import check_name, validated
+from gameable.core.validation import validated
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.model.saving import scenario_files, write_scenario
-from gameable.model.scenario import Setup, open_scenario, prepare
+from gameable.model.scenario import Setup
+from gameable.model.subclasses import ScenarioLike, SubclassSetup, open_any, prepare_any
 from gameable.views.style import house_style, save_figure
 from gameable.views.text import value_title
 
@@ -30,6 +31,7 @@ SAMPLES, FEWEST_SAMPLES, MAX_SAMPLES = 512, 8, 32_768
 MAX_PARAMETERS = 24
 _MOST_REPLICATES, _PEOPLE_PER_POINT = 20, 2000  # by default; a large population needs no averaging
 _ROUNDING = 1e-12
+_OPTIONS = ("vary", "metric", "samples", "replicates")
 _FILES = ("indices.csv", "points.csv", "sensitivity.png")
 
 
@@ -92,7 +94,7 @@ class Sensitivity:
 
 
 def sensitivity(
-    scenario: str | Path | None = None,
+    scenario: ScenarioLike = None,
     ranges: Mapping[str, Any] | Iterable[str] | None = None,
     *,
     metric: str | None = None,
@@ -109,8 +111,8 @@ def sensitivity(
 
     Parameters
     ----------
-    scenario : str or Path, optional
-        A preset's name, a scenario file or a result folder. An earlier analysis's brings its options.
+    scenario : str, Path or type, optional
+        As for `run`. An earlier analysis's folder brings its options.
     ranges : mapping or list of str, optional
         Each uncertain parameter's ends, as in `{"detection": (0.2, 1)}`. A bare name takes its usual range.
     metric : str, optional
@@ -147,55 +149,33 @@ def sensitivity(
     >>> sensitivity("transparency", {"detection": (0.2, 1)}, samples=8).indices.parameter.tolist()
     ['detection']
     """
-    opened = open_scenario(scenario)
-    setup = prepare(opened, parameters)
-    stored = opened.options("sensitivity", ("vary", "metric", "samples", "replicates"))
-    if ranges is None and "vary" not in stored:
+    from SALib.sample.sobol import sample
+
+    opened = open_any(scenario)
+    options = {"metric": "delta_fp", "samples": SAMPLES} | opened.options("sensitivity", _OPTIONS)
+    given = zip(_OPTIONS, (ranges, metric, samples, replicates), strict=True)
+    options |= {name: value for name, value in given if value is not None}
+    if "vary" not in options:
         raise InputError(
             "Say what is uncertain, as --vary detection=0.2:1, or ranges={'detection': (0.2, 1)} in Python."
         )
-    if isinstance(ranges, Collection) and (both := [name for name in parameters if name in list(ranges)]):
-        raise InputError(f"{both[0]} is both set and varied. Keep one of the two.")
+    checked = _checked_ranges(options["vary"])
+    setup = prepare_any(opened, parameters, {name: each.low for name, each in checked.items()})
+    if isinstance(setup, SubclassSetup):
+        checked |= {
+            name: each._replace(whole=True)
+            for name, each in checked.items()
+            if name not in ABOUT
+            and {type(setup.defaults.get(name)), type(each.low), type(each.high)} == {int}
+        }
     if out is not None:
         check_result_folder(out, [*_FILES, *scenario_files(setup)])
-    result = run_sensitivity(
-        setup,
-        stored["vary"] if ranges is None else ranges,
-        metric=stored.get("metric", "delta_fp") if metric is None else metric,
-        samples=stored.get("samples") if samples is None else samples,
-        replicates=stored.get("replicates") if replicates is None else replicates,
-        seed=setup.chosen_seed(seed),
-        workers=workers,
-        scheduler=scheduler,
-        progress=progress,
-    )
-    if out is not None:
-        with result_folder(out) as folder:
-            _write(result, setup, folder)
-    return result
-
-
-def run_sensitivity(
-    setup: Setup,
-    ranges: Mapping[str, Any] | Iterable[str],
-    *,
-    metric: str,
-    seed: int,
-    samples: int | None = None,
-    replicates: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-) -> Sensitivity:
-    """Runs samples × (parameters + 2) settings. A name without a range takes its usual one."""
-    from SALib.sample.sobol import sample
-
-    checked = _checked_ranges(ranges)
+    metric, replicates, seed = str(options["metric"]), options.get("replicates"), setup.chosen_seed(seed)
     # A range may be invalid only near an end, which a sample could miss.
     ends = [setup.varied({name: each[end] for name, each in checked.items()}) for end in (0, 1)]
     if metric not in (known := ends[0].metric_names):
         raise InputError(f"This scenario has no metric {metric!r}. {near_name_hint(metric, known)}")
-    samples = _checked_samples(SAMPLES if samples is None else samples)
+    samples = _checked_samples(options["samples"])
     if replicates is None:
         replicates = min(math.ceil(_PEOPLE_PER_POINT / (ends[1].parameters.n_people or 1)), _MOST_REPLICATES)
     replicates = checked_count("replicates", replicates)
@@ -206,20 +186,27 @@ def run_sensitivity(
     points = pd.DataFrame(
         {name: checked[name].values(each) for name, each in zip(checked, shares.T, strict=True)}
     )
-    options = {
-        "replicates": replicates,
-        "seed": seed,
-        "workers": workers,
-        "scheduler": scheduler,
-        "progress": progress,
-    }
-    points[metric] = values = _measured(setup, points, metric, options)
+    sweep = run_cells(
+        setup,
+        points.to_dict("records"),
+        replicates=replicates,
+        seed=seed,
+        workers=workers,
+        scheduler=scheduler,
+        progress=progress,
+        keep_runs=False,
+    )
+    points[metric] = values = _measured(sweep, points, metric)
     bounds = [(name, each.low, each.high) for name, each in checked.items()]
     indices = pd.DataFrame(bounds, columns=["parameter", "low", "high"]).assign(
         **_indices(problem, values, seed)
     )
     indices = indices.sort_values("total", ascending=False, kind="stable", ignore_index=True)
-    return Sensitivity(metric, indices, points, checked, samples, replicates, seed)
+    result = Sensitivity(metric, indices, points, checked, samples, replicates, seed)
+    if out is not None:
+        with result_folder(out) as folder:
+            _write(result, setup, folder)
+    return result
 
 
 def _checked_ranges(ranges: Any) -> dict[str, Range]:
@@ -234,19 +221,22 @@ def _checked_ranges(ranges: Any) -> dict[str, Range]:
 
 
 def _checked_range(name: str, ends: Any) -> Range:
-    check_name(name.partition(".")[0])
     parameter = name.rpartition(".")[2] if name.startswith("groups.") else name
     usual = ABOUT[parameter].usual if parameter in ABOUT else None
     if parameter in ABOUT and not usual and parameter != "threshold":
         raise InputError(f"{name} is not a quantity, so it has no range. Compare its values in a sweep.")
+    if ends is None and not usual and name not in ABOUT and "." not in name:
+        raise InputError(f"There is no usual range of {name!r}. {near_name_hint(name, ABOUT)}")
     ends = usual[:2] if ends is None and usual else ends
     pair = list(ends) if isinstance(ends, list | tuple | np.ndarray) else []
     if len(pair) != 2 or not all(isinstance(end, Real) and math.isfinite(end) for end in pair):
         raise InputError(f"The range of {name} must be two numbers, low and high; not {ends!r:.80}.")
-    low, high = (getattr(validated({parameter: end}), parameter) if usual else float(end) for end in pair)
+    low, high = (
+        getattr(validated({parameter: end}), parameter) if usual else np.asarray(end).item() for end in pair
+    )
     if low >= high:
         raise InputError(f"The range of {name} must go from low to high, not from {low:g} to {high:g}.")
-    return Range(low, high, isinstance(low, int))
+    return Range(low, high, bool(usual) and isinstance(low, int))
 
 
 def _checked_samples(samples: object) -> int:
@@ -257,15 +247,17 @@ def _checked_samples(samples: object) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def _measured(setup: Setup, points: pd.DataFrame, metric: str, options: Mapping[str, Any]) -> Column:
-    sweep = run_cells(setup, points.to_dict("records"), keep_runs=False, **options)
+def _measured(sweep: Sweep, points: pd.DataFrame, metric: str) -> Column:
     if len(sweep.failures):
         first = sweep.failures.iloc[0]
         raise InputError(
             f"{len(sweep.failures):,} runs failed, and the indices need every one. The first, at "
             f"{_described(first[points.columns])}, said: {first.error}"
         )
-    values = last_rounds(sweep.summary)[metric].to_numpy(float)
+    last = last_rounds(sweep.summary)
+    if (last.replicates < sweep.replicates).any():
+        raise InputError("Some runs stopped before their last round, and the indices need every one.")
+    values = last[metric].to_numpy(float)
     if (undefined := ~np.isfinite(values)).any():
         raise InputError(
             f"{metric} is undefined at {undefined.sum():,} of {len(values):,} settings, such as "

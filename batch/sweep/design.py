@@ -16,8 +16,10 @@ from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.streams import replicate_seed
 from gameable.model.model import count_metrics, shares_block, shares_cells
 from gameable.model.scenario import Setup
+from gameable.model.subclasses import SubclassSetup
 
 _KEPT_SETUPS = 4096
+_KEYS = ("round", "replicate", "replicates", "seed")  # columns of the tables
 
 
 class Family(NamedTuple):
@@ -36,6 +38,7 @@ class Family(NamedTuple):
     @classmethod
     def of(cls, cell: int, setup: Setup) -> "Family":
         p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
+        stock = not isinstance(setup, SubclassSetup)
         return cls(
             cell,
             p.rounds,
@@ -43,9 +46,9 @@ class Family(NamedTuple):
             values=people * len(schema.names),
             bounded=schema.space.binding,
             first_fit=hash((setup.dataset.key, p.key("arrival", "fit"))),
-            shares_block=shares_block(setup),
-            shares_cells=shares_cells(setup),
-            built_in=p.surely_linear and setup.mix.built_in,
+            shares_block=stock and shares_block(setup),
+            shares_cells=stock and shares_cells(setup),
+            built_in=stock and p.surely_linear and setup.mix.built_in,
         )
 
 
@@ -121,9 +124,14 @@ def design_of(
     setup: Setup, cells: Cells, replicates: int, seed: int, heartbeat: Callable[[], None]
 ) -> Design:
     """Refuses a sweep that is too large or has an invalid cell, calling `heartbeat` as it checks."""
-    family_of = cells.families()
+    for axis in cells.axes:
+        if axis.name in ABOUT and not ABOUT[axis.name].simulated and not isinstance(setup, SubclassSetup):
+            raise InputError(f"No run depends on {axis.name}: only `exposure` and `audit` read it.")
+    # A subclass's constructor may do anything with a value, so no cell can stand for another.
+    family_of = np.arange(len(cells)) if isinstance(setup, SubclassSetup) else cells.families()
     families: list[Family] = []
     reported: set[str] = set()
+    counts = count_metrics()
     idle: dict[str, str] | None = None
     cell_rounds = person_rounds = 0
     for members in by_family(family_of, np.arange(len(cells))):
@@ -132,6 +140,8 @@ def design_of(
         family = Family.of(int(members[0]), each)
         families.append(family)
         reported.update(each.metric_names)
+        if isinstance(each, SubclassSetup):
+            counts = counts.difference(each.reporters)
         if idle != {}:
             here = _idle(each, cells)
             idle = here if idle is None else {name: why for name, why in idle.items() if name in here}
@@ -139,9 +149,10 @@ def design_of(
         person_rounds += len(members) * family.rounds * family.people
         check_size(len(cells), replicates, cell_rounds, person_rounds)
     order = {name: place for place, name in enumerate((*METRICS, *HOLDOUT_METRICS, *GAP_METRICS))}
+    reported -= {*_KEYS, *(axis.name for axis in cells.axes)}  # a reporter may repeat one of these
     metrics = tuple(sorted(reported, key=lambda name: (order.get(name, len(order)), name)))
     sentences = tuple((idle or {}).values())
-    return Design(setup, cells, replicates, seed, families, family_of, metrics, count_metrics(), sentences)
+    return Design(setup, cells, replicates, seed, families, family_of, metrics, counts, sentences)
 
 
 def by_family(family_of: Column, cells: Column) -> Iterator[Column]:

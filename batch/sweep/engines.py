@@ -6,6 +6,7 @@ import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from numbers import Real
 from typing import NamedTuple
 
 import mesa
@@ -14,13 +15,15 @@ import numpy as np
 from gameable.batch.sweep.design import Design, Task, by_family
 from gameable.core.errors import InputError
 from gameable.core.rounds.metrics import Metrics
-from gameable.model.model import StrategicModel, run_block
+from gameable.model.model import run_block
 from gameable.model.scenario import Setup
+from gameable.model.subclasses import SubclassSetup, new_model, play_round
 
 ENGINES = ("fast", "mesa")
 BLOCK_VALUES = 250_000  # cells × replicates × people × features, so that a block's arrays stay in the cache
 _BLOCK_SEEDS = 256
 
+Rounds = dict[int, Metrics]  # by the round's number
 Advance = Callable[[int], None]  # takes the number of runs just finished
 
 
@@ -80,8 +83,7 @@ class _TaskRunner:
         first = replicates.start - self.task.replicates.start
         columns, runs = slice(first, first + len(replicates)), block.cells.size * len(replicates)
         cell = int(block.cells.flat[0])
-        together = self.engine == "mesa" or self.design.families[self.design.family_of[cell]].shares_block
-        if runs > 1 and not together:
+        if runs > 1 and not self.design.families[self.design.family_of[cell]].shares_block:
             return self._one_by_one(block, replicates, advance)
         try:
             rounds = self._rounds(block, self.seeds[columns])
@@ -92,24 +94,27 @@ class _TaskRunner:
             text = str(error) if bad_input else f"{type(error).__name__}: {error}"
             self.failures.append(Failure(cell, replicates.start, text, bad_input))
         else:
-            for played, metrics in enumerate(rounds):
-                rows = self.design.starts[block.cells] + (played - self.rows.start)
+            for number, metrics in rounds.items():
+                rows = self.design.starts[block.cells] + (number - 1 - self.rows.start)
                 self.succeeded[rows, columns] = True
-                for name, values in metrics.items():
-                    self.values[name][rows, columns] = values
+                for name in metrics.keys() & self.values.keys():
+                    self.values[name][rows, columns] = metrics[name]
         return advance(runs)
 
     def result(self) -> TaskResult:
         values = {name: _compact(each.T) for name, each in self.values.items()}
         return TaskResult(self.task, values, self.succeeded.T.copy(), self.failures)
 
-    def _rounds(self, block: _Block, seeds: list[int]) -> list[Metrics]:
+    def _rounds(self, block: _Block, seeds: list[int]) -> Rounds:
         design, cell = self.design, int(block.cells.flat[0])
-        if self.engine == "mesa":
-            return batch_rounds(design.setup_of(cell), seeds)
-        if not block.arrays:
-            return run_block(design.setup_of(cell), seeds)
-        return run_block(design.setup_of(design.families[design.family_of[cell]].cell), seeds, block.arrays)
+        family = design.families[design.family_of[cell]]
+        if self.engine == "mesa" or not family.shares_block:
+            (seed,) = seeds
+            rounds = _model_rounds(design.setup_of(cell), seed, self.engine)
+            _collect_when_due(family.values)
+            return rounds
+        setup = design.setup_of(family.cell if block.arrays else cell)
+        return dict(enumerate(run_block(setup, seeds, block.arrays), 1))
 
     def _one_by_one(self, block: _Block, replicates: range, advance: Advance) -> None:
         for replicate, cell in product(replicates, block.cells.flat):
@@ -184,26 +189,52 @@ def _collect_when_due(values: int) -> None:
         gc.collect()
 
 
-def batch_rounds(setup: Setup, seeds: Sequence[int]) -> list[Metrics]:
-    """Each round's metrics, shaped (seeds,)."""
-    if setup.parameters.track_people:
-        setup = setup.varied({"track_people": False})  # or there would be a row for each person
-    rounds, start_method = setup.parameters.rounds, multiprocessing.get_start_method(allow_none=True)
+def _model_rounds(setup: Setup, seed: int, engine: str) -> Rounds:
+    """One run as a whole model, at which the user's code may look."""
+    if engine == "fast":
+        run = _MeasuredRun(setup, seed)
+        run.run_model()
+        return dict(run.datacollector.model_vars["measured"])
+    start_method = multiprocessing.get_start_method(allow_none=True)
     try:
         # One process: batch_run's own pool cannot take a notebook's classes, and hangs if a worker dies.
         rows = mesa.batch_run(
-            StrategicModel,
-            {"setup": [setup], "seed": list(seeds)},
+            _MeasuredRun,
+            {"setup": [setup], "run_seed": [seed]},
             number_processes=1,
             data_collection_period=1,
-            max_steps=rounds,
+            max_steps=setup.parameters.rounds,
             display_progress=False,
         )
     finally:
         multiprocessing.set_start_method(start_method, force=True)  # batch_run changes it for everyone
-    _collect_when_due(len(seeds) * int(setup.parameters.n_people or 0) * len(setup.source.schema.names))
-    names = setup.metric_names
-    return [
-        {name: np.array([row[name] for row in rows[each::rounds]]) for name in names}
-        for each in range(rounds)
-    ]
+    return dict(row["measured"] for row in rows)
+
+
+class _MeasuredRun(mesa.Model):
+    """Steps a model and reads its metrics once a round, whichever collector it has and however it uses it."""
+
+    def __init__(self, setup: Setup, run_seed: int, **_: object) -> None:
+        super().__init__(rng=run_seed)
+        self._setup, self._model = setup, new_model(setup, run_seed)
+        self.datacollector = mesa.DataCollector({"measured": "measured"})
+
+    def step(self) -> None:
+        model, collector = self._model, self._model.datacollector
+        own = self._setup.reporters if isinstance(self._setup, SubclassSetup) else ()
+        collected = [len(collector.model_vars[name]) for name in own]
+        play_round(model)
+        if model.round > self._setup.parameters.rounds:
+            raise InputError(f"{type(model).__name__} played past its last round. Set `rounds` at the start.")
+        if own and collected == [len(collector.model_vars[name]) for name in own]:
+            collector.collect(model)
+        reported = {name: _as_number(collector.model_vars[name][-1]) for name in own}
+        self.measured = model.round, {**model.history.measures.overall, **reported}
+        self.datacollector.collect(self)
+        self.running = model.running
+
+
+def _as_number(value: object) -> np.ndarray:
+    """NaN for a reporter's value that has no mean, such as a word or a list."""
+    single = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+    return np.array([single if isinstance(single, Real) else np.nan], dtype=float)

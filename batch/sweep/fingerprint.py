@@ -15,6 +15,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from gameable.batch.sweep.design import Design
+from gameable.model.subclasses import SubclassSetup
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, PurePath, np.generic, np.dtype)
 
@@ -29,6 +30,9 @@ def fingerprint(design: Design) -> str:
         table = setup.dataset.table
         tables = {"data": table and table.frame, "test_data": setup.dataset.test_table and setup.source.frame}
         whole.update(digest({**vars(setup.parameters), **tables, "rule": setup.first_rule}))
+        if isinstance(setup, SubclassSetup):
+            # A file's content is among the parameters above, and its path does not matter.
+            whole.update(digest((setup.model, {k: v for k, v in setup.keywords.items() if k not in tables})))
     return whole.hexdigest()
 
 

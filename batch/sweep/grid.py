@@ -14,7 +14,7 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
-from gameable.core.validation import check_name, validated
+from gameable.core.validation import validated
 from gameable.data.files import user_path
 from gameable.data.scenarios import names_file, tidy_name, with_files_loaded
 from gameable.model.sources import load_table
@@ -72,7 +72,6 @@ class Axis:
     @classmethod
     def of(cls, name: str, values: Iterable[Any]) -> tuple[Self, np.ndarray]:
         """The axis of the different `values`, and the place on it of each."""
-        check_name(name.partition(".")[0])
         places: dict[Hashable, tuple[int, Any]] = {}
         parsed = [_parsed(name, value) for value in values]
         codes = [places.setdefault(_identity(value), (len(places), value))[0] for value in parsed]
@@ -110,7 +109,6 @@ class Axis:
 
 def axis_values(name: object, values: Any) -> Sequence[Any]:
     """An axis's values as a sequence. A lone word or number is an axis of one value."""
-    check_name(str(name).partition(".")[0])
     if values is None or isinstance(values, str | Path | int | float | np.generic):
         return [values]
     if isinstance(values, set | frozenset):
@@ -175,7 +173,7 @@ def _label(value: Any) -> str:
 def checked_axes(vary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     if not isinstance(vary, Mapping):
         raise InputError("`vary` maps parameters to their values, as in {'detection': [0.3, 0.7]}.")
-    return {name: axis_values(name, values) for name, values in vary.items()}
+    return {str(name): axis_values(name, values) for name, values in vary.items()}
 
 
 @dataclass(frozen=True, eq=False)

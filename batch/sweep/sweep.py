@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,9 +34,9 @@ from gameable.core.errors import (
     near_name_hint,
 )
 from gameable.data.folders import check_result_folder, result_folder, write_csv
-from gameable.data.scenarios import Scenario
 from gameable.model.saving import scenario_files, write_scenario
-from gameable.model.scenario import Setup, open_scenario, prepare
+from gameable.model.scenario import Setup
+from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
 
 SUMMARY, FAILURES, PICTURE = "summary.csv", "failures.csv", "sweep.png"
 REPLICATES = 20
@@ -44,7 +44,7 @@ _HOPELESS_RUNS = 1000  # failed, in every cell, with no success
 
 
 def sweep(
-    scenario: str | Path | None = None,
+    scenario: ScenarioLike = None,
     vary: Mapping[str, Any] | None = None,
     *,
     replicates: int | None = None,
@@ -61,8 +61,8 @@ def sweep(
 
     Parameters
     ----------
-    scenario : str or Path, optional
-        A preset's name, a scenario file or a result folder. A sweep's own brings its axes and replicates.
+    scenario : str, Path or type, optional
+        As for `run`. A sweep's own folder brings its axes and replicates.
     vary : mapping, optional
         The values of each axis, as in `{"detection": [0.3, 0.7]}`. Any parameter can be one.
     replicates : int, optional
@@ -99,7 +99,7 @@ def sweep(
     >>> len(sweep("transparency", vary={"detection": [0.3, 0.7]}, replicates=5).runs)
     10
     """
-    opened = open_scenario(scenario)
+    opened = open_any(scenario)
     section = opened.options("sweep", OPTIONS)
     if vary is None:
         if "vary" not in section:
@@ -109,9 +109,7 @@ def sweep(
         vary = stored_axes(section, opened.folder, parameters)
     vary = checked_axes(vary)
     first = {name: values[0] for name, values in vary.items()}
-    if both := next((name for name in vary if name in parameters), None):
-        raise InputError(f"{both} is both set and varied. Keep one of the two.")
-    setup = _prepared(opened, parameters, first)
+    setup = prepare_any(opened, parameters, first)
     return run_sweep(
         setup,
         vary,
@@ -126,13 +124,6 @@ def sweep(
         progress=progress,
         painter=SweepPainter(_plotted(plot, setup, first)),
     )
-
-
-def _prepared(scenario: Scenario, parameters: dict[str, Any], first: dict[str, Any]) -> Setup:
-    with suppress(InputError):
-        return prepare(scenario, parameters)
-    # It may lack only what is varied, such as the threshold of its weights.
-    return prepare(scenario, {**parameters, **first})
 
 
 def _plotted(plot: str | Sequence[str] | None, setup: Setup, first: dict[str, Any]) -> Sequence[str]:

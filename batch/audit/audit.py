@@ -105,8 +105,7 @@ def audit(
     challengers : list or dict, optional
         Models or their files, to set beside the audited one. A dict names them.
     **parameters
-        Any of the manual's parameters. A fitted `learner` is used as it is. With a table, `feedback_noise`
-        is 0 unless it is set or there is a calibration.
+        Any of the manual's parameters. A fitted `learner` is used as it is.
 
     Returns
     -------

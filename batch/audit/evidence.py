@@ -12,7 +12,7 @@ from gameable.batch.audit.challengers import Contest, run_contest
 from gameable.batch.audit.ledger import Cutoff, cutoff_at, play
 from gameable.batch.audit.one_field import one_field_table
 from gameable.batch.audit.policy import Option
-from gameable.batch.audit.terms import Identity, Terms, identity, with_exact_feedback
+from gameable.batch.audit.terms import Identity, Terms, identity
 from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
 from gameable.batch.intervals import Estimate
@@ -96,8 +96,7 @@ def run_audit(
     terms = terms or Terms.of(setup)
     usual = _STEPS_WITH_DRAWS if terms.draws else _USUAL_STEPS
     report(0, usual)
-    # The draws were fitted under the scenario's own feedback, and hold only with it.
-    setup = setup.varied(terms.draws.typical) if terms.draws else with_exact_feedback(setup)
+    setup = setup.varied(terms.draws.typical) if terms.draws else setup
     audited = play(setup, seed)
     found = {name: pd.DataFrame() for name in TABLES} | {
         "outcomes": tables.outcomes_table(audited.ledger),

@@ -66,7 +66,9 @@ def prepare_audit(
         raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
     is_scenario = subject is not None and names_a_scenario(subject, settings)
     scenario = open_scenario(subject) if is_scenario else Scenario({})
-    setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
+    # An audit of a table has always had exact feedback, whatever a run's default was.
+    current = replace(scenario, former_defaults={})
+    setup = prepare(current, settings) if is_scenario else prepare_subject(subject, settings)
     stored = scenario.options("audit", _STORED)
     terms = _with_stored(Terms.of(setup), stored, settings)
     terms = replace(terms, challengers=read_challengers(challengers, trust_pickle=trust_pickle))
@@ -100,12 +102,6 @@ def _with_stored(terms: Terms, stored: Mapping[str, Any], given: Mapping[str, An
         allow_misleading=stored.get("allow_misleading", False),
         table_name=terms.table_name or (None if "data" in given else stored.get("table")),
     )
-
-
-def with_exact_feedback(setup: Setup) -> Setup:
-    """The default noise makes half of those who aim at the line miss it, which hides half of the gaming."""
-    unset = setup.source.table is not None and "feedback_noise" not in setup.settings
-    return setup.varied({"feedback_noise": 0.0}) if unset and setup.source.schema.space.can_change else setup
 
 
 class Identity(NamedTuple):

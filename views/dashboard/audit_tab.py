@@ -12,7 +12,7 @@ from gameable.batch.audit.evidence import Evidence, run_audit
 from gameable.batch.audit.report import assumptions, formats
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
-from gameable.batch.audit.terms import Terms, with_exact_feedback
+from gameable.batch.audit.terms import Terms
 from gameable.views.dashboard.controls import Scenario
 from gameable.views.dashboard.jobs import File, Job, Progress, drawing
 from gameable.views.dashboard.later_tab import Finding
@@ -50,13 +50,10 @@ class Subject:
     @property
     def behaviour(self) -> str:
         """How the audit differs from the run on show, if it does."""
-        setup = self.scenario.setup
         if self.calibration:
             return f"People behave as calibrated on {self.calibration.later.name}, and not as on the left."
         if self.latest and self.latest.draws:
             return "The calibration is not used, as the scenario or a setting has changed since."
-        if with_exact_feedback(setup).parameters.feedback_noise != setup.parameters.feedback_noise:
-            return "Feedback is exact, as the scenario sets no noise. Set one on the left to audit that."
         return ""
 
 

@@ -110,8 +110,7 @@ class Upload:
         features = columns.features()
         if isinstance(self.settings.get("learner"), Scorecard) and "threshold" not in self.settings:
             raise InputError("Give the points table's cutoff: the least total that is accepted.")
-        # As in an audit of a table, feedback is exact until the visitor sets a noise.
-        settings = {"data": self.table, **self.settings, "feedback_noise": 0.0}
+        settings = {"data": self.table, **self.settings}
         settings |= {"features": features, "guessed": columns.guessed}
         if columns.left_out:
             settings["exclude"] = [*self.settings.get("exclude", ()), *columns.left_out]

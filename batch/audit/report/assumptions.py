@@ -109,16 +109,20 @@ def stakes(audit: Evidence) -> str:
 def provisional(audit: Evidence) -> str:
     """Why the report is provisional; empty if it is not."""
     guessed, doubtful = audit.terms.guessed, list(audit.result.model.setup.doubtful)
+    unweighted = any(each.kind == "weight" for each in audit.result.concerns)
+    weights = "A column looks like row weights, and every row is counted once." * unweighted
     if not guessed:
-        return ""
+        return weights
     named = [*map(quoted, doubtful[:4]), *([f"{len(doubtful) - 4} more"] if len(doubtful) > 4 else [])]
     return (
         f"What people can change was guessed for {counted(len(guessed), 'input')}, and nobody has "
-        "confirmed it." + (f" The doubtful guesses: {listed(named)}." if named else "")
+        "confirmed it."
+        + (f" The doubtful guesses: {listed(named)}." if named else "")
+        + f" {weights}".rstrip()
     )
 
 
-_GRAVEST_FIRST = ("rule", "cutoff", "leak", "derived", "small_group")
+_GRAVEST_FIRST = ("rule", "cutoff", "leak", "weight", "derived", "small_group")
 _LEADING_CONCERNS = 3
 
 

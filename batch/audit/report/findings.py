@@ -7,7 +7,7 @@ import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice, contest
-from gameable.batch.audit.report.assumptions import EXPLANATIONS, can_be, caveat, concerns, money
+from gameable.batch.audit.report.assumptions import EXPLANATIONS, can_be, caveat, concerns, money, provisional
 from gameable.batch.audit.report.formats import (
     amount,
     entry,
@@ -61,7 +61,7 @@ def findings(audit: Evidence) -> list[Finding]:
             ("caveat", "assumptions", caveat(audit)),
         ]
     first, *rest = (Finding(topic, section, *words) for topic, section, words in worded if words)
-    if audit.terms.guessed and not audit.withheld:
+    if provisional(audit) and not audit.withheld:
         first = first._replace(headline=f"Provisional: {first.headline}")
     return [first, *rest]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gameable.batch.calibration.tables import Comparison
-from gameable.batch.sweep.workers import Progress, UnpicklableError, parallel_map
+from gameable.batch.sweep.workers import Progress, parallel_map
 from gameable.core.arrays import Matrix
 
 Trial = tuple[Any, int]  # a setting and a seed
@@ -29,8 +29,7 @@ class Simulator:
 
     def summaries(self, comparison: Comparison, trials: Sequence[Trial]) -> Matrix:
         """A row for each trial."""
-        setup, pace = comparison.earlier.published.setup, _Pace(len(trials))
-        p = setup.parameters
+        pace = _Pace(len(trials))
 
         def report(tasks: int, total: int) -> None:
             before = math.ceil(self.done / _AT_ONCE)
@@ -39,21 +38,16 @@ class Simulator:
             if not before:
                 pace.note(tasks * _AT_ONCE)
 
-        run = partial(
-            parallel_map,
-            partial(_summarised, comparison),
-            [trials[start : start + _AT_ONCE] for start in range(0, len(trials), _AT_ONCE)],
-            scheduler=self.scheduler,
-            progress=report,
-            describe=lambda task: f"the simulations that begin with {task[0][0]}",
-            fork=setup.mix.built_in and p.surely_linear and p.cost is None and p.outcome is None,
+        summaries = list(
+            parallel_map(
+                partial(_summarised, comparison),
+                [trials[start : start + _AT_ONCE] for start in range(0, len(trials), _AT_ONCE)],
+                workers=self.workers,
+                scheduler=self.scheduler,
+                progress=report,
+                describe=lambda task: f"the simulations that begin with {task[0][0]}",
+            )
         )
-        try:
-            summaries = list(run(workers=self.workers))
-        except UnpicklableError:
-            if self.workers is not None or self.scheduler is not None:
-                raise
-            summaries = list(run(workers=1))
         self.done += len(trials)
         return np.vstack(summaries)
 

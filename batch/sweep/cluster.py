@@ -10,6 +10,8 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
+import cloudpickle
+
 from gameable.core.errors import InputError, SweepError
 
 CONNECT_SECONDS = 10
@@ -44,16 +46,11 @@ class ClusterPool:
         self.size, self._counted, self._staffed = 1, 0.0, time.monotonic()
 
     def submit(self, each: object) -> Future:
-        import cloudpickle
-
         pickled = cloudpickle.dumps(each)  # or Dask would search it for tasks and keys
         try:
             return self._executor.submit(_call, *self._shared, pickled)
         except Exception as error:
             raise self._lost() from error
-
-    def result(self, future: Future) -> Any:
-        return future.result()
 
     def failure(self, what: str, cause: str) -> SweepError:
         return SweepError(f"The cluster at {self._address} could not compute {what}. {cause}")

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gameable.batch.sweep.blocks import shares_block, shares_cells, whole_metrics
 from gameable.batch.sweep.grid import Cells, check_size
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
 from gameable.core.streams import replicate_seed
-from gameable.model.model import count_metrics, shares_block, shares_cells
 from gameable.model.scenario import Setup
 from gameable.model.subclasses import SubclassSetup
 
@@ -33,12 +33,10 @@ class Family(NamedTuple):
     first_fit: int  # equal for families that probably share their first fits
     shares_block: bool
     shares_cells: bool
-    built_in: bool  # it runs neither a user's code nor a learner with threads
 
     @classmethod
     def of(cls, cell: int, setup: Setup) -> "Family":
         p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
-        stock = not isinstance(setup, SubclassSetup)
         return cls(
             cell,
             p.rounds,
@@ -46,9 +44,8 @@ class Family(NamedTuple):
             values=people * len(schema.names),
             bounded=schema.space.binding,
             first_fit=hash((setup.dataset.key, p.key("arrival", "fit"))),
-            shares_block=stock and shares_block(setup),
-            shares_cells=stock and shares_cells(setup),
-            built_in=stock and p.surely_linear and setup.mix.built_in,
+            shares_block=shares_block(setup),
+            shares_cells=shares_cells(setup),
         )
 
 
@@ -131,7 +128,7 @@ def design_of(
     family_of = np.arange(len(cells)) if isinstance(setup, SubclassSetup) else cells.families()
     families: list[Family] = []
     reported: set[str] = set()
-    counts = count_metrics()
+    counts = whole_metrics(setup)
     idle: dict[str, str] | None = None
     cell_rounds = person_rounds = 0
     for members in by_family(family_of, np.arange(len(cells))):
@@ -140,8 +137,7 @@ def design_of(
         family = Family.of(int(members[0]), each)
         families.append(family)
         reported.update(each.metric_names)
-        if isinstance(each, SubclassSetup):
-            counts = counts.difference(each.reporters)
+        counts &= whole_metrics(each)
         if idle != {}:
             here = _idle(each, cells)
             idle = here if idle is None else {name: why for name, why in idle.items() if name in here}

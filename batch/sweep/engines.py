@@ -12,10 +12,10 @@ from typing import NamedTuple
 import mesa
 import numpy as np
 
+from gameable.batch.sweep.blocks import run_block
 from gameable.batch.sweep.design import Design, Task, by_family
 from gameable.core.errors import InputError
 from gameable.core.rounds.metrics import Metrics
-from gameable.model.model import run_block
 from gameable.model.scenario import Setup
 from gameable.model.subclasses import SubclassSetup, new_model, play_round
 

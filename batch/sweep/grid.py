@@ -23,7 +23,6 @@ MAX_SUMMARY_ROWS = 1_000_000  # cells × rounds
 MAX_ROWS = 200_000_000  # cells × replicates × rounds
 MAX_ROWS_IN_MEMORY = 10_000_000
 MAX_DECISIONS = 10**12  # rows × people
-MAX_WORKERS = 256
 
 
 def check_size(cells: int, replicates: int, cell_rounds: int = 0, person_rounds: int = 0) -> None:

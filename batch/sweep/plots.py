@@ -1,8 +1,6 @@
 """Pictures of a sweep's summary: lines with their uncertainty, and heat maps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -107,31 +105,18 @@ def sweep_figure(sweep: Sweep, metrics: Sequence[str] = USUAL_METRICS) -> "Figur
     return figure
 
 
-@dataclass(frozen=True)
-class SweepPainter:
-    """Saves a sweep's picture. `prepare` loads Matplotlib, which can be done while workers compute."""
+def save_picture(sweep: Sweep, metrics: Sequence[str], path: Path) -> None:
+    from matplotlib import rc_context
 
-    metrics: Sequence[str] = USUAL_METRICS
-
-    def prepare(self) -> None:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(1, 1))
-        figure.text(0, 0, "fonts")
-        figure.savefig(BytesIO(), format="png")
-
-    def save(self, sweep: Sweep, path: Path) -> None:
-        from matplotlib import rc_context
-
-        with house_style():
-            figure = sweep_figure(sweep, self.metrics)
-            if layout := figure.get_layout_engine():
-                layout.execute(figure)
-        # With the layout done and off, saving draws the figure once and not twice.
-        with house_style(), rc_context({"figure.constrained_layout.use": False}):
-            figure.set_layout_engine(None)
-            with every_script(figure):
-                figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
+    with house_style():
+        figure = sweep_figure(sweep, metrics)
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+    # With the layout done and off, saving draws the figure once and not twice.
+    with house_style(), rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        with every_script(figure):
+            figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
 
 
 def _draw_cells(

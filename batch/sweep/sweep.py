@@ -22,7 +22,7 @@ from gameable.batch.sweep.grid import (
     section_of,
     stored_axes,
 )
-from gameable.batch.sweep.plots import USUAL_METRICS, SweepPainter
+from gameable.batch.sweep.plots import USUAL_METRICS, save_picture
 from gameable.batch.sweep.results import Sweep, Totals, failures_frame, no_runs, runs_frame, table_of
 from gameable.batch.sweep.store import Store
 from gameable.batch.sweep.workers import Progress
@@ -122,7 +122,7 @@ def sweep(
         scheduler=scheduler,
         out=out,
         progress=progress,
-        painter=SweepPainter(_plotted(plot, setup, first)),
+        plot=_plotted(plot, setup, first),
     )
 
 
@@ -150,15 +150,14 @@ def run_sweep(
     out: str | Path | None = None,
     progress: Progress | None = None,
     keep_runs: bool = True,
-    painter: SweepPainter | None = None,
+    plot: Sequence[str] = (),
 ) -> Sweep:
     """Run every combination of the values in `vary`, which go over the setup's own.
 
-    `progress(done, total)` counts runs, and an exception from it stops the sweep. With `out`, runs stream to
-    that folder, the same call resumes, and a `painter` adds a picture. Without it they are held in memory,
-    unless `keep_runs` is false.
+    With `out`, the runs stream to that folder, the same call resumes, and the metrics in `plot` are drawn.
+    Without it the runs are held in memory, unless `keep_runs` is false.
     """
-    backend = Backend.of(engine, workers, scheduler, progress)
+    backend = Backend(engine, workers, scheduler, progress)
     replicates = checked_count("replicates", replicates)
     design = _designed(setup, Cells.grid(vary, replicates), replicates, seed, backend)
     if out is None:
@@ -167,14 +166,12 @@ def run_sweep(
         store = Store.opened(staging.parent, design, task_size(design, engine))
         check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)], for_sweep=True)
         write_scenario(setup, design.seed, staging, {"sweep": section_of(design.cells, replicates)})
-        sweep = _gathered(
-            design, backend._replace(meanwhile=painter.prepare if painter else None), store, False
-        )
+        sweep = _gathered(design, backend, store, False)
         write_csv(sweep.summary, staging / SUMMARY)
         if len(sweep.failures):
             write_csv(sweep.failures, staging / FAILURES)
-        if painter:
-            painter.save(sweep, staging / PICTURE)
+        if plot:
+            save_picture(sweep, plot, staging / PICTURE)
     return _reported(sweep)
 
 
@@ -191,7 +188,7 @@ def run_cells(
     keep_runs: bool = True,
 ) -> Sweep:
     """Like `run_sweep`, for cells that all set the same parameters. The summary keeps their order."""
-    backend = Backend.of(engine, workers, scheduler, progress)
+    backend = Backend(engine, workers, scheduler, progress)
     replicates = checked_count("replicates", replicates)
     cells = cells if isinstance(cells, Cells) else Cells.of(cells, replicates)
     check_size(len(cells), replicates)
@@ -201,7 +198,7 @@ def run_cells(
 
 def _designed(setup: Setup, cells: Cells, replicates: int, seed: int | None, backend: Backend) -> Design:
     runs = len(cells) * replicates
-    design = design_of(setup, cells, replicates, setup.chosen_seed(seed), lambda: backend.progress(0, runs))
+    design = design_of(setup, cells, replicates, setup.chosen_seed(seed), lambda: backend.report(0, runs))
     for sentence in design.idle:
         warnings.warn(sentence, IdleParameterWarning, stacklevel=4)
     return design

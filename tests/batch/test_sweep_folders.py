@@ -15,7 +15,6 @@ from gameable.batch.sweep import sweep as sweeps
 from gameable.batch.sweep.design import TaskSize, design_of
 from gameable.batch.sweep.fingerprint import fingerprint
 from gameable.batch.sweep.grid import Cells
-from gameable.batch.sweep.plots import SweepPainter
 from gameable.core.errors import FailedRunsWarning
 from gameable.data.folders import MANIFEST, result_folder
 from gameable.model.scenario import prepare
@@ -28,7 +27,7 @@ def small_tasks_and_no_picture(monkeypatch):
     monkeypatch.setattr(
         sweeps, "task_size", lambda design, engine: TaskSize(2 if engine == "fast" else 1, len(design.cells))
     )
-    monkeypatch.setattr(SweepPainter, "save", lambda *_: None)
+    monkeypatch.setattr(sweeps, "save_picture", lambda *_: None)
 
 
 def table(seed=0):

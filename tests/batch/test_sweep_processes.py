@@ -5,9 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 
+import mesa
 import pandas as pd
 import psutil
 import pytest
@@ -15,8 +17,9 @@ import pytest
 import gameable
 from gameable import FirstMover, InputError, Institution
 from gameable.batch.sweep import cluster as dask_pool
-from gameable.batch.sweep import execution
+from gameable.batch.sweep import sweep as sweeps
 from gameable.batch.sweep import workers as local
+from gameable.batch.sweep.design import TaskSize
 from gameable.core.errors import SweepError
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -133,9 +136,15 @@ def own_classes():
                 raise ValueError("no answer")
             return super().explain(people)
 
+    class Market(gameable.StrategicModel):
+        def __init__(self, staff=1, **parameters):
+            super().__init__(**parameters)
+            self.datacollector = mesa.DataCollector({"wages": lambda model: 10 * staff})
+
     learner = make_pipeline(FunctionTransformer(lambda x: 2 * x), DecisionTreeClassifier(max_depth=1))
     vary = {"detection": [0.3, 0.7], "learner": ["logistic", learner]}
-    return {"vary": vary, "replicates": 8, "n_people": 12, "agent_classes": [Timid, Fragile]}
+    settings = {"n_people": 12, "staff": 2, "agent_classes": [Timid, Fragile]}
+    return {"scenario": Market, "vary": vary, "replicates": 8, **settings}
 
 
 @pytest.mark.filterwarnings("ignore:.*of the runs failed")
@@ -157,32 +166,30 @@ def test_fresh_workers_take_own_classes_and_one_may_be_killed():
 def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "study.py").write_text(
         """
-import gameable
+import gameable, mesa
 
 class Idle(gameable.FirstMover):
     def plan(self, belief):
         return None
 
-print(gameable.sweep(vary={"agent_classes": [Idle]}, replicates=1, workers=2).summary.movers.tolist())
+class Quiet(gameable.StrategicModel):
+    def __init__(self, staff=1, **parameters):
+        super().__init__(agent_classes=Idle, **parameters)
+        self.datacollector = mesa.DataCollector({"wages": lambda model: 10 * staff})
+
+summary = gameable.sweep(Quiet, {"staff": [2]}, replicates=1, workers=2).summary
+print(summary.movers.tolist(), summary.wages.tolist())
 """
     )
     with started([sys.executable, tmp_path / "study.py"]) as process:
-        assert process.communicate(timeout=120) == ("[0.0]\n", "")
+        assert process.communicate(timeout=120) == ("[0.0] [20.0]\n", "")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_run_that_kills_every_worker_ends_the_sweep_and_is_named(monkeypatch):
-    monkeypatch.setattr(local, "can_fork", lambda: True)
-    monkeypatch.setattr(execution.Job, "__call__", lambda *_: os._exit(9))
-    with pytest.raises(SweepError, match=r"exit code 9.*detection=0\.3"):
-        gameable.sweep(**OPTIONS, workers=2)
-
-
-@pytest.mark.parametrize("options", [{"workers": 1}, {"workers": 2}, {"workers": 2, "fork": True}])
-def test_any_function_is_mapped_in_order(options):
+@pytest.mark.parametrize("workers", [None, 1, 2])
+def test_any_function_is_mapped_in_order(workers):
     seen = []
     squares = local.parallel_map(
-        lambda x: x * x, range(30), progress=lambda *now: seen.append(now), **options
+        lambda x: x * x, range(30), progress=lambda *now: seen.append(now), workers=workers
     )
     assert list(squares) == [x * x for x in range(30)]
     assert seen == sorted(seen)
@@ -190,40 +197,33 @@ def test_any_function_is_mapped_in_order(options):
 
 
 def test_the_input_that_kills_or_fails_is_the_one_named():
-    with pytest.raises(SweepError, match=r"exit code 7\) on 3\."):
-        list(local.parallel_map(lambda x: os._exit(7) if x == 3 else x, range(9), workers=2, fork=True))
+    with pytest.raises(SweepError, match=r"died 4 times on 3\."):
+        list(local.parallel_map(lambda x: os._exit(7) if x == 3 else x, range(9), workers=2))
     with pytest.raises(SweepError, match="on 0 with ZeroDivisionError"):
-        list(local.parallel_map(lambda x: 1 / x, [2, 1, 0], workers=2, fork=True))
-
-
-def test_a_worker_may_die_as_it_returns_a_large_result():
-    me, killed = psutil.Process(), []
-    others = set(me.children())
-
-    def kill_all(result):
-        if not killed:
-            killed.extend(each for each in workers_of(me) if each not in others)
-            for each in killed:
-                with suppress(psutil.NoSuchProcess):
-                    each.kill()
-
-    results = local.parallel_map(bytes, [5_000_000] * 20, workers=2, fork=True, on_result=kill_all)
-    assert list(map(len, results)) == [5_000_000] * 20
-    assert killed
+        list(local.parallel_map(lambda x: 1 / x, [2, 1, 0], workers=2))
 
 
 def test_workers_start_only_where_they_pay_and_can(monkeypatch):
-    class Locked(FirstMover):
-        handle = open(os.devnull, "w")  # noqa: PTH123, SIM115
+    def processes(function=lambda x: os.getpid(), **options):
+        return set(local.parallel_map(function, range(6), **options))
 
-    options = {"vary": {"detection": [0.3, 0.7]}, "replicates": 4, "n_people": 10}
-    with Locked.handle:
-        with pytest.raises(InputError, match="Use workers=1"):
-            gameable.sweep(**options, agent_classes=Locked, workers=2)
-        monkeypatch.setattr(local.LocalPool, "check", None)
-        small = gameable.sweep(**options)
-        monkeypatch.setattr(execution, "_PAYS_FRESH", 1e-9)
-        same(gameable.sweep(**options, agent_classes=Locked), small)
+    me, lock = {os.getpid()}, threading.Lock()
+    monkeypatch.setattr(local, "cores", lambda: 2)
+    monkeypatch.setattr(local, "_START_SECONDS", 1e9)
+    assert processes() == me
+    monkeypatch.setattr(local, "_START_SECONDS", 1e-12)
+    assert processes() > me
+    assert processes(most_workers=1) == me
+    assert processes(lambda x: lock and os.getpid()) == me
+    with pytest.raises(InputError, match="Use workers=1"):
+        processes(lambda x: lock, workers=2)
+
+
+def test_threads_give_the_same_rows(monkeypatch):
+    options = {"vary": {"detection": [0.3, 0.5, 0.7], "rounds": [1, 3]}, "replicates": 6, "turnover": 0.3}
+    monkeypatch.setattr(sweeps, "task_size", lambda *_: TaskSize(2, 1))
+    monkeypatch.setattr(local, "_LocalPool", None)
+    same(gameable.sweep(**options, workers=3), gameable.sweep(**options, workers=1))
 
 
 @pytest.mark.filterwarnings("ignore:.*of the runs failed")

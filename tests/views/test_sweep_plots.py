@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import gameable
-from gameable.batch.sweep.plots import SweepPainter, heat_map, line_plot, sweep_figure
+from gameable.batch.sweep.plots import heat_map, line_plot, save_picture, sweep_figure
 from gameable.views.text import metric_title
 
 
@@ -72,7 +72,7 @@ def test_each_panel_of_a_sweep_draws_the_means_of_its_own_metric():
 def test_a_users_text_stays_text(tmp_path):
     groups = [{"$x_{$": {}, "_b": {"budget": each}} for each in (0.1, 0.2)]
     sweep = swept({"groups": groups, "detection": [0, 1]})
-    SweepPainter(["tpr_gap"]).save(sweep, tmp_path / "sweep.png")
+    save_picture(sweep, ["tpr_gap"], tmp_path / "sweep.png")
     drawn = [
         y for axes in sweep_figure(sweep, ["tpr_gap"]).axes for line in axes.lines for y in line.get_ydata()
     ]

@@ -1,15 +1,17 @@
 """How far to go when the threshold is uncertain: the benefit is then b·Φ(distance past the line / doubt)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
 
-from gameable.core.arrays import Column, PerPerson, Term
-from gameable.core.beliefs.belief import HYPERPLANE, Belief
+from gameable.core.arrays import Column, PerPerson, Term, dot
+from gameable.core.beliefs.belief import HYPERPLANE, TARGET, Belief
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
+from gameable.core.moves.switches import AS_IS
 from gameable.core.norms import L2
 from gameable.core.solvers.continuous import loss_within_budget
 from gameable.core.solvers.layout import RowLayout
@@ -21,6 +23,9 @@ _GRID = 11
 _FINE, _ROUGH = 22, 9  # golden sections
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _WORTHWHILE = 1e-6  # of the benefit
+# In whole steps: how many steps from the last aim the next ones lie.
+_NEARER, _FURTHER = (-0.3, -0.7, -2.0), (0.1, 0.3)
+_GOOD_ENOUGH = 0.005  # of the benefit
 
 
 def cautious_move(
@@ -40,18 +45,59 @@ def cautious_move(
     )
     aims = _Aims(own, layout.values(blur, rows), layout.costs(costs, rows), layout.position(position, rows))
     staying = aims.costs.benefit * (ndtr(-layout.values(lacking, rows) / aims.blur) + _WORTHWHILE)
-    aim, searched = np.zeros(len(rows)), np.arange(len(rows))
-    if belief.form is HYPERPLANE and position.space.by_length_alone and costs.own is None:
+    if belief.form is HYPERPLANE and costs.own is None and position.space.step[position.space.movable].any():
+        return layout.spread(_in_whole_steps(aims, staying), rows)
+    aim, hopeful = _best_aims(aims, staying)
+    found, utility = aims.among(hopeful).tried(aim)
+    return layout.spread(found.where(utility > staying[hopeful]), rows[hopeful])
+
+
+def _best_aims(aims: "_Aims", staying: Column) -> tuple[Column, Column]:
+    """The best aims of those who might gain by moving, and who they are."""
+    if aims.has_free_answer:
         # Limits only add to the loss, so where they do not bind the free answer stands.
         aim, hoped = aims.best_without_limits(staying)
         hopeful = np.flatnonzero(hoped > staying)
-        rows, aims, staying, aim = rows[hopeful], aims.of(hopeful), staying[hopeful], aim[hopeful]
+        aims, aim = aims.among(hopeful), aim[hopeful]
         searched = np.flatnonzero(aims.tried(aim)[1] < hoped[hopeful] - _WORTHWHILE * aims.costs.benefit)
+    else:
+        hopeful = np.flatnonzero(aims.worth_a_search(staying))
+        aims, aim, searched = aims.among(hopeful), np.zeros(len(hopeful)), np.arange(len(hopeful))
     if searched.size:
-        some = aims.of(searched)
+        some = aims.among(searched)
         aim[searched] = _maximised(lambda each: some.tried(each)[1], some.nearest, _ROUGH, limited=True)[0]
-    found, utility = aims.tried(aim)
-    return layout.spread(found.where(utility > staying), rows)
+    return aim, hopeful
+
+
+def _in_whole_steps(aims: "_Aims", staying: Column) -> Move:
+    """A search in whole steps is dear, so it is made only around the aim that is best without them."""
+    smooth, count = aims.without_steps(), len(staying)
+    start, rows = _best_aims(smooth, staying)
+    best, most = aims.nothing, staying.copy()
+
+    def still_open(rows: Column, aim: Column, margin: float) -> tuple[Column, Column]:
+        """Steps only add to the loss, so beyond an aim that is no better without them there is no hope."""
+        some = smooth.among(rows)
+        hopeful = some.tried(aim)[1] > most[rows] + margin * some.costs.benefit
+        return rows[hopeful], aim[hopeful]
+
+    def tried(rows: Column, aim: Column) -> Column:
+        nonlocal best
+        move, reached, utility = aims.among(rows).landed(aim, most[rows])
+        better = np.isin(np.arange(count), rows[utility > most[rows]])
+        best, most[rows] = move.in_rows(rows, count).where(better, best), np.maximum(utility, most[rows])
+        return np.maximum(reached, aim)
+
+    rows, start = still_open(rows, start, 0.0)
+    stride = np.minimum(aims.longest_step, 1.0)
+    for aim, strides in ((tried(rows, start), _FURTHER), (start, _NEARER)):
+        some = rows
+        for size in strides:
+            some, aim = still_open(some, aim, _GOOD_ENOUGH)
+            aim = np.maximum(aim + size * stride[some], aims.nearest[some] + _WORTHWHILE)
+            reached = tried(some, aim)
+            aim = reached if size > 0 else aim
+    return best
 
 
 class _Aims:
@@ -62,7 +108,7 @@ class _Aims:
         self._gap = belief.shortfall(position.real)
         self.nearest = np.clip(-self._gap / blur, _NEAREST, _FURTHEST)
 
-    def of(self, rows: Column) -> "_Aims":
+    def among(self, rows: Column) -> "_Aims":
         belief = self._belief._replace(
             weights=self._belief.weights[rows], threshold=self._belief.threshold[rows]
         )
@@ -71,6 +117,45 @@ class _Aims:
             self._position.select(lambda each: each[rows]),
         )
         return _Aims(belief, self.blur[rows], costs, position)
+
+    def without_steps(self) -> "_Aims":
+        space = self._position.space
+        smooth = self._position._replace(space=replace(space, step=0 * space.step))
+        return _Aims(self._belief, self.blur, self.costs, smooth)
+
+    @property
+    def nothing(self) -> Move:
+        return Move(*np.zeros((2, *self._position.real.shape)))
+
+    @property
+    def longest_step(self) -> Column:
+        """In doubts."""
+        space = self._position.space
+        return (np.abs(self._belief.weights) * space.step * space.movable).max(axis=-1) / self.blur
+
+    @property
+    def has_free_answer(self) -> bool:
+        plain = self._position.space.by_length_alone and self.costs.own is None
+        return plain and self._belief.form is HYPERPLANE
+
+    def worth_a_search(self, staying: Column) -> Column:
+        """Those for whom the shortest move of any use costs less than they could gain."""
+        if self._belief.form is TARGET:  # rounded to whole steps, a longer way there need not cost more
+            return np.ones(len(staying), dtype=bool)
+        least_loss = self.costs.benefit * ndtr(self.nearest) - self.tried(self.nearest)[1]
+        return (self.nearest > _NEAREST) | (self.costs.benefit - least_loss > staying)
+
+    def landed(self, aim: Column, to_beat: Column) -> tuple[Move, Column, Column]:
+        """The best move to `aim`, where it really ends, and its utility there, if that is above `to_beat`."""
+        at, benefit = self._position, self.costs.benefit
+        costs = self.costs.undeterred(benefit * ndtr(aim), up_to=benefit - to_beat)
+        move = self._belief.best_move(self._gap + aim * self.blur, costs, at)
+        gain = dot(self._belief.weights, at.followed(move.total))
+        if at.offers is not None and move.switches is not None:
+            gain = gain + dot(at.offers.gains, move.switches != AS_IS)
+        reached = (gain - self._gap) / self.blur
+        benefit = benefit * ndtr(reached)
+        return move, reached, benefit - at.loss(move, self.costs.undeterred(benefit))
 
     def tried(self, aim: Column) -> tuple[Move, Column]:
         benefit = self.costs.benefit * ndtr(aim)
@@ -83,7 +168,7 @@ class _Aims:
         aim, best = np.zeros(len(staying)), np.full(len(staying), -np.inf)
         least_loss = self.costs.benefit * ndtr(self.nearest) - self._free_utility()(self.nearest)
         near = np.flatnonzero(self.costs.benefit - least_loss > staying)
-        some = self.of(near)
+        some = self.among(near)
         aim[near], best[near] = _maximised(
             some._free_utility(), some.nearest, _FINE, limited=self.costs.budget is not None
         )

@@ -113,10 +113,11 @@ class Costs:
             risk = 1 - (1 - risk) * self.unchecked
         return risk * (self.benefit + self.penalty)
 
-    def undeterred(self, benefit: Term | None = None) -> Self:
-        """Costs that rank moves as these do at this `benefit`, but go on with one that does not pay."""
+    def undeterred(self, benefit: Term | None = None, up_to: Term | None = None) -> Self:
+        """Costs that rank moves as these do at this `benefit`, but allow any loss `up_to` so much."""
         at_stake = (self.benefit if benefit is None else benefit) + self.penalty
-        return replace(self, benefit=_LENIENCE * self.benefit, penalty=at_stake - _LENIENCE * self.benefit)
+        up_to = _LENIENCE * self.benefit if up_to is None else up_to
+        return replace(self, benefit=up_to, penalty=at_stake - up_to)
 
     def spent(self, improved: Term, faked: Term, score: Term) -> Term:
         """How much of the budget a move uses. `score` is its gain, with weights scaled to Σ|w| = 1."""

@@ -177,8 +177,12 @@ class _BinSearch:
             rows, chosen = Tree(self._shares(rows, _FEW_CORNERS), self._gains, self._needed).shortest()
             self._try(rows, chosen)
             return self._best
+        # Whole steps limit how a move can be split, so such a feature is of a kind of its own.
+        apart = np.where(self._both & (space.step > 0), np.arange(len(space.step)), -1)
+        traits = np.column_stack([space.improvable, space.fakeable, self._scale, apart])
+        kinds = np.unique(traits, axis=0, return_inverse=True)[1]
         for width in WIDTHS:
-            tree = Tree(self._shares(rows), self._gains[rows], self._needed[rows])
+            tree = Tree(self._shares(rows), self._gains[rows], self._needed[rows], kinds)
             for found in tree.leaves(np.arange(len(rows)), width):
                 self._settle(rows[found.rows], found.chosen, found.spent.max(axis=0))
             if not (rows := rows[tree.cut_short & (self._loss[rows] > 0)]).size:

@@ -35,11 +35,16 @@ class _Partial(NamedTuple):
 
 
 class Tree:
-    """The choices that gain what is `needed` within every ceiling."""
+    """The choices that gain what is `needed` within every ceiling.
 
-    def __init__(self, shares: np.ndarray, gains: PerTry, needed: Column) -> None:
+    Features with the same number in `kinds` matter only by the sums of their shares and of their gains.
+    """
+
+    def __init__(
+        self, shares: np.ndarray, gains: PerTry, needed: Column, kinds: Vector | None = None
+    ) -> None:
         gains = np.where(shares[0] < NEVER, gains, 0.0)
-        self._needed = needed
+        self._needed, self._kinds = needed, kinds
         self._most = np.full(len(needed), 1 + SLACK)  # of a ceiling
         self.cut_short = np.zeros(len(needed), dtype=bool)
         # Options first and rows last, as reducing over a short last axis is slow.
@@ -50,8 +55,8 @@ class Tree:
         rebates = np.array([net.min(axis=0) for net in nets])
         # Features whose best buy is plain go first, which keeps the tree narrow for longest.
         net = nets[0][:, 0]
-        lead = np.where(net > rebates[0, 0], net, np.inf).min(axis=0) - rebates[0, 0]
-        order = np.argsort(-lead, axis=0, kind="stable") if single else np.indices(lead.shape)[0]
+        margin = np.where(net > rebates[0, 0], net, np.inf).min(axis=0) - rebates[0, 0]
+        order = np.argsort(-margin, axis=0, kind="stable") if single else np.indices(margin.shape)[0]
         self._order, rows = order, np.arange(len(needed))
         by_feature, self._cells = order * len(needed) + rows, rows * len(order) + order
         self._rebates = _from_here_on(rebates.reshape(*rebates.shape[:2], -1).take(by_feature, axis=-1))
@@ -106,9 +111,7 @@ class Tree:
         spare -= self._prices[0, 0].take(rows) * partial.rest
         offered = self._net.reshape(-1, options).take(cells, axis=0) <= per_feature(spare)
         offered[partial.rest <= 0, 1:] = False
-        found = np.flatnonzero(offered)
-        parent = found // options
-        option = found - parent * options
+        parent, option = np.divmod(np.flatnonzero(offered), options)
         rows, at = rows.take(parent), cells.take(parent) * options + option
         rest = partial.rest.take(parent) - self._gains.take(at)
         spent = partial.spent.take(parent, axis=1) + self._shares.take(at, axis=1)
@@ -116,17 +119,36 @@ class Tree:
         bound = (spent + np.maximum(to_come.max(axis=0), 0.0)).max(axis=0)
         possible = rest <= self._still_to_gain[feature + 1].take(rows)
         kept = np.flatnonzero((bound <= self._most.take(rows)) & possible)
+        chosen = partial.chosen.take(parent.take(kept), axis=0)
+        chosen[np.arange(len(kept)), self._order[feature].take(rows.take(kept))] = option.take(kept)
+        found = _Partial(rows.take(kept), rest.take(kept), spent.take(kept, axis=1), chosen)
+        bound = bound.take(kept)
+        if self._kinds is not None and len(self._shares) > 1:
+            kept = self._undominated(
+                found, np.flatnonzero(self._kinds[: feature + 1] == self._kinds[feature])
+            )
+            found, bound = found.take(kept), bound[kept]
         if (
-            len(kept) > width
-            and (crowded := np.bincount(rows[kept], minlength=len(self._most)) > width).any()
+            len(bound) > width
+            and (crowded := np.bincount(found.rows, minlength=len(self._most)) > width).any()
         ):
             self.cut_short |= crowded
-            kept = kept[np.lexsort((bound[kept], rows[kept]))]
-            kept = kept[places(rows[kept]) < width]
-            kept.sort()
-        rows, chosen = rows.take(kept), partial.chosen.take(parent.take(kept), axis=0)
-        chosen[np.arange(len(kept)), self._order[feature].take(rows)] = option.take(kept)
-        return _Partial(rows, rest.take(kept), spent.take(kept, axis=1), chosen)
+            kept = np.lexsort((bound, found.rows))
+            found = found.take(np.sort(kept[places(found.rows[kept]) < width]))
+        return found
+
+    def _undominated(self, partial: _Partial, alike: Vector) -> Column | slice:
+        """The choices that no other of their row beats on the `alike` features, in both gain and share."""
+        if len(alike) < 2 or not partial.rows.size:
+            return slice(None)
+        rows, (_, features, options) = partial.rows, self._net.shape
+        at = (per_feature(rows) * features + alike) * options + partial.chosen[:, alike]
+        gain = np.round(self._gains.take(at).sum(axis=-1) / self._needed.take(rows), 12)
+        share = self._shares[0].take(at).sum(axis=-1)
+        order = np.lexsort((share, -gain, rows))
+        # Shares are below 2, so with this offset one running minimum starts anew in each row.
+        share = share[order] - 2.0 * rows
+        return np.sort(order[share <= np.minimum.accumulate(share) + SLACK])
 
 
 def _price_of_a_point(shares: np.ndarray, gains: np.ndarray, needed: Column) -> Matrix:

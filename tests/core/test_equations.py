@@ -209,7 +209,7 @@ def test_imitators_blend_with_the_mean_plan_of_the_pool_that_they_see():
     assert near.present.tolist() == [[True, True, False, True]]
     for present, expected in ((True, [0.75 * 8 + 0.25 * 4, 0.75 * 4 + 0.25 * 12]), (False, [8, 4])):
         peers = Peers(Move(4.0, 12.0), np.array([present]))
-        assert np.ravel(blend(Move(8.0, 4.0), peers, 0.25)).tolist() == expected
+        assert np.ravel(list(blend(Move(8.0, 4.0), peers, 0.25))).tolist() == expected
 
 
 def test_a_gap_leaves_out_the_groups_that_it_does_not_apply_to():

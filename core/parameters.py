@@ -145,7 +145,7 @@ _PROBABILITIES = Need(
 _WEIGHTS_SHOWN = _of_built_in(lambda p: p.explanation == "weights", "people are shown weights")
 _REASONS = Need(lambda p: p.explanation == "reasons", "`explanation` is `reasons`")
 _PEERS = Need(lambda p: p.explanation == "peers", "`explanation` is `peers`")
-_LOOKING = Need(
+_LOOKING = _of_built_in(
     lambda p: p.explanation == "peers" or (_IMITATORS.holds(p) and _IMITATING.holds(p)),
     "there are imitators with `imitation` above 0, or `explanation` is `peers`",
 )

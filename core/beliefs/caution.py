@@ -23,8 +23,8 @@ _GRID = 11
 _FINE, _ROUGH = 22, 9  # golden sections
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _WORTHWHILE = 1e-6  # of the benefit
-# In whole steps: how many steps from the last aim the next ones lie.
-_NEARER, _FURTHER = (-0.3, -0.7, -2.0), (0.1, 0.3)
+# In whole steps: how many steps short of the ideal aim, and then past the best move, further aims lie.
+_NEARER, _FURTHER = (0.3, 1.0, 3.0), (0.05, 0.05, 0.05, 0.05)
 _GOOD_ENOUGH = 0.005  # of the benefit
 
 
@@ -72,31 +72,34 @@ def _best_aims(aims: "_Aims", staying: Column) -> tuple[Column, Column]:
 def _in_whole_steps(aims: "_Aims", staying: Column) -> Move:
     """A search in whole steps is dear, so it is made only around the aim that is best without them."""
     smooth, count = aims.without_steps(), len(staying)
-    start, rows = _best_aims(smooth, staying)
-    best, most = aims.nothing, staying.copy()
+    best, most, ideal = aims.nothing, staying.copy(), np.zeros(count)
+    aim, rows = _best_aims(smooth, staying)
+    ideal[rows] = aim
+    end, stride = ideal.copy(), np.minimum(aims.longest_step, 1.0)
 
-    def still_open(rows: Column, aim: Column, margin: float) -> tuple[Column, Column]:
-        """Steps only add to the loss, so beyond an aim that is no better without them there is no hope."""
+    def still_open(rows: Column, aim: Column, margin: float) -> Column:
+        """Steps only add to the loss, so there is no hope beyond an aim that is no better without them."""
         some = smooth.among(rows)
-        hopeful = some.tried(aim)[1] > most[rows] + margin * some.costs.benefit
-        return rows[hopeful], aim[hopeful]
+        return rows[some.tried(aim[rows])[1] > most[rows] + margin * some.costs.benefit]
 
-    def tried(rows: Column, aim: Column) -> Column:
+    def improved(rows: Column, aim: Column) -> Column:
+        """Tries these aims, and says for whom they are the best so far."""
         nonlocal best
-        move, reached, utility = aims.among(rows).landed(aim, most[rows])
-        better = np.isin(np.arange(count), rows[utility > most[rows]])
-        best, most[rows] = move.in_rows(rows, count).where(better, best), np.maximum(utility, most[rows])
-        return np.maximum(reached, aim)
+        move, reached, utility = aims.among(rows).landed(aim[rows], most[rows])
+        better = utility > most[rows]
+        best = move.in_rows(rows, count).where(np.isin(np.arange(count), rows[better]), best)
+        most[rows[better]], end[rows[better]] = utility[better], reached[better]
+        return rows[better]
 
-    rows, start = still_open(rows, start, 0.0)
-    stride = np.minimum(aims.longest_step, 1.0)
-    for aim, strides in ((tried(rows, start), _FURTHER), (start, _NEARER)):
-        some = rows
-        for size in strides:
-            some, aim = still_open(some, aim, _GOOD_ENOUGH)
-            aim = np.maximum(aim + size * stride[some], aims.nearest[some] + _WORTHWHILE)
-            reached = tried(some, aim)
-            aim = reached if size > 0 else aim
+    rows = nearer = still_open(rows, ideal, 0.0)
+    improved(rows, aim := ideal)
+    for steps in _NEARER:
+        nearer = still_open(nearer, aim, _GOOD_ENOUGH)
+        aim = np.maximum(ideal - steps * stride, aims.nearest + _WORTHWHILE)
+        improved(nearer, aim)
+    for steps in _FURTHER:
+        rows = still_open(rows, np.maximum(end, ideal), _GOOD_ENOUGH)
+        rows = improved(rows, end + steps * stride)
     return best
 
 

@@ -83,7 +83,7 @@ def test_the_way_past_a_knockout_is_the_cheapest():
 
     assert people.accepted[clear].tolist() == (least < 1)[clear].tolist()
     movers = clear & people.accepted
-    np.testing.assert_allclose(people.effort[movers], least[movers], atol=1e-3)
+    np.testing.assert_allclose(1 - people.payoff[movers], least[movers], atol=1e-3)
 
 
 def test_a_false_category_or_a_filled_blank_clears_a_knockout():

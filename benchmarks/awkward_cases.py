@@ -64,7 +64,7 @@ def main() -> None:
     compare("Caution, with whole numbers and a category", whole | {"caution": 0.1}, whole)
     compare("A card of 60 bins a feature, against 30", with_card(60), with_card(30))
     compare("40 chained formulas, against 20", with_formulas(40), with_formulas(20))
-    money = {"rows": 10_000, "scale": 1000}
+    money = {"rows": 50_000, "scale": 1000}
     compare("Money in whole units, against continuous", scenario(**money, integer=True), scenario(**money))
     many_levels = scenario(10_000, levels=1000)
     tracemalloc.start()

@@ -23,8 +23,8 @@ _GRID = 11
 _FINE, _ROUGH = 22, 9  # golden sections
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _WORTHWHILE = 1e-6  # of the benefit
-# In whole steps: how many steps short of the ideal aim, and then past the best move, further aims lie.
-_NEARER, _FURTHER = (0.3, 1.0, 3.0), (0.05, 0.05, 0.05, 0.05)
+# In whole steps, aims are tried so many steps short of the ideal, and then just past one move after another.
+_NEARER, _JUST_PAST, _FURTHER_TRIES = (0.3, 0.6, 1.0, 1.6, 3.0), 0.01, 8
 _GOOD_ENOUGH = 0.005  # of the benefit
 
 
@@ -82,24 +82,25 @@ def _in_whole_steps(aims: "_Aims", staying: Column) -> Move:
         some = smooth.among(rows)
         return rows[some.tried(aim[rows])[1] > most[rows] + margin * some.costs.benefit]
 
-    def improved(rows: Column, aim: Column) -> Column:
-        """Tries these aims, and says for whom they are the best so far."""
+    def tried(rows: Column, aim: Column) -> Column:
+        """Tries these aims, and says where each move ends. That is NaN if none could beat the best."""
         nonlocal best
         move, reached, utility = aims.among(rows).landed(aim[rows], most[rows])
         better = utility > most[rows]
         best = move.in_rows(rows, count).where(np.isin(np.arange(count), rows[better]), best)
         most[rows[better]], end[rows[better]] = utility[better], reached[better]
-        return rows[better]
+        return np.where(move.moves, reached, np.nan)
 
     rows = nearer = still_open(rows, ideal, 0.0)
-    improved(rows, aim := ideal)
+    tried(rows, aim := ideal)
     for steps in _NEARER:
         nearer = still_open(nearer, aim, _GOOD_ENOUGH)
         aim = np.maximum(ideal - steps * stride, aims.nearest + _WORTHWHILE)
-        improved(nearer, aim)
-    for steps in _FURTHER:
+        tried(nearer, aim)
+    for _ in range(_FURTHER_TRIES):
         rows = still_open(rows, np.maximum(end, ideal), _GOOD_ENOUGH)
-        rows = improved(rows, end + steps * stride)
+        end[rows] = tried(rows, end + _JUST_PAST * stride)
+        rows = rows[np.isfinite(end[rows])]
     return best
 
 

@@ -18,7 +18,7 @@ from gameable.core.arrays import (
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
-from gameable.core.moves.space import in_whole_steps
+from gameable.core.moves.space import ActionSpace, in_whole_steps
 from gameable.core.norms import L1
 from gameable.core.solvers.continuous import (
     Problem,
@@ -27,9 +27,10 @@ from gameable.core.solvers.continuous import (
     best_split,
     best_within_bounds,
     chunks,
+    loss_within_budget,
 )
 from gameable.core.solvers.layout import RowLayout
-from gameable.core.solvers.steps import best_in_whole_steps
+from gameable.core.solvers.steps import COARSE, GOOD_ENOUGH, best_in_whole_steps, rounded_up
 
 _CHUNK_ROWS = 4096
 _WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN
@@ -46,7 +47,7 @@ def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: P
     layout = RowLayout.of(position, np.shape(goes), np.shape(gap), costs.shape)
     move = Move(*(layout.as_rows(part) for part in move))
     movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), layout.shape))
-    blocked = _blocked(movers, move, position, layout) if costs.settled_fake is None else movers
+    blocked = _blocked(movers, move, costs, position, layout) if costs.settled_fake is None else movers
     for chunk in chunks(len(blocked), _CHUNK_ROWS):
         rows = blocked[chunk]
         signed = layout.vectors(weights, rows)
@@ -146,17 +147,35 @@ def _steepest(weights: PerFeature, allowed: PerFeature, costs: Costs) -> tuple[P
     return costs.norm.steepest(weights if everything else np.multiply(weights, allowed, order="C"))
 
 
-def _blocked(movers: Column, move: Move, position: Position, layout: RowLayout) -> Column:
-    """The movers whose free move changes an integer feature or ends beyond a bound that it heads for."""
+def _blocked(movers: Column, move: Move, costs: Costs, position: Position, layout: RowLayout) -> Column:
+    """The movers whose free move is not in whole steps, or ends beyond a bound that it heads for.
+
+    Where steps are fine, as with money, the `move` is rounded in place for all who lose little by that.
+    """
     space = position.space
+    fine = 0 < (space.step * space.movable).max() <= COARSE
     blocked = np.empty(len(movers), dtype=bool)
     for chunk in chunks(len(movers), _CHUNK_ROWS):
         rows = movers[chunk]
-        total = move.improve.take(rows, axis=0) + move.fake.take(rows, axis=0)
+        own = Move(move.improve.take(rows, axis=0), move.fake.take(rows, axis=0))
+        if fine:
+            own, between_steps = _rounded(own, layout.costs(costs, rows), space)
+            move.improve[rows], move.fake[rows] = own
+        else:
+            between_steps = own.total[:, space.step > 0].any(axis=-1)
+        total = own.total
         end = layout.vectors(position.real, rows) + total
         breaks = ((end > space.high) & (total > 0)) | ((end < space.low) & (total < 0))
-        blocked[chunk] = breaks.any(axis=-1) | total[:, space.step > 0].any(axis=-1)
+        blocked[chunk] = breaks.any(axis=-1) | between_steps
     return movers[blocked]
+
+
+def _rounded(free: Move, costs: Costs, space: ActionSpace) -> tuple[Move, Column]:
+    """The `free` move in whole steps, and for whom that is not good enough."""
+    way = np.sign(free.total)
+    whole = rounded_up(free.select(np.abs), space.step).select(lambda part: part * way)
+    least, loss = (loss_within_budget(*space.lengths(each, costs), costs) for each in (free, whole))
+    return whole, loss >= np.minimum(least * (1 + GOOD_ENOUGH), costs.benefit)
 
 
 def best_plan(problem: Problem) -> Solution:

@@ -2,7 +2,7 @@
 
 A node is one person's move with the coarsest features settled and the rest solved as if continuous. Its
 loss bounds every move below it, and rounding it up gives a valid move. Fine features are seldom settled
-one by one, because rounding them up is already within `_GOOD_ENOUGH` of the bound.
+one by one, because rounding them up is already within `GOOD_ENOUGH` of the bound.
 """
 
 from collections.abc import Callable
@@ -34,9 +34,9 @@ from gameable.core.solvers.continuous import (
 )
 from gameable.core.solvers.exchange import by_exchanges
 
-_GOOD_ENOUGH = 0.005
+GOOD_ENOUGH = 0.005
 _FEW_STEPS = 4.5
-_COARSE, _MOST_FOR_A_TREE = 0.005, 20  # a step's length, and a number of such features
+COARSE, _MOST_FOR_A_TREE = 0.005, 20  # a step's length, and a number of such features
 
 
 class _Beam(NamedTuple):
@@ -56,7 +56,7 @@ _SHORT_MOVES = _Beam(width=8, tried=48, first=16, reach=2)
 def best_in_whole_steps(problem: Problem) -> Solution:
     """The best move found for each row. One that is not worth making may be missed."""
     space = problem.space
-    coarse = space.movable & (space.step > _COARSE)
+    coarse = space.movable & (space.step > COARSE)
     # Under the Manhattan norm a move is on few features anyway.
     many = coarse.sum() > _MOST_FOR_A_TREE and not isinstance(problem.costs.norm, Manhattan)
     if many:
@@ -102,7 +102,7 @@ def _by_beams(problem: Problem, best: Solution, people: Column, beams: tuple[_Be
 
 
 def _loss_to_beat(best_loss: Column, costs: Costs) -> Column:
-    return np.minimum(best_loss / (1 + _GOOD_ENOUGH), costs.benefit)
+    return np.minimum(best_loss / (1 + GOOD_ENOUGH), costs.benefit)
 
 
 def _without_dear_steps(problem: Problem, to_beat: Column) -> Problem:
@@ -148,16 +148,19 @@ def _least_per_person(people: Column, loss: Column, count: int) -> Column:
     return order[is_early]
 
 
+def rounded_up(move: Move, step: Vector) -> Move:
+    """A move in whole steps that goes at least as far on each feature. Its parts must not be negative."""
+    total = in_whole_steps(move.total, step, lambda steps: np.ceil(steps * (1 - GAP_ERROR)))
+    fake = np.where(move.improve > 0, in_whole_steps(move.fake, step, np.rint), total)
+    return Move(np.where(step > 0, in_whole_steps(total - fake, step, np.rint), move.improve), fake)
+
+
 def _round_up(people: Column, nodes: Solution, problem: Problem, best: Solution) -> None:
     """Rounds each node to a valid move, and keeps in `best` those that beat it."""
     hopeful = np.flatnonzero(nodes.loss < best.loss[people])
     people, nodes = people[hopeful], nodes.take(hopeful)
     space, costs = problem.space, problem.costs.select(lambda term: term[people])
-    total = in_whole_steps(
-        nodes.improve + nodes.fake, space.step, lambda steps: np.ceil(steps * (1 - GAP_ERROR))
-    )
-    fake = np.where(nodes.improve > 0, in_whole_steps(nodes.fake, space.step, np.rint), total)
-    improve = np.where(space.step > 0, in_whole_steps(total - fake, space.step, np.rint), nodes.improve)
+    improve, fake = rounded_up(Move(nodes.improve, nodes.fake), space.step)
     loss = loss_within_budget(*space.lengths(Move(improve, fake), costs), costs)
     better = np.flatnonzero(loss * (1 + TIE) < best.loss[people])
     better = better[_least_per_person(people[better], loss[better], 1)]

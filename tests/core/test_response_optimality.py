@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from response_cases import (
     Case,
     achieved_loss,
+    assert_within_limits,
     enumerated_loss,
+    lengths_of,
     limits_of,
     loss_of,
     random_case,
@@ -168,3 +170,17 @@ def test_dozens_of_coarse_features_are_close_to_an_exact_knapsack():
             most = np.max(list(taken), axis=0)
         assert weights @ move.fake >= gap
         assert np.linalg.norm(move.fake) <= 1.01 * step * np.sqrt((most >= gap).argmax())
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_money_in_whole_units_costs_little_more_than_if_it_were_continuous(seed):
+    weights, gap, costs, position = random_case(np.random.default_rng(seed), 4, (200,), bounded=False)
+    stepped = position._replace(space=replace(position.space, step=np.array([1e-5, 1e-4, 0, 1e-5])))
+    smooth, whole = (best_response(weights, gap, costs, each) for each in (position, stepped))
+    least, loss = (loss_of(*lengths_of(each, costs), costs) for each in (smooth, whole))
+    both = smooth.moves & whole.moves
+
+    assert_within_limits(whole, stepped)
+    assert ((weights * whole.total).sum(axis=-1) >= gap * (1 - 1e-9))[whole.moves].all()
+    assert (loss <= 1.005 * least + 1e-3)[both].all()
+    assert (smooth.moves != whole.moves).sum() <= 1

@@ -9,7 +9,8 @@ from gameable.core.arrays import Column, PerPerson, PerRun, ratio
 
 def total(values: PerPerson, weight: PerPerson | None) -> PerRun:
     """The sum over people, who are the last axis. For a mask, that is how many they are."""
-    return arrays.total(values if weight is None else values * weight)
+    # In C order, so that the rounding is the same for a block as for one run.
+    return arrays.total(values if weight is None else np.multiply(values, weight, order="C"))
 
 
 def mean(values: PerPerson, weight: PerPerson | None, among: PerPerson | None = None) -> PerRun:
@@ -29,14 +30,25 @@ def quantile(values: Column, shares: ArrayLike, weight: Column | None) -> np.nda
     """NumPy's quantiles of the column with each value repeated as often as its weight says."""
     if weight is None:
         return np.asarray(np.quantile(values, shares))
-    order = np.argsort(values)
-    ends = np.cumsum(as_repeats(weight)[order])
-    below, part = np.divmod(np.asarray(shares) * (ends[-1] - 1), 1)
-    low, high = (
-        values[order][ends.searchsorted(np.minimum(rank, ends[-1] - 1), "right")]
-        for rank in (below, below + 1)
-    )
+    repeats = as_repeats(weight)
+    last = round(repeats.sum()) - 1
+    below, part = np.divmod(np.asarray(shares) * last, 1)
+    low, high = ranked(values, np.minimum([below, below + 1], last).astype(int), repeats)
     return np.asarray(low + part * (high - low))
+
+
+def ranked(values: Column, ranks: np.ndarray, repeats: Column | None) -> np.ndarray:
+    """The values at these places, from 0, once each is repeated and all are sorted."""
+    if repeats is None:
+        return np.asarray(np.partition(values, ranks.ravel())[ranks])
+    order = np.argsort(values)
+    return np.asarray(values[order][np.cumsum(repeats[order]).searchsorted(ranks + 0.5)])
+
+
+def drawn(weight: Column, positions: np.ndarray) -> np.ndarray:
+    """The rows at these `positions`, from 0 up to 1, along a line on which each is as long as its weight."""
+    ends = np.cumsum(weight)
+    return np.asarray((ends / ends[-1]).searchsorted(positions, "right"))
 
 
 def as_repeats(weight: Column) -> Column:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.core.cache import Cache, as_key
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
 from gameable.core.parameters import Parameters
@@ -17,6 +18,7 @@ from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.validation import validated
 from gameable.data.models.encoders import encoded_inputs
 from gameable.data.tables.applicants import Applicants, group_column
+from gameable.data.tables.chances import UnknownOutcomes
 from gameable.data.tables.checks import Concern, leaks, small_groups
 from gameable.data.tables.columns import (
     find_column,
@@ -37,11 +39,14 @@ from gameable.data.tables.inputs import (
     stated_inputs,
     with_formulas,
 )
-from gameable.data.tables.labels import Labels, read_labels
+from gameable.data.tables.labels import NO_LABEL, Labels, no_labels, read_labels
 from gameable.data.tables.reading import Table, read_table, table_from_frame
+from gameable.data.tables.row_numbers import read_chances, read_weights
 from gameable.model.presets import PRESETS
 
 _WAYS_OF_MOVING = frozenset({"change", "formula", "categorical", "blank", "check_rate"})
+
+_ABOUT_ROWS = ("sample_weight", "outcome")  # these may name a column, which is then no input
 
 Amendments = Mapping[Any, Mapping[str, Any]]
 
@@ -58,13 +63,36 @@ class Dataset:
     inference: Inference | None = None  # its `reasons` omit features that the user stated
     training: Source | None = None  # with `test_data`: the people of `data`, whom the first rule is fitted to
     test_table: Table | None = None
-    whole_table: Table | None = None  # as it was read, with any rows whose outcome is undecided
     relations: tuple[Relation, ...] | None = None  # among the inputs, if they have been looked for
 
     @property
     def group_columns(self) -> tuple[Any, ...]:
         group = self.settled.get("group")
         return () if group is None else tuple(group) if isinstance(group, list) else (group,)
+
+    @property
+    def whole_table(self) -> Table | None:
+        return self.table
+
+    @property
+    def unknown_outcomes(self) -> UnknownOutcomes | None:
+        """None if every outcome is known."""
+        return self.source.unknown_outcomes if isinstance(self.source, Applicants) else None
+
+    def applicants(self, n_people: int) -> float:
+        """How many applicants so many people stand for. Only a whole table's rows keep their weights."""
+        whole = isinstance(self.source, Applicants) and n_people == self.source.size
+        weight = self.source.draw(0, n_people).weight if whole else None
+        return n_people if weight is None else float(weight.sum())
+
+    def with_chances(self, parameters: Parameters, cache: Cache) -> "Dataset":
+        """With the rule of these complete `parameters` to give the chances of any unknown outcomes."""
+        source, p = self.source, parameters
+        if not isinstance(source, Applicants) or source.everyone.arrivals.known is None:
+            return self
+        fitted_to = self.training if isinstance(self.training, Applicants) else source
+        key = "chances", self.key, *map(as_key, (p.learner, p.weights, p.favorable_class))
+        return cache.get(key, lambda: replace(self, source=source.with_chances_by(fitted_to, p)))
 
     @cached_property
     def concerns(self) -> tuple[Concern, ...]:
@@ -76,8 +104,9 @@ class Dataset:
         assert fitted.frame is not None
         features, guessed = source.schema.features, self.inference.reasons if self.inference else ()
         found = relations(fitted.frame, features) if self.relations is None else self.relations
+        known = fitted.everyone.outcome_known[0]
         return (
-            *leaks(fitted.frame, features, fitted.qualified),
+            *leaks(fitted.frame if known.all() else fitted.frame[known], features, fitted.qualified[known]),
             *derived_concerns(found, features, guessed),
             *small_groups(self.group_columns, source.group_sizes),
         )
@@ -117,6 +146,8 @@ def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) ->
             f"The preset {parameters.preset} has no groups of its own. Name two or more in `groups`, and the "
             "people are split evenly among them; a group's entry may be empty."
         )
+    if isinstance(parameters.outcome, str):
+        raise InputError(f"A preset has no column {parameters.outcome!r} to be the `outcome`. Give `data`.")
     stated = {name: each.model_dump(exclude_unset=True) for name, each in (parameters.features or {}).items()}
     features = _amended(_amended(preset.population.features, stated), amendments)
     if category := next((name for name, each in features.items() if each.categorical), None):
@@ -128,15 +159,20 @@ def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) ->
     return Dataset(key, preset.population(features, parameters), {"features": features})
 
 
-def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, whole: Table) -> Dataset:
+def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, table: Table) -> Dataset:
     p = parameters
-    label, groups, excluded = _named_columns(whole, p)
-    whole.require([label, *groups])
+    label, groups, excluded = _named_columns(table, p)
+    about_rows = _columns_about_rows(table, p, [label, *groups])
+    table.require([label, *groups, *about_rows.values()])
     learned = p.weights is None and not _is_fitted(p)
-    labels = read_labels(whole.frame[label], p.favorable, needs_both=learned, unfavorable=p.unfavorable)
-    table = _decided(whole, labels)
+    if label == NO_LABEL and learned:
+        raise InputError(
+            "A rule cannot be fitted without outcomes. Say which column holds them, with `label`."
+        )
+    labels = _labels(table, label, p.favorable, unfavorable=p.unfavorable, needs_both=learned)
     group = groups if len(groups) > 1 else next(iter(groups), None)
-    inputs = _inputs(table.frame, label, group, excluded, p)
+    no_inputs = dict.fromkeys(excluded, "exclude") | {column: name for name, column in about_rows.items()}
+    inputs = _inputs(table.frame, label, group, no_inputs, p)
     # Numbers with a few words among them look like free text, and must not be dropped as such.
     unread = [name for name, why in inputs.left_out.items() if why.startswith(FREE_TEXT)]
     table.require([*inputs.features, *unread])
@@ -152,9 +188,9 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, w
         raise InputError(
             "No input is a number, so nobody could respond. Add a numeric column to the features."
         )
-    source = _applicants(table, features, label, labels, groups, p)
+    source = _applicants(table, features, labels, groups, about_rows, p)
     table.require(source.schema.space.other_columns)
-    settled = {"label": label, **labels.settled, "group": group, "features": features}
+    settled = {"label": label, **labels.settled, "group": group, "features": features, **about_rows}
     settled |= {"exclude": _names(excluded) or None, "guessed": _names(inputs.reasons)}
     settled["missing_values"] = several(p.missing_values) or None
     categories = dict.fromkeys([*source.schema.categories, *groups])
@@ -162,7 +198,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, w
     notes += tuple(_placeholder_notes(inputs))
     if one_hot:
         notes += (f"Kept fixed, so that one-hot sets stay valid: {quoted_list(one_hot)}.",)
-    dataset = Dataset(key, source, settled, notes, table, inputs, whole_table=whole, relations=found)
+    dataset = Dataset(key, source, settled, notes, table, inputs, relations=found)
     return (
         dataset if p.test_data is None else _judged_on(load_table(p.test_data, p.missing_values), dataset, p)
     )
@@ -175,7 +211,7 @@ def _named_columns(table: Table, parameters: Parameters) -> tuple[Any, list[Any]
         listing = ", ".join(str(name) for name in columns[:40])
         raise InputError(f"Say which column holds the outcome, with `label`. The table has: {listing}.")
     try:
-        label = find_column(columns, p.label, "label")
+        label = NO_LABEL if p.label == NO_LABEL else find_column(columns, p.label, "label")
     except InputError as error:
         causes = [note for note in table.notes if note.startswith(NO_NAMES)]
         raise InputError(" ".join([str(error), *causes])) from None
@@ -194,28 +230,40 @@ def _names(columns: Iterable[Any]) -> list[Any]:
     return [each if isinstance(each, str | int) else str(each) for each in columns]
 
 
-def _decided(table: Table, labels: Labels) -> Table:
-    if (rows := labels.decided) is None:
-        return table
-    as_written = {name: each[rows] for name, each in table.as_written.items()}
-    return replace(table, frame=table.frame[rows], as_written=as_written)
+def _columns_about_rows(table: Table, parameters: Parameters, taken: Collection[Any]) -> dict[str, Any]:
+    """By parameter, the column that it names. That may be none of those `taken` for the label and groups."""
+    found: dict[str, Any] = {}
+    for name in _ABOUT_ROWS:
+        if isinstance(given := getattr(parameters, name), str | int | float):
+            column = find_column(table.frame.columns, given, name)
+            if column in (*taken, *found.values()):
+                raise InputError(f"The column {column!r} has another part already, so it cannot be `{name}`.")
+            found[name] = column
+    return found
+
+
+def _labels(table: Table, label: Any, favorable: Any, **options: Any) -> Labels:
+    if label == NO_LABEL:
+        return no_labels(len(table.frame))
+    return read_labels(table.frame[label], favorable, **options)
 
 
 def _inputs(
-    frame: pd.DataFrame, label: Any, group: Any, excluded: list[Any], parameters: Parameters
+    frame: pd.DataFrame, label: Any, group: Any, excluded: Mapping[Any, str], parameters: Parameters
 ) -> Inference:
+    """`excluded` has, for each column that is no input, the parameter that says so."""
     p, wanted = parameters, model_inputs(parameters)
     if isinstance(wanted, tuple) and excluded:
         read = matched_columns(wanted, list(frame.columns)).values()
         if needed := [name for name in excluded if name in read]:
             raise InputError(
-                f"The rule reads {quoted_list(needed)}, so `exclude` cannot leave that out. "
+                f"The rule reads {quoted_list(needed)}, so `{excluded[needed[0]]}` cannot leave that out. "
                 "Give a rule that was made without it."
             )
 
     def settled(encoded: Collection[Any]) -> Inference:
         if p.features is None:
-            kept = frame.drop(columns=excluded) if excluded else frame
+            kept = frame.drop(columns=list(excluded)) if excluded else frame
             return inferred_inputs(kept, label, group, wanted, encoded)
         listed = {
             name: each
@@ -234,7 +282,7 @@ def _inputs(
     elif encoded and p.features is None:
         for name in encoded:
             inputs.add(name, Guess(Feature(change="none"), ENCODED))
-    inputs.left_out.update(dict.fromkeys(excluded, "It is named in `exclude`."))
+    inputs.left_out.update({column: f"It is named in `{name}`." for column, name in excluded.items()})
     return inputs
 
 
@@ -293,9 +341,9 @@ def _placeholder_notes(inputs: Inference) -> Iterator[str]:
 def _applicants(
     table: Table,
     features: Mapping[Any, Feature],
-    label: Any,
     labels: Labels,
     groups: Sequence[Any],
+    about_rows: Mapping[str, Any],
     parameters: Parameters,
     like: Schema | None = None,
 ) -> Applicants:
@@ -309,11 +357,11 @@ def _applicants(
     return Applicants(
         frame,
         features,
-        frame[label],
         labels,
         group_column(table.frame, groups),
         standardize=bool(p.standardize),
-        outcome=p.outcome,
+        weight=read_weights(frame[about_rows["sample_weight"]]) if "sample_weight" in about_rows else None,
+        outcome=read_chances(frame[about_rows["outcome"]]) if "outcome" in about_rows else p.outcome,
         knockouts=p.knockouts or (),
         like=like,
     )
@@ -323,7 +371,8 @@ def _judged_on(whole: Table, training: Dataset, parameters: Parameters) -> Datas
     """The people of another table, with the inputs and coordinates of the one that the rule is fitted to."""
     frame, schema, settled = whole.frame, training.source.schema, training.settled
     label, groups = settled["label"], training.group_columns
-    needed = [*schema.features, label, *groups]
+    about_rows = {name: settled[name] for name in _ABOUT_ROWS if name in settled}
+    needed = [*schema.features, *([] if label == NO_LABEL else [label]), *groups, *about_rows.values()]
     if absent := [name for name in needed if name not in frame.columns]:
         raise InputError(
             f"test_data lacks columns that `data` has and the scenario uses: {quoted_list(absent)}."
@@ -333,10 +382,8 @@ def _judged_on(whole: Table, training: Dataset, parameters: Parameters) -> Datas
         raise InputError(
             f"In test_data these do not hold numbers, as they do in `data`: {quoted_list(text)}."
         )
-    labels = read_labels(
-        frame[label], settled["favorable"], unfavorable=settled["unfavorable"], all_occur=False
-    )
-    source = _applicants(_decided(whole, labels), schema.features, label, labels, groups, parameters, schema)
+    labels = _labels(whole, label, settled["favorable"], unfavorable=settled["unfavorable"], all_occur=False)
+    source = _applicants(whole, schema.features, labels, groups, about_rows, parameters, schema)
     notes = (*training.notes, *(f"In test_data: {note}" for note in (*whole.notes, *labels.notes)))
     return replace(training, source=source, notes=notes, training=training.source, test_table=whole)
 

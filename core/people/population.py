@@ -18,6 +18,7 @@ from gameable.core.arrays import (
     of_run,
     per_feature,
 )
+from gameable.core.errors import InputError
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
 from gameable.core.moves.switches import AS_IS
@@ -41,6 +42,7 @@ class Arrivals:
     missing: PerFeature | None = None
     known: PerPerson | None = None  # whose outcome the table records; None for everyone's
     weight: PerPerson | None = None  # how many applicants each person stands for; None for one each
+    chance: PerPerson | None = None  # that the unknown outcomes were drawn from; NaN if there is none
 
     @classmethod
     def stacked(cls, runs: Sequence[Self]) -> Self:
@@ -61,6 +63,13 @@ class Arrivals:
                 for new, old in pairs
             )
         )
+
+    def with_drawn_outcomes(self, source: "Source", luck: PerPerson) -> Self:
+        assert self.known is not None and self.rows is not None  # noqa: PT018
+        chance, unknown = np.zeros(self.known.shape), ~self.known
+        if unknown.any():
+            chance[unknown] = source.chance(self.start[unknown], self.rows[unknown])
+        return replace(self, qualified=np.where(unknown, luck < chance, self.qualified), chance=chance)
 
     def only(self, chosen: Column | list[int]) -> Self:
         """The people of a single run who are `chosen`, by a mask or by number."""
@@ -115,8 +124,7 @@ class People:
     ) -> Self:
         """An outcome that is unknown is drawn from its chance, with the person's luck among the `traits`."""
         if arrivals.known is not None and traits:
-            drawn = traits["luck"] < source.chance(arrivals.start, arrivals.rows)
-            arrivals = replace(arrivals, qualified=np.where(arrivals.known, arrivals.qualified, drawn))
+            arrivals = arrivals.with_drawn_outcomes(source, traits["luck"])
         no_fake = np.zeros((1, 1, arrivals.start.shape[-1]))
         return cls(source, arrivals, arrivals.start, no_fake, arrivals.qualified, traits or {})
 
@@ -273,6 +281,12 @@ class People:
     def with_outcomes(self, fresh_luck: PerPerson | None) -> Self:
         """These people with the outcomes that their real features now lead to."""
         source, arrivals = self.source, self.arrivals
+        if arrivals.chance is not None and np.isnan(arrivals.chance).any():
+            raise InputError(
+                "Some outcomes are unknown, and nothing says how likely they are to be good: the rule gives "
+                "no probability, and the table has no good and bad outcomes to fit one to. Name a column of "
+                "outcomes with `label`, or one of chances with `outcome`."
+            )
         if fresh_luck is not None:
             return replace(self, qualified=fresh_luck < source.chance(self.real, arrivals.rows))
         if self.real is arrivals.start:

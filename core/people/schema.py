@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Column, Matrix, PerFeature, Vector, in_threads
+from gameable.core.counting import as_repeats, mean, ranked
 from gameable.core.features import Feature
 from gameable.core.moves.space import ActionSpace
 
@@ -39,6 +41,7 @@ class Schema:
         one_hot: Sequence[Collection[Any]] = (),
         knockouts: Sequence[str] = (),
         like: "Schema | None" = None,
+        weight: Column | None = None,
     ) -> Self:
         """`values` is a (people, numeric features) sample in the user's units, NaN where missing.
 
@@ -46,7 +49,8 @@ class Schema:
         """
         numeric = {name: feature for name, feature in features.items() if not feature.categorical}
         if like is None:
-            median, spread = np.array([*in_threads(_median_and_spread, list(values.T), values.size)]).T
+            scales = in_threads(partial(_median_and_spread, weight=weight), list(values.T), values.size)
+            median, spread = np.array([*scales]).T
         else:
             median, spread = like.median, like.spread
         center = median if standardize else np.zeros_like(median)
@@ -74,26 +78,31 @@ class Schema:
         return coordinates
 
 
-def _median_and_spread(column: Column) -> tuple[float, float]:
+def _median_and_spread(column: Column, weight: Column | None = None) -> tuple[float, float]:
     """The spread is twice the interquartile range, which is 1 for U(0, 1) and ignores outliers.
 
     That says nothing of a column that is mostly about one value. As the middle half shrinks to a point, the
     width of a uniform law with the column's variance takes over, so that pennies cannot make a cliff.
     """
-    present = column[~np.isnan(column)]
+    has_value = ~np.isnan(column) if weight is None else ~np.isnan(column) & (weight > 0)
+    present = column[has_value]
     if not present.size:
         return 0.0, 1.0
-    last, tail = present.size - 1, min(max(round(_TAIL * present.size), _LEAST_TAIL), present.size // 4)
+    repeats = None if weight is None else as_repeats(weight[has_value])
+    size = present.size if repeats is None else round(repeats.sum())
+    last, tail = size - 1, min(max(round(_TAIL * size), _LEAST_TAIL), size // 4)
     below, share = np.divmod(np.array([0.25, 0.5, 0.75]) * last, 1)
-    ranks = np.minimum(np.array([below, below + 1], dtype=int), last)
-    present.partition([*ranks.flat, tail, last - tail])
-    low, high = present[ranks]
+    ranks = np.concatenate([below, np.minimum(below + 1, last), [tail, last - tail]]).astype(int)
+    low, high, (least, most) = np.split(ranked(present, ranks, repeats), [3, 6])
     lower, median, upper = low + share * (high - low)
-    narrow = _NARROW * (present[last - tail] - present[tail])
-    middle = upper - lower
+    narrow, middle = _NARROW * (most - least), upper - lower
     if middle >= narrow and middle:
         return median, 2 * middle
-    weight = 1 - middle / narrow if middle else 1.0
-    uniform = np.sqrt(12) * np.std(np.sort(present) - median)  # so that the rows' order cannot show
+    narrowness = 1 - middle / narrow if middle else 1.0
+    if repeats is None:
+        deviation = np.std(np.sort(present) - median)  # sorted, so that the rows' order cannot show
+    else:
+        deviation = np.sqrt(mean((present - median - mean(present - median, repeats)) ** 2, repeats))
+    uniform = np.sqrt(12) * deviation
     # Geometric, so that a wild outlier's variance does not take over at the first step.
-    return median, (2 * narrow) ** (1 - weight) * uniform**weight or 1.0
+    return median, (2 * narrow) ** (1 - narrowness) * uniform**narrowness or 1.0

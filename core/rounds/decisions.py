@@ -6,7 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gameable.core.arrays import PerFeature, PerPerson, Term
+from gameable.core.arrays import Column, PerFeature, PerPerson, Term
+from gameable.core.counting import total
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
 from gameable.core.rules.rule import Rule
@@ -61,16 +62,32 @@ def decision_by(
         passed = (surplus >= 0) & allowed
         return Decision(rule, people, passed, passed, partial(_reaches, rule, -luck), by_rule=False)
     eligible = allowed[0] if barred is None else allowed[0] & ~barred[0]
-    places = min(parameters.capacity, int(eligible.sum()))
-    cutoff = float(np.partition(surplus[0, eligible], -places)[-places] if places else surplus.min())
+    weight = None if people.weight is None else people.weight[0]
+    cutoff = _last_place(surplus[0], eligible, parameters.capacity, weight)
     error = _TIED * (abs(cutoff) + np.abs(surplus[0, :: people.count // 1000 + 1]).mean())
     passed, tied = surplus[0] > cutoff + error, np.flatnonzero(np.abs(surplus[0] - cutoff) <= error)
     tied = streams.generator(f"ties {stage}", round_number).permutation(tied)
-    before = np.cumsum(eligible[tied]) - eligible[tied]
-    passed[tied[before < places - np.count_nonzero(passed & eligible)]] = True
+    # A row is accepted whole or not at all, and only while there are places for it.
+    size = np.ones(len(tied)) if weight is None else weight[tied]
+    places = min(parameters.capacity, total(eligible, weight)) * (1 + _TIED) - total(
+        passed & eligible, weight
+    )
+    passed[tied[np.cumsum(size * eligible[tied]) + size * ~eligible[tied] <= places]] = True
     passed &= allowed[0]
     judge = partial(_reaches, rule, cutoff + error - luck)
     return Decision(rule.raised(cutoff), people, passed[None], passed[None], judge, by_rule=False)
+
+
+def _last_place(surplus: Column, eligible: Column, places: int, weight: Column | None) -> float:
+    """The score of whoever takes the last of the places."""
+    if not eligible.any():
+        return float(surplus.min())
+    scores = surplus[eligible]
+    if weight is None:
+        places = min(places, len(scores))
+        return float(np.partition(scores, -places)[-places])
+    order = np.argsort(-scores)
+    return float(scores[order[min(np.cumsum(weight[eligible][order]).searchsorted(places), len(order) - 1)]])
 
 
 def _reaches(rule: Rule, needed: Term, people: People, features: PerFeature) -> PerPerson:

@@ -6,13 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    PerPerson,
-    PerRun,
-    ratio,
-    total,
-)
+from gameable.core.arrays import PerPerson, PerRun, ratio
+from gameable.core.counting import total
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Source
 from gameable.core.rounds.burden import burden
@@ -87,6 +82,7 @@ class PersonOutcomes:
     amount: PerPerson | None
     checks_cost_before: PerPerson | None
     checks_cost: PerPerson | None
+    weight: PerPerson | None = None  # how many applicants each stands for
 
     @classmethod
     def of(cls, record: Round, *, with_burden: bool = True) -> Self:
@@ -115,6 +111,7 @@ class PersonOutcomes:
             amount=amounts(final.people, record.parameters),
             checks_cost_before=checks_cost(first),
             checks_cost=checks_cost(final),
+            weight=final.people.weight,
         )
 
 
@@ -157,9 +154,9 @@ def tally(outcomes: PersonOutcomes, parameters: Parameters, among: PerPerson | N
     """`METRICS` over everyone, or `among` some. Each broadcasts to (..., runs)."""
 
     def count(values: PerPerson) -> PerRun:
-        return total(values if among is None else values * among)
+        return total(values if among is None else values * among, outcomes.weight)
 
-    people = outcomes.qualified_before.shape[-1] if among is None else total(among)
+    people = count(np.ones((1, outcomes.accepted.shape[-1]), dtype=bool))
     before = _decisions(
         outcomes.accepted_before,
         outcomes.qualified_before,
@@ -244,13 +241,14 @@ def _decisions(
     qualified: PerPerson,
     amount: PerPerson | None,
     checked: PerPerson | None,
-    people: Column | int,
+    people: PerRun,
     count: Callable[[PerPerson], PerRun],
     parameters: Parameters,
 ) -> Metrics:
     tp = count(accepted & qualified)
     fp, fn = count(accepted) - tp, count(qualified) - tp
-    tn = people - tp - fp - fn
+    # Fractions would leave a rounding error where there is nobody.
+    tn = people - tp - fp - fn if tp.dtype.kind == "i" else count(~(accepted | qualified))
     good, bad = (
         (tp, fp)
         if amount is None

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gameable.core.arrays import Index, PerPerson, Term
+from gameable.core.counting import quantile
 from gameable.core.moves.costs import Costs
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
@@ -34,8 +35,13 @@ def amounts(people: People, parameters: Parameters) -> PerPerson | None:
         reported = people.values(people.reported)[..., place]
         return np.maximum(np.where(np.isnan(reported), source.schema.median[place], reported), 0.0)
     assert source.frame is not None
-    column = source.frame[name].astype(float)
-    return column.fillna(column.median()).to_numpy()[people.arrivals.rows]
+    column = source.frame[name].to_numpy(dtype=float, na_value=np.nan)
+    if (blank := np.isnan(column)).any():
+        weight = source.draw(0, source.size).weight
+        column = np.where(
+            blank, quantile(column[~blank], 0.5, None if weight is None else weight[0, ~blank]), column
+        )
+    return column[people.arrivals.rows]
 
 
 def checks_cost(decision: Decision) -> PerPerson | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector, dot
+from gameable.core.counting import mean
 from gameable.core.logistic import fit_logistic, logit
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Indicators, design_matrix
@@ -53,7 +54,7 @@ def _logistic(training: Training, parameters: Parameters) -> LinearRule:
         return _linear_fit(fit_logistic, people.reported[0], training, needed)
     centre, reach = wild
     coefficients, intercept = fit_despite_wild_values(
-        people.reported[0] - centre, reach, training.qualified, _indicators(training)
+        people.reported[0] - centre, reach, training.qualified, _indicators(training), training.weight
     )
     intercept -= float(dot(coefficients[: len(centre)], centre))
     return LinearRule.fitted(coefficients, needed - intercept, people.source)
@@ -64,10 +65,11 @@ def _svm(training: Training, parameters: Parameters) -> LinearRule:
     from sklearn.svm import SVC, LinearSVC
 
     features = _tamed(training)
-    small = training.people.count <= _EXACT_SVM_PEOPLE and np.abs(features).max() <= WILD
+    people = training.people.count if training.weight is None else training.weight.sum()
+    small = people <= _EXACT_SVM_PEOPLE and np.abs(features).max() <= WILD
 
-    def fit(inputs: Any, good: Column) -> tuple[Vector, float]:
-        svm = (SVC(kernel="linear") if small else LinearSVC(dual=False)).fit(inputs, good)
+    def fit(inputs: Any, good: Column, weight: Column | None) -> tuple[Vector, float]:
+        svm = (SVC(kernel="linear") if small else LinearSVC(dual=False)).fit(inputs, good, weight)
         return (svm.coef_.toarray() if sparse.issparse(svm.coef_) else svm.coef_)[0], svm.intercept_[0]
 
     return _linear_fit(fit, features, training, 0.0)
@@ -76,7 +78,7 @@ def _svm(training: Training, parameters: Parameters) -> LinearRule:
 def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
     from gameable.core.rules.simplex import fit_simplex_logistic
 
-    weights, threshold = fit_simplex_logistic(_tamed(training), training.qualified)
+    weights, threshold = fit_simplex_logistic(_tamed(training), training.qualified, training.weight)
     return LinearRule.of(weights, threshold + logit(parameters.cutoff))
 
 
@@ -87,12 +89,13 @@ def _estimator(training: Training, parameters: Parameters) -> Rule:
 
 
 def _linear_fit(
-    fit: Callable[[Any, Column], tuple[Vector, float]],
+    fit: Callable[[Any, Column, Column | None], tuple[Vector, float]],
     features: Matrix,
     training: Training,
     needed_score: float,
 ) -> LinearRule:
-    coefficients, intercept = fit(design_matrix(features, _indicators(training)), training.qualified)
+    inputs = design_matrix(features, _indicators(training))
+    coefficients, intercept = fit(inputs, training.qualified, training.weight)
     return LinearRule.fitted(coefficients, needed_score - intercept, training.people.source)
 
 
@@ -143,7 +146,7 @@ class OutlierRemedy(NamedTuple):
 
 
 def fit_despite_wild_values(
-    features: Matrix, reach: Vector, good: Column, indicators: Any
+    features: Matrix, reach: Vector, good: Column, indicators: Any, weight: Column | None = None
 ) -> tuple[Vector, float]:
     """The coefficients and intercept of a fit to `features`, whose values beyond `reach` are wild."""
     wild, numeric = np.abs(features) > reach, len(reach)
@@ -152,19 +155,24 @@ def fit_despite_wild_values(
         chosen = remedy.kept & among
         capped = np.clip(features[chosen] / remedy.divisor, -reach, reach)
         inputs = design_matrix(capped, None if indicators is None else indicators[chosen])
-        coefficients, intercept = fit_logistic(inputs, good[chosen])
+        coefficients, intercept = fit_logistic(
+            inputs, good[chosen], None if weight is None else weight[chosen]
+        )
         return np.append(coefficients[:numeric] / remedy.divisor, coefficients[numeric:]), intercept
 
     def error(remedy: OutlierRemedy) -> float:
+        from sklearn.metrics import roc_auc_score
+
         sample = np.random.default_rng(0).random(len(good)) < _MOST_PEOPLE / len(good)
         if len(np.unique(good[remedy.kept & sample])) < 2:
             return np.inf
         coefficients = fit(remedy, sample)[0]
         offsets = 0.0 if indicators is None else indicators @ coefficients[numeric:]
-        return _misranked(dot(coefficients[:numeric], features) + offsets, good)
+        # One less the area under the ROC curve, in which no one row can count for much.
+        return 1 - roc_auc_score(good, dot(coefficients[:numeric], features) + offsets, sample_weight=weight)
 
     best = OutlierRemedy(np.ones(len(good), dtype=bool), np.ones(len(reach)))
-    shares = wild.mean(axis=0)
+    shares = mean(wild.T, weight)
     troubled = [each for each in np.argsort(-shares, kind="stable")[:_MOST_FEATURES] if shares[each] >= _FEW]
     least = error(best) if troubled else np.inf
     for feature in troubled:
@@ -174,10 +182,3 @@ def fit_despite_wild_values(
             if (found := error(trial)) < _CLEARLY_BETTER * least:
                 best, least = trial, found
     return fit(best, np.True_)
-
-
-def _misranked(scores: Column, good: Column) -> float:
-    """One less the area under the ROC curve, in which no one person can count for much."""
-    bad = np.sort(scores[~good])
-    beaten = np.searchsorted(bad, scores[good], "left") + np.searchsorted(bad, scores[good], "right")
-    return float(1 - beaten.mean() / (2 * len(bad)))

@@ -1,22 +1,27 @@
-"""A user's table as the source of a model's people: its groups and the model of its outcomes."""
+"""A user's table as the source of a model's people: their groups, weights and outcomes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from gameable.core.arrays import Column, PerFeature, PerPerson, Vector, dot
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
+from gameable.core.counting import drawn
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.core.logistic import fit_logistic, logistic
 from gameable.core.outcomes import given_chance
-from gameable.core.people.frames import Cases, Indicators, design_matrix, numeric_values
-from gameable.core.people.population import Arrivals, Source
+from gameable.core.parameters import Parameters
+from gameable.core.people.frames import Cases, numeric_values
+from gameable.core.people.population import Arrivals, People, Source
 from gameable.core.people.schema import Schema
+from gameable.core.rules.training import Training
 from gameable.core.streams import generator
+from gameable.data.tables.chances import OutcomeModel, UnknownOutcomes
 from gameable.data.tables.columns import plain
 from gameable.data.tables.inference import one_hot_sets
 from gameable.data.tables.labels import Labels
@@ -24,72 +29,37 @@ from gameable.data.tables.labels import Labels
 MAX_GROUPS = 100
 NO_GROUP = "(missing)"
 _AND = " / "
-_MAX_FITTED_ROWS = 100_000
-
-
-@dataclass(frozen=True, eq=False)
-class OutcomeModel:
-    """Logistic in the arcsinh of each standardized feature, so that outliers do not steer it."""
-
-    source: Source
-    weights: Vector
-    intercept: float
-    offsets: Column | None
-
-    @classmethod
-    def fitted(cls, source: Source, everyone: Arrivals) -> Self:
-        qualified = everyone.qualified[0]
-        rows = np.arange(len(qualified))
-        if len(rows) > _MAX_FITTED_ROWS:
-            sample = np.random.default_rng(0).choice(rows, _MAX_FITTED_ROWS, replace=False)
-            rows = np.union1d(sample, [qualified.argmin(), qualified.argmax()])
-        indicators, numeric = Indicators.of(source), len(source.schema.names)
-        inputs = design_matrix(
-            _outcome_inputs(source, everyone.start[0, rows]), indicators and indicators.by_row[rows]
-        )
-        coefficients, intercept = fit_logistic(inputs, qualified[rows])
-        offsets = None if indicators is None else indicators.by_row @ coefficients[numeric:]
-        return cls(source, coefficients[:numeric], intercept, offsets)
-
-    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
-        log_odds = dot(self.weights, _outcome_inputs(self.source, real)) + self.intercept
-        return logistic(log_odds if self.offsets is None else log_odds + self.offsets[rows])
-
-
-def _outcome_inputs(source: Source, features: PerFeature) -> PerFeature:
-    """The same whatever `standardize` and `unit` say, as those describe effort and not outcomes."""
-    schema = source.schema
-    inputs = features - (schema.median - schema.center) / schema.unit
-    inputs *= schema.unit / schema.spread
-    return np.arcsinh(inputs, out=inputs)
+_SURE = 1e-12  # how near to 0 or 1 a chance may be, so that its log odds are finite
 
 
 class Applicants:
-    """`label` and `group` are whole columns of `frame`, which `features` picks the inputs from.
+    """`labels`, `group` and `weight` are of all rows of `frame`, which `features` picks the inputs from.
 
-    `outcome` is a law that the user gives, and `like` the schema whose coordinates to take.
+    `outcome` is the user's own law, or their chance for each row. `like` is the schema whose coordinates to
+    take.
     """
 
     fresh_luck = False
+    unknown_outcomes: UnknownOutcomes | None = None  # see `with_chances_by`
 
     def __init__(
         self,
         frame: pd.DataFrame,
         features: Mapping[Any, Feature],
-        label: pd.Series,
         labels: Labels,
         group: pd.Series | None,
         *,
         standardize: bool,
+        weight: Column | None = None,
         outcome: Any = None,
         knockouts: Sequence[str] = (),
         like: Schema | None = None,
     ) -> None:
         self.frame: pd.DataFrame | None = frame
-        self._given = outcome
+        self._law, self._stated = (None, outcome) if isinstance(outcome, np.ndarray) else (outcome, None)
         self.table: pd.DataFrame | None = frame[list(features)]
         self.size = len(frame)
-        self.outcomes = plain(label.iloc[labels.qualified.argmin()]), labels.favorable
+        self.outcomes = labels.unfavorable, labels.favorable
         by_column = numeric_values(frame, features)
         self.schema = Schema.of(
             features,
@@ -99,6 +69,7 @@ class Applicants:
             one_hot=_faked_sets(frame, features),
             knockouts=knockouts,
             like=like,
+            weight=weight,
         )
         self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else _groups(group)
@@ -110,7 +81,14 @@ class Applicants:
             None if codes is None else codes[None],
             np.arange(self.size)[None],
             np.ascontiguousarray(missing)[None] if missing.any() else None,
+            None if labels.known is None else labels.known[None],
+            None if weight is None else weight[None],
         )
+
+    @property
+    def everyone(self) -> People:
+        """Every row as a person, with no outcome drawn for those whose own is unknown."""
+        return People.arriving(self, self._everyone)
 
     @property
     def qualified(self) -> Column:
@@ -118,38 +96,94 @@ class Applicants:
 
     @property
     def group_sizes(self) -> dict[Any, int]:
+        """In rows, whatever they weigh."""
         codes = self._everyone.group
         return {} if codes is None else dict(zip(self.groups, np.bincount(codes[0]).tolist(), strict=True))
 
     def draw(self, seed: int, count: int) -> Arrivals:
+        """A sample is drawn in proportion to the rows' weights, so each person in it stands for one."""
+        everyone, random = self._everyone, generator(seed, "sample")
         if count == self.size:
-            return self._everyone
-        return self._everyone.only(np.sort(generator(seed, "sample").choice(self.size, count, replace=False)))
+            return everyone
+        if everyone.weight is None:
+            return everyone.only(np.sort(random.choice(self.size, count, replace=False)))
+        # Even steps through the shuffled rows repeat a row only if it weighs more than a step.
+        order, steps = random.permutation(self.size), (np.arange(count) + random.random()) / count
+        return replace(everyone.only(np.sort(order[drawn(everyone.weight[0, order], steps)])), weight=None)
 
     def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
+        everyone = self._everyone
+        if everyone.weight is not None:
+            return replace(everyone.only(self._drawn_by_weight(random.random(count), group)), weight=None)
         if group is None:
-            return self._everyone.only(random.integers(self.size, size=count))
-        assert self._everyone.group is not None
-        codes = np.ravel(self._everyone.group)
+            return everyone.only(random.integers(self.size, size=count))
+        assert everyone.group is not None
+        codes = np.ravel(everyone.group)
         sizes = np.bincount(codes)
         places = (np.cumsum(sizes) - sizes)[group] + random.integers(sizes[group])
-        return self._everyone.only(np.argsort(codes, kind="stable")[places])
+        return everyone.only(np.argsort(codes, kind="stable")[places])
+
+    def _drawn_by_weight(self, positions: Column, group: Column | None) -> Column:
+        weight, codes = self._everyone.weight, self._everyone.group
+        assert weight is not None
+        if group is None or codes is None:
+            return drawn(weight[0], positions)
+        rows = np.empty(len(positions), dtype=int)
+        for code in np.unique(group):
+            members = np.flatnonzero(codes[0] == code)
+            own = weight[0, members] if weight[0, members].any() else np.ones(len(members))
+            rows[group == code] = members[drawn(own, positions[group == code])]
+        return rows
+
+    def with_chances_by(self, fitted_to: Self, parameters: Parameters) -> Self:
+        """These applicants, with the rule of these `parameters` to judge the outcomes that are unknown."""
+        known, source = self._everyone.known, copy(self)
+        assert known is not None
+        stated = (
+            np.full(self.size, self._law is not None) if self._stated is None else ~np.isnan(self._stated)
+        )
+        source.unknown_outcomes = UnknownOutcomes(known[0], stated, fitted_to.everyone, parameters)
+        return source
 
     def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
-        if self._given is None or rows is None:
+        if rows is None or (self._law is None and self._stated is None and self.unknown_outcomes is None):
             return self.outcome_model.chance(real, rows)
-        rows, everyone = (
-            np.broadcast_to(rows, np.broadcast_shapes(rows.shape, real.shape[:-1])),
-            self._everyone,
+        shape = np.broadcast_shapes(rows.shape, real.shape[:-1])
+        rows = np.broadcast_to(rows, shape).ravel()
+        real = np.broadcast_to(real, (*shape, real.shape[-1])).reshape(len(rows), -1)
+        if self._law is not None:
+            return given_chance(self._law, self._cases(real, rows).frame(), self.outcomes[1]).reshape(shape)
+        if self._stated is None:
+            return self._estimated(real, rows).reshape(shape)
+        chance, start = self._stated[rows], self._everyone.start[0, rows]
+        blank = np.isnan(chance)
+        chance[blank] = self._estimated(real[blank], rows[blank])
+        # A stated chance is for the row as it is. Improving adds the log odds that it adds to the estimate.
+        moved = ~blank & (real != start).any(axis=-1)
+        before, after = (
+            special.logit(np.clip(self._estimated(each[moved], rows[moved]), _SURE, 1 - _SURE))
+            for each in (start, real)
         )
-        cases = Cases(self, everyone.values[0, rows.ravel()], rows.ravel())
-        change = (real - everyone.start[0, rows]).reshape(cases.values.shape)
-        table = cases.changed(self.schema.space.moved(cases.values, change)).frame()
-        return given_chance(self._given, table, self.outcomes[1]).reshape(rows.shape)
+        chance[moved] = special.expit(special.logit(chance[moved]) + np.nan_to_num(after - before))
+        return chance.reshape(shape)
+
+    def _estimated(self, real: Matrix, rows: Column) -> Column:
+        """By the law fitted to the known outcomes for those rows, and by the rule for the others."""
+        unknown, chance = self.unknown_outcomes, np.empty(len(rows))
+        known = np.ones(len(rows), dtype=bool) if unknown is None else unknown.known[rows]
+        if known.any():
+            chance[known] = self.outcome_model.chance(real[known], rows[known])
+        if unknown is not None and not known.all():
+            chance[~known] = unknown.by_rule.of_cases(self._cases(real[~known], rows[~known]))
+        return chance
+
+    def _cases(self, real: Matrix, rows: Column) -> Cases:
+        cases = Cases(self, self._everyone.values[0, rows], rows)
+        return cases.changed(self.schema.space.moved(cases.values, real - self._everyone.start[0, rows]))
 
     @cached_property
     def outcome_model(self) -> OutcomeModel:
-        return OutcomeModel.fitted(self, self._everyone)
+        return OutcomeModel.fitted(Training(self.everyone))
 
     def reuse_outcome_model(self, other: Source) -> None:
         """Take the one that `other` has fitted, if the two differ only in their checks."""
@@ -158,7 +192,10 @@ class Applicants:
         if (
             self.frame is other.frame
             and _without_checks(self.schema) == _without_checks(other.schema)
-            and np.array_equal(self.qualified, other.qualified)
+            and all(
+                np.array_equal(getattr(self._everyone, name), getattr(other._everyone, name))
+                for name in ("qualified", "known", "weight")
+            )
         ):
             self.outcome_model = replace(other.outcome_model, source=self)
 

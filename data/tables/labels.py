@@ -1,7 +1,7 @@
 """Turning an outcome column into who is qualified, without guessing which value is the good one."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ import pandas as pd
 from gameable.core.errors import InputError, counted
 from gameable.core.parameters import Name
 from gameable.data.tables.columns import folded, plain, several, value_key
+
+NO_LABEL = "(none)"  # as `label`: the table records no outcomes
 
 _GOOD_OUTCOMES = frozenset(
     {
@@ -41,12 +43,13 @@ _WHICH = (
 class Labels:
     """Who had the good outcome, the value that stands for it, and how that was settled."""
 
-    qualified: np.ndarray  # of the `decided` rows
-    favorable: Name
+    qualified: np.ndarray  # False where the outcome is unknown
+    favorable: Name | None
     notes: tuple[str, ...] = ()
-    decided: np.ndarray | None = None  # which rows have either outcome, unless all do
+    known: np.ndarray | None = None  # which rows have either outcome, unless all do
     good_values: tuple[Name, ...] = ()  # all that were named, where `favorable` is only the first
     bad_values: tuple[Name, ...] = ()  # only those that were named
+    unfavorable: Any = None  # the first bad outcome in the table, as it is written
 
     @property
     def settled(self) -> dict[str, Any]:
@@ -67,16 +70,25 @@ def read_labels(
 
     Each side is a value or a list. `all_occur` takes a named value that does not occur for a slip.
     """
+    labels = _labels(column, favorable, unfavorable, needs_both=needs_both, all_occur=all_occur)
+    if labels.favorable is None:
+        return labels
+    bad = ~labels.qualified if labels.known is None else labels.known & ~labels.qualified
+    return replace(labels, unfavorable=plain(column.iloc[(bad if bad.any() else labels.qualified).argmax()]))
+
+
+def _labels(
+    column: pd.Series,
+    favorable: object | None,
+    unfavorable: object | None,
+    *,
+    needs_both: bool,
+    all_occur: bool,
+) -> Labels:
     subject = "The label column" if column.name is None else f"The label column {column.name!r}"
     outcome_of_row, outcomes, notes = _outcomes(column, subject)
     keys = [value_key(outcome) for outcome in outcomes]
     good, bad = (several(side, lambda text: value_key(text) in keys) for side in (favorable, unfavorable))
-    if not bad and (missing := np.flatnonzero(outcome_of_row < 0)).size:
-        raise InputError(
-            f"{subject} is empty in {missing.size:,} of {len(column):,} rows, first in data row "
-            f"{missing[0] + 1}. Fill in those outcomes, or name the bad one with `unfavorable` to leave "
-            "such rows out."
-        )
     listing = _listing(outcomes, outcome_of_row)
     if bad or len(good) > 1:
         found = _Found(subject, listing, outcome_of_row, outcomes, notes)
@@ -84,8 +96,16 @@ def read_labels(
     if len(outcomes) > 2:
         raise InputError(
             f"{subject} has {len(outcomes):,} different values: {listing}. It needs exactly two, or else "
-            "name the good ones with `favorable` and the bad ones with `unfavorable`; rows with any other, "
-            "such as undecided loans, are then left out."
+            "name the good ones with `favorable` and the bad ones with `unfavorable`. Rows with any other, "
+            "such as declined or running loans, then count as applicants whose outcome is unknown."
+        )
+    blank = outcome_of_row < 0
+    if not outcomes and not needs_both:
+        return no_labels(len(column))
+    if len(outcomes) == 1 and blank.any():
+        raise InputError(
+            f"{subject} holds only {listing}. A blank is an outcome that is not known, so if it stands for "
+            "the other outcome here, write that in."
         )
     if len(outcomes) == 1 and good and not needs_both:
         return _alike(outcomes[0], plain(good[0]), len(column), subject)
@@ -106,7 +126,14 @@ def read_labels(
             f"{subject} holds {listing}, but the favorable value is {plain(good[0])!r}. "
             "Set --favorable (or `favorable`) to one of the two."
         )
-    return Labels(outcome_of_row == place, _storable(outcomes[place]), tuple(notes))
+    return Labels(
+        outcome_of_row == place, _storable(outcomes[place]), tuple(notes), ~blank if blank.any() else None
+    )
+
+
+def no_labels(count: int) -> Labels:
+    nobody = np.zeros(count, dtype=bool)
+    return Labels(nobody, None, known=nobody)
 
 
 class _Found(NamedTuple):
@@ -140,23 +167,23 @@ def _named_outcomes(
             raise InputError(f"{subject} holds {listing}. {_WHICH}")
         goods = rest
     qualified = np.isin(outcome_of_row, goods)
-    decided = qualified | np.isin(outcome_of_row, bads if bad else rest)
-    if not qualified.any() or (needs_both and qualified[decided].all()):
+    known = qualified | np.isin(outcome_of_row, bads if bad else rest)
+    if not qualified.any() or (needs_both and qualified[known].all()):
         raise InputError(f"{subject} holds {listing}, which leaves one outcome only. {_NEEDS_BOTH}")
-    if not decided.all():
-        others = _listing(outcomes, outcome_of_row[~decided])
+    if (other := ~known & (outcome_of_row >= 0)).any():
         notes.append(
-            f"Left out {np.count_nonzero(~decided):,} of {len(decided):,} rows, whose label is neither "
-            f"`favorable` nor `unfavorable`: {others}."
+            "These labels are neither `favorable` nor `unfavorable`, so the outcome counts as unknown: "
+            f"{_listing(outcomes, outcome_of_row[other])}."
         )
     elif not bad and len(rest) > 1:
         notes.append(
-            f"Every other label counts as the bad outcome: {_listing(outcomes, outcome_of_row[~qualified])}. "
-            "If some are undecided, name the bad ones with `unfavorable`."
+            "Every other label counts as the bad outcome: "
+            f"{_listing(outcomes, outcome_of_row[known & ~qualified])}. If some mean that it is not known, "
+            "name the bad ones with `unfavorable`."
         )
     good_values, bad_values = (tuple(_storable(outcomes[each]) for each in side) for side in (goods, bads))
-    rows = None if decided.all() else decided
-    return Labels(qualified[decided], good_values[0], tuple(notes), rows, good_values, bad_values)
+    rows = None if known.all() else known
+    return Labels(qualified, good_values[0], tuple(notes), rows, good_values, bad_values)
 
 
 def _storable(value: Any) -> Name:

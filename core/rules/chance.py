@@ -1,0 +1,68 @@
+"""What the audited rule says of someone's chance of a good outcome."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gameable.core.arrays import Column
+from gameable.core.counting import mean
+from gameable.core.logistic import fit_logistic, logistic
+from gameable.core.parameters import Parameters
+from gameable.core.people.frames import Cases
+from gameable.core.rules.card.rule import card_behind
+from gameable.core.rules.card.scorecard import Scorecard
+from gameable.core.rules.learners import learn
+from gameable.core.rules.training import Training
+
+_LOG_ODDS_LEARNERS = ("logistic", "optimal")
+_LINEAR_LEARNERS = (*_LOG_ODDS_LEARNERS, "svm", "simplex-logistic")
+
+
+class RuleChance(NamedTuple):
+    """`origin` is the model's own probability, a fit on its score, or nothing: the chances are then NaN."""
+
+    origin: Literal["model", "score", "none"]
+    of_cases: Callable[[Cases], Column]
+
+
+_NO_CHANCE = RuleChance("none", lambda cases: np.full(len(cases), np.nan))
+
+
+def rule_chance(training: Training, parameters: Parameters) -> RuleChance:
+    """That of the rule as first fitted to the whole table. Where its cutoff lies makes no difference."""
+    learner = None if parameters.weights is not None else parameters.learner
+    unmoved = parameters.model_copy(update={"cutoff": 0.5, "retrain_every": None})
+    if isinstance(learner, Scorecard) and learner.base_log_odds is not None:
+        return _of_log_odds(_score(training, unmoved.model_copy(update={"threshold": None})))
+    if learner is None or isinstance(learner, Scorecard):
+        return _fitted_on(_score(training, unmoved), training)
+    if isinstance(learner, str) and learner in _LINEAR_LEARNERS:
+        score = _score(training, unmoved)
+        return _of_log_odds(score) if learner in _LOG_ODDS_LEARNERS else _fitted_on(score, training)
+    from gameable.core.rules.black_box.fitting import classifier_for
+
+    if (classifier := classifier_for(learner, training, unmoved)) is None:
+        return _NO_CHANCE
+    if classifier.has_probabilities:
+        return RuleChance("model", classifier.score)
+    return _fitted_on(classifier.score, training)
+
+
+def _score(training: Training, parameters: Parameters) -> Callable[[Cases], Column]:
+    rule = learn(training, parameters)
+    return (card_behind(rule) or rule).score
+
+
+def _of_log_odds(score: Callable[[Cases], Column]) -> RuleChance:
+    return RuleChance("model", lambda cases: logistic(score(cases)))
+
+
+def _fitted_on(score: Callable[[Cases], Column], training: Training) -> RuleChance:
+    if training.one_class:
+        return _NO_CHANCE
+    scores, weight = score(Cases.of(training.people, training.people.real)), training.weight
+    centre = mean(scores, weight)
+    spread = np.sqrt(mean((scores - centre) ** 2, weight)) or 1.0
+    (slope,), intercept = fit_logistic(((scores - centre) / spread)[:, None], training.qualified, weight)
+    return RuleChance("score", lambda cases: logistic(slope * (score(cases) - centre) / spread + intercept))

@@ -10,6 +10,7 @@ from gameable.core.arrays import PerPerson, PerRun, ratio
 from gameable.core.counting import total
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Source
+from gameable.core.privacy import withheld
 from gameable.core.rounds.burden import burden
 from gameable.core.rounds.payoffs import amounts, checks_cost, utility
 from gameable.core.rounds.record import Round
@@ -54,7 +55,7 @@ HOLDOUT_METRICS = {
     "holdout_utility": "`institution_utility` among the people kept out of training",
 }
 GAP_METRICS = {
-    "acceptance_gap": "The highest acceptance rate of a group less the lowest, however small the groups",
+    "acceptance_gap": "The highest acceptance rate of a group less the lowest, over those that are shown",
     "tpr_gap": "The same for the true positive rate, over groups with qualified people",
     "fpr_gap": "The same for the false positive rate, over groups with unqualified people",
     "burden_gap": "The same for `social_burden`",
@@ -140,9 +141,14 @@ def measure(record: Round, *, with_burden: bool = True) -> Measures:
     overall = tally(outcomes, parameters)
     if record.held_out is not None:
         overall |= holdout_tally(outcomes, parameters, record.held_out)
-    codes = range(len(people.source.groups))
-    tallies = (tally(outcomes, parameters, np.asarray(people.arrivals.group == code)) for code in codes)
-    groups = [{**rates(each), **each} for each in tallies]
+    groups = []
+    for code in range(len(people.source.groups)):
+        members = np.asarray(people.arrivals.group == code)
+        counts = tally(outcomes, parameters, members)
+        figures = rates(counts) | counts
+        if people.source.table is not None:  # a preset's people are made up
+            figures = withheld(figures, total(members, None), figures.keys() - {"people"})
+        groups.append(figures)
     return Measures(outcomes, overall | gaps(groups) if groups else overall, groups)
 
 

@@ -99,5 +99,6 @@ class UnknownOutcomes:
         )
         return (
             f"The outcome is unknown in {np.count_nonzero(~self.known):,} of "
-            f"{counted(len(self.known), 'row')}, so bad rates and utilities rest on outcomes drawn from {sources}."
+            f"{counted(len(self.known), 'row')}, so bad rates and utilities rest on outcomes drawn "
+            f"from {sources}."
         )

@@ -67,7 +67,7 @@ def test_spellings_are_merged_with_a_note():
         ("default", ["yes", "no"], None, "--favorable"),
         ("repaid", [1, 2], None, "--favorable"),
         ("y", [0, 1], 2, "favorable value is 2"),
-        ("y", [0, 1, None], 1, "data row 3"),
+        ("y", [1, 1, None], 1, "stands for the other outcome"),
         ("y", [1, 1], 1, "holds only"),
         ("y", [0, 1, 2], 1, "3 different values"),
         ("y", [[0], [1]], 1, "lists"),

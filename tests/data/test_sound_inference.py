@@ -186,12 +186,13 @@ def test_lists_work_as_keywords_and_on_the_command_line_and_are_replayed(tmp_pat
     book().to_csv(path := tmp_path / "book.csv", index=False)
     keywords = {"favorable": ["Paid", "Paid, late"], "unfavorable": "Lost", "group": ("sex", "zone")}
     result = gameable.run(data=path, label="status", exclude=["owed"], missing_values="Exempt", **keywords)
-    decided = book()[book().status.notna() & (book().status != "Current")]
-    assert result.people.qualified_before.tolist() == (decided.status != "Lost").tolist()
-    assert result.people.group.tolist() == (decided.sex + " / " + decided.zone.astype(str)).tolist()
-    assert result.people.start_rate.isna().tolist() == (decided.rate == "Exempt").tolist()
+    table = book()
+    known = table.status.notna() & (table.status != "Current")
+    assert result.people.qualified_before[known].tolist() == (table.status[known] != "Lost").tolist()
+    assert result.people.group.tolist() == (table.sex + " / " + table.zone.astype(str)).tolist()
+    assert result.people.start_rate.isna().tolist() == (table.rate == "Exempt").tolist()
     assert list(result.parameters.features) == ["income", "notice", "rate"]
-    assert any("Left out 41 of 400 rows" in note for note in result.notes)
+    assert any("counts as unknown: 'Current'" in note for note in result.notes)
     typed = [
         'favorable=Paid,"Paid, late"',
         "unfavorable=lost",

@@ -1,0 +1,32 @@
+"""Keeping the results of a format-1 scenario, in which `unfavorable` dropped rows with any other label."""
+
+from dataclasses import replace
+from typing import Any
+
+from gameable.data.tables.columns import find_column
+from gameable.data.tables.labels import read_labels
+from gameable.model.sources import load_table
+
+
+def without_unknown_outcomes(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings, whose files are loaded, with such rows taken out of their tables."""
+    if settings.get("unfavorable") is None or settings.get("label") is None:
+        return settings
+    migrated = dict(settings)
+    for name in (name for name in ("data", "test_data") if settings.get(name) is not None):
+        table = load_table(settings[name], settings.get("missing_values"))
+        label = table.frame[find_column(table.frame.columns, settings["label"], "label")]
+        sides = {side: settings.get(side) for side in ("favorable", "unfavorable")}
+        known = read_labels(label, **sides, needs_both=False, all_occur=False).known
+        if known is None:
+            continue
+        note = (
+            f"Left out {(~known).sum():,} of {len(known):,} rows, whose outcome is unknown, because the "
+            "scenario is in format 1. If they are declined applicants, that hides most of the gaming. "
+            "To keep them, change its format to 2."
+        )
+        as_written = {column: cells[known] for column, cells in table.as_written.items()}
+        migrated[name] = replace(
+            table, frame=table.frame[known], notes=(*table.notes, note), as_written=as_written
+        )
+    return migrated

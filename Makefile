@@ -48,7 +48,7 @@ $(READY): requirements.lock pyproject.toml | $(BIN)/pip3
 	@{ $(BIN)/python -m pip install -q --disable-pip-version-check uv \
 		&& $(BIN)/uv pip install -q $(BYTECODE) --python $(BIN)/python -r requirements.lock -e .; } \
 		|| { echo "Trying again with pip" && $(BIN)/python -m pip install -q -r requirements.lock -e .; }
-	@$(BIN)/python -m compileall -q src core data agents model batch views
+	@$(BIN)/python -m compileall -q src core data agents model batch views dashboard
 	@touch $@
 
 $(BIN)/pip3:

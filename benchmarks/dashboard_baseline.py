@@ -8,7 +8,7 @@ from mesa.visualization import SolaraViz, make_space_component
 from mesa.visualization.components import AgentPortrayalStyle
 
 from gameable import StrategicModel
-from gameable.views.dashboard.hosting import keep_to_this_machine
+from gameable.dashboard.hosting import keep_to_this_machine
 from gameable.views.style import BLUE, GREY
 
 keep_to_this_machine()

@@ -16,7 +16,7 @@ import pytest
 pytestmark = pytest.mark.install
 
 REPO = Path(__file__).resolve().parents[1]
-CODE_FOLDERS = ("core", "data", "agents", "model", "batch", "views")
+CODE_FOLDERS = ("core", "data", "agents", "model", "batch", "views", "dashboard")
 
 
 def run(*command, cwd):

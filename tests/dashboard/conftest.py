@@ -4,7 +4,7 @@ import pytest
 from dashboard_driver import CHROMIUM, FLAGS, PATIENCE, Visitor, served
 from playwright.sync_api import expect, sync_playwright
 
-from gameable.views.dashboard import limits
+from gameable.dashboard import limits
 
 
 @pytest.fixture(autouse=True)

@@ -43,7 +43,7 @@ sys.addaudithook(watch)
 
 # On a busy machine, the limits that go by the clock would decide what a test sees.
 _UNHURRIED = """
-from gameable.views.dashboard import limits
+from gameable.dashboard import limits
 
 limits.REPLAY_SECONDS = limits.CALIBRATION_MINUTES = float("inf")
 """

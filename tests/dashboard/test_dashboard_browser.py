@@ -14,8 +14,8 @@ from playwright.sync_api import expect
 import gameable
 from gameable.cli import main
 from gameable.core.beliefs.bias import REGIONS
+from gameable.dashboard import limits
 from gameable.model.presets import PRESETS
-from gameable.views.dashboard import limits
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

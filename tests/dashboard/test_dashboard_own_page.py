@@ -10,7 +10,7 @@ from dashboard_driver import IN_A_BROWSER, PATIENCE, ROOT, served, status_of
 from starlette.datastructures import Headers
 
 import gameable
-from gameable.views.dashboard.own_page import OwnPageOnly
+from gameable.dashboard.own_page import OwnPageOnly
 
 UPGRADE = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
 UPGRADE["Sec-WebSocket-Key"] = "A" * 22 + "=="

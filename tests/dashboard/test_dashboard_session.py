@@ -22,14 +22,14 @@ import gameable
 from gameable import Institution, StrategicModel
 from gameable.cli import serve
 from gameable.core.errors import InputError
+from gameable.dashboard import controls, hosting, limits
+from gameable.dashboard.controls import Scenario, opening_scenario
+from gameable.dashboard.files import FileReceiver, uploaded_table
+from gameable.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid
+from gameable.dashboard.session import Session
+from gameable.dashboard.uploads import Upload
 from gameable.model.presets import PRESETS
-from gameable.views.dashboard import controls, hosting, limits
-from gameable.views.dashboard.controls import Scenario, opening_scenario
-from gameable.views.dashboard.files import FileReceiver, uploaded_table
-from gameable.views.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid
 from gameable.views.dashboard.panels import Overview
-from gameable.views.dashboard.session import Session
-from gameable.views.dashboard.uploads import Upload
 
 
 def shown(session):

@@ -16,15 +16,15 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import gameable
 from gameable.batch.audit.calibrated import Draws
 from gameable.core.errors import InputError
-from gameable.views.dashboard import limits
-from gameable.views.dashboard.audit_tab import AuditView, Subject, report_file
-from gameable.views.dashboard.concerns import draft_checks
-from gameable.views.dashboard.controls import opening_scenario
-from gameable.views.dashboard.files import uploaded_model, uploaded_table
-from gameable.views.dashboard.later_tab import Finding, LaterTable, calibrated
+from gameable.dashboard import limits
+from gameable.dashboard.audit_tab import AuditView, Subject, report_file
+from gameable.dashboard.concerns import draft_checks
+from gameable.dashboard.controls import opening_scenario
+from gameable.dashboard.files import uploaded_model, uploaded_table
+from gameable.dashboard.later_tab import Finding, LaterTable, calibrated
+from gameable.dashboard.session import Session
+from gameable.dashboard.uploads import Upload
 from gameable.views.dashboard.scene import View, scene
-from gameable.views.dashboard.session import Session
-from gameable.views.dashboard.uploads import Upload
 
 INCOME, ACCOUNT, CITY, OWNS, RENTS = range(5)
 

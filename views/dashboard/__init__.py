@@ -1,4 +1,4 @@
-"""The browser dashboard."""
+"""Solara panels that show a run, in the dashboard or in a user's own SolaraViz page."""
 
 import warnings
 

@@ -1,7 +1,7 @@
 """What is shown of a run: the picture, the numbers and the charts, each beside a pinned run's."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,8 @@ from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.views import style
 from gameable.views.dashboard.backdrop import ticks
-from gameable.views.dashboard.controls import CONTROLS
 from gameable.views.dashboard.scene import View, scene
-from gameable.views.dashboard.session import Snapshot
+from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.dashboard.stories import examples, story
 from gameable.views.run_text import compared_groups
 from gameable.views.style import label
@@ -180,10 +179,11 @@ def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:
     }
 
 
-def pin_caption(run: Snapshot, pin: Snapshot) -> str:
-    """How the run on show differs from the pinned one."""
-    now = _settings(run)
-    changes = [f"{name} {was} → {now[name]}" for name, was in _settings(pin).items() if was != now[name]]
+def pin_caption(run: Snapshot, pin: Snapshot, parameters: Sequence[str]) -> str:
+    """How the run on show differs from the pinned one in these parameters."""
+    now = _settings(run, parameters)
+    then = _settings(pin, parameters)
+    changes = [f"{name} {was} → {now[name]}" for name, was in then.items() if was != now[name]]
     if pin.title != run.title:
         changes = [pin.title]
     what = "; ".join(changes) or "now change a setting to compare"
@@ -199,8 +199,8 @@ def _pinned_note(run: Snapshot, pin: Snapshot | None) -> str:
     return "" if pin is None else f"Pinned figures are of round {_pinned_round(run, pin)}."
 
 
-def _settings(run: Snapshot) -> dict[str, str]:
-    names = (name for name in CONTROLS if name != "rounds")
+def _settings(run: Snapshot, parameters: Sequence[str]) -> dict[str, str]:
+    names = (name for name in parameters if name != "rounds")
     return {
         **{ABOUT[name].title: value_title(getattr(run.setup.parameters, name)) for name in names},
         "Seed": str(run.seed),

@@ -11,12 +11,12 @@ from gameable.core.rounds.record import Round
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.streams import generator
 from gameable.views import style
-from gameable.views.dashboard import limits
 from gameable.views.dashboard.backdrop import Axes, FeaturePlane, Plane, ScorePlane, axis, backdrop, digits
-from gameable.views.dashboard.session import Snapshot
+from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.slices import MOVE_KINDS, move_kinds, near_threshold, telling_features
 from gameable.views.text import ROLE_TITLES, number
 
+DRAWN_PEOPLE = 1_500
 _COLOURED_GROUPS = 7
 
 _RESOLUTION = 10_000  # positions are whole numbers of this many to an axis
@@ -156,7 +156,7 @@ def scene(run: Snapshot, view: View) -> dict[str, Any]:
 def drawn_people(run: Snapshot, person: int | None) -> Column:
     """Everyone, or the same sample in every round. Shuffled, so that no kind is always on top."""
     count = run.record.people.count
-    drawn = generator(0, "drawing").choice(count, min(count, limits.DRAWN_PEOPLE), replace=False)
+    drawn = generator(0, "drawing").choice(count, min(count, DRAWN_PEOPLE), replace=False)
     if person is not None and person not in drawn:
         drawn[-1] = person
     return drawn
@@ -251,10 +251,8 @@ def _training(run: Snapshot) -> str:
 def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bounded: bool) -> str:
     count, inputs = run.record.people.count, len(run.setup.source.schema.features)
     notes = []
-    if count > limits.DRAWN_PEOPLE:
-        notes.append(
-            f"Drawing a sample of {limits.DRAWN_PEOPLE:,} of {count:,} people; the numbers count everyone."
-        )
+    if count > DRAWN_PEOPLE:
+        notes.append(f"Drawing a sample of {DRAWN_PEOPLE:,} of {count:,} people; the numbers count everyone.")
     if hidden:
         gaps = "" if run.record.people.arrivals.missing is None else " or with an empty cell"
         why = "Zoomed in on the threshold" if isinstance(plane, ScorePlane) else "Not drawn"

@@ -12,7 +12,7 @@ from gameable.core.beliefs.bias import REGIONS
 from gameable.core.rounds.record import Round
 from gameable.core.rules.card.rule import PointsRule
 from gameable.views.dashboard.scene import drawn_people
-from gameable.views.dashboard.session import Snapshot
+from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.style import label
 from gameable.views.text import ROLE_TITLES, listed, number
 

@@ -23,8 +23,8 @@ def command(
     ] = None,
 ) -> None:
     """Open the dashboard: watch people respond, and change the policy live."""
-    from gameable.views.dashboard import hosting
-    from gameable.views.dashboard.controls import opening_scenario
+    from gameable.dashboard import hosting
+    from gameable.dashboard.controls import opening_scenario
 
     opening = opening_scenario(scenario, parse_settings(settings or []), seed)
 

@@ -19,15 +19,15 @@ from gameable.batch.sweep.sweep import run_sweep
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
+from gameable.dashboard import limits
+from gameable.dashboard.controls import CONTROLS, Scenario, applies, is_whole, usual_range
+from gameable.dashboard.limits import checked_number, field, whole_number
+from gameable.dashboard.session import worded
 from gameable.model.model import StrategicModel
 from gameable.model.saving import write_scenario
 from gameable.model.scenario import Setup
 from gameable.views import style
-from gameable.views.dashboard import limits
-from gameable.views.dashboard.controls import CONTROLS, Scenario, applies, is_whole, usual_range
-from gameable.views.dashboard.limits import checked_number, field, whole_number
 from gameable.views.dashboard.panels import metric_text
-from gameable.views.dashboard.session import worded
 from gameable.views.text import counted, listed, metric_title, parameter_title
 
 Progress = Callable[[int, int], None]

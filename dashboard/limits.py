@@ -11,7 +11,6 @@ from gameable.core.parameters import Parameters
 from gameable.model.scenario import Setup
 from gameable.views.style import label
 
-DRAWN_PEOPLE = 1_500
 PEOPLE = 200_000
 VALUES = 10_000_000  # people × inputs
 PEOPLE_UNDER_TREES = 50_000

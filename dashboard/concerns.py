@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from gameable.core.errors import InputError
+from gameable.dashboard.session import worded
+from gameable.dashboard.uploads import Upload
 from gameable.data.tables.checks import Concern
-from gameable.views.dashboard.session import Snapshot, worded
-from gameable.views.dashboard.uploads import Upload
+from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.style import label
 from gameable.views.text import counted, listed
 

@@ -19,17 +19,17 @@ from gameable.batch.monitoring.report import p_text, whole
 from gameable.batch.monitoring.scores import earlier_scored
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
+from gameable.dashboard import limits
+from gameable.dashboard.controls import Scenario
+from gameable.dashboard.files import FileDrop, uploaded_table
+from gameable.dashboard.jobs import Job, Progress, drawing, use_job
+from gameable.dashboard.limits import field, option_at, whole_number
+from gameable.dashboard.session import Session, worded
 from gameable.data.tables.columns import folded
 from gameable.data.tables.reading import Table
 from gameable.model.scenario import Setup
 from gameable.views import style
-from gameable.views.dashboard import limits
-from gameable.views.dashboard.controls import Scenario
-from gameable.views.dashboard.files import FileDrop, uploaded_table
-from gameable.views.dashboard.jobs import Job, Progress, drawing, use_job
-from gameable.views.dashboard.limits import field, option_at, whole_number
 from gameable.views.dashboard.panels import Event
-from gameable.views.dashboard.session import Session, worded
 from gameable.views.text import counted, listed, number, parameter_title
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
+from gameable.dashboard.limits import checked_number
 from gameable.data.tables.inference import Inference, observed_range, one_hot_sets
-from gameable.views.dashboard.limits import checked_number
 from gameable.views.style import label
 from gameable.views.text import CHANGE_TITLES
 

@@ -6,15 +6,15 @@ from typing import Any
 import solara
 from solara import component_vue
 
+from gameable.dashboard import limits
+from gameable.dashboard.columns import BLANKS, DIRECTIONS
+from gameable.dashboard.concerns import draft_checks
+from gameable.dashboard.files import FileDrop, uploaded_model, uploaded_table
+from gameable.dashboard.limits import field
+from gameable.dashboard.session import Session
+from gameable.dashboard.uploads import Upload
 from gameable.data.files import size_text
-from gameable.views.dashboard import limits
-from gameable.views.dashboard.columns import BLANKS, DIRECTIONS
-from gameable.views.dashboard.concerns import draft_checks
-from gameable.views.dashboard.files import FileDrop, uploaded_model, uploaded_table
-from gameable.views.dashboard.limits import field
 from gameable.views.dashboard.panels import Event
-from gameable.views.dashboard.session import Session
-from gameable.views.dashboard.uploads import Upload
 
 _FORMATS = f"CSV, Excel, Parquet, Stata or SAS, compressed or not, up to {size_text(limits.UPLOAD_BYTES)}."
 _NEEDS = (

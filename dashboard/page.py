@@ -9,16 +9,17 @@ import solara
 from solara import component_vue
 
 from gameable.core.errors import InputError
-from gameable.views.dashboard import hosting
-from gameable.views.dashboard.audit_tab import AuditTab, Subject, report_file
-from gameable.views.dashboard.concerns import run_warnings
-from gameable.views.dashboard.controls import Scenario, in_force, opening_scenario, sections
-from gameable.views.dashboard.data_tab import DataTab
-from gameable.views.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid, use_job
-from gameable.views.dashboard.later_tab import LaterTab
-from gameable.views.dashboard.limits import field
+from gameable.dashboard import hosting
+from gameable.dashboard.audit_tab import AuditTab, Subject, report_file
+from gameable.dashboard.concerns import run_warnings
+from gameable.dashboard.controls import CONTROLS, Scenario, in_force, opening_scenario, sections
+from gameable.dashboard.data_tab import DataTab
+from gameable.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid, use_job
+from gameable.dashboard.later_tab import LaterTab
+from gameable.dashboard.limits import field
+from gameable.dashboard.session import Session
 from gameable.views.dashboard.panels import Event, LatestRound, Prose, pin_caption
-from gameable.views.dashboard.session import Session, Snapshot
+from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.text import counted, value_title
 
 _TABS = ["Simulate", "Sweep", "Your data", "Audit", "Monitor", "Download"]
@@ -72,7 +73,7 @@ def Page() -> None:
             "seed": str(run.seed),
             "round": run.round,
             "can_step": state.can_step,
-            "pinned": "" if pin is None else pin_caption(run, pin),
+            "pinned": "" if pin is None else pin_caption(run, pin, CONTROLS),
             "answered": state.answered,
         },
         sections_json=solara.use_memo(lambda: json.dumps(sections(scenario)), [scenario]),

@@ -13,11 +13,11 @@ from gameable.batch.audit.report import assumptions, formats
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.terms import Terms
-from gameable.views.dashboard.controls import Scenario
-from gameable.views.dashboard.jobs import File, Job, Progress, drawing
-from gameable.views.dashboard.later_tab import Finding
+from gameable.dashboard.controls import Scenario
+from gameable.dashboard.jobs import File, Job, Progress, drawing
+from gameable.dashboard.later_tab import Finding
+from gameable.dashboard.session import Session
 from gameable.views.dashboard.panels import Event
-from gameable.views.dashboard.session import Session
 from gameable.views.text import counted, percent
 
 _COUNTS = {"gamed": "Gamed in", "honest": "Get in honestly", "recourse": "… if nobody faked"}

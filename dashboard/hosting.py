@@ -11,9 +11,9 @@ from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
 from gameable.core.errors import InputError
+from gameable.dashboard.controls import Scenario
+from gameable.dashboard.own_page import guard
 from gameable.model.model import StrategicModel
-from gameable.views.dashboard.controls import Scenario
-from gameable.views.dashboard.own_page import guard
 
 # What every new tab opens with; None is the default preset.
 opening: Scenario | None = None
@@ -60,7 +60,7 @@ def serve(
     # A scenario that cannot be played is refused here, and not in every tab.
     StrategicModel(scenario.detached().setup, rng=scenario.seed).step()
     opening = scenario
-    os.environ["SOLARA_APP"] = "gameable.views.dashboard.page"
+    os.environ["SOLARA_APP"] = "gameable.dashboard.page"
     import uvicorn
     from solara.server.starlette import app
 

@@ -12,16 +12,16 @@ from gameable.core.parameters import ABOUT, DEFAULTS
 from gameable.core.rules.black_box.adapter import SAVED_WITH, other_version
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.validation import validated
+from gameable.dashboard import limits
+from gameable.dashboard.columns import Columns
+from gameable.dashboard.controls import UPLOAD, Scenario
+from gameable.dashboard.limits import checked_number, menu, option_at
+from gameable.dashboard.outcomes import Candidates, evident_good
+from gameable.dashboard.session import worded
 from gameable.data.tables.columns import plain, several, value_key
 from gameable.data.tables.inference import is_numeric
 from gameable.data.tables.reading import Table
 from gameable.model.scenario import Setup, prepare
-from gameable.views.dashboard import limits
-from gameable.views.dashboard.columns import Columns
-from gameable.views.dashboard.controls import UPLOAD, Scenario
-from gameable.views.dashboard.limits import checked_number, menu, option_at
-from gameable.views.dashboard.outcomes import Candidates, evident_good
-from gameable.views.dashboard.session import worded
 from gameable.views.style import label
 from gameable.views.text import counted
 

@@ -13,10 +13,10 @@ from gameable.core.cache import Cache
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, DEFAULTS, MAX_PEOPLE, Parameters
 from gameable.core.validation import choices, idle_reason
+from gameable.dashboard import limits
+from gameable.dashboard.limits import checked_number, whole_number
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup, prepare
-from gameable.views.dashboard import limits
-from gameable.views.dashboard.limits import checked_number, whole_number
 
 OWN_SCENARIO, UPLOAD = "scenario", "upload"
 _OWN_WATCH = "See who gets in on a false report, and what detection or a stricter threshold changes."

@@ -10,15 +10,15 @@ import solara
 from solara import component_vue
 
 from gameable.core.errors import InputError
+from gameable.dashboard import limits
+from gameable.dashboard.limits import field, whole_number
+from gameable.dashboard.session import Session
 from gameable.data.files import size_text
 from gameable.data.models.files import load_model
 from gameable.data.tables import limits as table_limits
 from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, refusing_damage
 from gameable.data.tables.reading import Table, read_table_bytes
-from gameable.views.dashboard import limits
-from gameable.views.dashboard.limits import field, whole_number
 from gameable.views.dashboard.panels import Event
-from gameable.views.dashboard.session import Session
 from gameable.views.style import label
 
 # The command line's advice, which a visitor cannot take.

@@ -1,0 +1,1 @@
+"""The browser dashboard: a front door, like the command line. Its panels are in `views.dashboard`."""

@@ -58,13 +58,14 @@ def parameter_title(name: str, *, symbol: bool = True) -> str:
     return f"Weight of {label(rest)}" if table == "weights" else f"{label(owner)}: {key}"
 
 
-def number(value: float, *, signed: bool = False) -> str:
-    """Whole numbers in full, others to about three figures, and a dash for what is undefined."""
-    value, sign = float(value), "+" if signed and value else ""
+def number(value: float, *, signed: bool = False, places: int | None = None) -> str:
+    """To so many decimal `places`, or else whole numbers in full and others to about three figures."""
     if math.isnan(value):
         return NOTHING
-    if abs(value) < 1e15 and (value.is_integer() or abs(value) >= 100):
-        return f"{value + 0.0:{sign},.0f}"
+    value = float(value) if places is None else round(float(value), places)
+    sign = "+" if signed and value else ""
+    if places is not None or (abs(value) < 1e15 and (value.is_integer() or abs(value) >= 100)):
+        return f"{value + 0.0:{sign},.{places or 0}f}"
     return f"{value:{sign}.3g}"
 
 

@@ -3,7 +3,6 @@
 import base64
 import io
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +13,9 @@ from gameable.batch.intervals import Estimate
 from gameable.batch.monitoring.crossing import Crossing
 from gameable.batch.monitoring.step import Leads, Step
 from gameable.views import style, text
+from gameable.views.pages import templates
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
     from matplotlib.figure import Figure
 
 CUSTOMARY_PSI = 0.1
@@ -71,7 +70,7 @@ def findings(found: Comparison) -> list[str]:
 
 
 def whole(people: float) -> str:
-    return text.number(np.rint(people))
+    return text.number(people, places=0)
 
 
 def ceiling(high: float) -> str:
@@ -89,7 +88,11 @@ def field_name(row: Any) -> str:
 
 def move_text(row: Any, move: float) -> str:
     """In the field's own units, or for a level in percentage points."""
-    return text.number(move, signed=True) if pd.isna(row.level) else f"{100 * move:+.0f} points"
+    return (
+        text.number(move, signed=True)
+        if pd.isna(row.level)
+        else f"{text.number(100 * move, signed=True, places=0)} points"
+    )
 
 
 def _first_few(names: list[str]) -> str:
@@ -137,31 +140,12 @@ def page(found: Comparison, notes: tuple[str, ...]) -> str:
     figure = scores_figure(found)
     with style.house_style(), style.every_script(figure):
         figure.savefig(picture, format="png")
-    return (
-        _environment()
-        .get_template("monitor.html.j2")
-        .render(
-            found=found,
-            crossed=found.crossed,
-            findings=findings(found),
-            notes=notes,
-            picture=base64.b64encode(picture.getvalue()).decode(),
-        )
+    writers = {each.__name__: each for each in (whole, ceiling, p_text, field_name, move_text)}
+    environment = templates(Path(__file__).parent, isna=pd.isna, CUSTOMARY_PSI=CUSTOMARY_PSI, **writers)
+    return environment.get_template("monitor.html.j2").render(
+        found=found,
+        crossed=found.crossed,
+        findings=findings(found),
+        notes=notes,
+        picture=base64.b64encode(picture.getvalue()).decode(),
     )
-
-
-@cache
-def _environment() -> "Environment":
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-    here = Path(__file__).parent
-    environment = Environment(
-        loader=FileSystemLoader([here, here.parent / "audit" / "report" / "templates"]),  # for its stylesheet
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {"style": style, "text": text, "isna": pd.isna, "CUSTOMARY_PSI": CUSTOMARY_PSI}
-    environment.globals |= {each.__name__: each for each in (whole, ceiling, p_text, field_name, move_text)}
-    return environment

@@ -1,6 +1,7 @@
 """The report's numbers, which are estimates and so rounder than a run's, and its charts in plain HTML."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,15 +10,14 @@ import pandas as pd
 
 from gameable.batch.intervals import Estimate
 from gameable.views.style import label
-from gameable.views.text import NOTHING
+from gameable.views.text import NOTHING, number
 
 
 def amount(value: float, signed: bool = False) -> str:
     """People or utility: whole from 10 up, and to two figures below."""
-    if not math.isfinite(value):
-        return NOTHING if math.isnan(value) else _marked("∞", value, signed)
-    size = abs(value)
-    return _marked(f"{size:,.0f}" if size >= 9.95 else f"{round(size, 2):.2g}", value, signed)
+    if abs(value) >= 9.95:
+        return _typeset(value, signed, places=0)
+    return _typeset(float(f"{round(value, 2):.2g}"), signed)
 
 
 def change(value: float) -> str:
@@ -58,22 +58,17 @@ def entry(value: Any) -> str:
 
 
 def ratio(value: float) -> str:
-    return NOTHING if math.isnan(value) else _marked(f"{abs(value):.2f}", value, False)
+    return _typeset(value, places=2)
 
 
 def quantity(value: float, signed: bool = False) -> str:
     """A value in a feature's own units, to three figures."""
-    if not math.isfinite(value):
-        return NOTHING if math.isnan(value) else "no limit"
-    size = float(f"{abs(value):.3g}")
-    return _marked(f"{size:,.0f}" if 100 <= size < 1e15 else f"{size:.3g}", value, signed)
+    return "no limit" if math.isinf(value) else _typeset(float(f"{value:.3g}"), signed)
 
 
 def points(difference: float) -> str:
     """A change in a rate, in percentage points."""
-    if not math.isfinite(difference):
-        return amount(difference)
-    return _marked(f"{abs(100 * difference):.1f}", difference, True)
+    return _typeset(100 * difference, signed=True, places=1)
 
 
 def span(estimate: Estimate, style: Callable[[float], str] = amount) -> str:
@@ -111,10 +106,9 @@ def quoted(name: object) -> str:
     return f"“{label(name)}”"
 
 
-def _marked(text: str, value: float, signed: bool) -> str:
-    if not text.strip("0.,"):
-        return text
-    return f"−{text}" if value < 0 else f"+{text}" if signed else text
+def _typeset(value: float, signed: bool = False, places: int | None = None) -> str:
+    """With a true minus sign and ∞, which a page can show and a terminal may not."""
+    return re.sub(r"^-(?=.)", "−", number(value, signed=signed, places=places)).replace("inf", "∞")
 
 
 class Cell(NamedTuple):

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment
 
 from gameable.batch.audit import one_field, tables, verification
 from gameable.batch.audit.evidence import Evidence
@@ -15,7 +15,7 @@ from gameable.core.moves.costs import Costs
 from gameable.data.scenarios import versions
 from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.assumptions import column_order
-from gameable.views import style, text
+from gameable.views.pages import templates
 
 # Each has a template of its name.
 SECTIONS = {
@@ -61,15 +61,8 @@ def render_report(audit: Evidence) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates(Path(__file__).parent / "templates")
     environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
-    environment.filters |= {"percent": text.percent, "label": style.label}
     environment.filters["rows"] = lambda table: [row for _, row in table.astype(object).iterrows()]
     environment.filters["sentence"] = lambda words: words[:1].upper() + words[1:]
     environment.globals |= {
@@ -78,8 +71,6 @@ def _environment() -> Environment:
         "advice": advice,
         "assumptions": assumptions,
         "contest": contest,
-        "text": text,
-        "style": style,
         "cases": tables,
         "one_field": one_field,
         "verification": verification,

@@ -171,7 +171,7 @@ class Session:
                 self._model.step()
             except InputError as error:
                 raise InputError(f"Round {run.round + 1} cannot be played. {error}") from error
-            self._recent = [run, Snapshot.of(self._model, run.title, run.ways)]
+            self._recent = [run, Snapshot.from_model(self._model, run.title, run.ways)]
         self._update(run=self._recent[-1], can_step=self._model.running)
 
     def _pause(self, seen: Any) -> None:
@@ -196,9 +196,9 @@ def _replay(scenario: Scenario, rounds: int) -> tuple[StrategicModel, Snapshot]:
     model.step()
     earlier = []
     while model.round < rounds and time.monotonic() < deadline:
-        earlier.append(Ways.of(model.history.latest))
+        earlier.append(Ways.from_round(model.history.latest))
         model.step()
-    return model, Snapshot.of(model, scenario.title, earlier)
+    return model, Snapshot.from_model(model, scenario.title, earlier)
 
 
 def worded(error: Exception) -> str:

@@ -11,12 +11,16 @@ from gameable.model.scenario import Setup, prepare
 from gameable.model.subclasses import SubclassSetup
 
 
+def built_in(setup: Setup) -> bool:
+    """Whether the model and its agents are the stock ones, which need no history or collector to play."""
+    return setup.mix.built_in and not isinstance(setup, SubclassSetup)
+
+
 def shares_block(setup: Setup) -> bool:
     """Whether several seeds of this scenario can run in one block."""
     return (
-        not isinstance(setup, SubclassSetup)
+        built_in(setup)
         and setup.parameters.stacks
-        and setup.mix.built_in
         and setup.source.schema.space.plain
         and not setup.dataset.training
     )

@@ -35,7 +35,7 @@ class Family(NamedTuple):
     shares_cells: bool
 
     @classmethod
-    def of(cls, cell: int, setup: Setup) -> "Family":
+    def starting_at(cls, cell: int, setup: Setup) -> "Family":
         p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
         return cls(
             cell,
@@ -134,7 +134,7 @@ def design_of(
     for members in by_family(family_of, np.arange(len(cells))):
         heartbeat()
         each = _checked(setup, cells, members)
-        family = Family.of(int(members[0]), each)
+        family = Family.starting_at(int(members[0]), each)
         families.append(family)
         reported.update(each.metric_names)
         counts &= whole_metrics(each)

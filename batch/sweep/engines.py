@@ -1,6 +1,5 @@
 """Computing a task: in blocks of arrays (`fast`), or model by model through `mesa.batch_run` (`mesa`)."""
 
-import gc
 import math
 import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import mesa
 import numpy as np
 
-from gameable.batch.sweep.blocks import run_block
+from gameable.batch.sweep.blocks import built_in, run_block
 from gameable.batch.sweep.design import Design, Task, by_family
 from gameable.core.errors import InputError
 from gameable.core.rounds.metrics import Metrics
@@ -108,12 +107,10 @@ class _TaskRunner:
     def _rounds(self, block: _Block, seeds: list[int]) -> Rounds:
         design, cell = self.design, int(block.cells.flat[0])
         family = design.families[design.family_of[cell]]
-        if self.engine == "mesa" or not family.shares_block:
-            (seed,) = seeds
-            rounds = _model_rounds(design.setup_of(cell), seed, self.engine)
-            _collect_when_due(family.values)
-            return rounds
         setup = design.setup_of(family.cell if block.arrays else cell)
+        if self.engine == "mesa" or not built_in(setup):
+            (seed,) = seeds
+            return _model_rounds(setup, seed, self.engine)
         return dict(enumerate(run_block(setup, seeds, block.arrays), 1))
 
     def _one_by_one(self, block: _Block, replicates: range, advance: Advance) -> None:
@@ -122,6 +119,7 @@ class _TaskRunner:
 
 
 def _compact(values: np.ndarray) -> np.ndarray:
+    """Small counts in a byte each, since results are kept in memory and sent between processes."""
     small = values.dtype.kind == "i" and np.abs(values).max() < 128
     return np.ascontiguousarray(values, dtype=np.int8 if small else None)
 
@@ -176,19 +174,6 @@ def _slices(length: int, most: int) -> list[slice]:
     return [slice(start, start + most) for start in range(0, length, most)]
 
 
-_MOST_GARBAGE = 1_000_000  # people × features of finished models
-_garbage = 0
-
-
-def _collect_when_due(values: int) -> None:
-    """Models are full of cycles, and Python's collector does not know how large their arrays are."""
-    global _garbage
-    _garbage += values
-    if _garbage >= _MOST_GARBAGE:
-        _garbage = 0
-        gc.collect()
-
-
 def _model_rounds(setup: Setup, seed: int, engine: str) -> Rounds:
     """One run as a whole model, at which the user's code may look."""
     if engine == "fast":
@@ -232,6 +217,8 @@ class _MeasuredRun(mesa.Model):
         self.measured = model.round, {**model.history.measures.overall, **reported}
         self.datacollector.collect(self)
         self.running = model.running
+        if not self.running:
+            model.release()
 
 
 def _as_number(value: object) -> np.ndarray:

@@ -69,7 +69,7 @@ class Axis:
     values: tuple[Any, ...]  # all different
 
     @classmethod
-    def of(cls, name: str, values: Iterable[Any]) -> tuple[Self, np.ndarray]:
+    def distinct(cls, name: str, values: Iterable[Any]) -> tuple[Self, np.ndarray]:
         """The axis of the different `values`, and the place on it of each."""
         places: dict[Hashable, tuple[int, Any]] = {}
         parsed = [_parsed(name, value) for value in values]
@@ -190,7 +190,7 @@ class Cells:
         check_size(math.prod(shape), replicates)
         axes = []
         for name, values in given.items():
-            axis, codes = Axis.of(name, values)
+            axis, codes = Axis.distinct(name, values)
             if len(axis.values) < len(codes):
                 again = axis.labels[np.bincount(codes).argmax()]
                 raise InputError(f"The axis {name} has the value {again} more than once. Give each once.")
@@ -205,7 +205,7 @@ class Cells:
         check_size(len(cells), replicates)
         if odd := next((set(each) ^ set(cells[0]) for each in cells if each.keys() != cells[0].keys()), None):
             raise InputError(f"Only some cells set {min(odd)}. Give every cell the same parameters.")
-        pairs = [Axis.of(name, (cell[name] for cell in cells)) for name in cells[0]]
+        pairs = [Axis.distinct(name, (cell[name] for cell in cells)) for name in cells[0]]
         codes = np.array([codes for _, codes in pairs], dtype=np.int32).reshape(len(pairs), len(cells))
         return cls(tuple(axis for axis, _ in pairs), codes.T)
 

@@ -9,7 +9,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, NoReturn, TypeVar
 
 import cloudpickle
@@ -76,9 +76,12 @@ def parallel_map(
     while workers is None and todo and (size := min(_paying(paces, len(todo)), most_workers)) < 2:
         yield here()
     if todo and size > 1:
-        with suppress(*([_UnpicklableError] if workers is None else [])):  # then it all runs here
+        try:
             pool = _LocalPool(_pickled(function), min(size, len(todo)))
             yield from _in_order(pool, todo, report, on_result, describe)
+        except _UnpicklableError:
+            if workers is not None:  # otherwise the rest runs here
+                raise
     while todo:
         yield here()
 

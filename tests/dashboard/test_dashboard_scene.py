@@ -17,7 +17,7 @@ from gameable.views.dashboard.stories import examples, story
 
 
 def drawn(result, **view):
-    return scene(Snapshot.of(result.model), View(**view).settled(result.model.history.latest))
+    return scene(Snapshot.from_model(result.model), View(**view).settled(result.model.history.latest))
 
 
 def in_units(picture, fractions):
@@ -67,7 +67,7 @@ def test_boundaries_and_shaded_regions_agree_with_the_people():
 
 def test_the_boundary_passes_through_the_chosen_persons_other_features():
     result = gameable.run("lending", feedback_noise=0, seed=1)
-    person = examples(Snapshot.of(result.model))["gamed the rule"]
+    person = examples(Snapshot.from_model(result.model))["gamed the rule"]
     picture = drawn(result, across=0, up=1, person=person)
     (x0, y0), (x1, y1) = line(picture, "true")
     landed = result.people.iloc[person]
@@ -98,7 +98,7 @@ def test_a_story_tells_the_threshold_heard_and_the_true_one():
     rule, people = result.rules.iloc[0], result.people
     threshold = rule["threshold"] / rule["weight_x"]
     for person in people[people["action"] != "stayed"].itertuples():
-        parts = dict(story(Snapshot.of(result.model), person.person)["parts"])
+        parts = dict(story(Snapshot.from_model(result.model), person.person)["parts"])
         # People aim exactly at what they heard.
         heard, true = f"{person.reported_x:.3g}", f"{threshold:.3g}"
         verdict = ", which was right" if heard == true else f"; it really had to reach {true}"
@@ -119,7 +119,7 @@ def test_a_later_moves_first_leg_is_its_real_change_alone():
 
 def test_a_story_agrees_with_itself_in_a_later_round():
     result = gameable.run("bias-regions", rounds=2, seed=0)
-    run, people = Snapshot.of(result.model), result.people
+    run, people = Snapshot.from_model(result.model), result.people
     undershot = people[(people["region"] == 3) & (people["action"] == "stayed")]
     assert len(undershot) > 5
     for person in undershot["person"]:
@@ -146,7 +146,7 @@ def test_a_small_group_is_listed_but_not_compared():
     result = gameable.run(
         data=table, label="y", favorable=True, group="town", weights=[1], threshold=0.5, budget=0
     )
-    shown = group_table(Snapshot.of(result.model), None)
+    shown = group_table(Snapshot.from_model(result.model), None)
     assert [row["group"] for row in shown["rows"]] == ["a", "b", "c"]
     assert (
         shown["note"]
@@ -168,7 +168,7 @@ def test_the_page_says_where_someone_beyond_the_axes_is():
 
 
 def stories_of(result):
-    run = Snapshot.of(result.model)
+    run = Snapshot.from_model(result.model)
     return [dict(story(run, person)["parts"]) for person in result.people["person"]]
 
 
@@ -195,7 +195,7 @@ def test_a_story_says_what_someone_was_not_told_or_would_not_do():
     assert (some.people["action"] == everyone.people["action"].where(~never, "stayed")).all()
 
     result = gameable.run("lending", n_people=200, seed=1, explanation="reasons", reasons=1)
-    run, movers = Snapshot.of(result.model), result.people.query("action != 'stayed'")["person"]
+    run, movers = Snapshot.from_model(result.model), result.people.query("action != 'stayed'")["person"]
     assert len(movers) > 3
     for tale in (story(run, person) for person in movers):
         ((changed, *_),) = tale["features"]
@@ -234,7 +234,7 @@ def test_a_false_category_shows_in_the_score_the_colour_and_the_story():
     )
     real, reported = places(picture, "end")[people_of(picture, result)["gamed"]].T
     assert real.max() < 0 < reported.min()
-    tale = story(Snapshot.of(result.model), int(liars["person"].iloc[0]))
+    tale = story(Snapshot.from_model(result.model), int(liars["person"].iloc[0]))
     assert tale["features"] == [["job", "none", "none", "steady"]]
     assert dict(tale["parts"])["Believed"] == "That another answer for job would raise their score."
 
@@ -287,7 +287,7 @@ def test_every_view_and_story_of_an_unusual_run_is_fit_for_a_browser(settings):
         {"across": 2, "up": 0, "person": 0},
         {"across": 99, "person": -1, "colour": "x"},
     ]
-    run = Snapshot.of(result.model)
+    run = Snapshot.from_model(result.model)
     stories = [story(run, person) for person in result.people["person"]]
     others = [time_series(result.metrics, result.metrics), counts(run, None), group_table(run, None)]
     json.dumps([[drawn(result, **view) for view in views], others], allow_nan=False, default=bytes.hex)

@@ -74,7 +74,7 @@ def Overview(model: StrategicModel) -> None:
     >>> page = SolaraViz(StrategicModel(**settings), components=[Overview], model_params=settings)
     """
     update_counter.get()
-    LatestRound(Snapshot.of(model) if model.round else None, None)
+    LatestRound(Snapshot.from_model(model) if model.round else None, None)
 
 
 @solara.component

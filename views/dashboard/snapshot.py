@@ -24,7 +24,7 @@ class Ways(NamedTuple):
     mostly_fake: int
 
     @classmethod
-    def of(cls, record: Round) -> Self:
+    def from_round(cls, record: Round) -> Self:
         improved, faked = record.response.improved, record.response.faked
         return cls(int(((improved > 0) & (improved >= faked)).sum()), int((faked > improved).sum()))
 
@@ -46,7 +46,7 @@ class Snapshot:
     _history: History
 
     @classmethod
-    def of(cls, model: StrategicModel, title: str = "", earlier: Sequence[Ways] = ()) -> Self:
+    def from_model(cls, model: StrategicModel, title: str = "", earlier: Sequence[Ways] = ()) -> Self:
         history = copy(model.history)
         return cls(
             title=title,
@@ -58,7 +58,7 @@ class Snapshot:
             groups=history.groups,
             summary=what_happened(model),
             rule_concerns=rule_concerns(model),
-            ways=(*earlier, Ways.of(history.latest)),
+            ways=(*earlier, Ways.from_round(history.latest)),
             _history=history,
         )
 

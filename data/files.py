@@ -62,18 +62,11 @@ def size_text(size: int) -> str:
 
 def decode(content: bytes, name: str) -> tuple[str, str]:
     """The text, with every line ending as a line feed, and the name of the encoding it was in."""
-    # UTF-16 without its mark is often valid UTF-8, and nearly any bytes are valid UTF-16, so no one list of
-    # encodings serves both. Its zero bytes give it away.
-    even, odd = content[:400:2], content[1:400:2]
-    halves = (("utf_16_le", odd, even), ("utf_16_be", even, odd))
-    unmarked = [each for each, high, low in halves if high.count(0) > max(len(high) / 2, 4 * low.count(0))]
     # With no sample, the library goes by the mark and by validity. A table's digits and signs mislead it.
-    match = from_bytes(
-        content, cp_isolation=unmarked or [*_ENCODINGS], steps=1, chunk_size=0, preemptive_behaviour=False
-    ).best()
+    match = from_bytes(content, cp_isolation=[*_ENCODINGS], steps=1, chunk_size=0, preemptive_behaviour=False).best()
     text = str(match).lstrip("\ufeff").rstrip("\x1a\x00")
     if match is None or "\x00" in text:
-        raise InputError(f"{name} is not a text file, or it is damaged. Check that it is the right file.")
+        raise InputError(f"{name} is not a text file, or it is damaged. Check it, or save it as UTF-8.")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text, _ENCODINGS.get(match.encoding, "UTF-16")

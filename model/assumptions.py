@@ -63,5 +63,7 @@ def _kind(feature: Feature) -> str:
     if feature.categorical:
         return "Fixed, as categories"
     if feature.change == "none":
-        return "Fixed, as probable codes, flags, past or outside facts, or personal traits"
+        return "Fixed, as probable codes, flags, dates, past or outside facts, or personal traits"
+    if feature.change == "improve":
+        return "Chosen for real and never faked, as the size or term of the loan"
     return "Can be improved or faked, within the range seen in the table"

@@ -1,6 +1,6 @@
-"""Checking that a table can support an answer: columns that give the outcome away, and groups too small."""
+"""Checking that a table can support an answer: leaks of the outcome, unused weights and small groups."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from gameable.core.arrays import Column
 from gameable.core.errors import counted
 from gameable.core.features import Feature
 from gameable.data.tables.columns import plain, quoted_list
+from gameable.data.tables.inference import looks_like_weights
 
 SMALL_GROUP = 30  # a group with fewer people is compared with no other
 
@@ -31,14 +32,14 @@ class Concern:
     Attributes
     ----------
     kind : str
-        `leak`, `derived`, `small_group`, `rule` or `cutoff`.
+        `leak`, `weight`, `derived`, `small_group`, `rule` or `cutoff`.
     columns : tuple
         The columns concerned, with the one at fault first; empty for `rule` and `cutoff`.
     sentence : str
         What was found, and what to do about it.
     """
 
-    kind: Literal["leak", "derived", "small_group", "rule", "cutoff"]
+    kind: Literal["leak", "weight", "derived", "small_group", "rule", "cutoff"]
     columns: tuple[Any, ...]
     sentence: str
 
@@ -53,6 +54,19 @@ def small_groups(columns: Sequence[Any], sizes: Mapping[Any, int]) -> Iterator[C
             f"Too small to compare, with fewer than {SMALL_GROUP} people: "
             f"{'groups' if len(small) > 1 else 'group'} {quoted_list(small, 12)}.",
         )
+
+
+def unused_weights(frame: pd.DataFrame, settled: Collection[Any]) -> Iterator[Concern]:
+    """`settled` are the columns whose part the user has stated."""
+    for name, column in frame.items():
+        if name not in settled and looks_like_weights(column):
+            yield Concern(
+                "weight",
+                (name,),
+                f"Does {name!r} say how many applicants each row stands for? Here every row counts once, so "
+                f"if it does, all counts and rates are off: set sample_weight = {name!r}. If it does not, "
+                "name it in `exclude`, or list it in `features`.",
+            )
 
 
 def leaks(frame: pd.DataFrame, features: Mapping[Any, Feature], qualified: Column) -> Iterator[Concern]:

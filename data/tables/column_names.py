@@ -1,18 +1,9 @@
-"""What a column's name says about it: an identifier, a code, a trait, or a figure beyond a person's reach."""
+"""What a column's name says about it: a code, a trait, the loan asked for, or a figure out of reach."""
 
 import re
 import unicodedata
 from typing import Any, NamedTuple
 
-_ID_WORDS = frozenset(
-    {"id", "uuid", "guid", "identifier", "identifiant", "ssn", "iban", "kundennummer", "rownames"}
-)
-_SERIAL_WORDS = frozenset(
-    {"no", "nr", "num", "number", "nummer", "numero", "key", "ref", "reference", "index", "row", "serial"}
-)
-_OWNER_WORDS = frozenset(
-    {"customer", "client", "applicant", "application", "account", "member", "case", "loan", "phone", "row"}
-)
 _COUNT_WORDS = frozenset({"num", "number", "count", "cnt", "times", "anzahl"})
 _QUANTITY_WORDS = _COUNT_WORDS | {"n", "years", "yrs", "months", "days", "time", "income", "amount", "per"}
 _CODE_WORDS = frozenset(
@@ -33,6 +24,7 @@ class Hint(NamedTuple):
 
 
 _PAST = Hint("a record of the past", fixed=True, doubtful=True)
+_DATE = Hint("a date", fixed=True)
 # Each is matched against whole words of the name, and the first that matches counts.
 _HINTS = {
     Hint("a personal trait", fixed=True): (
@@ -57,7 +49,7 @@ _HINTS = {
         r"|(unemployment|prime|base|exchange|policy|market) (rate|index)|^unemployment$|unrate|^unemp?$"
         r"|(price|conf|confidence) (idx|index)"
     ),
-    Hint("a date", fixed=True): (
+    _DATE: (
         r"^(year|month|day|quarter|week|hour)$|weekday|day of (the )?(week|month)|vintage|date|timestamp"
         r"|(activity|application|issue|origination|calendar|fiscal) (year|month|day|quarter|hour)"
     ),
@@ -67,6 +59,7 @@ _HINTS = {
     ),
     Hint("a figure of the area", fixed=True, doubtful=True): r"^(area|local|state|city|national) \w+",
     Hint("a price that the lender sets", fixed=True, doubtful=True): r"(int|interest) rate|rate spread|^apr$",
+    Hint("a limit that a lender sets", fixed=False, doubtful=True): r"limit",
     Hint("a score that someone else gives", fixed=False, doubtful=True): (
         r"fico|vantage|schufa|(credit|bureau|risk) score|risk estimate|external|ext source|rating|grade"
     ),
@@ -79,7 +72,7 @@ _HINTS = {
     ): r"^(\w|var|col|column|feat|feature|attr|attribute|unnamed)?$",
 }
 _PATTERNS = {hint: re.compile(rf"(?<!\w)(?:{pattern})(?!\w)") for hint, pattern in _HINTS.items()}
-_CODE = Hint("a code", fixed=True)
+CODE = Hint("a code", fixed=True)
 _PERIOD = Hint("a figure of an earlier period, which can no longer improve", fixed=False, doubtful=True)
 _SERIES = Hint("one of a series, perhaps of past months, which cannot improve", fixed=False, doubtful=True)
 # How names such as `accounts_opened_24m` and `BILL_AMT3` end.
@@ -88,6 +81,37 @@ _NUMBERED = re.compile(r"[^\W\d][ _.]?\d\d?$")
 _MONEY_WORDS = frozenset(
     {"income", "inc", "salary", "revenue", "turnover", "amount", "amt", "balance", "bal"}
 )
+_MEASURE_WORDS = _MONEY_WORDS | {
+    *("amnt", "price", "value", "debt", "assets", "savings", "limit", "pay", "payment", "benefit", "bill"),
+    *("cost", "expenses", "rent", "wage", "sales", "total", "years", "months", "days", "of", "per", "count"),
+    *("einkommen", "betrag", "revenu", "montant", "ingresos", "importe", "monto", "renda", "valor"),
+}
+_YEAR_WORDS = frozenset({"year", "yr", "fy", "yyyy", "jahr", "baujahr", "annee", "ano", "anno", "jaar"})
+
+# The loan asked for. Every word of the name must be listed, which `long_term_debt` and `other_loans` are not.
+_LOAN = (
+    r"loan|credit|mortgage|funded|financed?|request(ed)?|req|applied|asked|desired|application|app|repayment"
+    r"|(kredit|darlehen)s?|pret|emprunt|demandee?|prestamo|credito|solicitado|emprestimo|lening"
+)
+_SIZE_OR_TERM = (
+    r"amount|amnt|amt|principal|term|tenor|duration|maturity|instal+ments?|annuity|betrag|ho(e)?he|laufzeit"
+    r"|montant|duree|importe|monto|plazo|cuotas|prazo|importo|durata|bedrag|looptijd"
+)
+_ONLY_OF_A_LOAN = r"size|sum|summe|value|valor|length|period|tenure|months|years|dauer"
+_FILLER = r"in|of|for|de|du|del|n|no|num|number|inv|month(s|ly)?|mths|years?|days|monate|mois|meses|usd|eur|gbp"
+_LOAN_PART = re.compile(rf"({_LOAN})?({_SIZE_OR_TERM}|{_ONLY_OF_A_LOAN})|{_LOAN}|{_FILLER}|time")
+_ASKED_FOR = re.compile(
+    rf"({_SIZE_OR_TERM})\b|({_LOAN}) ?(size|sum|summe|value|tenure|period|dauer)|loan (length|months|years)"
+    rf"|valor (de )?({_LOAN})|^(loan|time)$"
+)
+
+_ROW_WEIGHT = re.compile(
+    r"((sample|sampling|samp|smp|survey|case|row|record|obs|observation|freq|frequency|design|final|fnl|pop"
+    r"|population|person|hh|household|inverse|ri|stichproben|fall|p|f) ?)?"
+    r"(weights?|weighting|wts?|wgts?|wght|gewicht(ung)?|poids|peso|ponderation|ponderador|ipw|expansion)"
+    r"( (factor|var|final|sample|muestral))?|hochrechnungsfaktor"
+)
+_PERHAPS_ROW_WEIGHT = frozenset({"w", "freq", "count"})
 
 
 def hint_of(name: Any, *, whole: bool) -> Hint | None:
@@ -97,10 +121,12 @@ def hint_of(name: Any, *, whole: bool) -> Hint | None:
     if found is not None and found.meaning == "a personal trait":
         return found
     coded = bool(own) and own[-1] in _CODE_WORDS and _QUANTITY_WORDS.isdisjoint(own)
-    if whole and (coded or "code" in own or named_as_id(name, all_different=False)):
-        return _CODE
+    if whole and (coded or "code" in own):
+        return CODE
     if found is None and _LOOKS_BACK.search(str(name)):
         return _PAST if whole and _MONEY_WORDS.isdisjoint(own) else _PERIOD  # a count of events, or a sum
+    if found is None and whole and not _YEAR_WORDS.isdisjoint(own) and not named_as_quantity(name):
+        return _DATE
     return _SERIES if found is None and _NUMBERED.search(str(name)) else found
 
 
@@ -108,15 +134,22 @@ def named_as_count(name: Any) -> bool:
     return not _COUNT_WORDS.isdisjoint(words(name))
 
 
-def named_as_id(name: Any, *, all_different: bool) -> bool:
+def named_as_quantity(name: Any) -> bool:
+    return not _MEASURE_WORDS.isdisjoint(words(name))
+
+
+def named_as_loan(name: Any) -> bool:
+    """Whether it is the size, term or instalment of the loan that is asked for."""
     own = words(name)
-    if not own:
-        return False
-    if own[0] in _ID_WORDS or own[-1] in _ID_WORDS:
-        return True
-    # "customer number" is an identifier; "number of loans" and "price index" are quantities.
-    serial = own[-1] in _SERIAL_WORDS and (len(own) == 1 or own[-2] in _OWNER_WORDS)
-    return (serial and all_different) or own[-1].removesuffix("id") in _OWNER_WORDS - {own[-1]}
+    return all(_LOAN_PART.fullmatch(word) for word in own) and bool(
+        _ASKED_FOR.search(" ".join(own))
+    )
+
+
+def named_as_weight(name: Any, *, few_values: bool) -> bool:
+    """A name as vague as `w` counts only for a column with `few_values`."""
+    text = " ".join(words(name))
+    return bool(_ROW_WEIGHT.fullmatch(text)) or (few_values and text in _PERHAPS_ROW_WEIGHT)
 
 
 def words(name: Any) -> list[str]:

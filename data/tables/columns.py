@@ -25,6 +25,12 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
+def is_numeric(values: pd.Series) -> bool:
+    if values.dtype == object:
+        return pd.api.types.infer_dtype(values) in ("integer", "floating", "mixed-integer-float", "decimal")
+    return values.dtype.kind in "iuf"
+
+
 def value_key(value: object) -> str | Decimal:
     """Equal for all spellings of one value: 1, 1.0, "1", True and "true"; "Yes" and " yes"."""
     text = folded(value)

@@ -11,7 +11,10 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.data.tables.column_names import hint_of, named_as_count, named_as_id
+from gameable.data.tables.column_names import CODE, hint_of, named_as_count, named_as_loan, named_as_quantity, named_as_weight, words
+from gameable.data.tables.columns import is_numeric as is_numeric
+from gameable.data.tables.identifiers import is_identifier, named_as_id
+from gameable.data.tables.missing_codes import missing_codes
 
 MAX_CODES = 10
 MAX_CATEGORIES = 200
@@ -27,11 +30,8 @@ _DATE = re.compile(
     r"([T ]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
-# Codes for no value, such as -9 and 999.
-_NEGATIVE = re.compile(r"-(9*[5-9]|88+|77+|99+\.9+|9999+\.\d+)")
-_NINES = re.compile(r"9+[6-9]|99+\.9+|9999+\.\d+")
-_MAX_MISSING_CODES = 4
-_LEAST_CELLS = 5
+_YEARS = (1900, 2100)
+_SHORTEST_TERM = 6  # in months; a column that stays below it holds codes
 _LEAST_VALUES = 3
 _SHORT_SCALE = 15
 _NOT_APPLICABLE = (-2, -1)  # what lists of codes put before their 0
@@ -105,6 +105,8 @@ def observed_range(column: pd.Series, feature: Feature) -> dict[str, float]:
 def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
     if values.empty:
         return "It is empty."
+    if looks_like_weights(values):
+        return "It looks like row weights."
     if is_numeric(values) and not _all_whole(values.to_numpy(dtype=float)):
         return "It has only one value." if values.min() == values.max() else None
     try:
@@ -123,7 +125,7 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
         return "It holds dates or times; turn them into a number, such as months since, to use them."
     if all_different and re.fullmatch(r"(Unnamed: \d+|__index_level_\d+__|\s*)", str(name)):
         return "It is an unnamed index."
-    if named_as_id(name, all_different=all_different) and distinct > min(MAX_CATEGORIES, len(values) / 2):
+    if is_identifier(values):
         return "It is an identifier."
     mostly_different = len(values) >= TELLING_ROWS and distinct > len(values) / 2
     if not is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
@@ -137,7 +139,7 @@ def _feature(name: Any, values: pd.Series) -> Guess:
         kind = "A true/false flag" if values.dtype.kind == "b" else f"A category with {distinct} values"
         return Guess(Feature(change="none", categorical=True), f"{kind}, so it is fixed.")
     numbers = values.to_numpy(dtype=float)
-    if not (codes := missing_codes(numbers)):
+    if not (codes := missing_codes(numbers, zero_is_real=named_as_quantity(name) or named_as_loan(name))):
         return _quantity(name, numbers)
     feature, reason, doubtful = _quantity(name, numbers[~np.isin(numbers, codes)])
     listing = " or ".join(map(str, codes))
@@ -154,7 +156,11 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
     fixed = Feature(change="none", integer=whole)
     if whole and (low, high) == (0, 1):
         return Guess(fixed, "A 0/1 flag or part of a one-hot set, so it is fixed.")
-    hint = hint_of(name, whole=whole)
+    if whole and high > 0 and _holds_years(numbers):
+        return Guess(fixed, f"{span}, which look like years or dates, so it is fixed.")
+    if named_as_loan(name) and low >= 0 and high >= _SHORTEST_TERM:
+        return _asked_for(numbers, span, whole=whole, doubtful=len(words(name)) == 1)
+    hint = CODE if whole and named_as_id(name) else hint_of(name, whole=whole)
     if hint and hint.fixed:
         return Guess(fixed, f"{span}; its name suggests {hint.meaning}, so it is fixed.", hint.doubtful)
     # The first few nearly always settle it.
@@ -177,6 +183,15 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
     elif whole and short and not step and np.mean(numbers == 0) > _MOSTLY:
         doubt = " But a count that is mostly 0 is often one of past events."
     return Guess(movable, f"{span}; people can improve or fake it within that range.{doubt}", bool(doubt))
+
+
+def _asked_for(numbers: np.ndarray, span: str, *, whole: bool, doubtful: bool) -> Guess:
+    """The size or term of the loan. Whoever asks for less really gets less, so that is no lie."""
+    low, high = float(numbers.min()), float(numbers.max())
+    step = high - low if np.isin(numbers, (low, high)).all() else _shared_step(numbers, whole=whole)
+    feature = Feature(change="improve", min=low, max=high, integer=whole, **({"step": step} if step else {}))
+    reason = "its name suggests the size or term of the loan, which people choose and cannot fake"
+    return Guess(feature, f"{span}; {reason}.", doubtful)
 
 
 def _shared_step(numbers: np.ndarray, *, whole: bool) -> float | None:
@@ -220,12 +235,6 @@ def _probably_looked_up(numbers: np.ndarray, step: float | None) -> bool:
     return bool(np.median(counts) >= TELLING_ROWS)
 
 
-def is_numeric(values: pd.Series) -> bool:
-    if values.dtype == object:
-        return pd.api.types.infer_dtype(values) in ("integer", "floating", "mixed-integer-float", "decimal")
-    return values.dtype.kind in "iuf"
-
-
 def _all_whole(numbers: np.ndarray) -> bool:
     # The first few nearly always settle it.
     return all((some == np.round(some)).all() for some in (numbers[:100], numbers))
@@ -238,32 +247,26 @@ def _holds_dates(values: pd.Series) -> bool:
     return all(_DATE.fullmatch(str(value)) for value in values.head(200))
 
 
-def missing_codes(numbers: np.ndarray) -> tuple[float, ...]:
-    """Values that look like codes for no value, recur, and lie apart from all the others."""
-    if not any(
-        _looks_like(_NEGATIVE, end) or _looks_like(_NINES, end) for end in (numbers.min(), numbers.max())
-    ):
-        return ()
-    values, counts = np.unique(numbers, return_counts=True)
-    negative = values[values < 0]
-    if len(negative) > _MAX_MISSING_CODES or not all(_looks_like(_NEGATIVE, each) for each in negative):
-        negative = negative[:0]
-    nines = values[(values > 0) & (values > values[-1] / 2)]
-    if len(nines) > _MAX_MISSING_CODES or not all(_looks_like(_NINES, each) for each in nines):
-        nines = nines[:0]
-    if len(nines) == 1 and nines[0] % 10 == 6:  # alone, 96 is more likely eight years in months
-        nines = nines[:0]
-    codes = [
-        int(code) if code.is_integer() else float(code)
-        for end in (negative, nines)
-        if counts[np.isin(values, end)].sum() >= _LEAST_CELLS
-        for code in end
-    ]
-    return tuple(codes) if len(values) - len(codes) >= _LEAST_VALUES else ()
+def _holds_years(numbers: np.ndarray) -> bool:
+    """Whether whole numbers are written as 2024, 202403 or 20240331. A 0 may stand for none."""
+    numbers = numbers[numbers != 0]
+    for _ in range(3):
+        if _YEARS[0] <= numbers.min() and numbers.max() <= _YEARS[1]:
+            return True
+        if numbers.min() < _YEARS[0] * 100 or not np.isin(numbers % 100, range(1, 32)).all():
+            break
+        numbers = numbers // 100
+    return False
 
 
-def _looks_like(pattern: re.Pattern[str], value: float) -> bool:
-    return bool(pattern.fullmatch(str(int(value) if float(value).is_integer() else float(value))))
+def looks_like_weights(column: pd.Series) -> bool:
+    """Whether it may say how many applicants each row stands for."""
+    if not (named_as_weight(column.name, few_values=True) and is_numeric(column)):
+        return False
+    values = column.dropna().unique()
+    if len(values) < 2 or values.min() < 0:
+        return False
+    return named_as_weight(column.name, few_values=len(values) <= _SHORT_SCALE and values.min() > 0)
 
 
 def one_hot_sets(frame: pd.DataFrame, names: Iterable[Any]) -> list[list[Any]]:

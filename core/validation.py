@@ -91,6 +91,8 @@ def _tidied(name: str, value: Any) -> Any:
     word = value.strip().lower()
     if word in _UNSET_WORDS and field.default is None:
         return None
+    if name in ("outcome", "knockouts"):  # these name columns, whose letter case may matter
+        return value
     return word.replace("_", "-") if choices(name) or name == "preset" else word
 
 
@@ -185,13 +187,13 @@ def _check_objects(parameters: Parameters) -> None:
             f"cost must be a function cost(real, improve, fake), from Python; not {parameters.cost!r:.80}."
         )
     if not (
-        parameters.outcome is None
+        isinstance(parameters.outcome, str | None)
         or callable(parameters.outcome)
         or hasattr(parameters.outcome, "predict_proba")
     ):
         raise InputError(
-            "outcome must be a function of the table of real features, or a fitted classifier with "
-            f"predict_proba; not {parameters.outcome!r:.80}."
+            "outcome must be a column of chances, a function of the table of real features, or a fitted "
+            f"classifier with predict_proba; not {parameters.outcome!r:.80}."
         )
     if not (network is None or isinstance(network, str) or hasattr(network, "adjacency")):
         raise InputError(

@@ -63,7 +63,9 @@ def size_text(size: int) -> str:
 def decode(content: bytes, name: str) -> tuple[str, str]:
     """The text, with every line ending as a line feed, and the name of the encoding it was in."""
     # With no sample, the library goes by the mark and by validity. A table's digits and signs mislead it.
-    match = from_bytes(content, cp_isolation=[*_ENCODINGS], steps=1, chunk_size=0, preemptive_behaviour=False).best()
+    match = from_bytes(
+        content, cp_isolation=[*_ENCODINGS], steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
     text = str(match).lstrip("\ufeff").rstrip("\x1a\x00")
     if match is None or "\x00" in text:
         raise InputError(f"{name} is not a text file, or it is damaged. Check it, or save it as UTF-8.")

@@ -1,13 +1,16 @@
 """Writing a run's tables, a scenario that replays it wherever its folder is moved, and a starter scenario."""
 
+import itertools
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from gameable.core.errors import InputError
 from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT
 from gameable.core.people.frames import with_columns
@@ -18,13 +21,14 @@ from gameable.data.folders import write_atomically, write_csv
 from gameable.data.models.files import model_file_name, save_model
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
 from gameable.data.tables.checks import Concern
-from gameable.data.tables.column_names import named_as_id, words
-from gameable.data.tables.columns import several
+from gameable.data.tables.columns import quoted_list, several
 from gameable.data.tables.edge_lists import write_edge_list
+from gameable.data.tables.identifiers import is_row_key
 from gameable.data.tables.inference import observed_range
 from gameable.data.tables.stored import store_table, tagged
 from gameable.data.toml_files import assignment, comment, table_lines
 from gameable.model.assumptions import causal
+from gameable.model.history import STAGES
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup, preset_settings
@@ -34,8 +38,9 @@ _FILES = {
     "network": "ties.csv",
     "test_data": "test_data.parquet",
 }
-_PERSONAL = frozenset({"ssn", "iban", "phone"})  # IDs that mean something outside the lender
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
+_SETTLING = frozenset(name for name, about in ABOUT.items() if about.settles)
+_CHOOSE_COLUMNS = _SETTLING - {"data"} | {"learner", "amount", "outcome", "knockouts"}
 _KIND_TITLES = {
     "table": "Who applies",
     "behaviour": "How people respond",
@@ -47,7 +52,7 @@ _OFFERED = (
     *("benefit", "improve_cost", "cost_ratio", "imitator_share", "perceiver_share"),
     *("rounds", "retrain_every"),
 )
-ABOUT_THE_TABLE = ("label", "favorable", "unfavorable", "group", "exclude", "missing_values")
+ABOUT_THE_TABLE = ("label", "favorable", "unfavorable", "group", "sample_weight", "exclude", "missing_values")
 _GUESSED = (
     "These entries of `features` are guesses, and a report that rests on them is provisional. Remove a "
     "name once you have checked its entry. That also vouches for a suspected leak."
@@ -76,9 +81,11 @@ def write_tables(model: StrategicModel, folder: Path) -> None:
     write_csv(model.history.rules, folder / "rules.csv")
     if model.setup.source.groups:
         write_csv(model.history.groups, folder / "groups.csv")
-    _storable(model.people).to_parquet(folder / "people.parquet", index=False)
+    _storable(model.people, model.setup).to_parquet(folder / "people.parquet", index=False)
     if model.parameters.track_people:
-        _storable(model.history.people_by_round).to_parquet(folder / "people_by_round.parquet", index=False)
+        _storable(model.history.people_by_round, model.setup).to_parquet(
+            folder / "people_by_round.parquet", index=False
+        )
 
 
 def table_files(setup: Setup) -> list[str]:
@@ -100,20 +107,28 @@ def write_scenario(
     `sections` are tables from `SECTIONS`. The keys of a section's `vary` are what its command varies.
     """
     folder, sections = Path(folder), sections or {}
-    varied = {name for section in sections.values() for name in section.get("vary", ())}
+    varied = {
+        name: values for section in sections.values() for name, values in section.get("vary", {}).items()
+    }
     as_given = _settles_anew(setup, varied)
     settings = _given_settings(setup) if as_given else resolved_settings(setup)
     not_stored = setup.not_stored
     if (classes := settings.pop("agent_classes", None)) is not None and not setup.mix.built_in:
         not_stored["agent_classes"] = _described(classes)
     for name in ("cost", "outcome"):  # code, which a scenario never holds
-        if (code := settings.pop(name, None)) is not None:
+        if not isinstance(settings.get(name), str | None):
+            code = settings.pop(name)
             not_stored[name] = f"your own {getattr(code, '__name__', type(code).__name__)}"
     settings = {
         name: value for name, value in settings.items() if name != "test_data" or setup.dataset.test_table
     }
+    setups = [setup, *_variants(setup, varied)]
+    personal = list(dict.fromkeys(name for each in setups for name in each.personal_columns))
     for name in _objects(setup):
-        if _stored(name, setup, folder / _file(name, setup), all_columns=as_given):
+        if personal and name in ("data", "test_data"):
+            del settings[name]
+            not_stored[name] = f"a table that identifies people in {quoted_list(personal)}"
+        elif _stored(name, setup, folder / _file(name, setup), setups):
             settings[name] = _file(name, setup)
         else:
             not_stored[name] = f"your own {type(settings.pop(name)).__name__}"
@@ -137,7 +152,7 @@ def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None 
     for name, entry in settings["features"].items():
         # So that a column keeps its range when someone makes it movable.
         feature, frame = setup.source.schema.features[name], setup.source.frame
-        if frame is not None and feature.change == "none":
+        if frame is not None and feature.change == "none" and name not in setup.personal_columns:
             entry |= {key: _as_written(value) for key, value in observed_range(frame[name], feature).items()}
     lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
     lines += [line for note in setup.notes for line in comment(note)]
@@ -213,8 +228,10 @@ def _tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[
     return lines
 
 
-def _storable(frame: pd.DataFrame) -> pd.DataFrame:
-    """With text in place of the columns whose cells are of no one type that Parquet holds."""
+def _storable(frame: pd.DataFrame, setup: Setup) -> pd.DataFrame:
+    """Without inputs that identify people, and with text for cells of no one type that Parquet holds."""
+    personal = [f"{stage}_{name}" for stage in STAGES for name in setup.personal_columns]
+    frame = frame.drop(columns=personal, errors="ignore")
     texts = {}
     for name, column in frame.items():
         values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
@@ -225,13 +242,25 @@ def _storable(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:
     """Whether varying these changes parameters that the user left open."""
-    determining = {name for name, about in ABOUT.items() if about.settles}
+    determining = set(_SETTLING)
     if "perceiver_share" in preset_settings(setup.settings):
         determining.add("imitator_share")
     own_rule = setup.parameters.weights is not None or "learner" in _objects(setup)
     if own_rule or setup.source.table is not None:
         determining.add("learner")  # a rule that is given decides which columns are inputs
     return any(name in determining or name.startswith("weights.") for name in varied)
+
+
+def _variants(setup: Setup, varied: Mapping[str, Any]) -> Iterator[Setup]:
+    """A setup for each combination of the varied values that may name other columns of the table."""
+    axes = {
+        name: values
+        for name, values in varied.items()
+        if name.partition(".")[0] in _CHOOSE_COLUMNS and not all(isinstance(each, float) for each in values)
+    }
+    for values in itertools.product(*axes.values()) if setup.parameters.data is not None else ():
+        with suppress(InputError):  # a combination that was not run, or the label of an object
+            yield setup.varied(dict(zip(axes, values, strict=True)))
 
 
 def _given_settings(setup: Setup) -> dict[str, Any]:
@@ -256,36 +285,27 @@ def _objects(setup: Setup) -> list[str]:
     return own if p.data is None else [*tables, *own]
 
 
-def _stored(name: str, setup: Setup, path: Path, *, all_columns: bool) -> bool:
-    p, table = setup.parameters, setup.dataset.whole_table
+def _stored(name: str, setup: Setup, path: Path, setups: Collection[Setup]) -> bool:
+    p = setup.parameters
     if name == "learner":
         return save_model(p.learner, path)
     if name == "network":
         labels = None if setup.source.table is None else list(setup.source.table.index)
         adjacency = adjacency_of(p.network, len(p.network), labels)
         return write_edge_list(adjacency, path, directed=p.network.is_directed())
-    table = setup.dataset.test_table if name == "test_data" else table
+    table = setup.dataset.test_table if name == "test_data" else setup.dataset.whole_table
     assert table is not None
-    if not all_columns:
-        table = table.select({*setup.columns_read, *_ids(table.frame, several(p.exclude))})
-        # A replay must find the excluded columns, but has no need of what they hold.
-        names = [each for each in several(p.exclude) if name == "data" and each not in table.frame.columns]
-        blanks = pd.DataFrame(float("nan"), index=table.frame.index, columns=names)
-        table = replace(table, frame=pd.concat([table.frame, blanks], axis=1)) if names else table
-    return store_table(table, path)
-
-
-def _ids(frame: pd.DataFrame, excluded: list[Any]) -> list[Any]:
-    """The columns by which a later table could be paired with this one."""
-    return [
-        name
-        for name, column in frame.items()
-        if named_as_id(name, all_different=True)
-        and _PERSONAL.isdisjoint(words(name))
-        and name not in excluded
-        and pd.api.types.infer_dtype(column) in ("integer", "floating", "string")
-        and column.dropna().is_unique
-    ]
+    read = {column for each in setups for column in each.columns_read}
+    excluded = {column for each in setups for column in several(each.parameters.exclude)}
+    # By a row key, a later table can be paired with this one.
+    keys = (column for column, cells in table.frame.items() if column not in excluded and is_row_key(cells))
+    kept = table.select({*read, *keys})
+    # A replay must find the excluded columns, but has no need of what they hold.
+    blank = [column for column in table.frame if name == "data" and column in excluded - read]
+    frame = pd.concat([kept.frame, pd.DataFrame(float("nan"), kept.frame.index, blank)], axis=1)
+    # A replay cannot ask again about a column that is gone.
+    asked = (each.sentence for each in setup.unused_weights if name == "data" and each.columns[0] not in read)
+    return store_table(replace(kept, frame=frame, notes=(*asked, *kept.notes)), path)
 
 
 def _described(classes: Any) -> str:

@@ -22,9 +22,9 @@ from gameable.core.validation import check_name, idle_reason, validated
 from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, read_scenario, refuse_zipped_scenario, with_files_loaded
 from gameable.data.tables.applicants import Applicants
-from gameable.data.tables.checks import Concern
-from gameable.data.tables.columns import find_column, find_value, several, value_key
-from gameable.data.tables.inference import is_numeric
+from gameable.data.tables.checks import Concern, unused_weights
+from gameable.data.tables.columns import find_column, find_value, is_numeric, several, value_key
+from gameable.data.tables.identifiers import is_personal
 from gameable.data.toml_files import read_toml
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, dataset_of, load_table, source_key
@@ -67,7 +67,15 @@ class Setup:
     @property
     def concerns(self) -> tuple[Concern, ...]:
         """Reasons to doubt that the table can support an answer."""
-        return self.dataset.concerns
+        return (*self.dataset.concerns, *self.unused_weights)
+
+    @cached_property
+    def unused_weights(self) -> tuple[Concern, ...]:
+        """A question for each column that looks like row weights, unless the user has settled its part."""
+        if self.dataset.table is None or self.parameters.sample_weight is not None:
+            return ()
+        stated = (self.columns_read - set(self.guesses)) | set(several(self.parameters.exclude))
+        return tuple(unused_weights(self.dataset.table.frame, stated))
 
     @property
     def leaks(self) -> tuple[Concern, ...]:
@@ -109,13 +117,15 @@ class Setup:
     def columns_read(self) -> set[Any]:
         """Those of the table that a run reads."""
         p = self.parameters
-        return {
-            *self.source.schema.features,
-            p.label,
-            *self.group_columns,
-            p.amount,
-            *self.source.schema.space.other_columns,
-        }
+        named = p.label, p.amount, p.sample_weight, p.outcome if isinstance(p.outcome, str) else None
+        schema = self.source.schema
+        return {*schema.features, *schema.space.other_columns, *self.group_columns, *named} - {None}
+
+    @cached_property
+    def personal_columns(self) -> list[Any]:
+        """Those that a run reads though they identify people, as a tax number does. No file may hold them."""
+        frame, read = self.source.frame, self.columns_read
+        return [] if frame is None else [name for name in frame if name in read and is_personal(frame[name])]
 
     @cached_property
     def idle(self) -> dict[str, str]:
@@ -244,15 +254,8 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
 
     reusable = earlier is not None and earlier.dataset.key == key
     dataset = earlier.dataset if earlier and reusable else cache.get(("dataset", key), new_dataset)
-    complete, mix = resolved(parameters, dataset), AgentMix.of(parameters.agent_classes, Institution)
-    if (complete.capacity or complete.lottery) and getattr(mix.institution, "classify", None) not in (
-        None,
-        Institution.classify,
-    ):
-        raise InputError(
-            "Your Institution's `classify` decides alone, so `capacity` and `lottery` cannot apply."
-        )
-    return Setup(settings, complete, dataset, mix, cache, seed)
+    mix = AgentMix.of(parameters.agent_classes, Institution)
+    return Setup(settings, resolved(parameters, dataset), dataset, mix, cache, seed)
 
 
 def _table_key(parameters: Parameters) -> Hashable:

@@ -98,7 +98,9 @@ _SIZE_OR_TERM = (
     r"|montant|duree|importe|monto|plazo|cuotas|prazo|importo|durata|bedrag|looptijd"
 )
 _ONLY_OF_A_LOAN = r"size|sum|summe|value|valor|length|period|tenure|months|years|dauer"
-_FILLER = r"in|of|for|de|du|del|n|no|num|number|inv|month(s|ly)?|mths|years?|days|monate|mois|meses|usd|eur|gbp"
+_FILLER = (
+    r"in|of|for|de|du|del|n|no|num|number|inv|month(s|ly)?|mths|years?|days|monate|mois|meses|usd|eur|gbp"
+)
 _LOAN_PART = re.compile(rf"({_LOAN})?({_SIZE_OR_TERM}|{_ONLY_OF_A_LOAN})|{_LOAN}|{_FILLER}|time")
 _ASKED_FOR = re.compile(
     rf"({_SIZE_OR_TERM})\b|({_LOAN}) ?(size|sum|summe|value|tenure|period|dauer)|loan (length|months|years)"
@@ -141,9 +143,7 @@ def named_as_quantity(name: Any) -> bool:
 def named_as_loan(name: Any) -> bool:
     """Whether it is the size, term or instalment of the loan that is asked for."""
     own = words(name)
-    return all(_LOAN_PART.fullmatch(word) for word in own) and bool(
-        _ASKED_FOR.search(" ".join(own))
-    )
+    return all(_LOAN_PART.fullmatch(word) for word in own) and bool(_ASKED_FOR.search(" ".join(own)))
 
 
 def named_as_weight(name: Any, *, few_values: bool) -> bool:

@@ -25,7 +25,8 @@ _PLAIN_KEY = re.compile(rf"(({_OWNER}|{_ID}|{_NUMBER}|index|sk|curr|de|du) ?)+")
 # Some of these are made of a plain key's words: "ID number" is what many countries call the national one.
 _PERSONAL = re.compile(
     r"\b(ssn|sin|tin|itin|ein|nin|nino|nric|nid|tfn|bsn|nir|dni|nie|nif|cpf|cnpj|curp|rfc|rut|cuit|pesel|cnp"
-    r"|pan|aadha+r|iban|bvn|tckn|hkid|cedula|e ?mail|(tele)?(phone|fon[oe]?)|mobile|social (security|insurance)"
+    r"|pan|aadha+r|iban|bvn|tckn|hkid|cedula|e ?mail|(tele)?(phone|fon[oe]?)|mobile"
+    r"|social (security|insurance)"
     r"|\w*(passport|reisepass|passeport|pasaporte|passaport[eo]|paspoort|ausweis)|codice fiscale"
     r"|national insurance|driv(er|ers|er s|ing) licen[cs]e|(id|identity) card)"
     rf"({_ID}|{_NUMBER})?\b"
@@ -69,7 +70,9 @@ def is_personal(column: pd.Series) -> bool:
     """Whether it identifies people outside the lender, as a national, tax or passport number does."""
     named = _PERSONAL.search(" ".join(words(column.name))) and not named_as_quantity(column.name)
     if is_numeric(column):
-        return bool(named and _many_whole_or_text(column.dropna()) and column.median() >= 10 ** (_SHORTEST - 1))
+        return bool(
+            named and _many_whole_or_text(column.dropna()) and column.median() >= 10 ** (_SHORTEST - 1)
+        )
     values = column.dropna()
     shaped = sum(bool(_PERSONAL_CELL.fullmatch(str(cell))) for cell in values.head(_LEAST_ROWS))
     return bool(named or 2 * shaped > min(len(values), _LEAST_ROWS)) and _many_whole_or_text(values)

@@ -11,7 +11,15 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.data.tables.column_names import CODE, hint_of, named_as_count, named_as_loan, named_as_quantity, named_as_weight, words
+from gameable.data.tables.column_names import (
+    CODE,
+    hint_of,
+    named_as_count,
+    named_as_loan,
+    named_as_quantity,
+    named_as_weight,
+    words,
+)
 from gameable.data.tables.columns import is_numeric as is_numeric
 from gameable.data.tables.identifiers import is_identifier, named_as_id
 from gameable.data.tables.missing_codes import missing_codes

@@ -12,10 +12,11 @@ _NINES = re.compile(r"9+[6-9]|99+\.9+|9999+\.\d+")
 _MOST_CODES = 4  # at each end
 _LEAST_CELLS = 5
 _LEAST_VALUES, _LEAST_BESIDE_FAR = 3, 10  # that are left
-_FAR = 2  # times the range of the other values
+_FAR = 3  # times the range of the other values
+_LEAST_FAR_CODE = 100  # a smaller number above the rest is more likely a real one
 
 
-def missing_codes(numbers: Column, *, zero_is_real: bool) -> tuple[float, ...]:
+def missing_codes(numbers: Column, *, zero_is_real: bool = False) -> tuple[float, ...]:
     """Values that recur and lie apart from all the others. `zero_is_real` for an amount or a count."""
     ends = numbers.min(), numbers.max()
     if not any(
@@ -25,7 +26,8 @@ def missing_codes(numbers: Column, *, zero_is_real: bool) -> tuple[float, ...]:
         return ()
     values, counts = np.unique(numbers, return_counts=True)
     coded = _customary(values, counts)
-    coded[~coded] = _far_off(values[~coded]) & (counts[~coded] >= _LEAST_CELLS)
+    possible = (counts >= _LEAST_CELLS) & ((values <= 0) | (values >= _LEAST_FAR_CODE))
+    coded[~coded] = _far_off(values[~coded]) & possible[~coded]
     if zero_is_real:
         coded &= values != 0
     return tuple(int(code) if code.is_integer() else code for code in values[coded].tolist())

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import gameable
-from gameable.data.tables.inference import missing_codes
+from gameable.data.tables.missing_codes import missing_codes
 
 RANDOM = np.random.default_rng(0)
 INPUTS = pd.DataFrame({"months": RANDOM.integers(0, 40, 300), "debt": RANDOM.random(300)})

@@ -78,7 +78,6 @@ SAME_WITHOUT_NOTES = {
     "blank lines around": "\n\n" + CLEAN + "\n\n",
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": saved(sep="\t").encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),

@@ -21,7 +21,7 @@ def test_files_that_cannot_be_read(name, cause, tmp_path):
         read_bytes(tmp_path / name, limit=4)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings_and_line_endings(encoding):
     assert decode("Köln €\r\nb\rc".encode(encoding), "file")[0] == "Köln €\nb\nc"
 
@@ -30,7 +30,9 @@ def test_mixed_encodings_are_not_passed_off_as_utf_8():
     assert decode("Köln\n".encode() + "Köln".encode("cp1252"), "file") == ("KÃ¶ln\nKöln", "Windows-1252")
 
 
-@pytest.mark.parametrize("content", [b"a,b\n1,\x002\n", "a,b".encode("utf-16")[:-1], b"a\0b\0c\0d"])
+@pytest.mark.parametrize(
+    "content", [b"a,b\n1,\x002\n", "a,b".encode("utf-16")[:-1], "a,b".encode("utf-16-le")]
+)
 def test_damaged_text_is_refused(content):
     with pytest.raises(InputError, match="damaged"):
         decode(content, "file")

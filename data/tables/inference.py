@@ -18,7 +18,6 @@ from gameable.data.tables.column_names import (
     named_as_loan,
     named_as_quantity,
     named_as_weight,
-    words,
 )
 from gameable.data.tables.columns import is_numeric as is_numeric
 from gameable.data.tables.identifiers import is_identifier, named_as_id
@@ -38,6 +37,7 @@ _DATE = re.compile(
     r"([T ]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
+_VAGUE = ("amount", "amt", "time", "duration")  # names that need not be of the loan
 _YEARS = (1900, 2100)
 _SHORTEST_TERM = 6  # in months; a column that stays below it holds codes
 _LEAST_VALUES = 3
@@ -167,7 +167,7 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
     if whole and high > 0 and _holds_years(numbers):
         return Guess(fixed, f"{span}, which look like years or dates, so it is fixed.")
     if named_as_loan(name) and low >= 0 and high >= _SHORTEST_TERM:
-        return _asked_for(numbers, span, whole=whole, doubtful=len(words(name)) == 1)
+        return _asked_for(numbers, span, whole=whole, doubtful=str(name).lower() in _VAGUE)
     hint = CODE if whole and named_as_id(name) else hint_of(name, whole=whole)
     if hint and hint.fixed:
         return Guess(fixed, f"{span}; its name suggests {hint.meaning}, so it is fixed.", hint.doubtful)

@@ -28,7 +28,7 @@ def missing_codes(numbers: Column, *, zero_is_real: bool = False) -> tuple[float
     coded = _customary(values, counts)
     possible = (counts >= _LEAST_CELLS) & ((values <= 0) | (values >= _LEAST_FAR_CODE))
     coded[~coded] = _far_off(values[~coded]) & possible[~coded]
-    if zero_is_real:
+    if zero_is_real or 2 * counts[values == 0].sum() > len(numbers):
         coded &= values != 0
     return tuple(int(code) if code.is_integer() else code for code in values[coded].tolist())
 

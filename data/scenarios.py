@@ -51,6 +51,7 @@ class Scenario:
     sections: dict[str, dict[str, Any]] = field(default_factory=dict)
     folder: Path = Path()  # which its paths are relative to
     former_defaults: dict[str, Any] = field(default_factory=dict)  # of an older format, where it is silent
+    format: int = FORMAT
 
     def options(self, command: str, known: Collection[str]) -> dict[str, Any]:
         """A command's own options, as they were stored."""
@@ -201,7 +202,8 @@ def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
     if isinstance(settings.get("groups"), dict):
         settings["groups"] = dict(_named_group(*pair) for pair in settings["groups"].items())
     former = _defaults_of_format_1(settings, file) if version == 1 else {}
-    return Scenario(settings, None if seed is None else checked_seed(seed), extras, file.parent, former)
+    seed = None if seed is None else checked_seed(seed)
+    return Scenario(settings, seed, extras, file.parent, former, version)
 
 
 def _format(stated: Any) -> int:

@@ -17,7 +17,8 @@ _MAX_NAMES = 30
 
 
 def assumptions(setup: Setup) -> tuple[str, ...]:
-    return (*inferred(setup), *column_order(setup), *causal(setup))
+    unknown = setup.dataset.unknown_outcomes
+    return (*([unknown.sentence] if unknown else []), *inferred(setup), *column_order(setup), *causal(setup))
 
 
 def column_order(setup: Setup) -> tuple[str, ...]:

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
+from gameable.core.counting import effective_size, total
 from gameable.core.rounds.payoffs import amounts, utility
 from gameable.data.tables.checks import Concern
 from gameable.data.tables.inference import TELLING_ROWS
@@ -27,30 +30,34 @@ def rule_concerns(model: StrategicModel) -> tuple[Concern, ...]:
 
 def _idle_rule(model: StrategicModel) -> Iterator[Concern]:
     first, p = model.history.metrics.iloc[0], model.parameters
-    tp, fp, tn, fn = (int(first[f"{name}_before"]) for name in ("tp", "fp", "tn", "fn"))
+    tp, fp, tn, fn = (float(first[f"{name}_before"]) for name in ("tp", "fp", "tn", "fn"))
     people, rejected = tp + fp + tn + fn, tn + fn
-    if people < TELLING_ROWS:
+    everyone = model.history.latest.people
+    if everyone.count < TELLING_ROWS:
         return
+    # Weights make the counts larger, but no surer.
+    worth = effective_size(np.ones((1, everyone.count), dtype=bool), everyone.weight).item() / people
+    wrong_way = _wrong_way(*(worth * each for each in (tp, fp, tn, fn)))
     if rejected < _ALMOST_NOBODY * people:
         yield Concern(
             "rule",
             (),
-            f"The rule rejects almost nobody ({rejected:,} of {people:,}), so few have a reason to respond, "
-            "and little gaming does not show that it is safe. Set the cutoff that is really used.",
+            f"The rule rejects almost nobody ({rejected:,.0f} of {people:,.0f}), so few have a reason to "
+            "respond, and little gaming does not show that it is safe. Set the cutoff that is really used.",
         )
     elif tn + fp and _worth_of_the_rejected(model, fn, tn) >= 0:
         yield Concern(
             "rule",
             (),
-            f"The rule is no better than accepting everyone: of the {rejected:,} whom it rejects, {fn:,} "
-            f"have the good outcome, with tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g}. "
-            f"Check those two, the cutoff and `favorable`. {_wrong_way(tp, fp, tn, fn)}".rstrip(),
+            f"The rule is no better than accepting everyone: of the {rejected:,.0f} whom it rejects, "
+            f"{fn:,.0f} have the good outcome, with tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g}. "
+            f"Check those two, the cutoff and `favorable`. {wrong_way}".rstrip(),
         )
-    elif sentence := _wrong_way(tp, fp, tn, fn):
-        yield Concern("rule", (), sentence)
+    elif wrong_way:
+        yield Concern("rule", (), wrong_way)
 
 
-def _wrong_way(tp: int, fp: int, tn: int, fn: int) -> str:
+def _wrong_way(tp: float, fp: float, tn: float, fn: float) -> str:
     """A sentence if the rejected clearly have better outcomes than the accepted."""
     error = math.sqrt((tp + fp) * (tn + fn) * (tp + fn) * (tn + fp) / (tp + fp + tn + fn))
     if fp * fn - tp * tn <= _STANDARD_ERRORS * error:
@@ -62,13 +69,14 @@ def _wrong_way(tp: int, fp: int, tn: int, fn: int) -> str:
     )
 
 
-def _worth_of_the_rejected(model: StrategicModel, good: int, bad: int) -> float:
+def _worth_of_the_rejected(model: StrategicModel, good: float, bad: float) -> float:
     """What accepting them too would bring. Loans' sizes are at hand only for the latest round."""
     p, decision = model.parameters, model.history.latest.first
     if (sizes := amounts(decision.people, p)) is None:
         return float(utility(good, bad, p))
     lent, qualified = sizes * ~decision.accepted, decision.people.qualified
-    return float(utility((lent * qualified).sum(), (lent * ~qualified).sum(), p))
+    repaid, lost = (total(lent * each, decision.people.weight).sum() for each in (qualified, ~qualified))
+    return float(utility(repaid, lost, p))
 
 
 def _contrary_cutoff(setup: Setup) -> Iterator[Concern]:

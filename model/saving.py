@@ -293,7 +293,7 @@ def _stored(name: str, setup: Setup, path: Path, setups: Collection[Setup]) -> b
         labels = None if setup.source.table is None else list(setup.source.table.index)
         adjacency = adjacency_of(p.network, len(p.network), labels)
         return write_edge_list(adjacency, path, directed=p.network.is_directed())
-    table = setup.dataset.test_table if name == "test_data" else setup.dataset.whole_table
+    table = setup.dataset.test_table if name == "test_data" else setup.dataset.table
     assert table is not None
     read = {column for each in setups for column in each.columns_read}
     excluded = {column for each in setups for column in several(each.parameters.exclude)}

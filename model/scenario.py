@@ -26,6 +26,7 @@ from gameable.data.tables.checks import Concern, unused_weights
 from gameable.data.tables.columns import find_column, find_value, is_numeric, several, value_key
 from gameable.data.tables.identifiers import is_personal
 from gameable.data.toml_files import read_toml
+from gameable.model.migration import without_unknown_outcomes
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, dataset_of, load_table, source_key
 
@@ -184,8 +185,10 @@ def prepare(
     if isinstance(scenario, Setup):
         return scenario.varied(settings or {})
     base = open_scenario(scenario)
-    given = layered(base.former_defaults | base.settings, settings or {})
-    return _assembled(with_files_loaded(given), base.seed, None)
+    given = with_files_loaded(layered(base.former_defaults | base.settings, settings or {}))
+    if base.format == 1 and "data" not in (settings or {}):
+        given = without_unknown_outcomes(given)
+    return _assembled(given, base.seed, None)
 
 
 def open_scenario(scenario: Scenario | str | Path | None) -> Scenario:
@@ -244,7 +247,7 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
     same_data = earlier is not None and _table_key(earlier.parameters) == data
 
     def new_dataset() -> Dataset:
-        table = earlier.dataset.whole_table if earlier and same_data else None
+        table = earlier.dataset.table if earlier and same_data else None
         if table is None and parameters.data is not None:
             table = cache.get(("table", data), lambda: load_table(parameters.data, parameters.missing_values))
         dataset = dataset_of(parameters, amendments, table)
@@ -255,7 +258,8 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
     reusable = earlier is not None and earlier.dataset.key == key
     dataset = earlier.dataset if earlier and reusable else cache.get(("dataset", key), new_dataset)
     mix = AgentMix.of(parameters.agent_classes, Institution)
-    return Setup(settings, resolved(parameters, dataset), dataset, mix, cache, seed)
+    complete = resolved(parameters, dataset)
+    return Setup(settings, complete, dataset.with_chances(complete, cache), mix, cache, seed)
 
 
 def _table_key(parameters: Parameters) -> Hashable:
@@ -328,7 +332,7 @@ def resolved(parameters: Parameters, dataset: Dataset) -> Parameters:
     people = parameters.n_people or source.size
     _check_size(people, parameters, source)
     _check_learner(parameters, source)
-    _check_combinations(people, parameters, source)
+    _check_combinations(people, parameters, dataset)
     settled = {
         "n_people": people,
         "groups": _groups(parameters, source),
@@ -371,11 +375,12 @@ def _check_learner(parameters: Parameters, source: Source) -> None:
         )
 
 
-def _check_combinations(people: int, parameters: Parameters, source: Source) -> None:
-    p = parameters
-    if p.capacity is not None and p.capacity > people:
+def _check_combinations(people: int, parameters: Parameters, dataset: Dataset) -> None:
+    p, source = parameters, dataset.source
+    if p.capacity is not None and p.capacity > (applicants := dataset.applicants(people)):
         raise InputError(
-            f"capacity is {p.capacity:,}, but there are only {people:,} people. Lower it, or leave it unset."
+            f"capacity is {p.capacity:,}, but there are only {applicants:,.0f} people. "
+            "Lower it, or leave it unset."
         )
     if p.test_data is not None and p.holdout and source.table is not None:
         raise InputError("test_data and holdout both keep people out of training. Keep one of them.")

@@ -24,14 +24,16 @@ from gameable.data.tables.columns import (
     find_column,
     find_columns,
     folded,
+    is_numeric,
     quoted_list,
     several,
     spelling_notes,
 )
 from gameable.data.tables.derived import Relation, derived_concerns, relations
 from gameable.data.tables.formats.grids import NO_NAMES
-from gameable.data.tables.inference import ENCODED, FREE_TEXT, Guess, Inference, is_numeric, observed_range
+from gameable.data.tables.inference import ENCODED, FREE_TEXT, Guess, Inference, observed_range
 from gameable.data.tables.inputs import (
+    WAYS_OF_MOVING,
     encoded_columns,
     fitted_to_column,
     inferred_inputs,
@@ -43,8 +45,6 @@ from gameable.data.tables.labels import NO_LABEL, Labels, no_labels, read_labels
 from gameable.data.tables.reading import Table, read_table, table_from_frame
 from gameable.data.tables.row_numbers import read_chances, read_weights
 from gameable.model.presets import PRESETS
-
-_WAYS_OF_MOVING = frozenset({"change", "formula", "categorical", "blank", "check_rate"})
 
 _ABOUT_ROWS = ("sample_weight", "outcome")  # these may name a column, which is then no input
 
@@ -69,10 +69,6 @@ class Dataset:
     def group_columns(self) -> tuple[Any, ...]:
         group = self.settled.get("group")
         return () if group is None else tuple(group) if isinstance(group, list) else (group,)
-
-    @property
-    def whole_table(self) -> Table | None:
-        return self.table
 
     @property
     def unknown_outcomes(self) -> UnknownOutcomes | None:
@@ -177,10 +173,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
     unread = [name for name, why in inputs.left_out.items() if why.startswith(FREE_TEXT)]
     table.require([*inputs.features, *unread])
     inputs, stated, one_hot = _with_amendments(table.frame, inputs, amendments, listed=p.features is not None)
-    found = None
-    if p.features is None:
-        found = relations(table.frame, inputs.features)
-        inputs = with_formulas(inputs, found, stated)
+    inputs, found = with_formulas(table.frame, inputs, stated, listed=p.features is not None)
     if p.guessed is not None:
         inputs = _only_guesses(inputs, _guessed(table.frame, p) or ())
     features = inputs.features
@@ -313,7 +306,7 @@ def _with_amendments(
             after = _within(after, observed_range(frame[name], after), by_column[name])
         features[name] = fitted_to_column(after, frame[name])
     one_hot = one_hot_sets_fixed(frame, features) if listed or changed else {}
-    stated = {name for name, each in by_column.items() if not _WAYS_OF_MOVING.isdisjoint(each)}
+    stated = {name for name, each in by_column.items() if not WAYS_OF_MOVING.isdisjoint(each)}
     guesses = set(inputs.reasons) - {*changed, *stated}
     return _only_guesses(replace(inputs, features=features | one_hot), guesses), stated, list(one_hot)
 

@@ -9,17 +9,19 @@ import pandas as pd
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
 from gameable.core.rules.black_box.adapter import matched_columns
-from gameable.data.tables.columns import find_column
+from gameable.data.tables.columns import find_column, is_numeric
 from gameable.data.tables.derived import Relation, at_stake, relations
 from gameable.data.tables.inference import (
     Guess,
     Inference,
     guess,
     infer_features,
-    is_numeric,
     observed_range,
     one_hot_sets,
 )
+
+# An entry that gives any of these says how its column moves, so no formula is inferred for it.
+WAYS_OF_MOVING = frozenset({"change", "formula", "categorical", "blank", "check_rate"})
 
 _READ = "The rule reads it, so it is an input, but a fixed one."
 _FREE = "It is listed as free to move within its range, though it looks like a column that is fixed."
@@ -93,8 +95,18 @@ def _still_guesses(
     return ((name, found) for name in names if (found := unedited(name)))
 
 
-def with_formulas(inputs: Inference, found: Collection[Relation], stated: Collection[Any]) -> Inference:
-    """The inputs, in which no column that is computed from others moves alone unless it is `stated` to."""
+def with_formulas(
+    frame: pd.DataFrame, inputs: Inference, stated: Collection[Any], *, listed: bool
+) -> tuple[Inference, tuple[Relation, ...] | None]:
+    """The inputs, in which no computed column moves alone unless it is `stated` to, and what was found.
+
+    If the user `listed` the inputs and said of each how it moves, nothing is looked for.
+    """
+    if listed:
+        stated = {name for name, each in inputs.features.items() if each.model_fields_set & WAYS_OF_MOVING}
+        if len(stated) == len(inputs.features):
+            return inputs, None
+    found = relations(frame, inputs.features)
     bound = Inference(dict(inputs.features), dict(inputs.reasons), inputs.left_out, set(inputs.doubtful))
     for each in found:
         name = each.column
@@ -106,7 +118,7 @@ def with_formulas(inputs: Inference, found: Collection[Relation], stated: Collec
             bound.add(name, Guess(Feature(**{**kept, "formula": each.formula}), _follows(each.formula)))
         else:
             bound.add(name, Guess(Feature(**{**kept, "change": "none"}), _HELD, doubtful=True))
-    return bound
+    return bound, found
 
 
 def _follows(formula: str) -> str:

@@ -135,8 +135,13 @@ def test_a_formula_is_applied_only_where_it_holds_and_nothing_else_was_stated(tm
     write_scenario(patchy, 0, tmp_path)
     assert (prepare(tmp_path).guesses, prepare(tmp_path).concerns) == (patchy.guesses, patchy.concerns)
     listed = prepare(None, {**on(ratio=ratio), "features": ["income", "loan", "ratio"]})
-    assert listed.source.schema.space.formulas is None
-    assert "can move alone" in listed.notes[0]
+    assert listed.parameters.features["ratio"].formula == "loan / income"
+    for otherwise in ({"change": "fake"}, {"formula": None}):
+        free = prepare(None, {**on(ratio=ratio), "features": {"income": {}, "loan": {}, "ratio": otherwise}})
+        assert free.source.schema.space.formulas is None
+        assert "can move alone" in free.notes[0]
+        write_scenario(free, 0, tmp_path)
+        assert prepare(tmp_path).source.schema.space.formulas is None
     assert not prepare(None, {**on(ratio=ratio), "features.loan.formula": "ratio * income"}).concerns
 
 

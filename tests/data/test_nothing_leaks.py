@@ -90,6 +90,20 @@ def test_every_column_that_was_used_is_kept_and_the_folder_replays(tmp_path):
     assert gameable.run(tmp_path).people.equals(first.people)
 
 
+def test_a_folder_with_weights_and_unknown_outcomes_replays(tmp_path):
+    table = TABLE.assign(
+        repaid=TABLE.repaid.where(TABLE.income > 42), N=1 + COUNTED % 4, Pd=TABLE.income / 100
+    )
+    first = gameable.run(
+        **BANK | {"data": table}, features=["income"], sample_weight="n", outcome="pd", out=tmp_path
+    )
+    assert kept(tmp_path) == {"customer_id", "income", "repaid", "N", "Pd"}
+    again = gameable.run(tmp_path)
+    assert again.people.equals(first.people)
+    assert again.metrics.equals(first.metrics)
+    assert len(again.people) == ROWS
+
+
 @pytest.mark.parametrize(
     ("vary", "columns"),
     [

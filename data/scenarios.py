@@ -25,7 +25,7 @@ from gameable.data.toml_files import read_toml
 FORMAT = 2
 SCENARIO_FILE = "scenario.toml"
 # Tables that hold a command's own options.
-SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce", "monitor", "calibrate")
+SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce", "monitor", "calibrate", "exposure")
 
 _PACKAGES = ("gameable", "mesa", "numpy", "scipy", "scikit-learn", "pandas", "networkx")
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|asc|dat|xls[xmb]?|ods|parquet|pq|gz|zip|bz2|xz)", re.IGNORECASE)

@@ -81,9 +81,9 @@ def write_tables(model: StrategicModel, folder: Path) -> None:
     write_csv(model.history.rules, folder / "rules.csv")
     if model.setup.source.groups:
         write_csv(model.history.groups, folder / "groups.csv")
-    _storable(model.people, model.setup).to_parquet(folder / "people.parquet", index=False)
+    storable(model.people, model.setup).to_parquet(folder / "people.parquet", index=False)
     if model.parameters.track_people:
-        _storable(model.history.people_by_round, model.setup).to_parquet(
+        storable(model.history.people_by_round, model.setup).to_parquet(
             folder / "people_by_round.parquet", index=False
         )
 
@@ -228,7 +228,7 @@ def _tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[
     return lines
 
 
-def _storable(frame: pd.DataFrame, setup: Setup) -> pd.DataFrame:
+def storable(frame: pd.DataFrame, setup: Setup) -> pd.DataFrame:
     """Without inputs that identify people, and with text for cells of no one type that Parquet holds."""
     personal = [f"{stage}_{name}" for stage in STAGES for name in setup.personal_columns]
     frame = frame.drop(columns=personal, errors="ignore")

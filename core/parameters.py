@@ -237,7 +237,8 @@ class Parameters(BaseModel):
     )] = None
     unfavorable: Annotated[Names | None, About(
         "table", "source", "Bad outcome",
-        "The value of `label` that is bad, or a list. Rows with any other label are then left out.",
+        "The value of `label` that is bad, or a list. A row with any other label, or none, is an applicant "
+        "whose outcome is unknown.",
         needs=(_TABLE,), names=True, settles=True,
     )] = None
     sample_weight: Annotated[Name | None, About(
@@ -287,8 +288,9 @@ class Parameters(BaseModel):
     )] = None
     outcome: Annotated[Any, About(
         "table", "source", "Outcome law",
-        "A function or fitted classifier from the table of real features to the chance of a good outcome. "
-        "Unset, the preset's law or one fitted to the table.",
+        "A column of chances of a good outcome, or a function or fitted classifier from the table of real "
+        "features to that chance. Unset, the preset's law or one fitted to the table.",
+        names=True,
     )] = None
 
     imitator_share: Annotated[Share, About(

@@ -84,8 +84,9 @@ def check_counts(result):
         assert (
             metrics.tp + metrics.fp == np.minimum(result.parameters.capacity, count - metrics.caught)
         ).all()
-    if len(result.groups):
-        assert result.groups.groupby("round")[SUMMED].sum().equals(metrics.set_index("round")[SUMMED])
+    if len(result.groups) and result.groups.tp.notna().all():  # a group of a few rows has no figures
+        totals = result.groups.groupby("round")[SUMMED].sum()
+        pd.testing.assert_frame_equal(totals, metrics.set_index("round")[SUMMED], check_dtype=False)
         occupied = result.groups[result.groups.people > 0]
         assert occupied.drop(columns=MAY_BE_EMPTY).notna().all(axis=None)
 

@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Column, Matrix, PerPerson
+from gameable.core.counting import total
 from gameable.core.people.population import People
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import generator
@@ -73,8 +74,10 @@ def moves_figure(model: StrategicModel) -> Figure:
         beyond = _score_panel(panels[1], people, drawn, rule) if scored else 0
         rounds = len(model.history.metrics)
         figure.suptitle("Who moved where" + (f", after {rounds:,} rounds" if rounds > 1 else ""), fontsize=13)
-        _legend(panels[0], actions)
+        _legend(panels[0], actions, everyone.weight)
         caption = _caption(actions, drawn, int(hidden.sum()), beyond, others)
+        if everyone.weight is not None:
+            caption += " The legend counts by weight; the dots and this caption count rows."
         figure.supxlabel(textwrap.fill(caption, 160 if scored else 95), fontsize=8.5, color=INK, alpha=0.75)
     return figure
 
@@ -181,8 +184,8 @@ def _typical(people: People, actions: Column, hidden: Column) -> int:
     return int(among[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()])
 
 
-def _legend(axes: Axes, actions: Column) -> None:
-    counts = np.bincount(actions, minlength=len(MOVE_KINDS))
+def _legend(axes: Axes, actions: Column, weight: PerPerson | None) -> None:
+    counts = [total(actions == code, weight).item() for code in range(len(MOVE_KINDS))]
     handles = [
         Line2D([], [], marker="o", ls="", color=colour, label=f"{title} ({number(count)})")
         for (title, colour), count in zip(MOVE_KINDS, counts, strict=True)
@@ -237,6 +240,8 @@ def course_figure(model: StrategicModel) -> Figure:
         for axes in panels[1::2]:
             axes.set_xlabel("Round")
         figure.suptitle(textwrap.fill(model.history.course.sentence, 120 if grouped else 95), fontsize=12)
+        if (unknown := model.setup.dataset.unknown_outcomes) is not None:
+            figure.supxlabel(textwrap.fill(unknown.sentence, 150), fontsize=8.5, color=INK, alpha=0.75)
     return figure
 
 
@@ -283,9 +288,11 @@ def _lines_legend(axes: Axes) -> None:
 def _groups_panel(axes: Axes, model: StrategicModel, metric: str, style: dict[str, Any]) -> None:
     count = len(model.setup.source.groups)
     each_group = [model.history.groups.iloc[place::count] for place in range(count)]
-    for rows in sorted(each_group, key=lambda rows: -rows["people"].iloc[0])[: len(SERIES)]:
+    shown = [rows for rows in each_group if rows["tp"].notna().all()]
+    for rows in sorted(shown, key=lambda rows: -rows["people"].iloc[0])[: len(SERIES)]:
         axes.plot(rows["round"], rows[metric], label=f"Group {label(rows['group'].iloc[0])}", **style)
-    which = "by group" if count <= len(SERIES) else f"in the {len(SERIES)} largest groups"
+    which = "by group" if len(axes.lines) == count else "in the largest groups"
     axes.set_title(f"{metric_title(metric)} {which}", loc="left")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    _lines_legend(axes)
+    if shown:
+        _lines_legend(axes)

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gameable.core.privacy import WITHHELD
 from gameable.core.rounds.metrics import GAP_METRICS, gaps
+from gameable.data.tables.applicants import Applicants
 from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
@@ -17,6 +19,7 @@ Rows = list[list[str]]
 
 _COMPARED = ("tp", "fp", "tn", "fn", "accuracy", "institution_utility", "holdout_utility")
 _RATES = ("acceptance_rate", "tpr", "fpr")
+_ROUNDING = 1e-12  # of a sum of row weights
 
 
 def what_happened(model: StrategicModel) -> str:
@@ -25,25 +28,37 @@ def what_happened(model: StrategicModel) -> str:
     parts = [_who_moved(model), _decisions(model, first, last), _faking(model, last), _groups(model)]
     if len(metrics) > 1:
         parts.append(model.history.course.sentence)
+    if (unknown := model.setup.dataset.unknown_outcomes) is not None:
+        parts.append(unknown.sentence)
     return " ".join(filter(None, parts))
 
 
+def _counted(count: float, one: str, many: str = "") -> str:
+    """Row weights can make a count a fraction."""
+    return f"{number(count)} {one if count == 1 else many or f'{one}s'}"
+
+
+def _applicants(model: StrategicModel) -> str:
+    return _counted(model.setup.dataset.applicants(model.history.latest.people.count), "person", "people")
+
+
 def _who_moved(model: StrategicModel) -> str:
-    metrics, people = model.history.metrics, model.history.latest.people.count
-    moves, improvers, fakers = (int(metrics[name].sum()) for name in ("movers", "improvers", "fakers"))
+    metrics, people = model.history.metrics, _applicants(model)
+    moves, improvers, fakers = (metrics[name].sum() for name in ("movers", "improvers", "fakers"))
     rounds = f" in {counted(len(metrics), 'round')}" if len(metrics) > 1 else ""
     if not moves:
         return f"Nobody moved{rounds}."
-    both = improvers + fakers - moves
     if rounds:
-        kinds = {"by improving": improvers - both, "by faking": fakers - both, "by both at once": both}
-        opening = f"{counted(people, 'person', 'people')} moved {counted(moves, 'time')}{rounds}"
+        names = "by improving", "by faking", "by both at once"
+        opening = f"{people} moved {_counted(moves, 'time')}{rounds}"
     else:
-        kinds = {"improved": improvers - both, "faked": fakers - both, "both improved and faked": both}
-        opening = f"{number(moves)} of {counted(people, 'person', 'people')} moved"
-    if rounds and moves in kinds.values():
-        return f"{opening}, always {next(kind for kind, count in kinds.items() if count)}."
-    return f"{opening}: {listed([f'{number(count)} {kind}' for kind, count in kinds.items() if count])}."
+        names = "improved", "faked", "both improved and faked"
+        opening = f"{number(moves)} of {people} moved"
+    counts = moves - fakers, moves - improvers, improvers + fakers - moves
+    kinds = {name: count for name, count in zip(names, counts, strict=True) if count > _ROUNDING * moves}
+    if rounds and len(kinds) == 1:
+        return f"{opening}, always {next(iter(kinds))}."
+    return f"{opening}: {listed([f'{number(count)} {kind}' for kind, count in kinds.items()])}."
 
 
 def _decisions(model: StrategicModel, first: Any, last: Any) -> str:
@@ -62,15 +77,17 @@ def _decisions(model: StrategicModel, first: Any, last: Any) -> str:
 
 
 def _faking(model: StrategicModel, last: Any) -> str:
-    gamed, caught = int(last["gamed"]), int(model.history.metrics["caught"].sum())
+    gamed, caught = last["gamed"], model.history.metrics["caught"].sum()
     sentences = []
     if gamed:
         when = "In the end, " if len(model.history.metrics) > 1 else ""
-        who = counted(gamed, "accepted person", "accepted people")
+        who = _counted(gamed, "accepted person", "accepted people")
         sentences.append(f"{when}{who} would be rejected on their real features.")
     if (model.parameters.enforce or caught) and model.history.metrics["fakers"].any():
         sentences.append(
-            f"Enforcement caught and rejected {counted(caught, 'fake')}." if caught else "No fake was caught."
+            f"Enforcement caught and rejected {_counted(caught, 'fake')}."
+            if caught
+            else "No fake was caught."
         )
     return " ".join(sentences)
 
@@ -78,6 +95,11 @@ def _faking(model: StrategicModel, last: Any) -> str:
 def _groups(model: StrategicModel) -> str:
     if model.history.groups.empty:
         return ""
+    withheld = WITHHELD if model.history.groups["tp"].isna().any() else ""
+    return f"{_acceptance_by_group(model)} {withheld}".strip()
+
+
+def _acceptance_by_group(model: StrategicModel) -> str:
     final = compared_groups(model.history.groups, model.setup)
     if len(final) < 2:
         return ""
@@ -94,8 +116,13 @@ def _groups(model: StrategicModel) -> str:
 
 def compared_groups(groups: pd.DataFrame, setup: Setup) -> pd.DataFrame:
     """The last round's that are large enough. A preset's differ by construction, whatever their size."""
-    least = 1 if setup.source.table is None else SMALL_GROUP
-    return groups[(groups["round"] == groups["round"].max()) & (groups["people"] >= least)]
+    final, source = groups[groups["round"] == groups["round"].max()], setup.source
+    if not isinstance(source, Applicants):
+        return final[final["people"] > 0]
+    # With weights it is the rows that must be many, and a sample has a row for each person.
+    whole = setup.parameters.n_people == source.size
+    rows = np.array(list(source.group_sizes.values())) if whole else final["people"]
+    return final[(rows >= SMALL_GROUP) & (final["people"] > 0)]
 
 
 def _change(subject: str, before: float, after: float) -> str:
@@ -109,11 +136,14 @@ def _change(subject: str, before: float, after: float) -> str:
 
 def heading(model: StrategicModel) -> str:
     p = model.parameters
-    subject = (
-        f"Outcome {p.label!r}, good when {p.favorable!r}" if p.preset is None else PRESETS[p.preset].title
-    )
+    if p.preset is not None:
+        subject = PRESETS[p.preset].title
+    else:
+        subject = "No outcomes" if p.favorable is None else f"Outcome {p.label!r}, good when {p.favorable!r}"
     rounds = f", {counted(p.rounds, 'round')}" if p.rounds > 1 else ""
-    return f"{subject}: {counted(p.n_people or 0, 'person', 'people')}{rounds}, seed {model.seed}"
+    people = model.history.latest.people
+    rows = "" if people.weight is None else f" in {counted(people.count, 'weighted row')}"
+    return f"{subject}: {_applicants(model)}{rows}{rounds}, seed {model.seed}"
 
 
 def run_tables(model: StrategicModel) -> list[Rows]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerTry, Vector, dot, per_feature, ratio
 from gameable.core.beliefs.belief import Belief
+from gameable.core.counting import drawn
 from gameable.core.norms import L2
 from gameable.core.people.population import People
 from gameable.core.solvers.continuous import chunks
@@ -20,15 +21,18 @@ def learned_from_peers(
     """Each person's own linear rule in the `seen` features; none for who sees only one kind of decision."""
     reports = people.reported[0] * seen
     weights, threshold = np.zeros(reports.shape), np.zeros(len(reports))
-    in_random_order = None if neighbours is None else _shuffled(neighbours, random)
+    weight = None if people.weight is None else people.weight[0]
+    in_random_order = None if neighbours is None else _shuffled(neighbours, weight, random)
     for chunk in chunks(len(reports), 1 + _CHUNK_CELLS // (count * reports.shape[-1])):
         lookers = np.arange(len(reports))[chunk]
-        if in_random_order is None:
+        if in_random_order is not None:
+            others = _first_neighbours(neighbours.indptr, in_random_order, lookers, count)
+        elif weight is not None:
+            others = drawn(weight, random.random((len(lookers), count)))
+        else:
             others = (
                 lookers[:, None] + random.integers(1, max(len(reports), 2), (len(lookers), count))
             ) % len(reports)
-        else:
-            others = _first_neighbours(neighbours.indptr, in_random_order, lookers, count)
         good, bad = (others >= 0) & accepted[others], (others >= 0) & ~accepted[others]
         both = good.any(axis=-1) & bad.any(axis=-1)
         weights[lookers[both]], threshold[lookers[both]] = _fitted(
@@ -37,9 +41,13 @@ def learned_from_peers(
     return Belief(weights[None], threshold[None])
 
 
-def _shuffled(neighbours: Any, random: np.random.Generator) -> Column:
+def _shuffled(neighbours: Any, weight: Column | None, random: np.random.Generator) -> Column:
+    """Each person's neighbours in a random order, in which a heavier row tends to come earlier."""
     lookers = np.repeat(np.arange(neighbours.shape[0]), np.diff(neighbours.indptr))
-    return np.append(neighbours.indices[np.lexsort((random.random(len(lookers)), lookers))], -1)
+    order = random.random(len(lookers))
+    if weight is not None:
+        order = ratio(-np.log1p(-order), weight[neighbours.indices], np.inf)
+    return np.append(neighbours.indices[np.lexsort((order, lookers))], -1)
 
 
 def _first_neighbours(starts: Column, neighbours: Column, lookers: Column, count: int) -> Matrix:

@@ -16,13 +16,16 @@ class Peers(NamedTuple):
     present: PerPerson
 
 
-def peers_of(plans: Move, in_pool: PerPerson, neighbours: Any = None) -> Peers:
+def peers_of(
+    plans: Move, in_pool: PerPerson, neighbours: Any = None, weight: PerPerson | None = None
+) -> Peers:
     """`plans` are zero outside the pool. `neighbours` is a sparse (people, people) matrix for a single run.
 
-    Without it, all see all.
+    Without it, all see all. Each peer counts by their row `weight`.
     """
 
     def summed(values: PerFeature) -> PerFeature:
+        values = values if weight is None else values * per_feature(weight)
         if neighbours is None:
             # Contiguous, so that the rounding is the same for a block as for one run.
             return np.ascontiguousarray(values).sum(axis=-2, keepdims=True)

@@ -32,7 +32,7 @@ _NO_CHANCE = RuleChance("none", lambda cases: np.full(len(cases), np.nan))
 def rule_chance(training: Training, parameters: Parameters) -> RuleChance:
     """That of the rule as first fitted to the whole table. Where its cutoff lies makes no difference."""
     learner = None if parameters.weights is not None else parameters.learner
-    unmoved = parameters.model_copy(update={"cutoff": 0.5, "retrain_every": None})
+    unmoved = parameters.model_copy(update={"cutoff": 0.5, "retrain_every": 0})
     if isinstance(learner, Scorecard) and learner.base_log_odds is not None:
         return _of_log_odds(_score(training, unmoved.model_copy(update={"threshold": None})))
     if learner is None or isinstance(learner, Scorecard):

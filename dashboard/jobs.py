@@ -15,7 +15,7 @@ import pandas as pd
 import solara
 
 from gameable.batch.run import Run
-from gameable.batch.sweep.sweep import run_sweep
+from gameable.batch.sweep.sweep import run_cells
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
@@ -182,7 +182,7 @@ def sweep_grid(scenario: Scenario, played: int, request: Any, progress: Progress
             f"limit is {limits.SWEEP_PERSON_ROUNDS:,}. Lower one of the four. {limits.BEYOND}"
         )
     _check_effect(setup.parameters, vary)
-    sweep = run_sweep(
+    sweep = run_cells(
         setup, vary, replicates=replicates, seed=scenario.seed, workers=1, progress=progress, keep_runs=False
     )
     return SweepGrid(scenario, played, vary, replicates, sweep.summary[sweep.summary["round"] == played])

@@ -109,6 +109,8 @@ def play_round(model: StrategicModel) -> None:
 
 
 def _prepared(model: type[StrategicModel], keywords: Mapping[str, Any], earlier: Setup | None) -> Setup:
+    for name in keywords.keys() & _SEED_KEYWORDS:
+        check_name(name)  # which says how to give a seed
     try:
         made = _constructed(model, keywords, 0, earlier)
     except (InputError, TypeError):
@@ -133,7 +135,7 @@ def _constructed(
         token = EARLIER.set(earlier)
         try:
             with warnings.catch_warnings(action="ignore", category=IdleParameterWarning):  # callers warn once
-                made = model(**keywords, **{seed_keyword: seed})
+                made = model(**{**keywords, seed_keyword: seed})
         finally:
             EARLIER.reset(token)
         if not hasattr(made, "setup"):
@@ -150,8 +152,6 @@ def _check_keywords(model: type[StrategicModel], keywords: Mapping[str, Any]) ->
     named, takes_others = _keywords_of(model)
     for name in keywords:
         parameter = name.partition(".")[0]
-        if name in _SEED_KEYWORDS:
-            check_name(name)
         if name in named or (parameter in (*ABOUT, "setup") and takes_others):
             continue
         if parameter in ABOUT:

@@ -16,7 +16,7 @@ from gameable.batch.papers.ebrahimi import Example, firm_claims, proposition_cla
 from gameable.batch.papers.field import FIELD, field_claims, script
 from gameable.batch.run import Run
 from gameable.batch.sweep.grid import check_size, checked_count
-from gameable.batch.sweep.sweep import run_sweep
+from gameable.batch.sweep.sweep import run_cells
 from gameable.batch.sweep.workers import Progress
 from gameable.core.errors import InputError, SweepError
 from gameable.core.streams import checked_seed
@@ -246,7 +246,7 @@ def run_reproduction(
 
 def _run_grid(result: Reproduction, name: str, workers: int | None, progress: Progress) -> list[Claim]:
     grid, replicates = GRIDS[name], result.replicates_of(name)
-    sweep = run_sweep(
+    sweep = run_cells(
         grid.setup(),
         grid.vary,
         replicates=replicates,

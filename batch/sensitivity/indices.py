@@ -152,7 +152,9 @@ def sensitivity(
     from SALib.sample.sobol import sample
 
     opened = open_any(scenario)
-    options = {"metric": "delta_fp", "samples": SAMPLES} | opened.options("sensitivity", _OPTIONS)
+    options: dict[str, Any] = {"metric": "delta_fp", "samples": SAMPLES} | opened.options(
+        "sensitivity", _OPTIONS
+    )
     given = zip(_OPTIONS, (ranges, metric, samples, replicates), strict=True)
     options |= {name: value for name, value in given if value is not None}
     if "vary" not in options:
@@ -226,7 +228,7 @@ def _checked_range(name: str, ends: Any) -> Range:
     if parameter in ABOUT and not usual and parameter != "threshold":
         raise InputError(f"{name} is not a quantity, so it has no range. Compare its values in a sweep.")
     if ends is None and not usual and name not in ABOUT and "." not in name:
-        raise InputError(f"There is no usual range of {name!r}. {near_name_hint(name, ABOUT)}")
+        raise InputError(f"{name} has no usual range, so give its two ends. {near_name_hint(name, ABOUT)}")
     ends = usual[:2] if ends is None and usual else ends
     pair = list(ends) if isinstance(ends, list | tuple | np.ndarray) else []
     if len(pair) != 2 or not all(isinstance(end, Real) and math.isfinite(end) for end in pair):

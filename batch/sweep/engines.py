@@ -207,11 +207,11 @@ class _MeasuredRun(mesa.Model):
     def step(self) -> None:
         model, collector = self._model, self._model.datacollector
         own = self._setup.reporters if isinstance(self._setup, SubclassSetup) else ()
-        collected = [len(collector.model_vars[name]) for name in own]
+        collected = [len(collector.model_vars.get(name, ())) for name in own]
         play_round(model)
         if model.round > self._setup.parameters.rounds:
             raise InputError(f"{type(model).__name__} played past its last round. Set `rounds` at the start.")
-        if own and collected == [len(collector.model_vars[name]) for name in own]:
+        if own and collected == [len(collector.model_vars.get(name, ())) for name in own]:
             collector.collect(model)
         reported = {name: _as_number(collector.model_vars[name][-1]) for name in own}
         self.measured = model.round, {**model.history.measures.overall, **reported}

@@ -110,12 +110,10 @@ def sweep(
     vary = checked_axes(vary)
     first = {name: values[0] for name, values in vary.items()}
     setup = prepare_any(opened, parameters, first)
-    return run_sweep(
+    return run_cells(
         setup,
         vary,
-        replicates=next(
-            each for each in (replicates, section.get("replicates"), REPLICATES) if each is not None
-        ),
+        replicates=section.get("replicates", REPLICATES) if replicates is None else replicates,
         seed=seed,
         engine=engine,
         workers=workers,
@@ -138,9 +136,9 @@ def _plotted(plot: str | Sequence[str] | None, setup: Setup, first: dict[str, An
     return metrics
 
 
-def run_sweep(
+def run_cells(
     setup: Setup,
-    vary: Mapping[str, Any],
+    cells: Cells | Mapping[str, Any] | Sequence[Mapping[str, Any]],
     *,
     replicates: int,
     seed: int | None = None,
@@ -152,14 +150,20 @@ def run_sweep(
     keep_runs: bool = True,
     plot: Sequence[str] = (),
 ) -> Sweep:
-    """Run every combination of the values in `vary`, which go over the setup's own.
+    """Run a list of cells in order, or every combination of a mapping's axes. They go over the setup.
 
     With `out`, the runs stream to that folder, the same call resumes, and the metrics in `plot` are drawn.
     Without it the runs are held in memory, unless `keep_runs` is false.
     """
     backend = Backend(engine, workers, scheduler, progress)
     replicates = checked_count("replicates", replicates)
-    design = _designed(setup, Cells.grid(vary, replicates), replicates, seed, backend)
+    if not isinstance(cells, Cells):
+        cells = Cells.grid(cells, replicates) if isinstance(cells, Mapping) else Cells.of(cells, replicates)
+    check_size(len(cells), replicates)
+    waiting = partial(backend.report, 0, len(cells) * replicates)
+    design = design_of(setup, cells, replicates, setup.chosen_seed(seed), waiting)
+    for sentence in design.idle:
+        warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
     if out is None:
         return _reported(_gathered(design, backend, None, keep_runs))
     with result_folder(out, for_sweep=True) as staging:
@@ -173,35 +177,6 @@ def run_sweep(
         if plot:
             save_picture(sweep, plot, staging / PICTURE)
     return _reported(sweep)
-
-
-def run_cells(
-    setup: Setup,
-    cells: Cells | Sequence[Mapping[str, Any]],
-    *,
-    replicates: int,
-    seed: int | None = None,
-    engine: str = "fast",
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-    keep_runs: bool = True,
-) -> Sweep:
-    """Like `run_sweep`, for cells that all set the same parameters. The summary keeps their order."""
-    backend = Backend(engine, workers, scheduler, progress)
-    replicates = checked_count("replicates", replicates)
-    cells = cells if isinstance(cells, Cells) else Cells.of(cells, replicates)
-    check_size(len(cells), replicates)
-    design = _designed(setup, cells, replicates, seed, backend)
-    return _reported(_gathered(design, backend, None, keep_runs))
-
-
-def _designed(setup: Setup, cells: Cells, replicates: int, seed: int | None, backend: Backend) -> Design:
-    runs = len(cells) * replicates
-    design = design_of(setup, cells, replicates, setup.chosen_seed(seed), lambda: backend.report(0, runs))
-    for sentence in design.idle:
-        warnings.warn(sentence, IdleParameterWarning, stacklevel=4)
-    return design
 
 
 def _gathered(design: Design, backend: Backend, store: Store | None, keep_runs: bool) -> Sweep:

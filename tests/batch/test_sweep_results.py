@@ -20,7 +20,7 @@ from gameable.batch.run import simulate
 from gameable.batch.sweep import engines
 from gameable.batch.sweep import sweep as sweeps
 from gameable.batch.sweep.design import TaskSize
-from gameable.batch.sweep.sweep import run_cells, run_sweep
+from gameable.batch.sweep.sweep import run_cells
 from gameable.core.errors import FailedRunsWarning, SweepError
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import replicate_seed
@@ -72,6 +72,15 @@ SWEEPS = {
     "networks": ({"imitator_share": 0.5}, {"network": [None, "random", nx.cycle_graph(24)]}),
     "estimators": ({}, {"learner": ["svm", DecisionTreeClassifier(max_depth=2)], "benefit": [1, 2]}),
     "agents": ({"rounds": 2, "track_people": True}, {"agent_classes": [None, Watchful, {Timid: 0.5}]}),
+    "row weights": (
+        {
+            "data": applicants().assign(w=np.linspace(0.3, 4, 60)),
+            "label": "repaid",
+            "sample_weight": "w",
+            "n_people": 60,
+        },
+        {"detection": [0.2, 0.8], "benefit": [1, 2]},
+    ),
     "tables": ({"data": applicants(), "label": "repaid"}, {"features.debt.change": ["none", "fake"]}),
 }
 
@@ -81,8 +90,8 @@ SWEEPS = {
 def test_both_engines_give_the_rows_of_single_runs(name):
     settings, vary = SWEEPS[name]
     setup = prepare(settings={"n_people": 24, **settings})
-    fast = run_sweep(setup, vary, replicates=2, seed=3, workers=1)
-    same(fast, run_sweep(setup, vary, replicates=2, seed=3, workers=1, engine="mesa"))
+    fast = run_cells(setup, vary, replicates=2, seed=3, workers=1)
+    same(fast, run_cells(setup, vary, replicates=2, seed=3, workers=1, engine="mesa"))
     singles = [
         simulate(
             prepare(
@@ -100,7 +109,11 @@ def test_both_engines_give_the_rows_of_single_runs(name):
     truth = pd.concat(singles, ignore_index=True)
     assert list(fast.runs)[: len(vary) + 3] == [*vary, "replicate", "seed", "round"]
     pd.testing.assert_frame_equal(
-        fast.runs.iloc[:, len(vary) + 2 :], truth, check_exact=True, check_like=True
+        fast.runs.iloc[:, len(vary) + 2 :],
+        truth,
+        check_exact=True,
+        check_like=True,
+        check_dtype=name != "row weights",
     )
 
 
@@ -124,18 +137,18 @@ def test_any_parameters_that_broadcast_give_the_rows_of_single_runs(seed):
     names = random.choice([name for name, about in ABOUT.items() if about.broadcasts], 3, replace=False)
     vary = {str(name): [ABOUT[name].usual[0], random.uniform(*ABOUT[name].usual[:2])] for name in names}
     setup = prepare(settings={"n_people": 20, **people, **ways})
-    same(*(run_sweep(setup, vary, replicates=2, engine=each, workers=1) for each in engines.ENGINES))
+    same(*(run_cells(setup, vary, replicates=2, engine=each, workers=1) for each in engines.ENGINES))
 
 
 def test_the_cut_and_the_block_size_change_nothing(monkeypatch):
     setup = prepare("lending", {"n_people": 20})
     vary = {"rounds": [2, 1], "detection": [0.2, 0.5, 0.9], "benefit": [1, 0.5, 2]}
-    whole, random = run_sweep(setup, vary, replicates=5, workers=1), np.random.default_rng(0)
+    whole, random = run_cells(setup, vary, replicates=5, workers=1), np.random.default_rng(0)
     for values in (1, 300, 700, 10**6):
         cut = TaskSize(int(random.integers(1, 6)), int(random.integers(1, 18)))
         monkeypatch.setattr(engines, "BLOCK_VALUES", values)
         monkeypatch.setattr(sweeps, "task_size", lambda *_, cut=cut: cut)
-        same(whole, run_sweep(setup, vary, replicates=5, workers=1))
+        same(whole, run_cells(setup, vary, replicates=5, workers=1))
 
 
 def test_the_summary_is_what_pandas_makes_of_the_runs():
@@ -180,9 +193,9 @@ def test_a_list_of_cells_keeps_its_order_and_shares_blocks(monkeypatch):
 def test_a_replicate_is_fitted_once_for_all_cells(monkeypatch, engine):
     fits, real = [], institution.learn
     prepared = prepare()
-    run_sweep(prepared, {}, replicates=1, seed=99)
+    run_cells(prepared, {}, replicates=1, seed=99)
     monkeypatch.setattr(institution, "learn", lambda *given: fits.append(1) or real(*given))
-    run_sweep(
+    run_cells(
         prepared,
         {"detection": [0.1, 0.9], "imitator_share": [0, 0.5]},
         replicates=4,

@@ -9,7 +9,7 @@ import pytest
 from bare_barsotti import bare_panel, most_rmse
 
 from gameable.batch.papers.barsotti import GRIDS, PANELS
-from gameable.batch.sweep.sweep import run_sweep
+from gameable.batch.sweep.sweep import run_cells
 from gameable.model.scenario import prepare
 
 REPLICATES = 400
@@ -68,7 +68,7 @@ def coarse_sweep(name):
     grid = GRIDS[name]
     vary = {axis: values[::12] for axis, values in grid.vary.items()}
     setup = _BASE.varied(grid.setup().settings)
-    return run_sweep(setup, vary, replicates=REPLICATES, seed=0, workers=1).summary
+    return run_cells(setup, vary, replicates=REPLICATES, seed=0, workers=1).summary
 
 
 def rmse(panel, expected):

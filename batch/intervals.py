@@ -1,13 +1,17 @@
 """Estimates with 95% intervals."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column
+from gameable.core import counting
+from gameable.core.arrays import Column, Matrix
 
 _UPPER = 0.975
+_ENOUGH_FOR_QUANTILES = 39  # the least and greatest of so many draws enclose 95% of further ones
+_REACH = 2.37  # standard deviations: Student's 95% prediction interval from ten draws
 
 
 class Estimate(NamedTuple):
@@ -26,14 +30,14 @@ class Estimate(NamedTuple):
         """`factor` must not be negative."""
         return Estimate(*(each * factor for each in self))
 
-    def at_least(self, floor: float) -> "Estimate":
-        return Estimate(*(max(each, floor) for each in self))
+    def within(self, floor: float, ceiling: float = np.inf) -> "Estimate":
+        return Estimate(*(min(max(each, floor), ceiling) for each in self))
 
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
     @classmethod
-    def read(cls, row: pd.Series, name: str) -> "Estimate":
+    def read(cls, row: pd.Series | Mapping[str, Any], name: str) -> "Estimate":
         return cls(float(row[name]), float(row[f"{name}_low"]), float(row[f"{name}_high"]))
 
 
@@ -42,14 +46,19 @@ def mean(values: Column) -> Estimate:
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return Estimate(float(values[0]) if len(values) else np.nan, np.nan, np.nan)
-    value, half = float(values.mean()), _half_width(values)
-    return Estimate(value, value - half, value + half)
+    return total(values, 1)
 
 
-def total(column: pd.Series, people: int) -> Estimate:
-    """The sum of any column over so many `people`, with Student's interval."""
-    value = float(column.sum() * (people / len(column)))
-    half = _half_width(column.to_numpy()) * people if len(column) > 1 else np.inf
+def total(column: Column, people: float, weight: Column | None = None) -> Estimate:
+    """The sum of any column, scaled to so many `people`, with Student's interval."""
+    from scipy.special import stdtrit
+
+    weight = np.ones(len(column)) if weight is None else weight
+    scale, size = people / weight.sum(), counting.effective_size(weight > 0, weight).item()
+    value, half = float((column * weight).sum() * scale), np.inf
+    if size > 1:
+        errors = (column - value / people) * weight
+        half = float(stdtrit(size - 1, _UPPER) * np.sqrt(errors @ errors * size / (size - 1)) * scale)
     return Estimate(value, value - half, value + half)
 
 
@@ -66,17 +75,25 @@ def share(hits: float, among: float) -> Estimate:
     return Estimate(rate, min(max(low, 0.0), rate), max(min(high, 1.0), rate))
 
 
-def count(column: pd.Series, people: int) -> Estimate:
+def rate(hits: Column, among: Column, weight: Column | None = None) -> Estimate:
+    """The proportion of `hits` among some people, as precise as their effective size allows."""
+    found, size = (counting.total(each, weight).item() for each in (hits, among))
+    effective = counting.effective_size(among, weight).item()
+    return share(found * (effective / size) if size else 0, effective)
+
+
+def count(column: Column, people: float, weight: Column | None = None) -> Estimate:
     """How many of so many `people` a column of yes and no applies to."""
-    _, low, high = share(column.sum(), len(column))
-    return Estimate(column.sum() * (people / len(column)), low * people, high * people)
+    everyone = np.ones(len(column))
+    found, size = (counting.total(each, weight).item() for each in (column, everyone))
+    return rate(column, everyone, weight).times(people)._replace(value=found * (people / size))
 
 
-def ratio_of_shares(hits: float, among: float, other_hits: float, other_among: float) -> Estimate:
+def ratio_of_shares(one: Estimate, other: Estimate) -> Estimate:
     """One proportion over another, from their Wilson intervals (Donner and Zou's MOVER-R)."""
-    if not (among and other_hits):
+    (p, p_low, p_high), (q, q_low, q_high) = one, other
+    if np.isnan(p) or not q > 0:
         return Estimate(np.nan, np.nan, np.nan)
-    (p, p_low, p_high), (q, q_low, q_high) = share(hits, among), share(other_hits, other_among)
 
     def end(own: float, other: float, side: int) -> float:
         a, c = other * (2 * q - other), own * (2 * p - own)
@@ -86,16 +103,36 @@ def ratio_of_shares(hits: float, among: float, other_hits: float, other_among: f
     return Estimate(p / q, max(end(p_low, q_high, -1), 0.0), end(p_high, q_low, 1))
 
 
-def change_in_share(before: tuple[pd.Series, pd.Series], after: tuple[pd.Series, pd.Series]) -> Estimate:
+def change_in_share(
+    before: tuple[Column, Column], after: tuple[Column, Column], weight: Column | None = None
+) -> Estimate:
     """Each is a pair of columns, the hits and those that they are among, for the same people."""
-    if not (before[1].any() and after[1].any()):
+    rates = [rate(*each, weight).value for each in (before, after)]
+    if np.isnan(rates).any():
         return Estimate(np.nan, np.nan, np.nan)
-    rates = [hits.sum() / among.sum() for hits, among in (before, after)]
-    first, last = ((h - rate * n) / n.mean() for (h, n), rate in zip((before, after), rates, strict=True))
-    return Estimate(*(float(rates[1] - rates[0] + each) for each in total(last - first, 1)))
+    first, last = (
+        (hits - own * among) / counting.mean(among, weight)
+        for (hits, among), own in zip((before, after), rates, strict=True)
+    )
+    return Estimate(*(float(rates[1] - rates[0] + each) for each in total(last - first, 1, weight)))
 
 
-def _half_width(values: Column) -> float:
-    from scipy.special import stdtrit
+def across_draws(own: Estimate, by_draw: Matrix) -> Estimate:
+    """`own`, widened to cover a calibration's draws. `by_draw` has a row of value, low and high for each.
 
-    return float(stdtrit(len(values) - 1, _UPPER) * values.std(ddof=1) / np.sqrt(len(values)))
+    More runs do not make behaviour better known, so on each side the draws' whole spread is added, in
+    quadrature.
+    """
+    by_draw = by_draw[np.isfinite(by_draw[:, 0])]
+    values = by_draw[:, 0]
+    if len(values) < 2:
+        return own
+    if len(values) >= _ENOUGH_FOR_QUANTILES:
+        least, most = np.quantile(values, [0.025, 0.975], method="weibull")
+        floor, ceiling = min(own.low, by_draw[:, 1].min()), max(own.high, by_draw[:, 2].max())
+    else:
+        least, most = values.mean() + _REACH * values.std(ddof=1) * np.array([-1, 1])
+        floor, ceiling = -np.inf, np.inf
+    low = own.value - np.hypot(own.value - own.low, max(own.value - least, 0))
+    high = own.value + np.hypot(own.high - own.value, max(most - own.value, 0))
+    return Estimate(own.value, float(max(low, floor)), float(min(high, ceiling)))

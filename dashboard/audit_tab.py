@@ -12,7 +12,7 @@ from gameable.batch.audit.evidence import Evidence, run_audit
 from gameable.batch.audit.report import assumptions, formats
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
-from gameable.batch.audit.terms import Terms
+from gameable.batch.audit.request import usual_request
 from gameable.dashboard.controls import Scenario
 from gameable.dashboard.jobs import File, Job, Progress, drawing
 from gameable.dashboard.later_tab import Finding
@@ -65,13 +65,13 @@ class AuditView(NamedTuple):
 def audit_view(subject: Subject, progress: Progress) -> AuditView:
     scenario, calibration = subject.scenario, subject.calibration
     setup = scenario.ending_at(subject.played)
-    terms = Terms.of(setup)
-    terms = replace(
-        terms,
-        table_name=scenario.table_name or terms.table_name,
+    request = usual_request(setup)
+    request = replace(
+        request,
+        table_name=scenario.table_name or request.table_name,
         draws=calibration.draws if calibration else None,
     )
-    evidence = run_audit(setup, scenario.seed, terms=terms, progress=progress)
+    evidence = run_audit(setup, scenario.seed, request=request, progress=progress)
     with drawing:
         report = render_report(evidence)
     first = findings(evidence)[0]

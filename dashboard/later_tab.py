@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import solara
 from solara import component_vue
 
-from gameable.batch.audit.calibrated import Draws
 from gameable.batch.calibration.calibrate import FEWEST_SIMULATIONS, MAX_SIMULATIONS, SIMULATIONS, calibrate
+from gameable.batch.compare.draws import Draws
 from gameable.batch.later import first_rule, read_later
 from gameable.batch.monitoring.monitor import compare
 from gameable.batch.monitoring.report import p_text, whole
@@ -127,7 +127,7 @@ def calibrated(scenario: Scenario, later: LaterTable, request: Any, progress: Pr
         "pictures": [["The later table beside simulations", _picture(fitted.fit_figure)]],
         "notes": [worded(InputError(each)) for each in fitted.notes if each not in setup.dataset.notes],
     }
-    return Finding(scenario, later, shown, Draws.of(fitted) if fitted.fits else None)
+    return Finding(scenario, later, shown, Draws.read(fitted) if fitted.fits else None)
 
 
 def _fakeable(setup: Setup) -> list[Any]:

@@ -1,12 +1,14 @@
 """The best threshold for one direction: exactly, by sort and sweep, or by trying shifts of the boundary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gameable.core.arrays import Column
+
+Found = TypeVar("Found")
 
 # Scores that differ by less than this share of their size are one score, with no room for a threshold.
 _TOO_CLOSE = 1e-8
@@ -68,6 +70,52 @@ def best_threshold(score: Column, gain: Column, reach: Reach | None = None) -> t
     return float(edges[chosen] + widths[chosen] / 2), float(totals[chosen])
 
 
+def search_shifts(
+    attempt: Callable[[float], Found],
+    merit: Callable[[Found], Any],
+    step: float,
+    halvings: int,
+    *,
+    first: Sequence[float] = (0.0,),
+    ceiling: Callable[[Found | None, Found | None], float] | None = None,
+) -> dict[float, Found]:
+    """What each shift that was tried brings: the `first` ones, strides beyond them, and points between.
+
+    It goes only where a better shift may be. `ceiling` gives the most merit that can be had between a
+    lenient attempt and a stricter one, with None for no end. Without it, that is beside the best so far.
+    """
+    tried = {shift: attempt(shift) for shift in first}
+
+    def best() -> float:
+        return max(tried, key=lambda shift: merit(tried[shift]))
+
+    def promise(interval: tuple[float, float]) -> tuple[float, float]:
+        low, high = interval
+        return 0.0 if ceiling is None else ceiling(tried.get(low), tried.get(high)), high - low
+
+    def promising(intervals: list[tuple[float, float]]) -> list[tuple[float, float]]:
+        leader = best()
+        if ceiling is None:
+            return [each for each in intervals if leader in each]
+        return [each for each in intervals if promise(each)[0] > merit(tried[leader])]
+
+    for size, shift in ((step, max(tried)), (-step, min(tried))):
+        for _ in range(_MOST_STRIDES):
+            if not promising([(shift, np.inf) if size > 0 else (-np.inf, shift)]):
+                break
+            shift, size = shift + size, size * _GROWTH
+            tried[shift] = attempt(shift)
+    for halving in range(halvings):
+        if not (intervals := promising(list(pairwise(sorted(tried))))):
+            break
+        most = merit(tried[best()])
+        beside_best = [each for each in intervals if any(merit(tried[shift]) == most for shift in each)]
+        # Every other halving stays by the best so far, which a short search would otherwise never refine.
+        middle = sum(max(beside_best if halving % 2 and beside_best else intervals, key=promise)) / 2
+        tried[middle] = attempt(middle)
+    return tried
+
+
 class Attempt(NamedTuple):
     """What a rule brings."""
 
@@ -79,41 +127,22 @@ class Attempt(NamedTuple):
 def best_shift(
     attempt: Callable[[float], Attempt],
     step: float,
-    trials: int,
+    halvings: int,
     people: float,
     worth: Callable[[float, float], float],
 ) -> tuple[float, Attempt]:
-    """Stride out from 0, then halve `trials` intervals. `worth` is the utility of so many TP and FP."""
-    tried = {0.0: attempt(0.0)}
+    """The shift with the most utility. `worth` is the utility of so many true and false positives."""
 
-    def best_utility() -> float:
-        return max(each.utility for each in tried.values())
+    def ceiling(lenient: Attempt | None, strict: Attempt | None) -> float:
+        """It holds if acceptances and false positives each change one way between the two."""
+        if lenient and strict:
+            accepted, fp = max(lenient.accepted, strict.accepted), min(lenient.fp, strict.fp)
+            return worth(accepted - fp, fp)
+        if lenient and lenient.accepted > 0:
+            return worth(lenient.accepted, 0)
+        return worth(people - strict.fp, strict.fp) if strict and strict.accepted < people else -np.inf
 
-    def stride(size: float, worth_passing: Callable[[Attempt], bool]) -> None:
-        shift = 0.0
-        for _ in range(_MOST_STRIDES):
-            if not worth_passing(tried[shift]):
-                return
-            shift, size = shift + size, size * _GROWTH
-            tried[shift] = attempt(shift)
-
-    def promise(interval: tuple[float, float]) -> tuple[float, float]:
-        """The utility within, at best, if acceptances and false positives each change one way across it."""
-        ends = [tried[shift] for shift in interval]
-        accepted, fp = max(end.accepted for end in ends), min(end.fp for end in ends)
-        return worth(accepted - fp, fp), interval[1] - interval[0]
-
-    stride(step, lambda last: last.accepted > 0 and worth(last.accepted, 0) > best_utility())
-    stride(-step, lambda last: last.accepted < people and worth(people - last.fp, last.fp) > best_utility())
-    for trial in range(trials):
-        best = best_utility()
-        intervals = [each for each in pairwise(sorted(tried)) if promise(each)[0] > best]
-        beside_best = [each for each in intervals if any(tried[shift].utility == best for shift in each)]
-        if not intervals:
-            break
-        # Every other trial stays by the best so far, which a short search would otherwise never refine.
-        middle = sum(max(beside_best if trial % 2 and beside_best else intervals, key=promise)) / 2
-        tried[middle] = attempt(middle)
+    tried = search_shifts(attempt, lambda each: each.utility, step, halvings, ceiling=ceiling)
     return _middle_of_best(tried, attempt)
 
 

@@ -11,7 +11,7 @@ from gameable.batch.audit.evidence import TABLES, Evidence, run_audit
 from gameable.batch.audit.policy import Option
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
-from gameable.batch.audit.terms import prepare_audit
+from gameable.batch.audit.request import prepare_audit
 from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE
 from gameable.batch.run import Run, run_files, write_run
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
@@ -63,12 +63,6 @@ class Audit:
         with result_folder(out) as folder:
             write_audit(self.evidence, folder)
 
-    def __getattr__(self, name: str) -> Any:
-        """The evidence's other parts, such as `options`, which released programs read here."""
-        if name == "evidence" or name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self.evidence, name)
-
     def __repr__(self) -> str:
         return "\n".join(self.findings)
 
@@ -111,7 +105,7 @@ def audit(
     -------
     Audit
     """
-    setup, terms = prepare_audit(
+    setup, request = prepare_audit(
         scenario,
         parameters,
         allow_misleading=allow_misleading,
@@ -121,8 +115,8 @@ def audit(
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
     if out is not None:
-        check_result_folder(out, audit_files(setup, calibrated=terms.draws is not None))
-    result = Audit(run_audit(setup, seed, terms=terms))
+        check_result_folder(out, audit_files(setup, calibrated=request.draws is not None))
+    result = Audit(run_audit(setup, seed, request=request))
     if out is not None:
         result.save(out)
     return result
@@ -136,11 +130,11 @@ def audit_files(setup: Setup, *, calibrated: bool = False) -> list[str]:
 
 def write_audit(audit: Evidence, folder: Path) -> None:
     """`folder` is a staging folder from `result_folder`."""
-    write_run(audit.result, folder, {"audit": audit.terms.stored})
+    write_run(audit.result, folder, {"audit": audit.request.stored})
     write_atomically(folder / REPORT_FILE, render_report(audit))
-    audit.contest.write(folder)
-    if audit.terms.draws:
-        audit.terms.draws.write(folder)
+    audit.challengers.write(folder)
+    if audit.request.draws:
+        audit.request.draws.write(folder)
     for name, table in audit.tables.items():
         if not table.empty:
             write_csv(table, folder / _table_file(name))

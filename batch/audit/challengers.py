@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit.ledger import what_if
+from gameable.agents.anticipation.thresholds import search_shifts
 from gameable.batch.audit.trials import Trials
 from gameable.batch.classifier.scenario import behaviour_of, settled
-from gameable.batch.intervals import count, share, total
+from gameable.batch.compare.comparison import Comparison
+from gameable.batch.compare.ledger import Ledger
+from gameable.core import counting
 from gameable.core.arrays import Column, ratio
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
@@ -42,7 +44,8 @@ _MOST_JUDGED, _MOST_FITTED = 6000, 20_000
 _FEWEST_OF_A_CLASS = 10
 _EFFORT = 0.045  # the strategic classifier then tries its rules on a sample of 500
 _MOST_CATEGORIES = 32
-_MOST_RUNS = 8  # to find one model's cutoff
+_HALVINGS = 8  # to find one model's cutoff
+_OFF_A_TIE = 1e-6  # so that a saved model's rounding cannot decide
 _AIM, _SAME_RATE = 0.001, 0.01  # differences in the approval rate
 
 
@@ -53,7 +56,7 @@ class Challenger(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class ChallengerResults:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()  # why a challenger, or every one, is left out
     judged: int = 0
@@ -113,27 +116,31 @@ def _can_decide(model: Any) -> bool:
     return isinstance(model, Scorecard) or any(hasattr(model, each) for each in methods)
 
 
-def _packed(contest: Contest) -> Contest:
+def _packed(results: ChallengerResults) -> ChallengerResults:
     """With its model as a file's bytes, if a file can hold it."""
     with TemporaryDirectory() as folder:
-        file = Path(folder, contest.file)
-        written = contest.model is not None and save_model(contest.model, file)
-        return replace(contest, model=file.read_bytes()) if written else contest
+        file = Path(folder, results.file)
+        written = results.model is not None and save_model(results.model, file)
+        return replace(results, model=file.read_bytes()) if written else results
 
 
-def run_contest(trials: Trials, given: Sequence[Challenger]) -> Contest:
+def compare_challengers(trials: Trials, given: Sequence[Challenger]) -> ChallengerResults:
     """Its table is empty, with a note, where there can be none."""
     if trials.setup.source.table is None:
-        return Contest(notes=("Challengers are fitted to a table with outcomes, and a preset has none.",))
-    ground = _Ground(trials)
-    good = ground.training.qualified
-    if min(good.sum(), (~good).sum()) < _FEWEST_OF_A_CLASS or ground.counted.sum() < _FEWEST_OF_A_CLASS:
-        return Contest(notes=("Too few applicants have each outcome to fit a model and hold some out.",))
-    rules = {each.name: ground.rule_of(each) for each in given}  # a file that cannot serve is refused first
-    audited = ground.ledger(trials.audited.published)
-    if not 0 < (rate := audited.accepted.mean()) < 1:
+        return ChallengerResults(
+            notes=("Challengers are fitted to a table with outcomes, and a preset has none.",)
+        )
+    test = _HeldOutTest(trials)
+    good = test.training.qualified
+    if min(good.sum(), (~good).sum()) < _FEWEST_OF_A_CLASS or test.counted.sum() < _FEWEST_OF_A_CLASS:
+        return ChallengerResults(
+            notes=("Too few applicants have each outcome to fit a model and hold some out.",)
+        )
+    rules = {each.name: test.rule_of(each) for each in given}  # a file that cannot serve is refused first
+    audited = test.audited
+    if not 0 < (rate := audited.rate("accepted").value) < 1:
         everyone = "everyone" if rate else "nobody"
-        return Contest(
+        return ChallengerResults(
             notes=(
                 f"Once people respond, {everyone} held out is accepted. At that rate no model can differ.",
             )
@@ -141,71 +148,80 @@ def run_contest(trials: Trials, given: Sequence[Challenger]) -> Contest:
     own, notes = [], []
     for kind, fit in ((REFIT, _refit), (STRATEGIC, _strategic)):
         try:
-            challenger = Challenger(kind, fit(ground), kind)
-            rules[kind] = ground.rule_of(challenger)
+            challenger = Challenger(kind, fit(test), kind)
+            rules[kind] = test.rule_of(challenger)
             own.append(challenger)
         except InputError as error:
             notes.append(f"There is no {'refit' if kind == REFIT else 'strategic classifier'}. {error}")
-    rows = [_row(Challenger(AUDITED, None, AUDITED), audited, audited, trials.people)]
+    rows = [_row(Challenger(AUDITED, None, AUDITED), audited, audited)]
     for each in (*own, *given):
         rule = rules[each.name]
-        raised, ledger = _at_rate(rule, ground.scores(rule), audited, ground.ledger)
-        rows.append(_row(each, ledger, audited, trials.people))
+        raised, ledger = _at_rate(test, rule, rate)
+        rows.append(_row(each, ledger, audited))
         if each.kind == GIVEN:
-            rows[-1]["setting"] = " and ".join([*ground.needs[each.name], _setting(each.model, rule, raised)])
+            rows[-1]["setting"] = " and ".join([*test.needs[each.name], _setting(each.model, rule, raised)])
         else:
-            _build_in(each.model, raised, ground.outcomes[1])
+            _build_in(each.model, raised, test.outcomes[1])
     table = pd.DataFrame(rows)
-    contest = Contest(table, tuple(notes), len(audited), len(good), ground.new_to_audited)
+    results = ChallengerResults(table, tuple(notes), audited.rows, len(good), test.new_to_audited)
     models = {each.name: each.model for each in (*own, *given)}
     for name, kind in zip(_ranked(table).model, _ranked(table).kind, strict=True):
         if kind != GIVEN:
-            return replace(contest, saved=name, model=models[name])
+            return replace(results, saved=name, model=models[name])
         # One that was given unfitted is saved as it was fitted here.
         model = models[name] if card_behind(rules[name]) else getattr(rules[name], "estimator", models[name])
-        packed = _packed(replace(contest, saved=name, model=model, file=best_file(model)))
+        packed = _packed(replace(results, saved=name, model=model, file=best_file(model)))
         if isinstance(packed.model, bytes):
             return packed
-    return contest
+    return results
 
 
-class _Ground:
-    """One round in which the `counted` are judged by models fitted to the others, the `training`."""
+class _HeldOutTest:
+    """One round in which the `counted` are judged by models fitted to others, the `training`."""
 
     def __init__(self, trials: Trials) -> None:
-        self._seed, whole = trials.audited.result.seed, trials.audited.result.parameters
-        source, apart = trials.setup.source, trials.setup.dataset.training
-        held_out = trials.audited.ledger.held_out.to_numpy() > 0
-        # A slow scenario has small trials, and so a small contest.
-        size = min(_MOST_JUDGED, 2 * trials.size, trials.people)
+        audited, source, apart = trials.audited, trials.setup.source, trials.setup.dataset.training
+        seed, whole, held_out = audited.result.seed, audited.result.parameters, audited.held_out is not None
+        # A slow scenario has small trials, and so a small test.
+        size = min(_MOST_JUDGED, 2 * trials.size, audited.ledger.rows)
         if not isinstance(whole.network, str | None):
-            size = trials.people  # the user's graph has a node for each
-        elif held_out.any():
-            size = min(round(size / whole.holdout), trials.people, 2 * _MOST_JUDGED)
+            size = audited.ledger.rows  # the user's graph has a node for each
+        elif held_out:
+            size = min(round(size / whole.holdout), audited.ledger.rows, 2 * _MOST_JUDGED)
         elif apart is None:
             size = min(size, max(round(_HELD_OUT * source.size), 2))
-        self.setup = trials.setup.varied(_one_round(whole, size))
-        arrivals = source.draw(draw_seed(source, self.setup.parameters, self._seed), size)
+        self.setup = trials.setup.varied({**trials.sample_of(size), "rounds": 1})
+        arrivals = source.draw(draw_seed(source, self.setup.parameters, seed), size)
         self._people, rows = People.arriving(source, arrivals), np.asarray(arrivals.rows)[0]
-        random = generator(self._seed, "challengers")
-        if held_out.any():
-            audited_rows = np.asarray(trials.audited.first.people.arrivals.rows)[0]
-            self.counted = ~np.isin(rows, audited_rows[~held_out])
+        random = generator(seed, "challengers")
+        if held_out:
+            self.counted = ~np.isin(rows, audited.fitted_rows)
         else:
             self.counted = random.random(size) < (_HELD_OUT if apart is None and size == source.size else 1)
+        self._comparison = Comparison(self.setup, [seed], audited.ledger.applicants, counted=self.counted)
+        self.audited = self.ledger(audited.published)
+
         others = np.arange(apart.size) if apart else np.setdiff1d(np.arange(source.size), rows[self.counted])
         source = apart or source
         chosen = np.sort(random.permutation(others)[:_MOST_FITTED])
-        self.training = Training(People.arriving(source, source.draw(0, source.size).only(chosen)))
+        self.applicants = People.arriving(source, source.draw(0, source.size).only(chosen))
+        self.training = Training(self.applicants)  # those of them whose outcome is known
         assert source.table is not None
-        self.inputs = source.table.iloc[chosen].reset_index(drop=True)
+        self.inputs = source.table.iloc[np.asarray(self.training.people.arrivals.rows)[0]].reset_index(
+            drop=True
+        )
         self.outcomes: tuple[Any, Any] = getattr(source, "outcomes", (0, 1))
-        self.labels = np.where(self.training.qualified, self.outcomes[1], self.outcomes[0])
         self.needs: dict[str, list[str]] = defaultdict(list)  # the settings that a given model needs
-        self.new_to_audited = bool(apart or held_out.any()) and _fitted_here(whole, self.inputs)
+        self.new_to_audited = bool(apart or held_out) and _fitted_here(whole, self.inputs)
 
-    def ledger(self, rule: Rule) -> pd.DataFrame:
-        return what_if(self.setup.with_rule(rule), self._seed)[self.counted]
+    def labels(self, people: People) -> pd.Series:
+        """The outcomes as the table spells them, with a blank for one that is unknown."""
+        labels = pd.Series(np.where(people.qualified[0], self.outcomes[1], self.outcomes[0]))
+        known = people.outcome_known[0]
+        return labels if known.all() else labels.astype(object).where(known)
+
+    def ledger(self, rule: Rule) -> Ledger:
+        return self._comparison.ledger({}, rule=rule)
 
     def scores(self, rule: Rule) -> Column:
         """Of the judged, before anyone responds."""
@@ -241,14 +257,6 @@ class _Ground:
             raise InputError(f"The challenger {challenger.name} cannot be used. {error}") from error
 
 
-def _one_round(p: Parameters, size: int) -> dict[str, Any]:
-    """Changes after which a given rule is played once, as it is."""
-    changes: dict[str, Any] = {"n_people": size, "rounds": 1, "anticipate": "none", "threshold_shift": 0.0}
-    if p.learner == "optimal":
-        changes["learner"] = "logistic"
-    return changes | ({"capacity": p.with_people(size).capacity or 1} if p.capacity else {})
-
-
 def _fitted_here(p: Parameters, inputs: pd.DataFrame) -> bool:
     if p.weights is not None or isinstance(p.learner, str):
         return p.weights is None
@@ -269,7 +277,7 @@ def _unfakeable(schema: Schema) -> list[Any]:
     return [name for name in schema.features if not faked(name)]
 
 
-def _refit(ground: _Ground) -> Any:
+def _refit(test: _HeldOutTest) -> Any:
     """A logistic regression that takes every input, and reads only those that cannot be faked."""
     from sklearn.compose import ColumnTransformer
     from sklearn.impute import SimpleImputer
@@ -279,8 +287,8 @@ def _refit(ground: _Ground) -> Any:
 
     from gameable.core.rules.black_box.fitting import fitted_copy
 
-    features = ground.setup.source.schema.features
-    kept = _unfakeable(ground.setup.source.schema)
+    features = test.setup.source.schema.features
+    kept = _unfakeable(test.setup.source.schema)
     if len(kept) in (0, len(features)):
         raise InputError("No input can be faked." if kept else "Every input can be faked.")
     steps = []
@@ -299,61 +307,62 @@ def _refit(ground: _Ground) -> Any:
             step = make_pipeline(*blanks, StandardScaler())
         steps.append((f"input {place}", step, [place]))
     model = make_pipeline(ColumnTransformer(steps), LogisticRegression(solver="newton-cholesky"))
-    return fitted_copy(model, ground.inputs, ground.labels)
+    return fitted_copy(model, test.inputs, test.labels(test.training.people).to_numpy(), test.training.weight)
 
 
-def _strategic(ground: _Ground) -> Any:
+def _strategic(test: _HeldOutTest) -> Any:
     from gameable.batch.classifier.classifier import StrategicClassifier
 
-    setup, p = ground.setup, ground.setup.parameters
+    setup, p = test.setup, test.setup.parameters
     if not setup.source.schema.space.can_change:
         raise InputError("No input can change, so there is no response to fit for.")
-    scenario = settled(behaviour_of(dict(setup.settings), ground.inputs, named=True)[1], setup)
+    scenario = settled(behaviour_of(dict(setup.settings), test.inputs, named=True)[1], setup)
     for name in ("favorable_class", "missing_values", *(() if isinstance(p.network, str) else ("network",))):
         scenario.pop(name, None)
     # Groups, amounts and formulas may read columns that are no inputs.
-    frame, rows = ground.training.people.source.frame, np.asarray(ground.training.people.arrivals.rows)[0]
+    people = test.applicants
+    frame, rows = people.source.frame, np.asarray(people.arrivals.rows)[0]
     assert frame is not None
     if not p.groups:
         scenario.pop("group", None)
-    read = setup.columns_read - {p.label, *(() if p.groups else setup.group_columns)}
-    columns = [*ground.inputs.columns, *(each for each in frame if each in read - set(ground.inputs.columns))]
-    model = StrategicClassifier(scenario=scenario, favorable=ground.outcomes[1], effort=_EFFORT)
-    return model.fit(frame[columns].iloc[rows], ground.labels)
+    read = setup.columns_read - {p.label, p.sample_weight, *(() if p.groups else setup.group_columns)}
+    columns = [*test.inputs.columns, *(each for each in frame if each in read - set(test.inputs.columns))]
+    model = StrategicClassifier(scenario=scenario, favorable=test.outcomes[1], effort=_EFFORT)
+    model.fit(
+        frame[columns].iloc[rows], test.labels(people), None if people.weight is None else people.weight[0]
+    )
+    model.scenario_.pop("knockouts", None)  # as for the other models, they stay the scenario's
+    return model
 
 
-def _at_rate(
-    rule: Rule, scores: Column, audited: pd.DataFrame, play: Callable[[Rule], pd.DataFrame]
-) -> tuple[float, pd.DataFrame]:
-    """The extra score at which the rule approves as many as the audited one does, and its ledger there.
+def _at_rate(test: _HeldOutTest, rule: Rule, wanted: float) -> tuple[float, Ledger]:
+    """The extra score at which the rule approves the `wanted` share after the response, and its ledger there.
 
-    A rate is read as the score that would give it if nobody responded, which moves about one for one with
-    the cutoff. No outcome is looked at, so the people stay held out.
+    No outcome is looked at, so the people stay held out.
     """
-    levels, counts = np.unique(scores.round(9), return_counts=True)
-    between = np.concatenate([levels[:1] - 1e-6, (levels[:-1] + levels[1:]) / 2, levels[-1:] + 1e-6])
-    rejected = np.append(0, counts.cumsum()) / len(scores)
+    scores, weight = test.scores(rule), test.audited.weight
+    aim = max(_AIM, 0.5 / len(scores))
 
-    def score_at(ledger: pd.DataFrame) -> float:
-        return float(np.interp(1 - ledger.accepted.mean(), rejected, between))
+    def excess(ledger: Ledger) -> float:
+        return ledger.rate("accepted").value - wanted
 
-    def miss(ledger: pd.DataFrame) -> float:
-        return float(ledger.accepted.mean() - audited.accepted.mean())
+    def closeness(ledger: Ledger) -> float:
+        return -max(abs(excess(ledger)) - aim, 0.0)
 
-    raised = wanted = score_at(audited)
-    low, high, tried = -np.inf, np.inf, []
-    for attempt in range(_MOST_RUNS):
-        tried.append((raised, ledger := play(rule.raised(raised))))
-        if abs(miss(ledger)) <= max(_AIM, 0.5 / len(scores)):
-            break
-        low, high = (raised, high) if miss(ledger) > 0 else (low, raised)
-        step = wanted - score_at(ledger)
-        if not np.isfinite(high - low):
-            raised += np.sign(miss(ledger)) * max(abs(step) * 1.5**attempt, scores.std() * 2**attempt / 200)
-        else:
-            ends = [score_at(dict(tried)[each]) for each in (low, high)]
-            raised = low + (high - low) * float(np.clip(np.interp(wanted, ends, [0, 1]), 0.1, 0.9))
-    return min(tried, key=lambda each: abs(miss(each[1])))
+    def ceiling(lenient: Ledger | None, strict: Ledger | None) -> float:
+        between = (lenient is None or excess(lenient) > 0) and (strict is None or excess(strict) < 0)
+        return 0.0 if between else -np.inf
+
+    unmoved = counting.quantile(scores, 1 - wanted, weight).item()  # right if nobody responds
+    tried = search_shifts(
+        lambda raised: test.ledger(rule.raised(raised)),
+        closeness,
+        float(scores.std()) / 4 or 1.0,
+        _HALVINGS,
+        first=[unmoved + _OFF_A_TIE * abs(unmoved)],
+        ceiling=ceiling,
+    )
+    return max(tried.items(), key=lambda each: closeness(each[1]))
 
 
 def _setting(model: Any, rule: Any, raised: float) -> str:
@@ -369,17 +378,17 @@ def _build_in(model: Any, raised: float, good: Any) -> None:
     linear.intercept_ = linear.intercept_ - (raised if linear.classes_[1] == good else -raised)
 
 
-def _row(challenger: Challenger, ledger: pd.DataFrame, audited: pd.DataFrame, people: int) -> dict[str, Any]:
-    rate = ledger.accepted.mean()
+def _row(challenger: Challenger, ledger: Ledger, audited: Ledger) -> dict[str, Any]:
+    rate = ledger.rate("accepted").value
     return {
         "model": challenger.name,
         "kind": challenger.kind,
-        "approval_rate_before": ledger.accepted_before.mean(),
+        "approval_rate_before": ledger.rate("accepted_before").value,
         "approval_rate": rate,
-        "same_rate": bool(abs(rate - audited.accepted.mean()) <= max(_SAME_RATE, 1.5 / len(ledger))),
-        **count(ledger.gamed, people).columns("gamed"),
-        **share(ledger.fp.sum(), ledger.accepted.sum()).columns("bad_rate"),
-        **total(ledger.institution_utility, people).columns("institution_utility"),
-        **total(ledger.institution_utility - audited.institution_utility, people).columns("gain"),
+        "same_rate": abs(rate - audited.rate("accepted").value) <= max(_SAME_RATE, 1.5 / ledger.rows),
+        **ledger.count("gamed").columns("gamed"),
+        **ledger.rate("fp", "accepted").columns("bad_rate"),
+        **ledger.total("institution_utility").columns("institution_utility"),
+        **(ledger - audited).total("institution_utility").columns("gain"),
         "setting": "",
     }

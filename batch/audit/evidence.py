@@ -6,13 +6,13 @@ from itertools import count
 
 import pandas as pd
 
-from gameable.batch.audit import policy, tables, verification
-from gameable.batch.audit.calibrated import Draws, widened_table
-from gameable.batch.audit.challengers import Contest, run_contest
-from gameable.batch.audit.ledger import Cutoff, cutoff_at, play
+from gameable.batch.audit import tables
+from gameable.batch.audit.audited import Cutoff, audited_run, cutoff_at
+from gameable.batch.audit.challengers import ChallengerResults, compare_challengers
+from gameable.batch.audit.checks import advised_checks
 from gameable.batch.audit.one_field import one_field_table
-from gameable.batch.audit.policy import Option
-from gameable.batch.audit.terms import Identity, Terms, identity
+from gameable.batch.audit.policy import Option, advised_policy, options_table
+from gameable.batch.audit.request import AuditRequest, Identity, identity, usual_request
 from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
 from gameable.batch.intervals import Estimate
@@ -46,24 +46,26 @@ class Evidence:
     result: Run  # the audited run
     first_rule: Rule  # as published in round 1
     tables: dict[str, pd.DataFrame]  # as in `TABLES`; `X_low` and `X_high` bound the 95% interval of `X`
-    terms: Terms
+    request: AuditRequest
     identity: Identity
-    options: list[Option]
+    people: float  # the applicants that the audited rows stand for
+    options: list[Option] = field(default_factory=list)
     cutoff: Cutoff | None = None  # where the candidate policy moves the boundary to
     trial_people: int = 0
     trial_runs: int = 0  # per setting
+    trial_draws: tuple[int, int] = 0, 0  # of a calibration: in the search, and in its confirmation
     out_of_sample: bool = False  # the `trial_people` are all held out
     disclosures_whole: bool = True  # they were played on all the audited people
     watch: Watch | None = None
-    contest: Contest = field(default_factory=Contest)
+    challengers: ChallengerResults = field(default_factory=ChallengerResults)
 
     @property
     def withheld(self) -> bool:
         """Whether a suspected leak bars any verdict. The what-if tables are then empty."""
-        return bool(self.terms.leaks)
+        return bool(self.request.leaks)
 
     @property
-    def people(self) -> int:
+    def rows(self) -> int:
         return int(self.result.parameters.n_people or 0)
 
     @property
@@ -89,82 +91,97 @@ class Evidence:
 
 
 def run_audit(
-    setup: Setup, seed: int, *, terms: Terms | None = None, progress: Callable[[int, int], None] | None = None
+    setup: Setup,
+    seed: int,
+    *,
+    request: AuditRequest | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Evidence:
     """`progress(done, total)` is called after each setting, and an exception from it stops the audit."""
     report, steps = progress or (lambda done, total: None), count(1)
-    terms = terms or Terms.of(setup)
-    usual = _STEPS_WITH_DRAWS if terms.draws else _USUAL_STEPS
+    request = request or usual_request(setup)
+    usual = _STEPS_WITH_DRAWS if request.draws else _USUAL_STEPS
     report(0, usual)
-    setup = setup.varied(terms.draws.typical) if terms.draws else setup
-    audited = play(setup, seed)
+    setup = setup.varied(request.draws.typical) if request.draws else setup
+    audited = audited_run(setup, seed)
     found = {name: pd.DataFrame() for name in TABLES} | {
-        "outcomes": tables.outcomes_table(audited.ledger),
+        "outcomes": tables.outcomes_table(audited.ledger, audited.unseen),
         "responses": tables.responses_table(audited.ledger),
         "features": tables.features_table(audited),
         "reach": tables.reach_table(audited),
     }
-    evidence = Evidence(audited.result, audited.published, found, terms, identity(audited, terms), [])
+    evidence = Evidence(
+        audited.result,
+        audited.published,
+        found,
+        request,
+        identity(audited, request),
+        audited.ledger.applicants,
+    )
     if evidence.withheld:
-        found["groups"] = tables.groups_table(audited, None)
+        found["groups"] = tables.groups_table(audited.ledger, None, setup.source.groups)
     else:
-        trials = Trials(setup, audited, lambda: report(min(next(steps), usual - 1), usual), terms.draws)
-        contest = run_contest(trials, terms.challengers)
+        trials = Trials(setup, audited, lambda: report(min(next(steps), usual - 1), usual), request.draws)
+        challengers = compare_challengers(trials, request.challengers)
         evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
-        evidence = replace(evidence, tables=evidence.tables | {"challengers": contest.table}, contest=contest)
-        if terms.draws:
-            evidence = _across_draws(evidence, trials, terms.draws)
+        evidence = replace(
+            evidence, tables=evidence.tables | {"challengers": challengers.table}, challengers=challengers
+        )
+        if request.draws:
+            evidence = _across_draws(evidence, trials)
     report(usual, usual)
     return evidence
 
 
 def _with_what_ifs(evidence: Evidence, trials: Trials) -> Evidence:
-    if_honest = trials.whole(tables.nobody_fakes(trials))
+    if_honest = trials.whole.ledger({}, tables.NOBODY_FAKES)
     found = {
         "one_field": one_field_table(trials.audited.first),
-        "disclosure": tables.disclosure_table(trials, if_honest),
-        "groups": tables.groups_table(trials.audited, if_honest),
-        "map": tables.map_table(trials),
-        "behaviours": tables.behaviours_table(trials),
+        "disclosure": tables.disclosure_table(trials.whole, if_honest),
+        "groups": tables.groups_table(trials.audited.ledger, if_honest, trials.setup.source.groups),
+        "map": tables.map_table(trials.search),
+        "behaviours": tables.behaviours_table(trials.search),
     }
     return replace(
         evidence,
         tables=evidence.tables | found,
-        trial_people=trials.size if trials.unseen is None else int(trials.unseen.sum()),
-        trial_runs=len(trials.seeds),
+        trial_people=trials.search.current.rows,
+        trial_runs=len(trials.search.seeds),
+        trial_draws=(len(trials.search.draws), len(trials.fresh.draws)),
         out_of_sample=trials.unseen is not None,
-        disclosures_whole=trials.plays_whole,
+        disclosures_whole=trials.whole is trials.everyone,
         watch=what_to_watch(trials.audited),
     )
 
 
-def _across_draws(evidence: Evidence, trials: Trials, draws: Draws) -> Evidence:
+def _across_draws(evidence: Evidence, trials: Trials) -> Evidence:
     """The tables of the audited run keep its figures, and their intervals come to cover the draws."""
     drawn: dict[str, list[pd.DataFrame]] = {"outcomes": [], "responses": [], "groups": [], "disclosure": []}
-    for each in map(trials.at, draws.played(fresh=True)):
-        ledger = each.everyone({})
-        drawn["outcomes"].append(tables.outcomes_table(ledger))
+    # One draw at a time, as a ledger of everyone under all draws could fill the memory.
+    for draw in trials.fresh.draws:
+        ledger = replace(trials.everyone, draws=[draw]).current
+        drawn["outcomes"].append(tables.outcomes_table(ledger, trials.audited.unseen))
         drawn["responses"].append(tables.responses_table(ledger))
-        if not evidence.tables["groups"].empty:
-            if_honest = each.whole(tables.nobody_fakes(each))
-            drawn["groups"].append(tables.groups_table(trials.audited._replace(ledger=ledger), if_honest))
-    for each in map(trials.at, draws.played(fresh=False)):
-        drawn["disclosure"].append(tables.disclosure_table(each, each.whole(tables.nobody_fakes(each))))
-    wider = {name: widened_table(evidence.tables[name], each) for name, each in drawn.items()}
+        if groups := trials.setup.source.groups:
+            if_honest = replace(trials.whole, draws=[draw]).ledger({}, tables.NOBODY_FAKES)
+            drawn["groups"].append(tables.groups_table(ledger, if_honest, groups))
+    for draw in trials.search.draws:
+        whole = replace(trials.whole, draws=[draw])
+        drawn["disclosure"].append(tables.disclosure_table(whole, whole.ledger({}, tables.NOBODY_FAKES)))
+    wider = {name: tables.widened_table(evidence.tables[name], each) for name, each in drawn.items()}
     return replace(evidence, tables=evidence.tables | wider)
 
 
 def _with_advice(evidence: Evidence, trials: Trials) -> Evidence:
-    checks = verification.checks_table(trials, evidence.tables["features"])
-    plan = verification.plan_option(checks, trials)
-    search = policy.search_table(trials, allow_misleading=evidence.terms.allow_misleading)
-    chosen = policy.policy_option(search, trials)
+    checks, plan = advised_checks(trials, evidence.tables["features"])
+    search, chosen = advised_policy(trials, allow_misleading=evidence.request.allow_misleading)
     options = [each for each in (chosen, plan) if each]
+    clear = {each.kind: each for each in options if each.gain.sign > 0}
     found = {
         "search": search,
         "checks": checks,
-        "options": policy.options_table(options),
-        "costs": tables.costs_table(trials, {each.kind: each for each in options if each.gain.sign > 0}),
+        "options": options_table(options),
+        "costs": tables.costs_table(trials.search, clear),
     }
     shift = chosen.changes.get("threshold_shift") if chosen else None
     cutoff = None if shift is None else cutoff_at(trials.audited, shift)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.intervals import count
+from gameable.core import counting
 from gameable.core.arrays import Column
 from gameable.core.people.frames import Cases
 from gameable.core.rounds.decisions import Decision
@@ -32,7 +32,10 @@ def one_field_table(first: Decision) -> pd.DataFrame:
     everyone, rejected = Cases.everyone(people), np.flatnonzero(~first.accepted[0])
     asked = np.random.default_rng(0).permutation(rejected)[:MOST_REJECTED]
     cases, bad = Cases.of(people, people.reported).take(asked), ~people.qualified[0, asked]
-    table, scale, rows = people.source.table, len(rejected) / max(len(asked), 1), []
+    table, rows = people.source.table, []
+    in_all = counting.total(~first.accepted, people.weight).item()
+    stands_for = np.ones(len(asked)) if people.weight is None else people.weight[0, asked]
+    stands_for = stands_for * (in_all / (stands_for.sum() or 1))
     sets = [] if table is None else one_hot_sets(table, schema.features)
     # Whom a lottery or a tie turned away needs no other value.
     short = ~_accepts(rule, cases) if len(asked) else np.zeros(0, dtype=bool)
@@ -42,13 +45,12 @@ def one_field_table(first: Decision) -> pd.DataFrame:
         for value, changed in _with_usual_values(cases, name, members, everyone, rule) if short.any() else ():
             accepted = _accepts(rule, changed) & short
             admitted |= accepted
-            most, best = max((most, best), (accepted.sum(), value), key=lambda each: each[0])
-        estimate = count(pd.Series(admitted if len(asked) else [False]), len(rejected))
+            most, best = max((most, best), (stands_for @ accepted, value), key=lambda each: each[0])
         rows.append(
-            {"feature": name, "admitted": round(estimate.value), "rejected": len(rejected)}
-            | {"share": admitted.mean() if len(asked) else np.nan, "value": best}
-            | {"bad": round(scale * (admitted & bad).sum())}
-            | {"blank": round(scale * (admitted & _blank(cases, name)).sum())}
+            {"feature": name, "admitted": round(stands_for @ admitted), "rejected": in_all}
+            | {"share": stands_for @ admitted / in_all if in_all else np.nan, "value": best}
+            | {"bad": round(stands_for @ (admitted & bad))}
+            | {"blank": round(stands_for @ (admitted & _blank(cases, name)))}
             | {"derived": bool(feature.formula)}
         )
     found = pd.DataFrame(rows).assign(value=pd.Series([row["value"] for row in rows], dtype=object))
@@ -57,7 +59,13 @@ def one_field_table(first: Decision) -> pd.DataFrame:
 
 def _accepts(rule: Rule, cases: Cases) -> Column:
     # Whole weights meet a whole threshold exactly, but not once they are in model coordinates.
-    return rule.score(cases) >= (-_ROUNDING * rule.steepness.item() if isinstance(rule, LinearRule) else 0.0)
+    passes = rule.score(cases) >= (
+        -_ROUNDING * rule.steepness.item() if isinstance(rule, LinearRule) else 0.0
+    )
+    space = cases.source.schema.space
+    if not space.knockouts:
+        return passes
+    return passes & ~space.failed_knockouts(cases.values, cases.rows, cases.category_rows).any(axis=-1)
 
 
 def _blank(cases: Cases, name: Any) -> Column:
@@ -86,7 +94,11 @@ def _with_usual_values(
     if len(members) > 1 and (everyone.values[:, places] == 0).all(axis=1).mean() < RARE:
         usual = usual[usual > 0]  # one of the set must be ticked
     straight = isinstance(rule, LinearRule) or (rule.linear is not None and schema.space.movable[place])
-    for value in usual[[0, -1]] if straight and len(usual) > 2 and schema.space.formulas is None else usual:
+    for value in (
+        usual[[0, -1]]
+        if straight and len(usual) > 2 and not (schema.space.formulas or schema.space.knockouts)
+        else usual
+    ):
         values = cases.values.copy()
         if value:
             values[:, places] = 0

@@ -1,6 +1,6 @@
 """An audit's tables: the audited run itself, and its rule under other feedback, people and costs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from operator import itemgetter
@@ -9,17 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit.calibrated import count, total
-from gameable.batch.audit.ledger import Played
-from gameable.batch.audit.policy import Option, break_even
-from gameable.batch.audit.trials import Case, Changes, Trials
-from gameable.batch.intervals import Estimate, change_in_share, ratio_of_shares, share
+from gameable.batch.audit.audited import AuditedRun
+from gameable.batch.audit.policy import Option, break_even_price
+from gameable.batch.compare.comparison import Behaviour, Comparison, everyone
+from gameable.batch.compare.draws import Changes
+from gameable.batch.compare.ledger import Ledger
+from gameable.batch.compare.search import stepped
+from gameable.batch.intervals import Estimate, across_draws, change_in_share, ratio_of_shares
+from gameable.core import counting
+from gameable.core.arrays import Column, ratio
 from gameable.core.moves.costs import Costs
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import people_frame
 from gameable.data.tables.checks import SMALL_GROUP
 
 FOUR_FIFTHS = 0.8  # an `impact_ratio` below it is a customary sign of adverse impact
+_UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _DECISIONS = ("accepted", "tp", "fp", "fn", "tn")
 _RESPONSES = (
     "movers",
@@ -35,80 +40,87 @@ _RESPONSES = (
 )
 
 
-def outcomes_table(ledger: pd.DataFrame) -> pd.DataFrame:
+def outcomes_table(ledger: Ledger, unseen: Column | None) -> pd.DataFrame:
     """The decisions before and after people respond, and the paired change."""
-    people, rows = len(ledger), []
-    names = [*_DECISIONS, "institution_utility", "utility_not_causal"]
-    if ledger.held_out.any():
-        names.append("holdout_utility")
-        ledger = ledger.assign(
-            holdout_utility_before=ledger.institution_utility_before * ledger.held_out,
-            holdout_utility=ledger.institution_utility * ledger.held_out,
-        )
-    for name in [*names, "loss"]:
-        before, after = ledger.get(f"{name}_before", ledger.institution_utility_before), ledger[name]
-        level = count if name in _DECISIONS else total
-        change = total(after - before, people)
-        rows.append(
-            {"measure": name}
-            | level(before, people).columns("before")
-            | level(after, people).columns("after")
-            | (change if "utility" in name else change.at_least(-before.sum())).columns("change")
-        )
-    first, last = (ledger.fp_before, ledger.accepted_before), (ledger.fp, ledger.accepted)
-    rows.append(
-        {"measure": "bad_rate"}
-        | share(*map(pd.Series.sum, first)).columns("before")
-        | share(*map(pd.Series.sum, last)).columns("after")
-        | change_in_share(first, last).columns("change")
-    )
-    return pd.DataFrame(rows)
-
-
-def responses_table(ledger: pd.DataFrame) -> pd.DataFrame:
-    """How many people did what, and how the gamed and the false positives overlap."""
+    pairs = {name: (ledger[f"{name}_before"], ledger[name]) for name in (*_DECISIONS, "institution_utility")}
+    first, last = pairs["institution_utility"]
+    pairs["utility_not_causal"] = first, ledger["utility_not_causal"]
+    if unseen is not None:
+        pairs["holdout_utility"] = first * unseen, last * unseen
+    pairs["loss"] = ledger["loss_before"], ledger["loss"]
+    estimates = {}
+    for name, (before, after) in pairs.items():
+        level = ledger.count if name in _DECISIONS else ledger.total
+        floor = -np.inf if "utility" in name else -level(before).value
+        estimates[name] = level(before), level(after), ledger.total(after - before).within(floor)
+    bad_before, bad = ((ledger[f"fp{when}"][0], ledger[f"accepted{when}"][0]) for when in ("_before", ""))
+    change = change_in_share(bad_before, bad, ledger.weight)
+    estimates["bad_rate"] = ledger.rate("fp_before", "accepted_before"), ledger.rate("fp", "accepted"), change
     return pd.DataFrame(
-        [{"measure": name} | count(ledger[name], len(ledger)).columns("people") for name in _RESPONSES]
+        {"measure": name} | before.columns("before") | after.columns("after") | change.columns("change")
+        for name, (before, after, change) in estimates.items()
     )
 
 
-def groups_table(audited: Played, if_honest: pd.DataFrame | None) -> pd.DataFrame:
+def responses_table(ledger: Ledger) -> pd.DataFrame:
+    """How many people did what, and how the gamed and the false positives overlap."""
+    return pd.DataFrame([{"measure": name} | ledger.count(name).columns("people") for name in _RESPONSES])
+
+
+def groups_table(ledger: Ledger, if_honest: Ledger | None, names: tuple[Any, ...]) -> pd.DataFrame:
     """Rates within each group that anyone is in. `if_honest` is the ledger of a run in which nobody fakes.
 
-    `impact_ratio` is the acceptance rate over the highest of any group that is large enough to compare.
+    `impact_ratio` is the acceptance rate over the highest of any group with enough `rows` to compare.
     `recourse_rate` is the share of the rejected who get in where nobody fakes.
     """
-    names, rows = audited.result.model.setup.source.groups, []
-    for code, members in audited.ledger.groupby("group") if names else ():
-        size, sums = len(members), members.sum()
-        row = {"group": names[int(code)], "people": size, "gamed": int(sums.gamed)}
-        row |= share(sums.gamed, size).columns("gamed_rate")
+    honest, rows = dict(if_honest.by_group()) if if_honest else {}, []
+    for code, members in ledger.by_group():
+        row = {"group": names[code], "people": members.applicants, "rows": members.rows}
+        row |= {"gamed": members.count("gamed").value} | members.rate("gamed").columns("gamed_rate")
         for when in ("_before", ""):
-            tp, fp, fn, tn = (sums[f"{name}{when}"] for name in ("tp", "fp", "fn", "tn"))
-            row |= share(tp + fp, size).columns(f"acceptance_rate{when}")
-            row |= share(tp, tp + fn).columns(f"tpr{when}") | share(fp, fp + tn).columns(f"fpr{when}")
-        row |= {"mover_rate": sums.movers / size, "effort": sums.effort / size}
-        honest = members[:0] if if_honest is None else if_honest[if_honest.group.round() == code]
-        rejected = len(honest) - honest.accepted_before.sum()
-        rows.append(row | share(honest.honest.sum(), rejected).columns("recourse_rate"))
-    large = [row for row in rows if row["people"] >= SMALL_GROUP]
+            tp, fp, fn, tn = (members[f"{name}{when}"] for name in ("tp", "fp", "fn", "tn"))
+            row |= members.rate(tp + fp).columns(f"acceptance_rate{when}")
+            row |= members.rate(tp, tp + fn).columns(f"tpr{when}")
+            row |= members.rate(fp, fp + tn).columns(f"fpr{when}")
+        row["mover_rate"] = members.rate("movers").value
+        row["effort"] = members.total("effort").value / members.applicants
+        own = honest.get(code)
+        recourse = own.rate("honest", 1 - own["accepted_before"]) if own else _UNKNOWN
+        rows.append(row | recourse.columns("recourse_rate"))
+    large = [row for row in rows if row["rows"] >= SMALL_GROUP]
     for when in ("_before", ""):
         rate = f"acceptance_rate{when}"
-        best = max(large, key=itemgetter(rate), default={rate: 0, "people": 0})
+        best = max(large, key=itemgetter(rate), default=_UNKNOWN.columns(rate))
         for row in rows:
-            counts = row[rate] * row["people"], row["people"], best[rate] * best["people"], best["people"]
-            impact = Estimate(1.0, 1.0, 1.0) if row is best and best[rate] else ratio_of_shares(*counts)
-            row |= impact.columns(f"impact_ratio{when}")
+            impact = ratio_of_shares(Estimate.read(row, rate), Estimate.read(best, rate))
+            row |= (Estimate(1, 1, 1) if row is best and best[rate] else impact).columns(
+                f"impact_ratio{when}"
+            )
     return pd.DataFrame(rows)
 
 
 def worst_first(groups: pd.DataFrame) -> pd.DataFrame:
     """The `groups_table` by the lower of the two impact ratios, with those too small to compare last."""
     ratios = groups[["impact_ratio_before", "impact_ratio"]].min(axis=1)
-    return groups.iloc[np.lexsort((ratios, groups.people < SMALL_GROUP))]
+    return groups.iloc[np.lexsort((ratios, groups.rows < SMALL_GROUP))]
 
 
-def features_table(audited: Played) -> pd.DataFrame:
+def widened_table(table: pd.DataFrame, by_draw: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The same values, with intervals that also cover the tables `by_draw`, which have the same rows."""
+    table = table.copy()
+    for name in [name for name in table.columns if f"{name}_low" in table]:
+        columns = [name, f"{name}_low", f"{name}_high"]
+        drawn = np.stack([each[columns].to_numpy(float) for each in by_draw], axis=1)
+        own = table[columns].to_numpy(float)
+        wider = np.array([across_draws(Estimate(*row), each) for row, each in zip(own, drawn, strict=True)])
+        # Counts and rates cannot pass zero. Sums of money and changes can.
+        signed = name in ("before", "after", "change") or "utility" in name or name.startswith("delta")
+        table[columns[1]] = wider[:, 1] if signed else np.maximum(wider[:, 1], np.minimum(own[:, 1], 0))
+        table[columns[2]] = np.minimum(wider[:, 2], 1) if "_rate" in name else wider[:, 2]
+    return table
+
+
+def features_table(audited: AuditedRun) -> pd.DataFrame:
     """The moves on each feature that can move, in the user's units, the most faked first.
 
     `faking_share` is the feature's part of the squared length of a fake, averaged over the fakers. `fakers`
@@ -124,7 +136,7 @@ def features_table(audited: Played) -> pd.DataFrame:
     }
     lengths, nobody = space.scaled(people.fake)[0], np.zeros(people.count)
     told = people_frame(people, people.reported) if switched else None
-    rows, squares = [], []
+    rows, squares, weight = [], [], audited.ledger.weight
     for name in schema.features:
         place = schema.names.index(name) if name in schema.names else None
         moves = place is not None and space.movable[place]
@@ -141,24 +153,24 @@ def features_table(audited: Played) -> pd.DataFrame:
         rows.append(
             {
                 "feature": name,
-                "fakers": np.count_nonzero((fake != 0) | lied),
-                "median_real": _median(now[fake != 0]),
-                "median_fake": _median(fake[fake != 0]),
-                "improvers": np.count_nonzero(improvement),
-                "median_improvement": _median(improvement[improvement != 0]),
-                "switchers": np.count_nonzero(lied),
+                "fakers": counting.total((fake != 0) | lied, weight).item(),
+                "median_real": _median(now, fake != 0, weight),
+                "median_fake": _median(fake, fake != 0, weight),
+                "improvers": counting.total(improvement != 0, weight).item(),
+                "median_improvement": _median(improvement, improvement != 0, weight),
+                "switchers": counting.total(lied, weight).item(),
                 "switched_to": favourite,
             }
         )
     columns = ["feature", "fakers", "median_real", "median_fake", "improvers", "median_improvement"]
     table = pd.DataFrame(rows, columns=[*columns, "switchers", "switched_to"])
     parts = np.reshape(squares, (len(rows), people.count))
-    parts = parts[:, parts.any(axis=0)]
-    table.insert(1, "faking_share", (parts / parts.sum(axis=0)).sum(axis=1) / max(parts.shape[1], 1))
+    shares = counting.mean(ratio(parts, parts.sum(axis=0), 0.0), weight, parts.any(axis=0))
+    table.insert(1, "faking_share", np.nan_to_num(shares))
     return table.sort_values(["faking_share", "improvers"], ascending=False, kind="stable", ignore_index=True)
 
 
-def reach_table(audited: Played) -> pd.DataFrame:
+def reach_table(audited: AuditedRun) -> pd.DataFrame:
     """The assumed costs in the user's units: how far someone would move one feature alone to be accepted."""
     result = audited.result
     schema, costs = result.model.setup.source.schema, Costs.of(result.parameters)
@@ -185,9 +197,10 @@ def reach_table(audited: Played) -> pd.DataFrame:
     return table[space.movable].reset_index(drop=True)
 
 
-def _median(values: np.ndarray) -> float:
+def _median(values: Column, among: Column, weight: Column | None) -> float:
     """A value that occurs, so that whole steps stay whole and opposite moves do not cancel."""
-    return float(np.quantile(values, 0.5, method="lower")) if values.size else np.nan
+    counts = among if weight is None else among * weight
+    return float(np.quantile(values, 0.5, method="inverted_cdf", weights=counts)) if counts.any() else np.nan
 
 
 def _longest(allowed: Callable[[float], Any]) -> float:
@@ -216,80 +229,71 @@ BEHAVIOURS: dict[str, Changes] = {
 _SCALED = list(product(("fake_cost", "improve_cost", "benefit", "penalty"), (0.5, 2.0)))
 COST_CASES = 3 + len(_SCALED)
 DISCLOSURES = ("none", "reasons", "weights", "counterfactual")
+NOBODY_FAKES = everyone(honest_share=1.0)
 
 
-def nobody_fakes(trials: Trials) -> Changes:
-    return trials.for_each_group(lambda _: {"honest_share": 1.0})
-
-
-def disclosure_table(trials: Trials, if_honest: pd.DataFrame) -> pd.DataFrame:
+def disclosure_table(whole: Comparison, if_honest: Ledger) -> pd.DataFrame:
     """A row for each explanation. `if_honest` is the ledger of the audited one where nobody fakes.
 
     Of the rejected, `honest` get in on their real features, and `recourse` would if nobody faked.
     """
-    audited, people, rows = trials.setup.parameters.explanation, trials.people, []
+    audited, rows = whole.setup.parameters.explanation, []
     for explanation in dict.fromkeys((*DISCLOSURES, audited)):
         told = {"explanation": explanation}
-        ledger = trials.whole(told)
-        honest = if_honest if explanation == audited else trials.whole({**told, **nobody_fakes(trials)})
-        row = told | {"audited": explanation == audited} | _effects(ledger, people)
-        row |= count(ledger.honest, people).columns("honest") | count(honest.honest, people).columns(
-            "recourse"
-        )
+        ledger = whole.ledger(told)
+        honest = if_honest if explanation == audited else whole.ledger(told, NOBODY_FAKES)
+        row = told | {"audited": explanation == audited} | _effects(ledger)
+        row |= ledger.count("honest").columns("honest") | honest.count("honest").columns("recourse")
         for name in ("institution_utility", "loss"):
-            row |= total(ledger[name], people).columns(name)
-        rows.append(row | share(ledger.fp.sum(), ledger.accepted.sum()).columns("bad_rate"))
+            row |= ledger.total(name).columns(name)
+        rows.append(row | ledger.rate("fp", "accepted").columns("bad_rate"))
     return pd.DataFrame(rows)
 
 
-def map_table(trials: Trials) -> pd.DataFrame:
+def map_table(comparison: Comparison) -> pd.DataFrame:
     """A row for each pair of feedback noise and detection, the audited pair and exact feedback among them."""
-    p = trials.setup.parameters
-    noises = sorted({*trials.steps(MAP_NOISES), p.feedback_noise})
-    rows = []
-    for noise, detection in product(noises, sorted({*MAP_DETECTIONS, p.detection})):
-        cell = {"feedback_noise": noise, "detection": detection}
-        rows.append(cell | _effects(trials.ledger(cell), trials.people))
-    return pd.DataFrame(rows)
+    p = comparison.setup.parameters
+    noises = sorted({*(stepped(comparison.setup, share) for share in MAP_NOISES), p.feedback_noise})
+    pairs = product(noises, sorted({*MAP_DETECTIONS, p.detection}))
+    cells = ({"feedback_noise": noise, "detection": detection} for noise, detection in pairs)
+    return pd.DataFrame([cell | _effects(comparison.ledger(cell)) for cell in cells])
 
 
-def behaviours_table(trials: Trials) -> pd.DataFrame:
+def behaviours_table(comparison: Comparison) -> pd.DataFrame:
     """A row for each kind of people, and one for the audited mix if it is none of them."""
-    variants, rows = trials.setup.parameters.variants(), []
+    variants, rows = comparison.setup.parameters.variants(), []
     mixes = [{name: getattr(each, name) for name in BEHAVIOURS["rational"]} for each in variants]
     audited = next((name for name, mix in BEHAVIOURS.items() if mixes == [mix] * len(mixes)), "as_audited")
     for name, mix in BEHAVIOURS.items():
         if mix or name == audited:
-            case = None if name == audited else lambda _, mix=mix: mix
-            effects = _effects(trials.ledger({}, case=case), trials.people)
-            rows.append({"behaviour": name, "audited": name == audited} | effects)
+            ledger = comparison.ledger({}, None if name == audited else everyone(**mix))
+            rows.append({"behaviour": name, "audited": name == audited} | _effects(ledger))
     return pd.DataFrame(rows)
 
 
-def costs_table(trials: Trials, advice: Mapping[str, Option]) -> pd.DataFrame:
+def costs_table(comparison: Comparison, advice: Mapping[str, Option]) -> pd.DataFrame:
     """Each cost halved and doubled, people who aim past the line, and exact feedback.
 
     Every piece of `advice` is tried in each, and its gain goes under its name.
     """
-    cases: list[tuple[str, float, Case]] = [
-        ("as_audited", 1.0, lambda _: {}),
+    setup = comparison.setup
+    cases: list[tuple[str, float, Behaviour | None]] = [
+        ("as_audited", 1.0, None),
         *((name, factor, partial(_scaled, name, factor)) for name, factor in _SCALED),
-        ("margin", float("nan"), lambda p: {"margin": p.margin + SAFETY_MARGIN * trials.span}),
+        ("margin", np.nan, lambda p: {"margin": stepped(setup, SAFETY_MARGIN, p.margin)}),
     ]
-    if any(each.feedback_noise for each in trials.setup.parameters.variants()):
-        cases.append(("feedback_noise", 0.0, lambda _: {"feedback_noise": 0.0}))
+    if any(each.feedback_noise for each in setup.parameters.variants()):
+        cases.append(("feedback_noise", 0.0, everyone(feedback_noise=0.0)))
     rows = []
-    for name, factor, changes_of in cases:
-        ledger = trials.ledger({}, case=changes_of)
-        row = {"parameter": name, "factor": factor} | _effects(ledger, trials.people)
+    for name, factor, behaviour in cases:
+        ledger = comparison.ledger({}, behaviour)
+        row = {"parameter": name, "factor": factor} | _effects(ledger)
         for kind, option in advice.items():
-            advised = trials.ledger(option.changes, case=changes_of)
-            gain = total(advised.institution_utility - ledger.institution_utility, trials.people)
+            advised = comparison.ledger(option.changes, behaviour)
+            gain = ledger.total(advised["institution_utility"] - ledger["institution_utility"])
             row |= gain.columns(f"{kind}_gain")
             if option.unpriced_rate:
-                row[f"{kind}_break_even_price"] = break_even(
-                    gain, option.unpriced_rate, advised, trials.people
-                )
+                row[f"{kind}_break_even_price"] = break_even_price(gain, option.unpriced_rate, advised)
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -301,10 +305,10 @@ def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
     return {each: min(cost, _DEAREST) for each, cost in pinned.items()}
 
 
-def _effects(ledger: pd.DataFrame, people: int) -> dict[str, float]:
+def _effects(ledger: Ledger) -> dict[str, float]:
     effects: dict[str, float] = {}
     for name in ("movers", "improvers", "fakers", "gamed", "gamed_fp", "in_vain"):
-        effects |= count(ledger[name], people).columns(name)
+        effects |= ledger.count(name).columns(name)
     for name in ("delta_tp", "delta_fp", "delta_utility", "effort"):
-        effects |= total(ledger[name], people).columns(name)
+        effects |= ledger.total(name).columns(name)
     return effects

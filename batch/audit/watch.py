@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.batch.audit.ledger import Played
+from gameable.batch.audit.audited import AuditedRun
 from gameable.batch.monitoring.scores import scored
 from gameable.batch.monitoring.step import applications_needed
 
@@ -14,7 +14,7 @@ class Watch(NamedTuple):
     applications: int | None  # for `monitor` to see the response; None if no number would do
 
 
-def what_to_watch(audited: Played) -> Watch | None:
+def what_to_watch(audited: AuditedRun) -> Watch | None:
     """None if nobody crosses, or the same people do not face one fixed cutoff throughout."""
     p, first = audited.result.parameters, audited.first
     if p.capacity or p.lottery or (p.rounds > 1 and (p.retrains or p.turnover or p.accepted_leave)):

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from gameable.batch.compare.search import Row
 from gameable.batch.sweep.grid import Cells
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
@@ -69,9 +70,7 @@ class Requirement:
 def requirements_of(given: str | Iterable[str] | None, setup: Setup) -> tuple[Requirement, ...]:
     texts = [] if given is None else given if isinstance(given, list | tuple) else [given]
     requirements = tuple(dict.fromkeys(Requirement.parse(text) for text in texts))
-    for requirement in requirements:
-        checked_metric(requirement.metric, setup)
-    return requirements
+    return tuple(replace(each, metric=checked_metric(each.metric, setup)) for each in requirements)
 
 
 def tidy_metric(name: str) -> str:
@@ -80,9 +79,9 @@ def tidy_metric(name: str) -> str:
 
 def checked_metric(name: object, setup: Setup) -> str:
     """The metric's own spelling, if this scenario reports it."""
-    metric, reported = tidy_metric(str(name)), setup.metric_names
+    metric, reported = tidy_metric(str(name)), {tidy_metric(each): each for each in setup.metric_names}
     if metric in reported:
-        return metric
+        return reported[metric]
     if metric in GAP_METRICS:
         raise InputError(
             f"{metric} compares groups, and this scenario has none. "
@@ -123,18 +122,17 @@ class Goal(NamedTuple):
         return values if self.maximized else -values
 
 
-def best_policy(policies: pd.DataFrame, goal: Goal, cells: Cells, setup: Setup) -> int | None:
-    """A tie goes to the Institution's utility, then to people's welfare, then to the fewest changes."""
-    merit = goal.merit(policies[goal.metric].to_numpy(dtype=float))
-    eligible = np.flatnonzero(policies.meets_requirements & ~np.isnan(merit))
-    if not eligible.size:
-        return None
-    unchanged = sum(
-        np.array([_is_current(axis.name, value, setup) for value in axis.values])[codes]
-        for axis, codes in zip(cells.axes, cells.codes.T, strict=True)
-    )
-    keys = np.array([unchanged, policies.welfare, policies.institution_utility, merit], dtype=float)
-    return int(eligible[np.lexsort(-keys[:, eligible])[0]])
+def merit_of(goal: Goal, requirements: Sequence[Requirement], row: Row) -> tuple[float, ...]:
+    """A tie on the goal goes to the Institution's utility, and then to people's welfare.
+
+    Of two policies that miss the requirements the nearer is better, which leads a search towards them.
+    """
+    if row["meets_requirements"]:
+        merits = 1, goal.merit(row[goal.metric]), row["institution_utility"], row["welfare"]
+    else:
+        excess = (max(each.excess(row[each.metric]), 0) / (abs(each.bound) or 1) for each in requirements)
+        merits = 0, -sum(excess), 0, 0
+    return tuple(-math.inf if math.isnan(each) else each for each in merits)
 
 
 def front_of(policies: pd.DataFrame, among: Column) -> Column:
@@ -171,14 +169,6 @@ def edges(policies: pd.DataFrame, best: int, goal: Goal, cells: Cells, setup: Se
             if value == end and _is_valid({**winner, axis.name: beyond}, setup):
                 found[axis.name] = word
     return found
-
-
-def _is_current(name: str, value: Any, setup: Setup) -> bool:
-    table, _, rest = name.partition(".")
-    column, _, key = rest.rpartition(".")
-    owner = setup.source.schema.features.get(column) if table == "features" else setup.parameters
-    current = getattr(owner, key if table == "features" else name, None)
-    return value == current if isinstance(current, str | int | float) else value is current
 
 
 def _is_valid(changes: dict[str, Any], setup: Setup) -> bool:

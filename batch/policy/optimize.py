@@ -1,7 +1,8 @@
 """`gameable.optimize`: searching the Institution's levers for the best policy that meets requirements."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -9,42 +10,31 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.calibration.draws import DRAWS_FILE, read_draws
-from gameable.batch.intervals import Estimate, mean
-from gameable.batch.policy.goals import (
-    Goal,
-    Requirement,
-    best_policy,
-    checked_metric,
-    front_of,
-    requirements_of,
-)
+from gameable.batch.compare.comparison import Policy
+from gameable.batch.compare.draws import Draws
+from gameable.batch.compare.search import HALVINGS, SHIFTS, PolicySearch, check_lever, ranking, stepped
+from gameable.batch.intervals import Estimate, across_draws, mean
+from gameable.batch.policy.goals import Goal, checked_metric, front_of, merit_of, requirements_of
 from gameable.batch.policy.results import Optimization, policy_files
 from gameable.batch.policy.runs import Runner
-from gameable.batch.policy.verification import Plan, best_plans, most_plans, priced_fields
 from gameable.batch.sweep.grid import Cells, checked_count, stored_axes
 from gameable.batch.sweep.workers import Progress
 from gameable.core.arrays import Column, ratio
-from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.errors import InputError
 from gameable.core.streams import derived_seed
 from gameable.data.folders import check_result_folder
 from gameable.data.tables.reading import read_table
-from gameable.model.scenario import Setup, open_scenario, prepare
+from gameable.model.scenario import Setup
+from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
 
 TRADE_OFF = "institution_utility", "welfare"
 _STORED = ("vary", "maximize", "minimize", "require", "replicates")
 
-# Distances are shares of the features' span.
-_FINE = {
-    "feedback_noise": (0, 0.05, 0.1, 0.2, 0.4),
-    "detection": (0, 0.25, 0.5, 0.75, 1),
-    "threshold_shift": (-0.2, -0.15, -0.1, -0.05, 0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4),
-}
-_COARSE = {
-    "feedback_noise": (0, 0.2),
-    "detection": (0, 0.5, 1),
-    "threshold_shift": (-0.2, -0.1, 0, 0.1, 0.2, 0.4),
-}
-_DISTANCES = ("feedback_noise", "threshold_shift")
+# Noise is a share of the features' span.
+_FINE = {"feedback_noise": (0, 0.05, 0.1, 0.2, 0.4), "detection": (0, 0.25, 0.5, 0.75, 1)}
+_COARSE = {"feedback_noise": (0, 0.2), "detection": (0, 0.5, 1)}
+_FINALISTS = 3  # plans of checks that are tried at other thresholds
+_PLANS_PER_FIELD = 8  # about so many are tried
 
 # Work is counted in features of people who are free to move.
 _WORK = 100_000_000
@@ -54,7 +44,7 @@ _CONFIRMATIONS = 20, 1000
 
 
 def optimize(
-    scenario: str | Path | None = None,
+    scenario: ScenarioLike = None,
     *,
     vary: Mapping[str, Any] | None = None,
     maximize: str | None = None,
@@ -73,8 +63,9 @@ def optimize(
 
     Parameters
     ----------
-    scenario : str or Path, optional
-        A preset's name, a scenario file or a result folder. An earlier search's brings its options.
+    scenario : str, Path or type, optional
+        A preset's name, a scenario file or a result folder, where an earlier search's brings its options; or
+        a subclass of `StrategicModel`, whose keywords may be levers and whose reporters may be goals.
     vary : mapping, optional
         The values to try for each lever. By default, feedback noise, detection and the threshold shift;
         or, where fields have a `check_cost`, their `check_rate` and the threshold shift.
@@ -114,8 +105,8 @@ def optimize(
     >>> len(optimize("transparency", vary={"detection": [0.2, 0.9]}, replicates=5).policies)
     2
     """
-    opened = open_scenario(scenario)
-    setup = prepare(opened, parameters)
+    opened = open_any(scenario)
+    setup = prepare_any(opened, parameters)
     stored = opened.options("optimize", (*_STORED, "not_stored", "calibration"))
     options = {name: stored[name] for name in _STORED if name in stored}
     if vary is None and "vary" in stored:
@@ -151,7 +142,7 @@ def search_policy(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Optimization:
-    """Run every combination of `vary` on the same seeds, choose, and run the winner again on fresh ones."""
+    """Judge every combination of `vary`, or else search the usual levers. The winner is run on fresh seeds."""
     if maximize is not None and minimize is not None:
         raise InputError(
             "A search has one goal. Keep maximize or minimize, and make the other a requirement."
@@ -159,46 +150,49 @@ def search_policy(
     named = next(each for each in (maximize, minimize, TRADE_OFF[0]) if each is not None)
     goal = Goal(checked_metric(named, setup), maximized=minimize is None)
     requirements, seed = requirements_of(require, setup), setup.chosen_seed(seed)
-    runner = Runner(draws, workers, scheduler, progress)
-    fields = priced_fields(setup) if vary is None or vary == {} else []
-    if vary is None or vary == {}:
-        # What was measured is no lever; and detection, being free, would leave nothing for checks to do.
-        fixed = [
-            *(() if draws is None else draws.columns),
-            *(("feedback_noise", "detection") if fields else ()),
-        ]
-        vary = {name: values for name, values in usual_levers(setup).items() if name not in fixed}
-    cells, plans = Cells.grid(vary, 1), most_plans(fields) if fields else 0
+    runner = Runner(None if draws is None else Draws(draws), workers, scheduler, progress)
+    grid = None if vary is None or vary == {} else Cells.grid(vary, 1)
+    fields = [] if grid else _priced_fields(setup)
+    # What was measured is no lever; and detection, being free, would leave nothing for checks to do.
+    levers = {} if grid or fields else usual_levers(setup, () if draws is None else draws.columns)
+    others: list[Policy] = [dict(zip(levers, values, strict=True)) for values in product(*levers.values())]
+    lines = _FINALISTS + 2 if fields else len(others)
+    expected = len(grid) if grid else lines * (len(SHIFTS) + 1) + HALVINGS + _PLANS_PER_FIELD * len(fields)
     replicates = checked_count(
-        "replicates", usual_replicates(setup, len(cells) + plans) if replicates is None else replicates
+        "replicates", usual_replicates(setup, expected) if replicates is None else replicates
     )
-    runs, confirmations = (
-        runner.runs_of(replicates),
-        runner.runs_of(confirming_replicates(replicates), confirming=True),
-    )
-    runner.expect((len(cells) + plans + 1) * runs + 2 * confirmations)
-    if fields:
+    runs = runner.runs_of(replicates)
+    confirmations = runner.runs_of(confirming_replicates(replicates), confirming=True)
+    runner.expect((expected + 1) * runs + 2 * confirmations)
 
-        def merits(tried: list[Plan]) -> Column:
-            return goal.merit(runner.means(setup, Cells.of(tried, 1), runs, seed)[goal.metric].to_numpy())
+    def judged(cells: Cells) -> list[Any]:
+        """A policy in which a run failed is not to be trusted, so it meets nothing."""
+        means = runner.means(setup, cells, runs, seed)
+        met = [means.replicates == runs, *(each.met_by(means[each.metric]) for each in requirements)]
+        return means.assign(meets_requirements=np.logical_and.reduce(met)).to_dict("records")
 
-        finalists = best_plans(setup, merits)
-        runner.expect((len(finalists) - 1) * len(cells) * runs)
-        cells = Cells.of([plan | cells.settings(cell) for plan in finalists for cell in range(len(cells))], 1)
+    merit = partial(merit_of, goal, requirements)
+    if grid:
+        cells, rows, tried = grid, judged(grid), [grid.settings(cell) for cell in range(len(grid))]
+    else:
+        names = [*levers, *map(check_lever, fields), "threshold_shift"]
+        search = PolicySearch(setup, names, lambda policies: judged(Cells.of(policies, 1)), merit)
+        if fields:
+            others = [*search.best_checks(fields)[:_FINALISTS], {}, dict.fromkeys(names[:-1], 0.0)]
+        search.best_threshold(others)
+        tried = search.tried
+        cells, rows = Cells.of(tried, 1), search.rows(tried)
+    policies = pd.DataFrame(rows)
+    policies["on_front"] = front_of(policies, policies.replicates.to_numpy() == runs)
+    first = ranking(setup, tried, rows, merit)[0]
+    best = first if rows[first]["meets_requirements"] and not np.isnan(rows[first][goal.metric]) else None
 
-    policies = _judged(runner.means(setup, cells, runs, seed), requirements, runs)
-    best, confirmation = best_policy(policies, goal, cells, setup), pd.DataFrame()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", IdleParameterWarning)  # only those of the whole search matter
-        current = runner.means(setup, Cells.grid({}, 1), runs, seed).iloc[-1]
-        if best is not None:
-            fresh_seed = derived_seed(seed, "confirmation")
-            new, old = (
-                runner.last_rounds(setup, each, confirmations, fresh_seed)
-                for each in (cells.settings(best), {})
-            )
-            metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *TRADE_OFF])
-            confirmation = compared(new, old, list(metrics), mean if draws is None else _across_draws)
+    current, confirmation = runner.means(setup, Cells.grid({}, 1), runs, seed).iloc[-1], pd.DataFrame()
+    if best is not None:
+        fresh_seed = derived_seed(seed, "confirmation")
+        new, old = (runner.last_rounds(setup, each, confirmations, fresh_seed) for each in (tried[best], {}))
+        metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *TRADE_OFF])
+        confirmation = compared(new, old, list(metrics), calibrated=draws is not None)
     runner.finish()
     return Optimization(
         setup,
@@ -214,21 +208,24 @@ def search_policy(
         confirmations,
         runner.failures(),
         draws,
-        plans_searched=bool(fields),
+        searched=grid is None,
     )
 
 
-def usual_levers(setup: Setup) -> dict[str, list[float]]:
-    """A grid over noise, detection and the threshold, as far as they matter. It is coarser for slow runs."""
-    schema, p = setup.source.schema, setup.parameters
-    span = float(f"{np.median(schema.spread / schema.unit):.1g}")
+def usual_levers(setup: Setup, fixed: Iterable[str]) -> dict[str, list[float]]:
+    """Values of noise and detection, as far as they matter. There are fewer for slow runs."""
     levers = {}
     for name, values in (_FINE if _work(setup) < _HEAVY_RUN else _COARSE).items():
-        if setup.idle_reason(name):
-            continue
-        scaled = (float(f"{value * (span if name in _DISTANCES else 1):.6g}") for value in values)
-        levers[name] = sorted({*scaled, getattr(p, name)})
+        if not (name in fixed or setup.idle_reason(name)):
+            scaled = (stepped(setup, each) if name == "feedback_noise" else each for each in values)
+            levers[name] = sorted({*map(float, scaled), getattr(setup.parameters, name)})
     return levers
+
+
+def _priced_fields(setup: Setup) -> list[Any]:
+    """The inputs that can be faked and whose checks have a price."""
+    schema = setup.source.schema
+    return [name for name in schema.space.fakeable_inputs if schema.features[name].check_cost]
 
 
 def usual_replicates(setup: Setup, cells: int) -> int:
@@ -251,10 +248,7 @@ def _work(setup: Setup) -> int:
 
 
 def compared(
-    winner: pd.DataFrame,
-    current: pd.DataFrame,
-    metrics: Sequence[str],
-    estimate: Callable[[Column], Estimate] = mean,
+    winner: pd.DataFrame, current: pd.DataFrame, metrics: Sequence[str], *, calibrated: bool
 ) -> pd.DataFrame:
     """A row per metric. Both tables hold the last round of the same replicates, so changes are paired."""
     rows = []
@@ -262,19 +256,12 @@ def compared(
         new, old = _values(winner, metric), _values(current, metric)
         row: dict[str, object] = {"metric": metric}
         for name, values in (("winner", new), ("current", old), ("change", new - old)):
-            row |= estimate(values).columns(name)
+            estimate = mean(values)
+            if calibrated:  # the runs' spread already holds their luck
+                estimate = across_draws(Estimate(*[estimate.value] * 3), np.tile(values[:, None], 3))
+            row |= estimate.columns(name)
         rows.append(row)
     return pd.DataFrame(rows)
-
-
-def _across_draws(values: Column) -> Estimate:
-    """More runs do not make the behaviour better known, so this is the range of 95% of them."""
-    values = values[~np.isnan(values)]
-    return (
-        Estimate(float(values.mean()), *np.quantile(values, [0.025, 0.975]).tolist())
-        if values.size
-        else mean(values)
-    )
 
 
 def _values(runs: pd.DataFrame, metric: str) -> Column:
@@ -285,10 +272,3 @@ def _values(runs: pd.DataFrame, metric: str) -> Column:
     gained = improved + _values(runs, "delta_fp")
     share = ratio(np.nansum(improved), np.nansum(gained))
     return share + ratio(improved - share * gained, np.nanmean(gained))
-
-
-def _judged(policies: pd.DataFrame, requirements: tuple[Requirement, ...], replicates: int) -> pd.DataFrame:
-    """A policy in which a run failed is not to be trusted, so it cannot win."""
-    whole = policies.replicates.to_numpy() == replicates
-    meets = np.logical_and.reduce([whole, *(each.met_by(policies[each.metric]) for each in requirements)])
-    return policies.assign(meets_requirements=meets, on_front=front_of(policies, whole))

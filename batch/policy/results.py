@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gameable.batch.calibration.draws import DRAWS_FILE
+from gameable.batch.compare.draws import Draws
 from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
 from gameable.batch.sweep.grid import Cells, section_of
 from gameable.data.folders import result_folder, write_atomically, write_csv
@@ -59,8 +60,8 @@ class Optimization:
         A row per run that raised an error.
     draws : pandas.DataFrame or None
         The calibration's, if there was one. Intervals then span 95% of the runs across them.
-    plans_searched : bool
-        Whether the policies are the finalists of a search over check rates.
+    searched : bool
+        Whether a search chose the policies to try, as `vary` was not given.
     """
 
     setup: Setup
@@ -76,7 +77,12 @@ class Optimization:
     confirmations: int
     failures: pd.DataFrame
     draws: pd.DataFrame | None = None
-    plans_searched: bool = False
+    searched: bool = False
+
+    @property
+    def plans_searched(self) -> bool:
+        """Whether that search was over the rates at which fields are checked."""
+        return self.searched and any(axis.name.endswith(".check_rate") for axis in self.cells.axes)
 
     @property
     def winner(self) -> dict[str, Any] | None:
@@ -308,9 +314,7 @@ def _write(search: Optimization, folder: Path) -> None:
     if search.winner is not None:
         write_csv(search.confirmation, folder / "confirmation.csv")
         (folder / WINNER).mkdir()
-        typical = (
-            {} if search.draws is None else search.draws.quantile(0.5, interpolation="nearest").to_dict()
-        )
+        typical = {} if search.draws is None else Draws(search.draws).typical
         write_scenario(search.setup.varied(typical | search.winner), search.seed, folder / WINNER)
 
 
@@ -321,7 +325,7 @@ def _options(search: Optimization) -> dict[str, Any]:
         **({} if search.draws is None else {"calibration": True}),
         **(
             {"replicates": search.replicates}
-            if search.plans_searched
+            if search.searched
             else section_of(search.cells, search.replicates)
         ),
     }

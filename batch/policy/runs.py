@@ -1,19 +1,20 @@
 """Running a search's policies, under the scenario's own behaviour or across a calibration's draws."""
 
-from collections.abc import Mapping, Sequence
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gameable.batch.compare.comparison import Policy
+from gameable.batch.compare.draws import Changes, Draws
 from gameable.batch.sweep.grid import Cells
 from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.batch.sweep.sweep import run_cells
 from gameable.batch.sweep.workers import Progress
+from gameable.core.errors import IdleParameterWarning
 from gameable.core.rounds.metrics import improvement_share
 from gameable.model.scenario import Setup
-
-Policy = Mapping[str, Any]
 
 # The search and its confirmation each get draws of their own.
 _SEARCHED_DRAWS, _CONFIRMING_DRAWS = 30, 100
@@ -24,18 +25,15 @@ class Runner:
 
     def __init__(
         self,
-        draws: pd.DataFrame | None,
+        draws: Draws | None,
         workers: int | None,
         scheduler: str | None,
         progress: Progress | None,
     ) -> None:
-        self._draws, self._backend, self._progress = (
-            draws,
-            {"workers": workers, "scheduler": scheduler},
-            progress,
-        )
+        self._draws, self._progress = draws, progress
+        self._backend = {"workers": workers, "scheduler": scheduler}
         self._done = self._total = 0
-        self._failures: list[pd.DataFrame] = []
+        self._failures: list[pd.DataFrame] = []  # of each sweep
 
     def runs_of(self, replicates: int, *, confirming: bool = False) -> int:
         """How many runs a policy gets. With a calibration it is a whole number for each draw."""
@@ -50,7 +48,7 @@ class Runner:
         if self._draws is None:
             return last_rounds(self._sweep(setup, cells, replicates, seed).summary).reset_index(drop=True)
         behaviours = self._behaviours(confirming=False)
-        crossed = [draw | cells.settings(cell) for cell in range(len(cells)) for draw in behaviours]
+        crossed = [{**draw, **cells.settings(cell)} for cell in range(len(cells)) for draw in behaviours]
         each = self.runs_of(replicates) // len(behaviours)
         summary = last_rounds(self._sweep(setup, Cells.of(crossed, each), each, seed).summary)
         metrics = [name for name in summary if f"{name}_se" in summary]
@@ -79,12 +77,10 @@ class Runner:
     def finish(self) -> None:
         self._reach(self._total)
 
-    def _behaviours(self, confirming: bool) -> Sequence[dict[str, Any]]:
+    def _behaviours(self, confirming: bool) -> list[Changes]:
         if self._draws is None:
             return [{}]
-        return (
-            self._draws.tail(_CONFIRMING_DRAWS) if confirming else self._draws.head(_SEARCHED_DRAWS)
-        ).to_dict("records")
+        return self._draws.last(_CONFIRMING_DRAWS) if confirming else self._draws.first(_SEARCHED_DRAWS)
 
     def _sweep(
         self, setup: Setup, cells: Cells, replicates: int, seed: int, *, keep_runs: bool = False
@@ -97,7 +93,10 @@ class Runner:
             **self._backend,
         }
         options["progress"] = lambda done, _: self._reach(before + done)
-        sweep = run_cells(setup, cells, **options)
+        with warnings.catch_warnings():
+            if self._failures:  # the first sweep has named the levers that have no effect
+                warnings.simplefilter("ignore", IdleParameterWarning)
+            sweep = run_cells(setup, cells, **options)
         self._failures.append(sweep.failures)
         return sweep
 

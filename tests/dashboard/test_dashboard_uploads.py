@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import gameable
-from gameable.batch.audit.calibrated import Draws
+from gameable.batch.compare.draws import Draws
 from gameable.core.errors import InputError
 from gameable.dashboard import limits
 from gameable.dashboard.audit_tab import AuditView, Subject, report_file
@@ -243,7 +243,7 @@ def test_a_model_file_runs_no_code_and_opens_no_name(tmp_path, monkeypatch):
 
 def test_the_downloaded_report_is_the_one_on_show_or_else_covers_the_calibration():
     draft = draft_of(loans()[["income", "repaid"]])
-    scenario, draws = draft.scenario(0), Draws.of(pd.DataFrame({"responsive_share": [0.0]}))
+    scenario, draws = draft.scenario(0), Draws.read(pd.DataFrame({"responsive_share": [0.0]}))
     calibration = Finding(scenario, LaterTable("later.csv", draft.table), {}, draws)
     before, after = (Subject(scenario, 1, each) for each in (None, calibration))
     shown = AuditView(before, {"report": "as on show"})

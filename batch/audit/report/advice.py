@@ -33,14 +33,14 @@ def recommendation(audit: Evidence) -> tuple[str, str]:
     if option is None:
         others = len(audit.tables["search"]) - 1
         detail = f"None of the {others} other settings tried clearly does better."
-        if audit.terms.draws:
+        if audit.request.draws:
             detail = f"{detail[:-1]} across the calibration's draws."
         if audit.result.parameters.capacity:
             detail = "The number of places sets the cutoff, so no other was tried."
-        elif audit.trial_people < audit.people:
+        elif audit.trial_people < audit.rows:
             detail += f" The search used {amount(audit.trial_people)} applicants, and may miss a small gain."
         if candidate:
-            fresh = "draws" if audit.terms.draws else "seeds"
+            fresh = "draws" if audit.request.draws else "seeds"
             detail = (
                 f"The best of {others} other settings did not hold up on fresh {fresh}, where it changed "
                 f"utility by {sums.estimate(candidate.gain)}."
@@ -87,7 +87,7 @@ def _stressed(audit: Evidence, option: Option) -> str:
 
 def _impact(audit: Evidence, option: Option) -> str:
     groups = audit.tables["groups"]
-    if groups.empty or len(large := groups[groups.people >= SMALL_GROUP].set_index("group")) < 2:
+    if groups.empty or len(large := groups[groups.rows >= SMALL_GROUP].set_index("group")) < 2:
         return ""
     changes = pd.Series({name: each.value for name, each in option.acceptance_by_group.items()})
     rates = (large.acceptance_rate + changes.reindex(large.index)).clip(lower=0)

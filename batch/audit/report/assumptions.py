@@ -108,7 +108,7 @@ def stakes(audit: Evidence) -> str:
 
 def provisional(audit: Evidence) -> str:
     """Why the report is provisional; empty if it is not."""
-    guessed, doubtful = audit.terms.guessed, list(audit.result.model.setup.doubtful)
+    guessed, doubtful = audit.request.guessed, list(audit.result.model.setup.doubtful)
     unweighted = any(each.kind == "weight" for each in audit.result.concerns)
     weights = "A column looks like row weights, and every row is counted once." * unweighted
     if not guessed:
@@ -128,7 +128,7 @@ _LEADING_CONCERNS = 3
 
 def concerns(audit: Evidence) -> tuple[list[str], list[str]]:
     """Of those that do not withhold the verdict, the few that the first page has room for, and the rest."""
-    barring = {each.columns for each in audit.terms.leaks}
+    barring = {each.columns for each in audit.request.leaks}
     others = (each for each in audit.result.concerns if not (each.kind == "leak" and each.columns in barring))
     ranked = sorted(others, key=lambda each: _GRAVEST_FIRST.index(each.kind))
     sentences = [each.sentence.replace("`", "") for each in ranked]
@@ -165,13 +165,13 @@ class Calibrated(NamedTuple):
 
 def calibrated(audit: Evidence) -> list[Calibrated]:
     """Each parameter of the calibration. One that the data did not identify is still an assumption."""
-    draws, rows = audit.terms.draws, []
+    draws, rows = audit.request.draws, []
     if draws is None:
         return []
     for name, value in draws.typical.items():
         low, high = map(quantity, draws.table[name].quantile([0.05, 0.95]))
         basis = "Measured." if draws.identified[name] else "Assumed: no data identified it within this range."
-        if name in draws.held:
+        if name in draws.of_the_rule:
             basis += " It defines the rule, so it is held at its median and the intervals leave it out."
         rows.append(Calibrated(name, f"{quantity(value)} ({low} to {high})", basis))
     return rows
@@ -179,9 +179,9 @@ def calibrated(audit: Evidence) -> list[Calibrated]:
 
 def footing(audit: Evidence) -> str:
     """Which assumptions about behaviour are measured."""
-    if audit.terms.draws is None:
+    if audit.request.draws is None:
         return "The costs of faking and improving are assumed, not measured."
-    known = [name for name, identified in audit.terms.draws.identified.items() if identified]
+    known = [name for name, identified in audit.request.draws.identified.items() if identified]
     if not known:
         return "The calibration identified no parameter, so all behaviour is still assumed."
     return f"The calibration measured {listed(known)}; all other behaviour is assumed."
@@ -192,7 +192,7 @@ def subject(audit: Evidence) -> str:
     p = audit.result.parameters
     if p.data is None:
         return f"The preset {p.preset}: {PRESETS[str(p.preset)].title}"
-    return audit.terms.table_name or "Your table"
+    return audit.request.table_name or "Your table"
 
 
 def columns(audit: Evidence) -> list[Column]:
@@ -289,7 +289,7 @@ def caveat(audit: Evidence) -> tuple[str, str]:
         parts.append("The applicants are made up.")
     elif causal(setup):
         parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
-    if audit.terms.guessed:
+    if audit.request.guessed:
         parts.append("Which columns people can change was inferred from the table; check that list first.")
     if fitted_here(audit) and setup.parameters.test_data is None:
         parts.append("The model was fitted here, so it looks better than it would on new applicants.")

@@ -21,7 +21,7 @@ def title(row: pd.Series) -> str:
 
 
 def finding(audit: Evidence) -> tuple[str, str]:
-    contest = audit.contest
+    contest = audit.challengers
     if (best := contest.best) is None:
         why = ["None reaches the audited model's approval rate."] * (len(contest.table) > 1)
         return "No challenger could be compared.", " ".join([*why, *contest.notes])

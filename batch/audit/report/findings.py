@@ -73,7 +73,7 @@ def _concerns(audit: Evidence) -> Words:
 
 
 def _leak(audit: Evidence) -> tuple[str, str]:
-    leaks = audit.terms.leaks
+    leaks = audit.request.leaks
     return (
         f"No verdict: {listed(quoted(each.columns[0]) for each in leaks)} may give the outcome away.",
         " ".join(each.sentence.replace("`", "") for each in leaks)
@@ -147,7 +147,7 @@ def _gaming(audit: Evidence) -> Words:
     if not gamed.value:
         why = "No fake gets anyone accepted." if fakers else "Nobody fakes."
         return (
-            f"Nobody games their way in, at the {'median' if audit.terms.draws else 'assumed'} costs.",
+            f"Nobody games their way in, at the {'median' if audit.request.draws else 'assumed'} costs.",
             f"Nobody owes their acceptance to a false report. {response} {why}{_other_draws(audit)}",
         )
     tried = [each for name in ("costs", "map", "behaviours") for each in audit.tables[name].gamed]
@@ -162,7 +162,7 @@ def _gaming(audit: Evidence) -> Words:
 
 def _other_draws(audit: Evidence) -> str:
     """Nobody gaming at a calibration's medians says little of its other draws."""
-    if audit.terms.draws is None:
+    if audit.request.draws is None:
         return ""
     return f" Across the draws, the 95% interval of the number gamed in is {span(audit.response('gamed'))}."
 
@@ -251,14 +251,14 @@ def _typical_fake(row: pd.Series) -> str:
 def _adverse(audit: Evidence) -> bool:
     table = audit.tables["groups"]
     ratios = ["impact_ratio_before", "impact_ratio"]
-    return not table.empty and bool((table[table.people >= SMALL_GROUP][ratios] < FOUR_FIFTHS).any(axis=None))
+    return not table.empty and bool((table[table.rows >= SMALL_GROUP][ratios] < FOUR_FIFTHS).any(axis=None))
 
 
 def _groups(audit: Evidence) -> Words:
     table = audit.tables["groups"]
     if table.empty:
         return None
-    large = table[table.people >= SMALL_GROUP]
+    large = table[table.rows >= SMALL_GROUP]
     small = len(table) - len(large)
     aside = (
         f"{people(small, 'group')} of fewer than {SMALL_GROUP} people {verb(small, 'is', 'are')} "
@@ -366,7 +366,7 @@ def dependence(audit: Evidence) -> tuple[str, str] | None:
     elif clear := abs(sum(signs)):
         cases = "all the" if clear == len(signs) else f"{clear} of the {len(signs)} sets of"
         headline = f"The response clearly {'helps' if 1 in signs else 'harms'} you at {cases} costs tried."
-    elif audit.trial_people < audit.people:
+    elif audit.trial_people < audit.rows:
         headline = "The smaller sample that was used to vary the costs shows no clear effect on your utility."
     else:
         headline = "The response has no clear effect on your utility at any of the costs tried."
@@ -380,10 +380,10 @@ def dependence(audit: Evidence) -> tuple[str, str] | None:
 
 def _basis(audit: Evidence) -> str:
     """Why a what-if figure for the audited setting may differ from the audited run's own."""
-    if audit.terms.draws:
+    if audit.request.draws:
         return " (means across the calibration's draws)"
     if audit.out_of_sample:
         return " (scaled from the held-out applicants)"
-    if audit.trial_people != audit.people:
+    if audit.trial_people != audit.rows:
         return f" (scaled from a sample of {amount(audit.trial_people)})"
     return f" (means of {audit.trial_runs} runs)" if audit.trial_runs > 1 else ""

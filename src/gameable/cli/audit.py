@@ -58,10 +58,10 @@ def command(
     from gameable.batch.audit.audit import REPORT_FILE, audit_files, write_audit
     from gameable.batch.audit.evidence import run_audit
     from gameable.batch.audit.report.findings import findings
-    from gameable.batch.audit.terms import prepare_audit
+    from gameable.batch.audit.request import prepare_audit
     from gameable.data.folders import check_result_folder, result_folder
 
-    setup, terms = prepare_audit(
+    setup, request = prepare_audit(
         subject,
         settings,
         allow_misleading=allow_misleading,
@@ -71,9 +71,9 @@ def command(
         trust_pickle=trust_pickle,
     )
     seed = setup.chosen_seed(seed)
-    check_result_folder(out, audit_files(setup, calibrated=terms.draws is not None))
+    check_result_folder(out, audit_files(setup, calibrated=request.draws is not None))
     with progress_bar("Auditing") as progress:
-        audit = run_audit(setup, seed, terms=terms, progress=progress)
+        audit = run_audit(setup, seed, request=request, progress=progress)
     # Written first, so that a closed pipe loses nothing.
     with result_folder(out) as folder:
         write_audit(audit, folder)

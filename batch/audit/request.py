@@ -1,4 +1,4 @@
-"""The terms of an audit: what it may advise, what is unconfirmed, and what exactly was audited."""
+"""What an audit was asked: what it may advise, what is unconfirmed, and what exactly was audited."""
 
 import datetime
 import hashlib
@@ -6,16 +6,17 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit.calibrated import Draws
+from gameable.batch.audit.audited import AuditedRun
 from gameable.batch.audit.challengers import Challenger, read_challengers
-from gameable.batch.audit.ledger import Played
+from gameable.batch.compare.draws import Draws
 from gameable.core.arrays import Column
 from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.people.population import People
 from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, names_file
 from gameable.data.tables.checks import Concern
@@ -25,7 +26,7 @@ _STORED = {"allow_misleading": bool, "table": str, "calibration": bool, "challen
 
 
 @dataclass(frozen=True)
-class Terms:
+class AuditRequest:
     allow_misleading: bool = False  # the advice may add noise to what applicants are told
     guessed: tuple[Any, ...] = ()  # inputs whose part nobody has confirmed
     leaks: tuple[Concern, ...] = ()
@@ -33,13 +34,6 @@ class Terms:
     files: Mapping[str, Path] = field(default_factory=dict)  # of the `table` and the `model`, where known
     draws: Draws | None = None  # of a calibration
     challengers: tuple[Challenger, ...] = ()  # the user's own
-
-    @classmethod
-    def of(cls, setup: Setup) -> Self:
-        data = setup.parameters.data
-        files = {"table": user_path(data)} if isinstance(data, str | Path) else {}
-        name = files["table"].name if files else None
-        return cls(guessed=tuple(setup.guesses), leaks=setup.leaks, table_name=name, files=files)
 
     @property
     def stored(self) -> dict[str, Any]:
@@ -51,6 +45,13 @@ class Terms:
         return {"allow_misleading": self.allow_misleading, **named, **calibrated}
 
 
+def usual_request(setup: Setup) -> AuditRequest:
+    data = setup.parameters.data
+    files = {"table": user_path(data)} if isinstance(data, str | Path) else {}
+    name = files["table"].name if files else None
+    return AuditRequest(guessed=tuple(setup.guesses), leaks=setup.leaks, table_name=name, files=files)
+
+
 def prepare_audit(
     subject: Any,
     settings: Mapping[str, Any],
@@ -60,27 +61,27 @@ def prepare_audit(
     calibration: Any = None,
     challengers: Any = None,
     trust_pickle: bool = False,
-) -> tuple[Setup, Terms]:
+) -> tuple[Setup, AuditRequest]:
     """`subject` is as for `prepare_subject`. `model_file` is where the `learner` was loaded from."""
     if not isinstance(allow_misleading, bool | None):
         raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
     is_scenario = subject is not None and names_a_scenario(subject, settings)
     scenario = open_scenario(subject) if is_scenario else Scenario({})
-    # An audit of a table has always had exact feedback, whatever a run's default was.
-    current = replace(scenario, former_defaults={})
-    setup = prepare(current, settings) if is_scenario else prepare_subject(subject, settings)
     stored = scenario.options("audit", _STORED)
-    terms = _with_stored(Terms.of(setup), stored, settings)
-    terms = replace(terms, challengers=read_challengers(challengers, trust_pickle=trust_pickle))
+    if calibration is None and stored.get("calibration"):
+        calibration = scenario.folder
+    if calibration is None:  # an older file's default noise holds only with draws that were fitted under it
+        scenario = replace(scenario, former_defaults={})
+    setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
+    request = _with_stored(usual_request(setup), stored, settings)
+    request = replace(request, challengers=read_challengers(challengers, trust_pickle=trust_pickle))
     if challengers is None and (names := stored.get("challengers")):
         warnings.warn(
             f"This audit had challengers, which a replay must be given again: {names}.", stacklevel=3
         )
-    if calibration is None and stored.get("calibration"):
-        calibration = scenario.folder
     if calibration is not None:
-        draws = Draws.of(calibration)
-        terms, setup = replace(terms, draws=draws), setup.varied(draws.typical)
+        draws = Draws.read(calibration)
+        request, setup = replace(request, draws=draws), setup.varied(draws.typical)
         for name in draws.table.columns.intersection(list(settings)):
             sentence = f"{name} has no effect here: the calibration's draws take its place."
             warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
@@ -88,19 +89,19 @@ def prepare_audit(
     if setup.parameters.weights is None and (
         model := model_file or (names_file("learner", learner) and learner)
     ):
-        terms = replace(terms, files={**terms.files, "model": user_path(model)})
-    return setup, terms if allow_misleading is None else replace(terms, allow_misleading=allow_misleading)
+        request = replace(request, files={**request.files, "model": user_path(model)})
+    return setup, request if allow_misleading is None else replace(request, allow_misleading=allow_misleading)
 
 
-def _with_stored(terms: Terms, stored: Mapping[str, Any], given: Mapping[str, Any]) -> Terms:
+def _with_stored(request: AuditRequest, stored: Mapping[str, Any], given: Mapping[str, Any]) -> AuditRequest:
     for name, value in stored.items():
         if not isinstance(value, _STORED[name]):
             kind = "text" if _STORED[name] is str else "true or false"
             raise InputError(f"Under [audit], {name} must be {kind}, not {value!r:.40}.")
     return replace(
-        terms,
+        request,
         allow_misleading=stored.get("allow_misleading", False),
-        table_name=terms.table_name or (None if "data" in given else stored.get("table")),
+        table_name=request.table_name or (None if "data" in given else stored.get("table")),
     )
 
 
@@ -113,37 +114,37 @@ class Identity(NamedTuple):
     gini: float
 
 
-def identity(audited: Played, terms: Terms) -> Identity:
+def identity(audited: AuditedRun, request: AuditRequest) -> Identity:
     setup, hashes = audited.result.model.setup, {}
-    for role, path in terms.files.items():
+    for role, path in request.files.items():
         if path.is_file():
             with path.open("rb") as file:
                 hashes[f"The {role}'s file, {path.name}"] = hashlib.file_digest(file, "sha256").hexdigest()
     if (table := setup.source.table) is not None:
         cells = pd.util.hash_pandas_object(table, index=False).to_numpy()
-        outcomes = audited.first.people.qualified
+        outcomes = audited.first.people.qualified & audited.first.people.outcome_known
         hashes["The table's inputs and outcomes"] = _sha256(cells, outcomes)
     decisions = audited.first, audited.result.model.history.latest.final
     scores = [each.rule.score_of(each.people, each.people.reported)[0] for each in decisions]
     hashes["The model's scores on them"] = _sha256(scores[0].round(6) + 0.0)
-    if terms.draws:
-        hashes["The calibration's draws"] = _sha256(terms.draws.table.to_numpy(float))
-    held_out = audited.ledger.held_out.to_numpy() > 0
-    judged = held_out if held_out.any() else ~held_out
+    if request.draws:
+        hashes["The calibration's draws"] = _sha256(request.draws.table.to_numpy(float))
     before, after = (
-        gini(score[judged], each.people.qualified[0, judged])
-        for score, each in zip(scores, decisions, strict=True)
+        _gini(score, each.people, audited.unseen) for score, each in zip(scores, decisions, strict=True)
     )
     return Identity(datetime.date.today(), hashes, before, after)
 
 
-def gini(scores: Column, good: Column) -> float:
-    """2·AUC − 1, or NaN with one outcome. Those who aim at one line tie, whatever the rounding error."""
-    goods, bads = int(good.sum()), int((~good).sum())
-    if not (goods and bads):
+def _gini(scores: Column, people: People, among: Column | None) -> float:
+    """2·AUC − 1 on the known outcomes, or NaN if they are all alike."""
+    from sklearn.metrics import roc_auc_score
+
+    judged = people.outcome_known[0] if among is None else people.outcome_known[0] & among
+    good, weight = people.qualified[0, judged], None if people.weight is None else people.weight[0, judged]
+    if good.all() or not good.any():
         return np.nan
-    ranks = pd.Series(scores.round(9)).rank().to_numpy()
-    return float(2 * (ranks[good].sum() - goods * (goods + 1) / 2) / (goods * bads) - 1)
+    # Those who aim at one line tie, whatever the rounding error.
+    return float(2 * roc_auc_score(good, scores[judged].round(9), sample_weight=weight) - 1)
 
 
 def _sha256(*arrays: np.ndarray) -> str:

@@ -1,0 +1,1 @@
+"""Comparing policies under behaviours, on the same people and luck."""

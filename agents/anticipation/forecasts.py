@@ -1,15 +1,19 @@
 """What the Institution expects a rule to bring: exactly where that can be had, and else by rehearsal."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gameable.agents.anticipation.directions import TunedRule, scores_of
 from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
 from gameable.agents.anticipation.thresholds import Attempt, Reach, best_shift, best_threshold
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Imitator, Individual
+from gameable.core import counting
 from gameable.core.arrays import (
     Gathered,
     PerFeature,
@@ -55,25 +59,25 @@ def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) ->
 
 
 def gains(people: People, parameters: Parameters, shrinkage: float = 0.0) -> PerPerson:
-    """What accepting each person is worth."""
-    return gain(_outcomes(people, shrinkage), people, parameters)[0]
+    """What is gained if each person's score passes as they stand. A knock-out leaves nothing."""
+    worth = gain(_outcomes(people, shrinkage), people, parameters) * ~people.reports_knocked_out
+    return (worth if people.weight is None else worth * people.weight)[0]
 
 
 def _outcomes(people: People, shrinkage: float) -> PerPerson:
-    """Each person's outcome, moved by `shrinkage` towards their chance of a good one."""
+    """Each person's outcome, moved by `shrinkage` towards their chance. An unknown one is that chance."""
     if not shrinkage:
-        return people.qualified.astype(float)
-    chance = people.source.chance(people.real, people.arrivals.rows)
-    return (1 - shrinkage) * people.qualified + shrinkage * chance
+        return people.expected_outcome
+    return (1 - shrinkage) * people.expected_outcome + shrinkage * people.chance
 
 
 class ExactForecast:
-    """The best threshold by sort and sweep. Everyone in the sample counts."""
+    """The best threshold by sort and sweep."""
 
     def __init__(self, sample: TuningSample, run: Crowd, rule: Rule, shrinkage: float = 0.0) -> None:
         self._people = people = sample.people
         redrawn = sample.responds and people.source.fresh_luck
-        self._gain = gains(people, run.parameters, 1.0 if redrawn else shrinkage)
+        self._gain = gains(people, run.parameters, 1.0 if redrawn else shrinkage) * sample.counted
         self._reaches = ReachProbe(Rehearsal(sample, run).crowd(rule)) if sample.responds else None
         probing = 0 if self._reaches is None else people.count + self._reaches.effort
         self.trials = _EFFORT // (_PER_CALL + 2 * people.count + probing)
@@ -101,8 +105,7 @@ class RehearsedForecast:
         self._shrinkage, self._good_before = shrinkage, _outcomes(sample.people, shrinkage)
         self._people = sample.people.only(np.flatnonzero(sample.counted))
         self._gain = gains(self._people, run.parameters, shrinkage)
-        amount = amounts(self._people, run.parameters)
-        self._in_all = self._people.count if amount is None else float(amount.sum()) or 1.0
+        self._in_all = float(self._lent(self._people, np.ones(self._people.count)).sum()) or 1.0
         affordable = _EFFORT // _effort(sample, rule)
         self.halvings = int(np.clip(affordable // 16, *_SHIFTS))
         self.trials = affordable // (2 * _ROUGH_TRIES)
@@ -114,7 +117,7 @@ class RehearsedForecast:
             score = scores_of(linear, self._people)
             start = best_threshold(score, self._gain)[0] if like is None else self._as_strict(linear, like)
             rule = rule.shifted((start - linear.threshold.item()) / steepness)
-            step = float(np.subtract(*np.quantile(score, [0.9, 0.1]))) / steepness / 10 or step
+            step = float(np.subtract(*self._quantile(score, [0.9, 0.1]))) / steepness / 10 or step
         shift, found = best_shift(
             lambda by: self.attempt(rule.shifted(by)), step, self.halvings, self._in_all, self._worth
         )
@@ -127,7 +130,7 @@ class RehearsedForecast:
         for _ in range(_ROUGH_TRIES):
             rule = replace(rule, threshold=np.full((1, 1), threshold))
             tried.append(found := self._tuned(rule, self.attempt(rule)))
-            threshold += float(np.subtract(*np.quantile(score, [1 - like.accepted, 1 - found.accepted])))
+            threshold += float(np.subtract(*self._quantile(score, [1 - like.accepted, 1 - found.accepted])))
         return max(tried, key=lambda each: each.utility)
 
     def _as_strict(self, rule: LinearRule, like: TunedRule) -> float:
@@ -135,7 +138,7 @@ class RehearsedForecast:
         other, movable = like.rule.linear, self._people.source.schema.space.movable
         assert other is not None
         mine, theirs = (
-            np.quantile(scores_of(each, self._people), 1 - like.accepted) for each in (rule, other)
+            self._quantile(scores_of(each, self._people), 1 - like.accepted) for each in (rule, other)
         )
         ease = ratio(np.linalg.norm(rule.weights * movable), np.linalg.norm(other.weights * movable), 1.0)
         return float(mine + (other.threshold.item() - theirs) * ease)
@@ -143,15 +146,23 @@ class RehearsedForecast:
     def attempt(self, rule: Rule) -> Attempt:
         """What one rehearsal of this very rule brings."""
         final, counted = self._rehearsal.outcome(rule), self._rehearsal.sample.counted
-        amount, checked = amounts(final.people, self._parameters), checks_cost(final)
-        lent, good = final.accepted * counted * (1 if amount is None else amount), self._good(final.people)
+        lent, good = self._lent(final.people, final.accepted * counted), self._good(final.people)
+        checked = checks_cost(final)
         tp, fp = (float((lent * each).sum()) for each in (good, 1 - good))
-        checks = 0.0 if checked is None else float((checked * counted).sum())
+        checks = 0.0 if checked is None else counting.total(checked * counted, final.people.weight).item()
         return Attempt(float(utility(tp, fp, self._parameters, checks)), tp + fp, fp)
+
+    def _lent(self, people: People, accepted: PerPerson) -> PerPerson:
+        amount = amounts(people, self._parameters)
+        return accepted * (1 if amount is None else amount) * (1 if people.weight is None else people.weight)
+
+    def _quantile(self, score: PerPerson, shares: ArrayLike) -> np.ndarray:
+        weight = self._people.weight
+        return counting.quantile(score, shares, None if weight is None else weight[0])
 
     def _good(self, people: People) -> PerPerson:
         """The outcomes after a rehearsal. A chance is slow to ask for, and changes only by improving."""
-        if not self._shrinkage:
+        if not self._shrinkage and people.arrivals.known is None:
             return _outcomes(people, 0.0)
         good = self._good_before.copy()
         improved = np.flatnonzero((people.real != self._rehearsal.sample.people.real).any(axis=-1))
@@ -164,6 +175,37 @@ class RehearsedForecast:
 
     def _tuned(self, rule: Rule, found: Attempt) -> TunedRule:
         return TunedRule(rule, found.utility, min(found.accepted / self._in_all, 1.0))
+
+
+class MeanForecast(RehearsedForecast):
+    """The mean of a rehearsal under each behaviour. `runs` hold the same people, and have made their fit."""
+
+    def __init__(
+        self, samples: Sequence[TuningSample], runs: Sequence[Crowd], rule: Rule, shrinkage: float
+    ) -> None:
+        super().__init__(samples[0], runs[0], rule, shrinkage)
+        pairs = zip(samples[1:], runs[1:], strict=True)
+        self._others = [(run, RehearsedForecast(sample, run, rule, shrinkage)) for sample, run in pairs]
+        self.trials //= len(runs)
+
+    def attempt(self, rule: Rule) -> Attempt:
+        others = [each.attempt(self._in_coordinates_of(run, rule)) for run, each in self._others]
+        return Attempt(*np.mean([super().attempt(rule), *others], axis=0).tolist())
+
+    def _in_coordinates_of(self, run: Crowd, rule: Any) -> Rule:
+        """A behaviour may have its own `unit` for a feature."""
+        units = run.people.source.schema.unit / self._people.source.schema.unit
+        if (units == 1).all():
+            return rule
+        if isinstance(rule, LinearRule):
+            return replace(rule, weights=rule.weights * units)
+        own = run.institution.learned
+        return own.shifted(ratio(rule.shift * score_per_shift(rule), score_per_shift(own), 0.0))
+
+
+def score_per_shift(rule: Any) -> float:
+    """By how much an estimator's rule raises the score that it needs, per unit of its `shift`."""
+    return float(getattr(rule, "model", rule).steepness)
 
 
 def slow_people(sample: TuningSample, rule: Rule) -> bool:

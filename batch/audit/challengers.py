@@ -285,8 +285,6 @@ def _refit(test: _HeldOutTest) -> Any:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-    from gameable.core.rules.black_box.fitting import fitted_copy
-
     features = test.setup.source.schema.features
     kept = _unfakeable(test.setup.source.schema)
     if len(kept) in (0, len(features)):
@@ -307,7 +305,9 @@ def _refit(test: _HeldOutTest) -> Any:
             step = make_pipeline(*blanks, StandardScaler())
         steps.append((f"input {place}", step, [place]))
     model = make_pipeline(ColumnTransformer(steps), LogisticRegression(solver="newton-cholesky"))
-    return fitted_copy(model, test.inputs, test.labels(test.training.people).to_numpy(), test.training.weight)
+    return model.fit(
+        test.inputs, test.labels(test.training.people), logisticregression__sample_weight=test.training.weight
+    )
 
 
 def _strategic(test: _HeldOutTest) -> Any:

@@ -11,23 +11,48 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gameable.batch.calibration.draws import read_draws
-from gameable.batch.classifier.inputs import as_frame, checked_outcomes, good_class, two_classes
-from gameable.batch.classifier.published import LABEL, Published, facing
-from gameable.batch.classifier.scenario import behaviour_of, plain_data, settled, stated_settings
-from gameable.batch.classifier.scores import estimated_scores, estimator_of, in_own_units, linear_terms
-from gameable.batch.classifier.search import Search, representative, score_per_shift, trained
-from gameable.batch.run import simulate
+from gameable.agents.anticipation.forecasts import score_per_shift
+from gameable.batch.classifier.inputs import (
+    LABEL,
+    WEIGHT,
+    as_frame,
+    checked_outcomes,
+    good_class,
+    known_outcomes,
+    two_classes,
+    weights_column,
+)
+from gameable.batch.classifier.published import Published, facing
+from gameable.batch.classifier.scenario import (
+    behaviour_of,
+    plain_data,
+    settled,
+    stated_settings,
+    without_tables,
+)
+from gameable.batch.classifier.scores import (
+    estimated_scores,
+    estimator_of,
+    in_own_units,
+    knocked_out,
+    linear_terms,
+)
+from gameable.batch.classifier.search import ClassifierSearch, trained
+from gameable.batch.compare.draws import Changes, Draws
+from gameable.batch.compare.ledger import ledger_of
+from gameable.core import counting
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, first_few
 from gameable.core.people.frames import people_frame
 from gameable.core.rules.black_box.fitting import is_fitted
 from gameable.core.rules.linear import LinearRule
+from gameable.model.play import play, play_rounds
 from gameable.model.scenario import Setup, layered, prepare
 from gameable.model.sources import load_table
 
 _PEOPLE_PER_INPUT = 100  # with this many, outcomes and the logistic model of them count alike
 _TUNING_SHARE, _MOST_TUNING = 0.3, 1_000
+_MOST_DRAWS = 8
 _ROUNDING = 1e-12  # of the size of a score's terms
 
 
@@ -113,7 +138,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.effort = effort
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the rule.
 
         Parameters
@@ -121,7 +146,10 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         X : DataFrame or array-like of shape (people, columns)
             Applications from before anyone could respond. Categories and blanks need no encoding.
         y : array-like of shape (people,)
-            The outcomes, of two classes.
+            The outcomes, of two classes, with a blank where one is unknown. Such a person responds and counts
+            at their chance of a good outcome, but no model is fitted to them.
+        sample_weight : array-like of shape (people,), optional
+            How many applicants each row stands for.
 
         Returns
         -------
@@ -137,20 +165,28 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self._check_parameters()
         frame = as_frame(X)
         validate_data(self, X if isinstance(X, pd.DataFrame) else frame.to_numpy(), y, skip_check_array=True)
+        # A fitted classifier is handed on, so it keeps no table that came with its scenario or calibration.
+        self.scenario, self.calibration = without_tables(self.scenario), self._calibration_without_tables()
         y, stated = checked_outcomes(y, len(frame)), stated_settings(self.scenario)
-        classes = two_classes(y)
+        classes = two_classes(known_outcomes(y))
         self.favorable_ = good_class(classes, self.favorable, stated)
         self.columns_, behaviour = behaviour_of(stated, frame, named=hasattr(self, "feature_names_in_"))
         self._seed = int(check_random_state(self.random_state).randint(2**31))
-        table = frame.set_axis(self.columns_, axis="columns").assign(**{LABEL: y})
-        setup = prepare(None, {**behaviour, "data": table, "label": LABEL, "favorable": self.favorable_})
+        table = frame.set_axis(self.columns_, axis="columns")
+        weights, own = (
+            weights_column(sample_weight, len(frame)),
+            {"label": LABEL, "favorable": self.favorable_},
+        )
+        if weights or stated.get("sample_weight") in self.columns_:
+            own["sample_weight"] = WEIGHT if weights else stated["sample_weight"]
+        setup = prepare(None, {**behaviour, **own, "data": table.assign(**{LABEL: y}, **weights)})
         draws = None if self.calibration is None else self._draws()
-        behaviours = [{}] if draws is None else representative(draws, self.effort)
+        behaviours = draws.spread(max(round(_MOST_DRAWS * self.effort), 3)) if draws else [{}]
         if self.estimator is None:
             self._fit_linear(setup, behaviours, sign=1 if self.favorable_ == classes[1] else -1)
         else:
             setup = self._fit_threshold(setup.varied({"learner": self.estimator}), behaviours)
-        medians = {} if draws is None else draws.quantile(0.5, interpolation="nearest").to_dict()
+        medians = draws.typical if draws else {}
         self.scenario_ = settled(layered(behaviour, medians), setup.varied(medians))
         self.classes_ = classes
         return self
@@ -165,13 +201,16 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (people,)
-            Whoever is on the boundary, to within rounding error, is put a hair on its good side.
+            Whoever is on the boundary, to within rounding error, is put a hair on its good side. Whoever
+            is knocked out is on the bad side.
         """
-        lead = self._lead(self._table(X))
-        return lead if self.favorable_ == self.classes_[1] else -lead
+        table = self._table(X)
+        margin = self._margin(table)
+        margin = np.where(knocked_out(table, self.scenario_), -np.abs(margin), margin)
+        return margin if self.favorable_ == self.classes_[1] else -margin
 
     def predict(self, X: Any) -> Column:
-        """Decide on applications as they are reported. No `lottery` is drawn and nobody is checked.
+        """Decide on applications as they are reported. Knock-outs hold; there is no `lottery` and no check.
 
         Parameters
         ----------
@@ -200,19 +239,19 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             Like `X`, with its columns and index. A column's type is widened where a move needs that.
         """
         table = self._named(X)
-        good = np.ones(len(table), dtype=bool)
-        crowd = trained(facing(Published(self._lead), self.scenario_, self._table(X), good), self._seed)
-        crowd.classify()
-        crowd.adapt()
-        honest = people_frame(crowd.people, crowd.people.arrivals.start)
-        for name, column in people_frame(crowd.people, crowd.people.reported).items():
+        # Outcomes play no part in the response, so everyone's is a sure good one.
+        scenario = {**self.scenario_, "outcome": lambda table: np.ones(len(table))}
+        setup = facing(Published(self._margin), scenario, self._table(X).assign(**{LABEL: True}))
+        people = play(setup, self._seed).people
+        honest = people_frame(people, people.arrivals.start)
+        for name, column in people_frame(people, people.reported).items():
             if not column.equals(honest[name]):
                 table[name] = column
         if isinstance(X, pd.DataFrame):
             return table.set_axis(X.columns, axis="columns").set_axis(X.index)
         return table.to_numpy()
 
-    def utility(self, X: Any, y: Any) -> float:
+    def utility(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The Institution's utility per applicant, after they have responded to this rule.
 
         With the default `tp_gain` and `fp_loss` it ranks rules against fakers as accuracy after the
@@ -224,6 +263,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             Honest applications.
         y : array-like of shape (people,)
             Their outcomes, which change for those who improve as a logistic fit to this table says.
+        sample_weight : array-like of shape (people,), optional
+            How many applicants each row stands for.
 
         Returns
         -------
@@ -231,11 +272,14 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         """
         table = self._table(X)
         y = checked_outcomes(y, len(table))
-        if unknown := [each for each in pd.unique(y).tolist() if each not in self.classes_.tolist()]:
+        if unknown := [
+            each for each in pd.unique(known_outcomes(y)).tolist() if each not in self.classes_.tolist()
+        ]:
             raise InputError(f"y holds classes that the fit never saw: {first_few(map(repr, unknown))}.")
-        setup = facing(Published(self._lead), self.scenario_, table, y == self.favorable_)
-        played = simulate(setup, self._seed)
-        return float(played.metrics["institution_utility"].item()) / len(table)
+        good = pd.Series(y).map({each: each == self.favorable_ for each in self.classes_.tolist()})
+        table = table.assign(**{LABEL: good}, **weights_column(sample_weight, len(table)))
+        ledger = ledger_of(play_rounds(facing(Published(self._margin), self.scenario_, table), self._seed))
+        return ledger.total("institution_utility").value / ledger.applicants
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -249,10 +293,19 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Paths, features and a calibration as plain data, which skops can store."""
-        state = {**super().__getstate__(), "scenario": plain_data(self.scenario)}
-        if not isinstance(self.calibration, str | Path | Mapping | None):
-            return {**state, "calibration": self._draws().to_dict("list")}
-        return {**state, "calibration": plain_data(self.calibration)}
+        scenario, calibration = without_tables(self.scenario), self._calibration_without_tables()
+        if isinstance(calibration, pd.DataFrame):
+            calibration = calibration.to_dict("list")
+        return {
+            **super().__getstate__(),
+            "scenario": plain_data(scenario),
+            "calibration": plain_data(calibration),
+        }
+
+    def _calibration_without_tables(self) -> Any:
+        """The result of `calibrate` holds the tables that it was fitted to, so only its draws are kept."""
+        given = self.calibration
+        return given if isinstance(given, str | Path | Mapping | pd.DataFrame | None) else self._draws().table
 
     def _check_parameters(self) -> None:
         if self.shrinkage != "auto" and not (
@@ -268,23 +321,24 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
                 f"estimator must be a classifier, not {self.estimator!r:.40}. Give a scenario as scenario=."
             )
 
-    def _draws(self) -> pd.DataFrame:
+    def _draws(self) -> Draws:
         given = self.calibration
-        return read_draws(pd.DataFrame(given) if isinstance(given, Mapping) else given)
+        return Draws.read(pd.DataFrame(given) if isinstance(given, Mapping) else given)
 
-    def _fit_linear(self, setup: Setup, behaviours: list[dict[str, Any]], sign: int) -> None:
-        prior = _PEOPLE_PER_INPUT * len(setup.source.schema.features)
-        shrinkage = prior / (prior + setup.source.size) if self.shrinkage == "auto" else float(self.shrinkage)
+    def _fit_linear(self, setup: Setup, behaviours: list[Changes], sign: int) -> None:
         crowds = [trained(setup.varied(each), self._seed) for each in behaviours]
-        rule = Search(crowds, shrinkage, self.effort).best_linear_rule()
-        weights, intercept, levels = in_own_units(rule, crowds[0].people)
+        prior, people = _PEOPLE_PER_INPUT * len(setup.source.schema.features), crowds[0].people
+        known = counting.effective_size(people.outcome_known, people.weight).item()
+        shrinkage = prior / (prior + known) if self.shrinkage == "auto" else float(self.shrinkage)
+        rule = ClassifierSearch(crowds, shrinkage, self.effort).best_linear_rule()
+        weights, intercept, levels = in_own_units(rule, people)
         self.coef_ = sign * np.array([[weights.get(name, 0.0) for name in self.columns_]])
         self.intercept_ = np.array([sign * intercept])
         self.levels_ = {
             name: [[value, sign * score] for value, score in each] for name, each in levels.items()
         }
 
-    def _fit_threshold(self, setup: Setup, behaviours: list[dict[str, Any]]) -> Setup:
+    def _fit_threshold(self, setup: Setup, behaviours: list[Changes]) -> Setup:
         """Gives the scenario with the inputs that the estimator reads."""
         crowd, seen = trained(setup, self._seed), None
         table = people_frame(crowd.people, crowd.people.real)
@@ -292,7 +346,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             # A flexible model recites the people that it was fitted to.
             share = min(_TUNING_SHARE, _MOST_TUNING * max(self.effort, 1) / len(table))
             crowd = trained(setup.varied({"holdout": share}), self._seed)
-            seen = crowd.institution.held_out(crowd)[0]
+            seen = crowd.institution.held_out(crowd)
         rule = crowd.institution.learned
         if isinstance(rule, LinearRule) or (seen is not None and not seen.any()):
             raise InputError("There are too few people of each class to fit the estimator and tune it.")
@@ -300,13 +354,13 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.threshold_ = 0.0
         # The threshold is tuned on the very score that people will be told of.
         published = {
-            "learner": Published(self._lead),
+            "learner": Published(self._margin),
             "favorable_class": True,
             "features": setup.parameters.features,
         }
         crowds = [trained(setup.varied(published).varied(each), self._seed) for each in behaviours]
         shrinkage = 0.0 if self.shrinkage == "auto" else float(self.shrinkage)
-        tuned: Any = Search(crowds, shrinkage, self.effort, seen).best_threshold()
+        tuned: Any = ClassifierSearch(crowds, shrinkage, self.effort, seen).best_threshold()
         self.threshold_ = tuned.shift * score_per_shift(tuned)
         return setup
 
@@ -328,15 +382,15 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, checked, reset=False, skip_check_array=True)
         return frame.set_axis(self.columns_, axis="columns")
 
-    def _lead(self, table: pd.DataFrame) -> Column:
-        """The score past the boundary, which is positive for the accepted and never 0."""
+    def _margin(self, table: pd.DataFrame) -> Column:
+        """The score past the boundary, which is never 0. It leaves knock-outs aside."""
         if hasattr(self, "estimator_"):
             score = estimated_scores(table, self.estimator_, self._scoring)
-            lead, size = score - self.threshold_, np.abs(score) + abs(self.threshold_)
+            margin, size = score - self.threshold_, np.abs(score) + abs(self.threshold_)
         else:
             weights = dict(zip(self.columns_, self.coef_[0], strict=True))
             terms = linear_terms(table, self.scenario_["features"], weights, self.levels_)
             terms = np.column_stack([terms, np.full(len(table), self.intercept_[0])])
             terms *= 1 if self.favorable_ == self.classes_[1] else -1
-            lead, size = terms.sum(axis=1), np.abs(terms).sum(axis=1)
-        return np.where(lead >= -_ROUNDING * size, np.maximum(lead, np.finfo(float).tiny), lead)
+            margin, size = terms.sum(axis=1), np.abs(terms).sum(axis=1)
+        return np.where(margin >= -_ROUNDING * size, np.maximum(margin, np.finfo(float).tiny), margin)

@@ -12,6 +12,8 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.data.tables.columns import find_value, plain, value_key
 
+LABEL, WEIGHT = "gameable outcome", "gameable weight"  # the columns that hold `y` and `sample_weight`
+
 
 def as_frame(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
@@ -36,9 +38,25 @@ def checked_outcomes(y: Any, rows: int) -> Column:
     y = column_or_1d(y, warn=True)
     if len(y) != rows:
         raise InputError(f"X has {rows:,} rows, but y has {len(y):,}. Give an outcome for each row.")
-    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
-        raise InputError("y holds a blank, NaN or infinity. Fill in those outcomes or remove the rows.")
+    if y.dtype.kind == "f" and np.isinf(y).any():
+        raise InputError("y holds infinity. Give an outcome, or a blank where it is unknown.")
     return y
+
+
+def weights_column(sample_weight: Any, rows: int) -> dict[str, Column]:
+    """The weights under the name of their column in a table, if there are any."""
+    if sample_weight is None:
+        return {}
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape not in ((), (rows,)):
+        raise InputError(f"X has {rows:,} rows, but sample_weight has the shape {weights.shape}.")
+    return {WEIGHT: np.broadcast_to(weights, rows)}
+
+
+def known_outcomes(y: Column) -> Column:
+    """`y` without its blanks, in the type that it would have had without them."""
+    blank = pd.isna(y)
+    return np.array(y[~blank].tolist()) if blank.any() else y
 
 
 def two_classes(y: Column) -> Column:
@@ -46,6 +64,8 @@ def two_classes(y: Column) -> Column:
     classes = np.unique(y)
     if len(classes) > 2:
         raise InputError(f"Only binary classification is supported, but y has {len(classes):,} classes.")
+    if not len(classes):
+        raise InputError("y holds only blanks or NaN. It needs some people whose outcome is known.")
     if len(classes) < 2:
         raise InputError("y has only one class. It needs people with the good outcome and with the bad one.")
     return classes

@@ -13,12 +13,9 @@ from gameable.data.tables.columns import plain
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup, layered, open_scenario, preset_settings
 
-# A scenario's own people, rule and course of time are not behaviour.
-_NOT_BEHAVIOUR = {
-    *("preset", "n_people", "data", "test_data", "label", "favorable", "unfavorable", "label_noise"),
-    *("population_seed", "learner", "weights", "threshold", "cutoff", "threshold_shift", "anticipate"),
-    *("holdout", "capacity", "guessed", *(name for name, about in ABOUT.items() if about.section == "time")),
-}
+# The settings of a table that say how to read any table, and not which people are in it.
+_HOW_COLUMNS_ARE_READ = ("features", "exclude", "missing_values", "group", "standardize", "outcome")
+_TABLES = ("data", "test_data")
 
 
 def stated_settings(scenario: Any) -> dict[str, Any]:
@@ -60,9 +57,30 @@ def behaviour_of(
         if len(features) == len(columns) and not by_place and set(features) != set(columns):
             columns = list(features)  # a name for each column, in order
     settings = {**stated, "features": features}
-    return columns, {
-        name: each for name, each in settings.items() if name.partition(".")[0] not in _NOT_BEHAVIOUR
-    }
+    # The scenario's own table may have columns to report by, or of chances, that this one has not.
+    for name in ("group", "outcome"):
+        if (
+            isinstance(settings.get(name), str)
+            and settings[name] not in columns
+            and not settings.get("groups")
+        ):
+            del settings[name]
+    return columns, {name: each for name, each in settings.items() if _is_behaviour(name.partition(".")[0])}
+
+
+def _is_behaviour(name: str) -> bool:
+    """A scenario's own people, rule and course of time are not. An unknown name stays, to be refused."""
+    if (about := ABOUT.get(name)) is None or name in (*_HOW_COLUMNS_ARE_READ, "favorable_class"):
+        return True
+    return about.kind in ("policy", "behaviour") and not about.places_rule
+
+
+def without_tables(scenario: Any) -> Any:
+    """The scenario itself, unless it holds a table of applicants."""
+    if not isinstance(scenario, Mapping):
+        return scenario
+    tables = [name for name in _TABLES if not isinstance(scenario.get(name), str | Path | None)]
+    return {name: each for name, each in scenario.items() if name not in tables} if tables else scenario
 
 
 def settled(behaviour: Mapping[str, Any], setup: Setup) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gameable.batch.classifier.inputs import numbers
 from gameable.core.arrays import Column, Matrix
+from gameable.core.moves.knockouts import Knockout
 from gameable.core.people.frames import level_codes, with_columns
 from gameable.core.people.population import People
 from gameable.core.rules.black_box.adapter import Classifier, Layout
@@ -87,6 +88,17 @@ def linear_terms(
         for value, score in levels[name]:
             terms[np.isnan(cells) if value is None else cells == value, place] = score
     return terms
+
+
+def knocked_out(table: pd.DataFrame, scenario: Mapping[str, Any]) -> Column:
+    """The rows that one of the scenario's `knockouts` declines."""
+    declined, rows = np.zeros(len(table), dtype=bool), np.arange(len(table))
+    for condition in scenario.get("knockouts") or ():
+        knockout = Knockout.parsed(condition, {}, table, check=False)
+        codes = {name: scenario["features"].get(name, {}).get("missing_codes", ()) for name in knockout.reads}
+        cells = pd.DataFrame({name: table[name].mask(table[name].isin(each)) for name, each in codes.items()})
+        declined |= knockout.on_table(cells).applies(np.zeros((len(table), 0)), rows, {})
+    return declined
 
 
 def estimator_of(rule: Any) -> tuple[Any, tuple[Any, ...]]:

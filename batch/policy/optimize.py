@@ -142,7 +142,7 @@ def search_policy(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Optimization:
-    """Judge every combination of `vary`, or else search the usual levers. The winner is run on fresh seeds."""
+    """Judge every combination of `vary`, or else search the usual levers. The winner is run again."""
     if maximize is not None and minimize is not None:
         raise InputError(
             "A search has one goal. Keep maximize or minimize, and make the other a requirement."

@@ -37,7 +37,15 @@ class Knockout:
     columns: Mapping[Any, Column]  # whatever else it reads, as numbers by row; the last is for a blank
 
     @classmethod
-    def parsed(cls, condition: str, features: Mapping[Any, Feature], frame: pd.DataFrame | None) -> Self:
+    def parsed(
+        cls,
+        condition: str,
+        features: Mapping[Any, Feature],
+        frame: pd.DataFrame | None,
+        *,
+        check: bool = True,
+    ) -> Self:
+        """`check` is for a whole table, in which a condition that could never hold is a slip."""
         where = f"The knock-out {condition!r:.80}"
         if len(condition) > _LONGEST:
             raise InputError(f"{where} is longer than the limit of {_LONGEST} characters.")
@@ -50,7 +58,8 @@ class Knockout:
         places = {name: place for place, name in enumerate(numeric)}
         sign = found["sign"] or ("present" if found["not"] else "blank")
         knockout = cls(condition, left, sign, right or None, found["text"], places, {})
-        knockout._check(where, features, frame)
+        if check:
+            knockout._check(where, features, frame)
         return knockout if frame is None else knockout.on_table(frame)
 
     @property

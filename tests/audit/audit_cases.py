@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from gameable.batch.audit import policy, tables, trials
+from gameable.batch.compare import search
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def brief_audits():
         patch.setattr(tables, "MAP_NOISES", (0.0,))
         patch.setattr(tables, "MAP_DETECTIONS", ())
         patch.setattr(tables, "_SCALED", [("fake_cost", 2.0)])
-        patch.setattr(policy, "SHIFTS", (-0.1, 0.0, 0.1))
+        patch.setattr(search, "SHIFTS", (0.0, -0.1, 0.1))
         patch.setattr(policy, "MORE_NOISE", (0.1,))
         yield
 

@@ -6,7 +6,7 @@ import pytest
 from audit_cases import Page, applicants, brief_audits
 
 import gameable
-from gameable.batch.audit import calibrated
+from gameable.batch.intervals import Estimate, across_draws
 from gameable.core.errors import IdleParameterWarning, InputError
 
 TABLE = applicants(900)
@@ -43,7 +43,7 @@ def runs():
 
 
 def test_the_figures_are_of_the_medians_and_the_intervals_cover_every_draw(report, runs):
-    gamed = report.response("gamed")
+    gamed = report.evidence.response("gamed")
     assert gamed.value == runs.gamed[1]
     assert 0 <= gamed.low <= runs.gamed.min() < runs.gamed.max() <= gamed.high
 
@@ -81,7 +81,7 @@ def test_an_interval_covers_a_further_draw_95_times_in_100(draws):
     covered = []
     for values in random.normal(size=(1500, draws + 1)):
         middle = values[1:].mean()
-        found = calibrated._widened(calibrated.Estimate(*[middle] * 3), np.tile(values[1:, None], 3))
+        found = across_draws(Estimate(*[middle] * 3), np.tile(values[1:, None], 3))
         covered.append(found.low <= values[0] <= found.high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
 
@@ -89,7 +89,7 @@ def test_an_interval_covers_a_further_draw_95_times_in_100(draws):
 def test_it_says_what_to_watch(report):
     watch = next(each for each in report.findings if each.startswith("Watch"))
     assert watch.startswith("Watch “debt” and the")  # nobody moves income here
-    assert f"about {report.watch.applications:,} later applications" in watch
+    assert f"about {report.evidence.watch.applications:,} later applications" in watch
     people = report.result.people
     crossed = (~people.accepted_before & people.accepted).sum() / (~people.accepted_before).sum()
-    assert 0.9 * crossed <= report.watch.band < 1
+    assert 0.9 * crossed <= report.evidence.watch.band < 1

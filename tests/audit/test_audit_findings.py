@@ -84,7 +84,7 @@ def test_groups_lead_with_adverse_impact(usual):
     )
     assert "could get in by really improving" in said(apart)
     assert "Possible adverse impact" in said(with_table(apart, "groups", impact_ratio_before_high=1))
-    tiny = with_table(apart, "groups", people=[997, 3])
+    tiny = with_table(apart, "groups", rows=[997, 3])
     assert "The groups cannot be compared. 1 group of fewer than 30 people is too small" in said(tiny)
 
 
@@ -92,7 +92,16 @@ def test_a_few_people_neither_hide_a_gap_nor_make_one(usual):
     three = with_evidence(usual, tables=usual.tables | {"groups": usual.tables["groups"].iloc[[0, 0, 1]]})
     rates = {"acceptance_rate_before": [0.6, 0.68, 0.92], "impact_ratio_before": [0.65, 0.74, 1]}
     rates |= {"impact_ratio_before_high": [0.85, 0.78, 1], "recourse_rate": [0, 0.3, 0.6]}
-    text = said(with_table(three, "groups", group=["few", "many", "most"], people=[30, 700, 670], **rates))
+    text = said(
+        with_table(
+            three,
+            "groups",
+            group=["few", "many", "most"],
+            people=[30, 700, 670],
+            rows=[30, 700, 670],
+            **rates,
+        )
+    )
     assert "Adverse impact: group “many” falls below" in text
     assert "1 other group falls below it too. Of the rejected, 30.0% in “many” and 60.0% in “most”" in text
 
@@ -100,7 +109,7 @@ def test_a_few_people_neither_hide_a_gap_nor_make_one(usual):
 def test_of_many_groups_the_page_shows_those_that_fare_worst(usual):
     many = usual.tables["groups"].iloc[[0] * 20].reset_index(drop=True)
     many = many.assign(group=range(20), impact_ratio_before=many.index / 20, impact_ratio=1.0)
-    many.loc[0, "people"] = 5
+    many.loc[0, "rows"] = 5
     page = Page(with_evidence(usual, tables=usual.tables | {"groups": many}).html)
     assert list(page.tables["groups-table"]) == ["Group", *map(str, range(1, 13))]
 
@@ -123,16 +132,16 @@ def test_a_table_leads_with_its_gravest_concerns_and_doubts_a_gain_that_needs_ca
     assert re.search(r"Check the inputs\. With tp_gain = 1 and fp_loss = 5.* have 1 more\.", said(report))
     assert Page(report.html).text.count("So it follows that formula") == 3
     for low, doubted in ((-1, True), (1, False)):
-        effects = report.candidate.effects | {"utility_not_causal": Estimate(2, low, 5)}
-        text = said(with_evidence(report, options=[replace(report.candidate, effects=effects)]))
+        effects = report.evidence.candidate.effects | {"utility_not_causal": Estimate(2, low, 5)}
+        text = said(with_evidence(report, options=[replace(report.evidence.candidate, effects=effects)]))
         assert ("no clear gain unless improving really causes" in text) == doubted
 
 
 def test_a_winner_that_fails_on_fresh_seeds_is_not_recommended(usual):
     assert re.search("Recommended with doubts: raise the bar.* It lowers the impact ratio", said(usual))
-    assert "Recommended: raise the bar" in said(with_table(usual, "groups", people=3))
-    unsure = usual.candidate.effects | {"institution_utility": Estimate(2, -3, 7).times(1.4)}
-    text = said(with_evidence(usual, options=[replace(usual.candidate, effects=unsure)]))
+    assert "Recommended: raise the bar" in said(with_table(usual, "groups", rows=3))
+    unsure = usual.evidence.candidate.effects | {"institution_utility": Estimate(2, -3, 7).times(1.4)}
+    text = said(with_evidence(usual, options=[replace(usual.evidence.candidate, effects=unsure)]))
     assert "Recommended" not in text
     assert "did not hold up on fresh seeds, where it changed utility by +2 (95% interval −3 to +7)" in text
 

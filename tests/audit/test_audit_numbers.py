@@ -12,9 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
-from gameable.batch.audit.ledger import play
+from gameable.batch.audit.audited import audited_run
 from gameable.batch.audit.trials import Trials
-from gameable.batch.intervals import change_in_share, count, ratio_of_shares, total
+from gameable.batch.compare.comparison import in_every_group
+from gameable.batch.compare.ledger import Ledger
+from gameable.batch.intervals import change_in_share, ratio_of_shares, share
 from gameable.core.streams import derived_seed
 from gameable.model.scenario import prepare
 
@@ -58,7 +60,7 @@ def report():
 
 @pytest.fixture(scope="module")
 def page(report):
-    assert (report.trial_people, report.trial_runs) == (len(TABLE), 1)
+    assert (report.evidence.trial_people, report.evidence.trial_runs) == (len(TABLE), 1)
     return Page(report.html)
 
 
@@ -138,10 +140,11 @@ def test_each_option_gains_what_fresh_runs_gain(page, report):
 
     current = worth_with({})
     gains = [
-        shown(np.array(student(worth_with(option.changes) - current)) / 1.6) for option in report.options
+        shown(np.array(student(worth_with(option.changes) - current)) / 1.6)
+        for option in report.evidence.options
     ]
     assert page.row("options-table", "Your utility") == gains
-    assert [option.kind for option in report.options] == ["policy", "verify"]
+    assert [option.kind for option in report.evidence.options] == ["policy", "verify"]
     assert set(report.recommended.changes) == {"threshold_shift"}
 
 
@@ -161,7 +164,7 @@ def test_disclosures_equal_plain_runs(report):
 
 
 def test_the_gini_and_the_impact_ratio(report, people):
-    assert report.identity.gini_before == approx(
+    assert report.evidence.identity.gini_before == approx(
         2 * roc_auc_score(TABLE.repaid, MODEL.decision_function(TABLE[INPUTS])) - 1
     )
     rates = people.groupby("group").accepted_before.mean()
@@ -173,7 +176,10 @@ def test_repairing_the_cutoff_is_set_apart(report):
     repaired = run(threshold_shift=search.threshold_shift[search.gain_before.idxmax()]).metrics.iloc[0]
     before = report.result.metrics.institution_utility_before[0]
     assert option.repair.value == repaired.institution_utility_before - before > 0
-    assert option.repair.value + option.against_gaming.value == approx(option.gain.value)
+    fresh = (derived_seed(SEED, f"audit/{each}") for each in range(3))
+    gains = [run(seed, **option.changes).metrics - run(seed).metrics for seed in fresh]
+    rest = pd.concat(gains).institution_utility.mean() - (repaired.institution_utility_before - before)
+    assert option.against_gaming.value == approx(rest)
 
 
 def test_an_unpriced_check_breaks_even_at_its_price(report):
@@ -189,8 +195,10 @@ def test_an_unpriced_check_breaks_even_at_its_price(report):
 def test_intervals_of_ratios_and_of_changed_rates_cover():
     random, ratios, changes = np.random.default_rng(0), [], []
     for _ in range(300):
-        ratios.append(ratio_of_shares(random.binomial(60, 0.3), 60, random.binomial(200, 0.6), 200))
-        luck, score = (pd.Series(random.random(400)) for _ in range(2))
+        ratios.append(
+            ratio_of_shares(share(random.binomial(60, 0.3), 60), share(random.binomial(200, 0.6), 200))
+        )
+        luck, score = random.random((2, 400))
         first, last, bad = score > 0.5, score > 0.25, luck > score
         changes.append(change_in_share((first & bad, first), (last & bad, last)))
     for estimates, truth in ((ratios, 0.5), (changes, 0.125)):
@@ -199,33 +207,33 @@ def test_intervals_of_ratios_and_of_changed_rates_cover():
 
 def test_the_advised_cutoff_is_the_advised_shift(report):
     shifted = run(threshold_shift=report.recommended.changes["threshold_shift"]).people.accepted_before
-    assert (shifted == (MODEL.predict_proba(TABLE[INPUTS])[:, 1] >= report.cutoff.value)).all()
+    assert (shifted == (MODEL.predict_proba(TABLE[INPUTS])[:, 1] >= report.evidence.cutoff.value)).all()
 
 
 @pytest.mark.parametrize("settings", [{}, {"anticipate": "rational"}, {"holdout": 0.4}])
 def test_a_sample_is_judged_by_the_audited_rule(monkeypatch, settings):
     monkeypatch.setattr("gameable.batch.audit.trials._MOST_PEOPLE", 300)
     setup = prepare(None, SCENARIO | settings)
-    audited = play(setup, SEED)
+    audited = audited_run(setup, SEED)
     trials = Trials(setup, audited, lambda: None)
-    sample = play(trials.setup.varied({"detection": 0.1}), 9).result.people
+    sample = audited_run(trials.setup.varied({"detection": 0.1}), 9).result.people
     assert len(sample) == 300
     assert (sample.accepted_before == audited.result.people.accepted_before[sample.row].to_numpy()).all()
-    counted = audited.ledger.held_out[sample.row].sum() if "holdout" in settings else 300
-    assert len(trials.ledger({})) == counted
+    counted = audited.held_out[sample.row].sum() if "holdout" in settings else 300
+    assert trials.search.current.rows == counted
 
 
 def test_costs_change_for_groups_with_their_own():
     setup = prepare("lending", {"groups.B.improve_cost": 5, "groups.A.margin": 0.1})
-    trials = Trials(setup, play(setup, 0), lambda: None)
-    changes = trials.for_each_group(lambda p: {"improve_cost": 2 * p.improve_cost})
+    changes = in_every_group(lambda p: {"improve_cost": 2 * p.improve_cost}, setup)
     varied = setup.varied(changes).parameters
     assert [(p.improve_cost, p.margin) for p in map(varied.for_group, "AB")] == [(6, 0.1), (10, 0)]
 
 
 def test_before_is_the_first_round_and_after_the_last():
-    played = play(prepare("lending", {"rounds": 3, "retrain_every": 1, "turnover": 0.2}), 1)
-    metrics, sums = played.result.metrics, played.ledger.sum()
+    played = audited_run(prepare("lending", {"rounds": 3, "retrain_every": 1, "turnover": 0.2}), 1)
+    metrics = played.result.metrics
+    sums = pd.Series({name: column.sum() for name, column in played.ledger.columns.items()})
     assert sums.fp_before == metrics.fp_before.iloc[0]
     assert (sums.fp, sums.gamed) == (metrics.fp.iloc[-1], metrics.gamed.iloc[-1])
     assert sums.welfare == approx(metrics.welfare.mean())
@@ -233,7 +241,7 @@ def test_before_is_the_first_round_and_after_the_last():
 
 def test_intervals_cover_new_applicants_and_new_luck():
     setup = prepare("transparency", {"n_people": 400, "weights": [1], "threshold": 0.5, "label_noise": 0.1})
-    ledgers = [play(setup, seed).ledger for seed in range(200)]
-    for interval, name in ((count, "gamed"), (total, "delta_utility")):
-        values, lows, highs = np.array([interval(each[name], 400) for each in ledgers]).T
+    ledgers = [audited_run(setup, seed).ledger for seed in range(200)]
+    for interval, name in ((Ledger.count, "gamed"), (Ledger.total, "delta_utility")):
+        values, lows, highs = np.array([interval(each, name) for each in ledgers]).T
         assert 0.9 < ((lows <= values.mean()) & (values.mean() <= highs)).mean() < 0.99

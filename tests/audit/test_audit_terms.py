@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import gameable
-from gameable.batch.audit.ledger import play
+from gameable.batch.audit.audited import audited_run
 from gameable.batch.audit.one_field import one_field_table
 from gameable.model.scenario import prepare
 
@@ -57,9 +57,9 @@ def test_feedback_is_exact_and_honest_unless_the_user_says(tmp_path):
     stored = gameable.audit(tmp_path)
     assert stored.result.parameters.feedback_noise == 0.01 < stored.tables["search"].feedback_noise.max()
     exact = plain.response("gamed").value
-    assert stored.tables["costs"].gamed.iloc[-1] == exact > 1.5 * stored.response("gamed").value
+    assert stored.tables["costs"].gamed.iloc[-1] == exact > 1.5 * stored.evidence.response("gamed").value
     assert stored.tables["map"].feedback_noise.min() == 0
-    assert (stored.tables["options"].gamed_change_low >= -stored.response("gamed").value).all()
+    assert (stored.tables["options"].gamed_change_low >= -stored.evidence.response("gamed").value).all()
 
 
 def test_one_field_equals_asking_the_model():
@@ -69,7 +69,7 @@ def test_one_field_equals_asking_the_model():
     columns = make_column_transformer((OneHotEncoder(), ["job"]), (numbers, ["income", "debt"]))
     model = make_pipeline(columns, LogisticRegression()).fit(inputs, table.repaid)
     setup = prepare(None, {"data": table, "learner": model, **TERMS})
-    found = one_field_table(play(setup, 0).first).set_index("feature")
+    found = one_field_table(audited_run(setup, 0).first).set_index("feature")
     rejected = inputs[model.predict(inputs) == 0]
     usual = {name: table[name].quantile([0.01, 0.99], "nearest") for name in ("income", "debt")}
     for name, values in (usual | {"job": ["fixed", "casual"]}).items():
@@ -108,7 +108,7 @@ def test_places_are_scaled_with_a_sample(monkeypatch):
     monkeypatch.setattr("gameable.batch.audit.trials._MOST_PEOPLE", 200)
     report = gameable.audit(applicants(400), **TERMS, capacity=100, explanation="reasons")
     row = report.tables["disclosure"].iloc[0]
-    assert (report.trial_people, row.explanation) == (200, "none")
+    assert (report.evidence.trial_people, row.explanation) == (200, "none")
     assert row.institution_utility == pytest.approx(100 * (1 - 2 * row.bad_rate))
     assert "The number of places sets the cutoff" in Page(report.html).text
 
@@ -116,7 +116,7 @@ def test_places_are_scaled_with_a_sample(monkeypatch):
 def test_a_second_table_is_the_one_judged():
     later = applicants(200, seed=1)
     report = gameable.audit(applicants(300), **TERMS, test_data=later)
-    assert report.people == len(later)
+    assert report.evidence.people == len(later)
     assert "fitted here to one table and judged on another" in Page(report.html).text
 
 
@@ -132,5 +132,5 @@ def test_a_points_table_is_advised_in_points(tmp_path):
     shifted = gameable.run(
         data=table, **TERMS, learner=tmp_path / "card.csv", threshold=20, **report.recommended.changes
     )
-    assert report.cutoff.scale == "points"
-    assert (shifted.people.accepted_before == (points >= report.cutoff.value)).all()
+    assert report.evidence.cutoff.scale == "points"
+    assert (shifted.people.accepted_before == (points >= report.evidence.cutoff.value)).all()

@@ -105,13 +105,15 @@ def test_a_fitted_estimator_is_kept_and_an_unfitted_one_is_copied():
 
 
 def test_categories_blanks_and_codes_score_as_in_the_model(monkeypatch):
-    from gameable.batch.classifier.search import Search
+    from gameable.batch.classifier.search import ClassifierSearch
 
-    found, search = [], Search.best_linear_rule
-    monkeypatch.setattr(Search, "best_linear_rule", lambda s: found.append((search(s), s)) or found[0][0])
+    found, search = [], ClassifierSearch.best_linear_rule
+    monkeypatch.setattr(
+        ClassifierSearch, "best_linear_rule", lambda s: found.append((search(s), s)) or found[0][0]
+    )
     X, y = applicants()
     model = StrategicClassifier(scenario=MIXED, favorable="good").fit(X, y)
-    rule, people = found[0][0], found[0][1]._crowds[0].people
+    rule, people = found[0][0], found[0][1].crowds[0].people
     assert -model.decision_function(X) == pytest.approx(rule.score(Cases.everyone(people)))
 
 

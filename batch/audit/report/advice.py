@@ -14,6 +14,7 @@ from gameable.batch.audit.report.formats import (
     ratio,
 )
 from gameable.batch.audit.tables import FOUR_FIFTHS
+from gameable.batch.compare.search import check_lever
 from gameable.batch.intervals import Estimate
 from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.assumptions import causal
@@ -140,7 +141,7 @@ def checks(audit: Evidence) -> tuple[str, str] | None:
     option, sums = audit.verification, money(audit)
     if option is None:
         return None
-    rates = ranged(list(option.changes.values()), "{:.0%}".format)
+    rates = ranged([option.changes[check_lever(name)] for name in option.verified], "{:.0%}".format)
     gamed, change = audit.response("gamed").value, option.effects["gamed"].value
     effect = (
         f"Checking {'each ' * (len(option.verified) > 1)}on {rates} of acceptances, with the cutoff as it "

@@ -309,7 +309,7 @@ def _worst_served(groups: pd.DataFrame) -> tuple[str, pd.Series]:
 
 def _recourse(groups: pd.DataFrame) -> str:
     """A share of the rejected, so it is they who must be enough to compare."""
-    enough = (groups.people * (1 - groups.acceptance_rate_before)).round() >= SMALL_GROUP
+    enough = (groups.rows * (1 - groups.acceptance_rate_before)).round() >= SMALL_GROUP
     ranked = groups[enough].dropna(subset="recourse_rate").sort_values("recourse_rate", kind="stable")
     if len(ranked) < 2:
         return "Too few are rejected to compare access to recourse."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment
 
-from gameable.batch.audit import one_field, tables, verification
+from gameable.batch.audit import checks, one_field, tables
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice, assumptions, contest, formats
 from gameable.batch.audit.report.findings import findings
@@ -73,7 +73,7 @@ def _environment() -> Environment:
         "contest": contest,
         "cases": tables,
         "one_field": one_field,
-        "verification": verification,
+        "checks": checks,
         "DECISION": DECISION,
         "FOUR_FIFTHS": tables.FOUR_FIFTHS,
         "SMALL_GROUP": SMALL_GROUP,

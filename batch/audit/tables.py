@@ -21,6 +21,7 @@ from gameable.core.arrays import Column, ratio
 from gameable.core.moves.costs import Costs
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import people_frame
+from gameable.core.privacy import withheld
 from gameable.data.tables.checks import SMALL_GROUP
 
 FOUR_FIFTHS = 0.8  # an `impact_ratio` below it is a customary sign of adverse impact
@@ -96,7 +97,8 @@ def groups_table(ledger: Ledger, if_honest: Ledger | None, names: tuple[Any, ...
             row |= (Estimate(1, 1, 1) if row is best and best[rate] else impact).columns(
                 f"impact_ratio{when}"
             )
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows)
+    return withheld(table, table.rows, table.columns.drop(["group", "people", "rows"])) if rows else table
 
 
 def worst_first(groups: pd.DataFrame) -> pd.DataFrame:

@@ -50,6 +50,8 @@ def weights_column(sample_weight: Any, rows: int) -> dict[str, Column]:
     weights = np.asarray(sample_weight, dtype=float)
     if weights.shape not in ((), (rows,)):
         raise InputError(f"X has {rows:,} rows, but sample_weight has the shape {weights.shape}.")
+    if not weights.any():
+        raise InputError("sample_weight is zero in every row.")
     return {WEIGHT: np.broadcast_to(weights, rows)}
 
 

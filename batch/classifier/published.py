@@ -12,6 +12,8 @@ from gameable.core.people.frames import with_columns
 from gameable.data.tables.inference import is_numeric
 from gameable.model.scenario import Setup, prepare
 
+_FORMER_DEFAULTS = {"feedback_noise": 0.01}  # of a stored classifier whose scenario is silent
+
 
 @dataclass(frozen=True, eq=False)
 class Published:
@@ -32,6 +34,6 @@ def facing(rule: Published, scenario: Mapping[str, Any], table: pd.DataFrame) ->
     )
     own = {"data": table, "label": LABEL, "favorable": True, "learner": rule, "favorable_class": True}
     weighted = {"sample_weight": WEIGHT} if WEIGHT in table else {}
-    setup = prepare(None, {**scenario, **own, **weighted, "groups": None})
+    setup = prepare(None, {**_FORMER_DEFAULTS, **scenario, **own, **weighted, "groups": None})
     present = {name: each for name, each in (scenario["groups"] or {}).items() if name in setup.source.groups}
     return setup.varied({"groups": present} if present else {})

@@ -94,7 +94,8 @@ def settled(behaviour: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
         for name, each in behaviour.items()
         if name.partition(".")[0] not in ("features", "groups", "exclude")
     }
-    return plain_data({**rest, "features": features, "groups": setup.parameters.groups})
+    p = setup.parameters
+    return plain_data({**rest, "feedback_noise": p.feedback_noise, "features": features, "groups": p.groups})
 
 
 def plain_data(value: Any) -> Any:

@@ -56,7 +56,7 @@ def test_feedback_is_exact_and_honest_unless_the_user_says(tmp_path):
     gameable.audit(applicants(300), **TERMS, feedback_noise=0.01, allow_misleading=True, out=tmp_path)
     stored = gameable.audit(tmp_path)
     assert stored.result.parameters.feedback_noise == 0.01 < stored.tables["search"].feedback_noise.max()
-    exact = plain.response("gamed").value
+    exact = plain.evidence.response("gamed").value
     assert stored.tables["costs"].gamed.iloc[-1] == exact > 1.5 * stored.evidence.response("gamed").value
     assert stored.tables["map"].feedback_noise.min() == 0
     assert (stored.tables["options"].gamed_change_low >= -stored.evidence.response("gamed").value).all()

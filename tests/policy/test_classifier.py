@@ -52,7 +52,8 @@ def mixed():
 
 
 def test_it_passes_scikit_learns_checks():
-    check_estimator(StrategicClassifier(effort=0.01), on_skip=None)
+    luck = {"check_sample_weight_equivalence_on_dense_data": "Each copy of a row has its own simulated luck."}
+    check_estimator(StrategicClassifier(effort=0.01), on_skip=None, expected_failed_checks=luck)
 
 
 def test_two_features_with_a_spread_of_costs_come_within_half_a_point_of_brute_force():

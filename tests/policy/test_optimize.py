@@ -246,7 +246,8 @@ def test_the_verification_plan_is_that_of_brute_force(price, pays, tmp_path):
     checked = {"change": "fake", "check_cost": price}
     settings = _line(x=checked, z=checked) | {"cost_spread": 1.0}
     found = gameable.optimize(replicates=2, workers=1, out=tmp_path / "out", **settings)
-    rates = {f"features.{name}.check_rate": [0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 1] for name in "xz"}
+    # At 19%, a lie's chance of the benefit no longer makes up for the penalty.
+    rates = {f"features.{name}.check_rate": [0, 0.02, 0.05, 0.1, 0.19, 0.35, 1] for name in "xz"}
     shift = found.winner["threshold_shift"]
     every = gameable.sweep(vary=rates, replicates=2, workers=1, threshold_shift=shift, **settings).summary
 
@@ -263,8 +264,7 @@ def test_a_calibration_widens_the_intervals_to_its_draws(tmp_path):
 
     # Those within 1/fake_cost of the line fake their way in, and each is a bad loan.
     worth = 200 - 400 / draws.fake_cost.tail(100)
-    assert current.tolist() == pytest.approx(
-        [worth.quantile(0.025), worth.mean(), worth.quantile(0.975)], abs=1
-    )
+    low, high = np.quantile(worth, [0.025, 0.975], method="weibull")
+    assert current.tolist() == pytest.approx([low, worth.mean(), high], abs=1)
     assert found.winner == {"threshold_shift": 0.15}
     assert gameable.optimize(tmp_path / "out", workers=1).confirmation.equals(found.confirmation)

@@ -1,14 +1,17 @@
 """The people. Each behaviour is a short method that serves one person and a whole cohort alike."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from gameable.agents.member import Member
+from gameable.agents.state import NOT_STATE, DeclaredState
 from gameable.core.arrays import PerFeature, PerPerson
 from gameable.core.beliefs.belief import Belief, tolerance
 from gameable.core.beliefs.bias import prelec_weights
 from gameable.core.beliefs.caution import cautious_move
+from gameable.core.errors import InputError
 from gameable.core.moves.imitation import Peers, blend
 from gameable.core.moves.move import Move
 
@@ -27,6 +30,9 @@ class Individual(Member):
         The part of the population that the class takes over.
     vectorized : bool
         Whether the methods take a whole cohort at once. It is not inherited.
+    states : dict
+        What each person remembers, with its first value, such as ``{"refusals": 0}``. Each entry is an
+        attribute to read and set, and a column of `people`. A subclass adds to those of its bases.
     """
 
     role: ClassVar[str] = "first_mover"
@@ -36,6 +42,17 @@ class Individual(Member):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.vectorized = cls.__dict__.get("vectorized", False)
+        if not isinstance(cls.states, Mapping):
+            raise InputError(f'{cls.__name__}.states must give first values, as in {{"refusals": 0}}.')
+        cls.states = {
+            name: first for base in cls.__mro__[::-1] for name, first in vars(base).get("states", {}).items()
+        }
+        for name, first in cls.states.items():
+            if name in NOT_STATE or not isinstance(getattr(cls, name, DeclaredState(name)), DeclaredState):
+                raise InputError(f"{cls.__name__} already has an attribute {name!r}. Rename the state.")
+            if cls.vectorized and not np.isscalar(first):
+                raise InputError(f"In a cohort, the state {name!r} must start as one number, flag or word.")
+            setattr(cls, name, DeclaredState(name))
 
     def perceive(self) -> Belief:
         """The rule as this person understands it from the Institution's noisy feedback.

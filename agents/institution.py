@@ -1,5 +1,8 @@
 """The lender, who fits a rule, applies it, explains it and checks for fakes."""
 
+import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import mesa
@@ -7,19 +10,17 @@ import numpy as np
 import pandas as pd
 
 from gameable.agents.anticipation.search import best_rule
-from gameable.agents.crowd import Crowd, own_verdicts
-from gameable.agents.subclasses import overrides
-from gameable.core.arrays import (
-    Column,
-    PerFeature,
-    PerPerson,
-    of_run,
-    whole_people,
-)
+from gameable.agents.crowd import Crowd
+from gameable.agents.subclasses import checked_explanation, checked_verdicts
+from gameable.core.arrays import Column, PerFeature, PerPerson, of_run, whole_people
 from gameable.core.beliefs.belief import Belief
+from gameable.core.cache import as_key
 from gameable.core.errors import InputError
-from gameable.core.parameters import Parameters
+from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.people.population import People, Source, draw_seed, first_people
+from gameable.core.rounds.allocation import Allocation, Judgement
+from gameable.core.rounds.decisions import Decision, decision_by
+from gameable.core.rounds.disclosure import FirstDecision, Message, disclose
 from gameable.core.rules.applications import applying
 from gameable.core.rules.learners import learn
 from gameable.core.rules.linear import LinearRule
@@ -50,7 +51,10 @@ class Institution(mesa.Agent):
     """
 
     role = "institution"
-    rule: Rule  # in force, after anticipation and `threshold_shift`
+    rule: Rule
+    _allocation: Allocation | None = None  # while a decision is made
+    _truth: tuple[People, Belief] | None = None  # while a decision is explained
+    _revising = False  # a parameter of the rule has changed since the latest fit
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
@@ -67,16 +71,20 @@ class Institution(mesa.Agent):
     def train(self, crowd: Crowd) -> None:
         """Fit the rule in round 1, and again as `retrain_every` says."""
         every = self.parameters.retrain_every
-        if self._learned and not (every and crowd.round - self.trained_in >= every):
+        due = not self._learned or bool(every and crowd.round - self.trained_in >= every)
+        if not (due or self._revising):
             return
-        if not self._learned and (source := self.model.setup.dataset.training) is not None:
+        first = not self._learned or (not due and self.trained_in == 1)
+        if first and (source := self.model.setup.dataset.training) is not None:
             crowd = self._crowd_of(source, crowd)
-        seen = self._seen(crowd)
+        if due:  # a revision alone is fitted to the same people as before
+            self._seen_people = crowd.people, self._seen(crowd)
+        people, seen = self._seen_people
         if self._learned:
-            self._learned = [self._fit(crowd, seen, run) for run in range(len(self._learned))]
+            self._learned = [self._fit(people, seen, run) for run in range(len(self._learned))]
         else:
             self._learned = self._first_fits(crowd, seen)
-        self.trained_in = crowd.round
+        self.trained_in, self._revising = crowd.round if due else self.trained_in, False
         self.rule = self.anticipate(self.learned, crowd, seen).shifted(self.parameters.threshold_shift)
 
     def learn(self, training: Training) -> Rule:
@@ -128,8 +136,11 @@ class Institution(mesa.Agent):
         Returns
         -------
         ndarray of bool, shape (1, people)
+            By default the rule's verdicts, with any `lottery` and `capacity`.
         """
-        return self.rule.accepts(people, features)
+        if self._allocation is None:
+            return self.rule.accepts(people, features)
+        return self._allocation.verdicts(people, features)
 
     def predict(self, table: pd.DataFrame) -> Column:
         """Whether the rule in force accepts each row of a table, as the simulation would.
@@ -156,10 +167,10 @@ class Institution(mesa.Agent):
         people = applying(table, self.model.setup.source, self.rule)
         if not people.count:
             return np.zeros(0, dtype=bool)
-        latest = self.model.crowd.latest
+        asked, latest = copy.copy(self), self.model.crowd.latest
         if self.parameters.capacity and latest is not None:
-            return latest.rule.accepts(people, people.reported)[0]
-        return own_verdicts(self, people, people.reported)[0]
+            asked.rule = latest.rule
+        return asked._verdicts(people, people.reported)[0]
 
     def explain(self, people: People) -> Belief:
         """What people are told of the rule, as `explanation` says.
@@ -175,7 +186,10 @@ class Institution(mesa.Agent):
             Weights shaped (1, people, features) and a threshold shaped (1, people). The people axis has
             length 1 where all are told the same.
         """
-        return self.model.crowd.disclosed(people).account
+        if self._truth is not None and self._truth[0] is people:
+            return self._truth[1]
+        crowd = self.model.crowd
+        return self._true_message(self.decide_on(people, crowd, "first"), crowd).account
 
     def detect(self, risk: PerPerson, crowd: Crowd) -> PerPerson:
         """Decide who is caught faking. It is called only with `enforce`.
@@ -193,6 +207,82 @@ class Institution(mesa.Agent):
         """
         return crowd.streams.uniform("detection", crowd.round) < risk
 
+    def decide_on(
+        self, people: People, crowd: Crowd, stage: str, barred: PerPerson | None = None
+    ) -> Judgement:
+        """Asks `classify` about the reports. The places of those who are `barred` go to the next in rank."""
+        p = crowd.parameters
+        by_rule = partial(
+            decision_by,
+            self.rule,
+            parameters=p,
+            streams=crowd.streams,
+            draw=(stage, crowd.round),
+            barred=barred,
+        )
+        self._allocation = allocation = Allocation(by_rule, people, ranks=p.capacity is not None)
+        try:
+            passed = self._verdicts(people, people.reported)
+            # Later questions, such as who would pass on merit, go to the Institution as it now stands.
+            judge = copy.copy(self)._verdicts
+        finally:
+            self._allocation = None
+        allocation.close()
+        if (p.capacity or p.lottery) and not allocation.asked:
+            raise InputError(
+                f"{type(self).__name__}.classify decides alone, so `capacity` and `lottery` cannot apply. "
+                "Have it call super().classify(people, features)."
+            )
+        usual = allocation.decision
+        by_rule_alone = usual.by_rule and np.array_equal(passed, usual.passed)
+        return Judgement(usual.rule, people, passed, passed, judge, by_rule_alone, of_the_rule=usual)
+
+    def disclose_to(self, decision: Decision, crowd: Crowd) -> Message:
+        """Asks `explain` what to tell the people of this decision."""
+        message, people = self._true_message(decision, crowd), decision.people
+        self._truth = people, message.account
+        try:
+            told = self.explain(people)
+        finally:
+            self._truth = None
+        if told is message.account:
+            return message
+        account = checked_explanation(self, told, message.account, people.count)
+        return replace(message, account=account, shows_weights=message.shows_weights and not account.directed)
+
+    def decide_with_checks(self, crowd: Crowd) -> tuple[Decision, PerPerson]:
+        """The final decision, and who is caught: by `detect`, or by the check of a feature on acceptance."""
+        people, response = crowd.people, crowd.response
+        decision = self.decide_on(people, crowd, "final")
+        caught = np.zeros((1, people.count), dtype=bool)
+        if crowd.parameters.enforce:
+            risk = response.costs.each(lambda index, costs: costs.risk(index.values(response.faked)))
+            caught = checked_verdicts(self, "detect", self.detect(risk, crowd), crowd.shape)
+        found = people.source.schema.space.found_by_checks(
+            response.move, lambda name: crowd.streams.uniform(f"check {name}", crowd.round)
+        )
+        barred = caught if found is None else caught | found
+        if crowd.parameters.capacity is not None and barred.any():
+            decision = self.decide_on(people, crowd, "final", barred)
+        if found is not None:
+            caught = caught | (found & decision.passed)
+        return replace(decision, accepted=decision.passed & ~caught) if caught.any() else decision, caught
+
+    def take_parameters(self, parameters: Parameters) -> None:
+        """Those of the rule take effect at the next `train`, whether or not a fit is due."""
+        old, self.parameters = self.parameters, parameters
+        if not self._learned:
+            return
+        if shift := parameters.threshold_shift - old.threshold_shift:
+            self.rule = self.rule.shifted(shift)
+        placing = {name for name, about in ABOUT.items() if about.places_rule} - {
+            "threshold_shift",
+            "capacity",
+        }
+        self._revising |= any(
+            as_key(getattr(old, name)) != as_key(getattr(parameters, name)) for name in placing
+        )
+
     def held_out(self, crowd: Crowd) -> PerPerson | None:
         """The people who are kept out of training."""
         if not self.parameters.holdout:
@@ -200,13 +290,30 @@ class Institution(mesa.Agent):
         count = crowd.people.count
         return crowd.streams.ranks("holdout") < min(whole_people(self.parameters.holdout, count), count - 1)
 
+    def _verdicts(self, people: People, features: PerFeature) -> PerPerson:
+        shape = self.model.crowd.shape[0], people.count
+        return checked_verdicts(self, "classify", self.classify(people, features), shape)
+
+    def _true_message(self, first: Decision, crowd: Crowd) -> Message:
+        return disclose(
+            FirstDecision(
+                first.rule,
+                first.people,
+                first.accepted,
+                crowd.parameters,
+                crowd.streams,
+                crowd.round,
+                crowd.neighbours,
+            )
+        )
+
     def _crowd_of(self, source: Source, judged: Crowd) -> Crowd:
         """The people of the table that the first rule is fitted to, where others are then judged by it."""
         groups = {name: own for name, own in (self.parameters.groups or {}).items() if name in source.groups}
         parameters = self.parameters.with_people(source.size).model_copy(update={"groups": groups or None})
         streams = Streams(judged.streams.seeds, source.size, judged.streams.cache)
         crowd = Crowd(self, first_people(source, parameters, streams), parameters, streams, judged.mix)
-        crowd.round = judged.round
+        crowd.round, crowd.network = judged.round, None
         return crowd
 
     def _seen(self, crowd: Crowd) -> PerPerson | None:
@@ -216,8 +323,8 @@ class Institution(mesa.Agent):
             return crowd.latest.accepted if seen is None else seen & crowd.latest.accepted
         return seen
 
-    def _fit(self, crowd: Crowd, seen: PerPerson | None, run: int) -> Rule:
-        people, previous = crowd.people.of_run(run), self._learned[run] if self._learned else None
+    def _fit(self, people: People, seen: PerPerson | None, run: int) -> Rule:
+        people, previous = people.of_run(run), self._learned[run] if self._learned else None
         if seen is not None:
             chosen = np.flatnonzero(of_run(seen, run))
             if previous is not None and not chosen.size:
@@ -236,8 +343,8 @@ class Institution(mesa.Agent):
         seeds, cache = crowd.streams.seeds, crowd.streams.cache
         if (given := self.model.setup.first_rule) is not None:
             return [given] * len(seeds)
-        if overrides(self, "learn"):
-            return [self._fit(crowd, seen, run) for run in range(len(seeds))]
+        if type(self).learn is not Institution.learn:  # a user's may depend on anything
+            return [self._fit(crowd.people, seen, run) for run in range(len(seeds))]
         key = crowd.people.source, self._fit_parameters().key("arrival", "fit")
 
         def shared(run: int) -> Rule:
@@ -245,7 +352,7 @@ class Institution(mesa.Agent):
                 draw_seed(crowd.people.source, self.parameters, seeds[run]),
                 seen is not None and seeds[run],
             )
-            return cache.get((key, drawn_by), lambda: self._fit(crowd, seen, run))
+            return cache.get((key, drawn_by), lambda: self._fit(crowd.people, seen, run))
 
         if len(seeds) == 1:
             return [shared(0)]

@@ -1,7 +1,10 @@
 """An agent as a window on the crowd's arrays."""
 
+import copy
 import warnings
-from typing import Any, Protocol, Self, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import mesa
 import numpy as np
@@ -13,29 +16,22 @@ from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
 from gameable.core.parameters import Parameters
-from gameable.core.people.population import People
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.disclosure import Message
-from gameable.core.rounds.record import Response
 from gameable.core.rules.rule import Rule
-from gameable.core.streams import Streams
 
-Part = TypeVar("Part")
+if TYPE_CHECKING:
+    from gameable.agents.crowd import Crowd
 
 
-class CrowdState(Protocol):
-    """What an agent may read of its crowd. The parts of a round are None until first made."""
+class _Replaceable:
+    """A property in whose place a subclass may keep an attribute of its own."""
 
-    model: Any
-    institution: Any
-    people: People
-    streams: Streams
-    round: int
-    numbers: Column | None
-    first: Decision | None
-    latest: Decision | None
-    message: Message | None
-    response: Response | None
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self.read, self.__doc__ = read, read.__doc__
+
+    def __get__(self, agent: object, owner: type) -> Any:
+        return self if agent is None else self.read(agent)
 
 
 class Member(mesa.Agent):
@@ -50,25 +46,34 @@ class Member(mesa.Agent):
         The scenario's, with the overrides of this person's group.
     """
 
-    crowd: CrowdState
+    states: ClassVar[Mapping[str, Any]] = {}
+    crowd: "Crowd"
     index: Index
-    parameters: Parameters  # with the overrides of this person's group
+    parameters: Parameters
     acting: PerPerson | np.bool_ = np.True_  # what `may_act` answered, for `plan` to read
     perceived: Belief  # what `perceive` answered
-    _own_costs: Costs | None = None
-    _usual: tuple[Any, Costs] | None = None
+    in_cohort = False  # this agent only shows a person, for whom a cohort acts
+    own_prices: Mapping[str, Any] = {}  # the terms of `costs` that a subclass has changed
+    _priced: tuple[object, Parameters, Costs, Costs] | None = None
 
     @classmethod
-    def of(cls, crowd: CrowdState, index: Index, parameters: Parameters) -> Self:
-        # Bound before `__init__`, so that a subclass's own can already read the person's attributes.
+    def joining(cls, crowd: Any, index: Index, parameters: Parameters) -> Self:
+        """A new agent for these people."""
         member = cls.__new__(cls)
-        member.crowd, member.index, member.parameters = crowd, index, parameters
-        member.__init__(crowd.model)  # type: ignore[misc]
-        if member.crowd is not crowd or member.index is not index:
-            raise InputError(f"{cls.__name__} sets `crowd` or `index`, which the model uses. Rename yours.")
-        if not hasattr(member, "model"):
-            raise InputError(f"{cls.__name__}.__init__ must call super().__init__(model).")
+        member.start_in(crowd, index, parameters)
         return member
+
+    def start_in(self, crowd: "Crowd", index: Index, parameters: Parameters) -> None:
+        # All this comes before `__init__`, so that a subclass's own can already read it.
+        self.crowd, self.index, self.parameters = crowd, index, parameters
+        for name, first in self.states.items():
+            setattr(self, name, copy.deepcopy(first))
+        self.__init__(crowd.model)  # type: ignore[misc]
+        name = type(self).__name__
+        if self.crowd is not crowd or self.index is not index:
+            raise InputError(f"{name} sets `crowd` or `index`, which the model uses. Rename yours.")
+        if not hasattr(self, "model"):
+            raise InputError(f"{name}.__init__ must call super().__init__(model).")
 
     def __init__(self, model: Any) -> None:
         if not hasattr(self, "crowd"):
@@ -90,8 +95,24 @@ class Member(mesa.Agent):
     @property
     def person(self) -> Column | int:
         """int: The person's number, which is their row in `people`."""
-        place = np.arange(self.crowd.people.count) if self.index.people is None else self.index.people
-        return place if self.crowd.numbers is None else self.crowd.numbers[place]
+        return self.crowd.numbers(self.index)
+
+    @property
+    def cohort_shape(self) -> tuple[int, ...]:
+        """tuple: The shape of a value for each person; () for one person."""
+        return self.crowd.shape if self.index.people is None else np.shape(self.index.people)
+
+    @_Replaceable
+    def neighbours(self) -> Column | list[Column]:
+        """ndarray: The numbers of those whom the person sees. A cohort has a list, with one for each."""
+        person, seen_by = self.person, self.crowd.seen_by
+        return [seen_by(each) for each in np.ravel(person)] if np.ndim(person) else seen_by(int(person))
+
+    @_Replaceable
+    def payoff(self) -> PerPerson:
+        """float: The last round's payoff; 0 for someone who has just arrived."""
+        payoff = self.index.values(self.crowd.payoff)
+        return payoff + np.zeros(self.cohort_shape)
 
     @property
     def feature_names(self) -> tuple[Any, ...]:
@@ -134,7 +155,7 @@ class Member(mesa.Agent):
     @property
     def accepted_before(self) -> PerPerson:
         """bool: This round's first decision; False before round 1."""
-        return self._verdict(self.crowd.first)
+        return self._verdict(getattr(self.crowd, "first", None))
 
     @property
     def accepted(self) -> PerPerson:
@@ -148,7 +169,7 @@ class Member(mesa.Agent):
 
     @property
     def _message(self) -> Message:
-        return _made(self.crowd.message)
+        return self._so_far("message")
 
     @property
     def told(self) -> Belief:
@@ -159,29 +180,34 @@ class Member(mesa.Agent):
     @property
     def belief(self) -> Belief:
         """Belief: What the person believed when they last planned."""
-        return _made(self.crowd.response).beliefs.part(self.index)
+        return self._so_far("response").beliefs.part(self.index)
 
     @property
     def move(self) -> Move:
         """Move: The person's latest move."""
-        return _made(self.crowd.response).move.select(self.index.vectors)
+        return self._so_far("response").move.select(self.index.vectors)
 
     @property
     def costs(self) -> Costs:
         """Costs: What moves cost this person. A subclass may assign others, and is then charged by those."""
-        return self._own_costs or self.usual_costs
+        return self._usual_and_own_costs()[1]
 
     @costs.setter
     def costs(self, costs: Costs) -> None:
-        self._own_costs = costs
+        # Only the changes are kept, so that the other terms still follow the parameters.
+        usual, _ = self._usual_and_own_costs()
+        self.own_prices = {
+            name: term for name, term in vars(costs).items() if term is not getattr(usual, name)
+        }
+        self._priced = self.crowd.people.traits, self.parameters, usual, costs
 
-    @property
-    def usual_costs(self) -> Costs:
-        """Costs: Those of the person's group, and of their own traits, which a newcomer does not inherit."""
-        traits = self.crowd.people.traits
-        if self._usual is None or self._usual[0] is not traits:
-            self._usual = traits, Costs.of(self.parameters, traits).select(self.index.values)
-        return self._usual[1]
+    def _usual_and_own_costs(self) -> tuple[Costs, Costs]:
+        traits, priced = self.crowd.people.traits, self._priced
+        if priced is None or priced[0] is not traits or priced[1] is not self.parameters:
+            usual = Costs.of(self.parameters, traits).select(self.index.values)
+            own = replace(usual, **self.own_prices) if self.own_prices else usual
+            priced = self._priced = traits, self.parameters, usual, own
+        return priced[2:]
 
     @property
     def _responsive(self) -> PerPerson | np.bool_:
@@ -240,11 +266,10 @@ class Member(mesa.Agent):
             return self.index.values(np.zeros((1, self.crowd.people.count), dtype=bool))
         return self.index.values(decision.accepted)
 
-
-def _made(part: Part | None) -> Part:
-    if part is None:
-        raise AttributeError("Nobody has been told a rule or has moved yet. Call model.step() first.")
-    return part
+    def _so_far(self, part: str) -> Any:
+        if not hasattr(self.crowd, part):
+            raise AttributeError("Nobody has been told a rule or has moved yet. Call model.step() first.")
+        return getattr(self.crowd, part)
 
 
 def _read_only(array: PerFeature) -> PerFeature:

@@ -9,12 +9,7 @@ import numpy as np
 
 from gameable.agents.individuals import BehavioralPerceiver, FirstMover, Imitator, Individual
 from gameable.agents.subclasses import check_methods
-from gameable.core.arrays import (
-    Column,
-    PerPerson,
-    total,
-    whole_people,
-)
+from gameable.core.arrays import Column, PerPerson, total, whole_people
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from gameable.agents.individuals import Imitator, Individual
-from gameable.core.arrays import (
-    PerPerson,
-)
+from gameable.core.arrays import PerPerson
 from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError
 from gameable.core.moves.move import Move
@@ -49,15 +47,16 @@ def check_methods(cls: type) -> None:
                 ) from None
 
 
-def overrides(agent: object, method: str) -> bool:
+def overrides(actor: Individual, method: str) -> bool:
     """Whether the method is a user's, whose answers must be checked."""
-    owner = next(each for each in type(agent).__mro__ if method in vars(each))
-    return not owner.__module__.startswith("gameable.agents.")
+    return getattr(type(actor), method) is not getattr(Imitator, method)
 
 
-def checked_verdicts(institution: object, method: str, answer: Any, count: int) -> PerPerson:
-    """A user's `answer` as a truth value for each person of a single run."""
-    array = np.asarray(answer)
+def checked_verdicts(institution: object, method: str, answer: Any, shape: tuple[int, int]) -> PerPerson:
+    """The `answer` as a truth value for each person. A user may leave out the axis of runs."""
+    array, count = np.asarray(answer), shape[1]
+    if array.dtype == bool and array.shape[-2:] in (shape, (1, count)):
+        return array
     if array.size not in (1, count) or not np.isin(array, (0, 1)).all():
         raise TypeError(
             f"{type(institution).__name__}.{method} must return True or False for each of the {count:,} "
@@ -74,22 +73,22 @@ def checked_belief(actor: Individual, belief: Any) -> Belief:
     threshold = _per_person(actor, belief.threshold, float, f"The threshold from {name}")
     if not np.isfinite(weights).all() or np.isnan(threshold).any():
         raise ValueError(f"{name} returned a belief that is not finite.")
-    return Belief(weights, threshold, belief.directed, actor.told.bins)
+    return actor.told._replace(weights=weights, threshold=threshold, directed=belief.directed)
 
 
-def checked_explanation(institution: object, told: Any, shape: tuple[int, int, int]) -> Belief:
+def checked_explanation(institution: object, told: Any, true: Belief, people: int) -> Belief:
     """With the axes of a single run, which a user may leave out."""
     name = f"{type(institution).__name__}.explain"
     if not isinstance(told, Belief):
         raise TypeError(f"{name} must return a gameable.Belief, not {told!r:.60}.")
-    _, people, features = shape
+    features = true.weights.shape[-1]
     weights, threshold = (np.array(told[part], dtype=float, ndmin=3 - part) for part in (0, 1))
     weights_fit = weights.shape in ((1, 1, features), (1, people, features)) and np.isfinite(weights).all()
     if not weights_fit or threshold.shape not in ((1, 1), (1, people)) or np.isnan(threshold).any():
         raise ValueError(
             f"{name} must give {features} finite weights and a threshold, for everyone or for each person."
         )
-    return Belief(weights, threshold, told.directed)
+    return true._replace(weights=weights, threshold=threshold, directed=told.directed)
 
 
 def checked_acting(actor: Individual, acting: Any) -> PerPerson:

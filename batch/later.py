@@ -35,7 +35,7 @@ def first_rule(setup: Setup, seed: int) -> Rule:
     model = StrategicModel(setup, rng=seed)
     model.train()
     if setup.parameters.capacity:
-        return model.crowd.decision(model.crowd.people, "first").rule
+        return model.institution.decide_on(model.crowd.people, model.crowd, "first").rule
     return model.institution.rule
 
 

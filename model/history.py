@@ -112,11 +112,12 @@ class History:
 
     @property
     def course(self) -> Course:
-        if self._setup.parameters.capacity and not self._setup.parameters.retrains:
+        p = self._latest[0].parameters if self._latest else self._setup.parameters
+        if p.capacity and not p.retrains:
             return Course("fixed", "The score is not retrained. Only its cutoff moves, to fill the places.")
         if self.trail is None:
             return FIXED
-        p, track = self._setup.parameters, self.trail.track
+        track = self.trail.track
         trained_on = self.latest.people.count * (1 - p.holdout)
         # A fitted boundary's standard error is about 0.4 of this root, and more with a weak signal.
         error = 1.5 * (len(self._setup.source.schema.features) / trained_on) ** 0.5
@@ -142,9 +143,9 @@ class History:
         """How far the rule is from the first."""
         if record.parameters.rounds == 1:
             return 0.0
-        self.trail = self.trail or RuleTrail(record.people)
+        begins, self.trail = self.trail is None, self.trail or RuleTrail(record.people)
         # A user's Institution may replace its rule without a fit.
-        if self._latest is None or record.trained_in == record.number or record.rule is not self.latest.rule:
+        if begins or record.trained_in == record.number or record.rule is not self.latest.rule:
             self.trail.add(record.rule)
             return self.trail.change
         return self._rows[self.latest.number].rule["change"]
@@ -168,7 +169,10 @@ def _scorecard(record: Round) -> dict[str, float]:
 def reported_columns(setup: Setup) -> list[str]:
     """The columns that the DataCollector's agent reporters give."""
     features = [f"{stage}_{name}" for stage in STAGES for name in setup.source.schema.features]
-    return ["person", "role", *features, *_DECISIONS, "action", "caught", "gamed", "cost", "payoff"]
+    states = list(dict.fromkeys(name for each in setup.mix.classes for name in each.states))
+    if taken := next((name for name in states if name in (*PEOPLE_COLUMNS, *features)), None):
+        raise InputError(f"`people` already has a column {taken!r}. Give the state another name.")
+    return ["person", "role", *features, *_DECISIONS, "action", "caught", "gamed", "cost", "payoff", *states]
 
 
 def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.DataFrame:
@@ -191,8 +195,22 @@ def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.
     if parameters.has_role("perceiver") and record.rule.linear is not None:
         regions = record.regions()[0]
         columns["region"] = pd.arrays.IntegerArray(regions.astype(np.int8), regions == NO_REGION)
+    for name in dict.fromkeys(name for each in classes for name in each.states):
+        columns[name] = _state_column(record, name)
     # A copy, as the arrays are shared with other runs.
     return pd.DataFrame(columns, copy=True)
+
+
+def _state_column(record: Round, name: str) -> pd.Series:
+    """Empty for the people of a class that does not declare the state."""
+    everyone, values = np.arange(record.people.count), {}
+    for index, states in record.states:
+        if name in states and isinstance(index.people, int):
+            values[index.people] = states[name]
+        elif name in states:
+            people = everyone if index.people is None else everyone[index.people]
+            values.update(zip(people.tolist(), states[name].ravel().tolist(), strict=True))
+    return pd.Series([values.get(person) for person in range(record.people.count)])
 
 
 def _named(names: list[Any], codes: np.ndarray) -> pd.Series:

@@ -1,15 +1,20 @@
 """What touches Mesa's internals, or differs between its versions."""
 
+import copy
 import warnings
+from collections import deque
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import mesa
+import numpy as np
 
 from gameable.agents.member import Member
 
 # Before 3.4, batch_run counts steps from 0 and takes no seeds.
 OLD_BATCH_RUN = tuple(int(part) for part in mesa.__version__.split(".")[:2]) < (3, 4)
+
+_CLOCK = ("steps", "time", "_time", "running")
 
 
 def split_keywords(kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -38,6 +43,21 @@ class LazyModel(mesa.Model):
 
     def individuals(self) -> Iterable[Member]:
         raise NotImplementedError
+
+    def _copy_with(self, replaced: mesa.Agent, stand_in: mesa.Agent, rng: int) -> Self:
+        """A copy with its own random generators, lists of agents and containers. Other objects are shared."""
+        twin = copy.copy(self)
+        LazyModel.__init__(twin, rng, self._first_spare_id - 2)
+        for name, value in vars(self).items():
+            if vars(twin)[name] is value and isinstance(value, list | dict | set | deque | np.ndarray):
+                vars(twin)[name] = copy.copy(value)
+        vars(twin).update({name: vars(self)[name] for name in _CLOCK if name in vars(self)})
+        for kind, agents in super().agents_by_type.items():
+            for agent in () if issubclass(kind, Member) else agents:
+                agent, number = stand_in if agent is replaced else agent, agent.unique_id
+                mesa.Model.register_agent(twin, agent)
+                agent.unique_id = number
+        return twin
 
     def register_agent(self, agent: mesa.Agent) -> None:
         # Mesa 3.3 would keep the model alive for ever through this counter.
@@ -80,29 +100,37 @@ class LazyModel(mesa.Model):
 
 
 class Collector(mesa.DataCollector):
-    """Keeps people's records for every round if `track_people`, and else gives the latest on request."""
+    """Keeps people's records for every round with `track_people` or a reporter of the user's own.
+
+    Otherwise it gives the latest on request, so that no agent is made for each person.
+    """
 
     agent_reporters: dict[str, Any]
+    _tracks = False
+    _model: Any = None
 
-    def __init__(
-        self, model_reporters: dict[str, Any], agent_reporters: dict[str, Any], *, track: bool
-    ) -> None:
+    def __init__(self, model_reporters: dict[str, Any], agent_reporters: dict[str, Any]) -> None:
         super().__init__(model_reporters, agent_reporters)
-        self._track = track
-        self._model: Any = None
+        self._stock = dict(agent_reporters)
 
     def collect(self, model: Any) -> None:
         reporters, self._model = self.agent_reporters, model
-        self.agent_reporters = reporters if self._track else {}
+        # Mesa has no public way to add a reporter, so users write into its dictionaries.
+        for name in self.model_reporters.keys() - self.model_vars.keys():
+            self.model_vars[name] = [np.nan] * len(self.model_vars["round"])
+        for name in [name for name, each in reporters.items() if not callable(each)]:
+            self._new_agent_reporter(name, reporters[name])
+        self._tracks |= model.parameters.track_people or reporters != self._stock
+        self.agent_reporters = reporters if self._tracks else {}
         try:
             super().collect(model)
         finally:
             self.agent_reporters = reporters
-        if self._track and OLD_BATCH_RUN:
+        if self._tracks and reporters and OLD_BATCH_RUN:
             self._agent_records[model.steps - 1] = self._agent_records.pop(model.steps)
 
     def get_agent_vars_dataframe(self) -> Any:
-        if self._track or self._model is None:
+        if self._tracks or self._model is None:
             return super().get_agent_vars_dataframe()
         self._agent_records = {0: list(self._record_agents(self._model))}
         try:
@@ -111,5 +139,6 @@ class Collector(mesa.DataCollector):
             self._agent_records = {}
 
     def _record_agents(self, model: Any) -> Any:
-        people = range(2, model.crowd.people.count + 2)
-        return (record for record in super()._record_agents(model) if record[1] in people)
+        reporters = self.agent_reporters.values()
+        people = (agent for agent in model.agents if isinstance(agent, Member))
+        return ((model.steps, agent.unique_id, *(each(agent) for each in reporters)) for agent in people)

@@ -1,5 +1,6 @@
 """The Mesa model, in which one step is one round."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,8 +14,8 @@ from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Individual
 from gameable.agents.institution import Institution
 from gameable.core.arrays import PerPerson
-from gameable.core.errors import InputError
-from gameable.core.people.networks import neighbours_of
+from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.parameters import ABOUT
 from gameable.core.people.population import Arrivals, People, first_people, traits_of
 from gameable.core.rounds.metrics import Metrics, measure
 from gameable.core.rounds.record import Round
@@ -139,6 +140,48 @@ class StrategicModel(LazyModel):
     def _keep(self, record: Round) -> None:
         self.history.add(record)
 
+    def update(self, **changes: Any) -> None:
+        """Change parameters from the next round on. ``model.detection = 1`` does the same.
+
+        Parameters
+        ----------
+        **changes
+            Parameters of the scenario, or those of a subclass that it keeps as attributes.
+
+        Raises
+        ------
+        InputError
+            If a value cannot be used, or the change would remake the population. Nothing then changes.
+        """
+        own = {name: changes.pop(name) for name in list(changes) if name not in ABOUT and name in vars(self)}
+        setup = self._updated.varied(changes)
+        if not self._same_people(setup, changes):
+            raise InputError(
+                f"Changing {', '.join(changes)} would remake the population, its roles or who is held out, "
+                "which a running model cannot do. Make a new model."
+            )
+        for name in changes.keys() & setup.idle.keys():
+            warnings.warn(setup.idle[name], IdleParameterWarning, stacklevel=2)
+        shadowing = {
+            name: getattr(setup.parameters, name) for name in ABOUT if name in changes and name in vars(self)
+        }
+        vars(self).update(own, **shadowing, _updated=setup, parameters=setup.parameters)
+        if "rounds" in changes:
+            self.running = self.round < self.parameters.rounds
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "crowd" in vars(self) and name == "parameters":
+            raise InputError("A running model's `parameters` are changed with model.update(name=value).")
+        if "crowd" in vars(self) and name in ABOUT:
+            self.update(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ABOUT and "parameters" in vars(self):
+            return getattr(self.parameters, name)
+        return super().__getattribute__(name)  # raises the usual error
+
     @property
     def round(self) -> int:
         """The round being played, or the latest one; 0 before the first."""
@@ -178,20 +221,43 @@ class StrategicModel(LazyModel):
             people = People.arriving(
                 setup.source, arrivals, traits_of(setup.source, self.parameters, streams, 0)
             )
-        neighbours = neighbours_of(people, self.parameters, streams)
-        self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix, neighbours)
+        self._updated = setup  # with the changes of `update`
+        self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix)
+        _ = self.crowd.neighbours  # a graph that does not fit the people is refused now
         self._classified = 0  # the latest round that has had its first decision
         self.history = History(setup)
         self.datacollector = Collector(
             {name: partial(_metric, name) for name in ("round", *setup.metric_names)},
             {name: partial(_personal, name) for name in reported_columns(setup)},
-            track=self.parameters.track_people,
+        )
+
+    def stand_in(self, crowd: Crowd, seed: int) -> Self:
+        """This model as the agents of a rehearsal see it, with their own `crowd` and luck."""
+        twin = self._copy_with(self.institution, crowd.institution, seed)
+        twin.crowd, twin.institution = crowd, crowd.institution
+        return twin
+
+    def _same_people(self, setup: Setup, changes: Mapping[str, Any]) -> bool:
+        old, crowd = self._updated, self.crowd
+        # Naming a group in `groups` makes a new source, but of the same people unless it is a new group.
+        ungrouped = {name: value for name, value in changes.items() if name.partition(".")[0] != "groups"}
+        return (
+            old.varied(ungrouped).source is old.source
+            and setup.source.groups == old.source.groups
+            and setup.parameters.key("arrival") == old.parameters.key("arrival")
+            and setup.parameters.holdout == old.parameters.holdout
+            and setup.mix == old.mix
+            and bool(
+                (setup.mix.assign(crowd.first_people, setup.parameters, crowd.streams) == crowd.kinds).all()
+            )
         )
 
     def _begin_round(self) -> None:
         """Called by `step`, or under a subclass's own `step` by the first stage that it plays."""
         if not self._stepping and self._classified == self.round:
             self.crowd.round += 1
+            if self.crowd.parameters is not self.parameters:
+                self.crowd.take_parameters(self.parameters)
             self.running = self.round < self.parameters.rounds
 
     @contextmanager

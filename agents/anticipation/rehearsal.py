@@ -1,23 +1,25 @@
 """A round played in the Institution's imagination, by the agents' own code and with luck of its own."""
 
 import copy
-import random
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from mesa.agent import AgentSet
 
 from gameable.agents.crowd import Crowd
-from gameable.agents.roles import AgentMix
-from gameable.core.arrays import Column, PerPerson
+from gameable.agents.individuals import Individual
+from gameable.agents.roles import BUILT_IN, AgentMix
+from gameable.agents.state import copies
+from gameable.core.arrays import Column, Index, PerPerson
 from gameable.core.cache import Cache
 from gameable.core.people.population import People, traits_of
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.record import Round
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, derived_seed, generator
+
+_UNCHANGING = ("model", "parameters", "rule", "_learned", "_seen_people")  # of an Institution, in a round
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +89,8 @@ class Rehearsal:
 
     def __init__(self, sample: TuningSample, run: Crowd) -> None:
         self.sample, self._run = sample, run
-        self._seed = derived_seed(run.streams.seeds[0], "rehearsal")
-        self._streams = Streams((self._seed,), sample.people.count, Cache())
+        seed = derived_seed(run.streams.seeds[0], "rehearsal")
+        self._streams = Streams((seed,), sample.people.count, Cache())
 
     def play(self, rule: Rule) -> Round:
         """The round in which the sample responds to `rule`."""
@@ -100,9 +102,7 @@ class Rehearsal:
 
     def outcome(self, rule: Rule) -> Decision:
         """The decision in the end."""
-        decision = self.play(rule).final if self.sample.responds else self.crowd(rule).first
-        assert decision is not None
-        return decision
+        return self.play(rule).final if self.sample.responds else self.crowd(rule).first
 
     def crowd(self, rule: Rule) -> Crowd:
         """The sample, having had its first decision under `rule`."""
@@ -111,22 +111,7 @@ class Rehearsal:
         return crowd
 
     def _facing(self, rule: Rule) -> Crowd:
-        sample, run = self.sample, self._run
-        institution = copy.copy(run.institution)
-        model = _RehearsedModel(run.model, self._seed)
-        institution.model, institution.rule = model, rule
-        crowd = Crowd(
-            institution,
-            self._people,
-            run.parameters.with_people(sample.people.count),
-            self._streams,
-            sample.mix,
-            sample.neighbours,
-            sample.kinds,
-        )
-        crowd.round, crowd.numbers = run.round, sample.numbers
-        model.crowd, model.institution = crowd, institution
-        return crowd
+        return _RehearsingCrowd(self._run, self.sample, self._people, self._streams, rule)
 
     @cached_property
     def _people(self) -> People:
@@ -134,33 +119,55 @@ class Rehearsal:
         return replace(people, traits=traits_of(people.source, self._run.parameters, self._streams, 0))
 
 
-class _RehearsedModel:
-    """The model as rehearsing agents see it. Its random generators and its agents are not the run's."""
+class _RehearsingCrowd(Crowd):
+    """A sample of the run's people. Users' agents get copies of their state, Institution and model."""
 
-    crowd: Crowd
-    institution: Any
-
-    def __init__(self, model: Any, seed: int) -> None:
-        self._model, self._seed = model, seed
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
-
-    @cached_property
-    def random(self) -> random.Random:
-        return random.Random(self._seed)
-
-    @cached_property
-    def rng(self) -> np.random.Generator:
-        return np.random.default_rng(self._seed)
+    def __init__(
+        self, run: Crowd, sample: TuningSample, people: People, streams: Streams, rule: Rule
+    ) -> None:
+        institution = copy.copy(run.institution)
+        institution.rule = rule
+        parameters = run.parameters.with_people(people.count)
+        super().__init__(institution, people, parameters, streams, sample.mix, sample.kinds)
+        self.round, self.neighbours = run.round, sample.neighbours
+        self._run, self._numbers = run, sample.numbers
+        if not sample.mix.built_in:
+            self.model = institution.model = run.model.stand_in(self, streams.seeds[0])
+            self.payoff = np.broadcast_to(run.payoff, run.shape)[:, sample.numbers]
+            own = {name: each for name, each in vars(institution).items() if name not in _UNCHANGING}
+            vars(institution).update(copy.deepcopy(own, self._stand_ins()))
 
     @cached_property
-    def agents(self) -> AgentSet:
-        return AgentSet([self.institution, *self._individuals], self.random)
+    def actors(self) -> list[Individual]:
+        if not self._run.agents_made():  # nobody remembers anything yet
+            return [kind.joining(self, index, own) for kind, index, own in self._parts()]
+        actors, originals, indices = [], [], []
+        for kind, index, own in self._parts():
+            if kind in BUILT_IN:
+                actors.append(kind.joining(self, index, own))
+            else:
+                originals.append(self._run.actor_of(self.numbers(index)))
+                indices.append(index)
+        return [*actors, *copies(originals, indices, self, self._stand_ins())]
+
+    def numbers(self, index: Index) -> Column | int:
+        return self._numbers[super().numbers(index)]
+
+    def seen_by(self, number: int) -> Column:
+        return self._run.seen_by(number)
+
+    def individuals(self) -> list[Individual]:
+        """By their numbers in the run, so that `neighbours` finds them. The absent do not act."""
+        return list(self._by_number)
 
     @cached_property
-    def _individuals(self) -> list[Any]:
-        return self.crowd.individuals()  # kept here, as an AgentSet refers to them only weakly
+    def _by_number(self) -> list[Individual]:
+        present = dict(zip(self._numbers.tolist(), self._everyone, strict=True))
+        absent = self._run.individuals() if len(present) < self._run.people.count else []
+        return [present.get(number) or copy.copy(absent[number]) for number in range(self._run.people.count)]
 
-    def register_agent(self, agent: Any) -> None:
-        type(self._model).register_agent(self, agent)
+    def _stand_ins(self) -> dict[int, Any]:
+        """What a copy refers to where its original refers to a part of the run."""
+        run = self._run
+        shared = {id(each): each for each in (*run.agents_made(), run.parameters, run.model.setup)}
+        return shared | {id(run): self, id(run.model): self.model, id(run.institution): self.institution}

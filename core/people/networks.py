@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -184,10 +184,10 @@ def _move_one_end(
     return np.array(rows)
 
 
-def neighbours_of(people: People, parameters: Parameters, streams: Streams) -> Any:
+def network_of(people: People, parameters: Parameters, streams: Streams) -> csr_array | None:
     """A sparse matrix of who looks at whom, or None where everyone sees everyone."""
     p, source = parameters, people.source
-    if p.network is None or not (p.has_role("imitator") or p.explanation == "peers"):
+    if p.network is None:
         return None
     if not isinstance(p.network, str):
         labels = None if source.table is None else list(source.table.index)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson
 from gameable.core.beliefs.belief import Belief
@@ -11,6 +12,7 @@ from gameable.core.moves.costs import Costs, CostsByPerson
 from gameable.core.moves.move import Move
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
+from gameable.core.rounds.allocation import Judgement
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.disclosure import Message
 from gameable.core.rules.rule import Rule
@@ -78,7 +80,7 @@ class Round:
 
     number: int
     parameters: Parameters
-    first: Decision
+    first: Judgement
     message: Message
     response: Response
     caught: PerPerson
@@ -87,7 +89,12 @@ class Round:
     trained_in: int  # the round of the latest fit
     held_out: PerPerson | None  # who is kept out of training
     kinds: PerPerson  # each person's place among the scenario's classes of agent
-    own_verdicts: bool  # a user's Institution decided by a method of its own
+    states: tuple[tuple[Index, dict[str, Any]], ...]  # those that users' agents declare
+
+    @property
+    def own_verdicts(self) -> bool:
+        """Whether a user's Institution departed from its rule."""
+        return self.first.departs
 
     @property
     def people(self) -> People:

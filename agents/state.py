@@ -1,0 +1,123 @@
+"""What a user's agents remember: declared states, a fresh start for newcomers, and copies for rehearsals."""
+
+import copy
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gameable.agents.member import Member
+from gameable.core.arrays import Column, Index, PerPerson
+
+Agent = TypeVar("Agent", bound=Member)
+
+# The attributes that tie an agent to its model or last for one round. All others are its state.
+NOT_STATE = {
+    "crowd",
+    "index",
+    "parameters",
+    "model",
+    "unique_id",
+    "pos",
+    "acting",
+    "perceived",
+    "planned",
+    "_priced",
+}
+
+
+class DeclaredState:
+    """An entry of `states`. A cohort holds an array, in which the agents for its people read and write."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, agent: Member | None, owner: type) -> Any:
+        if agent is None:
+            return self
+        if not agent.in_cohort:
+            return vars(agent)[self.name]
+        cohort, place = agent.crowd.actor_of(agent.index.people)
+        return vars(cohort)[self.name].item(place)
+
+    def __set__(self, agent: Member, value: Any) -> None:
+        if agent.in_cohort:
+            cohort, place = agent.crowd.actor_of(agent.index.people)
+            values = vars(cohort)[self.name]
+            values = vars(cohort)[self.name] = values.astype(
+                np.result_type(values, np.asarray(value)), copy=False
+            )
+            values.flat[place] = value
+        elif shape := agent.cohort_shape:
+            vars(agent)[self.name] = np.array(
+                np.broadcast_to(value, np.broadcast_shapes(np.shape(value), shape))
+            )
+        else:
+            vars(agent)[self.name] = value
+
+
+def welcome_newcomers(agent: Member, arriving: PerPerson) -> None:
+    """Gives a fresh state to those of the agent's people who are `arriving`."""
+    new, in_cohort = np.broadcast_to(agent.index.values(arriving), agent.cohort_shape), agent.in_cohort
+    if new.all():
+        # The same object starts again, as Mesa's lists and the user's spaces hold it.
+        place, bound = agent.pos, (agent.crowd, agent.index, agent.crowd.parameters_of(agent.index))
+        vars(agent).clear()
+        agent.start_in(*bound)
+        agent.pos, agent.in_cohort = place, in_cohort
+    elif new.any():
+        fresh = type(agent).joining(agent.crowd, agent.index, agent.crowd.parameters_of(agent.index))
+        for name, old in _state(agent).items():
+            vars(agent)[name] = _renewed(old, getattr(fresh, name, old), new)
+        agent._priced = None
+
+
+def copies(
+    agents: list[tuple[Agent, Column]], into: list[Index], crowd: Any, known: dict[int, Any]
+) -> list[Agent]:
+    """A copy of each agent for an index `into` the crowd. A cohort's has only its people at the given places.
+
+    `known` has, by `id`, what stands in for the objects outside these agents that their state may refer to.
+    """
+    twins = [copy.copy(agent) for agent, _ in agents]
+    known = known | {id(agent): twin for (agent, _), twin in zip(agents, twins, strict=True)}
+    for (agent, places), index, twin in zip(agents, into, twins, strict=True):
+        twin.crowd, twin.model, twin.index = crowd, crowd.model, index
+        state = _state(agent)
+        if agent.cohort_shape:
+            state = _picked(state, agent.cohort_shape, places.reshape(twin.cohort_shape))
+        vars(twin).update(copy.deepcopy(state, known), _priced=None)
+    return twins
+
+
+def _state(agent: Member) -> dict[str, Any]:
+    return {name: value for name, value in vars(agent).items() if name not in NOT_STATE}
+
+
+def _people_axes(value: Any, shape: tuple[int, ...]) -> int:
+    """How many of the value's first axes run over a cohort of this `shape`; 0 if it is common to all."""
+    axes = value.shape if isinstance(value, np.ndarray) else ()
+    return len(shape) if axes[: len(shape)] == shape else int(axes[:1] == (np.prod(shape),))
+
+
+def _renewed(old: Any, fresh: Any, new: PerPerson) -> Any:
+    """Numbers, and arrays over the people, are personal. Anything else belongs to the whole cohort."""
+    if isinstance(old, dict) and isinstance(fresh, dict):
+        return {key: _renewed(each, fresh.get(key, each), new) for key, each in old.items()}
+    if not all(np.isscalar(each) or isinstance(each, np.ndarray) for each in (old, fresh)):
+        return old
+    larger = max(np.asarray(old), np.asarray(fresh), key=np.size)
+    if axes := _people_axes(larger, new.shape):
+        return np.where(new.reshape(larger.shape[:axes] + (1,) * (larger.ndim - axes)), fresh, old)
+    return np.where(new, fresh, old) if larger.size == 1 and old != fresh else old
+
+
+def _picked(value: Any, shape: tuple[int, ...], places: PerPerson) -> Any:
+    if isinstance(value, dict):
+        picked = copy.copy(value)
+        for key, each in value.items():
+            picked[key] = _picked(each, shape, places)
+        return picked
+    if not (axes := _people_axes(value, shape)):
+        return value
+    by_person = value.reshape(-1, *value.shape[axes:])
+    return by_person[places if axes == len(shape) else places.ravel()]

@@ -138,7 +138,7 @@ class Institution(mesa.Agent):
         ndarray of bool, shape (1, people)
             By default the rule's verdicts, with any `lottery` and `capacity`.
         """
-        if self._allocation is None:
+        if self._allocation is None or self._allocation.rule is not self.rule:
             return self.rule.accepts(people, features)
         return self._allocation.verdicts(people, features)
 
@@ -220,7 +220,7 @@ class Institution(mesa.Agent):
             draw=(stage, crowd.round),
             barred=barred,
         )
-        self._allocation = allocation = Allocation(by_rule, people, ranks=p.capacity is not None)
+        self._allocation = allocation = Allocation(self.rule, by_rule, people, ranks=p.capacity is not None)
         try:
             passed = self._verdicts(people, people.reported)
             # Later questions, such as who would pass on merit, go to the Institution as it now stands.

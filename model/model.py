@@ -1,10 +1,9 @@
 """The Mesa model, in which one step is one round."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,11 +12,9 @@ import pandas as pd
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Individual
 from gameable.agents.institution import Institution
-from gameable.core.arrays import PerPerson
 from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.people.population import Arrivals, People, first_people, traits_of
-from gameable.core.rounds.metrics import Metrics, measure
 from gameable.core.rounds.record import Round
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, checked_seed
@@ -105,10 +102,14 @@ class StrategicModel(LazyModel):
     def run_model(self) -> None:
         """Play the rounds that are left."""
         while self.running:
-            before = self.round
-            self.step()
-            if self.running and self.round == before:
-                raise InputError(f"{type(self).__name__}.step played no round. Have it call super().step().")
+            self.play_round()
+
+    def play_round(self) -> None:
+        """Call `step`, and refuse a subclass's that plays no round."""
+        before = self.round
+        self.step()
+        if self.running and self.round == before:
+            raise InputError(f"{type(self).__name__}.step played no round. Have it call super().step().")
 
     def train(self) -> None:
         """The Institution fits its rule to what it has seen, when a fit is due."""
@@ -279,39 +280,3 @@ def _metric(name: str, model: StrategicModel) -> float:
 
 def _personal(name: str, agent: Any) -> Any:
     return agent.model.history.column(name)[agent.person] if isinstance(agent, Individual) else None
-
-
-def shares_block(setup: Setup) -> bool:
-    """Whether several seeds of this scenario can run in one block."""
-    return (
-        setup.parameters.stacks
-        and setup.mix.built_in
-        and setup.source.schema.space.plain
-        and not setup.dataset.training
-    )
-
-
-def shares_cells(setup: Setup) -> bool:
-    """Whether a block can also take arrays of the parameters that are declared with `broadcasts`."""
-    return shares_block(setup) and not setup.parameters.retrains
-
-
-def run_block(
-    setup: Setup, seeds: Sequence[int], cells: Mapping[str, PerPerson] | None = None
-) -> list[Metrics]:
-    """Each round's metrics, which broadcast to (cells..., seeds). `cells` are shaped (cells..., 1, 1).
-
-    Every number equals, to the last bit, that of a `StrategicModel` with the same seed and parameters.
-    """
-    if cells:
-        setup = replace(setup, parameters=setup.parameters.model_copy(update=cells))
-    from gameable.model.play import play_rounds
-
-    return [measure(record).overall for record in play_rounds(setup, seeds)]
-
-
-@cache
-def count_metrics() -> frozenset[str]:
-    """The metrics that are whole numbers, as the smallest of runs shows."""
-    (metrics,) = run_block(prepare(settings={"n_people": 1, "weights": [1], "threshold": 0}), [0])
-    return frozenset(name for name, values in metrics.items() if values.dtype.kind == "i")

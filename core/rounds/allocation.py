@@ -8,6 +8,7 @@ import numpy as np
 from gameable.core.arrays import PerFeature, PerPerson
 from gameable.core.people.population import People
 from gameable.core.rounds.decisions import Decision
+from gameable.core.rules.rule import Rule
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,10 +25,12 @@ class Judgement(Decision):
 
 
 class Allocation:
-    """`decide` applies the rule, with any lottery, to some people's reports. `ranks` is for limited places."""
+    """`decide` applies the rule to reports, with any lottery. It `ranks` them where places are limited."""
 
-    def __init__(self, decide: Callable[[People], Decision], people: People, *, ranks: bool) -> None:
-        self.decision = decide(people)
+    def __init__(
+        self, rule: Rule, decide: Callable[[People], Decision], people: People, *, ranks: bool
+    ) -> None:
+        self.rule, self.decision = rule, decide(people)
         self.asked = False
         self._rank = decide if ranks else None
 

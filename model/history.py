@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.agents.roles import AgentMix
+from gameable.core.counting import effective_size, mean
 from gameable.core.errors import InputError
 from gameable.core.people.frames import people_frame
 from gameable.core.rounds.metrics import Measures, Metrics, PersonOutcomes, measure
@@ -25,6 +26,8 @@ PEOPLE_COLUMNS = {
     "role": "`first_mover`, `imitator` or `perceiver`",
     "agent": "The name of their class; only with `agent_classes`",
     "group": "Their group; only where there are groups",
+    "outcome_known": "Whether the table records their outcome; if not, it was drawn. Only with `data`",
+    "weight": "How many applicants they stand for; only with `sample_weight`",
     "start_<feature>": "The feature when they arrived",
     "real_<feature>": "The real feature at the end",
     "reported_<feature>": "The feature as the Institution sees it at the end",
@@ -118,13 +121,14 @@ class History:
         if self.trail is None:
             return FIXED
         track = self.trail.track
-        trained_on = self.latest.people.count * (1 - p.holdout)
+        people, accepted = self.latest.people, self.latest.final.accepted
+        trained_on = effective_size(people.outcome_known, people.weight).item() * (1 - p.holdout)
         # A fitted boundary's standard error is about 0.4 of this root, and more with a weak signal.
-        error = 1.5 * (len(self._setup.source.schema.features) / trained_on) ** 0.5
+        error = 1.5 * (len(self._setup.source.schema.features) / max(trained_on, 1)) ** 0.5
         return judge(
             track,
             every=p.retrain_every or 1,
-            turnover=p.turnover or p.accepted_leave * float(self.latest.final.accepted.mean()),
+            turnover=p.turnover or p.accepted_leave * mean(accepted, people.weight).item(),
             sampling_error=error,
         )
 
@@ -186,6 +190,10 @@ def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.
         columns["agent"] = _named([each.__name__ for each in classes], kinds)
     if people.arrivals.group is not None:
         columns["group"] = _named(list(source.groups), people.arrivals.group[0])
+    if source.table is not None:
+        columns["outcome_known"] = people.outcome_known[0]
+    if people.weight is not None:
+        columns["weight"] = people.weight[0]
     for stage, features in zip(STAGES, (people.arrivals.start, people.real, people.reported), strict=True):
         columns |= {f"{stage}_{name}": column for name, column in people_frame(people, features).items()}
     columns |= {name: getattr(outcomes, name)[0] for name in _DECISIONS}

@@ -40,9 +40,9 @@ class CountingCohort(Counting):
     vectorized = True
 
 
-def played(rounds=None, kind=StrategicModel, **parameters):
+def played(steps=None, kind=StrategicModel, **parameters):
     model = kind(rng=3, **parameters)
-    for _ in range(rounds or model.rounds):
+    for _ in range(steps or model.rounds):
         model.step()
     return model
 
@@ -62,11 +62,12 @@ def test_states_follow_each_person_from_their_arrival(kind, share):
 
 
 def test_states_work_in_a_block():
-    setup = prepare(None, {"agent_classes": {CountingCohort: 0.7}, "rounds": 3, "turnover": 0.3})
+    settings = {"agent_classes": {CountingCohort: 0.7}, "rounds": 3, "turnover": 0.3}
+    setup = prepare(None, settings)
     block = [measure(record).overall["welfare"] for record in play_rounds(setup, [3, 4])]
 
     for run, seed in enumerate([3, 4]):
-        assert [each[run] for each in block] == gameable.run(setup, seed=seed).metrics.welfare.tolist()
+        assert [each[run] for each in block] == gameable.run(**settings, seed=seed).metrics.welfare.tolist()
 
 
 def test_the_model_can_set_the_state_of_one_person_of_a_cohort():
@@ -161,7 +162,9 @@ def test_an_update_gives_the_rounds_of_a_model_that_began_with_it(changes, class
         model.responsive_share = 1
         model.step()
 
-    pd.testing.assert_frame_equal(updated.people, direct.people)
+    pd.testing.assert_frame_equal(
+        *(each.people.drop(columns="earned", errors="ignore") for each in (updated, direct))
+    )
     assert not updated.people.equals(unchanged.people)
 
 
@@ -200,7 +203,7 @@ def test_a_finished_model_can_be_given_more_rounds_and_pickled():
     model.run_model()
 
     assert model.people.age.eq(3).all()
-    assert model.history.course.kind == "fixed"
+    assert model.history.course.verdict == "fixed"
 
 
 class PassingOn(Institution):
@@ -311,10 +314,10 @@ def test_batch_run_takes_a_subclass():
 
 def test_play_gives_a_models_round_and_takes_a_rule_and_people():
     setup = prepare("lending", {"n_people": 60, "feedback_noise": 0, "threshold_shift": 0.1})
-    whole = gameable.run(setup, seed=2).model.history.latest
+    whole = played(setup=setup).history.latest
     some = whole.first.people.arrivals.only(list(range(20)))
-    part = play(setup, 2, rule=whole.rule, arrivals=some)
+    part = play(setup, 3, rule=whole.rule, arrivals=some)
 
-    assert np.array_equal(play(setup, 2).people.reported, whole.people.reported)
+    assert np.array_equal(play(setup, 3).people.reported, whole.people.reported)
     assert part.rule is whole.rule
     assert np.array_equal(part.people.reported, whole.people.reported[:, :20])

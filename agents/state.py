@@ -35,24 +35,24 @@ class DeclaredState:
         if agent is None:
             return self
         if not agent.in_cohort:
-            return vars(agent)[self.name]
+            return agent.__dict__[self.name]
         cohort, place = agent.crowd.actor_of(agent.index.people)
-        return vars(cohort)[self.name].item(place)
+        return cohort.__dict__[self.name].item(place)
 
     def __set__(self, agent: Member, value: Any) -> None:
         if agent.in_cohort:
             cohort, place = agent.crowd.actor_of(agent.index.people)
-            values = vars(cohort)[self.name]
-            values = vars(cohort)[self.name] = values.astype(
+            values = cohort.__dict__[self.name]
+            values = cohort.__dict__[self.name] = values.astype(
                 np.result_type(values, np.asarray(value)), copy=False
             )
             values.flat[place] = value
         elif shape := agent.cohort_shape:
-            vars(agent)[self.name] = np.array(
+            agent.__dict__[self.name] = np.array(
                 np.broadcast_to(value, np.broadcast_shapes(np.shape(value), shape))
             )
         else:
-            vars(agent)[self.name] = value
+            agent.__dict__[self.name] = value
 
 
 def welcome_newcomers(agent: Member, arriving: PerPerson) -> None:
@@ -61,13 +61,13 @@ def welcome_newcomers(agent: Member, arriving: PerPerson) -> None:
     if new.all():
         # The same object starts again, as Mesa's lists and the user's spaces hold it.
         place, bound = agent.pos, (agent.crowd, agent.index, agent.crowd.parameters_of(agent.index))
-        vars(agent).clear()
+        agent.__dict__.clear()
         agent.start_in(*bound)
         agent.pos, agent.in_cohort = place, in_cohort
     elif new.any():
         fresh = type(agent).joining(agent.crowd, agent.index, agent.crowd.parameters_of(agent.index))
         for name, old in _state(agent).items():
-            vars(agent)[name] = _renewed(old, getattr(fresh, name, old), new)
+            agent.__dict__[name] = _renewed(old, getattr(fresh, name, old), new)
         agent._priced = None
 
 
@@ -85,12 +85,12 @@ def copies(
         state = _state(agent)
         if agent.cohort_shape:
             state = _picked(state, agent.cohort_shape, places.reshape(twin.cohort_shape))
-        vars(twin).update(copy.deepcopy(state, known), _priced=None)
+        twin.__dict__.update(copy.deepcopy(state, known), _priced=None)
     return twins
 
 
 def _state(agent: Member) -> dict[str, Any]:
-    return {name: value for name, value in vars(agent).items() if name not in NOT_STATE}
+    return {name: value for name, value in agent.__dict__.items() if name not in NOT_STATE}
 
 
 def _people_axes(value: Any, shape: tuple[int, ...]) -> int:

@@ -49,9 +49,9 @@ class LazyModel(mesa.Model):
         twin = copy.copy(self)
         LazyModel.__init__(twin, rng, self._first_spare_id - 2)
         for name, value in vars(self).items():
-            if vars(twin)[name] is value and isinstance(value, list | dict | set | deque | np.ndarray):
-                vars(twin)[name] = copy.copy(value)
-        vars(twin).update({name: vars(self)[name] for name in _CLOCK if name in vars(self)})
+            if twin.__dict__[name] is value and isinstance(value, list | dict | set | deque | np.ndarray):
+                twin.__dict__[name] = copy.copy(value)
+        twin.__dict__.update({name: vars(self)[name] for name in _CLOCK if name in vars(self)})
         for kind, agents in super().agents_by_type.items():
             for agent in () if issubclass(kind, Member) else agents:
                 agent, number = stand_in if agent is replaced else agent, agent.unique_id

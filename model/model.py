@@ -166,7 +166,7 @@ class StrategicModel(LazyModel):
         shadowing = {
             name: getattr(setup.parameters, name) for name in ABOUT if name in changes and name in vars(self)
         }
-        vars(self).update(own, **shadowing, _updated=setup, parameters=setup.parameters)
+        self.__dict__.update(own, **shadowing, _updated=setup, parameters=setup.parameters)
         if "rounds" in changes:
             self.running = self.round < self.parameters.rounds
 

@@ -135,7 +135,7 @@ class _RehearsingCrowd(Crowd):
             self.model = institution.model = run.model.stand_in(self, streams.seeds[0])
             self.payoff = np.broadcast_to(run.payoff, run.shape)[:, sample.numbers]
             own = {name: each for name, each in vars(institution).items() if name not in _UNCHANGING}
-            vars(institution).update(copy.deepcopy(own, self._stand_ins()))
+            institution.__dict__.update(copy.deepcopy(own, self._stand_ins()))
 
     @cached_property
     def actors(self) -> list[Individual]:

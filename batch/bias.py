@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gameable.batch.run import Run, simulate
 from gameable.core.arrays import Column
 from gameable.core.beliefs.bias import REGIONS
+from gameable.core.counting import total
 from gameable.core.errors import InputError
 from gameable.core.rounds.payoffs import utility
 from gameable.model.scenario import Setup, prepare
@@ -178,7 +178,7 @@ def _without_bias(setup: Setup) -> Setup:
 def _compared(parts: Mapping[str, Column], rational: Run, other: Run, name: str) -> pd.DataFrame:
     rows = []
     for who, members in parts.items():
-        row: dict[str, Any] = {"who": who, "people": int(members.sum())}
+        row: dict[str, Any] = {"who": who, "people": _count(rational, members)}
         for suffix, run in (("rational", rational), (name, other)):
             counts = _tally(run, members & run.people.accepted.to_numpy(), run.people.qualified.to_numpy())
             row |= {f"{count}_{suffix}": value for count, value in counts.items()}
@@ -186,8 +186,12 @@ def _compared(parts: Mapping[str, Column], rational: Run, other: Run, name: str)
     return pd.DataFrame(rows)
 
 
+def _count(run: Run, chosen: Column) -> float:
+    return total(chosen, run.model.history.latest.people.weight).item()
+
+
 def _tally(run: Run, accepted: Column, qualified: Column) -> dict[str, Any]:
-    tp, fp = int(np.sum(accepted & qualified)), int(np.sum(accepted & ~qualified))
+    tp, fp = _count(run, accepted & qualified), _count(run, accepted & ~qualified)
     return {"tp": tp, "fp": fp, "utility": float(utility(tp, fp, run.parameters))}
 
 

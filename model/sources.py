@@ -18,7 +18,7 @@ from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.validation import validated
 from gameable.data.models.encoders import encoded_inputs
 from gameable.data.tables.applicants import Applicants, group_column
-from gameable.data.tables.chances import UnknownOutcomes
+from gameable.data.tables.chances import UnknownOutcomes, recorded_after_decision
 from gameable.data.tables.checks import Concern, leaks, small_groups
 from gameable.data.tables.columns import (
     find_column,
@@ -103,6 +103,7 @@ class Dataset:
         known = fitted.everyone.outcome_known[0]
         return (
             *leaks(fitted.frame if known.all() else fitted.frame[known], features, fitted.qualified[known]),
+            *recorded_after_decision(fitted.frame[list(features)], known),
             *derived_concerns(found, features, guessed),
             *small_groups(self.group_columns, source.group_sizes),
         )

@@ -15,15 +15,13 @@ from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.learners import learn
 from gameable.core.rules.training import Training
 
-_LOG_ODDS_LEARNERS = ("logistic", "optimal")
-_LINEAR_LEARNERS = (*_LOG_ODDS_LEARNERS, "svm", "simplex-logistic")
-
 
 class RuleChance(NamedTuple):
     """`origin` is the model's own probability, a fit on its score, or nothing: the chances are then NaN."""
 
     origin: Literal["model", "score", "none"]
     of_cases: Callable[[Cases], Column]
+    fitted_here: bool = False  # the model has met no applicants but those whose outcome is known
 
 
 _NO_CHANCE = RuleChance("none", lambda cases: np.full(len(cases), np.nan))
@@ -34,28 +32,25 @@ def rule_chance(training: Training, parameters: Parameters) -> RuleChance:
     learner = None if parameters.weights is not None else parameters.learner
     unmoved = parameters.model_copy(update={"cutoff": 0.5, "retrain_every": 0})
     if isinstance(learner, Scorecard) and learner.base_log_odds is not None:
-        return _of_log_odds(_score(training, unmoved.model_copy(update={"threshold": None})))
-    if learner is None or isinstance(learner, Scorecard):
+        log_odds = _score(training, unmoved.model_copy(update={"threshold": None}))
+        return RuleChance("model", lambda cases: logistic(log_odds(cases)))
+    if learner in ("logistic", "optimal"):
+        log_odds = _score(training, unmoved)
+        return RuleChance("model", lambda cases: logistic(log_odds(cases)), fitted_here=True)
+    if isinstance(learner, Scorecard) or learner in (None, "svm", "simplex-logistic"):
         return _fitted_on(_score(training, unmoved), training)
-    if isinstance(learner, str) and learner in _LINEAR_LEARNERS:
-        score = _score(training, unmoved)
-        return _of_log_odds(score) if learner in _LOG_ODDS_LEARNERS else _fitted_on(score, training)
     from gameable.core.rules.black_box.fitting import classifier_for
 
     if (classifier := classifier_for(learner, training, unmoved)) is None:
         return _NO_CHANCE
     if classifier.has_probabilities:
-        return RuleChance("model", classifier.score)
+        return RuleChance("model", classifier.score, fitted_here=classifier.estimator is not learner)
     return _fitted_on(classifier.score, training)
 
 
 def _score(training: Training, parameters: Parameters) -> Callable[[Cases], Column]:
     rule = learn(training, parameters)
     return (card_behind(rule) or rule).score
-
-
-def _of_log_odds(score: Callable[[Cases], Column]) -> RuleChance:
-    return RuleChance("model", lambda cases: logistic(score(cases)))
 
 
 def _fitted_on(score: Callable[[Cases], Column], training: Training) -> RuleChance:

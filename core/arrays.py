@@ -158,3 +158,10 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], values
         return
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
         yield from threads.map(function, items)
+
+
+def plain(value: Any) -> Any:
+    """A NumPy or pandas value as the Python one, which prints and validates as the user would write it."""
+    if isinstance(value, np.ndarray | np.number | np.bool_ | np.str_):
+        return value.tolist()
+    return value.to_dict() if hasattr(value, "to_dict") else value

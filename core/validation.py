@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT, Parameters
@@ -27,7 +28,7 @@ def validated(settings: Mapping[str, Any]) -> Parameters:
     """Check each setting's type and range, and that they do not contradict one another."""
     parameters = _parsed(settings)
     if parameters.groups is not None:
-        groups = {_plain(group): _overrides(group, each) for group, each in parameters.groups.items()}
+        groups = {plain(group): _overrides(group, each) for group, each in parameters.groups.items()}
         parameters = parameters.model_copy(update={"groups": groups or None})
     for group in (None, *(parameters.groups or ())):
         _check_shares(parameters.for_group(group), group)
@@ -80,7 +81,7 @@ def _tidied(name: str, value: Any) -> Any:
     if name == "features":
         return _tidied_features(value)
     if name not in _FREE_FORM:
-        value = _plain(value)
+        value = plain(value)
     field = Parameters.model_fields[name]
     if isinstance(value, bool) and ABOUT[name].usual:
         raise InputError(f"{name} must be a number, not {value!r}.")
@@ -94,12 +95,6 @@ def _tidied(name: str, value: Any) -> Any:
     if name in ("outcome", "knockouts"):  # these name columns, whose letter case may matter
         return value
     return word.replace("_", "-") if choices(name) or name == "preset" else word
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def _tidied_features(features: Any) -> Any:
@@ -116,7 +111,7 @@ def _tidied_feature(feature: Any) -> Any:
     if not isinstance(feature, Mapping):
         return feature
     return {
-        key: each.strip().lower() if isinstance(each, str) and key != "formula" else _plain(each)
+        key: each.strip().lower() if isinstance(each, str) and key != "formula" else plain(each)
         for key, each in feature.items()
     }
 

@@ -1,9 +1,7 @@
 """Getting a user's file as bytes, and its bytes as text."""
 
 import difflib
-import io
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -34,8 +32,8 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
             raise InputError(f"There is no file {path}. {_near_file_hint(file)}")
         if file.stat().st_size <= limit:
             with file.open("rb") as stream:
-                content = read_at_most(stream.read, limit)
-            if content is not None:
+                content = stream.read(-1 if file.is_file() else limit + 1)  # a pipe states no size
+            if len(content) <= limit:
                 return content
     except InputError:
         raise
@@ -44,16 +42,6 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
     raise InputError(
         f"{path} is larger than the limit of {size_text(limit)}. Check that it is the right file."
     )
-
-
-def read_at_most(read: Callable[[int], bytes], limit: int) -> bytes | None:
-    """All that a stream gives, or None as soon as that is more than `limit` bytes."""
-    buffer = io.BytesIO()
-    while chunk := read(1 << 22):
-        if buffer.tell() + len(chunk) > limit:
-            return None
-        buffer.write(chunk)
-    return buffer.getvalue()
 
 
 def size_text(size: int) -> str:

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
-import numpy as np
 import tomlkit
 from tomlkit.items import KeyType, SingleKey
 
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.data.files import decode, read_bytes
 
@@ -116,8 +116,7 @@ def _key(key: object) -> SingleKey:
 
 
 def _item(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+    value = plain(value)
     if isinstance(value, Mapping):
         table = tomlkit.inline_table()
         for key, each in value.items():

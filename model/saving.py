@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT
@@ -268,8 +269,8 @@ def _given_settings(setup: Setup) -> dict[str, Any]:
     for name in ("features", "groups"):
         if given.get(name) is not None and (table := getattr(validated({name: given[name]}), name)):
             given[name] = table
-    if hasattr(given.get("weights"), "to_dict"):
-        given["weights"] = given["weights"].to_dict()
+    if "weights" in given:
+        given["weights"] = plain(given["weights"])
     return given
 
 
@@ -325,11 +326,11 @@ def _entry(feature: Any) -> Mapping[str, Any]:
 def _stated(setup: Setup, name: Any) -> dict[str, Any]:
     """What sets a feature apart from the preset's, or from a plain one, and always its `change`."""
     feature, preset = setup.source.schema.features[name], setup.parameters.preset
-    plain, base = Feature(), Feature() if preset is None else PRESETS[preset].population.features[name]
+    bare, base = Feature(), Feature() if preset is None else PRESETS[preset].population.features[name]
     return {
         key: _as_written(value)
         for key, value in feature
-        if key == "change" or value != getattr(plain, key) or value != getattr(base, key)
+        if key == "change" or value != getattr(bare, key) or value != getattr(base, key)
     }
 
 

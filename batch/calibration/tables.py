@@ -17,8 +17,7 @@ from gameable.core.arrays import Column, Matrix, PerFeature
 from gameable.core.errors import InputError
 from gameable.core.people.population import Arrivals, People, first_people
 from gameable.core.streams import Streams, generator
-from gameable.data.tables.columns import find_column, find_value, value_key
-from gameable.data.tables.inference import is_numeric
+from gameable.data.tables.columns import find_column, find_value, is_numeric, value_key
 
 FEWEST, FEW = 30, 200  # rows near the cutoff
 _NEAR = 1.0  # standard deviations of the score

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, plain
 from gameable.core.errors import counted
 from gameable.core.features import Feature
-from gameable.data.tables.columns import plain, quoted_list
+from gameable.data.tables.columns import quoted_list
 from gameable.data.tables.inference import looks_like_weights
 
 SMALL_GROUP = 30  # a group with fewer people is compared with no other

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from gameable.core.arrays import plain as plain
 from gameable.core.errors import InputError, first_few, near_name_hint
 
 _ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
@@ -18,11 +18,6 @@ _ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
 def folded(text: object) -> str:
     """Text without its letter case, stray spaces and Unicode presentation differences."""
     return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
-
-
-def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python one, so that it prints as the user would write it."""
-    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
 def is_numeric(values: pd.Series) -> bool:

@@ -10,8 +10,7 @@ from scipy import sparse
 
 from gameable.core.errors import InputError
 from gameable.data.folders import write_csv
-from gameable.data.tables.columns import folded
-from gameable.data.tables.inference import is_numeric
+from gameable.data.tables.columns import folded, is_numeric
 from gameable.data.tables.limits import MAX_ROWS
 from gameable.data.tables.reading import read_table
 

@@ -16,7 +16,6 @@ from gameable.data.tables.inference import (
     Inference,
     guess,
     infer_features,
-    observed_range,
     one_hot_sets,
 )
 
@@ -24,7 +23,6 @@ from gameable.data.tables.inference import (
 WAYS_OF_MOVING = frozenset({"change", "formula", "categorical", "blank", "check_rate"})
 
 _READ = "The rule reads it, so it is an input, but a fixed one."
-_FREE = "It is listed as free to move within its range, though it looks like a column that is fixed."
 _HELD = "It seems to be computed from other columns in most rows but not all, so it is fixed."
 _OF_CATEGORIES = ("categorical", "disclose", "blank", "switch", "check_rate", "catch_rate", "check_cost")
 
@@ -51,48 +49,29 @@ def stated_inputs(
         inputs.features[column] = fitted_to_column(
             Feature(categorical=True) if bare else feature, frame[column]
         )
-    for name, found in _still_guesses(frame, dict(inputs.features), encoded, guessed):
+    for name, found in _still_guesses(frame, dict(inputs.features), encoded, guessed or ()):
         inputs.add(name, found._replace(feature=inputs.features[name]))
     return inputs
 
 
 def _still_guesses(
-    frame: pd.DataFrame,
-    features: Mapping[Any, Feature],
-    encoded: Collection[Any],
-    guessed: Collection[Any] | None,
+    frame: pd.DataFrame, features: Mapping[Any, Feature], encoded: Collection[Any], guessed: Collection[Any]
 ) -> Iterator[tuple[Any, Guess]]:
-    """Those of the `guessed` entries that nobody has edited.
-
-    A written list that does not say which they are gives itself away by limits that are a column's range.
-    """
+    """Those of the `guessed` entries that nobody has edited."""
 
     @cache
     def loosely_related() -> set[Any]:
         return {each.column for each in relations(frame, features) if not each.holds}
 
-    def unedited(name: Any) -> Guess | None:
+    limits = {"min", "max", "step", "integer"}  # these go with the table, which may have been replaced
+    for name in (name for name in features if name in guessed):
         own, found = features[name], guess(frame[name], encoded=name in encoded)
-        if guessed is not None and (own.formula or isinstance(found, str)):
-            return Guess(own, _follows(own.formula) if own.formula else _READ)
-        if isinstance(found, str):
-            return None
-        # Limits go with the table, which may have been replaced.
-        loose = {"step"} if guessed is None else {"min", "max", "step", "integer"}
-        if own.model_dump(exclude=loose) == found.feature.model_dump(exclude=loose):
-            return found
-        if guessed is not None:
-            held = own.change == "none" and name in loosely_related()
-            return Guess(own, _HELD, doubtful=True) if held else None
-        free = found.feature.model_copy(update={"change": "both", **observed_range(frame[name], own)})
-        return Guess(own, _FREE, doubtful=True) if own == free and own.min is not None else None
-
-    if guessed is None:
-        ranged = (name for name, each in features.items() if None not in (each.min, each.max))
-        names = list(features) if any(map(unedited, ranged)) else []
-    else:
-        names = [name for name in features if name in guessed]
-    return ((name, found) for name in names if (found := unedited(name)))
+        if own.formula or isinstance(found, str):
+            yield name, Guess(own, _follows(own.formula) if own.formula else _READ)
+        elif own.model_dump(exclude=limits) == found.feature.model_dump(exclude=limits):
+            yield name, found
+        elif own.change == "none" and name in loosely_related():
+            yield name, Guess(own, _HELD, doubtful=True)
 
 
 def with_formulas(

@@ -16,9 +16,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gameable.core.arrays import plain
 from gameable.data.files import read_bytes
 from gameable.data.tables import limits as table_limits
-from gameable.data.tables.columns import plain
 from gameable.data.tables.formats.binary import read_parquet, refusing_damage
 from gameable.data.tables.reading import Table, table_from_frame
 

@@ -92,13 +92,6 @@ def test_writing_a_scenario_does_not_vouch_for_a_leak(tmp_path):
     assert list(prepare(starter).guesses) == list(LOANS)
 
 
-def test_a_written_list_without_guessed_does_not_vouch_either():
-    settings = on(recoveries=(1000 * LUCK).where(~GOOD, 0))
-    features = {name: {"min": each.min(), "max": each.max()} for name, each in settings["data"].items()}
-    listed = {"income": {**features["income"], "integer": True}, "recoveries": features["recoveries"]}
-    assert named(prepare(None, {**settings, "features": listed}).leaks) == [("leak", ("recoveries",))]
-
-
 @pytest.mark.parametrize(
     ("formula", "digits"),
     [

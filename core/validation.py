@@ -110,10 +110,12 @@ def _tidied_feature(feature: Any) -> Any:
         feature = {"change": feature}
     if not isinstance(feature, Mapping):
         return feature
-    return {
-        key: each.strip().lower() if isinstance(each, str) and key != "formula" else plain(each)
-        for key, each in feature.items()
+    tidy = {
+        key: each.strip().lower() if isinstance(each, str) else plain(each) for key, each in feature.items()
     }
+    if isinstance(tidy.get("formula"), str):  # its letter case matters
+        tidy["formula"] = None if tidy["formula"] == "none" else feature["formula"]
+    return tidy
 
 
 def _worded(error: ValidationError) -> str:

@@ -30,7 +30,7 @@ SECTIONS = ("sweep", "optimize", "sensitivity", "audit", "reproduce", "monitor",
 _PACKAGES = ("gameable", "mesa", "numpy", "scipy", "scikit-learn", "pandas", "networkx")
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|asc|dat|xls[xmb]?|ods|parquet|pq|gz|zip|bz2|xz)", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
-_UNSETTABLE = ("min", "max", "unit", "formula")
+_LIMITS = ("min", "max", "unit")
 _AS_DATA = (
     "give it as --set data={} --set label=COLUMN (data= and label= in Python), or make a scenario from it "
     "with `gameable init`."
@@ -139,8 +139,8 @@ def tidy_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def tidy_entries(name: str, value: Any) -> Any:
-    """The setting with tidy keys inside `features` or `groups`. "none" unsets a limit or formula."""
-    limit = name.startswith("features.") and name.rpartition(".")[2] in _UNSETTABLE
+    """The setting with tidy keys inside `features` or `groups`. "none" unsets a limit."""
+    limit = name.startswith("features.") and name.rpartition(".")[2] in _LIMITS
     if (limit or name == "features") and isinstance(value, str) and value.strip().lower() == "none":
         return None
     if name not in ("features", "groups") or not isinstance(value, dict):

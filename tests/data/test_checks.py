@@ -129,7 +129,7 @@ def test_a_formula_is_applied_only_where_it_holds_and_nothing_else_was_stated(tm
     assert (prepare(tmp_path).guesses, prepare(tmp_path).concerns) == (patchy.guesses, patchy.concerns)
     listed = prepare(None, {**on(ratio=ratio), "features": ["income", "loan", "ratio"]})
     assert listed.parameters.features["ratio"].formula == "loan / income"
-    for otherwise in ({"change": "fake"}, {"formula": None}):
+    for otherwise in ({"change": "fake"}, {"formula": "none"}):
         free = prepare(None, {**on(ratio=ratio), "features": {"income": {}, "loan": {}, "ratio": otherwise}})
         assert free.source.schema.space.formulas is None
         assert "can move alone" in free.notes[0]

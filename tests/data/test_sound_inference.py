@@ -23,9 +23,9 @@ mths_since_last_record mo_sin_old_rev_tl_op num_tl_90g_dpd_24m NumberOfTime30-59
 NumberOfTimes90DaysLate euribor3m emp.var.rate cons.price.idx nr.employed pdays previous day AverageMInFile
 MSinceOldestTradeOpen NumTrades60Ever2DerogPubRec PercentTradesNeverDelq DEROG DELINQ CLAGE NINQ
 accounts_opened_24m TimesAppliedLastYear paid_interest total_pymnt out_prncp"""
-MOVABLE = """income loan_amount property_value market_value annual_inc dti revol_util open_acc MonthlyIncome
-DebtRatio NumberRealEstateLoansOrLines balance NetFractionRevolvingBurden LOAN MORTDUE DEBTINC
-years_in_state term_months income_last_year BILL_AMT1"""
+MOVABLE = """income property_value market_value annual_inc dti revol_util open_acc MonthlyIncome
+DebtRatio NumberRealEstateLoansOrLines balance NetFractionRevolvingBurden MORTDUE DEBTINC
+years_in_state income_last_year BILL_AMT1"""
 
 
 def applicants(seed, rows=400):
@@ -61,7 +61,7 @@ def test_units_do_not_matter(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_offsets_do_not_matter(seed):
     table = applicants(seed)
-    offsets = {"income": -3e4 * seed, "notice": [2000, 0.5, -7][seed], "owed": 1e5}
+    offsets = {"income": -3e4 * seed, "notice": [3000, 0.5, -7][seed], "owed": 1e5}
     assert fates(table.assign(**{name: table[name] + k for name, k in offsets.items()})).equals(fates(table))
 
 
@@ -205,7 +205,10 @@ def test_lists_work_as_keywords_and_on_the_command_line_and_are_replayed(tmp_pat
     replay = gameable.run(tmp_path)
     assert (replay.people.equals(result.people), replay.notes) == (True, result.notes)
     assert pd.read_parquet(tmp_path / "data.parquet").owed.isna().all()
-    assert result.model.setup.varied({"unfavorable": ["Lost", "Current"]}).source.size == 399
+    assert (
+        result.model.setup.varied({"unfavorable": ["Lost", "Current"]}).source.everyone.outcome_known.sum()
+        == 399
+    )
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from gameable.core.features import Feature
 from gameable.core.people.population import People, Source
 
 _DENSE_CELLS = 20_000_000
+_DENSE_COLUMNS = 200
 
 
 def numeric_values(table: pd.DataFrame, features: Mapping[Any, Feature]) -> Matrix:
@@ -212,7 +213,7 @@ def design_matrix(numeric: Matrix, indicators: Any) -> Any:
     """`numeric` (people, features), followed by those people's `indicators`, if there are any."""
     if indicators is None:
         return numeric
-    if len(numeric) * indicators.shape[1] <= _DENSE_CELLS:
+    if indicators.shape[1] <= _DENSE_COLUMNS and len(numeric) * indicators.shape[1] <= _DENSE_CELLS:
         return np.hstack([numeric, indicators.toarray()])
     return sparse.hstack([sparse.csr_matrix(numeric), indicators], format="csr")
 

@@ -1,21 +1,36 @@
-"""XGBoost's and LightGBM's own model files, which their libraries score."""
+"""The own model files of XGBoost, LightGBM and CatBoost, which those libraries score."""
 
 import json
 import re
-import warnings
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit
 
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
-from gameable.data.models.wrapped import WrappedModel, level_places, library, numbers
+from gameable.core.rules.black_box.adapter import input_count, input_names
+from gameable.core.rules.black_box.layout import codes
+from gameable.data.models.wrapped import WrappedModel, library
 
 
-class XGBoostModel(WrappedModel):
+class _CodedModel(WrappedModel):
+    """A `booster` that is given the codes of categories, which is quicker than letting it find them."""
+
+    booster: Any
+
+    def inputs(self, table: Any) -> Matrix:
+        return np.column_stack([codes(column) for column in self._columns(table)])
+
+    def library_scores(self, table: Any) -> Column:
+        """The second class's probability, for numbers or a DataFrame."""
+        raise NotImplementedError
+
+    def _probability(self, table: Any) -> Column:
+        return self.library_scores(self.inputs(table))
+
+
+class XGBoostModel(_CodedModel):
     """From JSON or UBJSON."""
 
     def __init__(self, content: bytes) -> None:
@@ -28,7 +43,7 @@ class XGBoostModel(WrappedModel):
             self.file_name = "model.ubj"
         else:
             raise ValueError("it is cut short")
-        self._booster = booster = xgboost.Booster(model_file=bytearray(content))
+        booster = xgboost.Booster(model_file=bytearray(content))
         super().__init__(content, booster.num_features(), booster.feature_names)
         learner = json.loads(booster.save_config())["learner"]
         self._objective, shape = learner["objective"]["name"], learner["learner_model_param"]
@@ -39,67 +54,24 @@ class XGBoostModel(WrappedModel):
         self._linear = learner["gradient_booster"]["name"] == "gblinear"
         # After early stopping an XGBClassifier predicts with its best trees, and a Booster with all.
         best = booster.attr("best_iteration") if booster.attr("scikit_learn") else None
-        self._trees = (0, 0 if best is None or self._linear else int(best) + 1)
-        categories = [place for place, kind in enumerate(booster.feature_types or ()) if kind == "c"]
-        self.categorical_inputs_ = self._names(categories)
-        self._levels = dict.fromkeys(categories) | (_stored_levels(booster) if categories else {})
-        if None in self._levels.values():
-            warnings.warn(
-                "The XGBoost model does not hold the names of its categories, so the table must give each "
-                "as the code 0, 1, 2... that it had in fitting. XGBoost stores the names from version 3.1.",
-                stacklevel=2,
-            )
+        rounds = 0 if best is None or self._linear else int(best) + 1
+        # A slice loses the names of categories, so the whole is kept too, where an XGBClassifier has it.
+        self._Booster, self._rounds = booster, (0, rounds)
+        self.booster = booster[:rounds] if rounds else booster
 
-    def _probability(self, columns: list[pd.Series]) -> Column:
-        values = np.column_stack([self._coded(*pair) for pair in enumerate(columns)])
+    def library_scores(self, table: Any) -> Column:
         if self._linear:
-            matrix = library("xgboost", "an XGBoost model").DMatrix(values)
-            answers = self._booster.predict(matrix, validate_features=False)
+            matrix = library("xgboost", "an XGBoost model").DMatrix(table)
+            answers = self.booster.predict(matrix, validate_features=False)
         else:
-            answers = self._booster.inplace_predict(
-                values, iteration_range=self._trees, validate_features=False
+            answers = self._Booster.inplace_predict(
+                table, iteration_range=self._rounds, validate_features=False
             )
-        answers = answers.reshape(len(values), -1)[:, -1]
+        answers = answers.reshape(len(table), -1)[:, -1]
         return expit(answers.astype(float)) if self._objective == "binary:logitraw" else answers
 
-    def _coded(self, place: int, column: pd.Series) -> Column:
-        if (levels := self._levels.get(place)) is not None:
-            return level_places(column, _levels(levels, column), strict=True)
-        if place in self._levels and isinstance(column.dtype, pd.CategoricalDtype):
-            return level_places(column, list(column.cat.categories), strict=True)
-        return numbers(column)
 
-
-def _stored_levels(booster: Any) -> dict[int, dict[str, Any]]:
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    stored = model.get("gbtree", model)["model"].get("cats", {}).get("enc", ())
-    return {place: each for place, each in enumerate(stored) if each["values"]}
-
-
-def _levels(stored: dict[str, Any], column: pd.Series) -> list[Any]:
-    if "offsets" not in stored:
-        return stored["values"]
-    joined, spans = bytes(each % 256 for each in stored["values"]), list(pairwise(stored["offsets"]))
-    levels = [joined[start:end].decode(errors="replace") for start, end in spans]
-    if joined.isascii() or set(levels) >= (seen := set(map(str, column.dropna().unique()))):
-        return levels
-    # XGBoost 3.2 measures names in letters but keeps that many bytes, so the last ones are cut short.
-    text = joined.decode(errors="ignore")
-    parts = [(text[start:end], end - start) for start, end in spans]
-    whole = {part for part, length in parts if len(part) == length}
-    names: list[Any] = [part if part in whole else None for part, _ in parts]
-    for name in seen - whole:
-        fits = [i for i, (part, length) in enumerate(parts) if len(name) == length and name.startswith(part)]
-        if len(fits) != 1 or names[fits[0]] is not None:
-            raise ValueError(
-                f"{name!r} in {column.name!r} is not among its categories, of which XGBoost stores only part "
-                "when they have letters beyond ASCII; give the XGBClassifier itself, or fit it on ASCII names"
-            )
-        names[fits[0]] = name
-    return names
-
-
-class LightGBMModel(WrappedModel):
+class LightGBMModel(_CodedModel):
     """From the text that `Booster.save_model` writes."""
 
     file_name = "model.txt"
@@ -111,44 +83,51 @@ class LightGBMModel(WrappedModel):
         if "\nend of trees" not in text:
             raise ValueError("it is cut short")
         text = re.sub(r"(?m)^tree_sizes=.*\n", "", text, count=1)
-        self._booster = booster = lightgbm.Booster(model_str=text)
-        names = booster.feature_name()
-        made_up = names == [f"Column_{place}" for place in range(len(names))]
-        super().__init__(content, len(names), None if made_up else names)
+        self.booster = booster = lightgbm.Booster(model_str=text)
+        super().__init__(content, booster.num_feature(), booster.feature_name())
         objective = _entry(text, "objective=").partition(" ")[0] or "custom"
         expected = {"binary": 1, "cross_entropy": 1, "multiclass": 2}
         if expected.get(objective) != booster.num_model_per_iteration():
             raise _no_classifier("LightGBM", objective, "binary")
-        ranges = _entry(text, "feature_infos=").split()
-        listed = re.fullmatch(r"([\d,]+)\]", _entry(text, "[categorical_feature: "))
-        self._categories = {place for place, each in enumerate(ranges) if each[0] != "[" and each != "none"}
-        self._categories |= set(map(int, listed[1].split(","))) if listed else set()
-        self._levels = booster.pandas_categorical or []
-        self.categorical_inputs_ = self._names(sorted(self._categories))
 
-    def _probability(self, columns: list[pd.Series]) -> Column:
-        levels = self._levels_by_place(columns)
-        values = [
-            level_places(column, levels[place], strict=False) if place in levels else numbers(column)
-            for place, column in enumerate(columns)
-        ]
-        return self._booster.predict(np.column_stack(values)).reshape(len(values[0]), -1)[:, -1]
+    def library_scores(self, table: Any) -> Column:
+        return self.booster.predict(table).reshape(len(table), -1)[:, -1]
 
-    def _levels_by_place(self, columns: list[pd.Series]) -> dict[int, list[Any]]:
-        """The file lists the levels of pandas' categories in order, but not which columns had them.
 
-        An ordered one is not among the model's own categories, and a column of bare codes has no levels.
-        """
-        if not self._levels:
-            return {}
-        text = {place for place, column in enumerate(columns) if column.dtype.kind not in "iufb"}
-        for places in (text, text | self._categories):
-            if len(places) == len(self._levels):
-                return dict(zip(sorted(places), self._levels, strict=True))
-        raise ValueError(
-            f"it was fitted with {len(self._levels)} columns of pandas' category type, and its file does not "
-            "say which; give those columns that type, in a DataFrame or a Parquet file"
-        )
+class CatBoostModel(WrappedModel):
+    """From the `.cbm` file that `save_model` writes."""
+
+    file_name = "model.cbm"
+
+    def __init__(self, content: bytes) -> None:
+        self.booster = booster = library("catboost", "a CatBoost model").CatBoostClassifier()
+        booster.load_model(blob=content)
+        # The tables of categories follow the trees, and CatBoost does not notice if their end is missing.
+        if _bytes_after_trees(content) < _bytes_after_trees(cbm_of(booster)):
+            raise ValueError("it is cut short")
+        super().__init__(content, input_count(booster), input_names(booster))
+        if len(booster.classes_) != 2:
+            raise _no_classifier("CatBoost", booster.get_all_params()["loss_function"], "Logloss")
+        self.classes_ = booster.classes_
+        self.names_its_classes = self.classes_.tolist() != [0, 1]
+
+    def inputs(self, table: Any) -> Any:
+        return table
+
+    def predict(self, table: Any) -> Column:
+        return self.booster.predict(table)
+
+    def _probability(self, table: Any) -> Column:
+        return self.booster.predict_proba(table)[:, 1]
+
+
+def cbm_of(model: Any) -> bytes:
+    """What a CatBoost model's `save_model` would write."""
+    return bytes(model._serialize_model())
+
+
+def _bytes_after_trees(content: bytes) -> int:
+    return len(content) - int.from_bytes(content[4:8], "little")
 
 
 def _entry(text: str, start: str) -> str:

@@ -15,15 +15,18 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.rules.black_box.adapter import SAVED_WITH, other_version
+from gameable.core.rules.black_box.boosters import booster_of
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
+from gameable.data.models.boosters import cbm_of
 from gameable.data.models.cards.reading import (
     as_scorecard,
     is_points_table,
     read_points_table,
     write_points_table,
 )
+from gameable.data.models.distributions import as_plain_distribution
 from gameable.data.models.foreign import MAX_MODEL_BYTES, foreign_file, foreign_object
 from gameable.data.models.wrapped import WrappedModel
 from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, read_member, refusing_damage
@@ -46,6 +49,7 @@ _NAMES_BY_MODULE = {
     "pandas.api.typing": "NAType",
     "pandas._libs.missing": "NAType",
     "gameable.batch.classifier.classifier": "StrategicClassifier",
+    "gameable.data.models.distributions": "Distribution",
     "xgboost.core": "Booster",
     "xgboost.sklearn": "XGBClassifier XGBRFClassifier",
     "scipy._lib.array_api_compat.numpy._aliases": "asarray",
@@ -79,7 +83,9 @@ _VETTED = frozenset(
 _PICKLE = re.compile(
     rb"\x80[\x02-\x05]|c[\w.]+\r?\n\w+\r?\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0\0|\x04\"M\x18"
 )
-_OPT_IN = "If you trust whoever made it, give it with --model and --trust-pickle"
+_OPT_IN = (
+    "If you trust whoever made it, give it with --model and --trust-pickle, or load it yourself in Python"
+)
 
 
 def load_model(path: str | Path, *, trust_pickle: bool = False) -> Any:
@@ -102,8 +108,8 @@ def load_model(path: str | Path, *, trust_pickle: bool = False) -> Any:
         )
     else:
         raise InputError(
-            f"{path} is not a skops model file, an XGBoost (JSON or UBJSON), LightGBM or ONNX model, or a "
-            "points table. Save the model with skops.io.dump or its own save_model; "
+            f"{path} is not a skops model file, an XGBoost (JSON or UBJSON), LightGBM, CatBoost (.cbm) or "
+            "ONNX model, or a points table. Save the model with skops.io.dump or its own save_model; "
             "a pickle or joblib file needs --trust-pickle."
         )
     if not isinstance(model, pd.DataFrame):  # a pickled table is more likely a slip than a points table
@@ -130,7 +136,14 @@ def model_file_name(model: Any) -> str:
     """What `save_model` calls this model's file in a result folder."""
     if isinstance(model, Scorecard):
         return "points.csv"
-    return model.file_name if isinstance(model, WrappedModel) else "model.skops"
+    if isinstance(model, WrappedModel):
+        return model.file_name
+    return "model.cbm" if _is_catboost(model) else "model.skops"
+
+
+def _is_catboost(model: Any) -> bool:
+    found = booster_of(model)
+    return found is not None and found[0] == "catboost"
 
 
 def save_model(estimator: Any, path: str | Path) -> bool:
@@ -140,6 +153,9 @@ def save_model(estimator: Any, path: str | Path) -> bool:
         return True
     if isinstance(estimator, WrappedModel):
         write_atomically(path, estimator.content)
+        return True
+    if _is_catboost(estimator):
+        write_atomically(path, cbm_of(estimator))
         return True
     import skops.io
 
@@ -168,8 +184,8 @@ def _load_skops(content: bytes, name: str, *, trust_all: bool) -> Any:
             if "schema.json" not in archive.namelist():
                 raise InputError(f"{name} is not a skops model file. Save the model with skops.io.dump.")
             schema = read_member(archive, "schema.json")
-            if b'"NAType"' in schema:
-                content = _with_bare_na(archive, schema)
+            if b'"NAType"' in schema or b'_frozen"' in schema:
+                content = _mended(archive, schema)
         stated = re.findall(rb'"_sklearn_version": *\{[^{}]*?"content": *"\\"([\w.+]+)', schema)
         others = [each.decode() for each in stated if each.decode() != sklearn.__version__]
         with _minding_versions(name, others):
@@ -229,11 +245,11 @@ def _marked(model: Any, name: str, others: list[str]) -> Any:
     return model
 
 
-def _with_bare_na(archive: zipfile.ZipFile, schema: bytes) -> bytes:
-    """skops stores a state for `pd.NA`, which then refuses to take it back."""
+def _mended(archive: zipfile.ZipFile, schema: bytes) -> bytes:
+    """The skops file without the state of `pd.NA`, which refuses to take it back, or of a distribution."""
 
     def bare(node: dict[str, Any]) -> dict[str, Any]:
-        return {**node, "content": None} if node.get("__class__") == "NAType" else node
+        return {**node, "content": None} if node.get("__class__") == "NAType" else as_plain_distribution(node)
 
     mended = io.BytesIO()
     with zipfile.ZipFile(mended, "w") as copy:

@@ -1,4 +1,4 @@
-"""Telling the files and objects of XGBoost, LightGBM, statsmodels and ONNX, and wrapping them."""
+"""Telling the files and objects of XGBoost, LightGBM, CatBoost, statsmodels and ONNX, and wrapping them."""
 
 import codecs
 import re
@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from gameable.data.files import read_bytes
-from gameable.data.models.boosters import LightGBMModel, XGBoostModel
+from gameable.data.models.boosters import CatBoostModel, LightGBMModel, XGBoostModel, cbm_of
 from gameable.data.models.logit import MARK, LogitModel, coefficients_of
 from gameable.data.models.onnx_graphs import OnnxModel
 from gameable.data.models.wrapped import WrappedModel
@@ -19,6 +19,7 @@ _KINDS = {
     LogitModel: ("file of coefficients", rb'\s*\{\s*"' + MARK.encode()),
     XGBoostModel: ("XGBoost model", rb'\{(\s*"|[LlIiU][\x00-\x07]{1,8})(learner|version)'),
     LightGBMModel: ("LightGBM model", rb"tree\r?\nversion="),
+    CatBoostModel: ("CatBoost model", rb"CBM1"),
     OnnxModel: ("ONNX model", rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]"),
 }
 
@@ -39,6 +40,9 @@ def foreign_object(model: Any) -> WrappedModel | None:
             return _opened(XGBoostModel, bytes(model.save_raw("ubj")), name)
     if ("lightgbm", "Booster") in kinds:
         return _opened(LightGBMModel, model.model_to_string().encode(), name)
+    if ("catboost", "CatBoost") in kinds and ("catboost", "CatBoostClassifier") not in kinds:
+        with refusing_damage(name, "CatBoost model"):
+            return _opened(CatBoostModel, cbm_of(model), name)
     if ("onnx", "ModelProto") in kinds or ("onnx_ml_pb2", "ModelProto") in kinds:
         return _opened(OnnxModel, model.SerializeToString(), name)
     if ("onnxruntime", "InferenceSession") in kinds:

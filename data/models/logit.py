@@ -8,6 +8,7 @@ import ast
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -17,9 +18,10 @@ from pydantic import BaseModel, FiniteFloat
 from scipy.special import expit, ndtr
 
 from gameable.core.arrays import Column
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, first_few
 from gameable.core.moves.formulas import Formula
-from gameable.data.models.wrapped import WrappedModel, level_places, numbers
+from gameable.core.rules.black_box.layout import numbers
+from gameable.data.models.wrapped import WrappedModel
 from gameable.data.tables.columns import plain
 
 MARK = "gameable_logit"
@@ -67,20 +69,18 @@ class LogitModel(WrappedModel):
         self._stored = stored = _Stored.model_validate_json(content)
         super().__init__(content, len(stored.inputs), stored.inputs if stored.named else None)
         factors = [factor for term in stored.terms for factor in term.factors]
-        self.categorical_inputs_ = tuple(dict.fromkeys(each.column for each in factors if each.levels))
+        self.known_levels = {each.column: each.levels for each in factors if each.levels}
         self._formulas = {
             each.arithmetic: Formula.parsed(each.arithmetic, stored.inputs, "A term of the model")
             for each in factors
             if each.arithmetic
         }
 
+    def _probability(self, table: Any) -> Column:
+        return (expit if self._stored.link == "logit" else ndtr)(self.decision_function(table))
+
     def decision_function(self, table: Any) -> Column:
-        return self._score(self._columns(table))
-
-    def _probability(self, columns: list[pd.Series]) -> Column:
-        return (expit if self._stored.link == "logit" else ndtr)(self._score(columns))
-
-    def _score(self, columns: list[pd.Series]) -> Column:
+        columns = self._columns(table)
         by_name: dict[Any, pd.Series] = dict(zip(self._stored.inputs, columns, strict=True))
         if blank := [column.name for column in columns if column.hasnans]:
             raise ValueError(f"it gives no score where {blank[0]!r} is blank; fill or drop those rows")
@@ -92,11 +92,18 @@ class LogitModel(WrappedModel):
             if factor.levels is None:
                 return numbers(by_name[factor.column])
             if (key := (factor.column, *factor.levels)) not in places:
-                places[key] = level_places(by_name[factor.column], factor.levels, strict=True).astype(int)
+                places[key] = _places(by_name[factor.column], factor.levels)
             return np.array(factor.values)[places[key]]
 
         terms = (term.coefficient * math.prod(map(value, term.factors)) for term in self._stored.terms)
         return np.zeros(len(columns[0])) + sum(terms)
+
+
+def _places(column: pd.Series, levels: list[Any]) -> Column:
+    places = pd.Index(levels, dtype=object).get_indexer(pd.Index(column, dtype=object))
+    if unknown := column[places < 0].drop_duplicates().tolist():
+        raise ValueError(f"it was not fitted on {first_few(map(repr, unknown), 3)} in {column.name!r}")
+    return places
 
 
 def coefficients_of(result: Any) -> bytes:
@@ -113,12 +120,15 @@ def coefficients_of(result: Any) -> bytes:
         raise InputError("The statsmodels model has coefficients that are not numbers. Fit it again.")
     from_formula = getattr(model, "formula", None) is not None
     inputs: list[str] = []
-    factors = _formula_terms(data, inputs) if from_formula else _array_terms(model, inputs)
+    names = model.exog_names or [f"x{place}" for place in range(len(result.params))]  # gone after remove_data
+    factors = _formula_terms(data, inputs) if from_formula else _array_terms(model, names, inputs)
     terms = [
         _Term(coefficient=coefficient * scale, factors=each)
         for coefficient, (scale, each) in zip(np.asarray(result.params), factors, strict=True)
     ]
-    named = from_formula or "Pandas" in type(data).__name__
+    # statsmodels calls the columns of an array x1, x2 and so on, even beside an outcome from pandas.
+    made_up = all(re.fullmatch(r"x\d+", name) for name in inputs)
+    named = from_formula or not made_up or isinstance(data.orig_exog, pd.DataFrame | pd.Series)
     stored = _Stored(link=link, inputs=list(dict.fromkeys(inputs)), named=named, terms=terms)
     content = json.dumps(stored.model_dump(exclude_none=True), indent=1, default=str).encode()
     if from_formula and isinstance(getattr(data, "frame", None), pd.DataFrame):
@@ -141,8 +151,8 @@ def _link(model: Any) -> Any:
     return kind.lower()
 
 
-def _array_terms(model: Any, inputs: list[str]) -> Iterator[tuple[float, list[_Factor]]]:
-    for place, name in enumerate(map(str, model.exog_names)):
+def _array_terms(model: Any, names: list[Any], inputs: list[str]) -> Iterator[tuple[float, list[_Factor]]]:
+    for place, name in enumerate(map(str, names)):
         if place == model.data.const_idx:
             yield (1.0 if model.exog is None else model.exog[0, place]), []
         else:

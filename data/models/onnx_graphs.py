@@ -8,7 +8,8 @@ import pandas as pd
 
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, first_few
-from gameable.data.models.wrapped import WrappedModel, as_text, library, numbers
+from gameable.core.rules.black_box.layout import as_text, numbers
+from gameable.data.models.wrapped import WrappedModel, library
 
 _STANDARD = ("", "ai.onnx", "ai.onnx.ml")
 _TYPES = {
@@ -58,24 +59,26 @@ class OnnxModel(WrappedModel):
         super().__init__(content, len(names) if names else widths[0], names)
         self._label, self._probabilities = _outputs(self._session)
         encoded = _encoded(model.graph)
-        self.categorical_inputs_ = self._names(
-            [
-                place
-                for place, each in enumerate(feeds)
-                if each.type == "tensor(string)" or (each.name in encoded and each.type not in _FLOATS)
-            ]
+        # Which encoder reads which input is not traced, so any text in the graph may be a level.
+        texts = sorted(
+            {text.decode() for node in model.graph.node for each in node.attribute for text in each.strings}
         )
+        self.known_levels = {
+            each.name: texts if each.type == "tensor(string)" and each.name in encoded else ()
+            for each in feeds
+            if names
+            and (each.type == "tensor(string)" or (each.name in encoded and each.type not in _FLOATS))
+        }
         # ONNX has no missing text. An encoder that was fitted on blanks knows them by their printed name.
-        known = {text for node in model.graph.node for each in node.attribute for text in each.strings}
-        self._blank = next((each for each in ("nan", "None") if each.encode() in known), "")
+        self._blank = next((each for each in ("nan", "None") if each in texts), "")
 
     def predict(self, table: Any) -> Column:
         if self._label is None:
             return super().predict(table)
         return self._output(self._label, self._columns(table)).reshape(-1)
 
-    def _probability(self, columns: list[pd.Series]) -> Column:
-        answers = self._output(self._probabilities, columns).reshape(len(columns[0]), -1)
+    def _probability(self, table: Any) -> Column:
+        answers = self._output(self._probabilities, self._columns(table)).reshape(len(table), -1)
         if answers.shape[1] > 2 or (np.abs(answers[:, -1] - 0.5) > 0.5 + _ROUNDING).any():
             raise ValueError(f"its output {self._probabilities!r} is not the probabilities of two classes")
         return np.clip(answers[:, -1], 0, 1)
@@ -120,12 +123,21 @@ def _check_self_contained(model: Any, onnx: Any) -> None:
 
 def _classes(graph: Any, onnx: Any) -> list[Any]:
     # The last node speaks for the whole model; earlier classifiers may be its members.
-    stated = [each for each in graph.initializer if each.name == "classes"]
+    stated = _label_list(graph)
     for node in reversed(graph.node):
         for each in node.attribute:
             if each.name.startswith("classlabels_") and (node.op_type == "ZipMap" or not stated):
                 return [text.decode() for text in each.strings] or list(each.ints)
     return onnx.numpy_helper.to_array(stated[0]).ravel().tolist() if stated else [0, 1]
+
+
+def _label_list(graph: Any) -> list[Any]:
+    """The constant, if any, from which the label is picked by the place of the highest score."""
+    sources = {"classes", *(each.name for each in graph.output)}
+    for node in reversed(graph.node):
+        if node.op_type in _REARRANGING and sources.intersection(node.output):
+            sources.update(node.input[:1])
+    return [each for each in graph.initializer if each.name in sources]
 
 
 def _drop_zipmap(model: Any, onnx: Any) -> None:

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
+from gameable import InputError
 from gameable.core.rules.black_box.fitting import fitted_copy
 
 TABLE, REPAID = loans()
@@ -56,5 +57,6 @@ class Drawn(LogisticRegression):
 
 
 @pytest.mark.parametrize("model", [Drawn(), Drawn().fit(INPUTS, REPAID)], ids=["unfitted", "fitted"])
-def test_a_model_that_answers_at_random_is_noticed(model):
-    assert "answers at random" in warned(model, benefit=0)
+def test_a_model_that_answers_at_random_is_refused(model):
+    with pytest.raises(InputError, match="answers at random"):
+        run(INPUTS, REPAID, model, benefit=0)

@@ -16,6 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import gameable
+from gameable.core.rules.black_box.encoders import encoded_inputs
+from gameable.core.rules.black_box.reading import read_layout
 from gameable.data.models import foreign as foreign_models
 from gameable.data.models.files import as_classifier, load_model, model_file_name, save_model
 
@@ -35,6 +37,10 @@ def applicants(missing=0.0):
 def run(table, default, learner, **settings):
     data = table.assign(default=default)
     return gameable.run(data=data, **{"label": "default", "favorable": 0, "learner": learner, **settings})
+
+
+def probabilities(model, table, rows=slice(None)):
+    return model.predict_proba(read_layout(model, table, table, ()).of(table[rows]))
 
 
 def xgboost_booster(table, default, rounds=5, **settings):
@@ -119,13 +125,10 @@ def test_the_model_itself_decides_and_is_stored(make, missing, categories, tmp_p
 
     wrapper = as_classifier(model)
     assert as_classifier(model) is wrapper
-    assert wrapper.categorical_inputs_ == categories
+    assert encoded_inputs(wrapper) == categories
     assert (tmp_path / "out" / model_file_name(wrapper)).exists()
-    inputs = table[list(features)]
-    names = getattr(wrapper, "feature_names_in_", ())
-    inputs = inputs.rename(columns={"monthly income": "monthly_income"} if "monthly_income" in names else {})
     # Few rows, so that some categories are absent.
-    few = pickle.loads(pickle.dumps(wrapper)).predict_proba(inputs[:2])
+    few = probabilities(pickle.loads(pickle.dumps(wrapper)), table[list(features)], slice(2))
     np.testing.assert_allclose(few[:, 1], risk(table)[:2], atol=1e-6)
 
 
@@ -148,7 +151,7 @@ def test_an_xgboost_classifiers_file_stops_early_as_it_does(name, tmp_path):
     model.fit(table[:100], default[:100], eval_set=[(table[100:], default[100:])], verbose=False)
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
     model.save_model(tmp_path / name)
-    found = load_model(tmp_path / name).predict_proba(table.astype({"town": object}))
+    found = probabilities(load_model(tmp_path / name), table.astype({"town": object}))
     np.testing.assert_allclose(found, model.predict_proba(table), atol=1e-6)
 
 
@@ -187,7 +190,7 @@ def test_lightgbm_with_an_ordered_category_and_windows_lines(tmp_path):
     types = {"town": pd.CategoricalDtype(["West", "North", "South"], ordered=True), "branch": "category"}
     booster, risk = lightgbm_booster(table, default, types)
     (tmp_path / "m.txt").write_bytes(booster.model_to_string().replace("\n", "\r\n").encode())
-    found = load_model(tmp_path / "m.txt").predict_proba(table.to_numpy())
+    found = probabilities(load_model(tmp_path / "m.txt"), table)
     np.testing.assert_allclose(found[:, 1], risk(table))
 
 

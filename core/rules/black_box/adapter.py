@@ -1,75 +1,20 @@
-"""A fitted model as a judge of people: the form of table that it takes, and its verdicts and scores."""
+"""A fitted model as a judge of people: the columns that it reads, and its verdicts and scores."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gameable.core.arrays import Column, Matrix
-from gameable.core.errors import InputError, first_few
+from gameable.core.errors import InputError
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import Source
+from gameable.core.rules.black_box.layout import Layout
 
 SAVED_WITH = "_saved_with_sklearn"  # the attribute of a model that another version wrote
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The `inputs` that a model takes, in its order. It knows them by `names`, or gets a bare array."""
-
-    inputs: tuple[Any, ...]
-    names: tuple[Any, ...] | None
-    category_types: tuple[Any, ...] = ()  # inputs to give pandas' category type
-
-    def of(self, frame: pd.DataFrame) -> Any:
-        frame = with_category_types(frame[list(self.inputs)], self.category_types)
-        if self.names is not None:
-            return frame.set_axis(list(self.names), axis="columns")
-        if all(dtype.kind in "iufb" for dtype in frame.dtypes):
-            return frame.to_numpy(dtype=float, na_value=np.nan)
-        return frame.to_numpy()
-
-
-def with_category_types(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
-    if not names:
-        return frame
-    typed = frame.astype(dict.fromkeys(names, "category"))
-    for name in names:
-        # Codes are floats in a column with blanks, and XGBoost takes no such categories.
-        levels = typed[name].cat.categories
-        if levels.dtype.kind == "f" and (levels % 1 == 0).all():
-            typed[name] = typed[name].cat.rename_categories(levels.astype(np.int64))
-    return typed
-
-
-def working_layout(estimator: Any, method: str, sample: pd.DataFrame, categories: Sequence[Any]) -> Layout:
-    """The first form of `sample` on which the estimator's `method` runs."""
-    errors = []
-    for layout in _layouts(estimator, sample, categories):
-        try:
-            getattr(estimator, method)(layout.of(sample))
-        except Exception as error:  # a user's estimator may raise anything
-            errors.append(error)
-        else:
-            return layout
-    # Only now, because a ColumnTransformer does without the columns that it drops.
-    if absent := [name for name, found in _matches(estimator, sample.columns).items() if found is None]:
-        raise InputError(
-            f"The model needs columns that are not inputs: {first_few(map(repr, absent))}. The inputs are "
-            f"{first_few(map(repr, sample.columns))}. List every column that the model needs in "
-            '`features`; an ID or the group column can be listed with change = "none". A model that reads '
-            "the label must be fitted again without it. Add any column that the table lacks."
-        ) from errors[0]
-    if hasattr(estimator, SAVED_WITH) or hasattr(estimator, "names_its_classes"):  # a Pipeline is no cure
-        raise InputError(failure(estimator, "fails on the table", errors[0])) from errors[0]
-    raise InputError(
-        f"{failure(estimator, 'fails on the table', errors[0])} It must take the table as it is: "
-        "put any encoding or imputing before it in a Pipeline."
-    ) from errors[0]
 
 
 def failure(estimator: Any, what: str, error: Exception) -> str:
@@ -87,69 +32,38 @@ def other_version(saved_with: str) -> str:
     )
 
 
-def _layouts(estimator: Any, sample: pd.DataFrame, categories: Sequence[Any]) -> Iterator[Layout]:
-    inputs = tuple(sample.columns)
-    matches = _matches(estimator, inputs)
-    width = getattr(estimator, "n_features_in_", None)
-    if not matches and width is not None:
-        if width != len(inputs):
-            raise InputError(
-                f"The model was fitted on {width} unnamed columns, but there are {len(inputs)} inputs: "
-                f"{first_few(map(repr, inputs))}. List the model's columns in `features`, or fit it on a "
-                "DataFrame."
-            )
-        yield Layout(inputs, None)
-    found = {name: each for name, each in matches.items() if each is not None}
-    named = Layout(tuple(found.values()), tuple(found)) if matches else Layout(inputs, inputs)
-    # A booster reads bare codes as places among its categories, and so would be wrong without failing.
-    if own := tuple(found[name] for name in booster_categories(estimator) if name in found):
-        yield replace(named, category_types=own)
-    else:
-        yield named
-    if used := tuple(name for name in categories if name in named.inputs):
-        yield replace(named, category_types=used)
-        # LightGBM may have been given some categories as bare codes.
-        if (text := tuple(name for name in used if sample[name].dtype.kind not in "iufb")) and text != used:
-            yield replace(named, category_types=text)
-    if not matches and width is None:
-        yield Layout(inputs, None)
+def input_names(model: Any) -> tuple[str, ...]:
+    """Those of the columns that the model was fitted on; none, if that was a bare array."""
+    stated = (getattr(model, each, None) for each in ("feature_names_in_", "feature_names_"))
+    names = tuple(map(str, next((each for each in stated if each is not None), ())))
+    # LightGBM and CatBoost make up names for the columns of an array.
+    made_up = [tuple(f"{start}{place}" for place in range(len(names))) for start in ("Column_", "")]
+    return () if names in made_up else names
 
 
-def booster_categories(estimator: Any) -> list[str]:
-    """The columns that a fitted XGBClassifier or LGBMClassifier was given as pandas' categories."""
-    if hasattr(estimator, "get_booster") and hasattr(estimator, "feature_names_in_"):
-        kinds = estimator.get_booster().feature_types or ()
-        return [name for name, kind in zip(estimator.feature_names_in_, kinds, strict=False) if kind == "c"]
-    booster = getattr(estimator, "booster_", None)
-    if booster is None or not getattr(booster, "pandas_categorical", None):
-        return []
-    places = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or ()
-    names = [name for place, name in enumerate(booster.feature_name()) if place in list(places)]
-    return names if len(names) == len(booster.pandas_categorical) else []
+def input_count(model: Any) -> int:
+    """0 if the model does not say."""
+    return int(getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", None) or ()))
 
 
-def _matches(estimator: Any, inputs: Sequence[Any]) -> dict[str, Any]:
-    return matched_columns(getattr(estimator, "feature_names_in_", ()), inputs)
-
-
-def matched_columns(wanted: Sequence[Any], inputs: Sequence[Any]) -> dict[str, Any]:
+def matched_columns(wanted: Sequence[Any], inputs: Iterable[Any]) -> dict[str, Any]:
     """For each column that a model was fitted on, the input of that name or None."""
     names = [str(name) for name in wanted]
     exact = {str(each): each for each in inputs}
     if not exact.keys() & names and names == [f"Column_{place}" for place in range(len(names))]:
         return {}  # what LightGBM calls the columns of a bare array
-    matches = {}
-    for name in names:
-        alike = [
-            each for text, each in exact.items() if _loosely(text) == _loosely(name) and text not in names
-        ]
-        matches[name] = exact.get(name, alike[0] if len(alike) == 1 else None)
+    others = {text: each for text, each in exact.items() if text not in names}
+    matches = {name: exact.get(name) for name in names}
+    for name in (name for name in names if name not in exact):
+        alike = [each for text, each in others.items() if _is_alike(text, name)]
+        matches[name] = alike[0] if len(alike) == 1 else None
     return matches
 
 
-def _loosely(name: str) -> str:
-    """Reading a table tidies spaces in names, and LightGBM turns them into underscores."""
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+def _is_alike(column: str, name: str) -> bool:
+    """Reading a table tidies spaces. LightGBM makes them underscores, and skl2onnx all punctuation too."""
+    one, other = (re.sub(r"[\s_]+", " ", each).strip().casefold() for each in (column, name))
+    return one == other or re.sub(r"[^\w+]|^(?=\d)", "_", column) == name
 
 
 def scoring_method(estimator: Any) -> str:
@@ -164,7 +78,10 @@ def scoring_method(estimator: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """`good` is the place, among `classes`, of the one that means accept."""
+    """`good` is the place, among `classes`, of the one that means accept.
+
+    `gives_margins` is for a model whose `predict_proba` gives raw scores, and no probabilities.
+    """
 
     estimator: Any
     source: Source
@@ -172,8 +89,15 @@ class Classifier:
     classes: list[Any]
     good: int
     cutoff: float
+    gives_margins: bool = False
 
     def __post_init__(self) -> None:
+        if self.gives_margins and not self.predicts:
+            raise InputError(
+                f"cutoff is a probability, but the predict_proba of the model "
+                f"({type(self.estimator).__name__}) gives numbers outside 0 to 1. Fit it with an objective "
+                "that gives probabilities, such as binary:logistic, or wrap it so that it does."
+            )
         if self.cutoff != 0.5 and not self.has_probabilities:
             raise InputError(
                 f"cutoff is a probability, but the model ({type(self.estimator).__name__}) has no "
@@ -182,7 +106,7 @@ class Classifier:
 
     @property
     def has_probabilities(self) -> bool:
-        return hasattr(self.estimator, "predict_proba")
+        return hasattr(self.estimator, "predict_proba") and not self.gives_margins
 
     @property
     def predicts(self) -> bool:
@@ -214,7 +138,11 @@ class Classifier:
 
     def margin(self, cases: Cases) -> Column:
         """The decision function, turned so that more is better."""
-        margins = self._numbers("decision_function", cases)
+        margins = (
+            self.raw_scores(cases)[:, -1:]
+            if self.gives_margins
+            else self._numbers("decision_function", cases)
+        )
         for_second_class = margins[:, 0] if margins.shape[1] == 1 else margins[:, 1] - margins[:, 0]
         return for_second_class if self.good else -for_second_class
 
@@ -222,8 +150,12 @@ class Classifier:
         good, bad = np.maximum(self._probabilities(cases), np.finfo(float).tiny)
         return np.log(good) - np.log(bad)
 
+    def raw_scores(self, cases: Cases) -> Matrix:
+        """What `predict_proba` gives, or else `decision_function`."""
+        return self._numbers(scoring_method(self.estimator), cases)
+
     def _probabilities(self, cases: Cases) -> tuple[Column, Column]:
-        columns = list(self._numbers("predict_proba", cases).T)
+        columns = list(self.raw_scores(cases).T)
         if len(columns) == 1:
             columns.insert(0, 1 - columns[0])
         return columns[self.good], columns[1 - self.good]

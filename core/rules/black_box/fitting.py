@@ -1,6 +1,7 @@
 """Settling which fitted model judges a round, and which of its classes means accept."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,10 @@ from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
 from gameable.core.people.schema import Schema
-from gameable.core.rules.black_box.adapter import (
-    Classifier,
-    Layout,
-    failure,
-    scoring_method,
-    with_category_types,
-    working_layout,
-)
+from gameable.core.rules.black_box.adapter import Classifier, failure
+from gameable.core.rules.black_box.layout import Layout
+from gameable.core.rules.black_box.reading import checked, read_layout, with_categories
+from gameable.core.rules.black_box.sample_weights import weight_keywords
 from gameable.core.rules.training import Training
 
 _SAMPLE = 2000
@@ -35,7 +32,6 @@ _LARGEST_NUMBER = 1e30  # trees work in float32
 _STANDARD_ERRORS = 4.0
 _EVIDENT = 3.0  # standard errors
 _REFIT_CHANGES = 0.001  # the share of decisions that a faithful refit may change
-_ROUNDING = 1e-4
 
 
 class UnclearClass(InputError):
@@ -66,15 +62,18 @@ def classifier_for(estimator: Any, training: Training, parameters: Parameters) -
     given = _as_given(estimator, cases, training, parameters)
     if training.previous is not None:
         return None if training.one_class else _refitted(given, cases, training, parameters)
-    if _is_steady(given, cases) and parameters.retrains and not training.one_class:
+    if parameters.retrains and not training.one_class:
         _check_refit(given, cases, training, parameters)
     return given
 
 
 def _refitted(given: Classifier, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
     labels = np.where(training.qualified, given.classes[given.good], given.classes[1 - given.good])
-    refitted = fitted_copy(given.estimator, given.layout.of(cases.frame()), labels)
-    return _judge(refitted, given.layout, given.classes[given.good], training, parameters)
+    refitted = fitted_copy(given.estimator, given.layout.of(cases.frame()), labels, training.weight)
+    classes = classes_of(refitted)
+    return replace(
+        given, estimator=refitted, classes=classes, good=named_class(classes, given.classes[given.good])
+    )
 
 
 def _check_refit(given: Classifier, cases: Cases, training: Training, parameters: Parameters) -> None:
@@ -102,31 +101,14 @@ def _check_refit(given: Classifier, cases: Cases, training: Training, parameters
         )
 
 
-def _is_steady(classifier: Classifier, cases: Cases) -> bool:
-    """Whether rows get the same answers when asked about again, in another order. Warns if not."""
-    some = cases.sample(_SAMPLE // 4)
-    again = some.take(slice(None, None, -1))
-    scores = classifier.score(some)
-    differs = ~np.isclose(scores, classifier.score(again)[::-1], _ROUNDING, _ROUNDING)
-    if classifier.predicts:
-        tied = np.isclose(scores, classifier.usual_score_needed)  # threads may add up in any order
-        differs |= (classifier.accepts(some) != classifier.accepts(again)[::-1]) & ~tied
-    if differs.any():
-        warnings.warn(
-            f"The model ({type(classifier.estimator).__name__}) answers at random, or by the rows' order: "
-            f"asked twice, it did not give {differs.sum():,} of {len(some):,} people the same answer. Counts "
-            "of who gamed their way in then include luck, and no seed repeats them. Make it deterministic.",
-            stacklevel=2,
-        )
-    return not differs.any()
-
-
 def _built_in(name: str, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
     source = training.people.source
     frame = cases.frame()
     inputs = tuple(frame.columns)
     layout = Layout(inputs, tuple(str(each) for each in inputs))
-    model = fitted_copy(built_in(name, list(inputs), source.schema), layout.of(frame), training.qualified)
+    model = fitted_copy(
+        built_in(name, list(inputs), source.schema), layout.of(frame), training.qualified, training.weight
+    )
     return _judge(model, layout, True, training, parameters)
 
 
@@ -143,11 +125,9 @@ def _newly_fitted(estimator: Any, cases: Cases, training: Training, parameters: 
         # XGBoost takes only 0 and 1. They go to the labels in their order, as with a LabelEncoder.
         levels, labels = np.unique(labels, return_inverse=True)
         good = levels.tolist().index(good)
-    model = fitted_to_frame(_told_of(good, estimator), cases.frame(), labels, source.schema)
-    classifier = _judge(model, _layout(model, cases, training), good, training, parameters)
-    if training.previous is None:
-        _is_steady(classifier, cases)
-    return classifier
+    typed = with_categories(_whole_table(cases), source.schema.categories)
+    model = _fitted_to_frame(_told_of(good, estimator), cases.frame(), typed, labels, training.weight)
+    return checked(_judge(model, _layout(model, cases), good, training, parameters), cases)
 
 
 def _told_of(good: Any, estimator: Any) -> Any:
@@ -164,17 +144,24 @@ def _told_of(good: Any, estimator: Any) -> Any:
 
 
 def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
-    layout, classes = _layout(estimator, cases, training), classes_of(estimator)
+    layout, classes = _layout(estimator, cases), classes_of(estimator)
+    either = checked(_judge(estimator, layout, classes[1], training, parameters), cases)
+
+    def accepting(good: Any) -> Classifier:
+        return replace(either, good=named_class(classes, good))
+
     if parameters.favorable_class is not None:
-        return _judge(estimator, layout, parameters.favorable_class, training, parameters)
+        return accepting(parameters.favorable_class)
     some = slice(None, None, len(cases.values) // _SAMPLE + 1)
 
     def agreement(good: Any) -> float:
-        scores = _judge(estimator, layout, good, training, parameters).score(cases.take(some))
+        scores = accepting(good).score(cases.take(some))
         return _agreement(scores, training.qualified[some])
 
     bad, good = _outcomes(training)
-    if not _are_outcomes(classes, bad, good):
+    if good is None:
+        doubt = f"The table has no outcomes to show which of the classes {classes} is good."
+    elif not _are_outcomes(classes, bad, good):
         doubt = (
             f"The model's classes are {classes[0]!r} and {classes[1]!r}, but the table's good outcome is "
             f"{good!r}."
@@ -190,7 +177,7 @@ def _as_given(estimator: Any, cases: Cases, training: Training, parameters: Para
             "clear."
         )
     else:
-        return _judge(estimator, layout, good, training, parameters)
+        return accepting(good)
     raise UnclearClass(doubt, next((each for each in classes if agreement(each) >= _EVIDENT), None))
 
 
@@ -200,10 +187,14 @@ def _judge(model: Any, layout: Layout, good: Any, training: Training, parameters
     return Classifier(model, source, layout, classes, named_class(classes, good), parameters.cutoff)
 
 
-def _layout(model: Any, cases: Cases, training: Training) -> Layout:
-    source = training.people.source
-    sample = cases.sample(_SAMPLE).frame()
-    return working_layout(model, scoring_method(model), sample, source.schema.categories)
+def _layout(model: Any, cases: Cases) -> Layout:
+    return read_layout(
+        model, _whole_table(cases), cases.sample(_SAMPLE).frame(), cases.source.schema.categories
+    )
+
+
+def _whole_table(cases: Cases) -> pd.DataFrame:
+    return cases.frame() if cases.source.table is None else cases.source.table
 
 
 def _outcomes(training: Training) -> tuple[Any, Any]:
@@ -243,7 +234,7 @@ def _as_numbers(columns: pd.DataFrame) -> Matrix:
 def is_fitted(estimator: Any, sample: pd.DataFrame) -> bool:
     if not hasattr(estimator, "fit"):
         return True
-    if hasattr(estimator, "classes_") or (
+    if getattr(estimator, "classes_", None) is not None or (
         isinstance(estimator, BaseEstimator) and _runs(check_is_fitted, estimator)
     ):
         return True
@@ -260,9 +251,16 @@ def _runs(method: Any, argument: Any) -> bool:
     return True
 
 
-def fitted_copy(estimator: Any, inputs: Any, labels: Column) -> Any:
+def fitted_copy(estimator: Any, inputs: Any, labels: Column, weight: Column | None = None) -> Any:
     """A copy fitted to `inputs`. Random states left open become 0, so that a seed settles a run."""
-    copy = clone(estimator, safe=False)
+    if not hasattr(estimator, "fit"):
+        raise InputError(
+            f"The model ({type(estimator).__name__}) has no `fit`, so it cannot be retrained. Give its "
+            "scikit-learn classifier as `learner`, or remove retrain_every."
+        )
+    # CatBoost copies its settings as it gives them, which `clone` takes for a fault.
+    is_catboost = hasattr(type(estimator), "get_cat_feature_indices")
+    copy = type(estimator)(**estimator.get_params()) if is_catboost else clone(estimator, safe=False)
     settings = _settings(copy)
     changes: dict[str, Any] = {
         key: 0 for key in settings if key.split("__")[-1] == "random_state" and settings[key] is None
@@ -276,8 +274,9 @@ def fitted_copy(estimator: Any, inputs: Any, labels: Column) -> Any:
         shuffles = hasattr(each, "get_n_splits") and getattr(each, "shuffle", True)
         if shuffles and getattr(each, "random_state", 0) is None:
             each.random_state = 0
+    keywords = weight_keywords(copy, weight)
     try:
-        copy.fit(inputs, labels)
+        copy.fit(inputs, labels, **keywords)
     except Exception as error:  # a user's estimator may raise anything
         raise InputError(
             f"{failure(estimator, 'could not be fitted to the table', error)} If it cannot take text or "
@@ -290,15 +289,17 @@ def _settings(estimator: Any) -> dict[str, Any]:
     return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 
-def fitted_to_frame(estimator: Any, frame: pd.DataFrame, labels: Column, schema: Schema) -> Any:
+def _fitted_to_frame(
+    estimator: Any, frame: pd.DataFrame, typed: Layout, labels: Column, weight: Column | None
+) -> Any:
     """As `fitted_copy`, for an estimator that may take text only as the category type, as LightGBM does."""
     try:
-        return fitted_copy(estimator, frame, labels)
+        return fitted_copy(estimator, frame, labels, weight)
     except InputError as error:
-        if not schema.categories:
+        if not typed.category_types:
             raise
         try:
-            return fitted_copy(estimator, with_category_types(frame, schema.categories), labels)
+            return fitted_copy(estimator, typed.of(frame), labels, weight)
         except InputError:
             raise error from error.__cause__
 

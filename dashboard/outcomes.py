@@ -18,7 +18,7 @@ _NEAR_MISSES = 4
 @dataclass(frozen=True, eq=False)
 class Candidates:
     outcomes: dict[Any, list[Any]]  # each column that could be the label, and its values
-    undecided: set[Any]  # those with blanks or more than two values, each of which must be given a side
+    undecided: set[Any]  # those with more than two values, each of which must be given a side
     unfit: dict[Any, str]  # why each other column cannot
     near_misses: list[str]  # the same, in full, of those that look like a label
     groupings: list[Any]
@@ -59,9 +59,7 @@ class Candidates:
         return cls(outcomes, set(others), unfit, near_misses, groupings)
 
     def title(self, column: Any) -> str:
-        count = len(self.outcomes[column])
-        remark = "has blanks" if count == 2 else f"{count} values"
-        return label(column) + (f" ({remark})" if column in self.undecided else "")
+        return label(column) + (f" ({len(self.outcomes[column])} values)" if column in self.undecided else "")
 
 
 def evident_good(column: pd.Series) -> Any:

@@ -238,7 +238,7 @@ def _columns_about_rows(table: Table, parameters: Parameters, taken: Collection[
 
 def _labels(table: Table, label: Any, favorable: Any, **options: Any) -> Labels:
     if label == NO_LABEL:
-        return no_labels(len(table.frame))
+        return no_labels(len(table.frame), next(iter(several(favorable)), None))
     return read_labels(table.frame[label], favorable, **options)
 
 
@@ -376,7 +376,15 @@ def _judged_on(whole: Table, training: Dataset, parameters: Parameters) -> Datas
         raise InputError(
             f"In test_data these do not hold numbers, as they do in `data`: {quoted_list(text)}."
         )
-    labels = _labels(whole, label, settled["favorable"], unfavorable=settled["unfavorable"], all_occur=False)
+    # No first rule is fitted to this table, so it may lack either outcome, or both.
+    labels = _labels(
+        whole,
+        label,
+        settled["favorable"],
+        unfavorable=settled["unfavorable"],
+        needs_both=False,
+        all_occur=False,
+    )
     source = _applicants(whole, schema.features, labels, groups, about_rows, parameters, schema)
     notes = (*training.notes, *(f"In test_data: {note}" for note in (*whole.notes, *labels.notes)))
     return replace(training, source=source, notes=notes, training=training.source, test_table=whole)

@@ -9,6 +9,7 @@ from gameable.core.privacy import WITHHELD
 from gameable.core.rounds.metrics import GAP_METRICS, gaps
 from gameable.data.tables.applicants import Applicants
 from gameable.data.tables.checks import SMALL_GROUP
+from gameable.data.tables.labels import NO_LABEL
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup
@@ -139,7 +140,7 @@ def heading(model: StrategicModel) -> str:
     if p.preset is not None:
         subject = PRESETS[p.preset].title
     else:
-        subject = "No outcomes" if p.favorable is None else f"Outcome {p.label!r}, good when {p.favorable!r}"
+        subject = "No outcomes" if p.label == NO_LABEL else f"Outcome {p.label!r}, good when {p.favorable!r}"
     rounds = f", {counted(p.rounds, 'round')}" if p.rounds > 1 else ""
     people = model.history.latest.people
     rows = "" if people.weight is None else f" in {counted(people.count, 'weighted row')}"

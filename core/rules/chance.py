@@ -34,10 +34,10 @@ def rule_chance(training: Training, parameters: Parameters) -> RuleChance:
     if isinstance(learner, Scorecard) and learner.base_log_odds is not None:
         log_odds = _score(training, unmoved.model_copy(update={"threshold": None}))
         return RuleChance("model", lambda cases: logistic(log_odds(cases)))
-    if learner in ("logistic", "optimal"):
+    if learner in ("logistic", "optimal") and not training.one_class:
         log_odds = _score(training, unmoved)
         return RuleChance("model", lambda cases: logistic(log_odds(cases)), fitted_here=True)
-    if isinstance(learner, Scorecard) or learner in (None, "svm", "simplex-logistic"):
+    if isinstance(learner, Scorecard) or learner in (None, "logistic", "optimal", "svm", "simplex-logistic"):
         return _fitted_on(_score(training, unmoved), training)
     from gameable.core.rules.black_box.fitting import classifier_for
 

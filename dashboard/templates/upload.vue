@@ -88,7 +88,7 @@ module.exports = {
             ["group", "Group column", "No groups"],
             ["missing_values", "Words for no value", "such as: Exempt, n.k."],
           ].filter(Boolean),
-          notes: sides.length ? ["Mark at least one good and one bad outcome. Undecided and blank rows are left out."] : near_misses,
+          notes: sides.length ? ["Mark at least one good and one bad outcome. Undecided and blank rows stay, with an unknown outcome."] : near_misses,
         },
         {
           key: "rule",

@@ -71,7 +71,7 @@ def read_labels(
     Each side is a value or a list. `all_occur` takes a named value that does not occur for a slip.
     """
     labels = _labels(column, favorable, unfavorable, needs_both=needs_both, all_occur=all_occur)
-    if labels.favorable is None:
+    if labels.known is not None and not labels.known.any():
         return labels
     bad = ~labels.qualified if labels.known is None else labels.known & ~labels.qualified
     return replace(labels, unfavorable=plain(column.iloc[(bad if bad.any() else labels.qualified).argmax()]))
@@ -89,6 +89,8 @@ def _labels(
     outcome_of_row, outcomes, notes = _outcomes(column, subject)
     keys = [value_key(outcome) for outcome in outcomes]
     good, bad = (several(side, lambda text: value_key(text) in keys) for side in (favorable, unfavorable))
+    if not outcomes and not needs_both:
+        return no_labels(len(column), next(iter(good), None))
     listing = _listing(outcomes, outcome_of_row)
     if bad or len(good) > 1:
         found = _Found(subject, listing, outcome_of_row, outcomes, notes)
@@ -100,8 +102,6 @@ def _labels(
             "such as declined or running loans, then count as applicants whose outcome is unknown."
         )
     blank = outcome_of_row < 0
-    if not outcomes and not needs_both:
-        return no_labels(len(column))
     if len(outcomes) == 1 and blank.any():
         raise InputError(
             f"{subject} holds only {listing}. A blank is an outcome that is not known, so if it stands for "
@@ -131,9 +131,9 @@ def _labels(
     )
 
 
-def no_labels(count: int) -> Labels:
+def no_labels(count: int, favorable: Name | None) -> Labels:
     nobody = np.zeros(count, dtype=bool)
-    return Labels(nobody, None, known=nobody)
+    return Labels(nobody, favorable, known=nobody)
 
 
 class _Found(NamedTuple):

@@ -124,17 +124,16 @@ def agrees(draft, table, **settings):
     return expected
 
 
-@pytest.mark.parametrize(("others", "title"), [([None], "has blanks"), ([None, "Current"], "3 values")])
-def test_undecided_loans_are_left_out_once_both_sides_are_named(others, title):
+def test_undecided_loans_stay_once_both_sides_are_named():
     table = loans()[["income", "repaid"]].replace({"repaid": {0: "Charged Off", 1: "Paid"}})
-    table.loc[:19, "repaid"] = (others * 20)[:20]
+    table.loc[:19, "repaid"] = [None, "Current"] * 10
     draft = draft_of(table)
-    assert draft.form()["label"]["options"] == [f"repaid ({title})"]
-    draft = draft.chosen("label", 0).chosen("side", len(others), "favorable")
+    assert draft.form()["label"]["options"] == ["repaid (3 values)"]
+    draft = draft.chosen("label", 0).chosen("side", 2, "favorable")
     assert "Choose the outcome" in draft_checks(draft)["obstacle"]
     draft = draft.chosen("side", 0, "unfavorable")
-    assert "Left out 20 of 200 rows" in draft_checks(draft)["notes"][0]
-    agrees(draft, table.iloc[20:], favorable="Paid")
+    assert "counts as unknown" in draft_checks(draft)["notes"][0]
+    agrees(draft, table, favorable="Paid", unfavorable="Charged Off")
 
 
 @pytest.mark.parametrize("digits", [0, 2])

@@ -14,9 +14,9 @@ from gameable.core.features import Feature
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Source
 from gameable.core.people.schema import Schema
-from gameable.core.rules.black_box.adapter import matched_columns
+from gameable.core.rules.black_box.adapter import input_count, input_names, matched_columns
+from gameable.core.rules.black_box.encoders import encoded_inputs
 from gameable.core.validation import validated
-from gameable.data.models.encoders import encoded_inputs
 from gameable.data.tables.applicants import Applicants, group_column
 from gameable.data.tables.chances import UnknownOutcomes, recorded_after_decision
 from gameable.data.tables.checks import Concern, leaks, small_groups
@@ -267,7 +267,7 @@ def _inputs(
         return stated_inputs(frame, label, listed, encoded, _guessed(frame, p))
 
     inputs = settled(())
-    encoded = encoded_columns(frame, list(inputs.features), _encoded(p))
+    encoded = encoded_columns(frame, list(inputs.features), _encoded(p, frame[list(inputs.features)]))
     # People need one number to stand on, even if it is fixed.
     if encoded and any(
         name not in encoded and not each.categorical for name, each in inputs.features.items()
@@ -390,8 +390,8 @@ def _judged_on(whole: Table, training: Dataset, parameters: Parameters) -> Datas
     return replace(training, source=source, notes=notes, training=training.source, test_table=whole)
 
 
-def _encoded(parameters: Parameters) -> tuple[Any, ...]:
-    return encoded_inputs(parameters.learner) if parameters.weights is None else ()
+def _encoded(parameters: Parameters, inputs: pd.DataFrame | None = None) -> tuple[Any, ...]:
+    return encoded_inputs(parameters.learner, inputs) if parameters.weights is None else ()
 
 
 def _is_fitted(parameters: Parameters) -> bool:
@@ -406,11 +406,7 @@ def model_inputs(parameters: Parameters) -> tuple[Any, ...] | int:
         return tuple(parameters.weights)
     if parameters.weights is not None:
         return len(parameters.weights)
-    names = getattr(parameters.learner, "feature_names_in_", None)
-    # LightGBM makes up names for the columns of an array.
-    if names is not None and str(names[0]) != "Column_0":
-        return tuple(names)
-    return int(getattr(parameters.learner, "n_features_in_", 0)) or ()
+    return input_names(parameters.learner) or input_count(parameters.learner) or ()
 
 
 def _amended(features: Mapping[Any, Feature], amendments: Amendments) -> dict[Any, Feature]:

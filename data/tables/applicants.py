@@ -14,7 +14,7 @@ from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
 from gameable.core.counting import drawn
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.core.outcomes import given_chance
+from gameable.core.outcomes import given_chance, law_layout
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases, numeric_values
 from gameable.core.people.population import Arrivals, People, Source
@@ -71,6 +71,7 @@ class Applicants:
             like=like,
             weight=weight,
         )
+        self._layout = law_layout(self._law, frame[list(features)], self.schema.categories)
         self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else _groups(group)
         missing = np.isnan(by_column)
@@ -152,7 +153,8 @@ class Applicants:
         rows = np.broadcast_to(rows, shape).ravel()
         real = np.broadcast_to(real, (*shape, real.shape[-1])).reshape(len(rows), -1)
         if self._law is not None:
-            return given_chance(self._law, self._cases(real, rows).frame(), self.outcomes[1]).reshape(shape)
+            table = self._cases(real, rows).frame()
+            return given_chance(self._law, table, self.outcomes[1], self._layout).reshape(shape)
         if self._stated is None:
             return self._estimated(real, rows).reshape(shape)
         chance, start = self._stated[rows], self._everyone.start[0, rows]

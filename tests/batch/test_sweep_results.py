@@ -3,6 +3,7 @@
 import multiprocessing
 import threading
 import warnings
+from typing import ClassVar
 
 import networkx as nx
 import numpy as np
@@ -35,6 +36,17 @@ class Timid(FirstMover):
 class Watchful(FirstMover):
     def may_act(self, belief):
         return bool(self.model.datacollector.model_vars["tp"]) and super().may_act(belief)
+
+
+class Discouraged(FirstMover):
+    vectorized = True
+    states: ClassVar = {"rounds_seen": 0}
+
+    def step(self):
+        self.rounds_seen = self.rounds_seen + 1
+
+    def may_act(self, belief):
+        return super().may_act(belief) & (self.rounds_seen == 2)
 
 
 class Fragile(Institution):
@@ -72,6 +84,7 @@ SWEEPS = {
     "networks": ({"imitator_share": 0.5}, {"network": [None, "random", nx.cycle_graph(24)]}),
     "estimators": ({}, {"learner": ["svm", DecisionTreeClassifier(max_depth=2)], "benefit": [1, 2]}),
     "agents": ({"rounds": 2, "track_people": True}, {"agent_classes": [None, Watchful, {Timid: 0.5}]}),
+    "states": ({"rounds": 3, "agent_classes": Discouraged}, {"turnover": [0, 0.5], "detection": [0.2, 0.8]}),
     "row weights": (
         {
             "data": applicants().assign(w=np.linspace(0.3, 4, 60)),

@@ -18,7 +18,7 @@ from gameable.model.convergence import Course
 from gameable.model.model import StrategicModel
 from gameable.model.saving import scenario_files, table_files, write_scenario, write_tables
 from gameable.model.scenario import Setup
-from gameable.model.subclasses import ScenarioLike, new_model, open_any, play_round, prepare_any
+from gameable.model.subclasses import ScenarioLike, new_model, open_any, prepare_any
 from gameable.views.run_text import what_happened
 from gameable.views.style import save_figure
 
@@ -37,7 +37,7 @@ class Run:
     """
 
     model: StrategicModel
-    _setup: Setup | None = None  # as the run began, since a model may update its own
+    _setup: Setup | None = None  # unlike the model's own, it knows of a subclass and its keywords
 
     @property
     def parameters(self) -> Parameters:
@@ -184,7 +184,7 @@ def simulate(setup: Setup, seed: int, progress: Callable[[int, int], None] | Non
     """`progress` is told the rounds played and the rounds in all."""
     model = new_model(setup, seed)
     while model.running:
-        play_round(model)
+        model.play_round()
         if progress:
             progress(model.round, setup.parameters.rounds)
     return Run(model, setup)

@@ -100,14 +100,6 @@ def new_model(setup: Setup, seed: int) -> StrategicModel:
     return StrategicModel(setup, rng=seed)
 
 
-def play_round(model: StrategicModel) -> None:
-    """One `step`, which a subclass may have overridden."""
-    before = model.round
-    model.step()
-    if model.round == before:
-        raise InputError(f"{type(model).__name__}.step played no round. Have it call super().step().")
-
-
 def _prepared(model: type[StrategicModel], keywords: Mapping[str, Any], earlier: Setup | None) -> Setup:
     for name in keywords.keys() & _SEED_KEYWORDS:
         check_name(name)  # which says how to give a seed

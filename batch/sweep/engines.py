@@ -16,7 +16,7 @@ from gameable.batch.sweep.design import Design, Task, by_family
 from gameable.core.errors import InputError
 from gameable.core.rounds.metrics import Metrics
 from gameable.model.scenario import Setup
-from gameable.model.subclasses import SubclassSetup, new_model, play_round
+from gameable.model.subclasses import SubclassSetup, new_model
 
 ENGINES = ("fast", "mesa")
 BLOCK_VALUES = 250_000  # cells × replicates × people × features, so that a block's arrays stay in the cache
@@ -208,7 +208,7 @@ class _MeasuredRun(mesa.Model):
         model, collector = self._model, self._model.datacollector
         own = self._setup.reporters if isinstance(self._setup, SubclassSetup) else ()
         collected = [len(collector.model_vars.get(name, ())) for name in own]
-        play_round(model)
+        model.play_round()
         if model.round > self._setup.parameters.rounds:
             raise InputError(f"{type(model).__name__} played past its last round. Set `rounds` at the start.")
         if own and collected == [len(collector.model_vars.get(name, ())) for name in own]:

@@ -1,5 +1,6 @@
 """What people could report with a lie of a given size, and the smallest lies that a search finds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -63,8 +64,9 @@ class Reach:
     def box(self, size: Column) -> tuple[Matrix, Matrix]:
         """The least and the most that each feature can be in a lie of this `size`. They cross if none can."""
         values = self.cases.values
-        room = np.maximum(size, np.finfo(float).tiny ** 0.5)[:, None] * self.base  # as 0 × infinity is NaN
-        return self.on_steps(np.maximum(self.low, values - room), np.minimum(self.high, values + room))
+        with np.errstate(invalid="ignore"):
+            room = size[:, None] * self.base  # NaN, which is no limit, for a blank that is filled at size 0
+        return self.on_steps(np.fmax(self.low, values - room), np.fmin(self.high, values + room))
 
     def on_steps(self, low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
         """These bounds, each moved inwards to a whole step. They are changed in place."""
@@ -84,8 +86,46 @@ class Reach:
         """The cases with these `values`, and with derived features following them."""
         return self.cases.changed(values)
 
+    def barred(self, report: Cases) -> Column:
+        """0 if only its score can stop a `report`; else more, the farther it is from clearing the knock-outs.
+
+        It is infinite if the lie leaves a formula without a value, as by dividing by 0. Nobody tells that one.
+        """
+        real, space = self.cases, self.cases.source.schema.space
+        barred, lost = np.zeros(len(self)), np.zeros(len(self), dtype=bool)
+        if space.formulas:
+            derived = space.formulas.derived
+            lost = (np.isnan(report.values[:, derived]) & ~np.isnan(real.values[:, derived])).any(axis=-1)
+        for knockout, applies in zip(space.knockouts, report.failed_knockouts().T, strict=True):
+            before, after = (knockout.excess(c.values, c.rows, c.category_rows)[0] for c in (real, report))
+            barred += np.where(applies, 1 + np.log1p(np.abs(after)), 0.0)
+            lost |= np.isnan(after) & ~np.isnan(before)
+        return np.where(lost, np.inf, barred)
+
     def no_lies(self, at_least: float = np.inf) -> Lies:
         return Lies(self.cases.values.copy(), np.full(len(self), np.inf), np.full(len(self), at_least))
+
+
+def shrunk(
+    reach: Reach, values: Matrix, attempt: Callable[[Column, Column], tuple[Column, Matrix]], precision: float
+) -> Matrix:
+    """Accepted reports that are as much smaller than `values` as bisection can make them.
+
+    `attempt(rows, sizes)` says which of these cases are accepted within those sizes, and on what reports.
+    """
+    values, works, fails = values.copy(), reach.size_of(values), np.zeros(len(reach))
+    rows, turn = np.flatnonzero(works > 0), 0
+    while rows.size:
+        # Under bins and whole steps the answer is often in hand already, and a try just below it shows that.
+        just_below = np.maximum(works[rows] - precision / 2, 0.0)
+        sizes = just_below if turn % 4 == 3 else (works + fails)[rows] / 2 * (turn > 0)
+        accepted, reports = attempt(rows, sizes)
+        won = rows[accepted]
+        values[won] = reports[accepted]
+        works[won] = np.minimum(sizes[accepted], reach.take(won).size_of(values[won]))
+        fails[rows[~accepted]] = sizes[~accepted]
+        rows, turn = rows[(works - fails)[rows] > precision], turn + 1
+    return values
 
 
 def steps_between(

@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, Vector, dot
 from gameable.core.beliefs.belief import Belief, tolerance
+from gameable.core.exposure.additive import additive_lies
+from gameable.core.exposure.curves import Line
+from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.norms import L2
 from gameable.core.people.frames import Cases, Indicators
 from gameable.core.people.population import People, Source
@@ -134,6 +137,18 @@ class LinearRule(Rule):
     def passes(self, people: People, features: PerFeature) -> PerPerson:
         truth = self.truth(people, features)
         return dot(self.weights, features) >= truth.threshold - tolerance(truth, people.source.schema)
+
+    def passes_cases(self, cases: Cases) -> Column:
+        return self.score(cases) >= -self._tolerance(cases.source.schema)
+
+    def smallest_lies(self, reach: Reach) -> Lies:
+        schema = reach.cases.source.schema
+        lines = {place: Line(each) for place, each in enumerate(self.scorecard(schema)[0].tolist()) if each}
+        # A little of the tolerance, so that whole steps meet a whole threshold and sizes stay exact.
+        return additive_lies(reach, self.score, lines, self._tolerance(schema) / 1000)
+
+    def _tolerance(self, schema: Schema) -> float:
+        return tolerance(Belief(self.weights, self.threshold), schema).item()
 
     def explain(self, people: People) -> Belief:
         return self.truth(people, people.real)

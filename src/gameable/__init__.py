@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gameable.batch.bias import bias_effect as bias_effect
     from gameable.batch.calibration.calibrate import calibrate as calibrate
     from gameable.batch.classifier.classifier import StrategicClassifier as StrategicClassifier
+    from gameable.batch.exposure.exposure import exposure as exposure
     from gameable.batch.monitoring.monitor import monitor as monitor
     from gameable.batch.papers.reproduce import reproduce as reproduce
     from gameable.batch.policy.optimize import optimize as optimize
@@ -47,6 +48,7 @@ _HOMES = {
     "audit": "batch.audit.audit",
     "bias_effect": "batch.bias",
     "calibrate": "batch.calibration.calibrate",
+    "exposure": "batch.exposure.exposure",
     "monitor": "batch.monitoring.monitor",
     "optimize": "batch.policy.optimize",
     "reproduce": "batch.papers.reproduce",

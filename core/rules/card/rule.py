@@ -12,6 +12,9 @@ import pandas as pd
 from gameable.core.arrays import Column, PerFeature, Term, Vector, dot, ratio
 from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError, first_few, near_name_hint
+from gameable.core.exposure.additive import additive_lies
+from gameable.core.exposure.curves import Steps
+from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.features import Feature
 from gameable.core.logistic import logit
 from gameable.core.parameters import Parameters
@@ -88,11 +91,22 @@ class _Numbers:
 
     def of(self, values: Column) -> Column:
         """NaN for a value that has no bin."""
-        first = np.where(self.has_low, self.low, np.nextafter(self.low, np.inf))
-        last = np.append(np.where(self.has_high, self.high, np.nextafter(self.high, -np.inf)), np.nan)
+        first, last = self._ends()
         place = np.searchsorted(first, values, side="right") - 1
-        points = np.where(values <= last[place], np.append(self.points, np.nan)[place], np.nan)
+        points = np.where(values <= np.append(last, np.nan)[place], np.append(self.points, np.nan)[place], np.nan)
         return np.where(np.isnan(values), self.blank, points)
+
+    def steps(self, *, derived: bool) -> Steps:
+        """The stretches that are no codes. Nobody aims a `derived` figure, so it keeps no margin."""
+        inset = np.minimum(_INSET * np.maximum(self.scale(self.low), self.scale(self.high)), (self.high - self.low) / 2)
+        margins = (np.where(has_end | derived, 0.0, inset)[self.open] for has_end in (self.has_low, self.has_high))
+        first, last = self._ends()
+        return Steps(first[self.open], last[self.open], self.points[self.open], self.fewest, *margins)
+
+    def _ends(self) -> tuple[Column, Column]:
+        """The least and the greatest number in each stretch."""
+        first = np.where(self.has_low, self.low, np.nextafter(self.low, self.high))
+        return first, np.where(self.has_high, self.high, np.nextafter(self.high, self.low))
 
     def scale(self, edges: Column) -> Column:
         return self.size + np.where(np.isfinite(edges), np.abs(edges), 0.0)
@@ -300,6 +314,15 @@ class PointsRule(Rule):
         bins = self.tally.bins(schema.center, schema.unit, self.slopes * schema.unit)
         weights = bins.weights[None, None]
         return Belief(weights, dot(weights, people.real) - self.score_of(people, people.real), bins=bins)
+
+    def smallest_lies(self, reach: Reach) -> Lies:
+        features, tally = reach.cases.source.schema.features, self.tally
+        steps = {
+            place: column.steps(derived=bool(features[tally.names[place]].formula))
+            for place, column in tally.numeric()
+            if column.open.any()
+        }
+        return additive_lies(reach, self.score, steps, _POINTS_ERROR / 2 * tally.size)
 
     def fake_as_weighed(self, people: People) -> PerFeature:
         real, told = (self.tally.by_input(Cases.of(people, each)) for each in (people.real, people.reported))

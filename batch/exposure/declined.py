@@ -1,0 +1,79 @@
+"""Who is declined today and by what rule, and what the lender would lose by letting some of them in."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gameable.agents.institution import Institution
+from gameable.batch.exposure.search import lie_bases
+from gameable.core.arrays import Column, Matrix
+from gameable.core.counting import total
+from gameable.core.errors import InputError
+from gameable.core.parameters import Parameters
+from gameable.core.people.frames import Cases
+from gameable.core.rounds.decisions import decision_by
+from gameable.core.rounds.payoffs import amounts, utility
+from gameable.core.rules.rule import Rule
+from gameable.model.model import StrategicModel
+from gameable.model.scenario import Setup
+
+_PAST_A_TIE = 1e-7  # of a unit of distance
+
+
+@dataclass(frozen=True, eq=False)
+class Declined:
+    """The declined applicants of a scenario's first round, before anybody responds."""
+
+    rule: Rule
+    person: Column  # their numbers among all applicants
+    cases: Cases
+    base: Matrix  # what the size of a change in each value is a share of
+    weight: Column | None
+    amount: Column
+    bad: Column  # 1 or 0 where the outcome is known, else the chance of a bad one; NaN if there is neither
+    accepted: float  # how many of the others there are
+    parameters: Parameters
+
+    @classmethod
+    def in_scenario(cls, setup: Setup, seed: int) -> Self:
+        if getattr(setup.mix.institution, "classify", Institution.classify) is not Institution.classify:
+            raise InputError(
+                "Exposure searches the rule, but your Institution's `classify` decides by itself. Put that "
+                "decision in a Rule that its `learn` returns, or in `knockouts`."
+            )
+        p, model = setup.parameters, StrategicModel(setup, rng=seed)
+        model.train()
+        rule, people = model.institution.rule, model.crowd.people
+        certain = p.model_copy(update={"lottery": 0.0})
+        decision = decision_by(rule, people, certain, model.crowd.streams, ("first", 1), None)
+        rule, accepted, cases = decision.rule, decision.accepted[0], Cases.of(people, people.real)
+        if p.capacity is not None:
+            rule = rule.raised(_PAST_A_TIE * np.asarray(rule.steepness).item())  # a tie wins no place for sure
+        person, weight = np.flatnonzero(~accepted), None if people.weight is None else people.weight[0]
+        everyone, amount = Cases.everyone(people), amounts(people, p)
+        in_table = weight if len(everyone) == len(cases) else None
+        return cls(
+            rule,
+            person,
+            cases.take(person),
+            lie_bases(cases.values[person], everyone.values, in_table, people.source.schema.space),
+            None if weight is None else weight[person],
+            np.ones(len(person)) if amount is None else amount[0, person],
+            1 - people.expected_outcome[0, person],
+            total(accepted, weight).item(),
+            p,
+        )
+
+    def __len__(self) -> int:
+        return len(self.person)
+
+    def count(self, chosen: Column | bool = True) -> float:
+        return total(np.broadcast_to(chosen, len(self)), self.weight).item()
+
+    def loss(self, admitted: Column, liar_risk: float | None = None) -> float:
+        """What the lender loses if all these people lie their way in. It is negative for a gain."""
+        weight = None if self.weight is None else self.weight[admitted]
+        lent, bad = (total(each[admitted], weight).item() for each in (self.amount, self.amount * self.bad))
+        bad = np.minimum(bad * (self.parameters.liar_risk if liar_risk is None else liar_risk), lent)
+        return 0.0 - utility(lent - bad, bad, self.parameters).item()

@@ -1,0 +1,192 @@
+"""Each applicant's smallest lie: in numbers alone, and with one false category, flag or blank."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gameable.core.arrays import Column, Matrix
+from gameable.core.counting import quantile
+from gameable.core.exposure.reach import LARGEST, ROUNDING, Lies, Reach
+from gameable.core.moves.space import ActionSpace
+from gameable.core.moves.switches import AS_IS, Switch, within_limits
+from gameable.core.people.frames import Cases
+from gameable.core.rules.black_box.lies import probed_lies
+from gameable.core.rules.card.rule import card_behind
+from gameable.core.rules.rule import Rule
+
+FILL, WITHHOLD, CHANGE = SWITCH_KINDS = ("fill a blank", "leave blank", "give another value")
+
+_SAMPLE = 32  # people on whom options are ranked
+_SMALLER = 1e-9  # a switch must save this much of the size to be worth making
+
+
+class Reports(NamedTuple):
+    """As `Lies`, with the switch that each person makes."""
+
+    values: Matrix
+    size: Column
+    at_least: Column
+    switches: Matrix  # (people, switches), as in a `Move`
+
+    def cases(self, real: Cases) -> Cases:
+        categories = real.source.schema.space.category_rows(real.rows, self.switches, {})
+        return Cases(real.source, self.values, real.rows, categories)
+
+
+class _Option(NamedTuple):
+    """One thing that can be put in a switch's field, and the people who may do so."""
+
+    number: int  # of the switch
+    value: float
+    rows: Column
+    fill_range: tuple[float, float] | None = None  # a blank number may take any value in it
+
+
+def lie_bases(values: Matrix, everyone: Matrix, weight: Column | None, space: ActionSpace) -> Matrix:
+    """What a change in each of `values` is a share of. It is 0 only in a column of nothing but zeros."""
+    bases = np.empty(values.shape)
+    for place, name in enumerate(space.names):
+        sizes = np.abs(everyone[:, place])
+        counted = sizes > 0 if weight is None else (sizes > 0) & (weight > 0)
+        weights = None if weight is None else weight[counted]
+        floor = quantile(sizes[counted], 0.25, weights) if counted.any() else 0.0
+        bases[:, place] = space.features[name].lie_base or np.fmax(np.abs(values[:, place]), floor)
+    return bases
+
+
+@dataclass(frozen=True, eq=False)
+class LieSearch:
+    """Some applicants before a rule, and the lies that are open to them."""
+
+    rule: Rule
+    cases: Cases
+    base: Matrix
+    fields: Collection[Any]  # the inputs that can be faked
+    most: float = LARGEST
+    kinds: Collection[str] = SWITCH_KINDS
+    any_will_do: bool = False  # the question is only who has a lie of at most that size
+
+    @property
+    def space(self) -> ActionSpace:
+        return self.cases.source.schema.space
+
+    def take(self, rows: Column | slice) -> Self:
+        return replace(self, cases=self.cases.take(rows), base=self.base[rows])
+
+    def smallest(self) -> tuple[Reports, Reports]:
+        """The smallest lies without a switch, and with at most one."""
+        reach = self._reach(self.cases, self.base)
+        lies, exact = self._solved(reach)
+        numbers = Reports(*lies, np.full((len(reach), len(self.space.switches)), AS_IS))
+        best = Reports(*(each.copy() for each in numbers))
+        options = [*self._options()]
+        # Probing is slow, so whoever needs it tries only the option that scores best for them.
+        probed = (reach.low < reach.high).any(axis=-1) & (not exact)
+        for option in self._likeliest_first(options, probed) if options else ():
+            self._try(option, best)
+        return numbers, best._replace(at_least=np.minimum(best.at_least, best.size))
+
+    def _reach(self, cases: Cases, base: Matrix, replaced: Collection[int] = ()) -> Reach:
+        open_to_lies = [name in self.fields and place not in replaced for place, name in enumerate(self.space.names)]
+        fakeable = self.space.fakeable & open_to_lies & (base > 0)
+        most = self.most + ROUNDING * (self.most > 0)
+        reach = Reach.within_limits(cases, np.where(base > 0, base, 1.0), fakeable).up_to(most)
+        return replace(reach, enough=most * self.any_will_do)
+
+    def _solved(self, reach: Reach) -> tuple[Lies, bool]:
+        """The lies, each one accepted by the rule itself, and whether the rule has an exact search."""
+        exact = (card_behind(self.rule) or self.rule).smallest_lies(reach)
+        lies = probed_lies(self.rule, reach) if exact is None else exact
+        found = np.flatnonzero(np.isfinite(lies.size))
+        refused = found[~self._approved(reach, found, lies.values[found])]
+        lies.values[refused], lies.size[refused] = reach.cases.values[refused], np.inf
+        for place in () if self.any_will_do else np.flatnonzero((reach.low < reach.high).any(axis=0)):
+            self._drop_if_needless(place, reach, lies)
+        return lies._replace(at_least=np.minimum(lies.at_least, lies.size)), exact is not None
+
+    def _drop_if_needless(self, place: int, reach: Reach, lies: Lies) -> None:
+        real = reach.cases.values[:, place]
+        rows = np.flatnonzero(np.abs(lies.values[:, place] - real) > 0)
+        truer = lies.values[rows]
+        truer[:, place] = real[rows]
+        approved = self._approved(reach, rows, truer)
+        rows, own = rows[approved], reach.take(rows[approved])
+        lies.values[rows] = own.report(truer[approved]).values
+        lies.size[rows] = np.minimum(lies.size[rows], own.size_of(lies.values[rows]))
+
+    def _approved(self, reach: Reach, rows: Column, values: Matrix) -> Column:
+        if not rows.size:
+            return np.zeros(0, dtype=bool)
+        report = (own := reach.take(rows)).report(values)
+        approved = own.barred(report) == 0
+        if approved.any():
+            approved[approved] = self.rule.approves(report.take(approved))
+        return approved
+
+    def _options(self) -> Iterator[_Option]:
+        for number, switch in enumerate(self.space.switches):
+            if not all(name in self.fields for name in switch.names):
+                continue
+            blank = is_blank(self.cases, switch)
+            wanted = np.where(blank, FILL in self.kinds, CHANGE in self.kinds)
+            options = [(np.nan, np.full(len(blank), WITHHOLD in self.kinds), None)]
+            if len(switch.places) != 1 or np.isin(switch.options, (0, 1)).all():
+                options += [(value, wanted, None) for value in switch.options]
+            else:
+                options += [(switch.options[len(switch.options) // 2], wanted, self._fill_range(switch))]
+            for value, allowed, fill_range in options:
+                if (rows := np.flatnonzero(allowed & switch.permitted(value, self.cases.values, blank))).size:
+                    yield _Option(number, value, rows, fill_range)
+
+    def _fill_range(self, switch: Switch) -> tuple[float, float]:
+        """The field's limits, or else as far as the table's values or a card's bins go."""
+        notable = (card_behind(self.rule) or self.rule).notable_values(switch.names[0])
+        values = within_limits(np.append(switch.options, notable), self.space.features[switch.names[0]])
+        return values[0], values[-1]
+
+    def _switched(self, option: _Option, rows: Column) -> tuple[Cases, Matrix]:
+        switches = np.full((len(rows), len(self.space.switches)), AS_IS)
+        switches[:, option.number] = option.value
+        cases = self.cases.take(rows)
+        return cases.changed(cases.values, switches), switches
+
+    def _likeliest_first(self, options: list[_Option], probed: Column) -> list[_Option]:
+        """A small lie that is found early leaves little to search under the other options."""
+        gains, best, choice = [], np.full(len(probed), -np.inf), np.full(len(probed), -1)
+        for index, option in enumerate(options):
+            rows = np.union1d(option.rows[:_SAMPLE], option.rows[probed[option.rows]])
+            real, switched = self.cases.take(rows), self._switched(option, rows)[0]
+            scores = self.rule.score(switched)
+            gains.append(np.mean(scores - self.rule.score(real)))
+            scores = np.arctan(scores) - np.pi * switched.failed_knockouts().sum(axis=-1)
+            better = (scores > best[rows]) & (option.fill_range is None)
+            best[rows[better]], choice[rows[better]] = scores[better], index
+        for index, option in enumerate(options):
+            if option.fill_range is None:
+                options[index] = option._replace(rows=option.rows[(~probed | (choice == index))[option.rows]])
+        return [options[index] for index in np.argsort(-np.array(gains), kind="stable")]
+
+    def _try(self, option: _Option, best: Reports) -> None:
+        """Searches the numbers under one option, and keeps any smaller lies in `best`."""
+        rows = option.rows[best.size[option.rows] > (self.most + ROUNDING) * self.any_will_do]
+        if not rows.size:
+            return
+        (cases, switches), places = self._switched(option, rows), self.space.switches[option.number].places
+        reach = self._reach(cases, self.base[rows], places).up_to(np.maximum(best.size[rows] - _SMALLER, 0.0))
+        if option.fill_range is not None:
+            reach.base[:, places], (reach.low[:, places], reach.high[:, places]) = np.inf, option.fill_range
+            reach.on_steps(reach.low, reach.high)
+        lies = self._solved(reach)[0]
+        best.at_least[rows] = np.minimum(best.at_least[rows], lies.at_least)
+        won = lies.size < best.size[rows]
+        best.values[rows[won]], best.size[rows[won]] = lies.values[won], lies.size[won]
+        best.switches[rows[won]] = switches[won]
+
+
+def is_blank(cases: Cases, switch: Switch) -> Column:
+    if switch.places:
+        return np.isnan(cases.values[:, switch.places[0]])
+    assert cases.source.table is not None  # only a table has categories
+    return cases.source.table[switch.names[0]].isna().to_numpy()[cases.rows]

@@ -1,0 +1,163 @@
+"""An exposure in sentences."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.exposure.search import CHANGE, FILL, WITHHOLD, Reports
+from gameable.core.moves.switches import AS_IS
+from gameable.core.people.frames import Cases
+from gameable.model.assumptions import column_order, inferred
+from gameable.views.style import label
+from gameable.views.text import listed, number, percent
+
+if TYPE_CHECKING:
+    from gameable.batch.exposure.exposure import Exposure
+
+LIAR_SHARES = (0.01, 0.05, 0.25)
+_DOORS = {FILL: "fill a blank", WITHHOLD: "leave a field blank", CHANGE: "tick another box"}
+
+
+def findings(found: "Exposure") -> list[str]:
+    """The answer, the most important sentence first."""
+    if not found.declined.count():
+        return ["The rule declines nobody, so nobody needs to lie."]
+    if not found.by_field:
+        why = "Every input that can be faked is verified" if found.verified else "No input can be faked"
+        return [f"{why}, so none of the {number(found.declined.count())} declined can get in by lying."]
+    if not found.admitted().any():
+        return [headline(found)]
+    return [headline(found), *doors(found), loss(found), *advice(found)]
+
+
+def headline(found: "Exposure", size: float | None = None) -> str:
+    row, declined = found.at(size), found.declined.count()
+    admitted, at_most = row["admitted"], row["admitted_at_most"]
+    switches = any(each.names[0] in found.by_field for each in found.setup.source.schema.space.switches)
+    sentence = (
+        f"{'' if admitted == at_most else 'At least '}{number(admitted)} of the {number(declined)} declined "
+        f"({percent(admitted / declined)}) can get in with no figure off by more than {share(row['size'])}"
+        f"{', and at most one false category, flag or blank' * switches}."
+    )
+    if admitted == at_most:
+        return f"{sentence} That count is exact."
+    if at_most < declined and found.lies[1].at_least[np.isfinite(found.lies[1].at_least)].any():
+        return f"{sentence} It is proved that at most {number(at_most)} can."
+    return f"{sentence} This model has no exact search, so there may be more."
+
+
+def doors(found: "Exposure") -> Iterator[str]:
+    for kind, doing in _DOORS.items():
+        if names := [label(name) for name in found.doors.feature[found.doors.switch == kind]]:
+            where = listed([*names[:3], *(["another field"] if names[3:] else [])], "or")
+            admitted = found.need_only(kind)
+            yield f"{number(admitted)} need{'s' * (admitted == 1)} only {doing}, in {where}."
+
+
+def loss(found: "Exposure") -> str:
+    p, whole = found.setup.parameters, found.at()["loss"]
+    if np.isnan(whole):
+        return "The loss is not known, as there are no outcomes and the rule gives no probabilities."
+    shares = LIAR_SHARES if p.liar_share is None else (p.liar_share,)
+
+    def sums(liar_risk: float) -> str:
+        value = found.at(liar_risk=liar_risk)["loss"]
+        amounts = listed((number(abs(value) * each) for each in shares), "or")
+        return f"{'loses' if value >= 0 else 'gains'} {amounts}{f' {p.currency}' if p.currency else ''}"
+
+    risk = "" if p.liar_risk == 1 else f", and liars go bad {p.liar_risk:g} times as often as others like them"
+    sentence = f"If {listed(map(share, shares), 'or')} of the declined lie{risk}, the lender {sums(p.liar_risk)}."
+    return f"{sentence} If liars go bad twice as often, it {sums(2)}." if p.liar_risk == 1 else sentence
+
+
+def advice(found: "Exposure") -> Iterator[str]:
+    first, admitted = found.fields.iloc[0], found.at()["admitted"]
+    if first.if_verified == admitted:
+        yield "Verifying any one field keeps nobody out, as all of them have another way in."
+        return
+    sentence = (
+        f"Verifying {label(first.feature)} keeps out the most: {'' if first.proved else 'at least '}"
+        f"{number(first.if_verified)} can then still get in."
+    )
+    if np.isnan(first.break_even_share):
+        yield sentence
+    elif first.break_even_share > 1:
+        yield f"{sentence} It would not pay even if all of the declined lied."
+    elif first.break_even_share > 0:
+        yield f"{sentence} It pays once {percent(first.break_even_share)} of the declined lie."
+    else:
+        yield f"{sentence} Give it a check_cost to see when that pays."
+
+
+def cautions(found: "Exposure") -> Iterator[str]:
+    p, space, base = found.setup.parameters, found.setup.source.schema.space, found.declined.base
+    if found.verified:
+        yield f"Taken as verified: {listed(map(label, found.verified))}."
+    if not space.fakeable_inputs:
+        yield 'To say that an input can be faked, set features.NAME.change to "fake" or "both".'
+    for place, name in enumerate(space.names):
+        if space.fakeable[place] and name in found.by_field and (base[:, place] == 0).any():
+            yield (
+                f"{label(name)} is 0 or blank in every row, so a lie in it has no size and none was searched. "
+                f"Set features.{label(name)}.lie_base to the amount that a lie is a share of."
+            )
+    if p.lottery:
+        yield "The lottery is not drawn: these are the people whom the rule itself declines, and its own cutoff."
+    if p.capacity is not None:
+        yield (
+            f"Each lie beats today's cutoff for the {p.capacity:,} places. If many lied the cutoff would rise, "
+            "and the loss leaves out those whom they displace."
+        )
+    if p.rounds > 1:
+        yield "Exposure is that of the first round's rule, before anybody responds."
+
+
+def summary(found: "Exposure") -> str:
+    lines = findings(found)
+    for title, sentences in (("Notes", found.notes), ("Assumptions", assumptions(found))):
+        lines += ["", title, *(f"- {sentence}" for sentence in sentences)] if sentences else []
+    return "\n".join(lines) + "\n"
+
+
+def assumptions(found: "Exposure") -> tuple[str, ...]:
+    return (*inferred(found.setup), *column_order(found.setup))
+
+
+def lie(person: int, real: Cases, told: Reports) -> str:
+    """`real` and `told` hold this one person."""
+    size, at_least, space = told.size.item(), told.at_least.item(), real.source.schema.space
+    if np.isinf(size):
+        if np.isinf(at_least):
+            return f"No lie of up to 100% gets applicant {person:,} in."
+        return f"No lie was found that gets applicant {person:,} in, though there may be one."
+    before, after = real.frame(), told.cases(real).frame()
+    changes = [
+        f"{label(name)} as {_cell(new, old)} instead of {_cell(old, new)}"
+        for name in before
+        for old, new in [(before[name].iloc[0], after[name].iloc[0])]
+        if not space.features[name].formula and _cell(old, new) != _cell(new, old)
+    ]
+    if not changes:
+        return f"Applicant {person:,} is so near the cutoff that the least change gets them in."
+    other = " other" * bool((told.switches != AS_IS).any())
+    extent = f"No{other} figure is off by more than {percent(size)}" if size else "Every other figure is true"
+    proof = "" if not size else ", and no smaller lie works" if at_least == size else ", and a smaller lie may work"
+    return f"Applicant {person:,} gets in by reporting {listed(changes)}. {extent}{proof}."
+
+
+def share(value: float) -> str:
+    return f"{100 * value:.4g}%"
+
+
+def _cell(value: Any, other: Any) -> str:
+    """A number has as many digits as tell it from the `other`."""
+    if pd.isna(value):
+        return "blank"
+    if not isinstance(value, float | np.floating | np.integer):
+        return label(value)
+    texts = ([f"{float(each):,.{digits}g}" for each in (value, other)] for digits in range(6, 16))
+    if pd.isna(other) or float(value).is_integer():
+        return f"{float(value):,.15g}" if float(value).is_integer() else f"{value:,.6g}"
+    return next((own for own, theirs in texts if own != theirs and "e" not in own), f"{value:,.15g}")

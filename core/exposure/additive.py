@@ -1,0 +1,236 @@
+"""The smallest lie under a score that is a sum over the inputs, as a linear rule's and a card's are.
+
+Within a given size each input takes its best value, so bisection on the size is exact. Formulas and knock-outs
+tie some inputs together. Their ranges are then split into boxes, until interval arithmetic has ruled out every
+box that might hold a smaller lie. If the budget runs out first, the boxes that are left give a lower bound.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gameable.core.arrays import Column, Matrix, Vector
+from gameable.core.exposure.curves import Curve
+from gameable.core.exposure.intervals import may_clear, sides, with_derived
+from gameable.core.exposure.reach import ROUNDING, Lies, Reach, shrunk
+from gameable.core.people.frames import Cases
+
+_PRECISION, _HAIR = ROUNDING / 4, 1e-10  # of a size
+_PROVED = 1e-8  # a lie is the smallest once none can be smaller by this much
+_MOST_SPLITS, _MOST_BOXES = 120, 64  # for one person: in depth, and at a time
+_CLEAR = 1e-9  # a lie keeps this share of a knock-out's limit away from it, where the limit itself declines
+
+
+def additive_lies(
+    reach: Reach, score: Callable[[Cases], Column], curves: Mapping[int, Curve], error: float
+) -> Lies:
+    """`curves` has each numeric input that counts, by its place. A `score` short by `error` is enough."""
+    everyone = _Boxes.around(reach, score, curves, error)
+    lies, tied = reach.no_lies(), _tied(reach)
+    boxes = everyone.take(everyone.promising()[0])
+    for _ in range(_MOST_SPLITS if tied.size else 1):
+        if not boxes.person.size:
+            break
+        accepted = _try(boxes, everyone, tied, lies)
+        wide = (boxes.reach.low < boxes.reach.high)[:, tied].any(axis=-1)
+        unsettled = lies.size[boxes.person] > max(reach.enough, _PROVED)
+        boxes = boxes.take((wide | accepted) & unsettled & bool(tied.size))
+        boxes = boxes.within(lies.size[boxes.person] - _PROVED).halves(tied)
+        boxes = boxes.take(boxes.promising()[0])
+        crowded = np.bincount(boxes.person)[boxes.person] > _MOST_BOXES
+        _give_up(boxes.take(crowded), lies)
+        boxes = boxes.take(~crowded)
+    _give_up(boxes, lies)
+    return lies._replace(at_least=np.where(lies.size <= reach.enough, 0.0, np.minimum(lies.at_least, lies.size)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Boxes:
+    """Ranges of reports that are still to be searched. A person may have several."""
+
+    reach: Reach  # a case for each box, which is its `low` and `high`
+    person: Column
+    rest: Column  # the score less the `own` points
+    own: Matrix  # (boxes, curves): the points of the real values
+    curves: Mapping[int, Curve]
+
+    @classmethod
+    def around(
+        cls, reach: Reach, score: Callable[[Cases], Column], curves: Mapping[int, Curve], error: float
+    ) -> Self:
+        cases, schema = reach.cases, reach.cases.source.schema
+        derived = schema.space.formulas.derived if schema.space.formulas else []
+        varies = (reach.low < reach.high).any(axis=0)
+        curves = {place: each for place, each in curves.items() if varies[place] or place in derived}
+        scores, own = score(cases), np.zeros((len(cases), len(curves)))
+        for column, (place, curve) in enumerate(curves.items()):
+            blank = np.isnan(cases.values[:, place])
+            own[:, column] = curve.at(np.where(blank, schema.median[place], cases.values[:, place]))
+            if place in derived and blank.any():  # a lie may give it a value, so what is the blank worth?
+                filled = cases.values[blank]
+                filled[:, place] = schema.median[place]
+                own[blank, column] += scores[blank] - score(cases.take(blank).with_values(filled))
+        return cls(_past_limits(reach), np.arange(len(cases)), scores + error - own.sum(axis=-1), own, curves)
+
+    def take(self, rows: Column) -> Self:
+        arrays = {name: getattr(self, name)[rows] for name in ("person", "rest", "own")}
+        return replace(self, reach=self.reach.take(rows), **arrays)
+
+    def within(self, size: Column) -> Self:
+        return replace(self, reach=self.reach.up_to(size))
+
+    def pinned(self, places: Vector, values: Matrix) -> Self:
+        """With the inputs at these `places` as near to `values` as each box allows."""
+        low, high = self.reach.low.copy(), self.reach.high.copy()
+        at = np.clip(values[:, places], low[:, places], high[:, places])
+        empty = low[:, places] > high[:, places]
+        low[:, places], high[:, places] = np.where(empty, low[:, places], at), at
+        return replace(self, reach=replace(self.reach, low=low, high=high))
+
+    def promising(self) -> tuple[Column, Matrix]:
+        """Which boxes may hold an accepted report, and each input's best value if it could go its own way."""
+        cases = self.reach.cases
+        low, high = with_derived(cases, self.reach.low, self.reach.high)
+        values = np.clip(cases.values, self.reach.low, self.reach.high)
+        score = self.rest.copy()
+        for own, (place, curve) in zip(self.own.T, self.curves.items(), strict=True):
+            start, step = cases.values[:, place], self.reach.step[place]
+            blank = np.isnan(start)
+            with np.errstate(invalid="ignore"):
+                points, values[:, place] = curve.best(
+                    low[:, place], high[:, place], np.where(blank, high[:, place], start), step
+                )
+            score += np.where(np.isnan(low[:, place]), own, np.where(blank, np.fmax(points, own), points))
+        empty = (self.reach.low > self.reach.high).any(axis=-1)
+        return (score >= 0) & ~empty & may_clear(cases, low, high), values
+
+    def judged(self, values: Matrix) -> tuple[Column, Column, Matrix]:
+        """How far these reports are barred, their scores, and their values once formulas have followed."""
+        report, score = self.reach.report(values), self.rest.copy()
+        for own, (place, curve) in zip(self.own.T, self.curves.items(), strict=True):
+            score += np.where(np.isnan(report.values[:, place]), own, curve.at(report.values[:, place]))
+        return self.reach.barred(report), score, report.values
+
+    def halves(self, tied: Vector) -> Self:
+        """Each box cut across its widest tied input. One that has no width stays as it is."""
+        reach = self.reach
+        widths = np.nan_to_num(reach.high - reach.low)[:, tied]
+        if not (rows := np.flatnonzero((widths > 0).any(axis=-1))).size:
+            return self
+        scale = np.where(np.isinf(reach.base), reach.cases.source.schema.spread, reach.base)[:, tied]
+        place = tied[(widths / scale)[rows].argmax(axis=-1)]
+        middle = (reach.low[rows, place] + reach.high[rows, place]) / 2
+        halves = self.take(np.append(np.arange(len(reach)), rows))
+        halves.reach.high[rows, place] = middle
+        halves.reach.low[len(reach) + np.arange(len(rows)), place] = middle + reach.step[place] / 4
+        halves.reach.on_steps(halves.reach.low, halves.reach.high)
+        return halves
+
+
+def _try(boxes: _Boxes, everyone: _Boxes, tied: Vector, lies: Lies) -> Column:
+    """Tries a report in each box, and says which are accepted. Each person's best is shrunk into `lies`."""
+    values, score = _likeliest(boxes, tied)
+    ranked = np.argsort(-score, kind="stable")[: np.count_nonzero(score >= 0)]
+    people, best = np.unique(boxes.person[ranked], return_index=True)
+    winners, wanted = everyone.take(people), values[ranked[best]]
+
+    def attempt(rows: Column, sizes: Column) -> tuple[Column, Matrix]:
+        smaller = winners.take(rows).within(sizes)
+        if not tied.size:
+            return smaller.promising()
+        possible, reports = smaller.pinned(tied, wanted[rows]).promising()
+        barred, scores, reports = smaller.judged(reports)
+        return possible & (barred == 0) & (scores >= 0), reports
+
+    values, size = wanted, winners.reach.size_of(wanted)
+    if (size > winners.reach.enough).any():
+        size = winners.reach.size_of(values := shrunk(winners.reach, wanted, attempt, _PRECISION))
+        # A hair past the boundary, so that the lender's own arithmetic accepts it too.
+        accepted, safer = attempt(np.arange(len(people)), size + _HAIR * (size > 0))
+        values[accepted] = safer[accepted]
+    lies.values[people], lies.size[people] = winners.reach.report(values).values, size
+    return score >= 0
+
+
+def _likeliest(boxes: _Boxes, tied: Vector) -> tuple[Matrix, Column]:
+    """A good report in each box and its score, which is -inf if something bars it.
+
+    Each tied input in turn goes to an end of its range if that helps: to clear a knock-out, to raise the score,
+    or else to bring a derived feature nearer to its best value.
+    """
+    wanted = boxes.promising()[1]
+    barred, score, values = boxes.judged(wanted)
+    if formulas := boxes.reach.cases.source.schema.space.formulas:
+        derived, spread = formulas.derived, boxes.reach.cases.source.schema.spread
+
+    def astray(values: Matrix) -> Column:
+        if not formulas:
+            return np.zeros(len(values))
+        return np.nansum(np.abs(values - wanted)[:, derived] / spread[derived], axis=-1)
+
+    for place in tied:
+        for end in (boxes.reach.low, boxes.reach.high):
+            tried = values.copy()
+            tried[:, place] = end[:, place]
+            new_barred, new_score, tried = boxes.judged(tried)
+            nearer = (new_score == score) & (score < 0) & (astray(tried) < astray(values))
+            better = (new_barred < barred) | ((new_barred == barred) & ((new_score > score) | nearer))
+            barred[better], score[better], values[better] = new_barred[better], new_score[better], tried[better]
+    return values, np.where(barred == 0, score, -np.inf)
+
+
+def _give_up(boxes: _Boxes, lies: Lies) -> None:
+    """Keeps, as each person's lower bound, a size at which none of their boxes is promising."""
+    fails, works = np.zeros(len(boxes.person)), boxes.reach.most
+    for _ in range(24 if fails.size else 0):
+        middle = (fails + works) / 2
+        promising = boxes.within(middle).promising()[0]
+        fails, works = np.where(promising, fails, middle), np.where(promising, middle, works)
+    np.minimum.at(lies.at_least, boxes.person, fails)
+
+
+def _tied(reach: Reach) -> Vector:
+    """The places of the inputs that can move, and that a formula or a knock-out reads together with others."""
+    space, read = reach.cases.source.schema.space, set()
+    for name in space.formulas.by_name if space.formulas else ():
+        read |= space.formulas.ancestors(name)
+    limits = _limits(reach)
+    for number, knockout in enumerate(space.knockouts):
+        if number not in limits and knockout.sign not in ("blank", "present"):
+            read |= {knockout.places[name] for name in knockout.reads if name in knockout.places}
+    return np.array(sorted(place for place in read if (reach.low < reach.high)[:, place].any()), dtype=int)
+
+
+def _limits(reach: Reach) -> dict[int, int]:
+    """The knock-outs that merely cap or floor one input, by their number, with that input's place."""
+    space = reach.cases.source.schema.space
+    return {
+        number: each.places[each.left.column]
+        for number, each in enumerate(space.knockouts)
+        if each.sign[0] in "<>"
+        and each.left.column in each.places
+        and not space.features[each.left.column].formula
+        and each.places.keys().isdisjoint(each.reads[1:])
+    }
+
+
+def _past_limits(reach: Reach) -> Reach:
+    """Without the values that those knock-outs decline. What is left may not include the real value."""
+    low, high, cases = reach.low.copy(), reach.high.copy(), reach.cases
+    schema = cases.source.schema
+    for number, place in _limits(reach).items():
+        knockout, real = schema.space.knockouts[number], cases.values[:, place]
+        limit = sides(knockout, cases, low, high)[1][0]
+        margin = _CLEAR * (np.abs(limit) + schema.spread[place]) if "=" in knockout.sign else 0.0
+        margin = np.maximum(margin, reach.step[place] * 1e-6 * ("=" in knockout.sign))
+        clear = ~knockout.applies(cases.values, cases.rows, cases.category_rows)
+        if knockout.sign[0] == ">":
+            limit = np.fmax(limit - margin, np.where(clear, real, np.nan))
+            high[:, place] = np.where(high[:, place] > limit, limit, high[:, place])
+        else:
+            limit = np.fmin(limit + margin, np.where(clear, real, np.nan))
+            low[:, place] = np.where(low[:, place] < limit, limit, low[:, place])
+    low, high = reach.on_steps(low, high)
+    return replace(reach, low=low, high=high)

@@ -21,8 +21,9 @@ from gameable.core.exposure.reach import LARGEST, ROUNDING
 from gameable.core.moves.switches import AS_IS
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.data.tables.columns import find_column, several
+from gameable.data.tables.labels import NO_LABEL
 from gameable.model.saving import _storable, scenario_files, write_scenario
-from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
+from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare
 from gameable.views.style import save_figure
 
 if TYPE_CHECKING:
@@ -78,7 +79,9 @@ class Exposure:
             **({} if declined.weight is None else {"weight": declined.weight}),
         }
         real, reported = declined.cases.frame(), shown.cases(declined.cases).frame()
-        return pd.concat([pd.DataFrame(columns), real.add_prefix("real_"), reported.add_prefix("reported_")], axis=1)
+        return pd.concat(
+            [pd.DataFrame(columns), real.add_prefix("real_"), reported.add_prefix("reported_")], axis=1
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -127,7 +130,12 @@ class Exposure:
         return self.lies[switches].size <= self._size(size) + ROUNDING
 
     def at(
-        self, size: float | None = None, switches: int = 1, *, liar_share: float = 1.0, liar_risk: float | None = None
+        self,
+        size: float | None = None,
+        switches: int = 1,
+        *,
+        liar_share: float = 1.0,
+        liar_risk: float | None = None,
     ) -> dict[str, float]:
         """A row of `table` for any size, with no new search.
 
@@ -180,9 +188,13 @@ class Exposure:
             # Nobody is deterred, so the liars' files are checked too.
             saved = space.features[name].catch_rate * (loss - left) - price * declined.count(admitted)
             share = np.inf if saved <= 0 else price * declined.accepted / saved
-            rows.append((name, declined.count(each.alone), declined.count(each.if_verified), left, share, each.proved))
+            rows.append(
+                (name, declined.count(each.alone), declined.count(each.if_verified), left, share, each.proved)
+            )
         columns = ["feature", "alone", "if_verified", "loss_if_verified", "break_even_share", "proved"]
-        return pd.DataFrame(rows, columns=columns).sort_values("if_verified", kind="stable", ignore_index=True)
+        return pd.DataFrame(rows, columns=columns).sort_values(
+            "if_verified", kind="stable", ignore_index=True
+        )
 
     def need_only(self, switch: str) -> float:
         """How many get in by one kind of switch in any field, with every number true.
@@ -263,7 +275,9 @@ class Exposure:
                     stacklevel=2,
                 )
             save_figure(self.figure(), folder / "exposure.png")
-            (folder / "summary.txt").write_text(words.summary(self), encoding="utf-8", errors="backslashreplace")
+            (folder / "summary.txt").write_text(
+                words.summary(self), encoding="utf-8", errors="backslashreplace"
+            )
 
     def _size(self, size: float | None) -> float:
         if size is not None and not 0 <= size <= LARGEST:
@@ -318,9 +332,13 @@ def exposure(
     """
     if scenario is None or names_a_scenario(scenario, parameters):
         opened = open_scenario(scenario)  # type: ignore[arg-type]
-        setup, stored = prepare(opened, parameters), opened.options("exposure", ("verified",))
+    elif parameters.get("data") is None:
+        opened, parameters = open_scenario(None), {**parameters, "data": scenario}
     else:
-        setup, stored = prepare_subject(scenario, parameters), {}
+        raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
+    given, stored = opened.settings | parameters, opened.options("exposure", ("verified",))
+    unlabelled = given.get("data") is not None and given.get("label") is None
+    setup = prepare(opened, parameters | {"label": NO_LABEL} if unlabelled else parameters)
     seed = setup.chosen_seed(seed)
     if out is not None:
         check_result_folder(out, [*_FILES, *scenario_files(setup)])
@@ -330,12 +348,16 @@ def exposure(
     return found
 
 
-def find_exposure(setup: Setup, seed: int, verified: Any = None, progress: Progress | None = None) -> Exposure:
+def find_exposure(
+    setup: Setup, seed: int, verified: Any = None, progress: Progress | None = None
+) -> Exposure:
     """`exposure` for a scenario that is ready to run."""
     return _searched(setup, seed, Declined.in_scenario(setup, seed), verified, progress)
 
 
-def _searched(setup: Setup, seed: int, declined: Declined, verified: Any, progress: Progress | None) -> Exposure:
+def _searched(
+    setup: Setup, seed: int, declined: Declined, verified: Any, progress: Progress | None
+) -> Exposure:
     space = setup.source.schema.space
     named: Iterable[Any] = (find_column(space.features, name, "verified") for name in several(verified))
     closed = tuple(dict.fromkeys(column for name in named for column in same_field(name, space)))
@@ -355,7 +377,9 @@ def _searched(setup: Setup, seed: int, declined: Declined, verified: Any, progre
     for _, part in parts:
         found.append(part.smallest())
         advance()
-    numbers, best = (Reports(*map(np.concatenate, zip(*each, strict=True))) for each in zip(*found, strict=True))
+    numbers, best = (
+        Reports(*map(np.concatenate, zip(*each, strict=True))) for each in zip(*found, strict=True)
+    )
     doors = open_doors(search, best)
     by_field = field_lies(search, best, setup.parameters.lie_size, advance)
     return Exposure(setup, seed, closed, declined, (numbers, best), by_field, doors)

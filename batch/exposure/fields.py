@@ -34,7 +34,9 @@ def in_parts(search: LieSearch, rows: Column) -> Iterator[tuple[Column, LieSearc
         yield rows[start : start + size], search.take(rows[start : start + size])
 
 
-def field_lies(search: LieSearch, best: Reports, size: float, advance: Callable[[], None]) -> dict[Any, FieldLies]:
+def field_lies(
+    search: LieSearch, best: Reports, size: float, advance: Callable[[], None]
+) -> dict[Any, FieldLies]:
     """Only those who are admitted with every field open are searched again, and only up to that `size`."""
     admitted, space, found = best.size <= size + ROUNDING, search.space, {}
     complete = bool((admitted == (best.at_least <= size + ROUNDING)).all())

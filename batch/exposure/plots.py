@@ -25,7 +25,9 @@ def exposure_figure(found: "Exposure") -> Figure:
         draw_curve(curve, found)
         for axes in others:
             draw_fields(axes, found)
-        figure.suptitle(textwrap.fill(words.findings(found)[0], 110), x=0.01, ha="left", size=11, weight="bold")
+        figure.suptitle(
+            textwrap.fill(words.findings(found)[0], 110), x=0.01, ha="left", size=11, weight="bold"
+        )
     return figure
 
 

@@ -89,7 +89,9 @@ class LieSearch:
         return numbers, best._replace(at_least=np.minimum(best.at_least, best.size))
 
     def _reach(self, cases: Cases, base: Matrix, replaced: Collection[int] = ()) -> Reach:
-        open_to_lies = [name in self.fields and place not in replaced for place, name in enumerate(self.space.names)]
+        open_to_lies = [
+            name in self.fields and place not in replaced for place, name in enumerate(self.space.names)
+        ]
         fakeable = self.space.fakeable & open_to_lies & (base > 0)
         most = self.most + ROUNDING * (self.most > 0)
         reach = Reach.within_limits(cases, np.where(base > 0, base, 1.0), fakeable).up_to(most)

@@ -67,8 +67,12 @@ def loss(found: "Exposure") -> str:
         amounts = listed((number(abs(value) * each) for each in shares), "or")
         return f"{'loses' if value >= 0 else 'gains'} {amounts}{f' {p.currency}' if p.currency else ''}"
 
-    risk = "" if p.liar_risk == 1 else f", and liars go bad {p.liar_risk:g} times as often as others like them"
-    sentence = f"If {listed(map(share, shares), 'or')} of the declined lie{risk}, the lender {sums(p.liar_risk)}."
+    risk = (
+        "" if p.liar_risk == 1 else f", and liars go bad {p.liar_risk:g} times as often as others like them"
+    )
+    sentence = (
+        f"If {listed(map(share, shares), 'or')} of the declined lie{risk}, the lender {sums(p.liar_risk)}."
+    )
     return f"{sentence} If liars go bad twice as often, it {sums(2)}." if p.liar_risk == 1 else sentence
 
 
@@ -100,14 +104,14 @@ def cautions(found: "Exposure") -> Iterator[str]:
     for place, name in enumerate(space.names):
         if space.fakeable[place] and name in found.by_field and (base[:, place] == 0).any():
             yield (
-                f"{label(name)} is 0 or blank in every row, so a lie in it has no size and none was searched. "
+                f"{label(name)} is 0 or blank in every row, so no lie in it has a size or was searched. "
                 f"Set features.{label(name)}.lie_base to the amount that a lie is a share of."
             )
     if p.lottery:
-        yield "The lottery is not drawn: these are the people whom the rule itself declines, and its own cutoff."
+        yield "The lottery is not drawn: the rule's own cutoff says who is declined and who gets in."
     if p.capacity is not None:
         yield (
-            f"Each lie beats today's cutoff for the {p.capacity:,} places. If many lied the cutoff would rise, "
+            f"Each lie beats today's cutoff for the {p.capacity:,} places. If many lied it would rise, "
             "and the loss leaves out those whom they displace."
         )
     if p.rounds > 1:
@@ -143,7 +147,13 @@ def lie(person: int, real: Cases, told: Reports) -> str:
         return f"Applicant {person:,} is so near the cutoff that the least change gets them in."
     other = " other" * bool((told.switches != AS_IS).any())
     extent = f"No{other} figure is off by more than {percent(size)}" if size else "Every other figure is true"
-    proof = "" if not size else ", and no smaller lie works" if at_least == size else ", and a smaller lie may work"
+    proof = (
+        ""
+        if not size
+        else ", and no smaller lie works"
+        if at_least == size
+        else ", and a smaller lie may work"
+    )
     return f"Applicant {person:,} gets in by reporting {listed(changes)}. {extent}{proof}."
 
 

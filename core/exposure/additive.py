@@ -1,8 +1,9 @@
 """The smallest lie under a score that is a sum over the inputs, as a linear rule's and a card's are.
 
-Within a given size each input takes its best value, so bisection on the size is exact. Formulas and knock-outs
-tie some inputs together. Their ranges are then split into boxes, until interval arithmetic has ruled out every
-box that might hold a smaller lie. If the budget runs out first, the boxes that are left give a lower bound.
+Within a given size each input takes its best value, so bisection on the size is exact. Formulas and
+knock-outs tie some inputs together. Their ranges are then split into boxes, until interval arithmetic has
+ruled out every box that might hold a smaller lie. If the budget runs out first, the boxes that are left give
+a lower bound.
 """
 
 from collections.abc import Callable, Mapping
@@ -43,7 +44,9 @@ def additive_lies(
         _give_up(boxes.take(crowded), lies)
         boxes = boxes.take(~crowded)
     _give_up(boxes, lies)
-    return lies._replace(at_least=np.where(lies.size <= reach.enough, 0.0, np.minimum(lies.at_least, lies.size)))
+    return lies._replace(
+        at_least=np.where(lies.size <= reach.enough, 0.0, np.minimum(lies.at_least, lies.size))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,8 +160,8 @@ def _try(boxes: _Boxes, everyone: _Boxes, tied: Vector, lies: Lies) -> Column:
 def _likeliest(boxes: _Boxes, tied: Vector) -> tuple[Matrix, Column]:
     """A good report in each box and its score, which is -inf if something bars it.
 
-    Each tied input in turn goes to an end of its range if that helps: to clear a knock-out, to raise the score,
-    or else to bring a derived feature nearer to its best value.
+    Each tied input in turn goes to an end of its range if that helps: to clear a knock-out, to raise the
+    score, or else to bring a derived feature nearer to its best value.
     """
     wanted = boxes.promising()[1]
     barred, score, values = boxes.judged(wanted)
@@ -177,7 +180,11 @@ def _likeliest(boxes: _Boxes, tied: Vector) -> tuple[Matrix, Column]:
             new_barred, new_score, tried = boxes.judged(tried)
             nearer = (new_score == score) & (score < 0) & (astray(tried) < astray(values))
             better = (new_barred < barred) | ((new_barred == barred) & ((new_score > score) | nearer))
-            barred[better], score[better], values[better] = new_barred[better], new_score[better], tried[better]
+            barred[better], score[better], values[better] = (
+                new_barred[better],
+                new_score[better],
+                tried[better],
+            )
     return values, np.where(barred == 0, score, -np.inf)
 
 
@@ -192,7 +199,7 @@ def _give_up(boxes: _Boxes, lies: Lies) -> None:
 
 
 def _tied(reach: Reach) -> Vector:
-    """The places of the inputs that can move, and that a formula or a knock-out reads together with others."""
+    """The places of the inputs that can move and that formulas read, those of knock-outs included."""
     space, read = reach.cases.source.schema.space, set()
     for name in space.formulas.by_name if space.formulas else ():
         read |= space.formulas.ancestors(name)

@@ -85,10 +85,16 @@ def _surely_applies(knockout: Knockout, cases: Cases, low: Matrix, high: Matrix)
     # A side that has no value, as after dividing by 0, may go on having none.
     valued = np.isfinite(knockout.excess(cases.values, cases.rows, cases.category_rows)[0])
     if knockout.sign in ("blank", "present"):
-        return np.isnan(left[0]) if knockout.sign == "blank" else knockout.applies(cases.values, cases.rows, cases.category_rows)
+        return (
+            np.isnan(left[0])
+            if knockout.sign == "blank"
+            else knockout.applies(cases.values, cases.rows, cases.category_rows)
+        )
     with np.errstate(invalid="ignore"):
         least, most = left[0] - right[1], left[1] - right[0]
-        low_error, high_error = (_ROUNDING * (np.abs(a) + np.abs(b)) for a, b in zip(left, right[::-1], strict=True))
+        low_error, high_error = (
+            _ROUNDING * (np.abs(a) + np.abs(b)) for a, b in zip(left, right[::-1], strict=True)
+        )
         above, below = least > low_error, most < -high_error
         not_below = (least >= -low_error) & np.isfinite(least)
         not_above = (most <= high_error) & np.isfinite(most)

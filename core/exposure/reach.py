@@ -89,7 +89,7 @@ class Reach:
     def barred(self, report: Cases) -> Column:
         """0 if only its score can stop a `report`; else more, the farther it is from clearing the knock-outs.
 
-        It is infinite if the lie leaves a formula without a value, as by dividing by 0. Nobody tells that one.
+        It is infinite if the lie leaves a formula without a value, as by dividing by 0, which is no lie.
         """
         real, space = self.cases, self.cases.source.schema.space
         barred, lost = np.zeros(len(self)), np.zeros(len(self), dtype=bool)

@@ -1,4 +1,4 @@
-"""Small lies under a rule that can only be probed. The search for counterfactuals finds them, and proves nothing."""
+"""Small lies under a rule that can only be probed. The search for counterfactuals proves nothing."""
 
 import numpy as np
 

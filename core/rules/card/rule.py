@@ -93,13 +93,19 @@ class _Numbers:
         """NaN for a value that has no bin."""
         first, last = self._ends()
         place = np.searchsorted(first, values, side="right") - 1
-        points = np.where(values <= np.append(last, np.nan)[place], np.append(self.points, np.nan)[place], np.nan)
+        points = np.where(
+            values <= np.append(last, np.nan)[place], np.append(self.points, np.nan)[place], np.nan
+        )
         return np.where(np.isnan(values), self.blank, points)
 
     def steps(self, *, derived: bool) -> Steps:
         """The stretches that are no codes. Nobody aims a `derived` figure, so it keeps no margin."""
-        inset = np.minimum(_INSET * np.maximum(self.scale(self.low), self.scale(self.high)), (self.high - self.low) / 2)
-        margins = (np.where(has_end | derived, 0.0, inset)[self.open] for has_end in (self.has_low, self.has_high))
+        inset = np.minimum(
+            _INSET * np.maximum(self.scale(self.low), self.scale(self.high)), (self.high - self.low) / 2
+        )
+        margins = (
+            np.where(has_end | derived, 0.0, inset)[self.open] for has_end in (self.has_low, self.has_high)
+        )
         first, last = self._ends()
         return Steps(first[self.open], last[self.open], self.points[self.open], self.fewest, *margins)
 

@@ -8,7 +8,19 @@ from typing import Annotated, Any
 import typer
 
 import gameable
-from gameable.cli import audit, calibrate, exposure, init, monitor, optimize, reproduce, run, sensitivity, serve, sweep
+from gameable.cli import (
+    audit,
+    calibrate,
+    exposure,
+    init,
+    monitor,
+    optimize,
+    reproduce,
+    run,
+    sensitivity,
+    serve,
+    sweep,
+)
 from gameable.cli.terminal import messages, output, printable
 from gameable.core.errors import InputError, SweepError
 
@@ -19,7 +31,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, sweep, reproduce, sensitivity, optimize, init, exposure, audit, monitor, calibrate, serve):
+for command in (
+    run,
+    sweep,
+    reproduce,
+    sensitivity,
+    optimize,
+    init,
+    exposure,
+    audit,
+    monitor,
+    calibrate,
+    serve,
+):
     app.command(command.__name__.rpartition(".")[2])(command.command)
 
 

@@ -47,7 +47,9 @@ def command(
     from gameable.batch.exposure.exposure import exposure
 
     with progress_bar("Searching") as progress:
-        found = exposure(subject, verified=verified or None, seed=seed, out=out, progress=progress, **settings)
+        found = exposure(
+            subject, verified=verified or None, seed=seed, out=out, progress=progress, **settings
+        )
     _show(found)
     ending = "Add --out DIR to keep the tables and the picture." if out is None else f"Results are in {out}"
     output.print(printable(ending), soft_wrap=True)

@@ -73,9 +73,16 @@ class Declined:
     def count(self, chosen: Column | bool = True) -> float:
         return total(np.broadcast_to(chosen, len(self)), self.weight).item()
 
+    def bad_rate(self, admitted: Column, liar_risk: float | None = None) -> float:
+        """Of these people when they lie, by amount; 0 if nothing would be lent."""
+        lent, bad = (self._sum(each, admitted) for each in (self.amount, self.amount * self.bad))
+        risk = self.parameters.liar_risk if liar_risk is None else liar_risk
+        return float(np.minimum(risk * bad / lent, 1.0)) if lent else 0.0
+
     def loss(self, admitted: Column, liar_risk: float | None = None) -> float:
         """What the lender loses if all these people lie their way in. It is negative for a gain."""
-        weight = None if self.weight is None else self.weight[admitted]
-        lent, bad = (total(each[admitted], weight).item() for each in (self.amount, self.amount * self.bad))
-        bad = np.minimum(bad * (self.parameters.liar_risk if liar_risk is None else liar_risk), lent)
-        return 0.0 - utility(lent - bad, bad, self.parameters).item()
+        bad = self.bad_rate(admitted, liar_risk)
+        return 0.0 - self._sum(self.amount, admitted) * utility(1 - bad, bad, self.parameters).item()
+
+    def _sum(self, values: Column, among: Column) -> float:
+        return total(np.where(among, values, 0.0), self.weight).item()

@@ -22,7 +22,7 @@ from gameable.core.moves.switches import AS_IS
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.data.tables.columns import find_column, several
 from gameable.data.tables.labels import NO_LABEL
-from gameable.model.saving import _storable, scenario_files, write_scenario
+from gameable.model.saving import scenario_files, storable, write_scenario
 from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare
 from gameable.views.style import save_figure
 
@@ -267,7 +267,7 @@ class Exposure:
         with result_folder(out) as folder:
             for name, table in (("exposure", self.table), ("fields", self.fields), ("doors", self.doors)):
                 write_csv(table, folder / f"{name}.csv")
-            _storable(self.people).to_parquet(folder / "people.parquet", index=False)
+            storable(self.people, self.setup).to_parquet(folder / "people.parquet", index=False)
             section = {"exposure": {"verified": [str(name) for name in self.verified]}}
             for name, what in write_scenario(self.setup, self.seed, folder, section).items():
                 warnings.warn(

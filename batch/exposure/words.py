@@ -29,7 +29,7 @@ def findings(found: "Exposure") -> list[str]:
         return [f"{why}, so none of the {number(found.declined.count())} declined can get in by lying."]
     if not found.admitted().any():
         return [headline(found)]
-    return [headline(found), *doors(found), loss(found), *advice(found)]
+    return [headline(found), *doors(found), loss(found), *why_a_gain(found), *advice(found)]
 
 
 def headline(found: "Exposure", size: float | None = None) -> str:
@@ -73,7 +73,18 @@ def loss(found: "Exposure") -> str:
     sentence = (
         f"If {listed(map(share, shares), 'or')} of the declined lie{risk}, the lender {sums(p.liar_risk)}."
     )
-    return f"{sentence} If liars go bad twice as often, it {sums(2)}." if p.liar_risk == 1 else sentence
+    riskier = p.liar_risk == 1 and sums(2) != sums(1)
+    return f"{sentence} If liars go bad twice as often, it {sums(2)}." if riskier else sentence
+
+
+def why_a_gain(found: "Exposure") -> Iterator[str]:
+    p = found.setup.parameters
+    if found.at()["loss"] < 0:
+        yield (
+            f"That is a gain because {percent(found.declined.bad_rate(found.admitted()))} of them go bad, while "
+            f"at tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g} a loan pays up to a bad rate of "
+            f"{percent(p.tp_gain / (p.tp_gain + p.fp_loss))}. Check that those two are yours."
+        )
 
 
 def advice(found: "Exposure") -> Iterator[str]:

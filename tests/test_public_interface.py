@@ -17,6 +17,7 @@ FUNCTIONS = {
     "audit": "scenario * seed out allow_misleading calibration challengers",
     "bias_effect": "scenario * seed",
     "calibrate": "scenario later * id fit outcomes verified simulations seed workers scheduler out progress",
+    "exposure": "scenario * verified seed out progress",
     "monitor": "scenario * later seed out",
     "optimize": "scenario * vary maximize minimize require calibration replicates seed workers scheduler out "
     "progress",
@@ -50,6 +51,8 @@ RESULTS = {
     "bias_effect": "utilities rational unaware aware regions difference gained lost accepted_sets "
     "unmet_conditions",
     "audit": "findings tables recommended result html save",
+    "exposure": "people table fields doors proved notes verified seed admitted at fields_at need_only lie_of "
+    "verifying figure save",
     "monitor": "alarm p_value crossed fields groups psi findings notes summary html save scores_figure",
     "calibrate": "estimates draws fits p_value findings notes seed simulations save draws_figure fit_figure",
 }
@@ -63,6 +66,7 @@ COMMANDS = {
     "optimize": "--vary --maximize --minimize --require --set --model --trust-pickle --replicates --seed "
     "--calibration --workers --scheduler --out",
     "init": "--label --favorable --group --set --model --trust-pickle --force --out",
+    "exposure": "--label --favorable --model --trust-pickle --verified --set --seed --out",
     "monitor": "--set --model --trust-pickle --seed --out",
     "calibrate": "--id --fit --outcomes --verified --simulations --set --model --trust-pickle --seed "
     "--workers --scheduler --out",

@@ -81,9 +81,9 @@ def why_a_gain(found: "Exposure") -> Iterator[str]:
     p = found.setup.parameters
     if found.at()["loss"] < 0:
         yield (
-            f"That is a gain because {percent(found.declined.bad_rate(found.admitted()))} of them go bad, while "
-            f"at tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g} a loan pays up to a bad rate of "
-            f"{percent(p.tp_gain / (p.tp_gain + p.fp_loss))}. Check that those two are yours."
+            f"That is a gain because {percent(found.declined.bad_rate(found.admitted()))} of them go bad, "
+            f"while at tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g} a loan pays up to a bad rate "
+            f"of {percent(p.tp_gain / (p.tp_gain + p.fp_loss))}. Check that those two are yours."
         )
 
 

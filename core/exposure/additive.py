@@ -231,7 +231,6 @@ def _past_limits(reach: Reach) -> Reach:
         knockout, real = schema.space.knockouts[number], cases.values[:, place]
         limit = sides(knockout, cases, low, high)[1][0]
         margin = _CLEAR * (np.abs(limit) + schema.spread[place]) if "=" in knockout.sign else 0.0
-        margin = np.maximum(margin, reach.step[place] * 1e-6 * ("=" in knockout.sign))
         clear = ~knockout.applies(cases.values, cases.rows, cases.category_rows)
         if knockout.sign[0] == ">":
             limit = np.fmax(limit - margin, np.where(clear, real, np.nan))

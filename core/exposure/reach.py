@@ -11,7 +11,7 @@ from gameable.core.people.frames import Cases
 
 LARGEST = 1.0  # no larger lie is searched
 ROUNDING = 1e-12  # in a size: from 100 to 120 is a lie of 0.2, whatever the last bits say
-_STEP_ERROR = 1e-9
+_STEP_ERROR = 1e-14  # of a value
 
 
 class Lies(NamedTuple):
@@ -46,7 +46,7 @@ class Reach:
         low, high = np.array([each.bounds for each in features]).T
         low = np.where(fakeable & space.can_fall, np.minimum(low, values), values)
         high = np.where(fakeable & space.can_rise, np.maximum(high, values), values)
-        step = np.array([each.whole_step for each in features])
+        step = np.array([0.0 if each.formula else each.whole_step for each in features])
         return cls(cases, base, low, high, step, np.full(len(cases), np.inf)).up_to(LARGEST + ROUNDING)
 
     def __len__(self) -> int:
@@ -132,7 +132,11 @@ def steps_between(
     low: np.ndarray, high: np.ndarray, start: np.ndarray, step: Vector | float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first and the last value from `low` to `high` that is a whole number of steps from `start`."""
-    first = start + step * np.ceil((low - start) / step - _STEP_ERROR)
-    last = start + step * np.floor((high - start) / step + _STEP_ERROR)
+    error = _STEP_ERROR * (np.abs(start) + step)
+    first = start + step * np.ceil((low - start - error) / step)
+    last = start + step * np.floor((high - start + error) / step)
+    if np.all(step == np.rint(step)):
+        return first, last
     # Three steps of 0.1 end a hair past a bound of 0.3, and are put on it.
-    return np.maximum(first, low), np.minimum(last, high)
+    first = np.where(first == np.rint(first), first, np.maximum(first, low))
+    return first, np.where(last == np.rint(last), last, np.minimum(last, high))

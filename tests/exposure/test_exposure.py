@@ -109,13 +109,16 @@ def test_nothing_fakeable_nobody_declined_and_a_base_of_0_get_clear_answers(tmp_
         features={name: {"change": "improve"} for name in ("income", "debt", "owner")},
         out=tmp_path / "a",
     )
-    assert "No input can be faked" in repr(fixed) and fixed.fields.empty and fixed.proved
+    assert "No input can be faked" in repr(fixed)
+    assert fixed.fields.empty
+    assert fixed.proved
     assert not fixed.table.admitted_at_most.any()
     assert "declines nobody" in repr(found_in(table, threshold=-1e6, out=tmp_path / "b"))
 
     zeros = {"weights": {"arrears": 1}, "threshold": 1, "features": {"arrears": {}}}
     found = found_in(table, **zeros)
-    assert np.isinf(found.people["size"]).all() and "features.arrears.lie_base" in found.notes[0]
+    assert np.isinf(found.people["size"]).all()
+    assert "features.arrears.lie_base" in found.notes[0]
     given = found_in(table, **zeros, **{"features.arrears.lie_base": 4})
     np.testing.assert_allclose(given.people["size"], 0.25)
     with pytest.raises(gameable.InputError, match="lie_base"):
@@ -125,11 +128,12 @@ def test_nothing_fakeable_nobody_declined_and_a_base_of_0_get_clear_answers(tmp_
 def test_without_outcomes_the_counts_stand_and_the_loss_is_unknown():
     found = found_in(applicants().drop(columns="good"), label=None, favorable=None)
     assert found.table.admitted.equals(found_in(applicants()).table.admitted)
-    assert np.isnan(found.at()["loss"]) and "The loss is not known" in repr(found)
+    assert np.isnan(found.at()["loss"])
+    assert "The loss is not known" in repr(found)
 
 
 @pytest.mark.parametrize(
-    "policy", [{}, {"capacity": 30}, {"threshold_shift": 0.1}, {"anticipate": "threshold"}, {"rounds": 3}]
+    "policy", [{}, {"capacity": 30}, {"threshold_shift": 0.1}, {"anticipate": "rational"}, {"rounds": 3}]
 )
 def test_the_rule_is_the_one_that_a_run_publishes(policy):
     found, run = (
@@ -139,14 +143,16 @@ def test_the_rule_is_the_one_that_a_run_publishes(policy):
     people = run.people
     assert found.people.person.tolist() == people.person[~people.accepted_before].tolist()
     lies = found.people[np.isfinite(found.people["size"])]
-    assert len(lies) and (lies.reported_x > people.start_x[~people.accepted_before].max()).all()
+    assert len(lies)
+    assert (lies.reported_x > people.start_x[~people.accepted_before].max()).all()
     assert (lies.reported_x <= people.start_x[people.accepted_before].min() + 1e-6).all()
 
 
 def test_a_lottery_is_not_drawn_and_a_test_table_is_the_one_searched():
     table = applicants()
     drawn = found_in(table, lottery=0.3)
-    assert drawn.table.equals(found_in(table).table) and "lottery is not drawn" in drawn.notes[0]
+    assert drawn.table.equals(found_in(table).table)
+    assert "lottery is not drawn" in drawn.notes[0]
     later = found_in(table, test_data=table.iloc[100:])
     assert (later.people.person + 100).tolist() == [each for each in drawn.people.person if each >= 100]
 
@@ -168,7 +174,8 @@ def test_the_command_replays_a_folder(tmp_path, capsys):
     assert steps == [(done, len(steps) - 1) for done in range(len(steps))]
     with pytest.raises(SystemExit) as stop:
         main(["exposure", str(tmp_path / "first"), "--out", str(tmp_path / "again")])
-    assert not stop.value.code and "Taken as verified: debt" in capsys.readouterr().out
+    assert not stop.value.code
+    assert "Taken as verified: debt" in capsys.readouterr().out
     for name in ("exposure.csv", "fields.csv", "doors.csv"):
         assert (tmp_path / "first" / name).read_text() == (tmp_path / "again" / name).read_text()
     assert pd.read_parquet(tmp_path / "again" / "people.parquet")["size"].equals(found.people["size"])

@@ -196,8 +196,11 @@ def test_a_search_that_runs_out_keeps_both_bounds(monkeypatch):
     monkeypatch.setattr(additive, "_MOST_SPLITS", 2)
     found = gameable.exposure(numbers(), features=FREE, **rule)
     low, high = found.people.size_at_least, found.people["size"]
-    assert (low <= exact + 1e-7).all() and (exact <= high + 1e-7).all() and (low < high).any()
-    assert (low > 0).all() and (found.table.admitted <= found.table.admitted_at_most).all()
+    assert (low <= exact + 1e-07).all()
+    assert (exact <= high + 1e-07).all()
+    assert (low < high).any()
+    assert (low > 0).all()
+    assert (found.table.admitted <= found.table.admitted_at_most).all()
 
 
 @pytest.mark.parametrize(("closed", "admitted"), [(True, 1), (False, 0)])
@@ -234,8 +237,10 @@ def test_a_fitted_linear_model_is_exact_and_any_other_gives_at_least():
         fitted = make_pipeline(StandardScaler(), model).fit(table, good)
         found = gameable.exposure(table, learner=fitted, favorable_class=True, features=FREE)
         lies = np.isfinite(found.people["size"]).to_numpy()
-        assert lies.mean() > 0.8 and fitted.predict(reported(found)[lies]).all()
-        assert found.proved == exact and repr(found).startswith("At least") != exact
+        assert lies.mean() > 0.8
+        assert fitted.predict(reported(found)[lies]).all()
+        assert found.proved == exact
+        assert repr(found).startswith("At least") != exact
         if exact:
             weights = model.coef_[0] / fitted[0].scale_
             size = -fitted.decision_function(table) / (bases(table).iloc[:, :2] @ np.abs(weights[:2]))

@@ -82,6 +82,7 @@ PARAMETERS = """
     anticipate explanation tp_gain fp_loss holdout rounds retrain_every turnover selective_labels track_people
     test_data outcome cost_spread responsive_share honest_share cost caution reasons peers lottery capacity
     amount currency accepted_leave unfavorable exclude missing_values guessed
+    lie_size liar_share liar_risk sample_weight knockouts
 """
 METRICS = """
     round tp fp tn fn accuracy institution_utility tp_before fp_before tn_before fn_before accuracy_before

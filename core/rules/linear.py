@@ -18,7 +18,7 @@ from gameable.core.norms import L2
 from gameable.core.people.frames import Cases, Indicators
 from gameable.core.people.population import People, Source
 from gameable.core.people.schema import Schema
-from gameable.core.rules.rule import Rule
+from gameable.core.rules.rule import Rule, centred
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +162,7 @@ class LinearRule(Rule):
     def contributions(self, people: People, needed: PerPerson) -> Matrix:
         if self.offsets is not None or people.source.schema.categories:
             return super().contributions(people, needed)
-        return (self.weights * (people.reported - people.reported.mean(axis=-2, keepdims=True)))[0]
+        return self.weights[0] * centred(people.reported[0], people)
 
     def truth(self, people: People, features: PerFeature) -> Belief:
         """The rule for people with these `features`, whose offsets are taken off the threshold."""

@@ -127,7 +127,12 @@ class Rule(ABC):
             contributions[chosen, place] = -scores.reshape(len(stand_ins), -1).mean(axis=0)
         if chosen.size:
             contributions[chosen] += self.score(own)[:, None]
-        return contributions - contributions.mean(axis=0) if self.additive else contributions
+        return centred(contributions, people) if self.additive else contributions
+
+
+def centred(values: Matrix, people: People) -> Matrix:
+    """Each column less its mean over the `people`, who are the rows."""
+    return values - np.average(values, axis=0, weights=None if people.weight is None else people.weight[0])
 
 
 def fitted_steepness(examples: Matrix, scores: Column) -> float:

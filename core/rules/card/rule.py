@@ -438,7 +438,9 @@ def _good_side(log_odds: Scorecard, training: Training, parameters: Parameters) 
             raise InputError(f"favorable_class must be 0 or 1, not {parameters.favorable_class!r}.")
         return 1 if named else -1
     source = training.people.source
-    people = training.people if source.table is None else People.arriving(source, source.draw(0, source.size))
+    if source.table is not None:
+        training = Training(People.arriving(source, source.draw(0, source.size)))
+    people = training.people
     scores, good = (
         Tally.of_card(log_odds, source).total(Cases.of(people, people.reported)),
         people.qualified[0],

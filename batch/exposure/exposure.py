@@ -331,7 +331,7 @@ def exposure(
     True
     """
     if scenario is None or names_a_scenario(scenario, parameters):
-        opened = open_scenario(scenario)  # type: ignore[arg-type]
+        opened = open_scenario(scenario)
     elif parameters.get("data") is None:
         opened, parameters = open_scenario(None), {**parameters, "data": scenario}
     else:

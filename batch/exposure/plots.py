@@ -21,7 +21,7 @@ _MOST_FIELDS = 10
 def exposure_figure(found: "Exposure") -> Figure:
     with style.house_style():
         figure = Figure(figsize=(10, 4.8))
-        curve, *others = np.atleast_1d(figure.subplots(1, 2 if found.admitted().any() else 1))
+        curve, *others = figure.subplots(1, 2 if found.admitted().any() else 1, squeeze=False)[0]
         draw_curve(curve, found)
         for axes in others:
             draw_fields(axes, found)

@@ -83,7 +83,7 @@ class LieSearch:
         best = Reports(*(each.copy() for each in numbers))
         options = [*self._options()]
         # Probing is slow, so whoever needs it tries only the option that scores best for them.
-        probed = (reach.low < reach.high).any(axis=-1) & (not exact)
+        probed = np.asarray(reach.room.any(axis=-1)) & (not exact)
         for option in self._likeliest_first(options, probed) if options else ():
             self._try(option, best)
         return numbers, best._replace(at_least=np.minimum(best.at_least, best.size))
@@ -104,7 +104,7 @@ class LieSearch:
         found = np.flatnonzero(np.isfinite(lies.size))
         refused = found[~self._approved(reach, found, lies.values[found])]
         lies.values[refused], lies.size[refused] = reach.cases.values[refused], np.inf
-        for place in () if self.any_will_do else np.flatnonzero((reach.low < reach.high).any(axis=0)):
+        for place in () if self.any_will_do else np.flatnonzero(reach.room.any(axis=0)).tolist():
             self._drop_if_needless(place, reach, lies)
         return lies._replace(at_least=np.minimum(lies.at_least, lies.size)), exact is not None
 
@@ -133,6 +133,7 @@ class LieSearch:
                 continue
             blank = is_blank(self.cases, switch)
             wanted = np.where(blank, FILL in self.kinds, CHANGE in self.kinds)
+            options: list[tuple[float, Column, tuple[float, float] | None]]
             options = [(np.nan, np.full(len(blank), WITHHOLD in self.kinds), None)]
             if len(switch.places) != 1 or np.isin(switch.options, (0, 1)).all():
                 options += [(value, wanted, None) for value in switch.options]

@@ -35,7 +35,7 @@ def additive_lies(
         if not boxes.person.size:
             break
         accepted = _try(boxes, everyone, tied, lies)
-        wide = (boxes.reach.low < boxes.reach.high)[:, tied].any(axis=-1)
+        wide = boxes.reach.room[:, tied].any(axis=-1)
         unsettled = lies.size[boxes.person] > max(reach.enough, _PROVED)
         boxes = boxes.take((wide | accepted) & unsettled & bool(tied.size))
         boxes = boxes.within(lies.size[boxes.person] - _PROVED).halves(tied)
@@ -65,8 +65,8 @@ class _Boxes:
     ) -> Self:
         cases, schema = reach.cases, reach.cases.source.schema
         derived = schema.space.formulas.derived if schema.space.formulas else []
-        varies = (reach.low < reach.high).any(axis=0)
-        curves = {place: each for place, each in curves.items() if varies[place] or place in derived}
+        varies = np.flatnonzero(reach.room.any(axis=0))
+        curves = {place: each for place, each in curves.items() if place in (*varies, *derived)}
         scores, own = score(cases), np.zeros((len(cases), len(curves)))
         for column, (place, curve) in enumerate(curves.items()):
             blank = np.isnan(cases.values[:, place])
@@ -200,14 +200,14 @@ def _give_up(boxes: _Boxes, lies: Lies) -> None:
 
 def _tied(reach: Reach) -> Vector:
     """The places of the inputs that can move and that formulas read, those of knock-outs included."""
-    space, read = reach.cases.source.schema.space, set()
-    for name in space.formulas.by_name if space.formulas else ():
-        read |= space.formulas.ancestors(name)
+    space = reach.cases.source.schema.space
+    formulas = space.formulas
+    read = {place for name in formulas.by_name for place in formulas.ancestors(name)} if formulas else set()
     limits = _limits(reach)
     for number, knockout in enumerate(space.knockouts):
         if number not in limits and knockout.sign not in ("blank", "present"):
             read |= {knockout.places[name] for name in knockout.reads if name in knockout.places}
-    return np.array(sorted(place for place in read if (reach.low < reach.high)[:, place].any()), dtype=int)
+    return np.array(sorted(place for place in read if reach.room[:, place].any()), dtype=int)
 
 
 def _limits(reach: Reach) -> dict[int, int]:

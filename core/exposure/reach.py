@@ -52,6 +52,11 @@ class Reach:
     def __len__(self) -> int:
         return len(self.cases)
 
+    @property
+    def room(self) -> Matrix:
+        """Which values can move at all."""
+        return self.low < self.high
+
     def take(self, rows: Column | slice) -> Self:
         arrays = {name: getattr(self, name)[rows] for name in ("base", "low", "high", "most")}
         return replace(self, cases=self.cases.take(rows), **arrays)
@@ -95,7 +100,7 @@ class Reach:
         barred, lost = np.zeros(len(self)), np.zeros(len(self), dtype=bool)
         if space.formulas:
             derived = space.formulas.derived
-            lost = (np.isnan(report.values[:, derived]) & ~np.isnan(real.values[:, derived])).any(axis=-1)
+            lost |= (np.isnan(report.values[:, derived]) & ~np.isnan(real.values[:, derived])).any(axis=-1)
         for knockout, applies in zip(space.knockouts, report.failed_knockouts().T, strict=True):
             before, after = (knockout.excess(c.values, c.rows, c.category_rows)[0] for c in (real, report))
             barred += np.where(applies, 1 + np.log1p(np.abs(after)), 0.0)

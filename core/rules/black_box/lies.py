@@ -26,7 +26,7 @@ class _Largest(Manhattan):
 
 def probed_lies(rule: Rule, reach: Reach) -> Lies:
     """The search runs in coordinates in which the largest lie that is open to anyone goes from -1 to 1."""
-    real, room = reach.cases.values, reach.low < reach.high
+    real, room = reach.cases.values, reach.room
     places, lies = np.flatnonzero(room.any(axis=0)), reach.no_lies()
     unit = np.where(np.isinf(reach.base), reach.high - reach.low, 0.0)
     unit += reach.most[:, None] * np.where(np.isinf(reach.base), 0.0, reach.base)
@@ -47,7 +47,7 @@ def probed_lies(rule: Rule, reach: Reach) -> Lies:
     everyone = np.arange(len(reach))
     if places.size:
         yes, one = np.ones(len(places), dtype=bool), np.ones(len(places))
-        rises, falls = (reach.high > real).any(axis=0)[places], (reach.low < real).any(axis=0)[places]
+        rises, falls = (each[:, places].any(axis=0) for each in (reach.high > real, reach.low < real))
         space = ActionSpace(~yes, yes, rises, falls, -one, one, 0 * one)
         position = Position(np.zeros((len(reach), len(places))), space, frozen=~room[:, places])
         examples = np.random.default_rng(0).uniform(-1, 1, (_EXAMPLES, len(places))) * 1.5

@@ -111,8 +111,8 @@ class _Numbers:
 
     def _ends(self) -> tuple[Column, Column]:
         """The least and the greatest number in each stretch."""
-        first = np.where(self.has_low, self.low, np.nextafter(self.low, self.high))
-        return first, np.where(self.has_high, self.high, np.nextafter(self.high, self.low))
+        above, below = np.nextafter([self.low, self.high], [self.high, self.low])
+        return np.where(self.has_low, self.low, above), np.where(self.has_high, self.high, below)
 
     def scale(self, edges: Column) -> Column:
         return self.size + np.where(np.isfinite(edges), np.abs(edges), 0.0)

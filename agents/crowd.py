@@ -11,7 +11,7 @@ from gameable.agents.individuals import BehavioralPerceiver, Individual
 from gameable.agents.responding import moves_of
 from gameable.agents.roles import BUILT_IN
 from gameable.agents.state import welcome_newcomers
-from gameable.core.arrays import Gathered, PerPerson
+from gameable.core.arrays import Gathered, Index, PerPerson
 from gameable.core.moves.costs import Costs, CostsByPerson
 from gameable.core.people.population import with_newcomers
 from gameable.core.rounds.allocation import Judgement
@@ -32,6 +32,7 @@ class Crowd(Cast):
 
     round = 0
     payoff: PerPerson = np.zeros((1, 1))  # of the last round
+    just_arrived: PerPerson = np.zeros((1, 1), dtype=bool)  # and have not yet had their turn
     first: Judgement
     message: Message
     response: Response
@@ -63,6 +64,7 @@ class Crowd(Cast):
             tuple(map(_perception, self.actors)), move, improved, faked, costs
         )
         self.people = self.people.after(move, response.improves, response.moves, response.fakes)
+        self._forget("just_arrived")
 
     def reclassify(self) -> None:
         """The Institution checks the new reports and decides again. Outcomes follow the real features."""
@@ -98,10 +100,20 @@ class Crowd(Cast):
             leaving = self.streams.uniform("turnover", self.round) < p.turnover
             leaving = leaving | (last.final.accepted & p.accepted_leave)
             self.people = with_newcomers(self.people, leaving, p, self.streams, self.round)
-            self.payoff = np.where(leaving, 0.0, self.payoff)
+            self.payoff, self.just_arrived = np.where(leaving, 0.0, self.payoff), leaving
             for agent in self.agents_made():
                 if type(agent) not in BUILT_IN:
                     welcome_newcomers(agent, leaving)
+
+    def so_far(self, part: str) -> Any:
+        """The latest `message` or `response`, for an agent."""
+        if not hasattr(self, part):
+            raise AttributeError("Nobody has been told a rule or has moved yet. Call model.step() first.")
+        return getattr(self, part)
+
+    def response_of(self, index: Index) -> tuple[Response, Index]:
+        """The latest response, and where these people are in it."""
+        return self.so_far("response"), index
 
     def release(self) -> None:
         """Lets go of the rounds played. Agents and their crowd refer to each other, and would keep them."""

@@ -169,7 +169,7 @@ class Member(mesa.Agent):
 
     @property
     def _message(self) -> Message:
-        return self._so_far("message")
+        return self.crowd.so_far("message")
 
     @property
     def told(self) -> Belief:
@@ -180,12 +180,14 @@ class Member(mesa.Agent):
     @property
     def belief(self) -> Belief:
         """Belief: What the person believed when they last planned."""
-        return self._so_far("response").beliefs.part(self.index)
+        response, index = self.crowd.response_of(self.index)
+        return response.beliefs.part(index)
 
     @property
     def move(self) -> Move:
-        """Move: The person's latest move."""
-        return self._so_far("response").move.select(self.index.vectors)
+        """Move: The person's latest move; none for someone who has just arrived."""
+        response, index = self.crowd.response_of(self.index)
+        return response.move.select(index.vectors).where(~self.index.values(self.crowd.just_arrived))
 
     @property
     def costs(self) -> Costs:
@@ -265,11 +267,6 @@ class Member(mesa.Agent):
         if decision is None:
             return self.index.values(np.zeros((1, self.crowd.people.count), dtype=bool))
         return self.index.values(decision.accepted)
-
-    def _so_far(self, part: str) -> Any:
-        if not hasattr(self.crowd, part):
-            raise AttributeError("Nobody has been told a rule or has moved yet. Call model.step() first.")
-        return getattr(self.crowd, part)
 
 
 def _read_only(array: PerFeature) -> PerFeature:

@@ -115,11 +115,7 @@ class Collector(mesa.DataCollector):
 
     def collect(self, model: Any) -> None:
         reporters, self._model = self.agent_reporters, model
-        # Mesa has no public way to add a reporter, so users write into its dictionaries.
-        for name in self.model_reporters.keys() - self.model_vars.keys():
-            self.model_vars[name] = [np.nan] * len(self.model_vars["round"])
-        for name in [name for name, each in reporters.items() if not callable(each)]:
-            self._new_agent_reporter(name, reporters[name])
+        self._adopt_reporters()
         self._tracks |= model.parameters.track_people or reporters != self._stock
         self.agent_reporters = reporters if self._tracks else {}
         try:
@@ -128,6 +124,19 @@ class Collector(mesa.DataCollector):
             self.agent_reporters = reporters
         if self._tracks and reporters and OLD_BATCH_RUN:
             self._agent_records[model.steps - 1] = self._agent_records.pop(model.steps)
+
+    def get_model_vars_dataframe(self) -> Any:
+        self._adopt_reporters()
+        return super().get_model_vars_dataframe()
+
+    def _adopt_reporters(self) -> None:
+        """Mesa has no public way to add a reporter, so users write into its dictionaries."""
+        for name in self.model_reporters:
+            if name not in self.model_vars:
+                self.model_vars[name] = [np.nan] * len(self.model_vars["round"])
+        for name, reporter in list(self.agent_reporters.items()):
+            if not callable(reporter):
+                self._new_agent_reporter(name, reporter)
 
     def get_agent_vars_dataframe(self) -> Any:
         if self._tracks or self._model is None:

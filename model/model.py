@@ -15,7 +15,6 @@ from gameable.agents.institution import Institution
 from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.people.population import Arrivals, People, first_people, traits_of
-from gameable.core.rounds.record import Round
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, checked_seed
 from gameable.model.history import History, reported_columns
@@ -136,10 +135,7 @@ class StrategicModel(LazyModel):
         """The same rule judges the new reports, and outcomes follow the real features."""
         self.crowd.reclassify()
         if self._recording:
-            self._keep(self.crowd.record)
-
-    def _keep(self, record: Round) -> None:
-        self.history.add(record)
+            self.history.add(self.crowd.record)
 
     def update(self, **changes: Any) -> None:
         """Change parameters from the next round on. ``model.detection = 1`` does the same.

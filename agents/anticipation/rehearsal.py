@@ -15,7 +15,7 @@ from gameable.core.arrays import Column, Index, PerPerson
 from gameable.core.cache import Cache
 from gameable.core.people.population import People, traits_of
 from gameable.core.rounds.decisions import Decision
-from gameable.core.rounds.record import Round
+from gameable.core.rounds.record import Response, Round
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, derived_seed, generator
 
@@ -152,6 +152,12 @@ class _RehearsingCrowd(Crowd):
 
     def numbers(self, index: Index) -> Column | int:
         return self._numbers[super().numbers(index)]
+
+    def response_of(self, index: Index) -> tuple[Response, Index]:
+        if hasattr(self, "response"):
+            return self.response, index
+        people = self._numbers[None] if index.people is None else self.numbers(index)
+        return self._run.response_of(Index(0, people))
 
     def seen_by(self, number: int) -> Column:
         return self._run.seen_by(number)

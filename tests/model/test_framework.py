@@ -29,6 +29,8 @@ class Counting(FirstMover):
         self.age += 1
         self.undeclared += 1
         self.earned += self.payoff
+        if self.model.round > 1:
+            assert not np.any(self.move.moves & (self.age == 1))
 
     def may_act(self, belief):
         assert np.all(self.undeclared == self.age)
@@ -117,6 +119,9 @@ def test_a_rehearsal_starts_from_a_copy_of_the_state_and_sees_the_models_attribu
             self.model.steps_taken.append(self.model.motto())
             assert self.diary == list(range(1, self.model.round + 1))
             assert np.all(self.start[..., 0] == self.model.starts[self.person])
+            if self.model.round == 2:
+                assert np.all(self.payoff == self.model.people.payoff.to_numpy()[self.person])
+                assert not self.move.moves.any()  # they waited in round 1
             rehearsed.append(self.model is not model)
 
     class Market(StrategicModel):

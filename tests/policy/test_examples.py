@@ -80,6 +80,31 @@ def test_what_fairness_study_prints(printed):
     assert gap == pytest.approx(again.runs.tpr_gap.mean(), abs=0.02)  # about 4 standard errors
 
 
+def test_what_learning_applicants_prints(printed):
+    numbers = re.findall(r"([\d.]+) +([\d.]+) +([\d.]+)$", printed("learning_applicants"), re.M)
+    early, never = np.array(numbers, dtype=float).reshape(2, 8, 3)  # fakers, improvers and the wary, by round
+
+    assert np.array_equal(early[:2], never[:2])
+    assert (early[2:, 0] < never[2:, 0]).all()
+    assert never[0, 2] == 0 < never[1, 2]
+
+
+def test_the_learning_applicants_are_shown_in_solaraviz():
+    import ipyvuetify
+    import solara
+
+    path = EXAMPLES / "learning_applicants.py"
+    _, page = solara.render(
+        solara.AppLayout(children=[runpy.run_path(str(path))["Page"]()]), handle_error=False
+    )
+    for button in ("Step", "Reset", "Step", "Step"):
+        page.find(ipyvuetify.Btn, children=[button]).widget.click()
+
+    assert page.find(ipyvuetify.Html, children=["Step: 2"]).widgets
+    assert len(path.read_text(encoding="utf-8").splitlines()) < 100
+    page.close()
+
+
 def test_what_repeated_retraining_prints(printed):
     text = printed("repeated_retraining")
     table = rows(text, r"\d")

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -27,6 +27,9 @@ from gameable.core.people.frames import Cases
 from gameable.core.people.population import People
 from gameable.core.rules.black_box.adapter import Classifier
 from gameable.core.rules.rule import fitted_steepness
+
+if TYPE_CHECKING:
+    from gameable.core.rules.black_box.trees.ensemble import Ensemble
 
 # (points shaped (rows, features), the row of `Position` that each belongs to) -> scores; >= 0 accepts.
 # The score is -inf for a point that the model cannot judge.
@@ -135,11 +138,11 @@ class Domain:
     """An encoder may refuse a code that it has not seen, and a logarithm a value below those observed."""
 
     def __init__(self, classifier: Classifier, sample: Cases) -> None:
-        self._classifier, self._sample = classifier, sample
+        self._classifier, self.sample = classifier, sample
         schema = classifier.source.schema
         features = len(schema.names)
-        self._low, self._high = np.full(features, -np.inf), np.full(features, np.inf)
-        self._codes: dict[int, Column] = {}
+        self.low, self.high = np.full(features, -np.inf), np.full(features, np.inf)
+        self.codes: dict[int, Column] = {}
         low, high = np.fmin.reduce(sample.values), np.fmax.reduce(sample.values)
         far = np.ceil(10 * (high - low + schema.unit))
         between = low + (high - low) / np.pi
@@ -149,18 +152,18 @@ class Domain:
             return
         for feature, alone in enumerate(np.eye(features, dtype=bool)):
             if not self._takes(between, only=alone):
-                self._codes[feature] = np.unique(sample.values[:, feature])
+                self.codes[feature] = np.unique(sample.values[:, feature])
                 continue
             if not self._takes(low - far, only=alone):
-                self._low[feature] = low[feature]
+                self.low[feature] = low[feature]
             if not self._takes(high + far, only=alone):
-                self._high[feature] = high[feature]
+                self.high[feature] = high[feature]
 
     def scores(self, score: Callable[[Cases], Column], cases: Cases, start: Matrix) -> Column:
         """The `score` of each case, and -inf where it has left its `start` for a value that would fail."""
         values = cases.values
-        fails = (values < self._low) | (values > self._high)
-        for feature, codes in self._codes.items():
+        fails = (values < self.low) | (values > self.high)
+        for feature, codes in self.codes.items():
             fails[:, feature] = ~np.isin(values[:, feature], codes)
         # A formula may have lost its value.
         safe = ~((fails & (np.abs(values - start) > 0)) | (np.isnan(values) & ~np.isnan(start))).any(axis=-1)
@@ -172,7 +175,7 @@ class Domain:
 
     def _takes(self, *points: Vector, only: Vector | bool = True) -> bool:
         """Whether the model can score someone whose features, or `only` some, are as in each of `points`."""
-        cases = self._sample.take(np.zeros(len(points), dtype=int))
+        cases = self.sample.take(np.zeros(len(points), dtype=int))
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._classifier.score(cases.with_values(np.where(only, points, cases.values)))
@@ -193,12 +196,12 @@ class BlackBox:
 
     def __init__(self, classifier: Classifier, everyone: Cases) -> None:
         self.classifier, schema = classifier, classifier.source.schema
-        sample = everyone.sample(_EXAMPLES)
+        self.sample = sample = everyone.sample(_EXAMPLES)
         examples = schema.coordinates(np.where(np.isnan(sample.values), schema.median, sample.values))
         reach = _OUTLIER * schema.magnitude
         self.examples = np.clip(examples, -reach, reach)
         self.example_scores = scores = classifier.score(sample)
-        self._domain = Domain(classifier, everyone)
+        self.domain = Domain(classifier, everyone)
         self.nbytes = _BYTES_PER_PERSON * len(everyone.values)  # read by `Cache`
 
         self.score_needed = classifier.usual_score_needed
@@ -211,6 +214,13 @@ class BlackBox:
         # Log-odds do not level off as probabilities do. This keeps them finite for a unanimous forest.
         distances = np.minimum(scores, 1 - scores)
         self._padding = max(distances[distances > 0].min(initial=0.05), 1e-12)
+
+    @cached_property
+    def ensemble(self) -> "Ensemble | None":
+        """The model as a sum of trees, if it can be read as one. Only this imports the compiler."""
+        from gameable.core.rules.black_box.trees.ensemble import Ensemble
+
+        return Ensemble.read(self)
 
     @cached_property
     def steepness(self) -> float:
@@ -232,7 +242,7 @@ class BlackBox:
         def score(points: Column, owners: Column) -> Column:
             start = arrived.take(owners)
             cases = start.changed(schema.space.moved(start.values, points - arrivals.start[0, owners]))
-            return self._domain.scores(judge, cases, start.values)
+            return self.domain.scores(judge, cases, start.values)
 
         missing = None if arrivals.missing is None else arrivals.missing[0]
         return score, Position(

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from cachetools import LRUCache
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot, ratio
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, Vector, dot, ratio
 from gameable.core.beliefs.belief import Belief
 from gameable.core.cache import digest
+from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.norms import L2, NORMS, Norm
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
@@ -19,11 +20,15 @@ from gameable.core.rules.black_box.explanations import Around, counterfactuals, 
 from gameable.core.rules.black_box.fitting import classifier_for
 from gameable.core.rules.black_box.linearity import Linearity, find_linearity
 from gameable.core.rules.black_box.probing import BlackBox, Prober, Spread
+from gameable.core.rules.black_box.trees.readers import tree_reader
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 
 _SHIFTS_KEPT = 16
+# The boxes that the exact search may visit for one person.
+_NODES_FOR_A_LIE, _NODES_FOR_A_MOVE = 100_000, 2_000
+_FARTHEST_MOVE = 1e4  # in spreads
 
 
 class _Moment(NamedTuple):
@@ -77,7 +82,8 @@ def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -
     if linearity is not None:
         return LinearEstimatorRule(classifier, linearity)
     accepted_may_act = not all(each.know_decision for each in parameters.variants())
-    return NonLinearRule(BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)
+    kind = NonLinearRule if tree_reader(classifier.estimator) is None else TreeRule
+    return kind(BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +111,17 @@ class LinearEstimatorRule(Rule):
         return self.linearity.rule.shifted(self.shift)
 
     def passes(self, people: People, features: PerFeature) -> PerPerson:
-        cases, linearity = Cases.of(people, features), self.linearity
+        return self.passes_cases(Cases.of(people, features)).reshape(features.shape[:-1])
+
+    def passes_cases(self, cases: Cases) -> Column:
         if self.shift:
-            accepted = linearity.score(cases) >= linearity.needed + self.shift * self.steepness
-        else:
-            accepted = self.classifier.accepts(cases)
-        return accepted.reshape(features.shape[:-1])
+            return self.linearity.score(cases) >= self.linearity.needed + self.shift * self.steepness
+        return self.classifier.accepts(cases)
+
+    def smallest_lies(self, reach: Reach) -> Lies | None:
+        """Weights were measured only for the features that could move."""
+        measured = reach.cases.source.schema.space.movable | (self.linear.weights.reshape(-1) != 0)
+        return self.linear.smallest_lies(reach) if measured[_changing(reach)].all() else None
 
     def explain(self, people: People) -> Belief:
         return self.linear.explain(people)
@@ -145,6 +156,15 @@ class NonLinearRule(Rule):
             )
         return accepted.reshape(features.shape[:-1])
 
+    def passes_cases(self, cases: Cases) -> Column:
+        classifier = self.model.classifier
+        if self._raised_by:
+            return classifier.score(cases) >= self.model.score_needed + self._raised_by
+        return classifier.accepts(cases)
+
+    def probe(self, cases: Cases, start: Matrix) -> Column:
+        return self.model.domain.scores(self.score, cases, start)
+
     @property
     def steepness(self) -> float:
         return self.model.surplus_steepness
@@ -166,14 +186,11 @@ class NonLinearRule(Rule):
 
     def boundary(self, people: People, needed: PerPerson, frozen: PerFeature | None = None) -> Belief:
         def way_in(new: Column) -> Matrix:
-            score, position = self.model.search_problem(people, new, self.score, frozen)
-            moves, found = counterfactuals(
-                score, position, self.model.examples, self.model.example_scores, self.norm
-            )
+            moves, found = self._shortest_moves(people, new, frozen)
             direction, distance = L2.steepest(moves)
             # With no way in, there is no direction and a gap that nothing closes.
             return np.column_stack(
-                [direction, dot(direction, position.real) + np.where(found, distance, 1.0)]
+                [direction, dot(direction, people.real[0, new]) + np.where(found, distance, 1.0)]
             )
 
         rejected = ~self.accepts(people, people.real)
@@ -201,6 +218,13 @@ class NonLinearRule(Rule):
     def _raised_by(self) -> float:
         return self.shift * self.model.steepness if self.shift else 0.0
 
+    def _shortest_moves(
+        self, people: People, chosen: Column, frozen: PerFeature | None
+    ) -> tuple[Matrix, Column]:
+        """The `chosen` people's moves to a near accepted point, and whether one was found."""
+        score, position = self.model.search_problem(people, chosen, self.score, frozen)
+        return counterfactuals(score, position, self.model.examples, self.model.example_scores, self.norm)
+
     def _cache(self, key: Any, width: int) -> PersonCache:
         return self._caches.setdefault(key, PersonCache(width))
 
@@ -227,6 +251,51 @@ class NonLinearRule(Rule):
         cache = self._cache((kind, self.shift, _freedom(people, frozen)), people.real.shape[-1] + 1)
         told = cache.get(Cases.of(people, people.real), answer, needed.reshape(-1))
         return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]
+
+
+@dataclass(frozen=True, eq=False)
+class TreeRule(NonLinearRule):
+    """A sum of trees, whose nearest accepted points are found exactly wherever it can be read exactly."""
+
+    def smallest_lies(self, reach: Reach) -> Lies | None:
+        return self._nearest(reach, np.inf, _NODES_FOR_A_LIE)
+
+    def _shortest_moves(
+        self, people: People, chosen: Column, frozen: PerFeature | None
+    ) -> tuple[Matrix, Column]:
+        reach, schema = (
+            self._open_to(people.only(chosen), None if frozen is None else frozen[:, chosen]),
+            people.source.schema,
+        )
+        found = self._nearest(reach, 2.0 if self.norm is L2 else 1.0, _NODES_FOR_A_MOVE)
+        if found is None:
+            return super()._shortest_moves(people, chosen, frozen)
+        moves = np.where(reach.low < reach.high, found.values - reach.cases.values, 0.0) / schema.unit
+        return moves, np.isfinite(found.size)
+
+    def _open_to(self, people: People, frozen: PerFeature | None) -> Reach:
+        """Where people could move. Bases are in spreads, as the search starts from a hundredth of one."""
+        schema, cases = people.source.schema, Cases.of(people, people.real)
+        base = np.broadcast_to(schema.unit * np.median(schema.spread / schema.unit), cases.values.shape)
+        movable = schema.space.movable if frozen is None else schema.space.movable & ~frozen[0]
+        reach = Reach.within_limits(cases, base * _FARTHEST_MOVE, movable)
+        return replace(reach, base=base, most=np.full(len(cases), np.inf))
+
+    def _nearest(self, reach: Reach, power: float, nodes: int) -> Lies | None:
+        ensemble = self.model.ensemble
+        if ensemble is None or not ensemble.exact[_changing(reach)].all():
+            return None
+        return ensemble.nearest(reach, self.passes_cases, self._raised_by, power, nodes)
+
+
+def _changing(reach: Reach) -> Vector:
+    """The numeric inputs that someone may change, and the figures that follow those."""
+    changing = (reach.low < reach.high).any(axis=0)
+    if formulas := reach.cases.source.schema.space.formulas:
+        changing[formulas.derived] = [
+            changing[list(formulas.ancestors(name))].any() for name in formulas.by_name
+        ]
+    return changing
 
 
 def _freedom(people: People, frozen: PerFeature | None) -> tuple[Any, ...]:

@@ -1,0 +1,39 @@
+"""What the compiled functions share: how they are compiled, and whole steps."""
+
+import math
+
+import numba
+import numpy as np
+
+# They allocate nothing, so they do without reference counts, which would take most of their time.
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+# For those that Python never calls. Leaving out their wrappers halves the time to compile.
+inner = numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+LARGEST = float(np.finfo(float).max)
+BLANK = -math.inf  # stands for a derived figure that has no value, so that a box can hold it
+
+
+@inner
+def at_least(bound: float, own: float, step: float) -> float:
+    """The least value from `bound` on that is a whole number of steps from `own`."""
+    if step == 0 or not abs(bound) < LARGEST:
+        return bound
+    steps = np.rint((bound - own) / step)
+    return own + (steps if own + steps * step >= bound else steps + 1) * step
+
+
+@inner
+def at_most(bound: float, own: float, step: float) -> float:
+    return 0.0 - at_least(-bound, -own, step)  # never -0.0
+
+
+@inner
+def above(value: float, own: float, step: float) -> float:
+    """The next value that can be reported."""
+    return at_least(np.nextafter(value, math.inf), own, step)
+
+
+@inner
+def below(value: float, own: float, step: float) -> float:
+    return 0.0 - above(-value, -own, step)

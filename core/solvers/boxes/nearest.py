@@ -1,0 +1,195 @@
+"""The nearest report that a sum of trees accepts, for many people at once and on every core."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gameable.core.arrays import Column, Matrix
+from gameable.core.exposure.reach import Lies, Reach
+from gameable.core.people.frames import Cases
+from gameable.core.solvers.boxes.axes import Axes
+from gameable.core.solvers.boxes.box import Boxes
+from gameable.core.solvers.boxes.compiled import BLANK, LARGEST
+from gameable.core.solvers.boxes.intervals import Program
+from gameable.core.solvers.boxes.leaves import Cuts, Leaves, Trees, add_up
+from gameable.core.solvers.boxes.search import Answers, Live, Problem, search
+
+_FIRST_RADIUS = 0.01
+_CELLS = 4_000_000  # of the model's columns, that are held at once
+_PEOPLE_PER_TASK = 16  # few, so that hard people are shared out and an interrupt is soon heard
+_DEEPEST_STACK = 4096
+_ATTEMPTS = 40
+_SUM_ERROR = 1e-10
+_MARGIN = 1e-9  # of a value: how far past a split a report goes, so that rounding cannot undo it
+_BY_PERSON = ("own", "weight", "computed", "low", "high", "axis_of", "columns", "needed", "most")
+
+
+@dataclass(frozen=True, eq=False)
+class SumOfTrees:
+    """`columns` gives the numbers that the trees split on."""
+
+    trees: Trees
+    cuts: Cuts
+    columns: Callable[[Cases], Matrix]
+
+    def at(self, columns: Matrix, values: Matrix) -> Column:
+        """The sums of the cases that have these `columns`, once their numeric inputs have these `values`."""
+        sums = np.zeros(len(values))
+        add_up(self.trees, self.cuts, columns, np.array(values, order="C"), sums)
+        return sums
+
+    @staticmethod
+    def just_above(sums: Column) -> Column:
+        """Clear of the rounding error in adding the same leaves in another order."""
+        return sums + _SUM_ERROR * (1 + np.abs(sums))
+
+    @cached_property
+    def depth(self) -> int:
+        trees, level, depth = self.trees, self.trees.roots, 0
+        while (level := level[trees.left[level] >= 0]).size:
+            level, depth = np.unique([trees.left[level], trees.right[level]]), depth + 1
+        return depth
+
+
+class Goal(NamedTuple):
+    """Who is accepted, and how hard to look."""
+
+    passes: Callable[[Cases], Column]  # the model's own verdicts, which rise with the sum
+    least_sum: float  # no smaller sum passes
+    power: float  # a distance is this norm of the changes as shares of `Reach.base`: 1, 2 or infinity
+    nodes: int  # for each person
+
+
+def nearest_accepted(trees: SumOfTrees, reach: Reach, goal: Goal) -> Lies:
+    """Each case's nearest report that the model passes and no knock-out declines, and what is proved."""
+    found = reach.no_lies(0.0)
+    size = max(_CELLS // (trees.trees.column.max() + reach.low.shape[1] + 3), 1)
+    for start in range(0, len(reach), size):
+        part = slice(start, start + size)
+        _solve(trees, reach.take(part), goal, Lies(*(each[part] for each in found)))
+    return found
+
+
+def _solve(trees: SumOfTrees, reach: Reach, goal: Goal, found: Lies) -> None:
+    """Fills in `found`. Someone whose point the model declines is searched again, for a larger sum."""
+    free = reach.low < reach.high
+    axes = Axes(reach.cases, reach.low, reach.high, free.any(axis=0))
+    problem, program = _problem(trees, reach, goal, axes, free), axes.program()
+    rows = np.flatnonzero(~(reach.low > reach.high).any(axis=-1))
+    found.at_least[:] = np.inf
+    for _ in range(_ATTEMPTS):
+        points, distance, found.at_least[rows] = _in_threads(trees, program, _of_rows(problem, rows))
+        rows, points, distance = (each[np.isfinite(distance)] for each in (rows, points, distance))
+        if not rows.size:
+            return
+        some, columns, needed = reach.take(rows), problem.columns[rows], problem.needed[rows]
+        values = some.cases.values.copy()
+        values[:, axes.places] = np.where(
+            free[rows][:, axes.places], points[:, : len(axes.places)], values[:, axes.places]
+        )
+
+        def suffices(
+            tried: Matrix, some: Reach = some, columns: Matrix = columns, needed: Column = needed
+        ) -> Column:
+            report = some.report(tried)
+            enough = trees.just_above(trees.at(columns, report.values)) >= needed
+            lost = (np.isnan(report.values) & ~np.isnan(some.cases.values)).any(axis=-1)
+            return enough & ~lost & ~report.failed_knockouts().any(axis=-1)
+
+        values = _tidied(values, some, suffices, trim=np.isinf(goal.power))
+        report, valid = some.report(values), suffices(values)
+        passes = goal.passes(report) & valid
+        found.values[rows[passes]], found.size[rows[passes]] = report.values[passes], distance[passes]
+        problem.needed[rows] = trees.just_above(np.maximum(trees.at(columns, report.values), needed))
+        rows = rows[valid & ~passes]
+        if not rows.size:
+            return
+
+
+def _tidied(values: Matrix, reach: Reach, suffices: Callable[[Matrix], Column], *, trim: bool) -> Matrix:
+    """With a margin past each split and, if `trim`, without the changes that are not needed."""
+    own = reach.cases.values
+    for place in np.flatnonzero((np.abs(values - own) > 0).any(axis=0) & trim):
+        tried = np.where(np.arange(own.shape[1]) == place, own, values)
+        values = np.where(suffices(tried)[:, None], tried, values)
+    base = np.where(np.isfinite(reach.base), reach.base, 0.0)
+    margin = np.sign(values - own) * _MARGIN * (np.abs(values) + base) * (reach.step == 0)
+    tried = np.where(np.abs(margin) > 0, np.clip(values + margin, reach.low, reach.high), values)
+    return np.where(suffices(tried)[:, None], tried, values)
+
+
+def _problem(trees: SumOfTrees, reach: Reach, goal: Goal, axes: Axes, free: Matrix) -> Problem:
+    own, low, high, computed = (
+        np.array(each).reshape(-1, len(reach)).T.copy()
+        for each in (axes.own, axes.low, axes.high, axes.computed)
+    )
+    moving, derived = np.flatnonzero(free.any(axis=0)), np.array(axes.derived, dtype=bool)
+    weight, step = np.zeros(own.shape), np.zeros(own.shape[1])
+    weight[:, : len(moving)], step[: len(moving)] = (
+        np.where(free, 1 / reach.base, 0.0)[:, moving],
+        reach.step[moving],
+    )
+    low[:, : len(moving)] = np.maximum(low[:, : len(moving)], -LARGEST)
+    for each in (own, low, high):
+        each[np.isnan(each)] = BLANK
+    axis_of = np.full((len(reach), free.shape[1] + 1), -1)
+    for axis, place in enumerate(axes.places):
+        axis_of[free[:, place] | derived[axis], place] = axis
+    needed, columns = np.full(len(reach), goal.least_sum), trees.columns(reach.cases)
+    limits = reach.most.astype(float), _FIRST_RADIUS, float(reach.enough), float(goal.power), goal.nodes
+    return Problem(own, weight, step, derived, computed, low, high, axis_of, columns, needed, *limits)
+
+
+def _of_rows(problem: Problem, rows: Column | slice) -> Problem:
+    return problem._replace(**{name: getattr(problem, name)[rows] for name in _BY_PERSON})
+
+
+def _in_threads(trees: SumOfTrees, program: Program, problem: Problem) -> Answers:
+    count, axes = problem.own.shape
+    answers = Answers(np.zeros((count, axes)), np.zeros(count), np.zeros(count))
+    tasks = [slice(start, start + _PEOPLE_PER_TASK) for start in range(0, count, _PEOPLE_PER_TASK)]
+    spare: list[tuple[Leaves, Boxes, Live]] = []
+
+    def run(task: slice) -> None:
+        try:
+            memory = spare.pop()
+        except IndexError:
+            memory = _memory(trees, program, axes)
+        part = Answers(*(each[task] for each in answers))
+        search(trees.trees, trees.cuts, program, _of_rows(problem, task), *memory, part)
+        spare.append(memory)
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(run, tasks))
+    return answers
+
+
+def _memory(trees: SumOfTrees, program: Program, axes: int) -> tuple[Leaves, Boxes, Live]:
+    """Ample room for one thread. The system lends only the pages that are used."""
+    count, depth = len(trees.trees.roots), trees.depth + 1
+    most = 2 * len(trees.trees.left) + 200_000  # a column with several cuts can repeat a leaf
+    conditions = most * min(axes, depth)
+    leaves = Leaves(
+        np.empty(most, dtype=np.int32),
+        np.empty(most),
+        np.empty(most + 1, dtype=np.uint32),
+        np.empty(conditions, dtype=np.uint32),
+        np.empty((conditions, 3)),
+        np.empty((depth, 4)),
+        np.empty((_DEEPEST_STACK, 7)),
+    )
+    lows, highs = np.empty((2, _DEEPEST_STACK, axes))
+    boxes = Boxes(lows, highs, np.empty(axes), np.empty(axes), np.empty((len(program.operation), 3)))
+    live = Live(
+        np.empty(16 * most + 1_000_000, dtype=np.uint32),
+        np.empty((_DEEPEST_STACK, 3), dtype=np.int64),
+        np.empty(_DEEPEST_STACK),
+        np.empty(count, dtype=np.int64),
+        np.empty((count, 2)),
+    )
+    return leaves, boxes, live

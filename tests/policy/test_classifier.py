@@ -1,5 +1,8 @@
 """`StrategicClassifier` as a scikit-learn estimator, and against brute force and closed forms."""
 
+import pickle
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -243,3 +246,51 @@ def test_a_saved_classifier_is_a_learner_without_trust(mixed, tmp_path):
         data=X.assign(y=y), label="y", favorable="good", learner=tmp_path / "model.skops", **MIXED
     )
     assert (run.model.institution.predict(X) == (model.predict(X) == "good")).all()
+
+
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()])
+def test_weights_move_the_boundary_and_count_in_the_utility(estimator):
+    X = np.linspace(-3, 3, 1200)[:, None]
+    y = np.random.default_rng(0).random(len(X)) < expit(3 * X[:, 0])
+    weight = np.where(y, 1, 9)  # a loan then pays from a chance of 0.9
+    model = StrategicClassifier(estimator, FAKED, shrinkage=0).fit(X, y, sample_weight=weight)
+    assert X[model.predict(X)].min() == pytest.approx(np.log(9) / 3 + 0.5, abs=0.25)
+    assert model.utility(X, y, weight) == pytest.approx(model.utility(X.repeat(weight, 0), y.repeat(weight)))
+
+
+@pytest.mark.parametrize("classes", [(0, 1), ("bad", "good")])
+def test_people_without_an_outcome_count_at_their_chance(classes):
+    X = np.linspace(-3, 3, 1500)[:, None]
+    good = np.random.default_rng(0).random(len(X)) < expit(2 * X[:, 0])
+    y = pd.Series(np.where(good, classes[1], classes[0])).mask(np.abs(X[:, 0]) < 0.7)
+    model = StrategicClassifier(scenario=FAKED, shrinkage=0).fit(X, y)
+    assert model.classes_.tolist() == list(classes)
+    assert X[model.predict(X) == classes[1]].min() == pytest.approx(0.5, abs=0.15)
+    assert model.utility(X, y) == pytest.approx(model.utility(X, np.take(classes, good * 1)), abs=0.03)
+
+
+def test_knockouts_decline_whatever_the_score():
+    X, y = applicants()
+    scenario = {**MIXED, "knockouts": ["home == 'other'", "years is blank", "income > 40000"]}
+    model = StrategicClassifier(scenario=scenario, favorable="good", effort=0.1).fit(X, y)
+    out, accepted = (X.home == "other") | (X.years == -9) | (X.income > 40000), model.predict(X) == "good"
+    assert accepted[~out].any()
+    assert not accepted[out].any()
+    assert [model.predict(X.iloc[[row]]).item() == "good" for row in range(20)] == accepted[:20].tolist()
+    accepted = model.predict(model.respond(X)) == "good"
+    assert model.utility(X, y) == pytest.approx(np.mean(accepted * np.where(y == "good", 1, -1)))
+
+
+def test_it_keeps_no_row_of_a_table_that_came_with_its_scenario_or_calibration():
+    X, y = applicants()
+    table = X.assign(y=y, name=[f"Person {row}" for row in range(len(X))], region="north")
+    scenario = {**MIXED, "data": table, "test_data": table, "label": "y", "group": "region"}
+    estimates = pd.DataFrame({"identified": [True]}, index=["fake_cost"])
+    fitted = SimpleNamespace(
+        draws=pd.DataFrame({"fake_cost": [2.0]}), fits=True, estimates=estimates, table=table
+    )
+    model = StrategicClassifier(None, scenario, calibration=fitted, favorable="good", effort=0.05).fit(X, y)
+    for content in (pickle.dumps(vars(model)), pickle.dumps(model)):
+        assert b"Person 17" not in content
+        assert X.income.iloc[1].tobytes() not in content
+    assert "data" in scenario

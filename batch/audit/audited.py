@@ -13,6 +13,7 @@ from gameable.core.people.frames import Cases
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.record import Round
 from gameable.core.rules.card.rule import card_behind
+from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.model.model import StrategicModel
@@ -33,6 +34,13 @@ class AuditedRun(NamedTuple):
         """Who is new to the rule in every round. A table's newcomers may be rows that it was fitted to."""
         p = self.result.parameters
         return None if p.renews and p.rounds > 1 and p.data is not None else self.held_out
+
+    @property
+    def fitted_here(self) -> bool:
+        """Whether the rule was fitted in this run, and not given."""
+        p = self.result.parameters
+        given = p.weights is not None or isinstance(p.learner, Scorecard)
+        return not given and getattr(self.published, "estimator", None) is not p.learner
 
     @property
     def fitted_rows(self) -> Column:

@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -19,9 +19,7 @@ from gameable.batch.compare.ledger import Ledger
 from gameable.core import counting
 from gameable.core.arrays import Column, ratio
 from gameable.core.errors import InputError
-from gameable.core.parameters import Parameters
 from gameable.core.people.population import People, draw_seed
-from gameable.core.people.schema import Schema
 from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.rules.card.rule import card_behind
 from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
@@ -30,7 +28,6 @@ from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 from gameable.core.streams import generator
 from gameable.data.files import user_path
-from gameable.data.folders import write_atomically
 from gameable.data.models.files import as_classifier, load_model, model_file_name, save_model
 from gameable.data.tables.columns import quoted_list
 from gameable.model.sources import model_inputs
@@ -45,7 +42,6 @@ _FEWEST_OF_A_CLASS = 10
 _EFFORT = 0.045  # the strategic classifier then tries its rules on a sample of 500
 _MOST_CATEGORIES = 32
 _HALVINGS = 8  # to find one model's cutoff
-_OFF_A_TIE = 1e-6  # so that a saved model's rounding cannot decide
 _AIM, _SAME_RATE = 0.001, 0.01  # differences in the approval rate
 
 
@@ -63,8 +59,11 @@ class ChallengerResults:
     fitted: int = 0
     new_to_audited: bool = False  # it is known not to have been fitted to the judged
     saved: str | None = None  # the best challenger that a file can hold
-    model: Any = None  # that one, or its file's bytes; one that was fitted here has its cutoff built in
-    file: str = BEST_FILE
+    model: Any = None  # that one; one that was fitted here has its cutoff built in
+
+    @property
+    def file(self) -> str:
+        return Path(BEST_FILE).with_suffix(Path(model_file_name(self.model)).suffix).name
 
     @property
     def best(self) -> pd.Series | None:
@@ -73,9 +72,7 @@ class ChallengerResults:
         return None if ranked.empty else ranked.iloc[0]
 
     def write(self, folder: Path) -> None:
-        if isinstance(self.model, bytes):
-            write_atomically(folder / self.file, self.model)
-        elif self.model is not None and not save_model(self.model, folder / self.file):
+        if self.saved and not save_model(self.model, folder / self.file):
             warnings.warn(f"{self.file} is not written, as it would hold code of your own.", stacklevel=2)
 
 
@@ -85,11 +82,6 @@ def _ranked(table: pd.DataFrame) -> pd.DataFrame:
     return table[table.same_rate & (table.kind != AUDITED)].sort_values(
         "gain", ascending=False, kind="stable"
     )
-
-
-def best_file(model: Any) -> str:
-    """What this challenger is called in the audit's folder, if it wins."""
-    return Path(BEST_FILE).with_suffix(Path(model_file_name(model)).suffix).name
 
 
 def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challenger, ...]:
@@ -116,64 +108,54 @@ def _can_decide(model: Any) -> bool:
     return isinstance(model, Scorecard) or any(hasattr(model, each) for each in methods)
 
 
-def _packed(results: ChallengerResults) -> ChallengerResults:
-    """With its model as a file's bytes, if a file can hold it."""
-    with TemporaryDirectory() as folder:
-        file = Path(folder, results.file)
-        written = results.model is not None and save_model(results.model, file)
-        return replace(results, model=file.read_bytes()) if written else results
-
-
 def compare_challengers(trials: Trials, given: Sequence[Challenger]) -> ChallengerResults:
     """Its table is empty, with a note, where there can be none."""
     if trials.setup.source.table is None:
-        return ChallengerResults(
-            notes=("Challengers are fitted to a table with outcomes, and a preset has none.",)
-        )
+        return _none("Challengers are fitted to a table with outcomes, and a preset has none.")
     test = _HeldOutTest(trials)
-    good = test.training.qualified
-    if min(good.sum(), (~good).sum()) < _FEWEST_OF_A_CLASS or test.counted.sum() < _FEWEST_OF_A_CLASS:
-        return ChallengerResults(
-            notes=("Too few applicants have each outcome to fit a model and hold some out.",)
-        )
-    rules = {each.name: test.rule_of(each) for each in given}  # a file that cannot serve is refused first
-    audited = test.audited
+    good, audited = test.training.qualified, test.audited
+    if min(good.sum(), (~good).sum(), audited.rows) < _FEWEST_OF_A_CLASS:
+        return _none("Too few applicants have each outcome to fit a model and hold some out.")
+    entrants = [(each, test.rule_of(each)) for each in given]  # a file that cannot serve is refused first
     if not 0 < (rate := audited.rate("accepted").value) < 1:
         everyone = "everyone" if rate else "nobody"
-        return ChallengerResults(
-            notes=(
-                f"Once people respond, {everyone} held out is accepted. At that rate no model can differ.",
-            )
+        return _none(
+            f"Once people respond, {everyone} held out is accepted. At that rate no model can differ."
         )
     own, notes = [], []
     for kind, fit in ((REFIT, _refit), (STRATEGIC, _strategic)):
         try:
             challenger = Challenger(kind, fit(test), kind)
-            rules[kind] = test.rule_of(challenger)
-            own.append(challenger)
+            own.append((challenger, test.rule_of(challenger)))
         except InputError as error:
             notes.append(f"There is no {'refit' if kind == REFIT else 'strategic classifier'}. {error}")
-    rows = [_row(Challenger(AUDITED, None, AUDITED), audited, audited)]
-    for each in (*own, *given):
-        rule = rules[each.name]
+    rows, models = [_row(Challenger(AUDITED, None, AUDITED), audited, audited)], {}
+    for each, rule in (*own, *entrants):
         raised, ledger = _at_rate(test, rule, rate)
         rows.append(_row(each, ledger, audited))
-        if each.kind == GIVEN:
-            rows[-1]["setting"] = " and ".join([*test.needs[each.name], _setting(each.model, rule, raised)])
-        else:
-            _build_in(each.model, raised, test.outcomes[1])
-    table = pd.DataFrame(rows)
-    results = ChallengerResults(table, tuple(notes), audited.rows, len(good), test.new_to_audited)
-    models = {each.name: each.model for each in (*own, *given)}
-    for name, kind in zip(_ranked(table).model, _ranked(table).kind, strict=True):
-        if kind != GIVEN:
-            return replace(results, saved=name, model=models[name])
+        if each.kind != GIVEN:
+            models[each.name] = _with_cutoff(each.model, raised, test.outcomes[1])
+            continue
+        rows[-1]["setting"] = " and ".join([*test.needs[each.name], _setting(each.model, rule, raised)])
         # One that was given unfitted is saved as it was fitted here.
-        model = models[name] if card_behind(rules[name]) else getattr(rules[name], "estimator", models[name])
-        packed = _packed(replace(results, saved=name, model=model, file=best_file(model)))
-        if isinstance(packed.model, bytes):
-            return packed
-    return results
+        if _can_be_saved(
+            model := each.model if card_behind(rule) else getattr(rule, "estimator", each.model)
+        ):
+            models[each.name] = model
+    table = pd.DataFrame(rows)
+    saved = next((name for name in _ranked(table).model if name in models), None)
+    return ChallengerResults(
+        table, tuple(notes), audited.rows, len(good), test.new_to_audited, saved, models.get(saved or "")
+    )
+
+
+def _none(why: str) -> ChallengerResults:
+    return ChallengerResults(notes=(why,))
+
+
+def _can_be_saved(model: Any) -> bool:
+    with TemporaryDirectory() as folder:
+        return save_model(model, Path(folder, model_file_name(model)))
 
 
 class _HeldOutTest:
@@ -207,12 +189,11 @@ class _HeldOutTest:
         self.applicants = People.arriving(source, source.draw(0, source.size).only(chosen))
         self.training = Training(self.applicants)  # those of them whose outcome is known
         assert source.table is not None
-        self.inputs = source.table.iloc[np.asarray(self.training.people.arrivals.rows)[0]].reset_index(
-            drop=True
-        )
+        known_rows = np.asarray(self.training.people.arrivals.rows)[0]
+        self.inputs = source.table.iloc[known_rows].reset_index(drop=True)
         self.outcomes: tuple[Any, Any] = getattr(source, "outcomes", (0, 1))
         self.needs: dict[str, list[str]] = defaultdict(list)  # the settings that a given model needs
-        self.new_to_audited = bool(apart or held_out) and _fitted_here(whole, self.inputs)
+        self.new_to_audited = bool(apart or held_out) and audited.fitted_here
 
     def labels(self, people: People) -> pd.Series:
         """The outcomes as the table spells them, with a blank for one that is unknown."""
@@ -257,26 +238,6 @@ class _HeldOutTest:
             raise InputError(f"The challenger {challenger.name} cannot be used. {error}") from error
 
 
-def _fitted_here(p: Parameters, inputs: pd.DataFrame) -> bool:
-    if p.weights is not None or isinstance(p.learner, str):
-        return p.weights is None
-    from gameable.core.rules.black_box.fitting import is_fitted
-
-    return not is_fitted(p.learner, inputs.head(2))
-
-
-def _unfakeable(schema: Schema) -> list[Any]:
-    """The inputs that no lie reaches, whether by a move, a false category, a blank or a formula."""
-
-    def faked(name: Any) -> bool:
-        each = schema.features[name]
-        if each.formula and schema.space.formulas:
-            return any(faked(schema.names[place]) for place in schema.space.formulas.ancestors(name))
-        return each.change in (("fake",) if each.categorical else ("fake", "both")) or each.blank != "fixed"
-
-    return [name for name in schema.features if not faked(name)]
-
-
 def _refit(test: _HeldOutTest) -> Any:
     """A logistic regression that takes every input, and reads only those that cannot be faked."""
     from sklearn.compose import ColumnTransformer
@@ -285,8 +246,13 @@ def _refit(test: _HeldOutTest) -> Any:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-    features = test.setup.source.schema.features
-    kept = _unfakeable(test.setup.source.schema)
+    schema = test.setup.source.schema
+    features, formulas, faked = schema.features, schema.space.formulas, set(schema.space.fakeable_inputs)
+    derived = [name for name, each in features.items() if each.formula]
+    faked |= {
+        name for name in derived if formulas and faked & {schema.names[at] for at in formulas.ancestors(name)}
+    }
+    kept = [name for name in features if name not in faked]
     if len(kept) in (0, len(features)):
         raise InputError("No input can be faked." if kept else "Every input can be faked.")
     steps = []
@@ -353,13 +319,15 @@ def _at_rate(test: _HeldOutTest, rule: Rule, wanted: float) -> tuple[float, Ledg
         between = (lenient is None or excess(lenient) > 0) and (strict is None or excess(strict) < 0)
         return 0.0 if between else -np.inf
 
-    unmoved = counting.quantile(scores, 1 - wanted, weight).item()  # right if nobody responds
+    # The start is right if nobody responds. It is on nobody's score, so that rounding cannot decide.
+    step = float(scores.std()) / 4 or 1.0
+    start = counting.quantile(scores, 1 - wanted, weight).item() + step / 1000
     tried = search_shifts(
         lambda raised: test.ledger(rule.raised(raised)),
         closeness,
-        float(scores.std()) / 4 or 1.0,
+        step,
         _HALVINGS,
-        first=[unmoved + _OFF_A_TIE * abs(unmoved)],
+        first=[start],
         ceiling=ceiling,
     )
     return max(tried.items(), key=lambda each: closeness(each[1]))
@@ -373,9 +341,10 @@ def _setting(model: Any, rule: Any, raised: float) -> str:
     return f"threshold_shift={shift:.6g}"
 
 
-def _build_in(model: Any, raised: float, good: Any) -> None:
+def _with_cutoff(model: Any, raised: float, good: Any) -> Any:
     linear = model[-1] if hasattr(model, "steps") else model
     linear.intercept_ = linear.intercept_ - (raised if linear.classes_[1] == good else -raised)
+    return model
 
 
 def _row(challenger: Challenger, ledger: Ledger, audited: Ledger) -> dict[str, Any]:

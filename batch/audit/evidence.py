@@ -7,7 +7,7 @@ from itertools import count
 import pandas as pd
 
 from gameable.batch.audit import tables
-from gameable.batch.audit.audited import Cutoff, audited_run, cutoff_at
+from gameable.batch.audit.audited import AuditedRun, Cutoff, audited_run, cutoff_at
 from gameable.batch.audit.challengers import ChallengerResults, compare_challengers
 from gameable.batch.audit.checks import advised_checks
 from gameable.batch.audit.one_field import one_field_table
@@ -17,7 +17,6 @@ from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
 from gameable.batch.intervals import Estimate
 from gameable.batch.run import Run
-from gameable.core.rules.rule import Rule
 from gameable.model.scenario import Setup
 
 TABLES = {
@@ -43,12 +42,10 @@ _USUAL_STEPS, _STEPS_WITH_DRAWS = 100, 250  # how many there are is known only a
 class Evidence:
     """Counts are of the audited people. What-if tables come from `trial_people` and are scaled to them."""
 
-    result: Run  # the audited run
-    first_rule: Rule  # as published in round 1
+    audited: AuditedRun
     tables: dict[str, pd.DataFrame]  # as in `TABLES`; `X_low` and `X_high` bound the 95% interval of `X`
     request: AuditRequest
     identity: Identity
-    people: float  # the applicants that the audited rows stand for
     options: list[Option] = field(default_factory=list)
     cutoff: Cutoff | None = None  # where the candidate policy moves the boundary to
     trial_people: int = 0
@@ -65,8 +62,17 @@ class Evidence:
         return bool(self.request.leaks)
 
     @property
+    def result(self) -> Run:
+        return self.audited.result
+
+    @property
+    def people(self) -> float:
+        """The applicants that the audited `rows` stand for."""
+        return self.audited.ledger.applicants
+
+    @property
     def rows(self) -> int:
-        return int(self.result.parameters.n_people or 0)
+        return self.audited.ledger.rows
 
     @property
     def candidate(self) -> Option | None:
@@ -110,14 +116,7 @@ def run_audit(
         "features": tables.features_table(audited),
         "reach": tables.reach_table(audited),
     }
-    evidence = Evidence(
-        audited.result,
-        audited.published,
-        found,
-        request,
-        identity(audited, request),
-        audited.ledger.applicants,
-    )
+    evidence = Evidence(audited, found, request, identity(audited, request))
     if evidence.withheld:
         found["groups"] = tables.groups_table(audited.ledger, None, setup.source.groups)
     else:

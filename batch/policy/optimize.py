@@ -14,7 +14,7 @@ from gameable.batch.compare.comparison import Policy
 from gameable.batch.compare.draws import Draws
 from gameable.batch.compare.search import HALVINGS, SHIFTS, PolicySearch, check_lever, ranking, stepped
 from gameable.batch.intervals import Estimate, across_draws, mean
-from gameable.batch.policy.goals import Goal, checked_metric, front_of, merit_of, requirements_of
+from gameable.batch.policy.goals import Goal, Requirement, checked_metric, front_of, merit_of, requirements_of
 from gameable.batch.policy.results import Optimization, policy_files
 from gameable.batch.policy.runs import Runner
 from gameable.batch.sweep.grid import Cells, checked_count, stored_axes
@@ -28,7 +28,7 @@ from gameable.model.scenario import Setup
 from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
 
 TRADE_OFF = "institution_utility", "welfare"
-_STORED = ("vary", "maximize", "minimize", "require", "replicates")
+_STORED = ("vary", "maximize", "minimize", "require", "replicates", "not_stored", "calibration")
 
 # Noise is a share of the features' span.
 _FINE = {"feedback_noise": (0, 0.05, 0.1, 0.2, 0.4), "detection": (0, 0.25, 0.5, 0.75, 1)}
@@ -107,42 +107,16 @@ def optimize(
     """
     opened = open_any(scenario)
     setup = prepare_any(opened, parameters)
-    stored = opened.options("optimize", (*_STORED, "not_stored", "calibration"))
-    options = {name: stored[name] for name in _STORED if name in stored}
+    stored = opened.options("optimize", _STORED)
     if vary is None and "vary" in stored:
-        options["vary"] = stored_axes(stored, opened.folder, ())
-    if maximize is not None or minimize is not None:
-        options |= {"maximize": None, "minimize": None}
-    given = zip(_STORED, (vary, maximize, minimize, require, replicates), strict=True)
-    options |= {name: value for name, value in given if value is not None}
+        vary = stored_axes(stored, opened.folder, ())
+    if maximize is None and minimize is None:
+        maximize, minimize = stored.get("maximize"), stored.get("minimize")
+    require = stored.get("require") if require is None else require
+    replicates = stored.get("replicates") if replicates is None else replicates
     if calibration is None and stored.get("calibration"):
         calibration = read_table(opened.folder / DRAWS_FILE).frame
-    options["draws"] = None if calibration is None else read_draws(calibration, setup.parameters)
-    if out is not None:
-        check_result_folder(out, policy_files(setup))
-    result = search_policy(
-        setup, **options, seed=seed, workers=workers, scheduler=scheduler, progress=progress
-    )
-    if out is not None:
-        result.save(out)
-    return result
-
-
-def search_policy(
-    setup: Setup,
-    vary: Mapping[str, Any] | None = None,
-    *,
-    maximize: str | None = None,
-    minimize: str | None = None,
-    require: str | Iterable[str] | None = None,
-    draws: pd.DataFrame | None = None,
-    replicates: int | None = None,
-    seed: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-) -> Optimization:
-    """Judge every combination of `vary`, or else search the usual levers. The winner is run again."""
+    draws = None if calibration is None else read_draws(calibration, setup.parameters)
     if maximize is not None and minimize is not None:
         raise InputError(
             "A search has one goal. Keep maximize or minimize, and make the other a requirement."
@@ -150,7 +124,26 @@ def search_policy(
     named = next(each for each in (maximize, minimize, TRADE_OFF[0]) if each is not None)
     goal = Goal(checked_metric(named, setup), maximized=minimize is None)
     requirements, seed = requirements_of(require, setup), setup.chosen_seed(seed)
+    if out is not None:
+        check_result_folder(out, policy_files(setup))
     runner = Runner(None if draws is None else Draws(draws), workers, scheduler, progress)
+    result = _optimized(setup, seed, vary, goal, requirements, replicates, runner)
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _optimized(
+    setup: Setup,
+    seed: int,
+    vary: Mapping[str, Any] | None,
+    goal: Goal,
+    requirements: tuple[Requirement, ...],
+    replicates: int | None,
+    runner: Runner,
+) -> Optimization:
+    """Judge every combination of `vary`, or else search the usual levers. The winner is run again."""
+    draws = runner.draws.table if runner.draws else None
     grid = None if vary is None or vary == {} else Cells.grid(vary, 1)
     fields = [] if grid else _priced_fields(setup)
     # What was measured is no lever; and detection, being free, would leave nothing for checks to do.

@@ -30,7 +30,7 @@ class Runner:
         scheduler: str | None,
         progress: Progress | None,
     ) -> None:
-        self._draws, self._progress = draws, progress
+        self.draws, self._progress = draws, progress
         self._backend = {"workers": workers, "scheduler": scheduler}
         self._done = self._total = 0
         self._failures: list[pd.DataFrame] = []  # of each sweep
@@ -45,7 +45,7 @@ class Runner:
 
     def means(self, setup: Setup, cells: Cells, replicates: int, seed: int) -> pd.DataFrame:
         """A row per cell: its last round's means, their errors and the number of `replicates` that ran."""
-        if self._draws is None:
+        if self.draws is None:
             return last_rounds(self._sweep(setup, cells, replicates, seed).summary).reset_index(drop=True)
         behaviours = self._behaviours(confirming=False)
         crossed = [{**draw, **cells.settings(cell)} for cell in range(len(cells)) for draw in behaviours]
@@ -78,9 +78,9 @@ class Runner:
         self._reach(self._total)
 
     def _behaviours(self, confirming: bool) -> list[Changes]:
-        if self._draws is None:
+        if self.draws is None:
             return [{}]
-        return self._draws.last(_CONFIRMING_DRAWS) if confirming else self._draws.first(_SEARCHED_DRAWS)
+        return self.draws.last(_CONFIRMING_DRAWS) if confirming else self.draws.first(_SEARCHED_DRAWS)
 
     def _sweep(
         self, setup: Setup, cells: Cells, replicates: int, seed: int, *, keep_runs: bool = False

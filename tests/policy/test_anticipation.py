@@ -11,7 +11,7 @@ from gameable.agents.anticipation import forecasts
 from gameable.agents.anticipation import search as anticipation
 from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
 from gameable.batch.run import simulate
-from gameable.model.model import run_block
+from gameable.batch.sweep.blocks import run_block
 from gameable.model.scenario import prepare
 
 TAIWAN = Path(__file__).parents[3] / "shared" / "data" / "taiwan_default.csv.gz"

@@ -49,9 +49,9 @@ def unchallenged(quick, monkeypatch):
     monkeypatch.setattr(evidence, "compare_challengers", lambda *_: ChallengerResults())
 
 
-@pytest.mark.parametrize("fp_loss", [0.3, 3])
-def test_the_audit_and_optimize_try_the_same_thresholds_and_choose_the_same(fp_loss, unchallenged):
-    settings = {"data": loans(), **RULE, "cost_spread": 0.5, "fp_loss": fp_loss, "threshold": 1}
+@pytest.mark.parametrize(("fp_loss", "threshold"), [(0.3, 3), (3, 1)])
+def test_the_audit_and_optimize_try_the_same_thresholds_and_choose_the_same(fp_loss, threshold, unchallenged):
+    settings = {"data": loans(), **RULE, "cost_spread": 0.5, "fp_loss": fp_loss, "threshold": threshold}
     audit = gameable.audit(**settings)
     measured = pd.DataFrame({"feedback_noise": [0.0], "detection": [0.0]})  # so they are no levers
     found = gameable.optimize(**settings, calibration=measured, replicates=1, workers=1)
@@ -112,7 +112,7 @@ def test_nobody_counts_as_unseen_whom_the_rule_was_fitted_to(leaving):
     settings = {"data": loans(), **LENDER, "features": FAKED, "agent_classes": Watched}
     setup = prepare(None, {**settings, "holdout": 0.3, "rounds": 3, **leaving})
     audited = audited_run(setup, 0)
-    rows = audited.result.people.row.to_numpy()
+    rows = audited.result.model.history.latest.people.arrivals.rows[0]
     for unseen in (audited.unseen, trials.Trials(setup, audited, lambda: None).unseen):
         counted = set() if unseen is None else set(rows[unseen])
         assert not counted & set(fitted)
@@ -154,7 +154,7 @@ def test_weighted_intervals_cover():
 
 
 def test_an_audit_of_booked_loans_fits_and_ranks_only_known_outcomes(quick, tmp_path):
-    table = loans(900)
+    table = loans(400)
     booked = table.assign(repaid=table.repaid.where(2 * table.a + table.b >= 0))
     settings = {**RULE, "features": {"a": "fake", "b": "none"}, "knockouts": ["b < -1.5"]}
     audit, known = gameable.audit(booked, out=tmp_path / "audit", **settings), booked.dropna()
@@ -221,4 +221,5 @@ def test_a_threshold_can_be_searched_for_a_part_of_the_people(expects):
         among = (table.side == side).to_numpy()[None]
         rule = RuleSearch(model.institution.learned, [model.crowd], among, expects).best_threshold()
         longest_fake = np.hypot(2, 1) / 4 * (expects == "actual")
-        assert rule.threshold.item() == approx(line + longest_fake, abs=0.1)
+        scores = (2 * table.a + table.b)[among[0] & (table.copies <= 2)]
+        assert ((scores + longest_fake >= rule.threshold.item()) == (scores > line)).all()

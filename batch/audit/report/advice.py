@@ -4,7 +4,7 @@ import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.policy import Option
-from gameable.batch.audit.report.assumptions import fitted_here, may_remember, money
+from gameable.batch.audit.report.assumptions import may_remember, money
 from gameable.batch.audit.report.formats import (
     amount,
     more_or_fewer,
@@ -235,7 +235,7 @@ def _fragility(audit: Evidence, option: Option) -> str:
 def _flattery(audit: Evidence) -> str:
     if not may_remember(audit):
         return ""
-    if fitted_here(audit):
+    if audit.audited.fitted_here:
         return (
             "The gain may be overstated, because the model has seen these applicants' outcomes: audit "
             "again with holdout=0.3 before you act."

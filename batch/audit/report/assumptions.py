@@ -35,23 +35,16 @@ def rule_name(audit: Evidence) -> str:
     return f"your {type(p.learner).__name__}" + ("" if last is None else f" ({type(last).__name__})")
 
 
-def fitted_here(audit: Evidence) -> bool:
-    p = audit.result.parameters
-    if p.weights is not None or isinstance(p.learner, Scorecard):
-        return False
-    return getattr(audit.first_rule, "estimator", None) is not p.learner
-
-
 def may_remember(audit: Evidence) -> bool:
     """A flexible model recalls its training labels, so gaming looks worse and a strict threshold wiser."""
     p = audit.result.parameters
-    flexible = audit.first_rule.linear is None and not isinstance(p.learner, Scorecard)
+    flexible = audit.audited.published.linear is None and not isinstance(p.learner, Scorecard)
     return flexible and not audit.out_of_sample and p.test_data is None
 
 
 def rule_origin(audit: Evidence) -> str:
     p = audit.result.parameters
-    if not fitted_here(audit):
+    if not audit.audited.fitted_here:
         origin = (
             f"The rule is {rule_name(audit)}, used as it was given. If it was fitted to these applicants, "
             "it is judged in sample, and makes fewer errors here than it would on new ones."
@@ -68,9 +61,9 @@ def rule_origin(audit: Evidence) -> str:
             origin += " Set holdout to judge it on people that it has not seen."
     if audit.out_of_sample:
         origin += " The advice and its stress tests count only people whom it was not fitted to."
-    if audit.first_rule.linear is not None:
+    if audit.audited.published.linear is not None:
         return f"{origin} It is linear."
-    if isinstance(audit.first_rule, PointsRule):
+    if isinstance(audit.audited.published, PointsRule):
         return f"{origin} It adds up points by bins, and people aim for the cheapest bins that pass."
     return f"{origin} It is not linear, so each person has their own explanation; the model always decides."
 
@@ -291,14 +284,14 @@ def caveat(audit: Evidence) -> tuple[str, str]:
         parts.append("Improving a feature is taken to cause better outcomes, which a table cannot show.")
     if audit.request.guessed:
         parts.append("Which columns people can change was inferred from the table; check that list first.")
-    if fitted_here(audit) and setup.parameters.test_data is None:
+    if audit.audited.fitted_here and setup.parameters.test_data is None:
         parts.append("The model was fitted here, so it looks better than it would on new applicants.")
         if may_remember(audit):
             parts.append("It partly remembers whom to reject, which overstates the harm of gaming.")
     wildest = max(columns(audit), key=lambda each: each.wild)
     if (
-        fitted_here(audit)
-        and audit.first_rule.linear is not None
+        audit.audited.fitted_here
+        and audit.audited.published.linear is not None
         and wildest.wild > _FEW_WILD * setup.source.size
     ):
         parts.append(

@@ -35,10 +35,9 @@ def finding(audit: Evidence) -> tuple[str, str]:
         f"{title(best)}, changes utility by {money(audit).estimate(gain)} per 1,000 applications."
     )
     if not contest.new_to_audited:
-        fitted_here = isinstance(audit.result.parameters.learner, str) and not audit.result.parameters.weights
         detail += (
             " They are not new to the audited model and flatter it; set holdout=0.3 for a fair test."
-            if fitted_here
+            if audit.audited.fitted_here
             else " If the audited model was fitted to the whole table, they are not new to it and flatter it."
         )
     if best.model == contest.saved:

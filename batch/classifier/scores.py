@@ -12,7 +12,8 @@ from gameable.core.arrays import Column, Matrix
 from gameable.core.moves.knockouts import Knockout
 from gameable.core.people.frames import level_codes, with_columns
 from gameable.core.people.population import People
-from gameable.core.rules.black_box.adapter import Classifier, Layout
+from gameable.core.rules.black_box.adapter import Classifier
+from gameable.core.rules.black_box.layout import Layout
 from gameable.core.rules.black_box.rules import LinearEstimatorRule
 from gameable.core.rules.linear import LinearRule
 from gameable.data.tables.columns import plain
@@ -107,7 +108,8 @@ def estimator_of(rule: Any) -> tuple[Any, tuple[Any, ...]]:
         judge, method = rule.classifier, rule.linearity.score.__name__
     else:
         judge = rule.model.classifier
-        method = "margin" if hasattr(judge.estimator, "decision_function") else "score"
+        has_margin = judge.gives_margins or hasattr(judge.estimator, "decision_function")
+        method = "margin" if has_margin else "score"
     layout = judge.layout
     return judge.estimator, (method, layout.inputs, layout.names, layout.category_types, judge.good)
 
@@ -116,6 +118,9 @@ def estimated_scores(table: pd.DataFrame, estimator: Any, scoring: tuple[Any, ..
     """For the good class: the estimator's decision function, or else its log-odds."""
     method, inputs, names, category_types, good = scoring
     no_source: Any = None
-    judge = Classifier(estimator, no_source, Layout(inputs, names, category_types), [], good, 0.5)
+    gives_margins = method == "margin" and not hasattr(estimator, "decision_function")
+    judge = Classifier(
+        estimator, no_source, Layout(inputs, names, category_types), [], good, 0.5, gives_margins
+    )
     score = getattr(judge, method)(_Rows(table))
     return np.log(score + _PADDING) - np.log(1 - score + _PADDING) if method == "score" else score

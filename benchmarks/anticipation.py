@@ -53,6 +53,7 @@ def held_out(title: str, scenario: str | None, seeds: int, **parameters: Any) ->
             "anticipate": anticipate,
             "holdout": 0.3,
             "detection": 0,
+            "feedback_noise": 0.01,
             **parameters,
         }
         runs = [timed(scenario, "holdout_utility", seed=seed, **settings) for seed in range(1, seeds + 1)]

@@ -183,7 +183,7 @@ def test_other_learners_only_move_their_threshold(rule):
 def test_the_threshold_shift_comes_after_the_search_which_cells_share(monkeypatch):
     setup = prepare("lending", {"n_people": 200, "anticipate": "actual"})
     plain = simulate(setup, 1).model.institution.rule
-    monkeypatch.setattr(anticipation, "_forecast", None)
+    monkeypatch.setattr(anticipation.RuleSearch, "forecast", None)
     shifted = simulate(setup.varied({"threshold_shift": 0.1}), 1).model.institution.rule
     assert shifted.threshold == plain.shifted(0.1).threshold
 

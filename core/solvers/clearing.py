@@ -137,7 +137,7 @@ class _Clearing:
         """A change near `total` that the knock-outs let through, where the features have room for one."""
         at, step = self._known, self._position.space.step
         allowed = at.space.improvable | ~per_feature(self._honest)
-        up, down = (at.room(rising) * allowed for rising in (True, False))
+        up, down = (np.where(allowed, at.room(rising), 0.0) for rising in (True, False))
         for knockout in at.space.knockouts * _NEWTON_STEPS:
             report = at.report(replace(lie, fake=total))
             if not (failing := knockout.applies(*report)).any():

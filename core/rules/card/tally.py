@@ -1,0 +1,233 @@
+"""A card laid over a table: the points of every cell."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.arrays import Column, Vector
+from gameable.core.errors import InputError, first_few
+from gameable.core.exposure.curves import Steps
+from gameable.core.features import Feature
+from gameable.core.people.frames import Cases, numeric_values
+from gameable.core.people.population import Source
+from gameable.core.rules.card.meaning import bins_by_input, refuse_one_bin, refuse_unreachable
+from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval, Scorecard, number_text, spelling
+from gameable.core.solvers.bins import Bins
+
+POINTS_ERROR = 1e-12  # of the most that a card can give
+_EDGE_ERROR, _INSET = 1e-12, 1e-9  # of the size of a feature's values
+
+
+class CategoryPoints:
+    """The points of a column of categories. They are NaN for a cell that has no bin."""
+
+    def __init__(self, bins: Sequence[Bin]) -> None:
+        listed = [
+            (value, each.points) for each in sorted(bins, key=lambda b: b.special) for value in each.values
+        ]
+        self.blank, self.fewest = _of_blanks(bins), min(each.points for each in bins)
+        self._other = next((each.points for each in bins if each.other), np.nan)
+        self._exactly = dict(listed)
+        blanks = BLANK_WORDS if np.isfinite(self.blank) else ()
+        self._loosely: dict[str | float, float] = dict.fromkeys(blanks, self.blank)
+        self._loosely |= {spelling(value): points for value, points in listed}
+
+    def of(self, column: pd.Series) -> Column:
+        codes, values = pd.factorize(column)
+        points = [self._exactly.get(str(v), self._loosely.get(spelling(v), self._other)) for v in values]
+        blank = self.blank
+        # Reading a file makes a blank of the word None, which may be a category here.
+        if "None" in self._exactly and "None" not in map(str, values) and (codes < 0).any():
+            if np.isfinite(blank) and blank != self._exactly["None"]:
+                raise InputError(
+                    f"The points table tells None from Missing in {column.name!r}, but the table has only "
+                    "blanks: a file's None is read as one. Give that category another name in both."
+                )
+            blank = self._exactly["None"]
+        return np.array([*points, blank])[codes]
+
+
+class NumberPoints:
+    """The points of a column of numbers, by stretches that do not overlap. A code is a stretch of its own."""
+
+    def __init__(self, bins: Sequence[Bin], feature: Feature, size: float) -> None:
+        stretches = [(span, each.points) for each in bins for span in each.intervals]
+        single: dict[float, float] = {}
+        codes = set(map(float, feature.missing_codes))
+        for each in sorted(bins, key=lambda b: b.special):
+            single |= dict.fromkeys(map(float, each.values), each.points)
+            codes |= set(map(float, each.values)) if each.special else set()
+        self.blank, self.fewest = _of_blanks(bins), min(each.points for each in bins)
+        for code in codes - single.keys():  # the card knows nothing of it, and scores it as the number it is
+            single[code] = next((points for span, points in stretches if span.holds(code)), self.blank)
+        for number, points in single.items():
+            stretches = [(piece, own) for span, own in stretches for piece in _without(span, number)]
+            stretches += [(Interval(number, number, True, True), points)] * bool(np.isfinite(points))
+        stretches.sort(key=lambda each: (each[0].low, not each[0].has_low))
+        self.low, self.high, has_low, has_high = np.array([span for span, _ in stretches]).reshape(-1, 4).T
+        self.has_low, self.has_high = has_low > 0, has_high > 0
+        self.points = np.array([points for _, points in stretches])
+        self.open = ~((self.low == self.high) & np.isin(self.low, list(codes)))
+        self.size = size
+
+    def of(self, values: Column) -> Column:
+        """NaN for a value that has no bin."""
+        first, last = self._ends()
+        place = np.searchsorted(first, values, side="right") - 1
+        points = np.where(
+            values <= np.append(last, np.nan)[place], np.append(self.points, np.nan)[place], np.nan
+        )
+        return np.where(np.isnan(values), self.blank, points)
+
+    def steps(self, *, derived: bool) -> Steps:
+        """The stretches that are no codes. Nobody aims a `derived` figure, so it keeps no margin."""
+        inset = np.minimum(
+            _INSET * np.maximum(self.scale(self.low), self.scale(self.high)), (self.high - self.low) / 2
+        )
+        margins = (
+            np.where(has_end | derived, 0.0, inset)[self.open] for has_end in (self.has_low, self.has_high)
+        )
+        first, last = self._ends()
+        return Steps(first[self.open], last[self.open], self.points[self.open], self.fewest, *margins)
+
+    def _ends(self) -> tuple[Column, Column]:
+        """The least and the greatest number in each stretch."""
+        above, below = np.nextafter([self.low, self.high], [self.high, self.low])
+        return np.where(self.has_low, self.low, above), np.where(self.has_high, self.high, below)
+
+    def scale(self, edges: Column) -> Column:
+        return self.size + np.where(np.isfinite(edges), np.abs(edges), 0.0)
+
+    def on_edges(self, values: Column) -> Column:
+        """The `values`, with any that only rounding error keeps from an edge put on it."""
+        edges = np.unique([*self.low, *self.high, np.inf])
+        error = _EDGE_ERROR * self.scale(edges)
+        near = np.searchsorted(edges + error, values).clip(max=len(edges) - 1)
+        return np.where(values >= (edges - error)[near], edges[near], values)
+
+    def inside(self, step: float) -> Column:
+        """A value in each stretch that is no code, in whole steps if there are any."""
+        low = np.where(np.isfinite(self.low), self.low, np.minimum(self.high, self.size) - self.size - step)
+        high = np.where(np.isfinite(self.high), self.high, low + self.size + step)
+        middle = (low + high) / 2
+        tried = np.concatenate([np.floor(middle / step), np.ceil(middle / step)]) * step if step else middle
+        codes = self.low[~self.open]
+        return tried[np.isfinite(self.of(tried)) & ~np.isin(tried, codes)]
+
+
+def _of_blanks(bins: Sequence[Bin]) -> float:
+    return next((each.points for each in bins if each.missing), np.nan)
+
+
+def _without(span: Interval, number: float) -> Iterator[Interval]:
+    if not span.holds(number):
+        yield span
+        return
+    pieces = span._replace(high=number, has_high=False), span._replace(low=number, has_low=False)
+    yield from (each for each in pieces if each.low < each.high)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """A card laid over a table's inputs."""
+
+    columns: Mapping[Any, CategoryPoints | NumberPoints]
+    settled: Mapping[Any, Sequence[Bin]]  # each input's bins, as the table has settled them
+    base: float
+    names: tuple[Any, ...]  # the numeric features, which the arrays run over
+    size: float  # of a total, for rounding errors
+
+    @classmethod
+    def of_card(cls, card: Scorecard, source: Source) -> Self:
+        schema, by_input = source.schema, bins_by_input(card, source)
+        sizes = dict(zip(schema.names, np.abs(schema.median) + schema.spread, strict=True))
+        columns = {
+            name: NumberPoints(bins, schema.features[name], sizes[name])
+            if name in sizes
+            else CategoryPoints(bins)
+            for name, bins in by_input.items()
+        }
+        size = abs(card.base) + sum(max(abs(each.points) for each in bins) for bins in by_input.values())
+        return cls(columns, by_input, card.base, schema.names, size)
+
+    def total(self, cases: Cases) -> Column:
+        return sum(self.by_input(cases).values(), np.zeros(len(cases))) + self.base
+
+    def by_input(self, cases: Cases) -> dict[Any, Column]:
+        """A value without a bin, which only a move can lead to, gets its feature's fewest points."""
+        return {
+            name: np.where(np.isnan(points), self.columns[name].fewest, points)
+            for name, points in self._points(cases)
+        }
+
+    def check(self, cases: Cases) -> None:
+        """Refuses a table that has a cell for which the card has no bin."""
+        for name, points in self._points(cases):
+            if not (lost := np.isnan(points)).any():
+                continue
+            cells = cases.take(lost).frame()[name]
+            rows = f"{lost.sum():,} of the table's rows (the first is row {lost.argmax() + 1:,})"
+            if cells.isna().all():
+                raise InputError(
+                    f"{name!r} is blank in {rows}, but the points table has no Missing bin for it. Add one."
+                )
+            values, numeric = cells.dropna().unique().tolist(), isinstance(self.columns[name], NumberPoints)
+            what = "falls in a gap between the bins" if numeric else "has a category that is in no bin"
+            shown = first_few(map(number_text, sorted(values)) if numeric else map(repr, values), 4)
+            raise InputError(f"{name!r} {what} of the points table, in {rows}: {shown:.200}. Add a bin.")
+
+    def check_fit(self, source: Source, threshold: float, sign: int) -> None:
+        """Refuses a card that looks wrong beside the table that it is given with."""
+        best = self.base + sum(max(each.points for each in bins) for bins in self.settled.values())
+        refuse_unreachable(threshold, best, sign)
+        if source.table is not None:
+            for name, points in self._points(whole_table(source)):
+                refuse_one_bin(name, self.settled[name], points)
+
+    def _points(self, cases: Cases) -> Iterator[tuple[Any, Column]]:
+        schema, table = cases.source.schema, cases.source.table
+        coded = any(each.missing_codes for each in schema.features.values())
+        frame = cases.frame() if coded else None  # which has the codes where `values` has NaN
+        for name, column in self.columns.items():
+            if isinstance(column, CategoryPoints):
+                assert table is not None  # only a table has categories
+                rows = cases.rows_for(name)
+                yield name, np.where(rows < 0, column.blank, column.of(table[name])[rows])
+                continue
+            values = cases.values[:, schema.names.index(name)] if frame is None else floats(frame[name])
+            settled = column.on_edges(values)
+            if table is not None and (near := np.flatnonzero(np.abs(settled - values) > 0)).size:
+                as_written = near[floats(table[name].iloc[cases.rows_for(name)[near]]) == values[near]]
+                settled[as_written] = values[as_written]
+            yield name, column.of(settled)
+
+    def numeric(self) -> Iterator[tuple[int, NumberPoints]]:
+        columns = (self.columns.get(name) for name in self.names)
+        return ((place, each) for place, each in enumerate(columns) if isinstance(each, NumberPoints))
+
+    def bins(self, center: Vector, unit: Vector, weights: Vector) -> Bins:
+        shape = len(self.names), max((len(column.points) for _, column in self.numeric()), default=0) + 1
+        low, high, (inset, points) = np.ones(shape), np.zeros(shape), np.zeros((2, *shape))
+        is_open = np.zeros(shape, dtype=bool)
+        for place, column in self.numeric():
+            own = place, slice(len(column.points))
+            below, above = (_EDGE_ERROR / 2 * column.scale(each) for each in (column.low, column.high))
+            low[own] = column.low + np.where(column.has_low, -below, below)
+            high[own] = column.high + np.where(column.has_high, above, -above)
+            clear = _INSET * np.maximum(column.scale(column.low), column.scale(column.high))
+            inset[own] = np.minimum(clear, (high[own] - low[own]) / 2)
+            points[own], is_open[own] = column.points - column.fewest, column.open
+        low, high = ((each - center[:, None]) / unit[:, None] for each in (low, high))
+        return Bins(low, high, inset / unit[:, None], points, is_open, POINTS_ERROR / 2 * self.size, weights)
+
+
+def floats(column: pd.Series) -> Column:
+    return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def whole_table(source: Source) -> Cases:
+    assert source.table is not None
+    return Cases(source, numeric_values(source.table, source.schema.features), np.arange(len(source.table)))

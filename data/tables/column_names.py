@@ -84,13 +84,14 @@ _MONEY_WORDS = frozenset(
 _MEASURE_WORDS = _MONEY_WORDS | {
     *("amnt", "price", "value", "debt", "assets", "savings", "limit", "pay", "payment", "benefit", "bill"),
     *("cost", "expenses", "rent", "wage", "sales", "total", "years", "months", "days", "of", "per", "count"),
-    *("einkommen", "betrag", "revenu", "montant", "ingresos", "importe", "monto", "renda", "valor"),
+    *("score", "einkommen", "betrag", "revenu", "montant", "ingresos", "importe", "monto", "renda", "valor"),
 }
 _YEAR_WORDS = frozenset({"year", "yr", "fy", "yyyy", "jahr", "baujahr", "annee", "ano", "anno", "jaar"})
 
 # The loan asked for. Every word of the name must be listed, which `long_term_debt` and `other_loans` are not.
 _LOAN = (
     r"loan|credit|mortgage|funded|financed?|request(ed)?|req|applied|asked|desired|application|app|repayment"
+    r"|orig(inal)?|sanctioned|disbursed|approved|granted"
     r"|(kredit|darlehen)s?|pret|emprunt|demandee?|prestamo|credito|solicitado|emprestimo|lening"
 )
 _SIZE_OR_TERM = (

@@ -15,7 +15,7 @@ _NUMBER = r"no|nr|nbr|nro|num|number|nummer|numero|key|ref|reference|serial|cod|
 _OWNER = (
     r"cust(omer)?|client[eai]?|app(l|licant|lication)?|acc(t|ount)?|member|borrower|user|case|loan|contract"
     r"|record|row|kunden?|antrags?|vertrags?|konto|kredit|dossier|contrat|compte|pret|demande|contrat[ot]o?"
-    r"|cuenta|conta|solicitud|prestamo|pratica|klant|klienta?"
+    r"|cuenta|conta|solicitud|prestamo|pratica|klant|klienta?|policy|agreement|facility|file|order"
 )
 _ANY_ID = re.compile(rf"\b(({_OWNER})?({_ID})|id({_OWNER}))\b")
 _NUMBERED = re.compile(
@@ -42,7 +42,7 @@ _PERSONAL_CELL = re.compile(
 _MANY = 200
 _LEAST_ROWS = 100  # in which values alone can show an identifier
 _EXPECTED_REPEATS = 20
-_SHORTEST, _LONG = 6, 8  # digits of a number that is issued to someone
+_SHORTEST, _LONG = 1e5, 1e8  # numbers that are issued to people have six digits, and most have nine
 
 
 def named_as_id(name: Any) -> bool:
@@ -54,7 +54,7 @@ def named_as_id(name: Any) -> bool:
 
 def is_identifier(column: pd.Series) -> bool:
     """By its name or by its values. A column with few values is a code or a count, whatever it is called."""
-    name, values = column.name, column.dropna()
+    name, values = column.name, column.dropna() if column.hasnans else column
     if not _many_whole_or_text(values):
         return False
     if named_as_id(name) or is_personal(column):
@@ -70,9 +70,7 @@ def is_personal(column: pd.Series) -> bool:
     """Whether it identifies people outside the lender, as a national, tax or passport number does."""
     named = _PERSONAL.search(" ".join(words(column.name))) and not named_as_quantity(column.name)
     if is_numeric(column):
-        return bool(
-            named and _many_whole_or_text(column.dropna()) and column.median() >= 10 ** (_SHORTEST - 1)
-        )
+        return bool(named and _many_whole_or_text(column.dropna()) and column.median() >= _SHORTEST)
     values = column.dropna()
     shaped = sum(bool(_PERSONAL_CELL.fullmatch(str(cell))) for cell in values.head(_LEAST_ROWS))
     return bool(named or 2 * shaped > min(len(values), _LEAST_ROWS)) and _many_whole_or_text(values)
@@ -88,7 +86,7 @@ def is_row_key(column: pd.Series) -> bool:
     # A lender counts its keys up. Long numbers that lie far apart were issued by someone else.
     digits = values.astype(str).str.extract(r"^[A-Za-z]{0,2}(\d[\d ./-]*)[A-Za-z]?$")[0].dropna()
     numbers = digits.str.replace(r"\.0$|\D", "", regex=True).astype(float)
-    return not numbers.max() - numbers.min() > max(10**_LONG, 1000 * len(values))
+    return not numbers.max() - numbers.min() > max(_LONG, 1000 * len(values))
 
 
 def _many_whole_or_text(values: pd.Series) -> bool:
@@ -102,14 +100,14 @@ def _many_whole_or_text(values: pd.Series) -> bool:
 
 def _issued(numbers: np.ndarray) -> bool:
     """Whether whole numbers look handed out, not measured."""
-    if len(numbers) < _LEAST_ROWS or numbers.min() < 0:
+    # The first few nearly always settle it.
+    if len(numbers) < _LEAST_ROWS or not all(pd.Index(some).is_unique for some in (numbers[:1000], numbers)):
         return False
     low, first, third, high = np.quantile(numbers, (0, 0.25, 0.75, 1))
-    width = len(f"{low:.0f}") if len(f"{low:.0f}") == len(f"{high:.0f}") else 0
-    if width >= _LONG:
-        return True
-    if len(pd.unique(numbers)) < len(numbers):
+    if low < 0 or np.ptp(np.diff(np.sort(numbers))) == 0:  # an even grid of values, as an experiment has
         return False
+    same_length = len(f"{low:.0f}") == len(f"{high:.0f}") and low >= _LONG
     # Measurements this close together would repeat, and they thin out towards their ends.
     crowded = len(numbers) ** 2 / (4 * (third - first)) > _EXPECTED_REPEATS
-    return bool(crowded or (width >= _SHORTEST and third - first > 0.45 * (high - low)))
+    evenly_spread = first >= _SHORTEST and third - first > 0.45 * (high - low)
+    return bool(same_length or crowded or evenly_spread)

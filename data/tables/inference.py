@@ -38,7 +38,8 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _VAGUE = ("amount", "amt", "time", "duration")  # names that need not be of the loan
-_YEARS = (1900, 2100)
+_SAMPLE = 5_000
+_YEARS = (1800, 2100)
 _SHORTEST_TERM = 6  # in months; a column that stays below it holds codes
 _LEAST_VALUES = 3
 _SHORT_SCALE = 15
@@ -164,7 +165,7 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
     fixed = Feature(change="none", integer=whole)
     if whole and (low, high) == (0, 1):
         return Guess(fixed, "A 0/1 flag or part of a one-hot set, so it is fixed.")
-    if whole and high > 0 and _holds_years(numbers):
+    if whole and low >= 0 and _YEARS[0] <= high and _holds_years(numbers):
         return Guess(fixed, f"{span}, which look like years or dates, so it is fixed.")
     if named_as_loan(name) and low >= 0 and high >= _SHORTEST_TERM:
         return _asked_for(numbers, span, whole=whole, doubtful=str(name).lower() in _VAGUE)
@@ -197,7 +198,9 @@ def _asked_for(numbers: np.ndarray, span: str, *, whole: bool, doubtful: bool) -
     """The size or term of the loan. Whoever asks for less really gets less, so that is no lie."""
     low, high = float(numbers.min()), float(numbers.max())
     step = high - low if np.isin(numbers, (low, high)).all() else _shared_step(numbers, whole=whole)
-    feature = Feature(change="improve", min=low, max=high, integer=whole, **({"step": step} if step else {}))
+    feature = Feature(change="improve", min=low, max=high, integer=whole)
+    if step:
+        feature = feature.model_copy(update={"step": step})
     reason = "its name suggests the size or term of the loan, which people choose and cannot fake"
     return Guess(feature, f"{span}; {reason}.", doubtful)
 
@@ -257,8 +260,11 @@ def _holds_dates(values: pd.Series) -> bool:
 
 def _holds_years(numbers: np.ndarray) -> bool:
     """Whether whole numbers are written as 2024, 202403 or 20240331. A 0 may stand for none."""
+    numbers = numbers[:: len(numbers) // _SAMPLE + 1]
     numbers = numbers[numbers != 0]
     for _ in range(3):
+        if not numbers.size:
+            break
         if _YEARS[0] <= numbers.min() and numbers.max() <= _YEARS[1]:
             return True
         if numbers.min() < _YEARS[0] * 100 or not np.isin(numbers % 100, range(1, 32)).all():

@@ -11,6 +11,7 @@ _NEGATIVE = re.compile(r"-(9*[5-9]|88+|77+|99+\.9+|9999+\.\d+)")
 _NINES = re.compile(r"9+[6-9]|99+\.9+|9999+\.\d+")
 _MOST_CODES = 4  # at each end
 _LEAST_CELLS = 5
+_SAMPLE = 5_000
 _LEAST_VALUES, _LEAST_BESIDE_FAR = 3, 10  # that are left
 _FAR = 3  # times the range of the other values
 _LEAST_FAR_CODE = 100  # a smaller number above the rest is more likely a real one
@@ -19,9 +20,10 @@ _LEAST_FAR_CODE = 100  # a smaller number above the rest is more likely a real o
 def missing_codes(numbers: Column, *, zero_is_real: bool = False) -> tuple[float, ...]:
     """Values that recur and lie apart from all the others. `zero_is_real` for an amount or a count."""
     ends = numbers.min(), numbers.max()
-    if not any(
-        _looks_like(_NEGATIVE, end) or _looks_like(_NINES, end) or (numbers == end).sum() >= _LEAST_CELLS
-        for end in ends
+    # A sample nearly always settles it.
+    sample = np.unique(np.append(numbers[:: len(numbers) // _SAMPLE + 1], ends))
+    if not (
+        any(_looks_like(each, end) for each in (_NEGATIVE, _NINES) for end in ends) or _far_off(sample).any()
     ):
         return ()
     values, counts = np.unique(numbers, return_counts=True)

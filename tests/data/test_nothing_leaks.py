@@ -118,3 +118,11 @@ def test_a_sweep_keeps_what_any_of_its_cells_reads(vary, columns, tmp_path):
     )
     assert kept(tmp_path / "a") == {"customer_id", "income", "repaid", *columns}
     assert gameable.sweep(tmp_path / "a", workers=1).summary.equals(first.summary)
+
+
+def test_an_audit_asks_about_weights_and_keeps_no_tax_number(tmp_path):
+    table = TABLE.assign(weight=1 + COUNTED % 4)
+    gameable.audit(table, label="repaid", favorable=1, features={"income": "fake"}, out=tmp_path)
+    assert kept(tmp_path) == {"customer_id", "income", "repaid"}
+    assert not holds_a_tax_number(tmp_path)
+    assert "how many applicants each row stands for" in (tmp_path / "report.html").read_text()

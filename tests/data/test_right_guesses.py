@@ -50,6 +50,7 @@ def test_identifiers_are_known_by_their_values(values):
 def test_quantities_are_not_taken_for_identifiers():
     names = ["number of loans", "DAYS_ID_PUBLISH", "paid", "liquid", "social_security_income", "tax", "zq"]
     assert {name: part(name, MONEY) for name in names} == dict.fromkeys(names, "both")
+    assert part("zq", RANDOM.lognormal(17, 0.1, ROWS).round()) == part("zq", 5 * np.arange(ROWS)) == "both"
     assert part("phone_bill", MONEY * 100) == part("zq", RANDOM.lognormal(13, 0.6, ROWS).round()) == "both"
 
 

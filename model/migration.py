@@ -1,15 +1,16 @@
-"""Keeping the results of a format-1 scenario, in which `unfavorable` dropped rows with any other label."""
+"""Keeping the results of a format-1 scenario."""
 
 from dataclasses import replace
 from typing import Any
 
+from gameable.core.rules.card.scorecard import Scorecard
 from gameable.data.tables.columns import find_column
 from gameable.data.tables.labels import read_labels
 from gameable.model.sources import load_table
 
 
 def without_unknown_outcomes(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings, whose files are loaded, with such rows taken out of their tables."""
+    """There, `unfavorable` dropped the rows with any other label. The settings' files are loaded."""
     if settings.get("unfavorable") is None or settings.get("label") is None:
         return settings
     migrated = dict(settings)
@@ -30,3 +31,9 @@ def without_unknown_outcomes(settings: dict[str, Any]) -> dict[str, Any]:
             table, frame=table.frame[known], notes=(*table.notes, note), as_written=as_written
         )
     return migrated
+
+
+def with_card_confirmed(settings: dict[str, Any]) -> dict[str, Any]:
+    """There, a points table ran even if it looked wrong beside the table."""
+    card = settings.get("learner")
+    return settings | {"learner": replace(card, confirmed=True)} if isinstance(card, Scorecard) else settings

@@ -53,7 +53,23 @@ _OFFERED = (
     *("benefit", "improve_cost", "cost_ratio", "imitator_share", "perceiver_share"),
     *("rounds", "retrain_every"),
 )
-ABOUT_THE_TABLE = ("label", "favorable", "unfavorable", "group", "sample_weight", "exclude", "missing_values")
+_ABOUT_THE_TABLE = (
+    "label",
+    "favorable",
+    "unfavorable",
+    "group",
+    "sample_weight",
+    "exclude",
+    "missing_values",
+)
+_ABOUT_THE_RULE = ("threshold", "cutoff", "favorable_class", "knockouts")
+_MONEY = {"amount": "name of a column", "tp_gain": 0.08, "fp_loss": 0.6, "currency": "EUR"}  # as examples
+STARTER_SETTINGS = (*_ABOUT_THE_TABLE, *_ABOUT_THE_RULE, *_MONEY)
+_ASK_FOR_MONEY = (
+    "What is a loan worth to you? Until you say, a good loan gains 1 and a bad one loses 1, and no sum is in "
+    "money. With `amount`, the gain and the loss are per unit lent. Put your own figures in these examples, "
+    "and remove their #."
+)
 _GUESSED = (
     "These entries of `features` are guesses, and a report that rests on them is provisional. Remove a "
     "name once you have checked its entry. That also vouches for a suspected leak."
@@ -158,13 +174,19 @@ def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None 
     lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
     lines += [line for note in setup.notes for line in comment(note)]
     lines += [assignment("data", _seen_from(target, data))]
-    lines += [assignment(name, settings[name]) for name in ABOUT_THE_TABLE if name in settings]
+    lines += [assignment(name, settings[name]) for name in _ABOUT_THE_TABLE if name in settings]
     own_model = not isinstance(setup.parameters.learner, str)
     if own_model:
         lines += comment(_PICKLED) if model is None else [assignment("learner", _seen_from(target, model))]
+    stated = [name for name in (*_ABOUT_THE_RULE, *_MONEY) if setup.settings.get(name) is not None]
+    lines += [assignment(name, settings[name]) for name in stated]
+    if not {"tp_gain", "fp_loss"} <= set(stated):
+        lines += ["", *comment(_ASK_FOR_MONEY)]
+        lines += [f"# {assignment(name, each)}" for name, each in _MONEY.items() if name not in stated]
     lines += ["", *comment(_GUESSED), assignment("guessed", settings["guessed"])]
     lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
-    for name in (name for name in _OFFERED if not (own_model and name == "learner")):
+    settled = [*stated, *["learner"] * own_model, *["cutoff", "retrain_every"] * ("threshold" in stated)]
+    for name in (name for name in _OFFERED if name not in settled):
         names = f" Names: {', '.join(choices(name))}." if choices(name) else ""
         lines += ["", *comment(ABOUT[name].help + names), f"# {assignment(name, settings[name])}"]
     for sentence in causal(setup):

@@ -16,6 +16,7 @@ from gameable.core.errors import IdleParameterWarning, InputError, near_name_hin
 from gameable.core.parameters import ABOUT, DEFAULTS, Parameters
 from gameable.core.people.population import Source
 from gameable.core.rounds.metrics import metric_names
+from gameable.core.rules.card.meaning import rounding_doubts
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import checked_seed
 from gameable.core.validation import check_name, idle_reason, validated
@@ -26,7 +27,7 @@ from gameable.data.tables.checks import Concern, unused_weights
 from gameable.data.tables.columns import find_column, find_value, is_numeric, several, value_key
 from gameable.data.tables.identifiers import is_personal
 from gameable.data.toml_files import read_toml
-from gameable.model.migration import without_unknown_outcomes
+from gameable.model.migration import with_card_confirmed, without_unknown_outcomes
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, dataset_of, load_table, source_key
 
@@ -63,7 +64,14 @@ class Setup:
         """What was decided in reading the table, which settings have no effect, and any caution."""
         in_sample = self.parameters.anticipates and not (self.parameters.holdout or self.dataset.training)
         doubts = (each.sentence for each in self.concerns)
-        return (*doubts, *self.dataset.notes, *self.idle.values(), *([_IN_SAMPLE] if in_sample else []))
+        of_card = (note for _, note in rounding_doubts(self.parameters.learner, self.source))
+        return (
+            *doubts,
+            *self.dataset.notes,
+            *of_card,
+            *self.idle.values(),
+            *([_IN_SAMPLE] if in_sample else []),
+        )
 
     @property
     def concerns(self) -> tuple[Concern, ...]:
@@ -187,7 +195,7 @@ def prepare(
     base = open_scenario(scenario)
     given = with_files_loaded(layered(base.former_defaults | base.settings, settings or {}))
     if base.format == 1 and "data" not in (settings or {}):
-        given = without_unknown_outcomes(given)
+        given = with_card_confirmed(without_unknown_outcomes(given))
     return _assembled(given, base.seed, None)
 
 

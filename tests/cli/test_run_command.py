@@ -189,3 +189,16 @@ def test_an_ascii_terminal_and_a_closed_pipe_lose_nothing(tmp_path):
     assert rb"S\xfcd" in done.stdout
     assert done.stderr == b""
     assert (tmp_path / "out/metrics.csv").exists()
+
+
+def test_init_takes_a_points_table_checks_it_and_asks_for_the_money(command, loans):
+    Path("card.csv").write_text("feature,bin,points\nincome,<5,0\nincome,5+,10\n")
+    start = ("init", "loans.csv", "--label", "repaid", "--model", "card.csv", "--set")
+
+    assert "best score is 10" in command(*start, "threshold=600", status=2)
+    assert not Path("loans.toml").exists()
+    command(*start, "threshold=10", "--set", "knockouts=age < 25")
+    text, people = Path("loans.toml").read_text(), gameable.run("loans.toml").people
+    assert people.accepted_before.equals((people.start_income >= 5) & (pd.read_csv("loans.csv").age >= 25))
+    Path("loans.toml").write_text(text.replace("# fp_loss =", "fp_loss ="))
+    assert gameable.run("loans.toml").parameters.fp_loss == 0.6

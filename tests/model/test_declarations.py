@@ -232,7 +232,9 @@ def test_other_runs_and_seeds_leave_the_cache_sound(scenario):
     assert same(tables(simulate(setup, SEED)), before)
 
 
-@pytest.mark.parametrize("name", [name for name, about in ABOUT.items() if about.stacks or about.broadcasts])
+@pytest.mark.parametrize(
+    "name", [name for name, about in ABOUT.items() if about.simulated and (about.stacks or about.broadcasts)]
+)
 def test_a_block_of_seeds_or_cells_gives_the_rows_of_single_runs(name):
     # Cells share a block only without retraining.
     on_scorecard = ABOUT[name].broadcasts or name in ("weights", "threshold")

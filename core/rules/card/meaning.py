@@ -89,8 +89,10 @@ def refuse_blanked_codes(bins: Sequence[Bin], missing_values: Any) -> None:
             )
 
 
-def rounding_doubts(card: Scorecard, source: Source) -> Iterator[tuple[float, str]]:
+def rounding_doubts(learner: object, source: Source) -> Iterator[tuple[float, str]]:
     """optbinning's `table()` rounds its edges. The share whose bin that leaves open, and a note."""
+    if not isinstance(card := learner, Scorecard):
+        return
     exported = [name for name, bins in card.by_feature.items() if any(map(_is_bare_special, bins))]
     if not exported or source.table is None:
         return

@@ -31,13 +31,16 @@ def command(
     """Write a commented scenario for a table, with each column's inferred kind, limits and mutability."""
     from gameable.data.folders import write_atomically
     from gameable.model.assumptions import inferred
+    from gameable.model.model import StrategicModel
     from gameable.model.saving import starter_scenario
     from gameable.model.scenario import prepare
 
     target = user_path(out or Path(f"{data.name.lstrip('.').partition('.')[0] or 'scenario'}.toml"))
     _check_target(target, force)
-    settings = {"label": label, "favorable": favorable, "group": group, **_about_the_table(assignments)}
+    settings = {"label": label, "favorable": favorable, "group": group, **_stated(assignments)}
     setup = prepare(None, options.with_model({**settings, "data": data}, model, trust_pickle))
+    if model is not None:
+        StrategicModel(setup, rng=0).train()  # so that a rule that does not fit the table is refused now
     write_atomically(target, starter_scenario(setup, data, target, None if trust_pickle else model))
     print_list("Notes", setup.notes)
     print_list("Inferred", inferred(setup))
@@ -47,13 +50,13 @@ def command(
     output.print(printable(advice), soft_wrap=True)
 
 
-def _about_the_table(assignments: list[str] | None) -> dict[str, Any]:
-    from gameable.model.saving import ABOUT_THE_TABLE
+def _stated(assignments: list[str] | None) -> dict[str, Any]:
+    from gameable.model.saving import STARTER_SETTINGS
 
     settings = parse_settings(assignments)
-    if other := next((name for name in settings if name not in ABOUT_THE_TABLE), None):
+    if other := next((name for name in settings if name not in STARTER_SETTINGS), None):
         raise InputError(
-            f"init can set only {', '.join(ABOUT_THE_TABLE)}. Set {other} in the file that it writes."
+            f"init can set only {', '.join(STARTER_SETTINGS)}. Set {other} in the file that it writes."
         )
     return settings
 

@@ -63,12 +63,12 @@ _ABOUT_THE_TABLE = (
     "missing_values",
 )
 _ABOUT_THE_RULE = ("threshold", "cutoff", "favorable_class", "knockouts")
-_MONEY = {"amount": "name of a column", "tp_gain": 0.08, "fp_loss": 0.6, "currency": "EUR"}  # as examples
+_MONEY = ("amount", "tp_gain", "fp_loss", "currency")
 STARTER_SETTINGS = (*_ABOUT_THE_TABLE, *_ABOUT_THE_RULE, *_MONEY)
 _ASK_FOR_MONEY = (
     "What is a loan worth to you? Until you say, a good loan gains 1 and a bad one loses 1, and no sum is in "
-    "money. With `amount`, the gain and the loss are per unit lent. Put your own figures in these examples, "
-    "and remove their #."
+    'money. If a column holds the sum lent, add a line such as amount = "loan". The gain and the loss are '
+    "then per unit lent, such as 0.08 and 0.6. Put your own figures below, and remove their #."
 )
 _GUESSED = (
     "These entries of `features` are guesses, and a report that rests on them is provisional. Remove a "
@@ -182,7 +182,9 @@ def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None 
     lines += [assignment(name, settings[name]) for name in stated]
     if not {"tp_gain", "fp_loss"} <= set(stated):
         lines += ["", *comment(_ASK_FOR_MONEY)]
-        lines += [f"# {assignment(name, each)}" for name, each in _MONEY.items() if name not in stated]
+        lines += [
+            f"# {assignment(name, settings[name])}" for name in ("tp_gain", "fp_loss") if name not in stated
+        ]
     lines += ["", *comment(_GUESSED), assignment("guessed", settings["guessed"])]
     lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
     settled = [*stated, *["learner"] * own_model, *["cutoff", "retrain_every"] * ("threshold" in stated)]

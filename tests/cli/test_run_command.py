@@ -200,5 +200,5 @@ def test_init_takes_a_points_table_checks_it_and_asks_for_the_money(command, loa
     command(*start, "threshold=10", "--set", "knockouts=age < 25")
     text, people = Path("loans.toml").read_text(), gameable.run("loans.toml").people
     assert people.accepted_before.equals((people.start_income >= 5) & (pd.read_csv("loans.csv").age >= 25))
-    Path("loans.toml").write_text(text.replace("# fp_loss =", "fp_loss ="))
+    Path("loans.toml").write_text(text.replace("# fp_loss = 1.0", "fp_loss = 0.6"))
     assert gameable.run("loans.toml").parameters.fp_loss == 0.6

@@ -227,7 +227,7 @@ class Exposure:
         if not (rows := np.flatnonzero(self.declined.person == person)).size:
             raise InputError(f"Person {person!r} is not among the declined. See `people.person`.")
         lie = Reports(*(each[rows] for each in self.lies[bool(switches)]))
-        return words.lie(person, self.declined.cases.take(rows), lie)
+        return words.lie(person, self.declined.cases.take(rows), self.declined.base[rows], lie)
 
     def verifying(self, fields: Any, *, progress: Progress | None = None) -> "Exposure":
         """Search again, with some fields verified.
@@ -364,7 +364,7 @@ def _searched(
     if derived := next((name for name in closed if space.features[name].formula), None):
         raise InputError(f"{derived!r} follows its formula, so verify the columns that the formula reads.")
     fields = [name for name in space.fakeable_inputs if name not in closed]
-    search = LieSearch(declined.rule, declined.cases, declined.base, fields)
+    search = LieSearch.starting(declined.rule, declined.cases, declined.base, fields)
     parts, done = list(in_parts(search, np.arange(len(declined)))), count()
 
     def advance() -> None:

@@ -18,7 +18,6 @@ from gameable.core.rules.rule import Rule
 
 FILL, WITHHOLD, CHANGE = SWITCH_KINDS = ("fill a blank", "leave blank", "give another value")
 
-_SAMPLE = 32  # people on whom options are ranked
 _SMALLER = 1e-9  # a switch must save this much of the size to be worth making
 
 
@@ -36,11 +35,10 @@ class Reports(NamedTuple):
 
 
 class _Option(NamedTuple):
-    """One thing that can be put in a switch's field, and the people who may do so."""
+    """Something that each person could put in one switch's field."""
 
     number: int  # of the switch
-    value: float
-    rows: Column
+    told: Column  # `AS_IS` for those who cannot
     fill_range: tuple[float, float] | None = None  # a blank number may take any value in it
 
 
@@ -64,27 +62,40 @@ class LieSearch:
     cases: Cases
     base: Matrix
     fields: Collection[Any]  # the inputs that can be faked
+    favourites: Matrix  # (people, switches): the value that serves each person best as they stand
     most: float = LARGEST
     kinds: Collection[str] = SWITCH_KINDS
     any_will_do: bool = False  # the question is only who has a lie of at most that size
+
+    @classmethod
+    def starting(cls, rule: Rule, cases: Cases, base: Matrix, fields: Collection[Any]) -> Self:
+        switches = cases.source.schema.space.switches
+        favourites = np.full((len(cases), len(switches)), AS_IS)
+        for number, switch in enumerate(switches):
+            if switch.names[0] in fields and _is_choice(switch):
+                favourites[:, number] = _favourites(rule, cases, number)
+        return cls(rule, cases, base, fields, favourites)
 
     @property
     def space(self) -> ActionSpace:
         return self.cases.source.schema.space
 
+    @property
+    def _solver(self) -> Rule:
+        """A card that reads a derived feature is applied like any model, but searched as a card."""
+        return card_behind(self.rule) or self.rule
+
     def take(self, rows: Column | slice) -> Self:
-        return replace(self, cases=self.cases.take(rows), base=self.base[rows])
+        return replace(
+            self, cases=self.cases.take(rows), base=self.base[rows], favourites=self.favourites[rows]
+        )
 
     def smallest(self) -> tuple[Reports, Reports]:
         """The smallest lies without a switch, and with at most one."""
-        reach = self._reach(self.cases, self.base)
-        lies, exact = self._solved(reach)
-        numbers = Reports(*lies, np.full((len(reach), len(self.space.switches)), AS_IS))
+        lies, exact = self._solved(self._reach(self.cases, self.base))
+        numbers = Reports(*lies, np.full(self.favourites.shape, AS_IS))
         best = Reports(*(each.copy() for each in numbers))
-        options = [*self._options()]
-        # Probing is slow, so whoever needs it tries only the option that scores best for them.
-        probed = np.asarray(reach.room.any(axis=-1)) & (not exact)
-        for option in self._likeliest_first(options, probed) if options else ():
+        for option in self._options(exhaustive=exact):
             self._try(option, best)
         return numbers, best._replace(at_least=np.minimum(best.at_least, best.size))
 
@@ -99,7 +110,7 @@ class LieSearch:
 
     def _solved(self, reach: Reach) -> tuple[Lies, bool]:
         """The lies, each one accepted by the rule itself, and whether the rule has an exact search."""
-        exact = (card_behind(self.rule) or self.rule).smallest_lies(reach)
+        exact = self._solver.smallest_lies(reach)
         lies = probed_lies(self.rule, reach) if exact is None else exact
         found = np.flatnonzero(np.isfinite(lies.size))
         refused = found[~self._approved(reach, found, lies.values[found])]
@@ -127,56 +138,43 @@ class LieSearch:
             approved[approved] = self.rule.approves(report.take(approved))
         return approved
 
-    def _options(self) -> Iterator[_Option]:
+    def _options(self, *, exhaustive: bool) -> Iterator[_Option]:
+        """Favourites come first, as a small lie that is found early leaves little to search."""
+        read = {name for each in self.space.knockouts for name in each.reads}
         for number, switch in enumerate(self.space.switches):
-            if not all(name in self.fields for name in switch.names):
+            if switch.names[0] not in self.fields:
                 continue
-            blank = is_blank(self.cases, switch)
+            blank, favourite = _is_blank(self.cases, switch), self.favourites[:, number]
             wanted = np.where(blank, FILL in self.kinds, CHANGE in self.kinds)
-            options: list[tuple[float, Column, tuple[float, float] | None]]
-            options = [(np.nan, np.full(len(blank), WITHHOLD in self.kinds), None)]
-            if len(switch.places) != 1 or np.isin(switch.options, (0, 1)).all():
-                options += [(value, wanted, None) for value in switch.options]
-            else:
-                options += [(switch.options[len(switch.options) // 2], wanted, self._fill_range(switch))]
-            for value, allowed, fill_range in options:
-                if (rows := np.flatnonzero(allowed & switch.permitted(value, self.cases.values, blank))).size:
-                    yield _Option(number, value, rows, fill_range)
+            if _is_choice(switch):
+                yield _Option(number, np.where(wanted, favourite, AS_IS))
+                # In a sum, the category that scores best does so whatever the numbers are.
+                settled = self._solver.additive and not switch.places and switch.names[0] not in read
+                for value in switch.options if exhaustive and not settled else ():
+                    may = wanted & switch.permitted(value, self.cases.values, blank) & (favourite != value)
+                    yield _Option(number, np.where(may, value, AS_IS))
+            elif switch.fills:
+                usual = switch.options[len(switch.options) // 2]
+                yield _Option(number, np.where(wanted & blank, usual, AS_IS), self._fill_range(switch))
+            if switch.withholds and WITHHOLD in self.kinds:
+                yield _Option(number, np.where(blank, AS_IS, np.nan))
 
     def _fill_range(self, switch: Switch) -> tuple[float, float]:
         """The field's limits, or else as far as the table's values or a card's bins go."""
-        notable = (card_behind(self.rule) or self.rule).notable_values(switch.names[0])
+        notable = self._solver.notable_values(switch.names[0])
         values = within_limits(np.append(switch.options, notable), self.space.features[switch.names[0]])
         return values[0], values[-1]
 
-    def _switched(self, option: _Option, rows: Column) -> tuple[Cases, Matrix]:
-        switches = np.full((len(rows), len(self.space.switches)), AS_IS)
-        switches[:, option.number] = option.value
-        cases = self.cases.take(rows)
-        return cases.changed(cases.values, switches), switches
-
-    def _likeliest_first(self, options: list[_Option], probed: Column) -> list[_Option]:
-        """A small lie that is found early leaves little to search under the other options."""
-        gains, best, choice = [], np.full(len(probed), -np.inf), np.full(len(probed), -1)
-        for index, option in enumerate(options):
-            rows = np.union1d(option.rows[:_SAMPLE], option.rows[probed[option.rows]])
-            real, switched = self.cases.take(rows), self._switched(option, rows)[0]
-            scores = self.rule.score(switched)
-            gains.append(np.mean(scores - self.rule.score(real)))
-            scores = np.arctan(scores) - np.pi * switched.failed_knockouts().sum(axis=-1)
-            better = (scores > best[rows]) & (option.fill_range is None)
-            best[rows[better]], choice[rows[better]] = scores[better], index
-        for index, option in enumerate(options):
-            if option.fill_range is None:
-                options[index] = option._replace(rows=option.rows[(~probed | (choice == index))[option.rows]])
-        return [options[index] for index in np.argsort(-np.array(gains), kind="stable")]
-
     def _try(self, option: _Option, best: Reports) -> None:
         """Searches the numbers under one option, and keeps any smaller lies in `best`."""
-        rows = option.rows[best.size[option.rows] > (self.most + ROUNDING) * self.any_will_do]
+        rows = np.flatnonzero(
+            (option.told != AS_IS) & (best.size > (self.most + ROUNDING) * self.any_will_do)
+        )
         if not rows.size:
             return
-        (cases, switches), places = self._switched(option, rows), self.space.switches[option.number].places
+        switches = _one_switch(self.space, option.number, option.told[rows])
+        real, places = self.cases.take(rows), self.space.switches[option.number].places
+        cases = real.changed(real.values, switches)
         reach = self._reach(cases, self.base[rows], places).up_to(np.maximum(best.size[rows] - _SMALLER, 0.0))
         if option.fill_range is not None:
             reach.base[:, places], (reach.low[:, places], reach.high[:, places]) = np.inf, option.fill_range
@@ -188,7 +186,36 @@ class LieSearch:
         best.switches[rows[won]] = switches[won]
 
 
-def is_blank(cases: Cases, switch: Switch) -> Column:
+def _favourites(rule: Rule, cases: Cases, number: int) -> Column:
+    """The value of one switch that leaves each person the fewest knock-outs, and then the highest score."""
+    space = cases.source.schema.space
+    switch = space.switches[number]
+    blank, favourites = _is_blank(cases, switch), np.full(len(cases), AS_IS)
+    fewest, highest = np.full(len(cases), np.inf), np.full(len(cases), -np.inf)
+    for value in switch.options:
+        if (rows := np.flatnonzero(switch.permitted(value, cases.values, blank))).size:
+            real = cases.take(rows)
+            told = real.changed(real.values, _one_switch(space, number, np.full(len(rows), value)))
+            failed, scores = told.failed_knockouts().sum(axis=-1), rule.score(told)
+            better = (failed < fewest[rows]) | ((failed == fewest[rows]) & (scores > highest[rows]))
+            favourites[rows[better]], fewest[rows[better]], highest[rows[better]] = (
+                value,
+                failed[better],
+                scores[better],
+            )
+    return favourites
+
+
+def _one_switch(space: ActionSpace, number: int, told: Column) -> Matrix:
+    return np.where(np.arange(len(space.switches)) == number, told[:, None], AS_IS)
+
+
+def _is_choice(switch: Switch) -> bool:
+    """Whether its values are categories or flags, and not numbers from a range."""
+    return len(switch.places) != 1 or bool(np.isin(switch.options, (0, 1)).all())
+
+
+def _is_blank(cases: Cases, switch: Switch) -> Column:
     if switch.places:
         return np.isnan(cases.values[:, switch.places[0]])
     assert cases.source.table is not None  # only a table has categories

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.exposure.search import CHANGE, FILL, WITHHOLD, Reports
+from gameable.core.arrays import Matrix
 from gameable.core.moves.switches import AS_IS
 from gameable.core.people.frames import Cases
 from gameable.model.assumptions import column_order, inferred
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from gameable.batch.exposure.exposure import Exposure
 
 LIAR_SHARES = (0.01, 0.05, 0.25)
+_SIZE = (
+    "A lie is measured as a share of the real figure, or of the column's lower quartile if that is larger, "
+    "unless the feature has a lie_base."
+)
 _DOORS = {FILL: "fill a blank", WITHHOLD: "leave a field blank", CHANGE: "tick another box"}
 
 
@@ -137,11 +142,11 @@ def summary(found: "Exposure") -> str:
 
 
 def assumptions(found: "Exposure") -> tuple[str, ...]:
-    return (*inferred(found.setup), *column_order(found.setup))
+    return (_SIZE, *inferred(found.setup), *column_order(found.setup))
 
 
-def lie(person: int, real: Cases, told: Reports) -> str:
-    """`real` and `told` hold this one person."""
+def lie(person: int, real: Cases, base: Matrix, told: Reports) -> str:
+    """`real`, `base` and `told` hold this one person."""
     size, at_least, space = told.size.item(), told.at_least.item(), real.source.schema.space
     if np.isinf(size):
         if np.isinf(at_least):
@@ -165,7 +170,11 @@ def lie(person: int, real: Cases, told: Reports) -> str:
         if at_least == size
         else ", and a smaller lie may work"
     )
-    return f"Applicant {person:,} gets in by reporting {listed(changes)}. {extent}{proof}."
+    sentences = f"Applicant {person:,} gets in by reporting {listed(changes)}. {extent}{proof}."
+    # Otherwise a claim of 175 in place of 0 would seem to contradict a size of 5%.
+    rebased = (np.abs(told.values - real.values) > (size + 1e-6) * np.abs(real.values))[0] & space.fakeable
+    shares = [f"{number(base[0, j])} for {label(space.names[j])}" for j in np.flatnonzero(rebased)]
+    return f"{sentences} That is a share of the real figure, or of {listed(shares)}." if shares else sentences
 
 
 def share(value: float) -> str:

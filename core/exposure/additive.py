@@ -30,23 +30,13 @@ def additive_lies(
     """`curves` has each numeric input that counts, by its place. A `score` short by `error` is enough."""
     everyone = _Boxes.around(reach, score, curves, error)
     lies, tied = reach.no_lies(), _tied(reach)
-    boxes = everyone.take(everyone.promising()[0])
-    for _ in range(_MOST_SPLITS if tied.size else 1):
-        if not boxes.person.size:
-            break
-        accepted = _try(boxes, everyone, tied, lies)
-        wide = boxes.reach.room[:, tied].any(axis=-1)
-        unsettled = lies.size[boxes.person] > max(reach.enough, _PROVED)
-        boxes = boxes.take((wide | accepted) & unsettled & bool(tied.size))
-        boxes = boxes.within(lies.size[boxes.person] - _PROVED).halves(tied)
-        boxes = boxes.take(boxes.promising()[0])
-        crowded = np.bincount(boxes.person)[boxes.person] > _MOST_BOXES
-        _give_up(boxes.take(crowded), lies)
-        boxes = boxes.take(~crowded)
-    _give_up(boxes, lies)
-    return lies._replace(
-        at_least=np.where(lies.size <= reach.enough, 0.0, np.minimum(lies.at_least, lies.size))
-    )
+    boxes = everyone.take(everyone.promising())
+    if tied.size:
+        _branch(boxes, everyone, tied, lies)
+    else:
+        _try(boxes, everyone, tied, lies)
+    at_least = np.minimum(lies.at_least, lies.size)
+    return lies._replace(at_least=np.where(lies.size <= reach.enough, 0.0, at_least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +82,12 @@ class _Boxes:
         low[:, places], high[:, places] = np.where(empty, low[:, places], at), at
         return replace(self, reach=replace(self.reach, low=low, high=high))
 
-    def promising(self) -> tuple[Column, Matrix]:
-        """Which boxes may hold an accepted report, and each input's best value if it could go its own way."""
+    def promising(self) -> Column:
+        """Which boxes may hold an accepted report."""
+        return self.best()[0] >= 0
+
+    def best(self) -> tuple[Column, Matrix]:
+        """A bound on each box's score, -inf if it is ruled out, and each input's best value by itself."""
         cases = self.reach.cases
         low, high = with_derived(cases, self.reach.low, self.reach.high)
         values = np.clip(cases.values, self.reach.low, self.reach.high)
@@ -107,7 +101,7 @@ class _Boxes:
                 )
             score += np.where(np.isnan(low[:, place]), own, np.where(blank, np.fmax(points, own), points))
         empty = (self.reach.low > self.reach.high).any(axis=-1)
-        return (score >= 0) & ~empty & may_clear(cases, low, high), values
+        return np.where((score >= 0) & ~empty & may_clear(cases, low, high), score, -np.inf), values
 
     def judged(self, values: Matrix) -> tuple[Column, Column, Matrix]:
         """How far these reports are barred, their scores, and their values once formulas have followed."""
@@ -117,19 +111,43 @@ class _Boxes:
         return self.reach.barred(report), score, report.values
 
     def halves(self, tied: Vector) -> Self:
-        """Each box cut across its widest tied input. One that has no width stays as it is."""
-        reach = self.reach
-        widths = np.nan_to_num(reach.high - reach.low)[:, tied]
-        if not (rows := np.flatnonzero((widths > 0).any(axis=-1))).size:
-            return self
+        """The promising halves of each box, cut across the tied input that does most for its bound."""
+        reach, count = self.reach, len(self.person)
         scale = np.where(np.isinf(reach.base), reach.cases.source.schema.spread, reach.base)[:, tied]
-        place = tied[(widths / scale)[rows].argmax(axis=-1)]
+        widths = np.nan_to_num(reach.high - reach.low)[:, tied].T / scale.T
+        bounds = np.array([self._cut(np.full(count, place)).best()[0].reshape(2, count) for place in tied])
+        alive, hope = (bounds >= 0).sum(axis=1), np.maximum(bounds, 0.0).sum(axis=1)
+        chosen = np.lexsort((-widths, hope, alive, widths <= 0), axis=0)[0]
+        kept = bounds[chosen, :, np.arange(count)].T >= 0
+        kept[1] &= widths.max(axis=0) > 0  # a box without width is its own lower half
+        return self._cut(tied[chosen]).take(kept.ravel())
+
+    def _cut(self, place: Column) -> Self:
+        """All the lower halves, and then all the upper ones."""
+        reach, rows = self.reach, np.arange(len(place))
         middle = (reach.low[rows, place] + reach.high[rows, place]) / 2
-        halves = self.take(np.append(np.arange(len(reach)), rows))
+        halves = self.take(np.tile(rows, 2))
         halves.reach.high[rows, place] = middle
-        halves.reach.low[len(reach) + np.arange(len(rows)), place] = middle + reach.step[place] / 4
+        halves.reach.low[len(rows) + rows, place] = middle + reach.step[place] / 4
         halves.reach.on_steps(halves.reach.low, halves.reach.high)
         return halves
+
+
+def _branch(boxes: _Boxes, everyone: _Boxes, tied: Vector, lies: Lies) -> None:
+    """Splits boxes, and drops those that can hold no smaller lie than is in `lies`, until none is left."""
+    enough = max(everyone.reach.enough, _PROVED)
+    for _ in range(_MOST_SPLITS):
+        if not boxes.person.size:
+            return
+        accepted = _try(boxes, everyone, tied, lies)
+        wide = boxes.reach.room[:, tied].any(axis=-1)
+        boxes = boxes.take((wide | accepted) & (lies.size[boxes.person] > enough))
+        boxes = boxes.within(lies.size[boxes.person] - _PROVED)
+        boxes = boxes.take(boxes.promising()).halves(tied)
+        crowded = np.bincount(boxes.person)[boxes.person] > _MOST_BOXES
+        _give_up(boxes.take(crowded), lies)
+        boxes = boxes.take(~crowded)
+    _give_up(boxes, lies)
 
 
 def _try(boxes: _Boxes, everyone: _Boxes, tied: Vector, lies: Lies) -> Column:
@@ -141,11 +159,11 @@ def _try(boxes: _Boxes, everyone: _Boxes, tied: Vector, lies: Lies) -> Column:
 
     def attempt(rows: Column, sizes: Column) -> tuple[Column, Matrix]:
         smaller = winners.take(rows).within(sizes)
+        bounds, reports = smaller.pinned(tied, wanted[rows]).best()
         if not tied.size:
-            return smaller.promising()
-        possible, reports = smaller.pinned(tied, wanted[rows]).promising()
+            return bounds >= 0, reports
         barred, scores, reports = smaller.judged(reports)
-        return possible & (barred == 0) & (scores >= 0), reports
+        return (bounds >= 0) & (barred == 0) & (scores >= 0), reports
 
     values, size = wanted, winners.reach.size_of(wanted)
     if (size > winners.reach.enough).any():
@@ -163,7 +181,7 @@ def _likeliest(boxes: _Boxes, tied: Vector) -> tuple[Matrix, Column]:
     Each tied input in turn goes to an end of its range if that helps: to clear a knock-out, to raise the
     score, or else to bring a derived feature nearer to its best value.
     """
-    wanted = boxes.promising()[1]
+    wanted = boxes.best()[1]
     barred, score, values = boxes.judged(wanted)
     if formulas := boxes.reach.cases.source.schema.space.formulas:
         derived, spread = formulas.derived, boxes.reach.cases.source.schema.spread
@@ -193,7 +211,7 @@ def _give_up(boxes: _Boxes, lies: Lies) -> None:
     fails, works = np.zeros(len(boxes.person)), boxes.reach.most
     for _ in range(24 if fails.size else 0):
         middle = (fails + works) / 2
-        promising = boxes.within(middle).promising()[0]
+        promising = boxes.within(middle).promising()
         fails, works = np.where(promising, fails, middle), np.where(promising, middle, works)
     np.minimum.at(lies.at_least, boxes.person, fails)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linprog
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -232,7 +233,7 @@ def test_a_lie_can_give_a_blank_ratio_a_value():
 def test_a_fitted_linear_model_is_exact_and_any_other_gives_at_least():
     table = numbers()
     good = table.income - 2 * table.debt + np.random.default_rng(1).normal(0, 15, len(table)) > 20
-    for model, exact in ((KNeighborsClassifier(15), False),):
+    for model, exact in ((LogisticRegression(), True), (KNeighborsClassifier(15), False)):
         fitted = make_pipeline(StandardScaler(), model).fit(table, good)
         found = gameable.exposure(table, learner=fitted, favorable_class=True, features=FREE)
         lies = np.isfinite(found.people["size"]).to_numpy()

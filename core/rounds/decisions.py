@@ -69,10 +69,9 @@ def decision_by(
     tied = streams.generator(f"ties {stage}", round_number).permutation(tied)
     # A row is accepted whole or not at all, and only while there are places for it.
     size = np.ones(len(tied)) if weight is None else weight[tied]
-    places = min(parameters.capacity, total(eligible, weight)) * (1 + _TIED) - total(
-        passed & eligible, weight
-    )
-    passed[tied[np.cumsum(size * eligible[tied]) + size * ~eligible[tied] <= places]] = True
+    places = min(parameters.capacity, total(eligible, weight).item()) * (1 + _TIED)
+    left = places - total(passed & eligible, weight)
+    passed[tied[np.cumsum(size * eligible[tied]) + size * ~eligible[tied] <= left]] = True
     passed &= allowed[0]
     judge = partial(_reaches, rule, cutoff + error - luck)
     return Decision(rule.raised(cutoff), people, passed[None], passed[None], judge, by_rule=False)
@@ -87,7 +86,8 @@ def _last_place(surplus: Column, eligible: Column, places: int, weight: Column |
         places = min(places, len(scores))
         return float(np.partition(scores, -places)[-places])
     order = np.argsort(-scores)
-    return float(scores[order[min(np.cumsum(weight[eligible][order]).searchsorted(places), len(order) - 1)]])
+    last = int(np.cumsum(weight[eligible][order]).searchsorted(places))
+    return float(scores[order[min(last, len(order) - 1)]])
 
 
 def _reaches(rule: Rule, needed: Term, people: People, features: PerFeature) -> PerPerson:

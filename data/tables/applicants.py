@@ -56,7 +56,8 @@ class Applicants:
         like: Schema | None = None,
     ) -> None:
         self.frame: pd.DataFrame | None = frame
-        self._law, self._stated = (None, outcome) if isinstance(outcome, np.ndarray) else (outcome, None)
+        self._stated: Column | None = outcome if isinstance(outcome, np.ndarray) else None
+        self._law = outcome if self._stated is None else None
         self.table: pd.DataFrame | None = frame[list(features)]
         self.size = len(frame)
         self.outcomes = labels.unfavorable, labels.favorable

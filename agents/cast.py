@@ -43,7 +43,7 @@ class Cast:
     @cached_property
     def actors(self) -> list[Individual]:
         """Cohorts, which never mix classes or groups' parameters, and an agent for each other person."""
-        return [kind.joining(self, index, own) for kind, index, own in self._parts()]
+        return [kind.joining(self, index) for kind, index in self._parts()]
 
     def individuals(self) -> list[Individual]:
         """An agent for each person of a single run, in order."""
@@ -56,7 +56,8 @@ class Cast:
 
     def parameters_of(self, index: Index) -> Parameters:
         """Those of some people of one group."""
-        return next(own for members, own in self._groups if np.any(index.values(members)))
+        *others, (_, rest) = self._groups
+        return next((own for members, own in others if np.any(index.values(members))), rest)
 
     def numbers(self, index: Index) -> Column | int:
         """Who these people are: their rows of the run's `people`."""
@@ -78,10 +79,10 @@ class Cast:
         p = self.parameters
         return self.network if p.has_role("imitator") or p.explanation == "peers" else None
 
-    def _parts(self) -> list[tuple[type[Individual], Index, Parameters]]:
-        cast = []
+    def _parts(self) -> list[tuple[type[Individual], Index]]:
+        parts = []
         for number, kind in enumerate(self.mix.classes):
-            for members, own in self._groups:
+            for members, _ in self._groups:
                 chosen = members & (self.kinds == number)
                 if not kind.vectorized:
                     indices = [Index(0, person) for person in np.flatnonzero(chosen).tolist()]
@@ -89,8 +90,8 @@ class Cast:
                     indices = Index.pieces(chosen, self._features)
                 else:
                     indices = [Index.where(chosen)] if chosen.any() else []
-                cast += [(kind, index, own) for index in indices]
-        return cast
+                parts += [(kind, index) for index in indices]
+        return parts
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -106,7 +107,7 @@ class Cast:
         for person in range(self.people.count):
             agent, _ = self.actor_of(person)
             if agent.vectorized:
-                agent = type(agent).joining(self, Index(0, person), agent.parameters)
+                agent = type(agent).joining(self, Index(0, person))
                 agent.in_cohort = True
             everyone.append(agent)
         return everyone

@@ -28,6 +28,9 @@ from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 from gameable.core.streams import Streams
 
+# A change to one of these calls for a new fit. The other two that place a rule only move its threshold.
+_FITTED_BY = {name for name, about in ABOUT.items() if about.places_rule} - {"threshold_shift", "capacity"}
+
 
 class Institution(mesa.Agent):
     """The agent that fits a rule, applies it, explains it and checks for fakes.
@@ -211,14 +214,9 @@ class Institution(mesa.Agent):
         self, people: People, crowd: Crowd, stage: str, barred: PerPerson | None = None
     ) -> Judgement:
         """Asks `classify` about the reports. The places of those who are `barred` go to the next in rank."""
-        p = crowd.parameters
+        p, draw = crowd.parameters, (stage, crowd.round)
         by_rule = partial(
-            decision_by,
-            self.rule,
-            parameters=p,
-            streams=crowd.streams,
-            draw=(stage, crowd.round),
-            barred=barred,
+            decision_by, self.rule, parameters=p, streams=crowd.streams, draw=draw, barred=barred
         )
         self._allocation = allocation = Allocation(self.rule, by_rule, people, ranks=p.capacity is not None)
         try:
@@ -275,13 +273,7 @@ class Institution(mesa.Agent):
             return
         if shift := parameters.threshold_shift - old.threshold_shift:
             self.rule = self.rule.shifted(shift)
-        placing = {name for name, about in ABOUT.items() if about.places_rule} - {
-            "threshold_shift",
-            "capacity",
-        }
-        self._revising |= any(
-            as_key(getattr(old, name)) != as_key(getattr(parameters, name)) for name in placing
-        )
+        self._revising |= any(as_key(getattr(old, n)) != as_key(getattr(parameters, n)) for n in _FITTED_BY)
 
     def held_out(self, crowd: Crowd) -> PerPerson | None:
         """The people who are kept out of training."""
@@ -295,17 +287,8 @@ class Institution(mesa.Agent):
         return checked_verdicts(self, "classify", self.classify(people, features), shape)
 
     def _true_message(self, first: Decision, crowd: Crowd) -> Message:
-        return disclose(
-            FirstDecision(
-                first.rule,
-                first.people,
-                first.accepted,
-                crowd.parameters,
-                crowd.streams,
-                crowd.round,
-                crowd.neighbours,
-            )
-        )
+        circumstances = crowd.parameters, crowd.streams, crowd.round, crowd.neighbours
+        return disclose(FirstDecision(first.rule, first.people, first.accepted, *circumstances))
 
     def _crowd_of(self, source: Source, judged: Crowd) -> Crowd:
         """The people of the table that the first rule is fitted to, where others are then judged by it."""

@@ -57,15 +57,15 @@ class Member(mesa.Agent):
     _priced: tuple[object, Parameters, Costs, Costs] | None = None
 
     @classmethod
-    def joining(cls, crowd: Any, index: Index, parameters: Parameters) -> Self:
+    def joining(cls, crowd: Any, index: Index) -> Self:
         """A new agent for these people."""
         member = cls.__new__(cls)
-        member.start_in(crowd, index, parameters)
+        member.start_in(crowd, index)
         return member
 
-    def start_in(self, crowd: "Crowd", index: Index, parameters: Parameters) -> None:
+    def start_in(self, crowd: "Crowd", index: Index) -> None:
         # All this comes before `__init__`, so that a subclass's own can already read it.
-        self.crowd, self.index, self.parameters = crowd, index, parameters
+        self.crowd, self.index, self.parameters = crowd, index, crowd.parameters_of(index)
         for name, first in self.states.items():
             setattr(self, name, copy.deepcopy(first))
         self.__init__(crowd.model)  # type: ignore[misc]
@@ -222,18 +222,7 @@ class Member(mesa.Agent):
         return self.index.values(getattr(self.parameters, name))
 
     def normal(self, stream: str) -> PerPerson:
-        """A standard normal draw for this person and round, the same in every cell of a sweep.
-
-        Parameters
-        ----------
-        stream : str
-            Any name. Streams of different names are independent.
-
-        Returns
-        -------
-        float or ndarray
-            One draw for each person. Asking again within a round gives the same one.
-        """
+        """As `uniform`, for a standard normal draw."""
         return self.index.values(self.crowd.streams.normal(stream, self.crowd.round))
 
     def uniform(self, stream: str) -> PerPerson:

@@ -11,18 +11,8 @@ from gameable.core.arrays import Column, Index, PerPerson
 Agent = TypeVar("Agent", bound=Member)
 
 # The attributes that tie an agent to its model or last for one round. All others are its state.
-NOT_STATE = {
-    "crowd",
-    "index",
-    "parameters",
-    "model",
-    "unique_id",
-    "pos",
-    "acting",
-    "perceived",
-    "planned",
-    "_priced",
-}
+NOT_STATE = {"crowd", "index", "parameters", "model", "unique_id", "pos"}
+NOT_STATE |= {"acting", "perceived", "planned", "_priced"}
 
 
 class DeclaredState:
@@ -43,14 +33,11 @@ class DeclaredState:
         if agent.in_cohort:
             cohort, place = agent.crowd.actor_of(agent.index.people)
             values = cohort.__dict__[self.name]
-            values = cohort.__dict__[self.name] = values.astype(
-                np.result_type(values, np.asarray(value)), copy=False
-            )
+            wide_enough = np.result_type(values, np.asarray(value))
+            values = cohort.__dict__[self.name] = values.astype(wide_enough, copy=False)
             values.flat[place] = value
         elif shape := agent.cohort_shape:
-            agent.__dict__[self.name] = np.array(
-                np.broadcast_to(value, np.broadcast_shapes(np.shape(value), shape))
-            )
+            agent.__dict__[self.name] = np.full(np.broadcast_shapes(np.shape(value), shape), value)
         else:
             agent.__dict__[self.name] = value
 
@@ -60,12 +47,13 @@ def welcome_newcomers(agent: Member, arriving: PerPerson) -> None:
     new, in_cohort = np.broadcast_to(agent.index.values(arriving), agent.cohort_shape), agent.in_cohort
     if new.all():
         # The same object starts again, as Mesa's lists and the user's spaces hold it.
-        place, bound = agent.pos, (agent.crowd, agent.index, agent.crowd.parameters_of(agent.index))
+        place, crowd, index = agent.pos, agent.crowd, agent.index
         agent.__dict__.clear()
-        agent.start_in(*bound)
+        agent.start_in(crowd, index)
         agent.pos, agent.in_cohort = place, in_cohort
     elif new.any():
-        fresh = type(agent).joining(agent.crowd, agent.index, agent.crowd.parameters_of(agent.index))
+        fresh = type(agent).joining(agent.crowd, agent.index)
+        fresh.own_prices = {name: getattr(fresh.costs, name) for name in agent.own_prices}
         for name, old in _state(agent).items():
             agent.__dict__[name] = _renewed(old, getattr(fresh, name, old), new)
         agent._priced = None
@@ -100,9 +88,11 @@ def _people_axes(value: Any, shape: tuple[int, ...]) -> int:
 
 
 def _renewed(old: Any, fresh: Any, new: PerPerson) -> Any:
-    """Numbers, and arrays over the people, are personal. Anything else belongs to the whole cohort."""
+    """Numbers, and arrays or lists over the people, are personal. The rest belongs to the whole cohort."""
     if isinstance(old, dict) and isinstance(fresh, dict):
         return {key: _renewed(each, fresh.get(key, each), new) for key, each in old.items()}
+    if isinstance(old, list) and isinstance(fresh, list) and len(old) == len(fresh) == new.size:
+        return [fresh[place] if arrives else old[place] for place, arrives in enumerate(new.flat)]
     if not all(np.isscalar(each) or isinstance(each, np.ndarray) for each in (old, fresh)):
         return old
     larger = max(np.asarray(old), np.asarray(fresh), key=np.size)
@@ -117,6 +107,8 @@ def _picked(value: Any, shape: tuple[int, ...], places: PerPerson) -> Any:
         for key, each in value.items():
             picked[key] = _picked(each, shape, places)
         return picked
+    if isinstance(value, list) and len(value) == np.prod(shape):
+        return [copy.copy(value[place]) for place in places.flat]  # a person may be there several times
     if not (axes := _people_axes(value, shape)):
         return value
     by_person = value.reshape(-1, *value.shape[axes:])

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import mesa
 import numpy as np
+import pandas as pd
 
 from gameable.agents.member import Member
 
@@ -111,7 +112,7 @@ class Collector(mesa.DataCollector):
 
     def __init__(self, model_reporters: dict[str, Any], agent_reporters: dict[str, Any]) -> None:
         super().__init__(model_reporters, agent_reporters)
-        self._stock = dict(agent_reporters)
+        self._metrics, self._stock = tuple(model_reporters.items()), dict(agent_reporters)
 
     def collect(self, model: Any) -> None:
         reporters, self._model = self.agent_reporters, model
@@ -127,7 +128,14 @@ class Collector(mesa.DataCollector):
 
     def get_model_vars_dataframe(self) -> Any:
         self._adopt_reporters()
-        return super().get_model_vars_dataframe()
+        # pandas is slow to find the type of a list, and the stock metrics are known to be numbers.
+        columns = dict(self.model_vars)
+        columns |= {
+            name: np.array(columns[name])
+            for name, each in self._metrics
+            if self.model_reporters.get(name) is each
+        }
+        return pd.DataFrame(columns)
 
     def _adopt_reporters(self) -> None:
         """Mesa has no public way to add a reporter, so users write into its dictionaries."""

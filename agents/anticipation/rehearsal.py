@@ -140,15 +140,19 @@ class _RehearsingCrowd(Crowd):
     @cached_property
     def actors(self) -> list[Individual]:
         if not self._run.agents_made():  # nobody remembers anything yet
-            return [kind.joining(self, index, own) for kind, index, own in self._parts()]
+            return [kind.joining(self, index) for kind, index in self._parts()]
         actors, originals, indices = [], [], []
-        for kind, index, own in self._parts():
+        for kind, index in self._parts():
             if kind in BUILT_IN:
-                actors.append(kind.joining(self, index, own))
+                actors.append(kind.joining(self, index))
             else:
                 originals.append(self._run.actor_of(self.numbers(index)))
                 indices.append(index)
-        return [*actors, *copies(originals, indices, self, self._stand_ins())]
+        twins = copies(originals, indices, self, self._stand_ins())
+        for twin, (original, _) in zip(twins, originals, strict=True):
+            if original.parameters is self._run.parameters_of(original.index):
+                twin.parameters = self.parameters_of(twin.index)
+        return [*actors, *twins]
 
     def numbers(self, index: Index) -> Column | int:
         return self._numbers[super().numbers(index)]

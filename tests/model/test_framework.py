@@ -24,16 +24,20 @@ class Counting(FirstMover):
     def __init__(self, model):
         super().__init__(model)
         self.undeclared, self.arrived_with = 0, self.start.copy()
+        self.rounds_seen = [[] for _ in np.ravel(self.person)]
 
     def step(self):
         self.age += 1
         self.undeclared += 1
+        for each in self.rounds_seen:
+            each.append(self.model.round)
         self.earned += self.payoff
         if self.model.round > 1:
             assert not np.any(self.move.moves & (self.age == 1))
 
     def may_act(self, belief):
         assert np.all(self.undeclared == self.age)
+        assert [len(each) for each in self.rounds_seen] == np.ravel(self.age).tolist()
         assert np.all(self.arrived_with == self.start)
         return super().may_act(belief) & (self.age >= 2)
 

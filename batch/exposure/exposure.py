@@ -1,7 +1,7 @@
 """`gameable.exposure`, its result and its files."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -13,7 +13,7 @@ import pandas as pd
 
 from gameable.batch.exposure import words
 from gameable.batch.exposure.declined import Declined
-from gameable.batch.exposure.fields import FieldLies, field_lies, in_parts, open_doors, same_field
+from gameable.batch.exposure.fields import FieldLies, field_lies, open_doors, same_field
 from gameable.batch.exposure.search import LieSearch, Reports
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
@@ -23,7 +23,7 @@ from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.data.tables.columns import find_column, several
 from gameable.data.tables.labels import NO_LABEL
 from gameable.model.saving import scenario_files, storable, write_scenario
-from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare
+from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
 from gameable.views.style import save_figure
 
 if TYPE_CHECKING:
@@ -330,15 +330,12 @@ def exposure(
     >>> found.proved
     True
     """
-    if scenario is None or names_a_scenario(scenario, parameters):
-        opened = open_scenario(scenario)
-    elif parameters.get("data") is None:
-        opened, parameters = open_scenario(None), {**parameters, "data": scenario}
-    else:
-        raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
+    opened = open_scenario(scenario if names_a_scenario(scenario, parameters) else None)
     given, stored = opened.settings | parameters, opened.options("exposure", ("verified",))
-    unlabelled = given.get("data") is not None and given.get("label") is None
-    setup = prepare(opened, parameters | {"label": NO_LABEL} if unlabelled else parameters)
+    bare_table = scenario is not None and not opened.settings
+    if given.get("label") is None and (bare_table or given.get("data") is not None):
+        parameters["label"] = NO_LABEL
+    setup = prepare_subject(scenario, parameters) if bare_table else prepare(opened, parameters)
     seed = setup.chosen_seed(seed)
     if out is not None:
         check_result_folder(out, [*_FILES, *scenario_files(setup)])
@@ -359,27 +356,19 @@ def _searched(
     setup: Setup, seed: int, declined: Declined, verified: Any, progress: Progress | None
 ) -> Exposure:
     space = setup.source.schema.space
-    named: Iterable[Any] = (find_column(space.features, name, "verified") for name in several(verified))
+    named = (find_column(space.features, name, "verified") for name in several(verified))
     closed = tuple(dict.fromkeys(column for name in named for column in same_field(name, space)))
     if derived := next((name for name in closed if space.features[name].formula), None):
         raise InputError(f"{derived!r} follows its formula, so verify the columns that the formula reads.")
     fields = [name for name in space.fakeable_inputs if name not in closed]
     search = LieSearch.starting(declined.rule, declined.cases, declined.base, fields)
-    parts, done = list(in_parts(search, np.arange(len(declined)))), count()
+    steps, done = len(search.parts()) + len(fields), count()
 
     def advance() -> None:
         if progress:
-            progress(next(done), len(parts) + len(fields))
+            progress(next(done), steps)
 
     advance()
-    nobody, switches = np.zeros(0), np.zeros((0, len(space.switches)))
-    found = [(Reports(declined.cases.values[:0], nobody, nobody, switches),) * 2]
-    for _, part in parts:
-        found.append(part.smallest())
-        advance()
-    numbers, best = (
-        Reports(*map(np.concatenate, zip(*each, strict=True))) for each in zip(*found, strict=True)
-    )
-    doors = open_doors(search, best)
-    by_field = field_lies(search, best, setup.parameters.lie_size, advance)
+    numbers, best = search.smallest(advance)
+    doors, by_field = open_doors(search, best), field_lies(search, best, setup.parameters.lie_size, advance)
     return Exposure(setup, seed, closed, declined, (numbers, best), by_field, doors)

@@ -1,6 +1,6 @@
 """Which fields open the door: who gets in through one alone, without it, or by its box or blank."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,8 +11,6 @@ from gameable.core.arrays import Column
 from gameable.core.exposure.reach import ROUNDING
 from gameable.core.moves.space import ActionSpace
 from gameable.core.moves.switches import AS_IS
-
-_CELLS = 2**16  # people × features in one search, which bounds its memory
 
 
 class FieldLies(NamedTuple):
@@ -26,12 +24,6 @@ class FieldLies(NamedTuple):
 def same_field(name: Any, space: ActionSpace) -> tuple[Any, ...]:
     """The columns of a one-hot set are one field."""
     return next((each.names for each in space.switches if name in each.names), (name,))
-
-
-def in_parts(search: LieSearch, rows: Column) -> Iterator[tuple[Column, LieSearch]]:
-    size = max(_CELLS // search.base.shape[-1], 256)
-    for start in range(0, len(rows), size):
-        yield rows[start : start + size], search.take(rows[start : start + size])
 
 
 def field_lies(
@@ -66,15 +58,14 @@ def open_doors(search: LieSearch, best: Reports) -> dict[tuple[Any, str], Column
 
 
 def _admitted(search: LieSearch, among: Column, known: Column) -> tuple[Column, bool]:
-    admitted, proved = among & known, True
-    for rows, part in in_parts(search, np.flatnonzero(among & ~known)):
-        lies = part.smallest()[1]
-        admitted[rows] = np.isfinite(lies.size)
-        proved &= bool((admitted[rows] | (lies.at_least > search.most + ROUNDING)).all())
-    return admitted, proved
+    """Who, `among` some people, has a lie, and whether the others are proved to have none."""
+    admitted, asked = among & known, among & ~known
+    lies = search.take(asked).smallest()[1]
+    admitted[asked] = np.isfinite(lies.size)
+    return admitted, bool((admitted[asked] | (lies.at_least > search.most + ROUNDING)).all())
 
 
-def _uses(names: Any, search: LieSearch, lies: Reports) -> Column:
+def _uses(names: Collection[Any], search: LieSearch, lies: Reports) -> Column:
     """Whose lie touches any of these inputs."""
     space = search.space
     places = [place for place, name in enumerate(space.names) if name in names]

@@ -1,6 +1,6 @@
 """Each applicant's smallest lie: in numbers alone, and with one false category, flag or blank."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +18,7 @@ from gameable.core.rules.rule import Rule
 
 FILL, WITHHOLD, CHANGE = SWITCH_KINDS = ("fill a blank", "leave blank", "give another value")
 
+_CELLS, _FEWEST = 2**16, 256  # people × features in one part of a search, which bounds its memory
 _SMALLER = 1e-9  # a switch must save this much of the size to be worth making
 
 
@@ -90,8 +91,27 @@ class LieSearch:
             self, cases=self.cases.take(rows), base=self.base[rows], favourites=self.favourites[rows]
         )
 
-    def smallest(self) -> tuple[Reports, Reports]:
-        """The smallest lies without a switch, and with at most one."""
+    def parts(self) -> list[slice]:
+        size = max(_CELLS // self.base.shape[-1], _FEWEST)
+        return [slice(start, start + size) for start in range(0, len(self.cases), size)]
+
+    def smallest(self, advance: Callable[[], None] = lambda: None) -> tuple[Reports, Reports]:
+        """The smallest lies without a switch, and with at most one. `advance` is called after each part."""
+        count = len(self.cases)
+        numbers, best = (
+            Reports(
+                np.empty(self.base.shape), np.empty(count), np.empty(count), np.empty(self.favourites.shape)
+            )
+            for _ in range(2)
+        )
+        for part in self.parts():
+            for whole, found in zip((numbers, best), self.take(part)._smallest(), strict=True):
+                for array, piece in zip(whole, found, strict=True):
+                    array[part] = piece
+            advance()
+        return numbers, best
+
+    def _smallest(self) -> tuple[Reports, Reports]:
         lies, exact = self._solved(self._reach(self.cases, self.base))
         numbers = Reports(*lies, np.full(self.favourites.shape, AS_IS))
         best = Reports(*(each.copy() for each in numbers))

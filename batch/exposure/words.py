@@ -10,7 +10,8 @@ from gameable.batch.exposure.search import CHANGE, FILL, WITHHOLD, Reports
 from gameable.core.arrays import Matrix
 from gameable.core.moves.switches import AS_IS
 from gameable.core.people.frames import Cases
-from gameable.model.assumptions import column_order, inferred
+from gameable.model.assumptions import CAUSAL
+from gameable.model.assumptions import assumptions as of_any_run
 from gameable.views.style import label
 from gameable.views.text import listed, number, percent
 
@@ -142,7 +143,7 @@ def summary(found: "Exposure") -> str:
 
 
 def assumptions(found: "Exposure") -> tuple[str, ...]:
-    return (_SIZE, *inferred(found.setup), *column_order(found.setup))
+    return (_SIZE, *(each for each in of_any_run(found.setup) if each != CAUSAL))  # nobody improves here
 
 
 def lie(person: int, real: Cases, base: Matrix, told: Reports) -> str:
@@ -152,25 +153,20 @@ def lie(person: int, real: Cases, base: Matrix, told: Reports) -> str:
         if np.isinf(at_least):
             return f"No lie of up to 100% gets applicant {person:,} in."
         return f"No lie was found that gets applicant {person:,} in, though there may be one."
-    before, after = real.frame(), told.cases(real).frame()
+    before, after = (each.frame().astype(object).iloc[0] for each in (real, told.cases(real)))
     changes = [
-        f"{label(name)} as {_cell(new, old)} instead of {_cell(old, new)}"
-        for name in before
-        for old, new in [(before[name].iloc[0], after[name].iloc[0])]
-        if not space.features[name].formula and _cell(old, new) != _cell(new, old)
+        f"{label(name)} as {_cell(_away_from(old, new))} instead of {_cell(old)}"
+        for name, old, new in zip(before.index, before, after, strict=True)
+        if not space.features[name].formula and _cell(old) != _cell(_away_from(old, new))
     ]
     if not changes:
         return f"Applicant {person:,} is so near the cutoff that the least change gets them in."
+    sentences = f"Applicant {person:,} gets in by reporting {listed(changes)}."
+    if not size:
+        return f"{sentences} Every other figure is true."
     other = " other" * bool((told.switches != AS_IS).any())
-    extent = f"No{other} figure is off by more than {percent(size)}" if size else "Every other figure is true"
-    proof = (
-        ""
-        if not size
-        else ", and no smaller lie works"
-        if at_least == size
-        else ", and a smaller lie may work"
-    )
-    sentences = f"Applicant {person:,} gets in by reporting {listed(changes)}. {extent}{proof}."
+    proof = "no smaller lie works" if at_least == size else "a smaller lie may work"
+    sentences += f" No{other} figure is off by more than {percent(size)}, and {proof}."
     # Otherwise a claim of 175 in place of 0 would seem to contradict a size of 5%.
     rebased = (np.abs(told.values - real.values) > (size + 1e-6) * np.abs(real.values))[0] & space.fakeable
     shares = [f"{number(base[0, j])} for {label(space.names[j])}" for j in np.flatnonzero(rebased)]
@@ -181,13 +177,17 @@ def share(value: float) -> str:
     return f"{100 * value:.4g}%"
 
 
-def _cell(value: Any, other: Any) -> str:
-    """A number has as many digits as tell it from the `other`."""
+def _away_from(real: Any, told: Any) -> Any:
+    """A false number in few digits. It is rounded away from the truth, so as to stay past a bin's edge."""
+    if not isinstance(told, float) or pd.isna(real) or not abs(told - real) > 0:
+        return told
+    scale = 10.0 ** max(2, 2 - np.floor(np.log10(abs(told - real))))
+    return (np.ceil if told > real else np.floor)(np.round(told * scale, 9)) / scale
+
+
+def _cell(value: Any) -> str:
     if pd.isna(value):
         return "blank"
-    if not isinstance(value, float | np.floating | np.integer):
-        return label(value)
-    texts = ([f"{float(each):,.{digits}g}" for each in (value, other)] for digits in range(6, 16))
-    if pd.isna(other) or float(value).is_integer():
-        return f"{float(value):,.15g}" if float(value).is_integer() else f"{value:,.6g}"
-    return next((own for own, theirs in texts if own != theirs and "e" not in own), f"{value:,.15g}")
+    return (
+        f"{value:,.12g}" if isinstance(value, float | int) and not isinstance(value, bool) else label(value)
+    )

@@ -132,6 +132,14 @@ def test_without_outcomes_the_counts_stand_and_the_loss_is_unknown():
     assert "The loss is not known" in repr(found)
 
 
+def test_an_unknown_outcome_counts_by_its_chance():
+    table = applicants().assign(chance=np.linspace(0.1, 0.9, 300))
+    table["good"] = table.good.where(table.index % 2 == 0)
+    found = found_in(table, outcome="chance")
+    own = table.iloc[found.people.person[found.admitted()]]
+    assert found.at()["loss"] == pytest.approx((1 - 2 * own.good.fillna(own.chance)).sum())
+
+
 @pytest.mark.parametrize(
     "policy", [{}, {"capacity": 30}, {"threshold_shift": 0.1}, {"anticipate": "rational"}, {"rounds": 3}]
 )

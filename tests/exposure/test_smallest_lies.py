@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linprog
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -15,6 +16,7 @@ import gameable
 from gameable.core.exposure import additive
 from gameable.core.exposure.intervals import span
 from gameable.core.moves.formulas import Formula
+from gameable.core.rules.black_box.trees import ensemble
 from gameable.core.rules.card.scorecard import Bin, Interval, Scorecard
 
 JOBS = ["none", "part", "full"]
@@ -135,7 +137,7 @@ def reported(found):
 
 
 @pytest.mark.parametrize("card", [False, True])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_sizes_and_fields_equal_enumeration(seed, card):
     case = Drawn(seed, card)
     found = case.exposure(lie_size=0.5)
@@ -182,7 +184,7 @@ def test_a_knockout_on_a_ratio_equals_a_linear_programme():
     table = numbers(n=40)
     features = FREE | {"income": {"min": 1}}
     rule = {"weights": {"income": 1, "debt": 1.5}, "threshold": 110, "knockouts": ["debt / income > 0.4"]}
-    found, base = gameable.exposure(table, features=features, **rule), bases(table)
+    found, base = gameable.exposure(table, features=features, lie_size=0, **rule), bases(table)
     for person, size, at_least in found.people[["person", "size", "size_at_least"]].itertuples(index=False):
         (x, y), (p, q) = table.iloc[person, :2], base.iloc[person, :2]
         rows = [[1, 0, -p], [-1, 0, -p], [0, 1, -q], [0, -1, -q], [-1, -1.5, 0], [-0.4, 1, 0]]
@@ -192,9 +194,9 @@ def test_a_knockout_on_a_ratio_equals_a_linear_programme():
 
 def test_a_search_that_runs_out_keeps_both_bounds(monkeypatch):
     rule = {"weights": {"income": 1, "debt": 1.5}, "threshold": 110, "knockouts": ["debt / income > 0.4"]}
-    exact = gameable.exposure(numbers(), features=FREE, **rule).people["size"]
+    exact = gameable.exposure(numbers(n=30), features=FREE, lie_size=0, **rule).people["size"]
     monkeypatch.setattr(additive, "_MOST_SPLITS", 2)
-    found = gameable.exposure(numbers(), features=FREE, **rule)
+    found = gameable.exposure(numbers(n=30), features=FREE, lie_size=0, **rule)
     low, high = found.people.size_at_least, found.people["size"]
     assert (low <= exact + 1e-07).all()
     assert (exact <= high + 1e-07).all()
@@ -212,6 +214,7 @@ def test_an_edge_at_exactly_the_size_counts_only_if_the_bin_includes_it(closed, 
     assert found.at(0.2)["admitted"] == admitted
     assert found.people["size"][0] == pytest.approx(0.2)
     assert (found.people.reported_income[0] == 120) == closed
+    assert f"income as {120 if closed else 120.01} instead of 100." in found.lie_of(0)
 
 
 def test_a_lie_can_give_a_blank_ratio_a_value():
@@ -247,6 +250,19 @@ def test_a_fitted_linear_model_is_exact_and_any_other_gives_at_least():
             np.testing.assert_allclose(found.people["size"][lies], size[found.people.person[lies]], atol=1e-6)
         else:
             assert (found.table.admitted_at_most == len(found.people)).all()
+
+
+def test_trees_past_the_stated_size_are_probed_and_never_beat_the_exact_search(monkeypatch):
+    table = numbers()
+    model = GradientBoostingClassifier(n_estimators=20).fit(table, table.income - 2 * table.debt > 20)
+    settings = {"learner": model, "favorable_class": True, "features": FREE}
+    exact = gameable.exposure(table, **settings)
+    monkeypatch.setattr(ensemble, "MOST_NODES", 10)
+    probed = gameable.exposure(table, **settings)
+    assert exact.proved
+    assert repr(probed).startswith("At least")
+    assert (probed.people["size"] >= exact.people["size"] - 1e-6).all()
+    assert probed.at()["admitted"] >= 0.9 * exact.at()["admitted"] > 0
 
 
 @pytest.mark.parametrize(

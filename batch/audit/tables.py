@@ -167,7 +167,8 @@ def features_table(audited: AuditedRun) -> pd.DataFrame:
     columns = ["feature", "fakers", "median_real", "median_fake", "improvers", "median_improvement"]
     table = pd.DataFrame(rows, columns=[*columns, "switchers", "switched_to"])
     parts = np.reshape(squares, (len(rows), people.count))
-    shares = counting.mean(ratio(parts, parts.sum(axis=0), 0.0), weight, parts.any(axis=0))
+    whole = parts.sum(axis=0)
+    shares = counting.mean(ratio(parts, whole, 0.0), weight, whole > 0)
     table.insert(1, "faking_share", np.nan_to_num(shares))
     return table.sort_values(["faking_share", "improvers"], ascending=False, kind="stable", ignore_index=True)
 

@@ -6,6 +6,7 @@ applicants and the noise of a run. Runs with the same people and seeds are compa
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -75,7 +76,7 @@ class Ledger:
     def rate(self, hits: str | Matrix, among: str | Matrix | None = None) -> Estimate:
         """The share of `hits` among some people, or among all."""
         among = np.ones_like(self["accepted"]) if among is None else among
-        return self._estimate(lambda *pair: intervals.rate(*pair, self.weight), hits, among).within(0.0, 1.0)
+        return self._estimate(partial(intervals.rate, weight=self.weight), hits, among).within(0.0, 1.0)
 
     def _estimate(self, estimate: Callable[..., Estimate], *values: str | Matrix) -> Estimate:
         columns = (self[each] if isinstance(each, str) else each for each in values)

@@ -127,10 +127,13 @@ def merit_of(goal: Goal, requirements: Sequence[Requirement], row: Row) -> tuple
 
     Of two policies that miss the requirements the nearer is better, which leads a search towards them.
     """
+    merits: tuple[Any, ...]
     if row["meets_requirements"]:
         merits = 1, goal.merit(row[goal.metric]), row["institution_utility"], row["welfare"]
     else:
-        excess = (max(each.excess(row[each.metric]), 0) / (abs(each.bound) or 1) for each in requirements)
+        excess = (
+            np.maximum(each.excess(row[each.metric]), 0) / (abs(each.bound) or 1) for each in requirements
+        )
         merits = 0, -sum(excess), 0, 0
     return tuple(-math.inf if math.isnan(each) else each for each in merits)
 

@@ -165,6 +165,7 @@ def _optimized(
         return means.assign(meets_requirements=np.logical_and.reduce(met)).to_dict("records")
 
     merit = partial(merit_of, goal, requirements)
+    tried: list[Policy]
     if grid:
         cells, rows, tried = grid, judged(grid), [grid.settings(cell) for cell in range(len(grid))]
     else:

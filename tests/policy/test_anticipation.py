@@ -214,27 +214,26 @@ def test_held_out_outcomes_have_no_say():
 
 
 def test_a_rehearsal_neither_foresees_nor_disturbs_the_run():
-    draws = {"run": [], "rehearsal": []}
+    draws = []
 
     class Whimsical(gameable.FirstMover):
         def plan(self, belief):
             whim = self.random.random(), self.rng.random(), float(self.normal("feedback"))
-            draws["run" if isinstance(self.model, gameable.StrategicModel) else "rehearsal"].append(whim)
+            draws.append((self.model, whim))
             assert len(self.model.agents) == 21
             return super().plan(belief)
 
     def played(**settings):
-        draws["run"].clear()
         result = gameable.run(seed=5, n_people=20, agent_classes=Whimsical, **settings)
-        return result, list(draws["run"])
+        return result, [whim for model, whim in draws if model is result.model]
 
     aware, drawn = played(anticipate="actual")
-    rule = aware.rules.iloc[0]
+    rule, rehearsed = aware.rules.iloc[0], [whim for model, whim in draws if model is not aware.model]
     fixed, drawn_again = played(weights=[rule.weight_x], threshold=rule.threshold)
     assert drawn == drawn_again
     pd.testing.assert_frame_equal(aware.metrics, fixed.metrics)
-    assert draws["rehearsal"]
-    assert not set(np.ravel(drawn)) & set(np.ravel(draws["rehearsal"]))
+    assert rehearsed
+    assert not set(np.ravel(drawn)) & set(np.ravel(rehearsed))
 
 
 def test_own_classes_are_anticipated_and_know_their_number_in_a_sample():

@@ -27,7 +27,7 @@ def change(value: float) -> str:
 class Money(NamedTuple):
     """Writes a sum over the audited people as one per 1,000 applications."""
 
-    people: int
+    people: float
     currency: str | None
 
     def plain(self, value: float) -> str:

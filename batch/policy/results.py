@@ -201,6 +201,8 @@ def cautions(search: Optimization) -> list[str]:
             if p.population_seed is None
             else "Every run has the same people (population_seed), so the intervals cover luck alone."
         )
+    if unknown := setup.dataset.unknown_outcomes:
+        notes.append(unknown.sentence)
     notes += causal(setup)
     if len(search.failures):
         notes.append(

@@ -163,6 +163,8 @@ def test_an_audit_of_booked_loans_fits_and_ranks_only_known_outcomes(quick, tmp_
     )
     assert list(audit.tables["challengers"].model) == ["audited", "refit", "strategic"]
     assert audit.evidence.challengers.fitted < len(known)
+    assert audit.findings[0].startswith("Provisional")
+    assert f"The outcome is unknown in {len(table) - len(known)} of" in str(audit)
 
     short = (2 * table.a + table.b < 0) & (2 * table.a.quantile(0.99, "nearest") + table.b >= 0)
     assert audit.tables["one_field"].set_index("feature").admitted["a"] == (short & (table.b >= -1.5)).sum()

@@ -101,18 +101,22 @@ def stakes(audit: Evidence) -> str:
 
 def provisional(audit: Evidence) -> str:
     """Why the report is provisional; empty if it is not."""
-    guessed, doubtful = audit.request.guessed, list(audit.result.model.setup.doubtful)
-    unweighted = any(each.kind == "weight" for each in audit.result.concerns)
-    weights = "A column looks like row weights, and every row is counted once." * unweighted
-    if not guessed:
-        return weights
-    named = [*map(quoted, doubtful[:4]), *([f"{len(doubtful) - 4} more"] if len(doubtful) > 4 else [])]
-    return (
-        f"What people can change was guessed for {counted(len(guessed), 'input')}, and nobody has "
-        "confirmed it."
-        + (f" The doubtful guesses: {listed(named)}." if named else "")
-        + f" {weights}".rstrip()
-    )
+    setup, reasons = audit.result.model.setup, []
+    if guessed := audit.request.guessed:
+        reasons.append(
+            f"What people can change was guessed for {counted(len(guessed), 'input')}, and nobody has "
+            "confirmed it."
+        )
+    if guessed and (doubtful := list(setup.doubtful)):
+        named = [*map(quoted, doubtful[:4]), *([f"{len(doubtful) - 4} more"] if len(doubtful) > 4 else [])]
+        reasons.append(f"The doubtful guesses: {listed(named)}.")
+    if any(each.kind == "weight" for each in setup.concerns):
+        reasons.append("A column looks like row weights, and every row is counted once.")
+    if (unknown := setup.dataset.unknown_outcomes) and unknown.extrapolates:
+        reasons.append(
+            "The outcomes of applicants who have none on record are extrapolated from their scores."
+        )
+    return " ".join(reasons)
 
 
 _GRAVEST_FIRST = ("rule", "cutoff", "leak", "weight", "derived", "small_group")

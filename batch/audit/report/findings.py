@@ -68,6 +68,8 @@ def findings(audit: Evidence) -> list[Finding]:
 
 def _concerns(audit: Evidence) -> Words:
     leading, others = concerns(audit)
+    if unknown := audit.result.model.setup.dataset.unknown_outcomes:
+        leading.append(unknown.sentence.replace("`", ""))
     more = [f"The report's notes on the table have {len(others)} more."] if others else []
     return ("Check the inputs.", " ".join([*leading, *more])) if leading else None
 

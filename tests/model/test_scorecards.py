@@ -1,6 +1,7 @@
 """A points table with the rest of the model."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,7 @@ def test_capacity_caution_and_anticipation():
     cautious = gameable.run(**scenario(caution=0.1)).people
     assert points(cautious, "reported")[cautious.accepted & ~cautious.accepted_before].mean() > 35
     fixed = [
-        gameable.run(**scenario(threshold=each)).metrics.institution_utility[0] for each in range(10, 61, 10)
+        gameable.run(**scenario(threshold=each)).metrics.institution_utility[0] for each in range(10, 51, 10)
     ]
     tuned = gameable.run(**scenario(anticipate="rational")).metrics.institution_utility[0]
     assert tuned == max(fixed) > fixed[2]
@@ -159,6 +160,7 @@ def test_a_fake_that_gains_no_points_is_not_trusted():
 
     settings = scenario(threshold=50, detection=0, fake_cost=0.01, rounds=2, agent_classes=Misled)
     settings["data"]["income"] += 50
+    settings["learner"] = replace(settings["learner"], confirmed=True)
     people = gameable.run(**settings).people
     assert not people.accepted_before.all()
     assert people.accepted.all()
@@ -204,7 +206,11 @@ def test_an_advised_cutoff_decides_as_the_shift_does(derived, sign, threshold):
 def test_a_cutoff_is_a_fitted_cards_probability_and_is_otherwise_idle():
     people = gameable.run(**scenario(learner=with_log_odds(ROWS), threshold=None, cutoff=0.8)).people
     assert (people.accepted_before == (expit((points(people, "start") - 25) / 10) >= 0.8)).all()
-    for idle in ({"cutoff": 0.8}, {"cutoff": 0.8, "learner": with_log_odds(ROWS)}, {"favorable_class": 0}):
+    for idle in (
+        {"cutoff": 0.8},
+        {"cutoff": 0.8, "learner": with_log_odds(ROWS), "threshold": 5},
+        {"favorable_class": 0},
+    ):
         with pytest.warns(gameable.IdleParameterWarning, match=next(iter(idle))):
             gameable.run(**scenario(**idle))
 

@@ -55,12 +55,12 @@ def coded_features(card: Scorecard) -> Iterator[str]:
                 yield name
 
 
-def refuse_one_bin(name: Any, bins: Sequence[Bin], points: Column) -> None:
-    """`points` are what the applicants get. If that is the same for all, units or spellings likely differ."""
+def refuse_one_bin(name: Any, bins: Sequence[Bin], places: Column) -> None:
+    """`places` says which of the `bins` each applicant is in."""
     ordinary = {
         each.points for each in bins if each.spans or (each.values and not each.special) or each.other
     }
-    if len(ordinary) > 1 and len(points) >= _ENOUGH_ROWS and (points == points[0]).all():
+    if len(ordinary) > 1 and len(places) >= _ENOUGH_ROWS and (places == places[0]).all():
         raise InputError(
             f"Every applicant falls in one bin of {name!r}, so the table and the points table may use "
             f"different units or spellings for it, such as 0.35 and 35. {_CONFIRM}"

@@ -18,9 +18,15 @@ from gameable.core.logistic import logit
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People, Source
-from gameable.core.rules.card.meaning import refuse_blanked_codes, refuse_rounded_edges
 from gameable.core.rules.card.scorecard import Scorecard, spelling
-from gameable.core.rules.card.tally import POINTS_ERROR, CategoryPoints, Tally, floats, whole_table
+from gameable.core.rules.card.tally import (
+    POINTS_ERROR,
+    CategoryPoints,
+    Tally,
+    check_card,
+    floats,
+    whole_table,
+)
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 
@@ -138,11 +144,7 @@ def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> 
     tally, schema = Tally.of_card(card, source), source.schema
     tally.check(everyone)
     if not card.confirmed:
-        refuse_blanked_codes(
-            [each for bins in tally.settled.values() for each in bins], parameters.missing_values
-        )
-        refuse_rounded_edges(card, source)
-        tally.check_fit(source, threshold, sign)
+        check_card(card, source, parameters, sign)
     slopes, fills = np.zeros(len(schema.names)), {}
     for place, column in tally.numeric():
         name, points = schema.names[place], column.points[column.open]

@@ -1,7 +1,7 @@
 """A card laid over a table: the points of every cell."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,16 @@ from gameable.core.arrays import Column, Vector
 from gameable.core.errors import InputError, first_few
 from gameable.core.exposure.curves import Steps
 from gameable.core.features import Feature
+from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases, numeric_values
 from gameable.core.people.population import Source
-from gameable.core.rules.card.meaning import bins_by_input, refuse_one_bin, refuse_unreachable
+from gameable.core.rules.card.meaning import (
+    bins_by_input,
+    refuse_blanked_codes,
+    refuse_one_bin,
+    refuse_rounded_edges,
+    refuse_unreachable,
+)
 from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval, Scorecard, number_text, spelling
 from gameable.core.solvers.bins import Bins
 
@@ -135,7 +142,6 @@ class Tally:
     """A card laid over a table's inputs."""
 
     columns: Mapping[Any, CategoryPoints | NumberPoints]
-    settled: Mapping[Any, Sequence[Bin]]  # each input's bins, as the table has settled them
     base: float
     names: tuple[Any, ...]  # the numeric features, which the arrays run over
     size: float  # of a total, for rounding errors
@@ -151,7 +157,7 @@ class Tally:
             for name, bins in by_input.items()
         }
         size = abs(card.base) + sum(max(abs(each.points) for each in bins) for bins in by_input.values())
-        return cls(columns, by_input, card.base, schema.names, size)
+        return cls(columns, card.base, schema.names, size)
 
     def total(self, cases: Cases) -> Column:
         return sum(self.by_input(cases).values(), np.zeros(len(cases))) + self.base
@@ -178,14 +184,6 @@ class Tally:
             what = "falls in a gap between the bins" if numeric else "has a category that is in no bin"
             shown = first_few(map(number_text, sorted(values)) if numeric else map(repr, values), 4)
             raise InputError(f"{name!r} {what} of the points table, in {rows}: {shown:.200}. Add a bin.")
-
-    def check_fit(self, source: Source, threshold: float, sign: int) -> None:
-        """Refuses a card that looks wrong beside the table that it is given with."""
-        best = self.base + sum(max(each.points for each in bins) for bins in self.settled.values())
-        refuse_unreachable(threshold, best, sign)
-        if source.table is not None:
-            for name, points in self._points(whole_table(source)):
-                refuse_one_bin(name, self.settled[name], points)
 
     def _points(self, cases: Cases) -> Iterator[tuple[Any, Column]]:
         schema, table = cases.source.schema, cases.source.table
@@ -222,6 +220,21 @@ class Tally:
             points[own], is_open[own] = column.points - column.fewest, column.open
         low, high = ((each - center[:, None]) / unit[:, None] for each in (low, high))
         return Bins(low, high, inset / unit[:, None], points, is_open, POINTS_ERROR / 2 * self.size, weights)
+
+
+def check_card(card: Scorecard, source: Source, parameters: Parameters, sign: int) -> None:
+    """Refuses a card that looks wrong beside its table. `sign` is -1 if its points have been negated."""
+    p, by_input = parameters, bins_by_input(card, source)
+    refuse_blanked_codes([each for bins in by_input.values() for each in bins], p.missing_values)
+    refuse_rounded_edges(card, source)
+    if p.threshold is not None and p.capacity is None and not p.anticipates:  # else it only starts a search
+        best = card.base + sum(max(each.points for each in bins) for bins in by_input.values())
+        refuse_unreachable(sign * p.threshold, best, sign)
+    if source.table is not None:
+        numbered = tuple(each._replace(points=float(place)) for place, each in enumerate(card.bins))
+        places = Tally.of_card(replace(card, bins=numbered), source).by_input(whole_table(source))
+        for name, own in places.items():
+            refuse_one_bin(name, by_input[name], own)
 
 
 def floats(column: pd.Series) -> Column:

@@ -193,24 +193,26 @@ def _catboost(booster: Any, columns: Columns) -> list[ColumnType]:
 
     importances = booster.get_feature_importance()
     for place in places:
-        cells, unknown = present[place].iloc[rows].tolist(), scores(place, _NEVER_SEEN)
-        levels = present[place].drop_duplicates().tolist()
-        text = any(isinstance(each, str) for each in levels)
-        spellings = [as_text] if text else [as_text, _as_integer, _as_decimal]
-        known = (spell for spell in spellings if (scores(place, [*map(spell, cells)]) != unknown).any())
-        spell = next(known, None)
-        if spell is None and importances[place] >= _USED and len(levels) > 1:
+        at, cells = pd.factorize(present[place])
+        unknown = scores(place, _NEVER_SEEN)
+        known = {
+            each: (scores(place, np.array(each, dtype=object)[at[rows]]) != unknown).sum()
+            for each in _spellings(cells.tolist())
+        }
+        if not any(known.values()) and importances[place] >= _USED and len(cells) > 1:
             raise none_known(present[place], ())
-        types[place] = ColumnType("cells", tuple(map(spell or as_text, levels)))
+        types[place] = ColumnType("cells", max(known, key=known.__getitem__))
     return types
 
 
-def _as_integer(cell: Any) -> str:
-    return as_text(float(cell))
-
-
-def _as_decimal(cell: Any) -> str:
-    return str(float(cell))
+def _spellings(cells: list[Any]) -> list[tuple[str, ...]]:
+    """What a column may have held as text before it was read as numbers: 7, 7.0 or 007, and True or 1."""
+    plain = tuple(map(as_text, cells))
+    if not all(isinstance(each, int | float) for each in cells):
+        return [plain]
+    digits = [as_text(float(each)) for each in cells]
+    padded = (tuple(each.zfill(width) for each in digits) for width in range(max(map(len, digits)) + 3))
+    return list(dict.fromkeys([plain, *padded, tuple(str(float(each)) for each in cells)]))
 
 
 def none_known(column: pd.Series, levels: Sequence[Any]) -> InputError:

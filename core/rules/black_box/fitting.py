@@ -1,6 +1,7 @@
 """Settling which fitted model judges a round, and which of its classes means accept."""
 
 import warnings
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -258,9 +259,7 @@ def fitted_copy(estimator: Any, inputs: Any, labels: Column, weight: Column | No
             f"The model ({type(estimator).__name__}) has no `fit`, so it cannot be retrained. Give its "
             "scikit-learn classifier as `learner`, or remove retrain_every."
         )
-    # CatBoost copies its settings as it gives them, which `clone` takes for a fault.
-    is_catboost = hasattr(type(estimator), "get_cat_feature_indices")
-    copy = type(estimator)(**estimator.get_params()) if is_catboost else clone(estimator, safe=False)
+    copy = _unfitted_copy(estimator)
     settings = _settings(copy)
     changes: dict[str, Any] = {
         key: 0 for key in settings if key.split("__")[-1] == "random_state" and settings[key] is None
@@ -283,6 +282,16 @@ def fitted_copy(estimator: Any, inputs: Any, labels: Column, weight: Column | No
             "missing cells, put an encoder or an imputer before it in a Pipeline, or use learner=forest."
         ) from error
     return copy
+
+
+def _unfitted_copy(estimator: Any) -> Any:
+    """CatBoost is built anew: `clone` refuses its settings, and a copied model hangs once it is refitted."""
+    fresh = {
+        id(each): type(each)(**each.get_params())
+        for each in (estimator, *_settings(estimator).values())
+        if hasattr(type(each), "get_cat_feature_indices")
+    }
+    return deepcopy(estimator, fresh) if fresh else clone(estimator, safe=False)
 
 
 def _settings(estimator: Any) -> dict[str, Any]:

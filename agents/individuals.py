@@ -55,12 +55,9 @@ class Individual(Member):
             setattr(cls, name, DeclaredState(name))
 
     def perceive(self) -> Belief:
-        """The rule as this person understands it from the Institution's noisy feedback.
+        """The rule as this person understands it.
 
-        Returns
-        -------
-        Belief
-            `told`, with the weights from `weigh` and a threshold blurred by `feedback_noise`.
+        That is `told`, with the weights from `weigh` and a threshold blurred by `feedback_noise`.
         """
         told = self.told
         understood = (
@@ -70,17 +67,7 @@ class Individual(Member):
         return understood.raised(noise * self.normal("feedback")) if np.any(noise) else understood
 
     def weigh(self, weights: PerFeature) -> PerFeature:
-        """The weights that this person believes in, given the true ones.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (..., features)
-            A copy of the weights that the person is told.
-
-        Returns
-        -------
-        ndarray of shape (..., features)
-        """
+        """The weights that this person believes in, given a copy of those that they are told."""
         return weights
 
     def believed(self, weights: PerFeature) -> PerFeature:
@@ -104,17 +91,9 @@ class Individual(Member):
         return np.where(self.index.values(people.reports_knocked_out), np.inf, lacking)
 
     def may_act(self, belief: Belief) -> PerPerson:
-        """Whether the person acts in this round.
+        """Whether the person acts in this round, given what `perceive` returned.
 
-        Parameters
-        ----------
-        belief : Belief
-            What `perceive` returned.
-
-        Returns
-        -------
-        bool or ndarray of shape (...)
-            True for the rejected; without `know_decision`, for those who believe that they fall short.
+        The rejected do. Without `know_decision`, those do who believe that they fall short.
         """
         if self.parameters.know_decision:
             return ~self.accepted_before
@@ -123,15 +102,7 @@ class Individual(Member):
     def plan(self, belief: Belief) -> Move:
         """The best mix of improving and faking that reaches the believed boundary.
 
-        Parameters
-        ----------
-        belief : Belief
-            What `perceive` returned.
-
-        Returns
-        -------
-        Move
-            Zero where no move pays. An override may return None to stay.
+        It is zero where no move pays. An override may return None to stay.
         """
         aim, position = (
             belief.raised(self.setting("margin")),
@@ -146,17 +117,9 @@ class Individual(Member):
         return move
 
     def advance(self, move: Move = _NO_MOVE) -> Move:
-        """The move that is carried out, once everyone has decided.
+        """The move that is carried out, given the plan after any imitation. ``Move()`` stays.
 
-        Parameters
-        ----------
-        move : Move
-            The plan, after any imitation. Imitators have seen the plan, not what is returned here.
-
-        Returns
-        -------
-        Move
-            It is then cut back to the features' limits and the budget. ``Move()`` stays.
+        Imitators have seen the plan, not this. It is then cut back to the features' limits and the budget.
         """
         return move
 
@@ -180,18 +143,9 @@ class Imitator(Individual):
     vectorized = True
 
     def imitate(self, own: Move, peers: Peers) -> Move:
-        """The plan after looking at others.
+        """The plan after looking at others, given the `own` one that `plan` returned.
 
-        Parameters
-        ----------
-        own : Move
-            What `plan` returned.
-        peers : Peers
-            `peers.plan` is the pool's mean `Move`, and `peers.present` says whether there is a pool.
-
-        Returns
-        -------
-        Move
+        `peers.plan` is the pool's mean `Move`, and `peers.present` says whether there is a pool.
         """
         return blend(own, peers, self.setting("imitation") * self.acting)
 

@@ -37,6 +37,7 @@ class Institution(mesa.Agent):
 
     A subclass, listed in `agent_classes`, may override `step`, `learn`, `anticipate`, `classify`,
     `explain` or `detect`. `step` is called in each round, after any training, and may replace `rule`.
+    Arrays are shaped (1, people), or (1, people, features).
 
     Parameters
     ----------
@@ -91,55 +92,25 @@ class Institution(mesa.Agent):
         self.rule = self.anticipate(self.learned, crowd, seen).shifted(self.parameters.threshold_shift)
 
     def learn(self, training: Training) -> Rule:
-        """The rule that suits the people seen, as they stand.
+        """The rule that suits the people seen. ``rule.shifted(distance)`` moves its boundary outwards.
 
-        Parameters
-        ----------
-        training : Training
-            `training.people.reported` is shaped (1, people, features), and `training.qualified` (people,).
-
-        Returns
-        -------
-        Rule
-            ``rule.shifted(distance)`` moves its boundary outwards.
+        `training.people.reported` is shaped (1, people, features), and `training.qualified` (people,).
         """
         return learn(training, self._fit_parameters())
 
     def anticipate(self, rule: Rule, crowd: Crowd, seen: PerPerson | None) -> Rule:
-        """The rule to publish, given the response that is expected.
+        """The rule to publish, given the `rule` that was learned and the response that is expected.
 
-        Parameters
-        ----------
-        rule : Rule
-            What `learn` returned.
-        crowd : Crowd
-            Everyone in the model.
-        seen : ndarray of bool, shape (1, people), or None
-            Those whom the rule was fitted to; None for everyone.
-
-        Returns
-        -------
-        Rule
-            `rule` itself, unless the scenario has the Institution anticipate.
+        `seen` marks those of the `crowd` whom it was fitted to, and is None for everyone.
         """
         if not self.parameters.anticipates:
             return rule
         return best_rule(rule, crowd, seen)
 
     def classify(self, people: People, features: PerFeature) -> PerPerson:
-        """Decide who is accepted.
+        """Who is accepted: by default the rule's verdicts, with any `lottery` and `capacity`.
 
-        Parameters
-        ----------
-        people : People
-            Everyone's state, such as `people.real` and `people.reported`.
-        features : ndarray of shape (1, people, features)
-            What to judge them on, in model coordinates: their reports, or their real features.
-
-        Returns
-        -------
-        ndarray of bool, shape (1, people)
-            By default the rule's verdicts, with any `lottery` and `capacity`.
+        `features` are what to judge the people on, in model coordinates: their reports, or their real ones.
         """
         if self._allocation is None or self._allocation.rule is not self.rule:
             return self.rule.accepts(people, features)
@@ -178,16 +149,7 @@ class Institution(mesa.Agent):
     def explain(self, people: People) -> Belief:
         """What people are told of the rule, as `explanation` says.
 
-        Parameters
-        ----------
-        people : People
-            Everyone's state, such as `people.real` and `people.reported`.
-
-        Returns
-        -------
-        Belief
-            Weights shaped (1, people, features) and a threshold shaped (1, people). The people axis has
-            length 1 where all are told the same.
+        The people axis of the weights and the threshold has length 1 where all are told the same.
         """
         if self._truth is not None and self._truth[0] is people:
             return self._truth[1]
@@ -195,19 +157,7 @@ class Institution(mesa.Agent):
         return self._true_message(self.decide_on(people, crowd, "first"), crowd).account
 
     def detect(self, risk: PerPerson, crowd: Crowd) -> PerPerson:
-        """Decide who is caught faking. It is called only with `enforce`.
-
-        Parameters
-        ----------
-        risk : ndarray of shape (1, people)
-            Each person's chance of being caught.
-        crowd : Crowd
-            Everyone in the model.
-
-        Returns
-        -------
-        ndarray of bool, shape (1, people)
-        """
+        """Who is caught faking, given each person's chance of it. It is called only with `enforce`."""
         return crowd.streams.uniform("detection", crowd.round) < risk
 
     def decide_on(

@@ -226,17 +226,9 @@ class Member(mesa.Agent):
         return self.index.values(self.crowd.streams.normal(stream, self.crowd.round))
 
     def uniform(self, stream: str) -> PerPerson:
-        """A draw from [0, 1) for this person and round, the same in every cell of a sweep.
+        """A draw from [0, 1) for each person, the same throughout a round and in every cell of a sweep.
 
-        Parameters
-        ----------
-        stream : str
-            Any name. Streams of different names are independent.
-
-        Returns
-        -------
-        float or ndarray
-            One draw for each person. Asking again within a round gives the same one.
+        `stream` is any name. Streams of different names are independent.
         """
         return self.index.values(self.crowd.streams.uniform(stream, self.crowd.round))
 

@@ -75,10 +75,6 @@ class About:
     stacks: Validity = False  # several seeds can run in one block; implied by `broadcasts`
     closed_form: Validity = False  # a faker is accepted on known intervals of the threshold
 
-    @property
-    def section(self) -> str:
-        return {"table": "population", "policy": "institution", "behaviour": "people"}.get(self.kind, "time")
-
 
 def _of_built_in(holds: Callable[[Any], bool], wording: str) -> Need:
     """A need that rests on what the built-in agents do. A user's may read any parameter."""

@@ -141,3 +141,10 @@ def test_nothing_but_input_errors_comes_of_random_text(tmp_path, monkeypatch):
             prepare("lending", parse_settings([typed]))
             accepted += 1
     assert accepted > 30
+
+
+def test_knockouts_are_one_condition_or_a_list():
+    conditions = ["dti > 45", "job == 'none, really'"]
+
+    assert parse_settings([f"knockouts={conditions}"]) == {"knockouts": conditions}
+    assert parse_settings(["knockouts=job == 'none'"]) == {"knockouts": "job == 'none'"}

@@ -116,6 +116,8 @@ def parse_value(name: str, text: str) -> Any:
         raise InputError(f"{name} has no value. Write {name}=VALUE, with no space around the = sign.")
     if name in _VERBATIM:
         return unquoted(text)
+    if name == "knockouts":
+        return structure(text)
     if name in _TABLES:
         bare_list = name != "groups" and text[0] not in "[{"
         return _table(name, structure(f"[{text}]" if bare_list else text))

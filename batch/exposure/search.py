@@ -218,11 +218,8 @@ def _favourites(rule: Rule, cases: Cases, number: int) -> Column:
             told = real.changed(real.values, _one_switch(space, number, np.full(len(rows), value)))
             failed, scores = told.failed_knockouts().sum(axis=-1), rule.score(told)
             better = (failed < fewest[rows]) | ((failed == fewest[rows]) & (scores > highest[rows]))
-            favourites[rows[better]], fewest[rows[better]], highest[rows[better]] = (
-                value,
-                failed[better],
-                scores[better],
-            )
+            won = rows[better]
+            favourites[won], fewest[won], highest[won] = value, failed[better], scores[better]
     return favourites
 
 

@@ -49,17 +49,19 @@ def headline(found: "Exposure", size: float | None = None) -> str:
     )
     if admitted == at_most:
         return f"{sentence} That count is exact."
-    if at_most < declined and found.lies[1].at_least[np.isfinite(found.lies[1].at_least)].any():
+    if found.lies[1].at_least[np.isfinite(found.lies[1].at_least)].any():
         return f"{sentence} It is proved that at most {number(at_most)} can."
     return f"{sentence} This model has no exact search, so there may be more."
 
 
 def doors(found: "Exposure") -> Iterator[str]:
+    truthful = found.at(0)
+    at_least = "At least " * (truthful["admitted"] < truthful["admitted_at_most"])
     for kind, doing in _DOORS.items():
         if names := [label(name) for name in found.doors.feature[found.doors.switch == kind]]:
             where = listed([*names[:3], *(["another field"] if names[3:] else [])], "or")
             admitted = found.need_only(kind)
-            yield f"{number(admitted)} need{'s' * (admitted == 1)} only {doing}, in {where}."
+            yield f"{at_least}{number(admitted)} need{'s' * (admitted == 1)} only {doing}, in {where}."
 
 
 def loss(found: "Exposure") -> str:
@@ -166,7 +168,7 @@ def lie(person: int, real: Cases, base: Matrix, told: Reports) -> str:
         return f"{sentences} Every other figure is true."
     other = " other" * bool((told.switches != AS_IS).any())
     proof = "no smaller lie works" if at_least == size else "a smaller lie may work"
-    sentences += f" No{other} figure is off by more than {percent(size)}, and {proof}."
+    sentences += f" No{other} figure is off by more than {share(size)}, and {proof}."
     # Otherwise a claim of 175 in place of 0 would seem to contradict a size of 5%.
     rebased = (np.abs(told.values - real.values) > (size + 1e-6) * np.abs(real.values))[0] & space.fakeable
     shares = [f"{number(base[0, j])} for {label(space.names[j])}" for j in np.flatnonzero(rebased)]
@@ -174,7 +176,7 @@ def lie(person: int, real: Cases, base: Matrix, told: Reports) -> str:
 
 
 def share(value: float) -> str:
-    return f"{100 * value:.4g}%"
+    return f"{100 * value:.3g}%"
 
 
 def _away_from(real: Any, told: Any) -> Any:

@@ -53,8 +53,7 @@ class _Boxes:
     def around(
         cls, reach: Reach, score: Callable[[Cases], Column], curves: Mapping[int, Curve], error: float
     ) -> Self:
-        cases, schema = reach.cases, reach.cases.source.schema
-        derived = schema.space.formulas.derived if schema.space.formulas else []
+        cases, schema, derived = reach.cases, reach.cases.source.schema, reach.derived
         varies = np.flatnonzero(reach.room.any(axis=0))
         curves = {place: each for place, each in curves.items() if place in (*varies, *derived)}
         scores, own = score(cases), np.zeros((len(cases), len(curves)))
@@ -183,12 +182,9 @@ def _likeliest(boxes: _Boxes, tied: Vector) -> tuple[Matrix, Column]:
     """
     wanted = boxes.best()[1]
     barred, score, values = boxes.judged(wanted)
-    if formulas := boxes.reach.cases.source.schema.space.formulas:
-        derived, spread = formulas.derived, boxes.reach.cases.source.schema.spread
+    derived, spread = boxes.reach.derived, boxes.reach.cases.source.schema.spread
 
     def astray(values: Matrix) -> Column:
-        if not formulas:
-            return np.zeros(len(values))
         return np.nansum(np.abs(values - wanted)[:, derived] / spread[derived], axis=-1)
 
     for place in tied:
@@ -198,11 +194,8 @@ def _likeliest(boxes: _Boxes, tied: Vector) -> tuple[Matrix, Column]:
             new_barred, new_score, tried = boxes.judged(tried)
             nearer = (new_score == score) & (score < 0) & (astray(tried) < astray(values))
             better = (new_barred < barred) | ((new_barred == barred) & ((new_score > score) | nearer))
-            barred[better], score[better], values[better] = (
-                new_barred[better],
-                new_score[better],
-                tried[better],
-            )
+            barred[better], score[better] = new_barred[better], new_score[better]
+            values[better] = tried[better]
     return values, np.where(barred == 0, score, -np.inf)
 
 
@@ -223,7 +216,8 @@ def _tied(reach: Reach) -> Vector:
     read = {place for name in formulas.by_name for place in formulas.ancestors(name)} if formulas else set()
     limits = _limits(reach)
     for number, knockout in enumerate(space.knockouts):
-        if number not in limits and knockout.sign not in ("blank", "present"):
+        asks_for_a_blank = knockout.sign in ("blank", "present") and knockout.left.column is not None
+        if number not in limits and not asks_for_a_blank:
             read |= {knockout.places[name] for name in knockout.reads if name in knockout.places}
     return np.array(sorted(place for place in read if reach.room[:, place].any()), dtype=int)
 

@@ -57,6 +57,12 @@ class Reach:
         """Which values can move at all."""
         return self.low < self.high
 
+    @property
+    def derived(self) -> list[int]:
+        """The places of the features that follow a formula."""
+        formulas = self.cases.source.schema.space.formulas
+        return formulas.derived if formulas else []
+
     def take(self, rows: Column | slice) -> Self:
         arrays = {name: getattr(self, name)[rows] for name in ("base", "low", "high", "most")}
         return replace(self, cases=self.cases.take(rows), **arrays)
@@ -83,8 +89,7 @@ class Reach:
     def size_of(self, values: Matrix) -> Column:
         """The size of each report. Derived features follow the others, and do not count."""
         sizes = np.abs(values - self.cases.values) / self.base
-        if formulas := self.cases.source.schema.space.formulas:
-            sizes[:, formulas.derived] = 0.0
+        sizes[:, self.derived] = 0.0
         return np.fmax.reduce(sizes, axis=-1, initial=0.0)
 
     def report(self, values: Matrix) -> Cases:
@@ -97,10 +102,8 @@ class Reach:
         It is infinite if the lie leaves a formula without a value, as by dividing by 0, which is no lie.
         """
         real, space = self.cases, self.cases.source.schema.space
-        barred, lost = np.zeros(len(self)), np.zeros(len(self), dtype=bool)
-        if space.formulas:
-            derived = space.formulas.derived
-            lost |= (np.isnan(report.values[:, derived]) & ~np.isnan(real.values[:, derived])).any(axis=-1)
+        barred = np.zeros(len(self))
+        lost = (np.isnan(report.values) & ~np.isnan(real.values))[:, self.derived].any(axis=-1)
         for knockout, applies in zip(space.knockouts, report.failed_knockouts().T, strict=True):
             before, after = (knockout.excess(c.values, c.rows, c.category_rows)[0] for c in (real, report))
             barred += np.where(applies, 1 + np.log1p(np.abs(after)), 0.0)
@@ -119,7 +122,7 @@ def shrunk(
     `attempt(rows, sizes)` says which of these cases are accepted within those sizes, and on what reports.
     """
     values, works, fails = values.copy(), reach.size_of(values), np.zeros(len(reach))
-    rows, turn = np.flatnonzero(works > 0), 0
+    rows, turn = np.flatnonzero(works > reach.enough), 0
     while rows.size:
         # Under bins and whole steps the answer is often in hand already, and a try just below it shows that.
         just_below = np.maximum(works[rows] - precision / 2, 0.0)

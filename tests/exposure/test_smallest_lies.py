@@ -233,6 +233,13 @@ def test_a_lie_can_give_a_blank_ratio_a_value():
     np.testing.assert_array_equal(found.people.size_at_least, found.people["size"])
 
 
+def test_a_lie_can_clear_a_knockout_on_a_ratio_that_has_no_value():
+    table = pd.DataFrame({"income": [0, 10, 20], "debt": [1, 2, 3]})
+    features = {"income": {"min": 0, "integer": True, "lie_base": 10}, "debt": {"change": "none"}}
+    rule = {"weights": {"income": -1}, "threshold": -30, "knockouts": ["debt / income is blank"]}
+    assert gameable.exposure(table, features=features, **rule).people["size"].tolist() == [0.1]
+
+
 def test_a_fitted_linear_model_is_exact_and_any_other_gives_at_least():
     table = numbers()
     good = table.income - 2 * table.debt + np.random.default_rng(1).normal(0, 15, len(table)) > 20

@@ -47,7 +47,7 @@ def probed_lies(rule: Rule, reach: Reach) -> Lies:
     everyone = np.arange(len(reach))
     if places.size:
         yes, one = np.ones(len(places), dtype=bool), np.ones(len(places))
-        rises, falls = (each[:, places].any(axis=0) for each in (reach.high > real, reach.low < real))
+        rises, falls = np.array([reach.high > real, reach.low < real])[..., places].max(axis=1)
         space = ActionSpace(~yes, yes, rises, falls, -one, one, 0 * one)
         position = Position(np.zeros((len(reach), len(places))), space, frozen=~room[:, places])
         examples = np.random.default_rng(0).uniform(-1, 1, (_EXAMPLES, len(places))) * 1.5

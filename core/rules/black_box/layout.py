@@ -9,6 +9,7 @@ import pandas as pd
 
 from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
+from gameable.core.people.frames import with_columns
 
 # A quantity; a category that is given as a number, or as plain cells; pandas' two category types.
 Form = Literal["numbers", "codes", "cells", "category", "ordered"]
@@ -41,11 +42,12 @@ class Layout:
         return table.to_numpy()
 
     def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        table = frame[list(self.inputs)].copy(deep=False)
+        table = frame[list(self.inputs)]
         for entry in self.category_types:
             # A classifier stored in format 1 has only the name.
             name, form, levels = entry if isinstance(entry, tuple) else (entry, "category", ())
-            table[name] = _in_form(table[name], form, levels)
+            if (typed := _in_form(column := table[name], form, levels)) is not column:
+                table = with_columns(table, {name: typed})
         return table
 
     def codes(self, frame: pd.DataFrame) -> Matrix:

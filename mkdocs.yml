@@ -16,9 +16,11 @@ nav:
       - classifier.md
   - Audit a lender's model:
       - Tutorial: tutorial-audit.md
+      - Exposure: exposure.md
       - Audits: audit.md
       - Files: files.md
       - tables.md
+      - outcomes.md
       - Models: models.md
       - scorecards.md
   - Watch it afterwards:

@@ -187,9 +187,11 @@ def _branch(
         spans[top + 1, 2], live.settled[top + 1] = spans[top, 0] + spans[top, 1], live.settled[top]
         own, step = person.own[axis], person.step[axis]
         if least > -math.inf:
-            boxes.lows[top + 1, axis], boxes.highs[top, axis] = least, below(least, own, step)
+            boxes.lows[top + 1, axis] = least
+            boxes.highs[top, axis] = min(boxes.highs[top, axis], below(least, own, step))
         else:
-            boxes.highs[top + 1, axis], boxes.lows[top, axis] = most, above(most, own, step)
+            boxes.highs[top + 1, axis] = most
+            boxes.lows[top, axis] = max(boxes.lows[top, axis], above(most, own, step))
         top += 1
     return used, True
 

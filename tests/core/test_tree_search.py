@@ -1,27 +1,35 @@
 """The exact search on trees, against trying every report on the model itself."""
 
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+import gameable
 from gameable.core.exposure.reach import Reach
 from gameable.core.moves.costs import Costs
+from gameable.core.moves.formulas import Formula
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People
+from gameable.core.rules.black_box.trees import ensemble
 from gameable.core.rules.learners import learn
 from gameable.core.rules.training import Training
 from gameable.model.scenario import prepare
@@ -113,20 +121,25 @@ def fitted(name, table, good):
     return model if isinstance(model, str) else model.fit(table, good)
 
 
-def declined(model, table, good, *, whole=True, formula=False, **settings):
-    """The rule, and some of those whom it declines."""
+def scenario(model, table, good, *, whole=True, formula="", fixed=(), limits=True, **settings):
     features = {
-        name: {"change": "fake", "min": low, "max": high, "integer": whole, "unit": 2.0 + place}
+        name: {"change": "none" if name in fixed else "fake", "integer": whole, "unit": 2.0 + place}
+        | ({"min": low, "max": high} if limits else {"min": -99})
         for place, (name, (low, high)) in enumerate(MOVING.items())
     }
     features |= {name: {"change": "none"} for name in ("age", "town", "burden")}
-    features["burden"] |= {"formula": "debt / income" if formula else ""}
+    features["burden"] |= {"formula": formula}
     features["cards"] |= {"direction": "up"}
     data = {"data": table.assign(good=good), "label": "good", "favorable": 1, "features": features}
-    setup = prepare(None, {"learner": model, "favorable_class": 1, **data, **settings})
+    return {"learner": model, "favorable_class": 1, **data, **settings}
+
+
+def declined(model, table, good, count=PEOPLE, **settings):
+    """The rule, and some of those whom it declines."""
+    setup = prepare(None, scenario(model, table, good, **settings))
     people = People.arriving(setup.source, setup.source.draw(0, len(table)))
     rule = learn(Training(people), setup.parameters)
-    return rule, people.only(np.flatnonzero(~rule.accepts(people, people.real))[:PEOPLE])
+    return rule, people.only(np.flatnonzero(~rule.accepts(people, people.real))[:count])
 
 
 def accepted_changes(rule, people, tried):
@@ -169,14 +182,17 @@ def check_sizes(rule, people, changes, error=1e-9):
     assert found.sum() > 5
 
 
-def check_moves(rule, people, changes, power, error=1e-9):
-    shortest = [np.linalg.norm(each / [2, 3, 4], power, axis=1).min(initial=np.inf) for each in changes]
+def lengths_of_moves(rule, people, power):
+    """Of the counterfactuals as people follow them; infinite for one that does not get them in."""
     way = rule.boundary(people, np.ones((1, people.count), dtype=bool))
     move = way.best_move(way.shortfall(people.real), Costs().effort_only(), people.position).total
     accepted = rule.accepts(people, people.real + people.position.followed(move))
-    np.testing.assert_allclose(
-        np.where(accepted, np.linalg.norm(move, power, axis=-1), np.inf)[0], shortest, atol=error
-    )
+    return np.where(accepted, np.linalg.norm(move, power, axis=-1), np.inf)[0]
+
+
+def check_moves(rule, people, changes, power, error=1e-9):
+    shortest = [np.linalg.norm(each / [2, 3, 4], power, axis=1).min(initial=np.inf) for each in changes]
+    np.testing.assert_allclose(lengths_of_moves(rule, people, power), shortest, atol=error)
 
 
 WHOLE_NUMBERS = [range(low, high + 1) for low, high in MOVING.values()]
@@ -188,8 +204,147 @@ def test_whole_numbers_equal_enumeration(name, policy):
     seed = list(MODELS).index(name)
     table, good = applicants(seed)
     power = 1 + (seed + policy) % 2
-    settings = {"formula": True, "knockouts": KNOCKOUTS} if policy else {}
+    settings = {"formula": "debt / income", "knockouts": KNOCKOUTS} if policy else {}
     rule, people = declined(fitted(name, table, good), table, good, norm=f"l{power}", **settings)
     changes = accepted_changes(rule, people, WHOLE_NUMBERS)
     check_sizes(rule, people, changes)
     check_moves(rule, people, changes, power)
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost", "tree", "histogram booster"])
+def test_continuous_values_end_just_past_a_split(name):
+    """Fitted on whole numbers, these split on whole numbers or halves, where people stand too."""
+    table, good = applicants(1)
+    model = fitted(name, table, good)
+    table["income"] = (table.income + np.arange(len(table)) % 2 / 2).clip(upper=14)
+    rule, people = declined(model, table, good, whole=False, fixed=["cards"], count=15)
+    tried = [
+        (np.arange(low, high + 0.1, 0.5)[:, None] + [-2e-6, 0, 2e-6]).clip(low, high).ravel()
+        for low, high in list(MOVING.values())[:2]
+    ]
+    changes = accepted_changes(rule, people, [*tried, [np.nan]])
+    check_sizes(rule, people, changes, 1e-5)
+    check_moves(rule, people, changes, 2, 1e-5)
+
+
+def stump(table, accepted):
+    return make_pipeline(encoded("passthrough"), DecisionTreeClassifier()).fit(table, accepted)
+
+
+def test_a_ratio_is_met_at_its_closed_form():
+    table, _ = applicants(2)
+    table = table[(table.income > 3) & (table.debt > 0)].assign(burden=burden)
+    good = (table.burden <= 0.25).astype(int)
+    edge = (0.25 + table.burden[table.burden > 0.25].min()) / 2
+    rule, people = declined(
+        stump(table, good), table, good, whole=False, formula="debt / income", limits=False
+    )
+    reach = reach_of(people)
+    (income, debt), (income_base, debt_base) = reach.cases.values.T[:2], reach.base.T[:2]
+    lies = rule.smallest_lies(reach)
+    np.testing.assert_allclose(
+        lies.size, (debt - edge * income) / (debt_base + edge * income_base), atol=1e-6
+    )
+    np.testing.assert_array_equal(lies.at_least, lies.size)
+    to_the_line = (debt - edge * income) / np.hypot(3, 2 * edge)
+    np.testing.assert_allclose(lengths_of_moves(rule, people, 2), to_the_line, rtol=2e-4)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "log(income + 1) - debt ** 2 / 9",
+        "min(debt, 3, cards) * -income",
+        "max(debt - 1, 2) / (income - 5) + 2 ** cards",
+    ],
+)
+def test_any_formula_equals_enumeration(formula):
+    table, good = applicants(3)
+    table["burden"] = Formula.parsed(formula, list(table), "").value(lambda name: table[name].to_numpy())
+    knockouts = ["burden is blank", "burden != burden * 1", "age / 10 < cards"]
+    rule, people = declined(fitted("xgboost", table, good), table, good, formula=formula, knockouts=knockouts)
+    changes = accepted_changes(rule, people, WHOLE_NUMBERS)
+    check_sizes(rule, people, changes)
+    check_moves(rule, people, changes, 2)
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+def test_a_calibration_and_a_moved_cutoff_stay_exact(method):
+    table, good = applicants(4)
+    model = FrozenEstimator(fitted("histogram booster", table, good))
+    rule, people = declined(
+        CalibratedClassifierCV(model, method=method).fit(table, good), table, good, cutoff=0.6
+    )
+    for each in (rule, rule.shifted(0.1)):
+        check_sizes(each, people, accepted_changes(each, people, WHOLE_NUMBERS))
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("xgboost", "m.json"), ("lightgbm", "m.txt"), ("catboost", "m.cbm")]
+)
+def test_a_file_with_one_false_category_or_blank_equals_enumeration(name, file, tmp_path):
+    table, good = applicants(5)
+    model = fitted(name, table, good)
+    getattr(model, "booster_", model).save_model(str(tmp_path / file))
+    settings = scenario(tmp_path / file, table, good, fixed=["cards"])
+    settings["features"]["town"] = {"change": "fake"}
+    settings["features"]["debt"] |= {"blank": "both", "lie_base": 8}
+    settings["features"]["income"] |= {"lie_base": 9}
+    found = gameable.exposure(**settings).people.head(PEOPLE)
+    grid = pd.DataFrame(
+        product(WHOLE_NUMBERS[0], [*WHOLE_NUMBERS[1], np.nan], table.town.unique()), dtype=object
+    )
+    tried = table.iloc[found.person].reset_index().merge(grid, how="cross")
+    report = tried[table.columns].assign(income=tried[0], debt=tried[1], town=tried[2]).astype(table.dtypes)
+    switches = (report.town != tried.town) * 1 + (report.debt.isna() != tried.debt.isna())
+    sizes = np.fmax((report.income - tried.income).abs() / 9, (report.debt - tried.debt).abs() / 8)
+    sizes = sizes.where((model.predict(report) == 1) & (sizes <= 1), np.inf)
+    for column, allowed in (("size", 0), ("size_with_switch", 1)):
+        least = sizes.where(switches <= allowed, np.inf).groupby(tried["index"]).min()
+        np.testing.assert_allclose(found[column], least[found.person], atol=1e-9)
+
+
+def test_a_search_that_runs_out_keeps_both_bounds(monkeypatch):
+    table, good = applicants(6)
+    rule, people = declined(fitted("xgboost", table, good), table, good, whole=False)
+    reach = reach_of(people)
+    exact = rule.smallest_lies(reach).size
+    monkeypatch.setattr(ensemble, "NODES_FOR_A_LIE", 3)
+    lies = rule.smallest_lies(reach)
+    assert (lies.at_least < lies.size).any()
+    assert (lies.at_least <= exact + 1e-9).all()
+    assert (exact <= lies.size + 1e-9).all()
+    assert rule.approves(reach.report(lies.values))[np.isfinite(lies.size)].all()
+    np.testing.assert_array_equal(rule.smallest_lies(reach.take(slice(3, 9))).values, lies.values[3:9])
+
+
+def test_with_nothing_to_fake_there_is_provably_no_lie():
+    table, good = applicants(6)
+    rule, people = declined(fitted("tree", table, good), table, good, fixed=list(MOVING))
+    assert np.isinf(rule.smallest_lies(reach_of(people)).at_least).all()
+
+
+class Overruled(DecisionTreeClassifier):
+    def predict(self, table):
+        return super().predict(table) * (table[:, 0] < 9)
+
+
+@pytest.mark.parametrize("case", ["mixed columns", "overruled", "too large"])
+def test_what_is_not_read_exactly_is_probed(case, monkeypatch):
+    table, good = applicants(7)
+    model = encoded(
+        Overruled(max_depth=5) if case == "overruled" else forest(), *[PCA()] * (case == "mixed columns")
+    )
+    if case == "too large":
+        monkeypatch.setattr(ensemble, "LARGEST_MODEL", 100)
+    rule, people = declined(model.fit(table, good), table, good)
+    assert rule.smallest_lies(reach_of(people)) is None
+    assert np.isfinite(lengths_of_moves(rule, people, 2)).mean() > 0.5
+
+
+def test_a_run_without_trees_does_not_import_the_compiler():
+    program = (
+        "import sys, gameable; from sklearn.naive_bayes import GaussianNB; "
+        "gameable.run(learner=GaussianNB(), explanation='counterfactual'); assert 'numba' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-P", "-c", program], check=True)

@@ -26,8 +26,6 @@ from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 
 _SHIFTS_KEPT = 16
-# The boxes that the exact search may visit for one person.
-_NODES_FOR_A_LIE, _NODES_FOR_A_MOVE = 100_000, 2_000
 _FARTHEST_MOVE = 1e4  # in spreads
 
 
@@ -258,39 +256,43 @@ class TreeRule(NonLinearRule):
     """A sum of trees, whose nearest accepted points are found exactly wherever it can be read exactly."""
 
     def smallest_lies(self, reach: Reach) -> Lies | None:
-        return self._nearest(reach, np.inf, _NODES_FOR_A_LIE)
+        return self._nearest(reach, np.inf)
 
     def _shortest_moves(
         self, people: People, chosen: Column, frozen: PerFeature | None
     ) -> tuple[Matrix, Column]:
-        reach, schema = (
-            self._open_to(people.only(chosen), None if frozen is None else frozen[:, chosen]),
-            people.source.schema,
-        )
-        found = self._nearest(reach, 2.0 if self.norm is L2 else 1.0, _NODES_FOR_A_MOVE)
-        if found is None:
-            return super()._shortest_moves(people, chosen, frozen)
-        moves = np.where(reach.low < reach.high, found.values - reach.cases.values, 0.0) / schema.unit
-        return moves, np.isfinite(found.size)
-
-    def _open_to(self, people: People, frozen: PerFeature | None) -> Reach:
-        """Where people could move. Bases are in spreads, as the search starts from a hundredth of one."""
-        schema, cases = people.source.schema, Cases.of(people, people.real)
+        schema = people.source.schema
+        cases = Cases.of(people, people.real).take(chosen)
+        movable = schema.space.movable if frozen is None else schema.space.movable & ~frozen[0, chosen]
+        # Distances are in typical spreads, as the search starts from a hundredth of one.
         base = np.broadcast_to(schema.unit * np.median(schema.spread / schema.unit), cases.values.shape)
-        movable = schema.space.movable if frozen is None else schema.space.movable & ~frozen[0]
         reach = Reach.within_limits(cases, base * _FARTHEST_MOVE, movable)
-        return replace(reach, base=base, most=np.full(len(cases), np.inf))
+        reach = replace(reach, base=base, most=np.full(len(cases), np.inf))
+        exact = self._nearest(reach, 2.0 if self.norm is L2 else 1.0)
+        if exact is None:
+            return super()._shortest_moves(people, chosen, frozen)
+        moves = np.where(reach.room, exact.values - cases.values, 0.0) / schema.unit
+        found = np.isfinite(exact.size)
+        # Probing may do better than an unfinished search. It knows nothing of knock-outs, so it also serves
+        # those who can clear one only by a switch, or by a feature that they are not told of.
+        doubtful = np.flatnonzero(~found if schema.space.knockouts else exact.at_least < exact.size)
+        if doubtful.size:
+            probed, works = super()._shortest_moves(people, chosen[doubtful], frozen)
+            shorter = self.norm.length(probed) < self.norm.length(moves[doubtful])
+            better = works & (shorter | ~found[doubtful])
+            moves[doubtful[better]], found[doubtful[better]] = probed[better], True
+        return moves, found
 
-    def _nearest(self, reach: Reach, power: float, nodes: int) -> Lies | None:
+    def _nearest(self, reach: Reach, power: float) -> Lies | None:
         ensemble = self.model.ensemble
         if ensemble is None or not ensemble.exact[_changing(reach)].all():
             return None
-        return ensemble.nearest(reach, self.passes_cases, self._raised_by, power, nodes)
+        return ensemble.nearest(reach, self.passes_cases, self._raised_by, power)
 
 
 def _changing(reach: Reach) -> Vector:
     """The numeric inputs that someone may change, and the figures that follow those."""
-    changing = (reach.low < reach.high).any(axis=0)
+    changing = reach.room.any(axis=0)
     if formulas := reach.cases.source.schema.space.formulas:
         changing[formulas.derived] = [
             changing[list(formulas.ancestors(name))].any() for name in formulas.by_name

@@ -2,14 +2,15 @@
 
 import ast
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector
+from gameable.core.exposure.reach import Reach
 from gameable.core.moves.formulas import Formula
 from gameable.core.moves.knockouts import Knockout
-from gameable.core.people.frames import Cases
 from gameable.core.solvers.boxes import intervals as op
 from gameable.core.solvers.boxes.compiled import BLANK, LARGEST
 
@@ -27,42 +28,56 @@ _KNOCKOUT_ROUNDING = 1e-12  # as in `Knockout.excess`
 
 
 class Axes:
-    """Each list has a column for each axis, with a row for each case. The moving inputs come first."""
+    """The moving inputs come first. Each list has an entry for each axis: a column over the cases."""
 
-    def __init__(self, cases: Cases, low: Matrix, high: Matrix, moving: Vector) -> None:
-        self._cases, space = cases, cases.source.schema.space
-        self.places = np.flatnonzero(moving).tolist()  # of the inputs that change, on the first axes
-        self.own = list(cases.values.T[moving])
-        self.low, self.high = list(low.T[moving]), list(high.T[moving])
-        self.computed = [np.zeros(len(cases))] * len(self.own)
-        self.derived = [False] * len(self.own)
+    def __init__(self, reach: Reach) -> None:
+        self._reach, self._cases, space = reach, reach.cases, reach.cases.source.schema.space
+        self._moving = moving = np.flatnonzero(reach.room.any(axis=0))
+        self._own, self._low, self._high = (
+            list(each.T[moving]) for each in (reach.cases.values, reach.low, reach.high)
+        )
+        self._computed, self._derived = list(self._own), [False] * len(moving)
+        self._axis_of = {space.names[place]: axis for axis, place in enumerate(moving)}
         self._steps: list[tuple[int, int, int, float]] = []
         self._parents: list[set[int]] = []
         self._written: dict[int, int] = {}  # the operation that writes each derived axis
-
-        formulas = space.formulas.by_name if space.formulas else {}
-        following = [
-            name for name in formulas if space.formulas and moving[[*space.formulas.ancestors(name)]].any()
-        ]
-        for name in following:
-            self.places.append(space.names.index(name))
-            self._add(cases.values[:, self.places[-1]], derived=True)
-        self._axis_of = {space.names[place]: axis for axis, place in enumerate(self.places)}
-        for name in following:
-            assert space.formulas is not None
-            constants = {key: each[cases.rows] for key, each in space.formulas.constants.items()}
-            self._write(self._axis_of[name], self._formula(formulas[name], constants))
-            computed = formulas[name].value(lambda parent, others=constants: self._column(parent, others))  # type: ignore[misc]
-            stays_blank = np.isnan(self._column(name, {})) & ~np.isnan(computed)
-            axis = self._axis_of[name]
-            self.computed[axis] = np.where(stays_blank, np.inf, computed)
-            self.high[axis] = np.where(stays_blank, BLANK, LARGEST)
+        if formulas := space.formulas:
+            constants = {name: each[reach.cases.rows] for name, each in formulas.constants.items()}
+            for name, formula in formulas.by_name.items():
+                if not formulas.ancestors(name).isdisjoint(moving):
+                    self._follow(name, formula, constants)
         for knockout in space.knockouts:
             self._knockout(knockout)
 
+    def arrays(self) -> tuple[Matrix, Matrix, Vector, Vector, Matrix, Matrix, Matrix, Matrix]:
+        """The first fields of a `Problem`."""
+        reach, moving, derived = self._reach, self._moving, np.array(self._derived, dtype=bool)
+        own, low, high, computed = (
+            np.array(each).reshape(-1, len(reach)).T.copy()
+            for each in (self._own, self._low, self._high, self._computed)
+        )
+        for each in (own, low, high):
+            each[np.isnan(each)] = BLANK
+        weight, step, room = np.zeros(own.shape), np.zeros(len(derived)), reach.room
+        weight[:, : len(moving)] = np.where(room, 1 / reach.base, 0.0)[:, moving]
+        step[: len(moving)] = reach.step[moving]
+        axis_of = np.full((len(reach), room.shape[1] + 1), -1)
+        for place, name in enumerate(self._cases.source.schema.names):
+            if (axis := self._axis_of.get(name)) is not None:
+                axis_of[room[:, place] | derived[axis], place] = axis
+        return own, weight, step, derived, computed, low, high, axis_of
+
+    def values(self, rows: Column, points: Matrix) -> Matrix:
+        """The numeric inputs of some cases, moved to these points. Formulas are not yet followed."""
+        values, moving = self._cases.values[rows], self._moving
+        values[:, moving] = np.where(
+            self._reach.room[rows][:, moving], points[:, : len(moving)], values[:, moving]
+        )
+        return values
+
     def program(self) -> op.Program:
         operation, first, second, number = np.array(self._steps).reshape(-1, 4).T
-        parents = np.zeros((len(self._steps), len(self.own)), dtype=bool)
+        parents = np.zeros((len(self._steps), len(self._own)), dtype=bool)
         for row, axes in zip(parents, self._parents, strict=True):
             row[list(axes)] = True
         return op.Program(
@@ -71,13 +86,21 @@ class Axes:
 
     def _add(self, own: Column, *, derived: bool) -> int:
         """A figure that has a value must keep one."""
-        held = np.where(np.isnan(own), BLANK, own)
-        self.own.append(held)
-        self.low.append(np.where(np.isnan(own), BLANK, -LARGEST) if derived else held)
-        self.high.append(np.full(len(own), LARGEST) if derived else held)
-        self.computed.append(own)
-        self.derived.append(derived)
-        return len(self.own) - 1
+        self._own.append(own)
+        self._low.append(np.where(np.isnan(own), BLANK, -LARGEST) if derived else own)
+        self._high.append(np.full(len(own), LARGEST) if derived else own)
+        self._computed.append(own)
+        self._derived.append(derived)
+        return len(self._own) - 1
+
+    def _follow(self, name: Any, formula: Formula, constants: Mapping[Any, Column]) -> None:
+        """Adds an axis for a derived input. One that was blank though it could be computed stays blank."""
+        own, computed = self._column(name, constants), formula.value(partial(self._column, others=constants))
+        self._axis_of[name] = axis = self._add(own, derived=True)
+        stays_blank = np.isnan(own) & ~np.isnan(computed)
+        self._computed[axis] = np.where(stays_blank, np.inf, computed)
+        self._high[axis] = np.where(stays_blank, BLANK, LARGEST)
+        self._write(axis, self._formula(formula, constants))
 
     def _knockout(self, knockout: Knockout) -> None:
         """Adds an axis for how far a report is on the declined side, and bounds it."""
@@ -85,8 +108,8 @@ class Axes:
         others = {name: each[cases.rows_for(name)] for name, each in knockout.columns.items()}
         left = self._formula(knockout.left, others)
         if sign in ("blank", "present"):
-            axis = self._add(knockout.left.value(lambda name: self._column(name, others)), derived=True)
-            bounds, bound = (self.low, -LARGEST) if sign == "blank" else (self.high, BLANK)
+            axis = self._add(knockout.left.value(partial(self._column, others=others)), derived=True)
+            bounds, bound = (self._low, -LARGEST) if sign == "blank" else (self._high, BLANK)
             bounds[axis] = np.full(len(cases), bound)
             self._write(axis, left)
             return
@@ -99,7 +122,7 @@ class Axes:
         inclusive = sign in ("<=", ">=", "==")
         own, own_error = knockout.excess(cases.values, cases.rows, cases.category_rows)
         axis = self._add(own + own_error if inclusive else own - own_error, derived=True)
-        self.high[axis] = np.full(len(cases), -np.finfo(float).tiny if inclusive else 0.0)
+        self._high[axis] = np.full(len(cases), -np.finfo(float).tiny if inclusive else 0.0)
         self._write(axis, self._step(op.ADD if inclusive else op.SUBTRACT, excess, error))
 
     def _column(self, name: Any, others: Mapping[Any, Column]) -> Column:

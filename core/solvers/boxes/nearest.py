@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.people.frames import Cases
 from gameable.core.solvers.boxes.axes import Axes
 from gameable.core.solvers.boxes.box import Boxes
-from gameable.core.solvers.boxes.compiled import BLANK, LARGEST
 from gameable.core.solvers.boxes.intervals import Program
 from gameable.core.solvers.boxes.leaves import Cuts, Leaves, Trees, add_up
 from gameable.core.solvers.boxes.search import Answers, Live, Problem, search
@@ -25,7 +24,7 @@ _PEOPLE_PER_TASK = 16  # few, so that hard people are shared out and an interrup
 _DEEPEST_STACK = 4096
 _ATTEMPTS = 40
 _SUM_ERROR = 1e-10
-_MARGIN = 1e-9  # of a value: how far past a split a report goes, so that rounding cannot undo it
+_MARGIN = 1e-8  # of a value: how far past a split a report goes, so that rounding cannot undo it
 _BY_PERSON = ("own", "weight", "computed", "low", "high", "axis_of", "columns", "needed", "most")
 
 
@@ -67,7 +66,7 @@ class Goal(NamedTuple):
 
 def nearest_accepted(trees: SumOfTrees, reach: Reach, goal: Goal) -> Lies:
     """Each case's nearest report that the model passes and no knock-out declines, and what is proved."""
-    found = reach.no_lies(0.0)
+    found = reach.no_lies()
     size = max(_CELLS // (trees.trees.column.max() + reach.low.shape[1] + 3), 1)
     for start in range(0, len(reach), size):
         part = slice(start, start + size)
@@ -77,38 +76,30 @@ def nearest_accepted(trees: SumOfTrees, reach: Reach, goal: Goal) -> Lies:
 
 def _solve(trees: SumOfTrees, reach: Reach, goal: Goal, found: Lies) -> None:
     """Fills in `found`. Someone whose point the model declines is searched again, for a larger sum."""
-    free = reach.low < reach.high
-    axes = Axes(reach.cases, reach.low, reach.high, free.any(axis=0))
-    problem, program = _problem(trees, reach, goal, axes, free), axes.program()
+    axes = Axes(reach)
+    program, columns = axes.program(), trees.columns(reach.cases)
+    needed = np.full(len(reach), goal.least_sum)
+    limits = reach.most.astype(float), _FIRST_RADIUS, float(reach.enough), float(goal.power), goal.nodes
+    problem = Problem(*axes.arrays(), columns, needed, *limits)
     rows = np.flatnonzero(~(reach.low > reach.high).any(axis=-1))
-    found.at_least[:] = np.inf
     for _ in range(_ATTEMPTS):
         points, distance, found.at_least[rows] = _in_threads(trees, program, _of_rows(problem, rows))
         rows, points, distance = (each[np.isfinite(distance)] for each in (rows, points, distance))
         if not rows.size:
             return
-        some, columns, needed = reach.take(rows), problem.columns[rows], problem.needed[rows]
-        values = some.cases.values.copy()
-        values[:, axes.places] = np.where(
-            free[rows][:, axes.places], points[:, : len(axes.places)], values[:, axes.places]
-        )
-
-        def suffices(
-            tried: Matrix, some: Reach = some, columns: Matrix = columns, needed: Column = needed
-        ) -> Column:
-            report = some.report(tried)
-            enough = trees.just_above(trees.at(columns, report.values)) >= needed
-            lost = (np.isnan(report.values) & ~np.isnan(some.cases.values)).any(axis=-1)
-            return enough & ~lost & ~report.failed_knockouts().any(axis=-1)
-
-        values = _tidied(values, some, suffices, trim=np.isinf(goal.power))
+        some = reach.take(rows)
+        suffices = partial(_suffices, trees, some, columns[rows], needed[rows])
+        values = _tidied(axes.values(rows, points), some, suffices, trim=np.isinf(goal.power))
         report, valid = some.report(values), suffices(values)
         passes = goal.passes(report) & valid
         found.values[rows[passes]], found.size[rows[passes]] = report.values[passes], distance[passes]
-        problem.needed[rows] = trees.just_above(np.maximum(trees.at(columns, report.values), needed))
+        needed[rows] = trees.just_above(np.maximum(trees.at(columns[rows], report.values), needed[rows]))
         rows = rows[valid & ~passes]
-        if not rows.size:
-            return
+
+
+def _suffices(trees: SumOfTrees, reach: Reach, columns: Matrix, needed: Column, values: Matrix) -> Column:
+    report = reach.report(values)
+    return (trees.just_above(trees.at(columns, report.values)) >= needed) & (reach.barred(report) == 0)
 
 
 def _tidied(values: Matrix, reach: Reach, suffices: Callable[[Matrix], Column], *, trim: bool) -> Matrix:
@@ -121,28 +112,6 @@ def _tidied(values: Matrix, reach: Reach, suffices: Callable[[Matrix], Column], 
     margin = np.sign(values - own) * _MARGIN * (np.abs(values) + base) * (reach.step == 0)
     tried = np.where(np.abs(margin) > 0, np.clip(values + margin, reach.low, reach.high), values)
     return np.where(suffices(tried)[:, None], tried, values)
-
-
-def _problem(trees: SumOfTrees, reach: Reach, goal: Goal, axes: Axes, free: Matrix) -> Problem:
-    own, low, high, computed = (
-        np.array(each).reshape(-1, len(reach)).T.copy()
-        for each in (axes.own, axes.low, axes.high, axes.computed)
-    )
-    moving, derived = np.flatnonzero(free.any(axis=0)), np.array(axes.derived, dtype=bool)
-    weight, step = np.zeros(own.shape), np.zeros(own.shape[1])
-    weight[:, : len(moving)], step[: len(moving)] = (
-        np.where(free, 1 / reach.base, 0.0)[:, moving],
-        reach.step[moving],
-    )
-    low[:, : len(moving)] = np.maximum(low[:, : len(moving)], -LARGEST)
-    for each in (own, low, high):
-        each[np.isnan(each)] = BLANK
-    axis_of = np.full((len(reach), free.shape[1] + 1), -1)
-    for axis, place in enumerate(axes.places):
-        axis_of[free[:, place] | derived[axis], place] = axis
-    needed, columns = np.full(len(reach), goal.least_sum), trees.columns(reach.cases)
-    limits = reach.most.astype(float), _FIRST_RADIUS, float(reach.enough), float(goal.power), goal.nodes
-    return Problem(own, weight, step, derived, computed, low, high, axis_of, columns, needed, *limits)
 
 
 def _of_rows(problem: Problem, rows: Column | slice) -> Problem:

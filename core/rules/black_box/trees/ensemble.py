@@ -20,7 +20,9 @@ from gameable.core.solvers.boxes.nearest import Goal, SumOfTrees, nearest_accept
 if TYPE_CHECKING:
     from gameable.core.rules.black_box.probing import BlackBox
 
-MOST_NODES = 5_000_000  # a larger model is treated as any other
+LARGEST_MODEL = 5_000_000  # splits and leaves; a larger one is treated as any other model
+# The boxes that a search may visit for one person. Every run needs moves, so a large model gets fewer.
+NODES_FOR_A_LIE, _NODES_FOR_A_MOVE, _WORK_FOR_A_MOVE = 100_000, (1_500, 50_000), 200_000_000
 _MADE_UP = 2048  # applications that check a reading, beside the table's own
 _FAR = 1e30  # trees work in float32
 _SUM_ERROR, _SCORE_ERROR = 2e-5, 1e-6  # XGBoost adds up in float32
@@ -65,7 +67,7 @@ class Ensemble:
             return None
         try:
             reading = reader()
-            if sum(len(each.left) for each in reading.trees) > MOST_NODES:
+            if sum(len(each.left) for each in reading.trees) > LARGEST_MODEL:
                 return None
             ensemble = cls(model, reading)
         except Exception:  # a user's transformers, and another version's trees, may raise anything
@@ -73,13 +75,17 @@ class Ensemble:
         return ensemble if ensemble._rises(ensemble._scores) and ensemble._rises(ensemble._accepted) else None
 
     def nearest(
-        self, reach: Reach, passes: Callable[[Cases], Column], raised_by: float, power: float, nodes: int
+        self, reach: Reach, passes: Callable[[Cases], Column], raised_by: float, power: float
     ) -> Lies:
         """As `nearest_accepted`, among the values that the model can score."""
         own = reach.cases.values
         low, high = (
             np.maximum(reach.low, np.minimum(self.low, own)),
             np.minimum(reach.high, np.maximum(self.high, own)),
+        )
+        size = len(self.sum.trees.left)
+        nodes = (
+            NODES_FOR_A_LIE if np.isinf(power) else int(np.clip(_WORK_FOR_A_MOVE // size, *_NODES_FOR_A_MOVE))
         )
         goal = Goal(passes, self._least_sum(raised_by), power, nodes)
         return nearest_accepted(self.sum, replace(reach, low=low, high=high), goal)

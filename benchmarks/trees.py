@@ -163,17 +163,15 @@ def rivals(path: Path) -> None:
         print(f"{name}, shortest moves: {ours:.2f} ms a person, {proved(moves)}")
         print(
             f"  treecf on {len(some)}: {theirs:.0f} ms, {theirs / ours:.0f} times as long (target 30), or "
-            f"{theirs / alone:.0f} with ours on those alone; {(found[:, 1] == 0).sum()} ran out of time; ours is "
-            f"longer for {(moves.size[some] > found[:, 0] + 1e-6).sum()} and shorter for "
+            f"{theirs / alone:.0f} with ours on those alone; {(found[:, 1] == 0).sum()} ran out of time; "
+            f"ours is longer for {(moves.size[some] > found[:, 0] + 1e-6).sum()} and shorter for "
             f"{(moves.size[some] < found[:, 0] - 1e-4).sum()}"
         )
         lies, ours = timed(task.rule.smallest_lies, task.lies)
         sizes, theirs = timed(by_veritas(task), task.lies.take(some))
         print(f"{name}, smallest lies: {ours:.2f} ms a person, {proved(lies)}")
         agree = np.isclose(sizes, lies.size[some], atol=2 * 0.5**HALVINGS).sum()
-        print(
-            f"  Veritas on {len(some)}: {theirs:.0f} ms, {theirs / ours:.0f} times as long; {agree} sizes agree"
-        )
+        print(f"  Veritas on {len(some)}: {theirs:.0f} ms, {theirs / ours:.0f} times as long; {agree} agree")
 
 
 def hard(path: Path) -> None:

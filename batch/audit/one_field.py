@@ -9,6 +9,7 @@ import pandas as pd
 
 from gameable.core import counting
 from gameable.core.arrays import Column
+from gameable.core.exposure.reach import Reach
 from gameable.core.people.frames import Cases
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rules.linear import LinearRule
@@ -18,7 +19,6 @@ from gameable.data.tables.inference import one_hot_sets
 RARE = 0.01  # of a column at either end, or of a category
 MOST_VALUES = 25  # of a number, where the rule is not linear in it
 MOST_REJECTED = 20_000  # of more, a sample is scaled
-_ROUNDING = 1e-9
 
 
 def one_field_table(first: Decision) -> pd.DataFrame:
@@ -38,14 +38,20 @@ def one_field_table(first: Decision) -> pd.DataFrame:
     stands_for = stands_for * (in_all / (stands_for.sum() or 1))
     sets = [] if table is None else one_hot_sets(table, schema.features)
     # Whom a lottery or a tie turned away needs no other value.
-    short = ~_accepts(rule, cases) if len(asked) else np.zeros(0, dtype=bool)
+    short = ~rule.approves(cases) if len(asked) else np.zeros(0, dtype=bool)
     for name, feature in schema.features.items():
         members = next((list(each) for each in sets if name in each), [name])
         admitted, most, best = np.zeros(len(asked), dtype=bool), 0, None
         for value, changed in _with_usual_values(cases, name, members, everyone, rule) if short.any() else ():
-            accepted = _accepts(rule, changed) & short
+            accepted = rule.approves(changed) & short
             admitted |= accepted
             most, best = max((most, best), (stands_for @ accepted, value), key=lambda each: each[0])
+        missed = np.flatnonzero(short & ~admitted)
+        if missed.size and name in schema.names and not feature.formula:
+            values = _values_between(cases.take(missed), schema.names.index(name), everyone, rule)
+            admitted[missed] = ~np.isnan(values)
+            admits = pd.Series(stands_for[missed]).groupby(values).sum()
+            best = float(admits.idxmax()) if admits.max() > most else best
         rows.append(
             {"feature": name, "admitted": round(stands_for @ admitted), "rejected": in_all}
             | {"share": stands_for @ admitted / in_all if in_all else np.nan, "value": best}
@@ -57,15 +63,22 @@ def one_field_table(first: Decision) -> pd.DataFrame:
     return found.sort_values("admitted", ascending=False, kind="stable", ignore_index=True)
 
 
-def _accepts(rule: Rule, cases: Cases) -> Column:
-    # Whole weights meet a whole threshold exactly, but not once they are in model coordinates.
-    passes = rule.score(cases) >= (
-        -_ROUNDING * rule.steepness.item() if isinstance(rule, LinearRule) else 0.0
-    )
-    space = cases.source.schema.space
-    if not space.knockouts:
-        return passes
-    return passes & ~space.failed_knockouts(cases.values, cases.rows, cases.category_rows).any(axis=-1)
+def _values_between(cases: Cases, place: int, everyone: Cases, rule: Rule) -> Column:
+    """For each case, any value within the usual range that admits it; else NaN.
+
+    Trees can accept in a window that lies between the values that were tried. Only an exact search finds it.
+    """
+    usual, none = _usual_numbers(everyone.values[:, place], np.zeros(0)), np.full(len(cases), np.nan)
+    seen, schema = everyone.values[:, place], cases.source.schema
+    if not usual.size or len(np.unique(seen[(seen >= usual[0]) & (seen <= usual[-1])])) == len(usual):
+        return none
+    this = np.arange(len(schema.names)) == place
+    start = cases.changed(np.where(this, usual[0], cases.values))
+    step = this * schema.features[schema.names[place]].whole_step
+    base = np.broadcast_to(np.where(this, np.inf, 1.0), start.values.shape)
+    high = np.where(this, usual[-1], start.values)
+    lies = rule.smallest_lies(Reach(start, base, start.values, high, step, np.zeros(len(cases))))
+    return none if lies is None else np.where(np.isfinite(lies.size), lies.values[:, place], np.nan)
 
 
 def _blank(cases: Cases, name: Any) -> Column:

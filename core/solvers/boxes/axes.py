@@ -24,6 +24,7 @@ _OPERATIONS = {
     "min": op.MIN,
     "max": op.MAX,
 }
+_STEP_ERROR = 1e-6
 _KNOCKOUT_ROUNDING = 1e-12  # as in `Knockout.excess`
 
 
@@ -61,6 +62,13 @@ class Axes:
         weight, step, room = np.zeros(own.shape), np.zeros(len(derived)), reach.room
         weight[:, : len(moving)] = np.where(room, 1 / reach.base, 0.0)[:, moving]
         step[: len(moving)] = reach.step[moving]
+        whole = (step > 0) & (own != BLANK)
+        start, size = own[whole], np.broadcast_to(step, own.shape)[whole]
+        for each in (low, high):  # the last step may end a hair past a bound, and is put on it afterwards
+            last_step = start + size * np.rint((each[whole] - start) / size)
+            each[whole] = np.where(
+                np.abs(last_step - each[whole]) < _STEP_ERROR * size, last_step, each[whole]
+            )
         axis_of = np.full((len(reach), room.shape[1] + 1), -1)
         for place, name in enumerate(self._cases.source.schema.names):
             if (axis := self._axis_of.get(name)) is not None:
@@ -69,11 +77,11 @@ class Axes:
 
     def values(self, rows: Column, points: Matrix) -> Matrix:
         """The numeric inputs of some cases, moved to these points. Formulas are not yet followed."""
-        values, moving = self._cases.values[rows], self._moving
-        values[:, moving] = np.where(
-            self._reach.room[rows][:, moving], points[:, : len(moving)], values[:, moving]
+        values, reach = self._cases.values[rows], self._reach
+        values[:, self._moving] = points[:, : len(self._moving)]
+        return np.where(
+            reach.room[rows], values.clip(reach.low[rows], reach.high[rows]), self._cases.values[rows]
         )
-        return values
 
     def program(self) -> op.Program:
         operation, first, second, number = np.array(self._steps).reshape(-1, 4).T

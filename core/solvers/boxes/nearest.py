@@ -89,7 +89,7 @@ def _solve(trees: SumOfTrees, reach: Reach, goal: Goal, found: Lies) -> None:
             return
         some = reach.take(rows)
         suffices = partial(_suffices, trees, some, columns[rows], needed[rows])
-        values = _tidied(axes.values(rows, points), some, suffices, trim=np.isinf(goal.power))
+        values = _with_margin(axes.values(rows, points), some, suffices)
         report, valid = some.report(values), suffices(values)
         passes = goal.passes(report) & valid
         found.values[rows[passes]], found.size[rows[passes]] = report.values[passes], distance[passes]
@@ -102,12 +102,8 @@ def _suffices(trees: SumOfTrees, reach: Reach, columns: Matrix, needed: Column, 
     return (trees.just_above(trees.at(columns, report.values)) >= needed) & (reach.barred(report) == 0)
 
 
-def _tidied(values: Matrix, reach: Reach, suffices: Callable[[Matrix], Column], *, trim: bool) -> Matrix:
-    """With a margin past each split and, if `trim`, without the changes that are not needed."""
+def _with_margin(values: Matrix, reach: Reach, suffices: Callable[[Matrix], Column]) -> Matrix:
     own = reach.cases.values
-    for place in np.flatnonzero((np.abs(values - own) > 0).any(axis=0) & trim):
-        tried = np.where(np.arange(own.shape[1]) == place, own, values)
-        values = np.where(suffices(tried)[:, None], tried, values)
     base = np.where(np.isfinite(reach.base), reach.base, 0.0)
     margin = np.sign(values - own) * _MARGIN * (np.abs(values) + base) * (reach.step == 0)
     tried = np.where(np.abs(margin) > 0, np.clip(values + margin, reach.low, reach.high), values)

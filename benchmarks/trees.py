@@ -34,7 +34,8 @@ from gameable.model.scenario import prepare
 CREDIT_FIVE = ["Income", "Expenses", "Assets", "Debt", "Seniority"]
 TAIWAN_FIVE = ["LIMIT_BAL", "BILL_AMT1", "BILL_AMT2", "PAY_AMT1", "PAY_AMT2"]
 TAIWAN_THIRTEEN = ["LIMIT_BAL", *(f"{kind}_AMT{month}" for kind in ("BILL", "PAY") for month in range(1, 7))]
-RIVAL_PEOPLE, RIVAL_SECONDS, HALVINGS = 20, 2.0, 14
+RIVAL_PEOPLE, HALVINGS = 20, 14
+TREECF_NODES, VERITAS_SECONDS = 300_000, 10.0  # those nodes take about 2 seconds
 
 
 class Task(NamedTuple):
@@ -102,7 +103,7 @@ def proved(found: Lies) -> str:
 
 
 def by_treecf(task: Task) -> Callable[[Reach], np.ndarray]:
-    """Each person's distance; NaN where it ran out of time without a point."""
+    """Each person's distance, and whether the search finished."""
     from treecf import Explainer, Freeze, Range, Target
 
     space, names = task.moves.cases.source.schema.space, task.model.feature_names_in_
@@ -115,7 +116,9 @@ def by_treecf(task: Task) -> Callable[[Reach], np.ndarray]:
 
     def distance(row: np.ndarray) -> tuple[float, bool]:
         with warnings.catch_warnings(action="ignore"):
-            found = explainer.explain(row, target, "exact", RIVAL_SECONDS, seed=0, warm_start=False)
+            found = explainer.explain(
+                row, target, "exact", np.inf, warm_start=False, node_budget=TREECF_NODES
+            )
         return getattr(found, "distance", np.inf), found.solver_stats.get("completed", True)
 
     return lambda reach: np.array([distance(row) for row in reach.cases.values])
@@ -134,7 +137,7 @@ def by_veritas(task: Task) -> Callable[[Reach], np.ndarray]:
             veritas.Interval(*pair) for pair in zip(low, np.nextafter(high, np.float32(np.inf)), strict=True)
         ]
         search = config.get_search(trees, box)
-        search.step_for(RIVAL_SECONDS, 100)
+        search.step_for(VERITAS_SECONDS, 100)
         return bool(search.num_solutions() and search.get_solution(0).output > 0)
 
     def size(person: Reach) -> float:
@@ -163,7 +166,7 @@ def rivals(path: Path) -> None:
         print(f"{name}, shortest moves: {ours:.2f} ms a person, {proved(moves)}")
         print(
             f"  treecf on {len(some)}: {theirs:.0f} ms, {theirs / ours:.0f} times as long (target 30), or "
-            f"{theirs / alone:.0f} with ours on those alone; {(found[:, 1] == 0).sum()} ran out of time; "
+            f"{theirs / alone:.0f} with ours on those alone; {(found[:, 1] == 0).sum()} hit its limit; "
             f"ours is longer for {(moves.size[some] > found[:, 0] + 1e-6).sum()} and shorter for "
             f"{(moves.size[some] < found[:, 0] - 1e-4).sum()}"
         )

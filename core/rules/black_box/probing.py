@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -221,6 +221,10 @@ class BlackBox:
         from gameable.core.rules.black_box.trees.ensemble import Ensemble
 
         return Ensemble.read(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The trees are read again where they are needed."""
+        return {name: each for name, each in vars(self).items() if name != "ensemble"}
 
     @cached_property
     def steepness(self) -> float:

@@ -292,7 +292,7 @@ class TreeRule(NonLinearRule):
 
 def _changing(reach: Reach) -> Vector:
     """The numeric inputs that someone may change, and the figures that follow those."""
-    changing = reach.room.any(axis=0)
+    changing = np.array(reach.room.any(axis=0))
     if formulas := reach.cases.source.schema.space.formulas:
         changing[formulas.derived] = [
             changing[list(formulas.ancestors(name))].any() for name in formulas.by_name

@@ -84,13 +84,12 @@ class Axes:
         )
 
     def program(self) -> op.Program:
-        operation, first, second, number = np.array(self._steps).reshape(-1, 4).T
+        steps = np.array(self._steps).reshape(-1, 4).T.copy()
+        operation, first, second = steps[:3].astype(np.int64)
         parents = np.zeros((len(self._steps), len(self._own)), dtype=bool)
         for row, axes in zip(parents, self._parents, strict=True):
             row[list(axes)] = True
-        return op.Program(
-            *(each.astype(np.int64) for each in (operation, first, second)), number.copy(), parents
-        )
+        return op.Program(operation, first, second, steps[3], parents)
 
     def _add(self, own: Column, *, derived: bool) -> int:
         """A figure that has a value must keep one."""

@@ -1,14 +1,16 @@
 """What the compiled functions share: how they are compiled, and whole steps."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
 
 # They allocate nothing, so they do without reference counts, which would take most of their time.
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-# For those that Python never calls. Leaving out their wrappers halves the time to compile.
-inner = numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)
+# For those that Python never calls. Without wrappers they compile sooner.
+inner = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 LARGEST = float(np.finfo(float).max)
 BLANK = -math.inf  # stands for a derived figure that has no value, so that a box can hold it

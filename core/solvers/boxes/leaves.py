@@ -158,7 +158,7 @@ def list_leaves(
             if top == 0:
                 break
             top -= 1
-            node, depth, cost = int(waiting[top, 4]), int(waiting[top, 5]) + 1, waiting[top, 6]
+            node, depth, cost = np.int64(waiting[top, 4]), int(waiting[top, 5]) + 1, waiting[top, 6]
             for part in range(4):
                 path[depth - 1, part] = waiting[top, part]
     return count, settled

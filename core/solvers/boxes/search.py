@@ -243,7 +243,7 @@ def _simplify(
     for tree in range(count):
         first, best, best_leaf = kept, live.values[tree, 0], 0
         while source < live.ends[tree]:
-            leaf = np.int64(live.leaves[source])
+            leaf = live.leaves[source]
             best_leaf = leaf if leaves.value[leaf] == best else best_leaf
             live.leaves[kept] = leaf
             source, kept = source + 1, kept + (best - leaves.value[leaf] <= slack + _SUM_ERROR)
@@ -262,9 +262,9 @@ def _simplify(
 
 
 @inner
-def _farthest_condition(leaves: Leaves, leaf: int, point: Vector) -> tuple[int, float, float]:
+def _farthest_condition(leaves: Leaves, leaf: int, point: Vector) -> tuple[np.int64, float, float]:
     """The side of a leaf that the point is farthest from, as an axis and a half-line."""
-    found, farthest = (-1, 0.0, 0.0), -1.0
+    found, farthest = (np.int64(-1), 0.0, 0.0), -1.0
     for each in range(leaves.start[leaf], leaves.start[leaf + 1]):
         axis, least, most = (
             np.int64(leaves.axis[each]),

@@ -66,7 +66,7 @@ def find_cuts(
     split = np.concatenate([np.zeros(0, dtype=int), *(each.split for each in crossings.values())])
     cuts = np.concatenate([np.zeros(0), *(each.low for each in crossings.values())])
     order = np.lexsort((cuts, split))
-    first, last = (np.searchsorted(split[order], kind_of, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    first, last = (np.searchsorted(split[order], kind_of, side) for side in ("left", "right"))
     return Cuts(place_of.astype(np.int32), starts_left, first, last, cuts[order]), exact
 
 

@@ -130,7 +130,7 @@ class Ensemble:
     def _made_up(self, values: Matrix) -> Matrix:
         """Each exact input is left, taken from someone else, or put on one side or the other of a cut."""
         random, values = np.random.default_rng(0), values.copy()
-        for place in np.flatnonzero(self.exact):
+        for place in np.flatnonzero(self.exact).tolist():
             column, cuts = values[:, place], self.cuts_of(place)
             others = random.permutation(column)
             if cuts.size:

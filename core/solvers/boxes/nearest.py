@@ -17,6 +17,7 @@ from gameable.core.solvers.boxes.box import Boxes
 from gameable.core.solvers.boxes.intervals import Program
 from gameable.core.solvers.boxes.leaves import Cuts, Leaves, Trees, add_up
 from gameable.core.solvers.boxes.search import Answers, Live, Problem, search
+from gameable.core.solvers.continuous import chunks
 
 _FIRST_RADIUS = 0.01
 _CELLS = 4_000_000  # of the model's columns, that are held at once
@@ -67,9 +68,8 @@ class Goal(NamedTuple):
 def nearest_accepted(trees: SumOfTrees, reach: Reach, goal: Goal) -> Lies:
     """Each case's nearest report that the model passes and no knock-out declines, and what is proved."""
     found = reach.no_lies()
-    size = max(_CELLS // (trees.trees.column.max() + reach.low.shape[1] + 3), 1)
-    for start in range(0, len(reach), size):
-        part = slice(start, start + size)
+    width = int(trees.trees.column.max()) + 1 + reach.low.shape[1]
+    for part in chunks(len(reach), _CELLS // width + 1):
         _solve(trees, reach.take(part), goal, Lies(*(each[part] for each in found)))
     return found
 
@@ -117,7 +117,7 @@ def _of_rows(problem: Problem, rows: Column | slice) -> Problem:
 def _in_threads(trees: SumOfTrees, program: Program, problem: Problem) -> Answers:
     count, axes = problem.own.shape
     answers = Answers(np.zeros((count, axes)), np.zeros(count), np.zeros(count))
-    tasks = [slice(start, start + _PEOPLE_PER_TASK) for start in range(0, count, _PEOPLE_PER_TASK)]
+    tasks = chunks(count, _PEOPLE_PER_TASK)
     spare: list[tuple[Leaves, Boxes, Live]] = []
 
     def run(task: slice) -> None:

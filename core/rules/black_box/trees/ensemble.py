@@ -16,6 +16,7 @@ from gameable.core.rules.black_box.trees.nodes import Reading, Tree
 from gameable.core.rules.black_box.trees.readers import tree_reader
 from gameable.core.solvers.boxes.leaves import LEVEL_BITS, Trees
 from gameable.core.solvers.boxes.nearest import Goal, SumOfTrees, nearest_accepted
+from gameable.core.solvers.continuous import chunks
 
 if TYPE_CHECKING:
     from gameable.core.rules.black_box.probing import BlackBox
@@ -24,6 +25,7 @@ LARGEST_MODEL = 5_000_000  # splits and leaves; a larger one is treated as any o
 # The boxes that a search may visit for one person. Every run needs moves, so a large model gets fewer.
 NODES_FOR_A_LIE, _NODES_FOR_A_MOVE, _WORK_FOR_A_MOVE = 100_000, (1_500, 50_000), 200_000_000
 _MADE_UP = 2048  # applications that check a reading, beside the table's own
+_CELLS = 4_000_000
 _FAR = 1e30  # trees work in float32
 _SUM_ERROR, _SCORE_ERROR = 2e-5, 1e-6  # XGBoost adds up in float32
 _PROBABLE = 0.01  # nearer to 0 or 1, a float32 says too little of the log-odds
@@ -34,15 +36,18 @@ class Ensemble:
 
     def __init__(self, model: "BlackBox", reading: Reading) -> None:
         self._model, classifier, sample = model, model.classifier, model.sample
+        trees, used = _joined(reading.trees)
 
         def columns(cases: Cases) -> Matrix:
+            """A few rows at a time, as an encoder may make thousands of columns that no tree uses."""
+            parts = (cases.take(rows) for rows in chunks(len(cases), _CELLS // (used[-1] + 1) + 1))
             with warnings.catch_warnings(action="ignore"):  # they would be about points that nobody reported
-                return np.ascontiguousarray(reading.columns(classifier.layout.of(cases.frame())))
+                kept = [reading.columns(classifier.layout.of(each.frame())).take(used, 1) for each in parts]
+            return np.concatenate(kept)
 
         def of_one_person(values: Matrix) -> Matrix:
             return columns(sample.take(np.zeros(len(values), dtype=int)).with_values(values))
 
-        trees = _joined(reading.trees)
         self.low, self.high = np.maximum(model.domain.low, -_FAR), np.minimum(model.domain.high, _FAR)
         for place, codes in model.domain.codes.items():
             self.low[place] = self.high[place] = codes[0]
@@ -78,16 +83,12 @@ class Ensemble:
         self, reach: Reach, passes: Callable[[Cases], Column], raised_by: float, power: float
     ) -> Lies:
         """As `nearest_accepted`, among the values that the model can score."""
-        own = reach.cases.values
-        low, high = (
-            np.maximum(reach.low, np.minimum(self.low, own)),
-            np.minimum(reach.high, np.maximum(self.high, own)),
+        low = np.maximum(reach.low, np.minimum(self.low, reach.cases.values))
+        high = np.minimum(reach.high, np.maximum(self.high, reach.cases.values))
+        for_a_move = int(np.clip(_WORK_FOR_A_MOVE // len(self.sum.trees.left), *_NODES_FOR_A_MOVE))
+        goal = Goal(
+            passes, self._least_sum(raised_by), power, NODES_FOR_A_LIE if np.isinf(power) else for_a_move
         )
-        size = len(self.sum.trees.left)
-        nodes = (
-            NODES_FOR_A_LIE if np.isinf(power) else int(np.clip(_WORK_FOR_A_MOVE // size, *_NODES_FOR_A_MOVE))
-        )
-        goal = Goal(passes, self._least_sum(raised_by), power, nodes)
         return nearest_accepted(self.sum, replace(reach, low=low, high=high), goal)
 
     def _least_sum(self, raised_by: float) -> float:
@@ -109,8 +110,8 @@ class Ensemble:
                     return float(max(least, line(link(needed)) - 2 * error - 1e-9))
         return float(least)
 
-    def cuts_of(self, place: int) -> Column:
-        """The values of an input just past which some split changes sides."""
+    def _cuts_of(self, place: int) -> Column:
+        """The first and the last cut of each split on an input."""
         cuts = self.sum.cuts
         first, last = cuts.first[cuts.place == place], cuts.last[cuts.place == place]
         return np.unique(cuts.values[np.append(first[first < last], last[first < last] - 1)])
@@ -131,7 +132,7 @@ class Ensemble:
         """Each exact input is left, taken from someone else, or put on one side or the other of a cut."""
         random, values = np.random.default_rng(0), values.copy()
         for place in np.flatnonzero(self.exact).tolist():
-            column, cuts = values[:, place], self.cuts_of(place)
+            column, cuts = values[:, place], self._cuts_of(place)
             others = random.permutation(column)
             if cuts.size:
                 sides = random.choice(np.append(cuts, np.nextafter(cuts, np.inf)), len(column))
@@ -141,7 +142,8 @@ class Ensemble:
         return values
 
 
-def _joined(trees: list[Tree]) -> Trees:
+def _joined(trees: list[Tree]) -> tuple[Trees, Column]:
+    """The trees as one, and the columns that they use, which are numbered anew."""
     sizes = [len(each.left) for each in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     left, right, value, column, threshold, blank_left = (
@@ -152,7 +154,8 @@ def _joined(trees: list[Tree]) -> Trees:
         for node, codes in tree.left_levels.items():
             threshold[root + node] = np.nan
             levels.append(((root + node) << LEVEL_BITS) + codes.astype(np.int64))
-    return Trees(
+    used, column = np.unique(np.where(left < 0, 0, column).astype(int), return_inverse=True)
+    joined = Trees(
         roots,
         np.where(left < 0, -1, left + offsets).astype(np.int32),
         (right + offsets).astype(np.int32),
@@ -162,3 +165,4 @@ def _joined(trees: list[Tree]) -> Trees:
         blank_left.astype(bool),
         np.sort(np.concatenate(levels)),
     )
+    return joined, used

@@ -1,8 +1,11 @@
 """Reading a later table against a scenario's."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import gameable
 from gameable.batch.later import first_rule, read_later
@@ -68,7 +71,6 @@ def test_a_few_unscorable_rows_are_left_out_and_ids_still_match(earlier, read):
         (lambda t: t.assign(income=np.nan), "'income' is empty"),
         (lambda t: t.assign(income=np.inf), "'income' is infinite"),
         (lambda t: t.assign(home="boat"), "no score for 300 of"),
-        (lambda t: t.assign(id=[1001, *t["id"][1:]]), "later table repeats 1 ID in 'id', such as 1001"),
         (lambda t: t.assign(id=t["id"] + 5000), "No ID"),
         (lambda t: t.drop(columns="id"), "not in the later table"),
         (lambda t: t.iloc[:0], "no rows"),
@@ -94,3 +96,83 @@ def test_a_result_folder_pairs_by_id_or_asks_for_the_original(earlier, tmp_path,
         with pytest.raises(gameable.InputError, match="--set data=FILE"):
             rows()
     assert rows(**({} if kept else {"data": table})) == list(range(299, -1, -1))
+
+
+def quarter(seed, rows=3000):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"pay": random.lognormal(3.4, 0.3, rows), "owed": random.beta(3, 6, rows)})
+    return table.assign(repaid=(table.pay - 30 * table.owed + random.normal(0, 5, rows) > 20).astype(int))
+
+
+def checked(later, earlier=None, id=None, **rule):
+    rule = rule or {"weights": {"pay": 1, "owed": -30}, "threshold": 20}
+    earlier = quarter(0) if earlier is None else earlier
+    setup = prepare(
+        None, {"data": earlier, "label": "repaid", "features": {"pay": "fake", "owed": "none"}, **rule}
+    )
+    return read_later(later, setup, first_rule(setup, 0), id=id, pair=False)
+
+
+SOME = np.arange(3000) % 5 == 0
+
+
+@pytest.mark.parametrize(
+    ("spoil", "kinds"),
+    [
+        (lambda t: t.pay * 1.5, []),
+        (
+            lambda t: t.pay.mask((t.pay - 30 * t.owed).between(14, 20), np.ceil((20 + 30 * t.owed) / 5) * 5),
+            [],
+        ),
+        (lambda t: t.pay * 12, ["unit"]),
+        (lambda t: t.pay / 1000, ["unit"]),
+        (lambda t: 30.0, ["collapsed"]),
+        (lambda t: t.pay.mask(SOME, -999), ["code"]),
+        (lambda t: t.pay.mask(SOME, 99999), ["code"]),
+        (lambda t: t.pay.mask(SOME, 29.7), ["code"]),
+        (lambda t: t.pay.mask(SOME, (t.pay / 5).round() * 5), ["rounding"]),
+    ],
+)
+def test_a_change_of_recording_is_named_and_a_response_is_none(spoil, kinds):
+    later = checked(quarter(1).assign(pay=spoil))
+    assert [(each.kind, each.column) for each in later.changes] == [(kind, "pay") for kind in kinds]
+    assert len(later.frame) == later.people.count == (2400 if kinds == ["code"] else 3000)
+    if kinds == ["rounding"]:
+        assert (later.changes[0].value, later.changes[0].share) == pytest.approx((5, 0.2), abs=0.01)
+
+
+def test_more_blanks_and_a_table_of_accepted_loans_are_named():
+    earlier = quarter(0).assign(pay=lambda t: t.pay.mask(t.index < 30))
+    later = quarter(1).assign(pay=lambda t: t.pay.mask(SOME))
+    assert [each.kind for each in checked(later, earlier, learner="logistic").changes] == ["blanks"]
+    assert [each.kind for each in checked(quarter(1).query("pay - 30 * owed >= 20")).changes] == [
+        "accepted_only"
+    ]
+
+
+def test_repeated_people_keep_their_first_row():
+    later = quarter(1).assign(customer_id=range(3000))
+    copied, again = (
+        pd.concat([later, later[SOME]]),
+        pd.concat([later, later[SOME].assign(pay=lambda t: t.pay + 1)]),
+    )
+    for found in (checked(copied), checked(again, id="customer_id")):
+        assert found.frame["pay"].tolist() == later["pay"].tolist()
+        assert "600 later rows repeated" in found.changes[0].sentence
+    assert "give it as `id`" in checked(again).changes[0].sentence
+    coarse = later.round({"pay": 0, "owed": 1})
+    assert len(checked(coarse, quarter(0).round({"pay": 0, "owed": 1})).frame) == 3000
+
+
+def test_blanks_that_a_model_refuses_are_left_out():
+    model = LogisticRegression().fit(quarter(0)[["pay", "owed"]], quarter(0).repaid)
+    later = checked(quarter(1).assign(pay=lambda t: t.pay.mask(t.index < 40)), learner=model)
+    assert len(later.frame) == 2960
+    assert "a blank in 'pay'" in later.notes[0]
+
+
+def test_the_record_names_the_file_and_its_content(tmp_path):
+    quarter(1).to_csv(tmp_path / "third.csv", index=False)
+    digest = hashlib.sha256((tmp_path / "third.csv").read_bytes()).hexdigest()
+    assert checked(tmp_path / "third.csv").record[:2] == ("third.csv", digest)
+    assert len({checked(quarter(seed)).record.sha256 for seed in (1, 1, 2)}) == 2

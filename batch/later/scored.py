@@ -1,0 +1,66 @@
+"""A table's people, with what the rule makes of them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gameable.core.arrays import Column
+from gameable.core.people.population import People, draw_seed
+from gameable.core.rules.rule import Rule
+from gameable.model.scenario import Setup
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    people: People
+    score: Column  # less the cutoff, so 0 and above passes
+    knocked_out: Column
+
+    @property
+    def accepted(self) -> Column:
+        return (self.score >= 0) & ~self.knocked_out
+
+    @property
+    def weight(self) -> Column:
+        """How many applicants each row stands for."""
+        return np.ones(len(self)) if self.people.weight is None else self.people.weight[0]
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def only(self, chosen: Column) -> Self:
+        if chosen.dtype == bool and chosen.all():
+            return self
+        return type(self)(self.people.only(chosen), self.score[chosen], self.knocked_out[chosen])
+
+    def sample(self, most: int) -> Self:
+        if len(self) <= most:
+            return self
+        return self.only(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+
+    def column(self, name: Any) -> pd.Series:
+        """An input as the rule reads it, so a code for no value is blank."""
+        source, arrivals = self.people.source, self.people.arrivals
+        if name in source.schema.names:
+            return pd.Series(arrivals.values[0, :, source.schema.names.index(name)], name=name)
+        assert source.table is not None and arrivals.rows is not None  # noqa: PT018
+        return source.table[name].iloc[arrivals.rows[0]].reset_index(drop=True)
+
+    def inputs(self) -> pd.DataFrame:
+        return pd.DataFrame({name: self.column(name) for name in self.people.source.schema.features})
+
+
+def scored(people: People, rule: Rule) -> Scored:
+    """A score's sign is the rule's own decision, even for someone on the cutoff to within rounding error."""
+    score, passes = rule.score_of(people, people.reported)[0], rule.passes(people, people.reported)[0]
+    score = np.where(passes, np.maximum(score, 0), np.minimum(score, -np.finfo(float).tiny))
+    return Scored(people, score, np.broadcast_to(people.reports_knocked_out[0], score.shape))
+
+
+def earlier_people(setup: Setup, seed: int) -> People:
+    """Every row of the scenario's table, or a preset's first people."""
+    source, p = setup.source, setup.parameters
+    count = source.size if source.table is not None else int(p.n_people or source.size)
+    return People.arriving(source, source.draw(draw_seed(source, p, seed), count))

@@ -116,7 +116,7 @@ def _weighted(rows: Scored, frame: pd.DataFrame, setup: Setup, notes: list[str])
     weight = _numbers(frame[name]).to_numpy(dtype=float, na_value=np.nan)
     if not (np.isfinite(weight).all() and (weight >= 0).all() and weight.any()):
         raise InputError(
-            f"The later table's row weights in {name!r} must be numbers from 0 up, with no blanks, and not all 0."
+            f"The later weights in {name!r} must be numbers from 0 up, with no blanks, and not all 0."
         )
     arrivals = replace(rows.people.arrivals, weight=weight[None])
     return replace(rows, people=People.arriving(rows.people.source, arrivals))

@@ -13,10 +13,8 @@ from solara import component_vue
 
 from gameable.batch.calibration.calibrate import FEWEST_SIMULATIONS, MAX_SIMULATIONS, SIMULATIONS, calibrate
 from gameable.batch.compare.draws import Draws
-from gameable.batch.later import first_rule, read_later
-from gameable.batch.monitoring.monitor import compare
+from gameable.batch.monitoring.monitor import monitor
 from gameable.batch.monitoring.report import p_text, whole
-from gameable.batch.monitoring.scores import earlier_scored
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.dashboard import limits
@@ -58,15 +56,9 @@ class Finding:
 
 
 def monitored(scenario: Scenario, later: LaterTable, progress: Progress) -> Finding:
-    """The steps of `gameable.monitor`, with a chance to cancel between them."""
-    setup, seed = scenario.ending_at(1), scenario.seed
-    progress(0, 4)
-    rule = first_rule(setup, seed)
-    progress(1, 4)
-    read = read_later(later.table, setup, rule)
-    progress(2, 4)
-    seen = compare(setup, rule, earlier_scored(setup, rule, seed), read)
-    progress(3, 4)
+    setup = scenario.ending_at(1)
+    progress(0, 0)
+    seen = monitor(setup, later=later.table, seed=scenario.seed)
     value, low, high = map(whole, seen.crossed)
     tiles = [
         ["People who crossed", value],

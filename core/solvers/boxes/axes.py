@@ -50,6 +50,12 @@ class Axes:
         for knockout in space.knockouts:
             self._knockout(knockout)
 
+    @property
+    def places(self) -> list[int | None]:
+        """Each axis's place among the numeric inputs, if it is one that changes."""
+        place_of = {axis: self._cases.source.schema.names.index(name) for name, axis in self._axis_of.items()}
+        return [place_of.get(axis) for axis in range(len(self._own))]
+
     def arrays(self) -> tuple[Matrix, Matrix, Vector, Vector, Matrix, Matrix, Matrix, Matrix]:
         """The first fields of a `Problem`."""
         reach, moving, derived = self._reach, self._moving, np.array(self._derived, dtype=bool)
@@ -70,8 +76,8 @@ class Axes:
                 np.abs(last_step - each[whole]) < _STEP_ERROR * size, last_step, each[whole]
             )
         axis_of = np.full((len(reach), room.shape[1] + 1), -1)
-        for place, name in enumerate(self._cases.source.schema.names):
-            if (axis := self._axis_of.get(name)) is not None:
+        for axis, place in enumerate(self.places):
+            if place is not None:
                 axis_of[room[:, place] | derived[axis], place] = axis
         return own, weight, step, derived, computed, low, high, axis_of
 

@@ -16,6 +16,7 @@ from gameable.core.solvers.boxes.axes import Axes
 from gameable.core.solvers.boxes.box import Boxes
 from gameable.core.solvers.boxes.intervals import Program
 from gameable.core.solvers.boxes.leaves import Cuts, Leaves, Trees, add_up
+from gameable.core.solvers.boxes.projections import Cells
 from gameable.core.solvers.boxes.search import Answers, Live, Problem, search
 from gameable.core.solvers.continuous import chunks
 
@@ -48,6 +49,17 @@ class SumOfTrees:
         """Clear of the rounding error in adding the same leaves in another order."""
         return sums + _SUM_ERROR * (1 + np.abs(sums))
 
+    def cuts_of(self, place: int | None) -> Column:
+        """The values of a numeric input just past which some split changes sides, in order."""
+        return self._cuts_by_place.get(place, np.zeros(0))
+
+    @cached_property
+    def _cuts_by_place(self) -> dict[int | None, Column]:
+        cuts, has_cuts = self.cuts, self.cuts.first < self.cuts.last
+        firsts, nodes = np.unique(cuts.first[has_cuts], return_index=True)
+        places = np.repeat(cuts.place[has_cuts][nodes], np.diff(firsts, append=len(cuts.values)))
+        return {place: np.unique(cuts.values[places == place]) for place in np.unique(places).tolist()}
+
     @cached_property
     def depth(self) -> int:
         trees, level, depth = self.trees, self.trees.roots, 0
@@ -78,12 +90,13 @@ def _solve(trees: SumOfTrees, reach: Reach, goal: Goal, found: Lies) -> None:
     """Fills in `found`. Someone whose point the model declines is searched again, for a larger sum."""
     axes = Axes(reach)
     program, columns = axes.program(), trees.columns(reach.cases)
+    cuts = [trees.cuts_of(place) for place in axes.places]
     needed = np.full(len(reach), goal.least_sum)
     limits = reach.most.astype(float), _FIRST_RADIUS, float(reach.enough), float(goal.power), goal.nodes
     problem = Problem(*axes.arrays(), columns, needed, *limits)
     rows = np.flatnonzero(~(reach.low > reach.high).any(axis=-1))
     for _ in range(_ATTEMPTS):
-        points, distance, found.at_least[rows] = _in_threads(trees, program, _of_rows(problem, rows))
+        points, distance, found.at_least[rows] = _in_threads(trees, program, cuts, _of_rows(problem, rows))
         rows, points, distance = (each[np.isfinite(distance)] for each in (rows, points, distance))
         if not rows.size:
             return
@@ -114,17 +127,17 @@ def _of_rows(problem: Problem, rows: Column | slice) -> Problem:
     return problem._replace(**{name: getattr(problem, name)[rows] for name in _BY_PERSON})
 
 
-def _in_threads(trees: SumOfTrees, program: Program, problem: Problem) -> Answers:
+def _in_threads(trees: SumOfTrees, program: Program, cuts: list[Column], problem: Problem) -> Answers:
     count, axes = problem.own.shape
     answers = Answers(np.zeros((count, axes)), np.zeros(count), np.zeros(count))
     tasks = chunks(count, _PEOPLE_PER_TASK)
-    spare: list[tuple[Leaves, Boxes, Live]] = []
+    spare: list[tuple[Leaves, Boxes, Live, Cells]] = []
 
     def run(task: slice) -> None:
         try:
             memory = spare.pop()
         except IndexError:
-            memory = _memory(trees, program, axes)
+            memory = _memory(trees, program, cuts)
         part = Answers(*(each[task] for each in answers))
         search(trees.trees, trees.cuts, program, _of_rows(problem, task), *memory, part)
         spare.append(memory)
@@ -134,9 +147,9 @@ def _in_threads(trees: SumOfTrees, program: Program, problem: Problem) -> Answer
     return answers
 
 
-def _memory(trees: SumOfTrees, program: Program, axes: int) -> tuple[Leaves, Boxes, Live]:
+def _memory(trees: SumOfTrees, program: Program, cuts: list[Column]) -> tuple[Leaves, Boxes, Live, Cells]:
     """Ample room for one thread. The system lends only the pages that are used."""
-    count, depth = len(trees.trees.roots), trees.depth + 1
+    count, depth, axes = len(trees.trees.roots), trees.depth + 1, len(cuts)
     most = 2 * len(trees.trees.left) + 200_000  # a column with several cuts can repeat a leaf
     conditions = most * min(axes, depth)
     leaves = Leaves(
@@ -157,4 +170,13 @@ def _memory(trees: SumOfTrees, program: Program, axes: int) -> tuple[Leaves, Box
         np.empty(count, dtype=np.int64),
         np.empty((count, 2)),
     )
-    return leaves, boxes, live
+    ends = np.concatenate([np.zeros(0), *(np.append(each, np.inf) for each in cuts)])
+    cells = Cells(
+        ends,
+        np.cumsum([0, *(len(each) + 1 for each in cuts)]),
+        np.empty((conditions, 2), dtype=np.int64),
+        np.empty((axes, 2), dtype=np.int64),
+        np.empty(len(ends)),
+        np.empty(axes),
+    )
+    return leaves, boxes, live, cells

@@ -25,8 +25,10 @@ from gameable.core.solvers.boxes.box import (
 from gameable.core.solvers.boxes.compiled import above, below, compiled, inner
 from gameable.core.solvers.boxes.intervals import HOLDS, Person, Program
 from gameable.core.solvers.boxes.leaves import NO_ROOM, Cuts, Leaves, Trees, list_leaves
+from gameable.core.solvers.boxes.projections import Cells, number_cells, trim
 
 _GROWTH = 1.6
+_EASY = 4  # nodes of one radius, after which the tighter bound pays
 _RESOLUTION = 1e-7  # of the first radius: distances that differ by less are the same
 # Along a curved bound, a point is the nearest if no other can be nearer by this share.
 _CURVE_SHARE = 1e-4
@@ -78,6 +80,7 @@ def search(
     leaves: Leaves,
     boxes: Boxes,
     live: Live,
+    cells: Cells,
     out: Answers,
 ) -> None:
     power, low, high = problem.power, boxes.lows[START], boxes.highs[START]
@@ -116,7 +119,7 @@ def search(
                 live.spans[START, 0], live.spans[START, 1], live.spans[START, 2] = 0, listed, 0
                 live.settled[START] = settled
                 used, finished = _branch(
-                    program, problem, row, person, radius, nodes, patience, leaves, boxes, live, out
+                    program, problem, row, person, radius, nodes, patience, leaves, boxes, live, cells, out
                 )
                 nodes = max(nodes - used, problem.nodes // 4)
             last = out.distance[row] < math.inf or radius == most
@@ -139,6 +142,7 @@ def _branch(
     leaves: Leaves,
     boxes: Boxes,
     live: Live,
+    cells: Cells,
     out: Answers,
 ) -> tuple[int, bool]:
     """Searches the box START depth first, for `patience` nodes or, once it has a point, for `nodes`.
@@ -146,12 +150,14 @@ def _branch(
     Returns the number of nodes used, and whether it finished.
     """
     power, needed, point, spans = problem.power, problem.needed[row], boxes.point, live.spans
-    top, used = START, 0
+    top, used, listed = START, 0, spans[START, 1]
     while top >= START:
         full = top + 1 == len(spans) or spans[top, 1] + spans[top, 2] > len(live.leaves)
         if full or used >= patience or out.distance[row] <= problem.enough:
             return used, False
         used += 1
+        if used == _EASY:
+            number_cells(leaves, listed, cells)
         if not shrink(program, person, boxes, top, radius, power):
             top -= 1
             continue
@@ -172,6 +178,15 @@ def _branch(
                 continue
             has_point = False
         leaf, moved = _simplify(leaves, boxes, live, top, count, upper - needed)
+        if used >= _EASY and not moved:
+            low, high = boxes.lows[top], boxes.highs[top]
+            open_leaves = live.leaves[spans[top, 0] : spans[top, 0] + spans[top, 1]]
+            if not trim(person, leaves, open_leaves, cells, low, high, upper - needed):
+                top -= 1
+                continue
+            for axis in range(len(point)):
+                if has_point or not person.derived[axis]:
+                    moved |= not low[axis] <= point[axis] <= high[axis]
         if moved:
             continue
         if has_point:

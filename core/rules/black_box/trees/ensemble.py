@@ -110,12 +110,6 @@ class Ensemble:
                     return float(max(least, line(link(needed)) - 2 * error - 1e-9))
         return float(least)
 
-    def _cuts_of(self, place: int) -> Column:
-        """The first and the last cut of each split on an input."""
-        cuts = self.sum.cuts
-        first, last = cuts.first[cuts.place == place], cuts.last[cuts.place == place]
-        return np.unique(cuts.values[np.append(first[first < last], last[first < last] - 1)])
-
     @property
     def _sum_error(self) -> float:
         return _SUM_ERROR * max(np.abs(self._sums).max(), 1.0)
@@ -132,7 +126,7 @@ class Ensemble:
         """Each exact input is left, taken from someone else, or put on one side or the other of a cut."""
         random, values = np.random.default_rng(0), values.copy()
         for place in np.flatnonzero(self.exact).tolist():
-            column, cuts = values[:, place], self._cuts_of(place)
+            column, cuts = values[:, place], self.sum.cuts_of(place)
             others = random.permutation(column)
             if cuts.size:
                 sides = random.choice(np.append(cuts, np.nextafter(cuts, np.inf)), len(column))

@@ -15,6 +15,7 @@ from gameable.core.solvers.boxes.intervals import Person
 from gameable.core.solvers.boxes.leaves import Leaves
 
 _SUM_ERROR = 1e-9
+_MOST_LEAVES = 10  # projecting a tree with more takes long, and tells little
 
 
 class Cells(NamedTuple):
@@ -61,7 +62,8 @@ def trim(
         while end < len(live) and leaves.tree[live[end]] == leaves.tree[live[first]]:
             best = live[end] if leaves.value[live[end]] > leaves.value[best] else best
             end += 1
-        _project(leaves, live[first:end], best, cells, slack + 1.0)
+        if end - first <= _MOST_LEAVES:
+            _project(leaves, live[first:end], best, cells, slack + 1.0)
         first = end
     for axis in range(len(low)):
         loss, cells.least[axis] = 0.0, math.inf

@@ -28,7 +28,7 @@ from gameable.core.solvers.boxes.leaves import NO_ROOM, Cuts, Leaves, Trees, lis
 from gameable.core.solvers.boxes.projections import Cells, number_cells, trim
 
 _GROWTH = 1.6
-_EASY = 4  # nodes of one radius, after which the tighter bound pays
+_EASY = 2  # nodes of one radius, after which the tighter bound pays
 _RESOLUTION = 1e-7  # of the first radius: distances that differ by less are the same
 # Along a curved bound, a point is the nearest if no other can be nearer by this share.
 _CURVE_SHARE = 1e-4

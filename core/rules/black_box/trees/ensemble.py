@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 LARGEST_MODEL = 5_000_000  # splits and leaves; a larger one is treated as any other model
 # The boxes that a search may visit for one person. Every run needs moves, so a large model gets fewer.
-NODES_FOR_A_LIE, _NODES_FOR_A_MOVE, _WORK_FOR_A_MOVE = 100_000, (1_500, 50_000), 200_000_000
+NODES_FOR_A_LIE, _NODES_FOR_A_MOVE, _WORK_FOR_A_MOVE = 100_000, (750, 50_000), 200_000_000
 _MADE_UP = 2048  # applications that check a reading, beside the table's own
 _CELLS = 4_000_000
 _FAR = 1e30  # trees work in float32

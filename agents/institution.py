@@ -22,11 +22,13 @@ from gameable.core.rounds.allocation import Allocation, Judgement
 from gameable.core.rounds.decisions import Decision, decision_by
 from gameable.core.rounds.disclosure import FirstDecision, Message, disclose
 from gameable.core.rules.applications import applying
+from gameable.core.rules.groups import with_shifts, without_shifts
 from gameable.core.rules.learners import learn
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 from gameable.core.streams import Streams
+from gameable.data.tables.groups import group_codes
 
 # A change to one of these calls for a new fit. The other two that place a rule only move its threshold.
 _FITTED_BY = {name for name, about in ABOUT.items() if about.places_rule} - {"threshold_shift", "capacity"}
@@ -48,6 +50,7 @@ class Institution(mesa.Agent):
     ----------
     rule : Rule
         The rule in force, after anticipation and `threshold_shift`. There is none before round 1.
+        With thresholds by group, ``rule.for_group(name)`` is one group's.
     parameters : Parameters
         The scenario's.
     trained_in : int
@@ -89,7 +92,8 @@ class Institution(mesa.Agent):
         else:
             self._learned = self._first_fits(crowd, seen)
         self.trained_in, self._revising = crowd.round if due else self.trained_in, False
-        self.rule = self.anticipate(self.learned, crowd, seen).shifted(self.parameters.threshold_shift)
+        tuned = self.anticipate(self.learned, crowd, seen)
+        self.rule = with_shifts(tuned, self.model.setup.source, self.parameters)
 
     def learn(self, training: Training) -> Rule:
         """The rule that suits the people seen. ``rule.shifted(distance)`` moves its boundary outwards.
@@ -125,7 +129,7 @@ class Institution(mesa.Agent):
         ----------
         table : pandas.DataFrame
             In the data's own units. A feature is read from its own column, or else from
-            `reported_<feature>`, as in a result's `people`.
+            `reported_<feature>`, as in a result's `people`. Thresholds by group need the group too.
 
         Returns
         -------
@@ -138,7 +142,11 @@ class Institution(mesa.Agent):
         """
         if not hasattr(self, "rule"):
             raise InputError("There is no rule yet. Call the model's step() or run_model() first.")
-        people = applying(table, self.model.setup.source, self.rule)
+        setup = self.model.setup
+        people = applying(table, setup.source, self.rule)
+        if self.rule.by_group:
+            codes = group_codes(table, setup.group_columns, setup.source.groups)
+            people = replace(people, arrivals=replace(people.arrivals, group=codes[None]))
         if not people.count:
             return np.zeros(0, dtype=bool)
         asked, latest = copy.copy(self), self.model.crowd.latest
@@ -221,7 +229,10 @@ class Institution(mesa.Agent):
         old, self.parameters = self.parameters, parameters
         if not self._learned:
             return
-        if shift := parameters.threshold_shift - old.threshold_shift:
+        if old.shifts_by_group or parameters.shifts_by_group:
+            source = self.model.setup.source
+            self.rule = with_shifts(without_shifts(self.rule, source, old), source, parameters)
+        elif shift := parameters.threshold_shift - old.threshold_shift:
             self.rule = self.rule.shifted(shift)
         self._revising |= any(as_key(getattr(old, n)) != as_key(getattr(parameters, n)) for n in _FITTED_BY)
 

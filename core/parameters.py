@@ -135,6 +135,7 @@ _PROBABILITIES = Need(
         (not p.named_learner or p.named_learner.has_probabilities)
         and p.threshold is None
         and p.anticipate == "none"
+        and p.group_thresholds == "same"
     ),
     "the threshold comes from the learner's probabilities",
 )
@@ -492,8 +493,14 @@ class Parameters(BaseModel):
     threshold_shift: Annotated[Signed, About(
         "policy", "later", "Threshold shift",
         "Moves the boundary by this distance. Positive is stricter.",
-        usual=(-0.3, 0.3, 0.01), broadcasts=True, places_rule=True,
+        usual=(-0.3, 0.3, 0.01), per_group=True, broadcasts=True, places_rule=True,
     )] = 0.0
+    group_thresholds: Annotated[Literal["same", "free", "demographic_parity", "equal_opportunity"], About(
+        "policy", "response", "Thresholds by group",
+        "One threshold for all, or for research the most profitable one for each group: freely, at equal "
+        "rates of acceptance, or at equal rates among the qualified.",
+        closed_form=True, places_rule=True,
+    )] = "same"
     anticipate: Annotated[Literal["none", "rational", "actual"], About(
         "policy", "response", "Anticipate",
         "The response that the rule is tuned for: none, that of rational people, or the real mix of "
@@ -610,7 +617,18 @@ class Parameters(BaseModel):
     @property
     def anticipates(self) -> bool:
         """Whether the learned rule is searched from, rather than published as it is."""
-        return self.anticipate != "none" or (self.weights is None and self.learner == "optimal")
+        optimal = self.weights is None and self.learner == "optimal"
+        return self.anticipate != "none" or optimal or self.group_thresholds != "same"
+
+    @property
+    def shifts_by_group(self) -> bool:
+        """Whether some group has a `threshold_shift` of its own."""
+        return any("threshold_shift" in own for own in (self.groups or {}).values())
+
+    @property
+    def judges_by_group(self) -> bool:
+        """Whether a person's group can decide their threshold."""
+        return self.group_thresholds != "same" or self.shifts_by_group
 
     @property
     def named_learner(self) -> Learner | None:
@@ -651,7 +669,9 @@ class Parameters(BaseModel):
     def stacks(self) -> bool:
         """Whether several seeds can run in one block."""
         stages: tuple[Stage, ...] = ("fit", "response", "network", "mix", "later")
-        return self._all_valid(stages, lambda about: about.broadcasts or about.stacks)
+        return not self.judges_by_group and self._all_valid(
+            stages, lambda about: about.broadcasts or about.stacks
+        )
 
     @property
     def closed_form(self) -> bool:

@@ -34,6 +34,8 @@ def validated(settings: Mapping[str, Any]) -> Parameters:
         _check_shares(parameters.for_group(group), group)
     _check_objects(parameters)
     _check_scorecard(parameters)
+    if parameters.group_thresholds != "same" and parameters.capacity is not None:
+        raise InputError("group_thresholds and capacity both settle the threshold. Keep one of them.")
     return parameters
 
 
@@ -94,7 +96,8 @@ def _tidied(name: str, value: Any) -> Any:
         return None
     if name in ("outcome", "knockouts"):  # these name columns, whose letter case may matter
         return value
-    return word.replace("_", "-") if choices(name) or name == "preset" else word
+    word = word.replace("_", "-") if choices(name) or name == "preset" else word
+    return next((each for each in choices(name) if each.replace("_", "-") == word), word)
 
 
 def _tidied_features(features: Any) -> Any:

@@ -84,7 +84,7 @@ def _contrary_cutoff(setup: Setup) -> Iterator[Concern]:
     # A saved scenario writes out the default gains, which nobody has stated.
     if p.tp_gain == p.fp_loss == 1 or not p.tp_gain + p.fp_loss:
         return
-    if p.threshold_shift or setup.idle_reason("cutoff") or not _has_probabilities(setup):
+    if p.threshold_shift or p.judges_by_group or setup.idle_reason("cutoff") or not _has_probabilities(setup):
         return
     even = p.fp_loss / (p.tp_gain + p.fp_loss)
     if abs(p.cutoff - even) > _FAR_FROM_EVEN:

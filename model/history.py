@@ -10,9 +10,11 @@ from gameable.agents.roles import AgentMix
 from gameable.core.counting import effective_size, mean
 from gameable.core.errors import InputError
 from gameable.core.people.frames import people_frame
+from gameable.core.people.schema import Schema
 from gameable.core.rounds.metrics import Measures, Metrics, PersonOutcomes, measure
 from gameable.core.rounds.record import NO_REGION, Round
 from gameable.core.rules.card.rule import card_behind
+from gameable.core.rules.rule import Rule
 from gameable.model.convergence import FIXED, Course, RuleTrail, judge
 from gameable.model.scenario import Setup
 
@@ -160,12 +162,26 @@ def _numbers(metrics: Metrics) -> dict[str, float]:
 
 
 def _scorecard(record: Round) -> dict[str, float]:
-    if (card := card_behind(record.rule)) is not None:
+    rule, source = record.rule, record.people.source
+    if not rule.by_group:
+        return _threshold_and_weights(rule, source.schema)
+    numbers = {}
+    for group in source.groups:
+        own = rule.for_group(group)
+        found = _threshold_and_weights(own, source.schema)
+        if "threshold" in found:
+            numbers[f"threshold_{group}"] = found.pop("threshold")
+        elif hasattr(own, "shift"):
+            numbers[f"shift_{group}"] = own.shift
+    return numbers | found
+
+
+def _threshold_and_weights(rule: Rule, schema: Schema) -> dict[str, float]:
+    if (card := card_behind(rule)) is not None:
         return {"threshold": float(card.own_threshold)}
-    schema, linear = record.people.source.schema, record.rule.linear
-    if linear is None:
+    if rule.linear is None:
         return {}
-    weights, threshold = linear.scorecard(schema)
+    weights, threshold = rule.linear.scorecard(schema)
     named = zip(schema.names, weights.tolist(), strict=True)
     return {"threshold": threshold, **{f"weight_{name}": weight for name, weight in named}}
 

@@ -44,7 +44,9 @@ _MARKED_ROUNDS = 40
 _STEPS = (1, 2, 5, 10)
 
 
-def draw_boundary(axes: Axes, rule: Rule, person: People, columns: list[int], seen: Matrix) -> None:
+def draw_boundary(
+    axes: Axes, rule: Rule, person: People, columns: list[int], seen: Matrix, name: str | None = None
+) -> None:
     """Shade where the rule accepts. One column runs up the picture; of two, the first runs across."""
     limits = axes.get_xlim(), axes.get_ylim()
     x, y = (np.linspace(*each, _GRID if len(columns) == 2 else 4 * _GRID) for each in limits)
@@ -55,7 +57,10 @@ def draw_boundary(axes: Axes, rule: Rule, person: People, columns: list[int], se
             x, y, lead, [0, lead.max()], colors=[ACCEPTED_SHADE[0]], alpha=ACCEPTED_SHADE[1], zorder=0
         )
     if lead.min() < 0 < lead.max():
-        axes.contour(x, y, lead, [0], colors=[INK], linewidths=1.2, zorder=4)
+        line = axes.contour(x, y, lead, [0], colors=[INK], linewidths=1.2, zorder=4)
+        if name is not None:
+            for text in axes.clabel(line, fmt={0: name}, fontsize=9, zorder=6):
+                text.set_bbox({"color": "white", "pad": 1})
 
 
 def moves_figure(model: StrategicModel) -> Figure:
@@ -100,7 +105,10 @@ def _features_panel(axes: Axes, people: People, actions: Column, rule: Rule, col
         axes.set(xlabel=names[0], ylabel=names[1])
     if not hidden.all():
         seen = np.vstack([start[~hidden], reported[~hidden]])
-        draw_boundary(axes, rule, people.only([_typical(people, actions, hidden)]), columns, seen)
+        typical = people.only([_typical(people, actions, hidden)])
+        for group in people.source.groups if rule.by_group else [None]:
+            name = f"Group {label(group)}" if rule.by_group else None
+            draw_boundary(axes, rule.for_group(group), typical, columns, seen, name)
     return hidden
 
 
@@ -116,7 +124,8 @@ def _score_panel(axes: Axes, people: People, actions: Column, rule: Rule) -> int
     axes.axhspan(0, max(high, 0), color=ACCEPTED_SHADE[0], alpha=ACCEPTED_SHADE[1], lw=0, zorder=0)
     axes.axhline(0, color=INK, lw=1.2, zorder=4)
     axes.set(xlim=(low, high), ylim=(low, high))
-    axes.set(xlabel="Real score, from all features", ylabel="Reported score (0 is the threshold)")
+    whose = "their group's" if rule.by_group else "the"
+    axes.set(xlabel="Real score, from all features", ylabel=f"Reported score (0 is {whose} threshold)")
     places = np.hstack([real, reported])[actions > 0]
     return int(((places < low) | (places > high)).any(axis=1).sum())
 
@@ -264,7 +273,13 @@ def _rule_panel(axes: Axes, model: StrategicModel, style: dict[str, Any]) -> Non
     rules, schema = model.history.rules, model.setup.source.schema
     weights = rules.get(f"weight_{schema.names[0]}")
     if len(schema.features) == 1 and weights is not None and (weights.abs() > 0).all():
-        axes.plot(rules["round"], rules["threshold"] / weights, color=INK, **style)
+        if "threshold" in rules:
+            axes.plot(rules["round"], rules["threshold"] / weights, color=INK, **style)
+        for name, own in rules.filter(regex="^threshold_").iloc[:, : len(SERIES)].items():
+            group = label(str(name).removeprefix("threshold_"))
+            axes.plot(rules["round"], own / weights, label=f"Group {group}", **style)
+        if len(axes.lines) > 1:
+            _lines_legend(axes)
         axes.set_title(f"The rule's threshold on {label(schema.names[0])}", loc="left")
         return
     trail = model.history.trail

@@ -11,11 +11,14 @@ from gameable.agents.anticipation.forecasts import (
     has_closed_form,
     slow_people,
 )
+from gameable.agents.anticipation.groups import best_by_group, why_not_by_group
 from gameable.agents.anticipation.rehearsal import TuningSample
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import PerPerson, Vector
 from gameable.core.cache import Same, digest
+from gameable.core.errors import InputError
 from gameable.core.people.population import draw_seed
+from gameable.core.rules.groups import without_shifts
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 
@@ -78,16 +81,21 @@ class RuleSearch:
 
 
 def best_rule(rule: Rule, crowd: Crowd, seen: PerPerson | None) -> Rule:
-    """The learner's `rule` with its best threshold, and for the learner `optimal` its best weights too."""
-    p = crowd.parameters
+    """The learner's `rule` with its best thresholds, and for the learner `optimal` its best weights too."""
+    p, by_group = crowd.parameters, crowd.parameters.group_thresholds != "same"
     search = RuleSearch(rule, [crowd], seen, p.anticipate)
-    if not search.count:
-        return getattr(crowd.institution, "rule", rule).shifted(-p.threshold_shift)
+    problem = why_not_by_group(search.samples[0].people, seen) if by_group else None
+    if problem and not getattr(crowd.institution, "rule", rule).by_group:
+        raise InputError(problem)
+    if problem or not search.count:  # there is too little to go on, so the rule in force stays
+        return without_shifts(getattr(crowd.institution, "rule", rule), crowd.people.source, p)
 
     def found() -> Rule:
         if p.weights is None and p.learner == "optimal" and isinstance(rule, LinearRule):
-            return _best_linear_rule(rule, search, seen)
-        return search.best_threshold()
+            best = _best_linear_rule(rule, search, seen)
+        else:
+            best = rule if by_group else search.best_threshold()
+        return best_by_group(best, search.samples[0], crowd) if by_group else best
 
     # An exact search draws nothing, so runs with the same people in the same roles share it.
     drawn = digest(search.samples[0].kinds) if search.exact else crowd.streams.seeds

@@ -26,6 +26,9 @@ class Reach(NamedTuple):
     rate: Column  # the true score gained per unit of believed score
     margin: Column  # how far beyond the believed threshold they aim, in score
 
+    def take(self, rows: Column) -> "Reach":
+        return Reach(*(each[rows] if np.size(each) > 1 else each for each in self))
+
 
 def extra_interval(score: Column, reach: Reach) -> tuple[Column, Column]:
     """The thresholds above `score` at which a person moves and gets in. Empty where the end comes first."""
@@ -41,33 +44,50 @@ def extra_interval(score: Column, reach: Reach) -> tuple[Column, Column]:
     return start, np.where(always_short, -np.inf, end)
 
 
-def best_threshold(score: Column, gain: Column, reach: Reach | None = None) -> tuple[float, float]:
-    """The threshold with the greatest total `gain` of the accepted, and that total.
+class Intervals:
+    """The stretches of the threshold, from the lowest, within which the same people are accepted."""
 
-    It lies in the middle of the widest of the best intervals, so that it rests on nobody's exact score.
-    """
-    places, changes = score, -gain
-    if reach is not None:
-        start, end = extra_interval(score, reach)
-        moves = end > start
-        joined = moves & (start <= score)
-        apart = moves & ~joined
-        places = np.concatenate([np.where(joined, end, score), start[apart], end[apart]])
-        changes = np.concatenate([changes, gain[apart], -gain[apart]])
-    order = np.argsort(places)
-    order = order[: np.isfinite(places).sum()]
-    places = places[order]
-    totals = gain.sum() + np.concatenate([[0.0], np.cumsum(changes[order])])
-    if not places.size:
-        return float(np.median(score)), float(totals[0])
-    beyond = float(np.ptp(score)) / 10 or abs(places[0]) or 1.0
-    edges = np.concatenate([[places[0] - beyond], places, [places[-1] + beyond]])
-    widths = np.diff(edges)
-    roomy = widths > _TOO_CLOSE * (np.abs(edges[1:]) + np.abs(score).mean())
-    roomy[[0, -1]] = True
-    best = np.flatnonzero(roomy & (totals >= totals[roomy].max() - 1e-12 * np.abs(gain).sum()))
-    chosen = best[widths[best].argmax()]
-    return float(edges[chosen] + widths[chosen] / 2), float(totals[chosen])
+    def __init__(self, score: Column, reach: Reach | None = None) -> None:
+        places, self._apart = score, None
+        if reach is not None:
+            start, end = extra_interval(score, reach)
+            moves = end > start
+            joined = moves & (start <= score)
+            self._apart = apart = moves & ~joined
+            places = np.concatenate([np.where(joined, end, score), start[apart], end[apart]])
+        self._order = np.argsort(places)[: np.isfinite(places).sum()]
+        places = places[self._order]
+        if places.size:
+            beyond = float(np.ptp(score)) / 10 or abs(places[0]) or 1.0
+            edges = np.concatenate([[places[0] - beyond], places, [places[-1] + beyond]])
+        else:
+            edges = np.full(2, np.median(score))
+        self._edges, self._widths = edges, np.diff(edges)
+        self.roomy = self._widths > _TOO_CLOSE * (np.abs(edges[1:]) + np.abs(score).mean())
+        self.roomy[[0, -1]] = True
+
+    def middle(self, interval: Any) -> Any:
+        """A threshold there rests on nobody's exact score."""
+        return self._edges[:-1][interval] + self._widths[interval] / 2
+
+    def totals(self, values: Column) -> Column:
+        """In each interval, the sum of the `values` of the accepted."""
+        changes = -values
+        if self._apart is not None:
+            changes = np.concatenate([changes, values[self._apart], -values[self._apart]])
+        return np.asarray(values.sum() + np.concatenate([[0.0], np.cumsum(changes[self._order])]))
+
+    def best(self, gain: Column) -> tuple[float, float]:
+        """The middle of the widest interval with the greatest total `gain`, and that total."""
+        totals, roomy = self.totals(gain), self.roomy
+        best = np.flatnonzero(roomy & (totals >= totals[roomy].max() - 1e-12 * np.abs(gain).sum()))
+        chosen = best[self._widths[best].argmax()]
+        return float(self.middle(chosen)), float(totals[chosen])
+
+
+def best_threshold(score: Column, gain: Column, reach: Reach | None = None) -> tuple[float, float]:
+    """The threshold with the greatest total `gain` of the accepted, and that total."""
+    return Intervals(score, reach).best(gain)
 
 
 def search_shifts(

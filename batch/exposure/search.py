@@ -32,7 +32,7 @@ class Reports(NamedTuple):
 
     def cases(self, real: Cases) -> Cases:
         categories = real.source.schema.space.category_rows(real.rows, self.switches, {})
-        return Cases(real.source, self.values, real.rows, categories)
+        return replace(real, values=self.values, category_rows=categories)
 
 
 class _Option(NamedTuple):

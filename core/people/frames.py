@@ -38,6 +38,7 @@ class Cases:
     rows: Column | None
     # For a category that is not the row's own, the row that it is taken from; -1 for a blank.
     category_rows: Mapping[Any, Column] = field(default_factory=dict)
+    group: Column | None = None  # an index into the source's `groups`. It is no input
 
     @classmethod
     def of(cls, people: People, features: PerFeature) -> "Cases":
@@ -48,7 +49,8 @@ class Cases:
             people.source.schema.space,
         )
         values = people.values(features).reshape(-1, features.shape[-1])
-        cases = cls(people.source, values, None if rows is None else rows[0])
+        group = None if people.arrivals.group is None else people.arrivals.group[0]
+        cases = cls(people.source, values, None if rows is None else rows[0], group=group)
         return (
             cases
             if switches is None
@@ -68,9 +70,8 @@ class Cases:
 
     def take(self, chosen: Column | slice) -> "Cases":
         category_rows = {name: each[chosen] for name, each in self.category_rows.items()}
-        return Cases(
-            self.source, self.values[chosen], None if self.rows is None else self.rows[chosen], category_rows
-        )
+        rows, group = (None if each is None else each[chosen] for each in (self.rows, self.group))
+        return Cases(self.source, self.values[chosen], rows, category_rows, group)
 
     def sample(self, most: int) -> "Cases":
         return self.take(np.random.default_rng(0).choice(len(self), min(len(self), most), replace=False))
@@ -83,9 +84,8 @@ class Cases:
         """With these `values` and `switches`, and with derived features following them."""
         space = self.source.schema.space
         reported = space.reported(values, self.values, self.rows, switches)
-        return Cases(
-            self.source, reported, self.rows, space.category_rows(self.rows, switches, self.category_rows)
-        )
+        category_rows = space.category_rows(self.rows, switches, self.category_rows)
+        return Cases(self.source, reported, self.rows, category_rows, self.group)
 
     def failed_knockouts(self) -> Matrix:
         """(cases, knock-outs): which of them decline each case."""

@@ -17,12 +17,11 @@ from gameable.core.rules.rule import Rule
 class _Applications:
     """A source that only lends its table and coordinates. Its people's outcomes and groups are unknown."""
 
-    groups: tuple[Any, ...] = ()
     fresh_luck = False
 
     def __init__(self, source: Source, inputs: pd.DataFrame, arrivals: Arrivals) -> None:
         self.schema = replace(source.schema, space=source.schema.space.on_table(inputs))
-        self.size, self._arrivals = len(inputs), arrivals
+        self.size, self.groups, self._arrivals = len(inputs), source.groups, arrivals
         self.frame = None if source.table is None else inputs
         self.table = None if source.table is None else inputs[list(source.schema.features)]
 

@@ -26,6 +26,7 @@ class Rule(ABC):
     """
 
     additive = False  # whether the score is a sum of terms that each read one input
+    by_group = False  # whether each group has a threshold of its own
 
     @property
     def linear(self) -> "LinearRule | None":
@@ -58,6 +59,10 @@ class Rule(ABC):
     @abstractmethod
     def shifted(self, distance: Term) -> "Rule":
         """The rule with its boundary moved outwards by `distance`."""
+
+    def for_group(self, group: Any) -> "Rule":
+        """The rule that judges the people of this group."""
+        return self
 
     def score_of(self, people: People, features: PerFeature) -> PerPerson:
         """The `score` of people with these `features`."""

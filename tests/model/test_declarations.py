@@ -133,6 +133,7 @@ VALUES = {
     "threshold": 1.5,
     "cutoff": 0.7,
     "threshold_shift": 0.1,
+    "group_thresholds": "free",
     "anticipate": "rational",
     "explanation": "counterfactual",
     "tp_gain": 5.0,

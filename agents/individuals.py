@@ -104,10 +104,8 @@ class Individual(Member):
 
         It is zero where no move pays. An override may return None to stay.
         """
-        aim, position = (
-            belief.raised(self.setting("margin")),
-            self._message.position(self.crowd.people, self.index),
-        )
+        aim = belief.raised(self.setting("margin"))
+        position = self._message.position(self.crowd.people, self.index)
         if doubt := self.parameters.doubt:
             move = cautious_move(aim, self._lacking(aim), self.acting, doubt, self.costs, position)
         else:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+
+from scipy.sparse import csr_array
 
 from gameable.agents.individuals import Imitator, Individual
 from gameable.agents.roles import BUILT_IN
@@ -15,7 +16,7 @@ from gameable.core.people.population import People
 
 
 def moves_of(
-    actors: Sequence[Individual], people: People, shape: tuple[int, int, int], neighbours: Any
+    actors: Sequence[Individual], people: People, shape: tuple[int, int, int], neighbours: csr_array | None
 ) -> Move:
     everyone = GatheredMoves(shape, people.position.space.switches)
     leaders = [actor for actor in actors if not isinstance(actor, Imitator)]

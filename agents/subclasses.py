@@ -65,7 +65,7 @@ def checked_verdicts(institution: object, method: str, answer: Any, shape: tuple
     return array.reshape(1, -1).astype(bool) & np.ones(count, dtype=bool)
 
 
-def checked_belief(actor: Individual, belief: Any) -> Belief:
+def checked_belief(actor: Individual, belief: object) -> Belief:
     name = f"{type(actor).__name__}.perceive"
     if not isinstance(belief, Belief):
         raise TypeError(f"{name} must return a gameable.Belief, not {belief!r:.60}.")
@@ -76,7 +76,7 @@ def checked_belief(actor: Individual, belief: Any) -> Belief:
     return actor.told._replace(weights=weights, threshold=threshold, directed=belief.directed)
 
 
-def checked_explanation(institution: object, told: Any, true: Belief, people: int) -> Belief:
+def checked_explanation(institution: object, told: object, true: Belief, people: int) -> Belief:
     """With the axes of a single run, which a user may leave out."""
     name = f"{type(institution).__name__}.explain"
     if not isinstance(told, Belief):
@@ -95,7 +95,7 @@ def checked_acting(actor: Individual, acting: Any) -> PerPerson:
     return _per_person(actor, acting, bool, f"The answer of {type(actor).__name__}.may_act")
 
 
-def checked_move(actor: Individual, method: str, move: Any, planned: Move) -> Move:
+def checked_move(actor: Individual, method: str, move: object, planned: Move) -> Move:
     """The move as two finite vectors, which are zero for those who may not act. A plan of None is no move."""
     name = f"{type(actor).__name__}.{method}"
     if move is None and method != "plan":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gameable.core.parameters import Parameters
-from gameable.data.folders import check_result_folder, result_folder
+from gameable.data.folders import check_result_folder, result_folder, write_summary
 from gameable.data.tables.checks import Concern
 from gameable.model.assumptions import assumptions
 from gameable.model.checks import concerns, rule_concerns
@@ -208,11 +208,4 @@ def write_run(result: Run, folder: Path, sections: dict[str, dict] | None = None
     save_figure(result.moves_figure(), folder / "moves.png")
     if result.parameters.rounds > 1:
         save_figure(result.course_figure(), folder / "course.png")
-    (folder / "summary.txt").write_text(_summary(result), encoding="utf-8", errors="backslashreplace")
-
-
-def _summary(result: Run) -> str:
-    lines = [repr(result)]
-    for title, sentences in (("Notes", result.notes), ("Assumptions", result.assumptions)):
-        lines += ["", title, *(f"- {sentence}" for sentence in sentences)] if sentences else []
-    return "\n".join(lines) + "\n"
+    write_summary(folder, repr(result), result.notes, result.assumptions)

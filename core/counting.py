@@ -29,7 +29,7 @@ def effective_size(among: PerPerson, weight: PerPerson | None) -> PerRun:
 def quantile(values: Column, shares: ArrayLike, weight: Column | None) -> np.ndarray:
     """NumPy's quantiles of the column with each value repeated as often as its weight says."""
     if weight is None:
-        return np.asarray(np.quantile(values, shares))
+        return np.asarray(np.quantile(values, np.asarray(shares)))
     repeats = as_repeats(weight)
     last = round(repeats.sum()) - 1
     below, part = np.divmod(np.asarray(shares) * last, 1)

@@ -4,17 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    PerFeature,
-    PerPerson,
-    Term,
-    Vector,
-    dot,
-    per_feature,
-    ratio,
-)
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, Vector, dot, per_feature, ratio
 
 
 class Norm(Protocol):

@@ -8,19 +8,17 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from gameable.core.errors import InputError
 from gameable.data.files import user_path
-from gameable.data.manifests import MANIFEST as MANIFEST
-from gameable.data.manifests import Manifest, digest, refuse_losses
+from gameable.data.manifests import MANIFEST, Manifest, digest, refuse_losses
 
 SET_ASIDE = "earlier-results"
 SWEEP_RECORD, SWEEP_RUNS = ".gameable-sweep.json", "runs"
@@ -114,6 +112,14 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     write_atomically(path, csv_text(frame))
 
 
+def write_summary(folder: Path, findings: str, notes: Sequence[str], assumptions: Sequence[str] = ()) -> None:
+    """Write summary.txt: what a command printed."""
+    lines = [findings]
+    for title, sentences in (("Notes", notes), ("Assumptions", assumptions)):
+        lines += ["", title, *(f"- {sentence}" for sentence in sentences)] if sentences else []
+    (folder / "summary.txt").write_text("\n".join(lines) + "\n", encoding="utf-8", errors="backslashreplace")
+
+
 def set_aside(folder: Path, name: str) -> None:
     """Move a file that may hold the user's work out of the way of new results."""
     shelves = (folder / (SET_ASIDE if number == 1 else f"{SET_ASIDE}-{number}") for number in count(1))
@@ -125,7 +131,7 @@ def set_aside(folder: Path, name: str) -> None:
 
 
 def _commit(folder: Path, staging: Path) -> None:
-    names, earlier = _files_under(staging), Manifest.of(folder)
+    names, earlier = _files_under(staging), Manifest.read(folder)
     refuse_losses(folder, names)
     # A changed file that is in nobody's way stays, and is the user's from now on.
     replaces = {name: each for name, each in earlier.files.items() if not earlier.is_changed(folder, name)}
@@ -142,7 +148,7 @@ def _finish_swap(folder: Path) -> None:
     if not ready.is_dir() or ready.is_symlink():
         return
     if (ready / MANIFEST).exists():
-        plan, waiting = Manifest.of(ready), _files_under(ready)
+        plan, waiting = Manifest.read(ready), _files_under(ready)
         moved = set(plan.files) - set(waiting)
         # Old files go first, so that the folder never holds results of two runs side by side.
         for name in sorted({*plan.replaces, *waiting} - moved):
@@ -244,7 +250,7 @@ def _failed_write(path: Path, error: OSError) -> InputError:
     return InputError(f"Cannot write to {place}: {cause}. Mend that, or choose another place.")
 
 
-def _as_plain_text(cell: Any) -> Any:
+def _as_plain_text(cell: object) -> object:
     if not isinstance(cell, str) or _SIGNED_NUMBER.fullmatch(cell):
         return cell
     # Python before 3.13 leaves a bare carriage return unquoted, and it would start a new row.

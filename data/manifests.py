@@ -35,7 +35,7 @@ class Manifest:
     replaces: Mapping[str, str | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, folder: Path) -> Self:
+    def read(cls, folder: Path) -> Self:
         """A damaged manifest claims nothing, so nothing is deleted on its word."""
         try:
             record = json.loads((folder / MANIFEST).read_bytes())
@@ -65,14 +65,10 @@ def digest(file: Path) -> str | None:
 
 def refuse_losses(folder: Path, names: Iterable[str]) -> None:
     """Refuse to write these files if that would cost another command's results or the user's own work."""
-    names, manifest = list(names), Manifest.of(folder)
+    names, manifest = list(names), Manifest.read(folder)
     earlier, command = _command(manifest.files), _command(names)
-    if (
-        earlier
-        and command
-        and earlier != command
-        and any((folder / each).exists() for each in manifest.files)
-    ):
+    still_there = any((folder / each).exists() for each in manifest.files)
+    if still_there and earlier and command not in (None, earlier):
         raise InputError(
             f"{folder} holds the results of another command, `gameable {earlier}`, which those of "
             f"`gameable {command}` would replace. Choose another folder with --out, or delete this one."
@@ -98,7 +94,7 @@ def _command(names: Iterable[str]) -> str | None:
     return next((command for name, command in _COMMAND_BY_FILE.items() if name in names), None)
 
 
-def _entries(record: Any, names: str, digests: str) -> dict[str, str | None]:
+def _entries(record: dict[str, Any], names: str, digests: str) -> dict[str, str | None]:
     return {
         name: record.get(digests, {}).get(name) for name in record.get(names, ()) if isinstance(name, str)
     }

@@ -112,7 +112,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: metadata.version(name) for name in _PACKAGES}}
 
 
-def names_file(name: str, value: Any) -> bool:
+def names_file(name: str, value: object) -> bool:
     """Whether this value of the parameter is a path, rather than a word such as `forest` or an object."""
     if name not in ("data", "test_data", "learner", "network") or not isinstance(value, str | Path):
         return False
@@ -206,7 +206,7 @@ def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
     return Scenario(settings, seed, extras, file.parent, former, version)
 
 
-def _format(stated: Any) -> int:
+def _format(stated: object) -> int:
     if (text := str(stated).strip().removesuffix(".0")) in map(str, range(1, FORMAT + 1)):
         return int(text)
     if isinstance(stated, int) and stated > FORMAT:
@@ -228,7 +228,7 @@ def _defaults_of_format_1(settings: Mapping[str, Any], file: Path) -> dict[str, 
     return {"feedback_noise": 0.01}
 
 
-def _table(name: str, value: Any) -> dict[str, Any]:
+def _table(name: str, value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{name} must be a table, written as [{name}].")
     # A line added at the end of a file falls into its last table.

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import tomlkit
-from tomlkit.items import KeyType, SingleKey
+from tomlkit.items import Item, KeyType, SingleKey
 
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError
@@ -88,7 +88,7 @@ def _error_message(message: str, text: str, path: str | Path) -> str:
     return f"{path}, line {number}: cannot read {line!r} ({cause[:1].lower()}{cause[1:]}). {hint}"
 
 
-def assignment(key: object, value: Any) -> str:
+def assignment(key: object, value: object) -> str:
     return _with_long_escapes(f"{_key(key).as_string()} = {_item(value).as_string()}")
 
 
@@ -115,7 +115,7 @@ def _key(key: object) -> SingleKey:
     return SingleKey(str(key), KeyType.Basic if re.search("(?i)true|false", str(key)) else None)
 
 
-def _item(value: Any) -> Any:
+def _item(value: object) -> Item:
     value = plain(value)
     if isinstance(value, Mapping):
         table = tomlkit.inline_table()

@@ -1,7 +1,5 @@
 """What happened in a run, in plain sentences and in tables of text whose first row holds the headings."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -62,7 +60,7 @@ def _who_moved(model: StrategicModel) -> str:
     return f"{opening}: {listed([f'{number(count)} {kind}' for kind, count in kinds.items()])}."
 
 
-def _decisions(model: StrategicModel, first: Any, last: Any) -> str:
+def _decisions(model: StrategicModel, first: pd.Series, last: pd.Series) -> str:
     subjects = {
         "tp": "true positives",
         "fp": "false positives",
@@ -77,7 +75,7 @@ def _decisions(model: StrategicModel, first: Any, last: Any) -> str:
     return f"{text[0].upper()}{text[1:]}{', with outcomes drawn afresh for everyone' if redrawn else ''}."
 
 
-def _faking(model: StrategicModel, last: Any) -> str:
+def _faking(model: StrategicModel, last: pd.Series) -> str:
     gamed, caught = last["gamed"], model.history.metrics["caught"].sum()
     sentences = []
     if gamed:

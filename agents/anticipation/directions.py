@@ -44,10 +44,8 @@ class Directions:
 
     def __init__(self, fitted: LinearRule, people: People) -> None:
         offsets = fitted.offsets
-        self._offsets, self._people = (
-            offsets if offsets is not None and offsets.by_row.any() else None,
-            people,
-        )
+        self._offsets = offsets if offsets is not None and offsets.by_row.any() else None
+        self._people = people
         schema = people.source.schema
         self._features = len(schema.names)
         self._scale = schema.spread / schema.unit

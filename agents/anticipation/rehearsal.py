@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import block_diag, csr_array
 
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Individual
@@ -31,7 +32,7 @@ class TuningSample:
     counted: Column  # the others are present only as neighbours
     kinds: PerPerson
     mix: AgentMix
-    neighbours: Any
+    neighbours: csr_array | None
     responds: bool
 
     @classmethod
@@ -59,21 +60,19 @@ class TuningSample:
         if len(chosen) == self.people.count:
             return self
         neighbours = None if self.neighbours is None else self.neighbours[present][:, present]
-        return self._of(present, np.isin(present, chosen), neighbours)
+        return self._with_people(present, np.isin(present, chosen), neighbours)
 
     def repeated(self, least: int) -> Self:
         """Enough copies of everyone to make so many people, so that their luck evens out."""
-        from scipy import sparse
-
         copies = -(-least // self.people.count)
         if copies == 1:
             return self
-        neighbours = None if self.neighbours is None else sparse.block_diag([self.neighbours] * copies, "csr")
-        return self._of(
+        neighbours = None if self.neighbours is None else block_diag([self.neighbours] * copies, "csr")
+        return self._with_people(
             np.tile(np.arange(self.people.count), copies), np.tile(self.counted, copies), neighbours
         )
 
-    def _of(self, present: Column, counted: Column, neighbours: Any) -> Self:
+    def _with_people(self, present: Column, counted: Column, neighbours: csr_array | None) -> Self:
         return replace(
             self,
             people=self.people.only(present),

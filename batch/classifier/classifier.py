@@ -173,10 +173,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.columns_, behaviour = behaviour_of(stated, frame, named=hasattr(self, "feature_names_in_"))
         self._seed = int(check_random_state(self.random_state).randint(2**31))
         table = frame.set_axis(self.columns_, axis="columns")
-        weights, own = (
-            weights_column(sample_weight, len(frame)),
-            {"label": LABEL, "favorable": self.favorable_},
-        )
+        weights = weights_column(sample_weight, len(frame))
+        own = {"label": LABEL, "favorable": self.favorable_}
         if weights or stated.get("sample_weight") in self.columns_:
             own["sample_weight"] = WEIGHT if weights else stated["sample_weight"]
         setup = prepare(None, {**behaviour, **own, "data": table.assign(**{LABEL: y}, **weights)})

@@ -1,7 +1,7 @@
 """`gameable.exposure`, its result and its files."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -15,11 +15,12 @@ from gameable.batch.exposure import words
 from gameable.batch.exposure.declined import Declined
 from gameable.batch.exposure.fields import FieldLies, field_lies, open_doors, same_field
 from gameable.batch.exposure.search import LieSearch, Reports
+from gameable.batch.sweep.workers import Progress
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.exposure.reach import LARGEST, ROUNDING
 from gameable.core.moves.switches import AS_IS
-from gameable.data.folders import check_result_folder, result_folder, write_csv
+from gameable.data.folders import check_result_folder, result_folder, write_csv, write_summary
 from gameable.data.tables.columns import find_column, several
 from gameable.data.tables.labels import NO_LABEL
 from gameable.model.saving import scenario_files, storable, write_scenario
@@ -29,7 +30,6 @@ from gameable.views.style import save_figure
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Progress = Callable[[int, int], None]
 
 SIZES = (0.0, 0.05, 0.1, 0.2, 0.5, 1.0)
 _FILES = ("exposure.csv", "fields.csv", "doors.csv", "people.parquet", "exposure.png", "summary.txt")
@@ -275,9 +275,7 @@ class Exposure:
                     stacklevel=2,
                 )
             save_figure(self.figure(), folder / "exposure.png")
-            (folder / "summary.txt").write_text(
-                words.summary(self), encoding="utf-8", errors="backslashreplace"
-            )
+            write_summary(folder, repr(self), self.notes, words.assumptions(self))
 
     def _size(self, size: float | None) -> float:
         if size is not None and not 0 <= size <= LARGEST:

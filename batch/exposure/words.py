@@ -137,13 +137,6 @@ def cautions(found: "Exposure") -> Iterator[str]:
         yield "Exposure is that of the first round's rule, before anybody responds."
 
 
-def summary(found: "Exposure") -> str:
-    lines = findings(found)
-    for title, sentences in (("Notes", found.notes), ("Assumptions", assumptions(found))):
-        lines += ["", title, *(f"- {sentence}" for sentence in sentences)] if sentences else []
-    return "\n".join(lines) + "\n"
-
-
 def assumptions(found: "Exposure") -> tuple[str, ...]:
     return (_SIZE, *(each for each in of_any_run(found.setup) if each != CAUSAL))  # nobody improves here
 

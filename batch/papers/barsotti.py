@@ -100,10 +100,8 @@ class Comparison(NamedTuple):
 
 _WEAK = Part("at φ ≤ 0.3", "detection <= 0.3 and feedback_noise <= 0.05")
 _STRONG = Part("at φ ≥ 0.9", "detection >= 0.9 and feedback_noise <= 0.05")
-_CLEAR_FEEDBACK, _NOISY = (
-    Part("at σ ≤ 0.05", "feedback_noise <= 0.05"),
-    Part("at σ ≥ 0.45", "feedback_noise >= 0.45"),
-)
+_CLEAR_FEEDBACK = Part("at σ ≤ 0.05", "feedback_noise <= 0.05")
+_NOISY = Part("at σ ≥ 0.45", "feedback_noise >= 0.45")
 _ALONE = Part("at α = 0", "imitation == 0")
 _HERD = Part("at α ≥ 0.9, I = 85–95", "imitation >= 0.9 and 0.85 <= imitator_share <= 0.95")
 _FEW = Part("at α ≥ 0.9, I = 50–55", "imitation >= 0.9 and imitator_share <= 0.55")

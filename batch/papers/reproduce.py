@@ -135,17 +135,13 @@ def reproduce(
         words, replicates, seed = _replayed(words[0], replicates, seed)
     names = chosen_names(words)
     if out is not None:
-        check_result_folder(out, reproduction_files(names))
-    result = run_reproduction(
-        names,
-        replicates=replicates,
-        seed=checked_seed(0 if seed is None else seed),
-        workers=workers,
-        progress=progress,
-    )
+        check_result_folder(out, _files(names))
+    replicates = None if replicates is None else checked_count("replicates", replicates)
+    result = Reproduction(names, checked_seed(0 if seed is None else seed), replicates)
+    _run_all(result, workers, progress)
     if out is not None:
         with result_folder(out) as folder:
-            write_reproduction(result, folder)
+            _write(result, folder)
     return result
 
 
@@ -202,26 +198,13 @@ def chosen_names(figures: Iterable[object]) -> list[str]:
     return [name for name in (*NAMES, *FIELD) if name in chosen] or list(NAMES)
 
 
-def grids_of(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(PANELS[name].grid for name in names if name in PANELS))
-
-
-def run_reproduction(
-    names: list[str],
-    *,
-    replicates: int | None,
-    seed: int,
-    workers: int | None = None,
-    progress: Progress | None = None,
-) -> Reproduction:
-    result = Reproduction(
-        names, seed, None if replicates is None else checked_count("replicates", replicates)
-    )
+def _run_all(result: Reproduction, workers: int | None, progress: Progress | None) -> None:
+    """Fills in the result: each sweep, example and script that its names need, and their claims."""
     work = {}
-    for grid in grids_of(names):
+    for grid in dict.fromkeys(PANELS[name].grid for name in result.names if name in PANELS):
         check_size(GRIDS[grid].cells, result.replicates_of(grid))
         work[grid] = GRIDS[grid].cells * result.replicates_of(grid)
-    work |= {name: _EXAMPLE_RUNS for name in names if name not in PANELS}
+    work |= {name: _EXAMPLE_RUNS for name in result.names if name not in PANELS}
     claims = []
     finished = 0
 
@@ -234,14 +217,13 @@ def run_reproduction(
         if name in GRIDS:
             claims.append(pd.DataFrame(_run_grid(result, name, workers, report)))
         elif name in FIELD:
-            result.tables[name] = script(name).measure(seed)
+            result.tables[name] = script(name).measure(result.seed)
             claims.append(field_claims(name, result.tables[name]))
         else:
             claims.append(pd.DataFrame(_run_examples(result, name)))
         finished += size
     report(0)
     result.claims = pd.concat(claims, ignore_index=True)
-    return result
 
 
 def _run_grid(result: Reproduction, name: str, workers: int | None, progress: Progress) -> list[Claim]:
@@ -270,14 +252,14 @@ def _run_examples(result: Reproduction, figure: str) -> list[Claim]:
     return claims
 
 
-def reproduction_files(names: list[str]) -> list[str]:
-    """What `write_reproduction` writes at the top of its folder."""
+def _files(names: list[str]) -> list[str]:
+    """What `_write` writes at the top of its folder."""
     pictures = [f"{figure}.{suffix}" for figure in _figures(names) for suffix in _FORMATS]
     scripts = [f"{name}.py" for name in names if name in FIELD]
     return [SCENARIO_FILE, _CLAIMS, *(f"{name}.csv" for name in names), *pictures, *scripts]
 
 
-def write_reproduction(result: Reproduction, folder: Path) -> None:
+def _write(result: Reproduction, folder: Path) -> None:
     write_csv(result.claims, folder / _CLAIMS)
     for name, table in (result.panels | _example_tables(result) | result.tables).items():
         write_csv(table, folder / f"{name}.csv")

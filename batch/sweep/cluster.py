@@ -8,7 +8,6 @@ import warnings
 from concurrent.futures import Future
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
 
 import cloudpickle
 
@@ -80,7 +79,7 @@ class ClusterPool:
         return SweepError(f"The Dask scheduler at {self._address} was lost.")
 
 
-def _call(function: bytes, name: str, wanted_version: str, each: bytes) -> Any:
+def _call(function: bytes, name: str, wanted_version: str, each: bytes) -> object:
     if getattr(_held, "name", None) != name:
         if (found := version("gameable")) != wanted_version:
             raise RuntimeError(f"A worker has gameable {found}. Install {wanted_version} on every worker.")

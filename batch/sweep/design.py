@@ -100,6 +100,9 @@ class Design:
     def seeds(self, replicates: Iterable[int]) -> list[int]:
         return [replicate_seed(self.seed, replicate) for replicate in replicates]
 
+    def family(self, cell: int) -> Family:
+        return self.families[self.family_of[cell]]
+
     def setup_of(self, cell: int) -> Setup:
         if cell in self._setups:
             return self._setups[cell]
@@ -205,7 +208,7 @@ def task_size(design: Design, engine: str) -> TaskSize:
         budget = min(budget, per_replicate * design.replicates / _FEWEST_OPAQUE_TASKS)
     # Enough replicates side by side that making the models is a small part of the work.
     replicates = max(1, min(design.replicates, int(max(budget, 4 * per_task) / per_replicate)))
-    replicates = _evened(replicates, design.replicates)
+    replicates = evened(replicates, design.replicates)
     longest = 5 * max(budget, per_task / len(design.families))
     pieces = max((per_task + replicates * per_replicate) / longest, replicates * rows / _TASK_ROWS)
     if pieces > cells:
@@ -232,7 +235,8 @@ def _seconds(design: Design, engine: str) -> tuple[float, float]:
     return per_task, per_replicate
 
 
-def _evened(size: int, whole: int) -> int:
+def evened(size: int, whole: int) -> int:
+    """The least size that cuts `whole` into as few pieces as `size` does."""
     return math.ceil(whole / math.ceil(whole / size))
 
 

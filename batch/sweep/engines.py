@@ -12,7 +12,7 @@ import mesa
 import numpy as np
 
 from gameable.batch.sweep.blocks import built_in, run_block
-from gameable.batch.sweep.design import Design, Task, by_family
+from gameable.batch.sweep.design import Design, Task, by_family, evened
 from gameable.core.errors import InputError
 from gameable.core.rounds.metrics import Metrics
 from gameable.model.scenario import Setup
@@ -82,7 +82,7 @@ class _TaskRunner:
         first = replicates.start - self.task.replicates.start
         columns, runs = slice(first, first + len(replicates)), block.cells.size * len(replicates)
         cell = int(block.cells.flat[0])
-        if runs > 1 and not self.design.families[self.design.family_of[cell]].shares_block:
+        if runs > 1 and not self.design.family(cell).shares_block:
             return self._one_by_one(block, replicates, advance)
         try:
             rounds = self._rounds(block, self.seeds[columns])
@@ -106,8 +106,7 @@ class _TaskRunner:
 
     def _rounds(self, block: _Block, seeds: list[int]) -> Rounds:
         design, cell = self.design, int(block.cells.flat[0])
-        family = design.families[design.family_of[cell]]
-        setup = design.setup_of(family.cell if block.arrays else cell)
+        setup = design.setup_of(design.family(cell).cell if block.arrays else cell)
         if self.engine == "mesa" or not built_in(setup):
             (seed,) = seeds
             return _model_rounds(setup, seed, self.engine)
@@ -125,24 +124,19 @@ def _compact(values: np.ndarray) -> np.ndarray:
 
 
 def _seeds_per_block(design: Design, task: Task, engine: str, families: list[np.ndarray]) -> int:
-    kinds = [(design.families[design.family_of[cells[0]]], len(cells)) for cells in families]
+    kinds = [(design.family(cells[0]), len(cells)) for cells in families]
     if engine == "mesa" or not any(family.shares_block for family, _ in kinds):
         return 1
     # Cells come first: what does not depend on an axis is computed once for all its values.
     widest = max((cells if each.shares_cells else 1) * each.values for each, cells in kinds)
-    width = min(max(1, BLOCK_VALUES // widest), _BLOCK_SEEDS)
-    return math.ceil(len(task.replicates) / math.ceil(len(task.replicates) / width))
+    return evened(min(max(1, BLOCK_VALUES // widest), _BLOCK_SEEDS), len(task.replicates))
 
 
 def _blocks(design: Design, cells: np.ndarray, seeds: int, engine: str) -> Iterator[_Block]:
-    family = design.families[design.family_of[cells[0]]]
+    family = design.family(cells[0])
     room = BLOCK_VALUES // (seeds * family.values)
-    if (
-        engine == "mesa"
-        or not family.shares_cells
-        or room < 2
-        or not (numbers := design.cells.numbers(cells))
-    ):
+    together = engine == "fast" and family.shares_cells and room > 1
+    if not (together and (numbers := design.cells.numbers(cells))):
         yield from (_Block(np.array(cell), {}) for cell in cells)
         return
     levels = {name: np.unique(values, return_inverse=True) for name, values in numbers.items()}

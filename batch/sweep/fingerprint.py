@@ -3,11 +3,11 @@
 import hashlib
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import PurePath
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,9 @@ def fingerprint(design: Design) -> str:
 
 class _Digests:
     def __init__(self) -> None:
-        self._known: dict[int, tuple[Any, bytes]] = {}  # holding an object keeps its id from being reused
+        self._known: dict[int, tuple[object, bytes]] = {}  # holding an object keeps its id from being reused
 
-    def __call__(self, value: Any) -> bytes:
+    def __call__(self, value: object) -> bytes:
         if isinstance(value, _PLAIN):
             return repr(value).encode()
         if id(value) in self._known:
@@ -54,7 +54,7 @@ class _Digests:
             del self._known[id(value)]
         return digest.digest()
 
-    def _parts(self, value: Any) -> Any:
+    def _parts(self, value: Any) -> Iterable[object]:
         if isinstance(value, list | tuple):
             return value
         if isinstance(value, set | frozenset):
@@ -76,7 +76,7 @@ class _Digests:
         return _pickled_parts(value)
 
 
-def _array_parts(array: np.ndarray) -> Any:
+def _array_parts(array: np.ndarray) -> Iterable[object]:
     if array.dtype.names:
         return [array[name] for name in array.dtype.names]  # the padding between fields is arbitrary
     return array.shape, array.dtype, array.tolist() if array.dtype.hasobject else array.tobytes()
@@ -89,7 +89,7 @@ def _row_hashes(frame: pd.DataFrame) -> np.ndarray:
         return pd.util.hash_pandas_object(frame.astype(str)).to_numpy()
 
 
-def _code_parts(value: Any) -> Any:
+def _code_parts(value: type | FunctionType | ModuleType | CodeType) -> Iterable[object]:
     """A library's code goes by its name, and a user's by its instructions and what they refer to."""
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
@@ -129,14 +129,14 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _contents(cell: Any) -> Any:
+def _contents(cell: CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:
         return None
 
 
-def _pickled_parts(value: Any) -> Any:
+def _pickled_parts(value: object) -> Iterable[object]:
     try:
         reduced = value.__reduce_ex__(4)
     except Exception:  # a lock or an open file has no state worth comparing

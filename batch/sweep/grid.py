@@ -138,7 +138,7 @@ def _parsed(name: str, value: Any) -> Any:
     return value
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: object) -> Hashable:
     if value is None or isinstance(value, str | Path | int | float):
         return isinstance(value, bool), value
     if isinstance(value, Mapping):
@@ -283,7 +283,7 @@ def _read(name: str, value: Any, folder: Path) -> Any:
     return folder / user_path(value) if names_file(name, value) else value
 
 
-def _plain(value: Any) -> bool:
+def _plain(value: object) -> bool:
     if isinstance(value, Mapping):
         return all(isinstance(key, str | int | float) and _plain(each) for key, each in value.items())
     if isinstance(value, list | tuple):

@@ -13,8 +13,8 @@ from gameable.views.text import counted, metric_title, number, parameter_title, 
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.collections import QuadMesh
     from matplotlib.figure import Figure
-
 
 USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
 _MOST_LINES, _MOST_FACETS, _MOST_TICKS = 6, 4, 12
@@ -30,7 +30,7 @@ def heat_map(
     *,
     colour_bar: bool = True,
     **colours: Any,
-) -> Any:
+) -> "QuadMesh":
     """`metric` in each cell's last round. `colours` (cmap, vmin, vmax) go to the mesh, which is returned."""
     rows = last_rounds(summary)
     (across, x_places), (up, y_places) = _placed(axes.xaxis, rows[x]), _placed(axes.yaxis, rows[y])
@@ -95,9 +95,8 @@ def sweep_figure(sweep: Sweep, metrics: Sequence[str] = USUAL_METRICS) -> "Figur
     if courses:
         _draw_courses(panels[-1], shown, varied[:3], metrics)
     notes = [f"Means of {counted(sweep.replicates, 'run')} a cell"]
-    notes += (
-        ["± 2 standard errors"] if sweep.replicates > 1 and any(axes.lines for axes in panels.flat) else []
-    )
+    has_errors = sweep.replicates > 1 and any(axes.lines for axes in panels.flat)
+    notes += ["± 2 standard errors"] if has_errors else []
     notes += ["cells in their last round"] if courses and facets else []
     notes += [f"at {_settings(held)}"] if held else []
     notes += [f"{counted(len(sweep.failures), 'failed run')} left out"] if len(sweep.failures) else []
@@ -149,9 +148,8 @@ def _draw_courses(
 def _legend(axes: "Axes", names: Sequence[str]) -> None:
     if names and axes.lines:
         title = ",\n".join(map(_title, names))
-        handles: Any = (
-            axes.containers or axes.lines
-        )  # named outright, or a label that starts with _ is dropped
+        # Named outright, since matplotlib would drop a label that starts with _.
+        handles: Any = axes.containers or axes.lines
         labels = [each.get_label() for each in handles]
         axes.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
 
@@ -214,7 +212,7 @@ def _title(name: str) -> str:
     return "Round" if name == "round" else parameter_title(name)
 
 
-def axis_label(value: Any) -> str:
+def axis_label(value: object) -> str:
     """An axis's label, in which NaN stands for unset."""
     value = value.item() if isinstance(value, np.generic) else value
     if type(value) is int:

@@ -14,7 +14,8 @@ from gameable.batch.sweep.engines import TaskResult
 from gameable.batch.sweep.fingerprint import fingerprint
 from gameable.batch.sweep.results import result_of
 from gameable.core.errors import InputError
-from gameable.data.folders import MANIFEST, SWEEP_RECORD, SWEEP_RUNS, set_aside, write_atomically
+from gameable.data.folders import SWEEP_RECORD, SWEEP_RUNS, set_aside, write_atomically
+from gameable.data.manifests import MANIFEST
 
 _DAMAGE = OSError, LookupError, ValueError, AttributeError, pa.ArrowException
 _PART = re.compile(r"replicate-\d+-cell-\d+\.parquet")

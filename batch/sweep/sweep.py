@@ -127,10 +127,8 @@ def sweep(
 def _plotted(plot: str | Sequence[str] | None, setup: Setup, first: dict[str, Any]) -> Sequence[str]:
     if not plot:
         return USUAL_METRICS
-    metrics, known = (
-        [plot] if isinstance(plot, str) else list(dict.fromkeys(plot)),
-        setup.varied(first).metric_names,
-    )
+    metrics = [plot] if isinstance(plot, str) else list(dict.fromkeys(plot))
+    known = setup.varied(first).metric_names
     if unknown := next((name for name in metrics if name not in known), None):
         raise InputError(f"This scenario has no metric {unknown!r} to plot. {near_name_hint(unknown, known)}")
     return metrics

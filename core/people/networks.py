@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.sparse import csr_array
 
-from gameable.core.errors import InputError, near_name_hint
-from gameable.core.parameters import NETWORKS, Parameters
+from gameable.core.errors import InputError
+from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
 from gameable.core.streams import Streams, generator
 
@@ -31,12 +31,6 @@ def build_network(
     `kinds` has a code per person. `homophily` is the share of the ties between unlike people that are
     rewired to like ones.
     """
-    if kind not in NETWORKS:
-        raise InputError(f"There is no network called {kind!r}. {near_name_hint(kind, NETWORKS)}")
-    if degree < 0:
-        raise InputError(f"network_degree is {degree}. Give 0 or more.")
-    if not 0 <= homophily <= 1:
-        raise InputError(f"homophily is {homophily}. Give a share from 0 to 1.")
     people = len(kinds)
     if degree == 0:
         return csr_array((people, people))
@@ -189,15 +183,13 @@ def network_of(people: People, parameters: Parameters, streams: Streams) -> csr_
     p, source = parameters, people.source
     if p.network is None:
         return None
+    key = "network", source, p.key("arrival", "network")
     if not isinstance(p.network, str):
         labels = None if source.table is None else list(source.table.index)
-        return streams.cache.get(
-            ("network", source, p.key("arrival", "network")),
-            lambda: adjacency_of(p.network, people.count, labels),
-        )
+        return streams.cache.get(key, lambda: adjacency_of(p.network, people.count, labels))
     (seed,) = streams.seeds
     kinds = people.qualified.astype(int) if people.arrivals.group is None else people.arrivals.group
     return streams.cache.get(
-        ("network", source, p.key("arrival", "network"), seed),
+        (*key, seed),
         lambda: build_network(p.network, kinds[0], p.network_degree, p.homophily, generator(seed, "network")),
     )

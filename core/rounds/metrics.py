@@ -133,11 +133,9 @@ def metric_names(parameters: Parameters, source: Source) -> list[str]:
 
 def measure(record: Round, *, with_burden: bool = True) -> Measures:
     """A round's metrics: over everyone, over the held-out people and by group."""
-    outcomes, parameters, people = (
-        PersonOutcomes.of(record, with_burden=with_burden),
-        record.parameters,
-        record.people,
-    )
+    outcomes = PersonOutcomes.of(record, with_burden=with_burden)
+    parameters = record.parameters
+    people = record.people
     overall = tally(outcomes, parameters)
     if record.held_out is not None:
         overall |= holdout_tally(outcomes, parameters, record.held_out)

@@ -14,17 +14,12 @@ def fit_simplex_logistic(
 ) -> tuple[np.ndarray, float]:
     """The most likely θ ≥ 0, Σθ = 1 and t under P(qualified) = expit(θ·x − t), with no regularisation.
 
-    The weights are bounded, so separable data has a finite answer too. With one class there is none:
-    the weights are then equal, and the threshold lies just beyond everyone.
+    Both outcomes must occur. The weights are bounded, so separable data has a finite answer too.
     """
     features, qualified = np.asarray(features, dtype=float), np.asarray(qualified, dtype=bool)
     count = features.shape[1]
     centre = np.median(features, axis=0)
     centred = features - centre
-    if qualified.all() or not qualified.any():
-        scores = features.mean(axis=1)
-        return np.full(count, 1 / count), float(scores.min() - 1 if qualified.all() else scores.max() + 1)
-
     signs = np.where(qualified, 1.0, -1.0)
     repeats = np.ones(len(signs)) if sample_weight is None else sample_weight
     weights = 1 / np.maximum(np.abs(centred).mean(axis=0), 1.0)
@@ -60,9 +55,8 @@ def _best_threshold(scores: np.ndarray, qualified: np.ndarray, repeats: np.ndarr
     good, bad = scores[qualified], scores[~qualified]
 
     def imbalance(threshold: float) -> float:
-        return _log_errors(good - threshold, repeats[qualified]) - _log_errors(
-            threshold - bad, repeats[~qualified]
-        )
+        false_negatives = _log_errors(good - threshold, repeats[qualified])
+        return false_negatives - _log_errors(threshold - bad, repeats[~qualified])
 
     beyond = np.log(repeats.sum() / repeats.min()) + 1 + 1e-9 * np.abs(scores).max()
     return brentq(imbalance, scores.min() - beyond, scores.max() + beyond, maxiter=1000)

@@ -11,7 +11,7 @@ from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
 from gameable.core.rules.black_box.adapter import input_count, input_names
 from gameable.core.rules.black_box.layout import codes
-from gameable.data.models.wrapped import WrappedModel, library
+from gameable.data.models.wrapped import Inputs, WrappedModel, library
 
 
 class _CodedModel(WrappedModel):
@@ -19,14 +19,14 @@ class _CodedModel(WrappedModel):
 
     booster: Any
 
-    def inputs(self, table: Any) -> Matrix:
+    def inputs(self, table: Inputs) -> Matrix:
         return np.column_stack([codes(column) for column in self._columns(table)])
 
-    def library_scores(self, table: Any) -> Column:
+    def library_scores(self, table: Inputs) -> Column:
         """The second class's probability, for numbers or a DataFrame."""
         raise NotImplementedError
 
-    def _probability(self, table: Any) -> Column:
+    def _probability(self, table: Inputs) -> Column:
         return self.library_scores(self.inputs(table))
 
 
@@ -59,7 +59,7 @@ class XGBoostModel(_CodedModel):
         self._Booster, self._rounds = booster, (0, rounds)
         self.booster = booster[:rounds] if rounds else booster
 
-    def library_scores(self, table: Any) -> Column:
+    def library_scores(self, table: Inputs) -> Column:
         if self._linear:
             matrix = library("xgboost", "an XGBoost model").DMatrix(table)
             answers = self.booster.predict(matrix, validate_features=False)
@@ -90,7 +90,7 @@ class LightGBMModel(_CodedModel):
         if expected.get(objective) != booster.num_model_per_iteration():
             raise _no_classifier("LightGBM", objective, "binary")
 
-    def library_scores(self, table: Any) -> Column:
+    def library_scores(self, table: Inputs) -> Column:
         return self.booster.predict(table).reshape(len(table), -1)[:, -1]
 
 
@@ -111,13 +111,13 @@ class CatBoostModel(WrappedModel):
         self.classes_ = booster.classes_
         self.names_its_classes = self.classes_.tolist() != [0, 1]
 
-    def inputs(self, table: Any) -> Any:
+    def inputs(self, table: Inputs) -> Inputs:
         return table
 
-    def predict(self, table: Any) -> Column:
+    def predict(self, table: Inputs) -> Column:
         return self.booster.predict(table)
 
-    def _probability(self, table: Any) -> Column:
+    def _probability(self, table: Inputs) -> Column:
         return self.booster.predict_proba(table)[:, 1]
 
 

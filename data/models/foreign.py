@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -13,9 +14,9 @@ from gameable.data.models.wrapped import WrappedModel
 from gameable.data.tables.formats.binary import refusing_damage
 
 MAX_MODEL_BYTES = 2_000_000_000
-
+Reader = Callable[[bytes], WrappedModel]
 # How each kind of file begins. ONNX has no mark, but starts with its version, and then a known field.
-_KINDS = {
+_KINDS: dict[Reader, tuple[str, bytes]] = {
     LogitModel: ("file of coefficients", rb'\s*\{\s*"' + MARK.encode()),
     XGBoostModel: ("XGBoost model", rb'\{(\s*"|[LlIiU][\x00-\x07]{1,8})(learner|version)'),
     LightGBMModel: ("LightGBM model", rb"tree\r?\nversion="),
@@ -52,12 +53,12 @@ def foreign_object(model: Any) -> WrappedModel | None:
     return None
 
 
-def _opened(kind: Any, content: bytes, name: str) -> WrappedModel:
+def _opened(kind: Reader, content: bytes, name: str) -> WrappedModel:
     with refusing_damage(name, _KINDS[kind][0]):
         return _wrapper(kind, content)
 
 
 @lru_cache(maxsize=8)
-def _wrapper(kind: Any, content: bytes) -> WrappedModel:
+def _wrapper(kind: Reader, content: bytes) -> WrappedModel:
     """Fits are cached by the model's identity. Going by content, one that was trained further is new."""
     return kind(content)

@@ -21,7 +21,7 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError, first_few
 from gameable.core.moves.formulas import Formula
 from gameable.core.rules.black_box.layout import numbers
-from gameable.data.models.wrapped import WrappedModel
+from gameable.data.models.wrapped import Inputs, WrappedModel
 from gameable.data.tables.columns import plain
 
 MARK = "gameable_logit"
@@ -76,10 +76,10 @@ class LogitModel(WrappedModel):
             if each.arithmetic
         }
 
-    def _probability(self, table: Any) -> Column:
+    def _probability(self, table: Inputs) -> Column:
         return (expit if self._stored.link == "logit" else ndtr)(self.decision_function(table))
 
-    def decision_function(self, table: Any) -> Column:
+    def decision_function(self, table: Inputs) -> Column:
         columns = self._columns(table)
         by_name: dict[Any, pd.Series] = dict(zip(self._stored.inputs, columns, strict=True))
         if blank := [column.name for column in columns if column.hasnans]:

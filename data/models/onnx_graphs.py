@@ -9,7 +9,7 @@ import pandas as pd
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, first_few
 from gameable.core.rules.black_box.layout import as_text, numbers
-from gameable.data.models.wrapped import WrappedModel, library
+from gameable.data.models.wrapped import Inputs, WrappedModel, library
 
 _STANDARD = ("", "ai.onnx", "ai.onnx.ml")
 _TYPES = {
@@ -72,12 +72,12 @@ class OnnxModel(WrappedModel):
         # ONNX has no missing text. An encoder that was fitted on blanks knows them by their printed name.
         self._blank = next((each for each in ("nan", "None") if each in texts), "")
 
-    def predict(self, table: Any) -> Column:
+    def predict(self, table: Inputs) -> Column:
         if self._label is None:
             return super().predict(table)
         return self._output(self._label, self._columns(table)).reshape(-1)
 
-    def _probability(self, table: Any) -> Column:
+    def _probability(self, table: Inputs) -> Column:
         answers = self._output(self._probabilities, self._columns(table)).reshape(len(table), -1)
         if answers.shape[1] > 2 or (np.abs(answers[:, -1] - 0.5) > 0.5 + _ROUNDING).any():
             raise ValueError(f"its output {self._probabilities!r} is not the probabilities of two classes")

@@ -2,13 +2,15 @@
 
 import importlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
+
+Inputs: TypeAlias = pd.DataFrame | np.ndarray  # a row for each person
 
 
 class WrappedModel:
@@ -34,18 +36,18 @@ class WrappedModel:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.n_features_in_} inputs)"
 
-    def predict_proba(self, table: Any) -> Matrix:
+    def predict_proba(self, table: Inputs) -> Matrix:
         second = np.asarray(self._probability(table), dtype=float)
         return np.column_stack([1 - second, second])
 
-    def predict(self, table: Any) -> Column:
+    def predict(self, table: Inputs) -> Column:
         return self.classes_[(self.predict_proba(table)[:, 1] > 0.5).astype(int)]
 
-    def _probability(self, table: Any) -> Column:
+    def _probability(self, table: Inputs) -> Column:
         """That of the second class."""
         raise NotImplementedError
 
-    def _columns(self, table: Any) -> list[pd.Series]:
+    def _columns(self, table: Inputs) -> list[pd.Series]:
         if isinstance(table, pd.DataFrame) and hasattr(self, "feature_names_in_"):
             return [table[name] for name in self._inputs]
         return [column for _, column in pd.DataFrame(table).infer_objects().items()]

@@ -100,6 +100,7 @@ def _cells(column: pd.Series, feature: Feature) -> pd.Series:
 
 
 Finding = tuple[str, Column, bool]  # which rows, in words and as a mask, and the outcome that they settle
+_Counts = np.ndarray | np.integer | int  # of rows, for one choice of them or for many
 
 
 class _Sample:
@@ -154,32 +155,37 @@ class _Sample:
             for counts, words in ((low, "at most"), (high, "above")):
                 own, other = counts[good], counts[not good]
                 if (found := self._settles(own, other, good, _IN_A_TAIL)).any():
-                    cut = distinct[np.where(found, self._lead(own, other, good), -1).argmax()]
+                    cut = distinct[np.where(found, self._share_gap(own, other, good), -1).argmax()]
                     whole = column.to_numpy(dtype=float, na_value=np.nan)
                     yield f"{words} {cut:,.10g}", whole <= cut if counts is low else whole > cut, good
 
-    def _settles(self, own: Any, other: Any, good: bool, enough: float) -> Any:
+    def _settles(self, own: _Counts, other: _Counts, good: bool, enough: float) -> np.ndarray:
         """Whether rows do, of which `own` have this outcome and `other` have the other one."""
         one_sided = (own >= enough * self._sizes[good]) & self._pure(own, other, good)
-        found = one_sided | (self._lead(own, other, good) >= _SEPARATED)
+        found = one_sided | (self._share_gap(own, other, good) >= _SEPARATED)
         return found & self._unlikely(own, other, good, _BY_CHANCE) if found.any() else found
 
-    def _lead(self, own: Any, other: Any, good: bool) -> Any:
+    def _share_gap(self, own: _Counts, other: _Counts, good: bool) -> Any:
+        """The share of this outcome that the rows hold, less their share of the other one."""
         return own / self._sizes[good] - other / self._sizes[not good]
 
-    def _pure(self, own: Any, other: Any, good: bool) -> Any:
+    def _pure(self, own: _Counts, other: _Counts, good: bool) -> Any:
         odds = _PURE / (1 - _PURE) * self._shares[not good] / self._shares[good]
         return own / self._sizes[good] >= max(odds, _LIKELIER) * other / self._sizes[not good]
 
-    def _unlikely(self, own: Any, other: Any, good: bool, chance: float) -> Any:
+    def _unlikely(self, own: _Counts, other: _Counts, good: bool, chance: float) -> np.ndarray:
         """Whether rows drawn at random would hold so many of this outcome with less than this chance."""
         size, rest = self._sizes[good], self._sizes[not good]
         # The G statistic of the two-by-two table, whose half is about minus the log of that chance.
-        cells = _spread(own, other) + _spread(size - own, rest - other) - _spread(size, rest)
-        return (self._lead(own, other, good) > 0) & (cells > -np.log(chance))
+        cells = (
+            _log_likelihood(own, other)
+            + _log_likelihood(size - own, rest - other)
+            - _log_likelihood(size, rest)
+        )
+        return (self._share_gap(own, other, good) > 0) & (cells > -np.log(chance))
 
 
-def _spread(one: Any, other: Any) -> Any:
+def _log_likelihood(one: _Counts, other: _Counts) -> Any:
     """The log-likelihood of two counts at their own shares."""
     return sum(each * np.log(np.maximum(each, 1) / np.maximum(one + other, 1)) for each in (one, other))
 

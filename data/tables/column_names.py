@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 _COUNT_WORDS = frozenset({"num", "number", "count", "cnt", "times", "anzahl"})
 _QUANTITY_WORDS = _COUNT_WORDS | {"n", "years", "yrs", "months", "days", "time", "income", "amount", "per"}
@@ -117,7 +118,7 @@ _ROW_WEIGHT = re.compile(
 _PERHAPS_ROW_WEIGHT = frozenset({"w", "freq", "count"})
 
 
-def hint_of(name: Any, *, whole: bool) -> Hint | None:
+def hint_of(name: Hashable, *, whole: bool) -> Hint | None:
     """`whole` is whether the column holds whole numbers, as codes are."""
     own = words(name)
     found = next((hint for hint, pattern in _PATTERNS.items() if pattern.search(" ".join(own))), None)
@@ -133,27 +134,27 @@ def hint_of(name: Any, *, whole: bool) -> Hint | None:
     return _SERIES if found is None and _NUMBERED.search(str(name)) else found
 
 
-def named_as_count(name: Any) -> bool:
+def named_as_count(name: Hashable) -> bool:
     return not _COUNT_WORDS.isdisjoint(words(name))
 
 
-def named_as_quantity(name: Any) -> bool:
+def named_as_quantity(name: Hashable) -> bool:
     return not _MEASURE_WORDS.isdisjoint(words(name))
 
 
-def named_as_loan(name: Any) -> bool:
+def named_as_loan(name: Hashable) -> bool:
     """Whether it is the size, term or instalment of the loan that is asked for."""
     own = words(name)
     return all(_LOAN_PART.fullmatch(word) for word in own) and bool(_ASKED_FOR.search(" ".join(own)))
 
 
-def named_as_weight(name: Any, *, few_values: bool) -> bool:
+def named_as_weight(name: Hashable, *, few_values: bool) -> bool:
     """A name as vague as `w` counts only for a column with `few_values`."""
     text = " ".join(words(name))
     return bool(_ROW_WEIGHT.fullmatch(text)) or (few_values and text in _PERHAPS_ROW_WEIGHT)
 
 
-def words(name: Any) -> list[str]:
+def words(name: Hashable) -> list[str]:
     """The lower-case words of `customerID`, `AGE_YEARS` or `Âge`, without accents."""
     letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", letters)

@@ -58,7 +58,7 @@ def relations(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> tuple[Rel
     places = sorted(list(dict.fromkeys([*likely, *graded]))[:MAX_COLUMNS])
     if len(places) < 2:
         return ()
-    search = _Search([numeric[place] for place in places], values[:, places], features)
+    search = _RelationSearch([numeric[place] for place in places], values[:, places], features)
     with np.errstate(all="ignore"):
         ranked = sorted(search.found(), key=lambda each: each[0], reverse=True)
     chosen: dict[Any, Relation] = {}
@@ -114,10 +114,10 @@ def _sounds_computed(name: Any) -> bool:
 
 
 # Columns' places, each with a sign. Those of a sum add up to a constant, and so do the logs of a product's.
-Terms = dict[int, int]
+SignedColumns = dict[int, int]
 
 
-class _Search:
+class _RelationSearch:
     """Screens every pair and triple of columns on a few rows, and tries what passes on all of `values`."""
 
     def __init__(self, names: list[Any], values: Matrix, features: Mapping[Any, Feature]) -> None:
@@ -140,7 +140,9 @@ class _Search:
             if formula and (found := self._tried(place, {**terms, other: -power}, formula)):
                 yield found
 
-    def _product(self, place: int, parents: Terms, summed: Terms | None = None, power: int = 1) -> str | None:
+    def _product(
+        self, place: int, parents: SignedColumns, summed: SignedColumns | None = None, power: int = 1
+    ) -> str | None:
         """`summed` are the terms of a bracket, which is one more factor, with this `power`."""
         product = np.prod(self._values[:, list(parents)] ** np.array(list(parents.values())), axis=1)
         above, below = ([self._written(n) for n, own in parents.items() if own == sign] for sign in (1, -1))
@@ -154,14 +156,13 @@ class _Search:
             (below if divides else above).insert(len(below) if divides else 0, f"{factor:.10g}")
         return "-" * (scale < 0) + " / ".join([" * ".join(above) or "1", *below])
 
-    def _sum(self, place: int, parents: Terms) -> str | None:
+    def _sum(self, place: int, parents: SignedColumns) -> str | None:
         ordered = sorted(parents.items(), key=lambda each: (-each[1], each[0]))
         text = " ".join(f"{'+' if sign > 0 else '-'} {self._written(each)}" for each, sign in ordered)
         if len(parents) == 1:
             ((parent, sign),) = ordered
-            if not (
-                offset := _rounded(_typical(self._values[:, place] - sign * self._values[:, parent]), 10)
-            ):
+            offset = _rounded(_typical(self._values[:, place] - sign * self._values[:, parent]), 10)
+            if not offset:
                 return None  # a copy, which is found as a product
             text += f" {'+' if offset > 0 else '-'} {abs(offset):.10g}"
         return text.removeprefix("+ ")
@@ -170,7 +171,9 @@ class _Search:
         name = str(self._names[place])
         return name if name.isidentifier() and name.isascii() and not keyword.iskeyword(name) else f"`{name}`"
 
-    def _tried(self, place: int, parents: Terms, text: str) -> tuple[tuple[Any, ...], Relation] | None:
+    def _tried(
+        self, place: int, parents: SignedColumns, text: str
+    ) -> tuple[tuple[Any, ...], Relation] | None:
         name, own = self._names[place], self._values[:, place]
         try:
             formula = Formula.parsed(text, self._names, name)
@@ -201,7 +204,7 @@ class _Search:
         return (relation.holds, exact, movable, _sounds_computed(name), place, share, -len(parents)), relation
 
 
-def _screened(values: Matrix) -> list[Terms]:
+def _screened(values: Matrix) -> list[SignedColumns]:
     """The columns i, j and k for which i - j - k, or else i - j, is about the same in most rows."""
     pairs = min(len(values) // 2, _SCREENED_PAIRS)
     steps = (values[:pairs] - values[pairs : 2 * pairs]).T
@@ -235,7 +238,7 @@ def _complete(values: Matrix) -> tuple[Column, Matrix, Column]:
     return places[usable], complete[:, usable], spread[usable]
 
 
-def _long_sums(values: Matrix) -> Iterator[Terms]:
+def _long_sums(values: Matrix) -> Iterator[SignedColumns]:
     """Sums of three or more columns, from the regression of each column on all the others."""
     places, complete, spread = _complete(values)
     if len(places) < 4:
@@ -250,7 +253,7 @@ def _long_sums(values: Matrix) -> Iterator[Terms]:
             yield {int(places[each]): int(signs[each]) for each in members}
 
 
-def _quotients(values: Matrix) -> Iterator[tuple[int, int, int, Terms]]:
+def _quotients(values: Matrix) -> Iterator[tuple[int, int, int, SignedColumns]]:
     """A ratio, its other column, and the power and terms of its sum: 1 above the line, and -1 below.
 
     The sum is the ratio's product or quotient with the other column, so a regression of that finds it.
@@ -268,12 +271,8 @@ def _quotients(values: Matrix) -> Iterator[tuple[int, int, int, Terms]]:
         for other in np.flatnonzero((sums - rows @ parts).std(axis=0) < _MISFIT):
             sizes, weights = np.abs(parts[:, other]), parts[:, other] / spread
             signs = np.rint(weights / abs(weights[sizes.argmax()])) * (sizes > _LEAST_PART)
-            if (
-                np.count_nonzero(signs) > 1
-                and np.abs(signs).max() == 1
-                and not signs[ratio]
-                and other != ratio
-            ):
+            is_sum = np.count_nonzero(signs) > 1 and np.abs(signs).max() == 1
+            if is_sum and not signs[ratio] and other != ratio:
                 terms = {int(places[each]): int(signs[each]) for each in np.flatnonzero(signs)}
                 yield int(places[ratio]), int(places[other]), power, terms
 

@@ -1,7 +1,6 @@
 """A network as a table with a row per tie: `source`, `target`, and optionally `weight` and `type`."""
 
 from pathlib import Path
-from typing import Any
 
 import networkx
 import numpy as np
@@ -44,7 +43,7 @@ def read_edge_list(path: str | Path) -> networkx.Graph:
     return graph
 
 
-def write_edge_list(adjacency: Any, path: Path, *, directed: bool) -> bool:
+def write_edge_list(adjacency: sparse.csr_array, path: Path, *, directed: bool) -> bool:
     """Write the sparse matrix of who looks at whom, if it can be read again, and say whether it was."""
     matrix = sparse.coo_array(adjacency if directed else sparse.triu(adjacency))
     edges = pd.DataFrame(

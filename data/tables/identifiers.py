@@ -1,7 +1,7 @@
 """Telling identifiers from quantities, and a lender's own row keys from numbers that identify a person."""
 
 import re
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ _EXPECTED_REPEATS = 20
 _SHORTEST, _LONG = 1e5, 1e8  # numbers that are issued to people have six digits, and most have nine
 
 
-def named_as_id(name: Any) -> bool:
+def named_as_id(name: Hashable) -> bool:
     """`customer_id` is one, and `days_id_publish` is not."""
     own = words(name)
     ends = own if not named_as_quantity(name) else own[:1] + own[-1:]

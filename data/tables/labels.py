@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,6 +58,48 @@ class Labels:
         return {name: list(each) if len(each) > 1 else next(iter(each), None) for name, each in sides.items()}
 
 
+class _LabelColumn:
+    """A label column's distinct outcomes, each in its first spelling, and which one each row has."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.name = column.name
+        self.subject = "The label column" if column.name is None else f"The label column {column.name!r}"
+        try:
+            spelling_of_row, uniques = pd.factorize(column)
+        except TypeError:
+            raise InputError(
+                f"{self.subject} holds lists or records. Choose a column with two values."
+            ) from None
+        self.outcomes: list[Any] = []
+        self.places: dict[object, int] = {}  # among the outcomes, by `value_key`
+        places, merged = [], []
+        for spelling in map(plain, uniques):
+            place = (
+                -1 if (key := value_key(spelling)) == "" else self.places.setdefault(key, len(self.places))
+            )
+            places.append(place)
+            if place == len(self.outcomes):
+                self.outcomes.append(spelling)
+            elif place >= 0 and spelling != self.outcomes[place]:
+                merged.append(f"{spelling!r} as {self.outcomes[place]!r}")
+        self.of_row = np.array([*places, -1], dtype=np.intp)[spelling_of_row]  # -1 for a blank
+        spellings = ", ".join(merged[:_VALUES_LISTED])
+        self.notes = [f"{self.subject} has several spellings: read {spellings}."] if merged else []
+
+    def listing(self, rows: np.ndarray | slice = slice(None)) -> str:
+        """The commonest outcomes of these rows, with their counts."""
+        names = [*map(repr, self.outcomes), "blank"]
+        counts = np.bincount(self.of_row[rows] % len(names))
+        parts = [
+            f"{names[index]} ({counted(int(counts[index]), 'row')})"
+            for index in np.argsort(-counts, kind="stable")[:_VALUES_LISTED]
+            if counts[index]
+        ]
+        if np.count_nonzero(counts) > _VALUES_LISTED:
+            parts.append("more")
+        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
 def read_labels(
     column: pd.Series,
     favorable: object | None = None,
@@ -70,65 +112,57 @@ def read_labels(
 
     Each side is a value or a list. `all_occur` takes a named value that does not occur for a slip.
     """
-    labels = _labels(column, favorable, unfavorable, needs_both=needs_both, all_occur=all_occur)
-    if labels.known is not None and not labels.known.any():
-        return labels
-    bad = ~labels.qualified if labels.known is None else labels.known & ~labels.qualified
-    return replace(labels, unfavorable=plain(column.iloc[(bad if bad.any() else labels.qualified).argmax()]))
-
-
-def _labels(
-    column: pd.Series,
-    favorable: object | None,
-    unfavorable: object | None,
-    *,
-    needs_both: bool,
-    all_occur: bool,
-) -> Labels:
-    subject = "The label column" if column.name is None else f"The label column {column.name!r}"
-    outcome_of_row, outcomes, notes = _outcomes(column, subject)
-    keys = [value_key(outcome) for outcome in outcomes]
-    good, bad = (several(side, lambda text: value_key(text) in keys) for side in (favorable, unfavorable))
-    if not outcomes and not needs_both:
+    found = _LabelColumn(column)
+    good, bad = (
+        several(side, lambda text: value_key(text) in found.places) for side in (favorable, unfavorable)
+    )
+    if not found.outcomes and not needs_both:
         return no_labels(len(column), next(iter(good), None))
-    listing = _listing(outcomes, outcome_of_row)
     if bad or len(good) > 1:
-        found = _Found(subject, listing, outcome_of_row, outcomes, notes)
-        return _named_outcomes(found, good, bad, needs_both=needs_both, all_occur=all_occur)
+        labels = _named_outcomes(found, good, bad, needs_both=needs_both, all_occur=all_occur)
+    else:
+        labels = _two_outcomes(found, good, needs_both=needs_both)
+    failed = ~labels.qualified if labels.known is None else labels.known & ~labels.qualified
+    first = (failed if failed.any() else labels.qualified).argmax()
+    return replace(labels, unfavorable=plain(column.iloc[first]))
+
+
+def _two_outcomes(found: _LabelColumn, good: list[Any], *, needs_both: bool) -> Labels:
+    """At most the good outcome is named, so there must be just one other."""
+    subject, listing, outcomes, notes = found.subject, found.listing(), found.outcomes, found.notes
     if len(outcomes) > 2:
         raise InputError(
             f"{subject} has {len(outcomes):,} different values: {listing}. It needs exactly two, or else "
             "name the good ones with `favorable` and the bad ones with `unfavorable`. Rows with any other, "
             "such as declined or running loans, then count as applicants whose outcome is unknown."
         )
-    blank = outcome_of_row < 0
+    blank = found.of_row < 0
     if len(outcomes) == 1 and blank.any():
         raise InputError(
             f"{subject} holds only {listing}. A blank is an outcome that is not known, so if it stands for "
             "the other outcome here, write that in."
         )
     if len(outcomes) == 1 and good and not needs_both:
-        return _alike(outcomes[0], plain(good[0]), len(column), subject)
+        return _alike(outcomes[0], plain(good[0]), len(blank), subject)
     if len(outcomes) < 2:
         raise InputError(f"{subject} holds only {listing or 'a name'}. {_NEEDS_BOTH}")
     if not good:
-        place = _evident_good_outcome(outcomes, column.name)
+        place = _evident_good_outcome(outcomes, found.name)
         if place is None:
             raise InputError(f"{subject} holds {listing}. {_WHICH}")
         notes.append(
             f"{subject} holds {listing}; {outcomes[place]!r} is taken as the good outcome. "
             "Set `favorable` if that is wrong."
         )
-    elif value_key(good[0]) in keys:
-        place = keys.index(value_key(good[0]))
+    elif value_key(good[0]) in found.places:
+        place = found.places[value_key(good[0])]
     else:
         raise InputError(
             f"{subject} holds {listing}, but the favorable value is {plain(good[0])!r}. "
             "Set --favorable (or `favorable`) to one of the two."
         )
-    return Labels(
-        outcome_of_row == place, _storable(outcomes[place]), tuple(notes), ~blank if blank.any() else None
-    )
+    known = ~blank if blank.any() else None
+    return Labels(found.of_row == place, _storable(outcomes[place]), tuple(notes), known)
 
 
 def no_labels(count: int, favorable: Name | None) -> Labels:
@@ -136,49 +170,40 @@ def no_labels(count: int, favorable: Name | None) -> Labels:
     return Labels(nobody, favorable, known=nobody)
 
 
-class _Found(NamedTuple):
-    subject: str
-    listing: str
-    outcome_of_row: np.ndarray
-    outcomes: list[Any]
-    notes: list[str]
-
-
 def _named_outcomes(
-    found: _Found, good: list[Any], bad: list[Any], *, needs_both: bool, all_occur: bool
+    found: _LabelColumn, good: list[Any], bad: list[Any], *, needs_both: bool, all_occur: bool
 ) -> Labels:
-    subject, listing, outcome_of_row, outcomes, notes = found
-    places = {value_key(outcome): place for place, outcome in enumerate(outcomes)}
+    subject, listing, outcomes, notes = found.subject, found.listing(), found.outcomes, found.notes
 
     def placed(values: list[Any], side: str) -> list[int]:
-        absent = [each for each in values if value_key(each) not in places]
+        absent = [each for each in values if value_key(each) not in found.places]
         if absent and all_occur:
             raise InputError(
                 f"{subject} holds {listing}, but `{side}` names {plain(absent[0])!r}. Correct that."
             )
-        return list(dict.fromkeys(places[value_key(each)] for each in values if each not in absent))
+        return list(dict.fromkeys(found.places[value_key(each)] for each in values if each not in absent))
 
     goods, bads = placed(good, "favorable"), placed(bad, "unfavorable")
     if both := set(goods) & set(bads):
         raise InputError(f"{outcomes[both.pop()]!r} is both `favorable` and `unfavorable`. Keep it in one.")
-    rest = sorted(set(places.values()) - {*goods, *bads})
+    rest = sorted(set(found.places.values()) - {*goods, *bads})
     if not good:
         if len(rest) != 1:
             raise InputError(f"{subject} holds {listing}. {_WHICH}")
         goods = rest
-    qualified = np.isin(outcome_of_row, goods)
-    known = qualified | np.isin(outcome_of_row, bads if bad else rest)
+    qualified = np.isin(found.of_row, goods)
+    known = qualified | np.isin(found.of_row, bads if bad else rest)
     if not qualified.any() or (needs_both and qualified[known].all()):
         raise InputError(f"{subject} holds {listing}, which leaves one outcome only. {_NEEDS_BOTH}")
-    if (other := ~known & (outcome_of_row >= 0)).any():
+    if (other := ~known & (found.of_row >= 0)).any():
         notes.append(
             "These labels are neither `favorable` nor `unfavorable`, so the outcome counts as unknown: "
-            f"{_listing(outcomes, outcome_of_row[other])}."
+            f"{found.listing(other)}."
         )
     elif not bad and len(rest) > 1:
         notes.append(
             "Every other label counts as the bad outcome: "
-            f"{_listing(outcomes, outcome_of_row[known & ~qualified])}. If some mean that it is not known, "
+            f"{found.listing(known & ~qualified)}. If some mean that it is not known, "
             "name the bad ones with `unfavorable`."
         )
     good_values, bad_values = (tuple(_storable(outcomes[each]) for each in side) for side in (goods, bads))
@@ -197,43 +222,6 @@ def _alike(outcome: Any, favorable: Any, count: int, subject: str) -> Labels:
         "and the table cannot show what improving does."
     )
     return Labels(np.full(count, good), favorable, (note,))
-
-
-def _outcomes(column: pd.Series, subject: str) -> tuple[np.ndarray, list[Any], list[str]]:
-    """Each row's outcome (-1 for a blank), each outcome's first spelling, and notes on merged spellings."""
-    try:
-        spelling_of_row, uniques = pd.factorize(column)
-    except TypeError:
-        raise InputError(f"{subject} holds lists or records. Choose a column with two values.") from None
-    spellings = [plain(value) for value in uniques]
-    keys = [value_key(spelling) for spelling in spellings]
-    first_spelling: dict[object, Any] = {}
-    for key, spelling in zip(keys, spellings, strict=True):
-        first_spelling.setdefault(key, spelling)
-    first_spelling.pop("", None)
-    position = {key: index for index, key in enumerate(first_spelling)}
-    outcome_of_row = np.array([*(position.get(key, -1) for key in keys), -1], dtype=np.intp)[spelling_of_row]
-    outcomes = list(first_spelling.values())
-    merged = [
-        f"{spelling!r} as {first_spelling[key]!r}"
-        for key, spelling in zip(keys, spellings, strict=True)
-        if key != "" and spelling != first_spelling[key]
-    ]
-    notes = [f"{subject} has several spellings: read {', '.join(merged[:_VALUES_LISTED])}."] if merged else []
-    return outcome_of_row, outcomes, notes
-
-
-def _listing(outcomes: list[Any], outcome_of_row: np.ndarray) -> str:
-    names = [*map(repr, outcomes), "blank"]
-    counts = np.bincount(outcome_of_row % len(names))
-    parts = [
-        f"{names[index]} ({counted(int(counts[index]), 'row')})"
-        for index in np.argsort(-counts, kind="stable")[:_VALUES_LISTED]
-        if counts[index]
-    ]
-    if np.count_nonzero(counts) > _VALUES_LISTED:
-        parts.append("more")
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def _evident_good_outcome(outcomes: list[Any], column_name: object) -> int | None:

@@ -36,15 +36,7 @@ def check_shape(rows: int, columns: int, name: str) -> None:
 
 
 def check_unpacked_size(size: int, name: str) -> None:
-    if size > _max_bytes():
-        raise too_large(name)
-
-
-def too_large(name: str) -> InputError:
-    return InputError(
-        f"{name} unpacks to more than the limit of {size_text(_max_bytes())}. Use fewer rows or columns."
-    )
-
-
-def _max_bytes() -> int:
-    return _lowered.get() or MAX_BYTES
+    if size > (limit := _lowered.get() or MAX_BYTES):
+        raise InputError(
+            f"{name} unpacks to more than the limit of {size_text(limit)}. Use fewer rows or columns."
+        )

@@ -16,7 +16,8 @@ from gameable.batch.sweep.design import TaskSize, design_of
 from gameable.batch.sweep.fingerprint import fingerprint
 from gameable.batch.sweep.grid import Cells
 from gameable.core.errors import FailedRunsWarning
-from gameable.data.folders import MANIFEST, result_folder
+from gameable.data.folders import result_folder
+from gameable.data.manifests import MANIFEST
 from gameable.model.scenario import prepare
 
 OPTIONS = {"vary": {"detection": [0.3, 0.7], "rounds": [1, 2]}, "replicates": 6, "n_people": 20, "workers": 1}

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from gameable.core.errors import InputError
-from gameable.core.people.networks import NETWORKS, adjacency_of, build_network
+from gameable.core.parameters import NETWORKS
+from gameable.core.people.networks import adjacency_of, build_network
+from gameable.model.scenario import prepare
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -78,14 +80,14 @@ def test_homophily_changes_nothing_where_it_cannot(kinds):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"kind": "smallworld"}, "Did you mean 'small-world'"),
-        ({"kind": "random", "degree": -1}, "network_degree"),
-        ({"kind": "random", "homophily": np.nan}, "homophily"),
+        ({"network": "smallworld"}, "Did you mean 'small-world'"),
+        ({"network": "random", "network_degree": -1}, "network_degree"),
+        ({"network": "random", "homophily": np.nan}, "homophily"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        build(**settings)
+        prepare(None, settings)
 
 
 @pytest.mark.parametrize(

@@ -111,10 +111,3 @@ def test_a_constant_feature_takes_the_weight_that_a_weak_one_does_not_need():
     features = np.c_[np.repeat([0.0, 10.0], 4), np.full(8, 7.0)]
     weights, _ = fit_simplex_logistic(features, np.array([0, 0, 0, 1, 0, 1, 1, 1], dtype=bool))
     assert weights[0] == pytest.approx(np.log(9) / 10, abs=1e-6)
-
-
-@pytest.mark.parametrize("outcome", [False, True])
-def test_one_class_gets_one_decision(outcome):
-    features = np.random.default_rng(0).normal(size=(20, 2))
-    weights, threshold = fit_simplex_logistic(features, np.full(20, outcome))
-    assert ((features @ weights >= threshold) == outcome).all()

@@ -8,7 +8,8 @@ import pytest
 
 import gameable
 from gameable.core.errors import InputError
-from gameable.data.folders import MANIFEST, check_result_folder, result_folder, write_atomically
+from gameable.data.folders import check_result_folder, result_folder, write_atomically
+from gameable.data.manifests import MANIFEST
 
 
 def write(folder, files, *, fail=False):

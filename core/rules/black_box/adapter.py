@@ -17,7 +17,7 @@ from gameable.core.rules.black_box.layout import Layout
 SAVED_WITH = "_saved_with_sklearn"  # the attribute of a model that another version wrote
 
 
-def failure(estimator: Any, what: str, error: Exception) -> str:
+def failure(estimator: object, what: str, error: Exception) -> str:
     """A sentence on what the estimator could not do, with the first line of its own complaint."""
     complaint = str(error).strip().split("\n")[0][:300].rstrip(". ")
     sentence = f"The model ({type(estimator).__name__}) {what}: {type(error).__name__}: {complaint}."
@@ -32,7 +32,7 @@ def other_version(saved_with: str) -> str:
     )
 
 
-def input_names(model: Any) -> tuple[str, ...]:
+def input_names(model: object) -> tuple[str, ...]:
     """Those of the columns that the model was fitted on; none, if that was a bare array."""
     stated = (getattr(model, each, None) for each in ("feature_names_in_", "feature_names_"))
     names = tuple(map(str, next((each for each in stated if each is not None), ())))
@@ -41,7 +41,7 @@ def input_names(model: Any) -> tuple[str, ...]:
     return () if names in made_up else names
 
 
-def input_count(model: Any) -> int:
+def input_count(model: object) -> int:
     """0 if the model does not say."""
     return int(getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", None) or ()))
 
@@ -66,7 +66,7 @@ def _is_alike(column: str, name: str) -> bool:
     return one == other or re.sub(r"[^\w+]|^(?=\d)", "_", column) == name
 
 
-def scoring_method(estimator: Any) -> str:
+def scoring_method(estimator: object) -> str:
     for method in ("predict_proba", "decision_function"):
         if hasattr(estimator, method):
             return method

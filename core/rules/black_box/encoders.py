@@ -16,14 +16,14 @@ _WRAPPED = ("best_estimator_", "estimator_", "estimator", "_preprocessor")
 _FORMS = ("numbers", "codes", "cells", "ordered", "category")
 
 
-def encoded_inputs(model: Any, table: pd.DataFrame | None = None) -> tuple[Any, ...]:
+def encoded_inputs(model: object, table: pd.DataFrame | None = None) -> tuple[Any, ...]:
     """Those that it treats as categories, whatever numbers they hold. Some show only beside the `table`."""
     if isinstance(model, str):
         return ()
     return tuple(key for key, each in column_types(model, table).items() if each.form != "numbers")
 
 
-def column_types(model: Any, table: pd.DataFrame | None) -> dict[Any, ColumnType]:
+def column_types(model: object, table: pd.DataFrame | None) -> dict[Any, ColumnType]:
     """By the model's name for each input, or by its place if it was fitted on a bare array.
 
     Levels are given only for a column of the `table` that reaches the part which knows them unchanged.
@@ -39,7 +39,7 @@ def column_types(model: Any, table: pd.DataFrame | None) -> dict[Any, ColumnType
     return types
 
 
-def found_inputs(model: Any, table: pd.DataFrame) -> dict[Any, Any]:
+def found_inputs(model: object, table: pd.DataFrame) -> dict[Any, Any]:
     """The table's name for each of the model's inputs that it has."""
     if names := input_names(model):
         return {key: name for key, name in matched_columns(names, table.columns).items() if name is not None}
@@ -90,9 +90,8 @@ def _types(
 def _passed_on(step: Any, inputs: Sequence[Any]) -> list[Any]:
     """The inputs among the columns that a step gives, with None for those that it has made."""
     own, kind = getattr(step, "__dict__", {}), type(step).__name__
-    if step is None or isinstance(step, str) or kind.endswith("Imputer"):
-        return list(inputs)
-    if kind == "FunctionTransformer" and step.func is None:
+    does_nothing = isinstance(step, str | None) or (kind == "FunctionTransformer" and step.func is None)
+    if does_nothing or kind.endswith("Imputer"):
         return list(inputs)
     passed: list[Any] = []
     for name, part, chosen in own.get("transformers_", ()) if "output_indices_" in own else ():

@@ -244,7 +244,7 @@ def is_fitted(estimator: Any, sample: pd.DataFrame) -> bool:
     return any(_runs(score, form) for form in (sample, sample.to_numpy()))
 
 
-def _runs(method: Any, argument: Any) -> bool:
+def _runs(method: Any, argument: object) -> bool:
     try:
         method(argument)
     except Exception:

@@ -91,7 +91,7 @@ def as_levels(cells: Sequence[Any], levels: Sequence[Any]) -> list[Any]:
     return [level_of(cell) for cell in cells]
 
 
-def _meaning(value: Any) -> Any:
+def _meaning(value: object) -> Any:
     text = str(value).strip()
     try:
         return float({"true": "1", "false": "0"}.get(text.lower(), text))
@@ -104,12 +104,12 @@ def levels_in(column: pd.Series) -> tuple[Any, ...]:
     return tuple(map(_whole, column.astype("category").cat.categories.tolist()))
 
 
-def _whole(value: Any) -> Any:
+def _whole(value: object) -> Any:
     """A column of whole numbers is read as floats once it has a blank."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     return str(_whole(value))
 
 

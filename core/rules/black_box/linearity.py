@@ -7,12 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    Vector,
-    per_feature,
-)
+from gameable.core.arrays import Column, Matrix, Vector, per_feature
 from gameable.core.errors import InputError
 from gameable.core.logistic import logit
 from gameable.core.people.frames import Cases

@@ -226,7 +226,7 @@ def _numeric_positions(rows: list[list[str]]) -> set[int]:
         for position, cell in enumerate(row):
             if not marks_missing_number(cell):
                 balance[position] += 1 if is_number_like(cell) else -1
-    return {position for position, lead in balance.items() if lead > 0}
+    return {position for position, excess in balance.items() if excess > 0}
 
 
 def _is_data(header: list[str], numeric: set[int]) -> bool:

@@ -22,7 +22,7 @@ from gameable.data.tables.formats.grids import SAMPLE_ROWS, UNCALCULATED, Grid, 
 WORKBOOK_MARKS = (*ZIP_MARKS, b"\xd0\xcf\x11\xe0")
 
 Place = tuple[int, int]  # A row and a column, from 0.
-
+Rows = list[list[Any]]  # A sheet's cells, with "" for an empty one.
 # The workbook reader takes this much for every cell of the rectangle that a sheet spans, empty or not.
 _BYTES_PER_CELL = 32
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
@@ -75,9 +75,7 @@ def read_workbook(content: bytes, source: str, notes: list[str]) -> Grid:
     return Grid(names, columns, np.arange(len(body)) + first + 1, source, "row")
 
 
-def _spread_merged(
-    rows: list[list[Any]], ranges: list[tuple[Place, Place]], names: list[str], notes: list[str]
-) -> None:
+def _spread_merged(rows: Rows, ranges: list[tuple[Place, Place]], names: list[str], notes: list[str]) -> None:
     """Give a merged cell's value to the named columns it spans, unless it is a heading, alone in its row."""
     spread: set[int] = set()
     for (top, left), (bottom, right) in ranges:
@@ -93,7 +91,7 @@ def _spread_merged(
         notes.append(f"Gave the value of merged cells to each cell that they cover in {listing}.")
 
 
-def _marked(rows: list[list[Any]], uncalculated: dict[Place, str]) -> list[list[Any]]:
+def _marked(rows: Rows, uncalculated: dict[Place, str]) -> Rows:
     """The rows with a mark in these cells, which may lie beyond the last that holds a value."""
     if uncalculated:
         width = max(1 + max(column for _, column in uncalculated), len(rows[0]) if rows else 0)
@@ -202,7 +200,7 @@ def _column_number(letters: bytes) -> int:
     return number
 
 
-def _table_sheet(sheets: dict[str, list[list[Any]]], source: str, notes: list[str]) -> str:
+def _table_sheet(sheets: dict[str, Rows], source: str, notes: list[str]) -> str:
     """The one sheet that dwarfs the others, which are then a cover, a legend or a summary."""
     if not sheets:
         raise InputError(f"{source} is empty. Check that it is the right file.")
@@ -218,11 +216,11 @@ def _table_sheet(sheets: dict[str, list[list[Any]]], source: str, notes: list[st
     return largest
 
 
-def _same_heading(rows: list[list[Any]], other_rows: list[list[Any]]) -> bool:
+def _same_heading(rows: Rows, other_rows: Rows) -> bool:
     return len(rows) > 1 and rows[0] == other_rows[0] and sum(cell != "" for cell in rows[0]) > 1
 
 
-def _text(cell: Any) -> str:
+def _text(cell: object) -> str:
     # A workbook stores 3 as 3.0.
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return str(int(cell))

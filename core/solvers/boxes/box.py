@@ -14,6 +14,7 @@ ROUNDING = 1e-13  # of a distance
 _INSET = 1e-11  # of a value: how far inside a formula's bound a point is put, so that rounding cannot undo it
 _HALVINGS, _ROUGH_HALVINGS = 36, 6
 # All that a person can report, two boxes for trials, and the bottom of the search's stack.
+# As NumPy integers, so that Numba does not compile a function anew for each.
 WHOLE, _TRIAL, _POINT, START = (np.int64(each) for each in range(4))
 
 

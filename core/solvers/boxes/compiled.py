@@ -1,16 +1,17 @@
 """What the compiled functions share: how they are compiled, and whole steps."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 
-# They allocate nothing, so they do without reference counts, which would take most of their time.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)
+# They allocate nothing, so they do without reference counts, which would take much of their time.
+_njit: Any = partial(numba.njit, error_model="numpy", _nrt=False)
+compiled = _njit(cache=True, nogil=True)
 # For those that Python never calls. Without wrappers they compile sooner.
-inner = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+inner = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 LARGEST = float(np.finfo(float).max)
 BLANK = -math.inf  # stands for a derived figure that has no value, so that a box can hold it

@@ -83,12 +83,13 @@ def search(
     cells: Cells,
     out: Answers,
 ) -> None:
+    """Fills in `out`. A radius that was searched to the end is a lower bound for the next ones."""
     power, low, high = problem.power, boxes.lows[START], boxes.highs[START]
     for row in range(len(problem.needed)):
         person = Person(
             problem.own[row], problem.weight[row], problem.step, problem.derived, problem.computed[row]
         )
-        farthest = 0.0
+        axis_of, columns, farthest = problem.axis_of[row], problem.columns[row], 0.0
         for axis in range(len(low)):
             least, greatest = problem.low[row, axis], problem.high[row, axis]
             boxes.lows[WHOLE, axis], boxes.highs[WHOLE, axis] = least, greatest
@@ -104,11 +105,7 @@ def search(
             finished = True
             copy_box(boxes, WHOLE, START)
             if shrink(program, person, boxes, START, radius, power):
-                axis_of, columns, most_cost = (
-                    problem.axis_of[row],
-                    problem.columns[row],
-                    cost_at(radius, power),
-                )
+                most_cost = cost_at(radius, power)
                 listed, settled = list_leaves(
                     trees, cuts, axis_of, columns, person, low, high, power, most_cost, leaves
                 )
@@ -170,9 +167,10 @@ def _branch(
             distance = distance_to(person, point, point, power, boxes.costs)
             if distance <= radius * (1 + 2 * ROUNDING):
                 radius = distance * (1 - 4 * ROUNDING) - _RESOLUTION * problem.first_radius
-                out.distance[row], patience, has_point = distance, nodes, False
+                out.distance[row], patience = distance, nodes
                 for axis in range(len(point)):
                     out.points[row, axis] = point[axis]
+            # Where a formula bent the way, the box may still hold a nearer point.
             if broken == HOLDS or nearest > radius * (1 if math.isinf(power) else 1 - _CURVE_SHARE):
                 top -= 1
                 continue

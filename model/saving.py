@@ -205,6 +205,9 @@ def resolved_settings(setup: Setup) -> dict[str, Any]:
     }
     if setup.source.table is not None and setup.parameters.n_people == setup.source.size:
         del settings["n_people"]
+    if setup.settings.get("guessed"):  # a suspected leak stays open when its entry is edited
+        edited = [str(each.columns[0]) for each in setup.leaks if each.columns[0] not in setup.guesses]
+        settings["guessed"] = [*settings.get("guessed", ()), *edited]
     settings["features"] = {name: _stated(setup, name) for name in setup.source.schema.features}
     return settings
 

@@ -12,7 +12,7 @@ from typing import Any
 from gameable.agents.institution import Institution
 from gameable.agents.roles import AgentMix
 from gameable.core.cache import Cache, as_key
-from gameable.core.errors import IdleParameterWarning, InputError, near_name_hint
+from gameable.core.errors import IdleParameterWarning, InputError, counted, near_name_hint
 from gameable.core.parameters import ABOUT, DEFAULTS, Parameters
 from gameable.core.people.population import Source
 from gameable.core.rounds.metrics import metric_names
@@ -24,7 +24,7 @@ from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, read_scenario, refuse_zipped_scenario, with_files_loaded
 from gameable.data.tables.applicants import Applicants
 from gameable.data.tables.checks import Concern, unused_weights
-from gameable.data.tables.columns import find_column, find_value, is_numeric, several, value_key
+from gameable.data.tables.columns import find_column, find_value, folded, is_numeric, several, value_key
 from gameable.data.tables.identifiers import is_personal
 from gameable.data.toml_files import read_toml
 from gameable.model.migration import with_card_confirmed, without_unknown_outcomes
@@ -69,6 +69,7 @@ class Setup:
             *doubts,
             *self.dataset.notes,
             *of_card,
+            *_blank_amounts(self.parameters.amount, self.source),
             *self.idle.values(),
             *([_IN_SAMPLE] if in_sample else []),
         )
@@ -88,9 +89,10 @@ class Setup:
 
     @property
     def leaks(self) -> tuple[Concern, ...]:
-        """The suspected leaks that are inputs by a guess, and not by the user's own word."""
-        guesses = self.guesses
-        return tuple(each for each in self.concerns if each.kind == "leak" and each.columns[0] in guesses)
+        """The suspected leaks that nobody has vouched for. To edit an entry in `guessed` is not to."""
+        unconfirmed = set(map(folded, (*self.guesses, *several(self.settings.get("guessed")))))
+        suspected = (each for each in self.concerns if each.kind == "leak")
+        return tuple(each for each in suspected if folded(each.columns[0]) in unconfirmed)
 
     @property
     def guesses(self) -> dict[Any, str]:
@@ -428,6 +430,15 @@ def _amount(parameters: Parameters, source: Source) -> Any:
             f"{int(negative.argmax()) + 1:,}. Correct it, or choose another column."
         )
     return name
+
+
+def _blank_amounts(name: Any, source: Source) -> list[str]:
+    if name is None or source.frame is None:
+        return []
+    column, feature = source.frame[name], source.schema.features.get(name)
+    blanks = int((column.isna() | column.isin(feature.missing_codes if feature else ())).sum())
+    note = f"The amount {name!r} is blank in {counted(blanks, 'row')}. Such a loan counts as the median."
+    return [note] if blanks else []
 
 
 def _groups(parameters: Parameters, source: Source) -> dict[Any, dict[str, Any]] | None:

@@ -1,7 +1,19 @@
-"""The errors and warnings that users meet, and the phrases that their messages share."""
+"""The errors and warnings that users meet, and the phrases that their messages share.
+
+A message is written once, for every front door. Its first sentence gives the cause. It names a parameter
+in `backticks`, and keeps advice about flags and files in brackets or in a sentence of its own. `reworded`
+then fits it to the command line or to the dashboard.
+"""
 
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+# A name in backticks, or one that can be no plain word: it has an underscore, or opens a demand.
+_BARE_NAME = r"[a-z]+(?:_[a-z]+)+(?![\w/=]|\.\w)|^[a-z]+(?= must | is \d)"
+_QUOTED_OR_NAME = re.compile(rf"(?<!\w)'[^']*'(?!\w)|`(\w+)`|(?<![\w/.-])({_BARE_NAME})")
+_FOR_A_TYPIST = r"(?<![\w-])--[a-z]|\b[a-z_]+=|\bPython\b|\bscenario file\b|\bgameable[ .](?:init|run)\b"
+_ASIDE = re.compile(rf" \([^()]*(?:{_FOR_A_TYPIST})[^()]*\)")
 
 
 class InputError(ValueError):
@@ -46,3 +58,24 @@ def near_name_hint(name: object, known: Iterable[object], *, listed: int = 12) -
     if near:
         return f"Did you mean {by_folded[near[0]]!r}?"
     return f"Choose from: {first_few(names, listed)}."
+
+
+def parameters_named(message: str) -> list[str]:
+    """What a message names as it would a parameter."""
+    return [name for match in _QUOTED_OR_NAME.finditer(message) if (name := match[1] or match[2])]
+
+
+def reworded(message: str, names: Mapping[str, str]) -> str:
+    """The message with a front door's own `names` for parameters. A user's quoted text stays as it is."""
+    return _QUOTED_OR_NAME.sub(lambda match: names.get(match[1] or match[2], match[0]), message)
+
+
+def without_typed_advice(message: str, out_of_reach: Collection[str]) -> str:
+    """For a reader with no command line: no advice on flags, files or parameters that are `out_of_reach`."""
+    cause, *advice = re.split(r"(?<=[.?]) (?=[A-Z])", _ASIDE.sub("", message))
+    usable = (
+        each
+        for each in advice
+        if not re.search(_FOR_A_TYPIST, each) and set(parameters_named(each)).isdisjoint(out_of_reach)
+    )
+    return " ".join([cause, *usable])

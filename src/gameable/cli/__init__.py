@@ -3,9 +3,10 @@
 import io
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
+from typer.core import TyperGroup
 
 import gameable
 from gameable.cli import (
@@ -21,7 +22,7 @@ from gameable.cli import (
     serve,
     sweep,
 )
-from gameable.cli.terminal import messages, output, printable
+from gameable.cli.terminal import messages, name_flags, output, printable, with_flags
 from gameable.core.errors import InputError, SweepError
 
 app = typer.Typer(
@@ -55,11 +56,14 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
     """Holds the options that come before a command."""
+    chosen = cast(TyperGroup, context.command).commands[str(context.invoked_subcommand)]
+    name_flags(flag for each in chosen.params for flag in each.opts if flag.startswith("--"))
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -79,7 +83,7 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             app(arguments, prog_name="gameable")
         except InputError as error:
-            _fail(str(error), 2)
+            _fail(with_flags(str(error)), 2)
         except (SweepError, OSError) as error:
             _fail(str(error), 1)
         except MemoryError:

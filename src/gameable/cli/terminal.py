@@ -7,8 +7,30 @@ from functools import cache
 
 from rich.console import Console
 
+from gameable.core.errors import parameters_named, reworded
+
 output = Console(markup=False, highlight=False, emoji=False)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+# The flag by which the command that is running sets a parameter, where it has one of its own.
+_flags: dict[str, str] = {}
+_TABLES = ("features", "groups", "guessed", "cost", "agent_classes")  # too large for --set
+
+
+def name_flags(flags: Iterable[str]) -> None:
+    """From now on, messages name these flags of the command in place of their parameters."""
+    _flags.clear()
+    _flags.update({"learner" if each == "--model" else each[2:].replace("-", "_"): each for each in flags})
+
+
+def with_flags(message: str) -> str:
+    """An error as the command line says it, with the way to set a parameter that it names."""
+    from gameable.core.parameters import ABOUT
+
+    named = (name for name in parameters_named(message) if name in ABOUT and f"`{name}`" in message)
+    unflagged = next((name for name in named if name not in (*_flags, *_TABLES)), None)
+    way = unflagged and "set" in _flags and "--" not in message
+    return reworded(message, _flags) + (f" (--set {unflagged}=VALUE)" if way else "")
 
 
 def printable(text: object) -> str:
@@ -38,7 +60,8 @@ def print_list(title: str, sentences: Sequence[str]) -> None:
     if sentences:
         output.print(title, style="bold")
         for sentence in sentences:
-            output.print(textwrap.fill(f"- {printable(sentence)}", output.width, subsequent_indent="  "))
+            line = f"- {printable(reworded(sentence, _flags))}"
+            output.print(textwrap.fill(line, output.width, subsequent_indent="  ", break_on_hyphens=False))
         output.print()
 
 

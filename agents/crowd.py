@@ -13,6 +13,7 @@ from gameable.agents.roles import BUILT_IN
 from gameable.agents.state import welcome_newcomers
 from gameable.core.arrays import Gathered, Index, PerPerson
 from gameable.core.moves.costs import Costs, CostsByPerson
+from gameable.core.people.consequences import Consequences
 from gameable.core.people.population import with_newcomers
 from gameable.core.rounds.allocation import Judgement
 from gameable.core.rounds.decisions import Decision
@@ -66,7 +67,7 @@ class Crowd(Cast):
         self.people = self.people.after(move, response.improves, response.moves, response.fakes)
         self._forget("just_arrived")
 
-    def reclassify(self) -> None:
+    def reclassify(self, consequences: Consequences | None = None) -> None:
         """The Institution checks the new reports and decides again. Outcomes follow the real features."""
         institution = self.institution
         decision, caught = institution.decide_with_checks(self)
@@ -86,14 +87,17 @@ class Crowd(Cast):
             held_out=institution.held_out(self),
             kinds=self.kinds,
             states=tuple((actor.index, _declared(actor)) for actor in self.actors if actor.states),
+            consequences=consequences,
         )
         self.payoff = self.record.payoffs.person
 
     def renew(self) -> None:
-        """Between rounds, caught fakers withdraw their fakes and leavers are replaced."""
+        """Between rounds, consequences take effect, caught fakes are withdrawn and leavers are replaced."""
         if not hasattr(self, "record"):
             return
         p, last = self.parameters, self.record
+        if last.consequences is not None:
+            self.people = last.people_after.with_new_luck(self.streams.uniform("new luck", self.round))
         if last.caught.any():
             self.people = self.people.without_fakes(last.caught)
         if p.renews:

@@ -26,6 +26,10 @@ class Feature(BaseModel):
     blank: Literal["fixed", "fill", "withhold", "both"] = "fixed"
     switch: float = Field(default=0.25, gt=0, le=1e100)  # the length of a lie that is no matter of degree
     formula: str | None = None
+    if_good: float | None = Field(
+        default=None, ge=-1e100, le=1e100
+    )  # what an accepted person gains afterwards
+    if_bad: float | None = Field(default=None, ge=-1e100, le=1e100)
     check_rate: float = Field(default=0.0, ge=0, le=1)
     catch_rate: float = Field(default=1.0, ge=0, le=1)
     check_cost: float = Field(default=0.0, ge=0, le=1e100)
@@ -44,6 +48,10 @@ class Feature(BaseModel):
         """The chance that a check finds a fake in this feature."""
         return self.check_rate * self.catch_rate
 
+    @property
+    def has_consequences(self) -> bool:
+        return self.if_good is not None or self.if_bad is not None
+
     @field_validator("missing_codes", mode="before")
     @classmethod
     def _one_or_several(cls, codes: Any) -> Any:
@@ -60,4 +68,6 @@ class Feature(BaseModel):
                 "a feature with a formula follows its parents, so it cannot be a category, be checked or be "
                 "left blank. Set that on the parents"
             )
+        if self.has_consequences and (self.formula or self.categorical):
+            raise ValueError("if_good and if_bad add to a number, so they go with no category or formula")
         return self

@@ -33,6 +33,7 @@ PEOPLE_COLUMNS = {
     "start_<feature>": "The feature when they arrived",
     "real_<feature>": "The real feature at the end",
     "reported_<feature>": "The feature as the Institution sees it at the end",
+    "after_<feature>": "The real feature that they take into the next round; only with consequences",
     "accepted_before": "The last round's first decision",
     "qualified_before": "Their outcome before the last round's moves",
     "accepted": "The final decision",
@@ -210,8 +211,11 @@ def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.
         columns["outcome_known"] = people.outcome_known[0]
     if people.weight is not None:
         columns["weight"] = people.weight[0]
-    for stage, features in zip(STAGES, (people.arrivals.start, people.real, people.reported), strict=True):
-        columns |= {f"{stage}_{name}": column for name, column in people_frame(people, features).items()}
+    stages = dict(zip(STAGES, (people.arrivals.start, people.real, people.reported), strict=True))
+    frames = {stage: people_frame(people, features) for stage, features in stages.items()}
+    if record.consequences is not None:
+        frames["after"] = people_frame(record.people_after, record.people_after.real)
+    columns |= {f"{stage}_{name}": column for stage, each in frames.items() for name, column in each.items()}
     columns |= {name: getattr(outcomes, name)[0] for name in _DECISIONS}
     columns["action"] = _named(list(ACTIONS), outcomes.improves[0] + 2 * outcomes.fakes[0])
     columns |= {"caught": outcomes.caught[0], "gamed": outcomes.gamed[0]}

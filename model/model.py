@@ -14,6 +14,7 @@ from gameable.agents.individuals import Individual
 from gameable.agents.institution import Institution
 from gameable.core.errors import IdleParameterWarning, InputError
 from gameable.core.parameters import ABOUT
+from gameable.core.people.consequences import Consequences, stated_consequences
 from gameable.core.people.population import Arrivals, People, first_people, traits_of
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, checked_seed
@@ -45,6 +46,9 @@ class StrategicModel(LazyModel):
         The scenario's parameters, validated and completed.
     institution : Institution
         The agent that holds the rule.
+    consequences : callable or None
+        What a decision does to people, as `if_good` and `if_bad` say. Yours takes `people` and who is
+        `accepted`, and returns what each real feature gains, in the data's own units.
     agents : mesa.agent.AgentSet
         The Institution and an agent for each person, made when first asked for.
     datacollector : mesa.DataCollector
@@ -58,6 +62,7 @@ class StrategicModel(LazyModel):
         If the scenario cannot be used.
     """
 
+    consequences: Consequences | None = None
     _stepping = False
     _recording = True  # whether rounds go into the history and the collector
     _published: Rule | None = None  # takes the place of whatever the Institution would publish
@@ -133,7 +138,7 @@ class StrategicModel(LazyModel):
 
     def reclassify(self) -> None:
         """The same rule judges the new reports, and outcomes follow the real features."""
-        self.crowd.reclassify()
+        self.crowd.reclassify(self.consequences)
         if self._recording:
             self.history.add(self.crowd.record)
 
@@ -218,6 +223,8 @@ class StrategicModel(LazyModel):
             people = People.arriving(
                 setup.source, arrivals, traits_of(setup.source, self.parameters, streams, 0)
             )
+        if self.consequences is None:
+            self.consequences = stated_consequences(setup.source.schema)
         self._updated = setup  # with the changes of `update`
         self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix)
         _ = self.crowd.neighbours  # a graph that does not fit the people is refused now

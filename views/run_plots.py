@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -12,6 +13,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gameable.core.arrays import Column, Matrix, PerPerson
 from gameable.core.counting import total
+from gameable.core.people.consequences import affected_features
 from gameable.core.people.population import People
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import generator
@@ -232,17 +234,19 @@ def _caption(actions: Column, drawn: Column, hidden: int, beyond: int, others: b
 
 def course_figure(model: StrategicModel) -> Figure:
     """Decisions, responses, payoffs and the rule, and any groups. Round 0 is before anyone has moved."""
-    grouped = not model.history.groups.empty
+    grouped, affected = not model.history.groups.empty, affected_features(model.setup.source.schema)[:2]
     style = {"marker": "o", "markersize": 3} if len(model.history.metrics) <= _MARKED_ROUNDS else {"lw": 1}
     with house_style():
-        figure = Figure(figsize=(13 if grouped else 10, 6.8))
-        panels = figure.subplots(2, 2 + grouped, sharex=True).T.ravel()
+        figure = Figure(figsize=(10 + 3 * grouped + 3.5 * len(affected), 6.8))
+        panels = figure.subplots(2, 2 + grouped + len(affected), sharex=True).T.ravel()
         for axes, (title, colours) in zip(panels, _PANELS.items(), strict=False):
             _metrics_panel(axes, model, colours, style)
             axes.set_title(title, loc="left")
         _rule_panel(panels[3], model, style)
-        for axes, metric in zip(panels[4:], ("acceptance_rate", "tpr"), strict=False):
+        for axes, metric in zip(panels[4:], ("acceptance_rate", "tpr") * grouped, strict=False):
             _groups_panel(axes, model, metric, style)
+        for pair, name in zip(panels[4 + 2 * grouped :].reshape(-1, 2), affected, strict=True):
+            _consequence_panels(*pair, model, name, style)
         for axes in panels:
             axes.grid(axis="y")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=_STEPS))
@@ -300,12 +304,32 @@ def _lines_legend(axes: Axes) -> None:
     axes.legend(fontsize=9, loc="upper left", ncols=2, columnspacing=1, handlelength=1.5, borderaxespad=0.1)
 
 
-def _groups_panel(axes: Axes, model: StrategicModel, metric: str, style: dict[str, Any]) -> None:
+def _largest_groups(model: StrategicModel) -> dict[str, pd.DataFrame]:
+    """By its name in a legend, each group's rounds."""
     count = len(model.setup.source.groups)
     each_group = [model.history.groups.iloc[place::count] for place in range(count)]
     shown = [rows for rows in each_group if rows["tp"].notna().all()]
-    for rows in sorted(shown, key=lambda rows: -rows["people"].iloc[0])[: len(SERIES)]:
-        axes.plot(rows["round"], rows[metric], label=f"Group {label(rows['group'].iloc[0])}", **style)
+    largest = sorted(shown, key=lambda rows: -rows["people"].iloc[0])[: len(SERIES)]
+    return {f"Group {label(rows['group'].iloc[0])}": rows for rows in largest}
+
+
+def _consequence_panels(
+    level: Axes, change: Axes, model: StrategicModel, name: Any, style: dict[str, Any]
+) -> None:
+    for who, rows in (_largest_groups(model) or {"Everyone": model.history.metrics}).items():
+        means = [rows[f"mean_before_{name}"].iloc[0], *rows[f"mean_after_{name}"]]
+        level.plot([0, *rows["round"]], means, label=who, **style)
+        change.plot(rows["round"], rows[f"mean_consequence_{name}"], **style)
+    change.axhline(0, color=INK, lw=0.8)
+    level.set_title(f"Mean real {label(name)}", loc="left")
+    change.set_title("What the round's loans added to it", loc="left")
+    _lines_legend(level)
+
+
+def _groups_panel(axes: Axes, model: StrategicModel, metric: str, style: dict[str, Any]) -> None:
+    count, shown = len(model.setup.source.groups), _largest_groups(model)
+    for who, rows in shown.items():
+        axes.plot(rows["round"], rows[metric], label=who, **style)
     which = "by group" if len(axes.lines) == count else "in the largest groups"
     axes.set_title(f"{metric_title(metric)} {which}", loc="left")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -83,6 +83,15 @@ class Position(NamedTuple):
         to_bound = in_whole_steps(to_bound, space.step, lambda steps: np.floor(steps + _STEP_ERROR))
         return np.where(self.may_move(rising), to_bound, 0.0)
 
+    def within_limits(self, change: PerFeature) -> PerFeature:
+        """A `change` that is no move: only the bounds stop it, and a missing cell stays missing."""
+        space = self.space
+        if np.isfinite([space.low, space.high]).any():
+            change = np.clip(
+                change, np.minimum(space.low - self.real, 0), np.maximum(space.high - self.real, 0)
+            )
+        return change if self.missing is None else np.where(self.missing, 0.0, change)
+
     def effort(self, move: Move, costs: Costs) -> Term:
         """What a move costs: by its lengths, or by the user's own function of it."""
         if costs.own is None:

@@ -245,7 +245,8 @@ class People:
             real=np.where(per_feature(leaving), newcomers.real, self.real),
             qualified=np.where(leaving, newcomers.qualified, self.qualified),
             traits={
-                name: np.where(leaving, newcomers.traits[name], old) for name, old in self.traits.items()
+                name: np.where(leaving, newcomers.traits.get(name, np.nan), old)
+                for name, old in self.traits.items()
             },
         )
 
@@ -262,6 +263,19 @@ class People:
             lying = np.where(moves, lying, self.faking if self.lying is None else self.lying)
         switches = None if move.switches is None or (move.switches == AS_IS).all() else move.switches
         return replace(self, real=real, fake=move.fake, switches=switches, lying=lying)._followed()
+
+    def gaining(self, gains: PerFeature) -> Self:
+        """These people once their real features have gained so much, in the user's units, at no cost."""
+        space = self.source.schema.space
+        real = self.real + self.position.within_limits(gains / space.unit)
+        gained = replace(self, real=real)
+        if not self.honest:  # a fake that stands may no longer fit
+            gained = replace(gained, fake=gained.position.within_limits(self.fake))
+        return gained._followed()
+
+    def with_new_luck(self, luck: PerPerson) -> Self:
+        """These people with outcomes drawn anew. The one that they arrived with no longer counts."""
+        return replace(self, qualified=luck < self.chance, traits={**self.traits, "new_luck": luck})
 
     def _followed(self) -> Self:
         """With the coordinates that are set and not moved: those of switches and of derived features."""
@@ -289,8 +303,17 @@ class People:
             )
         if fresh_luck is not None:
             return replace(self, qualified=fresh_luck < source.chance(self.real, arrivals.rows))
+        if (luck := self.traits.get("new_luck")) is None:
+            return replace(self, qualified=self._by_first_luck())
+        qualified, newcomers = luck < self.chance, np.isnan(luck)
+        if newcomers.any():
+            qualified = np.where(newcomers, self._by_first_luck(), qualified)
+        return replace(self, qualified=qualified)
+
+    def _by_first_luck(self) -> PerPerson:
+        arrivals = self.arrivals
         if self.real is arrivals.start:
-            return replace(self, qualified=arrivals.qualified)
+            return arrivals.qualified
         changes = self.real != arrivals.start
         improved = np.einsum("...f->...", changes)  # several times faster than `any`
         shape = np.broadcast_shapes(improved.shape[-2:], self.traits["luck"].shape)
@@ -299,7 +322,7 @@ class People:
         # The first piece also fits any outcome model, which the others then share.
         lucky = [*map(self._lucky, pieces[:1]), *in_threads(self._lucky, pieces[1:], self.real.size)]
         outcomes = Gathered.of(zip(pieces, lucky, strict=True), shape, bool)
-        return replace(self, qualified=(improved & outcomes) | (~improved & arrivals.qualified))
+        return (improved & outcomes) | (~improved & arrivals.qualified)
 
     def _lucky(self, index: Index) -> PerPerson:
         """Luck agrees with the observed outcome: below the first chance if qualified, above it if not."""

@@ -9,6 +9,7 @@ import numpy as np
 from gameable.core.arrays import PerPerson, PerRun, ratio
 from gameable.core.counting import total
 from gameable.core.parameters import Parameters
+from gameable.core.people.consequences import affected_features
 from gameable.core.people.population import Source
 from gameable.core.privacy import withheld
 from gameable.core.rounds.burden import burden
@@ -60,6 +61,9 @@ GAP_METRICS = {
     "fpr_gap": "The same for the false positive rate, over groups with unqualified people",
     "burden_gap": "The same for `social_burden`",
 }
+# For each feature that has `if_good` or `if_bad`: its mean real value before and after the round, and the
+# part of the difference that is a consequence of the decision.
+_OF_CONSEQUENCES = ("mean_before_{}", "mean_after_{}", "mean_consequence_{}")
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,7 @@ def metric_names(parameters: Parameters, source: Source) -> list[str]:
     """The metrics that a scenario reports, in order."""
     return [
         *METRICS,
+        *(each.format(name) for name in affected_features(source.schema) for each in _OF_CONSEQUENCES),
         *(HOLDOUT_METRICS if parameters.holdout else ()),
         *(GAP_METRICS if source.groups else ()),
     ]
@@ -136,14 +141,15 @@ def measure(record: Round, *, with_burden: bool = True) -> Measures:
     outcomes = PersonOutcomes.of(record, with_burden=with_burden)
     parameters = record.parameters
     people = record.people
-    overall = tally(outcomes, parameters)
+    affected = _affected_values(record)
+    overall = tally(outcomes, parameters) | _means(affected, people.weight)
     if record.held_out is not None:
         overall |= holdout_tally(outcomes, parameters, record.held_out)
     groups = []
     for code in range(len(people.source.groups)):
         members = np.asarray(people.arrivals.group == code)
         counts = tally(outcomes, parameters, members)
-        figures = rates(counts) | counts
+        figures = rates(counts) | counts | _means(affected, people.weight, members)
         if people.source.table is not None:  # a preset's people are made up
             figures = withheld(figures, total(members, None), figures.keys() - {"people"})
         groups.append(figures)
@@ -238,6 +244,32 @@ def gaps(groups: list[Metrics]) -> Metrics:
         "fpr_gap": spread([group["fpr"] for group in groups]),
         "burden_gap": spread([mean_burden(group) for group in groups]),
     }
+
+
+def _affected_values(record: Round) -> dict[str, PerPerson]:
+    """By metric, the values that it is the mean of."""
+    schema, found = record.people.source.schema, {}
+    for name in affected_features(schema):
+        place = schema.names.index(name)
+        before, decided, after = (
+            each.real[..., place] * schema.unit[place] + schema.center[place]
+            for each in (record.first.people, record.people, record.people_after)
+        )
+        missing = record.people.arrivals.missing
+        for metric, values in zip(_OF_CONSEQUENCES, (before, after, after - decided), strict=True):
+            found[metric.format(name)] = (
+                values if missing is None else np.where(missing[..., place], np.nan, values)
+            )
+    return found
+
+
+def _means(values: dict[str, PerPerson], weight: PerPerson | None, among: PerPerson | None = None) -> Metrics:
+    """Blanks are left out."""
+    means = {}
+    for name, each in values.items():
+        counted = ~np.isnan(each) if among is None else ~np.isnan(each) & among
+        means[name] = ratio(total(np.where(counted, each, 0.0), weight), total(counted, weight))
+    return means
 
 
 def _decisions(

@@ -11,6 +11,7 @@ from gameable.core.beliefs.bias import regions
 from gameable.core.moves.costs import Costs, CostsByPerson
 from gameable.core.moves.move import Move
 from gameable.core.parameters import Parameters
+from gameable.core.people.consequences import Consequences
 from gameable.core.people.population import People
 from gameable.core.rounds.allocation import Judgement
 from gameable.core.rounds.decisions import Decision
@@ -90,6 +91,7 @@ class Round:
     held_out: PerPerson | None  # who is kept out of training
     kinds: PerPerson  # each person's place among the scenario's classes of agent
     states: tuple[tuple[Index, dict[str, Any]], ...]  # those that users' agents declare
+    consequences: Consequences | None = None
 
     @property
     def own_verdicts(self) -> bool:
@@ -98,8 +100,15 @@ class Round:
 
     @property
     def people(self) -> People:
-        """Everyone as the round leaves them."""
+        """Everyone at the final decision, with their outcomes."""
         return self.final.people
+
+    @cached_property
+    def people_after(self) -> People:
+        """Everyone as they go into the next round, once the decision has had its consequences."""
+        if self.consequences is None:
+            return self.people
+        return self.people.gaining(self.consequences(self.people, self.final.accepted))
 
     @property
     def rule(self) -> Rule:

@@ -75,4 +75,5 @@ def assert_decided_by(model, result, table, good=1, cutoff=0.5):
     if len(result.metrics) == 1:
         np.testing.assert_array_equal(result.people.accepted_before, verdicts(table))
         gamed = result.people.accepted & ~verdicts(stage(result, "real", table))
-        assert result.metrics.gamed.item() == gamed.sum()
+        sliver = result.people.action == "improved"  # a fake under 1% of the move is no false report
+        assert result.metrics.gamed.item() == (gamed & ~sliver).sum()

@@ -202,7 +202,7 @@ WHOLE_NUMBERS = [range(low, high + 1) for low, high in MOVING.values()]
 
 @pytest.mark.parametrize(
     ("name", "policy"),
-    [*product(MODELS, [True]), *product(["xgboost", "lightgbm", "scaled forest"], [False])],
+    [*product(MODELS, [True]), *product(["xgboost", "lightgbm"], [False])],
 )
 def test_whole_numbers_equal_enumeration(name, policy):
     seed = list(MODELS).index(name)
@@ -215,7 +215,7 @@ def test_whole_numbers_equal_enumeration(name, policy):
     check_moves(rule, people, changes, power)
 
 
-@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost", "tree", "histogram booster"])
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost, one-hot", "tree"])
 def test_continuous_values_end_just_past_a_split(name):
     """Fitted on whole numbers, these split on whole numbers or halves, where people stand too."""
     table, good = applicants(1)

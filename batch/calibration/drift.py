@@ -28,7 +28,7 @@ class Drift:
     step: Vector
 
     @classmethod
-    def of(cls, start: Matrix, changes: Matrix, other: Column, step: Vector) -> Self:
+    def estimated(cls, start: Matrix, changes: Matrix, other: Column, step: Vector) -> Self:
         center = start.mean(axis=0)
         away = start - center
         size = np.maximum((away**2).sum(axis=0), np.finfo(float).tiny)
@@ -40,31 +40,34 @@ class Drift:
 
     @classmethod
     def none(cls, features: int) -> Self:
-        return cls.of(np.zeros((1, features)), np.zeros((1, features)), np.zeros(1), np.zeros(features))
+        return cls.estimated(
+            np.zeros((1, features)), np.zeros((1, features)), np.zeros(1), np.zeros(features)
+        )
 
     def drawn(self, start: Matrix, random: np.random.Generator) -> tuple[Matrix, Column]:
         """A change in features and in the rest of the score for each person, with the estimate's error."""
         count = len(self.other)
-        donors = random.integers(count, size=count)[random.integers(count, size=len(start))]
-        changes = self.changes.take(donors, axis=0)
+        copied = random.integers(count, size=count)[random.integers(count, size=len(start))]
+        changes = self.changes.take(copied, axis=0)
         if self.trend.any():
             changes += random.normal(self.trend, self.trend_error) * (start - self.center)
             whole = self.step > 0
             steps = changes[:, whole] / self.step[whole]
             changes[:, whole] = np.floor(steps + random.random(steps.shape)) * self.step[whole]
-        return changes, self.other[donors]
+        return changes, self.other[copied]
 
 
-def tilts(scores: Column) -> Matrix:
+def tilts(scores: Column, weight: Column) -> Matrix:
     """The smooth ways in which a new sample may favour some scores, at their strongest."""
     from scipy.special import ndtri
-    from scipy.stats import rankdata
 
-    z = np.clip(ndtri((rankdata(scores) - 0.5) / len(scores)), -2.5, 2.5)
+    level = np.unique(scores, return_inverse=True)[1]
+    shares = np.bincount(level, weight) / weight.sum()
+    z = ndtri(np.clip(shares.cumsum() - shares / 2, 0.006, 0.994))[level]
     return _MOST_TILT[:, None] * np.array([z, z**2, z**3 - 3 * z])
 
 
-def new_sample(tilts: Matrix, count: int, random: np.random.Generator) -> Column:
+def new_sample(tilts: Matrix, weight: Column, count: int, random: np.random.Generator) -> Column:
     """Rows for a later table of other people, from a population that has drifted by an unknown amount."""
-    weights = np.exp((random.uniform(-1, 1, (len(tilts), 1)) * tilts).sum(axis=0))
-    return np.repeat(np.arange(len(weights)), random.multinomial(count, weights / weights.sum()))
+    chances = weight * np.exp((random.uniform(-1, 1, (len(tilts), 1)) * tilts).sum(axis=0))
+    return np.repeat(np.arange(len(weight)), random.multinomial(count, chances / chances.sum()))

@@ -55,7 +55,7 @@ class Regression:
     summaries: Matrix  # (simulations, summaries)
     networks: list[Any]
     guesses: Matrix
-    misfits: Column  # of simulations, which are explained by construction
+    usual_misfits: Column  # of simulations, which are explained by construction
 
     @classmethod
     def fitted(cls, box: Box, places: Matrix, summaries: Matrix, seed: int) -> Self:
@@ -68,11 +68,11 @@ class Regression:
                     _network(summaries[fold != each], places[fold != each], derived_seed(seed, each))
                 )
                 guesses[fold == each] = _guessed(networks[-1], summaries[fold == each])
-            misfits = [
-                _misfit(summaries[row], summaries[_nearest(guesses, guesses[row], _ALIKE + 1)[1:]])
+            usual = [
+                misfits(summaries[[row]], summaries[_nearest(guesses, guesses[row], _ALIKE + 1)[1:]])
                 for row in range(min(len(places), _REFERENCES))
             ]
-        return cls(box, places, summaries, networks, guesses, np.array(misfits))
+        return cls(box, places, summaries, networks, guesses, np.concatenate(usual))
 
     def draws(self, observed: Column) -> Matrix:
         """The places of the simulations most like the table, moved by as much as their guesses differ."""
@@ -88,8 +88,8 @@ class Regression:
     def p_value(self, observed: Column) -> float:
         """The share of simulated tables that are as unlike the simulations nearest to them as this one."""
         guess = np.mean([_guessed(network, observed[None])[0] for network in self.networks], axis=0)
-        misfit = _misfit(observed, self.summaries[_nearest(self.guesses, guess, _ALIKE)])
-        return float((1 + (self.misfits >= misfit).sum()) / (1 + len(self.misfits)))
+        misfit = misfits(observed[None], self.summaries[_nearest(self.guesses, guess, _ALIKE)])
+        return float((1 + (self.usual_misfits >= misfit).sum()) / (1 + len(self.usual_misfits)))
 
 
 def spread_places(count: int, parameters: int, seed: int) -> Matrix:
@@ -133,9 +133,9 @@ def _nearest(guesses: Matrix, guess: Column, count: int) -> Column:
     return np.argsort(((guesses - guess) ** 2).sum(axis=1), kind="stable")[:count]
 
 
-def _misfit(summaries: Column, alike: Matrix) -> float:
+def misfits(tables: Matrix, alike: Matrix) -> Column:
     """Mahalanobis' distance: a difference counts for little if other parameters or chance could make it."""
     covariance = np.cov(alike, rowvar=False)
     covariance += np.diag(1 + _SHRINKAGE * np.diag(covariance))
-    away = summaries - alike.mean(axis=0)
-    return float(away @ np.linalg.solve(covariance, away))
+    away = (tables - alike.mean(axis=0)).T
+    return np.asarray((away * np.linalg.solve(covariance, away)).sum(axis=0))

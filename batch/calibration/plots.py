@@ -1,7 +1,7 @@
 """Pictures of a calibration: the later table beside simulations, and the draws."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from gameable.views.style import BLUE, GREY, INK, SILVER, SKY, house_style, labe
 from gameable.views.text import number
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _SCORES = np.linspace(-1.5, 1, 41)
@@ -21,19 +22,19 @@ _PLACES = np.linspace(0, 1, 41)
 _PAST = "past the cutoff, in standard deviations"
 
 
-def fit_figure(comparison: Comparison, replicas: list[Pair], *, fits: bool) -> "Figure":
+def fit_figure(comparison: Comparison, replicas: list[Pair], title: str) -> "Figure":
     from matplotlib.figure import Figure
 
     paired, earlier = comparison.summaries.paired, comparison.observed[0]
 
-    def compare(axes: Any, x: Column, measure: Callable[[Applications, Applications], Column]) -> None:
+    def compare(axes: "Axes", x: Column, measure: Callable[[Applications, Applications], Column]) -> None:
         low, high = np.quantile([measure(*pair) for pair in replicas], [0.05, 0.95], axis=0)
         axes.fill_between(x, low, high, color=SKY, alpha=0.7, label="Simulated (90%)")
         axes.plot(x, measure(*comparison.observed), "o", color=INK, markersize=3.5, label="Observed")
 
     def shares(before: Applications, after: Applications) -> Column:
-        scores = after.score[before.score < 0] if paired else after.score
-        return 100 * np.histogram(scores, _SCORES)[0] / len(scores)
+        counts = after.counts(_SCORES, before.score < 0 if paired else slice(None))
+        return 100 * counts[1:-1] / counts.sum()
 
     with house_style():
         figure = Figure(figsize=(13, 4.5) if paired else (7, 4.5))
@@ -48,7 +49,7 @@ def fit_figure(comparison: Comparison, replicas: list[Pair], *, fits: bool) -> "
         )
         figure.legend(*landing.get_legend_handles_labels(), loc="outside lower right", ncols=3)
         if paired:
-            rejected = np.flatnonzero(earlier.score < 0)
+            rejected = np.flatnonzero((earlier.score < 0) & (earlier.weight > 0))
             bands = np.array_split(
                 rejected[np.argsort(earlier.score[rejected])], min(len(rejected) // 15, 20)
             )
@@ -56,19 +57,17 @@ def fit_figure(comparison: Comparison, replicas: list[Pair], *, fits: bool) -> "
             compare(
                 panels[1],
                 starts,
-                lambda _, after: np.array([100 * (after.score[b] >= 0).mean() for b in bands]),
+                lambda _, after: 100 * np.array([after.mean(after.score >= 0, band) for band in bands]),
             )
             panels[1].set(title="Who crossed", xlabel=f"Earlier score {_PAST}", ylabel="% now accepted")
             _fields(panels[2], comparison, replicas)
-        figure.suptitle(
-            "The later table and the calibrated model" if fits else "No setting explains the later table"
-        )
+        figure.suptitle(title)
     return figure
 
 
-def _fields(axes: Any, comparison: Comparison, replicas: list[Pair]) -> None:
+def _fields(axes: "Axes", comparison: Comparison, replicas: list[Pair]) -> None:
     def change(before: Applications, after: Applications) -> Column:
-        return np.clip(after.values - before.values, -1, 1)[before.score < 0].mean(axis=0)
+        return after.mean(np.clip(after.values - before.values, -1, 1), before.score < 0)
 
     rows, names = np.arange(len(comparison.fields)), comparison.source.schema.names
     low, high = np.quantile([change(*pair) for pair in replicas], [0.05, 0.95], axis=0)

@@ -1,11 +1,10 @@
 """One response to the published rule, by the model's own agents, under a setting that is being tried."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from gameable.batch.calibration.draws import Changes
 from gameable.batch.later import first_rule
 from gameable.core.cache import Cache
 from gameable.core.parameters import ABOUT
@@ -31,27 +30,30 @@ class Published:
         p = self.setup.parameters
         return (
             self.setup.mix.built_in
-            and self.rule.linear is not None
+            and self.rule.additive
             and p.explanation in ("weights", "none")
             and all(each.know_decision for each in p.variants())
             and not (p.network is not None or p.capacity or p.lottery)
             and not any(name.partition(".")[0] in (*_OF_THE_RULE, "lottery") for name in fitted)
         )
 
-    def response(self, changes: Mapping[str, Any], arrivals: Arrivals, seed: int) -> People:
-        """These people once they have moved. Both are in this scenario's coordinates, whatever `changes`."""
+    def response(self, changes: Changes | None, arrivals: Arrivals, seed: int) -> People:
+        """These people once they have moved, in this scenario's coordinates. Under None, nobody moves."""
+        if changes is None:
+            return People.arriving(self.setup.source, arrivals)
         # With a cache of its own, a table that is read again in other units is not kept.
         setup = replace(self.setup, cache=Cache()).varied(changes)
         stretch = self.setup.source.schema.unit / setup.source.schema.unit
         same_units = bool((stretch == 1).all())
-        own = arrivals if same_units else replace(arrivals, start=arrivals.start * stretch)
+        # Nobody acts on their outcome, so those that are unknown need not be drawn.
+        own = replace(arrivals, start=arrivals.start if same_units else arrivals.start * stretch, known=None)
         moved = play(setup, seed, rule=self._rule_under(setup, changes, stretch), arrivals=own).people
         if same_units:
             return replace(moved, source=self.setup.source)
         real, fake = arrivals.start + (moved.real - own.start) / stretch, moved.fake / stretch
         return replace(moved, source=self.setup.source, arrivals=arrivals, real=real, fake=fake)
 
-    def _rule_under(self, setup: Setup, changes: Mapping[str, Any], stretch: np.ndarray) -> Rule:
+    def _rule_under(self, setup: Setup, changes: Changes, stretch: np.ndarray) -> Rule:
         if not any(name.partition(".")[0] in _OF_THE_RULE for name in changes):
             if (stretch == 1).all():
                 return self.rule

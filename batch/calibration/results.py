@@ -1,6 +1,5 @@
 """What a calibration found, what it could not find, and its files."""
 
-import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE, fixed_behaviour, write_draws
+from gameable.batch.calibration.attribution import attributed
+from gameable.batch.calibration.draws import Draws, fingerprint, held_fixed
+from gameable.batch.calibration.folder import write_replay
 from gameable.batch.calibration.inference import LEVEL, SIMULATIONS
 from gameable.batch.calibration.plots import draws_figure, fit_figure
 from gameable.batch.calibration.ranges import COSTS, Range, can_fake_and_improve, usual_names
+from gameable.batch.calibration.study import Inferred, Study
 from gameable.batch.calibration.tables import Comparison, Pair
 from gameable.core.arrays import Matrix
 from gameable.core.errors import InputError
 from gameable.core.streams import derived_seed
 from gameable.data.folders import result_folder, write_csv
-from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup
 from gameable.views.style import save_figure
 from gameable.views.text import listed, number
@@ -44,6 +45,10 @@ class Calibration:
         Settings that are equally likely given the table: a row per draw, with keywords for `run`.
     fits : bool
         False if no setting in the ranges explains the table. The estimates then measure nothing.
+    moved : bool
+        False if ordinary drift alone explains the table. Nothing is then identified.
+    drift : pandas.Series
+        Each compared feature's mean change that was taken for drift and no response, in its own units.
     p_value : float
         The share of the model's own tables that fit as badly as this one. Below 0.01, `fits` is false.
     findings : tuple of str
@@ -59,29 +64,49 @@ class Calibration:
     estimates: pd.DataFrame
     draws: pd.DataFrame
     fits: bool
+    moved: bool
+    drift: pd.Series
     p_value: float
     findings: tuple[str, ...]
     notes: tuple[str, ...]
     simulations: int
     seed: int
-    _setup: Setup = field(kw_only=True)
-    _ranges: list[Range] = field(kw_only=True)
-    _comparison: Comparison = field(kw_only=True)
+    _study: Study = field(kw_only=True)
     _replicas: list[Pair] = field(kw_only=True)
 
     @property
     def fixed(self) -> dict[str, Any]:
-        """The settings of behaviour that were not fitted. The draws hold only beside these."""
-        return fixed_behaviour(self._setup.parameters, self.draws.columns)
+        """The settings that shape a response and were held constant. The draws are valid only with these."""
+        return held_fixed(self._study.setup, self.draws.columns)
+
+    @property
+    def evidence(self) -> Draws:
+        """What `calibration=` takes from this result. It holds no row of either table."""
+        name, sha256, date = self._study.later.record
+        return Draws(
+            self.draws,
+            tuple(self.estimates.index[self.estimates["identified"]]),
+            fits=self.fits,
+            moved=self.moved,
+            fixed=self.fixed,
+            made_on=fingerprint(self._study.setup),
+            later={"name": name, "sha256": sha256},
+            date=date,
+            fitted=True,
+        )
 
     def fit_figure(self) -> "Figure":
-        """Draw the later table beside simulations from the draws.
+        """Draw the later table beside simulations from the draws, or of drift alone if nobody moved.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        return fit_figure(self._comparison, self._replicas, fits=self.fits)
+        title = (
+            "The later table and the calibrated model" if self.fits else "No setting explains the later table"
+        )
+        title = title if self.moved else "Drift alone explains the later table"
+        return fit_figure(self._study.comparison, self._replicas, title)
 
     def draws_figure(self) -> "Figure":
         """Draw each parameter's draws within its range.
@@ -90,35 +115,32 @@ class Calibration:
         -------
         matplotlib.figure.Figure
         """
-        return draws_figure(self.draws, self.estimates, self._ranges)
+        return draws_figure(self.draws, self.estimates, self._study.ranges)
 
     def save(self, out: str | Path) -> None:
-        """Write the estimates, the draws, the pictures and, if the table is explained, a scenario.
+        """Write the estimates, the draws, the pictures, and what it takes to calibrate again.
 
         Parameters
         ----------
         out : str or Path
             The result folder.
         """
+        study = self._study
         verdict = {
-            name: getattr(self, name)
-            for name in ("fits", "p_value", "findings", "notes", "simulations", "seed", "fixed")
+            name: getattr(self, name) for name in ("p_value", "findings", "notes", "simulations", "seed")
         }
+        drift = {str(name): each for name, each in self.drift.items()}
         with result_folder(out) as folder:
-            write_draws(self.draws, {**verdict, "estimates": self.estimates.to_dict("index")}, folder)
+            self.evidence.write(folder, **verdict, drift=drift, estimates=self.estimates.to_dict("index"))
             write_csv(self.estimates.reset_index(), folder / "estimates.csv")
             save_figure(self.fit_figure(), folder / "fit.png")
             save_figure(self.draws_figure(), folder / "draws.png")
             notes = "".join(f"\n- {note}" for note in self.notes)
-            text = f"{self!r}\n\nNotes{notes}\n" if notes else f"{self!r}\n"
+            text = f"{self!r}\n\nNotes{notes}\n"
             (folder / "summary.txt").write_text(text, encoding="utf-8", errors="backslashreplace")
-            if self.fits:
-                calibrated = self._setup.varied(self.estimates["value"].to_dict())
-                for name, description in write_scenario(calibrated, self.seed, folder).items():
-                    warnings.warn(
-                        f"{name} = {description} cannot be stored, so a replay must be given it again.",
-                        stacklevel=2,
-                    )
+            setup = study.setup.varied(self.estimates["value"].to_dict() if self.fits and self.moved else {})
+            options = study.options._replace(fit={each.name: [each.low, each.high] for each in study.ranges})
+            write_replay(setup, options, study.later, self.seed, folder, fits=self.fits)
 
     def __repr__(self) -> str:
         lines = [
@@ -126,41 +148,63 @@ class Calibration:
             + ("" if row["identified"] else ", not identified")
             for name, row in self.estimates.iterrows()
         ]
-        return "\n".join([*lines, "", *self.findings] if self.fits else self.findings)
+        return "\n".join([*lines, "", *self.findings] if self.fits and self.moved else self.findings)
 
 
-def calibration_files(setup: Setup) -> list[str]:
-    """What `Calibration.save` writes, at most."""
-    return [
-        DRAWS_FILE,
-        VERDICT_FILE,
-        "estimates.csv",
-        "fit.png",
-        "draws.png",
-        "summary.txt",
-        *scenario_files(setup),
-    ]
+def concluded(study: Study, inferred: Inferred) -> Calibration:
+    setup, comparison, (draws, _, p_value, moved, simulations) = study.setup, study.comparison, inferred
+    fits = p_value >= LEVEL
+    estimates, open_points, at_edges = _estimates(study, inferred.places)
+    estimates["identified"] &= fits and moved
+    seeds = [derived_seed(study.seed, f"replica {each}") for each in range(_REPLICAS)]
+    replicas = still = [comparison.simulated(None, seed) for seed in seeds]
+    if moved:
+        replicas = list(map(comparison.simulated, Draws(draws).first(_REPLICAS), seeds))
+    attribution = attributed(comparison, replicas, still)
+    if not moved:
+        findings = [
+            "Nobody moved, as far as the later table shows: ordinary drift alone explains it. It identifies "
+            "nothing, and is no evidence for an audit.",
+            attribution.sentence,
+        ]
+    elif fits:
+        findings = [f"The model can explain the later table (p = {p_value:.2g}).", attribution.sentence]
+        findings += [*open_points, *at_edges, *_limits(setup, comparison)]
+        if not estimates["identified"].any():
+            findings.append("As nothing is identified, this calibration is no evidence for an audit.")
+    else:
+        findings = [
+            f"No setting in these ranges explains the later table (p = {p_value:.2g}): above all, the "
+            f"simulations miss {_missed(comparison, replicas)}. Do not use the estimates.",
+            _remedy(setup, list(draws)),
+            *at_edges,
+        ]
+    later = study.later
+    changes = (each.sentence for each in later.changes if each.kind != "accepted_only")
+    notes = (*changes, *setup.dataset.notes, *later.notes, *comparison.notes, later.record.sentence)
+    return Calibration(
+        estimates,
+        draws,
+        fits,
+        moved,
+        attribution.drift,
+        p_value,
+        tuple(findings),
+        notes,
+        simulations,
+        study.seed,
+        _study=study,
+        _replicas=replicas,
+    )
 
 
-def concluded(
-    setup: Setup,
-    comparison: Comparison,
-    ranges: list[Range],
-    places: Matrix,
-    draws: pd.DataFrame,
-    *,
-    p_value: float,
-    simulations: int,
-    seed: int,
-    notes: tuple[str, ...],
-) -> Calibration:
-    """`places` are the `draws`, each as a place from 0 to 1 in its range."""
-    fits, rows, open_points = p_value >= LEVEL, {}, []
-    names = [each.name for each in ranges]
+def _estimates(study: Study, places: Matrix) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """The table, the sentences on what it leaves open, and those on estimates at the edge of their range."""
+    setup, ranges, rows, at_edges = study.setup, study.ranges, {}, []
     # Doubling the benefit and every cost changes nobody's choice.
     relative = [each.name for each in ranges if each.key in (*COSTS, "benefit")]
-    relative = relative if "benefit" in names and len(relative) > 1 else []
-    wide, confused = [], _confused(setup, comparison, ranges)
+    relative = relative if "benefit" in relative and len(relative) > 1 else []
+    wide, confused = [], _confused(setup, study.comparison, ranges)
     for each, own in zip(ranges, places.T, strict=True):
         middle, low, high = quantiles = np.quantile(own, _QUANTILES)
         values = each.values(quantiles).tolist()
@@ -172,43 +216,16 @@ def concluded(
         cut_off = at_edge and _could_be(setup, each.name, end + (middle - 0.5) * 1e-6 * (abs(end) or 1))
         if at_edge:
             advice = "The truth may lie beyond: widen the range." if cut_off else "It can go no further."
-            open_points.append(f"{each.name} is at the edge of its range, {number(end)}. {advice}")
+            at_edges.append(f"{each.name} is at the edge of its range, {number(end)}. {advice}")
         wide += [] if narrow else [each.name]
-        identified = bool(fits and narrow and not cut_off and each.name not in (*relative, *confused))
+        identified = bool(narrow and not cut_off and each.name not in (*relative, *confused))
         rows[each.name] = (*values, identified, bool(at_edge), each.low, each.high)
     columns = ["value", "low", "high", "identified", "at_edge", "range_low", "range_high"]
     estimates = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
-    settings: list[Any] = draws.head(_REPLICAS).to_dict("records")
-    replicas = [
-        comparison.simulated(each, derived_seed(seed, f"replica {n}")) for n, each in enumerate(settings)
-    ]
-    if fits:
-        findings = [
-            f"The model can explain the later table (p = {p_value:.2g}).",
-            *_left_open(wide, relative, confused),
-        ]
-        if wide and simulations < SIMULATIONS:
-            findings.append(f"More than {simulations:,} simulations may narrow the draws.")
-    else:
-        findings = [
-            f"No setting in these ranges explains the later table (p = {p_value:.2g}): above all, the "
-            f"simulations miss {_missed(comparison, replicas)}. Do not use the estimates.",
-            _remedy(setup, names),
-        ]
-    return Calibration(
-        estimates,
-        draws,
-        fits,
-        p_value,
-        (*findings, *open_points, *(_limits(setup, comparison) if fits else ())),
-        notes,
-        simulations,
-        seed,
-        _setup=setup,
-        _ranges=ranges,
-        _comparison=comparison,
-        _replicas=replicas,
-    )
+    open_points = _left_open(wide, relative, confused)
+    if wide and (simulations := study.options.simulations or SIMULATIONS) < SIMULATIONS:
+        open_points.append(f"More than {simulations:,} simulations may narrow the draws.")
+    return estimates, open_points, at_edges
 
 
 def _confused(setup: Setup, comparison: Comparison, ranges: list[Range]) -> list[str]:
@@ -263,8 +280,10 @@ def _remedy(setup: Setup, fitted: list[str]) -> str:
     fixed = [name for name in usual_names(setup, sees_truth=False) if name not in fitted]
     if not fixed:
         return "Widen the ranges, fit other parameters, or look for another cause of the change."
-    values = fixed_behaviour(setup.parameters, fitted)
-    held = listed([f"{name} = {number(values[name])}" if name in values else name for name in fixed])
+    values = held_fixed(setup, fitted)
+    held = listed(
+        [f"{name} = {number(values[name])}" if values.get(name) is not None else name for name in fixed]
+    )
     return (
         f"The scenario's {held} stayed fixed. Add {' '.join(f'--fit {name}' for name in fixed)}, "
         "widen the ranges, or look for another cause of the change."

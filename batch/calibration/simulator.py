@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Any
 
 import numpy as np
 
+from gameable.batch.calibration.draws import Changes
 from gameable.batch.calibration.tables import Comparison
 from gameable.batch.sweep.workers import Progress, parallel_map
 from gameable.core.arrays import Matrix
 
-Trial = tuple[Any, int]  # a setting and a seed
+Trial = tuple[Changes, int]  # a setting and a seed
 
 _AT_ONCE = 10  # simulations in one task
 _TELLING_SECONDS, _LONG_MINUTES = 20, 5
@@ -76,5 +76,4 @@ class _Pace:
 
 
 def _summarised(comparison: Comparison, trials: Sequence[Trial]) -> Matrix:
-    figures = (comparison.summaries(*comparison.simulated(*trial)) for trial in trials)
-    return np.array([np.concatenate(list(each.values())) for each in figures])
+    return np.array([comparison.figures(comparison.simulated(*trial)) for trial in trials])

@@ -1,11 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
 from audit_cases import Page, applicants, brief_audits
 
 import gameable
+from gameable.batch.calibration.draws import Draws
 from gameable.batch.intervals import Estimate, across_draws
 from gameable.core.errors import IdleParameterWarning, InputError
 
@@ -27,8 +26,7 @@ def played(draws):
 
 
 def fitted(fits=True):
-    estimates = pd.DataFrame({"identified": [True, False]}, index=DRAWS.columns)
-    return SimpleNamespace(draws=DRAWS, fits=fits, estimates=estimates)
+    return Draws(DRAWS, ("fake_cost",), fits=fits, fitted=True)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +55,7 @@ def test_what_ifs_are_means_over_the_draws_and_scale_each_draws_own_cost(report,
 
 def test_each_assumption_is_marked(report):
     text = Page(report.html).text
-    assert "The calibration measured fake_cost; all other behaviour is assumed." in text
+    assert "measured fake_cost; all other behaviour is assumed." in text
     assert "fake_cost5 (2.3 to 27.5)Measured." in text
     assert "responsive_share0.6 (0.33 to 0.87)Assumed" in text
 

@@ -1,6 +1,8 @@
 """Calibration, on tables from the benchmark's generator, which is written apart from the model."""
 
+import hashlib
 import itertools
+import json
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,16 +13,19 @@ import pytest
 from scipy.special import expit
 
 import gameable
-from gameable.batch.calibration.calibrate import Study
-from gameable.batch.calibration.draws import measured, read_draws
+from gameable.batch.calibration.attribution import anybody_moved
+from gameable.batch.calibration.draws import Draws
 from gameable.batch.calibration.drift import Drift
+from gameable.batch.calibration.folder import Options, opened_with_options
 from gameable.batch.calibration.simulator import Simulator
+from gameable.batch.calibration.study import planned_study
 from gameable.cli import main
 from gameable.model.scenario import prepare
 
 made = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py")))
 EARLIER = made.applicants(2000, np.random.default_rng(0))
 TRUTH = {"fake_cost": 3.0, "cost_spread": 0.0, "feedback_noise": 0.02, "responsive_share": 1.0}
+NOBODY = TRUTH | {"responsive_share": 0}
 SCENARIO = made.scenario(EARLIER) | {"feedback_noise": 0.02}
 LATER = made.later_table(EARLIER, TRUTH, np.random.default_rng(1), paired=True)
 FIT = {"fake_cost": (1, 20)}
@@ -48,25 +53,113 @@ def test_intervals_cover_forecasts_hold_and_other_processes_are_flagged():
 def test_a_cost_is_found_and_what_moves_nobody_is_not_identified(fitted):
     assert fitted.fits
     assert fitted.estimates.loc["fake_cost", "value"] == pytest.approx(3, rel=0.15)
-    assert measured(fitted) == {"fake_cost": True, "tp_gain": False}
+    assert Draws.read(fitted).identified == {"fake_cost": True, "tp_gain": False}
     assert "does not identify tp_gain" in repr(fitted)
 
 
 def test_the_folder_holds_the_draws_and_a_scenario_that_runs(fitted, tmp_path):
     fitted.save(tmp_path)
-    pd.testing.assert_frame_equal(read_draws(tmp_path), fitted.draws, check_exact=True)
+    pd.testing.assert_frame_equal(Draws.read(tmp_path).table, fitted.draws, check_exact=True)
     assert gameable.run(tmp_path).parameters.fake_cost == fitted.estimates.loc["fake_cost", "value"]
 
 
-def test_draws_beside_other_behaviour_than_they_were_fitted_under_get_a_warning(fitted, tmp_path, recwarn):
-    fitted.save(tmp_path)
-    setup = prepare(None, SCENARIO | {"fake_cost": 9})
-    recwarn.clear()
-    read_draws(fitted, setup.parameters)
-    assert not recwarn
-    for calibration in (fitted, tmp_path):
-        with pytest.warns(UserWarning, match="feedback_noise = 0.02, but here it is 0.0"):
-            read_draws(calibration, setup.varied({"feedback_noise": 0}).parameters)
+def test_the_folder_replays_and_names_its_later_table(tmp_path):
+    LATER.to_csv(tmp_path / "third_quarter.csv", index=False)
+    first = calibrated(tmp_path / "third_quarter.csv", out=tmp_path / "fitted")
+    digest = hashlib.sha256((tmp_path / "third_quarter.csv").read_bytes()).hexdigest()
+    (tmp_path / "third_quarter.csv").unlink()
+    again = gameable.calibrate(tmp_path / "fitted", workers=1, out=tmp_path / "fitted")
+    pd.testing.assert_frame_equal(again.draws, first.draws, check_exact=True)
+    verdict = json.loads((tmp_path / "fitted" / "calibration.json").read_text())
+    assert verdict["later"] == {"name": "third_quarter.csv", "sha256": digest}
+    assert abs(pd.Timestamp.now("UTC") - pd.Timestamp(verdict["date"])) < pd.Timedelta(hours=1)
+    assert "third_quarter.csv" in Draws.read(tmp_path / "fitted").sentence
+
+
+def test_where_nobody_moved_it_says_so_and_identifies_nothing():
+    later = made.later_table(EARLIER, NOBODY, np.random.default_rng(4), paired=True)
+    result = calibrated(later.assign(income=later.income + 0.1), fit=FIT | {"responsive_share": (0, 1)})
+    assert not result.moved
+    assert not result.estimates["identified"].any()
+    assert repr(result).startswith("Nobody moved")
+    assert "'income' by +0.1" in repr(result)
+    assert Draws.read(result).is_empty
+
+
+def test_the_drift_that_was_absorbed_is_told_from_the_response():
+    drifted = EARLIER.assign(history=EARLIER.history + 0.1)
+    told = made.responded(drifted[made.FIELDS].to_numpy(), TRUTH, np.random.default_rng(5))
+    result = calibrated(pd.DataFrame(told, columns=made.FIELDS).assign(id=EARLIER["id"]))
+    assert result.drift.to_dict() == pytest.approx({"income": 0, "savings": 0, "history": 0.1}, abs=0.01)
+    before, after = (each[made.FIELDS] @ made.WEIGHTS >= made.THRESHOLD for each in (EARLIER, drifted))
+    assert f"about {(after & ~before).sum()} are put down to ordinary drift" in repr(result)
+
+
+@pytest.mark.parametrize("change", ["rounding", "blanks"])
+def test_a_change_of_recording_is_named_and_is_no_response(change):
+    random = np.random.default_rng(6)
+    earlier, later = (made.applicants(4000, random).drop(columns="id") for _ in range(2))
+    some = random.random(4000) < 0.4
+    earlier.loc[:40, "income"] = later.loc[:40, "income"] = np.nan
+    later["income"] = later.income.mask(
+        some, np.nan if change == "blanks" else (2 * later.income).round() / 2
+    )
+    rule = {"data": earlier, "weights": {"income": 1.0, "savings": 0.0, "history": 0.0}, "threshold": 0}
+    found = study(later, settings=rule, id=None)
+    assert {each.kind for each in found.later.changes} == {change}
+    assert not anybody_moved(found.comparison, 0)
+
+
+def test_a_card_is_calibrated_though_figures_drifted_first():
+    random = np.random.default_rng(7)
+    later = made.later_table(
+        EARLIER, TRUTH, random, paired=True, drift_first=True, respond=made.responded_to_card
+    )
+    result = calibrated(later, **made.card_scenario(EARLIER), feedback_noise=0)
+    assert result.fits
+    assert result.estimates.loc["fake_cost", "value"] == pytest.approx(3, rel=0.15)
+
+
+def test_people_who_clear_a_knock_out_are_a_response():
+    income = EARLIER.income.to_numpy()
+    accepted = EARLIER[made.FIELDS] @ made.WEIGHTS >= made.THRESHOLD - 0.7
+    later = EARLIER.assign(income=np.where(accepted & (income < 0) & (income > -1 / 4), 1e-9, income))
+    rule = {"threshold": made.THRESHOLD - 0.7, "knockouts": ["income < 0"], "feedback_noise": 0}
+    result = calibrated(later, **rule)
+    assert result.moved
+    assert result.estimates.loc["fake_cost", "value"] == pytest.approx(4, rel=0.15)
+
+
+def test_a_sample_of_the_declined_counts_by_its_weights():
+    random = np.random.default_rng(8)
+
+    def sampled(table):
+        declined = table[made.FIELDS] @ made.WEIGHTS < made.THRESHOLD - 1e-9
+        return table.assign(weight=1 + 4 * declined)[~declined | (random.random(len(table)) < 0.2)]
+
+    everyone = made.applicants(5000, random)
+    later = sampled(made.later_table(everyone, TRUTH, random, paired=False))
+    result = calibrated(later, data=sampled(everyone), id=None, sample_weight="weight")
+    assert result.fits
+    assert result.estimates.loc["fake_cost", "value"] == pytest.approx(3, rel=0.3)
+
+
+def test_paired_rows_count_by_their_weights():
+    counted = EARLIER["id"] % 2 == 0
+    later = LATER.where(counted, EARLIER[LATER.columns], axis=0)
+    whole = study(settings={"data": EARLIER.assign(w=counted * 3), "sample_weight": "w"}).comparison
+    half = study(later, settings={"data": EARLIER.assign(w=counted * 1), "sample_weight": "w"}).comparison
+    crossed = [each.summaries(*each.observed)["who crossed the cutoff"] for each in (whole, half)]
+    np.testing.assert_allclose(crossed[0][:5], crossed[1][:5])
+    assert crossed[0][:5].max() > 5
+
+
+def test_an_outcome_that_is_neither_good_nor_bad_is_unknown():
+    words = np.where(EARLIER["id"] % 5, EARLIER.repaid.map({True: "yes", False: "no"}), "open")
+    settings = {"data": EARLIER.assign(repaid=words), "favorable": "yes", "unfavorable": "no"}
+    found = study(LATER.assign(repaid=words), settings=settings, outcomes="repaid")
+    assert np.isnan(found.comparison.observed[1].outcome).mean() == pytest.approx(0.2, abs=0.04)
+    assert found.setup.dataset.unknown_outcomes.sentence in found.comparison.notes
 
 
 def test_a_slow_calibration_says_once_how_long_it_will_take(monkeypatch):
@@ -103,8 +196,9 @@ def test_without_ids_the_cost_is_still_found():
     assert result.estimates.loc["fake_cost", "value"] == pytest.approx(3, rel=0.3)
 
 
-def study(later=LATER, fit=FIT, settings=None, **options):
-    return Study.of(prepare(None, SCENARIO | (settings or {})), later, 1, id="id", fit=fit, **options)
+def study(later=LATER, fit=FIT, settings=None, settled=(), id="id", **options):
+    setup = prepare(None, SCENARIO | (settings or {}))
+    return planned_study(setup, Options(later, id, fit, **options), 1, settled)
 
 
 def test_the_usual_costs_run_from_one_that_nearly_all_would_pay_to_one_that_few_would():
@@ -174,7 +268,9 @@ def test_reports_alone_identify_neither_of_two_costs():
 def test_a_return_to_the_mean_is_carried_on_to_the_rejected():
     random = np.random.default_rng(0)
     high = random.uniform(1, 2, (4000, 1))
-    drift = Drift.of(high, -0.2 * high + random.normal(0, 0.02, high.shape), np.zeros(4000), np.zeros(1))
+    drift = Drift.estimated(
+        high, -0.2 * high + random.normal(0, 0.02, high.shape), np.zeros(4000), np.zeros(1)
+    )
     assert drift.drawn(np.full((4000, 1), -1.0), random)[0].mean() == pytest.approx(0.2, abs=0.02)
 
 
@@ -183,6 +279,9 @@ def test_a_return_to_the_mean_is_carried_on_to_the_rejected():
     [
         ({"later": LATER.head(40)}, "Too few rows"),
         ({"later": LATER.head(20), "id": None}, "Too few rows"),
+        ({"later": LATER.assign(income=LATER.income * 1000)}, "'income' .* another unit"),
+        ({"later": LATER.assign(savings=0.3)}, "'savings' has the same value"),
+        ({"later": LATER[LATER[made.FIELDS] @ made.WEIGHTS >= made.THRESHOLD]}, "accepted applications only"),
         ({"fit": {"fake_cost": (5, 1)}}, "the lower first"),
         ({"fit": {"responsive_share": (0, 2)}}, "at most 1"),
         ({"fit": {"rounds": (1, 5)}}, "cannot be fitted"),
@@ -211,8 +310,9 @@ def test_the_command_writes_no_scenario_for_a_table_that_it_cannot_explain(tmp_p
     assert not stopped.value.code
     said = " ".join(capsys.readouterr().out.split())
     assert "No setting" in said
-    assert "feedback_noise = 0.01 stayed fixed" in said
+    assert "feedback_noise = 0 stayed fixed" in said
     assert "--fit cost_spread --fit responsive_share --fit feedback_noise," in said
     assert not Path("fitted/scenario.toml").exists()
+    assert "calibrate" in opened_with_options("fitted", Options(), ())[0].sections
     with pytest.raises(gameable.InputError, match="No setting explained"):
-        read_draws("fitted")
+        Draws.read("fitted")

@@ -17,6 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gameable
 from gameable import InputError, StrategicClassifier
+from gameable.batch.calibration.draws import Draws
 from gameable.core.features import Feature
 from gameable.core.people.frames import Cases
 
@@ -285,10 +286,7 @@ def test_it_keeps_no_row_of_a_table_that_came_with_its_scenario_or_calibration()
     X, y = applicants()
     table = X.assign(y=y, name=[f"Person {row}" for row in range(len(X))], region="north")
     scenario = {**MIXED, "data": table, "test_data": table, "label": "y", "group": "region"}
-    estimates = pd.DataFrame({"identified": [True]}, index=["fake_cost"])
-    fitted = SimpleNamespace(
-        draws=pd.DataFrame({"fake_cost": [2.0]}), fits=True, estimates=estimates, table=table
-    )
+    fitted = SimpleNamespace(evidence=Draws(pd.DataFrame({"fake_cost": [2.0]})), table=table)
     model = StrategicClassifier(None, scenario, calibration=fitted, favorable="good", effort=0.05).fit(X, y)
     for content in (pickle.dumps(vars(model)), pickle.dumps(model)):
         assert b"Person 17" not in content

@@ -13,7 +13,13 @@ from gameable.core.errors import InputError
 Scenario = Annotated[
     str, Argument(metavar="SCENARIO", help="A scenario whose table is from before the response.")
 ]
-Later = Annotated[Path, Argument(metavar="LATER_TABLE", help="Applications made since people could respond.")]
+Later = Annotated[
+    Path | None,
+    Argument(
+        metavar="[LATER_TABLE]",
+        help="Applications made since people could respond. A calibration's folder has its own.",
+    ),
+]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="Names the same people in both tables.")]
 Fit = Annotated[
     list[str] | None,
@@ -33,8 +39,8 @@ Simulations = Annotated[
 
 def command(
     scenario: Scenario,
-    later: Later,
     out: options.Out,
+    later: Later = None,
     id: Id = None,
     fit: Fit = None,
     outcomes: Outcomes = None,
@@ -58,7 +64,7 @@ def command(
             id=id,
             fit=_ranges(fit) if fit else None,
             outcomes=outcomes,
-            verified=_verified(verified or []),
+            verified=_verified(verified) if verified else None,
             simulations=simulations,
             seed=seed,
             workers=workers,
@@ -67,7 +73,7 @@ def command(
             progress=progress,
             **options.with_model(parse_settings(settings), model, trust_pickle),
         )
-    if result.fits:
+    if result.fits and result.moved:
         rows = [
             (
                 str(name),

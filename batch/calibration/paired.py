@@ -1,0 +1,122 @@
+"""Comparing the same people, before and after they could respond."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gameable.batch.calibration.draws import Changes
+from gameable.batch.calibration.drift import Drift
+from gameable.batch.calibration.summaries import Applications, Summaries
+from gameable.batch.calibration.tables import FEW, FEWEST, ROUNDING, Comparison, Earlier, Pair, just_below
+from gameable.batch.later import Later
+from gameable.core import counting
+from gameable.core.arrays import Column
+from gameable.core.errors import InputError
+from gameable.core.people.population import People
+from gameable.core.streams import generator
+
+_AS_OFTEN = 0.8  # the declined come back at least this often, for each time that the accepted do
+
+
+class Paired(Comparison):
+    def __init__(self, earlier: Earlier, later: Later, *options: Any) -> None:
+        super().__init__(earlier, later, *options)
+        assert later.earlier_rows is not None
+        matched = np.flatnonzero(later.earlier_rows >= 0)
+        matched = matched[np.argsort(later.earlier_rows[matched])]  # the later table's order must not matter
+        rows = later.earlier_rows[matched]
+        score, people = earlier.score[rows], earlier.people.only(rows)
+        self._check_who_came_back(later, rows)
+        self._caution(
+            just_below(score, earlier.weight[rows]), "of the people in both tables were just below the cutoff"
+        )
+        after = later.people.arrivals.only(matched)
+        blank = np.isnan(after.values[0]) | np.isnan(people.arrivals.values[0])
+        changes = np.where(blank, 0.0, after.start[0] - people.real[0])
+
+        # The upper half of the accepted show the drift. Some of the rest show whether people drift first.
+        accepted = np.flatnonzero(score >= 0)
+        accepted = accepted[np.argsort(score[accepted], kind="stable")]
+        safe, close = accepted[len(accepted) // 2 :], accepted[: len(accepted) // 2]
+        gains = self._later.score[matched[safe]] - score[safe]
+        if len(safe) < FEWEST:
+            self.drift, least_move = Drift.none(changes.shape[1]), 0.0
+            self.notes.append(
+                "Too few accepted people are in both tables to show ordinary drift, so every change was "
+                "taken for a response. That makes moving look cheaper than it is."
+            )
+        else:
+            unmoved = people.only(safe)
+            other = gains + score[safe] - earlier.scored(unmoved, unmoved.real + changes[safe])
+            self.drift = Drift.estimated(unmoved.real[0], changes[safe], other, self.source.schema.space.step)
+            least_move = float(np.quantile(np.abs(gains - np.median(gains)), 0.95))
+        rejected = np.flatnonzero(score < 0)
+        if self._later.outcome is None:
+            close = close[: max(len(rejected) // 4, FEW)]
+        kept = np.sort(np.concatenate([rejected, close]))
+
+        self._arrivals = (
+            earlier.people.arrivals.only(rows[kept]) if self._only_rejected else earlier.people.arrivals
+        )
+        self._rows = slice(None) if self._only_rejected else rows[kept]
+        compared = people.arrivals.only(kept)
+        before = self._applications(score[kept], compared)
+        seen = self._later.take(matched[kept])
+        self._first_chance: Any = (
+            0.0 if seen.outcome is None else self.source.chance(compared.start, compared.rows)[0]
+        )
+        # A blank that is filled is a change in score alone, unless the scenario lets people fill it.
+        fixed = np.array(
+            [self.source.schema.features[name].blank == "fixed" for name in self.source.schema.names]
+        )
+        values = np.where((blank[kept] & fixed)[:, self.fields], before.values, seen.values)
+        seen = replace(seen, weight=before.weight, values=values, groups=before.groups)
+        self.observed = before, self._beside_first_chance(seen)
+        inside = seen.score >= 0
+        self._learn_what_is_known(seen, inside & (before.score < 0), inside & (before.score >= 0))
+        self.summaries = Summaries.in_bands(
+            before, paired=True, least_move=least_move + ROUNDING, by_field=True
+        )
+
+    def simulated(self, changes: Changes | None, seed: int) -> Pair:
+        random, arrivals, published = generator(seed, "drift"), self._arrivals, self.earlier.published
+        drift, other = self.drift.drawn(arrivals.start[0], random)
+        if arrivals.missing is not None:
+            drift[arrivals.missing[0]] = 0.0
+        # Nobody knows whether people drift and then aim, or aim and then drift. A rule that is no sum of
+        # terms would have to be explained anew from each place, so there they aim first.
+        share_first = np.clip(random.uniform(-1, 2), 0, 1) * published.rule.additive
+        if share_first:
+            first = drift * (random.random((len(drift), 1)) < share_first)
+            values = People.arriving(self.source, arrivals).values(arrivals.start + first)
+            start = self.source.schema.coordinates(values)
+            arrivals, drift = replace(arrivals, values=values, start=start), drift - first
+        moved = published.response(changes, arrivals, seed)
+        reported, kept = moved.reported + drift, self._rows
+        score = (self.earlier.scored(moved, reported) + other)[kept]
+        later = replace(self.observed[0], score=score, values=self._fields_of(reported[0, kept]))
+        if self._later.outcome is not None or self._later.overstated is not None:
+            real, fake = (moved.real + drift)[0, kept], np.broadcast_to(moved.fake, reported.shape)[0, kept]
+            assert arrivals.rows is not None
+            later = self._beside_first_chance(
+                self._with_truth(later, real, fake, arrivals.rows[:, kept], random)
+            )
+        return self.observed[0], later
+
+    def _check_who_came_back(self, later: Later, rows: Column) -> None:
+        came, declined = np.isin(np.arange(len(self.earlier.score)), rows), self.earlier.score < 0
+        fewer, more = (
+            counting.mean(came, self.earlier.weight, each).item() for each in (declined, ~declined)
+        )
+        if not fewer < _AS_OFTEN * more:
+            return
+        if only_accepted := [each for each in later.changes if each.kind == "accepted_only"]:
+            raise InputError(only_accepted[0].sentence)
+        self.notes.append(
+            f"{fewer:.0%} of the declined are in the later table, against {more:.0%} of the accepted. If "
+            "those who moved were likelier to come back, moving looks cheaper and more common than it is."
+        )
+
+    def _beside_first_chance(self, later: Applications) -> Applications:
+        return later if later.outcome is None else replace(later, outcome=later.outcome - self._first_chance)

@@ -20,7 +20,6 @@ import pandas as pd
 from scipy.special import expit, ndtr, ndtri
 
 import gameable
-from gameable.batch.calibration.attribution import anybody_moved
 from gameable.batch.calibration.folder import Options
 from gameable.batch.calibration.inference import LEVEL, SIMULATIONS
 from gameable.batch.calibration.simulator import Simulator
@@ -239,7 +238,7 @@ def trials(
         truth = a_truth(random) | CORNER
         places, unexplained = calibrated(truth, trial)
         corners.append({"explained": not unexplained, **holds(places, truth)})
-        unmoved.append(not anybody_moved(study(truth | {"responsive_share": 0}).comparison, trial))
+        unmoved.append(not study(truth | {"responsive_share": 0}).anybody_moved())
     return {
         "covered": pd.DataFrame(covered).mean().to_dict(),
         "median width, as a share of the range": dict(

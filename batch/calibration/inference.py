@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, Term
+from gameable.core.arrays import Column, Matrix, Term, ratio
 from gameable.core.streams import derived_seed
 
 LEVEL = 0.01  # a table that the model made is called unexplained about this often, at most
@@ -135,7 +135,17 @@ def _nearest(guesses: Matrix, guess: Column, count: int) -> Column:
 
 def misfits(tables: Matrix, alike: Matrix) -> Column:
     """Mahalanobis' distance: a difference counts for little if other parameters or chance could make it."""
-    covariance = np.cov(alike, rowvar=False)
-    covariance += np.diag(1 + _SHRINKAGE * np.diag(covariance))
     away = (tables - alike.mean(axis=0)).T
-    return np.asarray((away * np.linalg.solve(covariance, away)).sum(axis=0))
+    return np.asarray((away * np.linalg.solve(_covariance(alike), away)).sum(axis=0))
+
+
+def likeness(tables: Matrix, alike: Matrix, patterns: Matrix) -> Column:
+    """How far each table lies from those that are `alike` along the pattern that suits it best."""
+    filters = np.linalg.solve(_covariance(alike), patterns.T)
+    filters = ratio(filters, np.sqrt((patterns.T * filters).sum(axis=0)), 0.0)
+    return np.asarray(((tables - alike.mean(axis=0)) @ filters).max(axis=1))
+
+
+def _covariance(alike: Matrix) -> Matrix:
+    covariance = np.cov(alike, rowvar=False)
+    return covariance + np.diag(1 + _SHRINKAGE * np.diag(covariance))

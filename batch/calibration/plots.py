@@ -43,9 +43,9 @@ def fit_figure(comparison: Comparison, replicas: list[Pair], title: str) -> "Fig
         compare(landing, middles, shares)
         landing.plot(middles, shares(earlier, earlier), color=GREY, linewidth=1, label="Earlier table")
         landing.axvline(0, color=SILVER, linewidth=1, zorder=0)
-        title = "Where the rejected landed" if paired else "Scores around the cutoff"
+        panel = "Where the rejected landed" if paired else "Scores around the cutoff"
         landing.set(
-            title=title, xlabel=f"Score {_PAST}", ylabel="% of them" if paired else "% of applications"
+            title=panel, xlabel=f"Score {_PAST}", ylabel="% of them" if paired else "% of applications"
         )
         figure.legend(*landing.get_legend_handles_labels(), loc="outside lower right", ncols=3)
         if paired:

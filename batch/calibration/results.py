@@ -163,8 +163,8 @@ def concluded(study: Study, inferred: Inferred) -> Calibration:
     attribution = attributed(comparison, replicas, still)
     if not moved:
         findings = [
-            "Nobody moved, as far as the later table shows: ordinary drift alone explains it. It identifies "
-            "nothing, and is no evidence for an audit.",
+            "Nobody moved, as far as the later table shows: ordinary drift alone explains it, though a "
+            "small response could hide in that. It identifies nothing, and is no evidence for an audit.",
             attribution.sentence,
         ]
     elif fits:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.calibration.attribution import anybody_moved
+from gameable.batch.calibration.draws import Draws
 from gameable.batch.calibration.folder import Options
 from gameable.batch.calibration.inference import LEVEL, SIMULATIONS, Box, Regression, spread_places
 from gameable.batch.calibration.paired import Paired
@@ -24,6 +25,7 @@ from gameable.model.scenario import Setup
 
 FEWEST_SIMULATIONS = 200
 _CLOSER_LOOKS, _MOST_IN_A_LOOK = 2, 500
+_PATTERNS = 24  # settings that show what a response would look like
 _UNLIKE = 0.05  # a p-value, below which the networks guess from too few similar tables
 
 
@@ -73,9 +75,13 @@ class Study:
             closer = self.regression(count, simulator, Box.around(closer.draws(observed)))
         return closer if closer.p_value(observed) >= _UNLIKE else regression
 
+    def anybody_moved(self) -> bool:
+        places = spread_places(_PATTERNS, len(self.ranges), derived_seed(self.seed, "patterns"))
+        return anybody_moved(self.comparison, Draws(self.settings(places)).first(_PATTERNS), self.seed)
+
     def inferred(self, simulator: Simulator) -> Inferred:
         observed = self.comparison.figures(self.comparison.observed)
-        moved = anybody_moved(self.comparison, self.seed)
+        moved = self.anybody_moved()
         regression = self.regression(self.options.simulations or SIMULATIONS, simulator)
         if moved:
             regression = self.closest(regression, observed, simulator)

@@ -13,7 +13,6 @@ import pytest
 from scipy.special import expit
 
 import gameable
-from gameable.batch.calibration.attribution import anybody_moved
 from gameable.batch.calibration.draws import Draws
 from gameable.batch.calibration.drift import Drift
 from gameable.batch.calibration.folder import Options, opened_with_options
@@ -107,7 +106,7 @@ def test_a_change_of_recording_is_named_and_is_no_response(change):
     rule = {"data": earlier, "weights": {"income": 1.0, "savings": 0.0, "history": 0.0}, "threshold": 0}
     found = study(later, settings=rule, id=None)
     assert {each.kind for each in found.later.changes} == {change}
-    assert not anybody_moved(found.comparison, 0)
+    assert not found.anybody_moved()
 
 
 def test_a_card_is_calibrated_though_figures_drifted_first():

@@ -18,7 +18,7 @@ from gameable.batch.calibration.tables import Comparison, Pair
 from gameable.core.arrays import Matrix
 from gameable.core.errors import InputError
 from gameable.core.streams import derived_seed
-from gameable.data.folders import result_folder, write_csv
+from gameable.data.folders import result_folder, write_csv, write_summary
 from gameable.model.scenario import Setup
 from gameable.views.style import save_figure
 from gameable.views.text import listed, number
@@ -135,9 +135,7 @@ class Calibration:
             write_csv(self.estimates.reset_index(), folder / "estimates.csv")
             save_figure(self.fit_figure(), folder / "fit.png")
             save_figure(self.draws_figure(), folder / "draws.png")
-            notes = "".join(f"\n- {note}" for note in self.notes)
-            text = f"{self!r}\n\nNotes{notes}\n"
-            (folder / "summary.txt").write_text(text, encoding="utf-8", errors="backslashreplace")
+            write_summary(folder, repr(self), self.notes)
             setup = study.setup.varied(self.estimates["value"].to_dict() if self.fits and self.moved else {})
             options = study.options._replace(fit={each.name: [each.low, each.high] for each in study.ranges})
             write_replay(setup, options, study.later, self.seed, folder, fits=self.fits)

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gameable.agents.anticipation.forecasts import score_per_shift
+from gameable.batch.calibration.draws import Changes, Draws
 from gameable.batch.classifier.inputs import (
     LABEL,
     WEIGHT,
@@ -38,7 +39,6 @@ from gameable.batch.classifier.scores import (
     linear_terms,
 )
 from gameable.batch.classifier.search import ClassifierSearch, trained
-from gameable.batch.compare.draws import Changes, Draws
 from gameable.batch.compare.ledger import ledger_of
 from gameable.core import counting
 from gameable.core.arrays import Column
@@ -167,7 +167,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X if isinstance(X, pd.DataFrame) else frame.to_numpy(), y, skip_check_array=True)
         # A fitted classifier is handed on, so it keeps no table that came with its scenario or calibration.
         self.scenario, self.calibration = without_tables(self.scenario), self._calibration_without_tables()
-        y, stated = checked_outcomes(y, len(frame)), stated_settings(self.scenario)
+        draws = None if self.calibration is None else self._draws()
+        fixed = {name: each for name, each in draws.fixed.items() if "." not in name} if draws else {}
+        y, stated = checked_outcomes(y, len(frame)), layered(fixed, stated_settings(self.scenario))
         classes = two_classes(known_outcomes(y))
         self.favorable_ = good_class(classes, self.favorable, stated)
         self.columns_, behaviour = behaviour_of(stated, frame, named=hasattr(self, "feature_names_in_"))
@@ -178,7 +180,6 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         if weights or stated.get("sample_weight") in self.columns_:
             own["sample_weight"] = WEIGHT if weights else stated["sample_weight"]
         setup = prepare(None, {**behaviour, **own, "data": table.assign(**{LABEL: y}, **weights)})
-        draws = None if self.calibration is None else self._draws()
         behaviours = draws.spread(max(round(_MOST_DRAWS * self.effort), 3)) if draws else [{}]
         if self.estimator is None:
             self._fit_linear(setup, behaviours, sign=1 if self.favorable_ == classes[1] else -1)
@@ -294,6 +295,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         scenario, calibration = without_tables(self.scenario), self._calibration_without_tables()
         if isinstance(calibration, pd.DataFrame):
             calibration = calibration.to_dict("list")
+        elif isinstance(calibration, Draws):
+            calibration = {**calibration.table.to_dict("list"), "fixed": calibration.fixed}
         return {
             **super().__getstate__(),
             "scenario": plain_data(scenario),
@@ -303,7 +306,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def _calibration_without_tables(self) -> Any:
         """The result of `calibrate` holds the tables that it was fitted to, so only its draws are kept."""
         given = self.calibration
-        return given if isinstance(given, str | Path | Mapping | pd.DataFrame | None) else self._draws().table
+        return given if isinstance(given, str | Path | Mapping | pd.DataFrame | None) else self._draws()
 
     def _check_parameters(self) -> None:
         if self.shrinkage != "auto" and not (
@@ -321,7 +324,10 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     def _draws(self) -> Draws:
         given = self.calibration
-        return Draws.read(pd.DataFrame(given) if isinstance(given, Mapping) else given)
+        if isinstance(given, Mapping):  # as it is stored
+            table = pd.DataFrame({name: each for name, each in given.items() if name != "fixed"})
+            given = Draws(table, fixed=given.get("fixed", {}))
+        return Draws.read(given)
 
     def _fit_linear(self, setup: Setup, behaviours: list[Changes], sign: int) -> None:
         crowds = [trained(setup.varied(each), self._seed) for each in behaviours]

@@ -286,9 +286,13 @@ def test_it_keeps_no_row_of_a_table_that_came_with_its_scenario_or_calibration()
     X, y = applicants()
     table = X.assign(y=y, name=[f"Person {row}" for row in range(len(X))], region="north")
     scenario = {**MIXED, "data": table, "test_data": table, "label": "y", "group": "region"}
-    fitted = SimpleNamespace(evidence=Draws(pd.DataFrame({"fake_cost": [2.0]})), table=table)
+    fitted = SimpleNamespace(
+        evidence=Draws(pd.DataFrame({"fake_cost": [2.0]}), fixed={"margin": 0.03, "budget": None}),
+        table=table,
+    )
     model = StrategicClassifier(None, scenario, calibration=fitted, favorable="good", effort=0.05).fit(X, y)
     for content in (pickle.dumps(vars(model)), pickle.dumps(model)):
         assert b"Person 17" not in content
         assert X.income.iloc[1].tobytes() not in content
     assert "data" in scenario
+    assert pickle.loads(pickle.dumps(model)).fit(X, y).scenario_["margin"] == 0.03

@@ -51,17 +51,15 @@ def check_name(name: str) -> None:
 
 def choices(name: str) -> tuple[str, ...]:
     """The words that a parameter accepts; empty if it is not a choice."""
-    return ABOUT[name].choices or _literal_choices(Parameters.model_fields[name].annotation)
+    annotation = Parameters.model_fields[name].annotation
+    is_literal = typing.get_origin(annotation) is typing.Literal
+    return ABOUT[name].choices or (typing.get_args(annotation) if is_literal else ())
 
 
 def idle_reason(name: str, parameters: Parameters) -> str | None:
     """Why a parameter can have no effect in this scenario, or None if it can have one."""
     unmet = (need.wording for need in ABOUT[name].needs if not need.holds(parameters))
     return next((f"it matters only when {wording}" for wording in unmet), None)
-
-
-def _literal_choices(annotation: Any) -> tuple[str, ...]:
-    return typing.get_args(annotation) if typing.get_origin(annotation) is typing.Literal else ()
 
 
 def _parsed(settings: Mapping[str, Any]) -> Parameters:
@@ -167,7 +165,7 @@ def _check_shares(parameters: Parameters, group: object) -> None:
 
 
 def _check_objects(parameters: Parameters) -> None:
-    learner, network = parameters.learner, parameters.network
+    learner, network, outcome = parameters.learner, parameters.network, parameters.outcome
     if isinstance(learner, type):
         raise InputError(f"learner must be an instance: write {learner.__name__}().")
     if not isinstance(learner, str | Scorecard) and not any(
@@ -186,14 +184,10 @@ def _check_objects(parameters: Parameters) -> None:
         raise InputError(
             f"cost must be a function cost(real, improve, fake), from Python; not {parameters.cost!r:.80}."
         )
-    if not (
-        isinstance(parameters.outcome, str | None)
-        or callable(parameters.outcome)
-        or hasattr(parameters.outcome, "predict_proba")
-    ):
+    if not (isinstance(outcome, str | None) or callable(outcome) or hasattr(outcome, "predict_proba")):
         raise InputError(
             "outcome must be a column of chances, a function of the table of real features, or a fitted "
-            f"classifier with predict_proba; not {parameters.outcome!r:.80}."
+            f"classifier with predict_proba; not {outcome!r:.80}."
         )
     if not (network is None or isinstance(network, str) or hasattr(network, "adjacency")):
         raise InputError(

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -98,11 +99,9 @@ def write_tables(model: StrategicModel, folder: Path) -> None:
     write_csv(model.history.rules, folder / "rules.csv")
     if model.setup.source.groups:
         write_csv(model.history.groups, folder / "groups.csv")
-    storable(model.people, model.setup).to_parquet(folder / "people.parquet", index=False)
+    write_people(model.people, model.setup, folder / "people.parquet")
     if model.parameters.track_people:
-        storable(model.history.people_by_round, model.setup).to_parquet(
-            folder / "people_by_round.parquet", index=False
-        )
+        write_people(model.history.people_by_round, model.setup, folder / "people_by_round.parquet")
 
 
 def table_files(setup: Setup) -> list[str]:
@@ -136,9 +135,8 @@ def write_scenario(
         if not isinstance(settings.get(name), str | None):
             code = settings.pop(name)
             not_stored[name] = f"your own {getattr(code, '__name__', type(code).__name__)}"
-    settings = {
-        name: value for name, value in settings.items() if name != "test_data" or setup.dataset.test_table
-    }
+    if not setup.dataset.test_table:
+        settings.pop("test_data", None)
     setups = [setup, *_variants(setup, varied)]
     personal = list(dict.fromkeys(name for each in setups for name in each.personal_columns))
     for name in _objects(setup):
@@ -158,6 +156,17 @@ def write_scenario(
         lines += ["", *table_lines((name,), section)]
     write_atomically(folder / SCENARIO_FILE, "\n".join(lines) + "\n")
     return not_stored
+
+
+def write_scenario_or_warn(
+    setup: Setup, seed: int, folder: Path, sections: Mapping[str, Mapping[str, Any]] | None = None
+) -> None:
+    """As `write_scenario`, with a warning for whatever could not be stored."""
+    for name, description in write_scenario(setup, seed, folder, sections).items():
+        warnings.warn(
+            f"{name} = {description} cannot be stored with the results, so a replay must be given it again.",
+            stacklevel=3,
+        )
 
 
 def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None = None) -> str:
@@ -256,7 +265,7 @@ def _tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[
     return lines
 
 
-def storable(frame: pd.DataFrame, setup: Setup) -> pd.DataFrame:
+def write_people(frame: pd.DataFrame, setup: Setup, path: Path) -> None:
     """Without inputs that identify people, and with text for cells of no one type that Parquet holds."""
     personal = [f"{stage}_{name}" for stage in STAGES for name in setup.personal_columns]
     frame = frame.drop(columns=personal, errors="ignore")
@@ -265,7 +274,7 @@ def storable(frame: pd.DataFrame, setup: Setup) -> pd.DataFrame:
         values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
         if pd.api.types.infer_dtype(values) in _UNSTORABLE:
             texts[name] = column.astype(object).map(str, na_action="ignore")
-    return with_columns(frame, texts)
+    with_columns(frame, texts).to_parquet(path, index=False)
 
 
 def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:

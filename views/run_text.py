@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from gameable.core.errors import counted
 from gameable.core.privacy import WITHHELD
 from gameable.core.rounds.metrics import GAP_METRICS, gaps
 from gameable.data.tables.applicants import Applicants
@@ -12,7 +13,7 @@ from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup
 from gameable.views.style import label
-from gameable.views.text import counted, listed, metric_title, number, percent
+from gameable.views.text import listed, metric_title, number, percent
 
 Rows = list[list[str]]
 

@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, plain
 from gameable.core.errors import InputError
-from gameable.data.tables.columns import find_value, plain, value_key
+from gameable.data.tables.columns import find_value, value_key
 
 LABEL, WEIGHT = "gameable outcome", "gameable weight"  # the columns that hold `y` and `sample_weight`
 

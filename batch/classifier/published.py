@@ -9,7 +9,7 @@ import pandas as pd
 from gameable.batch.classifier.inputs import LABEL, WEIGHT, numbers
 from gameable.core.arrays import Column
 from gameable.core.people.frames import with_columns
-from gameable.data.tables.inference import is_numeric
+from gameable.data.tables.columns import is_numeric
 from gameable.model.scenario import Setup, prepare
 
 _FORMER_DEFAULTS = {"feedback_noise": 0.01}  # of a stored classifier whose scenario is silent

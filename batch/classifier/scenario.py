@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel
 
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
-from gameable.data.tables.columns import plain
 from gameable.model.presets import PRESETS
 from gameable.model.scenario import Setup, layered, open_scenario, preset_settings
 

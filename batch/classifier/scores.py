@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.classifier.inputs import numbers
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Column, Matrix, plain
 from gameable.core.moves.knockouts import Knockout
 from gameable.core.people.frames import level_codes, with_columns
 from gameable.core.people.population import People
@@ -16,7 +16,6 @@ from gameable.core.rules.black_box.adapter import Classifier
 from gameable.core.rules.black_box.layout import Layout
 from gameable.core.rules.black_box.rules import LinearEstimatorRule
 from gameable.core.rules.linear import LinearRule
-from gameable.data.tables.columns import plain
 
 _PADDING = 1e-3  # keeps the log-odds of a unanimous forest finite
 

@@ -1,6 +1,5 @@
 """`gameable.exposure`, its result and its files."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +22,7 @@ from gameable.core.moves.switches import AS_IS
 from gameable.data.folders import check_result_folder, result_folder, write_csv, write_summary
 from gameable.data.tables.columns import find_column, several
 from gameable.data.tables.labels import NO_LABEL
-from gameable.model.saving import scenario_files, storable, write_scenario
+from gameable.model.saving import scenario_files, write_people, write_scenario_or_warn
 from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
 from gameable.views.style import save_figure
 
@@ -267,13 +266,9 @@ class Exposure:
         with result_folder(out) as folder:
             for name, table in (("exposure", self.table), ("fields", self.fields), ("doors", self.doors)):
                 write_csv(table, folder / f"{name}.csv")
-            storable(self.people, self.setup).to_parquet(folder / "people.parquet", index=False)
+            write_people(self.people, self.setup, folder / "people.parquet")
             section = {"exposure": {"verified": [str(name) for name in self.verified]}}
-            for name, what in write_scenario(self.setup, self.seed, folder, section).items():
-                warnings.warn(
-                    f"{name} = {what} cannot be stored with the results, so a replay must be given it again.",
-                    stacklevel=2,
-                )
+            write_scenario_or_warn(self.setup, self.seed, folder, section)
             save_figure(self.figure(), folder / "exposure.png")
             write_summary(folder, repr(self), self.notes, words.assumptions(self))
 

@@ -12,6 +12,7 @@ from gameable.core.exposure.reach import LARGEST, ROUNDING, Lies, Reach
 from gameable.core.moves.space import ActionSpace
 from gameable.core.moves.switches import AS_IS, Switch, within_limits
 from gameable.core.people.frames import Cases
+from gameable.core.rounds.lies import is_blank, one_switch, switched
 from gameable.core.rules.black_box.lies import probed_lies
 from gameable.core.rules.card.rule import card_behind
 from gameable.core.rules.rule import Rule
@@ -164,7 +165,7 @@ class LieSearch:
         for number, switch in enumerate(self.space.switches):
             if switch.names[0] not in self.fields:
                 continue
-            blank, favourite = _is_blank(self.cases, switch), self.favourites[:, number]
+            blank, favourite = is_blank(self.cases, switch), self.favourites[:, number]
             wanted = np.where(blank, FILL in self.kinds, CHANGE in self.kinds)
             if _is_choice(switch):
                 yield _Option(number, np.where(wanted, favourite, AS_IS))
@@ -192,7 +193,7 @@ class LieSearch:
         )
         if not rows.size:
             return
-        switches = _one_switch(self.space, option.number, option.told[rows])
+        switches = one_switch(self.cases, option.number, option.told[rows])
         real, places = self.cases.take(rows), self.space.switches[option.number].places
         cases = real.changed(real.values, switches)
         reach = self._reach(cases, self.base[rows], places).up_to(np.maximum(best.size[rows] - _SMALLER, 0.0))
@@ -208,14 +209,12 @@ class LieSearch:
 
 def _favourites(rule: Rule, cases: Cases, number: int) -> Column:
     """The value of one switch that leaves each person the fewest knock-outs, and then the highest score."""
-    space = cases.source.schema.space
-    switch = space.switches[number]
-    blank, favourites = _is_blank(cases, switch), np.full(len(cases), AS_IS)
+    switch = cases.source.schema.space.switches[number]
+    blank, favourites = is_blank(cases, switch), np.full(len(cases), AS_IS)
     fewest, highest = np.full(len(cases), np.inf), np.full(len(cases), -np.inf)
     for value in switch.options:
         if (rows := np.flatnonzero(switch.permitted(value, cases.values, blank))).size:
-            real = cases.take(rows)
-            told = real.changed(real.values, _one_switch(space, number, np.full(len(rows), value)))
+            told = switched(cases.take(rows), number, np.full(len(rows), value))
             failed, scores = told.failed_knockouts().sum(axis=-1), rule.score(told)
             better = (failed < fewest[rows]) | ((failed == fewest[rows]) & (scores > highest[rows]))
             won = rows[better]
@@ -223,17 +222,6 @@ def _favourites(rule: Rule, cases: Cases, number: int) -> Column:
     return favourites
 
 
-def _one_switch(space: ActionSpace, number: int, told: Column) -> Matrix:
-    return np.where(np.arange(len(space.switches)) == number, told[:, None], AS_IS)
-
-
 def _is_choice(switch: Switch) -> bool:
     """Whether its values are categories or flags, and not numbers from a range."""
     return len(switch.places) != 1 or bool(np.isin(switch.options, (0, 1)).all())
-
-
-def _is_blank(cases: Cases, switch: Switch) -> Column:
-    if switch.places:
-        return np.isnan(cases.values[:, switch.places[0]])
-    assert cases.source.table is not None  # only a table has categories
-    return cases.source.table[switch.names[0]].isna().to_numpy()[cases.rows]

@@ -18,10 +18,10 @@ from gameable.batch.papers.ebrahimi import Example, boundaries, responses
 from gameable.batch.sweep.plots import heat_map
 from gameable.core.arrays import Matrix
 from gameable.core.beliefs.bias import REGIONS
+from gameable.core.errors import counted
 from gameable.core.streams import generator
 from gameable.views.slices import mesh
 from gameable.views.style import BLUE, DIVERGING, GREY, INK, REGION_COLOURS, SEQUENTIAL, VERMILION
-from gameable.views.text import counted
 
 _SCALES = {
     "delta_fp": "Change in false positives, ΔFP",

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.sweep.results import Sweep, last_rounds
+from gameable.core.errors import counted
 from gameable.views.style import DIVERGING, INK, PALE, SEQUENTIAL, SERIES, every_script, house_style
-from gameable.views.text import counted, metric_title, number, parameter_title, value_title
+from gameable.views.text import metric_title, number, parameter_title, value_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -66,9 +66,8 @@ def _as_really_decided(
         ]
         total: PerFeature = Gathered.of(((index, move.total) for index, move, _ in ways), people.real.shape)
         moved = replace(people.without_fakes(np.ones_like(needed)), fake=total)
-        return decision.judge(moved, moved.reported), Gathered.of(
-            ((index, effort) for index, _, effort in ways), gap.shape
-        )
+        efforts = Gathered.of(((index, effort) for index, _, effort in ways), gap.shape)
+        return decision.judge(moved, moved.reported), efforts
 
     low = np.zeros(needed.shape)
     high = needed * L2.length(truth.account.weights * people.source.schema.magnitude) / 16
@@ -78,10 +77,9 @@ def _as_really_decided(
         gap = high if growing else (low + high) / 2
         accepted, effort = tried(gap)
         if (accepted != verdicts)[~needed].any():
-            surplus = rule.score_of(people, people.real)
-            return replace(
-                decision, rule=rule.raised(surplus[verdicts].min())
-            ) if verdicts.any() else decision, None
+            if verdicts.any():
+                rule = rule.raised(rule.score_of(people, people.real)[verdicts].min())
+            return replace(decision, rule=rule), None
         least = np.where(needed & accepted, np.minimum(least, effort), least)
         short = ~accepted & np.isfinite(effort)
         low, high = np.where(short, gap, low), np.where(short, 2 * high if growing else high, gap)

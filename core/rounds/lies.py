@@ -57,7 +57,7 @@ def offers_to(people: People, rule: Rule, told: Belief, needed: Column, named: M
             who, what = _open_pairs(switch, cases, some, options)
             if not who.size:
                 continue
-            told_instead = _switched(cases.take(who), place, what)
+            told_instead = switched(cases.take(who), place, what)
             gained, still = rule.score(told_instead) - now[who], told_instead.failed_knockouts()
             clears, trips = (
                 np.asarray(each.any(axis=-1)) for each in (failed[who] & ~still, still & ~failed[who])
@@ -79,9 +79,21 @@ def _scale(people: People, rule: Rule, told: Belief) -> PerPerson:
     return np.where((believed > 0) & (true > 0), ratio(believed, true, 1.0), 1.0)
 
 
-def _switched(cases: Cases, place: int, told: Column) -> Cases:
+def one_switch(cases: Cases, place: int, told: Column) -> Matrix:
+    """A move's `switches` for cases that tell these values in one switch, and leave the others."""
     count = len(cases.source.schema.space.switches)
-    return cases.changed(cases.values, np.where(np.arange(count) == place, per_feature(told), AS_IS))
+    return np.where(np.arange(count) == place, per_feature(told), AS_IS)
+
+
+def switched(cases: Cases, place: int, told: Column) -> Cases:
+    return cases.changed(cases.values, one_switch(cases, place, told))
+
+
+def is_blank(cases: Cases, switch: Switch) -> Column:
+    if switch.places:
+        return np.isnan(cases.values[:, switch.places[0]])
+    assert cases.source.table is not None  # only a table has categories
+    return cases.source.table[switch.names[0]].isna().to_numpy()[cases.rows]
 
 
 def _unswitched(fake: PerFeature, people: People) -> PerFeature:
@@ -99,7 +111,7 @@ def _gained_by_switches(people: People, rule: Rule) -> PerPerson:
     for place in np.flatnonzero((switches != AS_IS).any(axis=0)).tolist():
         who = np.flatnonzero(switches[:, place] != AS_IS)
         asked = cases.take(who)
-        gained[who] += rule.score(_switched(asked, place, switches[who, place])) - rule.score(asked)
+        gained[who] += rule.score(switched(asked, place, switches[who, place])) - rule.score(asked)
     return gained[None]
 
 
@@ -115,11 +127,7 @@ def _options(switch: Switch, rule: Rule, cases: Cases) -> Column:
 
 def _open_pairs(switch: Switch, cases: Cases, asking: Column, options: Column) -> tuple[Column, Column]:
     """Every pair of a person who is `asking` and an option that is open to them."""
-    table, own = cases.source.table, cases.take(asking)
-    assert table is not None  # only a table has switches
-    if switch.places:
-        blank: Column = np.isnan(own.values[:, switch.places[0]])
-    else:
-        blank = table[switch.names[0]].isna().to_numpy()[own.rows]
+    own = cases.take(asking)
+    blank = is_blank(own, switch)
     option, who = np.nonzero([switch.permitted(each, own.values, blank) for each in options])
     return asking[who], options[option]

@@ -17,12 +17,11 @@ import pandas as pd
 from pydantic import BaseModel, FiniteFloat
 from scipy.special import expit, ndtr
 
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, plain
 from gameable.core.errors import InputError, first_few
 from gameable.core.moves.formulas import Formula
 from gameable.core.rules.black_box.layout import numbers
 from gameable.data.models.wrapped import Inputs, WrappedModel
-from gameable.data.tables.columns import plain
 
 MARK = "gameable_logit"
 _ARITHMETIC = {

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError, counted
 from gameable.core.parameters import Name
-from gameable.data.tables.columns import folded, plain, several, value_key
+from gameable.data.tables.columns import folded, several, value_key
 
 NO_LABEL = "(none)"  # as `label`: the table records no outcomes
 

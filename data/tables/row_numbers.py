@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, plain
 from gameable.core.errors import InputError
-from gameable.data.tables.columns import plain
 
 _LARGEST_WEIGHT = 1e12
 

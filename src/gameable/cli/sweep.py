@@ -100,7 +100,8 @@ def _without_collecting() -> Iterator[None]:
 def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
     from gameable.batch.sweep.plots import USUAL_METRICS, axis_label
     from gameable.batch.sweep.results import last_rounds
-    from gameable.views.text import counted, number
+    from gameable.core.errors import counted
+    from gameable.views.text import number
 
     cells, metrics = last_rounds(sweep.summary), plot or USUAL_METRICS
     runs, played = len(cells) * sweep.replicates, sweep.summary["round"].max()

@@ -1,29 +1,40 @@
 """False alarms, power, coverage and cost of `gameable.monitor`, on applicants made without the model.
 
-Name parts to run only those: scorecards, models, needed, inspections, cost.
+Name parts to run only those: business, power, intervals, needed, inspections, cost.
 """
 
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import gameable
-from gameable.batch.monitoring.step import Leads, applications_needed, find_step
+from gameable.batch.later import first_rule, read_later
+from gameable.batch.monitoring.comparison import Baseline, Comparison
+from gameable.batch.monitoring.scores import Scores
+from gameable.batch.monitoring.step import applications_needed, find_step
+from gameable.model.scenario import prepare
 
 INSPECTIONS = Path(__file__).resolve().parents[2] / "shared" / "data" / "nyc_inspection_scores.csv"
 ROWS = 5000
 FIELDS = ["income", "savings", "tenure", "debt"]
+FEATURES = {"income": "fake", "savings": "fake", "tenure": "none", "debt": "none"}
 WEIGHTS = np.array([0.7, 0.5, 0.3, -0.4])
 POINTS = np.array([3.0, 2.0, 1.0, -2.0])
+EDGES = np.array([-1.5, -0.5, 0.5, 1.5])
+RULES = ("smooth", "card", "whole numbers", "boosting")
+Random = np.random.Generator
 Score = Callable[[np.ndarray], np.ndarray]
 
 
-def applicants(random: np.random.Generator, rows: int, drift: bool = False) -> np.ndarray:
+def applicants(random: Random, rows: int, drift: bool = False) -> np.ndarray:
     """Correlated fields, of which debt is skewed. With `drift`, each has a new mean and spread."""
     values = 0.9 * random.normal(size=(rows, 4)) + 0.4 * random.normal(size=(rows, 1))
     if drift:
@@ -32,131 +43,204 @@ def applicants(random: np.random.Generator, rows: int, drift: bool = False) -> n
     return values
 
 
-def table(random: np.random.Generator, values: np.ndarray) -> pd.DataFrame:
-    repaid = values @ WEIGHTS + random.logistic(size=len(values)) / 2 > 0
+def table(random: Random, values: np.ndarray) -> pd.DataFrame:
+    repaid = np.nan_to_num(values) @ WEIGHTS + random.logistic(size=len(values)) / 2 > 0
     return pd.DataFrame(values, columns=FIELDS).assign(repaid=repaid.astype(int))
 
 
+class Lender(NamedTuple):
+    settings: dict[str, Any]
+    score: Score  # less the cutoff, in about standard deviations
+    step: float = 0.05  # by which people raise their income; 1 where all figures are whole numbers
+
+    def applicants(self, random: Random, drift: bool = False) -> np.ndarray:
+        values = applicants(random, ROWS, drift)
+        return np.rint(values) if self.step == 1 else values
+
+
+@cache
+def lender(rule: str, variant: int) -> Lender:
+    """One of three cutoffs. The card has five bins a field, and its score about 30 values."""
+    cutoff = variant - 1
+    if rule == "smooth":
+        return Lender({"weights": WEIGHTS.tolist(), "threshold": cutoff / 2}, lambda x: x @ WEIGHTS - cutoff / 2)
+    if rule == "whole numbers":
+        return Lender({"weights": POINTS.tolist(), "threshold": 2 * cutoff}, lambda x: (x @ POINTS - 2 * cutoff) / 4, 1)
+    if rule == "card":
+        bins = [f"[{low}, {high})" for low, high in pairwise([-np.inf, *EDGES, np.inf])]
+        rows = [
+            (name, span, points * place)
+            for name, points in zip(FIELDS, POINTS, strict=True)
+            for span, place in (*zip(bins, range(-2, 3), strict=True), ("Missing", 0))
+        ]
+        settings = {"learner": pd.DataFrame(rows, columns=["feature", "bin", "points"]), "threshold": 2 * cutoff}
+        return Lender(settings, lambda x: ((np.searchsorted(EDGES, x, "right") - 2) @ POINTS - 2 * cutoff) / 4)
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    random = np.random.default_rng(1000 + variant)
+    past = table(random, applicants(random, ROWS))
+    model = HistGradientBoostingClassifier(max_iter=30, learning_rate=0.2, max_depth=3, random_state=0)
+    model.fit(past[FIELDS], past["repaid"])
+    settings = {"learner": model, "cutoff": 1 / (1 + np.exp(-cutoff)), "data": past}
+    return Lender(settings, lambda x: (model.decision_function(pd.DataFrame(x, columns=FIELDS)) - cutoff) / 2, 0.1)
+
+
 def gamed(
-    random: np.random.Generator, values: np.ndarray, lead: Score, share: float, step: float, margin: float = 0
+    random: Random, values: np.ndarray, score: Score, share: float, step: float, noise: float = 0
 ) -> tuple[np.ndarray, int]:
-    """A `share` of people, mostly those nearest, raise income by steps until accepted; and how many are."""
-    values, short = values.copy(), -lead(values)
-    rejected = np.flatnonzero(short > 0)
-    willing = short[rejected] / random.lognormal(0, 0.7, len(rejected))
-    movers = waiting = rejected[np.argsort(willing)[: round(share * len(values))]]
+    """A `share` of people, mostly those nearest, raise income by steps until accepted; and how many are.
+
+    With `noise`, they miss their aim by a normal error, so many fall short.
+    """
+    values, short = values.copy(), -score(values)
+    declined = np.flatnonzero(short > 0)
+    willing = short[declined] / random.lognormal(0, 0.7, len(declined))
+    movers = waiting = declined[np.argsort(willing)[: round(share * len(values))]]
     for _ in range(round(3 / step)):
         if waiting.size:
             values[waiting, 0] += step
-            waiting = waiting[lead(values[waiting]) < 0]
-    values[movers, 0] += margin * random.exponential(size=len(movers))
-    return values, int((lead(values[movers]) >= 0).sum()) if movers.size else 0
+            waiting = waiting[score(values[waiting]) < 0]
+    values[movers, 0] += noise * random.normal(size=len(movers))
+    return values, int((score(values[movers]) >= 0).sum()) if movers.size else 0
 
 
-def scorecard_trial(
-    seed: int, share: float, lumpy: bool = False, margin: float = 0, noise: float = 0
-) -> tuple[Any, int]:
-    """With `noise`, those who move miss their aim by a normal error in income, so many fall short."""
-    random = np.random.default_rng(seed)
-    weights, threshold = (POINTS, random.integers(-3, 3)) if lumpy else (WEIGHTS, random.uniform(-0.8, 0.8))
-    earlier, later = (applicants(random, ROWS, drift) for drift in (False, True))
-    if lumpy:
-        earlier, later = np.rint(earlier), np.rint(later)
-    honest = later
-    later, crossed = gamed(
-        random, honest, lambda values: values @ weights - threshold, share, 1 if lumpy else 0.01, margin
-    )
-    if noise:
-        moved = later[:, 0] != honest[:, 0]
-        later[moved, 0] += random.normal(0, noise, moved.sum())
-        crossed = int((later[moved] @ weights >= threshold).sum())
-    seen = gameable.monitor(
-        data=table(random, earlier),
-        label="repaid",
-        features={name: {} for name in FIELDS},
-        weights=weights.tolist(),
-        threshold=float(threshold),
-        later=pd.DataFrame(later, columns=FIELDS),
-    )
-    return seen, crossed
+def kept(chance: Callable[[np.ndarray], Any]) -> Callable[..., np.ndarray]:
+    return lambda values, score, luck: values[luck < chance(score)]
 
 
-def model_trials(seed: int, learner: str, shares: list[float]) -> list[tuple[Any, int]]:
-    """Later tables against one earlier table, which the model was fitted to."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-
-    from gameable.batch.later import first_rule, read_later
-    from gameable.batch.monitoring.monitor import compare
-    from gameable.batch.monitoring.scores import earlier_scored
-    from gameable.model.scenario import prepare
-
-    random = np.random.default_rng(seed)
-    earlier, cutoff = table(random, applicants(random, ROWS)), random.uniform(0.35, 0.7)
-    model = (
-        HistGradientBoostingClassifier(max_iter=50, max_depth=3, random_state=0)
-        if learner == "boosting"
-        else RandomForestClassifier(40, min_samples_leaf=1 if learner == "deep forest" else 5, random_state=0)
-    ).fit(earlier[FIELDS], earlier["repaid"])
-    setup = prepare(None, {"data": earlier, "label": "repaid", "learner": model, "cutoff": cutoff})
-    rule = first_rule(setup, 0)
-    before = earlier_scored(setup, rule, 0)
-
-    def lead(values: np.ndarray) -> np.ndarray:
-        return model.predict_proba(pd.DataFrame(values, columns=FIELDS))[:, 1] - cutoff
-
-    trials = []
-    for share in shares:
-        later, crossed = gamed(random, applicants(random, ROWS, drift=True), lead, share, 0.1)
-        read = read_later(pd.DataFrame(later, columns=FIELDS), setup, rule)
-        trials.append((compare(setup, rule, before, read), crossed))
-    return trials
+def recorded(change: Callable[[np.ndarray], Any], share: float) -> Callable[..., np.ndarray]:
+    """Income is recorded otherwise for a share of people."""
+    return lambda values, _, luck: np.c_[np.where(luck < share, change(values[:, 0]), values[:, 0]), values[:, 1:]]
 
 
-def show(title: str, trials: list[tuple[Any, int]]) -> None:
-    alarms, psi, covered, half, value, truth, undecided = np.mean(
+def again(values: np.ndarray, score: np.ndarray, luck: np.ndarray, change: float = 0) -> np.ndarray:
+    back = values[(score >= 0) & (luck < 0.4)]
+    return np.r_[values, back + change * np.random.default_rng(len(back)).normal(size=back.shape)]
+
+
+ALL = kept(lambda score: 1)
+# What happens to the earlier table and to the later one, given their scores and each row's luck.
+BUSINESS: dict[str, tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]] = {
+    "drift alone": (ALL, ALL),
+    "fewer overrides": (kept(lambda s: np.where(s < 0, 0.3, 1)), kept(lambda s: np.where(s < 0, 0.15, 1))),
+    "a raised cutoff": (kept(lambda s: np.where(s < -0.5, 0.2, 1)), kept(lambda s: np.where(s < 0, 0.2, 1))),
+    "the referred drop out": (ALL, kept(lambda s: np.where((s < 0) & (s >= -0.3), 0.6, 1))),
+    "a rough check before applying": (ALL, kept(lambda s: 0.3 + 0.7 / (1 + np.exp(-8 * (s + 0.2))))),
+    "the best go elsewhere": (ALL, kept(lambda s: np.where(s > 1, 0.6, 1))),
+    "marketing to the middle": (ALL, kept(lambda s: 0.6 + 0.4 * np.exp(-(s**2) / 2))),
+    "accepted loans only": (ALL, kept(lambda s: s >= 0)),
+    "repeat customers": (ALL, again),
+    "repeat customers with new figures": (ALL, lambda *table: again(*table, 0.02)),
+    "more blanks": (recorded(lambda x: np.nan, 0.02), recorded(lambda x: np.nan, 0.3)),
+    "more rounding": (ALL, recorded(lambda x: np.rint(2 * x) / 2, 0.3)),
+    "a new code": (ALL, recorded(lambda x: -999, 0.1)),
+}
+NEEDS_FRACTIONS = ("repeat customers with new figures", "more rounding")
+
+
+class Trials:
+    """Later tables of one kind of business. A few share each earlier table, as preparing one is slow."""
+
+    def __init__(self, rule: str, business: str = "drift alone", sharing: int = 1) -> None:
+        self.rule, self.business, self.sharing = rule, business, sharing
+        self._baseline = cache(self._new_baseline)
+
+    def _new_baseline(self, number: int) -> Baseline:
+        random, own = np.random.default_rng([number, 1]), lender(self.rule, number % 3)
+        values = own.applicants(random)
+        earlier = table(random, BUSINESS[self.business][0](values, own.score(values), random.random(ROWS)))
+        tables = {"test_data" if "data" in own.settings else "data": earlier}
+        setup = prepare(None, {"label": "repaid", "favorable": 1, "features": FEATURES, **tables, **own.settings})
+        return Baseline(setup, first_rule(setup, 0), 0)
+
+    def lender(self, seed: int) -> Lender:
+        return lender(self.rule, seed // self.sharing % 3)
+
+    def compare(self, seed: int, later: pd.DataFrame, verified: dict[str, str] | None = None) -> Comparison:
+        baseline = self._baseline(seed // self.sharing)
+        return baseline.compare(read_later(later, baseline.setup, baseline.rule), verified)
+
+    def run(self, seed: int, share: float = 0, noise: float = 0) -> tuple[Comparison, int]:
+        """What is found, and how many crossed."""
+        random, own = np.random.default_rng([seed, 2]), self.lender(seed)
+        values, crossed = gamed(random, own.applicants(random, True), own.score, share, own.step, noise)
+        later = BUSINESS[self.business][1](values, own.score(values), random.random(ROWS))
+        return self.compare(seed, pd.DataFrame(later, columns=FIELDS)), crossed
+
+
+def business(trials: int = 100) -> None:
+    for name in BUSINESS:
+        rates = []
+        for rule in RULES:
+            if not (rule == "whole numbers" and name in NEEDS_FRACTIONS):
+                made = Trials(rule, name, sharing=2)
+                found = [made.run(seed)[0] for seed in range(trials)]
+                named = np.mean([each.cause is not None for each in found])
+                rates.append(f"{rule} {np.mean([each.alarm is True for each in found]):.0%} (cause {named:.0%})")
+        print(f"False alarms in {trials} trials, {name}: {', '.join(rates)}", flush=True)
+
+
+def show(title: str, trials: list[tuple[Comparison, int]]) -> None:
+    alarms = [(each.response, crossed) for each, crossed in trials if each.alarm]
+    covered, value, half, truth, selection = np.mean(
         [
-            (
-                seen.alarm is True,
-                seen.psi > 0.1,
-                seen.crossed.low <= crossed <= seen.crossed.high,
-                np.nan_to_num(seen.crossed.high - seen.crossed.low) / 2,
-                np.nan_to_num(seen.crossed.value),
-                crossed,
-                seen.alarm is None,
-            )
-            for seen, crossed in trials
-        ],
+            (low <= crossed <= high, value, (high - low) / 2, crossed, each.selection)
+            for each, crossed in alarms
+            for value, low, high in [each.crossed]
+        ]
+        or [[np.nan] * 5],
         axis=0,
     )
     print(
-        f"{title}: {len(trials)} trials, alarm {alarms:.1%}, undecided {undecided:.1%}, PSI > 0.1 {psi:.1%}; "
-        f"{truth:.0f} crossed, estimated {value:.0f} ± {half:.0f}, covered {covered:.1%}",
+        f"{title}: found in {len(alarms) / len(trials):.0%} of {len(trials)}; {truth:.0f} crossed, estimated "
+        f"{value:.0f} ± {half:.0f}, covered {covered:.0%}; selection reported {selection:.0%}",
         flush=True,
     )
 
 
-def scorecards(trials: int = 100) -> None:
-    for name, lumpy in (("Smooth", False), ("Lumpy", True)):
-        for share in (0, 0.01, 0.03, 0.15):
-            seeds = range({0: 2 * trials, 0.03: trials}.get(share, trials // 2))
-            show(f"{name}, {share:.0%} cross", [scorecard_trial(seed, share, lumpy) for seed in seeds])
-    show("Smooth, 3% overshoot", [scorecard_trial(seed, 0.03, margin=0.2) for seed in range(trials // 2)])
-    for share, noise in ((0.06, 0.05), (0.3, 0.05), (0.3, 0.4)):
-        noisy = [scorecard_trial(seed, share, noise=noise) for seed in range(trials // 2)]
-        show(f"Smooth, {share:.0%} aim with noise {noise}", noisy)
+def power(trials: int = 60) -> None:
+    for rule in RULES:
+        for name in ("drift alone", "fewer overrides", "the referred drop out"):
+            made = Trials(rule, name, sharing=2)
+            show(f"{rule}, 3% cross, {name}", [made.run(seed, 0.03) for seed in range(trials)])
+    made = Trials("smooth", sharing=2)
+    for share, noise in ((0.01, 0), (0.06, 0.05), (0.3, 0.4)):
+        show(f"smooth, {share:.0%} aim with noise {noise}", [made.run(seed, share, noise) for seed in range(trials // 2)])
 
 
-def models(fits: int = 5) -> None:
-    shares = [0.0] * 20 + [0.03] * 4
-    for learner in ("forest", "deep forest", "boosting"):
-        trials = [model_trials(seed, learner, shares) for seed in range(fits)]
-        for share in (0.0, 0.03):
-            chosen = [each for fit in trials for each, own in zip(fit, shares, strict=True) if own == share]
-            show(f"{learner.capitalize()}, {share:.0%} cross", chosen)
+def padded_trial(made: Trials, seed: int, uneven: bool = False) -> dict[str, bool]:
+    """Some add to their income, whatever their score, while tenure shifts. Which intervals hold the truth."""
+    random, own = np.random.default_rng([seed, 3]), made.lender(seed)
+    true = applicants(random, 3 * ROWS)
+    true = true[random.random(len(true)) < 1 / (1 + np.exp(-0.3 * true[:, 2]))][:ROWS]
+    lies = random.random(ROWS) < random.uniform(0.05, 0.5)
+    stated = true + np.outer(lies * random.uniform(0.3, 1.2, ROWS), [1, 0, 0, 0])
+    score, declined = own.score(stated), own.score(true) < 0
+    checked = random.random(ROWS) < (np.where((score >= 0) & (score < 0.5), 0.4, 0.05) if uneven else 0.1)
+    later = pd.DataFrame(stated, columns=FIELDS).assign(checked=np.where(checked, true[:, 0], np.nan))
+    found = made.compare(seed, later, {"income": "checked"})
+    row, decisive = found.verified.table.loc["income"], declined & (score >= 0)
+    truths = {
+        "misstated": lies.mean(),
+        "typical_size": np.median(((stated - true)[:, 0] / np.abs(true[:, 0]))[lies]),
+        "decisive": decisive.mean(),
+    }
+    return {
+        "admitted_by_drift": found.drift.admitted.low <= decisive.sum() <= found.drift.admitted.high,
+        **{name: row[f"{name}_low"] <= truth <= row[f"{name}_high"] for name, truth in truths.items()},
+        "liar_share": found.verified.liar_share.low <= lies[declined].mean() <= found.verified.liar_share.high,
+    }
+
+
+def intervals(trials: int = 100) -> None:
+    for rule in ("smooth", "card", "boosting"):
+        made = Trials(rule)
+        covered = pd.DataFrame([padded_trial(made, seed, uneven=bool(seed % 2)) for seed in range(trials)]).mean()
+        print(f"{rule}, {trials} trials, half of them checked unevenly, covered: {covered.round(2).to_dict()}", flush=True)
 
 
 def power_at_needed(share: float, trials: int, rows: int = 20_000) -> tuple[int | None, float]:
-    """The applications said to be needed, and how often fresh tables of that size raise the alarm."""
+    """The applications said to be needed, and how often fresh tables of that size show a step."""
     random = np.random.default_rng(0)
 
     def before_and_after(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -167,8 +251,8 @@ def power_at_needed(share: float, trials: int, rows: int = 20_000) -> tuple[int 
     if needed is None:
         return None, 0.0
     before, after = before_and_after(400_000)
-    fresh = (Leads.of(random.choice(before, rows), random.choice(after, needed)) for _ in range(trials))
-    return needed, float(np.mean([find_step(each).alarm is True for each in fresh]))
+    fresh = (Scores.sorted(random.choice(before, rows), random.choice(after, needed)) for _ in range(trials))
+    return needed, float(np.mean([find_step(each).found for each in fresh]))
 
 
 def needed() -> None:
@@ -192,7 +276,7 @@ def inspections() -> None:
     if not INSPECTIONS.exists():
         print("The inspection scores are not in ../shared/data.")
         return
-    for cutoff in np.arange(5.5, 46):
+    for cutoff in np.arange(7.5, 42, 2):
         seen = inspections_at(cutoff)
         crossed = "{:,.0f} ({:,.0f} to {:,.0f})".format(*seen.crossed)
         print(f"Inspections at {cutoff}: alarm {seen.alarm}, p = {seen.p_value:.2g}, crossed {crossed}")
@@ -219,7 +303,8 @@ def cost(rows: int = 1_000_000) -> None:
 
 
 if __name__ == "__main__":
-    parts: list[Callable[[], None]] = [scorecards, models, needed, inspections, cost]
+    parts: list[Callable[[], None]] = [business, power, intervals, needed, inspections, cost]
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+            with threadpool_limits(1):
+                part()

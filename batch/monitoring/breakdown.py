@@ -1,6 +1,5 @@
 """Through which fields, and in which groups, people cross the cutoff."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,13 @@ import pandas as pd
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
-from gameable.batch.monitoring.crossing import UNKNOWN, Crossing, crossing_within
-from gameable.batch.monitoring.scores import Scored
-from gameable.batch.monitoring.step import LEVEL, Leads, find_step
+from gameable.batch.later.scored import Scored
+from gameable.batch.monitoring.crossing import Crossing
+from gameable.batch.monitoring.regression import fields_of
+from gameable.batch.monitoring.response import Response, find_response
+from gameable.batch.monitoring.scores import LEVEL
 from gameable.core.arrays import Column
-from gameable.core.people.frames import level_codes
+from gameable.core.rules.rule import Rule
 from gameable.data.tables.applicants import NO_GROUP
 
 FIELD_COLUMNS = ["field", "level", "typical", "move", "move_low", "move_high", "z", "stands_out"]
@@ -22,8 +23,6 @@ GROUP_COLUMNS = [
 ]
 
 _MOST_ROWS = 100_000  # of each table
-_MOST_LEVELS = 12  # of a category
-_TAIL = 0.002  # of a field's values, capped so that an outlier cannot pass for a move
 
 
 def field_table(earlier: Scored, later: Scored, crossing: Crossing | None) -> pd.DataFrame:
@@ -34,15 +33,12 @@ def field_table(earlier: Scored, later: Scored, crossing: Crossing | None) -> pd
     """
     if crossing is None or crossing.excess <= 0:
         return pd.DataFrame(columns=FIELD_COLUMNS)
-    before, after = (
-        np.sort(np.random.default_rng(0).choice(rows, min(rows, _MOST_ROWS), replace=False))
-        for rows in (len(earlier.leads), len(later.leads))
-    )
-    moves = _Moves(crossing, earlier.leads[before], later.leads[after])
+    earlier, later = earlier.sample(_MOST_ROWS), later.sample(_MOST_ROWS)
+    moves = _Moves(crossing, earlier, later)
     table = pd.DataFrame(
         [
-            (name, level, *moves.of(*values))
-            for name, level, *values in _fields(earlier, later, before, after)
+            (name, level, *moves.measured(values[: len(earlier)], values[len(earlier) :]))
+            for name, level, values in fields_of(earlier, later, earlier.people.source.schema.features)
         ],
         columns=["field", "level", "typical", "move", "error"],
     )
@@ -56,26 +52,28 @@ def field_table(earlier: Scored, later: Scored, crossing: Crossing | None) -> pd
 class _Moves:
     """Weights on a sample of each table's rows, under which a field's sum is its mean move."""
 
-    def __init__(self, crossing: Crossing, earlier: Column, later: Column) -> None:
+    def __init__(self, crossing: Crossing, earlier: Scored, later: Scored) -> None:
         bands = crossing.bands
         # Rows beyond the bands fall in an added last one, which counts for nothing.
-        old, new = (np.searchsorted(bands.edges, each, "right") - 1 for each in (earlier, later))
+        old, new = (np.searchsorted(bands.edges, each.score, "right") - 1 for each in (earlier, later))
         pile, hole = (np.append(each, False) for each in (crossing.pile, crossing.hole))
         outside = np.append(~(crossing.pile | crossing.hole), False)
-        old_rows, new_rows = (np.bincount(each % len(pile), minlength=len(pile)) for each in (old, new))
+        self._bands = old % len(pile), new % len(pile)
+        self._weights = earlier.weight / earlier.weight.mean(), later.weight / later.weight.mean()
+        old_rows, new_rows = (np.bincount(*pair, len(pile)) for pair in zip(self._bands, self._weights, strict=True))
 
         def spread_over(rows: Column, totals: Column) -> Column:
-            return np.append(totals, 0.0) / np.maximum(rows, 1)
+            return np.append(totals, 0.0) / np.maximum(rows, 1e-9)
 
         # The hole's losses are noisy, so they are smoothed to fall away from the cutoff.
-        lost = np.zeros(len(bands.lead))
+        lost = np.zeros(len(bands.score))
         # Bands next to the cutoff that have gained are where people fell short, and not where they began.
         losing = np.flatnonzero(crossing.hole & (bands.later < crossing.expected))
         left = crossing.hole & (np.arange(len(lost)) <= (losing[-1] if losing.size else len(lost)))
         expected = np.maximum(crossing.expected[left], 1e-9)
         shares = isotonic_regression(1 - bands.later[left] / expected, weights=expected).x
         lost[left] = expected * np.maximum(shares, 1e-9)
-        self._origin = (spread_over(old_rows, lost) * hole)[old]
+        self._origin = (spread_over(old_rows, lost) * hole)[old] * self._weights[0]
         self._origin /= self._origin.sum()
         # Drift is compared band by band, as the later table weights them.
         shared = outside * (old_rows > 0) * new_rows
@@ -88,52 +86,24 @@ class _Moves:
             spread_over(rows, sign * drift)[band] / crossing.excess
             for rows, sign, band in ((old_rows, 1, old), (new_rows, -1, new))
         )
-        self._bands = old % len(pile), new % len(pile)
         self._rows = old_rows, new_rows
         self._relative_error = crossing.error / crossing.excess
 
-    def of(self, earlier: Column, later: Column) -> tuple[float, float, float]:
+    def measured(self, earlier: Column, later: Column) -> tuple[float, float, float]:
         """The typical value before crossing, the move, and its standard error."""
         typical = float(self._origin @ earlier)
-        weights = self._pile[0] + self._drift[0] - self._origin, self._pile[1] + self._drift[1]
+        old, new = self._weights
+        weights = old * (self._pile[0] + self._drift[0]) - self._origin, new * (self._pile[1] + self._drift[1])
         move = variance = 0.0
-        for values, weight, band, rows in zip(
-            (earlier, later), weights, self._bands, self._rows, strict=True
+        for values, weight, band, rows, own in zip(
+            (earlier, later), weights, self._bands, self._rows, self._weights, strict=True
         ):
-            means = np.bincount(band, values, len(rows)) / np.maximum(rows, 1)
+            means = np.bincount(band, values * own, len(rows)) / np.maximum(rows, 1e-9)
             move += weight @ (values - typical)
             variance += np.square(weight * (values - means[band])).sum()
         # Had fewer crossed than is thought, more of the pile would be people who were there all along.
-        others = self._pile[0] @ earlier / self._pile[0].sum() - typical
+        others = (old * self._pile[0]) @ earlier / (old @ self._pile[0]) - typical
         return typical, move, float(np.sqrt(variance + ((move - others) * self._relative_error) ** 2))
-
-
-def _fields(
-    earlier: Scored, later: Scored, before: Column, after: Column
-) -> Iterator[tuple[Any, Any, Column, Column]]:
-    """A name, a level, and each table's values: a number, or whether a row has that level or is blank."""
-    schema, sides = earlier.people.source.schema, ((earlier.people, before), (later.people, after))
-    for place, name in enumerate(schema.names):
-        old, new = (people.arrivals.values[0, rows, place] for people, rows in sides)
-        if np.isnan(old).any() or np.isnan(new).any():
-            yield name, NO_GROUP, np.isnan(old).astype(float), np.isnan(new).astype(float)
-        old, new = (np.where(np.isnan(each), schema.median[place], each) for each in (old, new))
-        low, high = np.quantile(np.r_[old, new], [_TAIL, 1 - _TAIL])
-        yield name, None, np.clip(old, low, high), np.clip(new, low, high)
-    for name in schema.categories:
-        old, new = (
-            people.source.table[name].iloc[people.arrivals.rows[0, rows]]  # type: ignore[index]
-            for people, rows in sides
-        )
-        levels = old.value_counts(dropna=False).index[:_MOST_LEVELS].to_series()
-        codes = level_codes(levels, old), level_codes(levels, new)
-        for code, level in enumerate(levels):
-            yield (
-                name,
-                NO_GROUP if pd.isna(level) else level,
-                1.0 * (codes[0] == code),
-                1.0 * (codes[1] == code),
-            )
 
 
 def group_codes(column: pd.Series, groups: tuple[Any, ...]) -> Column:
@@ -144,18 +114,15 @@ def group_codes(column: pd.Series, groups: tuple[Any, ...]) -> Column:
     return np.array(known)[codes]
 
 
-def group_table(earlier: Scored, later: Scored, codes: Column | None, whole: Crossing | None) -> pd.DataFrame:
+def group_table(earlier: Scored, later: Scored, codes: Column | None, rule: Rule | None, whole: Response) -> pd.DataFrame:
     """Each group against its own earlier rows. `alarm` allows for the number of groups."""
     groups, old_codes = earlier.people.source.groups, earlier.people.arrivals.group
     if codes is None or old_codes is None:
         return pd.DataFrame(columns=GROUP_COLUMNS)
     rows = []
     for code, group in enumerate(groups):
-        leads = Leads.of(earlier.leads[old_codes[0] == code], later.leads[codes == code])
-        step = find_step(leads)
-        crossing = None if step.obstacle or whole is None else crossing_within(leads, whole.span)
-        alarm = None if step.obstacle else step.p_value < LEVEL / len(groups)
-        crossed = UNKNOWN if crossing is None else crossing.crossed(alarm=bool(alarm))
-        share = crossed.value / max(len(leads.later), 1)
-        rows.append((group, len(leads.earlier), len(leads.later), alarm, step.p_value, *crossed, share))
+        before, after = earlier.only(np.flatnonzero(old_codes[0] == code)), later.only(np.flatnonzero(codes == code))
+        own = find_response(before, after, rule, LEVEL / len(groups), whole.crossing and whole.crossing.span)
+        share = own.crossed.value / (after.weight.sum() or 1)
+        rows.append((group, len(before), len(after), own.alarm, own.p_value, *own.crossed, share))
     return pd.DataFrame(rows, columns=GROUP_COLUMNS)

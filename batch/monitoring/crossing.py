@@ -7,12 +7,14 @@ short stay within the hole, and so are not counted.
 
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from gameable.batch.intervals import Estimate
-from gameable.batch.monitoring.step import LEVEL, Counts, Leads, curve_terms
+from gameable.batch.monitoring.scores import LEVEL, Counts, Scores
+from gameable.batch.monitoring.step import curve_terms
 from gameable.core.arrays import Column
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
@@ -22,6 +24,23 @@ _PRICE = 2.0  # of setting a band aside, in chi-squared: Akaike's
 # A response thins out with distance, and its edges are lost in the noise. So the best widths are enlarged.
 _WIDER, _EXTRA = 1.5, 1
 _FEWEST_OUTSIDE = 2  # bands above the pile
+
+
+class Excess(NamedTuple):
+    """The rows in a pile beyond those that drift explains."""
+
+    rows: float
+    error: float
+    pile: float  # all of its rows
+
+    def times(self, factor: float) -> "Excess":
+        return Excess(*(each * factor for each in self))
+
+    def crossed(self, *, alarm: bool) -> Estimate:
+        """Without an alarm, only a ceiling is known."""
+        value, half = max(self.rows, 0.0), float(ndtri(1 - LEVEL / 2)) * self.error
+        high = min(value + half, self.pile)
+        return Estimate(value, max(value - half, min(value, 1.0)), high) if alarm else Estimate(0.0, 0.0, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,50 +63,49 @@ class Crossing:
 
     @property
     def span(self) -> tuple[float, float]:
-        """The leads from the bottom of the hole to the top of the pile."""
+        """The scores from the bottom of the hole to the top of the pile."""
         edges = self.bands.edges
         return float(edges[:-1][self.hole].min()), float(edges[1:][self.pile].max())
 
-    def crossed(self, *, alarm: bool) -> Estimate:
-        """Wider where drift fits worse than sampling explains. Without an alarm, only a ceiling is known."""
-        half = ndtri(1 - LEVEL / 2) * self.error * np.sqrt(max(1.0, self.misfit / max(self.freedom, 1)))
-        value = max(self.excess, 0.0)
-        high = float(min(value + half, self.bands.later[self.pile].sum()))
-        return Estimate(value, float(max(value - half, 0.0)), high) if alarm else Estimate(0.0, 0.0, high)
+    @property
+    def count(self) -> Excess:
+        """Less sure where drift fits worse than sampling explains."""
+        error = self.error * np.sqrt(max(1.0, self.misfit / max(self.freedom, 1)))
+        return Excess(self.excess, float(error), float(self.bands.later[self.pile].sum()))
 
 
-def find_crossing(leads: Leads) -> Crossing | None:
+def find_crossing(scores: Scores) -> Crossing | None:
     """With the hole and pile that suit the tables best. None if drift cannot be fitted."""
-    bands = leads.bands
+    bands = scores.bands
     below = int(np.count_nonzero(~bands.accepted))
-    above = len(bands.lead) - below - _FEWEST_OUTSIDE
+    above = len(bands.score) - below - _FEWEST_OUTSIDE
     if min(below, above) < 1:
         return None
     widths = product(*(sorted({min(each, most) for each in _WIDTHS}) for most in (below, above)))
     fits = {each: fit for each in widths if (fit := _fitted(bands, *each))}
     if not fits:
         return None
-    best = min(fits, key=lambda each: fits[each].misfit / leads.roughness + _PRICE * sum(each))
+    best = min(fits, key=lambda each: fits[each].misfit / scores.roughness + _PRICE * sum(each))
     hole, pile = (int(_WIDER * each) + _EXTRA for each in best)
     return _fitted(bands, min(hole, below), min(pile, above)) or fits[best]
 
 
-def crossing_within(leads: Leads, span: tuple[float, float]) -> Crossing | None:
+def crossing_within(scores: Scores, span: tuple[float, float]) -> Crossing | None:
     """For part of the tables, with a hole and pile that cover the `span` found in the whole."""
-    bands = leads.bands
+    bands = scores.bands
     hole = np.count_nonzero(~bands.accepted & (bands.edges[1:] > span[0]))
     pile = np.count_nonzero(bands.accepted & (bands.edges[:-1] < span[1]))
     return _fitted(bands, int(hole), int(min(pile, np.count_nonzero(bands.accepted) - _FEWEST_OUTSIDE)))
 
 
 def _fitted(bands: Counts, hole_bands: int, pile_bands: int) -> Crossing | None:
-    place = np.arange(len(bands.lead)) - np.count_nonzero(~bands.accepted)
+    place = np.arange(len(bands.score)) - np.count_nonzero(~bands.accepted)
     hole, pile = (-hole_bands <= place) & (place < 0), (place >= 0) & (place < pile_bands)
     inside, earlier, later = hole | pile, bands.earlier, bands.later
     totals = int(np.count_nonzero(~inside)) + 1
     if not (earlier[hole].any() and earlier[pile].any() and later.any()) or totals < 3:
         return None
-    terms = curve_terms(bands.lead, 2 if totals > 3 else 1)
+    terms = curve_terms(bands.score, 2 if totals > 3 else 1)
     # A logistic regression's estimating equations, in which the bands inside count as one.
     pooled = terms.copy()
     pooled[inside] = np.average(terms[inside], axis=0, weights=earlier[inside])
@@ -107,8 +125,9 @@ def _fitted(bands: Counts, hole_bands: int, pile_bands: int) -> Crossing | None:
     else:
         return None
     influence = pile - slopes[pile].sum(axis=0) @ response
-    variance = later + ratio**2 * earlier
-    surplus, noise = later - ratio * earlier, ratio * (earlier + later) + 1e-12
+    variance = later * bands.later_noise + ratio**2 * earlier * bands.earlier_noise
+    surplus = later - ratio * earlier
+    noise = ratio * (earlier + later) * (bands.later_noise + ratio * bands.earlier_noise) / (1 + ratio) + 1e-12
     misfit = (surplus**2 / noise)[~inside].sum() + surplus[inside].sum() ** 2 / noise[inside].sum()
     error = float(np.sqrt(influence**2 @ variance))
     return Crossing(bands, hole, pile, ratio, error, float(misfit), totals - terms.shape[1])

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,32 +10,32 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gameable.batch.intervals import Estimate
-from gameable.batch.later import Later, first_rule, read_later
+from gameable.batch.later import first_rule, read_later
+from gameable.batch.later.record import LaterSource
+from gameable.batch.later.stored import LATER_FILE, LATER_OPTIONS, store_later, stored_later
 from gameable.batch.monitoring import report
-from gameable.batch.monitoring.breakdown import field_table, group_codes, group_table
-from gameable.batch.monitoring.crossing import UNKNOWN, find_crossing
-from gameable.batch.monitoring.report import Comparison
-from gameable.batch.monitoring.scores import Scored, earlier_scored, scored
-from gameable.batch.monitoring.step import LEVEL, Leads, Step, find_step
-from gameable.core.arrays import Column
-from gameable.core.errors import counted
-from gameable.core.rules.rule import Rule
+from gameable.batch.monitoring.comparison import Baseline, Cause, Comparison
+from gameable.batch.monitoring.crossing import UNKNOWN
+from gameable.batch.monitoring.findings import findings
+from gameable.batch.monitoring.in_force import decision_columns
+from gameable.batch.monitoring.scores import LEVEL
+from gameable.batch.monitoring.verified import SUMMARY_FILE
+from gameable.core.errors import InputError
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
-from gameable.data.tables.applicants import group_column
-from gameable.data.tables.columns import plain, quoted_list
-from gameable.model.scenario import Setup, prepare, prepare_subject
+from gameable.data.scenarios import Scenario
+from gameable.data.tables.columns import plain
+from gameable.model.saving import scenario_files, write_scenario
+from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
 from gameable.views.style import save_figure
 from gameable.views.text import framed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-REPORT_FILE, SUMMARY_FILE, PICTURE_FILE = "monitor.html", "monitor.json", "monitor_scores.png"
-_FIELDS_FILE, _GROUPS_FILE = "monitor_fields.csv", "monitor_groups.csv"
-MONITOR_FILES = (REPORT_FILE, SUMMARY_FILE, PICTURE_FILE, _FIELDS_FILE, _GROUPS_FILE)
+REPORT_FILE, PICTURE_FILE = "monitor.html", "monitor_scores.png"
+_TABLE_FILES = {name: f"monitor_{name}.csv" for name in ("fields", "groups", "drift", "verified")}
+_FILES = (REPORT_FILE, SUMMARY_FILE, PICTURE_FILE, LATER_FILE, *_TABLE_FILES.values())
 SUMMARY_FORMAT = 1
-
-_STEP_DOWN = -3.0  # standard errors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,61 +45,103 @@ class Monitoring:
     Attributes
     ----------
     alarm : bool or None
-        Whether the later scores step up or bunch at the cutoff, at the 5% level. None if the tables
-        cannot say.
+        Whether the later scores step up or bunch at the cutoff and people have arrived above it, at the 5%
+        level. None if the tables cannot say, or nothing was found under a rule that was not in force.
+    cause : str or None
+        What changed, where it is no response: `selection`, `recording` or `rule`.
     p_value : float
-        At most this often would smooth drift give so clear a sign. NaN without a verdict.
+        At most this often would drift or selection give so clear a sign. NaN without a verdict.
     crossed : Estimate
-        The people of the later table who crossed the cutoff: `value`, and a 95% interval from `low` to
-        `high`. Without an alarm all but `high` are 0. NaN where it cannot be estimated.
+        The later applicants who crossed the cutoff: `value`, and a 95% interval from `low` to `high`.
+        Without an alarm all but `high` are 0. NaN where it cannot be estimated.
+    admitted_by_drift : Estimate
+        The later applicants who are accepted only because fakeable inputs have moved, given the fixed ones.
+        Honest growth does this too.
+    liar_share : Estimate
+        Of those whom the truth would decline, the share who misstate. NaN without a verified sample.
     psi : float
         The score's population stability index, over the earlier table's deciles.
     fields : pandas.DataFrame
         How far those who crossed moved each input, on average and in its own units. Empty without an alarm.
     groups : pandas.DataFrame
         The test and the count within each group. Empty without groups.
+    drift : pandas.DataFrame
+        How far each fakeable input has moved, against earlier applicants with the same fixed inputs.
+    verified : pandas.DataFrame
+        By verified feature: `checked`, `misstated`, `typical_size` and `decisive`, with intervals.
     notes : tuple of str
         What was decided in reading the tables, and any caution.
     """
 
     alarm: bool | None
+    cause: Cause | None
     p_value: float
     crossed: Estimate
+    admitted_by_drift: Estimate
+    liar_share: Estimate
     psi: float
     fields: pd.DataFrame
     groups: pd.DataFrame
+    drift: pd.DataFrame
+    verified: pd.DataFrame
     notes: tuple[str, ...]
     _comparison: Comparison = field(kw_only=True)
+    _setup: Setup = field(kw_only=True)
+    _seed: int = field(kw_only=True)
+    _options: dict[str, Any] = field(kw_only=True)
 
     @property
     def findings(self) -> list[str]:
         """The verdict, and then a sentence for each further finding."""
-        return report.findings(self._comparison)
+        return findings(self._comparison)
+
+    def files_to_check(self, precision: float) -> int:
+        """Say how many files to verify at random, to know `liar_share` so well.
+
+        Parameters
+        ----------
+        precision : float
+            Half the width of the 95% interval, such as 0.02.
+
+        Returns
+        -------
+        int
+        """
+        return self._comparison.verified.files_to_check(precision)
 
     @property
     def summary(self) -> dict[str, Any]:
         """What `monitor.json` holds: plain values, with None for whatever is unknown."""
-        leads = self._comparison.leads
+        found = self._comparison
+        name, sha256, date = found.later.record
         summary = {
             "format": SUMMARY_FORMAT,
+            "date": date,
+            "later": {"name": name, "sha256": sha256},
             "verdict": {True: "response", False: "no_sign", None: "undecided"}[self.alarm],
             "alarm": self.alarm,
+            "cause": self.cause,
             "p_value": self.p_value,
             "level": LEVEL,
             "crossed": self.crossed._asdict(),
+            "admitted_by_drift": self.admitted_by_drift._asdict(),
+            "liar_share": self.liar_share._asdict(),
             "psi": self.psi,
-            "rows": {"earlier": len(leads.earlier), "later": len(leads.later)},
-            "fields": self.fields.to_dict("records"),
-            "groups": self.groups.to_dict("records"),
+            "rows": dict(zip(("earlier", "later"), found.rows, strict=True)),
+            "changes": [{"kind": each.kind, "column": each.column} for each in found.later.changes],
+            **{name: table.to_dict("records") for name, table in self._tables().items()},
             "findings": self.findings,
             "notes": list(self.notes),
         }
         return _for_json(summary)
 
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in _TABLE_FILES} | {"verified": self.verified.reset_index()}
+
     @property
     def html(self) -> str:
         """The report, as one page that needs no other file."""
-        return report.page(self._comparison, self.notes)
+        return report.page(self._comparison)
 
     def scores_figure(self) -> "Figure":
         """Draw both tables' scores around the cutoff.
@@ -107,24 +150,28 @@ class Monitoring:
         -------
         matplotlib.figure.Figure
         """
-        return report.scores_figure(self._comparison)
+        return report.scores_figure(self._comparison.response)
 
     def save(self, out: str | Path) -> None:
-        """Write the report, the JSON summary, the picture and the tables.
+        """Write the report, the JSON summary, the picture, the tables, and what a replay needs.
 
         Parameters
         ----------
         out : str or Path
             The result folder.
         """
+        later, options = self._comparison.later, self._options
         with result_folder(out) as folder:
             write_atomically(folder / REPORT_FILE, self.html)
             write_atomically(
                 folder / SUMMARY_FILE, json.dumps(self.summary, indent=2, allow_nan=False) + "\n"
             )
             save_figure(self.scores_figure(), folder / PICTURE_FILE)
-            write_csv(self.fields, folder / _FIELDS_FILE)
-            write_csv(self.groups, folder / _GROUPS_FILE)
+            for name, table in self._tables().items():
+                write_csv(table, folder / _TABLE_FILES[name])
+            also = [*options.get("verified", {}).values(), *decision_columns(self._setup, later)]
+            stored = store_later(later, self._setup, folder, id=options.get("id"), also=also)
+            write_scenario(self._setup, self._seed, folder, {"monitor": options | stored})
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
@@ -136,7 +183,9 @@ class Monitoring:
 def monitor(
     scenario: Setup | pd.DataFrame | str | Path | None = None,
     *,
-    later: pd.DataFrame | str | Path,
+    later: LaterSource | None = None,
+    id: Any = None,
+    verified: Mapping[Any, Any] | None = None,
     seed: int | None = None,
     out: str | Path | None = None,
     **parameters: Any,
@@ -147,9 +196,14 @@ def monitor(
     ----------
     scenario : DataFrame, str or Path, optional
         A scenario file, a result folder or a preset; or a table, for which `label` must be given too.
-        Its people are from before anyone could respond.
+        Its people are from before anyone could respond. A monitor's own folder is replayed.
     later : DataFrame, str or Path
-        Later applications, with the columns that the rule reads. They need no label.
+        Later applications, with the columns that the rule reads. They need no label. A monitor's folder
+        has its own copy.
+    id : str, optional
+        A column of the later table that names people. Only each person's first row is used.
+    verified : mapping, optional
+        For a feature, the later table's column with its true value, blank where it was not checked.
     seed : int, optional
         By default the scenario file's, or else 0.
     out : str or Path, optional
@@ -160,72 +214,52 @@ def monitor(
     Returns
     -------
     Monitoring
-        With `alarm`, `p_value`, `crossed`, `psi`, and the tables `fields` and `groups`.
+        With `alarm`, `cause`, `crossed`, `admitted_by_drift`, `verified` and more.
 
     Raises
     ------
     InputError
-        If a parameter or either table cannot be used.
+        If a parameter, either table or a verified column cannot be used.
     """
-    setup = (prepare if isinstance(scenario, Setup) else prepare_subject)(scenario, parameters)
+    opened = Scenario({})
+    if names_a_scenario(scenario, parameters):
+        opened = open_scenario(scenario)  # type: ignore[arg-type]
+        setup = prepare(opened, parameters)
+    else:
+        setup = (prepare if isinstance(scenario, Setup) else prepare_subject)(scenario, parameters)
+    stored = opened.options("monitor", ("id", "verified", *LATER_OPTIONS))
+    id = stored.get("id") if id is None else id
+    verified = stored.get("verified") if verified is None else verified
+    if not isinstance(verified, Mapping | None):
+        raise InputError(f"verified must be like {{'income': 'checked_income'}}, not {verified!r:.60}.")
     seed = setup.chosen_seed(seed)
     if out is not None:
-        check_result_folder(out, MONITOR_FILES)
+        check_result_folder(out, [*_FILES, *scenario_files(setup)])
     rule = first_rule(setup, seed)
-    read = read_later(later, setup, rule)
-    result = compare(setup, rule, earlier_scored(setup, rule, seed), read)
+    read = read_later(stored_later(opened.folder, stored) if later is None else later, setup, rule, id=id, pair=False)
+    found = Baseline(setup, rule, seed).compare(read, verified)
+    options = {name: value for name, value in (("id", id), ("verified", verified)) if value not in (None, {})}
+    result = Monitoring(
+        alarm=found.alarm,
+        cause=found.cause,
+        p_value=math.nan if found.obstacle else found.response.p_value,
+        crossed=UNKNOWN if found.obstacle else found.response.crossed,
+        admitted_by_drift=found.drift.admitted,
+        liar_share=found.verified.liar_share,
+        psi=found.response.scores.psi,
+        fields=found.fields,
+        groups=found.groups,
+        drift=found.drift.fields,
+        verified=found.verified.table,
+        notes=found.notes,
+        _comparison=found,
+        _setup=setup,
+        _seed=seed,
+        _options=options,
+    )
     if out is not None:
         result.save(out)
     return result
-
-
-def compare(setup: Setup, rule: Rule, earlier: Scored, read: Later) -> Monitoring:
-    later = scored(read.people, rule)
-    leads = Leads.of(earlier.leads, later.leads)
-    step = find_step(leads)
-    crossing = None if step.obstacle else find_crossing(leads)
-    notes = [*setup.dataset.notes, *read.notes, *earlier.notes, *_cautions(setup, leads, step)]
-    if crossing is None and not step.obstacle:
-        notes.append("Drift cannot be fitted to these scores, so those who crossed are not counted.")
-    fields = field_table(earlier, later, crossing if step.alarm else None)
-    groups = group_table(earlier, later, _later_groups(setup, read, notes), crossing)
-    crossed = UNKNOWN if crossing is None else crossing.crossed(alarm=bool(step.alarm))
-    comparison = Comparison(leads, step, crossing, crossed, fields, groups)
-    return Monitoring(
-        step.alarm, step.p_value, crossed, leads.psi, fields, groups, tuple(notes), _comparison=comparison
-    )
-
-
-def _later_groups(setup: Setup, read: Later, notes: list[str]) -> Column | None:
-    if not setup.source.groups:
-        return None
-    names = setup.group_columns or ("group",)
-    if absent := [name for name in names if name not in read.frame.columns]:
-        notes.append(f"The later table has no column {quoted_list(absent)}, so groups are not compared.")
-        return None
-    column = group_column(read.frame, names)
-    assert column is not None
-    name, codes = column.name, group_codes(column, setup.source.groups)
-    if strangers := int((codes < 0).sum()):
-        notes.append(
-            f"Counted in no group: {counted(strangers, 'later row')} whose {name!r} is not in the scenario's "
-            "table."
-        )
-    return codes
-
-
-def _cautions(setup: Setup, leads: Leads, step: Step) -> list[str]:
-    p, rough = setup.parameters, not step.obstacle and leads.roughness > 1
-    steps_down = step.z < _STEP_DOWN and not step.alarm  # a bunch can pass for a step down
-    cautions = {
-        f"There is no verdict, because {step.obstacle}.": step.obstacle,
-        "The later scores step down at the cutoff, which a response does not explain. Check that the rule "
-        "and the way in which applications are recorded have stayed the same.": steps_down,
-        "The tables differ unevenly away from the cutoff too, so a step must be larger to count.": rough,
-        "With a `capacity`, the cutoff moves as people respond. Only the first one is tested.": p.capacity,
-        "A `lottery` blurs the cutoff, so people may respond without making a step.": p.lottery,
-    }
-    return [sentence for sentence, applies in cautions.items() if applies]
 
 
 def _for_json(value: Any) -> Any:

@@ -1,0 +1,162 @@
+"""What monitoring found, in sentences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gameable.batch.intervals import Estimate
+from gameable.batch.monitoring.comparison import Comparison
+from gameable.batch.monitoring.verified import Verified
+from gameable.core.errors import first_few
+from gameable.views import style, text
+
+CUSTOMARY_PSI = 0.1
+_MOST_NAMED = 4
+_PRECISION = 0.05  # of the share of liars, for which a number of files is named
+_SELECTION = "such as a change in overrides, in an earlier cutoff or in who completes an application"
+
+
+def findings(found: Comparison) -> list[str]:
+    """The verdict comes first."""
+    changes = [each.sentence for each in found.later.changes]
+    if changes and not found.obstacle:
+        changes[-1] += " That is no response, and is allowed for." if len(changes) == 1 else " None of these is a response."
+    psi = found.response.scores.psi
+    side = "above" if psi > CUSTOMARY_PSI else "within"
+    return [
+        _verdict(found),
+        *(() if found.obstacle else _at_the_cutoff(found)),
+        *changes,
+        *_drift(found),
+        *_verified(found.verified),
+        *([] if np.isnan(psi) else [f"The score's PSI is {psi:.3f}, {side} the customary limit of {CUSTOMARY_PSI}."]),
+    ]
+
+
+def _verdict(found: Comparison) -> str:
+    step, p = found.response.step, f"(p {p_text(found.response.p_value)})"
+    if found.obstacle:
+        mend = " Give the rule that was in force, as a model or as weights and a threshold."
+        return f"No verdict: {found.obstacle}." + mend * (found.cause == "rule")
+    sign = "bunch" if step.bunched else "step up"
+    if found.alarm:
+        return f"People appear to be responding: the later scores {sign} at the cutoff, and people have arrived above it {p}."
+    if step.found:
+        return f"No sign of a response at the cutoff: the later scores {sign} there, but nobody has clearly arrived above it {p}."
+    return f"No sign of a response at the cutoff: the later scores do not clearly step up or bunch there {p}."
+
+
+def _at_the_cutoff(found: Comparison) -> Iterator[str]:
+    response = found.response
+    tally = response.scores.later
+    later = f"of the {whole(tally.size * tally.applicants_per_row)} later applicants"
+    value, low, high = map(whole, response.crossed)
+    if found.alarm:
+        short = " That leaves out anyone who moved but fell short." * response.step.bunched
+        yield f"About {value} {later} crossed it (95% interval {low} to {high}).{short}"
+    if response.selection and found.alarm:
+        yield (
+            f"The hole below the cutoff does not match the pile above it, so there may be selection too, {_SELECTION}. "
+            "The count rests on the accepted alone."
+        )
+    elif response.selection:
+        steps_down = "" if response.step.found else "The later scores step down at the cutoff. "
+        yield f"{steps_down}The pattern fits selection, {_SELECTION}."
+    if not found.alarm and not np.isnan(response.crossed.high):
+        yield (
+            f"Up to about {high} {later} could have crossed from just below the cutoff without showing. That is "
+            "no ceiling on fraud: a lie that is not aimed at the cutoff makes no step."
+        )
+    if not found.fields.empty:
+        moves = _moves(found.fields)
+        yield (
+            f"Those who crossed differ from those who stood below the cutoff in {moves}."
+            if moves
+            else "No single field stands out as the way across."
+        )
+    if names := [style.label(row.group) for row in found.groups.itertuples() if row.alarm]:
+        where = f"within the group{'s' * (len(names) > 1)} {first_few(names, _MOST_NAMED)}"
+        yield f"The response shows {where}." if found.alarm else f"Yet there is a sign {where}."
+
+
+def _drift(found: Comparison) -> Iterator[str]:
+    gained, moves = found.drift.gained, _moves(found.drift.fields)
+    if np.isnan(gained.value):
+        yield "How the fakeable fields have moved cannot be measured on this table."
+        return
+    if found.drift.fields.empty:
+        yield "No input of this scenario can be faked, so nobody is admitted by a drift in one."
+        return
+    value, low, high = map(whole, found.drift.admitted)
+    moved = (
+        f"Against earlier applicants with the same fixed inputs, the fakeable ones have moved: {moves}."
+        if moves
+        else "Against earlier applicants with the same fixed inputs, no fakeable one has clearly moved."
+    )
+    if gained.sign < 0:
+        yield f"{moved} On balance their drift has cost about {whole(-gained.value)} acceptances, which could hide lies."
+    elif gained.sign == 0:
+        yield f"{moved} Their drift accounts for at most about {high} acceptances."
+    else:
+        included = ", with any who crossed" if found.alarm else ""
+        yield (
+            f"{moved} Their drift accounts for about {value} acceptances (95% interval {low} to {high}){included}. "
+            "Honest growth and selection do this too; only checking files can tell."
+        )
+
+
+def _verified(sample: Verified) -> Iterator[str]:
+    for name, row in sample.table.iterrows():
+        size = "" if np.isnan(row["typical_size"]) else f", typically by {text.percent(row['typical_size'])}"
+        yield (
+            f"Of {whole(row['checked'])} files with a verified {style.label(name)}, "
+            f"{_share(Estimate.read(row, 'misstated'))} misstate it in their favour{size}, and "
+            f"{text.percent(row['against'])} against themselves. "
+            f"{_share(Estimate.read(row, 'decisive'))} are accepted only on the stated value."
+        )
+    files = f"to within {100 * _PRECISION:.0f} points, verify about {sample.files_to_check(_PRECISION):,} files at random."
+    if np.isnan(sample.liar_share.value):
+        yield f"To measure the share of the declined who lie {files}"
+    else:
+        yield (
+            f"Of those whom the truth would decline, {_share(sample.liar_share)} misstate: that is the "
+            f"liar_share for an audit. To know it {files}"
+        )
+
+
+def _share(share: Estimate) -> str:
+    return "{} ({} to {})".format(*map(text.percent, share))
+
+
+def _moves(fields: pd.DataFrame) -> str:
+    clear = fields[fields["stands_out"]]
+    moves = [f"{field_name(row)} ({move_text(row, row.move)})" for row in clear.itertuples()]
+    return first_few(moves, _MOST_NAMED) if moves else ""
+
+
+def whole(people: float) -> str:
+    return text.number(people, places=0)
+
+
+def ceiling(high: float) -> str:
+    """All that can be said of a count without an alarm."""
+    return whole(high) if np.isnan(high) else f"up to {whole(high)}"
+
+
+def p_text(p_value: float) -> str:
+    return "< 0.001" if p_value < 0.001 else f"= {p_value:.3f}"
+
+
+def field_name(row: Any) -> str:
+    return style.label(row.field) + ("" if pd.isna(row.level) else f" = {style.label(row.level)}")
+
+
+def move_text(row: Any, move: float) -> str:
+    """In the field's own units, or for a level in percentage points."""
+    return (
+        text.number(move, signed=True)
+        if pd.isna(row.level)
+        else f"{text.number(100 * move, signed=True, places=0)} points"
+    )

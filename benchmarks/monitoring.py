@@ -63,9 +63,13 @@ def lender(rule: str, variant: int) -> Lender:
     """One of three cutoffs. The card has five bins a field, and its score about 30 values."""
     cutoff = variant - 1
     if rule == "smooth":
-        return Lender({"weights": WEIGHTS.tolist(), "threshold": cutoff / 2}, lambda x: x @ WEIGHTS - cutoff / 2)
+        return Lender(
+            {"weights": WEIGHTS.tolist(), "threshold": cutoff / 2}, lambda x: x @ WEIGHTS - cutoff / 2
+        )
     if rule == "whole numbers":
-        return Lender({"weights": POINTS.tolist(), "threshold": 2 * cutoff}, lambda x: (x @ POINTS - 2 * cutoff) / 4, 1)
+        return Lender(
+            {"weights": POINTS.tolist(), "threshold": 2 * cutoff}, lambda x: (x @ POINTS - 2 * cutoff) / 4, 1
+        )
     if rule == "card":
         bins = [f"[{low}, {high})" for low, high in pairwise([-np.inf, *EDGES, np.inf])]
         rows = [
@@ -73,8 +77,13 @@ def lender(rule: str, variant: int) -> Lender:
             for name, points in zip(FIELDS, POINTS, strict=True)
             for span, place in (*zip(bins, range(-2, 3), strict=True), ("Missing", 0))
         ]
-        settings = {"learner": pd.DataFrame(rows, columns=["feature", "bin", "points"]), "threshold": 2 * cutoff}
-        return Lender(settings, lambda x: ((np.searchsorted(EDGES, x, "right") - 2) @ POINTS - 2 * cutoff) / 4)
+        settings = {
+            "learner": pd.DataFrame(rows, columns=["feature", "bin", "points"]),
+            "threshold": 2 * cutoff,
+        }
+        return Lender(
+            settings, lambda x: ((np.searchsorted(EDGES, x, "right") - 2) @ POINTS - 2 * cutoff) / 4
+        )
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     random = np.random.default_rng(1000 + variant)
@@ -82,7 +91,9 @@ def lender(rule: str, variant: int) -> Lender:
     model = HistGradientBoostingClassifier(max_iter=30, learning_rate=0.2, max_depth=3, random_state=0)
     model.fit(past[FIELDS], past["repaid"])
     settings = {"learner": model, "cutoff": 1 / (1 + np.exp(-cutoff)), "data": past}
-    return Lender(settings, lambda x: (model.decision_function(pd.DataFrame(x, columns=FIELDS)) - cutoff) / 2, 0.1)
+    return Lender(
+        settings, lambda x: (model.decision_function(pd.DataFrame(x, columns=FIELDS)) - cutoff) / 2, 0.1
+    )
 
 
 def gamed(
@@ -110,7 +121,9 @@ def kept(chance: Callable[[np.ndarray], Any]) -> Callable[..., np.ndarray]:
 
 def recorded(change: Callable[[np.ndarray], Any], share: float) -> Callable[..., np.ndarray]:
     """Income is recorded otherwise for a share of people."""
-    return lambda values, _, luck: np.c_[np.where(luck < share, change(values[:, 0]), values[:, 0]), values[:, 1:]]
+    return lambda values, _, luck: np.c_[
+        np.where(luck < share, change(values[:, 0]), values[:, 0]), values[:, 1:]
+    ]
 
 
 def again(values: np.ndarray, score: np.ndarray, luck: np.ndarray, change: float = 0) -> np.ndarray:
@@ -150,7 +163,9 @@ class Trials:
         values = own.applicants(random)
         earlier = table(random, BUSINESS[self.business][0](values, own.score(values), random.random(ROWS)))
         tables = {"test_data" if "data" in own.settings else "data": earlier}
-        setup = prepare(None, {"label": "repaid", "favorable": 1, "features": FEATURES, **tables, **own.settings})
+        setup = prepare(
+            None, {"label": "repaid", "favorable": 1, "features": FEATURES, **tables, **own.settings}
+        )
         return Baseline(setup, first_rule(setup, 0), 0)
 
     def lender(self, seed: int) -> Lender:
@@ -176,7 +191,9 @@ def business(trials: int = 100) -> None:
                 made = Trials(rule, name, sharing=2)
                 found = [made.run(seed)[0] for seed in range(trials)]
                 named = np.mean([each.cause is not None for each in found])
-                rates.append(f"{rule} {np.mean([each.alarm is True for each in found]):.0%} (cause {named:.0%})")
+                rates.append(
+                    f"{rule} {np.mean([each.alarm is True for each in found]):.0%} (cause {named:.0%})"
+                )
         print(f"False alarms in {trials} trials, {name}: {', '.join(rates)}", flush=True)
 
 
@@ -205,7 +222,10 @@ def power(trials: int = 60) -> None:
             show(f"{rule}, 3% cross, {name}", [made.run(seed, 0.03) for seed in range(trials)])
     made = Trials("smooth", sharing=2)
     for share, noise in ((0.01, 0), (0.06, 0.05), (0.3, 0.4)):
-        show(f"smooth, {share:.0%} aim with noise {noise}", [made.run(seed, share, noise) for seed in range(trials // 2)])
+        show(
+            f"smooth, {share:.0%} aim with noise {noise}",
+            [made.run(seed, share, noise) for seed in range(trials // 2)],
+        )
 
 
 def padded_trial(made: Trials, seed: int, uneven: bool = False) -> dict[str, bool]:
@@ -228,15 +248,22 @@ def padded_trial(made: Trials, seed: int, uneven: bool = False) -> dict[str, boo
     return {
         "admitted_by_drift": found.drift.admitted.low <= decisive.sum() <= found.drift.admitted.high,
         **{name: row[f"{name}_low"] <= truth <= row[f"{name}_high"] for name, truth in truths.items()},
-        "liar_share": found.verified.liar_share.low <= lies[declined].mean() <= found.verified.liar_share.high,
+        "liar_share": found.verified.liar_share.low
+        <= lies[declined].mean()
+        <= found.verified.liar_share.high,
     }
 
 
 def intervals(trials: int = 100) -> None:
     for rule in ("smooth", "card", "boosting"):
         made = Trials(rule)
-        covered = pd.DataFrame([padded_trial(made, seed, uneven=bool(seed % 2)) for seed in range(trials)]).mean()
-        print(f"{rule}, {trials} trials, half of them checked unevenly, covered: {covered.round(2).to_dict()}", flush=True)
+        covered = pd.DataFrame(
+            [padded_trial(made, seed, uneven=bool(seed % 2)) for seed in range(trials)]
+        ).mean()
+        print(
+            f"{rule}, {trials} trials, half of them checked unevenly, covered: {covered.round(2).to_dict()}",
+            flush=True,
+        )
 
 
 def power_at_needed(share: float, trials: int, rows: int = 20_000) -> tuple[int | None, float]:

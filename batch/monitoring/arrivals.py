@@ -1,6 +1,6 @@
 """Whether people have arrived above the cutoff, and are not only missing below it.
 
-Selection can do anything to the number of declined rows, but it leaves the accepted as they were. So each band
+Selection can do anything to the number of declined rows, but leaves the accepted as they were. So each band
 of declined scores gets a free term in a regression of "is later", beside the drift of every field. What is
 then tested is a surplus of accepted rows of a kind that a response would make.
 """
@@ -16,7 +16,14 @@ from scipy.special import ndtr
 
 from gameable.batch.later.scored import Scored
 from gameable.batch.monitoring.crossing import Excess
-from gameable.batch.monitoring.regression import chance_of_later, drift_terms, fields_of, least_squares, normal_scores, pooled
+from gameable.batch.monitoring.regression import (
+    chance_of_later,
+    drift_terms,
+    fields_of,
+    least_squares,
+    normal_scores,
+    pooled,
+)
 from gameable.batch.monitoring.scores import ROUNDING
 from gameable.core.arrays import Column, Matrix
 from gameable.core.people.frames import Cases
@@ -44,9 +51,13 @@ class Arrivals:
     applicants_per_row: float  # of the later table
 
     @cached_property
+    def _chance(self) -> Column:
+        return chance_of_later(self.terms, self.is_later, self.weight)
+
+    @cached_property
     def _tests(self) -> tuple[Column, Matrix]:
         """The score test of each shape, and their correlations."""
-        chance = chance_of_later(self.terms, self.is_later, self.weight)
+        chance = self._chance
         information = self.weight * chance * (1 - chance)
         fitted = least_squares(self.terms, information, information[:, None] * self.shapes)
         contrasts, surplus = self.shapes - self.terms @ fitted, self.weight * (self.is_later - chance)
@@ -57,36 +68,38 @@ class Arrivals:
     @cached_property
     def p_value(self) -> float:
         """The chance that some shape would stand out as far as the clearest does, if nobody had arrived."""
-        if not self.shapes.size:
-            return 1.0
         z, correlation = self._tests
-        draws = np.random.default_rng(0).multivariate_normal(0 * z, correlation, _DRAWS, method="eigh", check_valid="ignore")
+        draws = np.random.default_rng(0).multivariate_normal(
+            0 * z, correlation, _DRAWS, method="eigh", check_valid="ignore"
+        )
         bound, beyond = len(z) * float(ndtr(-z.max())), np.count_nonzero(draws.max(axis=1) >= z.max())
         return float(min(bound, (beyond + 1) / _DRAWS))  # Bonferroni's bound is the sharper far out
 
-    def excess_below(self, top: float) -> Excess:
-        """The applicants who arrived with a score from 0 up to `top`."""
-        return self._excess((self.score >= 0) & (self.score < top))
+    def excess_below(self, top: float) -> Excess | None:
+        """The applicants who arrived with a score up to `top`. None if too few score more to show drift."""
+        pile = (self.score >= 0) & (self.score < top)
+        return self._excess(pile) if pile.sum() < (self.score >= top).sum() else None
 
     def clearest_excess(self) -> Excess:
-        """The applicants who arrived in the clearest shape."""
-        shape = self.shapes[:, self._tests[0].argmax()]
-        return self._excess(shape / shape.max())
+        """The surplus in the clearest shape, which is fewer than arrived."""
+        z = self._tests[0]
+        shape = self.shapes[:, z.argmax()] / self.shapes[:, z.argmax()].max()
+        surplus = self.weight * shape * (self.is_later - self._chance)
+        rows = max(float(surplus.sum() / (1 - self.is_later.mean())), 1.0)
+        return Excess(rows, rows / max(z.max(), 1.0), math.inf).times(self.applicants_per_row)
 
-    def _excess(self, shape: Column) -> Excess:
-        terms = np.column_stack([self.terms, shape])
-        chance = chance_of_later(terms, self.is_later, self.weight)
-        information, odds = self.weight * chance * (1 - chance), chance / (1 - chance)
-        slope = least_squares(terms, information, information * np.log(odds))[-1]
-        inside = self.weight * (shape > 0)
-        expected = inside * ~self.is_later * odds * np.exp(-slope * shape)
-        pile = inside * self.is_later
-        # Each row adds to the count itself, and through the drift that is fitted to it.
-        gradient = np.r_[expected @ self.terms, 0.0]
-        gram = (terms * information[:, None]).T @ terms
-        through_drift = terms @ np.linalg.lstsq(gram, gradient, rcond=1e-10)[0] * self.weight * (self.is_later - chance)
-        error = math.sqrt(np.square(pile - expected - through_drift).sum())
-        return Excess(float(pile.sum() - expected.sum()), error, float(pile.sum())).times(self.applicants_per_row)
+    def _excess(self, pile: Column) -> Excess:
+        """Drift is fitted to the rows outside the `pile`."""
+        outside = self.weight * ~pile
+        chance = chance_of_later(self.terms, self.is_later, outside)
+        found = self.weight * (pile & self.is_later)
+        expected = self.weight * (pile & ~self.is_later) * chance / (1 - chance)
+        # Rows outside add to the error through the drift that is fitted to them.
+        sway = self.terms @ least_squares(self.terms, outside * chance * (1 - chance), expected)
+        error = np.linalg.norm(found - expected - sway * outside * (self.is_later - chance))
+        return Excess(float((found - expected).sum()), float(error), float(found.sum())).times(
+            self.applicants_per_row
+        )
 
 
 def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals:
@@ -97,7 +110,9 @@ def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals
     score, (is_later, weight) = np.r_[earlier.score, later.score], pooled(earlier, later)
     # Scores that differ by rounding error are ties.
     error = ROUNDING * (float(np.subtract(*np.quantile(score, [0.95, 0.05]))) or 1.0)
-    score = np.where(score >= 0, np.rint(score / error) * error, np.minimum(np.rint(score / error), -1) * error)
+    score = np.where(
+        score >= 0, np.rint(score / error) * error, np.minimum(np.rint(score / error), -1) * error
+    )
     schema, normal = earlier.people.source.schema, normal_scores(score)
     fields = list(fields_of(earlier, later, schema.features))
     terms = np.column_stack([drift_terms(fields, score), normal * (score >= 0), _declined_bands(score)])
@@ -107,15 +122,20 @@ def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals
     cutoff = np.searchsorted(old, 0)
     above = (np.searchsorted(old, score) - cutoff) / len(old)
     piles = [(score >= 0) * np.exp(-np.abs(above) / width) for width in _PILES]
-    movable = {*schema.space.fakeable_inputs, *(name for name, can in zip(schema.names, schema.space.movable, strict=True) if can)}
+    movable = {
+        *schema.space.fakeable_inputs,
+        *(name for name, can in zip(schema.names, schema.space.movable, strict=True) if can),
+    }
     fixed = drift_terms((each for each in fields if each.name not in movable), score)
     shapes = [*piles, *_fixed_as_below(fixed, normal, piles[-1])]
     if rule is not None:
         for stepped in _stepped_back(earlier, later, rule):
             below = (cutoff - np.searchsorted(old, stepped + error, "right")) / len(old)
             shapes.append((score >= 0) * (stepped < 0) * np.exp(-np.abs(below) / _PILES[-1]))
-    shapes = [each for each in shapes if each.sum() ** 2 > _FEWEST_IN_SHAPE * (each @ each)]
-    return Arrivals(score, is_later, weight, terms, np.reshape(shapes, (-1, len(score))).T, applicants / len(later))
+    shapes = [each for each in shapes if each.sum() ** 2 > _FEWEST_IN_SHAPE * (each @ each)] or piles[-1:]
+    return Arrivals(
+        score, is_later, weight, terms, np.reshape(shapes, (-1, len(score))).T, applicants / len(later)
+    )
 
 
 def _nearest(earlier: Scored, later: Scored) -> tuple[Scored, Scored]:
@@ -161,7 +181,9 @@ def _stepped_back(earlier: Scored, later: Scored, rule: Rule) -> Iterator[Column
     accepted = np.r_[earlier.score, later.score] >= 0
     tables = [Cases.of(each.people, each.people.reported).take(each.score >= 0) for each in (earlier, later)]
     everyone = earlier.people.arrivals.values[0]
-    effects = score_effects(earlier, rule, [name for name, can in zip(schema.names, schema.space.movable, strict=True) if can])
+    effects = score_effects(
+        earlier, rule, [name for name, can in zip(schema.names, schema.space.movable, strict=True) if can]
+    )
     places = [place for place in np.argsort(-np.abs(effects))[:_MOST_FIELDS] if effects[place]]
     for size in _STEPS_BACK:
         worst = np.zeros(len(accepted))
@@ -183,7 +205,9 @@ def score_effects(rows: Scored, rule: Rule, names: list[Any]) -> Column:
     cases, effects = Cases.of(sample, sample.reported), np.zeros(len(schema.names))
     for place in (place for place, name in enumerate(schema.names) if name in names):
         up, down = (_probed(cases, place, side * schema.spread[place] / 4, rule) for side in (1, -1))
-        effects[place] = np.where(np.isfinite(up) & np.isfinite(down), np.nan_to_num(up) - np.nan_to_num(down), 0).mean()
+        effects[place] = np.where(
+            np.isfinite(up) & np.isfinite(down), np.nan_to_num(up) - np.nan_to_num(down), 0
+        ).mean()
     return effects
 
 
@@ -192,7 +216,10 @@ def _probed(cases: Cases, place: int, step: float, rule: Rule) -> Column:
     if not len(cases):
         return np.zeros(0)
     schema, values = cases.source.schema, np.array(cases.values)
-    low, high = (schema.center[place] + schema.unit[place] * each[place] for each in (schema.space.low, schema.space.high))
+    low, high = (
+        schema.center[place] + schema.unit[place] * each[place]
+        for each in (schema.space.low, schema.space.high)
+    )
     column = values[:, place]
     values[:, place] = np.clip(column + step, np.minimum(low, column), np.maximum(high, column))
     score = rule.probe(cases.changed(values), cases.values)

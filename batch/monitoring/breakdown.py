@@ -60,7 +60,9 @@ class _Moves:
         outside = np.append(~(crossing.pile | crossing.hole), False)
         self._bands = old % len(pile), new % len(pile)
         self._weights = earlier.weight / earlier.weight.mean(), later.weight / later.weight.mean()
-        old_rows, new_rows = (np.bincount(*pair, len(pile)) for pair in zip(self._bands, self._weights, strict=True))
+        old_rows, new_rows = (
+            np.bincount(*pair, len(pile)) for pair in zip(self._bands, self._weights, strict=True)
+        )
 
         def spread_over(rows: Column, totals: Column) -> Column:
             return np.append(totals, 0.0) / np.maximum(rows, 1e-9)
@@ -93,7 +95,10 @@ class _Moves:
         """The typical value before crossing, the move, and its standard error."""
         typical = float(self._origin @ earlier)
         old, new = self._weights
-        weights = old * (self._pile[0] + self._drift[0]) - self._origin, new * (self._pile[1] + self._drift[1])
+        weights = (
+            old * (self._pile[0] + self._drift[0]) - self._origin,
+            new * (self._pile[1] + self._drift[1]),
+        )
         move = variance = 0.0
         for values, weight, band, rows, own in zip(
             (earlier, later), weights, self._bands, self._rows, self._weights, strict=True
@@ -114,14 +119,19 @@ def group_codes(column: pd.Series, groups: tuple[Any, ...]) -> Column:
     return np.array(known)[codes]
 
 
-def group_table(earlier: Scored, later: Scored, codes: Column | None, rule: Rule | None, whole: Response) -> pd.DataFrame:
+def group_table(
+    earlier: Scored, later: Scored, codes: Column | None, rule: Rule | None, whole: Response
+) -> pd.DataFrame:
     """Each group against its own earlier rows. `alarm` allows for the number of groups."""
     groups, old_codes = earlier.people.source.groups, earlier.people.arrivals.group
     if codes is None or old_codes is None:
         return pd.DataFrame(columns=GROUP_COLUMNS)
     rows = []
     for code, group in enumerate(groups):
-        before, after = earlier.only(np.flatnonzero(old_codes[0] == code)), later.only(np.flatnonzero(codes == code))
+        before, after = (
+            earlier.only(np.flatnonzero(old_codes[0] == code)),
+            later.only(np.flatnonzero(codes == code)),
+        )
         own = find_response(before, after, rule, LEVEL / len(groups), whole.crossing and whole.crossing.span)
         share = own.crossed.value / (after.weight.sum() or 1)
         rows.append((group, len(before), len(after), own.alarm, own.p_value, *own.crossed, share))

@@ -70,7 +70,9 @@ class Baseline:
         codes = _later_groups(setup, later, notes)
         groups = group_table(*tested, None if codes is None or unfit else codes[new], one_rule, response)
         if obstacle:
-            groups.loc[groups["alarm"].ne(True), ["p_value", "crossed", "crossed_low", "crossed_high"]] = np.nan
+            groups.loc[groups["alarm"].ne(True), ["p_value", "crossed", "crossed_low", "crossed_high"]] = (
+                np.nan
+            )
             groups["alarm"] = groups["alarm"].astype(object).where(groups["alarm"].eq(True), None)
         notes += _cautions(setup, response, obstacle, after)
         return Comparison(
@@ -115,7 +117,10 @@ def _verdict(setup: Setup, later: Later, response: Response) -> tuple[str | None
     """Why there is no verdict, if so; and what has changed, if it is no response."""
     if broken := [each.column for each in later.changes if each.breaks_scores]:
         return f"the two tables do not record {quoted_list(broken)} alike", "recording"
-    if any(each.kind == "accepted_only" for each in later.changes) and not response.p_value < _LEVEL_WITHOUT_DECLINED:
+    if (
+        any(each.kind == "accepted_only" for each in later.changes)
+        and not response.p_value < _LEVEL_WITHOUT_DECLINED
+    ):
         return "the later table has next to no declined applications", "selection"
     if response.alarm:
         return None, None
@@ -146,12 +151,12 @@ def _later_groups(setup: Setup, later: Later, notes: list[str]) -> Column | None
 def _cautions(setup: Setup, response: Response, obstacle: str | None, later: Scored) -> list[str]:
     p, rough = setup.parameters, not obstacle and response.scores.roughness > 1
     cautions = {
-        f"The cutoff that is tested is not the rule's own: `threshold_shift` moves it by {p.threshold_shift:g}. "
+        f"The cutoff that is tested is a shifted one: `threshold_shift` moves it by {p.threshold_shift:g}. "
         "If that shift was not in force, set it to 0.": p.threshold_shift,
         "The rule that is tested is the one tuned for the response, and not the one that was given. If that "
         "was not in force, do not anticipate.": p.anticipates,
-        f"Knock-outs decline {counted(int(later.knocked_out.sum()), 'later row')}, which the test at the cutoff "
-        "leaves out. Lies that clear a knock-out count among those admitted by drift.": later.knocked_out.any(),
+        f"Knock-outs decline {counted(int(later.knocked_out.sum()), 'later row')}, left out of the test. "
+        "Lies that clear a knock-out count among those admitted by drift.": later.knocked_out.any(),
         "The tables differ unevenly away from the cutoff too, so a step must be larger to count.": rough,
         "With a `capacity`, the cutoff moves as people respond. Only the first one is tested.": p.capacity,
         "A `lottery` blurs the cutoff, so people may respond without making a step.": p.lottery,

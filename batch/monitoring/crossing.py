@@ -40,7 +40,9 @@ class Excess(NamedTuple):
         """Without an alarm, only a ceiling is known."""
         value, half = max(self.rows, 0.0), float(ndtri(1 - LEVEL / 2)) * self.error
         high = min(value + half, self.pile)
-        return Estimate(value, max(value - half, min(value, 1.0)), high) if alarm else Estimate(0.0, 0.0, high)
+        return (
+            Estimate(value, max(value - half, min(value, 1.0)), high) if alarm else Estimate(0.0, 0.0, high)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +129,9 @@ def _fitted(bands: Counts, hole_bands: int, pile_bands: int) -> Crossing | None:
     influence = pile - slopes[pile].sum(axis=0) @ response
     variance = later * bands.later_noise + ratio**2 * earlier * bands.earlier_noise
     surplus = later - ratio * earlier
-    noise = ratio * (earlier + later) * (bands.later_noise + ratio * bands.earlier_noise) / (1 + ratio) + 1e-12
+    noise = (
+        ratio * (earlier + later) * (bands.later_noise + ratio * bands.earlier_noise) / (1 + ratio) + 1e-12
+    )
     misfit = (surplus**2 / noise)[~inside].sum() + surplus[inside].sum() ** 2 / noise[inside].sum()
     error = float(np.sqrt(influence**2 @ variance))
     return Crossing(bands, hole, pile, ratio, error, float(misfit), totals - terms.shape[1])

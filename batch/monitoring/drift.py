@@ -13,7 +13,13 @@ from scipy.special import ndtri
 from gameable.batch.intervals import Estimate
 from gameable.batch.later.scored import Scored
 from gameable.batch.monitoring.crossing import UNKNOWN
-from gameable.batch.monitoring.regression import chance_of_later, drift_terms, fields_of, least_squares, pooled
+from gameable.batch.monitoring.regression import (
+    chance_of_later,
+    drift_terms,
+    fields_of,
+    least_squares,
+    pooled,
+)
 from gameable.batch.monitoring.scores import LEVEL
 from gameable.core.people.schema import Schema
 
@@ -34,7 +40,7 @@ UNKNOWN_DRIFT = Drift(UNKNOWN, pd.DataFrame(columns=DRIFT_COLUMNS))
 
 
 def find_drift(earlier: Scored, later: Scored) -> Drift:
-    """Each figure is doubly robust: a regression on the fixed inputs, with the earlier rows reweighted too."""
+    """Each figure is doubly robust: a regression on the fixed inputs, on reweighted earlier rows."""
     applicants, schema = later.weight.sum(), earlier.people.source.schema
     if not (fakeable := _fakeable(schema)):
         return UNKNOWN_DRIFT._replace(gained=Estimate(0.0, 0.0, 0.0))

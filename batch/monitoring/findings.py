@@ -22,7 +22,11 @@ def findings(found: Comparison) -> list[str]:
     """The verdict comes first."""
     changes = [each.sentence for each in found.later.changes]
     if changes and not found.obstacle:
-        changes[-1] += " That is no response, and is allowed for." if len(changes) == 1 else " None of these is a response."
+        changes[-1] += (
+            " That is no response, and is allowed for."
+            if len(changes) == 1
+            else " None of these is a response."
+        )
     psi = found.response.scores.psi
     side = "above" if psi > CUSTOMARY_PSI else "within"
     return [
@@ -31,7 +35,11 @@ def findings(found: Comparison) -> list[str]:
         *changes,
         *_drift(found),
         *_verified(found.verified),
-        *([] if np.isnan(psi) else [f"The score's PSI is {psi:.3f}, {side} the customary limit of {CUSTOMARY_PSI}."]),
+        *(
+            []
+            if np.isnan(psi)
+            else [f"The score's PSI is {psi:.3f}, {side} the customary limit of {CUSTOMARY_PSI}."]
+        ),
     ]
 
 
@@ -42,9 +50,9 @@ def _verdict(found: Comparison) -> str:
         return f"No verdict: {found.obstacle}." + mend * (found.cause == "rule")
     sign = "bunch" if step.bunched else "step up"
     if found.alarm:
-        return f"People appear to be responding: the later scores {sign} at the cutoff, and people have arrived above it {p}."
+        return f"People appear to be responding: the later scores {sign} at the cutoff, with a pile {p}."
     if step.found:
-        return f"No sign of a response at the cutoff: the later scores {sign} there, but nobody has clearly arrived above it {p}."
+        return f"No sign of a response at the cutoff: scores {sign} there, but no pile shows above it {p}."
     return f"No sign of a response at the cutoff: the later scores do not clearly step up or bunch there {p}."
 
 
@@ -58,16 +66,16 @@ def _at_the_cutoff(found: Comparison) -> Iterator[str]:
         yield f"About {value} {later} crossed it (95% interval {low} to {high}).{short}"
     if response.selection and found.alarm:
         yield (
-            f"The hole below the cutoff does not match the pile above it, so there may be selection too, {_SELECTION}. "
-            "The count rests on the accepted alone."
+            f"The hole below the cutoff does not match the pile above it, so there may be selection too, "
+            f"{_SELECTION}. The count is less sure for that."
         )
     elif response.selection:
         steps_down = "" if response.step.found else "The later scores step down at the cutoff. "
         yield f"{steps_down}The pattern fits selection, {_SELECTION}."
     if not found.alarm and not np.isnan(response.crossed.high):
         yield (
-            f"Up to about {high} {later} could have crossed from just below the cutoff without showing. That is "
-            "no ceiling on fraud: a lie that is not aimed at the cutoff makes no step."
+            f"Up to about {high} {later} could have crossed from just below the cutoff without showing. "
+            "That is no ceiling on fraud: a lie that is not aimed at the cutoff makes no step."
         )
     if not found.fields.empty:
         moves = _moves(found.fields)
@@ -96,14 +104,15 @@ def _drift(found: Comparison) -> Iterator[str]:
         else "Against earlier applicants with the same fixed inputs, no fakeable one has clearly moved."
     )
     if gained.sign < 0:
-        yield f"{moved} On balance their drift has cost about {whole(-gained.value)} acceptances, which could hide lies."
+        lost = whole(-gained.value)
+        yield f"{moved} On balance their drift has cost about {lost} acceptances, which could hide lies."
     elif gained.sign == 0:
         yield f"{moved} Their drift accounts for at most about {high} acceptances."
     else:
         included = ", with any who crossed" if found.alarm else ""
         yield (
-            f"{moved} Their drift accounts for about {value} acceptances (95% interval {low} to {high}){included}. "
-            "Honest growth and selection do this too; only checking files can tell."
+            f"{moved} Their drift accounts for about {value} acceptances (95% interval {low} to {high})"
+            f"{included}. Honest growth and selection do this too; only checking files can tell."
         )
 
 
@@ -116,7 +125,8 @@ def _verified(sample: Verified) -> Iterator[str]:
             f"{text.percent(row['against'])} against themselves. "
             f"{_share(Estimate.read(row, 'decisive'))} are accepted only on the stated value."
         )
-    files = f"to within {100 * _PRECISION:.0f} points, verify about {sample.files_to_check(_PRECISION):,} files at random."
+    needed = sample.files_to_check(_PRECISION)
+    files = f"to within {100 * _PRECISION:.0f} points, verify about {needed:,} files at random."
     if np.isnan(sample.liar_share.value):
         yield f"To measure the share of the declined who lie {files}"
     else:

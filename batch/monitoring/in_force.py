@@ -1,4 +1,4 @@
-"""Whether the rule that is tested is the one that later applicants faced. If not, its cutoff proves nothing."""
+"""Whether the rule that is tested is the one that later applicants faced."""
 
 import re
 from typing import Any
@@ -13,7 +13,8 @@ from gameable.model.scenario import Setup
 
 _DECISION = re.compile(
     r"((is|was|loan|credit|app|application|final|lender) )*"
-    r"(approved?|approval|accept(ed)?|declined?|reject(ed)?|denied|granted|decision)( (flag|status|ind|code))?"
+    r"(approved?|approval|accept(ed)?|declined?|reject(ed)?|denied|granted|decision)"
+    r"( (flag|status|ind|code))?"
 )
 _MOST_DECISIONS = 5  # such as approve, refer and decline
 _NEAR, _FEWEST = 0.04, 40  # the rows on each side of the cutoff: a share of all, and a least number
@@ -29,10 +30,12 @@ def decision_columns(setup: Setup, later: Later) -> list[Any]:
 def doubt_about_rule(setup: Setup, later: Later) -> str | None:
     """Why the rule cannot be taken for the one in force. The later table's own decisions settle it."""
     columns = decision_columns(setup, later)
-    jumps = {name: jump for name in columns if (jump := _jump_at_cutoff(later.frame[name], later)) is not None}
+    jumps = {
+        name: jump for name in columns if (jump := _jump_at_cutoff(later.frame[name], later)) is not None
+    }
     if jumps:
         name = max(jumps, key=jumps.__getitem__)
-        disagree = f"the later table's decisions in {name!r} do not change at this rule's cutoff, so it was not in force"
+        disagree = f"the decisions in {name!r} do not change at this rule's cutoff, so it was not in force"
         return disagree if jumps[name] < _LEAST_JUMP else None
     p, table = setup.parameters, setup.source.table
     if table is None or p.weights is not None:
@@ -51,7 +54,9 @@ def _jump_at_cutoff(decisions: pd.Series, later: Later) -> float | None:
     if not 2 <= len(values) <= _MOST_DECISIONS or min(side.sum() for side in sides) < count:
         return None
     below, above = (
-        np.bincount(codes[side][np.argpartition(np.abs(score[side]), count - 1)[:count]], minlength=len(values))
+        np.bincount(
+            codes[side][np.argpartition(np.abs(score[side]), count - 1)[:count]], minlength=len(values)
+        )
         for side in sides
     )
     return float(np.abs(above - below).max() / count)

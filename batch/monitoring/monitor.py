@@ -136,7 +136,9 @@ class Monitoring:
         return _for_json(summary)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {name: getattr(self, name) for name in _TABLE_FILES} | {"verified": self.verified.reset_index()}
+        return {name: getattr(self, name) for name in _TABLE_FILES} | {
+            "verified": self.verified.reset_index()
+        }
 
     @property
     def html(self) -> str:
@@ -232,11 +234,17 @@ def monitor(
     verified = stored.get("verified") if verified is None else verified
     if not isinstance(verified, Mapping | None):
         raise InputError(f"verified must be like {{'income': 'checked_income'}}, not {verified!r:.60}.")
+    if setup.parameters.judges_by_group:
+        raise InputError(
+            "Monitoring needs one cutoff for everyone, and this scenario has one for each group."
+        )
     seed = setup.chosen_seed(seed)
     if out is not None:
         check_result_folder(out, [*_FILES, *scenario_files(setup)])
     rule = first_rule(setup, seed)
-    read = read_later(stored_later(opened.folder, stored) if later is None else later, setup, rule, id=id, pair=False)
+    read = read_later(
+        stored_later(opened.folder, stored) if later is None else later, setup, rule, id=id, pair=False
+    )
     found = Baseline(setup, rule, seed).compare(read, verified)
     options = {name: value for name, value in (("id", id), ("verified", verified)) if value not in (None, {})}
     result = Monitoring(

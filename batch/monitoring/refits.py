@@ -53,7 +53,9 @@ def find_refits(people: People, setup: Setup, rule: Rule, seed: int) -> Refits:
     fold = np.random.default_rng(seed).permutation(people.count) % _FOLDS
     needed = min(_FOLDS, int(np.ceil(_ENOUGH_ROWS * _FOLDS / people.count)))
     try:
-        refits = Refits(tuple((fold == each, _refitted(people.only(fold != each), setup, rule)) for each in range(needed)))
+        refits = Refits(
+            tuple((fold == each, _refitted(people.only(fold != each), setup, rule)) for each in range(needed))
+        )
     except InputError:
         caution = (
             "The model could not be refitted, to check whether it remembers the scenario's rows. If it was "

@@ -1,4 +1,4 @@
-"""Telling later rows from earlier ones by a logistic regression, which describes how the applicants drifted."""
+"""Telling later rows from earlier ones by a logistic regression, which describes the drift."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple

@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.monitoring.comparison import Comparison
-from gameable.batch.monitoring.findings import CUSTOMARY_PSI, ceiling, field_name, findings, move_text, p_text, whole
+from gameable.batch.monitoring.findings import (
+    CUSTOMARY_PSI,
+    ceiling,
+    field_name,
+    findings,
+    move_text,
+    p_text,
+    whole,
+)
 from gameable.batch.monitoring.response import Response
 from gameable.views import style
 from gameable.views.pages import templates

@@ -24,7 +24,7 @@ _FULL_WINDOW = 5000  # rows; past this the window narrows, so that a curve's mis
 class Tally(NamedTuple):
     """One table's scores in rising order, with running totals from 0.
 
-    Weights are scaled to add up to the table's effective size, so totals are about as precise as counts of rows.
+    Weights are scaled to add up to the table's effective size, so totals behave like counts of rows.
     """
 
     scores: Column
@@ -50,7 +50,9 @@ class Tally(NamedTuple):
     def between(self, edges: Column) -> tuple[Column, Column, Column]:
         """By band: the rows, their variance for each row, and the sum of their scores."""
         places = np.searchsorted(self.scores, edges)
-        rows, squares, sums = (np.diff(each[places]) for each in (self.weights, self.squared_weights, self.weighted_scores))
+        rows, squares, sums = (
+            np.diff(each[places]) for each in (self.weights, self.squared_weights, self.weighted_scores)
+        )
         return rows, np.divide(squares, rows, out=np.ones(len(rows)), where=rows > 0), sums
 
 
@@ -81,7 +83,12 @@ class Scores:
 
     @classmethod
     def weighted(cls, earlier: Scored, later: Scored) -> Self:
-        return cls(*(Tally.sorted(each.score, None if each.people.weight is None else each.weight) for each in (earlier, later)))
+        return cls(
+            *(
+                Tally.sorted(each.score, None if each.people.weight is None else each.weight)
+                for each in (earlier, later)
+            )
+        )
 
     def quantiles(self, shares: Column) -> Column:
         """Of the earlier table."""
@@ -101,9 +108,14 @@ class Scores:
         return np.union1d(edges[np.diff(edges, prepend=-np.inf) > error], [0.0])
 
     def counted(self, edges: Column) -> Counts:
-        (earlier, earlier_noise, sums), (later, later_noise, _) = self.earlier.between(edges), self.later.between(edges)
+        (earlier, earlier_noise, sums), (later, later_noise, _) = (
+            self.earlier.between(edges),
+            self.later.between(edges),
+        )
         means = np.divide(sums, earlier, out=(edges[1:] + edges[:-1]) / 2, where=earlier > 0)
-        return Counts(edges, earlier, later, np.clip(means, edges[:-1], edges[1:]), earlier_noise, later_noise)
+        return Counts(
+            edges, earlier, later, np.clip(means, edges[:-1], edges[1:]), earlier_noise, later_noise
+        )
 
     @cached_property
     def bands(self) -> Counts:
@@ -142,7 +154,11 @@ class Scores:
         """
         bands = self.bands
         earlier, later = bands.earlier + 0.5, bands.later + 0.5
-        ratio, variance, score = np.log(later / earlier), bands.earlier_noise / earlier + bands.later_noise / later, bands.score
+        ratio, variance, score = (
+            np.log(later / earlier),
+            bands.earlier_noise / earlier + bands.later_noise / later,
+            bands.score,
+        )
         left = (score[2:] - score[1:-1]) / np.maximum(score[2:] - score[:-2], np.finfo(float).tiny)
         bends = (ratio[1:-1] - left * ratio[:-2] - (1 - left) * ratio[2:]) ** 2 / (
             variance[1:-1] + left**2 * variance[:-2] + (1 - left) ** 2 * variance[2:]

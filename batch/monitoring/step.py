@@ -7,11 +7,10 @@ above it, or on both sides if people aim badly. Selection makes a step too; `arr
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc, chdtri, expit, log_ndtr, ndtri
+from scipy.special import expit, log_ndtr, ndtr, ndtri
 
 from gameable.batch.monitoring.scores import FEWEST_SCORES, LEVEL, ROUNDING, Counts, Scores, fewest_by_side
 from gameable.core.arrays import Column, Matrix
@@ -75,6 +74,15 @@ def find_step(scores: Scores) -> Step:
     return Step(float(z[0]), reach, None, p_value, clearest.bunch)
 
 
+def peak_p_value(scores: Scores) -> float:
+    """For a ratio that rises towards the cutoff from both sides, more sharply than a parabola can.
+
+    That is a pile which covers all accepted scores. Selection on one side makes a step or a dip instead.
+    """
+    peak = _Shape(lambda score: -np.abs(score), 1.0)
+    return float(ndtr(-_score_test(scores.bands, beside_step=True)(peak) / math.sqrt(scores.roughness)))
+
+
 def applications_needed(before: Column, after: Column) -> int | None:
     """How many later applications would show this response, with 80% power at the 5% level.
 
@@ -118,12 +126,12 @@ def _z_by_shape(cells: Counts, wide: Counts) -> Column:
     return np.array([(wide_test if shape.wide else usual_test)(shape) for shape in _SHAPES])
 
 
-def _score_test(cells: Counts) -> Callable[[_Shape], float]:
+def _score_test(cells: Counts, *, beside_step: bool = False) -> Callable[[_Shape], float]:
     """The z for adding a shape to a logistic regression of "is later" on a parabola in the score."""
     rows = cells.earlier + cells.later
     columns = rows, cells.later, cells.score, cells.accepted, cells.earlier_noise, cells.later_noise
     rows, later, score, accepted, earlier_noise, later_noise = (each[rows > 0] for each in columns)
-    terms = curve_terms(score)
+    terms = np.column_stack([curve_terms(score), accepted]) if beside_step else curve_terms(score)
 
     def projected(target: Column, weights: Column) -> Column:
         root = np.sqrt(weights)

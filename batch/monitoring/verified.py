@@ -55,7 +55,9 @@ class Verified:
     def files_to_check(self, precision: float) -> int:
         """For the worst share that the interval allows, or with no sample for a half, which needs most."""
         if not 0 < precision < 1:
-            raise InputError(f"The precision must be a share between 0 and 1, such as 0.02, not {precision!r}.")
+            raise InputError(
+                f"The precision must be a share between 0 and 1, such as 0.02, not {precision!r}."
+            )
         _, low, high = self.liar_share
         share = 0.5 if math.isnan(low) else min(max(0.5, low), high)
         return math.ceil(_Z**2 * share * (1 - share) / precision**2 / self.declined_share)
@@ -68,7 +70,9 @@ def measured_liar_share(monitoring: "Monitoring | str | Path") -> Estimate:
         content = read_bytes(file, 100_000_000)
         try:
             stored = json.loads(content).get("liar_share") or {}
-            share = Estimate(*(math.nan if stored.get(end) is None else float(stored[end]) for end in Estimate._fields))
+            share = Estimate(
+                *(math.nan if stored.get(end) is None else float(stored[end]) for end in Estimate._fields)
+            )
         except (ValueError, TypeError, AttributeError):
             raise InputError(f"{file} is damaged. Run `gameable monitor` again.") from None
     else:
@@ -85,7 +89,9 @@ def read_verified(verified: Mapping[Any, Any] | None, later: Later, setup: Setup
     stated = later.scored
     if not verified:
         declined = float(np.average(~stated.accepted, weights=stated.weight)) if stated.weight.any() else 0
-        return Verified(pd.DataFrame(columns=VERIFIED_COLUMNS).rename_axis("feature"), declined_share=declined or 1.0)
+        return Verified(
+            pd.DataFrame(columns=VERIFIED_COLUMNS).rename_axis("feature"), declined_share=declined or 1.0
+        )
     truths = dict(_true_values(*pair, later, setup) for pair in verified.items())
     rows: dict[Any, dict[str, float]] = {}
     notes: list[str] = []
@@ -126,16 +132,26 @@ def _true_values(feature: Any, column: Any, later: Later, setup: Setup) -> tuple
     later.table.require([truth.name])
     if (count := int(truth.notna().sum())) < _FEWEST_FILES:
         amount = f"has only {count} values" if count else "is empty"
-        raise InputError(f"The verified column {truth.name!r} {amount}. At least {_FEWEST_FILES} files must be checked.")
+        raise InputError(
+            f"The verified column {truth.name!r} {amount}. At least {_FEWEST_FILES} files must be checked."
+        )
     if name not in schema.names:
         spellings = {value_key(each): each for each in later.frame[name].dropna().unique()}
-        return name, truth.astype(object).map(lambda each: spellings.get(value_key(each), each), na_action="ignore")
+        return name, truth.astype(object).map(
+            lambda each: spellings.get(value_key(each), each), na_action="ignore"
+        )
     if not is_numeric(truth):
-        raise InputError(f"The verified column {truth.name!r} must hold numbers, or blanks where none is known.")
-    return name, pd.Series(numeric_values(truth.to_frame(name), {name: schema.features[name]})[:, 0], name=truth.name)
+        raise InputError(
+            f"The verified column {truth.name!r} must hold numbers, or blanks where none is known."
+        )
+    return name, pd.Series(
+        numeric_values(truth.to_frame(name), {name: schema.features[name]})[:, 0], name=truth.name
+    )
 
 
-def _on_true_values(truths: Mapping[Any, pd.Series], rows: Column, later: Later, setup: Setup, rule: Rule) -> Scored:
+def _on_true_values(
+    truths: Mapping[Any, pd.Series], rows: Column, later: Later, setup: Setup, rule: Rule
+) -> Scored:
     told = later.frame[rows].reset_index(drop=True)
     frame = told.copy()
     for name, truth in truths.items():
@@ -176,7 +192,10 @@ def _weights(checked: Column, stated: Scored, what: str, notes: list[str]) -> Co
     bands = np.arange(band.max() + 1)
     counts = np.bincount(band + len(bands) * checked, minlength=2 * len(bands))
     tree = DecisionTreeClassifier(
-        criterion="entropy", min_weight_fraction_leaf=0.02, min_impurity_decrease=_UNEVEN / math.log(2) / len(band), random_state=0
+        criterion="entropy",
+        min_weight_fraction_leaf=0.02,
+        min_impurity_decrease=_UNEVEN / math.log(2) / len(band),
+        random_state=0,
     )
     tree.fit(np.tile(bands, 2)[:, None], np.repeat([0, 1], len(bands)), sample_weight=counts)
     ranges = np.unique(tree.apply(bands[:, None]), return_inverse=True)[1][band]
@@ -187,14 +206,15 @@ def _weights(checked: Column, stated: Scored, what: str, notes: list[str]) -> Co
         own = ranges == files.argmin()
         who = "declined " * bool((score[own] < 0).all()) + "accepted " * bool((score[own] >= 0).all())
         raise InputError(
-            f"The {what} is not a random sample: it is filled for {files.min():.0f} of the {own.sum():,} {who}applications "
-            f"that score {stated.score[own].min():+.3g} to {stated.score[own].max():+.3g} against the cutoff. "
+            f"The {what} is not a random sample: it is filled for {files.min():.0f} of the "
+            f"{own.sum():,} {who}applications that score {stated.score[own].min():+.3g} to "
+            f"{stated.score[own].max():+.3g} against the cutoff. "
             "Check files at random from all applications, the declined too."
         )
     rates = files / sizes
     notes.append(
-        f"The {what} is filled for {rates.max():.0%} of one range of scores and {rates.min():.1%} of another, so "
-        "the files were reweighted. That is right only if they were chosen by nothing but their score."
+        f"The {what} is filled for {rates.max():.0%} of one range of scores and {rates.min():.1%} of "
+        "another, so the files were reweighted. That is right only if nothing but their score chose them."
     )
     return (weight * (np.bincount(ranges, weight) / np.bincount(ranges, weight * checked))[ranges])[checked]
 
@@ -215,5 +235,11 @@ def _median(values: Column, weight: Column) -> Estimate:
     if not len(values):
         return UNKNOWN
     half = _Z / 2 * math.sqrt(weight @ weight) / weight.sum() + 0.5 / len(values)
-    middle, low, high = counting.quantile(values, np.clip([0.5, 0.5 - half, 0.5 + half], 0, 1), weight / weight.mean())
-    return Estimate(float(middle), float(low), float(high)) if len(values) > 5 else UNKNOWN._replace(value=float(middle))
+    middle, low, high = counting.quantile(
+        values, np.clip([0.5, 0.5 - half, 0.5 + half], 0, 1), weight / weight.mean()
+    )
+    return (
+        Estimate(float(middle), float(low), float(high))
+        if len(values) > 5
+        else UNKNOWN._replace(value=float(middle))
+    )

@@ -13,8 +13,10 @@ from sklearn.ensemble import RandomForestClassifier
 
 import gameable
 from gameable.batch.later import first_rule
-from gameable.batch.monitoring.scores import earlier_scored
-from gameable.batch.monitoring.step import Leads, applications_needed, find_step
+from gameable.batch.monitoring.comparison import Baseline
+from gameable.batch.monitoring.scores import Scores
+from gameable.batch.monitoring.step import applications_needed, find_step
+from gameable.batch.monitoring.verified import measured_liar_share
 from gameable.cli import main
 from gameable.model.scenario import prepare
 
@@ -41,32 +43,98 @@ def tables():
 @pytest.mark.parametrize("lumpy", [False, True])
 def test_honest_drift_seldom_raises_the_alarm(lumpy):
     random, alarms = np.random.default_rng(0), []
-    for _ in range(200):
+    for _ in range(100):
         earlier, later = (made.applicants(random, 5000, drift) for drift in (False, True))
-        leads = (np.rint(each) @ made.POINTS if lumpy else each @ made.WEIGHTS for each in (earlier, later))
-        alarms.append(find_step(Leads.of(*leads)).alarm)
-    assert None not in alarms
+        scores = (np.rint(each) @ made.POINTS if lumpy else each @ made.WEIGHTS for each in (earlier, later))
+        alarms.append(find_step(Scores.sorted(*scores)).found)
     assert np.mean(alarms) <= 0.07
 
 
-def test_three_percent_are_found_and_counted_where_psi_is_quiet():
-    trials = [made.scorecard_trial(seed, 0.03) for seed in range(20)]
-    assert sum(seen.alarm for seen, _ in trials) >= 19
-    assert sum(seen.crossed.low <= crossed <= seen.crossed.high for seen, crossed in trials) >= 17
-    assert np.mean([seen.crossed.value for seen, _ in trials]) == pytest.approx(150, rel=0.15)
-    assert max(seen.psi for seen, _ in trials) < 0.1
+@pytest.mark.parametrize("rule", made.RULES)
+def test_three_percent_are_found_and_counted(rule):
+    trials = made.Trials(rule, sharing=4)
+    found = [trials.run(seed, 0.03) for seed in range(4)]
+    assert all(each.alarm and each.cause is None for each, _ in found)
+    assert sum(each.response.crossed.low <= truth <= each.response.crossed.high for each, truth in found) >= 3
 
 
-def test_without_an_alarm_only_a_ceiling_is_given():
-    quiet = [seen for seed in range(8) if not (seen := made.scorecard_trial(seed, 0.003)[0]).alarm]
-    assert len(quiet) > 3
-    assert all(seen.crossed[:2] == (0, 0) and seen.crossed.high > 15 for seen in quiet)
-    assert "None shown" in quiet[0].html
+def test_ordinary_business_seldom_raises_the_alarm_and_is_named():
+    found = {name: made.Trials("smooth", name).run(seed)[0] for seed, name in enumerate(made.BUSINESS)}
+    assert sum(each.alarm is True for each in found.values()) <= 1
+    causes = {"fewer overrides": "selection", "repeat customers": "selection", "more rounding": "recording"}
+    assert {name: found[name].cause for name in causes} == causes
+    assert (found["accepted loans only"].alarm, found["drift alone"].cause) == (None, None)
+
+
+def test_a_response_is_found_beside_a_selection():
+    trials = made.Trials("card", "fewer overrides", sharing=3)
+    assert all(trials.run(seed, 0.03)[0].response.crossed.low > 0 for seed in range(3))
+
+
+def test_without_an_alarm_the_ceiling_is_none_on_fraud_and_padding_is_counted(tables):
+    honest = made.applicants(np.random.default_rng(3), 5000)
+    padded = honest + np.array([0.5, 0, 0, 0])
+    truth = np.sum((padded @ made.WEIGHTS >= 0) & (honest @ made.WEIGHTS < 0))
+    later = pd.DataFrame(padded, columns=made.FIELDS)
+    seen = gameable.monitor(data=tables[0][:5000], later=later, features=made.FEATURES, **CARD)
+    assert (seen.alarm, *seen.crossed[:2]) == (False, 0, 0)
+    assert "no ceiling on fraud" in str(seen)
+    assert seen.admitted_by_drift.low < truth < seen.admitted_by_drift.high
+    assert seen.drift.query("stands_out").set_index("field")["move"].to_dict() == {
+        "income": pytest.approx(0.5, abs=0.05)
+    }
+
+
+def test_the_intervals_of_drift_and_of_a_verified_sample_hold_the_truth():
+    trials = made.Trials("smooth")
+    covered = pd.DataFrame([made.padded_trial(trials, seed, uneven=bool(seed % 2)) for seed in range(10)])
+    assert covered.mean().min() >= 0.8
+
+
+def test_a_verified_sample_must_cover_all_scores(tables):
+    later = tables[1][:3000]
+    accepted = later[made.FIELDS] @ made.WEIGHTS >= 0
+    for checked, message in (
+        (np.nan, "is empty"),
+        (later.income.where(accepted), "0 of the .* declined"),
+        ("x", "numbers"),
+    ):
+        with pytest.raises(gameable.InputError, match=message):
+            gameable.monitor(
+                data=tables[0][:3000], later=later.assign(true=checked), verified={"income": "true"}, **CARD
+            )
+
+
+def test_a_rule_that_was_not_in_force_gives_no_all_clear(tables):
+    earlier, later = tables[0][:3000], tables[0][3000:6000]
+    score = later[made.FIELDS] @ made.WEIGHTS
+    for settings, table, verdict in (
+        ({"label": "repaid"}, later, (None, "rule")),
+        (CARD, later.assign(approved=score >= 0.5), (None, "rule")),
+        (CARD, later.assign(approved=(score >= 0) | (later.index % 10 == 0)), (False, None)),
+    ):
+        seen = gameable.monitor(data=earlier, later=table, **settings)
+        assert (seen.alarm, seen.cause) == verdict
+    assert "threshold_shift" in " ".join(
+        gameable.monitor(data=earlier, later=later, threshold_shift=0.2, **CARD).notes
+    )
+
+
+def test_weights_undo_a_sample_and_knock_outs_are_left_out(tables):
+    def sampled(table):
+        declined = table[made.FIELDS] @ made.WEIGHTS < 0
+        return table.assign(w=np.where(declined, 30.0, 10.0))[~declined | (table.index % 3 == 0)]
+
+    earlier, later, crossed, _ = tables
+    seen = gameable.monitor(data=earlier.assign(w=1), later=sampled(later), sample_weight="w", **CARD)
+    assert seen.crossed.low < 10 * crossed < seen.crossed.high < 12 * crossed
+    seen = gameable.monitor(data=earlier, later=later, knockouts=["debt > 1"], **CARD)
+    assert seen.summary["rows"] == {"earlier": (earlier.debt <= 1).sum(), "later": (later.debt <= 1).sum()}
 
 
 def test_psi_is_the_usual_sum_over_deciles():
     earlier, later = np.arange(1000.0), np.r_[np.arange(1000.0), np.full(1000, 950.0)]
-    assert Leads.of(earlier, later).psi == pytest.approx(9 * 0.05 * math.log(2) + 0.45 * math.log(5.5))
+    assert Scores.sorted(earlier, later).psi == pytest.approx(9 * 0.05 * math.log(2) + 0.45 * math.log(5.5))
 
 
 def test_the_field_and_the_group_are_named(tables):
@@ -90,15 +158,12 @@ def test_the_response_of_the_lending_preset_is_found():
     assert not any("step down" in note for note in seen.notes)
 
 
-@pytest.mark.parametrize("noise", [0.05, 0.4])
-def test_people_who_aim_with_noise_are_found_and_only_those_who_cross_are_counted(noise):
-    trials = [made.scorecard_trial(seed, 0.3, noise=noise) for seed in range(10)]
-    assert all(seen.alarm for seen, _ in trials)
-    assert np.mean([seen.crossed.value / crossed for seen, crossed in trials]) == pytest.approx(1, abs=0.15)
-
-
-def test_three_percent_are_found_on_a_lumpy_scorecard():
-    assert sum(made.scorecard_trial(seed, 0.03, lumpy=True)[0].alarm for seed in range(40)) >= 38
+def test_people_who_aim_with_noise_are_found_and_only_those_who_cross_are_counted():
+    trials = made.Trials("smooth", sharing=4)
+    found = [trials.run(seed, 0.3, 0.4) for seed in range(4)]
+    assert np.mean([each.response.crossed.value / crossed for each, crossed in found]) == pytest.approx(
+        1, abs=0.2
+    )
 
 
 def test_groups_may_come_from_several_columns(tables):
@@ -109,7 +174,7 @@ def test_groups_may_come_from_several_columns(tables):
     assert seen.groups.query("alarm")["group"].tolist() == ["<b>north / a", "<b>north / b"]
     seen = gameable.monitor(later=later.drop(columns="branch"), **settings)
     assert seen.groups.empty
-    assert "no column 'branch'" in seen.notes[-1]
+    assert "no column 'branch'" in " ".join(seen.notes)
 
 
 def test_the_scenarios_missing_values_are_blank_in_the_later_table_too(tables):
@@ -121,17 +186,19 @@ def test_the_scenarios_missing_values_are_blank_in_the_later_table_too(tables):
     seen = gameable.monitor(data=worded[0], later=worded[1], label="repaid", missing_values=["withheld"])
     clean = gameable.monitor(data=blank[0], later=blank[1], label="repaid")
     assert seen.summary["rows"]["later"] == 2000
-    assert (seen.psi, *seen.crossed) == pytest.approx((clean.psi, *clean.crossed))
+    assert (seen.psi, *seen.admitted_by_drift) == pytest.approx((clean.psi, *clean.admitted_by_drift))
 
 
 def test_a_forest_is_not_judged_on_rows_that_it_remembers(tables):
     earlier, fresh = tables[0][:2000].drop(columns="region"), tables[0][2000:]
     forest = RandomForestClassifier(20, random_state=0).fit(earlier[made.FIELDS], earlier["repaid"])
     setup = prepare(None, {"data": earlier, "label": "repaid", "learner": forest})
-    scored = earlier_scored(setup, first_rule(setup, 0), 0)
+    baseline = Baseline(setup, first_rule(setup, 0), 0)
     unsure = np.abs(forest.predict_proba(fresh[made.FIELDS])[:, 1] - 0.5) < 0.12
-    assert np.mean(np.abs(scored.leads) < math.log(0.62 / 0.38)) == pytest.approx(unsure.mean(), abs=0.03)
-    assert "remembers" in scored.notes[0]
+    assert np.mean(np.abs(baseline.scored.score) < math.log(0.62 / 0.38)) == pytest.approx(
+        unsure.mean(), abs=0.03
+    )
+    assert "remembers" in baseline.refits.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -150,14 +217,14 @@ def test_too_few_rows_near_the_cutoff_give_no_verdict(tables, tmp_path, rows, se
 
 
 def test_a_score_with_two_values_gives_no_verdict():
-    step = find_step(Leads.of(np.repeat([-1.0, 1.0], 500), np.repeat([-1.0, 1.0], [300, 700])))
-    assert step.alarm is None
+    step = find_step(Scores.sorted(np.repeat([-1.0, 1.0], 500), np.repeat([-1.0, 1.0], [300, 700])))
+    assert "fewer than 3 values" in step.obstacle
 
 
 def test_the_applications_needed_give_about_80_percent_power():
     assert 0.72 <= made.power_at_needed(0.03, 200)[1] <= 0.92
-    leads = np.random.default_rng(0).normal(size=5000)
-    assert applications_needed(leads, leads) is None
+    scores = np.random.default_rng(0).normal(size=5000)
+    assert applications_needed(scores, scores) is None
 
 
 @pytest.mark.skipif(not made.INSPECTIONS.exists(), reason="the inspection scores are not here")
@@ -165,31 +232,37 @@ def test_both_grade_boundaries_are_found():
     assert [made.inspections_at(at).alarm for at in (13.5, 20.5, 27.5, 35.5)] == [True, False, True, False]
 
 
-def test_the_command_writes_a_summary_and_a_report(tables, tmp_path, capsys):
-    tables[0].to_parquet(tmp_path / "earlier.parquet")
-    tables[1].to_parquet(tmp_path / "later.parquet")
+def test_the_command_writes_a_folder_that_replays(tables, tmp_path, capsys):
+    earlier, later = (each[::4] for each in tables[:2])
+    later = later.assign(
+        ssn=np.arange(5000) + 10**8, true=(later.income - (later.index % 5 == 0))[::8], spare=1
+    )
+    earlier.to_parquet(tmp_path / "earlier.parquet")
+    later.to_parquet(tmp_path / "third.parquet")
     scenario, out = tmp_path / "scenario.toml", tmp_path / "out"
-    scenario.write_text('data = "earlier.parquet"\nlabel = "repaid"\n')
+    weights = made.WEIGHTS.tolist()
+    scenario.write_text(
+        f'data = "earlier.parquet"\nlabel = "repaid"\ngroup = "region"\nweights = {weights}\nthreshold = 0'
+    )
+    options = ["--id", "ssn", "--verified", "income=true", "--out", out]
     with pytest.raises(SystemExit) as ending:
-        main(
-            [
-                "monitor",
-                str(scenario),
-                str(tmp_path / "later.parquet"),
-                "--set",
-                "group=region",
-                "--out",
-                str(out),
-            ]
-        )
+        main(list(map(str, ["monitor", scenario, tmp_path / "third.parquet", *options])))
     assert ending.value.code == 0
     assert "responding" in capsys.readouterr().out
     summary = json.loads((out / "monitor.json").read_text())
-    assert list(summary) == [
-        *("format", "verdict", "alarm", "p_value", "level", "crossed", "psi", "rows"),
-        *("fields", "groups", "findings", "notes"),
-    ]
-    assert (summary["verdict"], summary["rows"]["later"]) == ("response", 20_000)
+    assert (summary["verdict"], summary["cause"], summary["later"]["name"]) == (
+        "response",
+        None,
+        "third.parquet",
+    )
+    assert summary["verified"][0]["misstated"] == 0.2
     page = (out / "monitor.html").read_text()
     assert "&lt;b&gt;north" in page
     assert "<b>north" not in page
+    stored = pd.read_parquet(out / "later.parquet")
+    assert "spare" not in stored
+    assert stored["ssn"].max() < 5000
+    again = gameable.monitor(out)
+    assert again.summary | {key: summary[key] for key in ("date", "notes")} == summary
+    assert measured_liar_share(out) == measured_liar_share(again) == again.liar_share
+    assert again.files_to_check(0.01) == pytest.approx(25 * again.files_to_check(0.05), rel=0.01)

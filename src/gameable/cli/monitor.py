@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gameable.cli import options
-from gameable.cli.parsing import parse_settings, parse_verified
+from gameable.cli.calibrate import _verified as parse_verified
+from gameable.cli.parsing import parse_settings
 from gameable.cli.terminal import output, print_list, printable
 
 _Scenario = Annotated[
@@ -48,7 +49,15 @@ def command(
 
     from gameable.batch.monitoring.monitor import REPORT_FILE, SUMMARY_FILE, monitor
 
-    seen = monitor(scenario, later=later, id=id, verified=parse_verified(verified), seed=seed, out=out, **settings)
+    seen = monitor(
+        scenario,
+        later=later,
+        id=id,
+        verified=parse_verified(verified) if verified else None,
+        seed=seed,
+        out=out,
+        **settings,
+    )
     print_list("Notes", seen.notes)
     print_list("Findings", seen.findings)
     ending = f"The report is {out / REPORT_FILE}, and the summary {out / SUMMARY_FILE}"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gameable.batch.audit.audited import AuditedRun
-from gameable.batch.monitoring.scores import scored
+from gameable.batch.later.scored import scored
 from gameable.batch.monitoring.step import applications_needed
 
 
@@ -20,7 +20,7 @@ def what_to_watch(audited: AuditedRun) -> Watch | None:
     if p.capacity or p.lottery or (p.rounds > 1 and (p.retrains or p.turnover or p.accepted_leave)):
         return None
     last = audited.result.model.history.latest.final
-    before, after = (scored(each.people, first.rule).leads for each in (first, last))
+    before, after = (scored(each.people, first.rule).score for each in (first, last))
     rejected = before < 0
     if not (crossed := rejected & (after >= 0)).any():
         return None

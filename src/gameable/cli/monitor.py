@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gameable.cli import options
-from gameable.cli.calibrate import _verified as parse_verified
-from gameable.cli.parsing import parse_settings
+from gameable.cli.parsing import parse_settings, parse_verified
 from gameable.cli.terminal import output, print_list, printable
 
 _Scenario = Annotated[
@@ -53,7 +52,7 @@ def command(
         scenario,
         later=later,
         id=id,
-        verified=parse_verified(verified) if verified else None,
+        verified=parse_verified(verified),
         seed=seed,
         out=out,
         **settings,

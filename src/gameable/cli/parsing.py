@@ -249,3 +249,11 @@ def _spaced(name: str, text: str) -> list[Any]:
     step = (stop - start) / max(int(count) - 1, 1)
     values = (start + place * step for place in range(int(count)))
     return [round(value) if whole else float(value) for value in values]
+
+
+def parse_verified(assignments: list[str] | None) -> dict[str, str] | None:
+    """For each feature, the column with its true values. None if there are none."""
+    pairs = [[unquoted(part.strip()) for part in split_outside(each, "=")] for each in assignments or ()]
+    if any(len(pair) != 2 or not all(pair) for pair in pairs):
+        raise InputError("Write --verified FEATURE=COLUMN, as in --verified income=checked_income.")
+    return {pair[0]: pair[1] for pair in pairs} or None

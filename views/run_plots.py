@@ -26,6 +26,7 @@ from gameable.views.text import metric_title, number
 
 ACCEPTED_SHADE = (GREEN, 0.08)
 _GRID = 90
+_DASHES = ("-", "--", ":", "-.")  # for the first groups' own boundaries
 
 _MOVERS_DRAWN, _STAYERS_DRAWN = 150, 800
 _ARROWS: dict[str, Any] = {
@@ -47,7 +48,7 @@ _STEPS = (1, 2, 5, 10)
 
 
 def draw_boundary(
-    axes: Axes, rule: Rule, person: People, columns: list[int], seen: Matrix, name: str | None = None
+    axes: Axes, rule: Rule, person: People, columns: list[int], seen: Matrix, dashes: str = "-"
 ) -> None:
     """Shade where the rule accepts. One column runs up the picture; of two, the first runs across."""
     limits = axes.get_xlim(), axes.get_ylim()
@@ -59,10 +60,7 @@ def draw_boundary(
             x, y, lead, [0, lead.max()], colors=[ACCEPTED_SHADE[0]], alpha=ACCEPTED_SHADE[1], zorder=0
         )
     if lead.min() < 0 < lead.max():
-        line = axes.contour(x, y, lead, [0], colors=[INK], linewidths=1.2, zorder=4)
-        if name is not None:
-            for text in axes.clabel(line, fmt={0: name}, fontsize=9, zorder=6):
-                text.set_bbox({"color": "white", "pad": 1})
+        axes.contour(x, y, lead, [0], colors=[INK], linewidths=1.2, linestyles=dashes, zorder=4)
 
 
 def moves_figure(model: StrategicModel) -> Figure:
@@ -108,9 +106,10 @@ def _features_panel(axes: Axes, people: People, actions: Column, rule: Rule, col
     if not hidden.all():
         seen = np.vstack([start[~hidden], reported[~hidden]])
         typical = people.only([_typical(people, actions, hidden)])
-        for group in people.source.groups if rule.by_group else [None]:
-            name = f"Group {label(group)}" if rule.by_group else None
-            draw_boundary(axes, rule.for_group(group), typical, columns, seen, name)
+        for group, dashes in zip(people.source.groups if rule.by_group else [None], _DASHES, strict=False):
+            draw_boundary(axes, rule.for_group(group), typical, columns, seen, dashes)
+            if rule.by_group:
+                axes.plot([], [], color=INK, lw=1.2, ls=dashes, label=f"Group {label(group)}")
     return hidden
 
 
@@ -203,8 +202,9 @@ def _legend(axes: Axes, actions: Column, weight: PerPerson | None) -> None:
         if count
     ]
     accepted = Patch(facecolor=ACCEPTED_SHADE, edgecolor=INK, label="Rule accepts")
+    handles += [accepted, *axes.get_legend_handles_labels()[0]]
     axes.legend(
-        handles=[*handles, accepted], loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9,
+        handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9,
         handletextpad=0.3, columnspacing=1, borderaxespad=0.2, handlelength=1.2,
     )  # fmt: skip
 

@@ -16,6 +16,7 @@ CLOSED_FORM, PUBLISHED, DIRECTION = "closed form", "published number", "publishe
 _SHARE_ERROR, _BURDEN_ERROR = 0.01, 0.015
 _PEERS_ERROR = 0.02  # the closed form is a limit
 _ROUNDING = 1e-6
+_POINTS_ERROR = 0.5  # of a credit score
 _HOURS_ERROR, _NEAREST_HOUR = 0.1, 0.5
 
 STUDY_GAMMA = 0.5  # the bias of the paper's Figure 1
@@ -153,6 +154,28 @@ def _fonseca(table: pd.DataFrame) -> list[Finding]:
     ]
 
 
+def _liu(table: pd.DataFrame) -> list[Finding]:
+    against = PUBLISHED if table.published.all() else CLOSED_FORM
+    weaker = table[table.group == table.group.iloc[0]].set_index("policy")
+
+    def matches(claim: str, rows: pd.DataFrame, name: str, error: float, provided: object = True) -> Finding:
+        return _matches(
+            claim, name, rows[name], rows[f"{name}_expected"], error, provided=provided, against=against
+        )
+
+    return [
+        matches("Each policy accepts the expected share of each group", table, "accepted", _SHARE_ERROR),
+        matches("Each changes the groups' mean scores as expected", table, "change", _POINTS_ERROR),
+        matches(
+            "Of the three, demographic parity alone lowers the weaker group's mean score",
+            weaker,
+            "change",
+            _POINTS_ERROR,
+            weaker.index[weaker.change < 0].tolist() == ["demographic_parity"],
+        ),
+    ]
+
+
 def hours_of(table: pd.DataFrame, features: int, gamma: float) -> list[float]:
     return table.hours[(table.features == features) & (table.gamma == gamma)].tolist()
 
@@ -224,6 +247,7 @@ FIELD: dict[str, Callable[[pd.DataFrame], list[Finding]]] = {
     "braverman": _braverman,
     "ghalme": _ghalme,
     "fonseca": _fonseca,
+    "liu": _liu,
     "study": _study,
     "welfare": _welfare,
 }

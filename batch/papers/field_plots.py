@@ -96,6 +96,21 @@ def _fonseca(figure: Figure, table: pd.DataFrame) -> None:
     axes.legend()
 
 
+def _liu(figure: Figure, table: pd.DataFrame) -> None:
+    policies = [each.replace("_", "\n").capitalize() for each in table.policy.unique()]
+    panels = {"accepted": "Share accepted", "change": "Mean change of score"}
+    for axes, (name, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        for place, (group, rows) in enumerate(table.groupby("group", sort=False)):
+            across = np.arange(len(rows)) + 0.36 * (place - 0.5)
+            axes.bar(across, rows[name], 0.34, color=(ORANGE, BLUE)[place], label=group)
+            axes.plot(across, rows[f"{name}_expected"], "D", color=INK, ms=4)
+        axes.axhline(0, color=GREY, lw=0.8)
+        axes.set_xticks(range(len(policies)), policies)
+        axes.set_ylabel(title)
+    figure.axes[0].set_ylim(0, 1)
+    figure.axes[0].legend(ncols=2)
+
+
 def _study(figure: Figure, table: pd.DataFrame) -> None:
     panels = figure.subplots(1, 2, sharey=True, width_ratios=list(OBSERVED))
     for axes, features in zip(panels, OBSERVED, strict=True):
@@ -139,6 +154,11 @@ _PICTURES: dict[str, tuple[str, Callable[[Figure, pd.DataFrame], None], str]] = 
         "The limit is a closed form; the rest is simulated",
     ),
     "fonseca": ("After Fonseca et al. 2023: recourse with limited places", _fonseca, _KEY),
+    "liu": (
+        "After Liu et al. 2018: the delayed impact of fair lending",
+        _liu,
+        "Bars are simulated; diamonds are the closed form, or on the published table the authors' results",
+    ),
     "study": (
         "The user study of Ebrahimi et al. 2025",
         _study,

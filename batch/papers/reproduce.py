@@ -12,6 +12,7 @@ import pandas as pd
 
 from gameable.batch.papers import Claim
 from gameable.batch.papers.barsotti import GRIDS, PANELS, figure_of, panel_claims
+from gameable.batch.papers.credit_scores import read_credit_scores
 from gameable.batch.papers.ebrahimi import Example, firm_claims, proposition_claims, run_example
 from gameable.batch.papers.field import FIELD, field_claims, script
 from gameable.batch.run import Run
@@ -33,6 +34,7 @@ NAMES = (*PANELS, "E1", "E2")
 _EXAMPLES = {"E1": ("bias-regions",), "E2": ("bias-harms", "bias-helps")}
 _EXAMPLE_RUNS = 100_000  # about as long as this many of a sweep's, for the progress bar
 _FORMATS, _DPI, _CLAIMS = ("png", "pdf"), 200, "claims.csv"
+_LIU_DATA = "liu-data.csv"
 
 
 @dataclass(eq=False, repr=False)
@@ -59,6 +61,8 @@ class Reproduction:
         their `measured` and `expected` values, and what they are held `against`.
     tables : dict of pandas.DataFrame
         By name, what the script of each result of the field measured.
+    data : pandas.DataFrame or None
+        The published table that `liu` was given.
     """
 
     names: list[str]
@@ -69,6 +73,7 @@ class Reproduction:
     firms: dict[str, Run] = field(default_factory=dict)
     claims: pd.DataFrame = field(default_factory=pd.DataFrame)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    data: pd.DataFrame | None = None
 
     @property
     def panels(self) -> dict[str, pd.DataFrame]:
@@ -94,6 +99,7 @@ def reproduce(
     seed: int | None = None,
     workers: int | None = None,
     out: str | Path | None = None,
+    data: str | Path | pd.DataFrame | None = None,
     progress: Progress | None = None,
 ) -> Reproduction:
     """Make the figures of the two papers, or results of the wider field, and judge each claim.
@@ -101,9 +107,9 @@ def reproduce(
     Parameters
     ----------
     *figures : str, Path or list of str
-        Figures ("S2", "E1") or panels ("S2B"); results of the field ("hardt", "milli", "perdomo",
-        "braverman", "ghalme", "fonseca", "study", "welfare") or "field" for all eight; or an earlier result
-        folder to replay. By default, or with "all", every figure of the two papers.
+        Figures ("S2", "E1") or panels ("S2B"); results of the field (such as "hardt" or "liu"), or "field"
+        for all of those; or an earlier result folder to replay. By default, or with "all", every figure of
+        the two papers.
     replicates : int, optional
         Runs in each cell of a heat map; by default, as many as the paper's.
     seed : int, optional
@@ -112,6 +118,8 @@ def reproduce(
         By default, as many cores as repay their start.
     out : str or Path, optional
         A folder to write the results to.
+    data : str, Path or pandas.DataFrame, optional
+        For "liu", the published table of credit scores, in place of the made-up population.
     progress : callable, optional
         Called with the work done and the work in all.
 
@@ -132,12 +140,16 @@ def reproduce(
     """
     words = _flattened(figures)
     if len(words) == 1 and _is_path(words[0]):
-        words, replicates, seed = _replayed(words[0], replicates, seed)
+        words, replicates, seed, stored = _replayed(words[0], replicates, seed)
+        data = stored if data is None else data
     names = chosen_names(words)
+    if data is not None and "liu" not in names:
+        raise InputError("`data` is for liu alone, which is not among the chosen results.")
     if out is not None:
-        check_result_folder(out, _files(names))
+        check_result_folder(out, _files(names) + [_LIU_DATA] * (data is not None))
     replicates = None if replicates is None else checked_count("replicates", replicates)
     result = Reproduction(names, checked_seed(0 if seed is None else seed), replicates)
+    result.data = None if data is None else read_credit_scores(data)
     _run_all(result, workers, progress)
     if out is not None:
         with result_folder(out) as folder:
@@ -166,9 +178,9 @@ def _holds_the_two_papers_alone(folder: Path) -> bool:
     return (folder / _CLAIMS).is_file() and not any((folder / f"{name}.csv").exists() for name in FIELD)
 
 
-def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tuple[list[Any], Any, Any]:
+def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tuple[list[Any], Any, Any, Any]:
     opened = open_scenario(Path(path))
-    stored = opened.options("reproduce", ("figures", "replicates"))
+    stored = opened.options("reproduce", ("figures", "replicates", "published"))
     if "figures" not in stored:
         raise InputError(
             f"{path} is not a result of `reproduce`. Name a figure, such as S1, or none for all."
@@ -177,6 +189,9 @@ def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tup
         _flattened([stored["figures"]]),
         stored.get("replicates") if replicates is None else replicates,
         opened.seed if seed is None else seed,
+        (Path(path) if Path(path).is_dir() else Path(path).parent) / _LIU_DATA
+        if stored.get("published")
+        else None,
     )
 
 
@@ -217,7 +232,9 @@ def _run_all(result: Reproduction, workers: int | None, progress: Progress | Non
         if name in GRIDS:
             claims.append(pd.DataFrame(_run_grid(result, name, workers, report)))
         elif name in FIELD:
-            result.tables[name] = script(name).measure(result.seed)
+            result.tables[name] = script(name).measure(
+                result.seed, **({"data": result.data} if name == "liu" else {})
+            )
             claims.append(field_claims(name, result.tables[name]))
         else:
             claims.append(pd.DataFrame(_run_examples(result, name)))
@@ -272,7 +289,13 @@ def _write(result: Reproduction, folder: Path) -> None:
                 undated = {"CreationDate": None} if suffix == "pdf" else None
                 with every_script(figure):
                     figure.savefig(folder / f"{name}.{suffix}", dpi=_DPI, metadata=undated)
-    options = {"figures": result.names, **({"replicates": result.replicates} if result.replicates else {})}
+    options: dict[str, Any] = {
+        "figures": result.names,
+        **({"replicates": result.replicates} if result.replicates else {}),
+    }
+    if result.data is not None:
+        write_csv(result.data, folder / _LIU_DATA)
+        options["published"] = True
     write_scenario(prepare(), result.seed, folder, {"reproduce": options})
     for name, summary in result.summaries.items():
         part, grid = folder / "sweeps" / name, GRIDS[name]

@@ -26,11 +26,6 @@ def verdicts(name, table):
     return field_claims(name, table).verdict.tolist()
 
 
-def as_expected(table):
-    """What an endless population would give."""
-    return table.assign(**{name.removesuffix("_expected"): table[name] for name in table.filter(like="_exp")})
-
-
 @pytest.mark.parametrize("name", FIELD)
 def test_a_script_uses_public_names_only(name):
     for node in ast.walk(ast.parse(inspect.getsource(script(name)))):
@@ -51,21 +46,21 @@ def test_hardt():
     assert wary.accuracy.to_numpy() == pytest.approx(0.75, abs=0.025)
     assert (wary.threshold - wary.reach).to_numpy() == pytest.approx(0.5, abs=0.06)
     assert table.accuracy.to_numpy() == pytest.approx(table.accuracy_expected, abs=0.025)
-    assert verdicts("hardt", as_expected(table).assign(accuracy=0.75)) == ["fails", "holds"]
+    assert verdicts("hardt", table.assign(accuracy=0.75)) == ["fails", "holds"]
 
 
 def test_milli():
-    table = script("milli").measure(people=20_000)
+    table = script("milli").measure()
     densities = {"burden": lambda x: x, "burden_a": lambda x: x * x, "burden_b": lambda x: x * (1 - x)}
 
     for name, density in densities.items():
         paid = [quad(lambda x, t, f: 4 * (t - x) * f(x), 0, t, (t, density))[0] for t in table.threshold]
         expected = np.array(paid) / quad(density, 0, 1)[0]
         assert table[f"{name}_expected"].to_numpy() == pytest.approx(expected)
-        assert table[name].to_numpy() == pytest.approx(expected, abs=0.04)
+        assert table[name].to_numpy() == pytest.approx(expected, abs=0.015)
     assert table.accuracy.iloc[[0, -1]].tolist() == pytest.approx([0.6875, 0.75], abs=0.012)
-    assert verdicts("milli", as_expected(table)) == ["holds"] * 3
-    assert verdicts("milli", as_expected(table)[::-1]) == ["fails"] * 3
+    assert verdicts("milli", table) == ["holds"] * 3
+    assert verdicts("milli", table[::-1]) == ["fails"] * 3
 
 
 def test_perdomo():
@@ -80,15 +75,15 @@ def test_perdomo():
 
 
 def test_braverman():
-    table = script("braverman").measure(people=4000)
+    table = script("braverman").measure(people=20_000)
     narrow, enough = (table[table.lottery == each].iloc[0] for each in (0.35, 0.4))
 
     assert table.accuracy[table.lottery == 0].to_numpy() == pytest.approx(0.5)
     assert narrow.movers > enough.movers == 0
     assert enough.accuracy_expected == pytest.approx(2 * quad(lambda d: norm.cdf(d / 0.4), 0, 0.5)[0])
     assert enough.accuracy == pytest.approx(0.721, abs=0.025)
-    assert verdicts("braverman", as_expected(table)) == ["holds"] * 2
-    assert verdicts("braverman", as_expected(table).assign(movers=0.1)) == ["holds", "fails"]
+    assert verdicts("braverman", table) == ["holds"] * 2
+    assert verdicts("braverman", table.assign(movers=0.1)) == ["holds", "fails"]
 
 
 def test_ghalme():
@@ -139,11 +134,22 @@ def test_the_observed_hours_are_the_published_ones():
         assert OBSERVED[features] == {row.n: tuple(map(float, row.mean_hours.split())) for row in rows}
 
 
+def welfare_from_reports(**behaviour):
+    """1,000 for each report that reaches the published line, less the length of each move."""
+    run = gameable.run("bias-helps", population_seed=0, n_people=2000, anticipate="rational", **behaviour)
+    start, reported = (run.people.filter(like=stage).to_numpy() for stage in ("start_", "reported_"))
+    accepted = reported @ run.rules.filter(like="weight_").iloc[0].to_numpy() >= run.rules.threshold[0] - 1e-8
+    return np.mean(1000 * accepted - np.linalg.norm(reported - start, axis=1))
+
+
 def test_welfare():
     table = script("welfare").measure(populations=3, gammas=(0.3,), n_people=2000)
     unaware, aware = (table[table.firm == each] for each in ("unaware", "aware"))
 
-    assert table.welfare.to_numpy() == pytest.approx(1000 * table.accepted - table.effort)
+    rational, biased = (
+        welfare_from_reports(**each) for each in ({"perceiver_share": 0}, {"prelec_gamma": 0.3})
+    )
+    assert unaware.query("who == 'everyone'").welfare.iloc[0] == pytest.approx(biased - rational)
     assert (unaware.welfare < 0).all()
     assert aware.welfare.mean() > unaware.welfare.mean()
     for values, verdict in (([5, 6, 7], "holds"), ([-5, -6, -7], "fails"), ([-5, 6, 7], UNDECIDED)):

@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gameable
@@ -78,6 +79,17 @@ def test_what_fairness_study_prints(printed):
     )
     assert gap <= 0.1
     assert gap == pytest.approx(again.runs.tpr_gap.mean(), abs=0.02)  # about 4 standard errors
+
+
+def test_what_parity_and_response_prints():
+    example = runpy.run_path(str(EXAMPLES / "parity_and_response.py"))
+    runs = example["study"](seeds=2, people=2000, reaches=(100,))
+    means = runs.groupby("people")["under parity"].mean()
+
+    assert (runs["less free thresholds"][runs.reach == 0] < 0).all()
+    assert means["do not respond"] < 0 < means["improve"]
+    assert means["the weaker misjudge more"] < means["a fifth misjudge"]
+    assert example["with_interval"](pd.Series([1, 2, 3])) == "+2.0 ± 2.5"
 
 
 def test_what_learning_applicants_prints(printed):

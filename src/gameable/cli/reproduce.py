@@ -1,5 +1,6 @@
 """`gameable reproduce`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,13 +13,16 @@ Figures = Annotated[
     Argument(
         metavar="[FIGURE]...",
         help="S1 to S4 or a panel such as S2B (Barsotti et al.), E1 or E2 (Ebrahimi et al.); otherwise "
-        "all of these. Also hardt, milli, perdomo, braverman, ghalme, fonseca, study and welfare, or field "
-        "for all eight; or a result folder to replay.",
+        "all of these. Also a result of the field, such as hardt, miller, kleinberg or liu, or field for all "
+        "of those; or a result folder to replay.",
         show_default=False,
     ),
 ]
 Replicates = Annotated[
     int | None, Option("--replicates", metavar="R", help="Runs per cell of S1 to S4; otherwise 200 to 400.")
+]
+Data = Annotated[
+    Path | None, Option("--data", metavar="FILE", help="For liu, the published table of credit scores.")
 ]
 
 
@@ -28,6 +32,7 @@ def command(
     replicates: Replicates = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
+    data: Data = None,
 ) -> None:
     """Make the two papers' figures, or landmark results of the field, and check each claim."""
     from rich import box
@@ -39,7 +44,13 @@ def command(
 
     with progress_bar("Reproducing") as progress:
         result = reproduce(
-            figures or (), replicates=replicates, seed=seed, workers=workers, out=out, progress=progress
+            figures or (),
+            replicates=replicates,
+            seed=seed,
+            workers=workers,
+            out=out,
+            data=data,
+            progress=progress,
         )
     table = Table(
         "Figure", "Claim", "Verdict", box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False

@@ -81,7 +81,7 @@ class Run:
     @property
     def groups(self) -> pd.DataFrame:
         """A row per round and group; empty without groups."""
-        return self.model.history.groups
+        return self.model.history.all_groups
 
     @property
     def rules(self) -> pd.DataFrame:

@@ -1,8 +1,6 @@
 """No output shows what became of a group so small that its members could be recognised."""
 
 from collections.abc import Iterable
-from copy import copy
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,15 +9,13 @@ from numpy.typing import ArrayLike
 FEWEST_SHOWN = 10  # rows of a user's table, whatever they weigh
 WITHHELD = f"Figures are withheld for a group of fewer than {FEWEST_SHOWN} rows."
 
-Figures = TypeVar("Figures", pd.DataFrame, dict[str, np.ndarray])
 
-
-def withheld(table: Figures, sizes: ArrayLike, columns: Iterable[str]) -> Figures:
+def withheld(table: pd.DataFrame, sizes: ArrayLike, columns: Iterable[str]) -> pd.DataFrame:
     """The table with blanks in these `columns` for groups that have too few rows, as `sizes` counts them."""
     too_few = np.greater(sizes, 0) & np.less(sizes, FEWEST_SHOWN)
     if not too_few.any():
         return table
-    shown = copy(table)
+    shown = table.copy()
     for name in columns:
         shown[name] = np.where(too_few, np.nan, table[name])
     return shown

@@ -11,6 +11,7 @@ from gameable.core.counting import effective_size, mean
 from gameable.core.errors import InputError
 from gameable.core.people.frames import people_frame
 from gameable.core.people.schema import Schema
+from gameable.core.privacy import withheld
 from gameable.core.rounds.metrics import Measures, Metrics, PersonOutcomes, measure
 from gameable.core.rounds.record import NO_REGION, Round
 from gameable.core.rules.card.rule import card_behind
@@ -51,6 +52,7 @@ _DECISIONS = ("accepted_before", "qualified_before", "accepted", "qualified")
 class _Rows(NamedTuple):
     metrics: dict[str, Any]
     groups: list[dict[str, Any]]
+    group_sizes: list[int]  # in rows, whatever they weigh
     rule: dict[str, Any]
 
 
@@ -69,9 +71,10 @@ class History:
             {"round": number, "group": group, **_numbers(metrics)}
             for group, metrics in zip(record.people.source.groups, measures.groups, strict=True)
         ]
+        sizes = [int(np.sum(record.people.arrivals.group == code)) for code in range(len(groups))]
         rule = {"round": number, "trained": record.trained_in == number, "change": self._change(record)}
         self._rows[number] = _Rows(
-            {"round": number, **_numbers(measures.overall)}, groups, rule | _scorecard(record)
+            {"round": number, **_numbers(measures.overall)}, groups, sizes, rule | _scorecard(record)
         )
         self._latest, self._made = (record, measures), {}
         if record.parameters.track_people:
@@ -91,10 +94,19 @@ class History:
         return self._once("metrics", lambda: pd.DataFrame([each.metrics for each in self._rows.values()]))
 
     @property
-    def groups(self) -> pd.DataFrame:
+    def all_groups(self) -> pd.DataFrame:
         return self._once(
             "groups", lambda: pd.DataFrame([row for each in self._rows.values() for row in each.groups])
         )
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """As they may be shown or written. A preset's people are made up, so none of theirs are withheld."""
+        groups = self.all_groups
+        if groups.empty or self._setup.source.table is None:
+            return groups
+        sizes = np.concatenate([each.group_sizes for each in self._rows.values()])
+        return withheld(groups, sizes, groups.columns.drop(["round", "group", "people"]))
 
     @property
     def rules(self) -> pd.DataFrame:

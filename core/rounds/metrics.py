@@ -11,7 +11,6 @@ from gameable.core.counting import total
 from gameable.core.parameters import Parameters
 from gameable.core.people.consequences import affected_features
 from gameable.core.people.population import Source
-from gameable.core.privacy import withheld
 from gameable.core.rounds.burden import burden
 from gameable.core.rounds.payoffs import amounts, checks_cost, utility
 from gameable.core.rounds.record import Round
@@ -149,10 +148,7 @@ def measure(record: Round, *, with_burden: bool = True) -> Measures:
     for code in range(len(people.source.groups)):
         members = np.asarray(people.arrivals.group == code)
         counts = tally(outcomes, parameters, members)
-        figures = rates(counts) | counts | _means(affected, people.weight, members)
-        if people.source.table is not None:  # a preset's people are made up
-            figures = withheld(figures, total(members, None), figures.keys() - {"people"})
-        groups.append(figures)
+        groups.append(rates(counts) | counts | _means(affected, people.weight, members))
     return Measures(outcomes, overall | gaps(groups) if groups else overall, groups)
 
 

@@ -346,7 +346,7 @@ def test_a_rule_of_ones_own_needs_no_private_import():
         ({"capacity": 601}, "only 600 people"),
         ({"outcome": lambda real: real.a}, "probability from 0 to 1"),
         ({"outcome": lambda real: real.nothing}, "fails as the `outcome` law"),
-        ({"outcome": 0.5}, "must be a function"),
+        ({"outcome": 0.5}, "a function of the table"),
         ({"cost": lambda real, improve, fake: -1}, "0 or more for each row"),
         ({"amount": "a"}, "negative amount"),
         ({"amount": "loan"}, "loan"),

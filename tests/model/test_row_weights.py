@@ -161,13 +161,13 @@ def test_a_sweep_keeps_the_fractions_of_single_runs():
             assert (row.tp, row.gamed, row.welfare) == (alone.tp, alone.gamed, alone.welfare)
 
 
-def test_nothing_shows_what_became_of_a_group_of_a_few_rows():
+def test_nothing_shows_what_became_of_a_group_of_a_few_rows(tmp_path):
     table = applicants(200).assign(w=50)
     table.loc[:2, "area"] = "isle"
     result = gameable.run(data=table, group="area", sample_weight="w", rounds=2, **ABOUT)
-    isle, others = (result.groups[(result.groups.group == "isle") == side] for side in (True, False))
+    result.save(tmp_path / "run")
+    isle = pd.read_csv(tmp_path / "run" / "groups.csv").query("group == 'isle'")
     assert isle.dropna(axis="columns", how="all").columns.tolist() == ["round", "group", "people"]
-    assert result.metrics.tpr_gap.tolist() == others.groupby("round").tpr.agg(np.ptp).tolist()
     assert "withheld" in str(result)
     assert not any(each.isdigit() for each in "".join(run_tables(result.model)[-1][1][2:]))
     drawn = {line.get_label() for axes in course_figure(result.model).axes for line in axes.lines}

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from gameable.agents.roles import BUILT_IN
 from gameable.agents.state import welcome_newcomers
 from gameable.core.arrays import Gathered, Index, PerPerson
 from gameable.core.moves.costs import Costs, CostsByPerson
+from gameable.core.moves.space import refuse_hidden
 from gameable.core.people.consequences import Consequences
 from gameable.core.people.population import with_newcomers
 from gameable.core.rounds.allocation import Judgement
@@ -50,6 +52,10 @@ class Crowd(Cast):
 
     def classify(self) -> None:
         """The Institution decides on everyone's report, and explains itself."""
+        space, linear = self.people.source.schema.space, self.institution.rule.linear
+        if linear is not None and space.hidden.any():  # a user's Institution may have made the rule
+            weighed = compress(space.names, linear.weights.reshape(-1, len(space.names)).any(axis=0))
+            refuse_hidden(weighed, space.features, "There is a weight on")
         self.first = self.latest = self.institution.decide_on(self.people, self, "first")
         self.message = self.institution.disclose_to(self.first, self)
 

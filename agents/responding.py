@@ -34,7 +34,7 @@ def moves_of(
     for actor in leaders:
         if _anyone(actor) and (overrides(actor, "plan") or overrides(actor, "advance")):
             everyone.put(actor.index, _carried_out(actor, everyone.move.select(actor.index.vectors)))
-    return people.position.with_formulas_intact(everyone.move)
+    return people.position.feasible(everyone.move)
 
 
 def _plan(actor: Individual) -> Move:

@@ -26,6 +26,8 @@ class Feature(BaseModel):
     blank: Literal["fixed", "fill", "withhold", "both"] = "fixed"
     switch: float = Field(default=0.25, gt=0, le=1e100)  # the length of a lie that is no matter of degree
     formula: str | None = None
+    follows: str | None = None  # the real value changes by as much as this formula does
+    hidden: bool = False  # from the rule
     if_good: float | None = Field(
         default=None, ge=-1e100, le=1e100
     )  # what an accepted person gains afterwards
@@ -67,6 +69,12 @@ class Feature(BaseModel):
             raise ValueError(
                 "a feature with a formula follows its parents, so it cannot be a category, be checked or be "
                 "left blank. Set that on the parents"
+            )
+        if self.follows and (self.formula or self.categorical):
+            raise ValueError("`follows` adds to a number of its own, so it goes with no category or formula")
+        if self.hidden and (self.change == "fake" or self.check_rate or self.blank != "fixed"):
+            raise ValueError(
+                "a hidden column is never reported, so it cannot be faked, checked or left blank"
             )
         if self.has_consequences and (self.formula or self.categorical):
             raise ValueError("if_good and if_bad add to a number, so they go with no category or formula")

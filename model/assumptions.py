@@ -29,7 +29,7 @@ def column_order(setup: Setup) -> tuple[str, ...]:
         return ()
     return (
         "The model was fitted on unnamed columns, which are taken to be, in this order: "
-        f"{quoted_list(list(setup.source.schema.features), _MAX_NAMES)}. "
+        f"{quoted_list(list(setup.source.schema.inputs), _MAX_NAMES)}. "
         "If it had another order, list that in `features`.",
     )
 

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector, dot
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Vector, dot, per_feature
 from gameable.core.features import Feature
 from gameable.core.logistic import logistic
-from gameable.core.outcomes import given_chance
+from gameable.core.outcomes import OutcomeLaw
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Arrivals
 from gameable.core.people.schema import Schema
@@ -51,16 +51,28 @@ class Generated:
     fresh_luck = False
 
     def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
-        self.groups, self._given = self.groups or tuple(parameters.groups or ()), parameters.outcome
-        # Coordinates come from a fixed sample, so that they are the same in every run.
-        random = generator(0, "reference")
-        reference = self.sample(random, _REFERENCE_PEOPLE, self._even_groups(random, _REFERENCE_PEOPLE))
+        self.groups = self.groups or tuple(parameters.groups or ())
+        reference = self._reference()
         self.schema = Schema.of(
             features,
             reference,
             standardize=bool(parameters.standardize),
             knockouts=parameters.knockouts or (),
         )
+        self._given = None
+        if parameters.outcome is not None:
+            sample = pd.DataFrame(reference, columns=self.schema.names)
+            groups = pd.DataFrame({"group": np.resize(self._names, len(sample))} if self.groups else {})
+            self._given = OutcomeLaw(parameters.outcome, True, sample, groups)
+
+    @property
+    def _names(self) -> Column:
+        return pd.Series(self.groups).to_numpy()
+
+    def _reference(self) -> Matrix:
+        """Coordinates come from a fixed sample, so that they are the same in every run."""
+        random = generator(0, "reference")
+        return self.sample(random, _REFERENCE_PEOPLE, self._even_groups(random, _REFERENCE_PEOPLE))
 
     def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
         """Features, shaped (count, features), in their own units."""
@@ -75,18 +87,21 @@ class Generated:
 
     def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
         values = self.sample(random, count, group)
-        return self._arrivals(values, random.random(count) < self._chance(values), group)
+        return self._arrivals(values, random.random(count) < self._chance(values, group), group)
 
-    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
+    def chance(self, real: PerFeature, rows: PerPerson | None, group: PerPerson | None = None) -> PerPerson:
         schema = self.schema
         plain_units = not schema.center.any() and (schema.unit == 1).all()
-        return self._chance(real if plain_units else real * schema.unit + schema.center)
+        return self._chance(real if plain_units else real * schema.unit + schema.center, group)
 
-    def _chance(self, values: PerFeature) -> PerPerson:
+    def _chance(self, values: PerFeature, group: PerPerson | None) -> PerPerson:
         if self._given is None:
             return self.law(values)
+        values, codes = np.broadcast_arrays(values, per_feature(np.asarray(0 if group is None else group)))
         table = pd.DataFrame(values.reshape(-1, values.shape[-1]), columns=self.schema.names)
-        return given_chance(self._given, table, True).reshape(values.shape[:-1])
+        return self._given.chance(table, lambda _: self._names[codes[..., 0].ravel()]).reshape(
+            values.shape[:-1]
+        )
 
     def _first_groups(self, seed: int, count: int) -> Column | None:
         return self._even_groups(generator(seed, "groups"), count) if self.groups else None
@@ -107,15 +122,11 @@ class OneFeature(Generated):
     fresh_luck = True
 
     def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
-        self._noise, self._given = parameters.label_noise, parameters.outcome
-        evenly_spread = np.linspace(0, 1, 5)[:, None]
-        self.groups = tuple(parameters.groups or ())
-        self.schema = Schema.of(
-            features,
-            evenly_spread,
-            standardize=bool(parameters.standardize),
-            knockouts=parameters.knockouts or (),
-        )
+        self._noise = parameters.label_noise
+        super().__init__(features, parameters)
+
+    def _reference(self) -> Matrix:
+        return np.linspace(0, 1, 5)[:, None]
 
     def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
         return random.random((count, 1))

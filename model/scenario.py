@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from gameable.agents.institution import Institution
 from gameable.agents.roles import AgentMix
 from gameable.core.cache import Cache, as_key
 from gameable.core.errors import IdleParameterWarning, InputError, counted, near_name_hint
+from gameable.core.moves.space import refuse_hidden
 from gameable.core.parameters import ABOUT, DEFAULTS, Parameters
 from gameable.core.people.population import Source
 from gameable.core.rounds.metrics import metric_names
@@ -460,16 +462,21 @@ def _groups(parameters: Parameters, source: Source) -> dict[Any, dict[str, Any]]
 
 def _weights(parameters: Parameters, source: Source) -> dict[Any, float] | list[float] | None:
     weights, schema = parameters.weights, source.schema
+    if isinstance(weights, list) and len(weights) == (~schema.space.hidden).sum():
+        given = iter(weights)
+        weights = [0.0 if hidden else next(given) for hidden in schema.space.hidden]
     if isinstance(weights, list) and len(weights) != len(schema.names):
         raise InputError(
             f"weights has {len(weights)} numbers, but there are {len(schema.names)} numeric features: "
             f"{', '.join(map(str, schema.names[:40]))}. Give one for each, or give them by name."
         )
     if not isinstance(weights, dict):
+        refuse_hidden(compress(schema.names, weights or ()), schema.features, "There is a weight on")
         return weights
     named = {find_column(schema.features, name, "weight's"): weight for name, weight in weights.items()}
     if len(named) < len(weights):
         raise InputError("weights names a column twice. Keep one entry.")
+    refuse_hidden(compress(named, named.values()), schema.features, "There is a weight on")
     if category := next((name for name in named if name in schema.categories), None):
         raise InputError(f"{category!r} is a category, so it cannot have a weight. Turn it into 0/1 columns.")
     return named

@@ -11,13 +11,14 @@ import pandas as pd
 from gameable.core.cache import Cache, as_key
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
+from gameable.core.moves.space import refuse_hidden
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Source
 from gameable.core.people.schema import Schema
 from gameable.core.rules.black_box.adapter import input_count, input_names, matched_columns
 from gameable.core.rules.black_box.encoders import encoded_inputs
 from gameable.core.validation import validated
-from gameable.data.tables.applicants import Applicants, group_column
+from gameable.data.tables.applicants import Applicants
 from gameable.data.tables.chances import UnknownOutcomes, recorded_after_decision
 from gameable.data.tables.checks import Concern, leaks, small_groups
 from gameable.data.tables.columns import (
@@ -29,9 +30,9 @@ from gameable.data.tables.columns import (
     several,
     spelling_notes,
 )
-from gameable.data.tables.derived import Relation, derived_concerns, relations
+from gameable.data.tables.derived import Relation, derived_concerns
 from gameable.data.tables.formats.grids import NO_NAMES
-from gameable.data.tables.inference import ENCODED, FREE_TEXT, Guess, Inference, observed_range
+from gameable.data.tables.inference import ENCODED, FREE_TEXT, Guess, Inference, guess, observed_range
 from gameable.data.tables.inputs import (
     WAYS_OF_MOVING,
     encoded_columns,
@@ -39,6 +40,7 @@ from gameable.data.tables.inputs import (
     inferred_inputs,
     one_hot_sets_fixed,
     stated_inputs,
+    unstated_relations,
     with_formulas,
 )
 from gameable.data.tables.labels import NO_LABEL, Labels, no_labels, read_labels
@@ -98,8 +100,8 @@ class Dataset:
             return ()
         fitted = self.training if isinstance(self.training, Applicants) else source
         assert fitted.frame is not None
-        features, guessed = source.schema.features, self.inference.reasons if self.inference else ()
-        found = relations(fitted.frame, features) if self.relations is None else self.relations
+        features, guessed = source.schema.inputs, self.inference.reasons if self.inference else ()
+        found = unstated_relations(fitted.frame, features) if self.relations is None else self.relations
         known = fitted.everyone.outcome_known[0]
         return (
             *leaks(fitted.frame if known.all() else fitted.frame[known], features, fitted.qualified[known]),
@@ -153,6 +155,7 @@ def _generated(key: Hashable, parameters: Parameters, amendments: Amendments) ->
         raise InputError("A preset has no missing cells, so missing_codes cannot apply. Remove it.")
     if any(each.blank != "fixed" for each in features.values()):
         raise InputError("A preset has no missing cells, so `blank` cannot apply. Remove it.")
+    _refuse_hidden_inputs(features, parameters)
     return Dataset(key, preset.population(features, parameters), {"features": features})
 
 
@@ -169,7 +172,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
     labels = _labels(table, label, p.favorable, unfavorable=p.unfavorable, needs_both=learned)
     group = groups if len(groups) > 1 else next(iter(groups), None)
     no_inputs = dict.fromkeys(excluded, "exclude") | {column: name for name, column in about_rows.items()}
-    inputs = _inputs(table.frame, label, group, no_inputs, p)
+    inputs = _inputs_with_hidden(table.frame, label, group, no_inputs, p, amendments)
     # Numbers with a few words among them look like free text, and must not be dropped as such.
     unread = [name for name, why in inputs.left_out.items() if why.startswith(FREE_TEXT)]
     table.require([*inputs.features, *unread])
@@ -178,6 +181,7 @@ def _from_table(key: Hashable, parameters: Parameters, amendments: Amendments, t
     if p.guessed is not None:
         inputs = _only_guesses(inputs, _guessed(table.frame, p) or ())
     features = inputs.features
+    _refuse_hidden_inputs(features, p)
     if all(each.categorical for each in features.values()):
         raise InputError(
             "No input is a number, so nobody could respond. Add a numeric column to the features."
@@ -242,6 +246,37 @@ def _labels(table: Table, label: Any, favorable: Any, **options: Any) -> Labels:
     return read_labels(table.frame[label], favorable, **options)
 
 
+def _inputs_with_hidden(
+    frame: pd.DataFrame,
+    label: Any,
+    group: Any,
+    excluded: Mapping[Any, str],
+    parameters: Parameters,
+    amendments: Amendments,
+) -> Inference:
+    """A column that is said to be hidden is a feature, though the user's rule does not read it."""
+    hidden = [
+        find_column(frame.columns, name, "feature") for name, each in amendments.items() if each.get("hidden")
+    ]
+    if taken := [name for name in hidden if name == label or name in excluded]:
+        raise InputError(f"The column {taken[0]!r} is the label or is left out, so it cannot be hidden.")
+    inferred = hidden and parameters.features is None
+    inputs = _inputs(frame.drop(columns=hidden) if inferred else frame, label, group, excluded, parameters)
+    for name in (name for name in hidden if name not in inputs.features):
+        found = guess(frame[name])
+        inputs.features[name] = fitted_to_column(
+            Feature() if isinstance(found, str) else found.feature, frame[name]
+        )
+    return inputs
+
+
+def _refuse_hidden_inputs(features: Mapping[Any, Feature], parameters: Parameters) -> None:
+    """A model or a card that names its columns. Weights are checked once they are matched with features."""
+    hidden = [name for name, each in features.items() if each.hidden]
+    if hidden and parameters.weights is None and isinstance(wanted := model_inputs(parameters), tuple):
+        refuse_hidden(matched_columns(wanted, features).values(), features, "The model or card reads")
+
+
 def _inputs(
     frame: pd.DataFrame, label: Any, group: Any, excluded: Mapping[Any, str], parameters: Parameters
 ) -> Inference:
@@ -267,7 +302,8 @@ def _inputs(
         return stated_inputs(frame, label, listed, encoded, _guessed(frame, p))
 
     inputs = settled(())
-    encoded = encoded_columns(frame, list(inputs.features), _encoded(p, frame[list(inputs.features)]))
+    seen = [name for name, each in inputs.features.items() if not each.hidden]
+    encoded = encoded_columns(frame, seen, _encoded(p, frame[seen]))
     # People need one number to stand on, even if it is fixed.
     if encoded and any(
         name not in encoded and not each.categorical for name, each in inputs.features.items()
@@ -352,7 +388,7 @@ def _applicants(
         frame,
         features,
         labels,
-        group_column(table.frame, groups),
+        table.frame[list(groups)],
         standardize=bool(p.standardize),
         weight=read_weights(frame[about_rows["sample_weight"]]) if "sample_weight" in about_rows else None,
         outcome=read_chances(frame[about_rows["outcome"]]) if "outcome" in about_rows else p.outcome,

@@ -47,7 +47,7 @@ class Directions:
         self._offsets = offsets if offsets is not None and offsets.by_row.any() else None
         self._people = people
         schema = people.source.schema
-        self._features = len(schema.names)
+        self._features, self._seen = len(schema.names), ~schema.space.hidden
         self._scale = schema.spread / schema.unit
         if self._offsets is not None:
             self._scale = np.append(self._scale, np.sqrt(12) * self._offsets.by_row.std() or 1.0)
@@ -59,8 +59,9 @@ class Directions:
         """The nearest direction that has no negligible weight and does not turn categories upside down."""
         vector = vector.copy()
         vector[self._features :] = np.maximum(vector[self._features :], 0.0)
+        vector[: self._features][~self._seen] = 0.0
         if not vector.any():
-            vector[0] = 1.0
+            vector[self._seen.argmax()] = 1.0
         vector[np.abs(vector) < _NEGLIGIBLE * np.linalg.norm(vector)] = 0.0
         return vector / np.linalg.norm(vector)
 
@@ -119,7 +120,7 @@ class Directions:
 
     @cached_property
     def _columns(self) -> Matrix:
-        columns = self._people.reported[0]
+        columns = self._people.without_hidden().reported[0]
         if self._offsets is not None:
             columns = np.column_stack([columns, self._offsets.of(self._people, self._people.reported)[0]])
         columns = np.clip((columns - np.median(columns, axis=0)) / self._scale, -_OUTLIER, _OUTLIER)

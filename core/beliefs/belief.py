@@ -14,14 +14,17 @@ from gameable.core.arrays import (
     PerPerson,
     Term,
     dot,
+    per_feature,
 )
 from gameable.core.errors import InputError
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
+from gameable.core.moves.space import in_whole_steps
 from gameable.core.norms import L2
 from gameable.core.people.schema import Schema
 from gameable.core.solvers.bins import Bins, best_bins
+from gameable.core.solvers.causes import over_parents, through_causes
 from gameable.core.solvers.choices import Solver, best_choice
 from gameable.core.solvers.clearing import best_clear_move
 from gameable.core.solvers.derived import through_formulas
@@ -45,12 +48,15 @@ class Belief(NamedTuple):
         Whether it comes from a counterfactual: the weights are then a unit vector, and the only way in.
     bins : optional
         Under a points table, its bins. The weights then say what its points are thought to be worth.
+    score : callable, optional
+        With a counterfactual, where features follow others: the model's score after a change of the report.
     """
 
     weights: PerFeature
     threshold: PerPerson
     directed: bool = False
     bins: Bins | None = None
+    score: Callable[[Matrix, Position], Column] | None = None
 
     def shortfall(self, features: PerFeature) -> PerPerson:
         """The score that is lacking.
@@ -95,10 +101,10 @@ class Belief(NamedTuple):
         self, gap: PerPerson, costs: Costs, position: Position, among: PerPerson | np.bool_ = np.True_
     ) -> Move:
         """The best move that gains `gap` and passes any knock-outs, for those of `among` whom it pays."""
-        solve = partial(best_choice, self.form.solver(self, costs))
+        solve = partial(best_choice, self.form.solver(self, costs, position.space.causes is not None))
         if not position.space.knockouts:
             return solve(self.weights, gap * among, costs, position)
-        solvers = solve, partial(best_choice, TARGET.solver(self, costs))
+        solvers = solve, partial(best_choice, TARGET.solver(self, costs, False))
         return best_clear_move(
             solvers, partial(self.form.gain, self), self.weights, gap, costs, position, among
         )
@@ -107,24 +113,47 @@ class Belief(NamedTuple):
 class Form(NamedTuple):
     """A kind of disclosure: the solver that closes a gap under it, and what a change is thought to gain."""
 
-    solver: Callable[[Belief, Costs], Solver]
+    solver: Callable[[Belief, Costs, bool], Solver]  # also of whether features follow others
     gain: Callable[[Belief, Matrix, Matrix, Position], Column]  # of the weights, the change and the position
 
 
-def _by_weights(belief: Belief, costs: Costs) -> Solver:
+def _by_weights(belief: Belief, costs: Costs, causal: bool) -> Solver:
     solve = best_response if costs.own is None else partial(cheapest_by_own_cost, directed=False)
-    return partial(through_formulas, solve)
+    return partial(through_causes if causal else through_formulas, solve)
 
 
-def _to_the_target(belief: Belief, costs: Costs) -> Solver:
-    return follow if costs.own is None else partial(cheapest_by_own_cost, directed=True)
+def _to_the_target(belief: Belief, costs: Costs, causal: bool) -> Solver:
+    solve = follow if costs.own is None else partial(cheapest_by_own_cost, directed=True)
+    return partial(over_parents, solve, partial(_way_left, belief)) if causal else solve
 
 
-def _by_bins(belief: Belief, costs: Costs) -> Solver:
+def _by_bins(belief: Belief, costs: Costs, causal: bool) -> Solver:
     assert belief.bins is not None
     if costs.own is not None or (costs.budget is not None and costs.budget_on == "score"):
         raise InputError("A points table goes with neither a `cost` of your own nor a budget on the score.")
-    return partial(best_bins, belief.bins)
+    solve = partial(best_bins, belief.bins)
+    return partial(over_parents, solve, partial(_points_left, belief)) if causal else solve
+
+
+def _way_left(
+    belief: Belief, direction: Matrix, gap: Column, change: Matrix, position: Position
+) -> tuple[Matrix, Column]:
+    """To the point that was shown. If that is accepted, what counts is to score at least as high."""
+    shown = position.within_limits(in_whole_steps(direction * per_feature(gap), position.space.step, np.rint))
+    way, length = L2.steepest(np.where((shown - change) * shown > 0, shown - change, 0.0))
+    if belief.score is None:
+        return way, length
+    wanted = belief.score(shown, position)
+    as_high = belief.score(change, position) >= wanted
+    return way, np.where(wanted < 0, length, np.where(as_high, 0.0, np.maximum(length, _ROUNDING * gap)))
+
+
+def _points_left(
+    belief: Belief, weights: Matrix, gap: Column, change: Matrix, position: Position
+) -> tuple[Matrix, Column]:
+    assert belief.bins is not None
+    left = gap - _gain_in_points(belief, weights, change, position)
+    return weights, np.where(left > belief.bins.tolerance, left, 0.0)
 
 
 def _gain_by_weights(belief: Belief, weights: Matrix, change: Matrix, position: Position) -> Column:

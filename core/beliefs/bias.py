@@ -63,7 +63,7 @@ def regions(
 
     def step(belief: Belief) -> PerFeature:
         gap = belief.raised(margin).shortfall(position.real) * ~passes(belief, position.real)
-        return belief.best_move(gap, costs, position).total
+        return position.total(belief.best_move(gap, costs, position))
 
     biased_step = step(biased)
     moves, rational_moves = biased_step.any(axis=-1), step(truth).any(axis=-1)

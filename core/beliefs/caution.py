@@ -154,7 +154,7 @@ class _Aims:
         at, benefit = self._position, self.costs.benefit
         costs = self.costs.undeterred(benefit * ndtr(aim), up_to=benefit - to_beat)
         move = self._belief.best_move(self._gap + aim * self.blur, costs, at)
-        gain = dot(self._belief.weights, at.followed(move.total))
+        gain = dot(self._belief.weights, at.followed(at.total(move)))
         if at.offers is not None and move.switches is not None:
             gain = gain + dot(at.offers.gains, move.switches != AS_IS)
         reached = (gain - self._gap) / self.blur

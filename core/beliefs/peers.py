@@ -19,7 +19,7 @@ def learned_from_peers(
     people: People, accepted: Column, seen: Vector, count: int, neighbours: Any, random: np.random.Generator
 ) -> Belief:
     """Each person's own linear rule in the `seen` features; none for who sees only one kind of decision."""
-    reports = people.reported[0] * seen
+    reports = people.reported[0] * (seen & ~people.source.schema.space.hidden)
     weights, threshold = np.zeros(reports.shape), np.zeros(len(reports))
     weight = None if people.weight is None else people.weight[0]
     in_random_order = None if neighbours is None else _shuffled(neighbours, weight, random)

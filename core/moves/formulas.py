@@ -140,17 +140,26 @@ class Formulas:
         cls, features: Mapping[Any, Feature], frame: pd.DataFrame | None, values: Matrix, spread: Column
     ) -> Self | None:
         """`values` are the numeric features of `frame`, the whole table, or of a sample if there is none."""
+        texts = {name: each.formula for name, each in features.items() if each.formula}
+        if not texts:
+            return None
+        made = cls.linked(texts, features, frame)
+        made._check(values, spread)
+        return made
+
+    @classmethod
+    def linked(
+        cls, texts: Mapping[Any, str], features: Mapping[Any, Feature], frame: pd.DataFrame | None
+    ) -> Self:
+        """From the formula of each feature in `texts`."""
         names = tuple(name for name, each in features.items() if not each.categorical)
         columns = list(names if frame is None else frame.columns)
         formulas = {
-            name: Formula.parsed(text, columns, f"The formula of {name!r}")
-            for name in names
-            if (text := features[name].formula)
+            name: Formula.parsed(text, columns, f"The formula of {name!r}") for name, text in texts.items()
         }
-        if not formulas:
-            return None
         for name, formula in formulas.items():
-            if features[name].change != "none" and features.keys().isdisjoint(formula.parents.values()):
+            meant_to_change = features[name].follows or features[name].change != "none"
+            if meant_to_change and features.keys().isdisjoint(formula.parents.values()):
                 raise InputError(
                     f"{name!r} follows {first_few(map(repr, formula.parents.values()))}, but none of those "
                     "is an input, so it could never change. List them in `features`, or remove the formula."
@@ -167,9 +176,7 @@ class Formulas:
                 raise InputError(f"A formula names {name!r}, which does not hold numbers.")
             constants[name] = frame[name].to_numpy(dtype=float, na_value=np.nan)
         places = {name: place for place, name in enumerate(names)}
-        made = cls({name: formulas[name] for name in order if name in formulas}, places, constants)
-        made._check(values, spread)
-        return made
+        return cls({name: formulas[name] for name in order if name in formulas}, places, constants)
 
     @property
     def derived(self) -> list[int]:
@@ -195,7 +202,7 @@ class Formulas:
         """
         values = np.array(values)
         for name, formula in self.by_name.items():
-            old, new = (formula.value(self._reader(each, rows)) for each in (before, values))
+            old, new = (formula.value(self.reader(each, rows)) for each in (before, values))
             place = self.places[name]
             as_it_was = (old == new) | (np.isnan(old) & np.isnan(new))
             left_blank = np.isnan(before[..., place]) & ~np.isnan(old)
@@ -206,7 +213,7 @@ class Formulas:
         """Refuses a formula that the table's own figures, `values`, do not follow."""
         for name, formula in self.by_name.items():
             place = self.places[name]
-            computed = formula.value(self._reader(values, np.arange(len(values))))
+            computed = formula.value(self.reader(values, np.arange(len(values))))
             if np.isnan(computed).all():
                 raise InputError(
                     f"The formula of {name!r} has no value in any row, as when it takes the log of a "
@@ -221,7 +228,7 @@ class Formulas:
                     f"{len(values):,} rows. Check it, and its scale: a percentage needs 100 *."
                 )
 
-    def _reader(self, values: PerFeature, rows: PerPerson | None) -> Callable[[Any], PerPerson]:
+    def reader(self, values: PerFeature, rows: PerPerson | None) -> Callable[[Any], PerPerson]:
         return lambda name: (
             values[..., self.places[name]] if name in self.places else self.constants[name][rows]
         )

@@ -26,10 +26,12 @@ class Position(NamedTuple):
     real: PerFeature
     space: ActionSpace
     missing: PerFeature | None = None
-    rows: PerFeature | None = None  # of the table, on a last axis of length 1; for formulas and knock-outs
+    rows: PerFeature | None = (
+        None  # of the table, on a last axis of length 1; for whatever reads other columns
+    )
     frozen: PerFeature | None = None  # features that the person does not know to matter
     offers: Offers | None = None  # the switches that the person knows of
-    values: PerFeature | None = None  # `real` in the user's units, exactly; only for knock-outs
+    values: PerFeature | None = None  # `real` in the user's units, exactly; only for knock-outs and causes
 
     def select(self, pick: Callable[[PerFeature], PerFeature]) -> "Position":
         """This position with `pick` applied to each of the people's arrays."""
@@ -47,6 +49,18 @@ class Position(NamedTuple):
         real = self.real * self.space.unit + self.space.center
         return real if self.missing is None else np.where(self.missing, np.nan, real)
 
+    def real_change(self, improve: PerFeature) -> PerFeature:
+        """An improvement, with what it adds to the features that follow it."""
+        causes = self.space.causes
+        if causes is None:
+            return improve
+        before = self.in_own_units() if self.values is None else self.values
+        return causes.passed_on(improve, before, self.table_rows)
+
+    def total(self, move: Move) -> PerFeature:
+        """How far a move takes the report from the real features, derived ones aside."""
+        return self.real_change(move.improve) + move.fake
+
     def followed(self, change: PerFeature) -> PerFeature:
         """The `change`, with what it brings in each derived feature; NaN if one is left without a value."""
         formulas, unit = self.space.formulas, self.space.unit
@@ -62,7 +76,7 @@ class Position(NamedTuple):
         """What a knock-out reads after this move: the values, the rows, and the rows of false categories."""
         assert self.values is not None
         space, rows = self.space, self.table_rows
-        values = space.reported(space.moved(self.values, move.total), self.values, rows, move.switches)
+        values = space.reported(space.moved(self.values, self.total(move)), self.values, rows, move.switches)
         return values, rows, space.category_rows(rows, move.switches, {})
 
     def may_move(self, rising: PerFeature | np.bool_ | bool) -> PerFeature:
@@ -139,11 +153,15 @@ class Position(NamedTuple):
             move = self._within_bounds(move)
         return move if costs.budget is None else self._within_budget(move, weights, costs)
 
-    def with_formulas_intact(self, move: Move) -> Move:
-        """A move that would leave a derived figure without a value, as by dividing by 0, is not made."""
-        if self.space.formulas is None:
+    def feasible(self, move: Move) -> Move:
+        """A fake gets the room that followers leave. A move that leaves a formula no value is not made."""
+        space = self.space
+        if space.formulas is None and (space.causes is None or space.causes.unhindered):
             return move
-        return move.where(np.isfinite(self.followed(move.improve) + self.followed(move.total)).all(axis=-1))
+        real = self.real_change(move.improve)
+        if space.causes is not None:
+            move = replace(move, fake=self._replace(real=self.real + real).within_limits(move.fake))
+        return move.where(np.isfinite(self.followed(real) + self.followed(real + move.fake)).all(axis=-1))
 
     def _permitted(self, part: PerFeature, kind: Vector) -> PerFeature:
         return np.where(kind & self.may_move(part > 0), part, 0.0)

@@ -1,14 +1,17 @@
 """The action space: all that can be done to the inputs, how long a move is and what it leads to."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from gameable.core.arrays import Matrix, PerFeature, PerPerson, Term, Vector
+from gameable.core.errors import InputError
 from gameable.core.features import Feature
+from gameable.core.moves.causes import Causes, causes_of
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.formulas import Formulas
 from gameable.core.moves.knockouts import Knockout
@@ -33,6 +36,7 @@ class ActionSpace:
     caught: Vector | None = None  # the chance that a check finds a fake, where there are any checks
     switches: tuple[Switch, ...] = ()
     formulas: Formulas | None = None
+    causes: Causes | None = None
     knockouts: tuple[Knockout, ...] = ()
     features: Mapping[Any, Feature] = field(default_factory=dict)  # every input, in the user's units
     names: tuple[Any, ...] = ()
@@ -57,12 +61,12 @@ class ActionSpace:
         formulas = Formulas.of(features, frame, values, spread)
         by_degree = np.array([not each.formula for each in numeric])
         by_degree[[place for switch in switches if switch.changes for place in switch.places]] = False
-        fakeable = by_degree & [each.change in ("both", "fake") for each in numeric]
+        fakeable = by_degree & [each.change in ("both", "fake") and not each.hidden for each in numeric]
         fake_unit = [each.fake_unit or own for each, own in zip(numeric, unit, strict=True)]
         fake_scale = np.where(fakeable, unit / fake_unit, 1.0)
         caught = fakeable * [each.caught for each in numeric]
         low, high = np.array([each.bounds for each in numeric]).T
-        return cls(
+        space = cls(
             improvable=by_degree & [each.change in ("both", "improve") for each in numeric],
             fakeable=fakeable,
             can_rise=np.array([each.direction != "down" for each in numeric]),
@@ -74,12 +78,53 @@ class ActionSpace:
             caught=caught if caught.any() else None,
             switches=switches,
             formulas=formulas,
+            causes=causes_of(features, frame, unit),
             knockouts=tuple(Knockout.parsed(text, features, frame) for text in knockouts),
             features=dict(features),
             names=names,
             center=center,
             unit=unit,
         )
+        space._keep_hidden()
+        return space
+
+    def _keep_hidden(self) -> None:
+        """Refuses whatever would show the lender a hidden column."""
+        if self.hidden.all():
+            raise InputError("Every numeric feature is hidden, so the rule has nothing to score.")
+        for knockout in self.knockouts:
+            refuse_hidden(knockout.reads, self.features, f"The knock-out {knockout.condition!r:.80} reads")
+        for name, formula in self.formulas.by_name.items() if self.formulas else ():
+            if not self.features[name].hidden:
+                advice = f"Give {name!r} that formula as `follows` instead."
+                refuse_hidden(
+                    formula.parents.values(), self.features, f"The formula of {name!r} reads", advice
+                )
+
+    # What the rule sees
+
+    @cached_property
+    def hidden(self) -> Vector:
+        return np.array([self.features[name].hidden for name in self.names], dtype=bool)
+
+    @property
+    def as_seen(self) -> Self:
+        """How a report can change as the rule sees it: followers move, and hidden columns do not."""
+        following = self.causes.reached_from(self.improvable) if self.causes else False
+        return replace(
+            self,
+            improvable=(self.improvable | following) & ~self.hidden,
+            can_rise=self.can_rise | following,
+            can_fall=self.can_fall | following,
+            causes=None,
+        )
+
+    @property
+    def changeable(self) -> Vector:
+        """The features whose reports can come to differ from the table's, by a move or by a decision."""
+        affected = np.array([self.features[name].has_consequences for name in self.names])
+        following = self.causes.reached_from(affected) if self.causes else False
+        return self.as_seen.movable | affected | following
 
     # What can be done
 
@@ -111,7 +156,7 @@ class ActionSpace:
     @property
     def by_length_alone(self) -> bool:
         """Whether only the lengths of a move's two parts, in the same units, say what it costs and brings."""
-        extras = self.switches or self.formulas or self.knockouts
+        extras = self.switches or self.formulas or self.causes or self.knockouts
         return self.fake_scale is None and self.caught is None and not extras
 
     @property
@@ -126,6 +171,7 @@ class ActionSpace:
         """The table's columns that formulas and knock-outs read, and that are no inputs."""
         read = [
             *(self.formulas.constants if self.formulas else ()),
+            *(self.causes.links.constants if self.causes else ()),
             *(name for each in self.knockouts for name in each.reads),
         ]
         return [name for name in dict.fromkeys(read) if name not in self.features]
@@ -253,6 +299,17 @@ class ActionSpace:
     ) -> PerFeature:
         """(..., knock-outs): which of them decline each report."""
         return np.stack([each.applies(values, rows, category_rows) for each in self.knockouts], axis=-1)
+
+
+def refuse_hidden(
+    read: Iterable[Any],
+    features: Mapping[Any, Feature],
+    reader: str,
+    advice: str = "Remove one or the other.",
+) -> None:
+    for name in read:
+        if name in features and features[name].hidden:
+            raise InputError(f"{reader} {name!r}, which is hidden from the rule. {advice}")
 
 
 def in_whole_steps(

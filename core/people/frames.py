@@ -59,11 +59,14 @@ class Cases:
 
     @classmethod
     def everyone(cls, people: People) -> "Cases":
-        """All rows of the source's table; without one, these people."""
-        source = people.source
+        """All rows of the source's table, or without one these people, as a rule is shown them."""
+        source, schema = people.source, people.source.schema
         if source.table is None:
-            return cls.of(people, people.reported)
-        return cls(source, numeric_values(source.table, source.schema.features), np.arange(len(source.table)))
+            return cls.of(shown := people.without_hidden(), shown.reported)
+        values = numeric_values(source.table, schema.features)
+        if (hidden := schema.space.hidden).any():
+            values = np.where(hidden, schema.center, values)
+        return cls(source, values, np.arange(len(source.table)))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -107,15 +110,17 @@ class Cases:
         assert self.rows is not None  # only a table has categories
         return self.category_rows.get(category, self.rows)
 
-    def frame(self) -> pd.DataFrame:
+    def frame(self, *, with_hidden: bool = False) -> pd.DataFrame:
         """The inputs in their order, as the user's own model expects them."""
         schema, table = self.source.schema, self.source.table
+        shown = schema.features if with_hidden else schema.inputs
         numeric = dict(zip(schema.names, self.values.T, strict=True))
         if table is None:
-            return pd.DataFrame(numeric)
+            return pd.DataFrame({name: numeric[name] for name in shown})
         columns = {
             name: self._numbers(column, numeric[name]) if name in numeric else self._category(column)
             for name, column in table.items()
+            if name in shown
         }
         return pd.DataFrame(columns, copy=False)
 
@@ -141,8 +146,8 @@ class Cases:
 
 
 def people_frame(people: People, features: PerFeature) -> pd.DataFrame:
-    """The input columns of a single run's people, when they have these `features`."""
-    return Cases.of(people, features).frame()
+    """Every column of a single run's people, hidden or not, when they have these `features`."""
+    return Cases.of(people, features).frame(with_hidden=True)
 
 
 def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -174,8 +179,9 @@ class Indicators:
         self.by_row = self.of_table(table)  # sparse, or None if it would have no column
 
     @staticmethod
-    def of(source: Source) -> "Indicators | None":
-        found = None if source.table is None else _indicators(ref(source))
+    def of(source: Source, *, with_hidden: bool = False) -> "Indicators | None":
+        names = tuple(source.schema.features if with_hidden else source.schema.inputs)
+        found = None if source.table is None else _indicators(ref(source), names)
         return None if found is None or found.by_row is None else found
 
     def of_table(self, table: pd.DataFrame) -> Any:
@@ -190,7 +196,7 @@ class Indicators:
             else:
                 blocks += [
                     sparse.csr_matrix(_holds(column, code)[:, None].astype(float))
-                    for code in self._blanks[name]
+                    for code in self._blanks.get(name, ())
                 ]
         return sparse.hstack(blocks, format="csr") if blocks else None
 
@@ -223,6 +229,6 @@ def _holds(column: pd.Series, code: float) -> Column:
 
 
 @lru_cache(maxsize=1)
-def _indicators(reference: Any) -> Indicators:
+def _indicators(reference: Any, names: tuple[Any, ...]) -> Indicators:
     source = reference()
-    return Indicators(source.table, source.schema.features)
+    return Indicators(source.table[list(names)], source.schema.features)

@@ -101,8 +101,8 @@ class Source(Protocol):
     def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
         """People to fill places in one run, each of the `group` that the place belongs to."""
 
-    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
-        """The probability of the good outcome with these real features, for these `rows` of any table."""
+    def chance(self, real: PerFeature, rows: PerPerson | None, group: PerPerson | None = None) -> PerPerson:
+        """The probability of the good outcome with these real features. Any `rows` also say the `group`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +154,7 @@ class People:
     @cached_property
     def chance(self) -> PerPerson:
         """Each person's chance of the good outcome, with their real features."""
-        return self.source.chance(self.real, self.arrivals.rows)
+        return self.source.chance(self.real, self.arrivals.rows, self.arrivals.group)
 
     @property
     def expected_outcome(self) -> PerPerson:
@@ -184,8 +184,9 @@ class People:
     @cached_property
     def position(self) -> Position:
         space, rows = self.source.schema.space, self.arrivals.rows
-        by_row = None if rows is None or not (space.formulas or space.knockouts) else per_feature(rows)
-        values = self.values(self.real) if space.knockouts else None
+        exact = space.knockouts or space.causes
+        by_row = None if rows is None or not (space.formulas or exact) else per_feature(rows)
+        values = self.values(self.real) if exact else None
         return Position(self.real, space, self.arrivals.missing, by_row, values=values)
 
     @cached_property
@@ -229,6 +230,19 @@ class People:
             lying=None if self.lying is None else self.lying[:, chosen],
         )
 
+    def without_hidden(self) -> Self:
+        """These people as a rule is shown them: everyone has the same value in a hidden column."""
+        space, arrivals = self.source.schema.space, self.arrivals
+        if not (hidden := space.hidden).any():
+            return self
+        start = np.where(hidden, 0.0, arrivals.start)
+        missing = None if arrivals.missing is None else arrivals.missing & ~hidden
+        shown = replace(
+            arrivals, values=np.where(hidden, space.center, arrivals.values), start=start, missing=missing
+        )
+        real = start if self.real is arrivals.start else np.where(hidden, 0.0, self.real)
+        return replace(self, arrivals=shown, real=real, fake=np.where(hidden, 0.0, self.fake))
+
     def of_run(self, run: int) -> Self:
         arrivals = Arrivals(*(of_run(getattr(self.arrivals, field.name), run) for field in fields(Arrivals)))
         real = arrivals.start if self.real is self.arrivals.start else of_run(self.real, run)
@@ -257,7 +271,7 @@ class People:
 
     def after(self, move: Move, improves: PerPerson, moves: PerPerson, lying: PerPerson) -> Self:
         """These people after a `move`, of which the masks say who. Whoever stays keeps any earlier fake."""
-        real = self.real + move.improve if improves.any() else self.real
+        real = self.real + self.position.real_change(move.improve) if improves.any() else self.real
         if not self.honest:
             move = move.where(moves, self.lie)
             lying = np.where(moves, lying, self.faking if self.lying is None else self.lying)
@@ -266,9 +280,9 @@ class People:
 
     def gaining(self, gains: PerFeature) -> Self:
         """These people once their real features have gained so much, in the user's units, at no cost."""
-        space = self.source.schema.space
-        real = self.real + self.position.within_limits(gains / space.unit)
-        gained = replace(self, real=real)
+        position = self.position
+        change = position.real_change(position.within_limits(gains / position.space.unit))
+        gained = replace(self, real=self.real + np.where(np.isnan(change), 0.0, change))
         if not self.honest:  # a fake that stands may no longer fit
             gained = replace(gained, fake=gained.position.within_limits(self.fake))
         return gained._followed()
@@ -294,7 +308,7 @@ class People:
 
     def with_outcomes(self, fresh_luck: PerPerson | None) -> Self:
         """These people with the outcomes that their real features now lead to."""
-        source, arrivals = self.source, self.arrivals
+        arrivals = self.arrivals
         if arrivals.chance is not None and np.isnan(arrivals.chance).any():
             raise InputError(
                 "Some outcomes are unknown, and nothing says how likely they are to be good: the rule gives "
@@ -302,7 +316,7 @@ class People:
                 "outcomes with `label`, or one of chances with `outcome`."
             )
         if fresh_luck is not None:
-            return replace(self, qualified=fresh_luck < source.chance(self.real, arrivals.rows))
+            return replace(self, qualified=fresh_luck < self.chance)
         if (luck := self.traits.get("new_luck")) is None:
             return replace(self, qualified=self._by_first_luck())
         qualified, newcomers = luck < self.chance, np.isnan(luck)
@@ -327,11 +341,13 @@ class People:
     def _lucky(self, index: Index) -> PerPerson:
         """Luck agrees with the observed outcome: below the first chance if qualified, above it if not."""
         arrivals, luck = self.arrivals, index.values(self.traits["luck"])
-        rows = None if arrivals.rows is None else index.values(arrivals.rows)
-        first = self.source.chance(index.vectors(arrivals.start), rows)
+        rows, group = (
+            None if each is None else index.values(each) for each in (arrivals.rows, arrivals.group)
+        )
+        first = self.source.chance(index.vectors(arrivals.start), rows, group)
         agreeing = np.where(index.values(arrivals.qualified), luck * first, first + luck * (1 - first))
         luck = agreeing if arrivals.known is None else np.where(index.values(arrivals.known), agreeing, luck)
-        return luck < self.source.chance(index.vectors(self.real), rows)
+        return luck < self.source.chance(index.vectors(self.real), rows, group)
 
 
 def draw_seed(source: Source, parameters: Parameters, seed: int) -> int:

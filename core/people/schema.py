@@ -19,7 +19,7 @@ _NARROW, _TAIL, _LEAST_TAIL = 0.03, 0.025, 3
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """`features` lists every input. Arrays run over `names`, the numeric ones."""
+    """`features` lists every column that people have. Arrays run over `names`, the numeric ones."""
 
     features: Mapping[Any, Feature]
     names: tuple[Any, ...]
@@ -63,8 +63,14 @@ class Schema:
         return cls(dict(features), tuple(numeric), median, spread, center, unit, magnitude, space)
 
     @property
+    def inputs(self) -> dict[Any, Feature]:
+        """The features that the rule sees."""
+        return {name: feature for name, feature in self.features.items() if not feature.hidden}
+
+    @property
     def categories(self) -> tuple[Any, ...]:
-        return tuple(name for name, feature in self.features.items() if feature.categorical)
+        """Those that the rule sees."""
+        return tuple(name for name, feature in self.inputs.items() if feature.categorical)
 
     def coordinates(self, values: PerFeature) -> PerFeature:
         """User units as model coordinates. A missing cell becomes 0."""

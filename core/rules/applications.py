@@ -31,7 +31,7 @@ class _Applications:
     def newcomers(self, random: np.random.Generator, count: int, group: Column | None) -> Arrivals:
         raise NotImplementedError
 
-    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
+    def chance(self, real: PerFeature, rows: PerPerson | None, group: PerPerson | None = None) -> PerPerson:
         raise NotImplementedError
 
 
@@ -61,8 +61,10 @@ def inputs_of(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     """What the rule and the knock-outs read, each from its own column or else from `reported_<feature>`."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"Give a DataFrame with a column for each feature, not a {type(table).__name__}.")
-    read = [*source.schema.features, *(name for each in source.schema.space.knockouts for name in each.reads)]
-    return pd.DataFrame({name: _column(table, name) for name in read})
+    schema = source.schema
+    read = [*schema.features, *(name for each in schema.space.knockouts for name in each.reads)]
+    unseen = {name: pd.Series(np.zeros(len(table))) for name in schema.features.keys() - schema.inputs}
+    return pd.DataFrame({name: unseen[name] if name in unseen else _column(table, name) for name in read})
 
 
 def unknown_cells(inputs: pd.DataFrame, source: Source, rule: Rule) -> dict[Any, Column]:
@@ -70,6 +72,8 @@ def unknown_cells(inputs: pd.DataFrame, source: Source, rule: Rule) -> dict[Any,
     unknown = {}
     for name, known in () if source.table is None else source.table.items():
         feature, column = source.schema.features[name], inputs[name]
+        if feature.hidden:
+            continue
         expected = known.hasnans or feature.blank in ("withhold", "both")
         if feature.categorical:
             unknown[name] = (level_codes(known.drop_duplicates(), column) < 0) & ~(

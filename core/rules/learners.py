@@ -78,7 +78,10 @@ def _svm(training: Training, parameters: Parameters) -> LinearRule:
 def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
     from gameable.core.rules.simplex import fit_simplex_logistic
 
-    weights, threshold = fit_simplex_logistic(_tamed(training), training.qualified, training.weight)
+    seen = ~training.people.source.schema.space.hidden  # a column of zeros would still take a share
+    weights, features = np.zeros(len(seen)), _tamed(training)
+    features = features if seen.all() else features[:, seen]
+    weights[seen], threshold = fit_simplex_logistic(features, training.qualified, training.weight)
     return LinearRule.of(weights, threshold + logit(parameters.cutoff))
 
 

@@ -187,8 +187,10 @@ def _score_of_levels(indicators: Indicators, levels: Vector, table: pd.DataFrame
 
 def _score_of_blanks(weights: Vector, schema: Schema, table: pd.DataFrame) -> Column:
     """A missing cell scores as the column's median, and a missing code as the number it is."""
-    scores = table[list(schema.names)].isna().to_numpy() @ (weights * (schema.median - schema.center))
+    scores = table.reindex(columns=list(schema.names)).isna().to_numpy() @ (
+        weights * (schema.median - schema.center)
+    )
     for name, weight, center in zip(schema.names, weights, schema.center, strict=True):
-        for code in schema.features[name].missing_codes:
+        for code in schema.features[name].missing_codes if weight else ():
             scores += table[name].isin([code]).to_numpy(dtype=float) * weight * (code - center)
     return scores

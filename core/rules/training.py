@@ -21,8 +21,11 @@ class Training:
 
     people: People
     previous: Rule | None = None  # the rule being replaced, before any shift; None in round 1
+    sees_hidden: bool = False  # only the law of outcomes does; for a rule, hidden columns are blanked out
 
     def __post_init__(self) -> None:
+        if not self.sees_hidden:
+            object.__setattr__(self, "people", self.people.without_hidden())
         if (informative := _informative(self.people)).any() and not informative.all():
             object.__setattr__(self, "people", self.people.only(informative))
 

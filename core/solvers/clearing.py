@@ -127,7 +127,8 @@ class _Clearing:
         (rest, closed), space = found, self._position.space
         for faked in (space.fakeable, ~space.improvable):
             yield rest.plus(Move(pin * ~faked, pin * faked)).where(closed)
-        if (space.improvable & space.fakeable).any():
+        # Under causes, another split of the same move would gain another score.
+        if (space.improvable & space.fakeable).any() and space.causes is None:
             total = pin + rest.total
             split = self._split(*L2.steepest(total), self._costs, self._known)
             whole = np.isclose(split.total, total, rtol=1e-9, atol=0).all(axis=-1)

@@ -14,7 +14,7 @@ from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
 from gameable.core.counting import drawn
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.core.outcomes import given_chance, law_layout
+from gameable.core.outcomes import OutcomeLaw
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases, numeric_values
 from gameable.core.people.population import Arrivals, People, Source
@@ -33,7 +33,7 @@ _SURE = 1e-12  # how near to 0 or 1 a chance may be, so that its log odds are fi
 
 
 class Applicants:
-    """`labels`, `group` and `weight` are of all rows of `frame`, which `features` picks the inputs from.
+    """`labels`, `groups` and `weight` are of all rows of `frame`, which `features` picks the inputs from.
 
     `outcome` is the user's own law, or their chance for each row. `like` is the schema whose coordinates to
     take.
@@ -47,7 +47,7 @@ class Applicants:
         frame: pd.DataFrame,
         features: Mapping[Any, Feature],
         labels: Labels,
-        group: pd.Series | None,
+        groups: pd.DataFrame,
         *,
         standardize: bool,
         weight: Column | None = None,
@@ -57,7 +57,6 @@ class Applicants:
     ) -> None:
         self.frame: pd.DataFrame | None = frame
         self._stated: Column | None = outcome if isinstance(outcome, np.ndarray) else None
-        self._law = outcome if self._stated is None else None
         self.table: pd.DataFrame | None = frame[list(features)]
         self.size = len(frame)
         self.outcomes = labels.unfavorable, labels.favorable
@@ -72,7 +71,11 @@ class Applicants:
             like=like,
             weight=weight,
         )
-        self._layout = law_layout(self._law, frame[list(features)], self.schema.categories)
+        self._group_columns, self._law = groups, None
+        if outcome is not None and self._stated is None:
+            categories = [name for name, each in features.items() if each.categorical]
+            self._law = OutcomeLaw(outcome, labels.favorable, self.table, groups, categories)
+        group = group_column(groups, list(groups))
         self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else _groups(group)
         missing = np.isnan(by_column)
@@ -147,15 +150,17 @@ class Applicants:
         source.unknown_outcomes = UnknownOutcomes(known[0], stated, fitted_to.everyone, parameters)
         return source
 
-    def chance(self, real: PerFeature, rows: PerPerson | None) -> PerPerson:
+    def chance(self, real: PerFeature, rows: PerPerson | None, group: PerPerson | None = None) -> PerPerson:
         if rows is None or (self._law is None and self._stated is None and self.unknown_outcomes is None):
             return self.outcome_model.chance(real, rows)
         shape = np.broadcast_shapes(rows.shape, real.shape[:-1])
         rows = np.broadcast_to(rows, shape).ravel()
         real = np.broadcast_to(real, (*shape, real.shape[-1])).reshape(len(rows), -1)
         if self._law is not None:
-            table = self._cases(real, rows).frame()
-            return given_chance(self._law, table, self.outcomes[1], self._layout).reshape(shape)
+            table = self._cases(real, rows).frame(with_hidden=True)
+            return self._law.chance(table, lambda name: self._group_columns[name].array.take(rows)).reshape(
+                shape
+            )
         if self._stated is None:
             return self._estimated(real, rows).reshape(shape)
         chance, start = self._stated[rows], self._everyone.start[0, rows]
@@ -186,7 +191,7 @@ class Applicants:
 
     @cached_property
     def outcome_model(self) -> OutcomeModel:
-        return OutcomeModel.fitted(Training(self.everyone))
+        return OutcomeModel.fitted(Training(self.everyone, sees_hidden=True))
 
     def reuse_outcome_model(self, other: Source) -> None:
         """Take the one that `other` has fitted, if the two differ only in their checks."""

@@ -20,11 +20,20 @@ from gameable.data.tables.inference import (
 )
 
 # An entry that gives any of these says how its column moves, so no formula is inferred for it.
-WAYS_OF_MOVING = frozenset({"change", "formula", "categorical", "blank", "check_rate"})
+WAYS_OF_MOVING = frozenset({"change", "formula", "follows", "categorical", "blank", "check_rate"})
 
 _READ = "The rule reads it, so it is an input, but a fixed one."
 _HELD = "It seems to be computed from other columns in most rows but not all, so it is fixed."
-_OF_CATEGORIES = ("categorical", "disclose", "blank", "switch", "check_rate", "catch_rate", "check_cost")
+_OF_CATEGORIES = (
+    "categorical",
+    "hidden",
+    "disclose",
+    "blank",
+    "switch",
+    "check_rate",
+    "catch_rate",
+    "check_cost",
+)
 
 
 def stated_inputs(
@@ -85,7 +94,7 @@ def with_formulas(
         stated = {name for name, each in inputs.features.items() if each.model_fields_set & WAYS_OF_MOVING}
         if len(stated) == len(inputs.features):
             return inputs, None
-    found = relations(frame, inputs.features)
+    found = unstated_relations(frame, inputs.features)
     bound = Inference(dict(inputs.features), dict(inputs.reasons), inputs.left_out, set(inputs.doubtful))
     for each in found:
         name = each.column
@@ -98,6 +107,13 @@ def with_formulas(
         else:
             bound.add(name, Guess(Feature(**{**kept, "change": "none"}), _HELD, doubtful=True))
     return bound, found
+
+
+def unstated_relations(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> tuple[Relation, ...]:
+    """Hidden columns and followers are left out, as the user has said how they bear on the others."""
+    return relations(
+        frame, {name: each for name, each in features.items() if not (each.hidden or each.follows)}
+    )
 
 
 def _follows(formula: str) -> str:

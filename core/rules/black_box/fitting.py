@@ -195,7 +195,8 @@ def _layout(model: Any, cases: Cases) -> Layout:
 
 
 def _whole_table(cases: Cases) -> pd.DataFrame:
-    return cases.frame() if cases.source.table is None else cases.source.table
+    table = cases.source.table
+    return cases.frame() if table is None else table[list(cases.source.schema.inputs)]
 
 
 def _outcomes(training: Training) -> tuple[Any, Any]:

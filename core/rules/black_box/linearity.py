@@ -70,7 +70,7 @@ class _Trial:
             return None
         # Moving all features at once, for everyone, shows interactions, also with categories.
         people = np.arange(len(self.scores))
-        changes = self._changes(people) * (self.schema.space.movable | (weights != 0))
+        changes = self._changes(people) * (self.schema.space.changeable | (weights != 0))
         errors = self._errors(people, changes, self._rises(people, changes), weights)
         if errors is None:
             return None
@@ -96,7 +96,7 @@ class _Trial:
 
     def _weights(self) -> Vector | None:
         """None if a movable feature is not linear. A fixed one, such as a code, then counts as an offset."""
-        movable = self.schema.space.movable
+        movable = self.schema.space.changeable
         weights = np.zeros(len(movable))
         for feature in np.argsort(~movable, kind="stable"):
             try:

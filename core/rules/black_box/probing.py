@@ -250,7 +250,10 @@ class BlackBox:
 
         missing = None if arrivals.missing is None else arrivals.missing[0]
         return score, Position(
-            people.real[0], schema.space, missing, frozen=None if frozen is None else frozen[0, chosen]
+            people.real[0],
+            schema.space.as_seen,
+            missing,
+            frozen=None if frozen is None else frozen[0, chosen],
         )
 
     def surplus(self, cases: Cases, raised_by: float) -> Column:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,10 +12,11 @@ from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, Ve
 from gameable.core.beliefs.belief import Belief
 from gameable.core.cache import digest
 from gameable.core.exposure.reach import Lies, Reach
+from gameable.core.moves.position import Position
 from gameable.core.norms import L2, NORMS, Norm
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
-from gameable.core.people.population import People
+from gameable.core.people.population import People, Source
 from gameable.core.rules.black_box.adapter import Classifier
 from gameable.core.rules.black_box.explanations import Around, counterfactuals, local_weights, scores_around
 from gameable.core.rules.black_box.fitting import classifier_for
@@ -192,9 +194,14 @@ class NonLinearRule(Rule):
             )
 
         rejected = ~self.accepts(people, people.real)
-        return Belief(
-            *self._told(people, "counterfactuals", way_in, rejected & needed, frozen), directed=True
-        )
+        told = self._told(people, "counterfactuals", way_in, rejected & needed, frozen)
+        score = partial(self._score_after, people.source) if people.source.schema.space.causes else None
+        return Belief(*told, directed=True, score=score)
+
+    def _score_after(self, source: Source, change: Matrix, position: Position) -> Column:
+        assert position.values is not None
+        cases = Cases(source, position.values, position.table_rows)
+        return self.probe(cases.changed(position.space.moved(cases.values, change)), cases.values)
 
     def contributions(self, people: People, needed: PerPerson) -> Matrix:
         def of(new: Column) -> Matrix:
@@ -263,7 +270,8 @@ class TreeRule(NonLinearRule):
     ) -> tuple[Matrix, Column]:
         schema = people.source.schema
         cases = Cases.of(people, people.real).take(chosen)
-        movable = schema.space.movable if frozen is None else schema.space.movable & ~frozen[0, chosen]
+        space = schema.space.as_seen
+        movable = space.movable if frozen is None else space.movable & ~frozen[0, chosen]
         # Distances are in typical spreads, as the search starts from a hundredth of one.
         base = np.broadcast_to(schema.unit * np.median(schema.spread / schema.unit), cases.values.shape)
         reach = Reach.within_limits(cases, base * _FARTHEST_MOVE, movable)
@@ -303,6 +311,6 @@ def _changing(reach: Reach) -> Vector:
 def _freedom(people: People, frozen: PerFeature | None) -> tuple[Any, ...]:
     """A key for how people may move, since an audit changes the features under one rule."""
     schema = people.source.schema
-    space, formulas = schema.space, tuple(each.formula for each in schema.features.values())
+    space, formulas = schema.space.as_seen, tuple(each.formula for each in schema.features.values())
     open_to = digest(space.movable, space.can_rise, space.can_fall, space.low, space.high, space.step)
     return open_to, formulas, frozen is not None and digest(frozen)

@@ -160,7 +160,9 @@ class LinearRule(Rule):
         return replace(self, threshold=self.threshold + score)
 
     def contributions(self, people: People, needed: PerPerson) -> Matrix:
-        if self.offsets is not None or people.source.schema.categories:
+        if self.offsets is not None or any(
+            each.categorical for each in people.source.schema.features.values()
+        ):
             return super().contributions(people, needed)
         return self.weights[0] * centred(people.reported[0], people)
 

@@ -72,7 +72,7 @@ class Generated:
     def _reference(self) -> Matrix:
         """Coordinates come from a fixed sample, so that they are the same in every run."""
         random = generator(0, "reference")
-        return self.sample(random, _REFERENCE_PEOPLE, self._even_groups(random, _REFERENCE_PEOPLE))
+        return self.sample(random, _REFERENCE_PEOPLE, self._dealt_groups(random, _REFERENCE_PEOPLE))
 
     def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
         """Features, shaped (count, features), in their own units."""
@@ -104,9 +104,9 @@ class Generated:
         )
 
     def _first_groups(self, seed: int, count: int) -> Column | None:
-        return self._even_groups(generator(seed, "groups"), count) if self.groups else None
+        return self._dealt_groups(generator(seed, "groups"), count) if self.groups else None
 
-    def _even_groups(self, random: np.random.Generator, count: int) -> Column | None:
+    def _dealt_groups(self, random: np.random.Generator, count: int) -> Column | None:
         return random.spawn(1)[0].permutation(count) % len(self.groups) if self.groups else None
 
     def _arrivals(self, values: Matrix, qualified: Column, group: Column | None) -> Arrivals:
@@ -228,6 +228,41 @@ class LoanApplicants(Generated):
         return logistic(dot(self._EFFECTS, values - self._TYPICAL))
 
 
+class SkillAndTest(Generated):
+    """After Miller et al.: skill and drive decide the outcome, and a test is a noisy sign of both."""
+
+    features: ClassVar = {
+        "skill": Feature(change="improve"),
+        "test": Feature(change="fake", follows="skill + drive"),
+        "drive": Feature(change="none", hidden=True),
+    }
+    size = 1000
+
+    def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
+        skill, drive, noise = random.standard_normal((3, count))
+        return np.column_stack([skill, skill + drive + noise, drive])
+
+    def law(self, values: PerFeature) -> PerPerson:
+        return values[..., 0] + values[..., 2] > 0
+
+
+class CreditScores(Generated):
+    """After Liu et al.: scores that a repaid loan raises and a default lowers. A minority starts lower."""
+
+    features: ClassVar = {"score": Feature(change="none", min=300, max=850, if_good=25, if_bad=-50)}
+    size = 2000
+    groups = ("A", "B")
+
+    def _dealt_groups(self, random: np.random.Generator, count: int) -> Column | None:
+        return (random.spawn(1)[0].permutation(count) % 8 == 7).astype(int)
+
+    def sample(self, random: np.random.Generator, count: int, group: Column | None) -> Matrix:
+        return np.clip(random.normal(700 - 170 * (group == 1), 70), 300, 850).round()[:, None]
+
+    def law(self, values: PerFeature) -> PerPerson:
+        return logistic((values[..., 0] - 580) / 40)
+
+
 @dataclass(frozen=True)
 class Preset:
     title: str
@@ -280,7 +315,8 @@ PRESETS = {
     ),
     "limited-places": Preset(
         "Limited places (after Fonseca et al.)",
-        "Many reach the cutoff that they were told, and so raise it. Most of that effort wins no place.",
+        "When a crowd reaches the cutoff that it was told, the cutoff rises and effort is wasted. "
+        "When few try, they get in. Step, and watch it come in waves.",
         LoanApplicants,
         {**_LENDING, "capacity": 100, "margin": 0.05, "accepted_leave": True, "rounds": 5},
     ),
@@ -289,5 +325,17 @@ PRESETS = {
         "Nobody is told the rule. People guess it from twenty neighbours, and many miss the line.",
         LoanApplicants,
         {**_LENDING, "explanation": "peers", "network": "small-world", "network_degree": 20},
+    ),
+    "causes": Preset(
+        "Causes and signs (after Miller et al.)",
+        "Real skill lifts the test too, so improving pays. Make faking cheaper, and fewer qualify.",
+        SkillAndTest,
+        {"improve_cost": 1.0, "fake_cost": 1.0, "cost_power": 2, "detection": 0.0, "feedback_noise": 0.0},
+    ),
+    "consequences": Preset(
+        "What loans do to scores (after Liu et al.)",
+        "Loans raise both groups' scores. Under demographic parity B gets more loans, and its scores fall.",
+        CreditScores,
+        {"standardize": True, "group": "group", "fp_loss": 4.0, "cutoff": 0.8, "rounds": 5},
     ),
 }

@@ -124,7 +124,7 @@ def _weighted(rows: Scored, frame: pd.DataFrame, setup: Setup, notes: list[str])
 
 def _with_earlier_names(table: Table, setup: Setup, id: Any) -> pd.DataFrame:
     source, columns = setup.source, list(table.frame.columns)
-    features = list(source.schema.features)
+    features = list(source.schema.inputs)
     known = features if source.frame is None else list(source.frame.columns)
     names = {name: name for name in known if name in columns}  # from the later table's to the earlier one's
     for name in (name for name in known if name not in columns):
@@ -147,7 +147,7 @@ def _with_earlier_names(table: Table, setup: Setup, id: Any) -> pd.DataFrame:
         own for own, name in names.items() if name in used or (id is not None and folded(name) == folded(id))
     )
     frame = table.frame.rename(columns=names).reset_index(drop=True)
-    for name in source.schema.names:
+    for name in (name for name in source.schema.names if name in features):
         if frame[name].isna().all() and (source.table is None or source.table[name].notna().any()):
             raise InputError(f"The later table's column {name!r} is empty, and the rule reads it.")
         if not is_numeric(frame[name]):

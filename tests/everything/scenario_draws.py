@@ -116,6 +116,10 @@ def draw_scenario(seed):
     settings |= _lies(random.Random(f"{seed} lies"), numeric, settings)
     if on_table and (cards := random.Random(f"{seed} card")).random() < 0.2:
         settings = _with_points_table(cards, numeric, settings)
+    settings |= _causes(random.Random(f"{seed} causes"), numeric, settings)
+    settings |= _by_group(random.Random(f"{seed} by group"), settings)
+    if on_table:
+        settings |= _about_rows(random.Random(f"{seed} rows"), settings)
     return _reconciled(settings)
 
 
@@ -200,6 +204,51 @@ def _lies(draw, numeric, settings):
         more["amount"] = "income"
     if draw.random() < 0.15:
         more["test_data"] = frame[::-1].reset_index(drop=True)
+    return more
+
+
+def _causes(draw, numeric, settings):
+    """Consequences, a feature that follows another, and a hidden cause."""
+    features, last = settings.get("features"), numeric[-1]
+    if features is None or draw.random() < 0.55:
+        return {}
+    if draw.random() < 0.5:
+        features[last] = features.get(last, {}) | {
+            "if_good": draw.choice([0, 2]),
+            "if_bad": draw.choice([-4, -1e6]),
+        }
+    if "data" not in settings or draw.random() < 0.3:
+        return {}
+    parents = numeric[:1] if len(numeric) > 1 else []
+    if draw.random() < 0.6 or not parents:
+        for frame in (settings["data"], settings.get("test_data", {})):
+            frame["effort"] = np.resize([0.0, 1, 3], len(settings["data"]))
+        features["effort"] = {"hidden": True, "direction": draw.choice(["any", "up"])}
+        parents.append("effort")
+    link = draw.choice(["2 * {}", "-{}", "log(1 + max({}, 0))"])
+    features[last] |= {"follows": " + ".join(link.format(f"`{name}`") for name in parents)}
+    return {}
+
+
+def _by_group(draw, settings):
+    if "groups" not in settings or "capacity" in settings or draw.random() < 0.5:
+        return {}
+    settings["groups"]["B"]["threshold_shift"] = draw.uniform(-0.2, 0.3)
+    return {"group_thresholds": draw.choice(["same", "free", "demographic_parity", "equal_opportunity"])}
+
+
+def _about_rows(draw, settings):
+    """Knock-outs, weights and unknown outcomes."""
+    frames, more = [settings[name] for name in ("data", "test_data") if name in settings], {}
+    if draw.random() < 0.25:
+        more["knockouts"] = [draw.choice(["income < 15000", "`late payments` > 3", "town is blank"])]
+    if draw.random() < 0.2 and "capacity" not in settings:
+        more["sample_weight"] = "copies"
+        for frame in frames:
+            frame["copies"] = np.resize([1, 2, 1, 3], len(frame))
+    if draw.random() < 0.2:
+        for frame in frames:
+            frame["outcome"] = frame.outcome.mask(frame.outcome.duplicated() & (frame.index % 3 == 0))
     return more
 
 

@@ -19,10 +19,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning",
 
 SCENARIOS = range(*map(int, os.environ.get("GAMEABLE_SCENARIOS", "32").split(":")))
 # A refusal for any other cause is a fault.
-FAIR_REFUSALS = ("takes numeric features only", "is above max", "unit must be above 0")
+FAIR_REFUSALS = ("takes numeric features only", "is above max", "unit must be above 0", "has nobody with the")
 LEAST_SHARE_RUN = 0.9
 RAN = {}  # by scenario's number, so that the floor need not run any again
 MAY_BE_EMPTY = ["improvement_share", "acceptance_rate", "tpr", "fpr"]
+NO_MEAN = "^(?!mean_)"  # that of a feature is empty where everyone's is blank
 SUMMED = ["tp", "fp", "tn", "fn", "movers", "improvers", "fakers", "caught", "gamed", "shut_out"]
 
 
@@ -59,28 +60,31 @@ def test_nearly_all_drawn_scenarios_really_run():
 def test_the_draws_reach_every_parameter():
     drawn = {name for number in range(200) for name in draw_scenario(number)}
 
-    assert set(OF_PEOPLE) == {name for name, about in ABOUT.items() if about.per_group}
+    assert {*OF_PEOPLE, "threshold_shift"} == {name for name, about in ABOUT.items() if about.per_group}
     # These say how to read a model or a table, and are tested with the readers.
     assert set(ABOUT) - drawn == {"favorable_class", "unfavorable", "exclude", "missing_values", "guessed"}
 
 
 def check_counts(result):
-    metrics, people, count = result.metrics, result.people, result.parameters.n_people
-    last = metrics.iloc[-1]
+    metrics, people = result.metrics, result.people
+    last, weight = metrics.iloc[-1], people.get("weight", pd.Series(1, people.index))
+    count = weight.sum()
     assert metrics["round"].tolist() == list(range(1, result.parameters.rounds + 1))
-    assert np.isfinite(metrics.drop(columns="improvement_share")).all(axis=None)
+    assert np.isfinite(metrics.drop(columns="improvement_share").filter(regex=NO_MEAN)).all(axis=None)
     assert metrics.improvement_share.isna().equals(metrics.delta_tp + metrics.delta_fp == 0)
     for when in ("_before", ""):
         counts = metrics[[name + when for name in ("tp", "fp", "tn", "fn")]]
         accepted, qualified = people["accepted" + when], people["qualified" + when]
         assert (counts.sum(axis=1) == count).all()
-        assert counts.iloc[-1, :2].tolist() == [(accepted & qualified).sum(), (accepted & ~qualified).sum()]
-    assert last.movers == (people.action != "stayed").sum()
-    assert last.welfare == pytest.approx(people.payoff.sum())
+        assert counts.iloc[-1, :2].tolist() == [
+            weight[accepted & each].sum() for each in (qualified, ~qualified)
+        ]
+    assert last.movers == weight[people.action != "stayed"].sum()
+    assert last.welfare == pytest.approx(people.payoff @ weight)
     assert ((metrics.caught <= metrics.fakers) & (metrics.gamed <= metrics.tp + metrics.fp)).all()
     assert (metrics.social_burden >= 0).all()
     assert metrics.recourse_reliability.between(0, 1).all()
-    if result.parameters.capacity:
+    if result.parameters.capacity and not result.parameters.knockouts:
         assert (
             metrics.tp + metrics.fp == np.minimum(result.parameters.capacity, count - metrics.caught)
         ).all()
@@ -88,7 +92,7 @@ def check_counts(result):
         totals = result.groups.groupby("round")[SUMMED].sum()
         pd.testing.assert_frame_equal(totals, metrics.set_index("round")[SUMMED], check_dtype=False)
         occupied = result.groups[result.groups.people > 0]
-        assert occupied.drop(columns=MAY_BE_EMPTY).notna().all(axis=None)
+        assert occupied.drop(columns=MAY_BE_EMPTY).filter(regex=NO_MEAN).notna().all(axis=None)
 
 
 def check_constraints(result):
@@ -103,23 +107,26 @@ def check_constraints(result):
         assert feature.blank in ("fill", "both") or not filled.any()
         assert feature.blank in ("withhold", "both") or not withheld.any()
         assert start.isin(feature.missing_codes).equals(reported.isin(feature.missing_codes))
-        if feature.change in ("fake", "none"):
+        moved_otherwise = feature.follows or feature.has_consequences
+        if feature.change in ("fake", "none") and not moved_otherwise:
             assert real.equals(start)
         stated = start.notna() & reported.notna()
-        if feature.change in ("improve", "none"):
+        if feature.change in ("improve", "none") or feature.hidden:
             assert (reported == real)[stated].all()
         if feature.categorical or name == "phone":
             assert reported.dropna().isin(result.model.setup.source.table[name]).all()
             continue
         assert feature.min is None or (reported[filled] >= feature.min).all()
         assert feature.max is None or (reported[filled] <= feature.max).all()
-        for values in (real[stated], reported[stated]):
+        for values in (real[stated], reported[stated], people.get(f"after_{name}", real)[stated]):
             first = start[stated]
             assert np.isfinite(values).all()
-            assert feature.direction != "up" or (values >= first).all()
-            assert feature.direction != "down" or (values <= first).all()
             assert feature.min is None or (values >= np.minimum(first, feature.min)).all()
             assert feature.max is None or (values <= np.maximum(first, feature.max)).all()
+            if moved_otherwise:  # directions and steps are those of moves
+                continue
+            assert feature.direction != "up" or (values >= first).all()
+            assert feature.direction != "down" or (values <= first).all()
             if feature.whole_step:
                 steps = ((values - first) / feature.whole_step).to_numpy()
                 assert steps == pytest.approx(steps.round())

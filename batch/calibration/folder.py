@@ -14,8 +14,8 @@ from gameable.data.scenarios import SCENARIO_FILE, Scenario
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup, open_scenario
 
-# Where the table is not explained. Under this name, no other command takes the folder for a fitted scenario.
-_UNEXPLAINED_FILE = "unexplained.toml"
+# The scenario as it was given. The estimates in scenario.toml could change its rule or its units.
+_REPLAY_FILE = "calibrate.toml"
 
 
 class Options(NamedTuple):
@@ -35,7 +35,7 @@ def opened_with_options(
     """The options that are not `given` are the scenario's own. What is `settled` is no longer fitted."""
     if isinstance(scenario, Setup):
         return scenario, given
-    if isinstance(scenario, str | Path) and (file := user_path(scenario) / _UNEXPLAINED_FILE).is_file():
+    if isinstance(scenario, str | Path) and (file := user_path(scenario) / _REPLAY_FILE).is_file():
         scenario = file
     opened = open_scenario(scenario)
     stored = dict(opened.options("calibrate", (*Options._fields[1:], *LATER_OPTIONS)))
@@ -48,9 +48,7 @@ def opened_with_options(
     )
 
 
-def write_replay(
-    setup: Setup, options: Options, later: Later, seed: int, folder: Path, *, fits: bool
-) -> None:
+def write_replay(setup: Setup, options: Options, later: Later, seed: int, folder: Path) -> None:
     """The scenario, the later table and the options."""
     columns = [options.outcomes, *(options.verified or {}).values()]
     stored = {name: each for name, each in options._asdict().items() if name != "later" and each is not None}
@@ -59,11 +57,10 @@ def write_replay(
         warnings.warn(
             f"{name} = {description} cannot be stored, so a replay must be given it again.", stacklevel=3
         )
-    if not fits:
-        (folder / SCENARIO_FILE).rename(folder / _UNEXPLAINED_FILE)
+    (folder / SCENARIO_FILE).rename(folder / _REPLAY_FILE)
 
 
 def calibration_files(setup: Setup) -> list[str]:
     """What `Calibration.save` writes, at most."""
-    own = "estimates.csv", "fit.png", "draws.png", "summary.txt", _UNEXPLAINED_FILE
+    own = "estimates.csv", "fit.png", "draws.png", "summary.txt", _REPLAY_FILE
     return [DRAWS_FILE, VERDICT_FILE, LATER_FILE, *own, *scenario_files(setup)]

@@ -19,6 +19,7 @@ from gameable.core.arrays import Matrix
 from gameable.core.errors import InputError
 from gameable.core.streams import derived_seed
 from gameable.data.folders import result_folder, write_csv, write_summary
+from gameable.model.saving import write_scenario
 from gameable.model.scenario import Setup
 from gameable.views.style import save_figure
 from gameable.views.text import listed, number
@@ -136,9 +137,10 @@ class Calibration:
             save_figure(self.fit_figure(), folder / "fit.png")
             save_figure(self.draws_figure(), folder / "draws.png")
             write_summary(folder, repr(self), self.notes)
-            setup = study.setup.varied(self.estimates["value"].to_dict() if self.fits and self.moved else {})
             options = study.options._replace(fit={each.name: [each.low, each.high] for each in study.ranges})
-            write_replay(setup, options, study.later, self.seed, folder, fits=self.fits)
+            write_replay(setup, options, study.later, self.seed, folder)
+            if self.fits and self.moved:
+                write_scenario(study.setup.varied(self.estimates["value"].to_dict()), self.seed, folder)
 
     def __repr__(self) -> str:
         lines = [

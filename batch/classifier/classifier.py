@@ -1,5 +1,6 @@
 """`gameable.StrategicClassifier`: a scikit-learn estimator that is fitted for the response to it."""
 
+import warnings
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
@@ -168,6 +169,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         # A fitted classifier is handed on, so it keeps no table that came with its scenario or calibration.
         self.scenario, self.calibration = without_tables(self.scenario), self._calibration_without_tables()
         draws = None if self.calibration is None else self._draws()
+        if draws and draws.is_empty:
+            warnings.warn(draws.sentence, stacklevel=2)
+            draws = self.calibration = None
         fixed = {name: each for name, each in draws.fixed.items() if "." not in name} if draws else {}
         y, stated = checked_outcomes(y, len(frame)), layered(fixed, stated_settings(self.scenario))
         classes = two_classes(known_outcomes(y))

@@ -236,7 +236,7 @@ def _stored(folder: Path) -> Draws:
         verdict = json.loads((folder / VERDICT_FILE).read_bytes())
         measured = tuple(name for name, each in verdict["estimates"].items() if each["identified"] is True)
         stored = {name: verdict[name] for name in _STORED if name in verdict}
-        if wrong := [name for name, value in stored.items() if not isinstance(value, _STORED[name])]:  # type: ignore[arg-type]
+        if wrong := [name for name, value in stored.items() if not isinstance(value, _STORED[name])]:
             raise TypeError(wrong[0])
         tables = [
             folder / name for name in ("test_data.parquet", "data.parquet") if (folder / name).is_file()

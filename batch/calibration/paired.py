@@ -8,10 +8,19 @@ import numpy as np
 from gameable.batch.calibration.draws import Changes
 from gameable.batch.calibration.drift import Drift
 from gameable.batch.calibration.summaries import Applications, Summaries
-from gameable.batch.calibration.tables import FEW, FEWEST, ROUNDING, Comparison, Earlier, Pair, just_below
+from gameable.batch.calibration.tables import (
+    FEW,
+    FEWEST,
+    ROUNDING,
+    Comparison,
+    Earlier,
+    Pair,
+    changed_blanks,
+    just_below,
+)
 from gameable.batch.later import Later
 from gameable.core import counting
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, Matrix, PerFeature
 from gameable.core.errors import InputError
 from gameable.core.people.population import People
 from gameable.core.streams import generator
@@ -23,11 +32,14 @@ class Paired(Comparison):
     def __init__(self, earlier: Earlier, later: Later, *options: Any) -> None:
         super().__init__(earlier, later, *options)
         assert later.earlier_rows is not None
-        matched = np.flatnonzero(later.earlier_rows >= 0)
+        self._check_who_came_back(later)
+        left_out = (
+            changed_blanks(later.people, later) | changed_blanks(earlier.people, later)[later.earlier_rows]
+        )
+        matched = np.flatnonzero((later.earlier_rows >= 0) & ~left_out)
         matched = matched[np.argsort(later.earlier_rows[matched])]  # the later table's order must not matter
         rows = later.earlier_rows[matched]
         score, people = earlier.score[rows], earlier.people.only(rows)
-        self._check_who_came_back(later, rows)
         self._caution(
             just_below(score, earlier.weight[rows]), "of the people in both tables were just below the cutoff"
         )
@@ -39,6 +51,7 @@ class Paired(Comparison):
         accepted = np.flatnonzero(score >= 0)
         accepted = accepted[np.argsort(score[accepted], kind="stable")]
         safe, close = accepted[len(accepted) // 2 :], accepted[: len(accepted) // 2]
+        self._roundings, safe = _roundings(later, people.arrivals.values[0], after.values[0], safe)
         gains = self._later.score[matched[safe]] - score[safe]
         if len(safe) < FEWEST:
             self.drift, least_move = Drift.none(changes.shape[1]), 0.0
@@ -93,7 +106,7 @@ class Paired(Comparison):
             start = self.source.schema.coordinates(values)
             arrivals, drift = replace(arrivals, values=values, start=start), drift - first
         moved = published.response(changes, arrivals, seed)
-        reported, kept = moved.reported + drift, self._rows
+        reported, kept = self._rounded(moved, moved.reported + drift, random), self._rows
         score = (self.earlier.scored(moved, reported) + other)[kept]
         later = replace(self.observed[0], score=score, values=self._fields_of(reported[0, kept]))
         if self._later.outcome is not None or self._later.overstated is not None:
@@ -104,8 +117,21 @@ class Paired(Comparison):
             )
         return self.observed[0], later
 
-    def _check_who_came_back(self, later: Later, rows: Column) -> None:
-        came, declined = np.isin(np.arange(len(self.earlier.score)), rows), self.earlier.score < 0
+    def _rounded(self, people: People, reported: PerFeature, random: np.random.Generator) -> PerFeature:
+        for place, step, share in self._roundings:
+            values = people.values(reported)[0, :, place]
+            change = np.nan_to_num(np.rint(values / step) * step - values) * (
+                random.random(len(values)) < share
+            )
+            reported[0, :, place] += change / self.source.schema.unit[place]
+        return reported
+
+    def _check_who_came_back(self, later: Later) -> None:
+        assert later.earlier_rows is not None
+        came, declined = (
+            np.isin(np.arange(len(self.earlier.score)), later.earlier_rows),
+            self.earlier.score < 0,
+        )
         fewer, more = (
             counting.mean(came, self.earlier.weight, each).item() for each in (declined, ~declined)
         )
@@ -120,3 +146,26 @@ class Paired(Comparison):
 
     def _beside_first_chance(self, later: Applications) -> Applications:
         return later if later.outcome is None else replace(later, outcome=later.outcome - self._first_chance)
+
+
+def _roundings(
+    later: Later, before: Matrix, after: Matrix, rows: Column
+) -> tuple[list[tuple[int, float, float]], Column]:
+    """Each new rounding's column, step and share, as these `rows` show it, and the rows that it spared.
+
+    Rounding heaps people on a round cutoff, as no drift does, so it is simulated apart.
+    """
+    names, roundings = later.people.source.schema.names, []
+    new = {
+        (each.value, names.index(each.column))
+        for each in later.changes
+        if each.kind == "rounding" and each.share > 0
+    }
+    for step, place in sorted(new, reverse=True):
+        was, now = (
+            np.isclose(each[rows, place], np.rint(each[rows, place] / step) * step)
+            for each in (before, after)
+        )
+        roundings.append((place, step, (now & ~was).sum() / max((~was).sum(), 1)))
+        rows = rows[~now]
+    return roundings, rows

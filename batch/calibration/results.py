@@ -138,7 +138,7 @@ class Calibration:
             save_figure(self.draws_figure(), folder / "draws.png")
             write_summary(folder, repr(self), self.notes)
             options = study.options._replace(fit={each.name: [each.low, each.high] for each in study.ranges})
-            write_replay(setup, options, study.later, self.seed, folder)
+            write_replay(study.setup, options, study.later, self.seed, folder)
             if self.fits and self.moved:
                 write_scenario(study.setup.varied(self.estimates["value"].to_dict()), self.seed, folder)
 

@@ -13,6 +13,7 @@ from gameable.batch.calibration.ranges import Gaps
 from gameable.batch.calibration.response import Published
 from gameable.batch.calibration.summaries import Applications, Summaries
 from gameable.batch.later import Later
+from gameable.batch.later.scored import Scored
 from gameable.core import counting
 from gameable.core.arrays import Column, Matrix, PerFeature
 from gameable.core.errors import InputError
@@ -171,6 +172,14 @@ class Comparison(ABC):
 
 def row_weights(arrivals: Arrivals) -> Column:
     return np.ones(arrivals.start.shape[1]) if arrivals.weight is None else arrivals.weight[0]
+
+
+def changed_blanks(people: People, later: Later) -> Column:
+    """Who is blank in a column that gained or lost blanks, other than one where a blank can be a response."""
+    features, table = people.source.schema.features, Scored(people, *np.zeros((2, people.count)))
+    names = [each.column for each in later.changes if each.kind == "blanks"]
+    blanks = [table.column(name).isna().to_numpy() for name in names if features[name].blank == "fixed"]
+    return np.asarray(np.any([np.zeros(people.count, dtype=bool), *blanks], axis=0))
 
 
 def just_below(score: Column, weight: Column) -> int:

@@ -8,10 +8,9 @@ import numpy as np
 from gameable.batch.calibration.draws import Changes
 from gameable.batch.calibration.drift import new_sample, tilts
 from gameable.batch.calibration.summaries import Applications, Summaries
-from gameable.batch.calibration.tables import NEAR, Comparison, Earlier, Pair, row_weights
+from gameable.batch.calibration.tables import NEAR, Comparison, Earlier, Pair, changed_blanks, row_weights
 from gameable.batch.later import Later
 from gameable.batch.later.changes import rounded_alike
-from gameable.batch.later.scored import Scored
 from gameable.core import counting
 from gameable.core.errors import InputError
 from gameable.core.people.population import People
@@ -91,9 +90,7 @@ class Unpaired(Comparison):
 def _recorded_alike(people: People, later: Later, table: Literal["earlier", "later"]) -> People:
     """Rounded as often as in the other table. Where blanks changed, the rows that have them weigh nothing."""
     people = rounded_alike(people, later.changes, table)
-    inputs = Scored(people, np.zeros(people.count), np.zeros(people.count))
-    blanks = [inputs.column(each.column).isna().to_numpy() for each in later.changes if each.kind == "blanks"]
-    if not blanks:
+    if not (blank := changed_blanks(people, later)).any():
         return people
-    weight = row_weights(people.arrivals) * ~np.any(blanks, axis=0)
+    weight = row_weights(people.arrivals) * ~blank
     return People.arriving(people.source, replace(people.arrivals, weight=weight[None]))

@@ -94,17 +94,19 @@ def test_the_drift_that_was_absorbed_is_told_from_the_response():
     assert f"about {(after & ~before).sum()} are put down to ordinary drift" in repr(result)
 
 
+@pytest.mark.parametrize("id", [None, "id"])
 @pytest.mark.parametrize("change", ["rounding", "blanks"])
-def test_a_change_of_recording_is_named_and_is_no_response(change):
+def test_a_change_of_recording_is_named_and_is_no_response(change, id):
     random = np.random.default_rng(6)
-    earlier, later = (made.applicants(4000, random).drop(columns="id") for _ in range(2))
+    earlier = made.applicants(4000, random)
+    later = made.later_table(earlier, NOBODY, random, paired=id is not None)
     some = random.random(4000) < 0.4
     earlier.loc[:40, "income"] = later.loc[:40, "income"] = np.nan
     later["income"] = later.income.mask(
         some, np.nan if change == "blanks" else (2 * later.income).round() / 2
     )
     rule = {"data": earlier, "weights": {"income": 1.0, "savings": 0.0, "history": 0.0}, "threshold": 0}
-    found = study(later, settings=rule, id=None)
+    found = study(later, settings=rule, id=id)
     assert {each.kind for each in found.later.changes} == {change}
     assert not found.anybody_moved()
 

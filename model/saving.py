@@ -1,7 +1,6 @@
-"""Writing a run's tables, a scenario that replays it wherever its folder is moved, and a starter scenario."""
+"""Writing a run's tables, and a scenario that replays it wherever its folder is moved."""
 
 import itertools
-import os
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -17,8 +16,7 @@ from gameable.core.features import Feature
 from gameable.core.parameters import ABOUT
 from gameable.core.people.frames import with_columns
 from gameable.core.people.networks import adjacency_of
-from gameable.core.validation import choices, validated
-from gameable.data.files import user_path
+from gameable.core.validation import validated
 from gameable.data.folders import write_atomically, write_csv
 from gameable.data.models.files import model_file_name, save_model
 from gameable.data.scenarios import FORMAT, SCENARIO_FILE, versions
@@ -26,10 +24,8 @@ from gameable.data.tables.checks import Concern
 from gameable.data.tables.columns import quoted_list, several
 from gameable.data.tables.edge_lists import write_edge_list
 from gameable.data.tables.identifiers import is_row_key
-from gameable.data.tables.inference import observed_range
 from gameable.data.tables.stored import store_table, tagged
 from gameable.data.toml_files import assignment, comment, table_lines
-from gameable.model.assumptions import causal
 from gameable.model.history import STAGES
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
@@ -49,49 +45,6 @@ _KIND_TITLES = {
     "policy": "The Institution",
     "time": "Time",
 }
-_OFFERED = (
-    *("learner", "cutoff", "feedback_noise", "detection", "enforce"),
-    *("benefit", "improve_cost", "cost_ratio", "imitator_share", "perceiver_share"),
-    *("rounds", "retrain_every"),
-)
-_ABOUT_THE_TABLE = (
-    "label",
-    "favorable",
-    "unfavorable",
-    "group",
-    "sample_weight",
-    "exclude",
-    "missing_values",
-)
-_ABOUT_THE_RULE = ("threshold", "cutoff", "favorable_class", "knockouts")
-_MONEY = ("amount", "tp_gain", "fp_loss", "currency")
-STARTER_SETTINGS = (*_ABOUT_THE_TABLE, *_ABOUT_THE_RULE, *_MONEY)
-_ASK_FOR_MONEY = (
-    "What is a loan worth to you? Until you say, a good loan gains 1 and a bad one loses 1, and no sum is in "
-    'money. If a column holds the sum lent, add a line such as amount = "loan". The gain and the loss are '
-    "then per unit lent, such as 0.08 and 0.6. Put your own figures below, and remove their #."
-)
-_GUESSED = (
-    "These entries of `features` are guesses, and a report that rests on them is provisional. Remove a "
-    "name once you have checked its entry. That also vouches for a suspected leak."
-)
-_PICKLED = "A scenario never loads a pickle. Give the model each time, with --model FILE --trust-pickle."
-_FEATURES_KEY = """\
-# The inputs, as inferred from the table. Check each; remove an entry to leave its column out.
-#   change         "both", "improve", "fake" or "none"
-#   direction      "any", "up" or "down"
-#   min, max       limits of a move, in the column's own units; none unless stated
-#   integer        true if it moves in whole steps
-#   unit           the change that is one unit of effort; otherwise twice the interquartile range
-#   step           moves are whole multiples of this, such as 30 days
-#   fake_unit      the same as unit, for faking alone; large if it is easy to fake and hard to improve
-#   categorical    true for a category; with change = "fake", people may report another value
-#   blank          "fixed", or people may "fill" a blank, "withhold" a value, or do "both"
-#   switch         the length of a lie about a category, a 0/1 flag or a blank; otherwise 0.25
-#   formula        such as "Amount / Price"; it then follows those columns and never moves alone
-#   disclose       false keeps it out of every explanation
-#   check_rate     the chance that it is verified; catch_rate and check_cost describe one check
-#   missing_codes  numbers, such as -9, that stand for no value; such a cell never changes"""
 
 
 def write_tables(model: StrategicModel, folder: Path) -> None:
@@ -149,7 +102,7 @@ def write_scenario(
             not_stored[name] = f"your own {type(settings.pop(name)).__name__}"
     lines = ["# Run this file, or its folder, to get these results again."]
     lines += [assignment("format", FORMAT), assignment("seed", seed)]
-    lines += [*_settings_lines(settings), *_tables_lines(settings, setup)]
+    lines += [*_settings_lines(settings), *tables_lines(settings, setup)]
     if not_stored:
         lines += ["", "# A replay must be given these again.", *table_lines(("not_stored",), not_stored)]
     for name, section in {**sections, "versions": versions()}.items():
@@ -167,43 +120,6 @@ def write_scenario_or_warn(
             f"{name} = {description} cannot be stored with the results, so a replay must be given it again.",
             stacklevel=3,
         )
-
-
-def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None = None) -> str:
-    """`setup` is that of the bare table at `data`, and `target` is where the text will be kept.
-
-    `model` is the file of the setup's learner, if a scenario may name it.
-    """
-    settings = resolved_settings(setup)
-    for name, entry in settings["features"].items():
-        # So that a column keeps its range when someone makes it movable.
-        feature, frame = setup.source.schema.features[name], setup.source.frame
-        if frame is not None and feature.change == "none" and name not in setup.personal_columns:
-            entry |= {key: _as_written(value) for key, value in observed_range(frame[name], feature).items()}
-    lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
-    lines += [line for note in setup.notes for line in comment(note)]
-    lines += [assignment("data", _seen_from(target, data))]
-    lines += [assignment(name, settings[name]) for name in _ABOUT_THE_TABLE if name in settings]
-    own_model = not isinstance(setup.parameters.learner, str)
-    if own_model:
-        lines += comment(_PICKLED) if model is None else [assignment("learner", _seen_from(target, model))]
-    stated = [name for name in (*_ABOUT_THE_RULE, *_MONEY) if setup.settings.get(name) is not None]
-    lines += [assignment(name, settings[name]) for name in stated]
-    if not {"tp_gain", "fp_loss"} <= set(stated):
-        lines += ["", *comment(_ASK_FOR_MONEY)]
-        lines += [
-            f"# {assignment(name, settings[name])}" for name in ("tp_gain", "fp_loss") if name not in stated
-        ]
-    lines += ["", *comment(_GUESSED), assignment("guessed", settings["guessed"])]
-    lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
-    settled = [*stated, *["learner"] * own_model, *["cutoff", "retrain_every"] * ("threshold" in stated)]
-    for name in (name for name in _OFFERED if name not in settled):
-        names = f" Names: {', '.join(choices(name))}." if choices(name) else ""
-        lines += ["", *comment(ABOUT[name].help + names), f"# {assignment(name, settings[name])}"]
-    for sentence in causal(setup):
-        lines += ["", *comment(sentence)]
-    lines += ["", _FEATURES_KEY, *_tables_lines(settings, setup, setup.leaks)]
-    return "\n".join(lines) + "\n"
 
 
 def resolved_settings(setup: Setup) -> dict[str, Any]:
@@ -237,7 +153,7 @@ def _settings_lines(settings: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[Concern] = ()) -> list[str]:
+def tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[Concern] = ()) -> list[str]:
     """The weights, groups and features, with what was inferred about each column as comments."""
     lines = []
     if isinstance(weights := settings.get("weights"), Mapping):
@@ -364,18 +280,12 @@ def _stated(setup: Setup, name: Any) -> dict[str, Any]:
     feature, preset = setup.source.schema.features[name], setup.parameters.preset
     bare, base = Feature(), Feature() if preset is None else PRESETS[preset].population.features[name]
     return {
-        key: _as_written(value)
+        key: without_point(value)
         for key, value in feature
         if key == "change" or value != getattr(bare, key) or value != getattr(base, key)
     }
 
 
-def _as_written(value: Any) -> Any:
+def without_point(value: object) -> object:
+    """A whole number as people write it: 5 and not 5.0."""
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
-
-
-def _seen_from(target: Path, data: Path) -> Path:
-    """Relative where the two share a folder below the root, so that they can be moved together."""
-    table, folder = user_path(data).parent.resolve() / data.name, target.parent.resolve()
-    related = table.parts[:2] == folder.parts[:2]
-    return Path(os.path.relpath(table, folder)) if related else table

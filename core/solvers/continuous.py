@@ -9,17 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    PerPerson,
-    PerTry,
-    Term,
-    Vector,
-    dot,
-    per_feature,
-    ratio,
-)
+from gameable.core.arrays import Column, Matrix, PerPerson, PerTry, Term, Vector, dot, per_feature, ratio
 from gameable.core.moves.costs import TIE, Costs
 from gameable.core.moves.space import ActionSpace
 
@@ -323,9 +313,8 @@ def _prefer(
     first, second = problem.only(features), problem.only(~features)
     rest = problem.gap - dot(first.weights, first.room)
     rest = np.where(rest > problem.slack, rest, 0.0)
-    return fill(first.weights, first.room, problem.gap, ease), fill(
-        second.weights, second.room, rest, other_ease
-    )
+    preferred = fill(first.weights, first.room, problem.gap, ease)
+    return preferred, fill(second.weights, second.room, rest, other_ease)
 
 
 def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Column]:

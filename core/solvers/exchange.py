@@ -27,8 +27,8 @@ def by_exchanges(problem: Problem, start: Solution, coarse: Vector) -> Solution:
     """A good move for each row, in whole steps of the `coarse` features, from the continuous `start`."""
     steps = _Steps(problem, start, coarse)
     starts = np.array([steps.rounded(start, share) for share in _FAKED_SHARES])
-    losses = np.array([steps.loss_of(each) for each in starts])
     everyone = np.arange(len(problem.gap))
+    losses = np.array([steps.loss_of(everyone, each) for each in starts])
     best, least = np.zeros(starts.shape[1:]), np.full(len(everyone), np.inf)
     for which in np.argsort(losses, axis=0, kind="stable")[:_STARTS]:
         counts, loss = starts[which, everyone], losses[which, everyone]
@@ -85,10 +85,8 @@ class _Steps:
             low, high = np.where(enough, low, middle), np.where(enough, middle, high)
         return counts + np.minimum(np.rint(per_feature(high) * worth), spare) * per_feature(rest > 0)
 
-    def loss_of(self, counts: Matrix) -> Column:
-        rows = np.arange(len(counts))
-        totals = self._totals(rows, counts)
-        return self._loss(rows, *(per_feature(each) for each in totals))[:, 0]
+    def loss_of(self, rows: Column, counts: Matrix) -> Column:
+        return self._loss(rows, *map(per_feature, self._totals(rows, counts)))[:, 0]
 
     def exchanged(self, rows: Column, counts: Matrix) -> tuple[Matrix, Column]:
         """The best of all subsets of a few changes, and its loss."""
@@ -99,10 +97,8 @@ class _Steps:
         possible = np.hstack([self._open[rows] & (spare > 0), counts > 0])
         gains = signs * self._gain[rows][:, way]
         added = ((counts[:, way] + signs) ** 2 - counts[:, way] ** 2) * self._length[rows][:, way] ** 2
-        more_improved, more_faked = (
-            added * ~self._faking[way] * possible,
-            added * self._faking[way] * possible,
-        )
+        more_improved = added * ~self._faking[way] * possible
+        more_faked = added * self._faking[way] * possible
         change = self._loss(rows, np.inf, improved + more_improved, faked + more_faked) - self._loss(
             rows, np.inf, improved, faked
         )
@@ -134,7 +130,7 @@ class _Steps:
         best = losses.argmin(axis=-1)
         counts = counts.copy()
         np.add.at(counts, (here, way[chosen]), signs[chosen] * taken * _SUBSETS.T[best])
-        return counts, self._loss(rows, *(per_feature(each) for each in self._totals(rows, counts)))[:, 0]
+        return counts, self.loss_of(rows, counts)
 
     def _totals(self, rows: Column, counts: Matrix) -> tuple[Column, Column, Column]:
         """The gain, and each part's squared length."""

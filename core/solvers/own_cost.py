@@ -32,11 +32,9 @@ def cheapest_by_own_cost(
     )
     for chunk in chunks(len(movers), 1 + _CHUNK_CELLS // (8 * layout.features**2)):
         rows = movers[chunk]
-        signed, own, at = (
-            layout.vectors(weights, rows),
-            layout.costs(costs, rows),
-            layout.position(position, rows),
-        )
+        signed = layout.vectors(weights, rows)
+        own = layout.costs(costs, rows)
+        at = layout.position(position, rows)
         needed = layout.values(gap, rows)
         most = np.abs(signed) * np.minimum(at.room(signed > 0), 1e100)
         if directed:
@@ -54,13 +52,8 @@ class _Trades:
     """A share is a gain in score. Its last axis runs over improving each feature, then faking each."""
 
     def __init__(self, weights: Matrix, gap: Column, most: Matrix, costs: Costs, position: Position) -> None:
-        self._weights, self._gap, self._most, self._costs, self._position = (
-            weights,
-            gap,
-            most,
-            costs,
-            position,
-        )
+        self._weights, self._gap, self._most = weights, gap, most
+        self._costs, self._position = costs, position
         self._open = np.concatenate([position.space.improvable, position.space.fakeable])
 
     def best(self) -> Move:

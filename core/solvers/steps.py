@@ -11,13 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Vector,
-    dot,
-    per_feature,
-    ratio,
-)
+from gameable.core.arrays import Column, Vector, dot, per_feature, ratio
 from gameable.core.moves.costs import TIE, Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.space import in_whole_steps

@@ -132,7 +132,7 @@ def _first_equal(card: Scorecard) -> Scorecard:
     return card
 
 
-def model_file_name(model: Any) -> str:
+def model_file_name(model: object) -> str:
     """What `save_model` calls this model's file in a result folder."""
     if isinstance(model, Scorecard):
         return "points.csv"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from gameable.core.rules.black_box.boosters import class_names
 from gameable.data.files import read_bytes
 from gameable.data.models.boosters import CatBoostModel, LightGBMModel, XGBoostModel, cbm_of
 from gameable.data.models.logit import MARK, LogitModel, coefficients_of
@@ -34,8 +35,7 @@ def foreign_file(content: bytes, name: str) -> WrappedModel | None:
 
 def foreign_object(model: Any) -> WrappedModel | None:
     """The wrapper for one of these libraries' own objects. Their scikit-learn classifiers need none."""
-    kinds = {(each.__module__.partition(".")[0], each.__name__) for each in type(model).__mro__}
-    name = f"The {type(model).__name__}"
+    kinds, name = class_names(model), f"The {type(model).__name__}"
     if ("xgboost", "Booster") in kinds:
         with refusing_damage(name, "XGBoost model"):
             return _opened(XGBoostModel, bytes(model.save_raw("ubj")), name)

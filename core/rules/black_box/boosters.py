@@ -24,11 +24,16 @@ _NEVER_SEEN = "\0"
 _USED = 1.0  # of CatBoost's importances, which add up to 100
 
 
+def class_names(model: object) -> set[tuple[str, str]]:
+    """The library and the name of each class that it is an instance of. Nothing needs to be imported."""
+    return {(each.__module__.partition(".")[0], each.__name__) for each in type(model).__mro__}
+
+
 def booster_of(model: Any) -> tuple[str, Any] | None:
     """The library's name and its own object, for a fitted classifier or a wrapped file."""
     own = getattr(model, "__dict__", {})
     booster = own.get("_Booster", own.get("booster", model))
-    kinds = {(each.__module__.partition(".")[0], each.__name__) for each in type(booster).__mro__}
+    kinds = class_names(booster)
     if ("catboost", "CatBoost") in kinds:
         return ("catboost", booster) if booster.is_fitted() else None
     return next(((name, booster) for name in ("xgboost", "lightgbm") if (name, "Booster") in kinds), None)

@@ -9,13 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    PerTry,
-    dot,
-    per_feature,
-)
+from gameable.core.arrays import Column, Matrix, PerTry, dot, per_feature
 from gameable.core.moves.position import Position
 from gameable.core.norms import Norm
 from gameable.core.rules.black_box.probing import Prober, Score, Spread, one_at_a_time, slope

@@ -31,10 +31,8 @@ class Boxes(NamedTuple):
 @inner
 def copy_box(boxes: Boxes, source: int, target: int) -> None:
     for axis in range(len(boxes.point)):
-        boxes.lows[target, axis], boxes.highs[target, axis] = (
-            boxes.lows[source, axis],
-            boxes.highs[source, axis],
-        )
+        boxes.lows[target, axis] = boxes.lows[source, axis]
+        boxes.highs[target, axis] = boxes.highs[source, axis]
 
 
 @inner

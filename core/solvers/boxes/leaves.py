@@ -141,10 +141,8 @@ def list_leaves(
                     total = max(cost, price) if math.isinf(power) else cost - paid + price
                     if least <= end and total <= most_cost:
                         waiting[top, 0], waiting[top, 1], waiting[top, 2] = axis, least, end
-                        waiting[top, 3], waiting[top, 4] = (
-                            price,
-                            trees.left[node] if side else trees.right[node],
-                        )
+                        waiting[top, 3] = price
+                        waiting[top, 4] = trees.left[node] if side else trees.right[node]
                         waiting[top, 5], waiting[top, 6] = depth, total
                         top += 1
                     least = max(least, above(end, own, step))

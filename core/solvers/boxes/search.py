@@ -279,11 +279,9 @@ def _farthest_condition(leaves: Leaves, leaf: int, point: Vector) -> tuple[np.in
     """The side of a leaf that the point is farthest from, as an axis and a half-line."""
     found, farthest = (np.int64(-1), 0.0, 0.0), -1.0
     for each in range(leaves.start[leaf], leaves.start[leaf + 1]):
-        axis, least, most = (
-            np.int64(leaves.axis[each]),
-            leaves.conditions[each, 0],
-            leaves.conditions[each, 1],
-        )
+        axis = np.int64(leaves.axis[each])
+        least = leaves.conditions[each, 0]
+        most = leaves.conditions[each, 1]
         if leaves.conditions[each, 2] > farthest and not least <= point[axis] <= most:
             farthest = leaves.conditions[each, 2]
             found = (axis, least, math.inf) if point[axis] < least else (axis, -math.inf, most)

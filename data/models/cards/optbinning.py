@@ -60,13 +60,6 @@ def _optbinning_bins(name: str, binning: Any, rows: pd.DataFrame) -> Iterator[tu
     for members, own in zip(specials, points[ordinary:], strict=False):
         kept: list[Any] = [each for each in members if not (numerical and isinstance(each, str))]
         if kept:
-            yield (
-                Bin(
-                    name,
-                    own,
-                    values=tuple(float(each) if numerical else str(each) for each in kept),
-                    special=True,
-                ),
-                kept[0],
-            )
+            values = tuple(float(each) if numerical else str(each) for each in kept)
+            yield Bin(name, own, values=values, special=True), kept[0]
     yield Bin(name, points[-1], missing=True), np.nan

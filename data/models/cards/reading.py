@@ -8,7 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError
+from gameable.core.rules.black_box.boosters import class_names
 from gameable.core.rules.card.meaning import coded_features
 from gameable.core.rules.card.notation import unquoted
 from gameable.core.rules.card.scorecard import (
@@ -24,7 +26,7 @@ from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
 from gameable.data.models.cards.optbinning import optbinning_scorecard
 from gameable.data.models.cards.pmml import is_pmml, pmml_scorecard
-from gameable.data.tables.columns import folded, plain, quoted_list
+from gameable.data.tables.columns import folded, quoted_list
 from gameable.data.tables.formats.binary import unpack
 from gameable.data.tables.formats.delimited import read_delimited
 from gameable.data.tables.formats.grids import Grid, cell_text
@@ -95,8 +97,8 @@ def as_scorecard(model: Any) -> Scorecard | None:
         places = _places(list(model.columns), "The DataFrame that is given as the model")
         cells = {role: model.iloc[:, place].tolist() for role, place in places.items()}
         return _card(cells, [f"The points table, row {row + 1}" for row in range(len(model))])
-    kinds = {(each.__module__.partition(".")[0], each.__name__) for each in type(model).__mro__}
-    return _with_categories(optbinning_scorecard(model)) if ("optbinning", "Scorecard") in kinds else None
+    of_optbinning = ("optbinning", "Scorecard") in class_names(model)
+    return _with_categories(optbinning_scorecard(model)) if of_optbinning else None
 
 
 def write_points_table(card: Scorecard, path: str | Path) -> None:

@@ -32,8 +32,8 @@ def command(
     from gameable.data.folders import write_atomically
     from gameable.model.assumptions import inferred
     from gameable.model.model import StrategicModel
-    from gameable.model.saving import starter_scenario
     from gameable.model.scenario import prepare
+    from gameable.model.starter import starter_scenario
 
     target = user_path(out or Path(f"{data.name.lstrip('.').partition('.')[0] or 'scenario'}.toml"))
     _check_target(target, force)
@@ -51,7 +51,7 @@ def command(
 
 
 def _stated(assignments: list[str] | None) -> dict[str, Any]:
-    from gameable.model.saving import STARTER_SETTINGS
+    from gameable.model.starter import STARTER_SETTINGS
 
     settings = parse_settings(assignments)
     if other := next((name for name in settings if name not in STARTER_SETTINGS), None):

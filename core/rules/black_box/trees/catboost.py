@@ -38,10 +38,8 @@ class _Reader:
         self._model, stored = model, _dumped(model)
         self.stored_trees = stored.get("oblivious_trees") or stored["trees"]
         features, self._counts = stored["features_info"], stored.get("ctr_data", {})
-        self._numbers, categories = (
-            features.get("float_features", []),
-            features.get("categorical_features", []),
-        )
+        self._numbers = features.get("float_features", [])
+        categories = features.get("categorical_features", [])
         self._categories = [each["flat_feature_index"] for each in categories]
         self._width, self._ctrs = len(self._numbers) + len(categories), features.get("ctrs", [])
         # Splits are numbered through the numbers' borders, the one-hot values and the CTRs' borders.

@@ -175,11 +175,9 @@ def _lightgbm_tree(entries: Mapping[str, Column], sign: float) -> Tree:
     """Its leaves are numbered apart, as ~leaf. The bits of a decision type: categorical, blanks go left, and
     two for what is blank. If nothing is, a blank counts as 0.
     """
-    threshold, kinds, leaves = (
-        entries["threshold"],
-        entries["decision_type"].astype(int),
-        entries["leaf_value"],
-    )
+    threshold = entries["threshold"]
+    kinds = entries["decision_type"].astype(int)
+    leaves = entries["leaf_value"]
     left, right = (
         np.where(side < 0, len(threshold) - side - 1, side)
         for side in (entries["left_child"], entries["right_child"])

@@ -50,16 +50,17 @@ def _allowed(name: str) -> str:
 
 
 def _parameters(kind: str) -> str:
-    rows = []
-    for name, about in ABOUT.items():
-        if about.kind == kind:
-            needs = " and ".join(need.wording for need in about.needs)
-            meaning = about.help + (f" Matters only when {needs}." if needs else "")
-            default = _written(Parameters.model_fields[name].default)
-            rows.append(
-                [f"`{name}`" + " †" * about.per_group, about.symbol, default, _allowed(name), meaning]
-            )
-    return _table(["Name", "Symbol", "Default", "Values", "Meaning"], rows)
+    rows = (
+        [
+            f"`{name}`" + f" ({about.symbol})" * bool(about.symbol) + " †" * about.per_group,
+            _written(Parameters.model_fields[name].default),
+            _allowed(name),
+            about.help,
+        ]
+        for name, about in ABOUT.items()
+        if about.kind == kind
+    )
+    return _table(["Name", "Default", "Values", "Meaning"], rows)
 
 
 def _presets() -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from gameable.cli import main
+from gameable.core.features import Feature
 
 REPO = Path(__file__).resolve().parents[1]
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
@@ -92,3 +93,10 @@ def test_the_generated_tables_are_current():
     for page in generator["PAGES"]:
         text = page.read_text(encoding="utf-8")
         assert generator["regenerated"](text) == text, "Run `make docs`."
+
+
+def test_every_key_of_a_feature_is_described():
+    page = (REPO / "docs" / "parameters.md").read_text(encoding="utf-8")
+    keys = re.findall(r"^\| (`[^|]+)", page.partition("\n## Features\n")[2], re.MULTILINE)
+
+    assert set(Feature.model_fields) <= set(re.findall(r"\w+", " ".join(keys)))

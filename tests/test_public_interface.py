@@ -18,10 +18,10 @@ FUNCTIONS = {
     "bias_effect": "scenario * seed",
     "calibrate": "scenario later * id fit outcomes verified simulations seed workers scheduler out progress",
     "exposure": "scenario * verified seed out progress",
-    "monitor": "scenario * later seed out",
+    "monitor": "scenario * later id verified seed out",
     "optimize": "scenario * vary maximize minimize require calibration replicates seed workers scheduler out "
     "progress",
-    "reproduce": "* replicates seed workers out progress",
+    "reproduce": "* data replicates seed workers out progress",
     "run": "scenario * seed out",
     "sensitivity": "scenario ranges * metric samples replicates seed workers scheduler out progress",
     "sweep": "scenario vary * replicates seed engine workers scheduler out plot progress",
@@ -60,14 +60,14 @@ COMMANDS = {
     "run": "--set --seed --model --trust-pickle --out",
     "sweep": "--vary --replicates --set --seed --engine --workers --scheduler --plot "
     "--model --trust-pickle --out",
-    "reproduce": "--replicates --seed --workers --out",
+    "reproduce": "--data --replicates --seed --workers --out",
     "sensitivity": "--vary --metric --samples --replicates --set --model --trust-pickle --seed "
     "--workers --scheduler --out",
     "optimize": "--vary --maximize --minimize --require --set --model --trust-pickle --replicates --seed "
     "--calibration --workers --scheduler --out",
     "init": "--label --favorable --group --set --model --trust-pickle --force --out",
     "exposure": "--label --favorable --model --trust-pickle --verified --set --seed --out",
-    "monitor": "--set --model --trust-pickle --seed --out",
+    "monitor": "--id --verified --set --model --trust-pickle --seed --out",
     "calibrate": "--id --fit --outcomes --verified --simulations --set --model --trust-pickle --seed "
     "--workers --scheduler --out",
     "audit": "--label --favorable --group --model --trust-pickle --set --seed --out "
@@ -82,7 +82,7 @@ PARAMETERS = """
     anticipate explanation tp_gain fp_loss holdout rounds retrain_every turnover selective_labels track_people
     test_data outcome cost_spread responsive_share honest_share cost caution reasons peers lottery capacity
     amount currency accepted_leave unfavorable exclude missing_values guessed
-    lie_size liar_share liar_risk sample_weight knockouts
+    lie_size liar_share liar_risk sample_weight knockouts group_thresholds
 """
 METRICS = """
     round tp fp tn fn accuracy institution_utility tp_before fp_before tn_before fn_before accuracy_before

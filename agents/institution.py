@@ -28,7 +28,7 @@ from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 from gameable.core.streams import Streams
-from gameable.data.tables.groups import group_codes
+from gameable.data.tables.groups import known_groups
 
 # A change to one of these calls for a new fit. The other two that place a rule only move its threshold.
 _FITTED_BY = {name for name, about in ABOUT.items() if about.places_rule} - {"threshold_shift", "capacity"}
@@ -145,7 +145,7 @@ class Institution(mesa.Agent):
         setup = self.model.setup
         people = applying(table, setup.source, self.rule)
         if self.rule.by_group:
-            codes = group_codes(table, setup.group_columns, setup.source.groups)
+            codes = known_groups(table, setup.group_columns, setup.source.groups)
             people = replace(people, arrivals=replace(people.arrivals, group=codes[None]))
         if not people.count:
             return np.zeros(0, dtype=bool)

@@ -57,11 +57,12 @@ class LinearGroupRule(LinearRule):
         return super().score(cases) - self._above(cases.source, cases.group)
 
     def truth(self, people: People, features: PerFeature) -> Belief:
-        above, shared = self._above(people.source, people.arrivals.group), super().truth(people, features)
-        return shared._replace(threshold=shared.threshold + above)
+        threshold = self._above(people.source, people.arrivals.group)
+        threshold += (shared := super().truth(people, features)).threshold
+        return shared._replace(threshold=threshold)
 
     def _above(self, source: Source, codes: PerPerson | None) -> PerPerson:
-        return np.array([_of_group(self.above_first, name) for name in source.groups])[_known(codes)]
+        return np.array([_of_group(self.above_first, name) for name in source.groups]).take(_known(codes))
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,7 +83,7 @@ def test_what_fairness_study_prints(printed):
 
 def test_what_parity_and_response_prints():
     example = runpy.run_path(str(EXAMPLES / "parity_and_response.py"))
-    runs = example["study"](seeds=2, people=2000, reaches=(100,))
+    runs = example["study"](seeds=1, people=3000, reaches=(100,))
     means = runs.groupby("people")["under parity"].mean()
 
     assert (runs["less free thresholds"][runs.reach == 0] < 0).all()

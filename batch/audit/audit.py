@@ -8,11 +8,12 @@ import pandas as pd
 
 from gameable.batch.audit.challengers import BEST_FILE
 from gameable.batch.audit.evidence import TABLES, Evidence, run_audit
-from gameable.batch.audit.policy import Option
+from gameable.batch.audit.options import Option
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.request import prepare_audit
 from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE
+from gameable.batch.exposure.exposure import Exposure
 from gameable.batch.run import Run, run_files, write_run
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup
@@ -30,12 +31,17 @@ class Audit:
     @property
     def findings(self) -> list[str]:
         """The findings, as text. On a suspected leak they name it, and give no verdict."""
-        return [f"{each.headline} {each.detail}" for each in findings(self.evidence)]
+        return [f"{each.headline} {each.detail}".strip() for each in findings(self.evidence)]
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The report's tables by name. The columns `X_low` and `X_high` bound the 95% interval of `X`."""
         return self.evidence.tables
+
+    @property
+    def exposure(self) -> Exposure | None:
+        """What a lie of each size can do, as from `exposure`. None if the rule could not be searched."""
+        return self.evidence.exposure
 
     @property
     def recommended(self) -> Option | None:
@@ -77,10 +83,11 @@ def audit(
     out: str | Path | None = None,
     allow_misleading: bool | None = None,
     calibration: Any = None,
+    monitor: Any = None,
     challengers: Any = None,
     **parameters: Any,
 ) -> Audit:
-    """Find how a rule is gamed once it is explained, by whom, and what to change.
+    """Find who could lie their way past a rule, what that would cost, and what to change.
 
     Parameters
     ----------
@@ -96,8 +103,12 @@ def audit(
     calibration : Calibration, str, Path or DataFrame, optional
         The result of `calibrate`, its folder or its draws. Intervals then cover the uncertainty in
         behaviour, and advice must hold across the draws.
+    monitor : Monitoring, str or Path, optional
+        The result of `monitor` with a verified sample, or its folder. The share of liars that it measured
+        takes the place of `liar_share`.
     challengers : list or dict, optional
-        Models or their files, to set beside the audited one. A dict names them.
+        Models or their files, to set beside the audited one; a dict names them. "strategic" and "refit"
+        are fitted here.
     **parameters
         Any of the manual's parameters. A fitted `learner` is used as it is.
 
@@ -110,6 +121,7 @@ def audit(
         parameters,
         allow_misleading=allow_misleading,
         calibration=calibration,
+        monitor=monitor,
         challengers=challengers,
     )
     seed = setup.chosen_seed(seed)

@@ -1,14 +1,18 @@
-"""The audited run, and its cutoff on the scale that the user knows."""
+"""The audited run, on whom it is fairly judged, and its cutoff on the scale that the user knows."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gameable.batch.audit.memory import remembers
 from gameable.batch.compare.ledger import Ledger, ledger_of
 from gameable.batch.run import Run
 from gameable.core.arrays import Column
 from gameable.core.logistic import logistic, logit
+from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.record import Round
@@ -19,10 +23,13 @@ from gameable.core.rules.rule import Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 
+HELD_OUT = 0.3
 
-class AuditedRun(NamedTuple):
+
+@dataclass(frozen=True, eq=False)
+class AuditedRun:
     result: Run
-    ledger: Ledger
+    ledger: Ledger  # of everyone
     # The rest is of round 1.
     learned: Rule
     published: Rule
@@ -37,16 +44,53 @@ class AuditedRun(NamedTuple):
 
     @property
     def fitted_here(self) -> bool:
-        """Whether the rule was fitted in this run, and not given."""
-        p = self.result.parameters
-        given = p.weights is not None or isinstance(p.learner, Scorecard)
-        return not given and getattr(self.published, "estimator", None) is not p.learner
+        return _fitted_here(self.published, self.result.parameters)
 
     @property
     def fitted_rows(self) -> Column:
         """The rows of the table that the first rule was fitted to."""
         rows = np.asarray(self.first.people.arrivals.rows)[0]
         return rows if self.held_out is None else rows[~self.held_out]
+
+    @cached_property
+    def remembers(self) -> bool:
+        """Whether the model knows these rows' outcomes, so that any sum over them would flatter it."""
+        p = self.result.parameters
+        if not _may_remember(self.published, p):
+            return False
+        return self.unseen is None if self.fitted_here else remembers(self.first, p)
+
+    @cached_property
+    def with_outcomes(self) -> bool:
+        """Whether good and bad loans can be counted."""
+        unknown = self.result.model.setup.dataset.unknown_outcomes
+        return not (self.remembers or (unknown and (unknown.origin == "none").any()))
+
+    @cached_property
+    def judged(self) -> Ledger:
+        """The ledger that the audit reports. Any held-out people stand for everyone."""
+        ledger = self.ledger if self.with_outcomes else self.ledger.without_outcomes()
+        return ledger if self.unseen is None else ledger.only(self.unseen)
+
+
+def _fitted_here(rule: Rule, p: Parameters) -> bool:
+    given = p.weights is not None or isinstance(p.learner, Scorecard)
+    return not given and getattr(rule, "estimator", None) is not p.learner
+
+
+def _may_remember(rule: Rule, p: Parameters) -> bool:
+    return p.data is not None and p.test_data is None and rule.linear is None and not card_behind(rule)
+
+
+def with_fair_test(setup: Setup, seed: int) -> Setup:
+    """A flexible model that is fitted here is kept from some rows, and then judged on those."""
+    p = setup.parameters
+    if p.holdout or p.surely_linear or p.data is None:
+        return setup
+    model = StrategicModel(setup.varied({"anticipate": "none"}), rng=seed)
+    model.train()
+    rule = model.institution.learned
+    return setup.varied({"holdout": HELD_OUT}) if _fitted_here(rule, p) and _may_remember(rule, p) else setup
 
 
 def audited_run(setup: Setup, seed: int) -> AuditedRun:
@@ -77,7 +121,9 @@ def cutoff_at(audited: AuditedRun, threshold_shift: float) -> Cutoff | None:
     if (card := card_behind(rule)) is not None:
         if p.threshold is None:  # a fitted model's card, which adds up log odds
             return Cutoff("probability", float(logistic(np.asarray(card.threshold))))
-        return Cutoff("points", card.own_threshold)
+        totals = card.tally.total(Cases.everyone(people))
+        whole = np.allclose(totals, totals.round())  # then 565.01 asks for 566
+        return Cutoff("points", card.sign * float(np.ceil(card.threshold) if whole else card.threshold))
     if isinstance(rule, LinearRule):
         if p.anticipates:
             return None
@@ -92,7 +138,7 @@ def cutoff_at(audited: AuditedRun, threshold_shift: float) -> Cutoff | None:
     if classifier is None:
         return None
     start = people.arrivals.start
-    scores, accepted = classifier.score(Cases.of(people, start)), rule.accepts(people, start)[0]
+    scores, accepted = classifier.score(Cases.of(people, start)), rule.passes(people, start)[0]
     if accepted.all() or not accepted.any():
         return None
     between = float(scores[accepted].min() + scores[~accepted].max()) / 2

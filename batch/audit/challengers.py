@@ -1,4 +1,4 @@
-"""Other models beside the audited one: on held-out people, at the same approval rate after the response."""
+"""Other models beside the audited one: on held-out people, each approving as many as it does today."""
 
 import warnings
 from collections import defaultdict
@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.agents.anticipation.thresholds import search_shifts
+from gameable.batch.audit.audited import HELD_OUT
+from gameable.batch.audit.options import blended, first_day
 from gameable.batch.audit.trials import Trials
 from gameable.batch.classifier.scenario import behaviour_of, settled
 from gameable.batch.compare.comparison import Comparison
 from gameable.batch.compare.ledger import Ledger
-from gameable.core import counting
-from gameable.core.arrays import Column, ratio
+from gameable.core.arrays import ratio
 from gameable.core.errors import InputError
+from gameable.core.logistic import logit
 from gameable.core.people.population import People, draw_seed
 from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.rules.card.rule import card_behind
@@ -36,13 +37,11 @@ BEST_FILE = "challenger.skops"
 AUDITED, REFIT, STRATEGIC = "audited", "refit", "strategic"
 GIVEN = "given"
 
-_HELD_OUT = 0.3
 _MOST_JUDGED, _MOST_FITTED = 6000, 20_000
 _FEWEST_OF_A_CLASS = 10
 _EFFORT = 0.045  # the strategic classifier then tries its rules on a sample of 500
 _MOST_CATEGORIES = 32
-_HALVINGS = 8  # to find one model's cutoff
-_AIM, _SAME_RATE = 0.001, 0.01  # differences in the approval rate
+_SAME_RATE = 0.01  # a difference in the approval rate
 
 
 class Challenger(NamedTuple):
@@ -57,45 +56,35 @@ class ChallengerResults:
     notes: tuple[str, ...] = ()  # why a challenger, or every one, is left out
     judged: int = 0
     fitted: int = 0
-    new_to_audited: bool = False  # it is known not to have been fitted to the judged
-    saved: str | None = None  # the best challenger that a file can hold
-    model: Any = None  # that one; one that was fitted here has its cutoff built in
+    saved: str | None = None  # the best of those that win, if a file can hold it
+    model: Any = None
 
     @property
     def file(self) -> str:
         return Path(BEST_FILE).with_suffix(Path(model_file_name(self.model)).suffix).name
-
-    @property
-    def best(self) -> pd.Series | None:
-        """The row of the challenger with the most utility, of those that reach the approval rate."""
-        ranked = _ranked(self.table)
-        return None if ranked.empty else ranked.iloc[0]
 
     def write(self, folder: Path) -> None:
         if self.saved and not save_model(self.model, folder / self.file):
             warnings.warn(f"{self.file} is not written, as it would hold code of your own.", stacklevel=2)
 
 
-def _ranked(table: pd.DataFrame) -> pd.DataFrame:
-    if table.empty:
-        return table
-    return table[table.same_rate & (table.kind != AUDITED)].sort_values(
-        "gain", ascending=False, kind="stable"
-    )
-
-
 def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challenger, ...]:
-    """`given` is a model or its file, a list of them, or a dict of them by name."""
+    """`given` is a model, its file or a built-in one's name; a list of them, or a dict of them by name."""
     if given is None:
         return ()
     if not isinstance(given, Mapping | list | tuple):
         given = [given]
     found: dict[str, Challenger] = {}
     for key, each in given.items() if isinstance(given, Mapping) else ((None, each) for each in given):
+        if isinstance(each, str) and each in (REFIT, STRATEGIC):
+            found[each] = Challenger(each, None, each)
+            continue
         is_file = isinstance(each, str | Path)
         model = load_model(user_path(each), trust_pickle=trust_pickle) if is_file else as_classifier(each)
         if not is_file and not _can_decide(model):
-            raise InputError(f"A challenger must be a classifier or a model's file, not {each!r:.40}.")
+            raise InputError(
+                f"A challenger must be a classifier, a model's file, strategic or refit, not {each!r:.40}."
+            )
         name = str(key) if key is not None else Path(each).name if is_file else type(each).__name__
         while name in found or name in (AUDITED, REFIT, STRATEGIC):
             name += f" ({len(found) + 1})"
@@ -108,45 +97,41 @@ def _can_decide(model: Any) -> bool:
     return isinstance(model, Scorecard) or any(hasattr(model, each) for each in methods)
 
 
-def compare_challengers(trials: Trials, given: Sequence[Challenger]) -> ChallengerResults:
-    """Its table is empty, with a note, where there can be none."""
+def compare_challengers(trials: Trials, asked: Sequence[Challenger], responding: float) -> ChallengerResults:
+    """The table is empty, with a note, where there can be none. `responding` is as for an `Option`."""
+    if not asked:
+        return ChallengerResults()
     if trials.setup.source.table is None:
         return _none("Challengers are fitted to a table with outcomes, and a preset has none.")
     test = _HeldOutTest(trials)
     good, audited = test.training.qualified, test.audited
     if min(good.sum(), (~good).sum(), audited.rows) < _FEWEST_OF_A_CLASS:
         return _none("Too few applicants have each outcome to fit a model and hold some out.")
-    entrants = [(each, test.rule_of(each)) for each in given]  # a file that cannot serve is refused first
-    if not 0 < (rate := audited.rate("accepted").value) < 1:
-        everyone = "everyone" if rate else "nobody"
-        return _none(
-            f"Once people respond, {everyone} held out is accepted. At that rate no model can differ."
-        )
-    own, notes = [], []
-    for kind, fit in ((REFIT, _refit), (STRATEGIC, _strategic)):
+    entrants, notes = [(each, test.rule_of(each)) for each in asked if each.kind == GIVEN], []
+    if not 0 < (rate := audited.rate("accepted_before").value) < 1:
+        return _none(f"{'Everyone' if rate else 'Nobody'} held out is approved, so no model can differ.")
+    for each in (each for each in asked if each.kind != GIVEN):
         try:
-            challenger = Challenger(kind, fit(test), kind)
-            own.append((challenger, test.rule_of(challenger)))
+            fitted = each._replace(model=(_refit if each.kind == REFIT else _strategic)(test))
+            entrants.append((fitted, test.rule_of(fitted)))
         except InputError as error:
-            notes.append(f"There is no {'refit' if kind == REFIT else 'strategic classifier'}. {error}")
-    rows, models = [_row(Challenger(AUDITED, None, AUDITED), audited, audited)], {}
-    for each, rule in (*own, *entrants):
-        raised, ledger = _at_rate(test, rule, rate)
-        rows.append(_row(each, ledger, audited))
-        if each.kind != GIVEN:
-            models[each.name] = _with_cutoff(each.model, raised, test.outcomes[1])
-            continue
-        rows[-1]["setting"] = " and ".join([*test.needs[each.name], _setting(each.model, rule, raised)])
-        # One that was given unfitted is saved as it was fitted here.
-        if _can_be_saved(
-            model := each.model if card_behind(rule) else getattr(rule, "estimator", each.model)
-        ):
-            models[each.name] = model
-    table = pd.DataFrame(rows)
-    saved = next((name for name in _ranked(table).model if name in models), None)
-    return ChallengerResults(
-        table, tuple(notes), audited.rows, len(good), test.new_to_audited, saved, models.get(saved or "")
-    )
+            notes.append(f"There is no {'refit' if each.kind == REFIT else 'strategic classifier'}. {error}")
+    rows, winners = [_row(Challenger(AUDITED, None, AUDITED), audited, audited, responding)], []
+    for each, rule in entrants:
+        raised = test.raise_to_match(rule)
+        rows.append(row := _row(each, test.ledger(rule.raised(raised)), audited, responding))
+        if each.kind == GIVEN:
+            row["setting"] = " and ".join([*test.needs[each.name], _setting(each.model, rule, raised)])
+            # One that was given unfitted is saved as it was fitted here.
+            model = each.model if card_behind(rule) else getattr(rule, "estimator", each.model)
+        else:
+            model = _drop_in(each.model, rule, raised, test)
+        if row["wins"] and _can_be_saved(model):
+            winners.append(
+                (row["gain_today"] * (1 - responding) + row["gain"] * responding, each.name, model)
+            )
+    _, saved, model = max(winners, key=lambda each: each[0], default=(0, None, None))
+    return ChallengerResults(pd.DataFrame(rows), tuple(notes), audited.rows, len(good), saved, model)
 
 
 def _none(why: str) -> ChallengerResults:
@@ -171,7 +156,7 @@ class _HeldOutTest:
         elif held_out:
             size = min(round(size / whole.holdout), audited.ledger.rows, 2 * _MOST_JUDGED)
         elif apart is None:
-            size = min(size, max(round(_HELD_OUT * source.size), 2))
+            size = min(size, max(round(HELD_OUT * source.size), 2))
         self.setup = trials.setup.varied({**trials.sample_of(size), "rounds": 1})
         arrivals = source.draw(draw_seed(source, self.setup.parameters, seed), size)
         self._people, rows = People.arriving(source, arrivals), np.asarray(arrivals.rows)[0]
@@ -179,8 +164,9 @@ class _HeldOutTest:
         if held_out:
             self.counted = ~np.isin(rows, audited.fitted_rows)
         else:
-            self.counted = random.random(size) < (_HELD_OUT if apart is None and size == source.size else 1)
+            self.counted = random.random(size) < (HELD_OUT if apart is None and size == source.size else 1)
         self._comparison = Comparison(self.setup, [seed], audited.ledger.applicants, counted=self.counted)
+        self._comparison.with_outcomes = audited.with_outcomes
         self.audited = self.ledger(audited.published)
 
         others = np.arange(apart.size) if apart else np.setdiff1d(np.arange(source.size), rows[self.counted])
@@ -193,7 +179,6 @@ class _HeldOutTest:
         self.inputs = source.table.iloc[known_rows].reset_index(drop=True)
         self.outcomes: tuple[Any, Any] = getattr(source, "outcomes", (0, 1))
         self.needs: dict[str, list[str]] = defaultdict(list)  # the settings that a given model needs
-        self.new_to_audited = bool(apart or held_out) and audited.fitted_here
 
     def labels(self, people: People) -> pd.Series:
         """The outcomes as the table spells them, with a blank for one that is unknown."""
@@ -204,9 +189,18 @@ class _HeldOutTest:
     def ledger(self, rule: Rule) -> Ledger:
         return self._comparison.ledger({}, rule=rule)
 
-    def scores(self, rule: Rule) -> Column:
-        """Of the judged, before anyone responds."""
-        return rule.score_of(self._people, self._people.reported)[0, self.counted]
+    def raise_to_match(self, rule: Rule) -> float:
+        """The extra score at which the rule approves as many today as the audited one. It sees no outcome."""
+        people, weight = self._people, self.audited.weight
+        scores = rule.score_of(people, people.reported)[0, self.counted]
+        allowed = ~np.broadcast_to(people.reports_knocked_out, (1, people.count))[0, self.counted]
+        weight = np.ones(len(scores)) if weight is None else weight
+        by_score = pd.Series(weight * allowed).groupby(scores).sum()[::-1]
+        last = int(
+            np.abs(by_score.cumsum().to_numpy() - weight @ self.audited["accepted_before"][0]).argmin()
+        )
+        # Between two scores, so that rounding cannot decide.
+        return float(np.append(by_score.index, scores.min() - 1)[last : last + 2].mean())
 
     def rule_of(self, challenger: Challenger) -> Rule:
         p = self.setup.parameters
@@ -215,6 +209,7 @@ class _HeldOutTest:
         if challenger.kind != GIVEN:
             rule = learn(self.training, own.model_copy(update={"favorable_class": self.outcomes[1]}))
             return rule.linear or rule
+        self.needs[challenger.name] += ["cutoff=0.5"] * (p.cutoff != 0.5)
         if isinstance(wanted := model_inputs(own), tuple):
             found = matched_columns(wanted, list(self.inputs.columns))
             if absent := [name for name in wanted if found and found[str(name)] is None]:
@@ -301,38 +296,6 @@ def _strategic(test: _HeldOutTest) -> Any:
     return model
 
 
-def _at_rate(test: _HeldOutTest, rule: Rule, wanted: float) -> tuple[float, Ledger]:
-    """The extra score at which the rule approves the `wanted` share after the response, and its ledger there.
-
-    No outcome is looked at, so the people stay held out.
-    """
-    scores, weight = test.scores(rule), test.audited.weight
-    aim = max(_AIM, 0.5 / len(scores))
-
-    def excess(ledger: Ledger) -> float:
-        return ledger.rate("accepted").value - wanted
-
-    def closeness(ledger: Ledger) -> float:
-        return -max(abs(excess(ledger)) - aim, 0.0)
-
-    def ceiling(lenient: Ledger | None, strict: Ledger | None) -> float:
-        between = (lenient is None or excess(lenient) > 0) and (strict is None or excess(strict) < 0)
-        return 0.0 if between else -np.inf
-
-    # The start is right if nobody responds. It is on nobody's score, so that rounding cannot decide.
-    step = float(scores.std()) / 4 or 1.0
-    start = counting.quantile(scores, 1 - wanted, weight).item() + step / 1000
-    tried = search_shifts(
-        lambda raised: test.ledger(rule.raised(raised)),
-        closeness,
-        step,
-        _HALVINGS,
-        first=[start],
-        ceiling=ceiling,
-    )
-    return max(tried.items(), key=lambda each: closeness(each[1]))
-
-
 def _setting(model: Any, rule: Any, raised: float) -> str:
     """What to set, with the user's own model, to ask for so much more score."""
     if is_bare_card(model) and (card := card_behind(rule.raised(raised))):
@@ -341,23 +304,47 @@ def _setting(model: Any, rule: Any, raised: float) -> str:
     return f"threshold_shift={shift:.6g}"
 
 
-def _with_cutoff(model: Any, raised: float, good: Any) -> Any:
-    linear = model[-1] if hasattr(model, "steps") else model
+def _drop_in(model: Any, rule: Rule, raised: float, test: _HeldOutTest) -> Any:
+    """The model that asks for so much more score, under the scenario's own `cutoff` and `threshold_shift`."""
+    from sklearn.model_selection import FixedThresholdClassifier
+
+    p, good, linear = test.setup.parameters, test.outcomes[1], model[-1] if hasattr(model, "steps") else model
+    raised -= logit(p.cutoff) + p.threshold_shift * np.asarray(rule.steepness).item()
     linear.intercept_ = linear.intercept_ - (raised if linear.classes_[1] == good else -raised)
-    return model
+    if p.cutoff == 0.5:
+        return model
+    # So that its own `predict` agrees too.
+    wrapped = FixedThresholdClassifier(
+        model, threshold=p.cutoff, pos_label=good, response_method="predict_proba"
+    )
+    wrapped.estimator_, wrapped.feature_names_in_ = model, model.feature_names_in_
+    return wrapped
 
 
-def _row(challenger: Challenger, ledger: Ledger, audited: Ledger) -> dict[str, Any]:
-    rate = ledger.rate("accepted").value
+def _row(challenger: Challenger, ledger: Ledger, audited: Ledger, responding: float) -> dict[str, Any]:
+    """It `wins` if it clearly gains today or in the stress case, and loses in neither.
+
+    Where a response is in evidence, the gain under that takes the place of today's.
+    """
+    today, gain = first_day(ledger, audited), (ledger - audited).total("institution_utility")
+    gap, gains = (
+        today.approval - audited.rate("accepted_before").value,
+        (blended(today.gain, gain, responding), gain),
+    )
+    same_rate = abs(gap) <= max(_SAME_RATE, 1.5 / ledger.rows)
     return {
         "model": challenger.name,
         "kind": challenger.kind,
-        "approval_rate_before": ledger.rate("accepted_before").value,
-        "approval_rate": rate,
-        "same_rate": abs(rate - audited.rate("accepted").value) <= max(_SAME_RATE, 1.5 / ledger.rows),
+        "approval_rate_before": today.approval,
+        "bad_rate_today": today.bad_rate,
+        "impact_ratio_today": today.impact_ratio,
+        **today.gain.columns("gain_today"),
+        "approval_rate": ledger.rate("accepted").value,
         **ledger.count("gamed").columns("gamed"),
         **ledger.rate("fp", "accepted").columns("bad_rate"),
         **ledger.total("institution_utility").columns("institution_utility"),
-        **(ledger - audited).total("institution_utility").columns("gain"),
+        **gain.columns("gain"),
+        "same_rate": same_rate,
+        "wins": same_rate and all(each.value >= 0 for each in gains) and any(each.sign > 0 for each in gains),
         "setting": "",
     }

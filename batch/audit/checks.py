@@ -1,18 +1,16 @@
 """Which fields are worth checking, how often, and at what price."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit.policy import Option, break_even_price, confirmed, gain_first
+from gameable.batch.audit.options import added_checks, break_even_price, gain_first
 from gameable.batch.audit.trials import Trials
-from gameable.batch.compare.comparison import Comparison, Policy, departures
+from gameable.batch.compare.comparison import Comparison, Policy
 from gameable.batch.compare.search import PolicySearch, Row, check_lever, checking
 from gameable.batch.intervals import Estimate
-from gameable.model.scenario import Setup
 
 MOST_FIELDS = 8  # the most faked are tried
 _UNKNOWN, _NONE = Estimate(np.nan, np.nan, np.nan), Estimate(0.0, 0.0, 0.0)
@@ -22,8 +20,8 @@ _COLUMNS = [
 ]
 
 
-def advised_checks(trials: Trials, moves: pd.DataFrame) -> tuple[pd.DataFrame, Option | None]:
-    """The table of fields checked alone, and the best plan. `moves` is the `features_table`."""
+def advised_checks(trials: Trials, moves: pd.DataFrame) -> tuple[pd.DataFrame, Policy | None]:
+    """The table of fields checked alone, and the best plan of spot checks. `moves` is the `features_table`."""
     schema = trials.setup.source.schema
     listed = moves[moves.feature.isin(schema.space.fakeable_inputs)]
     fakers = dict(zip(listed.feature, listed.fakers, strict=True))
@@ -38,10 +36,8 @@ def advised_checks(trials: Trials, moves: pd.DataFrame) -> tuple[pd.DataFrame, O
     table = pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_COLUMNS[1:], float))
     order = table.gain.fillna(table.gross_gain).sort_values(ascending=False, kind="stable").index
     plans = search.best_checks(fields) if any(fakers.values()) else []
-    plan = next(
-        (each for each in plans if any(rise > 0 for rise in _added(trials.setup, each).values())), None
-    )
-    return table.loc[order].reset_index(drop=True), _option(trials, plan, list(alone)) if plan else None
+    more = (each for each in plans if max(added_checks(trials.setup, each).values(), default=0) > 0)
+    return table.loc[order].reset_index(drop=True), next(more, None)
 
 
 def _alone(search: PolicySearch, name: Any, trial_rate: float | None) -> dict[str, float]:
@@ -58,28 +54,8 @@ def _alone(search: PolicySearch, name: Any, trial_rate: float | None) -> dict[st
     return found | net.columns("gain") | {"rate": found["trial_rate"] if pays else feature.check_rate}
 
 
-def _option(trials: Trials, plan: Policy, best_first: list[Any]) -> Option:
-    added, features = _added(trials.setup, plan), trials.setup.source.schema.features
-    option, ledger = confirmed(trials, "verify", departures(trials.setup, plan))
-    unpriced = sum(rise for name, rise in added.items() if not features[name].check_cost)
-    return replace(
-        option,
-        verified=tuple(name for name in best_first if added[name] > 0),
-        unpriced_rate=unpriced,
-        break_even_price=break_even_price(option.gain, unpriced, ledger),
-    )
-
-
-def _added(setup: Setup, plan: Policy) -> dict[Any, float]:
-    """By how much the plan raises each field's rate of checks."""
-    features = setup.source.schema.features.items()
-    return {
-        name: plan[lever] - each.check_rate for name, each in features if (lever := check_lever(name)) in plan
-    }
-
-
 def _judged(comparison: Comparison, plan: Policy) -> Row:
-    features, added = comparison.setup.source.schema.features, _added(comparison.setup, plan)
+    features, added = comparison.setup.source.schema.features, added_checks(comparison.setup, plan)
     ledger = comparison.ledger(plan)
     change = ledger - comparison.current
     paid = ledger["passed"] * sum(rise * features[name].check_cost for name, rise in added.items())

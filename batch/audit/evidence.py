@@ -1,40 +1,38 @@
-"""What an audit measures: the audited run, and its what-if tables."""
+"""What an audit measures: what is known of the rule, the changes on offer, and the stress case."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from gameable.batch.audit import tables
-from gameable.batch.audit.audited import AuditedRun, Cutoff, audited_run, cutoff_at
+from gameable.batch.audit import stress, tables
+from gameable.batch.audit.audited import AuditedRun, audited_run, with_fair_test
 from gameable.batch.audit.challengers import ChallengerResults, compare_challengers
 from gameable.batch.audit.checks import advised_checks
 from gameable.batch.audit.one_field import one_field_table
-from gameable.batch.audit.policy import Option, advised_policy, options_table
+from gameable.batch.audit.options import Option, added_checks, option_of, options_table, recommended
+from gameable.batch.audit.proposals import closing_doors, cutoffs
 from gameable.batch.audit.request import AuditRequest, Identity, identity, usual_request
 from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
+from gameable.batch.compare.comparison import departures
+from gameable.batch.exposure.declined import Declined
+from gameable.batch.exposure.exposure import Exposure, _searched
 from gameable.batch.intervals import Estimate
 from gameable.batch.run import Run
+from gameable.core.errors import InputError
+from gameable.core.privacy import FEWEST_SHOWN
 from gameable.model.scenario import Setup
 
-TABLES = {
-    "outcomes": "Decisions and utility, loss and bad rate before and after people respond, and the change",
-    "responses": "How many people move, fake and are gamed in",
-    "features": "The moves on each feature, in its own units",
-    "groups": "Rates by group; only where there are groups",
-    "map": "The effects of each pair of feedback noise and detection",
-    "behaviours": "The effects with rational, imitating and misjudging people",
-    "search": "Each candidate policy's gain",
-    "options": "The chosen policy and better checks, on fresh seeds; only where there are any",
-    "costs": "The effects, and each recommendation's gain, with each cost halved and doubled",
-    "reach": "The assumed costs in each feature's own units",
-    "one_field": "How many of the rejected each input alone can admit",
-    "disclosure": "Gaming, utility and honest recourse under each explanation",
-    "checks": "The best rate at which to check each field that can be faked, and what that gains",
-    "challengers": "Other models beside the audited one, on held-out people at the same approval rate",
-}
+TABLES = (
+    *("exposure", "fields", "doors", "one_field"),  # what is known
+    *("options", "search", "checks", "challengers"),  # what to change
+    *("outcomes", "responses", "features", "groups", "reach"),  # the audited run
+    *("disclosure", "shares", "costs", "map", "behaviours"),  # and under other assumptions
+)
 _USUAL_STEPS, _STEPS_WITH_DRAWS = 100, 250  # how many there are is known only at the end
 
 
@@ -46,12 +44,10 @@ class Evidence:
     tables: dict[str, pd.DataFrame]  # as in `TABLES`; `X_low` and `X_high` bound the 95% interval of `X`
     request: AuditRequest
     identity: Identity
+    exposure: Exposure | None = None
+    why_no_exposure: str = ""
     options: list[Option] = field(default_factory=list)
-    cutoff: Cutoff | None = None  # where the candidate policy moves the boundary to
     trial_people: int = 0
-    trial_runs: int = 0  # per setting
-    trial_draws: tuple[int, int] = 0, 0  # of a calibration: in the search, and in its confirmation
-    out_of_sample: bool = False  # the `trial_people` are all held out
     disclosures_whole: bool = True  # they were played on all the audited people
     watch: Watch | None = None
     challengers: ChallengerResults = field(default_factory=ChallengerResults)
@@ -67,26 +63,16 @@ class Evidence:
 
     @property
     def people(self) -> float:
-        """The applicants that the audited `rows` stand for."""
+        """The applicants that the audited rows stand for."""
         return self.audited.ledger.applicants
 
     @property
-    def rows(self) -> int:
-        return self.audited.ledger.rows
-
-    @property
-    def candidate(self) -> Option | None:
-        """The policy that won the search, whether or not fresh seeds confirmed it."""
-        return next((each for each in self.options if each.kind == "policy"), None)
-
-    @property
-    def verification(self) -> Option | None:
-        """The best plan of checks, whether or not it clearly pays."""
-        return next((each for each in self.options if each.kind == "verify"), None)
+    def responding(self) -> float:
+        return self.request.responding(self.result.parameters)
 
     @property
     def recommended(self) -> Option | None:
-        return self.candidate if self.candidate and self.candidate.gain.sign > 0 else None
+        return recommended(self.options, self.responding)
 
     def outcome(self, measure: str, when: str) -> Estimate:
         """A cell of the `outcomes` table. `when` is `before`, `after` or `change`."""
@@ -107,47 +93,88 @@ def run_audit(
     report, steps = progress or (lambda done, total: None), count(1)
     request = request or usual_request(setup)
     usual = _STEPS_WITH_DRAWS if request.draws else _USUAL_STEPS
+    if setup.parameters.judges_by_group:
+        raise InputError(
+            "Thresholds by group are for research, and an audit neither judges nor advises them: lending law "
+            "bars a cutoff by sex or race. Remove group_thresholds, and any group's own threshold_shift."
+        )
     report(0, usual)
-    setup = setup.varied(request.draws.typical) if request.draws else setup
+    setup = with_fair_test(setup.varied(request.draws.typical) if request.draws else setup, seed)
     audited = audited_run(setup, seed)
     found = {name: pd.DataFrame() for name in TABLES} | {
-        "outcomes": tables.outcomes_table(audited.ledger, audited.unseen),
-        "responses": tables.responses_table(audited.ledger),
+        "outcomes": tables.outcomes_table(audited.judged, audited),
+        "responses": tables.responses_table(audited.judged),
         "features": tables.features_table(audited),
+        "groups": tables.groups_table(audited.judged, None, setup.source.groups),
         "reach": tables.reach_table(audited),
     }
     evidence = Evidence(audited, found, request, identity(audited, request))
-    if evidence.withheld:
-        found["groups"] = tables.groups_table(audited.ledger, None, setup.source.groups)
-    else:
-        trials = Trials(setup, audited, lambda: report(min(next(steps), usual - 1), usual), request.draws)
-        challengers = compare_challengers(trials, request.challengers)
-        evidence = _with_advice(_with_what_ifs(evidence, trials), trials)
-        evidence = replace(
-            evidence, tables=evidence.tables | {"challengers": challengers.table}, challengers=challengers
-        )
+    if not evidence.withheld:
+
+        def advance(*_: int) -> None:
+            report(min(next(steps), usual - 1), usual)
+
+        trials = Trials(setup, audited, advance, request.draws)
+        challengers = compare_challengers(trials, request.challengers, evidence.responding)
+        evidence = _with(evidence, {"challengers": challengers.table}, challengers=challengers)
+        evidence = _with_stress(_with_options(_with_exposure(evidence, advance), trials), trials)
         if request.draws:
             evidence = _across_draws(evidence, trials)
     report(usual, usual)
     return evidence
 
 
-def _with_what_ifs(evidence: Evidence, trials: Trials) -> Evidence:
-    if_honest = trials.whole.ledger({}, tables.NOBODY_FAKES)
+def _with(evidence: Evidence, found: dict[str, pd.DataFrame], **more: Any) -> Evidence:
+    return replace(evidence, tables=evidence.tables | found, **more)
+
+
+def _with_exposure(evidence: Evidence, progress: Callable[[int, int], None]) -> Evidence:
+    audited, setup, seed = evidence.audited, evidence.result.model.setup, evidence.result.seed
+    one_field = one_field_table(audited.first)
+    fair = audited.with_outcomes and audited.held_out is None
+    one_field["bad"] = one_field.bad.where(fair & (one_field.admitted >= FEWEST_SHOWN))
+    try:
+        declined = Declined.in_scenario(setup, seed, audited.held_out)
+    except InputError as error:  # a user's Institution decides by itself
+        return _with(evidence, {"one_field": one_field}, why_no_exposure=str(error))
+    if not audited.with_outcomes:
+        declined = replace(declined, bad=np.full(len(declined), np.nan))
+    found = _searched(setup, seed, declined, None, progress)
+    known = {"exposure": found.table, "fields": found.fields, "doors": found.doors, "one_field": one_field}
+    return _with(evidence, known, exposure=found)
+
+
+def _with_options(evidence: Evidence, trials: Trials) -> Evidence:
+    found, responding = {}, evidence.responding
+    proposals = list(closing_doors(evidence.exposure)) if evidence.exposure else []
+    if evidence.audited.with_outcomes:  # the searches go by gains
+        found["checks"], plan = advised_checks(trials, evidence.tables["features"])
+        if plan and all(departures(trials.setup, plan) != each[1] for each in proposals):
+            checked = tuple(name for name, rise in added_checks(trials.setup, plan).items() if rise > 0)
+            proposals.append(("verify", plan, checked))
+        found["search"], best = cutoffs(
+            trials, responding, allow_misleading=evidence.request.allow_misleading
+        )
+        proposals += best
+    options = [option_of(trials, kind, policy, responding, fields) for kind, policy, fields in proposals]
+    return _with(evidence, found | {"options": options_table(options)}, options=options)
+
+
+def _with_stress(evidence: Evidence, trials: Trials) -> Evidence:
+    if_honest = trials.whole.ledger({}, stress.NOBODY_FAKES)
+    advice = evidence.recommended if evidence.responding else None  # or else it rests on no costs
     found = {
-        "one_field": one_field_table(trials.audited.first),
-        "disclosure": tables.disclosure_table(trials.whole, if_honest),
-        "groups": tables.groups_table(trials.audited.ledger, if_honest, trials.setup.source.groups),
-        "map": tables.map_table(trials.search),
-        "behaviours": tables.behaviours_table(trials.search),
+        "disclosure": stress.disclosure_table(trials.whole, if_honest),
+        "groups": tables.groups_table(trials.audited.judged, if_honest, trials.setup.source.groups),
+        "shares": stress.shares_table(trials.search),
+        "costs": stress.costs_table(trials.search, advice.changes if advice else None),
+        "map": stress.map_table(trials.search),
+        "behaviours": stress.behaviours_table(trials.search),
     }
-    return replace(
+    return _with(
         evidence,
-        tables=evidence.tables | found,
+        found,
         trial_people=trials.search.current.rows,
-        trial_runs=len(trials.search.seeds),
-        trial_draws=(len(trials.search.draws), len(trials.fresh.draws)),
-        out_of_sample=trials.unseen is not None,
         disclosures_whole=trials.whole is trials.everyone,
         watch=what_to_watch(trials.audited),
     )
@@ -159,29 +186,13 @@ def _across_draws(evidence: Evidence, trials: Trials) -> Evidence:
     # One draw at a time, as a ledger of everyone under all draws could fill the memory.
     for draw in trials.fresh.draws:
         ledger = replace(trials.everyone, draws=[draw]).current
-        drawn["outcomes"].append(tables.outcomes_table(ledger, trials.audited.unseen))
+        drawn["outcomes"].append(tables.outcomes_table(ledger, trials.audited))
         drawn["responses"].append(tables.responses_table(ledger))
         if groups := trials.setup.source.groups:
-            if_honest = replace(trials.whole, draws=[draw]).ledger({}, tables.NOBODY_FAKES)
+            if_honest = replace(trials.whole, draws=[draw]).ledger({}, stress.NOBODY_FAKES)
             drawn["groups"].append(tables.groups_table(ledger, if_honest, groups))
     for draw in trials.search.draws:
         whole = replace(trials.whole, draws=[draw])
-        drawn["disclosure"].append(tables.disclosure_table(whole, whole.ledger({}, tables.NOBODY_FAKES)))
+        drawn["disclosure"].append(stress.disclosure_table(whole, whole.ledger({}, stress.NOBODY_FAKES)))
     wider = {name: tables.widened_table(evidence.tables[name], each) for name, each in drawn.items()}
     return replace(evidence, tables=evidence.tables | wider)
-
-
-def _with_advice(evidence: Evidence, trials: Trials) -> Evidence:
-    checks, plan = advised_checks(trials, evidence.tables["features"])
-    search, chosen = advised_policy(trials, allow_misleading=evidence.request.allow_misleading)
-    options = [each for each in (chosen, plan) if each]
-    clear = {each.kind: each for each in options if each.gain.sign > 0}
-    found = {
-        "search": search,
-        "checks": checks,
-        "options": options_table(options),
-        "costs": tables.costs_table(trials.search, clear),
-    }
-    shift = chosen.changes.get("threshold_shift") if chosen else None
-    cutoff = None if shift is None else cutoff_at(trials.audited, shift)
-    return replace(evidence, tables=evidence.tables | found, options=options, cutoff=cutoff)

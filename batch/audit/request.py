@@ -22,7 +22,14 @@ from gameable.data.scenarios import Scenario, names_file
 from gameable.data.tables.checks import Concern
 from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
 
-_STORED = {"allow_misleading": bool, "table": str, "calibration": bool, "challengers": str}
+_STORED = {
+    "allow_misleading": bool,
+    "table": str,
+    "model": str,
+    "calibration": bool,
+    "challengers": str,
+    "liars": str,
+}
 
 
 @dataclass(frozen=True)
@@ -31,18 +38,33 @@ class AuditRequest:
     guessed: tuple[Any, ...] = ()  # inputs whose part nobody has confirmed
     leaks: tuple[Concern, ...] = ()
     table_name: str | None = None  # of its file, without a folder, as the page is handed on
+    model_name: str | None = None
     files: Mapping[str, Path] = field(default_factory=dict)  # of the `table` and the `model`, where known
     draws: Draws | None = None  # of a calibration
-    challengers: tuple[Challenger, ...] = ()  # the user's own
+    challengers: tuple[Challenger, ...] = ()
+    liars: str | None = None  # how `liar_share` was measured, if it was
 
     @property
     def stored(self) -> dict[str, Any]:
         """The [audit] table of a result folder."""
-        named = {"table": self.table_name} if self.table_name else {}
-        calibrated = {"calibration": True} if self.draws else {}
-        if self.challengers:
-            named["challengers"] = ", ".join(each.name for each in self.challengers)
-        return {"allow_misleading": self.allow_misleading, **named, **calibrated}
+        named = {
+            "table": self.table_name,
+            "model": self.model_name,
+            "challengers": ", ".join(each.name for each in self.challengers),
+            "liars": self.liars,
+            "calibration": bool(self.draws),
+        }
+        return {"allow_misleading": self.allow_misleading} | {
+            key: each for key, each in named.items() if each
+        }
+
+    def responding(self, p: Parameters) -> float:
+        """How much of the simulated response the lender has reason to expect, from 0 to 1."""
+        if p.liar_share is not None:
+            return min(p.liar_share / (p.responsive_share or 1), 1.0)
+        if self.draws:
+            return float(self.draws.shows_response)
+        return float(any(each.responsive_share < 1 for each in p.variants()))
 
 
 def usual_request(setup: Setup) -> AuditRequest:
@@ -59,6 +81,7 @@ def prepare_audit(
     allow_misleading: bool | None = None,
     model_file: Path | None = None,
     calibration: Any = None,
+    monitor: Any = None,
     challengers: Any = None,
     trust_pickle: bool = False,
 ) -> tuple[Setup, AuditRequest]:
@@ -85,12 +108,25 @@ def prepare_audit(
         for name in draws.table.columns.intersection(list(settings)):
             sentence = f"{name} has no effect here: the calibration's draws take its place."
             warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
+    if monitor is not None:
+        setup, request = _with_measured_liars(setup, request, monitor)
     learner = {**scenario.settings, **settings}.get("learner")
     if setup.parameters.weights is None and (
         model := model_file or (names_file("learner", learner) and learner)
     ):
-        request = replace(request, files={**request.files, "model": user_path(model)})
+        path = user_path(model)
+        request = replace(
+            request, files={**request.files, "model": path}, model_name=request.model_name or path.name
+        )
     return setup, request if allow_misleading is None else replace(request, allow_misleading=allow_misleading)
+
+
+def _with_measured_liars(setup: Setup, request: AuditRequest, monitor: Any) -> tuple[Setup, AuditRequest]:
+    from gameable.batch.monitoring.verified import measured_liar_share
+
+    share, low, high = measured_liar_share(monitor)
+    how = f"measured on verified files (95% interval {low:.1%} to {high:.1%})"
+    return setup.varied({"liar_share": share}), replace(request, liars=how)
 
 
 def _with_stored(request: AuditRequest, stored: Mapping[str, Any], given: Mapping[str, Any]) -> AuditRequest:
@@ -102,6 +138,8 @@ def _with_stored(request: AuditRequest, stored: Mapping[str, Any], given: Mappin
         request,
         allow_misleading=stored.get("allow_misleading", False),
         table_name=request.table_name or (None if "data" in given else stored.get("table")),
+        model_name=None if {"learner", "weights"} & set(given) else stored.get("model"),
+        liars=None if "liar_share" in given else stored.get("liars"),
     )
 
 
@@ -111,7 +149,7 @@ class Identity(NamedTuple):
     date: datetime.date
     hashes: dict[str, str]  # SHA-256, by what it is of
     gini_before: float
-    gini: float
+    gini: float  # after the stress case
 
 
 def identity(audited: AuditedRun, request: AuditRequest) -> Identity:
@@ -132,6 +170,8 @@ def identity(audited: AuditedRun, request: AuditRequest) -> Identity:
     before, after = (
         _gini(score, each.people, audited.unseen) for score, each in zip(scores, decisions, strict=True)
     )
+    if not audited.with_outcomes:
+        before = after = np.nan
     return Identity(datetime.date.today(), hashes, before, after)
 
 

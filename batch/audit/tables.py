@@ -1,8 +1,6 @@
-"""An audit's tables: the audited run itself, and its rule under other feedback, people and costs."""
+"""The tables of the audited run itself."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from itertools import product
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -10,16 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.audit.audited import AuditedRun
-from gameable.batch.audit.policy import Option, break_even_price
-from gameable.batch.compare.comparison import Behaviour, Comparison, everyone
-from gameable.batch.compare.draws import Changes
 from gameable.batch.compare.ledger import Ledger
-from gameable.batch.compare.search import stepped
 from gameable.batch.intervals import Estimate, across_draws, change_in_share, ratio_of_shares
 from gameable.core import counting
 from gameable.core.arrays import Column, ratio
 from gameable.core.moves.costs import Costs
-from gameable.core.parameters import Parameters
 from gameable.core.people.frames import people_frame
 from gameable.core.privacy import withheld
 from gameable.data.tables.checks import SMALL_GROUP
@@ -28,26 +21,24 @@ FOUR_FIFTHS = 0.8  # an `impact_ratio` below it is a customary sign of adverse i
 _UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _DECISIONS = ("accepted", "tp", "fp", "fn", "tn")
 _RESPONSES = (
-    "movers",
-    "improvers",
-    "fakers",
-    "in_vain",
-    "caught",
-    "gamed",
-    "gamed_tp",
-    "gamed_fp",
-    "honest_fp",
-    "honest",
+    *("movers", "improvers", "fakers", "in_vain", "caught"),
+    *("gamed", "gamed_tp", "gamed_fp", "honest_fp", "honest"),
 )
 
 
-def outcomes_table(ledger: Ledger, unseen: Column | None) -> pd.DataFrame:
-    """The decisions before and after people respond, and the paired change."""
+def outcomes_table(ledger: Ledger, audited: AuditedRun) -> pd.DataFrame:
+    """The decisions before and after people respond, and the paired change.
+
+    `gamed_utility` is the part of the utility that comes from the gamed, and `honest_utility` that from the
+    declined who get in on their real features.
+    """
     pairs = {name: (ledger[f"{name}_before"], ledger[name]) for name in (*_DECISIONS, "institution_utility")}
     first, last = pairs["institution_utility"]
     pairs["utility_not_causal"] = first, ledger["utility_not_causal"]
-    if unseen is not None:
-        pairs["holdout_utility"] = first * unseen, last * unseen
+    pairs |= {f"{name}_utility": (first * ledger[name], last * ledger[name]) for name in ("gamed", "honest")}
+    if audited.unseen is not None:
+        share = counting.mean(audited.unseen, audited.ledger.weight)
+        pairs["holdout_utility"] = first * share, last * share
     pairs["loss"] = ledger["loss_before"], ledger["loss"]
     estimates = {}
     for name, (before, after) in pairs.items():
@@ -80,7 +71,7 @@ def groups_table(ledger: Ledger, if_honest: Ledger | None, names: tuple[Any, ...
         row |= {"gamed": members.count("gamed").value} | members.rate("gamed").columns("gamed_rate")
         for when in ("_before", ""):
             tp, fp, fn, tn = (members[f"{name}{when}"] for name in ("tp", "fp", "fn", "tn"))
-            row |= members.rate(tp + fp).columns(f"acceptance_rate{when}")
+            row |= members.rate(f"accepted{when}").columns(f"acceptance_rate{when}")
             row |= members.rate(tp, tp + fn).columns(f"tpr{when}")
             row |= members.rate(fp, fp + tn).columns(f"fpr{when}")
         row["mover_rate"] = members.rate("movers").value
@@ -99,12 +90,6 @@ def groups_table(ledger: Ledger, if_honest: Ledger | None, names: tuple[Any, ...
             )
     table = pd.DataFrame(rows)
     return withheld(table, table.rows, table.columns.drop(["group", "people", "rows"])) if rows else table
-
-
-def worst_first(groups: pd.DataFrame) -> pd.DataFrame:
-    """The `groups_table` by the lower of the two impact ratios, with those too small to compare last."""
-    ratios = groups[["impact_ratio_before", "impact_ratio"]].min(axis=1)
-    return groups.iloc[np.lexsort((ratios, groups.rows < SMALL_GROUP))]
 
 
 def widened_table(table: pd.DataFrame, by_draw: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -215,103 +200,3 @@ def _longest(allowed: Callable[[float], Any]) -> float:
         middle = float(np.sqrt(low * high))
         low, high = (middle, high) if allowed(middle) else (low, middle)
     return low
-
-
-MAP_NOISES = (0.0, 0.05, 0.2)  # shares of the features' span
-MAP_DETECTIONS = (0.0, 0.5, 1.0)
-IMITATING = 0.8  # some must lead, or there is nobody to imitate
-SAFETY_MARGIN = 0.05
-_DEAREST = 1e100  # the most that a parameter may be
-
-BEHAVIOURS: dict[str, Changes] = {
-    "as_audited": {},
-    "rational": {"imitator_share": 0.0, "perceiver_share": 0.0},
-    "imitating": {"imitator_share": IMITATING, "perceiver_share": 0.0},
-    "biased": {"imitator_share": 0.0, "perceiver_share": 1.0},
-}
-_SCALED = list(product(("fake_cost", "improve_cost", "benefit", "penalty"), (0.5, 2.0)))
-COST_CASES = 3 + len(_SCALED)
-DISCLOSURES = ("none", "reasons", "weights", "counterfactual")
-NOBODY_FAKES = everyone(honest_share=1.0)
-
-
-def disclosure_table(whole: Comparison, if_honest: Ledger) -> pd.DataFrame:
-    """A row for each explanation. `if_honest` is the ledger of the audited one where nobody fakes.
-
-    Of the rejected, `honest` get in on their real features, and `recourse` would if nobody faked.
-    """
-    audited, rows = whole.setup.parameters.explanation, []
-    for explanation in dict.fromkeys((*DISCLOSURES, audited)):
-        told = {"explanation": explanation}
-        ledger = whole.ledger(told)
-        honest = if_honest if explanation == audited else whole.ledger(told, NOBODY_FAKES)
-        row = told | {"audited": explanation == audited} | _effects(ledger)
-        row |= ledger.count("honest").columns("honest") | honest.count("honest").columns("recourse")
-        for name in ("institution_utility", "loss"):
-            row |= ledger.total(name).columns(name)
-        rows.append(row | ledger.rate("fp", "accepted").columns("bad_rate"))
-    return pd.DataFrame(rows)
-
-
-def map_table(comparison: Comparison) -> pd.DataFrame:
-    """A row for each pair of feedback noise and detection, the audited pair and exact feedback among them."""
-    p = comparison.setup.parameters
-    noises = sorted({*(stepped(comparison.setup, share) for share in MAP_NOISES), p.feedback_noise})
-    pairs = product(noises, sorted({*MAP_DETECTIONS, p.detection}))
-    cells = ({"feedback_noise": noise, "detection": detection} for noise, detection in pairs)
-    return pd.DataFrame([cell | _effects(comparison.ledger(cell)) for cell in cells])
-
-
-def behaviours_table(comparison: Comparison) -> pd.DataFrame:
-    """A row for each kind of people, and one for the audited mix if it is none of them."""
-    variants, rows = comparison.setup.parameters.variants(), []
-    mixes = [{name: getattr(each, name) for name in BEHAVIOURS["rational"]} for each in variants]
-    audited = next((name for name, mix in BEHAVIOURS.items() if mixes == [mix] * len(mixes)), "as_audited")
-    for name, mix in BEHAVIOURS.items():
-        if mix or name == audited:
-            ledger = comparison.ledger({}, None if name == audited else everyone(**mix))
-            rows.append({"behaviour": name, "audited": name == audited} | _effects(ledger))
-    return pd.DataFrame(rows)
-
-
-def costs_table(comparison: Comparison, advice: Mapping[str, Option]) -> pd.DataFrame:
-    """Each cost halved and doubled, people who aim past the line, and exact feedback.
-
-    Every piece of `advice` is tried in each, and its gain goes under its name.
-    """
-    setup = comparison.setup
-    cases: list[tuple[str, float, Behaviour | None]] = [
-        ("as_audited", 1.0, None),
-        *((name, factor, partial(_scaled, name, factor)) for name, factor in _SCALED),
-        ("margin", np.nan, lambda p: {"margin": stepped(setup, SAFETY_MARGIN, p.margin)}),
-    ]
-    if any(each.feedback_noise for each in setup.parameters.variants()):
-        cases.append(("feedback_noise", 0.0, everyone(feedback_noise=0.0)))
-    rows = []
-    for name, factor, behaviour in cases:
-        ledger = comparison.ledger({}, behaviour)
-        row = {"parameter": name, "factor": factor} | _effects(ledger)
-        for kind, option in advice.items():
-            advised = comparison.ledger(option.changes, behaviour)
-            gain = ledger.total(advised["institution_utility"] - ledger["institution_utility"])
-            row |= gain.columns(f"{kind}_gain")
-            if option.unpriced_rate:
-                row[f"{kind}_break_even_price"] = break_even_price(gain, option.unpriced_rate, advised)
-        rows.append(row)
-    return pd.DataFrame(rows)
-
-
-def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
-    """One cost times `factor`. The others are pinned, as by default they follow `improve_cost`."""
-    costs = Costs.of(parameters)
-    pinned = {"fake_cost": costs.fake_cost, "penalty": costs.penalty, name: factor * getattr(costs, name)}
-    return {each: min(cost, _DEAREST) for each, cost in pinned.items()}
-
-
-def _effects(ledger: Ledger) -> dict[str, float]:
-    effects: dict[str, float] = {}
-    for name in ("movers", "improvers", "fakers", "gamed", "gamed_fp", "in_vain"):
-        effects |= ledger.count(name).columns(name)
-    for name in ("delta_tp", "delta_fp", "delta_utility", "effort"):
-        effects |= ledger.total(name).columns(name)
-    return effects

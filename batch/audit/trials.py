@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +23,15 @@ _FEWEST_PEOPLE = 2000
 _FEWEST_WHEN_SLOW = 500
 _COARSE_STEP = 0.002
 _MOST_REPLICATES = 3
-FRESH_SEEDS = 3
 SEARCHED_DRAWS, CONFIRMING_DRAWS = 10, 40
+_NOBODY_RESPONDS = {"responsive_share": 0.0, "explanation": "none", "rounds": 1, "groups": None}
 
 
 class Trials:
     """`search` and `fresh` play a sample of `size` people, and `fresh` has luck that no choice rests on.
 
     `whole` is the audited run itself, to be set beside it; of very many people, it is the sample too.
+    `today` is everyone's application as it stands.
     """
 
     def __init__(
@@ -44,18 +46,18 @@ class Trials:
 
         replicates = int(np.clip(np.ceil(_ENOUGH_ACTORS / (work * self.size)), 1, _MOST_REPLICATES))
         seeds = [replicate_seed(seed, each) for each in range(1 if draws else replicates)]
-        fresh_seeds = [derived_seed(seed, f"audit/{each}") for each in range(1 if draws else FRESH_SEEDS)]
-        sample = Comparison(
-            self.setup, seeds, audited.ledger.applicants, counted=self.unseen, on_play=on_play
-        )
+        fresh_seeds = [derived_seed(seed, f"audit/{each}") for each in range(len(seeds))]
+        common: dict[str, Any] = {"with_outcomes": audited.with_outcomes, "on_play": on_play}
+        sample = Comparison(self.setup, seeds, audited.ledger.applicants, counted=self.unseen, **common)
         self.search, self.fresh = sample, replace(sample, seeds=fresh_seeds)
         if draws:
             self.search = replace(sample, draws=_under_one_rule(draws, draws.first(SEARCHED_DRAWS)))
             self.fresh = replace(self.fresh, draws=_under_one_rule(draws, draws.last(CONFIRMING_DRAWS)))
 
         whole = _with_audited_rule(setup.varied({"track_people": False}), audited)
-        self.everyone = replace(sample, setup=whole, seeds=[seed], counted=None)
-        self.everyone.current = audited.ledger
+        self.everyone = replace(sample, setup=whole, seeds=[seed], counted=audited.unseen)
+        self.everyone.current = audited.judged
+        self.today = replace(self.everyone, setup=whole.varied(_NOBODY_RESPONDS))
         self.whole = self.everyone if audited.ledger.rows <= _MOST_PEOPLE else sample
 
     def sample_of(self, size: int) -> Changes:

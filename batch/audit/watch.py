@@ -7,6 +7,7 @@ import numpy as np
 from gameable.batch.audit.audited import AuditedRun
 from gameable.batch.later.scored import scored
 from gameable.batch.monitoring.step import applications_needed
+from gameable.core import counting
 
 
 class Watch(NamedTuple):
@@ -21,6 +22,10 @@ def what_to_watch(audited: AuditedRun) -> Watch | None:
         return None
     last = audited.result.model.history.latest.final
     before, after = (scored(each.people, first.rule).score for each in (first, last))
+    if (weight := audited.ledger.weight) is not None:  # as many unweighted rows as are equally precise
+        size = round(counting.effective_size(weight > 0, weight).item())
+        rows = counting.drawn(weight, (np.arange(size) + 0.5) / size)
+        before, after = before[rows], after[rows]
     rejected = before < 0
     if not (crossed := rejected & (after >= 0)).any():
         return None

@@ -29,6 +29,7 @@ class Comparison:
     applicants: float  # totals are scaled to so many
     draws: Sequence[Changes] = ({},)  # of a calibration; a ledger has a row for each
     counted: Column | None = None  # who is in a ledger; by default everyone
+    with_outcomes: bool = True  # or else figures that rest on outcomes are NaN
     on_play: Callable[[], None] = lambda: None
 
     @cached_property
@@ -47,15 +48,16 @@ class Comparison:
 
     @cached_property
     def _setups(self) -> list[Setup]:
-        return [_varied(self.setup, draw) for draw in self.draws]
+        return [with_changes(self.setup, draw) for draw in self.draws]
 
     def _played(self, policy: Policy, behaviour: Behaviour | None, rule: Rule | None) -> Ledger:
         self.on_play()
         by_draw = []
         for drawn in self._setups:
-            setup = _varied(drawn, {**(in_every_group(behaviour, drawn) if behaviour else {}), **policy})
+            setup = with_changes(drawn, {**(in_every_group(behaviour, drawn) if behaviour else {}), **policy})
             by_draw.append([ledger_of(play_rounds(setup, seed, rule=rule)) for seed in self.seeds])
         ledger = replace(combined(by_draw), applicants=self.applicants)
+        ledger = ledger if self.with_outcomes else ledger.without_outcomes()
         return ledger if self.counted is None else ledger.only(self.counted)
 
 
@@ -96,7 +98,7 @@ def departures(setup: Setup, policy: Policy) -> dict[str, Any]:
     return {lever: value for lever, value in policy.items() if not is_present(lever, value)}
 
 
-def _varied(setup: Setup, changes: Changes) -> Setup:
+def with_changes(setup: Setup, changes: Changes) -> Setup:
     if any(name.startswith("features.") for name in changes):
         # Naming the features spares inferring them from the table again.
         changes = {"features": setup.parameters.features, "guessed": [], **changes}

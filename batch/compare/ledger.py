@@ -28,6 +28,7 @@ _SUMS = (
     ),
     *("delta_tp", "delta_fp", "movers", "improvers", "fakers", "caught", "gamed", "gamed_fp", "welfare"),
 )
+_OF_OUTCOMES = {"tp", "fp", "tn", "fn", "utility", "loss"}  # words in the names of columns that rest on them
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,12 @@ class Ledger:
         weight, group = (None if each is None else each[chosen] for each in (self.weight, self.group))
         columns = {name: each[:, chosen] for name, each in self.columns.items()}
         return replace(self, columns=columns, weight=weight, group=group)
+
+    def without_outcomes(self) -> Self:
+        """With NaN in every column that tells good loans from bad, and so in every estimate from one."""
+        blank = np.full(self["accepted"].shape, np.nan)
+        barred = {name: blank for name in self.columns if _OF_OUTCOMES & set(name.split("_"))}
+        return replace(self, columns={**self.columns, **barred})
 
     def by_group(self) -> Iterator[tuple[int, Self]]:
         """Each group that anyone is in, standing for its share of the applicants."""

@@ -36,7 +36,8 @@ class Declined:
     parameters: Parameters
 
     @classmethod
-    def in_scenario(cls, setup: Setup, seed: int) -> Self:
+    def in_scenario(cls, setup: Setup, seed: int, among: Column | None = None) -> Self:
+        """Those `among` whom to look, such as the held-out, are weighted to stand for everyone."""
         if getattr(setup.mix.institution, "classify", Institution.classify) is not Institution.classify:
             raise InputError(
                 "Exposure searches the rule, but your Institution's `classify` decides by itself. Put that "
@@ -55,6 +56,9 @@ class Declined:
         person, weight = np.flatnonzero(~accepted), None if people.weight is None else people.weight[0]
         everyone, amount = Cases.everyone(people), amounts(people, p)
         in_table = weight if len(everyone) == len(cases) else None
+        if among is not None:
+            weight = np.ones(len(among)) if weight is None else weight
+            person, weight = person[among[person]], weight * among * (weight.sum() / weight[among].sum())
         return cls(
             rule,
             person,

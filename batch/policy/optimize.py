@@ -12,6 +12,7 @@ import pandas as pd
 from gameable.batch.calibration.draws import DRAWS_FILE, read_draws
 from gameable.batch.compare.comparison import Policy
 from gameable.batch.compare.draws import Draws
+from gameable.batch.compare.lawful import misleads
 from gameable.batch.compare.search import HALVINGS, SHIFTS, PolicySearch, check_lever, ranking, stepped
 from gameable.batch.intervals import Estimate, across_draws, mean
 from gameable.batch.policy.goals import Goal, Requirement, checked_metric, front_of, merit_of, requirements_of
@@ -28,7 +29,16 @@ from gameable.model.scenario import Setup
 from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
 
 TRADE_OFF = "institution_utility", "welfare"
-_STORED = ("vary", "maximize", "minimize", "require", "replicates", "not_stored", "calibration")
+_STORED = (
+    "vary",
+    "maximize",
+    "minimize",
+    "require",
+    "replicates",
+    "not_stored",
+    "calibration",
+    "allow_misleading",
+)
 
 # Noise is a share of the features' span.
 _FINE = {"feedback_noise": (0, 0.05, 0.1, 0.2, 0.4), "detection": (0, 0.25, 0.5, 0.75, 1)}
@@ -51,6 +61,7 @@ def optimize(
     minimize: str | None = None,
     require: str | Iterable[str] | None = None,
     calibration: Any = None,
+    allow_misleading: bool | None = None,
     replicates: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
@@ -75,6 +86,8 @@ def optimize(
         Bounds on metrics' means, such as "tpr_gap<=0.05".
     calibration : Calibration, str, Path or DataFrame, optional
         The result of `calibrate`, its folder or its draws. Policies are then judged across the draws.
+    allow_misleading : bool, optional
+        Let a policy win that adds noise to what applicants are told. By default as stored, or else no.
     replicates : int, optional
         Runs of each policy; by default 3 to 200, fewer for slow runs.
     seed : int, optional
@@ -114,6 +127,9 @@ def optimize(
         maximize, minimize = stored.get("maximize"), stored.get("minimize")
     require = stored.get("require") if require is None else require
     replicates = stored.get("replicates") if replicates is None else replicates
+    allow_misleading = stored.get("allow_misleading", False) if allow_misleading is None else allow_misleading
+    if not isinstance(allow_misleading, bool):
+        raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
     if calibration is None and stored.get("calibration"):
         calibration = read_table(opened.folder / DRAWS_FILE).frame
     draws = None if calibration is None else read_draws(calibration, setup.parameters)
@@ -127,7 +143,7 @@ def optimize(
     if out is not None:
         check_result_folder(out, policy_files(setup))
     runner = Runner(None if draws is None else Draws(draws), workers, scheduler, progress)
-    result = _optimized(setup, seed, vary, goal, requirements, replicates, runner)
+    result = _optimized(setup, seed, vary, goal, requirements, replicates, runner, allow_misleading)
     if out is not None:
         result.save(out)
     return result
@@ -141,6 +157,7 @@ def _optimized(
     requirements: tuple[Requirement, ...],
     replicates: int | None,
     runner: Runner,
+    allow_misleading: bool,
 ) -> Optimization:
     """Judge every combination of `vary`, or else search the usual levers. The winner is run again."""
     draws = runner.draws.table if runner.draws else None
@@ -149,6 +166,16 @@ def _optimized(
     # What was measured is no lever; and detection, being free, would leave nothing for checks to do.
     levers = {} if grid or fields else usual_levers(setup, () if draws is None else draws.columns)
     others: list[Policy] = [dict(zip(levers, values, strict=True)) for values in product(*levers.values())]
+
+    def allowed(policy: Policy) -> bool:
+        return allow_misleading or not misleads(setup, policy)
+
+    others = list(filter(allowed, others))
+    if grid and not any(allowed(grid.settings(cell)) for cell in range(len(grid))):
+        raise InputError(
+            "Every policy to try would mislead applicants, by raising feedback_noise. Include its present "
+            "value, or give --allow-misleading (allow_misleading=True)."
+        )
     lines = _FINALISTS + 2 if fields else len(others)
     expected = len(grid) if grid else lines * (len(SHIFTS) + 1) + HALVINGS + _PLANS_PER_FIELD * len(fields)
     replicates = checked_count(
@@ -162,6 +189,7 @@ def _optimized(
         """A policy in which a run failed is not to be trusted, so it meets nothing."""
         means = runner.means(setup, cells, runs, seed)
         met = [means.replicates == runs, *(each.met_by(means[each.metric]) for each in requirements)]
+        met.append([allowed(cells.settings(cell)) for cell in range(len(cells))])
         return means.assign(meets_requirements=np.logical_and.reduce(met)).to_dict("records")
 
     merit = partial(merit_of, goal, requirements)
@@ -178,7 +206,7 @@ def _optimized(
         cells, rows = Cells.of(tried, 1), search.rows(tried)
     policies = pd.DataFrame(rows)
     policies["on_front"] = front_of(policies, policies.replicates.to_numpy() == runs)
-    first = ranking(setup, tried, rows, merit)[0]
+    first = next(each for each in ranking(setup, tried, rows, merit) if allowed(tried[each]))
     best = first if rows[first]["meets_requirements"] and not np.isnan(rows[first][goal.metric]) else None
 
     current, confirmation = runner.means(setup, Cells.grid({}, 1), runs, seed).iloc[-1], pd.DataFrame()
@@ -203,6 +231,7 @@ def _optimized(
         runner.failures(),
         draws,
         searched=grid is None,
+        allow_misleading=allow_misleading,
     )
 
 

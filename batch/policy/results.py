@@ -1,6 +1,7 @@
 """The result of a policy search: what it holds, its verdict in words and its files."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gameable.batch.calibration.draws import DRAWS_FILE
+from gameable.batch.compare.comparison import departures
 from gameable.batch.compare.draws import Draws
+from gameable.batch.compare.lawful import hides_reasons, misleads
 from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
 from gameable.batch.sweep.grid import Cells, section_of
 from gameable.data.folders import result_folder, write_atomically, write_csv
@@ -62,6 +65,8 @@ class Optimization:
         The calibration's, if there was one. Intervals then span 95% of the runs across them.
     searched : bool
         Whether a search chose the policies to try, as `vary` was not given.
+    allow_misleading : bool
+        Whether a policy could win that adds noise to what applicants are told.
     """
 
     setup: Setup
@@ -78,6 +83,7 @@ class Optimization:
     failures: pd.DataFrame
     draws: pd.DataFrame | None = None
     searched: bool = False
+    allow_misleading: bool = False
 
     @property
     def plans_searched(self) -> bool:
@@ -109,6 +115,7 @@ class Optimization:
             name: end
             for name, end in found.items()
             if not (self.plans_searched and name.endswith(".check_rate"))
+            and (self.allow_misleading or end == "lowest" or not name.endswith("feedback_noise"))
         }
 
     @property
@@ -184,6 +191,7 @@ def cautions(search: Optimization) -> list[str]:
         f"The winner has the {end} {name} that was tried, so a better policy may lie beyond that range."
         for name, end in search.edges.items()
     ]
+    notes += _of_the_law(search)
     if any(name in _DETECTION_LEVERS for name in varied):
         notes.append(
             "Detection costs the Institution nothing in this model and never accuses the honest. "
@@ -210,6 +218,22 @@ def cautions(search: Optimization) -> list[str]:
             f"not win. The first error was: {search.failures.error.iloc[0]}"
         )
     return notes
+
+
+def _of_the_law(search: Optimization) -> Iterator[str]:
+    setup, winner = search.setup, search.winner or {}
+    barred = sum(misleads(setup, search.cells.settings(row)) for row in range(len(search.cells)))
+    if barred and not search.allow_misleading:
+        yield (
+            f"{counted(barred, 'policy', 'policies')} would mislead applicants, by raising feedback_noise, and "
+            "could not win. To let them, give --allow-misleading (allow_misleading=True)."
+        )
+    if misleads(setup, winner):
+        yield "The winner misleads applicants about the cutoff, which lending law may forbid."
+    if hides_reasons(setup, winner):
+        yield "The winner keeps reasons from the declined, which lending law may forbid."
+    if any(lever.startswith("groups.") or lever == "group_thresholds" for lever in departures(setup, winner)):
+        yield "The winner is set by group. Treating protected groups differently may be unlawful discrimination."
 
 
 def policy_title(search: Optimization, row: int) -> str:
@@ -324,6 +348,7 @@ def _options(search: Optimization) -> dict[str, Any]:
     return {
         "maximize" if search.goal.maximized else "minimize": search.goal.metric,
         "require": [str(each) for each in search.requirements],
+        "allow_misleading": search.allow_misleading,
         **({} if search.draws is None else {"calibration": True}),
         **(
             {"replicates": search.replicates}

@@ -1,21 +1,20 @@
-"""The report's numbers, which are estimates and so rounder than a run's, and its charts in plain HTML."""
+"""The report's numbers, which are estimates and so rounder than a run's."""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-
 from gameable.batch.intervals import Estimate
 from gameable.views.style import label
-from gameable.views.text import NOTHING, number
+from gameable.views.text import NOTHING, listed, number
+
+Words = tuple[str, str] | None  # a finding's headline and its detail, if there is anything to say
 
 
 def amount(value: float, signed: bool = False) -> str:
-    """People or utility: whole from 10 up, and to two figures below."""
-    if abs(value) >= 9.95:
+    """People or money: whole from 10 up, and to two figures below."""
+    if not abs(value) < 9.95:
         return _typeset(value, signed, places=0)
     return _typeset(float(f"{round(value, 2):.2g}"), signed)
 
@@ -44,17 +43,11 @@ class Money(NamedTuple):
         return self.marked(quantity(value))
 
     def estimate(self, value: Estimate) -> str:
-        return f"{self.sum(value.value, True)} (95% interval {span(value, self.change)})"
+        interval = span(value, self.change)
+        return self.sum(value.value, True) + f" (95% interval {interval})" * (" to " in interval)
 
     def marked(self, text: str) -> str:
         return f"{text} {self.currency}" if self.currency and text != NOTHING else text
-
-
-def entry(value: Any) -> str:
-    """What someone would write in a field."""
-    if pd.isna(value):
-        return "a blank"
-    return quantity(value) if isinstance(value, float) else quoted(value)
 
 
 def ratio(value: float) -> str:
@@ -66,40 +59,19 @@ def quantity(value: float, signed: bool = False) -> str:
     return "no limit" if math.isinf(value) else _typeset(float(f"{value:.3g}"), signed)
 
 
-def points(difference: float) -> str:
-    """A change in a rate, in percentage points."""
-    return _typeset(100 * difference, signed=True, places=1)
-
-
 def span(estimate: Estimate, style: Callable[[float], str] = amount) -> str:
-    return f"{style(estimate.low)} to {style(estimate.high)}"
+    return ranged(estimate[1:], style)
 
 
-def ranged(values: Iterable[float], style: Callable[[float], str] = "{:,.0f}".format) -> str:
+def ranged(values: Iterable[float], style: Callable[[float], str] = amount) -> str:
     """From the least to the greatest, or one figure if they read alike."""
     least, *others = sorted(values)
     return " to ".join(dict.fromkeys(map(style, (least, *others[-1:]))))
 
 
-def with_interval(estimate: Estimate, style: Callable[[float], str] = change) -> str:
-    return f"{style(estimate.value)} (95% interval {span(estimate, style)})"
-
-
 def people(count: float, one: str = "applicant") -> str:
     text = amount(count)
     return f"{text} {one}" if text == "1" else f"{text} {one}s"
-
-
-def verb(count: float, one: str, many: str) -> str:
-    return one if amount(count) == "1" else many
-
-
-def more_or_fewer(difference: float, one: str) -> str:
-    """Such as "3 fewer bad applicants"."""
-    size = amount(abs(difference))
-    if size == "0":
-        return f"no more {one}s"
-    return f"{size} {'more' if difference > 0 else 'fewer'} {one if size == '1' else f'{one}s'}"
 
 
 def quoted(name: object) -> str:
@@ -111,42 +83,12 @@ def _typeset(value: float, signed: bool = False, places: int | None = None) -> s
     return re.sub(r"^-(?=.)", "−", number(value, signed=signed, places=places)).replace("inf", "∞")
 
 
-class Cell(NamedTuple):
-    x: float
-    estimate: Estimate
-    strength: float  # from 0 to 1, by size
+def share(value: float) -> str:
+    """A share that was chosen, such as 5%, or one that is too rough for decimals."""
+    return f"{float(f'{100 * value:.2g}'):g}%"
 
 
-class Whisker(NamedTuple):
-    """Places along a row, in percent."""
-
-    value: float
-    low: float
-    high: float
-    zero: float
-
-
-def heat_rows(table: pd.DataFrame, x: str, y: str, value: str) -> list[tuple[float, list[Cell]]]:
-    """A row of cells for each `y`, with one for every `x`. An estimate is NaN where there is none."""
-    largest, xs = table[value].abs().max() or 1.0, sorted(set(table[x]))
-    return [
-        (
-            key,
-            [
-                Cell(place, Estimate.read(row, value), abs(row[value]) / largest)
-                for place, (_, row) in zip(xs, rows.set_index(x).reindex(xs).iterrows(), strict=True)
-            ],
-        )
-        for key, rows in table.groupby(y)
-    ]
-
-
-def whiskers(table: pd.DataFrame, value: str) -> list[Whisker]:
-    """Each row's estimate on one scale that takes in zero."""
-    estimates = [Estimate.read(row, value) for _, row in table.iterrows()]
-    ends: Sequence[float] = [0.0, *(end for each in estimates for end in each if np.isfinite(end))]
-    low, high = min(ends), max(ends)
-    return [
-        Whisker(*np.interp([*each, 0.0], [low, high if high > low else low + 1], [0, 100]).round(1).tolist())
-        for each in estimates
-    ]
+def some(names: Sequence[Any], most: int = 4) -> str:
+    """The first few, and how many more there are."""
+    shown = [*map(quoted, names[:most]), *[f"{len(names) - most} more"] * (len(names) > most)]
+    return listed(shown) if shown else ""

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gameable.cli import options
-from gameable.cli.optimize import Calibration
+from gameable.cli.optimize import AllowMisleading, Calibration
 from gameable.cli.parsing import parse_settings
 from gameable.cli.terminal import output, print_list, printable, progress_bar
 from gameable.core.errors import InputError
@@ -19,17 +19,17 @@ _Subject = Annotated[
         show_default=False,
     ),
 ]
-_AllowMisleading = Annotated[
-    bool | None,
-    Option(
-        "--allow-misleading/--no-allow-misleading",
-        help="Let the advice add noise to what applicants are told.",
-        show_default=False,
-    ),
+_Monitor = Annotated[
+    Path | None,
+    Option("--monitor", metavar="DIR", help="Take the share of liars from this monitor's verified sample."),
 ]
 _Challengers = Annotated[
-    list[Path] | None,
-    Option("--challenger", metavar="FILE", help="Another model to compare, read like --model. Repeatable."),
+    list[str] | None,
+    Option(
+        "--challenger",
+        metavar="FILE",
+        help="Another model to compare: a file, strategic or refit. Repeatable.",
+    ),
 ]
 
 
@@ -43,11 +43,12 @@ def command(
     trust_pickle: options.TrustPickle = False,
     assignments: options.Set = None,
     seed: options.Seed = None,
-    allow_misleading: _AllowMisleading = None,
+    allow_misleading: AllowMisleading = None,
     calibration: Calibration = None,
+    monitor: _Monitor = None,
     challenger: _Challengers = None,
 ) -> None:
-    """Report how a model is gamed once its decisions are explained, by whom, and what to change."""
+    """Report who could lie their way past a model, what that would cost, and what to change."""
     settings = parse_settings(assignments)
     for name, value in (("label", label), ("favorable", favorable), ("group", group)):
         if value is not None and settings.setdefault(name, value) != value:
@@ -67,6 +68,7 @@ def command(
         allow_misleading=allow_misleading,
         model_file=model,
         calibration=calibration,
+        monitor=monitor,
         challengers=challenger or None,
         trust_pickle=trust_pickle,
     )
@@ -79,4 +81,4 @@ def command(
         write_audit(audit, folder)
     print_list("Notes", setup.notes)
     print_list("Findings", [each.headline for each in findings(audit)])
-    output.print(printable(f"The evidence and the assumptions are in {out / REPORT_FILE}"), soft_wrap=True)
+    output.print(printable(f"The report is {out / REPORT_FILE}"), soft_wrap=True)

@@ -25,6 +25,14 @@ Require = Annotated[
 Calibration = Annotated[
     Path | None, Option("--calibration", metavar="DIR", help="Judge across the draws of this calibration.")
 ]
+AllowMisleading = Annotated[
+    bool | None,
+    Option(
+        "--allow-misleading/--no-allow-misleading",
+        help="Let the advice add noise to what applicants are told.",
+        show_default=False,
+    ),
+]
 
 
 def command(
@@ -35,6 +43,7 @@ def command(
     minimize: Minimize = None,
     require: Require = None,
     calibration: Calibration = None,
+    allow_misleading: AllowMisleading = None,
     assignments: options.Set = None,
     model: options.Model = None,
     trust_pickle: options.TrustPickle = False,
@@ -67,6 +76,7 @@ def command(
             workers=workers,
             scheduler=scheduler,
             calibration=calibration,
+            allow_misleading=allow_misleading,
             out=out,
             progress=progress,
             **settings,

@@ -21,7 +21,7 @@ _COLUMNS = [
 
 
 def advised_checks(trials: Trials, moves: pd.DataFrame) -> tuple[pd.DataFrame, Policy | None]:
-    """The table of fields checked alone, and the best plan of spot checks. `moves` is the `features_table`."""
+    """Each field checked alone, and the best plan of spot checks. `moves` is the `features_table`."""
     schema = trials.setup.source.schema
     listed = moves[moves.feature.isin(schema.space.fakeable_inputs)]
     fakers = dict(zip(listed.feature, listed.fakers, strict=True))

@@ -92,14 +92,14 @@ def run_audit(
     """`progress(done, total)` is called after each setting, and an exception from it stops the audit."""
     report, steps = progress or (lambda done, total: None), count(1)
     request = request or usual_request(setup)
-    usual = _STEPS_WITH_DRAWS if request.draws else _USUAL_STEPS
+    usual = _STEPS_WITH_DRAWS if request.played else _USUAL_STEPS
     if setup.parameters.judges_by_group:
         raise InputError(
             "Thresholds by group are for research, and an audit neither judges nor advises them: lending law "
             "bars a cutoff by sex or race. Remove group_thresholds, and any group's own threshold_shift."
         )
     report(0, usual)
-    setup = with_fair_test(setup.varied(request.draws.typical) if request.draws else setup, seed)
+    setup = with_fair_test(setup.varied(request.played.typical) if request.played else setup, seed)
     audited = audited_run(setup, seed)
     found = {name: pd.DataFrame() for name in TABLES} | {
         "outcomes": tables.outcomes_table(audited.judged, audited),
@@ -114,11 +114,11 @@ def run_audit(
         def advance(*_: int) -> None:
             report(min(next(steps), usual - 1), usual)
 
-        trials = Trials(setup, audited, advance, request.draws)
+        trials = Trials(setup, audited, advance, request.played)
         challengers = compare_challengers(trials, request.challengers, evidence.responding)
         evidence = _with(evidence, {"challengers": challengers.table}, challengers=challengers)
         evidence = _with_stress(_with_options(_with_exposure(evidence, advance), trials), trials)
-        if request.draws:
+        if request.played:
             evidence = _across_draws(evidence, trials)
     report(usual, usual)
     return evidence

@@ -24,7 +24,7 @@ Proposal = tuple[str, Policy, tuple[Any, ...]]  # a kind of `Option`, its change
 def cutoffs(
     trials: Trials, responding: float, *, allow_misleading: bool
 ) -> tuple[pd.DataFrame, list[Proposal]]:
-    """The search's table, and the best cutoffs: for the response that is in evidence, and for the stress case.
+    """The search's table, and the best cutoffs for today, for the response in evidence and under stress.
 
     In the table, `gain` is that of the stress case, and `gain_before` the gain if nobody responded.
     """
@@ -66,7 +66,7 @@ def _judged(comparison: Comparison, policy: Policy) -> Row:
 
 
 def closing_doors(found: Exposure) -> Iterator[Proposal]:
-    """Verifying the field that keeps out most and the one that pays soonest, and declining the chief blank."""
+    """Verify the field that keeps out most, or the one that pays soonest; or decline the chief blank."""
     space, fields = found.setup.source.schema.space, found.fields
     fields = fields[fields.if_verified < found.at()["admitted"]]
     priced = fields[fields.break_even_share.between(0, 1, "right")].sort_values("break_even_share")

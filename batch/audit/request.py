@@ -13,9 +13,10 @@ import pandas as pd
 
 from gameable.batch.audit.audited import AuditedRun
 from gameable.batch.audit.challengers import Challenger, read_challengers
-from gameable.batch.compare.draws import Draws
+from gameable.batch.calibration.draws import Draws
 from gameable.core.arrays import Column
-from gameable.core.errors import IdleParameterWarning, InputError
+from gameable.core.errors import InputError
+from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
 from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, names_file
@@ -58,12 +59,17 @@ class AuditRequest:
             key: each for key, each in named.items() if each
         }
 
+    @property
+    def played(self) -> Draws | None:
+        """The draws, unless their calibration identified nothing."""
+        return None if self.draws is None or self.draws.is_empty else self.draws
+
     def responding(self, p: Parameters) -> float:
         """How much of the simulated response the lender has reason to expect, from 0 to 1."""
         if p.liar_share is not None:
             return min(p.liar_share / (p.responsive_share or 1), 1.0)
-        if self.draws:
-            return float(self.draws.shows_response)
+        if self.played:
+            return float(self.played.shows_response)
         return float(any(each.responsive_share < 1 for each in p.variants()))
 
 
@@ -103,11 +109,8 @@ def prepare_audit(
             f"This audit had challengers, which a replay must be given again: {names}.", stacklevel=3
         )
     if calibration is not None:
-        draws = Draws.read(calibration)
-        request, setup = replace(request, draws=draws), setup.varied(draws.typical)
-        for name in draws.table.columns.intersection(list(settings)):
-            sentence = f"{name} has no effect here: the calibration's draws take its place."
-            warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
+        setup, draws = Draws.read(calibration).beside(setup, given=settings)
+        request, setup = replace(request, draws=draws), setup.varied({} if draws.is_empty else draws.typical)
     if monitor is not None:
         setup, request = _with_measured_liars(setup, request, monitor)
     learner = {**scenario.settings, **settings}.get("learner")
@@ -166,6 +169,8 @@ def identity(audited: AuditedRun, request: AuditRequest) -> Identity:
     scores = [each.rule.score_of(each.people, each.people.reported)[0] for each in decisions]
     hashes["The model's scores on them"] = _sha256(scores[0].round(6) + 0.0)
     if request.draws:
+        if later := request.draws.later.get("sha256"):
+            hashes[f"The calibration's later table, {request.draws.later_name}"] = later
         hashes["The calibration's draws"] = _sha256(request.draws.table.to_numpy(float))
     before, after = (
         _gini(score, each.people, audited.unseen) for score, each in zip(scores, decisions, strict=True)

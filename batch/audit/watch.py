@@ -21,11 +21,13 @@ def what_to_watch(audited: AuditedRun) -> Watch | None:
     if p.capacity or p.lottery or (p.rounds > 1 and (p.retrains or p.turnover or p.accepted_leave)):
         return None
     last = audited.result.model.history.latest.final
-    before, after = (scored(each.people, first.rule).score for each in (first, last))
-    if (weight := audited.ledger.weight) is not None:  # as many unweighted rows as are equally precise
-        size = round(counting.effective_size(weight > 0, weight).item())
-        rows = counting.drawn(weight, (np.arange(size) + 0.5) / size)
-        before, after = before[rows], after[rows]
+    earlier, later = (scored(each.people, first.rule) for each in (first, last))
+    weight = earlier.weight * ~earlier.knocked_out  # no cutoff decides the knocked out
+    size = round(counting.effective_size(weight > 0, weight).item())
+    if not size:
+        return None
+    rows = counting.drawn(weight, (np.arange(size) + 0.5) / size)  # as precise as these, with no weights
+    before, after = earlier.score[rows], later.score[rows]
     rejected = before < 0
     if not (crossed := rejected & (after >= 0)).any():
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from gameable.batch.compare.draws import Changes
+from gameable.batch.calibration.draws import Changes
 from gameable.batch.compare.ledger import Ledger, combined, ledger_of
 from gameable.core.arrays import Column
 from gameable.core.parameters import Parameters

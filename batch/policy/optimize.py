@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.calibration.draws import DRAWS_FILE, read_draws
+from gameable.batch.calibration.draws import DRAWS_FILE, Draws
 from gameable.batch.compare.comparison import Policy
-from gameable.batch.compare.draws import Draws
 from gameable.batch.compare.lawful import misleads
 from gameable.batch.compare.search import HALVINGS, SHIFTS, PolicySearch, check_lever, ranking, stepped
 from gameable.batch.intervals import Estimate, across_draws, mean
@@ -132,7 +131,9 @@ def optimize(
         raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
     if calibration is None and stored.get("calibration"):
         calibration = read_table(opened.folder / DRAWS_FILE).frame
-    draws = None if calibration is None else read_draws(calibration, setup.parameters)
+    draws = None
+    if calibration is not None:
+        setup, draws = Draws.read(calibration).beside(setup, given=parameters)
     if maximize is not None and minimize is not None:
         raise InputError(
             "A search has one goal. Keep maximize or minimize, and make the other a requirement."
@@ -142,7 +143,7 @@ def optimize(
     requirements, seed = requirements_of(require, setup), setup.chosen_seed(seed)
     if out is not None:
         check_result_folder(out, policy_files(setup))
-    runner = Runner(None if draws is None else Draws(draws), workers, scheduler, progress)
+    runner = Runner(None if draws is None or draws.is_empty else draws, workers, scheduler, progress)
     result = _optimized(setup, seed, vary, goal, requirements, replicates, runner, allow_misleading)
     if out is not None:
         result.save(out)

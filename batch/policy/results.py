@@ -11,7 +11,7 @@ import pandas as pd
 
 from gameable.batch.calibration.draws import DRAWS_FILE
 from gameable.batch.compare.comparison import departures
-from gameable.batch.compare.draws import Draws
+from gameable.batch.calibration.draws import Draws
 from gameable.batch.compare.lawful import hides_reasons, misleads
 from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
 from gameable.batch.sweep.grid import Cells, section_of
@@ -225,15 +225,15 @@ def _of_the_law(search: Optimization) -> Iterator[str]:
     barred = sum(misleads(setup, search.cells.settings(row)) for row in range(len(search.cells)))
     if barred and not search.allow_misleading:
         yield (
-            f"{counted(barred, 'policy', 'policies')} would mislead applicants, by raising feedback_noise, and "
-            "could not win. To let them, give --allow-misleading (allow_misleading=True)."
+            f"{counted(barred, 'policy', 'policies')} would mislead applicants, by raising feedback_noise, "
+            "and could not win. To allow that, give --allow-misleading (allow_misleading=True)."
         )
     if misleads(setup, winner):
         yield "The winner misleads applicants about the cutoff, which lending law may forbid."
     if hides_reasons(setup, winner):
         yield "The winner keeps reasons from the declined, which lending law may forbid."
     if any(lever.startswith("groups.") or lever == "group_thresholds" for lever in departures(setup, winner)):
-        yield "The winner is set by group. Treating protected groups differently may be unlawful discrimination."
+        yield "The winner is set by group. Treating protected groups differently may be unlawful."
 
 
 def policy_title(search: Optimization, row: int) -> str:

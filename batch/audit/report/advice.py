@@ -35,7 +35,8 @@ def action(audit: Evidence, option: Option) -> str:
         return f"decline a blank {some(option.fields)}"
     if option.fields:
         rates = ranged([changes[check_lever(name)] for name in option.fields], share)
-        return f"verify {some(option.fields, 3)} on {'every approval' if rates == '100%' else f'{rates} of approvals'}"
+        files = "every approval" if rates == "100%" else f"{rates} of approvals"
+        return f"verify {some(option.fields, 3)} on {files}"
     steps = []
     if (shift := changes.get("threshold_shift")) is not None:
         to = f"a `threshold_shift` of {shift:g}"
@@ -81,7 +82,7 @@ def _evidence(audit: Evidence) -> str:
         return "if nobody responds"
     if p.liar_share is not None:
         return f"if {share(min(p.liar_share, p.responsive_share))} of the declined respond"
-    return f"if people respond as {'calibrated' if audit.request.draws else 'stated'}"
+    return f"if people respond as {'calibrated' if audit.request.played else 'stated'}"
 
 
 def recommendation(audit: Evidence) -> Words:
@@ -141,7 +142,7 @@ def challengers(audit: Evidence) -> Words:
     table, notes = results.table, " ".join(results.notes)
     if len(table) < 2:
         return ("No challenger could be compared.", notes) if notes else None
-    detail = f"Each is set to approve as many as the audited model does today, on {people(results.judged, 'held-out row')}."
+    detail = f"On {people(results.judged, 'held-out row')}, each is set to approve as many as you do today."
     if audit.audited.unseen is None and audit.result.parameters.test_data is None:
         detail += " The audited model may have seen those."
     if not table.wins.any():
@@ -156,6 +157,6 @@ def challengers(audit: Evidence) -> Words:
     )
     if results.saved:
         detail += (
-            f" It is saved with the results as {results.file}{f'; set {best.setting}' * bool(best.setting)}."
+            f" It is saved as {results.file}{f'; set {best.setting}' * bool(best.setting)}."
         )
     return f"A challenger wins: {model_title(best)}.", f"{detail} {notes}".strip()

@@ -42,8 +42,8 @@ def basis(audit: Evidence) -> str:
     if audited.remembers:
         mend = "Audit one round." if audited.fitted_here else "Audit applications that it was not fitted to."
         return (
-            "The model seems to remember these applicants' outcomes, so no bad rate or sum of money is given, "
-            f"and counts may differ for new applicants. {mend}"
+            "The model seems to remember these applicants' outcomes. So no bad rate or sum of money is "
+            f"given, and counts may differ for new applicants. {mend}"
         )
     if not audited.with_outcomes:
         return "No bad rate or sum of money is given: there are no outcomes, and no probabilities."
@@ -54,7 +54,7 @@ def basis(audit: Evidence) -> str:
         )
     if not audited.fitted_here:
         return (
-            "The rule is used as it was given. If it was fitted to these applicants, the figures flatter it."
+            "The rule is used as given. If it was fitted to these applicants, the figures flatter it."
         )
     if p.test_data is not None:
         return "The rule was fitted here to one table, and is judged on another."
@@ -143,13 +143,14 @@ _TOLD_ELSEWHERE = (
 
 def costs_source(audit: Evidence) -> str:
     """Where the costs of faking and improving come from."""
-    p, draws = audit.result.parameters, audit.request.draws
-    if draws:
-        return draws.sentence
-    costs, usual = (Costs.of(each) for each in (p, Parameters()))
+    calibration = [audit.request.draws.sentence] if audit.request.draws else []
+    if audit.request.played:
+        return calibration[0]
+    costs, usual = (Costs.of(each) for each in (audit.result.parameters, Parameters()))
+    source = "defaults from a published toy model, not from any lender's data"
     if (costs.fake_cost, costs.improve_cost) != (usual.fake_cost, usual.improve_cost):
-        return "The costs of faking and improving are the scenario's own: assumed, not measured."
-    return "The costs of faking and improving are defaults from a published toy model, not from any lender's data."
+        source = "the scenario's own: assumed, not measured"
+    return " ".join([*calibration, f"The costs of lying and improving are {source}."])
 
 
 def subject(audit: Evidence) -> str:
@@ -206,7 +207,7 @@ def limits(audit: Evidence) -> dict[Any, str]:
 
 def settings(audit: Evidence) -> dict[str, str]:
     """Each parameter that has an effect and is not calibrated, and then each group's own."""
-    p, draws = audit.result.parameters, audit.request.draws
+    p, draws = audit.result.parameters, audit.request.played
     costs, skipped = Costs.of(p), (*_TOLD_ELSEWHERE, *(draws.table if draws else ()))
     values = {name: getattr(costs if name in ("fake_cost", "penalty") else p, name) for name in ABOUT}
     found = {

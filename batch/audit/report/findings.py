@@ -143,11 +143,11 @@ def _verify(audit: Evidence) -> Words:
     if not shows_loss(audit):
         return headline, ""
     if first.break_even_share > 1:
-        return headline, "Verifying it on every approval would not pay, even if all of the declined lied."
+        return headline, "On every approval, that would not pay, even if all of the declined lied."
     if first.break_even_share > 0:
         return (
             headline,
-            f"Verifying it on every approval pays once {share(first.break_even_share)} of the declined would lie.",
+            f"On every approval, that pays once {share(first.break_even_share)} of the declined would lie.",
         )
     liars, catching = (
         float(np.median(liar_shares(audit))),
@@ -156,8 +156,8 @@ def _verify(audit: Evidence) -> Words:
     saved = liars * catching * (whole["loss"] - first.loss_if_verified)
     price = saved / (found.declined.accepted + liars * whole["admitted"] or np.nan)
     return headline, (
-        f"No `check_cost` is stated. If {share(liars)} of the declined would lie, verifying it on every approval "
-        f"pays at up to {money(audit).price(price)} a file."
+        f"No `check_cost` is stated. If {share(liars)} of the declined would lie, verifying every "
+        f"approval pays at up to {money(audit).price(price)} a file."
     )
 
 
@@ -178,7 +178,8 @@ def _groups(audit: Evidence) -> Words:
         when, below = "_before", large
     least = below.sort_values(f"impact_ratio{when}", kind="stable").astype(object).iloc[0]
     impact, case = Estimate.read(least, f"impact_ratio{when}"), "today" if when else "in the stress case"
-    headline = f"{'Adverse' if impact.high < FOUR_FIFTHS else 'Possible adverse'} impact {case} on group {quoted(least.group)}."
+    verdict = "Adverse" if impact.high < FOUR_FIFTHS else "Possible adverse"
+    headline = f"{verdict} impact {case} on group {quoted(least.group)}."
     if impact.value >= FOUR_FIFTHS:
         clearly = large.impact_ratio_before_low.min() >= FOUR_FIFTHS
         headline = (
@@ -186,6 +187,6 @@ def _groups(audit: Evidence) -> Words:
         )
     return headline, (
         f"Group {quoted(least.group)} is approved {ratio(impact.value)} times as often as the best-placed "
-        f"group (95% interval {span(impact, ratio)}). Under {FOUR_FIFTHS} is a customary warning, not a legal "
-        f"finding. {aside}"
+        f"group (95% interval {span(impact, ratio)}). Under {FOUR_FIFTHS} is a customary warning, not a "
+        f"legal finding. {aside}"
     ).strip()

@@ -29,7 +29,7 @@ _OTHER_CASES = {
 def gaming(audit: Evidence) -> Words:
     p, gamed = audit.result.parameters, audit.response("gamed")
     respond, lie = ("all" if each == 1 else share(each) for each in (p.responsive_share, 1 - p.honest_share))
-    interval = f" The 95% interval is {span(gamed)}." * bool(gamed.value or audit.request.draws)
+    interval = f" The 95% interval is {span(gamed)}." * bool(gamed.value or audit.request.played)
     return (
         f"In the stress case, {amount(gamed.value)} of {people(audit.people)} would be approved only because "
         "of a lie.",
@@ -46,12 +46,15 @@ def harm(audit: Evidence) -> Words:
     whole, liars, honest = (
         audit.outcome(f"{name}_utility", "change") for name in ("institution", "gamed", "honest")
     )
-    detail = f"Liars account for {sums.sum(liars.value, True)}, and those who get in by really improving for {sums.sum(honest.value, True)}."
+    detail = (
+        f"Liars account for {sums.sum(liars.value, True)}, and those who get in by really improving for "
+        f"{sums.sum(honest.value, True)}."
+    )
     if sums.plain(rest := whole.value - liars.value - honest.value) != "0":
         detail += f" Other applicants account for {sums.sum(rest, True)}."
     if causal(audit.result.model.setup) and audit.response("improvers").value:
         idle = audit.outcome("utility_not_causal", "change").value
-        detail += f" If improving a field did not improve repayment, the whole change would be {sums.sum(idle, True)}."
+        detail += f" If improving did not help repayment, the whole would be {sums.sum(idle, True)}."
     return f"Net margin per 1,000 applications would change by {sums.estimate(whole)}.", detail
 
 

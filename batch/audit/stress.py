@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from gameable.batch.compare.comparison import Behaviour, Comparison, Policy, everyone
 from gameable.batch.calibration.draws import Changes
+from gameable.batch.compare.comparison import Behaviour, Comparison, Policy, everyone
 from gameable.batch.compare.ledger import Ledger
 from gameable.batch.compare.search import stepped
 from gameable.core.moves.costs import Costs

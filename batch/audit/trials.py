@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gameable.batch.audit.audited import AuditedRun
-from gameable.batch.compare.comparison import Comparison
 from gameable.batch.calibration.draws import Changes, Draws
+from gameable.batch.compare.comparison import Comparison
 from gameable.core.arrays import Column
 from gameable.core.people.population import draw_seed
 from gameable.core.streams import derived_seed, replicate_seed

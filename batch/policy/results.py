@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gameable.batch.calibration.draws import DRAWS_FILE
+from gameable.batch.calibration.draws import DRAWS_FILE, Draws
 from gameable.batch.compare.comparison import departures
-from gameable.batch.calibration.draws import Draws
 from gameable.batch.compare.lawful import hides_reasons, misleads
 from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
 from gameable.batch.sweep.grid import Cells, section_of

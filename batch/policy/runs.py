@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.compare.comparison import Policy
 from gameable.batch.calibration.draws import Changes, Draws
+from gameable.batch.compare.comparison import Policy
 from gameable.batch.sweep.grid import Cells
 from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.batch.sweep.sweep import run_cells

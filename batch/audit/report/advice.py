@@ -156,7 +156,5 @@ def challengers(audit: Evidence) -> Words:
         f"today, and by {sums.estimate(Estimate.read(best, 'gain'))} in the stress case."
     )
     if results.saved:
-        detail += (
-            f" It is saved as {results.file}{f'; set {best.setting}' * bool(best.setting)}."
-        )
+        detail += f" Saved as {results.file}{f'; set {best.setting}' * bool(best.setting)}."
     return f"A challenger wins: {model_title(best)}.", f"{detail} {notes}".strip()

@@ -53,12 +53,10 @@ def basis(audit: Evidence) -> str:
             "not seen. Figures are scaled to all applicants."
         )
     if not audited.fitted_here:
-        return (
-            "The rule is used as given. If it was fitted to these applicants, the figures flatter it."
-        )
+        return "The rule is used as given. If it was fitted to these rows, the figures flatter it."
     if p.test_data is not None:
         return "The rule was fitted here to one table, and is judged on another."
-    return "The rule was fitted here to these applicants, so it errs a little less than it would on new ones."
+    return "The rule was fitted here to these rows, so it errs a little less than it would on new ones."
 
 
 def drawn_outcomes(audit: Evidence) -> str:

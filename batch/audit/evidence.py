@@ -20,7 +20,7 @@ from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
 from gameable.batch.compare.comparison import departures
 from gameable.batch.exposure.declined import Declined
-from gameable.batch.exposure.exposure import Exposure, _searched
+from gameable.batch.exposure.exposure import Exposure, exposure_of
 from gameable.batch.intervals import Estimate
 from gameable.batch.run import Run
 from gameable.core.errors import InputError
@@ -139,7 +139,7 @@ def _with_exposure(evidence: Evidence, progress: Callable[[int, int], None]) -> 
         return _with(evidence, {"one_field": one_field}, why_no_exposure=str(error))
     if not audited.with_outcomes:
         declined = replace(declined, bad=np.full(len(declined), np.nan))
-    found = _searched(setup, seed, declined, None, progress)
+    found = exposure_of(setup, seed, declined, None, progress)
     known = {"exposure": found.table, "fields": found.fields, "doors": found.doors, "one_field": one_field}
     return _with(evidence, known, exposure=found)
 
@@ -157,6 +157,7 @@ def _with_options(evidence: Evidence, trials: Trials) -> Evidence:
         )
         proposals += best
     options = [option_of(trials, kind, policy, responding, fields) for kind, policy, fields in proposals]
+    options = [each for each in options if each.today.approval]  # to stop lending is no advice
     return _with(evidence, found | {"options": options_table(options)}, options=options)
 
 

@@ -54,8 +54,8 @@ class Checks(NamedTuple):
 
     caught: float
     gain: float  # net of the stated prices
+    break_even_share: float
     unpriced_rate: float  # checks per approval that have no stated price
-    break_even_price: float  # of one of those, with deterrence
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +71,7 @@ class Option:
     break_even_share: float  # of people responding; 0 if it pays from the first day, infinite if never
     cutoff: Cutoff | None = None
     checks: Checks | None = None
+    break_even_price: float = np.nan  # of a check that has no stated price, in the stress case
 
     @property
     def stressed(self) -> Estimate:
@@ -86,6 +87,7 @@ def option_of(trials: Trials, kind: str, policy: Policy, responding: float, fiel
     # Other seeds, or a sample, start from other counts than the audited ones, which cannot fall below 0.
     effects |= {name: effects[name].within(-audited.judged.total(name).value) for name in _COUNTS}
     stressed, shift = effects["institution_utility"], policy.get("threshold_shift")
+    checks = _checks(trials, policy, today) if added_checks(trials.setup, policy) else None
     return Option(
         kind,
         policy,
@@ -95,7 +97,8 @@ def option_of(trials: Trials, kind: str, policy: Policy, responding: float, fiel
         blended(today.gain, stressed, responding),
         _break_even_share(today.gain.value, stressed.value, trials.setup.parameters.responsive_share),
         None if shift is None else cutoff_at(audited, shift),
-        _checks(trials, policy, stressed, ledger) if added_checks(trials.setup, policy) else None,
+        checks,
+        break_even_price(stressed, checks.unpriced_rate if checks else 0.0, ledger),
     )
 
 
@@ -108,7 +111,7 @@ def _break_even_share(today: float, stressed: float, simulated_share: float) -> 
     return share if share <= 1 else np.inf
 
 
-def _checks(trials: Trials, policy: Policy, stressed: Estimate, ledger: Ledger) -> Checks:
+def _checks(trials: Trials, policy: Policy, today: FirstDay) -> Checks:
     audited, judged = trials.audited, trials.audited.judged
     old, new = (each.source.schema.space for each in (trials.setup, with_changes(trials.setup, policy)))
     lie, counted = audited.result.model.history.latest.people.lie, audited.unseen
@@ -118,9 +121,8 @@ def _checks(trials: Trials, policy: Policy, stressed: Estimate, ledger: Ledger) 
     gain = judged.total(-caught * worth - (new.check_price - old.check_price) * judged["passed"])
     added = added_checks(trials.setup, policy)
     unpriced = sum(rise for name, rise in added.items() if not old.features[name].check_cost)
-    return Checks(
-        judged.total(caught).value, gain.value, unpriced, break_even_price(stressed, unpriced, ledger)
-    )
+    share = _break_even_share(today.gain.value, gain.value, trials.setup.parameters.responsive_share)
+    return Checks(judged.total(caught).value, gain.value, share, unpriced)
 
 
 def added_checks(setup: Setup, plan: Policy) -> dict[Any, float]:
@@ -182,7 +184,7 @@ def options_table(options: list[Option]) -> pd.DataFrame:
                 "caught": checks.caught,
                 "from_catching": checks.gain,
                 "from_deterrence": option.stressed.value - checks.gain,
-                "break_even_price": checks.break_even_price,
+                "break_even_price": option.break_even_price,
             }
         )
         for name, effect in option.effects.items():

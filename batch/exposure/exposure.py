@@ -242,7 +242,7 @@ class Exposure:
         -------
         Exposure
         """
-        return _searched(self.setup, self.seed, self.declined, fields, progress)
+        return exposure_of(self.setup, self.seed, self.declined, fields, progress)
 
     def figure(self) -> "Figure":
         """Draw how many get in by the size of the lie, and through which fields.
@@ -342,10 +342,10 @@ def find_exposure(
     setup: Setup, seed: int, verified: Any = None, progress: Progress | None = None
 ) -> Exposure:
     """`exposure` for a scenario that is ready to run."""
-    return _searched(setup, seed, Declined.in_scenario(setup, seed), verified, progress)
+    return exposure_of(setup, seed, Declined.in_scenario(setup, seed), verified, progress)
 
 
-def _searched(
+def exposure_of(
     setup: Setup, seed: int, declined: Declined, verified: Any, progress: Progress | None
 ) -> Exposure:
     space = setup.source.schema.space

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gameable.batch.audit import policy, tables, trials
+from gameable.batch.audit import proposals, stress, trials
 from gameable.batch.compare import search
 
 
@@ -17,12 +17,12 @@ def brief_audits():
     """One run a setting and small grids, for tests of anything but the what-if numbers."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trials, "_MOST_REPLICATES", 1)
-        patch.setattr(trials, "FRESH_SEEDS", 1)
-        patch.setattr(tables, "MAP_NOISES", (0.0,))
-        patch.setattr(tables, "MAP_DETECTIONS", ())
-        patch.setattr(tables, "_SCALED", [("fake_cost", 2.0)])
+        patch.setattr(stress, "SHARES", [(0.25, 1.0)])
+        patch.setattr(stress, "MAP_NOISES", (0.0,))
+        patch.setattr(stress, "MAP_DETECTIONS", ())
+        patch.setattr(stress, "_SCALED", [("fake_cost", 2.0)])
         patch.setattr(search, "SHIFTS", (0.0, -0.1, 0.1))
-        patch.setattr(policy, "MORE_NOISE", (0.1,))
+        patch.setattr(proposals, "MORE_NOISE", (0.1,))
         yield
 
 

@@ -5,14 +5,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from audit_cases import Page, applicants, brief_audits
+from audit_cases import applicants, brief_audits
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gameable
 from gameable import InputError, StrategicClassifier
-from gameable.batch.audit import challengers
 from gameable.data.models.files import load_model
 
 FEATURES = {"income": {"change": "fake"}, "debt": {"change": "none"}}
@@ -26,45 +25,56 @@ def brief():
         yield
 
 
-def unfit(ground):
-    raise InputError("It was left out.")
-
-
 def fitted(table, *columns):
     return make_pipeline(StandardScaler(), LogisticRegression()).fit(table[list(columns)], table.repaid)
 
 
-@pytest.mark.parametrize("good", [1, 0])
-def test_the_saved_challenger_does_in_a_run_what_the_table_says(tmp_path, good):
-    old, new = (each.assign(repaid=(each.repaid == good) * 1) for each in (applicants(), applicants(900, 1)))
-    settings = {**REPAID, "favorable": good}
-    audit = gameable.audit(old, test_data=new, out=tmp_path, **settings)
+@pytest.mark.parametrize(
+    ("name", "good", "cutoff"), [("strategic", 1, 0.7), ("strategic", 0, 0.5), ("refit", 0, 0.7)]
+)
+def test_a_winner_is_saved_as_a_drop_in_replacement(tmp_path, name, good, cutoff):
+    old, new = applicants(800), applicants(900, 1)
+    poor = fitted(old.assign(repaid=old.income * old.debt**0.3 > 25_000), "income", "debt")
+    old, new = (each.assign(repaid=(each.repaid == good) * 1) for each in (old, new))
+    settings = {
+        **REPAID,
+        "favorable": good,
+        "cutoff": cutoff,
+        "threshold_shift": 0.02 * (cutoff == 0.5),
+        "fp_loss": 2,
+    }
+    audit = gameable.audit(
+        old,
+        test_data=new,
+        learner=poor,
+        favorable_class=True,
+        challengers=name,
+        out=tmp_path,
+        liar_share=1,
+        **settings,
+    )
     table = audit.tables["challengers"].set_index("model")
-    assert list(table.index) == ["audited", "refit", "strategic"]
-    assert np.ptp(table.approval_rate) < 0.005
-    assert table.gamed["refit"] == 0 < table.gamed["audited"]
-    best = table.iloc[1:].gain.idxmax()
-    for name, own in (("audited", {}), (best, {"learner": tmp_path / "challenger.skops"})):
-        run = gameable.run(data=old, test_data=new, **settings, **own).metrics.iloc[-1]
-        assert run.institution_utility == pytest.approx(table.institution_utility[name], abs=2)
-        assert (run.tp + run.fp) / len(new) == pytest.approx(table.approval_rate[name], abs=0.003)
-    assert "not new" not in str(audit)
-    assert len(Page(audit.html).tables["challengers-table"]) == 4
+    assert table.wins.to_dict() == {"audited": False, name: True}
+    assert table.approval_rate_before[name] == table.approval_rate_before["audited"]
+    run = gameable.run(data=old, test_data=new, learner=tmp_path / "challenger.skops", **settings)
+    assert run.people.accepted_before.mean() == table.approval_rate_before[name]
+    assert run.metrics.institution_utility.item() == pytest.approx(table.institution_utility[name], abs=4)
+    assert (table.gamed[name] == 0) == (name == "refit")
+    if cutoff != 0.5:
+        own = load_model(tmp_path / "challenger.skops").predict(new[list(FEATURES)]) == good
+        assert (own == run.people.accepted_before).all()
 
 
-def test_a_saved_refit_has_its_cutoff_built_in_and_reads_no_fakeable_field(tmp_path, monkeypatch):
-    monkeypatch.setattr(challengers, "_strategic", unfit)
-    old, new = (each.assign(repaid=1 - each.repaid) for each in (applicants(600), applicants(400, 1)))
-    audit = gameable.audit(old, test_data=new, out=tmp_path, **REPAID | {"favorable": 0})
-    model, inputs = load_model(tmp_path / "challenger.skops"), new[list(FEATURES)]
-    assert (model.predict(inputs) == 0).mean() == audit.tables["challengers"].approval_rate[1]
-    assert (model.predict(inputs.assign(income=0.0)) == model.predict(inputs)).all()
-    assert "There is no strategic classifier. It was left out." in audit.html
+def test_a_challenger_that_loses_today_is_not_saved(tmp_path):
+    audit = gameable.audit(applicants(), challengers="refit", fp_loss=3, out=tmp_path, **REPAID)
+    row = audit.tables["challengers"].iloc[1]
+    assert row.gain_today < 0 < row.gain_low
+    assert "No challenger wins" in str(audit)
+    assert not list(tmp_path.glob("challenger*"))
 
 
 @pytest.mark.parametrize("kind", ["recoded", "card"])
-def test_a_better_model_of_the_users_wins_and_is_saved_with_its_setting(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(challengers, "_strategic", unfit)
+def test_a_better_model_of_the_users_wins_and_is_saved_with_its_setting(kind, tmp_path):
     table = applicants(3000)
     if kind == "card":
         edges = {"income": np.linspace(0, 25e4, 51), "debt": np.linspace(0, 1, 21)}
@@ -81,14 +91,16 @@ def test_a_better_model_of_the_users_wins_and_is_saved_with_its_setting(kind, tm
     rows = audit.tables["challengers"].set_index("model")
     assert rows.gain_low["<b>both"] > 0
     assert abs(rows.gain["same"]) < 15
-    assert "beats the audited model" in str(audit)
-    assert "fitted to the whole table, they are not new to it" in str(audit)
+    assert "A challenger wins" in str(audit)
+    assert "The audited model may have seen those" in str(audit)
     assert "<b>both" not in audit.html
     (file,) = tmp_path.glob("challenger.*")
-    assert f"{file.name}. To use it at that rate, set {rows.setting['<b>both']}." in str(audit)
+    assert f"{file.name}; set {rows.setting['<b>both']}." in str(audit)
     advised = dict(each.split("=") for each in rows.setting["<b>both"].split(" and "))
     run = gameable.run(data=table, **REPAID | {"fake_cost": 20}, learner=file, **advised).metrics.iloc[-1]
-    assert (run.tp + run.fp) / len(table) == pytest.approx(rows.approval_rate["audited"], abs=0.04)
+    assert (run.tp_before + run.fp_before) / len(table) == pytest.approx(
+        rows.approval_rate_before["audited"], abs=0.05
+    )
     assert run.institution_utility > audit.result.metrics.institution_utility.item()
 
 
@@ -105,7 +117,7 @@ def test_a_challenger_that_cannot_serve_is_refused(tmp_path):
 
 
 def test_without_a_table_there_is_a_note_and_no_file(tmp_path):
-    audit = gameable.audit("lending", n_people=600, out=tmp_path)
+    audit = gameable.audit("lending", n_people=600, challengers="refit", out=tmp_path)
     assert audit.tables["challengers"].empty
     assert "a preset has none" in str(audit)
     assert not (tmp_path / "challenger.skops").exists()
@@ -125,8 +137,10 @@ def test_a_column_may_be_called_self(tmp_path, column):
     def audited(name):
         features = {**FEATURES, "region": {"change": "none", "categorical": True}}
         features = {name if each == column else each: own for each, own in features.items()}
-        table = applicants(600).rename(columns={column: name})
-        return gameable.audit(table, out=tmp_path / name, **REPAID | {"features": features})
+        table = applicants(300).rename(columns={column: name})
+        return gameable.audit(
+            table, out=tmp_path / name, challengers="strategic", **REPAID | {"features": features}
+        )
 
     odd, plain = (audited(name).tables["challengers"] for name in ("self", "other"))
     assert "strategic" in set(odd.model)

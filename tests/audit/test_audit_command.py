@@ -60,15 +60,20 @@ def test_the_page_stands_alone_and_names_stay_text(folder):
     assert not any(each in page.text for each in ("--", ".csv", ".toml", ".parquet"))
     assert "loans.txt · 1,600 applicants" in page.text
     assert hashlib.sha256((folder.parent / "loans.txt").read_bytes()).hexdigest() in page.text
-    assert {SCRIPT, FORMULA} <= set(page.tables["features-table"])
-    assert {SCRIPT, FORMULA, f"{MATH} too few to judge"} <= set(page.tables["groups-table"])
+    assert {SCRIPT, FORMULA} <= set(page.tables["reach-table"])
+    assert set(list(page.tables["groups-table"])[1:]) == {SCRIPT, FORMULA}
 
 
 def test_the_page_lists_what_was_assumed(folder):
     text = Page((folder / "report.html").read_text(encoding="utf-8")).text
-    for words in ("178 missing cells", "1 wild value", "It numbers the rows.", "comma as the decimal mark"):
+    for words in ("178 blanks", "1 wild value", "Not an input", "comma as the decimal mark"):
         assert words in text
-    for words in ("judged in sample", "cause the outcome", "The seed is 3.", "scikit-learn"):
+    for words in (
+        "fitted here to these rows",
+        "taken to improve repayment",
+        "The seed is 3.",
+        "scikit-learn",
+    ):
         assert words in text
 
 
@@ -144,9 +149,9 @@ def test_a_users_forest_is_used_as_it_is(tmp_path):
     given = "--label", "repaid", "--favorable", 1, "--model", tmp_path / "model.skops"
     assert command(tmp_path / "loans.xlsx", *given, "--out", tmp_path / "out") == 0
     page = Page((tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
-    assert page.row("outcomes-table", "Accepted")[0][0] == model.predict(inputs).sum()
-    assert "your Pipeline (RandomForestClassifier), used as it was given" in page.text
-    assert "It is not linear" in page.text
+    assert page.row("options-table", "No change")[0] == [model.predict(inputs).sum()]
+    assert "your RandomForestClassifier (model.skops)" in page.text
+    assert "told local weights" in page.text
 
 
 def test_an_assumed_order_of_columns_and_missing_codes_are_told():
@@ -157,12 +162,12 @@ def test_an_assumed_order_of_columns_and_missing_codes_are_told():
     report = gameable.audit(table, label="repaid", favorable=1, learner=model, features=features)
     text = Page(report.html).text
     assert "in this order: 'income', 'debt'" in text
-    assert "-9 means no value. 3 missing cells." in text
+    assert "-9 means no value, 3 blanks" in text
 
 
 @pytest.mark.skipif(not GERMAN.exists(), reason="the South German Credit data are not here")
 def test_german_credit(tmp_path):
     assert command(GERMAN, "--label", "kredit", "--favorable", 1, "--out", tmp_path) == 0
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
-    assert sum(page.row("outcomes-table", row)[0][0] for row in ("True positives", "False negatives")) == 700
-    assert set(page.tables["features-table"]) == {"Feature", "laufzeit", "hoehe"}
+    assert "The rule reads “famges”, “alter” and “gastarb”" in page.text
+    assert set(page.tables["reach-table"]) == {"Field", "laufzeit", "hoehe"}

@@ -1,181 +1,209 @@
-"""The findings say what the numbers say, in each kind of case."""
+"""The report says what the numbers say, advises only what the evidence supports, and tests models fairly."""
 
+import ast
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
-from audit_cases import Page, applicants, brief_audits
+from audit_cases import Page, applicants, brief_audits, numbers
+from pytest import approx  # noqa: PT013
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import gameable
+from gameable.batch.audit.audited import audited_run
 from gameable.batch.audit.evidence import run_audit
 from gameable.batch.audit.report import formats
-from gameable.batch.intervals import Estimate
+from gameable.batch.compare.lawful import protected_inputs
 from gameable.model.scenario import prepare
 from gameable.views.text import percent
 
-TABLE = {"label": "repaid", "favorable": 1}
+TERMS = {"label": "repaid", "favorable": 1}
+FAKED = {"income": {"change": "fake", "min": 0}, "debt": {"change": "fake", "min": 0}}
+AT_ITS_BEST = {**TERMS, "features": FAKED, "fp_loss": 3, "cutoff": 0.75}  # for honest applicants
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _brief():
+    with brief_audits():
+        yield
 
 
 def said(report):
-    page = Page(report.html).text
-    assert all(" ".join(finding.split()) in page for finding in report.findings)
-    assert not re.search(r"\b(nan|inf)\b|−0\b(?!\.)", page)
+    text = Page(report.html).text
+    unknown = report.result.model.setup.dataset.unknown_outcomes
+    for finding in report.findings:
+        assert finding.removesuffix(f" {unknown and unknown.sentence}") in text
+    assert not re.search(
+        r"\b(nan|inf|None)\b|−0\b(?!\.)|units? of effort|(?<![\d.,−])([\d.,]+) to \1\b(?![.,]\d)", text
+    )
     return " ".join(report.findings)
 
 
-def with_evidence(report, **changes):
-    return replace(report, evidence=replace(report.evidence, **changes))
+def drawn_scenario(seed):
+    random, table = np.random.default_rng(seed), applicants(400, seed)
+    table = table.assign(copies=random.integers(1, 4, 400), amount=random.uniform(1, 5, 400))
+    table.loc[::11, "income"] = None
+    price = random.choice([0, 0.02, 0.3])
+    features = {
+        "income": {"change": "fake", "blank": "both", "check_cost": price},
+        "debt": {"change": random.choice(["both", "fake", "none"]), "check_cost": price},
+    }
+    settings = {"features": features, "group": "region", "fp_loss": random.uniform(1, 4), **TERMS}
+    extras = {"sample_weight": "copies", "amount": "amount", "knockouts": ["debt > 0.55"], "liar_share": 0.3}
+    settings |= {name: value for name, value in extras.items() if random.random() < 0.5}
+    if seed % 2:
+        table["repaid"] = table.repaid.where(table.debt < 0.45)
+    return table, settings | {"cutoff": random.uniform(0.4, 0.7)}
 
 
-def with_table(report, name, **columns):
-    return with_evidence(report, tables=report.tables | {name: report.tables[name].assign(**columns)})
+@pytest.mark.parametrize("seed", range(4))
+def test_ranges_hold_their_figures_files_exist_and_first_days_equal_a_recount(seed, tmp_path):
+    table, settings = drawn_scenario(seed)
+    report = gameable.audit(table, challengers=["refit"] * (seed == 1), out=tmp_path, **settings)
+    text, page = said(report), Page(report.html)
+    assert len(page.text.split()) < 2800
+    assert all((tmp_path / name).exists() for name in re.findall(r"\w+\.(?:csv|skops|txt|toml)", page.text))
 
+    ends = numbers(re.search(r"assumptions tried, (.*?) per 1,000", text)[1])
+    cases, told = (list(page.tables[name].values())[1:] for name in ("cases-table", "disclosure-table"))
+    headline = numbers(re.search(r"stress case, (\S+) of.*?would change by (\S+)", text).expand(r"\1 \2"))
+    for gamed, change in [headline, *(row[1] + row[2] for row in cases), *(row[0] + row[-1] for row in told)]:
+        assert ends[0] <= gamed <= ends[1]
+        assert ends[2] <= change <= ends[3]
+    for name, rows in report.tables.items():
+        for column in (each for each in rows if f"{each}_low" in rows):
+            assert not (rows[column] < rows[f"{column}_low"] - 1e-9).any(), (name, column)
+            assert not (rows[column] > rows[f"{column}_high"] + 1e-9).any(), (name, column)
 
-@pytest.fixture(scope="module")
-def usual():
-    return gameable.audit("lending", fp_loss=3, n_people=1400)
-
-
-@brief_audits()
-def test_nobody_moves():
-    text = said(gameable.audit("transparency", budget=0))
-    assert text.startswith("Nobody responds in this simulation. It rejects")
-    assert "Nobody responds at the other costs tried." in text
-    assert "of the faking" not in text
-    assert "Checking" not in text
-
-
-@brief_audits()
-def test_everyone_is_accepted_and_nothing_beats_that():
-    table = applicants(200).assign(repaid=[0] + [1] * 199)
-    text = said(gameable.audit(table, **TABLE))
-    assert "It accepts all 200 applicants" in text
-    assert "Keep the threshold and the feedback as they are." in text
-
-
-@brief_audits()
-def test_people_improve_but_nobody_games():
-    report = gameable.audit("transparency", fake_cost=10)
-    text = said(report)
-    assert text.startswith("Nobody games their way in, at the assumed costs.")
-    assert (
-        f"{report.result.metrics.improvers[0]} applicants respond by really improving. Nobody fakes." in text
-    )
-    assert "No group column was named" in report.html
-
-
-@brief_audits()
-def test_gaming_helps_a_rule_that_is_too_strict():
-    report = gameable.audit("transparency", weights=[1], threshold=0.9, detection=0, benefit=0.3)
-    text = said(report)
-    assert f"The response helps you: utility rises by {10 * report.result.metrics.gamed[0]} per 1,000" in text
-    assert "lower the bar to a score of 0." in text
-    assert "Applicants are better off" in report.html
-    assert report.recommended.changes["threshold_shift"] < -0.1  # past the edge of the first grid
-
-
-def test_groups_lead_with_adverse_impact(usual):
-    rates = {"acceptance_rate_before": [0.68, 0.92], "impact_ratio_before": [0.74, 1]}
-    rates |= {"impact_ratio_before_low": [0.7, 1], "impact_ratio_before_high": [0.78, 1]}
-    apart = with_table(usual, "groups", group=[1, 2], **rates)
-    assert "Adverse impact: group “1” falls below the four-fifths ratio. Before the response, 68.0%" in said(
-        apart
-    )
-    assert "could get in by really improving" in said(apart)
-    assert "Possible adverse impact" in said(with_table(apart, "groups", impact_ratio_before_high=1))
-    tiny = with_table(apart, "groups", rows=[997, 3])
-    assert "The groups cannot be compared. 1 group of fewer than 30 people is too small" in said(tiny)
-
-
-def test_a_few_people_neither_hide_a_gap_nor_make_one(usual):
-    three = with_evidence(usual, tables=usual.tables | {"groups": usual.tables["groups"].iloc[[0, 0, 1]]})
-    rates = {"acceptance_rate_before": [0.6, 0.68, 0.92], "impact_ratio_before": [0.65, 0.74, 1]}
-    rates |= {"impact_ratio_before_high": [0.85, 0.78, 1], "recourse_rate": [0, 0.3, 0.6]}
-    text = said(
-        with_table(
-            three,
-            "groups",
-            group=["few", "many", "most"],
-            people=[30, 700, 670],
-            rows=[30, 700, 670],
-            **rates,
+    weight = table.copies if "sample_weight" in settings else pd.Series(1, table.index)
+    good = report.result.people.qualified_before
+    worth = weight * np.where(good, 1, -settings["fp_loss"]) * (table.amount if "amount" in settings else 1)
+    assert len(report.tables["options"]) > 1
+    for row in report.tables["options"].itertuples():
+        changes = {
+            name: ast.literal_eval(value)
+            for name, value in (each.split("=", 1) for each in row.settings.split("; "))
+        }
+        approved = gameable.run(data=table, **settings | changes).people.accepted_before
+        rates = (weight * approved).groupby(table.region).sum() / weight.groupby(table.region).sum()
+        price = settings["features"]["debt"]["check_cost"] * sum(
+            changes[each] for each in changes if "check" in each
         )
+        assert row.approval_today == approx(np.average(approved, weights=weight))
+        assert row.bad_rate_today == approx(np.average(~good, weights=weight * approved))
+        assert row.impact_ratio_today == approx(rates.min() / rates.max())
+        assert row.gain_today == approx(
+            (worth - price * weight) @ approved - worth @ report.result.people.accepted_before
+        )
+    if report.recommended and "liar_share" not in settings:
+        assert report.recommended.today.gain.low > 0
+
+
+def test_a_cutoff_that_needs_a_response_waits_for_a_share_past_its_break_even():
+    table = applicants()
+    report = gameable.audit(table, **AT_ITS_BEST)
+    option = report.evidence.options[-1]
+    assert report.recommended is None
+    assert option.today.gain.value < 0 < option.stressed.low
+    assert "Do not yet tighten the cutoff" in said(report)
+    even = {"data": table, "responsive_share": option.break_even_share, "replicates": 20, **AT_ITS_BEST}
+    runs = gameable.sweep(vary={"threshold_shift": [0, option.changes["threshold_shift"]]}, workers=1, **even)
+    assert abs(np.ptp(runs.summary.institution_utility)) < 0.1 * option.stressed.value
+    for stated in ({"liar_share": 0.9}, {"responsive_share": 0.9}):
+        assert gameable.audit(table, **AT_ITS_BEST, **stated).recommended.changes["threshold_shift"] > 0
+
+
+def test_checks_are_not_recommended_for_deterrence_alone():
+    features = {"income": FAKED["income"] | {"check_cost": 0.05}, "debt": "none"}
+    report = gameable.audit(applicants(), **AT_ITS_BEST | {"features": features}, liar_share=1)
+    spot = next(each for each in report.evidence.options if each.kind == "verify")
+    only = replace(report.evidence, options=[spot])
+    assert 0 < spot.checks.gain < spot.stressed.low
+    assert only.recommended is spot
+    assert replace(only, options=[replace(spot, checks=spot.checks._replace(gain=-1))]).recommended is None
+
+
+def test_a_blank_that_opens_the_door_is_a_headline_and_an_option():
+    table = applicants(500)
+    table["income"] = table.income.mask(
+        (table.repaid == 1) & (table.index % 3 == 0) | (table.index % 17 == 0)
     )
-    assert "Adverse impact: group “many” falls below" in text
-    assert "1 other group falls below it too. Of the rejected, 30.0% in “many” and 60.0% in “most”" in text
+    features = {"income": {"change": "none", "blank": "withhold"}, "debt": "none"}
+    report = gameable.audit(table, **TERMS, features=features)
+    admitted = report.tables["doors"].admitted[0]
+    assert f"<strong>{admitted} need only leave a field blank" in report.html
+    (option,) = (each for each in report.evidence.options if each.kind == "blank")
+    assert gameable.exposure(table, **TERMS, features=features, **option.changes).at()["admitted"] == 0
 
 
-def test_of_many_groups_the_page_shows_those_that_fare_worst(usual):
-    many = usual.tables["groups"].iloc[[0] * 20].reset_index(drop=True)
-    many = many.assign(group=range(20), impact_ratio_before=many.index / 20, impact_ratio=1.0)
-    many.loc[0, "rows"] = 5
-    page = Page(with_evidence(usual, tables=usual.tables | {"groups": many}).html)
-    assert list(page.tables["groups-table"]) == ["Group", *map(str, range(1, 13))]
+def test_a_forest_fitted_here_is_judged_on_rows_that_it_has_not_seen():
+    settings = {"data": applicants(400), **TERMS, "features": {"income": "fake", "debt": "none"}}
+    report = gameable.audit(**settings, learner=DecisionTreeClassifier(random_state=0))
+    people = report.result.people[report.evidence.audited.unseen]
+    approved = people[people.accepted_before]
+    assert len(people) == 120
+    assert report.evidence.outcome("bad_rate", "before").value == approx(1 - approved.qualified_before.mean())
+    assert not approved.qualified_before.all()
+    assert set(report.exposure.people.person) == set(people.index.difference(approved.index))
+    assert "judged on the 120 rows that it has not seen" in said(report)
 
 
-def test_the_first_range_covers_every_assumption_tried(usual):
-    assert " to 1,399 under the other assumptions" in with_table(usual, "map", gamed=1399).findings[0]
+def test_a_model_that_remembers_its_rows_gets_no_sums():
+    def remembers(model, table):
+        return audited_run(prepare(None, {"data": table, "learner": model, **fixed}), 0).remembers
 
-
-def test_the_fields_to_watch_are_those_that_carry_the_faking(usual):
-    shares = {"faking_share": lambda table: 1.0 * (table.index == 0), "fakers": lambda table: 9 + table.index}
-    first = usual.tables["features"].feature[0]
-    assert f"Watch “{first}” and the" in said(with_table(usual, "features", **shares))
-
-
-@brief_audits()
-def test_a_table_leads_with_its_gravest_concerns_and_doubts_a_gain_that_needs_causes():
-    table = applicants(400).drop(columns="region")
-    table = table.assign(a=table.income / 12, b=table.income * table.debt, c=table.debt + 4)
-    report = gameable.audit(table, **TABLE, fp_loss=5)
-    assert re.search(r"Check the inputs\. With tp_gain = 1 and fp_loss = 5.* have 1 more\.", said(report))
-    assert Page(report.html).text.count("So it follows that formula") == 3
-    for low, doubted in ((-1, True), (1, False)):
-        effects = report.evidence.candidate.effects | {"utility_not_causal": Estimate(2, low, 5)}
-        text = said(with_evidence(report, options=[replace(report.evidence.candidate, effects=effects)]))
-        assert ("no clear gain unless improving really causes" in text) == doubted
-
-
-def test_a_winner_that_fails_on_fresh_seeds_is_not_recommended(usual):
-    assert re.search("Recommended with doubts: raise the bar.* It lowers the impact ratio", said(usual))
-    assert "Recommended: raise the bar" in said(with_table(usual, "groups", rows=3))
-    unsure = usual.evidence.candidate.effects | {"institution_utility": Estimate(2, -3, 7).times(1.4)}
-    text = said(with_evidence(usual, options=[replace(usual.evidence.candidate, effects=unsure)]))
-    assert "Recommended" not in text
-    assert "did not hold up on fresh seeds, where it changed utility by +2 (95% interval −3 to +7)" in text
-
-
-def test_advice_on_a_knife_edge_is_called_fragile(usual):
-    costs = usual.tables["costs"]
-    gain = pd.Series(50.0, costs.index).mask(costs.parameter == "margin", -20.0)
-    text = said(
-        with_table(usual, "costs", policy_gain=gain, policy_gain_low=gain - 5, policy_gain_high=gain + 5)
+    seen, new, fixed = (
+        applicants(500),
+        applicants(500, 1),
+        {**TERMS, "features": dict.fromkeys(FAKED, "none")},
     )
-    assert "Recommended with doubts" in text
-    assert "no clear gain in 1 of 10 other cases, and it does worst if people aim past the line" in text
+    forest = RandomForestClassifier(20, random_state=0).fit(seen[list(FAKED)], seen.repaid)
+    assert (remembers(forest, seen), remembers(forest, new)) == (True, False)
+    tree = DecisionTreeClassifier(random_state=0).fit(seen[list(FAKED)], seen.repaid)
+    report = gameable.audit(seen, **TERMS, features=FAKED, learner=tree, group="region")
+    assert "seems to remember" in said(report)
+    assert "per 1,000" not in str(report)
+    assert report.recommended is None
+    assert report.tables["exposure"].admitted.any()
+    for name, rows in report.tables.items():
+        assert rows.filter(regex="^(bad|gain|margin|[tf]pr)|utility").isna().all(axis=None), name
 
 
-def test_a_conclusion_that_turns_on_the_costs_says_so(usual):
-    assert "clearly harms you at all the costs tried" in said(usual)
-    turning = with_table(
-        usual, "costs", delta_utility_low=[1] + [-9] * 10, delta_utility_high=[9] + [-1] * 10
-    )
-    assert "Whether the response helps or harms you depends on the assumed costs." in said(turning)
+@pytest.mark.parametrize(
+    "name", ["SEX", "applicant_gender", "race_white", "MaritalStatus", "Age", "ethnicity"]
+)
+def test_protected_traits_are_told_by_name(name):
+    table = applicants(60).assign(**{name: np.arange(60) % 2, "account_age": np.arange(60), "essex": 1})
+    settings = {"data": table, **TERMS, "features": [name, "account_age", "income"]}
+    assert protected_inputs(prepare(None, settings)) == [name]
+    assert protected_inputs(prepare(None, settings | {"weights": {"income": 1}, "threshold": 0})) == []
 
 
-def test_the_terms_are_defined_before_they_are_used(usual):
-    text = Page(usual.html).text
-    assert text.lower().index("gamed in") == text.index("gamed in”: accepted on a false report")
-    assert "biased" not in text.lower()
+def test_the_first_page_says_what_the_law_may_forbid_and_no_page_shows_a_small_group():
+    table = applicants(200).assign(sex=np.arange(200) % 2, region=["alone", *"ab" * 99, "a"])
+    features = {"income": {"change": "fake", "disclose": False}, "debt": "none", "sex": "none"}
+    report = gameable.audit(table, **TERMS, features=features, group="region", explanation="none")
+    first = Page(report.html.split('<section id="options"')[0]).text
+    assert re.search("may forbid.*reads “sex”.*no reasons.*never told of “income”", first)
+    assert set(list(Page(report.html).tables["groups-table"])[1:]) == {"a", "b"}
+    with pytest.raises(gameable.InputError, match="for research"):
+        gameable.audit("lending", group_thresholds="free")
 
 
-def test_features_that_nobody_moves_are_named(usual):
-    idle = with_table(usual, "features", fakers=lambda table: 9 * (table.index == 0), improvers=0)
-    assert re.search("Nobody moves [^.]+” or “", Page(idle.html).text)
+def test_where_nobody_is_declined_or_the_institution_decides_alone():
+    class Stubborn(gameable.Institution):
+        def classify(self, people, features):
+            return features[..., 0] > 0.6
+
+    assert "declines nobody" in said(gameable.audit(applicants(200).assign(repaid=[0] + [1] * 199), **TERMS))
+    report = gameable.audit("transparency", agent_classes=Stubborn)
+    assert report.exposure is None
+    assert said(report).startswith("What a lie can do was not searched.")
 
 
-@brief_audits()
 def test_progress_runs_to_its_end_and_can_stop_the_audit():
     seen = []
     run_audit(prepare("bias-regions"), 0, progress=lambda done, total: seen.append(done / total))
@@ -185,6 +213,22 @@ def test_progress_runs_to_its_end_and_can_stop_the_audit():
         run_audit(prepare("bias-regions"), 0, progress=lambda done, total: 1 / (3 - done))
 
 
+def test_optimize_misleads_only_if_it_is_allowed_to():
+    search = {
+        "vary": {"groups.B.feedback_noise": [0, 0.3]},
+        "minimize": "gamed",
+        "replicates": 3,
+        "workers": 1,
+    }
+    honest, allowed = (gameable.optimize("lending", allow_misleading=each, **search) for each in (None, True))
+    assert [each.winner["groups.B.feedback_noise"] for each in (honest, allowed)] == [0, 0.3]
+    assert "1 policy would mislead applicants" in str(honest)
+    assert "lending law may forbid" in str(allowed)
+    assert gameable.optimize("transparency", replicates=1).policies.feedback_noise.max() == 0.01
+    with pytest.raises(gameable.InputError, match="Every policy to try would mislead"):
+        gameable.optimize("lending", vary={"feedback_noise": [0.2, 0.3]})
+
+
 @pytest.mark.parametrize(
     ("style", "value", "text"),
     [
@@ -192,10 +236,8 @@ def test_progress_runs_to_its_end_and_can_stop_the_audit():
         (formats.change, -0.001, "0"),
         (formats.change, 9.96, "+10"),
         (formats.quantity, 126_666.7, "127,000"),
-        (formats.quantity, -0.004567, "−0.00457"),
-        (percent, 0.0001, "<0.1%"),
         (percent, 0.9999, ">99.9%"),
-        (formats.points, -0.0002, "0.0"),
+        (formats.share, 0.01234, "1.2%"),
     ],
 )
 def test_rounding_never_misleads(style, value, text):

@@ -60,7 +60,7 @@ def report():
 
 @pytest.fixture(scope="module")
 def page(report):
-    assert (report.evidence.trial_people, report.evidence.trial_runs) == (len(TABLE), 1)
+    assert report.evidence.trial_people == len(TABLE)
     return Page(report.html)
 
 
@@ -73,79 +73,86 @@ def people():
     return people
 
 
-def test_before_and_after(page, people):
+def estimate(table, row, name):
+    return table.loc[row, [name, f"{name}_low", f"{name}_high"]].tolist()
+
+
+def test_the_first_page_is_the_exposure(report, page):
+    found = gameable.exposure(learner=MODEL, **SCENARIO)
+    pd.testing.assert_frame_equal(report.tables["exposure"], found.table)
+    pd.testing.assert_frame_equal(report.exposure.fields, found.fields)
+    assert " ".join(str(found).splitlines()[:1]) in report.findings[0]
+    assert page.row("exposure-table", "20%") == [[found.at(0.2)["admitted"]]]
+    admitted = TABLE.iloc[found.people.person[found.admitted()]]
+    for row, bad in (
+        ("as often", 1 - admitted.repaid.mean()),
+        ("twice", min(2 - 2 * admitted.repaid.mean(), 1)),
+    ):
+        change = len(admitted) * (1 - 4 * bad) / 1.6
+        expected = [approx([share * change], rel=0.05) for share in (0.01, 0.05, 0.25)]
+        assert page.row("loss-table", f"Liars go bad {row}") == expected
+
+
+def test_before_and_after_and_the_loss_split_between_liars_and_the_honest(report, page, people):
+    table = report.tables["outcomes"].set_index("measure")
     first, last = (MODEL.predict(stage(people, name)) == 1 for name in ("start", "reported"))
     before, after = first & (TABLE.repaid == 0), last & ~people.qualified
-    expected = wilson(before), wilson(after), student(after.astype(int) - before)
-    assert page.row("outcomes-table", "False positives") == [shown(each) for each in expected]
-    before, after = worth(first, TABLE.repaid == 1), worth(last, people.qualified)
-    expected = student(before), student(after), student(after - before)
-    assert page.row("outcomes-table", "Utility") == [shown(each) for each in expected]
-    assert f"utility falls by {1000 * (before - after).mean():.0f} per 1,000" in page.text
-    if_not_causal = f"{1000 * (before - worth(last, TABLE.repaid == 1)).mean():.0f}"
-    assert f"nobody's outcome, utility would change by −{if_not_causal} " in page.text
+    assert estimate(table, "fp", "after") == approx(wilson(after))
+    assert estimate(table, "fp", "change") == approx(student(after.astype(int) - before))
+    change = worth(last, people.qualified) - worth(first, TABLE.repaid == 1)
+    assert estimate(table, "institution_utility", "change") == approx(student(change))
+    assert table.change["gamed_utility"] == change[people.cheated].sum()
+    assert table.change["honest_utility"] == change[~people.cheated].sum()
+    assert f"Liars account for −{-change[people.cheated].sum() / 1.6:.0f}," in page.text
+    assert estimate(report.tables["responses"].set_index("measure"), "gamed", "people") == approx(
+        wilson(people.cheated)
+    )
+    assert f"In the stress case, {people.cheated.sum()} of 1,600 applicants" in page.text
 
 
-def test_false_positives_split_into_gamed_and_honest(page, people):
-    bad = people.accepted & ~people.qualified
-    assert page.row("responses-table", "Gamed in")[0] == shown(wilson(people.cheated))
-    assert page.row("responses-table", "… with a bad")[0] == shown(wilson(bad & people.cheated))
-    assert page.row("responses-table", "Honest false")[0] == shown(wilson(bad & ~people.cheated))
-    assert f"{people.cheated.sum()} of 1,600 applicants ({people.cheated.mean():.1%}) game" in page.text
-
-
-def test_features_are_in_the_users_units(page, people):
+def test_moves_and_costs_are_in_the_users_units(report, page, people):
     fakes = stage(people, "reported") - stage(people, "real")
     squares = (fakes / (2 * stats.iqr(TABLE[INPUTS], axis=0))) ** 2
     shares = squares.div(squares.sum(axis="columns"), axis="index").mean()
-    for name in INPUTS:
-        (share,), (fakers,), _, (typical,), *_ = page.row("features-table", name)
-        assert share == approx(100 * shares[name], abs=0.05)
-        assert fakers == (fakes[name] != 0).sum()
-        assert typical == approx(fakes[name][fakes[name] != 0].median(), rel=0.02)
-
-
-def test_costs_are_in_the_users_units(page):
+    table = report.tables["features"].set_index("feature").loc[INPUTS]
+    assert table.faking_share.tolist() == approx(shares.tolist())
+    assert table.median_fake.tolist() == approx(fakes[fakes != 0].median().tolist(), rel=0.02)
     unit = 2 * stats.iqr(TABLE.income)
     longest_fake = optimize.brentq(lambda f: (1 - f**2) - 1.5 * f - 4.5 * f**2, 0, 1)
-    expected = TABLE.income.median(), unit, unit / 3, unit * longest_fake, unit * 0.5**0.5
-    assert page.row("reach-table", "income") == [approx([each], rel=0.005) for each in expected]
+    expected = TABLE.income.median(), unit / 3, unit * longest_fake
+    assert page.row("reach-table", "income")[:3] == [approx([each], rel=0.005) for each in expected]
 
 
-def test_groups(page, people):
-    for name, members in people.groupby("group"):
-        (size,), accepted, *_, gamed = page.row("groups-table", name)
-        assert size == len(members)
-        assert gamed == approx(100 * np.array(wilson(members.cheated)) / size, abs=0.05)
-        assert accepted[:2] == approx(100 * members[["accepted_before", "accepted"]].mean().values, abs=0.05)
+def test_other_assumptions_equal_plain_runs(page):
+    for row, changes in {
+        "25% respond, and 10%": {"responsive_share": 0.25, "honest_share": 0.9},
+        "80% partly copy": {"imitator_share": 0.8},
+        "All misjudge": {"perceiver_share": 1},
+        "Improving costs twice": {"improve_cost": 6, "fake_cost": 1.5, "penalty": 4.5},
+        "Lies are never": {"detection": 0},
+    }.items():
+        cell = run(**changes).metrics.iloc[0]
+        change = (cell.institution_utility - cell.institution_utility_before) / 1.6
+        assert page.row("cases-table", row) == [[cell.movers], [cell.gamed], shown([change])]
 
 
-def test_what_ifs_equal_plain_runs(page):
-    cell = run(feedback_noise=0.2, detection=0.5).metrics.iloc[0]
-    assert page.row("map-gamed", "0.2")[1] == [cell.gamed]
-    assert page.row("map-utility", "0.2")[1] == shown(
-        [(cell.institution_utility - cell.institution_utility_before) / 1.6]
-    )
-    for row, changes in (("Imitating", {"imitator_share": 0.8}), ("Misjudging", {"perceiver_share": 1})):
-        expected = run(**changes).metrics.iloc[0][["movers", "gamed"]].tolist()
-        assert [each[0] for each in page.row("behaviours-table", row)[:2]] == expected
-    dearer = run(improve_cost=6, fake_cost=1.5, penalty=4.5).metrics.iloc[0]
-    assert page.row("costs-table", "improving costs twice")[0][0] == dearer.gamed
-
-
-def test_each_option_gains_what_fresh_runs_gain(page, report):
+def test_each_option_gains_what_a_fresh_run_gains(report):
     def worth_with(changes):
-        runs = (run(derived_seed(SEED, f"audit/{each}"), **changes).people for each in range(3))
-        return np.mean([worth(each.accepted, each.qualified) for each in runs], axis=0)
+        people = run(derived_seed(SEED, "audit/0"), **changes).people
+        return worth(people.accepted, people.qualified)
 
     current = worth_with({})
-    gains = [
-        shown(np.array(student(worth_with(option.changes) - current)) / 1.6)
-        for option in report.evidence.options
-    ]
-    assert page.row("options-table", "Your utility") == gains
-    assert [option.kind for option in report.evidence.options] == ["policy", "verify"]
-    assert set(report.recommended.changes) == {"threshold_shift"}
+    assert [each.kind for each in report.evidence.options] == ["verify_all", "verify", "cutoff", "policy"]
+    for option in report.evidence.options:
+        assert option.stressed == approx(student(worth_with(option.changes) - current))
+
+
+def test_catching_is_what_checks_do_to_those_who_lie_as_before(report, people):
+    option = report.evidence.options[0]
+    (name,) = option.fields
+    caught = people.accepted & (people[f"reported_{name}"] != people[f"real_{name}"])
+    assert option.checks.caught == caught.sum() > 0
+    assert option.checks.gain == -worth(caught, people.qualified).sum()
 
 
 def test_disclosures_equal_plain_runs(report):
@@ -171,15 +178,12 @@ def test_the_gini_and_the_impact_ratio(report, people):
     assert report.tables["groups"].impact_ratio_before.min() == approx(rates.min() / rates.max())
 
 
-def test_repairing_the_cutoff_is_set_apart(report):
-    option, search = report.recommended, report.tables["search"]
-    repaired = run(threshold_shift=search.threshold_shift[search.gain_before.idxmax()]).metrics.iloc[0]
-    before = report.result.metrics.institution_utility_before[0]
-    assert option.repair.value == repaired.institution_utility_before - before > 0
-    fresh = (derived_seed(SEED, f"audit/{each}") for each in range(3))
-    gains = [run(seed, **option.changes).metrics - run(seed).metrics for seed in fresh]
-    rest = pd.concat(gains).institution_utility.mean() - (repaired.institution_utility_before - before)
-    assert option.against_gaming.value == approx(rest)
+def test_without_evidence_the_advice_gains_only_what_it_gains_today(report):
+    repaired = run(**report.recommended.changes).metrics.institution_utility_before[0]
+    gain = repaired - report.result.metrics.institution_utility_before[0]
+    assert report.recommended.gain.value == gain > 0
+    row = report.tables["options"].set_index("option").loc["policy"]
+    assert (row.cutoff_repair, row.against_gaming) == approx((gain, row.institution_utility_change - gain))
 
 
 def test_an_unpriced_check_breaks_even_at_its_price(report):
@@ -189,7 +193,6 @@ def test_an_unpriced_check_breaks_even_at_its_price(report):
     paid = run(**{f"features.{row.feature}.{name}": value for name, value in check.items()})
     assert row.break_even_price > 0
     assert paid.metrics.institution_utility[0] == approx(report.result.metrics.institution_utility[0])
-    assert {"policy_gain", "verify_gain", "verify_break_even_price"} <= set(report.tables["costs"])
 
 
 def test_intervals_of_ratios_and_of_changed_rates_cover():
@@ -207,7 +210,7 @@ def test_intervals_of_ratios_and_of_changed_rates_cover():
 
 def test_the_advised_cutoff_is_the_advised_shift(report):
     shifted = run(threshold_shift=report.recommended.changes["threshold_shift"]).people.accepted_before
-    assert (shifted == (MODEL.predict_proba(TABLE[INPUTS])[:, 1] >= report.evidence.cutoff.value)).all()
+    assert (shifted == (MODEL.predict_proba(TABLE[INPUTS])[:, 1] >= report.recommended.cutoff.value)).all()
 
 
 @pytest.mark.parametrize("settings", [{}, {"anticipate": "rational"}, {"holdout": 0.4}])

@@ -40,9 +40,7 @@ def test_a_leak_withholds_the_verdict_until_it_is_listed(tmp_path):
     for report in (gameable.audit(table, **TERMS, out=tmp_path), gameable.audit(tmp_path)):
         assert report.findings[0].startswith("No verdict: “written_off” may give the outcome away.")
         assert report.recommended is None
-        assert not any(
-            each in Page(report.html).text for each in ("their way in", "Recommended", "Validated")
-        )
+        assert not any(each in Page(report.html).text for each in ("can get in", "Recommended", "Validated"))
     listed = gameable.audit(table, **TERMS, features=["income", "written_off"])
     assert "No verdict" not in listed.html
     assert "rovisional" not in listed.html
@@ -59,7 +57,6 @@ def test_feedback_is_exact_and_honest_unless_the_user_says(tmp_path):
     exact = plain.evidence.response("gamed").value
     assert stored.tables["costs"].gamed.iloc[-1] == exact > 1.5 * stored.evidence.response("gamed").value
     assert stored.tables["map"].feedback_noise.min() == 0
-    assert (stored.tables["options"].gamed_change_low >= -stored.evidence.response("gamed").value).all()
 
 
 def test_one_field_equals_asking_the_model():
@@ -94,11 +91,8 @@ def test_money_switches_formulas_and_priced_checks():
     lies = (people.reported_job != people.real_job).sum()
     assert report.tables["features"].set_index("feature").fakers["job"] == lies > 0
     assert report.tables["features"].faking_share.sum() == pytest.approx(1)
-    losses = [
-        0.6 * 1000 * (table.amount * (people[f"accepted{when}"] & ~people[f"qualified{when}"])).mean()
-        for when in ("_before", "")
-    ]
-    assert f"Loss per 1,000 applications, EUR {losses[0]:,.0f} → {losses[1]:,.0f}" in page.text
+    margin = 1000 * (table.amount * people.accepted_before * np.where(table.repaid, 0.2, -0.6)).mean()
+    assert page.row("options-table", "No change")[-1] == [round(margin)]
     checks = report.tables["checks"].set_index("feature")
     assert (checks.rate["income"], checks.gain["income"]) == (0, 0)
     assert checks.gross_gain["job"] > checks.gain["job"] > 0
@@ -117,7 +111,7 @@ def test_a_second_table_is_the_one_judged():
     later = applicants(200, seed=1)
     report = gameable.audit(applicants(300), **TERMS, test_data=later)
     assert report.evidence.people == len(later)
-    assert "fitted here to one table and judged on another" in Page(report.html).text
+    assert "fitted here to one table, and is judged on another" in Page(report.html).text
 
 
 def test_a_points_table_is_advised_in_points(tmp_path):
@@ -127,10 +121,11 @@ def test_a_points_table_is_advised_in_points(tmp_path):
     (tmp_path / "card.csv").write_text("\n".join(["feature,bin,points", *lines]))
     report = gameable.audit(table, **TERMS, learner=tmp_path / "card.csv", threshold=20, fp_loss=3)
     assert report.tables["one_field"].admitted[0] == (table.debt >= 0.5).sum()
-    assert "your points table, at a cutoff of 20" in Page(report.html).text
+    assert "your points table (card.csv) at a cutoff of 20 points" in Page(report.html).text
     points = 50 - 10 * pd.cut(table.debt, edges, right=False, labels=False)
     shifted = gameable.run(
         data=table, **TERMS, learner=tmp_path / "card.csv", threshold=20, **report.recommended.changes
     )
-    assert report.evidence.cutoff.scale == "points"
-    assert (shifted.people.accepted_before == (points >= report.evidence.cutoff.value)).all()
+    scale, least = report.recommended.cutoff
+    assert f"the cutoff to {int(least)} {scale}," in str(report)
+    assert (shifted.people.accepted_before == (points >= least)).all()

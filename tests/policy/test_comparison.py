@@ -11,9 +11,8 @@ from sklearn.metrics import roc_auc_score
 import gameable
 from gameable.agents.anticipation.search import RuleSearch
 from gameable.batch import intervals
-from gameable.batch.audit import evidence, tables, trials
+from gameable.batch.audit import stress, trials
 from gameable.batch.audit.audited import audited_run
-from gameable.batch.audit.challengers import ChallengerResults
 from gameable.batch.compare.comparison import Comparison, everyone
 from gameable.core.streams import replicate_seed
 from gameable.model.scenario import prepare
@@ -38,25 +37,20 @@ def repeated(table):
 def quick(monkeypatch):
     """Audits with one run for each setting, and few settings beside those of the search."""
     monkeypatch.setattr(trials, "_MOST_REPLICATES", 1)
-    monkeypatch.setattr(trials, "FRESH_SEEDS", 1)
-    monkeypatch.setattr(tables, "MAP_NOISES", ())
-    monkeypatch.setattr(tables, "MAP_DETECTIONS", ())
-    monkeypatch.setattr(tables, "_SCALED", [])
-
-
-@pytest.fixture
-def unchallenged(quick, monkeypatch):
-    monkeypatch.setattr(evidence, "compare_challengers", lambda *_: ChallengerResults())
+    monkeypatch.setattr(stress, "SHARES", [(0.25, 1.0)])
+    monkeypatch.setattr(stress, "MAP_NOISES", ())
+    monkeypatch.setattr(stress, "MAP_DETECTIONS", ())
+    monkeypatch.setattr(stress, "_SCALED", [])
 
 
 @pytest.mark.parametrize(("fp_loss", "threshold"), [(0.3, 3), (3, 1)])
-def test_the_audit_and_optimize_try_the_same_thresholds_and_choose_the_same(fp_loss, threshold, unchallenged):
+def test_the_audit_and_optimize_try_the_same_thresholds_and_choose_the_same(fp_loss, threshold, quick):
     settings = {"data": loans(), **RULE, "cost_spread": 0.5, "fp_loss": fp_loss, "threshold": threshold}
-    audit = gameable.audit(**settings)
+    audit = gameable.audit(**settings, liar_share=1)
     measured = pd.DataFrame({"feedback_noise": [0.0], "detection": [0.0]})  # so they are no levers
     found = gameable.optimize(**settings, calibration=measured, replicates=1, workers=1)
 
-    assert found.winner == audit.recommended.changes
+    assert found.winner == next(each.changes for each in audit.evidence.options if each.kind == "policy")
     gains = audit.tables["search"].set_index("threshold_shift").gain[found.policies.threshold_shift]
     assert gains.tolist() == approx(found.policies.institution_utility - found.current.institution_utility)
     every = {"threshold_shift": np.linspace(-1, 1, 101)}
@@ -65,10 +59,10 @@ def test_the_audit_and_optimize_try_the_same_thresholds_and_choose_the_same(fp_l
 
 
 @pytest.mark.parametrize("prices", [(0.05, 0.05), (0.05, 30)])
-def test_the_audit_and_optimize_choose_the_same_checks(prices, unchallenged):
+def test_the_audit_and_optimize_choose_the_same_checks(prices, quick):
     features = {name: FAKED[name] | {"check_cost": price} for name, price in zip("ab", prices, strict=True)}
     settings = {"data": loans(), **RULE, "features": features, "cost_spread": 0.5}
-    plan = gameable.audit(**settings).evidence.verification.changes
+    plan = next(each.changes for each in gameable.audit(**settings).evidence.options if each.kind == "verify")
     policies = gameable.optimize(**settings, replicates=1, workers=1).policies
 
     unshifted = policies[policies.threshold_shift == 0]
@@ -119,7 +113,7 @@ def test_nobody_counts_as_unseen_whom_the_rule_was_fitted_to(leaving):
         assert len(counted) == (0 if leaving else 150)
 
 
-def test_an_audit_with_whole_weights_counts_as_one_of_the_rows_repeated(unchallenged):
+def test_an_audit_with_whole_weights_counts_as_one_of_the_rows_repeated(quick):
     table, settings = loans(), {**RULE, "group": "side", "standardize": False}
     weighted = gameable.audit(table, sample_weight="copies", **settings)
     plain = gameable.audit(repeated(table), **settings)
@@ -128,6 +122,8 @@ def test_an_audit_with_whole_weights_counts_as_one_of_the_rows_repeated(unchalle
         "responses": ["people"],
         "groups": ["people", "gamed", "impact_ratio", "fpr"],
         "features": ["fakers", "faking_share", "median_fake"],
+        "exposure": ["admitted", "loss"],
+        "options": ["approval_today", "bad_rate_today", "impact_ratio_today", "gain_today", "from_catching"],
         "search": ["threshold_shift", "gain"],
         "checks": ["gross_gain", "break_even_price"],
     }.items():
@@ -135,7 +131,8 @@ def test_an_audit_with_whole_weights_counts_as_one_of_the_rows_repeated(unchalle
             *(each.tables[name][columns] for each in (weighted, plain)), check_dtype=False
         )
     assert weighted.evidence.identity.gini_before == approx(plain.evidence.identity.gini_before)
-    assert f"of {table.copies.sum():,} applicants" in weighted.findings[0]
+    assert weighted.findings[0] == plain.findings[0]
+    assert weighted.evidence.watch.band == approx(plain.evidence.watch.band, abs=0.03)
 
     gamed, size = weighted.evidence.response("gamed"), table.copies.sum() ** 2 / (table.copies**2).sum()
     wilson = stats.binomtest(round(gamed.value / table.copies.sum() * size), round(size)).proportion_ci(
@@ -157,14 +154,17 @@ def test_an_audit_of_booked_loans_fits_and_ranks_only_known_outcomes(quick, tmp_
     table = loans(400)
     booked = table.assign(repaid=table.repaid.where(2 * table.a + table.b >= 0))
     settings = {**RULE, "features": {"a": "fake", "b": "none"}, "knockouts": ["b < -1.5"]}
-    audit, known = gameable.audit(booked, out=tmp_path / "audit", **settings), booked.dropna()
+    audit = gameable.audit(booked, out=tmp_path / "audit", challengers="refit", **settings)
+    known = booked.dropna()
     assert audit.evidence.identity.gini_before == approx(
         2 * roc_auc_score(known.repaid, 2 * known.a + known.b) - 1
     )
-    assert list(audit.tables["challengers"].model) == ["audited", "refit", "strategic"]
+    assert list(audit.tables["challengers"].model) == ["audited", "refit"]
     assert audit.evidence.challengers.fitted < len(known)
     assert audit.findings[0].startswith("Provisional")
-    assert f"The outcome is unknown in {len(table) - len(known)} of" in str(audit)
+    unknown = f"The outcome is unknown in {len(table) - len(known)} of"
+    assert all(unknown in each for each in audit.findings if "per 1,000" in each)
+    assert all(unknown in page for page in audit.html.split("<section")[1:4])
 
     short = (2 * table.a + table.b < 0) & (2 * table.a.quantile(0.99, "nearest") + table.b >= 0)
     assert audit.tables["one_field"].set_index("feature").admitted["a"] == (short & (table.b >= -1.5)).sum()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gameable.batch.audit.challengers import AUDITED, GIVEN, REFIT, STRATEGIC
 from gameable.batch.audit.evidence import Evidence
-from gameable.batch.audit.options import FirstDay, Option, first_day
+from gameable.batch.audit.options import FirstDay, Option, break_even_price, first_day
 from gameable.batch.audit.report.assumptions import money
 from gameable.batch.audit.report.formats import Words, people, quoted, ranged, ratio, share, some
 from gameable.batch.audit.tables import FOUR_FIFTHS
@@ -59,8 +59,19 @@ def break_even(option: Option) -> str:
     if option.checks and option.checks.unpriced_rate:
         return "needs a price"
     if option.break_even_share == 0:
-        return "at once" if option.today.gain.value else "any"
+        return "at once" if option.today.gain.sign > 0 else "no clear loss"
     return "never" if np.isinf(option.break_even_share) else share(option.break_even_share)
+
+
+def catching_pays(audit: Evidence, option: Option) -> str:
+    """At what share of responders, or where no price is stated at what price."""
+    assert option.checks is not None
+    if option.checks.gain <= 0:
+        return "never"
+    if rate := option.checks.unpriced_rate:
+        price = break_even_price(Estimate(*[option.checks.gain] * 3), rate, audit.audited.judged)
+        return f"under {money(audit).price(price)} a check"
+    return f"{share(option.checks.break_even_share)} responding"
 
 
 def _first_day(audit: Evidence, option: Option) -> str:
@@ -90,7 +101,7 @@ def recommendation(audit: Evidence) -> Words:
         return "No change is recommended.", "Without fair outcomes, no gain can be measured."
     if (option := audit.recommended) is None:
         known = "" if audit.responding else " Nothing here shows that people do."
-        return "No change is recommended.", f"None that was tried clearly pays {_evidence(audit)}.{known}"
+        return "No change is recommended.", f"No change that was tried clearly pays {_evidence(audit)}.{known}"
     doubts = list(_doubts(audit, option))
     return (
         f"Recommended{' with doubts' * bool(doubts)}: {action(audit, option)}, to gain "
@@ -103,7 +114,7 @@ def _doubts(audit: Evidence, option: Option) -> Iterator[str]:
     setup, old, new = audit.result.model.setup, today(audit), option.today
     if setup.parameters.tp_gain == setup.parameters.fp_loss == 1:
         yield "The gain and loss per loan are defaults."
-    if setup.dataset.unknown_outcomes and (audit.responding or new.approval > old.approval):
+    if setup.dataset.unknown_outcomes and (new.gain.sign <= 0 or new.approval > old.approval):
         yield "It rests on drawn outcomes."
     if new.impact_ratio < min(FOUR_FIFTHS, old.impact_ratio):
         yield "It lowers the impact ratio, to under four-fifths."
@@ -122,8 +133,8 @@ def _doubts(audit: Evidence, option: Option) -> Iterator[str]:
 
 
 def premature(audit: Evidence) -> Words:
-    """The change that would do most in the stress case, if it loses as things stand."""
-    waiting = [each for each in audit.options if each.stressed.sign > 0 and each.gain.value < 0]
+    """The tempting change: it does most in the stress case, but loses as things stand."""
+    waiting = [each for each in audit.options if each.stressed.sign > 0 > each.gain.value and not each.checks]
     if (option := max(waiting, key=lambda each: each.stressed.value, default=None)) is None:
         return None
     return (
@@ -156,5 +167,5 @@ def challengers(audit: Evidence) -> Words:
         f"today, and by {sums.estimate(Estimate.read(best, 'gain'))} in the stress case."
     )
     if results.saved:
-        detail += f" Saved as {results.file}{f'; set {best.setting}' * bool(best.setting)}."
+        detail += f" It is saved as {results.file}" + (f"; set {best.setting}." if best.setting else ".")
     return f"A challenger wins: {model_title(best)}.", f"{detail} {notes}".strip()

@@ -117,8 +117,8 @@ def concerns(audit: Evidence) -> tuple[list[str], list[str]]:
     barring = {each.columns for each in audit.request.leaks}
     others = (each for each in audit.result.concerns if not (each.kind == "leak" and each.columns in barring))
     ranked = sorted(others, key=lambda each: _GRAVEST_FIRST.index(each.kind))
-    sentences = [each.sentence for each in ranked]
-    return sentences[:_LEADING_CONCERNS], sentences[_LEADING_CONCERNS:]
+    leading = min(sum(each.kind != "small_group" for each in ranked), _LEADING_CONCERNS)
+    return [each.sentence for each in ranked[:leading]], [each.sentence for each in ranked[leading:]]
 
 
 # These are described in sentences or tables of their own.

@@ -1,9 +1,9 @@
 """The findings in order, and those of the first page: what is known without assuming any behaviour."""
 
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice, stress
@@ -49,7 +49,7 @@ def findings(audit: Evidence) -> list[Finding]:
     """As plain text, for those who do not see the page and its notes."""
     found, drawn = [], drawn_outcomes(audit)
     for topic, headline, detail in worded_findings(audit):
-        detail += f" {drawn}" * (topic in ("loss", "advice", "challengers", "harm"))
+        detail += f" {drawn}" * (topic in ("loss", "advice", "premature", "challengers", "harm", "range"))
         found.append(Finding(topic, headline.replace("`", ""), detail.replace("`", "").strip()))
     return found
 
@@ -78,7 +78,11 @@ def _law(audit: Evidence) -> Words:
 
 def _concerns(audit: Evidence) -> Words:
     leading, others = concerns(audit)
-    sentences = [provisional(audit), *leading, f"The appendix has {len(others)} more." * bool(others)]
+    sentences = [
+        provisional(audit),
+        *leading,
+        f"The appendix has {len(others)} more." * bool(leading and others),
+    ]
     if audit.audited.unseen is not None or not audit.audited.with_outcomes:
         sentences.insert(0, basis(audit))
     return ("Before you rely on this:", " ".join(filter(None, sentences))) if any(sentences) else None
@@ -161,6 +165,18 @@ def _verify(audit: Evidence) -> Words:
     )
 
 
+def adverse_today(audit: Evidence) -> pd.Series | None:
+    """The group that fares worst today, if it is under four-fifths."""
+    table = audit.tables["groups"]
+    below = (
+        table
+        if table.empty
+        else table[(table.rows >= SMALL_GROUP) & (table.impact_ratio_before < FOUR_FIFTHS)]
+    )
+    # A clear breach comes first, so that a smaller group's bad luck does not hide it.
+    return None if below.empty else below.nsmallest(1, "impact_ratio_before_high").astype(object).iloc[0]
+
+
 def _groups(audit: Evidence) -> Words:
     table = audit.tables["groups"]
     if table.empty:
@@ -170,21 +186,16 @@ def _groups(audit: Evidence) -> Words:
     aside = f"Left out, with under {SMALL_GROUP} rows: {people(small, 'group')}." * bool(small)
     if len(large) < 2 or large.impact_ratio_before.isna().any():
         return "The groups cannot be compared.", aside or "There is one group, or nobody is approved."
-    # A clear breach comes first, so that a smaller group's bad luck does not hide it; then one of today.
-    for bound, when in product(("_high", ""), ("_before", "")):
-        if not (below := large[large[f"impact_ratio{when}{bound}"] < FOUR_FIFTHS]).empty:
-            break
-    else:
-        when, below = "_before", large
-    least = below.sort_values(f"impact_ratio{when}", kind="stable").astype(object).iloc[0]
-    impact, case = Estimate.read(least, f"impact_ratio{when}"), "today" if when else "in the stress case"
-    verdict = "Adverse" if impact.high < FOUR_FIFTHS else "Possible adverse"
-    headline = f"{verdict} impact {case} on group {quoted(least.group)}."
-    if impact.value >= FOUR_FIFTHS:
+    if (least := adverse_today(audit)) is None:
+        least = large.nsmallest(1, "impact_ratio_before").astype(object).iloc[0]
         clearly = large.impact_ratio_before_low.min() >= FOUR_FIFTHS
         headline = (
-            f"Every group compared meets the four-fifths ratio{'' if clearly else ', but not clearly'}."
+            f"Every group compared meets the four-fifths ratio today{'' if clearly else ', but not clearly'}."
         )
+    else:
+        verdict = "Adverse" if least.impact_ratio_before_high < FOUR_FIFTHS else "Possible adverse"
+        headline = f"{verdict} impact today on group {quoted(least.group)}."
+    impact = Estimate.read(least, "impact_ratio_before")
     return headline, (
         f"Group {quoted(least.group)} is approved {ratio(impact.value)} times as often as the best-placed "
         f"group (95% interval {span(impact, ratio)}). Under {FOUR_FIFTHS} is a customary warning, not a "

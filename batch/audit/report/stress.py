@@ -6,9 +6,10 @@ import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import assumptions
-from gameable.batch.audit.report.formats import Words, amount, people, ranged, share, some, span
+from gameable.batch.audit.report.formats import Words, amount, people, quoted, ranged, share, span
 from gameable.batch.audit.stress import IMITATING
 from gameable.model.assumptions import causal
+from gameable.views.text import listed
 
 _MOST_OF_IT = 0.75
 _COSTS = {
@@ -52,8 +53,8 @@ def harm(audit: Evidence) -> Words:
     )
     if sums.plain(rest := whole.value - liars.value - honest.value) != "0":
         detail += f" Other applicants account for {sums.sum(rest, True)}."
-    if causal(audit.result.model.setup) and audit.response("improvers").value:
-        idle = audit.outcome("utility_not_causal", "change").value
+    idle = audit.outcome("utility_not_causal", "change").value
+    if causal(audit.result.model.setup) and sums.plain(idle) != sums.plain(whole.value):
         detail += f" If improving did not help repayment, the whole would be {sums.sum(idle, True)}."
     return f"Net margin per 1,000 applications would change by {sums.estimate(whole)}.", detail
 
@@ -118,7 +119,7 @@ def watch(audit: Evidence) -> Words:
         if audit.watch.band > 0.99
         else f"the {share(max(audit.watch.band, 0.01))} of the declined nearest the cutoff"
     )
-    return f"Watch {f'{some(fields)}, and ' * bool(fields)}{band}.", (
+    return f"Watch {listed([*map(quoted, fields), band])}.", (
         f"It would take about {needed:,} later applications for gameable monitor to see this response."
         if needed
         else "Against this table, no number of later applications would reliably show this response."

@@ -111,7 +111,9 @@ def ledger_of(rounds: Iterator[Round]) -> Ledger:
     record = next(rounds)
     first = last = PersonOutcomes.of(record, with_burden=False)
     payoff, effort = first.payoff, record.payoffs.cost
+    improves = first.improves
     for record in rounds:
+        improves = improves | record.response.improves
         payoff, effort = payoff + record.payoffs.person, effort + record.payoffs.cost
     if record.number > 1:
         last = PersonOutcomes.of(record, with_burden=False)
@@ -120,7 +122,7 @@ def ledger_of(rounds: Iterator[Round]) -> Ledger:
         last,
         accepted_before=first.accepted_before,
         qualified_before=first.qualified_before,
-        improves=(people.real != arrivals.start).any(axis=-1),
+        improves=improves,
         fakes=people.faking if people.lying is None else people.lying,
         amount_before=first.amount_before,
         checks_cost_before=first.checks_cost_before,

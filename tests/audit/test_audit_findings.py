@@ -17,6 +17,7 @@ from gameable.batch.audit.audited import audited_run
 from gameable.batch.audit.evidence import run_audit
 from gameable.batch.audit.report import formats
 from gameable.batch.compare.lawful import protected_inputs
+from gameable.batch.monitoring.verified import measured_liar_share
 from gameable.model.scenario import prepare
 from gameable.views.text import percent
 
@@ -211,6 +212,20 @@ def test_progress_runs_to_its_end_and_can_stop_the_audit():
     assert (seen[0], seen[-1]) == (0, 1)
     with pytest.raises(ZeroDivisionError):
         run_audit(prepare("bias-regions"), 0, progress=lambda done, total: 1 / (3 - done))
+
+
+def test_a_monitors_verified_sample_gives_the_share_of_liars(tmp_path):
+    later = applicants(600, 1).drop(columns="repaid")
+    later = later.assign(true_income=later.income, income=later.income * np.where(later.index % 4, 1, 1.5))
+    settings = {"data": applicants(300), **AT_ITS_BEST}
+    gameable.run(**settings, out=tmp_path / "run")
+    seen = gameable.monitor(
+        tmp_path / "run", later, verified={"income": "true_income"}, out=tmp_path / "seen"
+    )
+    report = gameable.audit(**settings, liar_share=0.9, monitor=tmp_path / "seen", out=tmp_path / "audit")
+    assert 0 < report.result.parameters.liar_share == measured_liar_share(seen).value < 0.25
+    assert "was measured on verified files" in said(report)
+    assert gameable.audit(tmp_path / "audit").findings == report.findings
 
 
 def test_optimize_misleads_only_if_it_is_allowed_to():

@@ -101,7 +101,10 @@ def recommendation(audit: Evidence) -> Words:
         return "No change is recommended.", "Without fair outcomes, no gain can be measured."
     if (option := audit.recommended) is None:
         known = "" if audit.responding else " Nothing here shows that people do."
-        return "No change is recommended.", f"No change that was tried clearly pays {_evidence(audit)}.{known}"
+        return (
+            "No change is recommended.",
+            f"No change that was tried clearly pays {_evidence(audit)}.{known}",
+        )
     doubts = list(_doubts(audit, option))
     return (
         f"Recommended{' with doubts' * bool(doubts)}: {action(audit, option)}, to gain "
@@ -163,8 +166,8 @@ def challengers(audit: Evidence) -> Words:
         )
     best = table[table.model == results.saved if results.saved else table.wins].iloc[0]
     detail += (
-        f" It changes net margin per 1,000 applications by {sums.estimate(Estimate.read(best, 'gain_today'))} "
-        f"today, and by {sums.estimate(Estimate.read(best, 'gain'))} in the stress case."
+        f" Net margin per 1,000 applications changes by {sums.estimate(Estimate.read(best, 'gain_today'))}"
+        f" today, and by {sums.estimate(Estimate.read(best, 'gain'))} in the stress case."
     )
     if results.saved:
         detail += f" It is saved as {results.file}" + (f"; set {best.setting}." if best.setting else ".")

@@ -49,8 +49,8 @@ def basis(audit: Evidence) -> str:
         return "No bad rate or sum of money is given: there are no outcomes, and no probabilities."
     if audited.unseen is not None:
         return (
-            f"The rule was fitted here, and is judged on the {people(audited.judged.rows, 'row')} that it has "
-            "not seen. Figures are scaled to all applicants."
+            f"The rule was fitted here, and is judged on the {people(audited.judged.rows, 'row')} that it "
+            "has not seen. Figures are scaled to all applicants."
         )
     if not audited.fitted_here:
         return "The rule is used as given. If it was fitted to these rows, the figures flatter it."
@@ -175,7 +175,7 @@ def can_be(feature: Feature) -> str:
         return "Follows others"
     title = CHANGE_TITLES["none" if feature.categorical and feature.change != "fake" else feature.change]
     blanks = {"fixed": "", "fill": "fill", "withhold": "withhold", "both": "fill or withhold"}[feature.blank]
-    return f"{title}; {blanks}" if blanks else title
+    return "; ".join(filter(None, (title, blanks, "hidden from the rule" * feature.hidden)))
 
 
 def limits(audit: Evidence) -> dict[Any, str]:
@@ -190,6 +190,8 @@ def limits(audit: Evidence) -> dict[Any, str]:
         moves = each.change != "none"
         said = [
             each.formula,
+            f"follows {each.follows}" if each.follows else "",
+            "changes with a loan's outcome" * bool(each.if_good or each.if_bad),
             f"at least {each.min:,.10g}" if moves and each.min is not None else "",
             f"at most {each.max:,.10g}" if moves and each.max is not None else "",
             f"only {each.direction}" * (each.direction != "any"),

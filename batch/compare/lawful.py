@@ -32,7 +32,7 @@ def protected_inputs(setup: Setup) -> list[Any]:
     )
     read = [
         name
-        for name in schema.inputs
+        for name in schema.features
         if not isinstance(own, tuple | list) or not own or str(name) in map(str, own)
     ]
     read += [*schema.space.other_columns, *(name for each in schema.space.knockouts for name in each.reads)]

@@ -42,6 +42,7 @@ def test_a_winner_is_saved_as_a_drop_in_replacement(tmp_path, name, good, cutoff
         "cutoff": cutoff,
         "threshold_shift": 0.02 * (cutoff == 0.5),
         "fp_loss": 2,
+        "fake_cost": 10,
     }
     audit = gameable.audit(
         old,
@@ -50,7 +51,6 @@ def test_a_winner_is_saved_as_a_drop_in_replacement(tmp_path, name, good, cutoff
         favorable_class=True,
         challengers=name,
         out=tmp_path,
-        liar_share=1,
         **settings,
     )
     table = audit.tables["challengers"].set_index("model")

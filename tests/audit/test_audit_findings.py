@@ -220,7 +220,7 @@ def test_a_monitors_verified_sample_gives_the_share_of_liars(tmp_path):
     settings = {"data": applicants(300), **AT_ITS_BEST}
     gameable.run(**settings, out=tmp_path / "run")
     seen = gameable.monitor(
-        tmp_path / "run", later, verified={"income": "true_income"}, out=tmp_path / "seen"
+        tmp_path / "run", later=later, verified={"income": "true_income"}, out=tmp_path / "seen"
     )
     report = gameable.audit(**settings, liar_share=0.9, monitor=tmp_path / "seen", out=tmp_path / "audit")
     assert 0 < report.result.parameters.liar_share == measured_liar_share(seen).value < 0.25

@@ -306,6 +306,8 @@ def _setting(model: Any, rule: Any, raised: float) -> str:
 
 def _drop_in(model: Any, rule: Rule, raised: float, test: _HeldOutTest) -> Any:
     """The model that asks for so much more score, under the scenario's own `cutoff` and `threshold_shift`."""
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.frozen import FrozenEstimator
     from sklearn.model_selection import FixedThresholdClassifier
 
     p, good, linear = test.setup.parameters, test.outcomes[1], model[-1] if hasattr(model, "steps") else model
@@ -313,6 +315,12 @@ def _drop_in(model: Any, rule: Rule, raised: float, test: _HeldOutTest) -> Any:
     linear.intercept_ = linear.intercept_ - (raised if linear.classes_[1] == good else -raised)
     if p.cutoff == 0.5:
         return model
+    if not hasattr(model, "predict_proba"):  # a cutoff needs one, so its score serves as log odds
+        model = CalibratedClassifierCV(FrozenEstimator(model)).fit(
+            test.inputs, test.labels(test.training.people)
+        )
+        (sigmoid,) = model.calibrated_classifiers_[0].calibrators
+        sigmoid.a_, sigmoid.b_ = -1.0, 0.0
     # So that its own `predict` agrees too.
     wrapped = FixedThresholdClassifier(
         model, threshold=p.cutoff, pos_label=good, response_method="predict_proba"

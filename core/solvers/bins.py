@@ -174,15 +174,20 @@ class _BinSearch:
         alike = (self._both == space.movable).all() and len(set(self._scale[self._both])) == 1
         if not (space.improvable.any() and space.fakeable.any()) or (alike and not space.step.any()):
             # One length says all there is to say about a choice, so only the shortest needs splitting.
-            rows, chosen = Tree(self._shares(rows, _FEW_CORNERS), self._gains, self._needed).shortest()
-            self._try(rows, chosen)
+            rows, shares = self._within_reach(rows, _FEW_CORNERS)
+            if rows.size:
+                found, chosen = Tree(shares, self._gains[rows], self._needed[rows]).shortest()
+                self._try(rows[found], chosen)
             return self._best
         # Whole steps limit how a move can be split, so such a feature is of a kind of its own.
         apart = np.where(self._both & (space.step > 0), np.arange(len(space.step)), -1)
         traits = np.column_stack([space.improvable, space.fakeable, self._scale, apart])
         kinds = np.unique(traits, axis=0, return_inverse=True)[1]
         for width in WIDTHS:
-            tree = Tree(self._shares(rows), self._gains[rows], self._needed[rows], kinds)
+            rows, shares = self._within_reach(rows)
+            if not rows.size:
+                break
+            tree = Tree(shares, self._gains[rows], self._needed[rows], kinds)
             for found in tree.leaves(np.arange(len(rows)), width):
                 self._settle(rows[found.rows], found.chosen, found.spent.max(axis=0))
             if not (rows := rows[tree.cut_short & (self._loss[rows] > 0)]).size:
@@ -192,6 +197,13 @@ class _BinSearch:
     def _frontier(self, rows: Column, count: int = _CORNERS) -> _Frontier:
         longest = self._longest[0][rows], self._longest[1][rows]
         return _Frontier.below(self._loss[rows], longest, _costs_of(self._costs, rows), count)
+
+    def _within_reach(self, rows: Column, count: int = _CORNERS) -> tuple[Column, np.ndarray]:
+        """The rows whose affordable bins could add up to enough points, and their `_shares`."""
+        shares = self._shares(rows, count)
+        most = _greatest(np.where(shares[0] < NEVER, self._gains[rows], 0.0)).sum(axis=-1)
+        enough = most >= self._needed[rows] * (1 - SLACK)
+        return rows[enough], shares[:, enough]
 
     def _shares(self, rows: Column, count: int = _CORNERS) -> np.ndarray:
         """(ceilings, rows, features, options): over a choice that beats the best, each adds up to under 1."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -82,11 +83,10 @@ class NumberPoints:
 
     def of(self, values: Column) -> Column:
         """NaN for a value that has no bin."""
-        first, last = self._ends()
+        first, last = self._ends
         place = np.searchsorted(first, values, side="right") - 1
-        points = np.where(
-            values <= np.append(last, np.nan)[place], np.append(self.points, np.nan)[place], np.nan
-        )
+        inside = values <= np.concatenate([last, [np.nan]])[place]
+        points = np.where(inside, np.concatenate([self.points, [np.nan]])[place], np.nan)
         return np.where(np.isnan(values), self.blank, points)
 
     def steps(self, *, derived: bool) -> Steps:
@@ -97,9 +97,10 @@ class NumberPoints:
         margins = (
             np.where(has_end | derived, 0.0, inset)[self.open] for has_end in (self.has_low, self.has_high)
         )
-        first, last = self._ends()
+        first, last = self._ends
         return Steps(first[self.open], last[self.open], self.points[self.open], self.fewest, *margins)
 
+    @cached_property
     def _ends(self) -> tuple[Column, Column]:
         """The least and the greatest number in each stretch."""
         above, below = np.nextafter([self.low, self.high], [self.high, self.low])
@@ -108,12 +109,18 @@ class NumberPoints:
     def scale(self, edges: Column) -> Column:
         return self.size + np.where(np.isfinite(edges), np.abs(edges), 0.0)
 
-    def on_edges(self, values: Column) -> Column:
-        """The `values`, with any that only rounding error keeps from an edge put on it."""
+    @cached_property
+    def _edges(self) -> tuple[Column, Column, Column]:
+        """Every edge, and the least and the greatest value that is taken for it."""
         edges = np.unique([*self.low, *self.high, np.inf])
         error = _EDGE_ERROR * self.scale(edges)
-        near = np.searchsorted(edges + error, values).clip(max=len(edges) - 1)
-        return np.where(values >= (edges - error)[near], edges[near], values)
+        return edges, edges - error, edges + error
+
+    def on_edges(self, values: Column) -> Column:
+        """The `values`, with any that only rounding error keeps from an edge put on it."""
+        edges, least, greatest = self._edges
+        near = np.searchsorted(greatest[:-1], values)
+        return np.where(values >= least[near], edges[near], values)
 
     def inside(self, step: float) -> Column:
         """A value in each stretch that is no code, in whole steps if there are any."""

@@ -5,7 +5,6 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import PurePath
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -15,6 +14,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from gameable.batch.sweep.design import Design
+from gameable.data.scenarios import versions
 from gameable.model.subclasses import SubclassSetup
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, PurePath, np.generic, np.dtype)
@@ -24,7 +24,7 @@ def fingerprint(design: Design) -> str:
     """It covers a table's content and users' code, but not the engine, the workers or where files are."""
     digest, cells = _Digests(), design.cells
     axes = [(axis.name, axis.labels) for axis in cells.axes]
-    whole = hashlib.sha256(digest((version("gameable"), design.seed, design.replicates, axes, cells.codes)))
+    whole = hashlib.sha256(digest((versions(), design.seed, design.replicates, axes, cells.codes)))
     for family in design.families:
         setup = design.setup_of(family.cell)
         table = setup.dataset.table

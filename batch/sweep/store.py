@@ -49,8 +49,8 @@ class Store:
             ) from None
         if not same:
             raise InputError(
-                f"{folder} holds a different sweep: the settings, axes, replicates, seed, table or your own "
-                "code are not the same. Choose another folder, or delete this one."
+                f"{folder} holds a different sweep: the settings, axes, replicates, seed, table, your own "
+                "code or the installed versions differ. Choose another folder, or delete this one."
             )
         store.task_size = earlier
         for draft in runs.glob(".gameable-*.tmp"):

@@ -18,6 +18,7 @@ from gameable.batch.sweep.grid import Cells
 from gameable.core.errors import FailedRunsWarning
 from gameable.data.folders import result_folder
 from gameable.data.manifests import MANIFEST
+from gameable.data.scenarios import versions
 from gameable.model.scenario import prepare
 
 OPTIONS = {"vary": {"detection": [0.3, 0.7], "rounds": [1, 2]}, "replicates": 6, "n_people": 20, "workers": 1}
@@ -245,6 +246,14 @@ def forest(seed):
 )
 def test_the_fingerprint_follows_content_and_code_but_not_identity(settings):
     assert print_of(**settings(0)) == print_of(**settings(0)) != print_of(**settings(1))
+
+
+def test_a_sweep_is_not_resumed_under_another_numpy(tmp_path, monkeypatch):
+    gameable.sweep(**OPTIONS, out=tmp_path)
+    monkeypatch.setitem(versions(), "numpy", "99")
+
+    with pytest.raises(InputError, match="installed versions"):
+        gameable.sweep(**OPTIONS, out=tmp_path)
 
 
 def test_another_command_does_not_write_over_a_sweep(tmp_path):

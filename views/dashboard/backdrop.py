@@ -103,7 +103,7 @@ def _shapes(record: Round, plane: Plane, axes: Axes, person: int | None, shade: 
         return _both_ways(record, axes, [0.0], [[0.0, np.inf]], 1.0)
     if plane.real_against_reported:
         return _one_feature(record, axes)
-    rule, stand_in, columns = record.rule, _stand_in(record, person), [plane.across, plane.up]
+    rule, stand_in, columns = record.rule, standing_in(record, person), [plane.across, plane.up]
     if rule.linear is None:
         return _curved(record, stand_in, columns, axes)
     corners = slices.copies(stand_in, columns, _mesh(axes, _EXACT_CELLS))
@@ -133,7 +133,7 @@ def _curved(record: Round, stand_in: People, columns: list[int], axes: Axes) -> 
 def _one_feature(record: Round, axes: Axes) -> dict[str, Any]:
     cells = _EXACT_CELLS if record.rule.linear else _RULE_CELLS**2
     values = np.linspace(axes[0]["low"], axes[0]["high"], cells)
-    lead = _lead(record, _stand_in(record, None), [0], values[:, None])
+    lead = _lead(record, standing_in(record, None), [0], values[:, None])
     inside = lead >= 0
     at = np.flatnonzero(inside[1:] != inside[:-1])
     edges = (values[at] + (values[1] - values[0]) * lead[at] / (lead[at] - lead[at + 1])).tolist()
@@ -175,7 +175,7 @@ def _mesh(axes: Axes, cells: int) -> Matrix:
     return slices.mesh(*(np.linspace(each["low"], each["high"], cells) for each in axes))
 
 
-def _stand_in(record: Round, person: int | None) -> People:
+def standing_in(record: Round, person: int | None) -> People:
     """The person as they report themselves, or else the most ordinary one, moved to the medians."""
     people, schema = record.people, record.people.source.schema
     if person is not None:

@@ -13,6 +13,7 @@ from mesa.visualization.utils import update_counter
 from solara import component_vue
 
 from gameable.core.arrays import Column
+from gameable.core.counting import total
 from gameable.core.parameters import ABOUT
 from gameable.core.rounds.record import Round
 from gameable.data.tables.checks import SMALL_GROUP
@@ -78,7 +79,8 @@ def Overview(model: StrategicModel) -> None:
 
 
 @solara.component
-def LatestRound(run: Snapshot | None, pin: Snapshot | None) -> None:
+def LatestRound(run: Snapshot | None, pin: Snapshot | None, worded: Callable[[str], str] = str) -> None:
+    """`worded` puts a note in the page's own words."""
     with solara.Div(classes=["gameable", "overview"]):
         solara.Style(STYLESHEET)
         if run is None:
@@ -87,7 +89,7 @@ def LatestRound(run: Snapshot | None, pin: Snapshot | None) -> None:
         _Stage(run, pin).key(f"{run.setup.parameters.preset} {tuple(run.setup.source.schema.features)}")
         TimeSeries(series_json=json.dumps(time_series(run.course, None if pin is None else pin.course)))
         GroupTable(table=group_table(run, pin))
-        Prose(title="What happened", text=run.summary, notes=list(run.setup.dataset.notes))
+        Prose(title="What happened", text=run.summary, notes=list(map(worded, run.setup.dataset.notes)))
 
 
 @solara.component
@@ -152,8 +154,11 @@ def counts(run: Snapshot, pin: Snapshot | None) -> dict[str, Any]:
 
 
 def _in_vain(record: Round) -> str:
-    moved = (record.response.improved > 0) | (record.response.faked > 0)
-    return f"{(moved & ~record.final.accepted).sum():,} of {moved.sum():,}"
+    moved = record.response.moves
+    rejected, movers = (
+        total(each, record.people.weight).item() for each in (moved & ~record.final.accepted, moved)
+    )
+    return f"{rejected:,.0f} of {movers:,.0f}"
 
 
 def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:

@@ -11,7 +11,16 @@ from gameable.core.rounds.record import Round
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.streams import generator
 from gameable.views import style
-from gameable.views.dashboard.backdrop import Axes, FeaturePlane, Plane, ScorePlane, axis, backdrop, digits
+from gameable.views.dashboard.backdrop import (
+    Axes,
+    FeaturePlane,
+    Plane,
+    ScorePlane,
+    axis,
+    backdrop,
+    digits,
+    standing_in,
+)
 from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.slices import MOVE_KINDS, move_kinds, near_threshold, telling_features
 from gameable.views.text import ROLE_TITLES, number
@@ -195,12 +204,12 @@ def _packed(numbers: Column | Matrix) -> bytes:
 
 
 def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
-    record, count, totals = run.record, run.record.people.count, run.measures.overall
+    record, totals = run.record, run.measures.overall
     late, outcomes = colouring(colour, run), by_outcome(record.first.people.qualified)
     early = outcomes if colour in ("action", "outcome") else late
 
     def total(*names: str) -> str:
-        return f"{sum(int(totals[name].item()) for name in names):,}"
+        return f"{sum(totals[name].item() for name in names):,.0f}"
 
     def stage(title: str, caption: str, colours: Colouring, accepted: PerPerson | None) -> dict[str, Any]:
         return {
@@ -213,9 +222,13 @@ def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
         }
 
     told = _TOLD[record.parameters.explanation]
-    first = f"It accepts {total('tp_before', 'fp_before')} of {count:,} people, and {told}."
-    improve, fake = run.ways[-1]
-    moves = f"In this round {total('movers')} move: {improve:,} mostly improve and {fake:,} mostly fake."
+    first = (
+        f"It accepts {total('tp_before', 'fp_before')} of {total('tp', 'fp', 'fn', 'tn')} people, and {told}."
+    )
+    improve, fake = run.watched.ways[-1]
+    moves = (
+        f"In this round {total('movers')} move: {improve:,.0f} mostly improve and {fake:,.0f} mostly fake."
+    )
     improved, faked = record.response.improved.sum(), record.response.faked.sum()
     if improved and faked:
         share = faked / (improved + faked)
@@ -241,7 +254,8 @@ def _training(run: Snapshot) -> str:
     p = run.record.parameters
     if p.weights is not None or isinstance(p.learner, Scorecard):
         return "The Institution uses a fixed scorecard."
-    if getattr(run.record.rule, "estimator", None) is p.learner:
+    rule = run.record.rule.for_group(next(iter(run.setup.source.groups), None))
+    if getattr(rule, "estimator", None) is p.learner:
         return "The Institution uses your model as it is."
     if run.record.trained_in < run.round:
         return f"The Institution keeps the rule of round {run.record.trained_in}."
@@ -263,6 +277,9 @@ def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bound
         )
         drawn = "The boundary is" if bounded else "No boundary can be drawn here"
         notes.append(f"{drawn} for {whose} of the other features.")
+    if isinstance(plane, FeaturePlane) and run.record.rule.by_group:
+        (group,) = standing_in(run.record, None if plane.real_against_reported else person).group.flat
+        notes.append(f"Each group has its own threshold. The line is that of group {style.label(group)}.")
     p = run.record.parameters
     if p.capacity is not None:
         notes.append("The line is the cutoff that fills the places after people adapt.")

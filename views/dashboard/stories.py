@@ -9,6 +9,8 @@ import pandas as pd
 from gameable.core.arrays import Index, PerFeature, PerPerson, Vector
 from gameable.core.beliefs.belief import Belief, tolerance
 from gameable.core.beliefs.bias import REGIONS
+from gameable.core.moves.switches import AS_IS
+from gameable.core.people.population import People
 from gameable.core.rounds.record import Round
 from gameable.core.rules.card.rule import PointsRule
 from gameable.views.dashboard.scene import drawn_people
@@ -18,6 +20,7 @@ from gameable.views.text import ROLE_TITLES, listed, number
 
 _MOVING_REGIONS = (2, 3, 4, 5)
 _LISTED_FEATURES = 4
+_TIED = 1e-8  # a score this near the last place is level with it
 _CHOICES = {
     "stayed": "To stay as they were.",
     "improved": "To improve for real.",
@@ -41,41 +44,63 @@ def examples(run: Snapshot) -> dict[str, int]:
 def story(run: Snapshot, person: int) -> dict[str, Any]:
     row = run.people.iloc[person]
     who = [ROLE_TITLES[row["role"]], *([f"group {label(row['group'])}"] if "group" in row else [])]
-    if _has_trait(run.record, person, row, "honesty", "honest_share"):
+    record = run.record
+    if _has_trait(record, person, row, "honesty", "honest_share"):
         who.append("never fakes")
+    if (arrived := np.broadcast_to(run.watched.arrived, record.people.count)[person]) > 1:
+        who.insert(0, f"A newcomer in round {arrived}")
+    lever = _lever(record, person, row)
     parts = {
-        "Believed": _belief(run.record, person, row),
-        "Chose": _choice(run.record, person, row),
+        "Believed": _belief(record, person, row, lever),
+        "Chose": _choice(record, person, row),
         "Paid": f"{number(row['cost'])}, for a payoff of {number(row['payoff'])}.",
-        "Result": _result(row)
-        + " Each decision's threshold was drawn by lot." * bool(run.record.parameters.lottery),
+        "Result": _result(record, person, row),
     }
     return {
         "person": person,
         "who": ", ".join(who),
         "parts": list(parts.items()),
-        "features": _features(run.record, person, row),
+        "features": _features(record, person, row, lever),
     }
 
 
-def _belief(record: Round, person: int, row: Any) -> str:
+def _knew_of_acceptance(record: Round, row: Any) -> bool:
+    return bool(row["accepted_before"] and record.parameters.for_group(row.get("group")).know_decision)
+
+
+def _reach(record: Round, person: int) -> Vector:
+    """How much score each of their figures offers, by what they were told; 0 if they cannot change it."""
+    schema, told = record.people.source.schema, _own(record.message.account, person)
+    reach = np.abs(told.weights) * schema.spread / schema.unit * schema.space.movable
+    missing = record.people.arrivals.missing
+    return reach if missing is None else np.where(missing[0, person], 0, reach)
+
+
+def _lever(record: Round, person: int, row: Any) -> int | None:
+    """The figure that their story is about: the one that they counted on most, or else the weightiest."""
+    reach = _reach(record, person)
+    if not reach.any() or _knew_of_acceptance(record, row):
+        return None
+    change = record.people.reported[0, person] - record.first.people.real[0, person]
+    gained = _own(record.response.beliefs, person).weights * change * (reach > 0)
+    return int(gained.argmax() if (gained > 0).any() else reach.argmax())
+
+
+def _belief(record: Round, person: int, row: Any, lever: int | None) -> str:
     p, schema = record.parameters, record.people.source.schema
-    if row["accepted_before"] and p.for_group(row.get("group")).know_decision:
+    if _knew_of_acceptance(record, row):
         return "They knew that they were accepted already."
     if p.explanation == "none":
         return "They were told nothing of the rule, so they had nothing to aim at."
     told, gains = _own(record.message.account, person), record.message.offers and record.message.offers.gains
-    reach = np.abs(told.weights) * schema.spread / schema.unit * schema.space.movable
-    if (missing := record.people.arrivals.missing) is not None:
-        reach = np.where(missing[0, person], 0, reach)
-    sentences = [_aim(record, person, row, int(reach.argmax()))] if reach.any() else []
+    sentences = [] if lever is None else [_aim(record, person, row, lever)]
     if gains is not None and gains[0, person].any():
         name = schema.space.switches[int(gains[0, person].argmax())].names
         sentences.append(f"That another answer for {listed(map(label, name))} would raise their score.")
     if not sentences:
         return "That they were accepted already." if row["accepted_before"] else _no_way(p.explanation, told)
-    if p.explanation == "reasons" and reach.any():
-        named = listed(label(schema.names[each]) for each in np.flatnonzero(reach))
+    if p.explanation == "reasons" and lever is not None:
+        named = listed(label(schema.names[each]) for each in np.flatnonzero(_reach(record, person)))
         sentences.append(f"Of the figures that they could change, their reasons named {named}.")
     return " ".join(sentences)
 
@@ -89,42 +114,64 @@ def _no_way(explanation: str, told: Belief) -> str:
 
 
 def _aim(record: Round, person: int, row: Any, lever: int) -> str:
-    """What they thought that their weightiest feature had to be, and how that compares with the rule."""
-    p, people, linear = record.parameters, record.first.people, record.rule.linear
+    """What they thought that they needed, and how that compares with the rule."""
+    p, people = record.parameters, record.first.people
     believed, told = _own(record.response.beliefs, person), _own(record.message.account, person)
-    schema, report = people.source.schema, people.reported[0, person]
+    schema = people.source.schema
     name, several = label(schema.names[lever]), len(schema.names) > 1
-
-    def needed(belief: Belief) -> str:
-        if not belief.weights[lever]:
-            return "no value"
-        change = belief.shortfall(report) / belief.weights[lever] * schema.unit[lever]
-        return number(people.values(people.reported)[0, person, lever] + change)
-
     short, truly = (record.message.lacking(each, people, Index(0, person)) for each in (believed, told))
+    switched = record.people.switches is not None and (record.people.switches[0, person] != AS_IS).any()
     if short <= tolerance(believed, schema):
-        sentence = f"That they were past the line{'' if row['accepted_before'] else ', which they were not'}."
-    elif isinstance(record.rule, PointsRule) and p.explanation != "peers":
+        wrong = not (row["accepted_before"] or _knocked_out(people, person))
+        sentence = f"That they were past the line{', which they were not' * wrong}."
+    elif isinstance(record.rule.for_group(row.get("group")), PointsRule) and p.explanation != "peers":
         # Its weights say nothing of where a bin ends.
         thought, true = (number(float(each)) for each in (short, truly))
         verdict = ", which was right" if thought == true else f"; they really lacked {true}"
         sentence = f"That they lacked {thought} points{'' if p.capacity else verdict}."
     elif believed.directed:
         sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
+    elif switched or not believed.weights[lever]:
+        sentence = "That their score fell short."  # with a false category, no one figure says by how much
     else:
-        sentence = f"That {name}{' alone' * several} had to reach {needed(believed)}"
-        if linear is None:
-            source = "what others got" if p.explanation == "peers" else "the explanation"
-            same = needed(told) == needed(believed)
-            sentence += f", as {source} implied." if same else f"; {source} implied {needed(told)}."
-        elif (truth := needed(_own(linear.explain(people), person))) == needed(believed):
-            sentence += ", which was right."
-        else:
-            sentence += f"; {'in the end it' if p.capacity else 'it really'} had to reach {truth}."
+        sentence = _needed(record, person, row, lever)
     if row["role"] == "perceiver" and several and record.message.shows_weights:
         given, due = (abs(each.weights[lever]) / np.abs(each.weights).sum() for each in (believed, told))
         sentence += f" They gave {name} {given:.0%} of the weight, where it has {due:.0%}."
     return sentence
+
+
+def _needed(record: Round, person: int, row: Any, lever: int) -> str:
+    """What one figure had to be, with the others as they end up reported. So it agrees with the result."""
+    people, linear, p = record.people, record.rule.linear, record.parameters
+    schema, report = people.source.schema, people.reported[0, person]
+    name, value = schema.names[lever], people.values(people.reported)[0, person, lever]
+    low, high = schema.features[name].bounds
+
+    def demand(weight: float, gap: float) -> str:
+        bound = value + gap / weight * schema.unit[lever]
+        if not low <= bound <= high and not np.isclose(bound, value):
+            return "could not get them in" if gap > 0 else "could be anything"
+        return f"had to {'reach' if weight > 0 else 'fall to'} {number(bound)}"
+
+    believed = _own(record.response.beliefs, person)
+    thought = demand(believed.weights[lever], believed.shortfall(report))
+    opening = f"That {label(name)} {thought}{', given their other figures' * (len(schema.features) > 1)}"
+    if linear is None:
+        return f"{opening}. That was a guess at a rule that is not a straight line."
+    weight = _own(linear.explain(people), person).weights[lever]
+    if not weight:
+        return f"{opening}; it really does not count."
+    gap = -float(record.rule.score_of(people, people.reported)[0, person])
+    truth, really = demand(weight, gap), "in the end it" if p.capacity else "it really"
+    # Rounding must not make a miss look like a hit.
+    if gap > tolerance(believed, schema) and not row["accepted"] and truth.endswith(f" {number(value)}"):
+        return f"{opening}; {really} had to go a hair past what they report."
+    return f"{opening}, which was right." if truth == thought else f"{opening}; {really} {truth}."
+
+
+def _knocked_out(people: People, person: int) -> bool:
+    return bool(np.broadcast_to(people.reports_knocked_out, (1, people.count))[0, person])
 
 
 def _has_trait(record: Round, person: int, row: Any, trait: str, share: str) -> bool | None:
@@ -170,19 +217,35 @@ def _cell(value: Any) -> str:
     return number(float(value)) if isinstance(value, Real) and not isinstance(value, bool) else label(value)
 
 
-def _result(row: Any) -> str:
+def _result(record: Round, person: int, row: Any) -> str:
     first, last = ("accepted" if row[name] else "rejected" for name in ("accepted_before", "accepted"))
     decision = f"{last.capitalize()} both times" if first == last else f"{first.capitalize()}, then {last}"
-    if row["caught"]:
-        decision += ": the fake was caught"
-    elif row["gamed"]:
-        decision += " on a false report"
     outcome = "qualified" if row["qualified"] else "not qualified"
-    return f"{decision}. They are {'now ' if row['qualified'] != row['qualified_before'] else ''}{outcome}."
+    outcome = f"They are {'now ' if row['qualified'] != row['qualified_before'] else ''}{outcome}"
+    drawn = "" if row.get("outcome_known", True) else ", by a draw: the table has no outcome for them"
+    lottery = " Each decision's threshold was drawn by lot." * bool(record.parameters.lottery)
+    return f"{decision}{_why(record, person, row)}. {outcome}{drawn}.{lottery}"
 
 
-def _features(record: Round, person: int, row: Any) -> list[list[str]]:
-    """The most changed features: on arrival, really now, and as reported."""
+def _why(record: Round, person: int, row: Any) -> str:
+    """What decided, where it was not simply their own score."""
+    people, p = record.people, record.parameters
+    if row["caught"]:
+        return ": the fake was caught"
+    if row["accepted"]:
+        return " on a false report" * bool(row["gamed"])
+    if _knocked_out(people, person):
+        return ": a knock-out rule applies"
+    if p.capacity and not p.lottery:
+        if abs(record.rule.score_of(people, people.reported)[0, person]) < _TIED:
+            return ": they lost the draw for the last places"
+        if record.first.rule.accepts(people, people.reported)[0, person]:
+            return ": others moved, and the cutoff rose"
+    return ""
+
+
+def _features(record: Round, person: int, row: Any, lever: int | None) -> list[list[str]]:
+    """The one that their story is about, and the most changed: on arrival, really now, and as reported."""
     people, schema = record.people, record.people.source.schema
     change = (
         np.abs(people.reported[0, person] - people.arrivals.start[0, person]) * schema.unit / schema.spread
@@ -190,9 +253,11 @@ def _features(record: Round, person: int, row: Any) -> list[list[str]]:
     order = np.argsort(-change, kind="stable")
     lies = [name for name in schema.categories if _differs(row, name)]
     changed = [schema.names[each] for each in order if change[each] or _differs(row, schema.names[each])]
-    names = [*lies, *changed] or [
-        schema.names[each] for each in np.argsort(~schema.space.movable, kind="stable")
-    ]
+    told_of = [] if lever is None else [schema.names[lever]]
+    names = list(dict.fromkeys([*told_of, *lies, *changed]))
+    if not (lies or changed):
+        others = (schema.names[each] for each in np.argsort(~schema.space.movable, kind="stable"))
+        names = list(dict.fromkeys([*told_of, *others]))
     return [
         [label(name), *(_cell(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]
         for name in names[:_LISTED_FEATURES]

@@ -1,9 +1,9 @@
 """The tab "Audit": the four disclosures in money, and the report."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import solara
 from solara import component_vue
@@ -13,88 +13,73 @@ from gameable.batch.audit.report import assumptions, formats
 from gameable.batch.audit.report.findings import findings
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.request import usual_request
-from gameable.dashboard.controls import Scenario
-from gameable.dashboard.jobs import File, Job, Progress, drawing
-from gameable.dashboard.later_tab import Finding
-from gameable.dashboard.session import Session
+from gameable.batch.calibration.draws import Draws
+from gameable.core.cache import Same
+from gameable.core.errors import counted
+from gameable.dashboard.jobs import Job, Progress, Result, drawing
+from gameable.dashboard.later import Calibrated, calibration_facts, with_titles
+from gameable.dashboard.scenario import Facts, Scenario, what_changed
+from gameable.dashboard.wording import worded
 from gameable.views.dashboard.panels import Event
-from gameable.views.text import counted, percent
+from gameable.views.text import percent
 
 _COUNTS = {"gamed": "Gamed in", "honest": "Get in honestly", "recourse": "… if nobody faked"}
 _SUMS = {"loss": "Loss per 1,000", "institution_utility": "Utility per 1,000"}
 
 
-@dataclass(frozen=True, eq=False)
-class Subject:
+AuditView = dict[str, Any]
+
+
+class Subject(NamedTuple):
     """What the page would audit now, whether for this tab or for a download."""
 
     scenario: Scenario
-    played: int
-    latest: Finding | None  # calibration
-
-    @classmethod
-    def of(cls, session: Session, calibrating: Job) -> Self:
-        state = session.state.value
-        return cls(state.scenario, state.run.round, calibrating.result.value)
+    calibration: Result[Calibrated] | None
 
     @property
-    def calibration(self) -> Finding | None:
-        """Draws hold only for the settings that they were fitted under."""
-        latest = self.latest
-        return latest if latest and latest.draws and latest.scenario.is_like(self.scenario) else None
+    def draws(self) -> Draws | None:
+        """Those of a calibration that is not out of date."""
+        return self.calibration.value.draws if self.calibration and not self._changed else None
 
-    def is_like(self, other: Self) -> bool:
-        same = self.played == other.played and self.calibration is other.calibration
-        return same and self.scenario.is_like(other.scenario)
+    @property
+    def facts(self) -> Facts:
+        return {**self.scenario.facts(), "the calibration": Same(self.draws)}
 
     @property
     def behaviour(self) -> str:
-        """How the audit differs from the run on show, if it does."""
-        if self.calibration:
-            return f"People behave as calibrated on {self.calibration.later.name}, and not as on the left."
-        if self.latest and self.latest.draws:
-            return "The calibration is not used, as the scenario or a setting has changed since."
-        return ""
+        """What the audit takes from a calibration, if there is one."""
+        if self.draws:
+            return with_titles(self.draws.sentence, self.draws.table.columns)
+        return self._changed and f"The calibration is not used, as you have changed {self._changed} since."
 
-
-class AuditView(NamedTuple):
-    subject: Subject
-    shown: dict[str, Any]
+    @property
+    def _changed(self) -> str:
+        return (
+            what_changed(self.calibration.facts, calibration_facts(self.scenario)) if self.calibration else ""
+        )
 
 
 def audit_view(subject: Subject, progress: Progress) -> AuditView:
-    scenario, calibration = subject.scenario, subject.calibration
-    setup = scenario.ending_at(subject.played)
-    request = usual_request(setup)
-    request = replace(
-        request,
-        table_name=scenario.table_name or request.table_name,
-        draws=calibration.draws if calibration else None,
-    )
+    scenario, draws = subject.scenario, subject.draws
+    setup, names = scenario.to_run(), scenario.file_names
+    if draws and not draws.is_empty:
+        setup, draws = draws.beside(setup)
+        setup = setup.varied(draws.typical)
+    model_name = None if scenario.model is None else names.get("learner")
+    request = replace(usual_request(setup), table_name=names.get("data"), model_name=model_name, draws=draws)
     evidence = run_audit(setup, scenario.seed, request=request, progress=progress)
     with drawing:
-        report = render_report(evidence)
+        report = render_report(evidence, worded=worded)
     first = findings(evidence)[0]
-    # The rest of a withheld verdict tells a scenario file's author what to write.
-    detail = (
-        "Settle it under Your data, simulate, and audit again."
-        if evidence.withheld and scenario.table_name
-        else first.detail
-    )
-    shown = {
-        "verdict": first.headline,
-        "detail": detail,
+    return {
+        "verdict": worded(first.headline),
+        "detail": "Settle it under Your data, and audit again."
+        if evidence.withheld
+        else worded(first.detail),
         "grave": evidence.withheld,
         "disclosures": None if evidence.withheld else _disclosures(evidence),
         "report": report,
     }
-    return AuditView(subject, shown)
-
-
-def report_file(subject: Subject, latest: AuditView | None, progress: Progress) -> File:
-    """The report on show, unless it is out of date."""
-    view = latest if latest and latest.subject.is_like(subject) else audit_view(subject, progress)
-    return File("report.html", view.shown["report"].encode())
 
 
 def _disclosures(evidence: Evidence) -> dict[str, Any]:
@@ -123,21 +108,21 @@ def _disclosures(evidence: Evidence) -> dict[str, Any]:
 
 
 @solara.component
-def AuditTab(to_audit: Callable[[], Subject], job: Job) -> None:
+def AuditTab(to_audit: Callable[[], Subject], job: Job[AuditView]) -> None:
     subject = to_audit()
-    scenario, result = subject.scenario, job.result.value
-    run = f"{scenario.title}: {counted(subject.played, 'round')}, seed {scenario.seed}."
+    scenario = subject.scenario
+    run = f"{scenario.title}: {counted(scenario.rounds, 'round')}, seed {scenario.seed}."
     _Audit(
-        about=f"{run} {subject.behaviour or 'The settings are those on the left.'}",
-        status=job.status.value._asdict(),
-        found=result and result.shown,
-        outdated=bool(result) and not result.subject.is_like(subject),
-        event_run=lambda _: job.start(partial(audit_view, to_audit())),
+        about=f"{run} {subject.behaviour or 'People behave as set in the sidebar.'}",
+        status=job.shown(subject.facts),
+        found=job.value,
+        outdated=job.outdated(subject.facts),
+        event_run=lambda _: job.start(to_audit().facts, partial(audit_view, to_audit())),
         event_cancel=lambda _: job.cancel(),
     )
 
 
 @component_vue("templates/audit.vue")
 def _Audit(
-    about: str, status: dict[str, Any], found: Any, outdated: bool, event_run: Event, event_cancel: Event
+    about: str, status: dict[str, Any], found: Any, outdated: str, event_run: Event, event_cancel: Event
 ) -> None: ...

@@ -10,7 +10,9 @@ import pandas as pd
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
 from gameable.dashboard.limits import checked_number
+from gameable.dashboard.wording import worded
 from gameable.data.tables.inference import Inference, observed_range, one_hot_sets
+from gameable.data.tables.inputs import fitted_to_column
 from gameable.views.style import label
 from gameable.views.text import CHANGE_TITLES
 
@@ -27,15 +29,31 @@ _STILL = ("none", "formula", "out")
 _LIMITS = {"min": "lowest", "max": "highest"}
 _CHECKS = {"check_rate": "share checked", "catch_rate": "catch rate", "check_cost": "price of a check"}
 
+_EDITABLE = (*_LIMITS, *_CHECKS, "direction", "blank")
+
+# The keys of a feature that the visitor has set, by column. An empty entry confirms a guess.
+Edits = Mapping[Any, Mapping[str, Any]]
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """`edits` holds the feature keys that the visitor has set, by column. An empty entry confirms a guess."""
-
     frame: pd.DataFrame
     guesses: Inference
-    edits: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
-    all_needed: bool = False  # by the visitor's own model
+    edits: Edits = field(default_factory=dict)
+    named_by_rule: bool = False  # the visitor's own rule says which columns are inputs
+    taken: Collection[Any] = ()  # columns with another part, such as the outcome
+
+    @cached_property
+    def names(self) -> list[Any]:
+        """The columns that could be inputs. Those that were left out come last."""
+        return list(self._guessed_features)
+
+    @cached_property
+    def inputs(self) -> list[Any]:
+        """In the table's order, unless a scenario lists them in another. A model may go by position."""
+        chosen = [name for name in self.names if self._change(name) != "out"]
+        added = any(name not in self.guesses.features for name in chosen)
+        return [name for name in self.frame if name in chosen] if added else chosen
 
     def edited(self, name: Any, key: Any, value: Any) -> Self:
         if key in _LIMITS and self._has_limits(name):
@@ -56,19 +74,21 @@ class Columns:
         return columns
 
     def confirmed(self, names: Collection[Any]) -> Self:
-        return replace(self, edits={**{name: {} for name in names}, **self.edits})
+        return replace(
+            self, edits={**self.edits, **{name: {} for name in names if not self._is_confirmed(name)}}
+        )
 
-    @property
+    @cached_property
     def guessed(self) -> list[Any]:
-        return [name for name in self.guesses.features if name not in self.edits]
+        return [name for name in self.inputs if name in self.guesses.reasons and not self._is_confirmed(name)]
 
     @property
     def left_out(self) -> list[Any]:
-        return [name for name in self.guesses.features if self._change(name) == "out"]
+        return [name for name in self.guesses.features if name not in self.inputs]
 
     def features(self) -> dict[Any, dict[str, Any]]:
         """As the parameter of that name takes them."""
-        kept = {name: self._keys(name) for name in self.guesses.features if self._change(name) != "out"}
+        kept = {name: self._keys(name) for name in self.inputs}
         if all(
             self._change(name) in _STILL and keys.get("blank", "fixed") == "fixed"
             for name, keys in kept.items()
@@ -76,8 +96,32 @@ class Columns:
             raise InputError("Nobody could respond. Let people improve or fake at least one column.")
         return kept
 
+    def stated(self) -> Edits:
+        """All that is no guess, as edits, so that it outlasts a new table or model."""
+        features = self._guessed_features
+        own = (name for name in self.guesses.features if name not in self.guesses.reasons)
+        whole = {
+            name: features[name].model_dump(exclude_unset=True)
+            | {end: getattr(features[name], end) for end in _LIMITS}
+            | {"change": _change_of(features[name])}
+            for name in own
+        }
+        return {name: {**whole.get(name, {}), **self.edits.get(name, {})} for name in {**whole, **self.edits}}
+
     def rows(self) -> list[dict[str, Any]]:
-        return [self._row(name, guess) for name, guess in self.guesses.features.items()]
+        return [self._row(name, guess) for name, guess in self._guessed_features.items()]
+
+    @cached_property
+    def _guessed_features(self) -> dict[Any, Feature]:
+        taken = [*self.guesses.features, *self.taken]
+        others = [] if self.named_by_rule else [name for name in self.frame if name not in taken]
+        fixed = Feature(change="none")
+        return self.guesses.features | {name: fitted_to_column(fixed, self.frame[name]) for name in others}
+
+    def _is_confirmed(self, name: Any) -> bool:
+        """To have left a column out says nothing of it once a model reads it."""
+        overruled = self.edits.get(name, {}).get("change") not in (None, self._change(name))
+        return name in self.edits and not overruled
 
     @cached_property
     def _one_hot(self) -> dict[Any, list[Any]]:
@@ -85,7 +129,8 @@ class Columns:
         return {name: each for each in one_hot_sets(self.frame, self.guesses.features) for name in each}
 
     def _is_category(self, name: Any) -> bool:
-        return self.guesses.features[name].categorical or name in self._one_hot
+        stated = self.edits.get(name, {}).get("categorical")
+        return stated or self._guessed_features[name].categorical or name in self._one_hot
 
     def _choices(self, name: Any) -> dict[str, list[str]]:
         return {
@@ -95,19 +140,23 @@ class Columns:
         }
 
     def _changes(self, name: Any) -> list[str]:
-        follows = ["formula"] if self.guesses.features[name].formula else []
+        formula = self.edits.get(name, {}).get("formula") or self._guessed_features[name].formula
+        follows = ["formula"] if formula else []
         own = _CATEGORY_CHANGES if self._is_category(name) else CHANGE_TITLES
-        return [*follows, *own, *([] if self.all_needed else ["out"])]
+        return [*follows, *own, *([] if self.named_by_rule else ["out"])]
 
     def _change(self, name: Any) -> str:
         chosen = self.edits.get(name, {}).get("change")
-        return chosen if chosen in self._changes(name) else _change_of(self.guesses.features[name])
+        return chosen if chosen in self._changes(name) else self._guessed_change(name)
+
+    def _guessed_change(self, name: Any) -> str:
+        return _change_of(self.guesses.features[name]) if name in self.guesses.features else "out"
 
     def _has_limits(self, name: Any) -> bool:
         return self._change(name) not in _STILL and not self._is_category(name)
 
     def _has_blanks(self, name: Any) -> bool:
-        column, codes = self.frame[name], self.guesses.features[name].missing_codes
+        column, codes = self.frame[name], self._guessed_features[name].missing_codes
         return self._change(name) not in ("formula", "out") and bool(
             (column.isna() | column.isin(codes)).any()
         )
@@ -119,15 +168,17 @@ class Columns:
 
     def _keys(self, name: Any) -> dict[str, Any]:
         """A column that can move stays within the values seen, unless the visitor says otherwise."""
-        guess, change = self.guesses.features[name], self._change(name)
+        guess, change = self._guessed_features[name], self._change(name)
+        own = self.edits.get(name, {})
         keys = guess.model_dump(exclude_unset=True)
+        keys |= {key: value for key, value in own.items() if key not in (*_EDITABLE, "change")}
         if change in ("formula", "out"):
             return keys
         keys.pop("formula", None)
         editable = [*(_CHECKS if self._can_be_checked(name) else ()), *(["blank"] * self._has_blanks(name))]
         if self._has_limits(name):
             editable += [*_LIMITS, "direction"]
-        edits = {key: value for key, value in self.edits.get(name, {}).items() if key in editable}
+        edits = {key: value for key, value in own.items() if key in editable}
         if _change_of(guess) in _STILL and (self._has_limits(name) or edits.get("blank") in ("fill", "both")):
             keys |= observed_range(self.frame[name], guess.model_copy(update={"formula": None}))
         return keys | edits | {"change": change}
@@ -135,18 +186,19 @@ class Columns:
     def _row(self, name: Any, guess: Feature) -> dict[str, Any]:
         keys, change = self._keys(name), self._change(name)
         now = guess.model_dump() | keys
-        as_guessed = change == _change_of(guess) and all(
+        as_guessed = change == self._guessed_change(name) and all(
             now[key] == getattr(guess, key) for key in (*_LIMITS, "direction")
         )
         span = "" if None in (guess.min, guess.max) else f", from {_text(guess.min)} to {_text(guess.max)}"
         bounds = {end: _text(now[end]) for end in _LIMITS} | {"direction": now["direction"]}
         standing = "doubtful" if name in self.guesses.doubtful else "guess"
+        reason = self.guesses.reasons.get(name) or self.guesses.left_out.get(name)
+        if reason and not as_guessed:
+            reason = f"Set by you. The guess was “{CHANGES[self._guessed_change(name)]}”{span}."
         return {
             "name": label(name),
-            "reason": self.guesses.reasons[name]
-            if as_guessed
-            else f"Set by you. The guess was “{CHANGES[_change_of(guess)]}”{span}.",
-            "standing": "confirmed" if name in self.edits else standing,
+            "reason": worded(reason or "Set by you."),
+            "standing": standing if name in self.guessed else "" if change == "out" else "confirmed",
             "change": change,
             "options": [[key, CHANGES[key]] for key in self._changes(name)],
             "limits": bounds if self._has_limits(name) else None,

@@ -1,25 +1,17 @@
-"""What a tab simulates, and the sidebar's controls over it, derived from the parameters' declarations."""
+"""The sidebar's controls over a scenario, derived from the parameters' declarations."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, get_args
 
 import numpy as np
 
-from gameable.core.cache import Cache
 from gameable.core.errors import InputError
-from gameable.core.parameters import ABOUT, DEFAULTS, MAX_PEOPLE, Parameters
-from gameable.core.validation import choices, idle_reason
+from gameable.core.parameters import ABOUT, DEFAULTS, Parameters
+from gameable.core.validation import choices, idle_reason, validated
 from gameable.dashboard import limits
 from gameable.dashboard.limits import checked_number, whole_number
-from gameable.model.presets import PRESETS
-from gameable.model.scenario import Setup, prepare
-
-OWN_SCENARIO, UPLOAD = "scenario", "upload"
-_OWN_WATCH = "See who gets in on a false report, and what detection or a stricter threshold changes."
+from gameable.dashboard.scenario import Scenario
+from gameable.dashboard.wording import CONTROLS, OF_EXPOSURE, OF_THE_TABLE, SWITCHES, worded
 
 SECTIONS = {"Institution": ("policy",), "People": ("table", "behaviour"), "Time": ("time",)}
 # The rest of a section is behind "More".
@@ -30,7 +22,6 @@ _PROMINENT = (
 )
 # These are prominent in a scenario that sets them.
 _TELLING = ("budget", "explanation", "capacity", "lottery", "caution", "cost_spread", "accepted_leave")
-_SWITCHES = ("know_decision", "enforce", "selective_labels", "accepted_leave")
 _DISTANCES = (
     "feedback_noise",
     "threshold_shift",
@@ -44,75 +35,31 @@ _UNSET = {"budget": "none", "capacity": "no limit", "fake_cost": "from k", "pena
 _CROWDS = (10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000)
 _OWN = "your own"
 
-CONTROLS = tuple(name for name, about in ABOUT.items() if about.usual or choices(name) or name in _SWITCHES)
 
-
-@dataclass(frozen=True, eq=False)
-class Scenario:
-    """A starting point, the visitor's changes to it, and a seed."""
-
-    key: str  # a preset's name, `OWN_SCENARIO` or `UPLOAD`
-    title: str
-    base: Setup
-    seed: int = 0
-    changes: Mapping[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of_preset(cls, name: str, seed: int = 0) -> Self:
-        return cls(name, PRESETS[name].title, prepare(name), seed)
-
-    @property
-    def watch(self) -> str:
-        preset = self.base.parameters.preset
-        return PRESETS[preset].watch if preset else _OWN_WATCH
-
-    @property
-    def table_name(self) -> str | None:
-        """Of an uploaded file."""
-        return self.title if self.key == UPLOAD else None
-
-    @property
-    def last_round(self) -> int:
-        return max(limits.ROUNDS, self.base.parameters.rounds)
-
-    @cached_property
-    def setup(self) -> Setup:
-        """Open-ended, as nobody knows yet how many rounds will be played."""
-        return self.base.varied({**self.changes, "rounds": self.last_round})
-
-    def changed(self, changes: Mapping[str, Any]) -> Self:
-        return replace(self, changes={**self.changes, **changes})
-
-    def changed_openly(self, name: str, value: Any) -> Self:
-        """With one change, and without the earlier ones whose controls are hidden before or after it."""
-        before = self.setup.parameters
+def with_setting(scenario: Scenario, name: Any, value: Any) -> Scenario:
+    """The scenario with one control set. A setting that would make it unplayable is refused."""
+    value = checked_value(name, value)
+    validated({name: value})
+    changed = scenario.changed({name: value})
+    if changed.fault and not scenario.fault:
+        # A setting that cannot be seen must not stand in the way.
+        before = scenario.parameters
         after = before.model_copy(update={name: value})
-        shown = {
-            key: old for key, old in self.changes.items() if applies(key, before) and applies(key, after)
-        }
-        return replace(self, changes={**shown, name: value})
-
-    def is_like(self, other: Self) -> bool:
-        return self.base is other.base and (self.seed, self.changes) == (other.seed, other.changes)
-
-    def detached(self) -> Self:
-        """A copy with a cache of its own, for another tab or thread."""
-        return replace(self, base=replace(self.base, cache=Cache()))
-
-    def ending_at(self, rounds: int) -> Setup:
-        """The scenario that gives the numbers shown after `rounds`, for another thread to run."""
-        return self.detached().base.varied({**self.changes, "rounds": rounds})
+        hidden = [each for each in scenario.changes if not (applies(each, before) and applies(each, after))]
+        changed = restored(scenario, hidden).changed({name: value})
+        if changed.fault:
+            raise changed.fault
+    return changed
 
 
-def opening_scenario(
-    name: str | None = None, settings: Mapping[str, Any] | None = None, seed: int | None = None
-) -> Scenario:
-    """The scenario for what was named when the server was started."""
-    setup = prepare(name, settings)
-    preset, chosen_seed = setup.parameters.preset, setup.chosen_seed(seed)
-    if preset and set(setup.settings) <= {"preset"}:
-        return Scenario(preset, PRESETS[preset].title, setup, chosen_seed)
-    return Scenario(OWN_SCENARIO, Path(name).name if name else "Your scenario", setup, chosen_seed)
+def own_changes(scenario: Scenario) -> list[str]:
+    """What "Undo my changes" takes back. A table's rule and money belong to Your data too, and stay."""
+    return [name for name in scenario.changes if scenario.table is None or name not in OF_THE_TABLE]
+
+
+def restored(scenario: Scenario, names: list[str]) -> Scenario:
+    start = {name: scenario.start[name] for name in names if name in scenario.start}
+    return scenario.changed(start, unset=[name for name in names if name not in start])
 
 
 def sections(scenario: Scenario) -> list[dict[str, Any]]:
@@ -128,7 +75,7 @@ def sections(scenario: Scenario) -> list[dict[str, Any]]:
 
 def in_force(scenario: Scenario) -> dict[str, Any]:
     """The value of each control that applies, apart from the rounds."""
-    p = scenario.setup.parameters
+    p = scenario.parameters
     return {name: getattr(p, name) for name in CONTROLS if name != "rounds" and applies(name, p)}
 
 
@@ -143,7 +90,7 @@ def applies(name: str, p: Parameters) -> bool:
 
 def checked_value(name: Any, value: Any) -> Any:
     """Only a number, a switch or a listed word gets through: other text could name a file on the server."""
-    if name not in CONTROLS:
+    if name not in (*CONTROLS, *OF_EXPOSURE):
         raise InputError("There is no such control.")
     title = ABOUT[name].title
     if words := choices(name):
@@ -152,13 +99,13 @@ def checked_value(name: Any, value: Any) -> Any:
         if value in words:
             return value
         raise InputError(f"{title} must be one of {', '.join(words)}.")
-    if name in _SWITCHES:
+    if name in SWITCHES:
         return bool(value)
-    if value is None and name in _UNSET:
+    if value is None and name in (*_UNSET, "liar_share"):
         return None
     number = checked_number(value, title)
-    if name == "n_people" and number > MAX_PEOPLE:
-        raise InputError(f"The dashboard runs at most {limits.PEOPLE:,} people. {limits.BEYOND}")
+    if name == "n_people":
+        return whole_number(number, title, 1, limits.PEOPLE)
     if not is_whole(name):
         return number
     bounds = Parameters.model_fields[name].metadata
@@ -175,11 +122,13 @@ def is_whole(name: str) -> bool:
 def usual_range(name: str, scenario: Scenario) -> tuple[float, float, float]:
     """From, to and step: the declared ones, at the scale of this scenario."""
     if name == "capacity":
-        people = int(scenario.setup.parameters.n_people or 1)
+        people = int(scenario.parameters.n_people or 1)
         return 1, people, max(1, people // 100)
     low, high, step = ABOUT[name].usual or (0, 1, 1)
-    schema, start = scenario.base.source.schema, getattr(scenario.base.parameters, name) or 0
-    scale = _round_below(float(np.median(schema.spread / schema.unit))) if name in _DISTANCES else 1
+    start, scale = getattr(scenario.opened, name) or 0, 1.0
+    if name in _DISTANCES and scenario.is_complete:
+        schema = scenario.setup.source.schema
+        scale = _round_below(float(np.median(schema.spread / schema.unit)))
     if abs(start) > high * scale and name != "n_people":
         scale = 2 * _round_below(2 * abs(start) / high)
     return low * scale, high * scale, step * scale
@@ -193,12 +142,12 @@ def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
         "title": about.title,
         "symbol": symbol,
         "subscript": subscript,
-        "help": about.help.replace("`", ""),
+        "help": worded(about.help),
         "prominent": _is_prominent(name, scenario),
         "changed": name in scenario.changes,
         "value": value,
     }
-    if name in _SWITCHES:
+    if name in SWITCHES:
         return control | {"kind": "switch"}
     if choices(name):
         return control | {"kind": "choice", **_choice(name, value)}
@@ -207,12 +156,10 @@ def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
 
 def _is_prominent(name: str, scenario: Scenario) -> bool:
     if name == "improve_cost":
-        return bool(scenario.base.source.schema.space.improvable.any())
+        return not scenario.is_complete or bool(scenario.setup.source.schema.space.improvable.any())
     if name in ("reasons", "peers"):
         name = "explanation"
-    return name in _PROMINENT or (
-        name in _TELLING and getattr(scenario.base.parameters, name) != DEFAULTS[name]
-    )
+    return name in _PROMINENT or (name in _TELLING and getattr(scenario.opened, name) != DEFAULTS[name])
 
 
 def _choice(name: str, value: Any) -> dict[str, Any]:
@@ -224,10 +171,10 @@ def _choice(name: str, value: Any) -> dict[str, Any]:
 
 def _stops(name: str, scenario: Scenario) -> list[float]:
     if name == "n_people":
-        source, start = scenario.base.source, int(scenario.base.parameters.n_people or 0)
-        most = limits.PEOPLE if source.table is None else min(source.size, limits.PEOPLE)
-        least = scenario.base.parameters.capacity or 0
-        return sorted({start, *(count for count in _CROWDS if least <= count <= most)})
+        start, table = int(scenario.opened.n_people or 0), scenario.table
+        most = limits.PEOPLE if table is None else min(len(table.frame), limits.PEOPLE)
+        least = scenario.opened.capacity or 0
+        return sorted({min(start, most), *(count for count in _CROWDS if least <= count <= most)})
     low, high, step = usual_range(name, scenario)
     if name == "capacity":
         return sorted({low, high, *np.arange(step, high, step).tolist()})

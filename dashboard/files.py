@@ -1,29 +1,22 @@
 """A visitor's file, from pieces of bytes to a table or a model. No name is opened, and no code is run."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import solara
-from solara import component_vue
-
 from gameable.core.errors import InputError
 from gameable.dashboard import limits
-from gameable.dashboard.limits import field, whole_number
-from gameable.dashboard.session import Session
+from gameable.dashboard.limits import whole_number
 from gameable.data.files import size_text
+from gameable.data.models.cards.reading import is_points_table
 from gameable.data.models.files import load_model
 from gameable.data.tables import limits as table_limits
 from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, refusing_damage
 from gameable.data.tables.reading import Table, read_table_bytes
-from gameable.views.dashboard.panels import Event
-from gameable.views.style import label
 
-# The command line's advice, which a visitor cannot take.
-_ON_TRUST, _PICKLES_TOO = re.compile(r"If you trust whoever.*"), re.compile(r"; a pickle or joblib file.*")
-_NO_TRUST = "The dashboard never loads such a file. Save a plain model with skops.io.dump or save_model."
+_TELLING_ENDINGS = (".csv", ".xlsx", ".parquet", ".toml")
 
 
 class FileReceiver:
@@ -51,8 +44,13 @@ class FileReceiver:
 
 
 def uploaded_table(name: str, content: bytes) -> Table:
-    with table_limits.limited_to(limits.UNPACKED_BYTES):
-        table = read_table_bytes(content, name)
+    with as_file(name, content) as path:
+        if is_points_table(path):
+            raise InputError(f"{name} is a points table, not a table of applicants. Drop it as your model.")
+        return within_limits(name, read_table_bytes(content, name))
+
+
+def within_limits(name: str, table: Table) -> Table:
     if table.frame.shape[1] > limits.UPLOAD_COLUMNS:
         raise InputError(
             f"{name} has {table.frame.shape[1]:,} columns, and the limit for uploads is "
@@ -62,39 +60,21 @@ def uploaded_table(name: str, content: bytes) -> Table:
 
 
 def uploaded_model(name: str, content: bytes) -> Any:
-    with TemporaryDirectory(prefix="gameable-") as folder, table_limits.limited_to(limits.UNPACKED_BYTES):
+    with as_file(name, content) as path:
         if content.startswith(ZIP_MARKS):
-            with refusing_damage(name, "zip file"), open_zip(content, name) as archive:
-                table_limits.check_unpacked_size(sum(each.file_size for each in archive.infolist()), name)
-        # A faulty points table is told from an unknown file by its ending alone.
-        path = Path(folder, "model.csv" if name.lower().endswith((".csv", ".xlsx")) else "model")
+            with refusing_damage(name, "zip file"):
+                open_zip(content, name).close()  # which refuses one that unpacks to too much
+        return load_model(path)
+
+
+@contextmanager
+def as_file(name: str, content: bytes) -> Iterator[Path]:
+    """An upload in a temporary file, for a reader that takes a path. Of its `name`, only the kind is used."""
+    ending = next((each for each in _TELLING_ENDINGS if name.lower().endswith(each)), "")
+    with TemporaryDirectory(prefix="gameable-") as folder, table_limits.limited_to(limits.UNPACKED_BYTES):
+        path = Path(folder, f"upload{ending}")
         path.write_bytes(content)
         try:
-            return load_model(path)
+            yield path
         except InputError as error:
-            message = _ON_TRUST.sub(_NO_TRUST, str(error))
-            raise InputError(_PICKLES_TOO.sub(".", message).replace(str(path), name)) from None
-
-
-@solara.component
-def FileDrop(session: Session, what: str, hint: str, take: Callable[[str, bytes], None], size: str) -> None:
-    """`take(name, content)` is called within `answering`. `size` is large or slim."""
-    receiver = solara.use_memo(FileReceiver, [])
-    receipt, set_receipt = solara.use_state({"serial": 0, "more": False})
-
-    def piece(event: Any, buffers: list[memoryview] | None = None) -> None:
-        more, name = False, label(field(event, "name"))
-        with session.answering():
-            content = receiver.add(
-                name, field(event, "size"), field(event, "offset"), buffers[0] if buffers else b""
-            )
-            more = content is None
-            if content is not None:
-                take(name, content)
-        set_receipt(lambda old: {"serial": old["serial"] + 1, "more": more})
-
-    _Drop(what=what, hint=hint, size=size, receipt=receipt, event_piece=piece)
-
-
-@component_vue("templates/drop.vue")
-def _Drop(what: str, hint: str, size: str, receipt: dict[str, Any], event_piece: Event) -> None: ...
+            raise InputError(str(error).replace(str(path), name)) from None

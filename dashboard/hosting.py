@@ -11,8 +11,8 @@ from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
 from gameable.core.errors import InputError
-from gameable.dashboard.controls import Scenario
 from gameable.dashboard.own_page import guard
+from gameable.dashboard.scenario import Scenario
 from gameable.model.model import StrategicModel
 
 # What every new tab opens with; None is the default preset.
@@ -58,7 +58,7 @@ def serve(
     """Serve until interrupted. `announce` is given the page's address, which may also go by `names`."""
     global opening
     # A scenario that cannot be played is refused here, and not in every tab.
-    StrategicModel(scenario.detached().setup, rng=scenario.seed).step()
+    StrategicModel(scenario.to_run(1), rng=scenario.seed).step()
     opening = scenario
     os.environ["SOLARA_APP"] = "gameable.dashboard.page"
     import uvicorn

@@ -34,13 +34,15 @@ _COSTLY = ("learner", "network", "explanation", "peers")
 _IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,\s]\d{3})+(\.\d*)?")
 
 
+def most_people(inputs: int, *, linear: bool) -> int:
+    return min(PEOPLE if linear else PEOPLE_UNDER_TREES, VALUES // max(inputs, 1))
+
+
 def check_work(setup: Setup, opening: Parameters | None = None) -> None:
     """Refuse a run that would hold up the server. Whoever started the server may `opening` a larger one."""
     p = setup.parameters
     people = int(p.n_people or 0)
-    most = min(PEOPLE, VALUES // len(setup.source.schema.features))
-    if not p.surely_linear:
-        most = min(most, PEOPLE_UNDER_TREES)
+    most = most_people(len(setup.source.schema.features), linear=p.surely_linear)
     if isinstance(p.network, str):
         most = min(most, 2 * TIES // p.network_degree)
     if p.explanation == "peers":
@@ -55,15 +57,14 @@ def check_work(setup: Setup, opening: Parameters | None = None) -> None:
 
 
 def checked_number(value: Any, title: str) -> float:
-    """Typed text may group its thousands, as in 2,000, or have a decimal comma, as in 0,5."""
+    """Typed text may group its thousands, as in 2,000, have a decimal comma, as in 0,5, or be 60%."""
     if isinstance(value, str):
-        text = value.strip()
+        text = value.strip().removesuffix("%").strip()
+        plain = re.sub(r"[,\s]", "", text) if _IN_THOUSANDS.fullmatch(text) else text.replace(",", ".")
         with suppress(ValueError):
-            value = float(
-                re.sub(r"[,\s]", "", text) if _IN_THOUSANDS.fullmatch(text) else text.replace(",", ".")
-            )
+            value = float(f"{plain}e-2" if "%" in value else plain)
     if isinstance(value, bool) or not isinstance(value, int | float):
-        raise InputError(f"{title} must be a number.")
+        raise InputError(f"{title} must be a number, not {value!r:.40}.")
     if isinstance(value, float) and not math.isfinite(value):
         raise InputError(f"{title} must be a finite number.")
     return value

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import pandas as pd
 
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError
-from gameable.data.tables.columns import plain, value_key
+from gameable.data.tables.columns import value_key
 from gameable.data.tables.labels import read_labels
 from gameable.views.style import label
 
@@ -24,12 +25,13 @@ class Candidates:
     groupings: list[Any]
 
     @classmethod
-    def of(cls, name: str, frame: pd.DataFrame) -> Self:
+    def in_table(cls, frame: pd.DataFrame, named: Any = None) -> Self:
+        """A column that a scenario has `named` as its outcome is one, however many values it has."""
         distinct = {column: _distinct(values) for column, values in frame.items()}
         few = {
             each: _values(frame[each])
             for each, count in distinct.items()
-            if count <= _MOST_OUTCOMES and count
+            if 0 < count <= _MOST_OUTCOMES or each == named
         }
         clean = {
             each: values
@@ -39,7 +41,7 @@ class Candidates:
         others = {
             each: values
             for each, values in few.items()
-            if each not in clean and 2 <= len(values) <= len(frame) / 2
+            if each not in clean and (2 <= len(values) <= len(frame) / 2 or each == named)
         }
         outcomes = clean | others
         unfit = {
@@ -50,13 +52,10 @@ class Candidates:
         # An outcome is usually among the last columns.
         near = [each for each in unfit if distinct[each] in (1, 2)][-_NEAR_MISSES:]
         near_misses = [f"{label(each)} cannot be the outcome: it {unfit[each]}." for each in near]
-        if not outcomes:
-            raise InputError(
-                f"{name} has no column that could be the outcome. It needs one with a good value and a bad "
-                f"one, such as repaid and defaulted. {' '.join(near_misses)}".strip()
-            )
         groupings = [each for each, count in distinct.items() if 2 <= count <= _MOST_GROUPS]
-        return cls(outcomes, set(others), unfit, near_misses, groupings)
+        return cls(
+            outcomes, {each for each in others if len(others[each]) > 2}, unfit, near_misses, groupings
+        )
 
     def title(self, column: Any) -> str:
         return label(column) + (f" ({len(self.outcomes[column])} values)" if column in self.undecided else "")

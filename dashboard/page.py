@@ -1,30 +1,29 @@
 """The page and its tabs. Solara finds `Page` and `Layout` by their names."""
 
 import json
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import solara
 from solara import component_vue
 
-from gameable.core.errors import InputError
 from gameable.dashboard import hosting
-from gameable.dashboard.audit_tab import AuditTab, Subject, report_file
-from gameable.dashboard.concerns import run_warnings
-from gameable.dashboard.controls import CONTROLS, Scenario, in_force, opening_scenario, sections
+from gameable.dashboard.audit_tab import AuditTab, Subject
+from gameable.dashboard.concerns import drawn_outcomes, open_leaks
+from gameable.dashboard.controls import own_changes, sections
 from gameable.dashboard.data_tab import DataTab
-from gameable.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid, use_job
+from gameable.dashboard.download_tab import DownloadTab
+from gameable.dashboard.exposure_tab import ExposureTab
+from gameable.dashboard.jobs import use_job
 from gameable.dashboard.later_tab import LaterTab
-from gameable.dashboard.limits import field
-from gameable.dashboard.session import Session
+from gameable.dashboard.scenario import opening_scenario
+from gameable.dashboard.session import SIMULATE, Session
+from gameable.dashboard.sweep_tab import SweepTab
+from gameable.dashboard.wording import CONTROLS, worded
 from gameable.views.dashboard.panels import Event, LatestRound, Prose, pin_caption
 from gameable.views.dashboard.snapshot import Snapshot
-from gameable.views.text import counted, value_title
 
-_TABS = ["Simulate", "Sweep", "Your data", "Audit", "Monitor", "Download"]
-_OF_A_TABLE = ("Audit", "Monitor")
-_SET_WITH_A_TABLE = ("label", "favorable", "group", "amount", "threshold")
+_TABS = [SIMULATE, "Sweep", "Your data", "Exposure", "Audit", "Monitor", "Download"]
+_OF_A_TABLE = ("Exposure", "Audit", "Monitor")
 
 
 @solara.component
@@ -34,50 +33,65 @@ def Layout(children: list[Any]) -> Any:
 
 @solara.component
 def Page() -> None:
-    # Made here and not in the module, so that each browser tab has a model of its own.
+    # Made here and not in the module, so that each browser tab has a scenario of its own.
     session = solara.use_memo(lambda: Session(hosting.opening or opening_scenario()), [])
-    tab, set_tab = solara.use_state(_TABS[0])
-    show_run = solara.use_memo(lambda: lambda: set_tab(_TABS[0]), [])
     state = session.state.value
-    scenario, run, pin = state.scenario, state.run, state.pin
-    tabs = [name for name in _TABS if name not in _OF_A_TABLE or scenario.base.source.table is not None]
-    tab = tab if tab in tabs else _TABS[0]
+    scenario, run, pin, current = state.scenario, state.run, state.pin, state.run_is_current
+    # The tab on show stays, so that choosing a preset takes nothing away from under the pointer.
+    tabs = [name for name in _TABS if name not in _OF_A_TABLE or scenario.table or name == state.tab]
     # The audit builds on the calibration, and the download on the audit.
-    calibrating, auditing = use_job(scenario), use_job(scenario)
-    to_audit = solara.use_memo(lambda: partial(Subject.of, session, calibrating), [])
+    calibrating, auditing = use_job(), use_job()
+    to_audit = solara.use_memo(
+        lambda: lambda: Subject(session.state.value.scenario, calibrating.result.value), []
+    )
+
+    def go(tab: Any) -> None:
+        with session.answering():
+            session.go(tab if tab in _TABS else SIMULATE)
+
+    def undo(_: Any) -> None:
+        with session.answering():
+            session.undo()
+
+    waiting = (
+        "" if current or state.tab != SIMULATE else scenario.obstacle or "This scenario cannot be played."
+    )
     bodies = [
-        SimulateTab(scenario, run, pin),
-        SweepTab(session, scenario, run.round, show_run),
-        DataTab(session, scenario.base, show_run),
+        SimulateTab(scenario.watch, run, pin, waiting),
+        SweepTab(session, scenario),
+        DataTab(session, scenario, state.tab == "Your data"),
+        ExposureTab(session, scenario, state.tab == "Exposure"),
         AuditTab(to_audit, auditing),
         LaterTab(session, scenario, calibrating),
-        DownloadTab(to_audit, run, auditing),
+        DownloadTab(to_audit, auditing),
     ]
     # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.
     pages = [
-        solara.Div(children=[body], classes=["tab", "open" if name == tab else "closed"])
+        solara.Div(children=[body], classes=["tab", "open" if name == state.tab else "closed"])
         for name, body in zip(_TABS, bodies, strict=True)
     ]
-    header = Header(
+    header = _Header(
         tabs=tabs,
-        tab=tab,
+        tab=state.tab,
         problem=state.problem,
-        event_go=lambda name: set_tab(name if name in tabs else tab),
+        undoable=state.undo.sentence if state.undo else "",
+        event_go=go,
+        event_undo=undo,
         event_dismiss=lambda _: session.dismiss(),
     )
-    controls = Controls(
+    controls = _Controls(
         state={
             "scenarios": list(session.scenarios.items()),
             "scenario": scenario.key,
-            "changed": bool(scenario.changes),
-            "seed": str(run.seed),
-            "round": run.round,
+            "changed": bool(own_changes(scenario)),
+            "seed": str(scenario.seed),
+            "round": scenario.rounds,
             "can_step": state.can_step,
             "pinned": "" if pin is None else pin_caption(run, pin, CONTROLS),
             "answered": state.answered,
         },
-        sections_json=solara.use_memo(lambda: json.dumps(sections(scenario)), [scenario]),
-        toolbar=tab == _TABS[0],
+        sections_json=solara.use_memo(lambda: json.dumps(sections(scenario)), [scenario.edition]),
+        toolbar=state.tab == SIMULATE and current,
         event_request=session.answer_all,
     )
     main = solara.Div(children=pages, classes=["main"])
@@ -85,98 +99,29 @@ def Page() -> None:
 
 
 @solara.component
-def SimulateTab(scenario: Scenario, run: Snapshot, pin: Snapshot | None) -> None:
+def SimulateTab(watch: str, run: Snapshot, pin: Snapshot | None, waiting: str) -> None:
+    """While it is `waiting` for something to be mended, the last run is out of date and is not shown."""
+    warnings = [*open_leaks(run.setup), *(worded(each.sentence) for each in run.rule_concerns)]
     with solara.Div():
-        Prose(title="", text=scenario.watch, notes=run_warnings(run))
-        LatestRound(run, pin)
-
-
-@solara.component
-def SweepTab(session: Session, scenario: Scenario, played: int, show_run: Callable[[], None]) -> None:
-    job = use_job(scenario)
-    metric, set_metric = solara.use_state("")
-    result = job.result.value
-
-    def run(request: Any) -> None:
-        state = session.state.value
-        job.start(lambda progress: sweep_grid(state.scenario, state.run.round, request, progress))
-
-    def load(place: Any) -> None:
-        with session.answering():
-            if why := result.outdated(session.scenario, session.state.value.run.round):
-                raise InputError(why)
-            session.show(result.scenario_at(field(place, "column"), field(place, "row")), result.played)
-            show_run()
-
-    SweepForm(
-        form=sweep_form(scenario),
-        status=job.status.value._asdict(),
-        map=solara.use_memo(lambda: result and heat_map(result, metric), [result, metric]),
-        outdated=result.outdated(scenario, played) if result else "",
-        event_run=run,
-        event_cancel=lambda _: job.cancel(),
-        event_measure=set_metric,
-        event_load=load,
-    )
-
-
-@solara.component
-def DownloadTab(to_audit: Callable[[], Subject], run: Snapshot, auditing: Job) -> None:
-    subject = to_audit()
-    scenario = subject.scenario
-    job = use_job(scenario)
-    file, people = job.result.value, counted(run.record.people.count, "person", "people")
-    of_the_table = {name: getattr(scenario.setup.parameters, name) for name in _SET_WITH_A_TABLE}
-    settings = {**of_the_table, **in_force(scenario), "rounds": run.round, "seed": str(run.seed)}
-
-    def make(kind: Any) -> None:
-        now = to_audit()
-        if kind == "report":
-            job.start(partial(report_file, now, auditing.result.value))
-        else:
-            job.start(partial(download, kind, now.scenario, now.played))
-
-    DownloadCards(
-        run=f"{scenario.title}: {people}, {counted(run.round, 'round')}, seed {run.seed}.",
-        behaviour=subject.behaviour,
-        settings=[[name, value_title(value)] for name, value in settings.items() if value is not None],
-        status=job.status.value._asdict(),
-        file=file and file._asdict(),
-        event_make=make,
-        event_cancel=lambda _: job.cancel(),
-        event_saved=lambda _: job.result.set(None),
-    )
+        with solara.Div(classes=["closed"] if waiting else []):
+            Prose(title="", text=watch, notes=[*warnings, *drawn_outcomes(run.setup)])
+            LatestRound(run, pin, worded)
+        if waiting:
+            with solara.Div(classes=["waiting"]):
+                Prose(title="Not ready to simulate", text=f"{waiting} See Your data.", notes=[])
 
 
 @component_vue("templates/header.vue")
-def Header(tabs: list[str], tab: str, problem: str, event_go: Event, event_dismiss: Event) -> None: ...
+def _Header(
+    tabs: list[str],
+    tab: str,
+    problem: str,
+    undoable: str,
+    event_go: Event,
+    event_undo: Event,
+    event_dismiss: Event,
+) -> None: ...
 
 
 @component_vue("templates/controls.vue")
-def Controls(state: dict[str, Any], sections_json: str, toolbar: bool, event_request: Event) -> None: ...
-
-
-@component_vue("templates/sweep.vue")
-def SweepForm(
-    form: dict[str, Any],
-    status: dict[str, Any],
-    map: Any,
-    outdated: str,
-    event_run: Event,
-    event_cancel: Event,
-    event_measure: Event,
-    event_load: Event,
-) -> None: ...
-
-
-@component_vue("templates/downloads.vue")
-def DownloadCards(
-    run: str,
-    behaviour: str,
-    settings: list[Any],
-    status: dict[str, Any],
-    file: Any,
-    event_make: Event,
-    event_cancel: Event,
-    event_saved: Event,
-) -> None: ...
+def _Controls(state: dict[str, Any], sections_json: str, toolbar: bool, event_request: Event) -> None: ...

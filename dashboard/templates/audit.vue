@@ -16,7 +16,7 @@
       <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
     </div>
     <template v-if="found">
-      <div v-if="outdated" class="watch caution alone" role="note"><b>Out of date</b><p>The table or a setting has changed. Run the audit again.</p></div>
+      <div v-if="outdated" class="watch caution alone" role="note"><b>Out of date</b><p>{{ outdated }} Run the audit again.</p></div>
       <div :class="['card', 'findings', { old: outdated || running }]">
         <p :class="['verdict', { grave: found.grave }]">{{ found.verdict }}</p>
         <p>{{ found.detail }}</p>
@@ -35,7 +35,7 @@
         <p class="muted">{{ found.disclosures.note }}</p>
       </div>
       <div :class="['card', 'report', { old: outdated || running }]">
-        <h2>The report <button class="link" :disabled="outdated" @click="save">Save report.html</button></h2>
+        <h2>The report <button class="link" :disabled="!!outdated" @click="save">Save report.html</button></h2>
         <iframe sandbox="" title="The audit report" :srcdoc="framed"></iframe>
       </div>
     </template>

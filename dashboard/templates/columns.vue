@@ -37,7 +37,8 @@
                   inputmode="decimal"
                   placeholder="no limit"
                   :aria-label="`${title} value of ${input.name}`"
-                  :value="typing && typing.what === what && typing.place === place ? typing.value : input.limits[what]"
+                  :value="text(what, place, input.limits)"
+                  :aria-invalid="`${what} ${place}` in refused"
                   @input="typing = { what, place, value: $event.target.value }"
                   @blur="submit"
                   @keydown.enter="submit"
@@ -48,7 +49,7 @@
             <td class="muted why"><b v-if="input.standing === 'doubtful'" class="tag">Doubtful</b> {{ input.reason }}</td>
             <td>
               <span v-if="input.standing === 'confirmed'" class="muted" title="Confirmed">✓</span>
-              <button v-else class="link" :aria-label="`Confirm ${input.name}`" @click="choose({ what: 'confirm', place })">Confirm</button>
+              <button v-else-if="input.standing" class="link" :aria-label="`Confirm ${input.name}`" @click="choose({ what: 'confirm', place })">Confirm</button>
             </td>
           </tr>
           <tr v-for="([name, reason], place) in left_out" :key="`out ${place}`">
@@ -72,7 +73,8 @@
                   v-if="input.checks"
                   inputmode="decimal"
                   :aria-label="`${title} for ${input.name}`"
-                  :value="typing && typing.what === what && typing.place === place ? typing.value : input.checks[what]"
+                  :value="text(what, place, input.checks)"
+                  :aria-invalid="`${what} ${place}` in refused"
                   @input="typing = { what, place, value: $event.target.value }"
                   @blur="submit"
                   @keydown.enter="submit"
@@ -95,6 +97,10 @@
 module.exports = {
   data: () => ({ typing: null, checks: { check_rate: "Share checked, 0 to 1", catch_rate: "Catch rate, 0 to 1", check_cost: "Price of a check" } }),
   methods: {
+    text(what, place, values) {
+      const { typing } = this, refusal = this.refused[`${what} ${place}`];
+      return typing && typing.what === what && typing.place === place ? typing.value : refusal ? refusal.typed : values[what];
+    },
     submit() {
       if (this.typing) this.choose(this.typing);
       this.typing = null;

@@ -74,7 +74,7 @@
     <div v-show="toolbar" class="toolbar">
       <div class="transport">
         <button class="button" @click="reset">Reset</button>
-        <button class="button primary-action" :aria-label="playing ? 'Pause' : 'Play'" :disabled="!state.can_step" @click="playing ? pause() : play()">
+        <button class="button primary-action" :aria-label="playing ? 'Pause' : 'Play'" :disabled="!state.can_step" @click="$event.detail < 2 && (playing ? pause() : play())">
           {{ playing ? "❚❚" : "▶" }}
         </button>
         <button class="button" :disabled="playing || !state.can_step" @click="send('step')">Step</button>
@@ -86,7 +86,7 @@
           <input id="seed" inputmode="numeric" autocomplete="off" :value="text('seed', asked('seed', state.seed))" v-on="fieldEvents" />
         </label>
         <span class="pinned-run" :title="state.pinned">{{ state.pinned }}</span>
-        <button class="button" @click="send('pin')">{{ state.pinned ? "Unpin" : "Pin to compare" }}</button>
+        <button class="button" @click="$event.detail < 2 && send('pin')">{{ state.pinned ? "Unpin" : "Pin to compare" }}</button>
       </div>
     </div>
   </div>
@@ -129,6 +129,10 @@ module.exports = {
     },
   },
   watch: {
+    toolbar(shown) {
+      if (!shown) this.playing = false;
+      this.schedule();
+    },
     "state.answered"(number) {
       this.waiting = this.waiting.filter((each) => each.number > number);
       if (!this.waiting.length) this.sendDragged();

@@ -47,7 +47,7 @@ module.exports = {
       {
         kind: "scenario",
         title: "Scenario",
-        text: "Every setting and the seed, to get these numbers on the command line. With your own table it comes as a zip that holds the data too: unpack it first.",
+        text: "Every setting and the seed, with your table and model in a zip. Upload it under Your data to go on later, or unpack it for the command line.",
         command: "gameable run scenario.toml",
       },
     ],

@@ -13,9 +13,10 @@
       </button>
     </nav>
     <p>How people respond when a classifier's rule is known</p>
-    <div v-if="problem" class="toast" role="alert">
-      <span>{{ problem }}</span>
-      <button aria-label="Dismiss" @click="dismiss()">×</button>
+    <div v-if="problem || undoable" :class="['toast', { notice: !problem }]" :role="problem ? 'alert' : 'status'">
+      <span>{{ problem || undoable }}</span>
+      <button v-if="!problem" class="link" @click="undo()">Undo</button>
+      <button aria-label="Dismiss" class="close" @click="dismiss()">×</button>
     </div>
   </header>
 </template>
@@ -28,6 +29,16 @@ module.exports = {
     },
   },
   mounted() {
+    // When the control in focus goes away or is disabled, the focus moves to what was around it.
+    let path = [];
+    document.addEventListener("focusin", (event) => (path = event.composedPath().filter((each) => each.closest)));
+    const usable = (each) => each.isConnected && each.checkVisibility() && !each.disabled;
+    new MutationObserver(() => {
+      if (!path.length || usable(path[0]) || ![document.body, path[0]].includes(document.activeElement)) return;
+      const around = path.find(usable);
+      around.tabIndex = -1;
+      around.focus({ preventScroll: true });
+    }).observe(document.body, { subtree: true, childList: true, attributeFilter: ["class", "disabled"] });
     for (const link of document.querySelectorAll("link[rel=icon]")) {
       link.type = "image/svg+xml";
       link.href = `data:image/svg+xml,${encodeURIComponent(this.$refs.mark.outerHTML)}`;

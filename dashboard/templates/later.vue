@@ -1,23 +1,16 @@
 <template>
   <div :class="['card', 'findings', form.action.toLowerCase()]">
     <h2>{{ form.title }}</h2>
-    <form class="task" novalidate @submit.prevent="run(request)">
+    <form class="task" novalidate @submit.prevent="run(simulations)">
       <p class="muted">{{ form.about }}</p>
-      <div v-if="form.columns" class="together">
-        <label v-for="[what, title, unset, options] in menus" :key="what" class="wide">
-          {{ title }}
-          <select :id="`later-${what}`" v-model="request[what]">
-            <option :value="null">{{ unset }}</option>
-            <option v-for="(name, place) in options" :key="name + place" :value="place">{{ name }}</option>
-          </select>
-        </label>
-        <label>Simulations <input id="later-simulations" v-model="request.simulations" inputmode="numeric" /></label>
+      <div v-if="form.simulations" class="together job">
+        <label>Simulations <input id="later-simulations" v-model="simulations" inputmode="numeric" /></label>
       </div>
       <div class="together job">
         <span v-if="status.state === 'cancelled'" class="muted" role="status">Cancelled.</span>
         <template v-if="running">
           <progress :value="status.done" :max="status.total || 1"></progress>
-          <span v-if="form.columns" class="muted" role="status">{{ status.total ? `${Math.floor((100 * status.done) / status.total)}%` : "Starting" }}</span>
+          <span v-if="form.simulations" class="muted" role="status">{{ status.total ? `${Math.floor((100 * status.done) / status.total)}%` : "Starting" }}</span>
           <button type="button" class="button" @click="cancel()">Cancel</button>
         </template>
         <button class="button primary-action" :disabled="running">{{ form.action }}</button>
@@ -25,12 +18,18 @@
     </form>
     <p v-if="status.problem" class="problem" role="alert">{{ status.problem }}</p>
     <template v-if="found">
-      <p v-if="outdated" class="verdict grave" role="note">Out of date: the scenario or a setting has changed. {{ form.action }} again.</p>
+      <p v-if="outdated" class="verdict grave" role="note">Out of date. {{ outdated }} {{ form.action }} again.</p>
       <div :class="['findings', { old: outdated || running }]">
         <p :class="['verdict', { grave: found.grave }]">{{ found.findings[0] }}</p>
         <dl v-if="found.tiles" class="tiles">
-          <div v-for="[title, value] in found.tiles" :key="title"><dt>{{ title }}</dt><dd>{{ value }}</dd></div>
+          <div v-for="[title, value, interval] in found.tiles" :key="title">
+            <dt>{{ title }}</dt>
+            <dd>{{ value }} <small class="muted">{{ interval }}</small></dd>
+          </div>
         </dl>
+        <p v-if="typeof found.liar_share === 'number'">
+          <button class="link" :disabled="!!outdated" @click="share(found.liar_share)">Use this share for the exposure and the audit</button>
+        </p>
         <div v-if="found.estimates && found.estimates.length" class="scroller">
           <table>
             <tr class="muted"><th>Parameter</th><th>Estimate</th><th>90% interval</th><th></th></tr>
@@ -47,31 +46,14 @@
 
 <script>
 module.exports = {
-  data: () => ({ request: null }),
+  data: () => ({ simulations: null }),
   computed: {
-    menus() {
-      const { columns, features } = this.form;
-      return [
-        ["id", "ID in both tables", "None: other people", columns],
-        ["outcomes", "Later outcomes", "Not known yet", columns],
-        features.length && ["verified", "Verified values", "None", columns],
-        this.request.verified !== null && ["feature", "… of the input", "Choose…", features],
-      ].filter(Boolean);
-    },
     running() {
       return this.status.state === "running";
     },
-    columnsKey() {
-      return JSON.stringify([this.form.columns, this.form.features]);
-    },
   },
-  watch: {
-    columnsKey: {
-      immediate: true,
-      handler() {
-        this.request = { id: null, outcomes: null, verified: null, feature: null, simulations: (this.request || this.form).simulations };
-      },
-    },
+  created() {
+    this.simulations = this.form.simulations || null;
   },
 };
 </script>

@@ -1,23 +1,10 @@
 <template>
   <div class="card proceed">
-    <p class="muted" role="status">
-      {{ obstacle || (simulated ? "The other tabs show this table as it is set here, with any changes made on the left." : "Simulate to audit and monitor with these choices.") }}
-    </p>
-    <button class="button primary-action" :disabled="busy || !!obstacle" @click="(busy = true), simulate()">Simulate this table</button>
+    <p :class="obstacle ? 'obstacle' : 'muted'" role="status">{{ obstacle || "Ready. Every tab now uses these choices." }}</p>
+    <!-- Never disabled: the click that leaves a box comes before the server has read that box. -->
+    <div class="together">
+      <button class="button" @click="proceed('Simulate')">Simulate this table</button>
+      <button :class="['button', { 'primary-action': !obstacle }]" @click="proceed('Exposure')">Show the exposure</button>
+    </div>
   </div>
 </template>
-
-<script>
-module.exports = {
-  data: () => ({ busy: false }),
-  watch: {
-    answers() {
-      this.busy = false;
-    },
-  },
-  mounted() {
-    // The answer may have been lost with the line.
-    this.$once("hook:beforeDestroy", app.$watch("connectionStatus", () => (this.busy = false)));
-  },
-};
-</script>

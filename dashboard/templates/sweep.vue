@@ -1,13 +1,13 @@
 <template>
   <div class="sweep">
     <form class="card" novalidate @submit.prevent="run(request)">
-      <h2>Sweep two parameters <small>Everything else stays as set on the left.</small></h2>
+      <h2>Sweep two parameters <small>Everything else stays as set in the sidebar.</small></h2>
       <div class="fields">
         <div v-for="side in ['across', 'up']" :key="side" class="together">
           <label class="wide">
             {{ side === "up" ? "Up" : "Across" }}
             <select :id="`sweep-${side}`" :value="request[side].name" @change="request[side] = axis($event.target.value)">
-              <option v-for="each in form.axes" :key="each.name" :value="each.name" :selected="each.name === request[side].name">{{ each.title }}</option>
+              <option v-for="each in offered(form.axes, request[side])" :key="each.name" :value="each.name" :selected="each.name === request[side].name">{{ each.title }}</option>
             </select>
           </label>
           <label>From <input :id="`sweep-${side}-low`" v-model="request[side].low" inputmode="decimal" /></label>
@@ -17,7 +17,7 @@
           <label class="wide">
             Metric
             <select id="sweep-metric" v-model="metric">
-              <option v-for="each in form.metrics" :key="each.name" :value="each.name">{{ each.title }}</option>
+              <option v-for="each in offered(form.metrics, { name: metric, title: map ? map.title : metric })" :key="each.name" :value="each.name">{{ each.title }}</option>
             </select>
           </label>
           <label>Steps <input id="sweep-steps" v-model="request.steps" inputmode="numeric" /></label>
@@ -75,11 +75,6 @@ module.exports = {
   data: () => ({ request: null, metric: "" }),
   watch: {
     "form.key": { immediate: true, handler: "startAfresh" },
-    form() {
-      const offered = (name, options) => options.some((each) => each.name === name);
-      const { across, up } = this.request, { axes, metrics } = this.form;
-      if (!(offered(across.name, axes) && offered(up.name, axes) && offered(this.metric, metrics))) this.startAfresh();
-    },
     metric(name) {
       this.measure(name);
     },
@@ -93,9 +88,13 @@ module.exports = {
       this.request = { across: this.axis(first[0]), up: this.axis(first[1]), steps, replicates };
       this.metric = metric;
     },
+    // What is chosen stays on offer, even if the present setting gives it no effect.
+    offered(options, chosen) {
+      return options.some((each) => each.name === chosen.name) ? options : [...options, chosen];
+    },
     axis(name) {
-      const [low, high] = this.form.axes.find((each) => each.name === name).range;
-      return { name, low, high };
+      const { title, range } = this.form.axes.find((each) => each.name === name);
+      return { name, title, low: range[0], high: range[1] };
     },
   },
 };

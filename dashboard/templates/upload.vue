@@ -1,7 +1,7 @@
 <template>
   <div class="upload">
     <div class="card preview">
-      <h2>{{ draft.name }} <small>{{ draft.shape }}</small></h2>
+      <h2>{{ draft.name }} <small>{{ draft.shape }}</small><button class="link" @click="choose({ what: 'afresh' })">Start afresh</button></h2>
       <div class="scroller">
         <table>
           <tr><th v-for="(name, column) in draft.header" :key="column">{{ name }}</th></tr>
@@ -19,13 +19,14 @@
           <button v-if="card.key === 'rule' && draft.model.name" class="link" @click="choose({ what: 'no_model' })">Remove</button>
         </h2>
         <div class="together">
-          <label v-for="[what, title, unset] in card.fields" :key="what" class="wide">
-            {{ title }}
+          <label v-for="[what, unset] in card.fields" :key="what" :class="['wide', what]">
+            {{ draft.titles[what] }}
             <input
               v-if="what in draft.typed"
               :id="`upload-${what}`"
               :placeholder="unset"
-              :value="typing && typing.what === what ? typing.value : draft.typed[what]"
+              :value="typing && typing.what === what ? typing.value : what in draft.refused ? draft.refused[what].typed : draft.typed[what]"
+              :aria-invalid="what in draft.refused"
               @input="typing = { what, value: $event.target.value }"
               @blur="submit"
               @keydown.enter="submit"
@@ -75,36 +76,39 @@ module.exports = {
   data: () => ({ typing: null, sides: { "": "Undecided", favorable: "Good", unfavorable: "Bad" } }),
   computed: {
     cards() {
-      const { sides, near_misses, model, favorable_class, amount } = this.draft;
-      const cutoffs = { threshold: "Cutoff, in points", cutoff: "Cutoff, as a chance of the good outcome" };
-      const per = amount.chosen === null ? "loan" : "unit lent";
+      const { sides, near_misses, model, favorable, favorable_class, outcome, amount } = this.draft;
+      const per = amount.chosen === null ? "loan" : "unit lent, such as 10% and 60%";
+      const unknown = "A row that is blank or undecided stays, as an applicant whose outcome is unknown.";
       return [
         {
-          key: "outcome",
+          key: "predicted",
           title: "What is being predicted?",
           fields: [
-            ["label", "Outcome column", "Choose…"],
-            !sides.length && ["favorable", "Good outcome", "Choose…"],
-            ["group", "Group column", "No groups"],
-            ["missing_values", "Words for no value", "such as: Exempt, n.k."],
+            ["label", "Choose…"],
+            !sides.length && favorable.options.length && ["favorable", "Choose…"],
+            outcome.options.length && ["outcome", "From the model"],
+            ["group", "No groups"],
+            ["sample_weight", "Each row counts once"],
+            ["missing_values", "such as: Exempt, n.k."],
           ].filter(Boolean),
-          notes: sides.length ? ["Mark at least one good and one bad outcome. Undecided and blank rows stay, with an unknown outcome."] : near_misses,
+          notes: sides.length ? [`Mark at least one good and one bad outcome. ${unknown}`] : near_misses,
         },
         {
           key: "rule",
           title: "Who is accepted?",
           remark: model.name,
           fields: [
-            model.cutoff && [model.cutoff, cutoffs[model.cutoff], model.cutoff === "threshold" ? "needed" : ""],
-            favorable_class.options.length && ["favorable_class", "Class that is accepted", "The good outcome"],
+            model.cutoff && [model.cutoff, model.cutoff === "threshold" ? "needed" : ""],
+            favorable_class.options.length && ["favorable_class", "The good outcome"],
+            ["knockouts", "such as: dti > 45; income is blank"],
           ].filter(Boolean),
-          notes: [model.about],
+          notes: [`${model.about} ${model.cutoff === "cutoff" ? "The cutoff is a chance of the good outcome." : ""}`],
         },
         {
           key: "money",
           title: "What is at stake?",
-          fields: [["amount", "Loan amount", "All alike"], ["currency", "Currency", "none"], ["tp_gain", "Gain if good"], ["fp_loss", "Loss if bad"]],
-          notes: [`The gain and the loss are per ${per}${amount.chosen === null ? "" : ", such as 0.1 and 0.6"}.`],
+          fields: [["amount", "All alike"], ["currency", "none"], ["tp_gain"], ["fp_loss"]],
+          notes: [`The gain and the loss are per ${per}.`],
         },
       ];
     },

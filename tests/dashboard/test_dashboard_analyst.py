@@ -14,6 +14,7 @@ from gameable.views.text import number
 
 pytestmark = IN_A_BROWSER
 
+MARKUP = "<img src=x onerror=alert(1)>"
 SEED = 3  # the server's
 POINTS = """feature,bin,points
 income,"(-inf, 45)",0
@@ -52,6 +53,7 @@ def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(a
     table, page = applicants(300), analyst.page
     table["amount"] = np.random.default_rng(1).uniform(1000, 9000, 300).round(2)
     table["recovered"] = (1 - table["repaid"]) * table["amount"].sample(frac=1, random_state=0).to_numpy()
+    table[MARKUP] = np.random.default_rng(2).choice(["a", "b"], 300)
     analyst.upload(tmp_path / "loans.csv", csv(table))
     good = table["repaid"].sum()
     expect(page.locator(".concern.grave")).to_contain_text(f"{good} of {good} rows have the good outcome")
@@ -97,7 +99,6 @@ def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(a
             [row.gamed, row.honest, row.recourse, 100 * row.bad_rate, *sums], abs=0.5
         )
     verdict = page.inner_text(".audit .verdict")
-    assert verdict.startswith("Provisional")
     assert audit.findings[0].startswith(verdict)
     expect(page.locator(".report iframe")).to_have_attribute("sandbox", "")
     report = page.frame_locator(".report iframe")
@@ -106,27 +107,74 @@ def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(a
     expect(report.locator("#assumptions")).to_be_in_viewport()
     with page.expect_download() as download:
         analyst.button("Save report.html").click()
-    assert verdict in download.value.path().read_text()
+    saved = download.value.path().read_text()
+    assert verdict in saved
+    assert not re.search(rf"--set|challenger\.skops|`|{re.escape(MARKUP)}", saved)
     analyst.go("Download")
-    assert analyst.download("report", tmp_path).read_text() == download.value.path().read_text()
+    assert analyst.download("report", tmp_path).read_text() == saved
+    analyst.type("fp_loss", 0.7)
+    analyst.go("Audit")
+    expect(page.locator(".audit .caution")).to_contain_text("You have changed “Loss per bad loan” since.")
 
 
-def test_a_points_table_decides_at_its_cutoff_and_a_pickle_is_refused(analyst, tmp_path):
+def test_a_points_table_is_uploaded_typed_over_and_undone_with_no_work_lost(analyst, tmp_path):
     table, page = applicants(300), analyst.page
     analyst.upload(tmp_path / "loans.csv", csv(table))
+    analyst.type("upload-cutoff", 0.8)
     analyst.upload(tmp_path / "model.pkl", pickle.dumps({"a": 1}), "your model")
     analyst.is_told("model.pkl is a pickle")
     analyst.upload(tmp_path / "points.csv", POINTS.encode(), "your model")
+    analyst.button("Undo").click()
+    expect(page.locator("#upload-cutoff")).to_have_value("0.8")
+    analyst.upload(tmp_path / "points.csv", POINTS.encode(), "your model")
     expect(page.locator(".card.rule")).to_contain_text("A points table of 2 fields and 5 bins.")
-    expect(analyst.button("Simulate this table")).to_be_disabled()
-    analyst.type("upload-threshold", 25)
     page.get_by_label("What people can do to job").select_option("fake")
-    simulate(analyst)
+    page.fill("#upload-threshold", "25")
+    page.fill("#upload-fp_loss", "lots")
+    analyst.button("Simulate this table").click()
+    expect(page.locator(".proceed")).to_contain_text("“Loss per bad loan” must be a number, not 'lots'.")
+    expect(page.locator("#upload-fp_loss")).to_have_value("lots")
+    page.fill("#upload-fp_loss", "60%")
+    simulate(analyst)  # by the first click
+    expect(page.locator("#fp_loss")).to_have_value("0.6")
     settings = {"learner": tmp_path / "points.csv", "threshold": 25, "features.job.change": "fake"}
-    expected = gameable.run(data=table, label="repaid", feedback_noise=0, seed=SEED, **settings)
-    analyst.sees(expected)
+    analyst.sees(gameable.run(data=table, label="repaid", fp_loss=0.6, seed=SEED, **settings))
     by_hand = (table["income"] >= 50) | ((table["income"] >= 45) & (table["job"] == "fixed"))
     expect(page.locator("[data-metric=tp] .before")).to_have_text(str((by_hand & table["repaid"]).sum()))
+
+
+def test_the_exposure_follows_its_sliders_and_switches(analyst, tmp_path):
+    table, page = applicants(300), analyst.page
+    table["savings"] = (table["income"] + 20 * table["repaid"] + np.arange(300) % 60).round()
+    analyst.upload(tmp_path / "loans.csv", csv(table))
+    analyst.button("Show the exposure").click()
+
+    def sees(found, size, share):
+        row = found.at(size, liar_share=share)
+        figures = [row["admitted"], share * row["admitted"], abs(row["loss"])]
+        expect(page.locator("[data-figure]")).to_have_text([number(each) for each in figures])
+
+    found = gameable.exposure(table, label="repaid", seed=SEED)
+    sees(found, 0.2, 0.05)
+    with analyst.on_a_slow_line():  # the sliders need no answer from the server
+        page.fill("#lie_size", "10")
+        page.fill("#liar_share", "25")
+        sees(found, 0.1, 0.25)
+    found = gameable.exposure(table, label="repaid", seed=SEED, lie_size=0.1)
+    counts = found.fields.set_index("feature").loc[["income", "savings"], ["alone", "if_verified"]]
+    expect(page.locator(".by-field td")).to_have_text([number(each) for each in counts.to_numpy().flat])
+    page.get_by_label("Verify savings").check()
+    verified = found.verifying("savings")
+    assert verified.at()["admitted"] < found.at()["admitted"]
+    sees(verified, 0.1, 0.25)
+    person = int(verified.people["person"][verified.admitted()].iloc[0])
+    analyst.type("applicant", person)
+    expect(page.locator(".lie")).to_have_text(verified.lie_of(person))
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    for tab in page.get_by_role("tab").all_inner_texts():
+        analyst.go(tab)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, tab
 
 
 def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
@@ -136,25 +184,21 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     later = table[["id", "job"]].assign(income=people["reported_income"].to_numpy().round(2))
     later["payslip"] = people["real_income"].round(2).where(later["id"] % 2 == 0)
     analyst.upload(tmp_path / "loans.csv", csv(table))
-    simulate(analyst)
     analyst.go("Monitor")
     analyst.upload(tmp_path / "partial.csv", csv(later.drop(columns="income")), "a later table")
+    analyst.is_told("lacks columns that the rule reads: 'income'")
+    analyst.upload(tmp_path / "later.csv", csv(later), "a later table")
+    for name, column in {"id": "id", "verified": "payslip", "feature": "income"}.items():
+        page.select_option(f"#later-{name}", label=column)
     analyst.button("Monitor").click()
-    analyst.is_told("lacks 1 column that the rule reads: 'income'")
-    analyst.upload(tmp_path / "later.csv", csv(later), "another later table")
-    expect(page.locator(".monitor")).to_contain_text("later.csv (1,000 rows)")
-    analyst.button("Monitor").click()
-    seen = gameable.monitor(later=later, **scenario)
+    seen = gameable.monitor(later=later, id="id", verified={"income": "payslip"}, **scenario)
     assert seen.alarm
     expect(page.locator(".monitor .verdict")).to_have_text(seen.findings[0])
-    crossed, low, high = (f"{each:.0f}" for each in seen.crossed)
-    expect(page.locator(".tiles dd")).to_have_text(
-        [crossed, f"{low} to {high}", "p < 0.001", f"{seen.psi:.3f}"]
+    intervals = [[f"{each:.0f}" for each in seen.crossed], [f"{each:.1%}" for each in seen.liar_share]]
+    expect(page.locator(".monitor .tiles dd")).to_have_text(
+        [*("{} 95% interval: {} to {}".format(*each) for each in intervals), "p < 0.001", f"{seen.psi:.3f}"]
     )
 
-    page.select_option("#later-id", label="id")
-    page.select_option("#later-verified", label="payslip")
-    page.select_option("#later-feature", label="income")
     analyst.type("improve_cost", 4)
     expect(page.locator(".calibrate")).to_contain_text("held at that value: “Cost of improving”")
     analyst.type("later-simulations", "5,000")
@@ -172,13 +216,14 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     page.wait_for_function(
         "[...document.querySelectorAll('.findings img')].filter((each) => each.naturalWidth).length === 2"
     )
+    analyst.type("threshold_shift", 0.2)  # as the report may advise
+    expect(page.locator(".monitor .old")).to_have_count(1)
+    expect(page.locator(".calibrate .old")).to_have_count(0)
     for tab in (".audit", ".downloads"):
-        expect(page.locator(tab)).to_contain_text("calibrated on later.csv")
-    analyst.type("threshold_shift", 0.2)
-    expect(page.locator(".tab.open .old")).to_have_count(2)
+        expect(page.locator(tab)).to_contain_text("The calibration on later.csv")
+    page.select_option("#later-id", "")
+    expect(page.locator(".calibrate .old")).to_have_count(1)
     expect(page.locator(".audit")).to_contain_text("The calibration is not used")
-    analyst.upload(tmp_path / "other.csv", csv(later), "another later table")
-    expect(page.locator(".audit")).not_to_contain_text("calibrat")
 
 
 def test_the_presets_beyond_the_papers_show_what_their_lines_say(visit, url):

@@ -107,7 +107,7 @@ def test_stepping_playing_resetting_and_seeding_in_one_of_two_tabs(visitor, visi
     visitor.sees(run(seed=11))
 
 
-def test_pausing_stops_at_the_round_on_show_and_a_double_click_starts_no_second_play(clocked):
+def test_pausing_stops_at_the_round_on_show_and_a_double_click_plays_once(clocked):
     visitor, page = clocked, clocked.page
     visitor.button("Play").click()
     wait_a_beat(visitor)
@@ -122,9 +122,12 @@ def test_pausing_stops_at_the_round_on_show_and_a_double_click_starts_no_second_
         visitor.button("Pause").click()
     stays_at(visitor, retrained(4))
 
-    visitor.button("Play").dblclick()
+    visitor.button("Play").click()
+    visitor.go("Sweep")  # nothing plays unseen
+    page.clock.run_for(2000)
+    visitor.go("Simulate")
     stays_at(visitor, retrained(4))
-    visitor.button("Play").click(click_count=3)
+    visitor.button("Play").dblclick()
     for rounds in (5, 6):
         wait_a_beat(visitor)
         visitor.is_answered()
@@ -202,6 +205,7 @@ def test_presets_and_the_controls_that_apply(visitor):
     expect(page.locator("#learner")).to_have_value("svm")  # a change is not folded away
     visitor.button("Undo my changes").click()
     visitor.sees(run())
+    expect(page.locator(".sidebar h2").first).to_be_focused()
 
     for name, preset in reversed(PRESETS.items()):
         page.select_option("#scenario", name)
@@ -243,7 +247,7 @@ def test_stages_colours_axes_and_a_persons_story(visitor):
     visitor.type("person", 9999)
     visitor.is_told("There is no person 9999. They are numbered from 0 to 99.")
     expect(page.locator("[data-part=Result]")).to_have_count(0)
-    visitor.button("Reset").click()
+    visitor.button("Step").click()
     expect(page.get_by_role("alert")).to_have_count(0)
 
     page.select_option("#scenario", "bias-regions")
@@ -324,7 +328,7 @@ def test_pinning_groups_and_a_large_population(visitor):
         expect(page.locator(f"[data-column=acceptance_rate] {selector}")).to_have_text(rates)
     page.select_option("#scenario", "bias-regions")
     expect(page.locator(".pinned-run")).to_have_text(f"Pinned at round 1: {PRESETS['lending'].title}")
-    visitor.button("Unpin").click()
+    visitor.button("Unpin").dblclick()
     expect(page.locator(".pinned")).to_have_count(0)
 
     page.select_option("#scenario", "transparency")
@@ -355,29 +359,30 @@ def test_sweeping_cancelling_and_loading_a_cell(visitor):
     page.select_option("#sweep-up", "detection")
     visitor.button("Run the sweep").click()
     visitor.is_told("Choose two different parameters")
-    visitor.type("improve_cost", 2)
-    expect(page.get_by_role("alert")).to_have_count(0)
-    page.select_option("#sweep-up", "feedback_noise")
-    for name, value in {"across-low": 0.2, "up-high": 0.1, "steps": 3, "replicates": 5}.items():
+    page.select_option("#sweep-up", "detection_scale")
+    for name, value in {"up-low": 1, "up-high": 3, "steps": 3, "replicates": 5}.items():
         page.fill(f"#sweep-{name}", str(value))
     visitor.button("Run the sweep").click()
-    vary = {"detection": [0.2, 0.6, 1.0], "feedback_noise": [0.0, 0.05, 0.1]}
+    vary = {"detection": [0.0, 0.5, 1.0], "detection_scale": [1.0, 2.0, 3.0]}
     summary = gameable.sweep(
         "transparency", vary=vary, replicates=5, seed=3, improve_cost=2, workers=1
     ).summary
-    cells = summary.sort_values(["feedback_noise", "detection"], ascending=[False, True])
+    cells = summary.sort_values(["detection_scale", "detection"], ascending=[False, True])
     expect(page.locator(".cells button")).to_have_text([f"{mean:.3g}" for mean in cells["delta_fp"]])
     page.select_option("#sweep-metric", "accuracy")
     expect(page.locator(".cells button")).to_have_text([f"{mean:.1%}" for mean in cells["accuracy"]])
 
-    page.locator(".cells button").nth(1).click()
+    page.locator(".cells button").first.click()  # without detection, the other axis has no control
     visitor.sees_tab("Simulate")
-    visitor.sees(run(improve_cost=2, detection=0.6, feedback_noise=0.1))
-    expect(page.locator("#detection")).to_have_value("0.6")
+    visitor.sees(run(improve_cost=2, detection=0))
+    expect(page.locator("#detection")).to_have_value("0")
+    expect(page.locator(".main")).to_be_focused()
     visitor.go("Sweep")
     expect(page.locator(".cells button").first).to_be_enabled()
+    for name, value in {"up": "detection_scale", "up-high": "3", "metric": "accuracy"}.items():
+        expect(page.locator(f"#sweep-{name}")).to_have_value(value)
     visitor.type("improve_cost", 3)
-    expect(page.locator(".outdated")).to_contain_text("Out of date")
+    expect(page.locator(".outdated")).to_contain_text("you have changed “Cost of improving”")
     expect(page.locator(".cells button").first).to_be_disabled()
 
 
@@ -390,12 +395,15 @@ def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
     page = visitor.page
     visitor.go("Your data")
     visitor.upload(tmp_path / "loans.csv", table.to_csv(index=False).encode())
-    expect(page.locator(".preview h2")).to_have_text("loans.csv 300 rows, 6 columns")
-    expect(visitor.button("Simulate this table")).to_be_disabled()
+    expect(page.locator(".preview h2")).to_contain_text("loans.csv 300 rows, 6 columns")
+    visitor.go("Simulate")  # the preset's run is out of date, and is not passed off as the table's
+    expect(page.locator(".waiting")).to_contain_text("Choose the outcome column")
+    expect(page.locator(".picture")).to_be_hidden()
+    visitor.go("Your data")
     page.select_option("#upload-label", label="status")
     page.select_option("#upload-favorable", label="x")
     page.select_option("#upload-group", label="branch")
-    expect(page.get_by_label("What people can do to branch")).to_have_count(0)
+    expect(page.get_by_label("What people can do to branch")).to_have_value("out")
     for column, change in {"income": "improve", MARKUP: "fake", "rent": "out"}.items():
         page.get_by_label(f"What people can do to {column}").select_option(change)
     expect(page.get_by_label("Highest value of income")).to_have_value(f"{table['income'].max():g}")
@@ -430,11 +438,12 @@ def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
     for folder in ("results", "replay"):
         metrics = pd.read_csv(tmp_path / folder / "metrics.csv")
         pd.testing.assert_frame_equal(metrics, expected.metrics, check_dtype=False)
-    visitor.type("rounds", 1)
-    expect(page.locator(".downloads .watch")).to_contain_text("1 round,")
-    report = visitor.download("report", tmp_path).read_text()
-    assert "branch" in report
-    assert MARKUP not in report
+    visitor.page.reload()
+    visitor.go("Your data")
+    page.get_by_label("Upload a table").set_input_files(tmp_path / "scenario.zip")
+    expect(page.get_by_label("Highest value of income")).to_have_value("55")
+    visitor.go("Simulate")
+    visitor.sees(expected)
 
 
 def test_bad_uploads_and_impossible_settings_keep_the_run(visitor, tmp_path):
@@ -445,7 +454,7 @@ def test_bad_uploads_and_impossible_settings_keep_the_run(visitor, tmp_path):
     for name, value, words in (
         ("imitator_share", 1.5, "“Imitators” must be at most 1"),
         ("detection", "high", "Detection must be a number"),
-        ("n_people", 5_000_000, "at most 200,000 people"),
+        ("n_people", 5_000_000, "from 1 to 200,000"),
         ("seed", -1, "The seed must be a whole number"),
     ):
         before = page.input_value(f"#{name}")
@@ -456,7 +465,6 @@ def test_bad_uploads_and_impossible_settings_keep_the_run(visitor, tmp_path):
     for name, content, words in (
         ("model.csv", pickle.dumps({"a": 1}), "a pickle"),
         ("empty.csv", b"", "empty.csv"),
-        ("amounts.csv", b"a,b\n1,2\n3,4\n5,6\n", "no column that could be the outcome"),
         ("huge.csv", b"1" * (limits.UPLOAD_BYTES + 1), "larger than the limit of 25 MB"),
         ("dense.gz", gzip.compress(bytes(10_000_000)) * 21, "unpacks to more than the limit of 200 MB"),
     ):

@@ -8,7 +8,7 @@ import pytest
 
 import gameable
 from gameable.core.beliefs.bias import prelec_weights
-from gameable.dashboard.controls import opening_scenario
+from gameable.dashboard.scenario import opening_scenario
 from gameable.dashboard.session import Session
 from gameable.views.dashboard.panels import counts, group_table, time_series
 from gameable.views.dashboard.scene import View, scene
@@ -102,6 +102,8 @@ def test_a_story_tells_the_threshold_heard_and_the_true_one():
         # People aim exactly at what they heard.
         heard, true = f"{person.reported_x:.3g}", f"{threshold:.3g}"
         verdict = ", which was right" if heard == true else f"; it really had to reach {true}"
+        if heard == true and not person.accepted:
+            verdict = "; it really had to go a hair past what they report"
         assert parts["Believed"] == f"That x had to reach {heard}{verdict}."
         assert ("false report" in parts["Result"]) == person.gamed
 
@@ -180,7 +182,9 @@ def test_a_story_compares_a_belief_with_the_line_that_decided(settings):
     assert people["reported_x"][~people["accepted"]].max() < cutoff + 1e-6
     beliefs = [each["Believed"] for each in stories_of(result) if "; " in each["Believed"]]
     assert len(beliefs) > 10
-    assert all(each.endswith(f"had to reach {cutoff:.3g}.") for each in beliefs)
+    assert all(
+        each.endswith((f"had to reach {cutoff:.3g}.", "a hair past what they report.")) for each in beliefs
+    )
 
 
 def test_a_story_says_what_someone_was_not_told_or_would_not_do():
@@ -207,8 +211,8 @@ def test_a_story_aims_with_a_figure_that_the_person_has():
     rule = {"weights": {"income": 5, "savings": 1}, "threshold": 40, "feedback_noise": 0}
     result = gameable.run(data=table, label="y", favorable=1, features=["income", "savings"], **rule)
     blank, stated = (each["Believed"] for each in stories_of(result)[:2])
-    assert blank.startswith("That savings alone had to reach")
-    assert stated == "That income alone had to reach 8, which was right."
+    assert blank.startswith("That savings had to reach")
+    assert stated == "That income had to reach 8, given their other figures, which was right."
 
 
 def test_under_a_points_table_a_story_counts_the_points_that_are_lacking():
@@ -256,6 +260,7 @@ def awkward_table(columns):
         {"preset": "lending", "n_people": 40, "perceiver_share": 0.5, "imitator_share": 0.3, "enforce": True}
         | {"rounds": 3, "turnover": 0.4, "groups": {"B": {"prelec_gamma": 2, "know_decision": False}}},
         {"n_people": 30, "learner": "boosting"},
+        {"preset": "lending", "n_people": 60, "group_thresholds": "free"},
         {"preset": "bias-regions", "n_people": 30, "cost_spread": 1, "honest_share": 0.3, "caution": 5},
         {"preset": "bias-regions", "n_people": 30, "explanation": "counterfactual", "responsive_share": 0.5},
         {"preset": "lending", "n_people": 40, "explanation": "peers", "peers": 3, "imitator_share": 0.5},

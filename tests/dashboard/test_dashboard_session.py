@@ -2,15 +2,12 @@
 
 import gzip
 import inspect
-import io
 import socket
 import threading
-import zipfile
 from dataclasses import replace
 
 import ipyvue
 import ipyvuetify
-import numpy as np
 import pandas as pd
 import pytest
 import solara
@@ -23,11 +20,12 @@ from gameable import Institution, StrategicModel
 from gameable.cli import serve
 from gameable.core.errors import InputError
 from gameable.dashboard import controls, hosting, limits
-from gameable.dashboard.controls import Scenario, opening_scenario
+from gameable.dashboard.download_tab import scenario_file
 from gameable.dashboard.files import FileReceiver, uploaded_table
-from gameable.dashboard.jobs import Job, download, heat_map, sweep_form, sweep_grid
+from gameable.dashboard.jobs import Job
+from gameable.dashboard.scenario import Scenario, opening_scenario
 from gameable.dashboard.session import Session
-from gameable.dashboard.uploads import Upload
+from gameable.dashboard.sweep_tab import heat_map, sweep_form, sweep_grid
 from gameable.model.presets import PRESETS
 from gameable.views.dashboard.panels import Overview
 
@@ -50,10 +48,6 @@ def no_progress(done, total):
     pass
 
 
-def draft_of(content, name="table.csv"):
-    return Upload.of(name, uploaded_table(name, content))
-
-
 @pytest.mark.parametrize(
     "changes",
     [
@@ -70,7 +64,7 @@ def test_stepping_gives_the_numbers_of_a_run_and_of_the_downloaded_scenario(chan
     for name, value in changes.items():
         ask(session, "set", name, value)
     ask(session, "step")
-    file = download("scenario", session.scenario, 3, no_progress)
+    file = scenario_file(session.scenario)
     (tmp_path / file.name).write_bytes(file.content)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("gameable.model.scenario.Setup.warn_of_idle", lambda setup: None)
@@ -82,15 +76,13 @@ def test_stepping_gives_the_numbers_of_a_run_and_of_the_downloaded_scenario(chan
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_slider_reaches_the_presets_value_and_every_stop_is_valid(preset):
-    scenario = Scenario.of_preset(preset)
+    scenario = Scenario.from_preset(preset)
     for name, control in sidebar(scenario).items():
         if control["kind"] == "slider" and name != "rounds":
             low, *_, high = control["stops"]
             assert control["value"] is None or low <= control["value"] <= high, name
-            assert [getattr(scenario.changed({name: end}).setup.parameters, name) for end in (low, high)] == [
-                low,
-                high,
-            ]
+            for end in (low, high):
+                assert getattr(scenario.changed({name: end}).setup.parameters, name) == end
 
 
 def test_the_opening_page_has_few_controls_and_a_scenario_brings_forward_what_it_sets():
@@ -113,7 +105,7 @@ def test_learning_from_too_many_peers_is_refused():
 
 
 def test_controls_appear_when_they_can_have_an_effect():
-    scenario = Scenario.of_preset("transparency")
+    scenario = Scenario.from_preset("transparency")
     assert {"turnover", "retrain_every", "label_noise"} <= set(sidebar(scenario))
     assert not {"selective_labels", "imitation", "perceiver_share", "budget_on"} & set(sidebar(scenario))
     changed = scenario.changed({"retrain_every": 2, "imitator_share": 0.1, "budget": 1, "detection": 0})
@@ -124,7 +116,7 @@ def test_controls_appear_when_they_can_have_an_effect():
         "budget_on",
     }
     assert set(sidebar(scenario)) - set(sidebar(changed)) == {"penalty", "detection_scale", "enforce"}
-    assert not {"learner", "retrain_every"} & set(sidebar(Scenario.of_preset("bias-regions")))
+    assert not {"learner", "retrain_every"} & set(sidebar(Scenario.from_preset("bias-regions")))
 
 
 @pytest.mark.parametrize(
@@ -139,7 +131,7 @@ def test_controls_appear_when_they_can_have_an_effect():
         ("detection", float("nan"), "finite"),
         ("perceiver_share", 0.9, "add up to more than 1"),
         ("rounds", 10_000, "from 1 to 200"),
-        ("n_people", 1_000_000, "at most 200,000 people"),
+        ("n_people", 1_000_000, "from 1 to 200,000"),
         (None, None, "no such control"),
     ],
 )
@@ -154,8 +146,7 @@ def test_a_refused_setting_keeps_the_run(name, value, words):
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("n_people", 1e30, "The dashboard runs at most 200,000 people. The command line can go further."),
-        ("n_people", 2.5, "People must be a whole number from 1 to 10,000,000."),
+        ("n_people", 0, "People must be a whole number from 1 to 200,000."),
         ("retrain_every", 1e30, "must be a whole number from 0 to"),
         ("detection", -1, "“Detection” must be at least 0, not -1."),
         ("detection", "1e999", "Detection must be a finite number."),
@@ -170,7 +161,15 @@ def test_a_refusal_is_in_the_words_of_the_page(name, value, message):
 
 @pytest.mark.parametrize(
     ("text", "value"),
-    [("2,000", 2000), ("1 250 000", 1_250_000), ("0,125", 0.125), ("-1,5", -1.5), (" 7 ", 7)],
+    [
+        ("2,000", 2000),
+        ("1 250 000", 1_250_000),
+        ("0,125", 0.125),
+        ("-1,5", -1.5),
+        (" 7 ", 7),
+        ("60%", 0.6),
+        ("7,5 %", 0.075),
+    ],
 )
 def test_numbers_are_read_as_people_type_them(text, value):
     assert limits.checked_number(text, "It") == value
@@ -204,13 +203,24 @@ def test_undoing_keeps_the_round_and_a_repeated_request_is_carried_out_once():
 
 
 def test_a_map_is_out_of_date_once_anything_but_its_axes_changes():
-    scenario = Scenario.of_preset("transparency")
+    scenario = Scenario.from_preset("transparency")
     across, up = ({"name": name, "low": "0", "high": "0,5"} for name in ("detection", "margin"))
-    swept = sweep_grid(scenario, 1, {"across": across, "up": up, "steps": 2, "replicates": 1}, no_progress)
-    assert swept.outdated(scenario, 1) == swept.outdated(swept.scenario_at(1, 1), 1) == ""
-    assert "changed Benefit." in swept.outdated(scenario.changed({"benefit": 3}), 1)
-    assert "changed the seed and the round." in swept.outdated(replace(scenario, seed=1), 2)
-    assert "the table or the scenario" in swept.outdated(Scenario.of_preset("lending"), 1)
+    swept = sweep_grid(scenario, {"across": across, "up": up, "steps": 2, "replicates": 1}, no_progress)
+    assert swept.outdated(scenario) == swept.outdated(scenario.changed(swept.cell(1, 1))) == ""
+    changed = scenario.changed({"benefit": 3})
+    assert "changed “Benefit”." in swept.outdated(changed)
+    assert swept.outdated(changed.changed({"benefit": 1})) == ""
+    assert "changed the round and the seed." in swept.outdated(replace(scenario, seed=1, rounds=2))
+    assert "changed the scenario." in swept.outdated(Scenario.from_preset("lending"))
+
+
+def test_a_cell_does_not_outdate_its_map_by_a_setting_that_follows_from_it():
+    scenario = Scenario.from_preset("bias-regions")
+    across, up = ({"name": name, "low": 0, "high": 0.5} for name in ("imitator_share", "margin"))
+    swept = sweep_grid(scenario, {"across": across, "up": up, "steps": 2, "replicates": 1}, no_progress)
+    loaded = scenario.changed(swept.cell(1, 0))
+    assert loaded.parameters.perceiver_share == 0.5
+    assert swept.outdated(loaded) == ""
 
 
 def test_a_path_is_no_scenario(tmp_path):
@@ -270,13 +280,15 @@ def test_a_pause_takes_back_the_step_under_way_and_the_run_goes_on_unharmed(mean
         assert run.summary == repr(expected)
 
 
-def test_a_message_outlasts_playing_but_not_the_visitors_next_request():
+def test_a_refusal_stays_until_its_own_control_is_mended():
     session = Session(opening_scenario())
     ask(session, "set", "detection", "high")
-    ask(session, "play")
-    assert (session.state.value.run.round, session.state.value.problem) == (2, "Detection must be a number.")
-    ask(session, "step")
-    assert (session.state.value.run.round, session.state.value.problem) == (3, "")
+    for request in (("play",), ("step",), ("set", "benefit", 2)):
+        ask(session, *request)
+        assert session.state.value.problem == "Detection must be a number, not 'high'."
+    ask(session, "set", "detection", "80%")
+    assert session.state.value.problem == ""
+    pd.testing.assert_frame_equal(shown(session), gameable.run(rounds=3, benefit=2, detection=0.8).metrics)
 
 
 def test_no_step_goes_past_the_last_round(monkeypatch):
@@ -306,16 +318,18 @@ def test_a_sweep_is_refused_before_it_starts(changes, words):
     }
     request = {**axes, "steps": 3, "replicates": 2, **changes}
     with pytest.raises(InputError, match=words):
-        sweep_grid(Scenario.of_preset("lending"), 5, request, lambda *_: pytest.fail("It started."))
+        sweep_grid(
+            Scenario.from_preset("lending").at_round(5), request, lambda *_: pytest.fail("It started.")
+        )
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_first_sweep_on_offer_runs_and_shows_a_difference(preset):
-    scenario = Scenario.of_preset(preset).changed({"n_people": 200})
+    scenario = Scenario.from_preset(preset).changed({"n_people": 200})
     form = sweep_form(scenario)
     ranges = {each["name"]: each["range"] for each in form["axes"]}
     across, up = ({"name": name, "low": ranges[name][0], "high": ranges[name][1]} for name in form["first"])
-    swept = sweep_grid(scenario, 1, {"across": across, "up": up, "steps": 3, "replicates": 1}, no_progress)
+    swept = sweep_grid(scenario, {"across": across, "up": up, "steps": 3, "replicates": 1}, no_progress)
     low, high = heat_map(swept, form["metric"])["ends"]
     assert low != high
 
@@ -324,7 +338,7 @@ def test_jobs_beyond_the_servers_limit_are_refused_and_cancelling_stops_the_rest
     jobs, go = [Job() for _ in range(limits.JOBS + 1)], threading.Event()
     others = set(threading.enumerate())
     for job in jobs:
-        job.start(lambda progress: go.wait() and progress(1, 2))
+        job.start({}, lambda progress: go.wait() and progress(1, 2))
         job.cancel()
     workers = set(threading.enumerate()) - others
     go.set()
@@ -346,31 +360,7 @@ def test_an_upload_is_refused_by_its_stated_size_or_by_what_arrives(monkeypatch)
         receiver.add("sly.csv", 10, 8, b"3")
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to more"):
-        draft_of(gzip.compress(b"a,b\n" + b"1,2\n" * 1000))
-
-
-def test_the_good_outcome_is_never_guessed_and_an_awkward_table_replays(tmp_path):
-    random = np.random.default_rng(1)
-    table = pd.DataFrame({"a.b": random.normal(size=80).round(3), "=1+1": random.integers(0, 90, 80)})
-    table["city"], table["flag"] = random.choice(["P", "Q", "R"], 80), random.integers(0, 2, 80)
-    table["late"] = np.where(table["a.b"] + random.normal(size=80) > 0, "No", "Yes")
-    table.loc[3, ["a.b", "late"]] = np.nan, "yes"
-    draft = draft_of(table.to_csv(index=False).encode(), "../../elsewhere.csv")
-    assert draft.form()["label"] == {"options": ["flag", "late", "city (3 values)"], "chosen": None}
-    draft = draft.chosen("label", 1)
-    with pytest.raises(InputError, match="good value first"):
-        draft.scenario(0)
-    draft = draft.chosen("favorable", 0)
-    with pytest.raises(InputError, match="Nobody could respond"):
-        draft.chosen("change", 0, "none").chosen("change", 1, "out").scenario(0)
-    session = Session(opening_scenario())
-    with session.answering():
-        session.adopt(draft.scenario(4))
-    file = download("scenario", session.scenario, 1, no_progress)
-    zipfile.ZipFile(io.BytesIO(file.content)).extractall(tmp_path)
-    inferred = gameable.run(data=table, label="late", favorable="No", seed=4, feedback_noise=0)
-    pd.testing.assert_frame_equal(shown(session), inferred.metrics)
-    pd.testing.assert_frame_equal(shown(session), gameable.run(tmp_path / "scenario").metrics)
+        uploaded_table("dense.gz", gzip.compress(b"a,b\n" + b"1,2\n" * 1000))
 
 
 def test_the_overview_is_a_component_of_mesas_own_page():

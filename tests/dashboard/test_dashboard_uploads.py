@@ -1,7 +1,9 @@
-"""From an uploaded table, through the visitor's corrections, to a run."""
+"""From an uploaded table, through the visitor's corrections, to an answer. No work is lost on the way."""
 
 import io
+import json
 import pickle
+import re
 import zipfile
 
 import numpy as np
@@ -14,19 +16,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import gameable
-from gameable.batch.compare.draws import Draws
+from gameable.batch.calibration.draws import Draws
 from gameable.core.errors import InputError
-from gameable.dashboard import limits
-from gameable.dashboard.audit_tab import AuditView, Subject, report_file
-from gameable.dashboard.concerns import draft_checks
-from gameable.dashboard.controls import opening_scenario
-from gameable.dashboard.files import uploaded_model, uploaded_table
-from gameable.dashboard.later_tab import Finding, LaterTable, calibrated
+from gameable.dashboard import exposure_tab, later, limits
+from gameable.dashboard.audit_tab import Subject
+from gameable.dashboard.data_tab import cards, choose, take_model, take_table
+from gameable.dashboard.download_tab import scenario_file
+from gameable.dashboard.files import uploaded_model
+from gameable.dashboard.jobs import Result
+from gameable.dashboard.scenario import opening_scenario, what_changed
 from gameable.dashboard.session import Session
-from gameable.dashboard.uploads import Upload
+from gameable.dashboard.wording import explained
 from gameable.views.dashboard.scene import View, scene
 
-INCOME, ACCOUNT, CITY, OWNS, RENTS = range(5)
+POINTS = b'feature,bin,points\nincome,"(-inf, 50)",0\nincome,"[50, inf)",30\n'
 
 
 def loans():
@@ -41,155 +44,277 @@ def loans():
     return table.assign(repaid=(score + random.normal(size=200) > 9).astype(int))
 
 
-def draft_of(table, name="loans.csv"):
-    content = table.to_csv(index=False).encode()
-    return Upload.of(name, uploaded_table(name, content))
+def leaking():
+    noise = np.random.default_rng(1).uniform(50, 99, 200).round(2)
+    return loans().assign(recovered=lambda table: noise * (1 - table["repaid"]))
 
 
-def simulated(draft, session=None):
-    session = session or Session(opening_scenario())
-    with session.answering():
-        session.adopt(draft.scenario(session.scenario.seed))
-    assert session.state.value.problem == ""
-    return session.state.value.run
+def csv(table):
+    return table.to_csv(index=False).encode()
+
+
+def fitted(table, *columns, named=True):
+    inputs = table[list(columns)]
+    return skops.io.dumps(LogisticRegression().fit(inputs if named else inputs.to_numpy(), table["repaid"]))
+
+
+class Analyst:
+    """Works Your data by the names that the page shows."""
+
+    def __init__(self, table=None):
+        self.session = Session(opening_scenario())
+        self.session.go("Your data")
+        if table is not None:
+            self.upload(csv(table))
+
+    @property
+    def scenario(self):
+        return self.session.scenario
+
+    @property
+    def cards(self):
+        return cards(self.scenario)
+
+    def upload(self, content, name="loans.csv"):
+        take_table(self.session, name, content)
+        return self
+
+    def model(self, content, name="model.skops"):
+        take_model(self.session, name, content)
+        return self
+
+    def row(self, column):
+        return next(each for each in self.cards["inputs"] if each["name"] == column)
+
+    def edit(self, column, **keys):
+        for key, value in keys.items():
+            choose(self.session, key, self.scenario.columns.names.index(column), value)
+        return self
+
+    def type(self, **boxes):
+        for name, text in boxes.items():
+            choose(self.session, name, None, text)
+        return self
+
+    def pick(self, **menus):
+        for name, option in menus.items():
+            choose(self.session, name, self.cards[name]["options"].index(option))
+        return self
+
+    def press(self, button):
+        actions = dict(each for finding in self.cards["checks"]["found"] for each in finding["actions"])
+        choose(self.session, **actions[button])
+        return self
+
+    def simulate(self):
+        with self.session.answering():
+            self.session.go("Simulate")
+        state = self.session.state.value
+        assert (state.problem, state.scenario.obstacle, state.run_is_current) == ("", "", True)
+        self.session.go("Your data")
+        return state.run
+
+    def agrees(self, table, **settings):
+        expected = gameable.run(data=table, **{"label": "repaid", **settings})
+        pd.testing.assert_frame_equal(self.simulate().metrics, expected.metrics)
+        return expected
 
 
 def test_a_column_made_movable_shows_its_limits_and_keeps_to_them():
-    draft = draft_of(loans()).chosen("change", INCOME, "none")
-    assert "so it is fixed" in draft.form()["inputs"][ACCOUNT]["reason"]
-    draft = draft.chosen("change", ACCOUNT, "fake")
-    row = draft.form()["inputs"][ACCOUNT]
+    analyst = Analyst(loans()).edit("income", change="none")
+    assert "so it is fixed" in analyst.row("account")["reason"]
+    row = analyst.edit("account", change="fake").row("account")
     assert row["limits"] == {"min": "1", "max": "4", "direction": "any"}
     assert row["reason"] == "Set by you. The guess was “Fixed”."
-    for highest, edited in ((4, draft), (5, draft.chosen("max", ACCOUNT, "5"))):
-        assert simulated(edited).people["reported_account"].max() == highest
-    assert simulated(draft.chosen("direction", ACCOUNT, "down")).metrics["movers"].item() == 0
-    with pytest.raises(InputError, match="lowest value of account, 7, is above its highest, 4"):
-        draft.chosen("min", ACCOUNT, "7")
-    with pytest.raises(InputError, match="highest value of account must be a number"):
-        draft.chosen("max", ACCOUNT, "many")
+    assert analyst.simulate().people["reported_account"].max() == 4
+    assert analyst.edit("account", max="5").simulate().people["reported_account"].max() == 5
+    assert analyst.edit("account", direction="down").simulate().metrics["movers"].item() == 0
+    assert "account, 7, is above its highest, 5" in analyst.edit("account", min="7").scenario.obstacle
 
 
-@pytest.mark.parametrize("column", [ACCOUNT, CITY, OWNS])
+@pytest.mark.parametrize("column", ["account", "city", "home_owns"])
 def test_whatever_is_on_offer_for_a_column_can_be_simulated(column):
-    draft = draft_of(loans())
-    for change, _ in draft.form()["inputs"][column]["options"]:
-        assert simulated(draft.chosen("change", column, change)).metrics["movers"].item() > 0
+    analyst = Analyst(loans())
+    for change, _ in analyst.row(column)["options"]:
+        assert analyst.edit(column, change=change).simulate().metrics["movers"].item() > 0
 
 
 def test_a_category_and_a_whole_one_hot_set_can_be_faked():
-    draft = draft_of(loans()).chosen("change", INCOME, "none").chosen("change", OWNS, "fake")
-    assert draft.form()["inputs"][RENTS]["change"] == "fake"
-    people = simulated(draft.chosen("change", CITY, "fake")).people
+    analyst = Analyst(loans()).edit("income", change="none").edit("home_owns", change="fake")
+    assert analyst.row("home_rents")["change"] == "fake"
+    people = analyst.edit("city", change="fake").simulate().people
     for name in ("city", "home_owns"):
         assert (people[f"reported_{name}"] != people[f"real_{name}"]).any()
     assert (people["reported_home_owns"] + people["reported_home_rents"] == 1).all()
 
 
-def test_settings_seed_and_rounds_outlast_a_correction_and_a_visit_to_a_preset():
-    session, draft = Session(opening_scenario()), draft_of(loans())
+def test_the_sidebar_and_your_data_edit_one_scenario_that_outlasts_a_visit_to_a_preset():
+    table = loans().rename(columns={"repaid": "late"})
+    analyst = Analyst(table)
+    assert "Choose the outcome" in analyst.scenario.obstacle  # the good outcome is never guessed
+    for name, value in {"detection": 0.8, "fp_loss": 0.2, "seed": 9, "rounds": 3}.items():
+        analyst.session.set(name, value)
+    assert analyst.cards["typed"]["fp_loss"] == "0.2"
+    analyst.pick(label="late", favorable="1").type(fp_loss="60%")
+    for number, request in enumerate([("open", "bias-regions"), ("open", "upload")], 1):
+        analyst.session.answer({"number": number, "action": request[0], "value": request[1]})
+    settings = {"label": "late", "favorable": 1, "fp_loss": 0.6, "seed": 9, "rounds": 3}
+    analyst.edit("city", change="out").agrees(table.drop(columns="city"), detection=0.8, **settings)
+    analyst.session.answer({"number": 3, "action": "restore"})
+    analyst.agrees(table.drop(columns="city"), **settings)
 
-    def ask(action, name, value):
-        session.answer(
-            {"number": session.state.value.answered + 1, "action": action, "name": name, "value": value}
-        )
 
-    simulated(draft, session)
-    settings = {"detection": 0.8, "fp_loss": 5, "seed": 9, "rounds": 3}
-    for name, value in settings.items():
-        ask("set", name, value)
-    ask("open", "scenario", "bias-regions")
-    ask("set", "seed", 1)
-    ask("open", "scenario", "upload")
-    expected = gameable.run(data=loans(), label="repaid", feedback_noise=0, **settings)
-    pd.testing.assert_frame_equal(session.state.value.run.metrics, expected.metrics)
-    expected = gameable.run(data=loans().drop(columns="city"), label="repaid", feedback_noise=0, **settings)
-    corrected = simulated(draft.chosen("change", CITY, "out"), session)
-    pd.testing.assert_frame_equal(corrected.metrics, expected.metrics)
+def test_text_that_cannot_be_used_bars_every_result_until_it_is_mended():
+    analyst = (
+        Analyst(loans()).type(fp_loss="lots", tp_gain="2").edit("income", check_rate="20", check_cost="3")
+    )
+    assert [each["typed"] for each in analyst.cards["refused"].values()] == ["lots", "20"]
+    with pytest.raises(InputError, match="“Loss per bad loan” must be a number"):
+        analyst.scenario.to_run()
+    analyst.session.set("fp_loss", 3)
+    assert analyst.scenario.obstacle == "The share checked for income must be from 0 to 1."
+    checks = {"features.income.check_rate": 0.2, "features.income.check_cost": 3}
+    analyst.edit("income", check_rate="20%").agrees(loans(), tp_gain=2, fp_loss=3, **checks)
+
+
+def worked_on():
+    analyst = Analyst(loans()).pick(group="city", amount="income").type(cutoff="0.8", currency="EUR")
+    analyst.edit("income", max="90", check_rate="0.1")
+    choose(analyst.session, "confirm_all")
+    return analyst
+
+
+def test_a_new_table_keeps_the_choices_that_it_can_says_which_it_cannot_and_can_be_undone():
+    analyst = worked_on().model(fitted(loans(), "income", "account"))
+    facts = analyst.scenario.facts()
+    assert what_changed(facts, analyst.upload(csv(loans())).scenario.facts()) == ""
+    analyst.upload(csv(loans().drop(columns="city").head(150)), "newer.csv")
+    with analyst.session.answering():
+        p = analyst.scenario.parameters
+    assert analyst.session.state.value.undo.sentence.endswith("Your choices stay, except “Group column”.")
+    assert (p.n_people, p.group, p.cutoff, p.amount, p.guessed) == (150, None, 0.8, "income", [])
+    assert (p.features["income"].max, p.features["income"].check_rate) == (90, 0.1)
+    assert list(p.learner.feature_names_in_) == ["income", "account"]
+    analyst.session.undo()
+    assert what_changed(facts, analyst.scenario.facts()) == ""
+
+
+def test_a_wrong_file_replaces_nothing():
+    analyst = worked_on()
+    before, other = analyst.scenario, loans().rename(columns={"account": "savings"})
+    for upload, content, words in (
+        (analyst.upload, POINTS, "is a points table"),
+        (analyst.upload, b"a,b\n1,0\n2,1\n", "has none of the columns of loans.csv"),
+        (analyst.model, fitted(other, "income", "savings"), "inputs of loans.csv: 'savings'"),
+    ):
+        with pytest.raises(InputError, match=words):
+            upload(content)
+    assert analyst.scenario is before
+
+
+def test_the_cutoff_and_confirmations_outlast_any_model():
+    analyst = worked_on()
+    facts = analyst.scenario.facts()
+    assert analyst.model(fitted(loans(), "income")).scenario.parameters.cutoff == 0.8
+    assert "points table's cutoff" in analyst.model(POINTS, "points.csv").scenario.obstacle
+    assert analyst.type(threshold="30").simulate().setup.guesses == {}
+    choose(analyst.session, "no_model")
+    assert what_changed(facts, analyst.scenario.facts()) == ""
+
+
+def test_only_a_word_of_its_own_settles_a_leak():
+    def is_open(analyst):
+        return [each.columns for each in analyst.scenario.setup.leaks] == [("recovered",)]
+
+    analyst = Analyst(leaking())
+    choose(analyst.session, "confirm_all")
+    assert is_open(analyst)
+    assert is_open(analyst.edit("recovered", change="fake", max="500"))
+    assert is_open(Analyst().upload(scenario_file(analyst.scenario).content, "scenario.zip"))
+    analyst.press("Leave it out").agrees(loans())
+    assert is_open(analyst.model(fitted(leaking(), "income", "recovered")))
+    assert not is_open(analyst.press("It is known before the decision"))
+    assert "recovered" in analyst.scenario.parameters.features
+
+
+def test_a_model_of_unnamed_columns_is_checked_at_once_and_told_its_columns():
+    table = loans()[["income", "city", "account", "home_owns", "repaid"]]
+    analyst = Analyst(table).model(fitted(table, "income", "home_owns", named=False))
+    assert "fitted on 2 unnamed columns" in analyst.scenario.obstacle
+    run = analyst.edit("city", change="out").edit("account", change="out").simulate()
+    inputs = table[["income", "home_owns"]].to_numpy()
+    assert (run.record.first.accepted[0] == analyst.scenario.model.predict(inputs)).all()
 
 
 def test_a_column_that_cannot_be_the_outcome_says_why_and_no_other_takes_its_place():
-    table = loans()[["income"]].assign(SEX=[1, 2] * 100, default=1)
-    form = draft_of(table).form()
-    assert form["label"] == {"options": ["SEX"], "chosen": None}
+    form = Analyst(loans()[["income"]].assign(SEX=[1, 2] * 100, default=1)).cards
+    assert form["label"] == {"options": ["SEX", "None: no outcomes are known"], "chosen": None}
     assert form["near_misses"] == ["default cannot be the outcome: it has only one value."]
-    assert "default (has only one value)" in form["unfit"]
-    with pytest.raises(InputError, match="default cannot be the outcome: it has only one value"):
-        draft_of(table.drop(columns="SEX"))
 
 
-def agrees(draft, table, **settings):
-    expected = gameable.run(data=table, **{"label": "repaid", "feedback_noise": 0, **settings})
-    pd.testing.assert_frame_equal(simulated(draft).metrics, expected.metrics)
-    return expected
-
-
-def test_undecided_loans_stay_once_both_sides_are_named():
-    table = loans()[["income", "repaid"]].replace({"repaid": {0: "Charged Off", 1: "Paid"}})
+def test_unknown_outcomes_row_weights_and_knockouts_reach_the_run():
+    table = loans()[["income", "account", "repaid"]].replace({"repaid": {0: "Charged Off", 1: "Paid"}})
     table.loc[:19, "repaid"] = [None, "Current"] * 10
-    draft = draft_of(table)
-    assert draft.form()["label"]["options"] == ["repaid (3 values)"]
-    draft = draft.chosen("label", 0).chosen("side", 2, "favorable")
-    assert "Choose the outcome" in draft_checks(draft)["obstacle"]
-    draft = draft.chosen("side", 0, "unfavorable")
-    assert "counts as unknown" in draft_checks(draft)["notes"][0]
-    agrees(draft, table, favorable="Paid", unfavorable="Charged Off")
+    table["sampling_weight"], table["chance"] = [1.5, 4.0] * 100, np.linspace(0.1, 0.9, 200).round(3)
+    analyst = Analyst(table).pick(label="repaid (3 values)")
+    choose(analyst.session, "side", 2, "favorable")
+    assert "Choose the outcome" in analyst.scenario.obstacle
+    choose(analyst.session, "side", 0, "unfavorable")
+    assert "Row weights" in [each["title"] for each in analyst.cards["checks"]["found"]]
+    analyst.pick(sample_weight="sampling_weight", outcome="chance").type(
+        knockouts="income < 45; account == 1"
+    )
+    assert "The outcome is unknown in 20 of 200 rows" in analyst.cards["checks"]["notes"][-1]
+    sides = {"favorable": "Paid", "unfavorable": "Charged Off"}
+    settings = {"sample_weight": "sampling_weight", "outcome": "chance", **sides}
+    analyst.agrees(table, knockouts=["income < 45", "account == 1"], **settings)
+    assert "'debt'" in analyst.type(knockouts="debt > 3").scenario.obstacle
+
+
+def test_a_table_without_outcomes_has_an_exposure_under_a_points_table():
+    table = loans()[["income", "account"]]
+    analyst = Analyst(table).pick(label="None: no outcomes are known").model(POINTS, "points.csv")
+    found = exposure_tab.searched(analyst.type(threshold="30").scenario, lambda *_: None).shown
+    point = next(each for each in json.loads(found["curve_json"]) if each["size"] == 0.1)
+    base = np.maximum(table["income"], table["income"].quantile(0.25))
+    assert point["admitted"] == ((table["income"] < 50) & (table["income"] + 0.1 * base >= 50)).sum()
+    assert point["loss"] is None
 
 
 @pytest.mark.parametrize("digits", [0, 2])
 def test_a_column_that_cannot_be_read_is_mended_by_a_word_or_left_out(digits):
     table = loans().assign(rate=np.linspace(1, 19, 200).round(digits))
     table.loc[:2, "rate"] = np.nan
-    draft = draft_of(table.astype({"rate": object}).fillna({"rate": "Exempt"}))
-    found = draft_checks(draft)["found"][-1]
-    assert found["title"] == "Cannot be simulated"
-    assert "'Exempt'" in found["text"]
-    assert "Words for no value" in found["text"]
-    agrees(draft.chosen("missing_values", None, "Exempt"), table)
-    for _, request in found["actions"]:
-        draft = draft.chosen(**request)
-    agrees(draft, table.drop(columns="rate"))
+    analyst = Analyst(table.astype({"rate": object}).fillna({"rate": "Exempt"}))
+    assert re.search("'Exempt'.*“Words for no value”", analyst.scenario.obstacle)
+    analyst.press("Leave it out").agrees(table.drop(columns="rate"))
+    analyst.type(missing_values="Exempt").agrees(table)
 
 
 def test_a_formula_is_found_and_only_untouched_columns_stay_guesses():
     table = loans().assign(debt=np.random.default_rng(1).uniform(5, 40, 200).round(1))
     table["debt_ratio"] = (table["debt"] / table["income"]).round(5)
-    draft, ratio = draft_of(table), 6
-    assert draft.form()["inputs"][ratio]["change"] == "formula"
-    inferred = agrees(draft, table).model.setup
-    assert (draft.setup.guesses, draft.setup.doubtful) == (inferred.guesses, inferred.doubtful)
-    touched = draft.chosen("max", INCOME, "90").chosen("confirm", CITY)
-    assert set(inferred.guesses) - set(touched.setup.guesses) == {"income", "city"}
-    assert touched.chosen("confirm_all", None).setup.guesses == {}
-    assert "city" in touched.chosen("label", 0).chosen("favorable", 0).setup.guesses
-    freed = draft.chosen("change", ratio, "fake")
-    assert freed.setup.parameters.features["debt_ratio"].max == table["debt_ratio"].max()
-    assert "it can move alone" in draft_checks(freed)["found"][0]["text"]
-
-
-def test_confirming_every_guess_does_not_settle_a_leak():
-    draft = draft_of(loans().assign(recovered=lambda table: 100 * (1 - table["repaid"])))
-    draft = draft.chosen("confirm_all", None)
-    assert [each.columns for each in draft.setup.leaks] == [("recovered",)]
-    [(_, leave_out), (_, confirm)] = draft_checks(draft)["found"][0]["actions"]
-    assert draft.chosen(**confirm).setup.leaks == ()
-    assert "recovered" in draft.chosen(**confirm).setup.parameters.features
-    agrees(draft.chosen(**leave_out), loans())
+    analyst = Analyst(table)
+    assert analyst.row("debt_ratio")["change"] == "formula"
+    inferred = analyst.edit("city", confirm=None).agrees(table).model.setup
+    assert set(inferred.guesses) - set(analyst.edit("income", max="90").scenario.setup.guesses) == {
+        "income",
+        "city",
+    }
+    freed = analyst.edit("debt_ratio", change="fake")
+    assert freed.scenario.parameters.features["debt_ratio"].max == table["debt_ratio"].max()
+    assert freed.cards["checks"]["found"][0]["text"].endswith("which no applicant could do.")
 
 
 def test_blanks_and_checks_reach_the_run_and_end_when_a_column_cannot_be_faked():
     table = loans()[["income", "account", "repaid"]]
     table.loc[:39, "income"] = np.nan
-    draft = draft_of(table).chosen("blank", INCOME, "fill")
-    checks = {"check_rate": 0.2, "catch_rate": 0.5, "check_cost": 3}
-    for key, value in checks.items():
-        draft = draft.chosen(key, INCOME, str(value))
-    dotted = {f"features.income.{key}": value for key, value in {**checks, "blank": "fill"}.items()}
-    assert agrees(draft, table, **dotted).metrics["checks_cost"].item() > 0
-    honest = draft.chosen("blank", INCOME, "fixed").chosen("change", INCOME, "improve")
-    assert honest.setup.parameters.features["income"].check_rate == 0
-    with pytest.raises(InputError, match="share checked for income must be from 0 to 1"):
-        draft.chosen("check_rate", INCOME, "20")
+    keys = {"blank": "fill", "check_rate": 0.2, "catch_rate": 0.5, "check_cost": 3}
+    analyst = Analyst(table).edit("income", **keys)
+    dotted = {f"features.income.{key}": value for key, value in keys.items()}
+    assert analyst.agrees(table, **dotted).metrics["checks_cost"].item() > 0
+    analyst.edit("income", blank="fixed", change="improve")
+    assert analyst.scenario.parameters.features["income"].check_rate == 0
 
 
 def test_an_uploaded_model_decides_as_it_does_alone_and_its_categories_stay_categories():
@@ -197,18 +322,55 @@ def test_an_uploaded_model_decides_as_it_does_alone_and_its_categories_stay_cate
     inputs = table[["income", "account"]]
     encoder = make_column_transformer((OneHotEncoder(), ["account"]), remainder="passthrough")
     model = make_pipeline(encoder, LogisticRegression(max_iter=500)).fit(inputs, table["repaid"])
-    session = Session(opening_scenario())
-    simulated(draft_of(table), session)
-    session.answer({"number": 1, "action": "set", "name": "learner", "value": "svm"})
-    draft = draft_of(table).with_model("m.skops", uploaded_model("../m.skops", skops.io.dumps(model)))
-    rows = draft.form()["inputs"]
-    assert [key for key, _ in rows[ACCOUNT]["options"]] == ["none", "fake"]
-    assert [each["name"] for each in rows] == ["income", "account"]
-    run = simulated(draft, session)
-    assert run.setup.parameters.learner is draft.settings["learner"]
+    analyst = Analyst(table)
+    analyst.session.set("learner", "svm")
+    analyst.model(skops.io.dumps(model), "../m.skops")
+    assert [key for key, _ in analyst.row("account")["options"]] == ["none", "fake"]
+    assert [each["name"] for each in analyst.cards["inputs"]] == ["income", "account"]
+    run = analyst.simulate()
     assert (run.record.first.accepted[0] == model.predict(inputs)).all()
     assert "your model as it is" in scene(run, View().settled(run.record))["stages"][0]["caption"]
-    agrees(draft.chosen("no_model", None), table)
+    analyst.session.set("learner", "logistic")
+    analyst.agrees(table)
+
+
+def test_a_downloaded_scenario_is_uploaded_to_go_on(tmp_path):
+    analyst = worked_on().model(fitted(loans(), "income", "account")).edit("account", change="fake")
+    for name, value in {"detection": 0.9, "seed": 4, "rounds": 2, "lie_size": 0.3}.items():
+        analyst.session.set(name, value)
+    analyst.session.edit(exposure_tab.with_verified(analyst.scenario, 1, True))
+    content, metrics = scenario_file(analyst.scenario).content, analyst.simulate().metrics
+    zipfile.ZipFile(io.BytesIO(content)).extractall(tmp_path)
+    pd.testing.assert_frame_equal(gameable.run(tmp_path / "scenario").metrics, metrics)
+    again = Analyst().upload(content, "scenario.zip")
+    pd.testing.assert_frame_equal(again.simulate().metrics, metrics)
+    assert (again.scenario.verified, again.scenario.parameters.lie_size) == (("account",), 0.3)
+    assert again.cards["typed"] == analyst.cards["typed"]
+    for each in (analyst, again):  # and it can be worked on as the first could
+        each.edit("income", min="40").upload(csv(loans().head(150))).model(
+            fitted(loans(), "account", "income")
+        )
+        each.edit("account", max="4")
+    pd.testing.assert_frame_equal(again.simulate().metrics, analyst.simulate().metrics)
+
+
+def test_a_presets_scenario_file_is_uploaded_too():
+    file = scenario_file(opening_scenario("lending", {"n_people": 80, "detection": 0.1}, seed=2))
+    expected = gameable.run("lending", n_people=80, detection=0.1, seed=2).metrics
+    pd.testing.assert_frame_equal(Analyst().upload(file.content, file.name).simulate().metrics, expected)
+
+
+@pytest.mark.parametrize("key", ["data", "Test Data", "learner", "network"])
+def test_an_uploaded_scenario_reads_no_path_on_the_server(key, tmp_path):
+    (path := tmp_path / "private.csv").write_bytes(csv(loans()))
+    content = f'label = "repaid"\n"{key}" = {json.dumps(str(path))}\n'.encode()
+    with pytest.raises(InputError, match=r"mine.toml needs private.csv\. Upload that first"):
+        Analyst().upload(content, "mine.toml")
+
+
+def test_an_uploaded_scenario_finds_its_table_among_the_uploads():
+    content = b'data = "C:/tables/loans.csv"\nlabel = "repaid"\nfp_loss = 4\n'
+    Analyst(loans()).upload(content, "mine.toml").agrees(loans(), fp_loss=4)
 
 
 class Opens:
@@ -217,6 +379,13 @@ class Opens:
 
     def __reduce__(self):
         return open, (str(self.path), "w")
+
+
+def zipped(**members):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name.replace("_", "."), content)
+    return packed.getvalue()
 
 
 def test_a_model_file_runs_no_code_and_opens_no_name(tmp_path, monkeypatch):
@@ -229,26 +398,29 @@ def test_a_model_file_runs_no_code_and_opens_no_name(tmp_path, monkeypatch):
     ):
         with pytest.raises(InputError, match=words) as refusal:
             uploaded_model(str(sound), content)
-        assert str(refusal.value).startswith(f"{sound} ")
-        assert "trust" not in str(refusal.value)
+        assert explained(refusal.value).startswith(f"{sound} ")
+        assert "trust" not in explained(refusal.value)
+    with pytest.raises(InputError, match="is a pickle"):
+        Analyst().upload(zipped(scenario_toml='learner = "m.pkl"', m_pkl=pickle.dumps(Opens(made))), "s.zip")
     assert not made.exists()
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("schema.json", "{}")
-        archive.writestr("1.npy", bytes(2000))
     with pytest.raises(InputError, match="unpacks to more"):
-        uploaded_model("model.skops", packed.getvalue())
+        uploaded_model("model.skops", zipped(schema_json="{}", a_npy=bytes(2000)))
 
 
-def test_the_downloaded_report_is_the_one_on_show_or_else_covers_the_calibration():
-    draft = draft_of(loans()[["income", "repaid"]])
-    scenario, draws = draft.scenario(0), Draws.read(pd.DataFrame({"responsive_share": [0.0]}))
-    calibration = Finding(scenario, LaterTable("later.csv", draft.table), {}, draws)
-    before, after = (Subject(scenario, 1, each) for each in (None, calibration))
-    shown = AuditView(before, {"report": "as on show"})
-    assert report_file(before, shown, print).content == b"as on show"
-    assert b"Nobody responds" in report_file(after, shown, lambda done, total: None).content
-    assert Subject(scenario.changed({"detection": 1}), 1, calibration).calibration is None
+def test_a_calibration_outlasts_the_money_and_the_shift_but_not_its_own_form():
+    table = loans()[["income", "repaid"]].assign(id=range(200))
+    scenario = later.with_later(Analyst(table).scenario, "later.csv", csv(table.assign(case=table["id"])))
+    assert later.options(scenario, "id") == ["repaid", "id"]
+    scenario = later.with_column(scenario, "id", 1)
+    draws = Draws.read(pd.DataFrame({"responsive_share": [0.0]}))
+    calibration = Result(later.Calibrated({}, draws), later.calibration_facts(scenario))
+    changed = scenario.changed({"currency": "EUR", "fp_loss": 3, "threshold_shift": 0.1})
+    assert Subject(changed, calibration).draws is draws
+    unpaired = Subject(later.with_column(scenario, "id", None), calibration)
+    assert unpaired.draws is None
+    assert "you have changed the later table's columns" in unpaired.behaviour
+    assert Subject(later.with_column(unpaired.scenario, "id", 1), calibration).draws is draws
 
 
 @pytest.mark.parametrize(
@@ -257,8 +429,9 @@ def test_the_downloaded_report_is_the_one_on_show_or_else_covers_the_calibration
 )
 def test_a_calibration_past_a_limit_is_refused(limit, value, words, monkeypatch):
     monkeypatch.setattr(limits, limit, value)
-    draft, reports = draft_of(pd.concat([loans()[["income", "repaid"]]] * 5)), []
-    later = LaterTable("later.csv", draft.table)
+    table = pd.concat([loans()[["income", "repaid"]]] * 5)
+    table["income"] += np.linspace(0, 0.1, 1000)
+    scenario, reports = later.with_later(Analyst(table).scenario, "later.csv", csv(table)), []
     with pytest.raises(InputError, match=words):
-        calibrated(draft.scenario(0), later, {"simulations": 400}, lambda done, _: reports.append(done))
+        later.calibrated(scenario, 400, lambda done, _: reports.append(done))
     assert max(reports, default=0) <= 2

@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Open the dashboard: watch people respond, and change the policy live."""
     from gameable.dashboard import hosting
-    from gameable.dashboard.controls import opening_scenario
+    from gameable.dashboard.scenario import opening_scenario
 
     opening = opening_scenario(scenario, parse_settings(settings or []), seed)
 

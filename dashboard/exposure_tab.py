@@ -1,0 +1,175 @@
+"""The tab "Exposure": whom a lie of a given size gets in, what that costs, and what verifying would stop."""
+
+import json
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import solara
+from solara import component_vue
+
+from gameable.batch.exposure import words
+from gameable.batch.exposure.exposure import Exposure, find_exposure
+from gameable.batch.exposure.fields import same_field
+from gameable.core.parameters import ABOUT
+from gameable.dashboard.concerns import drawn_outcomes, open_leaks
+from gameable.dashboard.jobs import Job, Progress, use_job
+from gameable.dashboard.limits import field, option_at
+from gameable.dashboard.scenario import Facts, Scenario, what_changed
+from gameable.dashboard.session import Session
+from gameable.dashboard.wording import OF_EXPOSURE, worded
+from gameable.views.dashboard.panels import Event
+from gameable.views.style import label
+from gameable.views.text import number, percent
+
+# The browser is given the answer for each of these sizes, so its sliders wait for nothing.
+_SIZES = np.linspace(0, 1, 101).round(2).tolist()
+_OF_RESPONDING = tuple(
+    name for name, about in ABOUT.items() if about.kind in ("behaviour", "time") and about.simulated
+)
+
+
+class Searched(NamedTuple):
+    found: Exposure
+    shown: dict[str, Any]
+
+
+def facts(scenario: Scenario) -> Facts:
+    """How people respond bears on exposure only if the rule is tuned for it."""
+    idle = ("rounds",) if scenario.parameters.anticipates else _OF_RESPONDING
+    return {**scenario.facts(but=(*idle, "liar_share")), "what is verified": verified(scenario)}
+
+
+def fakeable(scenario: Scenario) -> list[Any]:
+    return list(scenario.setup.source.schema.space.fakeable_inputs) if scenario.is_complete else []
+
+
+def verified(scenario: Scenario) -> tuple[Any, ...]:
+    return tuple(name for name in fakeable(scenario) if name in scenario.verified)
+
+
+def with_verified(scenario: Scenario, place: Any, on: Any) -> Scenario:
+    names = same_field(option_at(fakeable(scenario), place), scenario.setup.source.schema.space)
+    others = [name for name in scenario.verified if name not in names]
+    return scenario.replaced(verified=(*others, *(names if on else ())))
+
+
+def searched(scenario: Scenario, progress: Progress) -> Searched:
+    setup = scenario.to_run(1)
+    found, p = find_exposure(setup, scenario.seed, list(verified(scenario)), progress), setup.parameters
+    sizes = sorted({*_SIZES, p.lie_size})
+    curve = [
+        {
+            "size": size,
+            "admitted": (row := found.at(size))["admitted"],
+            "loss": None if np.isnan(row["loss"]) else row["loss"],
+            "headline": words.headline(found, size)
+            if found.by_field and len(found.declined)
+            else words.findings(found)[0],
+        }
+        for size in sizes
+    ]
+    anyone = bool(found.by_field) and found.admitted().any()
+    of_this_size = [*words.why_a_gain(found), *words.advice(found)] if anyone else []
+    leaks = {each.sentence for each in setup.leaks}
+    notes = [
+        *drawn_outcomes(setup),
+        *(each for each in found.notes if each not in (*leaks, *setup.idle.values())),
+    ]
+    if setup.source.table is not None and p.n_people != setup.source.size:
+        notes.insert(0, f"These are a sample of {p.n_people:,} of the table's {setup.source.size:,} rows.")
+    priced = any(each.check_cost for each in setup.source.schema.features.values())
+    shown = {
+        "curve_json": json.dumps(curve),
+        "declined": found.declined.count(),
+        "size": p.lie_size,
+        "currency": p.currency or "",
+        "fields": {
+            label(row["feature"]): _field_cells(row)[: 2 + priced] for row in found.fields.to_dict("records")
+        },
+        "priced": priced,
+        "doors": list(map(worded, words.doors(found))),
+        "advice": list(map(worded, of_this_size)),
+        "leaks": open_leaks(setup),
+        "notes": list(map(worded, dict.fromkeys([*notes, *words.assumptions(found)]))),
+    }
+    return Searched(found, shown)
+
+
+def applicant(found: Exposure, wanted: int | None) -> dict[str, Any] | None:
+    """The smallest lie of the `wanted` applicant, or else of one in the middle of those who get in."""
+    people, sizes = found.declined.person, found.lies[1].size
+    if not len(people):
+        return None
+    ranked = people[np.argsort(sizes, kind="stable")][: max(int(found.admitted().sum()), 1)]
+    middle = len(ranked) // 2
+    person = int(ranked[middle]) if wanted is None else wanted
+    place = next(iter(np.flatnonzero(ranked == person)), middle - 1)
+    lie = found.lie_of(person) if person in people else f"Applicant {person:,} is not among the declined."
+    return {"person": person, "lie": lie, "next": int(ranked[(place + 1) % len(ranked)])}
+
+
+def _field_cells(row: dict[Any, Any]) -> list[str]:
+    share, at_least = row["break_even_share"], "" if row["proved"] else "≥ "
+    pays = "never" if share > 1 else "no price given" if share == 0 else percent(share)
+    return [at_least + number(row["alone"]), at_least + number(row["if_verified"]), pays]
+
+
+@solara.component
+def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
+    job: Job[Searched] = use_job()
+    wanted, set_wanted = solara.use_state(None)
+    now, running = facts(scenario), job.status.value.state == "running"
+    latest, obstacle = job.result.value, scenario.obstacle if shown else ""
+    due = shown and not obstacle and bool(what_changed(job.asked, now))
+
+    def keep_up() -> None:
+        if due and running:
+            job.cancel()
+        elif due:
+            job.start(now, partial(searched, scenario))
+
+    def setting(event: Any) -> None:
+        with session.answering(str(name := field(event, "name"))):
+            session.set(name, field(event, "value"))
+
+    def verify(event: Any) -> None:
+        with session.answering():
+            session.edit(with_verified(session.scenario, field(event, "place"), field(event, "on")))
+
+    solara.use_effect(keep_up, [due, running, scenario.edition])
+    # A new size leaves the curve as it is. Only the fields are searched again.
+    beyond_size = latest and what_changed({**latest.facts, "lie_size": now["lie_size"]}, now)
+    _Exposure(
+        found=latest and latest.value.shown,
+        status=job.shown(now),
+        obstacle=obstacle,
+        outdated=bool(beyond_size),
+        settings={name: getattr(scenario.parameters, name) for name in OF_EXPOSURE},
+        fields=[[label(name), name in scenario.verified] for name in fakeable(scenario)] if shown else [],
+        applicant=solara.use_memo(
+            lambda: latest and applicant(latest.value.found, wanted), [id(latest), wanted]
+        ),
+        event_setting=setting,
+        event_verify=verify,
+        event_meet=lambda person: set_wanted(
+            person if isinstance(person, int) and abs(person) < 2**53 else None
+        ),
+        event_retry=lambda _: job.start(now, partial(searched, scenario)),
+    )
+
+
+@component_vue("templates/exposure.vue")
+def _Exposure(
+    found: Any,
+    status: dict[str, Any],
+    obstacle: str,
+    outdated: bool,
+    settings: dict[str, float | None],
+    fields: list[Any],
+    applicant: Any,
+    event_setting: Event,
+    event_verify: Event,
+    event_meet: Event,
+    event_retry: Event,
+) -> None: ...

@@ -1,0 +1,300 @@
+"""The one scenario of a browser tab. Every control edits it, and every result records its `facts`."""
+
+from collections.abc import Collection, Hashable, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from gameable.batch.later.record import Recorded
+from gameable.core.cache import Cache, as_key
+from gameable.core.errors import InputError
+from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.rules.black_box.adapter import input_names
+from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
+from gameable.dashboard import limits
+from gameable.dashboard.columns import Columns, Edits
+from gameable.dashboard.outcomes import Candidates
+from gameable.dashboard.wording import CONTROLS, TITLES, explained
+from gameable.data.tables.columns import several
+from gameable.data.tables.labels import NO_LABEL
+from gameable.data.tables.reading import Table
+from gameable.model.model import StrategicModel
+from gameable.model.presets import PRESETS
+from gameable.model.scenario import Setup, prepare
+from gameable.views.text import listed
+
+# The scenario that the server was started with, and the visitor's own. A preset's key is its name.
+SERVED, UPLOADED = "scenario", "upload"
+
+_OWN_WATCH = "See who gets in on a false report, and what detection or a stricter threshold changes."
+_AS_IN_THE_TABLE = ("label", "favorable", "unfavorable", "group", "sample_weight", "amount", "exclude")
+_OF_INFERENCE = (
+    *("data", "label", "favorable", "unfavorable", "group", "sample_weight", "outcome"),
+    *("exclude", "missing_values", "learner", "weights", "threshold", "features", "guessed"),
+)
+_FACT_TITLES = {
+    **{name: f"“{TITLES.get(name, about.title)}”" for name, about in ABOUT.items()},
+    **dict.fromkeys(("features", "exclude", "guessed"), "the columns"),
+    "preset": "the scenario",
+    "data": "the table",
+    "learner": "the model",
+    "seed": "the seed",
+    "rounds": "the round",
+}
+
+Facts = Mapping[str, Hashable]
+
+
+class Refusal(NamedTuple):
+    typed: str
+    why: str
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """It may be unfinished, as when a new table has no outcome column yet. Its `obstacle` then says so."""
+
+    key: str
+    title: str
+    settings: Mapping[str, Any]  # as `gameable.run` takes them, with tables and models in memory
+    start: Mapping[str, Any]  # the settings that it was opened with
+    opened: Parameters  # the same, complete
+    seed: int = 0
+    rounds: int = 1
+    edits: Edits = field(default_factory=dict)
+    vouched: frozenset[Any] = frozenset()  # suspected leaks that are said to be known before the decision
+    verified: tuple[Any, ...] = ()  # the inputs that exposure takes to be verified
+    refused: Mapping[str, Refusal] = field(default_factory=dict)  # by box: text that is yet to be mended
+    file_names: Mapping[str, str] = field(default_factory=dict)  # by parameter
+    later: Recorded | None = None  # a table of later applications
+    later_columns: Mapping[str, Any] = field(default_factory=dict)  # such as its `id`
+    candidates: Candidates | None = None
+    earlier: Setup | None = None  # shares its table and fits
+    edition: object = field(default_factory=object, init=False)  # new with every edit but of the round
+
+    @classmethod
+    def from_setup(cls, key: str, title: str, setup: Setup, seed: int) -> Self:
+        p, table, settings = setup.parameters, setup.dataset.table, dict(setup.settings)
+        names = {
+            name: Path(path).name for name in ("data",) if isinstance(path := settings.get(name), Path | str)
+        }
+        if table is not None:
+            settings |= {"data": table} | {name: getattr(p, name) for name in _AS_IN_THE_TABLE}
+            settings = {
+                name: value for name, value in settings.items() if value is not None or name in CONTROLS
+            }
+        candidates = table and Candidates.in_table(table.frame, p.label)
+        return cls(
+            key,
+            title,
+            settings,
+            settings,
+            p,
+            seed,
+            p.rounds,
+            file_names=names,
+            candidates=candidates,
+            earlier=setup,
+        )
+
+    @classmethod
+    def from_preset(cls, name: str, seed: int = 0) -> Self:
+        return cls.from_setup(name, PRESETS[name].title, prepare(name), seed)
+
+    def replaced(self, **fields: Any) -> Self:
+        known = (vars(self).get(name) for name in ("_prepared", "_inferred"))
+        earlier = next((each for each in known if isinstance(each, Setup)), self.earlier)
+        return replace(self, **{"earlier": earlier, **fields})
+
+    def changed(self, changes: Mapping[str, Any], unset: Collection[str] = ()) -> Self:
+        """A value that is given mends any refusal of its box."""
+        settings = {name: value for name, value in {**self.settings, **changes}.items() if name not in unset}
+        refused = {box: each for box, each in self.refused.items() if box not in (*changes, *unset)}
+        return self.replaced(settings=settings, refused=refused)
+
+    def at_round(self, rounds: int) -> Self:
+        """Nothing that was worked out depends on the round, so all of it is kept."""
+        other = copy(self)
+        vars(other)["rounds"] = rounds
+        return other
+
+    @property
+    def table(self) -> Table | None:
+        return self.settings.get("data")
+
+    @property
+    def model(self) -> Any:
+        """The visitor's own, if there is one."""
+        return None if isinstance(learner := self.settings.get("learner"), str) else learner
+
+    @property
+    def watch(self) -> str:
+        return PRESETS[self.opened.preset].watch if self.opened.preset else _OWN_WATCH
+
+    @property
+    def last_round(self) -> int:
+        return max(limits.ROUNDS, self.opened.rounds if self.key == SERVED else 0)
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The sidebar's settings that are not as they were when it was opened."""
+        stated = {
+            name: self.settings[name] for name in CONTROLS if name in self.settings and name != "rounds"
+        }
+        opened = dict(self.opened) | dict(self.start)
+        return {name: value for name, value in stated.items() if _fact(value) != _fact(opened[name])}
+
+    @property
+    def has_outcome(self) -> bool:
+        """Whether the outcome column and its sides are chosen, or there is said to be none."""
+        label = self.settings.get("label")
+        sides = ["favorable", *["unfavorable"] * bool(self.candidates and label in self.candidates.undecided)]
+        return self.table is None or label == NO_LABEL or all(side in self.settings for side in sides)
+
+    @property
+    def setup(self) -> Setup:
+        """Open-ended, as nobody knows yet how many rounds will be played."""
+        if isinstance(self._prepared, InputError):
+            raise self._prepared
+        return self._prepared
+
+    @property
+    def is_complete(self) -> bool:
+        return isinstance(self._prepared, Setup)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """Complete if the scenario is, and otherwise as far as the sidebar needs them."""
+        if self.is_complete:
+            return self.setup.parameters
+        return self.opened.model_copy(update={**self.changes, "rounds": self.last_round})
+
+    @cached_property
+    def fault(self) -> InputError | None:
+        """Why the scenario cannot be played. A visitor's own model is tried on the table."""
+        try:
+            setup = self.setup
+            if self.model is not None:
+                StrategicModel(setup, rng=self.seed).train()
+        except InputError as error:
+            return error
+        return None
+
+    @property
+    def obstacle(self) -> str:
+        """What must be mended before there can be any result; empty if nothing."""
+        refusals = (each.why for each in self.refused.values())
+        return next(refusals, "") or (explained(self.fault) if self.fault else "")
+
+    def to_run(self, rounds: int | None = None) -> Setup:
+        """The setup of a job, for another thread. It ends at the round on show unless `rounds` are given."""
+        if self.obstacle:
+            raise InputError(self.obstacle)
+        return replace(self.setup, cache=Cache()).varied({"rounds": rounds or self.rounds})
+
+    def facts(self, *, but: Collection[str] = ()) -> Facts:
+        """All that a result can rest on. A result is out of date when these are no longer its own."""
+        values = {**dict(self.opened), **self._in_force, "seed": self.seed, "rounds": self.rounds}
+        if self.table is not None:
+            values |= {"features": self.parameters.features, "guessed": self.parameters.guessed}
+            values["exclude"] = [each.columns for each in self.setup.leaks] if self.is_complete else None
+            values |= {name: self.settings.get(name) for name in _AS_IN_THE_TABLE if name != "exclude"}
+        return {name: _fact(value) for name, value in values.items() if name not in but}
+
+    @cached_property
+    def columns(self) -> Columns:
+        dataset = self._inferred.dataset
+        assert dataset.table is not None
+        assert dataset.inference is not None
+        taken = [self.settings.get(name) for name in ("label", "sample_weight", "outcome")]
+        named = bool(input_names(self.model) or self.settings.get("weights"))
+        return Columns(dataset.table.frame, dataset.inference, self.edits, named, taken)
+
+    @cached_property
+    def _inferred(self) -> Setup:
+        """The table as the command line would take it, with no column corrected."""
+        if not self.has_outcome:
+            raise InputError("Choose the outcome column and its good value first.")
+        given = {
+            name: each for name, each in self._in_force.items() if name.partition(".")[0] in _OF_INFERENCE
+        }
+        # A points table needs a cutoff, which has no bearing on the columns.
+        return self._assembled({"threshold": 0} | given if is_bare_card(self.model) else given)
+
+    @cached_property
+    def _prepared(self) -> Setup | InputError:
+        try:
+            setup = self._assembled(self._in_force) if self.table is None else self._with_columns()
+            limits.check_work(setup, self.opened if self.key == SERVED else None)
+        except InputError as error:
+            return error
+        return setup
+
+    @property
+    def _in_force(self) -> dict[str, Any]:
+        """A setting that does not go with the present rule is kept for the next one, but does not apply."""
+        model, card = self.model, isinstance(self.model, Scorecard)
+        idle = {
+            "threshold": not (card or self.settings.get("weights")),
+            "cutoff": model is not None and (is_bare_card(model) or not hasattr(model, "predict_proba")),
+            "retrain_every": card or not (model is None or hasattr(model, "fit")),
+            "favorable_class": model is None or card,
+        }
+        settings = {name: value for name, value in self.settings.items() if not idle.get(name)}
+        return settings | {"rounds": self.last_round}
+
+    def _with_columns(self) -> Setup:
+        columns, settings = self.columns, self._in_force
+        if is_bare_card(self.model) and "threshold" not in settings:
+            raise InputError("Give the points table's cutoff: the least total that is accepted.")
+        most = limits.most_people(len(columns.inputs), linear=self._inferred.parameters.surely_linear)
+        if self.key != SERVED and len(columns.frame) > most:
+            settings.setdefault("n_people", most)
+        if not self.edits:
+            return self._assembled(settings)
+        settings = {name: value for name, value in settings.items() if not name.startswith("features.")}
+        excluded = [*several(settings.get("exclude")), *columns.left_out]
+        settings |= {"features": columns.features(), "guessed": columns.guessed}
+        settings["exclude"] = [name for name in excluded if name not in columns.inputs] or None
+        setup = self._assembled(settings)
+        # To correct a column confirms it, but a suspected leak needs a word of its own.
+        leaks = {each.columns[0] for each in setup.concerns if each.kind == "leak"}
+        unsettled = [name for name in columns.inputs if name in leaks - self.vouched - {*columns.guessed}]
+        return setup.varied({"guessed": [*columns.guessed, *unsettled]}) if unsettled else setup
+
+    def _assembled(self, settings: Mapping[str, Any]) -> Setup:
+        earlier = self.earlier or vars(self).get("_inferred")
+        return prepare(earlier and replace(earlier, settings={}), settings)
+
+
+def opening_scenario(
+    name: str | None = None, settings: Mapping[str, Any] | None = None, seed: int | None = None
+) -> Scenario:
+    """The scenario for what was named when the server was started."""
+    setup = prepare(name, settings)
+    preset, chosen_seed = setup.parameters.preset, setup.chosen_seed(seed)
+    if preset and set(setup.settings) <= {"preset"}:
+        return Scenario.from_setup(preset, PRESETS[preset].title, setup, chosen_seed)
+    return reopened(SERVED, Path(name).name if name else "Your scenario", setup, chosen_seed)
+
+
+def reopened(key: str, title: str, setup: Setup, seed: int) -> Scenario:
+    """A scenario file's. Any suspected leak that the file does not leave open stays settled."""
+    inputs = set(setup.source.schema.features) - set(setup.guesses)
+    vouched = frozenset(inputs - {each.columns[0] for each in setup.leaks})
+    return replace(Scenario.from_setup(key, title, setup, seed), vouched=vouched)
+
+
+def what_changed(then: Facts, now: Facts) -> str:
+    """Such as "the seed and “Detection”"; empty if a result made from `then` still stands."""
+    names = [name for name in {**then, **now} if then.get(name) != now.get(name)]
+    if whole := next((name for name in ("data", "preset") if name in names), None):
+        names = [whole]  # the rest goes with it
+    titles = dict.fromkeys(_FACT_TITLES.get(name.partition(".")[0], name) for name in names)
+    return listed(titles) if titles else ""
+
+
+def _fact(value: Any) -> Hashable:
+    return value if isinstance(value, str | int | float | tuple | None) else as_key(value)

@@ -43,10 +43,10 @@ def _allowed(name: str) -> str:
     )
     rules = [*field.metadata, *(rule for info in nested for rule in info.metadata)]
     limits = ((sign, getattr(rule, key, None)) for rule in rules for key, sign in _LIMITS.items())
-    stated = (
-        f"{sign} {_written(limit)}" for sign, limit in limits if limit is not None and abs(limit) < 1e99
-    )
-    return ", ".join([*map(_written, choices(name)), *stated])
+    stated = {sign: _written(limit) for sign, limit in limits if limit is not None and abs(limit) < 1e99}
+    if stated.keys() == {"≥", "≤"}:
+        return f"{stated['≥']} to {stated['≤']}"
+    return ", ".join([*map(_written, choices(name)), *map(" ".join, stated.items())])
 
 
 def _parameters(kind: str) -> str:

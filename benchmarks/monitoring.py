@@ -5,7 +5,7 @@ Name parts to run only those: business, power, intervals, needed, inspections, c
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -175,26 +175,27 @@ class Trials:
         baseline = self._baseline(seed // self.sharing)
         return baseline.compare(read_later(later, baseline.setup, baseline.rule), verified)
 
-    def run(self, seed: int, share: float = 0, noise: float = 0) -> tuple[Comparison, int]:
-        """What is found, and how many crossed."""
+    def later(self, seed: int, share: float = 0, noise: float = 0) -> tuple[pd.DataFrame, int]:
+        """A later table, and how many in it crossed."""
         random, own = np.random.default_rng([seed, 2]), self.lender(seed)
         values, crossed = gamed(random, own.applicants(random, True), own.score, share, own.step, noise)
         later = BUSINESS[self.business][1](values, own.score(values), random.random(ROWS))
-        return self.compare(seed, pd.DataFrame(later, columns=FIELDS)), crossed
+        return pd.DataFrame(later, columns=FIELDS), crossed
+
+    def run(self, seed: int, share: float = 0, noise: float = 0) -> tuple[Comparison, int]:
+        later, crossed = self.later(seed, share, noise)
+        return self.compare(seed, later), crossed
+
+    def false_alarm(self, seed: int) -> bool:
+        baseline = self._baseline(seed // self.sharing)
+        return baseline.alarm(read_later(self.later(seed)[0], baseline.setup, baseline.rule))
 
 
-def business(trials: int = 100) -> None:
-    for name in BUSINESS:
-        rates = []
-        for rule in RULES:
-            if not (rule == "whole numbers" and name in NEEDS_FRACTIONS):
-                made = Trials(rule, name, sharing=2)
-                found = [made.run(seed)[0] for seed in range(trials)]
-                named = np.mean([each.cause is not None for each in found])
-                rates.append(
-                    f"{rule} {np.mean([each.alarm is True for each in found]):.0%} (cause {named:.0%})"
-                )
-        print(f"False alarms in {trials} trials, {name}: {', '.join(rates)}", flush=True)
+def business(trials: int = 40, names: Iterable[str] = BUSINESS) -> None:
+    for name in names:
+        rules = [rule for rule in RULES if not (rule == "whole numbers" and name in NEEDS_FRACTIONS)]
+        alarms = {rule: sum(map(Trials(rule, name, sharing=4).false_alarm, range(trials))) for rule in rules}
+        print(f"False alarms in {trials} trials, {name}: {alarms}", flush=True)
 
 
 def show(title: str, trials: list[tuple[Comparison, int]]) -> None:
@@ -215,7 +216,7 @@ def show(title: str, trials: list[tuple[Comparison, int]]) -> None:
     )
 
 
-def power(trials: int = 60) -> None:
+def power(trials: int = 30) -> None:
     for rule in RULES:
         for name in ("drift alone", "fewer overrides", "the referred drop out"):
             made = Trials(rule, name, sharing=2)
@@ -254,7 +255,7 @@ def padded_trial(made: Trials, seed: int, uneven: bool = False) -> dict[str, boo
     }
 
 
-def intervals(trials: int = 100) -> None:
+def intervals(trials: int = 50) -> None:
     for rule in ("smooth", "card", "boosting"):
         made = Trials(rule)
         covered = pd.DataFrame(

@@ -158,7 +158,9 @@ def _roundings(name: Any, old: _Figures, new: _Figures) -> Iterator[Change]:
         chosen = np.flatnonzero(np.abs(shares) >= 0.85 * np.abs(shares).max())[-1]
         step, share = steps[chosen], float(shares[chosen])
         which = "later" if share > 0 else "earlier"
-        sentence = f"{name!r} is rounded to {step:,g} in {abs(share):.0%} more of the {which} rows."
+        sentence = (
+            f"The {which} table has {abs(share):.0%} more of {name!r} rounded to multiples of {step:,g}."
+        )
         yield Change("rounding", sentence, name, step, share)
         old = old._replace(values=_rounded(old.values, step, share))
         new = new._replace(values=_rounded(new.values, step, -share))

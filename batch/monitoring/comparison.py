@@ -70,9 +70,10 @@ class Baseline:
         codes = _later_groups(setup, later, notes)
         groups = group_table(*tested, None if codes is None or unfit else codes[new], one_rule, response)
         if obstacle:
-            groups.loc[groups["alarm"].ne(True), ["p_value", "crossed", "crossed_low", "crossed_high"]] = (
-                np.nan
-            )
+            groups.loc[
+                groups["alarm"].ne(True),
+                ["p_value", "crossed", "crossed_low", "crossed_high", "crossed_share"],
+            ] = np.nan
             groups["alarm"] = groups["alarm"].astype(object).where(groups["alarm"].eq(True), None)
         notes += _cautions(setup, response, obstacle, after)
         return Comparison(
@@ -88,6 +89,12 @@ class Baseline:
             accepted=(_accepted(before), _accepted(after)),
             notes=tuple(notes),
         )
+
+    def alarm(self, later: Later) -> bool:
+        """Whether `compare` would raise the alarm, without the cost of the counts and tables."""
+        old, new = (each.only(_judged_by_score(each, later)) for each in self._recorded_alike(later))
+        response = find_response(old, new, None if self.refits.folds else self.rule)
+        return bool(response.alarm) and _verdict(self.setup, later, response)[0] is None
 
     def _recorded_alike(self, later: Later) -> tuple[Scored, Scored]:
         old: People = rounded_alike(self.people, later.changes, "earlier")

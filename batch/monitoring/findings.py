@@ -50,7 +50,7 @@ def _verdict(found: Comparison) -> str:
         return f"No verdict: {found.obstacle}." + mend * (found.cause == "rule")
     sign = "bunch" if step.bunched else "step up"
     if found.alarm:
-        return f"People appear to be responding: the later scores {sign} at the cutoff, with a pile {p}."
+        return f"People appear to be responding: scores {sign} at the cutoff, with a pile above it {p}."
     if step.found:
         return f"No sign of a response at the cutoff: scores {sign} there, but no pile shows above it {p}."
     return f"No sign of a response at the cutoff: the later scores do not clearly step up or bunch there {p}."
@@ -101,18 +101,19 @@ def _drift(found: Comparison) -> Iterator[str]:
     moved = (
         f"Against earlier applicants with the same fixed inputs, the fakeable ones have moved: {moves}."
         if moves
-        else "Against earlier applicants with the same fixed inputs, no fakeable one has clearly moved."
+        else "Against earlier applicants with the same fixed inputs, no fakeable one has moved on average."
     )
     if gained.sign < 0:
         lost = whole(-gained.value)
         yield f"{moved} On balance their drift has cost about {lost} acceptances, which could hide lies."
     elif gained.sign == 0:
-        yield f"{moved} Their drift accounts for at most about {high} acceptances."
+        yield f"{moved} Changes in them account for at most about {high} acceptances."
     else:
-        included = ", with any who crossed" if found.alarm else ""
+        included = ", counting those who crossed" if found.alarm else ""
         yield (
-            f"{moved} Their drift accounts for about {value} acceptances (95% interval {low} to {high})"
-            f"{included}. Honest growth and selection do this too; only checking files can tell."
+            f"{moved} Changes in them account for about {value} acceptances "
+            f"(95% interval {low} to {high}){included}. "
+            "Honest growth and selection do this too; only checking files can tell."
         )
 
 

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
 from gameable.batch.intervals import Estimate
 from gameable.batch.later.scored import Scored
-from gameable.batch.monitoring.arrivals import find_arrivals
+from gameable.batch.monitoring.arrivals import Arrivals, find_arrivals
 from gameable.batch.monitoring.crossing import UNKNOWN, Crossing, Excess, crossing_within, find_crossing
 from gameable.batch.monitoring.scores import LEVEL, Scores
 from gameable.batch.monitoring.step import Step, find_step, peak_p_value
@@ -19,15 +21,61 @@ _SHARE_FOR_A_PEAK = 0.002  # of the level; a pile as wide as all accepted scores
 _CLEARLY = 0.005  # a p-value, below which the hole and the pile do not balance
 
 
+class _Count(NamedTuple):
+    crossed: Estimate
+    selection: bool
+    crossing: Crossing | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Response:
     scores: Scores
     step: Step
     alarm: bool | None = None
     p_value: float = math.nan  # the larger of the step's and the arrivals'
-    crossed: Estimate = UNKNOWN
-    selection: bool = False  # whether rows have come or gone in a way that no response explains
-    crossing: Crossing | None = None  # None unless the hole and the pile balance
+    arrivals: Arrivals | None = None  # looked for only if there is a step
+    span: tuple[float, float] | None = None  # of the hole and the pile, if that is given
+
+    @property
+    def crossed(self) -> Estimate:
+        return self._count.crossed
+
+    @property
+    def selection(self) -> bool:
+        """Whether rows have come or gone in a way that no response explains."""
+        return self._count.selection
+
+    @property
+    def crossing(self) -> Crossing | None:
+        """None unless the hole and the pile balance."""
+        return self._count.crossing
+
+    @cached_property
+    def _count(self) -> _Count:
+        scores, arrivals, alarm = self.scores, self.arrivals, self.alarm
+        if alarm is None:
+            return _Count(UNKNOWN, False)
+        crossing = find_crossing(scores) if self.span is None else crossing_within(scores, self.span)
+        balanced = crossing and crossing.count.times(scores.later.applicants_per_row)
+        if arrivals is None:
+            return _Count(
+                balanced.crossed(alarm=False) if balanced else UNKNOWN, self.step.z < _STEP_DOWN, crossing
+            )
+        piled = crossing and arrivals.excess_below(crossing.span[1])
+        if (
+            alarm
+            and crossing
+            and balanced
+            and balanced.rows >= 1
+            and not _unbalanced(scores, crossing, balanced, piled)
+        ):
+            return _Count(balanced.crossed(alarm=True), False, crossing)
+        excess = piled or balanced
+        crossed = excess.crossed(alarm=alarm) if excess else UNKNOWN
+        if alarm and not (excess and excess.rows > 2 * excess.error):  # a small pile, lost in a wide range
+            least = arrivals.clearest_excess().crossed(alarm=True)
+            crossed = Estimate(*map(float, np.fmax(least, crossed._replace(low=0.0))))
+        return _Count(crossed, not alarm or crossing is not None)
 
 
 def find_response(
@@ -37,38 +85,16 @@ def find_response(
     level: float = LEVEL,
     span: tuple[float, float] | None = None,
 ) -> Response:
-    """`rule` is the one that scored both tables, if one did. `span` fixes the hole and the pile."""
+    """`rule` is the one that scored both tables, if one did."""
     scores = Scores.weighted(earlier, later)
     step = find_step(scores)
     if step.obstacle:
         return Response(scores, step)
-    crossing = find_crossing(scores) if span is None else crossing_within(scores, span)
-    balanced = crossing and crossing.count.times(scores.later.applicants_per_row)
     if step.p_value >= level:
-        crossed = balanced.crossed(alarm=False) if balanced else UNKNOWN
-        return Response(scores, step, False, step.p_value, crossed, step.z < _STEP_DOWN, crossing)
+        return Response(scores, step, False, step.p_value, None, span)
     arrivals = find_arrivals(earlier, later, rule)
     p_value = max(step.p_value, min(arrivals.p_value, peak_p_value(scores) / _SHARE_FOR_A_PEAK))
-    alarm = p_value < level
-    piled = crossing and arrivals.excess_below(crossing.span[1])
-    if (
-        alarm
-        and crossing
-        and balanced
-        and balanced.rows >= 1
-        and not _unbalanced(scores, crossing, balanced, piled)
-    ):
-        return Response(scores, step, True, p_value, balanced.crossed(alarm=True), False, crossing)
-    excess = piled or balanced
-    crossed = excess.crossed(alarm=alarm) if excess else UNKNOWN
-    if alarm and not (
-        excess and excess.rows > 2 * excess.error
-    ):  # a small pile, lost in a wide range of scores
-        least = arrivals.clearest_excess().crossed(alarm=True)
-        crossed = Estimate(
-            float(np.fmax(least.value, crossed.value)), least.low, float(np.fmax(least.high, crossed.high))
-        )
-    return Response(scores, step, alarm, p_value, crossed, not alarm or crossing is not None)
+    return Response(scores, step, p_value < level, p_value, arrivals, span)
 
 
 def _unbalanced(scores: Scores, crossing: Crossing, balanced: Excess, piled: Excess | None) -> bool:

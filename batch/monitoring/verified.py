@@ -178,8 +178,9 @@ def _misstatements(name: Any, told: Scored, true: Scored, effects: Column) -> Co
     sizes = np.abs(np.r_[real, stated])
     least = np.quantile(sizes[sizes > 0], 0.25) if (sizes > 0).any() else 1.0
     off = (stated - real) / np.where(real == 0, least, np.abs(real))
-    # Within one bin of a card a lie earns nothing, so it goes by the direction that usually pays.
-    signed = np.where(gain == 0, off * np.sign(effects[names.index(name)]), np.abs(off) * gain)
+    # Under a card or a tree a lie may earn nothing, so it goes by the direction that usually pays.
+    usual = np.sign(effects[names.index(name)])
+    signed = np.where((told.accepted & ~true.accepted) | (usual == 0), np.abs(off) * gain, off * usual)
     return np.where(np.isnan(off), gain, signed)
 
 

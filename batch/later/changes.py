@@ -168,8 +168,8 @@ def _roundings(name: Any, old: _Figures, new: _Figures) -> Iterator[Change]:
 
 def _newly_round(old: _Figures, new: _Figures, step: float) -> float:
     """The share of one table's figures to round, for as many to be multiples of `step` as in the other."""
-    # Zero is a multiple of everything, and how many have none of something drifts for its own reasons.
-    old, new = old.without([0.0]), new.without([0.0])
+    if np.mean(old.values < 0) < 0.2:  # how many have none of an amount drifts for its own reasons
+        old, new = old.without([0.0]), new.without([0.0])
     before, after = (np.abs(each.values / step - np.rint(each.values / step)) < 1e-6 for each in (old, new))
     rise, among_declined = _rise(before, after), _rise(before[old.declined], after[new.declined])
     if rise * among_declined <= 0 or len(np.unique(old.values if rise > 0 else new.values)) < _MANY_VALUES:

@@ -35,10 +35,11 @@ class Scored:
             return self
         return type(self)(self.people.only(chosen), self.score[chosen], self.knocked_out[chosen])
 
-    def sample(self, most: int) -> Self:
-        if len(self) <= most:
+    def sample(self, most: int, among: Column | None = None) -> Self:
+        if among is None and len(self) <= most:
             return self
-        return self.only(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+        rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
+        return self.only(np.sort(np.random.default_rng(0).choice(rows, min(most, len(rows)), replace=False)))
 
     def column(self, name: Any) -> pd.Series:
         """An input as the rule reads it, so a code for no value is blank."""

@@ -30,7 +30,7 @@ from gameable.core.people.frames import Cases
 from gameable.core.rules.rule import Rule
 
 _FULL_RANGE = 10_000  # rows of a table; past this, ever fewer are used, so that misfit stays below the noise
-_MOST_ROWS = 25_000  # of each table
+_MOST_ROWS = 15_000  # of each table
 _DECLINED_BANDS = 10
 _PILES = (0.004, 0.015, 0.05, 0.12)  # how fast a pile thins out, in shares of all rows
 _STEPS_BACK = (0.01, 0.05, 0.2)  # in a field's spreads
@@ -104,9 +104,9 @@ class Arrivals:
 
 def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals:
     """`rule` is the one that scored both tables, if one did."""
-    earlier, later = _nearest(earlier, later)
-    applicants = later.weight.sum()
-    earlier, later = earlier.sample(_MOST_ROWS), later.sample(_MOST_ROWS)
+    near = _nearest(earlier, later)
+    applicants = later.weight @ near[1]
+    earlier, later = earlier.sample(_MOST_ROWS, near[0]), later.sample(_MOST_ROWS, near[1])
     score, (is_later, weight) = np.r_[earlier.score, later.score], pooled(earlier, later)
     # Scores that differ by rounding error are ties.
     error = ROUNDING * (float(np.subtract(*np.quantile(score, [0.95, 0.05]))) or 1.0)
@@ -138,18 +138,17 @@ def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals
     )
 
 
-def _nearest(earlier: Scored, later: Scored) -> tuple[Scored, Scored]:
-    """The rows of very large tables that are nearest the cutoff, on each side."""
+def _nearest(earlier: Scored, later: Scored) -> tuple[Column, Column]:
+    """The rows that are used. Of very large tables, those nearest the cutoff on each side."""
     share = (_FULL_RANGE / min(len(earlier), len(later))) ** 0.25
-    if share >= 1:
-        return earlier, later
-    score = earlier.sample(_MOST_ROWS).score
-    sides = score[score < 0], score[score >= 0]
-    low, high = np.quantile(sides[0], 1 - share), np.quantile(sides[1], share)
-    if len(np.unique(sides[1][sides[1] <= high])) < 20:  # a pile may cover that many values of a coarse card
-        return earlier, later
-    first, second = (each.only((low <= each.score) & (each.score <= high)) for each in (earlier, later))
-    return first, second
+    low, high = -np.inf, np.inf
+    if share < 1:
+        below, above = earlier.score[earlier.score < 0], earlier.score[earlier.score >= 0]
+        top = np.quantile(above, share)
+        if len(np.unique(above[above <= top])) >= 20:  # a pile may cover that many values of a coarse card
+            low, high = np.quantile(below, 1 - share), top
+    old, new = ((low <= each.score) & (each.score <= high) for each in (earlier, later))
+    return old, new
 
 
 def _declined_bands(score: Column) -> Matrix:

@@ -17,6 +17,7 @@ from gameable.batch.monitoring.step import Step, find_step, peak_p_value
 from gameable.core.rules.rule import Rule
 
 _STEP_DOWN = -3.0  # standard errors
+_SHARE_FOR_ARRIVALS = 0.5  # of the level, which leaves room for drift that the regression does not describe
 _SHARE_FOR_A_PEAK = 0.002  # of the level; a pile as wide as all accepted scores is a very large response
 _CLEARLY = 0.005  # a p-value, below which the hole and the pile do not balance
 
@@ -93,7 +94,8 @@ def find_response(
     if step.p_value >= level:
         return Response(scores, step, False, step.p_value, None, span)
     arrivals = find_arrivals(earlier, later, rule)
-    p_value = max(step.p_value, min(arrivals.p_value, peak_p_value(scores) / _SHARE_FOR_A_PEAK))
+    arrived = min(1.0, arrivals.p_value / _SHARE_FOR_ARRIVALS, peak_p_value(scores) / _SHARE_FOR_A_PEAK)
+    p_value = max(step.p_value, arrived)
     return Response(scores, step, p_value < level, p_value, arrivals, span)
 
 

@@ -84,7 +84,7 @@ def peak_p_value(scores: Scores) -> float:
 
 
 def applications_needed(before: Column, after: Column) -> int | None:
-    """How many later applications would show this response, with 80% power at the 5% level.
+    """How many later applications would show this response as a step, with 80% power at the 5% level.
 
     The scores are those of the same people, before and after a simulated response. The earlier table keeps
     its size, so the answer is None where no later table could make up for it, or there is nothing to see.

@@ -268,7 +268,3 @@ def _checked(draws: pd.DataFrame) -> pd.DataFrame:
 
 def _records(table: pd.DataFrame) -> list[Changes]:
     return [{str(name): value for name, value in row.items()} for row in table.to_dict("records")]
-
-
-def read_draws(calibration: Any, beside: Any = None) -> pd.DataFrame:
-    return Draws.read(calibration).table

@@ -1,6 +1,5 @@
 """What a calibration was asked, as its folder stores that for a replay."""
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from gameable.batch.later.record import LaterSource
 from gameable.batch.later.stored import LATER_FILE, LATER_OPTIONS, store_later, stored_later
 from gameable.data.files import user_path
 from gameable.data.scenarios import SCENARIO_FILE, Scenario
-from gameable.model.saving import scenario_files, write_scenario
+from gameable.model.saving import scenario_files, write_scenario_or_warn
 from gameable.model.scenario import Setup, open_scenario
 
 # The scenario as it was given. The estimates in scenario.toml could change its rule or its units.
@@ -53,10 +52,7 @@ def write_replay(setup: Setup, options: Options, later: Later, seed: int, folder
     columns = [options.outcomes, *(options.verified or {}).values()]
     stored = {name: each for name, each in options._asdict().items() if name != "later" and each is not None}
     stored |= store_later(later, setup, folder, id=options.id, also=columns)
-    for name, description in write_scenario(setup, seed, folder, {"calibrate": stored}).items():
-        warnings.warn(
-            f"{name} = {description} cannot be stored, so a replay must be given it again.", stacklevel=3
-        )
+    write_scenario_or_warn(setup, seed, folder, {"calibrate": stored})
     (folder / SCENARIO_FILE).rename(folder / _REPLAY_FILE)
 
 

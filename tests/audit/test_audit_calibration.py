@@ -68,6 +68,18 @@ def test_the_folder_replays_with_its_draws(report, tmp_path):
     pd.testing.assert_frame_equal(again.tables["search"], report.tables["search"])
 
 
+def test_one_that_identified_nothing_is_not_played_and_the_report_says_so():
+    nothing = Draws(DRAWS.assign(responsive_share=0.0), moved=False, later={"name": "q3.csv"}, fitted=True)
+    with brief_audits(), pytest.warns(UserWarning, match="no evidence"):
+        found = gameable.audit(TABLE, calibration=nothing, **SETTINGS)
+    assert (
+        found.result.metrics.gamed.item()
+        == gameable.run(data=TABLE, seed=0, **SETTINGS).metrics.gamed.item()
+        > 0
+    )
+    assert "q3.csv found that nobody moved" in Page(found.html).text
+
+
 def test_a_calibration_that_explains_nothing_is_refused():
     with pytest.raises(InputError, match="No setting explained"):
         gameable.audit(TABLE, calibration=fitted(fits=False), **SETTINGS)

@@ -154,6 +154,29 @@ def _fonseca(table: pd.DataFrame) -> list[Finding]:
     ]
 
 
+def _miller(table: pd.DataFrame) -> list[Finding]:
+    weighed = table[table.weight > 0]
+    causal, blind = (weighed[weighed.follows == each].qualifying.to_numpy() for each in (True, False))
+    return [
+        _column("People allow for what improving a cause does to its signs", table, "movers"),
+        _column(
+            "More become qualified than a model without causes says",
+            table,
+            "qualifying",
+            _SHARE_ERROR / 2,
+            (causal > blind).all(),
+        ),
+    ]
+
+
+def _kleinberg(table: pd.DataFrame) -> list[Finding]:
+    return [
+        _column(
+            "People study exactly when the test's weight is between 1/3 and 2/3", table, "study", _ROUNDING
+        )
+    ]
+
+
 def _liu(table: pd.DataFrame) -> list[Finding]:
     against = PUBLISHED if table.published.all() else CLOSED_FORM
     weaker = table[table.group == table.group.iloc[0]].set_index("policy")
@@ -247,6 +270,8 @@ FIELD: dict[str, Callable[[pd.DataFrame], list[Finding]]] = {
     "braverman": _braverman,
     "ghalme": _ghalme,
     "fonseca": _fonseca,
+    "miller": _miller,
+    "kleinberg": _kleinberg,
     "liu": _liu,
     "study": _study,
     "welfare": _welfare,

@@ -96,6 +96,23 @@ def _fonseca(figure: Figure, table: pd.DataFrame) -> None:
     axes.legend()
 
 
+def _miller(figure: Figure, table: pd.DataFrame) -> None:
+    panels = {"movers": "Share who move", "qualifying": "Share who become qualified"}
+    for axes, (name, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        _series(axes, table[table.follows], "weight", name, BLUE, "The sign follows its cause")
+        _series(axes, table[~table.follows], "weight", name, VERMILION, "It does not")
+        axes.set(xlabel="The rule's weight on the sign", ylabel=title, ylim=(0, None))
+    figure.axes[0].legend(loc="lower left")
+
+
+def _kleinberg(figure: Figure, table: pd.DataFrame) -> None:
+    axes = figure.subplots()
+    for effort, colour in (("copy", ORANGE), ("study", BLUE), ("cheat", VERMILION)):
+        _series(axes, table, "weight", effort, colour, effort.capitalize())
+    axes.set(xlabel="The weight on the test; the rest is on homework", ylabel="Share of all effort")
+    axes.legend(loc="center left")
+
+
 def _liu(figure: Figure, table: pd.DataFrame) -> None:
     policies = [each.replace("_", "\n").capitalize() for each in table.policy.unique()]
     panels = {"accepted": "Share accepted", "change": "Mean change of score"}
@@ -154,6 +171,8 @@ _PICTURES: dict[str, tuple[str, Callable[[Figure, pd.DataFrame], None], str]] = 
         "The limit is a closed form; the rest is simulated",
     ),
     "fonseca": ("After Fonseca et al. 2023: recourse with limited places", _fonseca, _KEY),
+    "miller": ("After Miller et al. 2020: improving a cause moves its signs", _miller, _KEY),
+    "kleinberg": ("After Kleinberg and Raghavan 2020: which rules make people study", _kleinberg, _KEY),
     "liu": (
         "After Liu et al. 2018: the delayed impact of fair lending",
         _liu,

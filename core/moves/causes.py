@@ -30,6 +30,14 @@ class Causes:
         """Whether every link is linear, and no limit can stop a parent or a follower."""
         return self.effects is not None and not np.isfinite([self.low, self.high]).any()
 
+    def passed_freely(self, change: PerFeature) -> PerFeature:
+        """As `passed_on`, where the links are `unhindered` and nothing is blank."""
+        assert self.effects is not None
+        whole = np.array(change)
+        for parent, follower in np.argwhere(self.effects != np.eye(len(self.effects))):
+            whole[..., follower] += self.effects[parent, follower] * change[..., parent]
+        return whole
+
     def passed_on(self, change: PerFeature, before: PerFeature, rows: PerPerson | None) -> PerFeature:
         """A real `change` in coordinates, with what it adds to the followers, from the values `before`.
 

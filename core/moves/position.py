@@ -54,6 +54,8 @@ class Position(NamedTuple):
         causes = self.space.causes
         if causes is None:
             return improve
+        if causes.unhindered and self.missing is None:
+            return causes.passed_freely(improve)
         before = self.in_own_units() if self.values is None else self.values
         return causes.passed_on(improve, before, self.table_rows)
 

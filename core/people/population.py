@@ -186,7 +186,7 @@ class People:
         space, rows = self.source.schema.space, self.arrivals.rows
         exact = space.knockouts or space.causes
         by_row = None if rows is None or not (space.formulas or exact) else per_feature(rows)
-        values = self.values(self.real) if exact else None
+        values = np.ascontiguousarray(self.values(self.real)) if exact else None
         return Position(self.real, space, self.arrivals.missing, by_row, values=values)
 
     @cached_property

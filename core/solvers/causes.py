@@ -51,7 +51,8 @@ def through_causes(
         best = _with_twins(solve, dot(weights[..., None, :], causes.effects), weights, gap, costs, position)
         if causes.unhindered and position.missing is None:
             return best
-        gained = dot(weights, position.total(position.feasible(best)))
+        real = position.real_change(best.improve)
+        gained = dot(weights, real + position._replace(real=position.real + real).within_limits(best.fake))
         best, open_to = best.select(layout.as_rows), best.moves & (gained < gap * (1 - _ROUNDING))
     rows = np.flatnonzero(np.broadcast_to(open_to, layout.shape))
     if rows.size:
@@ -70,10 +71,11 @@ def _linearised(solve: Solver, weights: Matrix, gap: Column, costs: Costs, posit
     )
     for attempt in range(_LINEARISATIONS):
         true, wanted, own, at = search.among(rows)
-        by_improving, by_faking = _slopes(true, move, at)
+        gained = _gain(true, move, at) if attempt else np.zeros(len(rows))
+        by_improving, by_faking = _slopes(true, move, gained, at)
         parents = move.improve * _improvable_parents(at.space)
         counted = dot(by_improving, parents) + dot(by_faking, move.total - parents)
-        aim = wanted * (1 + _OVERSHOOT * 2.0**attempt) - _gain(true, move, at) + counted
+        aim = wanted * (1 + _OVERSHOOT * 2.0**attempt) - gained + counted
         brought = at.real_change(move.improve) - move.improve + parents
         move = _with_twins(solve, by_improving, by_faking, aim, own.undeterred(), at, brought)
         hopeless, move = ~move.moves & (attempt == 0) & by_improving.any(axis=-1), at.feasible(move)
@@ -100,9 +102,9 @@ def score_left(weights: Matrix, gap: Column, change: Matrix, position: Position)
     return weights, gap - dot(weights, position.followed(change))
 
 
-def _slopes(weights: Matrix, move: Move, position: Position) -> tuple[Matrix, Matrix]:
-    """The score per unit after a `move`: of improving each parent, and of changing a report alone."""
-    space, here = position.space, _gain(weights, move, position)
+def _slopes(weights: Matrix, move: Move, here: Column, position: Position) -> tuple[Matrix, Matrix]:
+    """After a `move` that gains `here`: the slopes of improving each parent, and of a report alone."""
+    space = position.space
     by_improving, by_faking = np.zeros(weights.shape), weights * space.movable
     probes = _PROBE * np.eye(weights.shape[-1])
     for place in np.flatnonzero(_improvable_parents(space)):
@@ -226,7 +228,7 @@ class _ParentSearch:
         weights, _, costs, at = self.among(rows)
         rays = np.broadcast_to(np.vstack([alone, -alone]), (len(rows), 2 * len(alone), weights.shape[-1]))
         if len(alone) > 1:
-            slopes = _slopes(weights, Move(*np.zeros((2, *weights.shape))), at)[0]
+            slopes = _slopes(weights, Move(*np.zeros((2, *weights.shape))), np.zeros(len(rows)), at)[0]
             usable = slopes * (at._replace(frozen=None).room(slopes > 0) > 0)
             rays = np.hstack([rays, L2.steepest(usable)[0][:, None]])
         self._try(rows, rays[:, :, None] * per_feature(_LENGTHS))

@@ -63,6 +63,27 @@ def test_milli():
     assert verdicts("milli", table[::-1]) == ["fails"] * 3
 
 
+def test_miller():
+    table = script("miller").measure(people=60_000)
+    causal, blind = table[table.weight == 0.5].itertuples()
+
+    assert causal.movers_expected == pytest.approx(norm.cdf(np.sqrt(5 / 6)) - 0.5)
+    assert causal.qualifying_expected == pytest.approx(0.0607, abs=1e-4)
+    assert [causal.movers, blind.movers] == pytest.approx([0.3193, 0.219], abs=0.006)
+    assert causal.qualifying == pytest.approx(0.0607, abs=0.003)
+    assert verdicts("miller", table) == ["holds"] * 2
+    assert verdicts("miller", table.assign(follows=~table.follows)) == ["holds", "fails"]
+
+
+def test_kleinberg():
+    table = script("kleinberg").measure(people=50)
+
+    assert table.study.tolist() == table.weight.between(1 / 3, 2 / 3).tolist()
+    assert table.cheat.tolist() == (table.weight > 2 / 3).tolist()
+    assert verdicts("kleinberg", table) == ["holds"]
+    assert verdicts("kleinberg", table.assign(study=1.0)) == ["fails"]
+
+
 def test_perdomo():
     table = script("perdomo").measure(people=200, rounds=8)
 

@@ -111,14 +111,11 @@ def test_a_change_of_recording_is_named_and_is_no_response(change, id):
     assert not found.anybody_moved()
 
 
-def test_a_card_is_calibrated_though_figures_drifted_first():
-    random = np.random.default_rng(7)
-    later = made.later_table(
-        EARLIER, TRUTH, random, paired=True, drift_first=True, respond=made.responded_to_card
-    )
-    result = calibrated(later, **made.card_scenario(EARLIER), feedback_noise=0)
-    assert result.fits
-    assert result.estimates.loc["fake_cost", "value"] == pytest.approx(3, rel=0.15)
+def test_on_a_card_intervals_cover_whether_figures_drifted_before_the_response_or_after():
+    found = made.trials(1500, 30, 300, paired=True, lender=made.CARD, repeats=0)
+    assert 0.8 <= np.mean(list(found["covered"].values())) <= 0.99
+    assert found["forecast's median error"] < 0.15
+    assert found["wrongly not explained"] <= 0.07
 
 
 def test_people_who_clear_a_knock_out_are_a_response():

@@ -3,7 +3,7 @@
 import hashlib
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -34,7 +34,7 @@ class Recorded(NamedTuple):
     sha256: str
 
 
-LaterSource = pd.DataFrame | Table | Recorded | str | Path
+LaterSource: TypeAlias = pd.DataFrame | Table | Recorded | str | Path
 
 
 def load_recorded(later: LaterSource | None, missing_values: object) -> tuple[Table, Record]:

@@ -1,6 +1,7 @@
 """What thresholds by group cost for a million people, as a multiple of the same round without them."""
 
 import time
+import timeit
 from typing import Any
 
 import gameable
@@ -19,13 +20,14 @@ CASES: dict[str, dict[str, Any]] = {
 
 
 def seconds(settings: dict[str, Any]) -> float:
-    start = time.process_time()
-    gameable.run(**PLAIN, **settings)
-    return time.process_time() - start
+    """The least CPU time of several runs in a row. The first pays for memory that another case gave back."""
+    return min(
+        timeit.repeat(lambda: gameable.run(**PLAIN, **settings), "gc.enable()", time.process_time, 4, 1)
+    )
 
 
 def main() -> None:
-    repeats = [{name: seconds(settings) for name, settings in CASES.items()} for _ in range(3)]
+    repeats = [{name: seconds(settings) for name, settings in CASES.items()} for _ in range(2)]
     least = {name: min(each[name] for each in repeats) for name in CASES}
     for name, taken in least.items():
         print(f"{name:35}{taken:6.2f} CPU seconds{taken / least['plain']:6.2f} times")

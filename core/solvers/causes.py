@@ -64,11 +64,8 @@ def through_causes(
 def _linearised(solve: Solver, weights: Matrix, gap: Column, costs: Costs, position: Position) -> Move:
     """Solves for the slopes at the latest move until that settles, and searches for those whose does not."""
     search = _ParentSearch(partial(through_formulas, solve), score_left, weights, gap, costs, position)
-    rows, move, previous = (
-        np.arange(len(gap)),
-        Move(*np.zeros((2, *weights.shape))),
-        np.full(len(gap), np.inf),
-    )
+    rows, previous = np.arange(len(gap)), np.full(len(gap), np.inf)
+    move, unsure = Move(*np.zeros((2, *weights.shape))), []
     for attempt in range(_LINEARISATIONS):
         true, wanted, own, at = search.among(rows)
         gained = _gain(true, move, at) if attempt else np.zeros(len(rows))
@@ -78,19 +75,17 @@ def _linearised(solve: Solver, weights: Matrix, gap: Column, costs: Costs, posit
         aim = wanted * (1 + _OVERSHOOT * 2.0**attempt) - gained + counted
         brought = at.real_change(move.improve) - move.improve + parents
         move = _with_twins(solve, by_improving, by_faking, aim, own.undeterred(), at, brought)
-        hopeless, move = ~move.moves & (attempt == 0) & by_improving.any(axis=-1), at.feasible(move)
+        found, move = move.moves, at.feasible(move)
         loss = search.consider(rows, move)
-        goes_on = ~hopeless & ~(
-            np.isfinite(loss) & (np.abs(loss - np.nan_to_num(previous)) < 100 * _OVERSHOOT * loss)
-        )
-        rows, move, previous = (
-            rows[goes_on],
-            move.select(lambda part, kept=goes_on: part[kept]),
-            loss[goes_on],
-        )
+        # With no move at the first slopes there is none that pays, unless the links start out flat.
+        unsure.append(rows[~found & (attempt > 0 or ~by_improving.any(axis=-1))])
+        settled = np.isfinite(loss) & (np.abs(loss - np.nan_to_num(previous)) < 100 * _OVERSHOOT * loss)
+        goes_on = found & ~settled
+        rows, previous = rows[goes_on], loss[goes_on]
+        move = Move(move.improve[goes_on], move.fake[goes_on])
         if not rows.size:
             break
-    search.run(rows)
+    search.run(np.concatenate([*unsure, rows]))
     return search.best
 
 

@@ -225,6 +225,9 @@ def _causes(draw, numeric, settings):
             frame["effort"] = np.resize([0.0, 1, 3], len(settings["data"]))
         features["effort"] = {"hidden": True, "direction": draw.choice(["any", "up"])}
         parents.append("effort")
+    for own in (settings, *settings.get("groups", {}).values()):
+        for name in _SELDOM:  # their searches would each hold a search over the causes
+            own.pop(name, None)
     link = draw.choice(["2 * {}", "-{}", "log(1 + max({}, 0))"])
     features[last] |= {"follows": " + ".join(link.format(f"`{name}`") for name in parents)}
     return {}

@@ -143,8 +143,9 @@ def _way_left(
     way, length = L2.steepest(np.where((shown - change) * shown > 0, shown - change, 0.0))
     if belief.score is None:
         return way, length
-    wanted = belief.score(shown, position)
-    as_high = belief.score(change, position) >= wanted
+    twice = position.select(lambda each: np.vstack([each, each]))  # a call to a model is dear
+    wanted, reached = np.split(belief.score(np.vstack([shown, change]), twice), 2)
+    as_high = reached >= wanted
     return way, np.where(wanted < 0, length, np.where(as_high, 0.0, np.maximum(length, _ROUNDING * gap)))
 
 

@@ -145,8 +145,8 @@ def _reconciled(settings):
         settings.pop("retrain_every", None)
     if not (isinstance(learner, str | None) or hasattr(learner, "predict_proba")):
         settings.pop("cutoff", None)
-    if "capacity" in settings:
-        settings["capacity"] = min(settings["capacity"], settings["n_people"])
+    if capacity := (usual | settings).get("capacity"):
+        settings["capacity"] = min(capacity, settings["n_people"])
     if "test_data" in settings:
         settings.pop("holdout", None)
     if any(
@@ -228,6 +228,8 @@ def _causes(draw, numeric, settings):
     for own in (settings, *settings.get("groups", {}).values()):
         for name in _SELDOM:  # their searches would each hold a search over the causes
             own.pop(name, None)
+    if "price" in settings["data"] or "phone" in features:  # and so would a rehearsal with these
+        settings.pop("anticipate", None)
     link = draw.choice(["2 * {}", "-{}", "log(1 + max({}, 0))"])
     features[last] |= {"follows": " + ".join(link.format(f"`{name}`") for name in parents)}
     return {}

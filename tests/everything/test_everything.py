@@ -62,7 +62,9 @@ def test_the_draws_reach_every_parameter():
 
     assert {*OF_PEOPLE, "threshold_shift"} == {name for name, about in ABOUT.items() if about.per_group}
     # These say how to read a model or a table, and are tested with the readers.
-    assert set(ABOUT) - drawn == {"favorable_class", "unfavorable", "exclude", "missing_values", "guessed"}
+    of_readers = {"favorable_class", "unfavorable", "exclude", "missing_values", "guessed"}
+    of_exposure = {"liar_share", "liar_risk", "lie_size"}  # no run reads these
+    assert set(ABOUT) - drawn == of_readers | of_exposure
 
 
 def check_counts(result):

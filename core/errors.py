@@ -12,7 +12,9 @@ from collections.abc import Collection, Iterable, Mapping
 # A name in backticks, or one that can be no plain word: it has an underscore, or opens a demand.
 _BARE_NAME = r"[a-z]+(?:_[a-z]+)+(?![\w/=]|\.\w)|^[a-z]+(?= must | is \d)"
 _QUOTED_OR_NAME = re.compile(rf"(?<!\w)'[^']*'(?!\w)|`(\w+)`|(?<![\w/.-])({_BARE_NAME})")
-_FOR_A_TYPIST = r"(?<![\w-])--[a-z]|\b[a-z_]+=|\bPython\b|\bscenario file\b|\bgameable[ .](?:init|run)\b"
+_FOR_A_TYPIST = (
+    r"(?<![\w-])--[a-z]|\b(?:[a-z_]+=|features\.\w|Python\b|scenario file|gameable[ .](?:init|run))"
+)
 _ASIDE = re.compile(rf" \([^()]*(?:{_FOR_A_TYPIST})[^()]*\)")
 
 

@@ -1,4 +1,4 @@
-"""The tab "Audit": the four disclosures in money, and the report."""
+"""The tab "Audit": the answer and the advice, and the report."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import solara
 from solara import component_vue
 
-from gameable.batch.audit.evidence import Evidence, run_audit
-from gameable.batch.audit.report import assumptions, formats
-from gameable.batch.audit.report.findings import findings
+from gameable.batch.audit.evidence import run_audit
+from gameable.batch.audit.report.findings import worded_findings
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.request import usual_request
 from gameable.batch.calibration.draws import Draws
@@ -21,11 +20,8 @@ from gameable.dashboard.later import Calibrated, calibration_facts, with_titles
 from gameable.dashboard.scenario import Facts, Scenario, what_changed
 from gameable.dashboard.wording import worded
 from gameable.views.dashboard.panels import Event
-from gameable.views.text import percent
 
-_COUNTS = {"gamed": "Gamed in", "honest": "Get in honestly", "recourse": "… if nobody faked"}
-_SUMS = {"loss": "Loss per 1,000", "institution_utility": "Utility per 1,000"}
-
+_LEADING = ("law", "loss", "advice")  # the findings that are shown above the report
 
 AuditView = dict[str, Any]
 
@@ -61,49 +57,22 @@ class Subject(NamedTuple):
 
 def audit_view(subject: Subject, progress: Progress) -> AuditView:
     scenario, draws = subject.scenario, subject.draws
-    setup, names = scenario.to_run(), scenario.file_names
+    setup, table_name = scenario.to_run(), scenario.file_names.get("data")
     if draws and not draws.is_empty:
         setup, draws = draws.beside(setup)
         setup = setup.varied(draws.typical)
-    model_name = None if scenario.model is None else names.get("learner")
-    request = replace(usual_request(setup), table_name=names.get("data"), model_name=model_name, draws=draws)
+    request = replace(
+        usual_request(setup), table_name=table_name, model_name=scenario.model_name, draws=draws
+    )
     evidence = run_audit(setup, scenario.seed, request=request, progress=progress)
     with drawing:
         report = render_report(evidence, worded=worded)
-    first = findings(evidence)[0]
+    first, *others = worded_findings(evidence)
+    leading = [first, *(each for each in others if each.topic in _LEADING)]
     return {
-        "verdict": worded(first.headline),
-        "detail": "Settle it under Your data, and audit again."
-        if evidence.withheld
-        else worded(first.detail),
+        "findings": [[worded(each.headline), worded(each.detail)] for each in leading],
         "grave": evidence.withheld,
-        "disclosures": None if evidence.withheld else _disclosures(evidence),
         "report": report,
-    }
-
-
-def _disclosures(evidence: Evidence) -> dict[str, Any]:
-    money = assumptions.money(evidence)
-    unit = f", {money.currency}" if money.currency else ""
-    rows = [
-        {
-            "explanation": row["explanation"],
-            "title": assumptions.EXPLANATIONS[row["explanation"]],
-            "audited": bool(row["audited"]),
-            "cells": [
-                *(formats.amount(row[name]) for name in _COUNTS),
-                percent(row["bad_rate"]),
-                *(money.plain(row[name]) for name in _SUMS),
-            ],
-        }
-        for row in evidence.tables["disclosure"].to_dict("records")
-    ]
-    basis = "" if evidence.disclosures_whole else f", scaled from a sample of {evidence.trial_people:,}"
-    stakes = assumptions.stakes(evidence)
-    return {
-        "columns": [*_COUNTS.values(), "Bad rate", *(title + unit for title in _SUMS.values())],
-        "rows": rows,
-        "note": f"Counts are of {counted(evidence.people, 'applicant')}{basis}. {stakes}",
     }
 
 

@@ -82,7 +82,8 @@ def _concern(scenario: Scenario, concern: Concern) -> dict[str, Any]:
         text = (
             f"Does {name!r} say how many applicants each row stands for? If so, choose it as `sample_weight`."
         )
-        actions = [("It does not", _leaving_out(scenario, name))]
+        kept = name in columns.inputs and {"what": "confirm", "place": columns.names.index(name)}
+        actions = [("It does not", kept or _leaving_out(scenario, name))]
     return _finding(_TITLES[concern.kind], text, actions)
 
 

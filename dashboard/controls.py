@@ -155,8 +155,13 @@ def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
 
 
 def _is_prominent(name: str, scenario: Scenario) -> bool:
+    features = (scenario.parameters.features or {}).values()
     if name == "improve_cost":
         return not scenario.is_complete or bool(scenario.setup.source.schema.space.improvable.any())
+    if name == "fake_cost":
+        return any(each.follows for each in features)
+    if name == "group_thresholds":
+        return any(each.has_consequences for each in features)
     if name in ("reasons", "peers"):
         name = "explanation"
     return name in _PROMINENT or (name in _TELLING and getattr(scenario.opened, name) != DEFAULTS[name])

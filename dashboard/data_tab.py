@@ -14,7 +14,7 @@ from gameable.dashboard.concerns import checks
 from gameable.dashboard.drop import FileDrop
 from gameable.dashboard.files import uploaded_model, uploaded_table
 from gameable.dashboard.limits import field
-from gameable.dashboard.scenario import Scenario
+from gameable.dashboard.scenario import UPLOADED, Scenario
 from gameable.dashboard.scenario_files import scenario_parts, uploaded_scenario
 from gameable.dashboard.session import SIMULATE, Session
 from gameable.dashboard.uploads import new_scenario, with_model, with_table
@@ -36,10 +36,20 @@ def take_table(session: Session, name: str, content: bytes) -> None:
     own = session.own
     if parts := scenario_parts(name, content):
         session.edit(uploaded_scenario(name, parts, own), f"{name} is now the scenario.")
-    elif own.table is None:
-        session.edit(new_scenario(name, uploaded_table(name, content), own.seed), f"{name} is now the table.")
+        return
+    table = uploaded_table(name, content)
+    if own.table and any(column in table.frame for column in own.table.frame):
+        session.edit(*with_table(own, name, table))
+    elif session.scenario.table:
+        raise InputError(
+            f"{name} has none of the columns of {own.title}, so it replaces nothing. "
+            "To begin anew with it, press “Start afresh” first."
+        )
     else:
-        session.edit(*with_table(own, name, uploaded_table(name, content)))
+        said = (
+            f"{name} takes the place of {own.title}." if own.key == UPLOADED else f"{name} is now the table."
+        )
+        session.edit(new_scenario(name, table, own.seed), said)
 
 
 def take_model(session: Session, name: str, content: bytes) -> None:

@@ -39,10 +39,15 @@ def results_file(scenario: Scenario, progress: Progress) -> File:
 
 
 def scenario_file(scenario: Scenario) -> File:
-    sections = {"exposure": {"verified": list(map(str, scenario.verified))}} if scenario.verified else None
-    return _packed(
-        "scenario", lambda folder: write_scenario(scenario.to_run(), scenario.seed, folder, sections)
-    )
+    names = {"table": scenario.file_names.get("data"), "model": scenario.model_name}
+    stated = {"audit": names, "exposure": {"verified": list(map(str, scenario.verified))}}
+    sections = {
+        title: {key: each for key, each in keys.items() if each}
+        for title, keys in stated.items()
+        if any(keys.values())
+    }
+    setup = scenario.to_run()
+    return _packed("scenario", lambda folder: write_scenario(setup, scenario.seed, folder, sections))
 
 
 def report_file(subject: Subject, current: AuditView | None, progress: Progress) -> File:

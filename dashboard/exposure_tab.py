@@ -76,8 +76,7 @@ def searched(scenario: Scenario, progress: Progress) -> Searched:
         *drawn_outcomes(setup),
         *(each for each in found.notes if each not in (*leaks, *setup.idle.values())),
     ]
-    if setup.source.table is not None and p.n_people != setup.source.size:
-        notes.insert(0, f"These are a sample of {p.n_people:,} of the table's {setup.source.size:,} rows.")
+    sampled = setup.source.table is not None and p.n_people != setup.source.size
     priced = any(each.check_cost for each in setup.source.schema.features.values())
     shown = {
         "curve_json": json.dumps(curve),
@@ -87,6 +86,7 @@ def searched(scenario: Scenario, progress: Progress) -> Searched:
         "fields": {
             label(row["feature"]): _field_cells(row)[: 2 + priced] for row in found.fields.to_dict("records")
         },
+        "sample": f"In a sample of {p.n_people:,} of the table's {setup.source.size:,} rows." * sampled,
         "priced": priced,
         "doors": list(map(worded, words.doors(found))),
         "advice": list(map(worded, of_this_size)),
@@ -121,7 +121,8 @@ def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
     wanted, set_wanted = solara.use_state(None)
     now, running = facts(scenario), job.status.value.state == "running"
     latest, obstacle = job.result.value, scenario.obstacle if shown else ""
-    due = shown and not obstacle and bool(what_changed(job.asked, now))
+    unanswered = bool(what_changed(job.asked, now)) or job.status.value.state == "cancelled"
+    due = shown and not obstacle and unanswered
 
     def keep_up() -> None:
         if due and running:

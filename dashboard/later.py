@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gameable.batch.calibration.calibrate import FEWEST_SIMULATIONS, MAX_SIMULATIONS, calibrate
 from gameable.batch.calibration.draws import Draws
+from gameable.batch.later import first_rule, read_later
 from gameable.batch.later.record import Recorded
 from gameable.batch.monitoring.findings import p_text, whole
 from gameable.batch.monitoring.monitor import monitor
-from gameable.core.errors import InputError, first_few
+from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.dashboard import limits
 from gameable.dashboard.files import uploaded_table
@@ -45,14 +46,10 @@ class Calibrated(NamedTuple):
 
 def with_later(scenario: Scenario, name: str, content: bytes) -> Scenario:
     """The choices stay for the columns that remain. A table that the rule cannot read replaces nothing."""
-    table = uploaded_table(name, content)
-    given = set(map(folded, table.frame))
-    inputs = scenario.setup.source.schema.features
-    if absent := [
-        each for each, feature in inputs.items() if folded(each) not in given and not feature.formula
-    ]:
-        raise InputError(f"{name} lacks columns that the rule reads: {first_few(map(repr, absent))}.")
-    return scenario.replaced(later=Recorded(table, name, hashlib.sha256(content).hexdigest()))
+    later = Recorded(uploaded_table(name, content), name, hashlib.sha256(content).hexdigest())
+    setup = scenario.to_run(1)
+    read_later(later, setup, first_rule(setup, scenario.seed), pair=False)
+    return scenario.replaced(later=later)
 
 
 def options(scenario: Scenario, menu: str) -> list[Any]:

@@ -130,6 +130,10 @@ class Scenario:
         return None if isinstance(learner := self.settings.get("learner"), str) else learner
 
     @property
+    def model_name(self) -> str | None:
+        return None if self.model is None else self.file_names.get("learner")
+
+    @property
     def watch(self) -> str:
         return PRESETS[self.opened.preset].watch if self.opened.preset else _OWN_WATCH
 

@@ -18,6 +18,9 @@ from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, read_member
 from gameable.data.tables.stored import is_stored_table, read_stored_table
 from gameable.data.toml_files import read_toml
 from gameable.model.scenario import prepare
+from gameable.views.style import label
+
+_NAMED = {"table": "data", "model": "learner"}  # a download says what these files were first called
 
 
 def scenario_parts(name: str, content: bytes) -> dict[str, bytes]:
@@ -55,7 +58,9 @@ def uploaded_scenario(name: str, parts: dict[str, bytes], present: Scenario) -> 
         loaded["data"], file_names["data"] = present.table, present.file_names.get("data", name)
     setup = prepare(replace(stored, settings=stored.settings | loaded))
     limits.check_work(setup)
-    scenario = reopened(UPLOADED, name, setup, setup.chosen_seed(None))
+    first_named = stored.sections.get("audit", {})
+    file_names |= {key: label(first_named[part]) for part, key in _NAMED.items() if part in first_named}
+    scenario = reopened(UPLOADED, file_names.get("data", name), setup, setup.chosen_seed(None))
     verified = several(stored.options("exposure", ("verified",)).get("verified"))
     inputs = tuple(each for each in setup.source.schema.features if str(each) in map(str, verified))
     return replace(

@@ -33,11 +33,6 @@ def with_table(scenario: Scenario, name: str, table: Table) -> tuple[Scenario, s
     """Every choice stays that the new table's columns allow."""
     old, settings = scenario.table, scenario.settings
     assert old is not None
-    if not any(column in table.frame for column in old.frame):
-        raise InputError(
-            f"{name} has none of the columns of {scenario.title}, so it replaces nothing. "
-            "To begin anew with it, press “Start afresh” first."
-        )
     if table.frame.equals(old.frame):  # so that no result goes out of date
         table = old
     gone = [key for key in _NAMING_COLUMNS if not _has_columns(table, settings.get(key))]

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 LIAR_SHARES = (0.01, 0.05, 0.25)
 _SIZE = (
-    "A lie is measured as a share of the real figure, or of the column's lower quartile if that is larger, "
-    "unless the feature has a lie_base."
+    "A lie is measured as a share of the real figure, or of the column's lower quartile if that is larger. "
+    "A feature's `lie_base` takes the place of both."
 )
 _DOORS = {FILL: "fill a blank", WITHHOLD: "leave a field blank", CHANGE: "tick another box"}
 

@@ -18,21 +18,9 @@
     <template v-if="found">
       <div v-if="outdated" class="watch caution alone" role="note"><b>Out of date</b><p>{{ outdated }} Run the audit again.</p></div>
       <div :class="['card', 'findings', { old: outdated || running }]">
-        <p :class="['verdict', { grave: found.grave }]">{{ found.verdict }}</p>
-        <p>{{ found.detail }}</p>
-      </div>
-      <div v-if="found.disclosures" :class="['card', 'findings', { old: outdated || running }]">
-        <h2>What should applicants be told?</h2>
-        <div class="scroller">
-          <table class="disclosures">
-            <tr class="muted"><th>If people are told</th><th v-for="title in found.disclosures.columns" :key="title">{{ title }}</th></tr>
-            <tr v-for="row in found.disclosures.rows" :key="row.explanation" :class="{ audited: row.audited }" :data-explanation="row.explanation">
-              <th>{{ row.title }}{{ row.audited ? ", as audited" : "" }}</th>
-              <td v-for="(cell, place) in row.cells" :key="place">{{ cell }}</td>
-            </tr>
-          </table>
-        </div>
-        <p class="muted">{{ found.disclosures.note }}</p>
+        <p :class="['verdict', { grave: found.grave }]">{{ found.findings[0][0] }}</p>
+        <p>{{ found.findings[0][1] }} {{ found.grave ? "Settle it under Your data, and audit again." : "" }}</p>
+        <p v-for="[headline, detail] in found.findings.slice(1)" :key="headline" class="finding"><b>{{ headline }}</b> {{ detail }}</p>
       </div>
       <div :class="['card', 'report', { old: outdated || running }]">
         <h2>The report <button class="link" :disabled="!!outdated" @click="save">Save report.html</button></h2>
@@ -41,7 +29,7 @@
     </template>
     <div v-else class="card empty">
       <b>No audit yet</b>
-      <p class="muted">Run one to compare the four disclosures in money, and to read the report here.</p>
+      <p class="muted">Run one to see which changes to the rule would pay, and to get a report to hand over.</p>
     </div>
   </div>
 </template>

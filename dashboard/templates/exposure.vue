@@ -11,7 +11,7 @@
     <template v-else>
       <div v-for="text in found.leaks" :key="text" class="watch caution alone" role="note"><b>Caution</b><p>{{ text }}</p></div>
       <div class="card findings">
-        <h2>Who can lie their way in? <small v-if="outdated" role="status">Out of date. Searching again…</small></h2>
+        <h2>Who can lie their way in? <small v-if="outdated" role="status">Out of date. Searching again…</small><small v-else>{{ found.sample }}</small></h2>
         <div class="sliders">
           <div v-for="[name, title] in sliders" :key="name" class="control">
             <label :for="name">{{ title }}</label>
@@ -88,7 +88,7 @@
             <button class="link" @click="meet(applicant.next)">Next</button>
           </h2>
           <p :class="['lie', { old: outdated }]">{{ applicant.lie }}</p>
-          <p class="muted">Applicants are numbered from 0, in the table's order.</p>
+          <p v-if="!found.sample" class="muted">Applicants are numbered from 0, in the table's order.</p>
         </div>
       </div>
       <details :class="['card', 'findings', { old: outdated }]">

@@ -49,7 +49,7 @@ def simulate(visitor):
     visitor.sees_tab("Simulate")
 
 
-def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(analyst, tmp_path):
+def test_a_leak_withholds_the_audit_until_it_is_settled(analyst, tmp_path):
     table, page = applicants(300), analyst.page
     table["amount"] = np.random.default_rng(1).uniform(1000, 9000, 300).round(2)
     table["recovered"] = (1 - table["repaid"]) * table["amount"].sample(frac=1, random_state=0).to_numpy()
@@ -62,7 +62,7 @@ def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(a
     analyst.go("Audit")
     analyst.button("Run the audit").click()
     expect(page.locator(".audit .verdict.grave")).to_contain_text("recovered")
-    expect(page.locator(".disclosures")).to_have_count(0)
+    expect(page.locator(".audit .finding")).to_have_count(0)
 
     analyst.go("Your data")
     analyst.button("Leave it out").click()
@@ -87,24 +87,16 @@ def test_a_leak_withholds_the_audit_and_then_disclosures_are_compared_in_money(a
     analyst.go("Audit")
     expect(page.locator(".audit .caution")).to_contain_text("Out of date")
     analyst.button("Run the audit").click()
-    expect(page.locator(".disclosures th", has_text="Loss")).to_have_text("Loss per 1,000, EUR")
-    disclosures = audit.tables["disclosure"].set_index("explanation")
-    assert disclosures.loc["weights", "loss"] > disclosures.loc["none", "loss"] > 0
-    expect(page.locator("[data-explanation]")).to_have_count(4)
-    for explanation, row in disclosures.iterrows():
-        cells = page.locator(f"[data-explanation={explanation}] td").all_inner_texts()
-        figures = [float(each.replace(",", "").replace("−", "-").rstrip("%")) for each in cells]
-        sums = row[["loss", "institution_utility"]] * 1000 / len(table)
-        assert figures == pytest.approx(
-            [row.gamed, row.honest, row.recourse, 100 * row.bad_rate, *sums], abs=0.5
-        )
+    admitted = audit.exposure.at()["admitted"]
+    expect(page.locator(".audit .verdict")).to_contain_text(f"Provisional: {admitted:.0f} of the")
     verdict = page.inner_text(".audit .verdict")
     assert audit.findings[0].startswith(verdict)
+    sums = page.locator(".audit .finding b").first.inner_text()
+    assert "EUR" in sums
+    assert any(each.startswith(sums) for each in audit.findings)
     expect(page.locator(".report iframe")).to_have_attribute("sandbox", "")
     report = page.frame_locator(".report iframe")
     expect(report.locator("body")).to_contain_text("loans.csv")
-    report.locator("a[href='#assumptions']").first.click()
-    expect(report.locator("#assumptions")).to_be_in_viewport()
     with page.expect_download() as download:
         analyst.button("Save report.html").click()
     saved = download.value.path().read_text()
@@ -186,7 +178,7 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     analyst.upload(tmp_path / "loans.csv", csv(table))
     analyst.go("Monitor")
     analyst.upload(tmp_path / "partial.csv", csv(later.drop(columns="income")), "a later table")
-    analyst.is_told("lacks columns that the rule reads: 'income'")
+    analyst.is_told("lacks 1 column that the rule reads: 'income'")
     analyst.upload(tmp_path / "later.csv", csv(later), "a later table")
     for name, column in {"id": "id", "verified": "payslip", "feature": "income"}.items():
         page.select_option(f"#later-{name}", label=column)
@@ -251,3 +243,15 @@ def test_the_presets_beyond_the_papers_show_what_their_lines_say(visit, url):
             == ((result.people["action"] != "stayed") & ~result.people["accepted"]).sum()
             > share * movers
         )
+
+    page.select_option("#scenario", "consequences")
+    for kind, sign in (("same", 1), ("demographic_parity", -1)):
+        page.select_option("#group_thresholds", kind)
+        rows = gameable.run("consequences", seed=SEED, group_thresholds=kind).groups.query("group == 'B'")
+        change = rows["mean_after_score"].iloc[-1] - rows["mean_before_score"].iloc[0]
+        assert sign * change > 0
+        expect(page.locator("[data-line='score B'] b")).to_have_text(number(change))
+    page.select_option("#scenario", "causes")
+    expect(page.locator("#fake_cost")).to_have_value("1")
+    visitor.type("fake_cost", 0.2)
+    visitor.sees(gameable.run("causes", seed=SEED, fake_cost=0.2))

@@ -10,7 +10,8 @@ import gameable
 from gameable.core.beliefs.bias import prelec_weights
 from gameable.dashboard.scenario import opening_scenario
 from gameable.dashboard.session import Session
-from gameable.views.dashboard.panels import counts, group_table, time_series
+from gameable.views.dashboard.charts import time_series
+from gameable.views.dashboard.panels import counts, group_table
 from gameable.views.dashboard.scene import View, scene
 from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.dashboard.stories import examples, story

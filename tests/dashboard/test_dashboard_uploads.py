@@ -345,13 +345,36 @@ def test_a_downloaded_scenario_is_uploaded_to_go_on(tmp_path):
     again = Analyst().upload(content, "scenario.zip")
     pd.testing.assert_frame_equal(again.simulate().metrics, metrics)
     assert (again.scenario.verified, again.scenario.parameters.lie_size) == (("account",), 0.3)
-    assert again.cards["typed"] == analyst.cards["typed"]
+    for card in ("name", "typed", "model"):
+        assert again.cards[card] == analyst.cards[card]
     for each in (analyst, again):  # and it can be worked on as the first could
         each.edit("income", min="40").upload(csv(loans().head(150))).model(
             fitted(loans(), "account", "income")
         )
         each.edit("account", max="4")
     pd.testing.assert_frame_equal(again.simulate().metrics, analyst.simulate().metrics)
+
+
+def test_pmml_and_catboost_files_decide_as_they_do_elsewhere(tmp_path):
+    from catboost import CatBoostClassifier
+
+    bins = "".join(
+        f'<Attribute partialScore="{points}"><SimplePredicate field="income" operator="{sign}" value="50"/>'
+        "</Attribute>"
+        for points, sign in ((0, "lessThan"), (30, "greaterOrEqual"))
+    )
+    pmml = f"""<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4"><DataDictionary>
+    <DataField name="income" optype="continuous"/></DataDictionary><Scorecard><MiningSchema/>
+    <Characteristics><Characteristic>{bins}</Characteristic></Characteristics></Scorecard></PMML>"""
+    analyst, inputs = (
+        Analyst(loans()).model(pmml.encode(), "card.pmml").type(threshold="30"),
+        loans()[["income"]],
+    )
+    assert (analyst.simulate().record.first.accepted[0] == (inputs["income"] >= 50)).all()
+    model = CatBoostClassifier(iterations=5, verbose=0, allow_writing_files=False, thread_count=1)
+    model.fit(inputs, loans()["repaid"]).save_model(tmp_path / "m.cbm")
+    analyst.model((tmp_path / "m.cbm").read_bytes(), "m.cbm").session.set("explanation", "none")
+    assert (analyst.simulate().record.first.accepted[0] == model.predict(inputs)).all()
 
 
 def test_a_presets_scenario_file_is_uploaded_too():

@@ -12,14 +12,12 @@ import solara
 from mesa.visualization.utils import update_counter
 from solara import component_vue
 
-from gameable.core.arrays import Column
 from gameable.core.counting import total
 from gameable.core.parameters import ABOUT
 from gameable.core.rounds.record import Round
 from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
-from gameable.views import style
-from gameable.views.dashboard.backdrop import ticks
+from gameable.views.dashboard.charts import consequence_charts, time_series
 from gameable.views.dashboard.scene import View, scene
 from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.dashboard.stories import examples, story
@@ -38,20 +36,6 @@ _CONFUSION = ("tp", "fp", "fn", "tn")
 _GROUP_COLUMNS = ("people", "acceptance_rate", "tpr", "fpr", "improvers", "fakers", "gamed", "social_burden")
 _LISTED_GROUPS = 30
 
-_CHARTS = {
-    "Who is accepted": {"tp": ("Qualified", style.BLUE), "fp": ("Not qualified", style.ORANGE)},
-    "What people do": {
-        "mostly_improve": ("Mostly improve", style.BLUE),
-        "mostly_fake": ("Mostly fake", style.VERMILION),
-        "gamed": ("In by faking", style.PURPLE),
-    },
-    "What the Institution earns": {"institution_utility": ("Utility", style.INK)},
-}
-# For a model that was not watched in every round, as in Mesa's own page.
-_UNWATCHED = {
-    "mostly_improve": ("improvers", "Improve at all"),
-    "mostly_fake": ("fakers", "Fake at all"),
-}
 
 Event = Callable[..., None]
 
@@ -87,7 +71,9 @@ def LatestRound(run: Snapshot | None, pin: Snapshot | None, worded: Callable[[st
             Prose(title="No round yet", text="Press Step to play the first one.", notes=[])
             return
         _Stage(run, pin).key(f"{run.setup.parameters.preset} {tuple(run.setup.source.schema.features)}")
-        TimeSeries(series_json=json.dumps(time_series(run.course, None if pin is None else pin.course)))
+        series = time_series(run.course, None if pin is None else pin.course)
+        series["charts"] += consequence_charts(run, pin)
+        TimeSeries(series_json=json.dumps(series))
         GroupTable(table=group_table(run, pin))
         Prose(title="What happened", text=run.summary, notes=list(map(worded, run.setup.dataset.notes)))
 
@@ -222,47 +208,6 @@ def _beside(metric: str, now: Mapping[str, Any], pinned: Mapping[str, Any] | Non
         "value": metric_text(metric, now[metric]),
         "pinned": None if pinned is None else metric_text(metric, pinned[metric]),
     }
-
-
-def time_series(metrics: pd.DataFrame, pinned: pd.DataFrame | None) -> dict[str, Any]:
-    """Each line starts from the first decision, before anyone has moved."""
-    runs = [metrics] if pinned is None else [metrics, pinned]
-    rounds = max(map(len, runs))
-    marks = [[at, text if at else "Start"] for at, text in ticks(0, rounds, 6) if at.is_integer()]
-    return {"rounds": rounds, "ticks": marks, "charts": [_chart(title, runs) for title in _CHARTS]}
-
-
-def _chart(title: str, runs: list[pd.DataFrame]) -> dict[str, Any]:
-    lines = {}
-    for column, (words, colour) in _CHARTS[title].items():
-        metric, name = (column, words) if all(column in run for run in runs) else _UNWATCHED[column]
-        lines[metric] = name, colour
-    values = {metric: [_values(run, metric) for run in runs] for metric in lines}
-    everything = np.concatenate([each for pair in values.values() for each in pair])
-    low, high = float(everything.min()), float(everything.max())
-    padding = max(0.08 * (high - low), 1e-3 * abs(high), 1.0)
-    low, high = 0.0 if len(lines) > 1 else low - padding, high + padding
-    return {
-        "title": title,
-        "low": low,
-        "high": high,
-        "ticks": ticks(low, high, 4),
-        "lines": [
-            {
-                "metric": metric,
-                "title": name,
-                "colour": colour,
-                "runs": [each.tolist() for each in values[metric]],
-                "texts": [number(value) for value in values[metric][0]],
-            }
-            for metric, (name, colour) in lines.items()
-        ],
-    }
-
-
-def _values(metrics: pd.DataFrame, metric: str) -> Column:
-    before = f"{metric}_before"
-    return np.append(metrics[before].iloc[0] if before in metrics else 0, metrics[metric].to_numpy(float))
 
 
 # Long lists go to a template as JSON text or bytes, since Solara and Vue would each walk through them.

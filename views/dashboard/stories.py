@@ -224,7 +224,12 @@ def _result(record: Round, person: int, row: Any) -> str:
     outcome = f"They are {'now ' if row['qualified'] != row['qualified_before'] else ''}{outcome}"
     drawn = "" if row.get("outcome_known", True) else ", by a draw: the table has no outcome for them"
     lottery = " Each decision's threshold was drawn by lot." * bool(record.parameters.lottery)
-    return f"{decision}{_why(record, person, row)}. {outcome}{drawn}.{lottery}"
+    after = [
+        f" The loan then takes their {label(name)} to {_cell(row[f'after_{name}'])}."
+        for name, each in record.people.source.schema.features.items()
+        if each.has_consequences and row["accepted"]
+    ]
+    return f"{decision}{_why(record, person, row)}. {outcome}{drawn}.{lottery}{''.join(after)}"
 
 
 def _why(record: Round, person: int, row: Any) -> str:
@@ -259,6 +264,10 @@ def _features(record: Round, person: int, row: Any, lever: int | None) -> list[l
         others = (schema.names[each] for each in np.argsort(~schema.space.movable, kind="stable"))
         names = list(dict.fromkeys([*told_of, *others]))
     return [
-        [label(name), *(_cell(row[f"{stage}_{name}"]) for stage in ("start", "real", "reported"))]
+        [
+            label(name),
+            *(_cell(row[f"{stage}_{name}"]) for stage in ("start", "real")),
+            "hidden" if schema.features[name].hidden else _cell(row[f"reported_{name}"]),
+        ]
         for name in names[:_LISTED_FEATURES]
     ]

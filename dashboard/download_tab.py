@@ -40,7 +40,10 @@ def results_file(scenario: Scenario, progress: Progress) -> File:
 
 def scenario_file(scenario: Scenario) -> File:
     names = {"table": scenario.file_names.get("data"), "model": scenario.model_name}
-    stated = {"audit": names, "exposure": {"verified": list(map(str, scenario.verified))}}
+    stated: dict[str, dict[str, Any]] = {
+        "audit": names,
+        "exposure": {"verified": list(map(str, scenario.verified))},
+    }
     sections = {
         title: {key: each for key, each in keys.items() if each}
         for title, keys in stated.items()

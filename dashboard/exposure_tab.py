@@ -2,7 +2,7 @@
 
 import json
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import solara
@@ -118,7 +118,7 @@ def _field_cells(row: dict[Any, Any]) -> list[str]:
 @solara.component
 def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
     job: Job[Searched] = use_job()
-    wanted, set_wanted = solara.use_state(None)
+    wanted, set_wanted = solara.use_state(cast(int | None, None))
     now, running = facts(scenario), job.status.value.state == "running"
     latest, obstacle = job.result.value, scenario.obstacle if shown else ""
     unanswered = bool(what_changed(job.asked, now)) or job.status.value.state == "cancelled"

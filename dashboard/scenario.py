@@ -85,7 +85,7 @@ class Scenario:
             settings = {
                 name: value for name, value in settings.items() if value is not None or name in CONTROLS
             }
-        candidates = table and Candidates.in_table(table.frame, p.label)
+        candidates = None if table is None else Candidates.in_table(table.frame, p.label)
         return cls(
             key,
             title,

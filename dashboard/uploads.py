@@ -44,7 +44,7 @@ def with_table(scenario: Scenario, name: str, table: Table) -> tuple[Scenario, s
     if settings.get("label") != NO_LABEL:
         gone += [side for side in SIDES if side in settings and not sides[side]]
     gone += ["n_people"] * (settings.get("n_people", 0) > len(table.frame))
-    changes = {side: values for side, values in sides.items() if values}
+    changes: dict[str, Any] = {side: values for side, values in sides.items() if values}
     changes |= {
         "data": table,
         "exclude": [each for each in several(settings.get("exclude")) if each in table.frame],

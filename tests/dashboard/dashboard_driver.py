@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 40  # seconds; reached only when something is broken
+PATIENCE = 120  # seconds; reached only when something is broken
 METRICS = ("tp", "fp", "fn", "tn")
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

@@ -10,6 +10,7 @@ from dashboard_driver import IN_A_BROWSER
 from playwright.sync_api import expect
 
 import gameable
+from gameable.batch.monitoring.findings import p_text
 from gameable.views.text import number
 
 pytestmark = IN_A_BROWSER
@@ -187,9 +188,9 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
     assert seen.alarm
     expect(page.locator(".monitor .verdict")).to_have_text(seen.findings[0])
     intervals = [[f"{each:.0f}" for each in seen.crossed], [f"{each:.1%}" for each in seen.liar_share]]
-    expect(page.locator(".monitor .tiles dd")).to_have_text(
-        [*("{} 95% interval: {} to {}".format(*each) for each in intervals), "p < 0.001", f"{seen.psi:.3f}"]
-    )
+    tiles = ["{} 95% interval: {} to {}".format(*each) for each in intervals]
+    tiles += [f"p {p_text(seen.p_value)}", f"{seen.psi:.3f}"]
+    expect(page.locator(".monitor .tiles dd")).to_have_text(tiles)
 
     analyst.type("improve_cost", 4)
     expect(page.locator(".calibrate")).to_contain_text("held at that value: “Cost of improving”")

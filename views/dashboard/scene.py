@@ -278,7 +278,9 @@ def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bound
         drawn = "The boundary is" if bounded else "No boundary can be drawn here"
         notes.append(f"{drawn} for {whose} of the other features.")
     if isinstance(plane, FeaturePlane) and run.record.rule.by_group:
-        (group,) = standing_in(run.record, None if plane.real_against_reported else person).group.flat
+        group = np.asarray(
+            standing_in(run.record, None if plane.real_against_reported else person).group
+        ).item()
         notes.append(f"Each group has its own threshold. The line is that of group {style.label(group)}.")
     p = run.record.parameters
     if p.capacity is not None:

@@ -155,7 +155,7 @@ def _needed(record: Round, person: int, row: Any, lever: int) -> str:
         return f"had to {'reach' if weight > 0 else 'fall to'} {number(bound)}"
 
     believed = _own(record.response.beliefs, person)
-    thought = demand(believed.weights[lever], believed.shortfall(report))
+    thought = demand(believed.weights[lever], float(believed.shortfall(report)))
     opening = f"That {label(name)} {thought}{', given their other figures' * (len(schema.features) > 1)}"
     if linear is None:
         return f"{opening}. That was a guess at a rule that is not a straight line."

@@ -114,8 +114,9 @@ def _tidied_feature(feature: Any) -> Any:
     tidy = {
         key: each.strip().lower() if isinstance(each, str) else plain(each) for key, each in feature.items()
     }
-    if isinstance(tidy.get("formula"), str):  # its letter case matters
-        tidy["formula"] = None if tidy["formula"] == "none" else feature["formula"]
+    for key in ("formula", "follows"):  # these name columns, whose letter case matters
+        if isinstance(tidy.get(key), str):
+            tidy[key] = None if tidy[key] == "none" else feature[key]
     return tidy
 
 

@@ -45,6 +45,9 @@ def points(card, cells):
         ["[-inf ~ 5.0)", "[5.0 ~ 15.0)", "[15.0 ~ inf)", "nan"],  # toad
         ["x< 5, _MISSING_", "5<= x< 15", "15<= x"],  # SAS Enterprise Miner
         ["low-<5", "5-<15", "15-high"],  # a SAS format
+        ["x LT 5", "5 LE x LT 15", "x GE 15"],
+        ["00.[-inf ~ 5.0)", "01.[5.0 ~ 15.0)", "02.[15.0 ~ inf)", "03.nan"],
+        ["less than 5", "between 5 and 14", "over 14"],
         ["<5", "5-14", "15+"],
         ["< 5", "5 – 15", "15+"],
         ["≤4", "4 - 14", "> 14"],
@@ -96,7 +99,7 @@ def test_the_table_settles_what_a_bin_means(bins, cells, expected):
 def test_columns_for_the_lower_and_upper_end(ends, tmp_path):
     rows = [("x", None, *each, place) for place, each in enumerate(ends)]
     rows += [("x", "Missing", None, None, 7), ("cash", None, 0, 1, 0)]
-    card = pd.DataFrame(rows, columns=["Variable", "Attribute", "Min", "Max", "Scorecard_Points"])
+    card = pd.DataFrame(rows, columns=["Variable", "Attribute", "bin_min", "Upper bound", "Scorecard_Points"])
     card.to_csv(tmp_path / "card.csv", index=False)
 
     for given in (card, tmp_path / "card.csv"):

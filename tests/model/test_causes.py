@@ -177,3 +177,14 @@ def test_a_knockout_reads_the_follower_as_it_will_be():
 def test_what_cannot_be_meant_is_refused(features, words):
     with pytest.raises(InputError, match=words):
         gameable.run(data=table(), features=features, **EXACT)
+
+
+def test_a_cause_is_named_in_its_own_letter_case():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["Hours", "Pay"])
+    features = {"Hours": "improve", "Pay": {"change": "none", "follows": "2 * Hours"}}
+    people = gameable.run(data=table.assign(y=table.Pay > 0), label="y", features=features).people
+
+    assert (people.real_Hours != people.start_Hours).any()
+    np.testing.assert_allclose(
+        people.real_Pay - people.start_Pay, 2 * (people.real_Hours - people.start_Hours)
+    )

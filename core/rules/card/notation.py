@@ -28,12 +28,13 @@ _NUMBER = rf"({_PLAIN}[k%]?|{_ENDLESS}|low|high)"
 _FROM, _TO = rf"x?(>=?){_NUMBER}", rf"x?(<=?){_NUMBER}"
 _LOOSE_RANGE = re.compile(rf"{_NUMBER}(<?)(?:-|~|\.\.)(<=?|){_NUMBER}")
 _WORDS = {
+    r"\bbetween (\S+) and ": r"\1 to ",
     r"(\S+)\s*(?:\+|(?:or|and|&) (?:more|over|above|higher|greater|older|up))$": r">=\1",
     r"(\S+)\s*(?:or|and|&) (?:less|fewer|under|below|lower|younger)$": r"<=\1",
-    r"\b(?:at least|no less than)\b|≥|=>": ">=",
-    r"\b(?:at most|up to|no more than)\b|≤|=<": "<=",
-    r"\b(?:under|below|less than|fewer than)\b": "<",
-    r"\b(?:over|above|more than|greater than)\b": ">",
+    r"\b(?:at least|no less than|ge)\b|≥|=>": ">=",
+    r"\b(?:at most|up to|no more than|le)\b|≤|=<": "<=",
+    r"\b(?:under|below|less than|fewer than|lt)\b": "<",
+    r"\b(?:over|above|more than|greater than|gt)\b": ">",
     r"\bto\b|[–—]": "-",
     r"\band\b": "&",
     r"\s": "",
@@ -54,7 +55,7 @@ class Range(NamedTuple):
 def as_numbers(written: Bin, percent: float) -> tuple[Bin, list[Range]]:
     """The bin with its single numbers, and apart from it its ranges. `percent` is what 1% stands for."""
     text, one = _opened(written)
-    text = text.replace("−", "-")
+    text = re.sub(r"^\d+\.(?=\[|nan$)", "", text).replace("−", "-")  # toad may number its bins
     if re.fullmatch(r"[\[(\]][^;]*;[^;]*[\])\[]", text):
         text = text.replace(",", ".")  # decimal commas go with a semicolon between the ends
     elif text[0] not in "[({]" or re.search(r"\d,\s", text):

@@ -35,14 +35,21 @@ from gameable.data.tables.formats.unread import refuse_unread
 from gameable.data.tables.formats.workbooks import WORKBOOK_MARKS, read_workbook
 
 _MAX_BYTES = 20_000_000
+
+
+def _end_headings(*words: str) -> tuple[str, ...]:
+    forms = ("{}", "{} bound", "{} limit", "{} edge", "{} end", "{} value", "bin {}", "range {}")
+    return tuple(form.format(word) for word in words for form in forms)
+
+
 # A role takes the first of its headings that is there, and that no earlier role has taken.
 _HEADINGS = {
     "feature": ("feature", "variable", "characteristic", "name", "field", "predictor", "var", "attribute"),
     "bin": ("bin", "attribute", "label", "range", "interval", "band", "value", "category", "group"),
     "points": ("points", "scorecard points", "score points", "partial score", "score"),
     "log_odds": ("log odds",),
-    "lower": ("lower", "lower bound", "lower limit", "low", "min", "minimum", "from"),
-    "upper": ("upper", "upper bound", "upper limit", "high", "max", "maximum", "to"),
+    "lower": _end_headings("lower", "low", "min", "minimum", "from", "left", "start"),
+    "upper": _end_headings("upper", "high", "max", "maximum", "to", "right", "end"),
 }
 _NUMERIC = ("points", "log_odds")
 _BASE = re.compile(r"\(?(base(line)?|intercept|const(ant)?|offset|start(ing)?)([ _-]?(points?|score))?\)?")

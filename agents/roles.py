@@ -28,7 +28,7 @@ class AgentMix:
     institution: type | None = None  # the user's, if any
 
     @classmethod
-    def of(cls, agent_classes: Any, institution: type) -> Self:
+    def from_classes(cls, agent_classes: Any, institution: type) -> Self:
         """`institution` is the built-in class, which users derive theirs from."""
         shares = _shares(agent_classes, institution)
         institutions = [each for each in shares if issubclass(each, institution)]

@@ -6,15 +6,13 @@ from collections.abc import Hashable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from gameable.agents.institution import Institution
 from gameable.agents.roles import AgentMix
 from gameable.core.cache import Cache, as_key
-from gameable.core.errors import IdleParameterWarning, InputError, counted, near_name_hint
-from gameable.core.moves.space import refuse_hidden
+from gameable.core.errors import IdleParameterWarning, InputError, near_name_hint
 from gameable.core.parameters import ABOUT, DEFAULTS, Parameters
 from gameable.core.people.population import Source
 from gameable.core.rounds.metrics import metric_names
@@ -26,9 +24,10 @@ from gameable.data.files import user_path
 from gameable.data.scenarios import Scenario, read_scenario, refuse_zipped_scenario, with_files_loaded
 from gameable.data.tables.applicants import Applicants
 from gameable.data.tables.checks import Concern, unused_weights
-from gameable.data.tables.columns import find_column, find_value, folded, is_numeric, several, value_key
+from gameable.data.tables.columns import folded, several, value_key
 from gameable.data.tables.identifiers import is_personal
 from gameable.data.toml_files import read_toml
+from gameable.model.completion import blank_amounts, completed
 from gameable.model.migration import with_card_confirmed, without_unknown_outcomes
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, dataset_of, load_table, source_key
@@ -40,11 +39,6 @@ _IN_SAMPLE = (
 _LARGEST_SCENARIO = 1_000_000  # bytes
 
 _DOTTED = "groups.GROUP.PARAMETER, features.COLUMN.SETTING or weights.COLUMN"
-
-MAX_CELLS = 200_000_000  # people × features
-MAX_TIES = 20_000_000
-MAX_PEERS_SEEN = 2_000_000_000
-MAX_TRACKED = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +65,7 @@ class Setup:
             *doubts,
             *self.dataset.notes,
             *of_card,
-            *_blank_amounts(self.parameters.amount, self.source),
+            *blank_amounts(self.parameters.amount, self.source),
             *self.idle.values(),
             *([_IN_SAMPLE] if in_sample else []),
         )
@@ -269,8 +263,8 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
 
     reusable = earlier is not None and earlier.dataset.key == key
     dataset = earlier.dataset if earlier and reusable else cache.get(("dataset", key), new_dataset)
-    mix = AgentMix.of(parameters.agent_classes, Institution)
-    complete = resolved(parameters, dataset)
+    mix = AgentMix.from_classes(parameters.agent_classes, Institution)
+    complete = completed(parameters, dataset)
     return Setup(settings, complete, dataset.with_chances(complete, cache), mix, cache, seed)
 
 
@@ -337,146 +331,3 @@ def undotted(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, dic
 
 def _spelt_as_in(table: Mapping[Any, Any], key: str) -> Any:
     return key if key in table else next((each for each in table if value_key(each) == value_key(key)), key)
-
-
-def resolved(parameters: Parameters, dataset: Dataset) -> Parameters:
-    source = dataset.source
-    people = parameters.n_people or source.size
-    _check_size(people, parameters, source)
-    _check_learner(parameters, source)
-    _check_combinations(people, parameters, dataset)
-    settled = {
-        "n_people": people,
-        "groups": _groups(parameters, source),
-        "weights": _weights(parameters, source),
-        "amount": _amount(parameters, source),
-    }
-    if dataset.table is not None and settled["amount"] is not None:
-        dataset.table.require([settled["amount"]])
-    return parameters.model_copy(update={**dataset.settled, **settled})
-
-
-def _check_size(people: int, parameters: Parameters, source: Source) -> None:
-    if source.table is not None and people > source.size:
-        raise InputError(f"n_people is {people:,}, but the table has only {source.size:,} rows.")
-    if people * len(source.schema.names) > MAX_CELLS:
-        raise InputError(
-            f"{people:,} people with {len(source.schema.names):,} features are past the limit of "
-            f"{MAX_CELLS:,} values. Lower n_people."
-        )
-    network = parameters.network
-    if isinstance(network, str):
-        if (ties := people * min(parameters.network_degree, people) // 2) > MAX_TIES:
-            raise InputError(
-                f"The network would have {ties:,} ties, and the limit is {MAX_TIES:,}. "
-                "Lower n_people or network_degree."
-            )
-    elif network is not None and len(network) != people:
-        raise InputError(
-            f"The network has {len(network):,} nodes, but there are {people:,} people. "
-            "Give it one node per person, including those with no ties, or set n_people."
-        )
-
-
-def _check_learner(parameters: Parameters, source: Source) -> None:
-    categories = source.schema.categories
-    if categories and parameters.weights is None and parameters.learner == "simplex-logistic":
-        raise InputError(
-            f"simplex-logistic takes numeric features only, but {categories[0]!r} is a category. "
-            "List the numeric ones in `features`, or choose another learner."
-        )
-
-
-def _check_combinations(people: int, parameters: Parameters, dataset: Dataset) -> None:
-    p, source = parameters, dataset.source
-    if p.capacity is not None and p.capacity > (applicants := dataset.applicants(people)):
-        raise InputError(
-            f"capacity is {p.capacity:,}, but there are only {applicants:,.0f} people. "
-            "Lower it, or leave it unset."
-        )
-    if p.test_data is not None and p.holdout and source.table is not None:
-        raise InputError("test_data and holdout both keep people out of training. Keep one of them.")
-    if p.cost is not None and (switches := source.schema.space.switches):
-        raise InputError(
-            f"A `cost` of your own prices moves in numbers, but {switches[0].names[0]!r} can be "
-            "switched to another value or a blank. Fix that feature, or leave `cost` unset."
-        )
-    if p.explanation == "peers" and people * p.peers > MAX_PEERS_SEEN:
-        raise InputError(
-            f"n_people × peers is {people * p.peers:,}, and the limit is {MAX_PEERS_SEEN:,}. Lower one."
-        )
-    if p.track_people and people * p.rounds > MAX_TRACKED:
-        raise InputError(
-            f"track_people would keep {people * p.rounds:,} records (people × rounds), and the limit is "
-            f"{MAX_TRACKED:,}. Lower n_people or rounds."
-        )
-
-
-def _amount(parameters: Parameters, source: Source) -> Any:
-    if parameters.amount is None:
-        return None
-    frame, schema = source.frame, source.schema
-    name = find_column(schema.names if frame is None else frame.columns, parameters.amount, "amount")
-    if frame is None:
-        return name
-    column = (
-        frame[name].mask(frame[name].isin(schema.features[name].missing_codes))
-        if name in schema.names
-        else frame[name]
-    )
-    if not is_numeric(column) or name in schema.categories or column.isna().all():
-        raise InputError(f"The amount column {name!r} must hold numbers.")
-    if (negative := (column < 0).to_numpy(dtype=bool, na_value=False)).any():
-        raise InputError(
-            f"The amount column {name!r} has a negative amount, {column[negative].iloc[0]:,} in row "
-            f"{int(negative.argmax()) + 1:,}. Correct it, or choose another column."
-        )
-    return name
-
-
-def _blank_amounts(name: Any, source: Source) -> list[str]:
-    if name is None or source.frame is None:
-        return []
-    column, feature = source.frame[name], source.schema.features.get(name)
-    blanks = int((column.isna() | column.isin(feature.missing_codes if feature else ())).sum())
-    note = f"The amount {name!r} is blank in {counted(blanks, 'row')}. Such a loan counts as the median."
-    return [note] if blanks else []
-
-
-def _groups(parameters: Parameters, source: Source) -> dict[Any, dict[str, Any]] | None:
-    if not parameters.groups:
-        return None
-    if not source.groups:
-        raise InputError("`groups` needs `group`, the column that says who is in which.")
-    groups: dict[Any, dict[str, Any]] = {}
-    for name, overrides in parameters.groups.items():
-        exact = name in source.groups
-        group = (
-            source.groups[source.groups.index(name)] if exact else find_value(source.groups, name, "group")
-        )
-        if group in groups:
-            raise InputError(f"`groups` lists {group!r} twice. Keep one entry.")
-        groups[group] = overrides
-    return groups
-
-
-def _weights(parameters: Parameters, source: Source) -> dict[Any, float] | list[float] | None:
-    weights, schema = parameters.weights, source.schema
-    if isinstance(weights, list) and len(weights) == (~schema.space.hidden).sum():
-        given = iter(weights)
-        weights = [0.0 if hidden else next(given) for hidden in schema.space.hidden]
-    if isinstance(weights, list) and len(weights) != len(schema.names):
-        raise InputError(
-            f"weights has {len(weights)} numbers, but there are {len(schema.names)} numeric features: "
-            f"{', '.join(map(str, schema.names[:40]))}. Give one for each, or give them by name."
-        )
-    if not isinstance(weights, dict):
-        refuse_hidden(compress(schema.names, weights or ()), schema.features, "There is a weight on")
-        return weights
-    named = {find_column(schema.features, name, "weight's"): weight for name, weight in weights.items()}
-    if len(named) < len(weights):
-        raise InputError("weights names a column twice. Keep one entry.")
-    refuse_hidden(compress(named, named.values()), schema.features, "There is a weight on")
-    if category := next((name for name in named if name in schema.categories), None):
-        raise InputError(f"{category!r} is a category, so it cannot have a weight. Turn it into 0/1 columns.")
-    return named

@@ -14,13 +14,7 @@ from gameable.agents.anticipation.thresholds import Attempt, Reach, best_shift, 
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Imitator, Individual
 from gameable.core import counting
-from gameable.core.arrays import (
-    Gathered,
-    PerFeature,
-    PerPerson,
-    dot,
-    ratio,
-)
+from gameable.core.arrays import Gathered, PerFeature, PerPerson, dot, ratio
 from gameable.core.beliefs.belief import Belief
 from gameable.core.moves.position import Position
 from gameable.core.parameters import Parameters

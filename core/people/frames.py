@@ -43,11 +43,9 @@ class Cases:
     @classmethod
     def of(cls, people: People, features: PerFeature) -> "Cases":
         """The people of a single run, when they have these `features`."""
-        rows, switches, space = (
-            people.arrivals.rows,
-            people.switches_with(features),
-            people.source.schema.space,
-        )
+        rows = people.arrivals.rows
+        switches = people.switches_with(features)
+        space = people.source.schema.space
         values = people.values(features).reshape(-1, features.shape[-1])
         group = None if people.arrivals.group is None else people.arrivals.group[0]
         cases = cls(people.source, values, None if rows is None else rows[0], group=group)

@@ -67,13 +67,11 @@ class _ChoiceSearch:
     """Switches that cost the same differ only in their gain, so of each kind the best few are taken."""
 
     def __init__(self, solve: Solver, weights: Matrix, gap: Column, costs: Costs, position: Position) -> None:
-        self._solve, self._weights, self._gap, self._costs, self._position = (
-            solve,
-            weights,
-            gap,
-            costs,
-            position,
-        )
+        self._solve = solve
+        self._weights = weights
+        self._gap = gap
+        self._costs = costs
+        self._position = position
         self.improve, self.fake = np.zeros((2, *weights.shape))
         self.loss = np.broadcast_to(costs.benefit, gap.shape).astype(float)
         space = position.space
@@ -132,10 +130,8 @@ class _ChoiceSearch:
         if not hopeful.any():
             return
         rows, taken = lies.rows[hopeful], lies.taken[hopeful]
-        costs, position = (
-            self._costs.select(lambda term: term[rows]),
-            self._position.select(lambda each: each[rows]),
-        )
+        costs = self._costs.select(lambda term: term[rows])
+        position = self._position.select(lambda each: each[rows])
         rest = self._gap[rows] - (self._gains[rows] * taken).sum(axis=-1)
         rest = np.where(rest > GAP_ERROR * self._gap[rows], rest, 0.0)
         open_features = np.ones(len(risked), dtype=bool)
@@ -153,11 +149,9 @@ class _ChoiceSearch:
         loss = position.loss(replace(move, switches=switches), costs)
         better = closed & (loss * (1 + TIE) < self.loss[rows])
         rows = rows[better]
-        self.improve[rows], self.fake[rows], self.loss[rows] = (
-            move.improve[better],
-            move.fake[better],
-            loss[better],
-        )
+        self.improve[rows] = move.improve[better]
+        self.fake[rows] = move.fake[better]
+        self.loss[rows] = loss[better]
         if switches is not None:
             self.switches[rows] = switches[better]
 

@@ -72,13 +72,11 @@ class _Clearing:
         position: Position,
     ) -> None:
         self._solve, self._split = solvers
-        self._gain, self._weights, self._gap, self._costs, self._position = (
-            gain,
-            weights,
-            gap,
-            costs,
-            position,
-        )
+        self._gain = gain
+        self._weights = weights
+        self._gap = gap
+        self._costs = costs
+        self._position = position
         self._honest = np.broadcast_to(False if costs.honest is None else costs.honest, gap.shape)
         self._known = position._replace(frozen=None, offers=None)  # people know what the knock-outs read
 

@@ -19,7 +19,7 @@ from gameable.data.tables.column_names import (
     named_as_quantity,
     named_as_weight,
 )
-from gameable.data.tables.columns import is_numeric as is_numeric
+from gameable.data.tables.columns import is_numeric
 from gameable.data.tables.identifiers import is_identifier, named_as_id
 from gameable.data.tables.missing_codes import missing_codes
 

@@ -127,22 +127,22 @@ def shows_whole_rule(record: Round) -> bool:
 def _curved(record: Round, stand_in: People, columns: list[int], axes: Axes) -> dict[str, Any]:
     if not stand_in.source.schema.space.movable[columns].all():
         return _NOTHING  # a model is always given a fixed column's own cells
-    return _accepted(_lead(record, stand_in, columns, _mesh(axes, _RULE_CELLS)))
+    return _accepted(_surplus(record, stand_in, columns, _mesh(axes, _RULE_CELLS)))
 
 
 def _one_feature(record: Round, axes: Axes) -> dict[str, Any]:
     cells = _EXACT_CELLS if record.rule.linear else _RULE_CELLS**2
     values = np.linspace(axes[0]["low"], axes[0]["high"], cells)
-    lead = _lead(record, standing_in(record, None), [0], values[:, None])
-    inside = lead >= 0
+    surplus = _surplus(record, standing_in(record, None), [0], values[:, None])
+    inside = surplus >= 0
     at = np.flatnonzero(inside[1:] != inside[:-1])
-    edges = (values[at] + (values[1] - values[0]) * lead[at] / (lead[at] - lead[at + 1])).tolist()
+    edges = (values[at] + (values[1] - values[0]) * surplus[at] / (surplus[at] - surplus[at + 1])).tolist()
     ends = [-np.inf] * int(inside[0]) + edges + [np.inf] * int(inside[-1])
     unit = record.people.source.schema.unit.item()
     return _both_ways(record, axes, edges, np.reshape(ends, (-1, 2)).tolist(), unit)
 
 
-def _lead(record: Round, stand_in: People, columns: list[int], points: Matrix) -> PerPerson:
+def _surplus(record: Round, stand_in: People, columns: list[int], points: Matrix) -> PerPerson:
     """Positive where the rule accepts."""
     seen = record.people.values(record.people.reported)[0][:, columns]
     return slices.lead(record.rule, stand_in, columns, points, seen)
@@ -203,15 +203,15 @@ def _regions(grid: People, truth: Belief, weights: PerFeature, perceiver: Percep
     return {"cells": _REGION_CELLS, "codes": digits(codes)}
 
 
-def _accepted(lead: PerPerson) -> dict[str, Any]:
+def _accepted(surplus: PerPerson) -> dict[str, Any]:
     rings = []
-    for points, starts in zip(*_contours(lead).filled(0.0, np.inf), strict=True):
+    for points, starts in zip(*_contours(surplus).filled(0.0, np.inf), strict=True):
         rings += [ring.round(4).tolist() for ring in np.split(points, starts[1:-1])]
-    return {"zones": [{"kind": "accepted", "rings": rings}], "lines": _lines(lead, "true")}
+    return {"zones": [{"kind": "accepted", "rings": rings}], "lines": _lines(surplus, "true")}
 
 
-def _lines(lead: PerPerson, kind: str) -> list[dict[str, Any]]:
-    return [{"kind": kind, "points": line.round(4).tolist()} for line in _contours(lead).lines(0.0)]
+def _lines(surplus: PerPerson, kind: str) -> list[dict[str, Any]]:
+    return [{"kind": kind, "points": line.round(4).tolist()} for line in _contours(surplus).lines(0.0)]
 
 
 def _contours(values: PerPerson) -> Any:

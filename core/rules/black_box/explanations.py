@@ -41,7 +41,7 @@ def local_weights(
     Nobody's account depends on who else is asked. `around` may recall probes that were made before.
     """
     count, features = position.real.shape
-    prober = Prober(score, position, Spread.of(examples), norm)
+    prober = Prober(score, position, Spread.from_examples(examples), norm)
     around = around or partial(scores_around, prober)
     weights, gap = np.zeros((count, features)), np.zeros(count)
     for chunk in chunks(count, max(_ACCOUNT_CELLS // (2 * features * features), 1)):
@@ -117,7 +117,7 @@ def counterfactuals(
     `examples` are the population's points: they set the scale and suggest values to try.
     """
     count, features = position.real.shape
-    prober = Prober(score, position, Spread.of(examples), norm)
+    prober = Prober(score, position, Spread.from_examples(examples), norm)
     liked = examples[np.argsort(-example_scores, kind="stable")]
     moves, found = np.zeros((count, features)), np.zeros(count, dtype=bool)
     for chunk in chunks(count, max(_CHUNK_CELLS // (features * max(2 * features, *_CLIMBS)), 1)):

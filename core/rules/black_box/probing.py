@@ -8,16 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    PerFeature,
-    PerTry,
-    Vector,
-    dot,
-    per_feature,
-    ratio,
-)
+from gameable.core.arrays import Column, Matrix, PerFeature, PerTry, Vector, dot, per_feature, ratio
 from gameable.core.errors import InputError
 from gameable.core.logistic import logistic
 from gameable.core.moves.position import Position
@@ -56,7 +47,7 @@ class Spread:
     width: Vector  # the interquartile range, or the standard deviation where that is 0
 
     @classmethod
-    def of(cls, examples: Matrix) -> Self:
+    def from_examples(cls, examples: Matrix) -> Self:
         low, lower, upper, high = np.quantile(examples, [0, 0.25, 0.75, 1], axis=0)
         width = np.where(upper > lower, upper - lower, examples.std(axis=0))
         constant = high == low

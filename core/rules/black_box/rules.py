@@ -240,7 +240,7 @@ class NonLinearRule(Rule):
         def around(rows: Column, width: float) -> Matrix:
             def probe(new: Column) -> Matrix:
                 problem = model.search_problem(people, new, model.classifier.score, frozen)
-                prober = Prober(*problem, Spread.of(model.examples), self.norm)
+                prober = Prober(*problem, Spread.from_examples(model.examples), self.norm)
                 return scores_around(prober, np.arange(len(new)), width)
 
             cache = self._cache(("probes", width, _freedom(people, frozen)), 2 * people.real.shape[-1])

@@ -1,4 +1,4 @@
-"""Settling what a card's bins mean, with the help of the table's own values, and checking them against it."""
+"""Settling what a card's bins mean, with the help of the table's own values."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,10 +18,8 @@ from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.rules.card.notation import Range, as_categories, as_numbers, closed
 from gameable.core.rules.card.scorecard import CONFIRMED, Bin, Interval, Scorecard, number_text, spelling
 
-_ENOUGH_ROWS = 30  # with fewer, all may fall in one bin by chance
-_MOST_IN_DOUBT = 0.02  # of the applicants, whose bin rounded edges may have changed
 _NINES = [10.0**digits - 1 for digits in range(2, 10)]
-_CONFIRM = f"If the card is right, add a row that says only {CONFIRMED}."
+HOW_TO_CONFIRM = f"If the card is right, add a row that says only {CONFIRMED}."
 
 
 def bins_by_input(card: Scorecard, source: Source) -> dict[Any, list[Bin]]:
@@ -55,40 +53,6 @@ def coded_features(card: Scorecard) -> Iterator[str]:
                 yield name
 
 
-def refuse_one_bin(name: Any, bins: Sequence[Bin], places: Column) -> None:
-    """`places` says which of the `bins` each applicant is in."""
-    ordinary = {
-        each.points for each in bins if each.spans or (each.values and not each.special) or each.other
-    }
-    if len(ordinary) > 1 and len(places) >= _ENOUGH_ROWS and (places == places[0]).all():
-        raise InputError(
-            f"Every applicant falls in one bin of {name!r}, so the table and the points table may use "
-            f"different units or spellings for it, such as 0.35 and 35. {_CONFIRM}"
-        )
-
-
-def refuse_unreachable(threshold: float, best: float, sign: int) -> None:
-    if threshold > best + 1e-9 * abs(best):
-        raise InputError(
-            f"Nobody can reach the threshold of {sign * threshold:g}: the points table's best score is "
-            f"{sign * best:g}. An export may have lost its intercept; add it as a row called Base points. "
-            f"{_CONFIRM}"
-        )
-
-
-def refuse_blanked_codes(bins: Sequence[Bin], missing_values: Any) -> None:
-    """A code that `missing_values` has made a blank can no longer get its own points."""
-    blanked = [] if missing_values is None else np.ravel(np.array(missing_values, dtype=object))
-    of_blanks = {each.feature: each.points for each in bins if each.missing}
-    for each in bins:
-        lost = [value for value in each.values if spelling(value) in map(spelling, blanked)]
-        if lost and each.points != of_blanks.get(each.feature, each.points):
-            raise InputError(
-                f"The points table gives {each.feature!r} a Special bin for {lost[0]!r}, but "
-                "`missing_values` turns that into a blank. List it in the feature's `missing_codes` instead."
-            )
-
-
 def rounding_doubts(learner: object, source: Source) -> Iterator[tuple[float, str]]:
     """optbinning's `table()` rounds its edges. The share whose bin that leaves open, and a note."""
     if not isinstance(card := learner, Scorecard):
@@ -110,12 +74,6 @@ def rounding_doubts(learner: object, source: Source) -> Iterator[tuple[float, st
                 "`show_digits`, or give the fitted Scorecard itself."
             )
             yield near / len(values), note
-
-
-def refuse_rounded_edges(card: Scorecard, source: Source) -> None:
-    for share, doubt in rounding_doubts(card, source):
-        if share > _MOST_IN_DOUBT:
-            raise InputError(f"{doubt} {_CONFIRM}")
 
 
 def _absent(name: str, source: Source) -> str:
@@ -168,7 +126,7 @@ def _of_categories(bins: Sequence[Bin], cells: pd.Series, *, confirmed: bool) ->
         if near and written.text and not confirmed and any(one.other for one in settled):
             raise InputError(
                 f"In the points table, no applicant has the bin {written.text!r:.60} of {each.feature!r}, "
-                f"while {near[0]!r:.60} would count as any other value. Spell them alike. {_CONFIRM}"
+                f"while {near[0]!r:.60} would count as any other value. Spell them alike. {HOW_TO_CONFIRM}"
             )
     return settled
 
@@ -237,11 +195,14 @@ def _as_code(one: Bin, spans: Sequence[Interval]) -> Bin:
     return one._replace(special=True) if inside else one
 
 
+def _spans_in_order(bins: Sequence[Bin]) -> list[Interval]:
+    spans = (span for each in bins for span in each.spans)
+    return sorted(spans, key=lambda span: (span.low, not span.has_low))
+
+
 def _with_the_rest(bins: Sequence[Bin]) -> Iterator[Bin]:
     """A catch-all takes the numbers that no other bin holds."""
-    spans = sorted(
-        (span for each in bins for span in each.spans), key=lambda span: (span.low, not span.has_low)
-    )
+    spans = _spans_in_order(bins)
     ends = [Interval(-np.inf, -np.inf, True, True), *spans, Interval(np.inf, np.inf, True, True)]
     gaps = [
         Interval(one.high, other.low, not one.has_high, not other.has_low) for one, other in pairwise(ends)
@@ -271,9 +232,7 @@ def _refuse_overlaps(feature: str, bins: list[Bin]) -> None:
             f"{where} has overlapping bins: {twice[0]:.60} is in two of them. Keep it in one. "
             "A category with a comma in its name can be put in quotes."
         )
-    spans = sorted(
-        (span for each in bins for span in each.spans), key=lambda span: (span.low, not span.has_low)
-    )
+    spans = _spans_in_order(bins)
     for span in (span for span in spans if span.empty):
         rounded = "Its edges may have been rounded together; export more digits (optbinning's `show_digits`)."
         advice = rounded if span.low == span.high else "Put its lower end first."

@@ -18,15 +18,9 @@ from gameable.core.logistic import logit
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People, Source
+from gameable.core.rules.card.checks import check_card
 from gameable.core.rules.card.scorecard import Scorecard, spelling
-from gameable.core.rules.card.tally import (
-    POINTS_ERROR,
-    CategoryPoints,
-    Tally,
-    check_card,
-    floats,
-    whole_table,
-)
+from gameable.core.rules.card.tally import POINTS_ERROR, Tally, whole_table
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 
@@ -121,8 +115,7 @@ class CardClassifier:
         tally = self.rule.tally
         surplus = np.full(len(table), tally.base - self.rule.threshold + POINTS_ERROR * tally.size)
         for name, column in tally.columns.items():
-            cells = table[str(name)]
-            points = column.of(cells) if isinstance(column, CategoryPoints) else column.of(floats(cells))
+            points = column.of_cells(table[str(name)])
             surplus += np.where(np.isnan(points), column.fewest, points)
         return surplus / self.rule.steepness
 
@@ -197,10 +190,8 @@ def _good_side(log_odds: Scorecard, training: Training, parameters: Parameters) 
     if source.table is not None:
         training = Training(People.arriving(source, source.draw(0, source.size)))
     people = training.people
-    scores, good = (
-        Tally.of_card(log_odds, source).total(Cases.of(people, people.reported)),
-        people.qualified[0],
-    )
+    scores = Tally.of_card(log_odds, source).total(Cases.of(people, people.reported))
+    good = people.qualified[0]
     agreement = (scores - scores.mean()) @ (good - good.mean())
     if abs(agreement) <= _STANDARD_ERRORS * scores.std() * good.std() * np.sqrt(len(good)):
         raise InputError(

@@ -1,7 +1,7 @@
 """A card laid over a table: the points of every cell."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,16 +12,9 @@ from gameable.core.arrays import Column, Vector
 from gameable.core.errors import InputError, first_few
 from gameable.core.exposure.curves import Steps
 from gameable.core.features import Feature
-from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases, numeric_values
 from gameable.core.people.population import Source
-from gameable.core.rules.card.meaning import (
-    bins_by_input,
-    refuse_blanked_codes,
-    refuse_one_bin,
-    refuse_rounded_edges,
-    refuse_unreachable,
-)
+from gameable.core.rules.card.meaning import bins_by_input
 from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval, Scorecard, number_text, spelling
 from gameable.core.solvers.bins import Bins
 
@@ -43,7 +36,7 @@ class CategoryPoints:
         self._loosely: dict[str | float, float] = dict.fromkeys(blanks, self.blank)
         self._loosely |= {spelling(value): points for value, points in listed}
 
-    def of(self, column: pd.Series) -> Column:
+    def of_cells(self, column: pd.Series) -> Column:
         codes, values = pd.factorize(column)
         points = [self._exactly.get(str(v), self._loosely.get(spelling(v), self._other)) for v in values]
         blank = self.blank
@@ -81,7 +74,10 @@ class NumberPoints:
         self.open = ~((self.low == self.high) & np.isin(self.low, list(codes)))
         self.size = size
 
-    def of(self, values: Column) -> Column:
+    def of_cells(self, column: pd.Series) -> Column:
+        return self.at(_floats(column))
+
+    def at(self, values: Column) -> Column:
         """NaN for a value that has no bin."""
         first, last = self._ends
         place = np.searchsorted(first, values, side="right") - 1
@@ -129,7 +125,7 @@ class NumberPoints:
         middle = (low + high) / 2
         tried = np.concatenate([np.floor(middle / step), np.ceil(middle / step)]) * step if step else middle
         codes = self.low[~self.open]
-        return tried[np.isfinite(self.of(tried)) & ~np.isin(tried, codes)]
+        return tried[np.isfinite(self.at(tried)) & ~np.isin(tried, codes)]
 
 
 def _of_blanks(bins: Sequence[Bin]) -> float:
@@ -200,14 +196,14 @@ class Tally:
             if isinstance(column, CategoryPoints):
                 assert table is not None  # only a table has categories
                 rows = cases.rows_for(name)
-                yield name, np.where(rows < 0, column.blank, column.of(table[name])[rows])
+                yield name, np.where(rows < 0, column.blank, column.of_cells(table[name])[rows])
                 continue
-            values = cases.values[:, schema.names.index(name)] if frame is None else floats(frame[name])
+            values = cases.values[:, schema.names.index(name)] if frame is None else _floats(frame[name])
             settled = column.on_edges(values)
             if table is not None and (near := np.flatnonzero(np.abs(settled - values) > 0)).size:
-                as_written = near[floats(table[name].iloc[cases.rows_for(name)[near]]) == values[near]]
+                as_written = near[_floats(table[name].iloc[cases.rows_for(name)[near]]) == values[near]]
                 settled[as_written] = values[as_written]
-            yield name, column.of(settled)
+            yield name, column.at(settled)
 
     def numeric(self) -> Iterator[tuple[int, NumberPoints]]:
         columns = (self.columns.get(name) for name in self.names)
@@ -229,22 +225,7 @@ class Tally:
         return Bins(low, high, inset / unit[:, None], points, is_open, POINTS_ERROR / 2 * self.size, weights)
 
 
-def check_card(card: Scorecard, source: Source, parameters: Parameters, sign: int) -> None:
-    """Refuses a card that looks wrong beside its table. `sign` is -1 if its points have been negated."""
-    p, by_input = parameters, bins_by_input(card, source)
-    refuse_blanked_codes([each for bins in by_input.values() for each in bins], p.missing_values)
-    refuse_rounded_edges(card, source)
-    if p.threshold is not None and p.capacity is None and not p.anticipates:  # else it only starts a search
-        best = card.base + sum(max(each.points for each in bins) for bins in by_input.values())
-        refuse_unreachable(sign * p.threshold, best, sign)
-    if source.table is not None:
-        numbered = tuple(each._replace(points=float(place)) for place, each in enumerate(card.bins))
-        places = Tally.of_card(replace(card, bins=numbered), source).by_input(whole_table(source))
-        for name, own in places.items():
-            refuse_one_bin(name, by_input[name], own)
-
-
-def floats(column: pd.Series) -> Column:
+def _floats(column: pd.Series) -> Column:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 

@@ -182,7 +182,9 @@ def test_what_cannot_be_meant_is_refused(features, words):
 def test_a_cause_is_named_in_its_own_letter_case():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["Hours", "Pay"])
     features = {"Hours": "improve", "Pay": {"change": "none", "follows": "2 * Hours"}}
-    people = gameable.run(data=table.assign(y=table.Pay > 0), label="y", features=features).people
+    people = gameable.run(
+        data=table.assign(y=table.Pay > 0), label="y", favorable=True, features=features
+    ).people
 
     assert (people.real_Hours != people.start_Hours).any()
     np.testing.assert_allclose(

@@ -176,7 +176,7 @@ class _HeldOutTest:
         self.training = Training(self.applicants)  # those of them whose outcome is known
         assert source.table is not None
         known_rows = np.asarray(self.training.people.arrivals.rows)[0]
-        self.inputs = source.table[list(source.schema.features)].iloc[known_rows].reset_index(drop=True)
+        self.inputs = source.table[list(source.schema.inputs)].iloc[known_rows].reset_index(drop=True)
         self.outcomes: tuple[Any, Any] = getattr(source, "outcomes", (0, 1))
         self.needs: dict[str, list[str]] = defaultdict(list)  # the settings that a given model needs
 
@@ -242,7 +242,7 @@ def _refit(test: _HeldOutTest) -> Any:
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
     schema = test.setup.source.schema
-    features, formulas, faked = schema.features, schema.space.formulas, set(schema.space.fakeable_inputs)
+    features, formulas, faked = schema.inputs, schema.space.formulas, set(schema.space.fakeable_inputs)
     derived = [name for name, each in features.items() if each.formula]
     faked |= {
         name for name in derived if formulas and faked & {schema.names[at] for at in formulas.ancestors(name)}

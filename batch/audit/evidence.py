@@ -12,10 +12,11 @@ from gameable.batch.audit import stress, tables
 from gameable.batch.audit.audited import AuditedRun, audited_run, with_fair_test
 from gameable.batch.audit.challengers import ChallengerResults, compare_challengers
 from gameable.batch.audit.checks import advised_checks
+from gameable.batch.audit.identity import Identity, identity
 from gameable.batch.audit.one_field import one_field_table
 from gameable.batch.audit.options import Option, added_checks, option_of, options_table, recommended
 from gameable.batch.audit.proposals import closing_doors, cutoffs
-from gameable.batch.audit.request import AuditRequest, Identity, identity, usual_request
+from gameable.batch.audit.request import AuditRequest, usual_request
 from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
 from gameable.batch.compare.comparison import departures
@@ -24,7 +25,7 @@ from gameable.batch.exposure.exposure import Exposure, exposure_of
 from gameable.batch.intervals import Estimate
 from gameable.batch.run import Run
 from gameable.core.errors import InputError
-from gameable.core.privacy import FEWEST_SHOWN
+from gameable.core.privacy import withheld
 from gameable.model.scenario import Setup
 
 TABLES = (
@@ -131,8 +132,9 @@ def _with(evidence: Evidence, found: dict[str, pd.DataFrame], **more: Any) -> Ev
 def _with_exposure(evidence: Evidence, progress: Callable[[int, int], None]) -> Evidence:
     audited, setup, seed = evidence.audited, evidence.result.model.setup, evidence.result.seed
     one_field = one_field_table(audited.first)
-    fair = audited.with_outcomes and audited.held_out is None
-    one_field["bad"] = one_field.bad.where(fair & (one_field.admitted >= FEWEST_SHOWN))
+    one_field = withheld(one_field, one_field.admitted, ["bad"])
+    if not audited.with_outcomes or audited.held_out is not None:  # it counts every row
+        one_field["bad"] = np.nan
     try:
         declined = Declined.in_scenario(setup, seed, audited.held_out)
     except InputError as error:  # a user's Institution decides by itself

@@ -39,7 +39,7 @@ def one_field_table(first: Decision) -> pd.DataFrame:
     sets = [] if table is None else one_hot_sets(table, schema.features)
     # Whom a lottery or a tie turned away needs no other value.
     short = ~rule.approves(cases) if len(asked) else np.zeros(0, dtype=bool)
-    for name, feature in schema.features.items():
+    for name, feature in schema.inputs.items():
         members = next((list(each) for each in sets if name in each), [name])
         admitted, most, best = np.zeros(len(asked), dtype=bool), 0, None
         for value, changed in _with_usual_values(cases, name, members, everyone, rule) if short.any() else ():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -39,7 +38,10 @@ class Trials:
     ) -> None:
         p, seed, work = setup.parameters, audited.result.seed, _work_per_person(audited)
         self.audited, self.draws = audited, draws
-        self.size = _sample_size(setup, work, _MOST_WITH_DRAWS if draws else _MOST_PEOPLE)
+        # Under another sample or seed, a retrained rule would see the rows that were held out.
+        as_audited = p.retrains and audited.unseen is not None and setup.source.table is not None
+        most = _MOST_WITH_DRAWS if draws else _MOST_PEOPLE
+        self.size = audited.ledger.rows if as_audited else _sample_size(setup, work, most)
         same_people = {"population_seed": draw_seed(setup.source, p, seed) % 2**32, "track_people": False}
         self.setup = _with_audited_rule(setup.varied({**self.sample_of(self.size), **same_people}), audited)
         self.unseen = _unseen(self.setup, audited)
@@ -47,8 +49,16 @@ class Trials:
         replicates = int(np.clip(np.ceil(_ENOUGH_ACTORS / (work * self.size)), 1, _MOST_REPLICATES))
         seeds = [replicate_seed(seed, each) for each in range(1 if draws else replicates)]
         fresh_seeds = [derived_seed(seed, f"audit/{each}") for each in range(len(seeds))]
-        common: dict[str, Any] = {"with_outcomes": audited.with_outcomes, "on_play": on_play}
-        sample = Comparison(self.setup, seeds, audited.ledger.applicants, counted=self.unseen, **common)
+        if as_audited:
+            seeds = fresh_seeds = [seed]
+        sample = Comparison(
+            self.setup,
+            seeds,
+            audited.ledger.applicants,
+            counted=self.unseen,
+            with_outcomes=audited.with_outcomes,
+            on_play=on_play,
+        )
         self.search, self.fresh = sample, replace(sample, seeds=fresh_seeds)
         if draws:
             self.search = replace(sample, draws=_under_one_rule(draws, draws.first(SEARCHED_DRAWS)))
@@ -100,7 +110,7 @@ def _sample_size(setup: Setup, work: float, most: int) -> int:
 def _unseen(setup: Setup, audited: AuditedRun) -> Column | None:
     """With `holdout`, those of a trial's people whom the rule was not fitted to. Only they are counted."""
     p = setup.parameters
-    if audited.unseen is None or setup.source.table is None or p.retrains:
+    if audited.unseen is None or setup.source.table is None:
         return None
     rows = np.asarray(setup.source.draw(draw_seed(setup.source, p, 0), int(p.n_people or 0)).rows)[0]
     unseen = ~np.isin(rows, audited.fitted_rows)

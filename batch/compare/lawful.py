@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from gameable.batch.compare.comparison import Policy, present_value
+from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.data.tables.column_names import words
 from gameable.model.scenario import Setup
 from gameable.model.sources import model_inputs
@@ -24,23 +25,16 @@ _ORIGIN = re.compile(
 
 def protected_inputs(setup: Setup) -> list[Any]:
     """The columns that the rule or a knock-out reads, and whose names suggest a protected trait."""
-    p, schema = setup.parameters, setup.source.schema
-    own = (
-        model_inputs(p)
-        if p.weights is None
-        else [name for name in schema.names if _weighs(p.weights, name, schema.names)]
-    )
-    read = [
-        name
-        for name in schema.features
-        if not isinstance(own, tuple | list) or not own or str(name) in map(str, own)
-    ]
+    weights, schema = setup.parameters.weights, setup.source.schema
+    read = list(schema.inputs)
+    if weights is not None:
+        by_name = weights if isinstance(weights, dict) else dict(zip(schema.names, weights, strict=True))
+        read = [name for name in read if by_name.get(name)]
+    elif isinstance(own := model_inputs(setup.parameters), tuple) and own:
+        matched = matched_columns(own, read).values()
+        read = [name for name in read if name in matched] or read
     read += [*schema.space.other_columns, *(name for each in schema.space.knockouts for name in each.reads)]
     return [name for name in dict.fromkeys(read) if _is_protected(words(name))]
-
-
-def _weighs(weights: Any, name: Any, names: Any) -> bool:
-    return bool(weights.get(name) if isinstance(weights, dict) else weights[names.index(name)])
 
 
 def _is_protected(name: list[str]) -> bool:

@@ -23,6 +23,7 @@ def brief_audits():
         patch.setattr(stress, "_SCALED", [("fake_cost", 2.0)])
         patch.setattr(search, "SHIFTS", (0.0, -0.1, 0.1))
         patch.setattr(proposals, "MORE_NOISE", (0.1,))
+        patch.setattr(search, "_PRICED_RATES", (0.0, 1.0))
         yield
 
 

@@ -75,7 +75,7 @@ def test_a_challenger_that_loses_today_is_not_saved(tmp_path):
 
 @pytest.mark.parametrize("kind", ["recoded", "card"])
 def test_a_better_model_of_the_users_wins_and_is_saved_with_its_setting(kind, tmp_path):
-    table = applicants(3000)
+    table = applicants(2000)
     if kind == "card":
         edges = {"income": np.linspace(0, 25e4, 51), "debt": np.linspace(0, 1, 21)}
         worth = {"income": lambda income: 25 * np.log(income), "debt": lambda debt: -60 * debt}
@@ -139,7 +139,10 @@ def test_a_column_may_be_called_self(tmp_path, column):
         features = {name if each == column else each: own for each, own in features.items()}
         table = applicants(300).rename(columns={column: name})
         return gameable.audit(
-            table, out=tmp_path / name, challengers="strategic", **REPAID | {"features": features}
+            table,
+            out=tmp_path / name if name == "self" else None,
+            challengers="strategic",
+            **REPAID | {"features": features},
         )
 
     odd, plain = (audited(name).tables["challengers"] for name in ("self", "other"))

@@ -152,6 +152,12 @@ def test_a_forest_fitted_here_is_judged_on_rows_that_it_has_not_seen():
     assert "judged on the 120 rows that it has not seen" in said(report)
 
 
+def test_under_retraining_every_variant_is_judged_on_the_same_unseen_rows():
+    report = gameable.audit(applicants(300), **AT_ITS_BEST, holdout=0.3, rounds=2, retrain_every=1)
+    assert report.evidence.trial_people == 90
+    assert report.tables["costs"].gamed[0] == approx(report.evidence.response("gamed").value)
+
+
 def test_a_model_that_remembers_its_rows_gets_no_sums():
     def remembers(model, table):
         return audited_run(prepare(None, {"data": table, "learner": model, **fixed}), 0).remembers

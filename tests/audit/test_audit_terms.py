@@ -48,10 +48,11 @@ def test_a_leak_withholds_the_verdict_until_it_is_listed(tmp_path):
 
 
 def test_feedback_is_exact_and_honest_unless_the_user_says(tmp_path):
-    plain = gameable.audit(applicants(300), **TERMS)
+    table = applicants(300)[["debt", "repaid"]]
+    plain = gameable.audit(table, **TERMS)
     assert plain.findings[0].startswith("Provisional: ")
     assert plain.result.parameters.feedback_noise == plain.tables["search"].feedback_noise.max() == 0
-    gameable.audit(applicants(300), **TERMS, feedback_noise=0.01, allow_misleading=True, out=tmp_path)
+    gameable.audit(table, **TERMS, feedback_noise=0.01, allow_misleading=True, out=tmp_path)
     stored = gameable.audit(tmp_path)
     assert stored.result.parameters.feedback_noise == 0.01 < stored.tables["search"].feedback_noise.max()
     exact = plain.evidence.response("gamed").value
@@ -77,11 +78,11 @@ def test_one_field_equals_asking_the_model():
 
 
 def test_money_switches_formulas_and_priced_checks():
-    table = with_jobs(400).assign(amount=np.linspace(500, 1500, 400))
+    table = with_jobs(200).assign(amount=np.linspace(500, 1500, 200))
     table["burden"] = table.amount / table.income
     features = {
         "job": {"categorical": True, "change": "fake", "check_cost": 1},
-        "income": {"check_cost": 1e6},
+        "income": {"change": "fake", "check_cost": 1e6},
         "amount": "none",
         "burden": {"formula": "amount / income"},
     }

@@ -100,11 +100,8 @@ def recommendation(audit: Evidence) -> Words:
     if not audit.audited.with_outcomes:
         return "No change is recommended.", "Without fair outcomes, no gain can be measured."
     if (option := audit.recommended) is None:
-        known = "" if audit.responding else " Nothing here shows that people do."
-        return (
-            "No change is recommended.",
-            f"No change that was tried clearly pays {_evidence(audit)}.{known}",
-        )
+        known = "." if audit.responding else ", and there is no evidence that people do."
+        return "No change is recommended.", f"Nothing that was tried clearly pays {_evidence(audit)}{known}"
     doubts = list(_doubts(audit, option))
     return (
         f"Recommended{' with doubts' * bool(doubts)}: {action(audit, option)}, to gain "
@@ -125,6 +122,8 @@ def _doubts(audit: Evidence, option: Option) -> Iterator[str]:
         yield "It more than halves approvals."
     if option.stressed.sign < 0:
         yield f"In the stress case it loses {money(audit).sum(-option.stressed.value)}."
+    if option.checks and (deterred := audit.responding * (option.stressed.value - option.checks.gain)) > 0:
+        yield f"Of the gain, {money(audit).sum(deterred)} assumes that checks deter."
     if misleads(setup, option.changes):
         yield "Lending law may forbid misleading applicants."
     if audit.responding and new.gain.sign <= 0:

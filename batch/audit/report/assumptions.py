@@ -175,7 +175,7 @@ def can_be(feature: Feature) -> str:
         return "Follows others"
     title = CHANGE_TITLES["none" if feature.categorical and feature.change != "fake" else feature.change]
     blanks = {"fixed": "", "fill": "fill", "withhold": "withhold", "both": "fill or withhold"}[feature.blank]
-    return "; ".join(filter(None, (title, blanks)))
+    return "; ".join(filter(None, (title, blanks, "hidden from the rule" * feature.hidden)))
 
 
 def limits(audit: Evidence) -> dict[Any, str]:
@@ -190,6 +190,7 @@ def limits(audit: Evidence) -> dict[Any, str]:
         moves = each.change != "none"
         said = [
             each.formula,
+            f"follows {each.follows}" if each.follows else "",
             "changes with a loan's outcome" * bool(each.if_good or each.if_bad),
             f"at least {each.min:,.10g}" if moves and each.min is not None else "",
             f"at most {each.max:,.10g}" if moves and each.max is not None else "",

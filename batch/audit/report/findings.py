@@ -92,6 +92,8 @@ def _exposure(audit: Evidence) -> Words:
     if (found := audit.exposure) is None:
         return "What a lie can do was not searched.", audit.why_no_exposure
     headline, _, proof = words.findings(found)[0].partition(". ")
+    if proof and audit.audited.held_out is not None:
+        proof = f"{proof} It is scaled up from the held-out rows."
     return headline.removesuffix(".") + ".", " ".join([proof, *words.cautions(found)]).strip()
 
 
@@ -146,13 +148,17 @@ def _verify(audit: Evidence) -> Words:
     )
     if not shows_loss(audit):
         return headline, ""
-    if first.break_even_share > 1:
-        return headline, "On every approval, that would not pay, even if all of the declined lied."
     if first.break_even_share > 0:
-        return (
-            headline,
-            f"On every approval, that pays once {share(first.break_even_share)} of the declined would lie.",
+        when = f"pays once {share(first.break_even_share)} of the declined would lie"
+        when = when if first.break_even_share <= 1 else "would not pay even if all of the declined lied"
+        sooner = found.fields[
+            found.fields.break_even_share.between(0, min(first.break_even_share, 1), "neither")
+        ]
+        others = (
+            f" Verifying {quoted(row.feature)} pays sooner, at {share(row.break_even_share)}."
+            for row in sooner.nsmallest(1, "break_even_share").itertuples()
         )
+        return headline, f"On every approval, that {when}.{''.join(others)}"
     liars, catching = (
         float(np.median(liar_shares(audit))),
         found.setup.source.schema.features[first.feature].catch_rate,

@@ -31,6 +31,15 @@ _Challengers = Annotated[
         help="Another model to compare: a file, strategic or refit. Repeatable.",
     ),
 ]
+_IN_FULL = (
+    "exposure",
+    "law",
+    "concerns",
+    "loss",
+    "advice",
+    "gaming",
+    "harm",
+)  # the others are headlines alone
 
 
 def command(
@@ -80,5 +89,8 @@ def command(
     with result_folder(out) as folder:
         write_audit(audit, folder)
     print_list("Notes", setup.notes)
-    print_list("Findings", [each.headline for each in findings(audit)])
+    print_list(
+        "Findings",
+        [f"{headline} {detail * (topic in _IN_FULL)}".strip() for topic, headline, detail in findings(audit)],
+    )
     output.print(printable(f"The report is {out / REPORT_FILE}"), soft_wrap=True)

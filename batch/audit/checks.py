@@ -1,12 +1,13 @@
 """Which fields are worth checking, how often, and at what price."""
 
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit.options import added_checks, break_even_price, gain_first
+from gameable.batch.audit.options import added_checks, break_even_price
 from gameable.batch.audit.trials import Trials
 from gameable.batch.compare.comparison import Comparison, Policy
 from gameable.batch.compare.search import PolicySearch, Row, check_lever, checking
@@ -28,7 +29,9 @@ def advised_checks(trials: Trials, moves: pd.DataFrame) -> tuple[pd.DataFrame, P
     wanted = [name for name, count in fakers.items() if count or schema.features[name].check_cost]
     fields = [name for name in schema.space.fakeable_inputs if name in wanted[:MOST_FIELDS]]
     judge = partial(map, partial(_judged, trials.search))
-    search = PolicySearch(trials.setup, list(map(check_lever, fields)), judge, gain_first)
+    search = PolicySearch(
+        trials.setup, list(map(check_lever, fields)), judge, itemgetter("gain", "welfare_change")
+    )
     alone, rows = search.each_checked_alone(fields), []
     for name, count in fakers.items():
         row = {"feature": name, "fakers": count, "price": schema.features[name].check_cost or np.nan}

@@ -159,7 +159,6 @@ def _with_options(evidence: Evidence, trials: Trials) -> Evidence:
         )
         proposals += best
     options = [option_of(trials, kind, policy, responding, fields) for kind, policy, fields in proposals]
-    options = [each for each in options if each.today.approval]  # to stop lending is no advice
     return _with(evidence, found | {"options": options_table(options)}, options=options)
 
 

@@ -10,7 +10,7 @@ from gameable.batch.audit.audited import Cutoff, cutoff_at
 from gameable.batch.audit.trials import Trials
 from gameable.batch.compare.comparison import Policy, departures, with_changes
 from gameable.batch.compare.ledger import Ledger
-from gameable.batch.compare.search import Row, check_lever
+from gameable.batch.compare.search import check_lever
 from gameable.batch.intervals import Estimate
 from gameable.core.arrays import ratio
 from gameable.data.tables.checks import SMALL_GROUP
@@ -137,11 +137,6 @@ def break_even_price(gain: Estimate, rate: float, ledger: Ledger) -> float:
     """The price of one check at which checking this `rate` of those who pass uses up the `gain`."""
     checks = rate * ledger.total("passed").value
     return max(gain.value, 0.0) / checks if checks else np.nan
-
-
-def gain_first(row: Row) -> tuple[float, ...]:
-    """The merit of a policy, as `optimize` has it by default: utility, and then people's welfare."""
-    return row["gain"], row["welfare_change"]
 
 
 def recommended(options: list[Option], responding: float) -> Option | None:

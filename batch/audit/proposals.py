@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from gameable.batch.audit.options import gain_first
 from gameable.batch.audit.trials import Trials
 from gameable.batch.compare.comparison import Comparison, Policy, departures
 from gameable.batch.compare.search import PolicySearch, Row, checking, stepped
@@ -34,18 +33,15 @@ def cutoffs(
         noises += [0.0, *(stepped(setup, share, audited) for share in MORE_NOISE if allow_misleading)]
     feedback: list[Policy] = [{"feedback_noise": each} for each in noises]
     stress, today = (
-        PolicySearch(setup, _LEVERS, partial(map, partial(_judged, each)), gain_first)
-        for each in (trials.search, trials.today)
+        PolicySearch(setup, _LEVERS, partial(map, partial(_judged, each)), partial(_merit, share))
+        for each, share in ((trials.search, 1.0), (trials.today, 0.0))
     )
-    today = replace(today, merit=lambda row: (row["gain"],))
     searched = [
         ("policy", stress, stress.best_threshold(feedback)),
         ("cutoff", today, today.best_threshold([{}])),
     ]
     if 0 < responding < 1:
-        partly = replace(
-            stress, merit=lambda row: ((1 - responding) * row["gain_before"] + responding * row["gain"],)
-        )
+        partly = replace(stress, merit=partial(_merit, responding))
         searched.append(("cutoff", stress, partly.best_threshold(feedback, halvings=2)))
     found: list[Proposal] = []
     for kind, search, best in searched:
@@ -55,10 +51,18 @@ def cutoffs(
     return pd.DataFrame(stress.rows(stress.tried)).sort_values(_LEVERS, ignore_index=True), found[::-1]
 
 
+def _merit(responding: float, row: Row) -> tuple[float, ...]:
+    """To stop lending is no advice. Otherwise it is as in `optimize`: the gain, and then people's welfare."""
+    gain = (1 - responding) * row["gain_before"] + responding * row["gain"]
+    return row["approval_today"] > 0, gain, responding * row["welfare_change"]
+
+
 def _judged(comparison: Comparison, policy: Policy) -> Row:
-    change = comparison.change(policy)
+    ledger = comparison.ledger(policy)
+    change = ledger - comparison.current
     return {
         **policy,
+        "approval_today": ledger.rate("accepted_before").value,
         **change.total("institution_utility").columns("gain"),
         **change.total("welfare").columns("welfare_change"),
         **change.total("institution_utility_before").columns("gain_before"),

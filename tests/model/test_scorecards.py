@@ -200,7 +200,7 @@ def test_an_advised_cutoff_decides_as_the_shift_does(derived, sign, threshold):
     named = {"points": "threshold", "probability": "cutoff"}[advised.scale]
     assert gameable.run(**settings | {named: advised.value}).people.accepted.equals(shifted.people.accepted)
     if threshold is not None:
-        assert shifted.rules.threshold[0] == pytest.approx(advised.value)
+        assert abs(shifted.rules.threshold[0] - advised.value) < 1  # whole points are asked for in whole
 
 
 def test_a_cutoff_is_a_fitted_cards_probability_and_is_otherwise_idle():

@@ -54,7 +54,9 @@ class Crowd(Cast):
         """The Institution decides on everyone's report, and explains itself."""
         space, linear = self.people.source.schema.space, self.institution.rule.linear
         if linear is not None and space.hidden.any():  # a user's Institution may have made the rule
-            weighed = compress(space.names, linear.weights.reshape(-1, len(space.names)).any(axis=0))
+            weighed = compress(
+                space.names, np.ravel(linear.weights.reshape(-1, len(space.names)).any(axis=0))
+            )
             refuse_hidden(weighed, space.features, "There is a weight on")
         self.first = self.latest = self.institution.decide_on(self.people, self, "first")
         self.message = self.institution.disclose_to(self.first, self)
@@ -65,7 +67,8 @@ class Crowd(Cast):
         costs, space = self._costs(), self.people.source.schema.space
         lengths = [(index, space.lengths(move.select(index.vectors), own)) for index, own in costs.parts()]
         improved, faked = (
-            Gathered.of(((index, both[part]) for index, both in lengths), self.shape) for part in (0, 1)
+            Gathered.from_parts(((index, both[part]) for index, both in lengths), self.shape)
+            for part in (0, 1)
         )
         self.response = response = Response(
             tuple(map(_perception, self.actors)), move, improved, faked, costs

@@ -26,7 +26,7 @@ def moves_of(
     for actor, move in zip(leaders, in_threads(_plan, leaders, shareable), strict=True):
         everyone.put(actor.index, move)
     if imitators:
-        in_pool = Gathered.of(((actor.index, actor.acting) for actor in leaders), shape[:2], bool)
+        in_pool = Gathered.from_parts(((actor.index, actor.acting) for actor in leaders), shape[:2], bool)
         peers = peers_of(everyone.move, in_pool, neighbours, people.weight)
         blended = in_threads(partial(_imitated, peers=peers), imitators, shareable)
         for actor, move in zip(imitators, blended, strict=True):

@@ -128,7 +128,7 @@ class Gathered:
         self.array: np.ndarray = np.zeros(shape, dtype)
 
     @classmethod
-    def of(
+    def from_parts(
         cls, parts: Iterable[tuple[Index, ArrayLike]], shape: tuple[int, ...], dtype: type = float
     ) -> np.ndarray:
         gathered = cls(shape, dtype)
@@ -149,6 +149,11 @@ class Gathered:
             self.array, self._own = np.broadcast_to(self.array, (*leading, *shape)).copy(), True
         flat = self.array.reshape(*leading, shape[0] * shape[1], *shape[2:])
         flat[(..., index.runs * shape[1] + index.people, *(slice(None) for _ in shape[2:]))] = part
+
+
+def chunks(count: int, size: int) -> Iterator[slice]:
+    """Slices that cover `count` rows, so that work on them stays small."""
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], values: int) -> Iterator[Result]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gameable.core.arrays import Column, Vector, in_threads
+from gameable.core.arrays import Column, Vector, chunks, in_threads
 from gameable.core.counting import total
 
 _OPTIONS: Any = {"maxiter": 1000, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}
@@ -32,7 +32,7 @@ def fit_logistic(inputs: Any, good: Column, sample_weight: Column | None = None)
     # Not BLAS, whose rounding depends on its number of threads.
     product: Any = np.einsum if isinstance(inputs, np.ndarray) else _sparse_product
     people = count if sample_weight is None else sample_weight.sum()
-    cuts = [slice(first, first + _ROWS_AT_ONCE) for first in range(0, count, _ROWS_AT_ONCE)]
+    cuts = chunks(count, _ROWS_AT_ONCE)
     pieces = [
         (inputs[cut], signs[cut], None if sample_weight is None else sample_weight[cut]) for cut in cuts
     ]

@@ -60,7 +60,7 @@ def _chance(law: Any, table: pd.DataFrame, good: Any, layout: Layout | None) -> 
     """The chance of the `good` outcome for each row. A classifier that lacks that class means its second."""
     try:
         if layout is not None:
-            inputs = layout.of(table)
+            inputs = layout.inputs_from(table)
             classes = np.asarray(getattr(law, "classes_", ())).tolist()
             answer = np.asarray(law.predict_proba(inputs))[:, classes.index(good) if good in classes else -1]
         else:

@@ -53,7 +53,7 @@ class Generated:
     def __init__(self, features: Mapping[Any, Feature], parameters: Parameters) -> None:
         self.groups = self.groups or tuple(parameters.groups or ())
         reference = self._reference()
-        self.schema = Schema.of(
+        self.schema = Schema.from_features(
             features,
             reference,
             standardize=bool(parameters.standardize),

@@ -54,13 +54,15 @@ def draw_boundary(
     limits = axes.get_xlim(), axes.get_ylim()
     x, y = (np.linspace(*each, _GRID if len(columns) == 2 else 4 * _GRID) for each in limits)
     x = x if len(columns) == 2 else x[[0, -1]]
-    lead = slices.lead(rule, person, columns, slices.mesh(x, y)[:, -len(columns) :], seen).reshape(len(y), -1)
-    if lead.max() > 0:
+    surplus = slices.surplus(rule, person, columns, slices.mesh(x, y)[:, -len(columns) :], seen).reshape(
+        len(y), -1
+    )
+    if surplus.max() > 0:
         axes.contourf(
-            x, y, lead, [0, lead.max()], colors=[ACCEPTED_SHADE[0]], alpha=ACCEPTED_SHADE[1], zorder=0
+            x, y, surplus, [0, surplus.max()], colors=[ACCEPTED_SHADE[0]], alpha=ACCEPTED_SHADE[1], zorder=0
         )
-    if lead.min() < 0 < lead.max():
-        axes.contour(x, y, lead, [0], colors=[INK], linewidths=1.2, linestyles=dashes, zorder=4)
+    if surplus.min() < 0 < surplus.max():
+        axes.contour(x, y, surplus, [0], colors=[INK], linewidths=1.2, linestyles=dashes, zorder=4)
 
 
 def moves_figure(model: StrategicModel) -> Figure:
@@ -202,9 +204,9 @@ def _legend(axes: Axes, actions: Column, weight: PerPerson | None) -> None:
         if count
     ]
     accepted = Patch(facecolor=ACCEPTED_SHADE, edgecolor=INK, label="Rule accepts")
-    handles += [accepted, *axes.get_legend_handles_labels()[0]]
     axes.legend(
-        handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9,
+        handles=[*handles, accepted, *axes.get_legend_handles_labels()[0]],
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9,
         handletextpad=0.3, columnspacing=1, borderaxespad=0.2, handlelength=1.2,
     )  # fmt: skip
 
@@ -245,8 +247,8 @@ def course_figure(model: StrategicModel) -> Figure:
         _rule_panel(panels[3], model, style)
         for axes, metric in zip(panels[4:], ("acceptance_rate", "tpr") * grouped, strict=False):
             _groups_panel(axes, model, metric, style)
-        for pair, name in zip(panels[4 + 2 * grouped :].reshape(-1, 2), affected, strict=True):
-            _consequence_panels(*pair, model, name, style)
+        for (level, change), name in zip(panels[4 + 2 * grouped :].reshape(-1, 2), affected, strict=True):
+            _consequence_panels(level, change, model, name, style)
         for axes in panels:
             axes.grid(axis="y")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=_STEPS))

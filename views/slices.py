@@ -35,7 +35,7 @@ def copies(person: People, columns: list[int], points: Matrix) -> People:
     return replace(person.only(np.zeros(len(points), dtype=int)), real=real, fake=np.zeros_like(person.real))
 
 
-def lead(rule: Rule, person: People, columns: list[int], points: Matrix, seen: Matrix) -> Column:
+def surplus(rule: Rule, person: People, columns: list[int], points: Matrix, seen: Matrix) -> Column:
     """Positive where the `copies` are accepted. `seen` has a row of those columns for each real person."""
     if rule.linear is not None:
         probes = copies(person, columns, points)

@@ -122,7 +122,9 @@ class Directions:
     def _columns(self) -> Matrix:
         columns = self._people.without_hidden().reported[0]
         if self._offsets is not None:
-            columns = np.column_stack([columns, self._offsets.of(self._people, self._people.reported)[0]])
+            columns = np.column_stack(
+                [columns, self._offsets.of_people(self._people, self._people.reported)[0]]
+            )
         columns = np.clip((columns - np.median(columns, axis=0)) / self._scale, -_OUTLIER, _OUTLIER)
         return columns - columns.mean(axis=0)
 

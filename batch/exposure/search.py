@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Column, Matrix, chunks
 from gameable.core.counting import quantile
 from gameable.core.exposure.reach import LARGEST, ROUNDING, Lies, Reach
 from gameable.core.moves.space import ActionSpace
@@ -93,8 +93,7 @@ class LieSearch:
         )
 
     def parts(self) -> list[slice]:
-        size = max(_CELLS // self.base.shape[-1], _FEWEST)
-        return [slice(start, start + size) for start in range(0, len(self.cases), size)]
+        return list(chunks(len(self.cases), max(_CELLS // self.base.shape[-1], _FEWEST)))
 
     def smallest(self, advance: Callable[[], None] = lambda: None) -> tuple[Reports, Reports]:
         """The smallest lies without a switch, and with at most one. `advance` is called after each part."""

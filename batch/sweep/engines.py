@@ -13,6 +13,7 @@ import numpy as np
 
 from gameable.batch.sweep.blocks import built_in, run_block
 from gameable.batch.sweep.design import Design, Task, by_family, evened
+from gameable.core.arrays import chunks
 from gameable.core.errors import InputError
 from gameable.core.rounds.metrics import Metrics
 from gameable.model.scenario import Setup
@@ -147,7 +148,7 @@ def _blocks(design: Design, cells: np.ndarray, seeds: int, engine: str) -> Itera
         if grid.min() >= 0:
             yield from _tiles(grid, {name: distinct for name, (distinct, _) in levels.items()}, room)
             return
-    for part in _slices(len(cells), room):
+    for part in chunks(len(cells), room):
         yield _Block(cells[part], {name: values[part, None, None] for name, values in numbers.items()})
 
 
@@ -157,15 +158,11 @@ def _tiles(grid: np.ndarray, levels: dict[str, np.ndarray], room: int) -> Iterat
     while math.prod(sides) > room:
         longest = int(np.argmax(sides))
         sides[longest] = math.ceil(sides[longest] / 2)
-    for box in product(*map(_slices, grid.shape, sides)):
+    for box in product(*map(chunks, grid.shape, sides)):
         arrays = np.ix_(*(values[part] for values, part in zip(levels.values(), box, strict=True)))
         yield _Block(
             grid[box], {name: each[..., None, None] for name, each in zip(levels, arrays, strict=True)}
         )
-
-
-def _slices(length: int, most: int) -> list[slice]:
-    return [slice(start, start + most) for start in range(0, length, most)]
 
 
 def _model_rounds(setup: Setup, seed: int, engine: str) -> Rounds:

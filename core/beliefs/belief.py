@@ -6,16 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Index,
-    Matrix,
-    PerFeature,
-    PerPerson,
-    Term,
-    dot,
-    per_feature,
-)
+from gameable.core.arrays import Column, Index, Matrix, PerFeature, PerPerson, Term, dot, per_feature
 from gameable.core.errors import InputError
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move

@@ -37,7 +37,7 @@ def cautious_move(
     position: Position,
 ) -> Move:
     """The move with the greatest expected utility, if that beats staying with a report `lacking` so much."""
-    layout = RowLayout.of(position, np.shape(acting), np.shape(belief.threshold), costs.shape)
+    layout = RowLayout.for_position(position, np.shape(acting), np.shape(belief.threshold), costs.shape)
     blur = doubt * L2.length(belief.weights)  # in score
     rows = np.flatnonzero(np.broadcast_to(acting & (blur > 0), layout.shape))
     own = belief._replace(
@@ -116,10 +116,8 @@ class _Aims:
         belief = self._belief._replace(
             weights=self._belief.weights[rows], threshold=self._belief.threshold[rows]
         )
-        costs, position = (
-            self.costs.select(lambda term: term[rows]),
-            self._position.select(lambda each: each[rows]),
-        )
+        costs = self.costs.select(lambda term: term[rows])
+        position = self._position.select(lambda each: each[rows])
         return _Aims(belief, self.blur[rows], costs, position)
 
     def without_steps(self) -> "_Aims":
@@ -180,7 +178,7 @@ class _Aims:
 
     def _free_utility(self) -> Callable[[Column], Column]:
         weights = self._belief.weights
-        ways = FreeWays.of(weights, self.costs, self._position)
+        ways = FreeWays.from_weights(weights, self.costs, self._position)
         if self.costs.honest is not None:
             ways = ways._replace(fake_gain=np.where(self.costs.honest, 0.0, ways.fake_gain))
 

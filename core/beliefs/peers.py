@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerTry, Vector, dot, per_feature, ratio
+from gameable.core.arrays import Column, Matrix, PerTry, Vector, chunks, dot, per_feature, ratio
 from gameable.core.beliefs.belief import Belief
 from gameable.core.counting import drawn
 from gameable.core.norms import L2
 from gameable.core.people.population import People
-from gameable.core.solvers.continuous import chunks
 
 _CHUNK_CELLS = 400_000
 _STEPS = 40  # fixed, so that nobody's fit depends on who else is fitted with them
@@ -62,10 +61,8 @@ def _fitted(points: PerTry, good: Matrix, bad: Matrix) -> tuple[Matrix, Column]:
     plain = L2.steepest(means[0] - means[1])[0]
     widest = L2.steepest(_between_hulls(points, good, bad))[0] if points.shape[-1] > 1 else plain
     scores = dot(points, widest[:, None])
-    least_good, most_bad = (
-        np.where(good, scores, np.inf).min(axis=1),
-        np.where(bad, scores, -np.inf).max(axis=1),
-    )
+    least_good = np.where(good, scores, np.inf).min(axis=1)
+    most_bad = np.where(bad, scores, -np.inf).max(axis=1)
     separated = least_good > most_bad
     threshold = np.where(separated, least_good + most_bad, dot(plain, means[0] + means[1])) / 2
     return np.where(per_feature(separated), widest, plain), threshold

@@ -6,15 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Gathered,
-    Index,
-    Matrix,
-    PerPerson,
-    Term,
-    ratio,
-)
+from gameable.core.arrays import Column, Gathered, Index, Matrix, PerPerson, Term, ratio
 from gameable.core.norms import L2, NORMS, Norm
 from gameable.core.parameters import Parameters
 
@@ -174,4 +166,4 @@ class CostsByPerson:
     def each(self, value_of: Callable[[Index, Costs], Term], among: PerPerson | None = None) -> PerPerson:
         """A number per person, computed with their costs. It is 0 for those not `among`."""
         values = ((index, value_of(index, costs)) for index, costs in self.parts(among))
-        return Gathered.of(values, self.groups[0][0].shape)
+        return Gathered.from_parts(values, self.groups[0][0].shape)

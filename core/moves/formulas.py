@@ -136,7 +136,7 @@ class Formulas:
     constants: Mapping[Any, Column]  # parents that are no inputs, by row of the table
 
     @classmethod
-    def of(
+    def from_features(
         cls, features: Mapping[Any, Feature], frame: pd.DataFrame | None, values: Matrix, spread: Column
     ) -> Self | None:
         """`values` are the numeric features of `frame`, the whole table, or of a sample if there is none."""

@@ -93,10 +93,8 @@ class Move:
             return replace(self, switches=planned.switches if has_fake else None)
         if not np.size(self.switches):
             return replace(self, switches=None)
-        told, offered = (
-            np.asarray(self.switches, float),
-            AS_IS if planned.switches is None else planned.switches,
-        )
+        told = np.asarray(self.switches, float)
+        offered = AS_IS if planned.switches is None else planned.switches
         if not ((told == AS_IS) | np.isclose(told, offered, rtol=0, atol=0, equal_nan=True)).all():
             raise ValueError("A move's `switches` can only be those that were planned. Give () for none.")
         return replace(

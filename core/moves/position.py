@@ -144,10 +144,8 @@ class Position(NamedTuple):
         """The move, cut back until it breaks no limit and fits the budget. A valid move is unchanged."""
         space = self.space
         if self.missing is not None or not space.unrestricted:
-            improve, fake = (
-                self._permitted(move.improve, space.improvable),
-                self._permitted(move.fake, space.fakeable),
-            )
+            improve = self._permitted(move.improve, space.improvable)
+            fake = self._permitted(move.fake, space.fakeable)
             move = replace(move, improve=improve, fake=fake)
         if costs.honest is not None:
             move = move.where(~np.asarray(costs.honest), Move(move.improve))

@@ -44,7 +44,7 @@ class ActionSpace:
     unit: Term = 1.0
 
     @classmethod
-    def of(
+    def from_features(
         cls,
         features: Mapping[Any, Feature],
         values: Matrix,
@@ -58,7 +58,7 @@ class ActionSpace:
         names = tuple(name for name, each in features.items() if not each.categorical)
         numeric = [features[name] for name in names]
         switches = () if frame is None else switches_of(features, frame, values, one_hot)
-        formulas = Formulas.of(features, frame, values, spread)
+        formulas = Formulas.from_features(features, frame, values, spread)
         by_degree = np.array([not each.formula for each in numeric])
         by_degree[[place for switch in switches if switch.changes for place in switch.places]] = False
         fakeable = by_degree & [each.change in ("both", "fake") and not each.hidden for each in numeric]

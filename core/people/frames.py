@@ -177,7 +177,7 @@ class Indicators:
         self.by_row = self.of_table(table)  # sparse, or None if it would have no column
 
     @staticmethod
-    def of(source: Source, *, with_hidden: bool = False) -> "Indicators | None":
+    def of_source(source: Source, *, with_hidden: bool = False) -> "Indicators | None":
         names = tuple(source.schema.features if with_hidden else source.schema.inputs)
         found = None if source.table is None else _indicators(ref(source), names)
         return None if found is None or found.by_row is None else found

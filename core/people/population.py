@@ -335,7 +335,7 @@ class People:
         pieces = Index.pieces(anywhere, self.real.shape[-1])
         # The first piece also fits any outcome model, which the others then share.
         lucky = [*map(self._lucky, pieces[:1]), *in_threads(self._lucky, pieces[1:], self.real.size)]
-        outcomes = Gathered.of(zip(pieces, lucky, strict=True), shape, bool)
+        outcomes = Gathered.from_parts(zip(pieces, lucky, strict=True), shape, bool)
         return (improved & outcomes) | (~improved & arrivals.qualified)
 
     def _lucky(self, index: Index) -> PerPerson:

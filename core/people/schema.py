@@ -31,7 +31,7 @@ class Schema:
     space: ActionSpace
 
     @classmethod
-    def of(
+    def from_features(
         cls,
         features: Mapping[Any, Feature],
         values: Matrix,
@@ -59,7 +59,7 @@ class Schema:
             [each.unit or usual for each, usual in zip(numeric.values(), default_unit, strict=True)]
         )
         magnitude = (np.abs(median - center) + spread) / unit
-        space = ActionSpace.of(features, values, (center, unit, spread), frame, one_hot, knockouts)
+        space = ActionSpace.from_features(features, values, (center, unit, spread), frame, one_hot, knockouts)
         return cls(dict(features), tuple(numeric), median, spread, center, unit, magnitude, space)
 
     @property

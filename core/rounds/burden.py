@@ -64,9 +64,11 @@ def _as_really_decided(
             (index, *_way_in(truth, decision, index, own, index.values(gap), index.values(needed)))
             for index, own in costs.parts()
         ]
-        total: PerFeature = Gathered.of(((index, move.total) for index, move, _ in ways), people.real.shape)
+        total: PerFeature = Gathered.from_parts(
+            ((index, move.total) for index, move, _ in ways), people.real.shape
+        )
         moved = replace(people.without_fakes(np.ones_like(needed)), fake=total)
-        efforts = Gathered.of(((index, effort) for index, _, effort in ways), gap.shape)
+        efforts = Gathered.from_parts(((index, effort) for index, _, effort in ways), gap.shape)
         return decision.judge(moved, moved.reported), efforts
 
     low = np.zeros(needed.shape)

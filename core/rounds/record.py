@@ -61,8 +61,10 @@ class Response:
         """Everyone's belief in one."""
         shape, each = self.costs.groups[0][0].shape, self.perceptions
         return Belief(
-            Gathered.of(((one.index, one.belief.weights) for one in each), (*shape, self.costs.features)),
-            Gathered.of(((one.index, one.belief.threshold) for one in each), shape),
+            Gathered.from_parts(
+                ((one.index, one.belief.weights) for one in each), (*shape, self.costs.features)
+            ),
+            Gathered.from_parts(((one.index, one.belief.threshold) for one in each), shape),
             any(one.belief.directed for one in each),
         )
 
@@ -125,6 +127,6 @@ class Round:
             biased = truth._replace(weights=seen.misjudge(truth.weights))
             return regions(truth, biased, seen.costs, position, people.source.schema, seen.parameters.margin)
 
-        return Gathered.of(
+        return Gathered.from_parts(
             ((each.index, region(each)) for each in self.response.perceptions), self.kinds.shape, int
         )

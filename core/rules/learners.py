@@ -103,7 +103,7 @@ def _linear_fit(
 
 
 def _indicators(training: Training) -> Any:
-    indicators = Indicators.of(training.people.source)
+    indicators = Indicators.of_source(training.people.source)
     return None if indicators is None else indicators.of_reports(training.people)
 
 

@@ -30,7 +30,7 @@ class Offsets:
     of_cases: Callable[[Cases], Column]  # for a single run; divided by `scale`
     scale: float = 1.0
 
-    def of(self, people: People, features: PerFeature) -> PerPerson:
+    def of_people(self, people: People, features: PerFeature) -> PerPerson:
         rows = people.arrivals.rows
         if people.source.frame is not self.frame or rows is None:
             return self.scale * self.of_cases(Cases.of(people, features))[None]
@@ -94,7 +94,7 @@ class LinearRule(Rule):
     @classmethod
     def fitted(cls, coefficients: Vector, threshold: float, source: Source) -> Self:
         """`coefficients` are those of the numeric features, and then of the source's `Indicators`."""
-        numeric, indicators = len(source.schema.names), Indicators.of(source)
+        numeric, indicators = len(source.schema.names), Indicators.of_source(source)
         if indicators is None:
             return cls.of(coefficients, threshold)
         levels = coefficients[numeric:]
@@ -169,7 +169,9 @@ class LinearRule(Rule):
     def truth(self, people: People, features: PerFeature) -> Belief:
         """The rule for people with these `features`, whose offsets are taken off the threshold."""
         threshold = (
-            self.threshold if self.offsets is None else self.threshold - self.offsets.of(people, features)
+            self.threshold
+            if self.offsets is None
+            else self.threshold - self.offsets.of_people(people, features)
         )
         return Belief(self.weights, threshold)
 

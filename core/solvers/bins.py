@@ -10,13 +10,23 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, Vector, per_feature, ratio
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerFeature,
+    PerPerson,
+    PerTry,
+    Vector,
+    chunks,
+    per_feature,
+    ratio,
+)
 from gameable.core.moves.costs import TIE, Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
 from gameable.core.moves.space import ActionSpace, in_whole_steps
 from gameable.core.norms import L2
-from gameable.core.solvers.continuous import Problem, chunks, loss_within_budget
+from gameable.core.solvers.continuous import Problem, loss_within_budget
 from gameable.core.solvers.knapsack import CHUNK_CELLS, NEVER, SLACK, WIDTHS, Tree, least_of_each, places
 from gameable.core.solvers.layout import RowLayout
 from gameable.core.solvers.linear import best_plan
@@ -97,7 +107,7 @@ class Bins(NamedTuple):
 def best_bins(bins: Bins, weights: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
     """The best way to gain `gap` points, for people who believe in these `weights`."""
     worth = bins.worth(weights)
-    layout = RowLayout.of(position, worth.shape[:-1], np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, worth.shape[:-1], np.shape(gap), costs.shape)
     best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
     movers = np.flatnonzero(np.broadcast_to(gap > bins.tolerance, layout.shape))
     for chunk in chunks(len(movers), 1 + 2 * CHUNK_CELLS // bins.low.size):
@@ -188,8 +198,8 @@ class _BinSearch:
             if not rows.size:
                 break
             tree = Tree(shares, self._gains[rows], self._needed[rows], kinds)
-            for found in tree.leaves(np.arange(len(rows)), width):
-                self._settle(rows[found.rows], found.chosen, found.spent.max(axis=0))
+            for leaves in tree.leaves(np.arange(len(rows)), width):
+                self._settle(rows[leaves.rows], leaves.chosen, leaves.spent.max(axis=0))
             if not (rows := rows[tree.cut_short & (self._loss[rows] > 0)]).size:
                 break
         return self._best
@@ -292,7 +302,7 @@ def _faked(sizes: Matrix, costs: Costs, space: ActionSpace) -> Matrix:
         # Each feature counts as 1 when it has moved in full, so that only the split is left to choose.
         room = sizes[many]
         in_all = (room > 0).sum(axis=-1) * 1.0
-        plan = best_plan(Problem.of(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), space))
+        plan = best_plan(Problem.for_gap(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), space))
         split = divisible[many] & ((plan.improve > 0) | (plan.fake == 0))
         fake[many] = np.where(split, np.minimum(plan.fake, room), fake[many])
     return fake

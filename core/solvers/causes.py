@@ -8,17 +8,27 @@ kink, improvements of the parents are searched, and the usual solver closes what
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, Vector, dot, per_feature
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerFeature,
+    PerPerson,
+    PerTry,
+    Vector,
+    chunks,
+    dot,
+    per_feature,
+)
 from gameable.core.moves.costs import TIE, Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
 from gameable.core.moves.space import ActionSpace, in_whole_steps
 from gameable.core.norms import L2
 from gameable.core.solvers.choices import Solver
-from gameable.core.solvers.continuous import chunks
 from gameable.core.solvers.derived import through_formulas
 from gameable.core.solvers.layout import RowLayout
 from gameable.core.solvers.linear import within_score_budget
@@ -44,7 +54,7 @@ def through_causes(
     assert causes is not None
     if costs.budget is not None and costs.budget_on == "score":
         gap, costs = gap * within_score_budget(weights, gap, costs), replace(costs, budget=None)
-    layout = RowLayout.of(position, weights.shape[:-1], np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, weights.shape[:-1], np.shape(gap), costs.shape)
     if causes.effects is None:
         best, open_to = Move(layout.as_rows(0.0), layout.as_rows(0.0)), gap > 0
     else:
@@ -138,13 +148,14 @@ def _with_twins(
         return whole
 
     by_feature = ("can_rise", "can_fall", "low", "high", "step", "fake_scale", "caught", "center", "unit")
+    arrays: dict[str, Any] = {name: widened(getattr(space, name)) for name in by_feature}
     wide = replace(
         space,
         improvable=np.append(space.improvable & ~parents, twin[count:]),
         fakeable=space.fakeable[columns] & ~twin,
         formulas=None,
         causes=None,
-        **{name: widened(getattr(space, name)) for name in by_feature},
+        **arrays,
     )
     real = position.real.take(columns, axis=-1)
     if brought is not None:
@@ -164,7 +175,7 @@ def over_parents(
     solve: Solver, remainder: Remainder, weights: PerFeature, gap: PerPerson, costs: Costs, position: Position
 ) -> Move:
     """The best move that a search over the parents finds, where `solve` moves each feature alone."""
-    layout = RowLayout.of(position, weights.shape[:-1], np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, weights.shape[:-1], np.shape(gap), costs.shape)
     rows = np.flatnonzero(np.broadcast_to(gap > 0, layout.shape))
     own = layout.vectors(weights, rows), layout.values(gap, rows), layout.costs(costs, rows)
     search = _ParentSearch(solve, remainder, *own, layout.position(position, rows))
@@ -201,10 +212,8 @@ class _ParentSearch:
         loss = np.where(closed & costs.covers(at.spent(move, weights, costs)), at.loss(move, costs), np.inf)
         better = np.flatnonzero(loss * (1 + TIE) < self._least[rows])
         better = better[np.argsort(-loss[better], kind="stable")]  # the last write stands
-        self.best.improve[rows[better]], self.best.fake[rows[better]] = (
-            move.improve[better],
-            move.fake[better],
-        )
+        self.best.improve[rows[better]] = move.improve[better]
+        self.best.fake[rows[better]] = move.fake[better]
         self._least[rows[better]] = loss[better]
         return loss
 

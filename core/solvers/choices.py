@@ -39,7 +39,7 @@ def best_choice(solve: Solver, weights: PerFeature, gap: PerPerson, costs: Costs
         return replace(willing, improve=willing.improve + honest.improve)
     if space.caught is None and position.offers is None:
         return solve(weights, gap, costs, position)
-    layout = RowLayout.of(position, weights.shape[:-1], np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, weights.shape[:-1], np.shape(gap), costs.shape)
     rows = np.flatnonzero(np.broadcast_to((gap > 0) & within_score_budget(weights, gap, costs), layout.shape))
     search = _ChoiceSearch(
         solve,

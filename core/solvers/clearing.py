@@ -40,7 +40,7 @@ def best_clear_move(
     among: PerPerson | np.bool_,
 ) -> Move:
     """`solvers` are one that closes a gap and one that splits a given move. `gap` may be negative."""
-    layout = RowLayout.of(position, weights.shape[:-1], np.shape(gap), np.shape(among), costs.shape)
+    layout = RowLayout.for_position(position, weights.shape[:-1], np.shape(gap), np.shape(among), costs.shape)
     rows = np.flatnonzero(np.broadcast_to(among, layout.shape))
     own = layout.vectors(weights, rows), layout.values(gap, rows), layout.costs(costs, rows)
     at = layout.position(position, rows)

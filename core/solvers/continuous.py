@@ -3,13 +3,23 @@
 Problems are laid out as one row a person, with each feature turned so that moving it up gains score.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerPerson, PerTry, Term, Vector, dot, per_feature, ratio
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerPerson,
+    PerTry,
+    Term,
+    Vector,
+    chunks,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.moves.costs import TIE, Costs
 from gameable.core.moves.space import ActionSpace
 
@@ -24,11 +34,6 @@ _CHUNK_CELLS = 100_000
 
 _YES = np.array([True])
 _ONE_FREE_FEATURE = ActionSpace(_YES, _YES, _YES, _YES, np.array([-np.inf]), np.array([np.inf]), np.zeros(1))
-
-
-def chunks(count: int, size: int) -> Iterator[slice]:
-    """Slices that cover `count` rows, so that work on them stays small."""
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 class Solution(NamedTuple):
@@ -67,7 +72,7 @@ class Problem:
     space: ActionSpace  # for the kinds and steps; `room` holds the rest
 
     @classmethod
-    def of(cls, weights: Matrix, room: Matrix, gap: Column, costs: Costs, space: ActionSpace) -> Self:
+    def for_gap(cls, weights: Matrix, room: Matrix, gap: Column, costs: Costs, space: ActionSpace) -> Self:
         usable = (weights > 0) & (room > 0)
         nothing = np.zeros(len(gap))
         return cls(

@@ -25,7 +25,7 @@ def through_formulas(
     formulas = position.space.formulas
     if formulas is None or not weights[..., formulas.derived].any():
         return solve(weights, gap, costs, position)
-    layout = RowLayout.of(position, weights.shape[:-1], np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, weights.shape[:-1], np.shape(gap), costs.shape)
     best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
     rows = np.flatnonzero(np.broadcast_to((gap > 0) & within_score_budget(weights, gap, costs), layout.shape))
     least = layout.values(costs.benefit, rows).astype(float)

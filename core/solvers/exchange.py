@@ -8,9 +8,9 @@ from itertools import product
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerTry, Vector, dot, per_feature, ratio
+from gameable.core.arrays import Column, Matrix, PerTry, Vector, chunks, dot, per_feature, ratio
 from gameable.core.moves.costs import TIE
-from gameable.core.solvers.continuous import Problem, Solution, chunks
+from gameable.core.solvers.continuous import Problem, Solution
 
 _CHANGES = 10
 _SUBSETS = np.array(list(product((0.0, 1.0), repeat=_CHANGES))).T  # the first is the empty one

@@ -124,10 +124,9 @@ class Tree:
         found = _Partial(rows.take(kept), rest.take(kept), spent.take(kept, axis=1), chosen)
         bound = bound.take(kept)
         if self._kinds is not None and len(self._shares) > 1:
-            kept = self._undominated(
-                found, np.flatnonzero(self._kinds[: feature + 1] == self._kinds[feature])
-            )
-            found, bound = found.take(kept), bound[kept]
+            alike = np.flatnonzero(self._kinds[: feature + 1] == self._kinds[feature])
+            undominated = self._undominated(found, alike)
+            found, bound = found.take(undominated), bound[undominated]
         if (
             len(bound) > width
             and (crowded := np.bincount(found.rows, minlength=len(self._most)) > width).any()

@@ -20,7 +20,7 @@ class RowLayout:
     features: int
 
     @classmethod
-    def of(cls, position: Position, *shapes: tuple[int, ...]) -> Self:
+    def for_position(cls, position: Position, *shapes: tuple[int, ...]) -> Self:
         *people, features = position.real.shape
         return cls(np.broadcast_shapes(tuple(people), *shapes), features)
 

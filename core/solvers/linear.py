@@ -7,14 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    PerFeature,
-    PerPerson,
-    dot,
-    per_feature,
-    ratio,
-)
+from gameable.core.arrays import Column, PerFeature, PerPerson, chunks, dot, per_feature, ratio
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
@@ -26,7 +19,6 @@ from gameable.core.solvers.continuous import (
     Solution,
     best_split,
     best_within_bounds,
-    chunks,
     loss_within_budget,
 )
 from gameable.core.solvers.layout import RowLayout
@@ -44,7 +36,7 @@ def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: P
     if not position.space.binding and costs.settled_fake is None:
         return move
     # Limits and other lies only add to the loss, so a free move that is valid, or not worth making, stands.
-    layout = RowLayout.of(position, np.shape(goes), np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, np.shape(goes), np.shape(gap), costs.shape)
     move = Move(*(layout.as_rows(part) for part in move))
     movers = np.flatnonzero(np.broadcast_to(goes & (gap > 0), layout.shape))
     blocked = _blocked(movers, move, costs, position, layout) if costs.settled_fake is None else movers
@@ -52,7 +44,7 @@ def best_response(weights: PerFeature, gap: PerPerson, costs: Costs, position: P
         rows = blocked[chunk]
         signed = layout.vectors(weights, rows)
         room = layout.position(position, rows).room(signed > 0)
-        problem = Problem.of(
+        problem = Problem.for_gap(
             np.abs(signed), room, layout.values(gap, rows), layout.costs(costs, rows), position.space
         )
         plan = best_plan(problem)
@@ -69,7 +61,7 @@ def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Positi
     direction = np.ascontiguousarray(direction, dtype=float)
     gap = np.clip(gap, 0.0, _WIDEST_GAP)
     space = position.space
-    layout = RowLayout.of(position, direction.shape[:-1], np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, direction.shape[:-1], np.shape(gap), costs.shape)
     move = Move(layout.as_rows(0.0), layout.as_rows(0.0))
     wanted = (gap > 0) & direction.any(axis=-1) & within_score_budget(direction, gap, costs)
     movers = np.flatnonzero(np.broadcast_to(wanted, layout.shape))
@@ -79,7 +71,7 @@ def follow(direction: PerFeature, gap: PerPerson, costs: Costs, position: Positi
         room = layout.position(position, rows).room(shown > 0)
         size = np.minimum(in_whole_steps(np.abs(shown), space.step, np.rint), room)
         # A gap that only the whole of every feature's move can close leaves just the split to choose.
-        problem = Problem.of(size, size, dot(size, size), layout.costs(costs, rows), space)
+        problem = Problem.for_gap(size, size, dot(size, size), layout.costs(costs, rows), space)
         plan = best_plan(problem)
         improved_in_full = space.improvable & (plan.fake == 0)
         fake = np.where(improved_in_full, 0.0, np.where(plan.improve == 0, size, plan.fake))
@@ -103,7 +95,7 @@ class FreeWays(NamedTuple):
     fake_gain: PerPerson
 
     @classmethod
-    def of(cls, weights: PerFeature, costs: Costs, position: Position) -> "FreeWays":
+    def from_weights(cls, weights: PerFeature, costs: Costs, position: Position) -> "FreeWays":
         space = position.space
         allowed = position.may_move(weights > 0)
         improve = fake = _steepest(weights, allowed & space.improvable, costs)
@@ -134,7 +126,7 @@ def _free_response(
     weights: PerFeature, gap: PerPerson, costs: Costs, position: Position
 ) -> tuple[Move, PerPerson]:
     """The best response if there were no bounds or steps, and who finds it worth making."""
-    ways = FreeWays.of(weights, costs, position)
+    ways = FreeWays.from_weights(weights, costs, position)
     improved, faked = ways.split(gap, costs)
     goes = costs.loss(improved, faked) < costs.benefit
     if costs.budget is not None:
@@ -162,7 +154,7 @@ def _blocked(movers: Column, move: Move, costs: Costs, position: Position, layou
             own, between_steps = _rounded(own, layout.costs(costs, rows), space)
             move.improve[rows], move.fake[rows] = own
         else:
-            between_steps = own.total[:, space.step > 0].any(axis=-1)
+            between_steps = np.asarray(own.total[:, space.step > 0].any(axis=-1))
         total = own.total
         end = layout.vectors(position.real, rows) + total
         breaks = ((end > space.high) & (total > 0)) | ((end < space.low) & (total < 0))

@@ -6,13 +6,23 @@ smaller amounts. That finds the least of a convex cost that adds up over feature
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, PerTry, dot, per_feature, ratio
+from gameable.core.arrays import (
+    Column,
+    Matrix,
+    PerFeature,
+    PerPerson,
+    PerTry,
+    chunks,
+    dot,
+    per_feature,
+    ratio,
+)
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
 from gameable.core.moves.space import in_whole_steps
 from gameable.core.norms import L1, L2
-from gameable.core.solvers.continuous import GAP_ERROR, chunks
+from gameable.core.solvers.continuous import GAP_ERROR
 from gameable.core.solvers.layout import RowLayout
 from gameable.core.solvers.linear import within_score_budget
 
@@ -25,7 +35,7 @@ def cheapest_by_own_cost(
     weights: PerFeature, gap: PerPerson, costs: Costs, position: Position, *, directed: bool
 ) -> Move:
     """With `directed`, the move is the one that is shown, and only its split is chosen."""
-    layout = RowLayout.of(position, weights.shape[:-1], np.shape(gap), costs.shape)
+    layout = RowLayout.for_position(position, weights.shape[:-1], np.shape(gap), costs.shape)
     best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
     movers = np.flatnonzero(
         np.broadcast_to((gap > 0) & within_score_budget(weights, gap, costs), layout.shape)

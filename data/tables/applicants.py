@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, plain
 from gameable.core.counting import drawn
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
@@ -22,7 +22,6 @@ from gameable.core.people.schema import Schema
 from gameable.core.rules.training import Training
 from gameable.core.streams import generator
 from gameable.data.tables.chances import OutcomeModel, UnknownOutcomes
-from gameable.data.tables.columns import plain
 from gameable.data.tables.inference import one_hot_sets
 from gameable.data.tables.labels import Labels
 
@@ -61,7 +60,7 @@ class Applicants:
         self.size = len(frame)
         self.outcomes = labels.unfavorable, labels.favorable
         by_column = numeric_values(frame, features)
-        self.schema = Schema.of(
+        self.schema = Schema.from_features(
             features,
             by_column,
             standardize=standardize,

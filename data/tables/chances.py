@@ -46,7 +46,7 @@ class OutcomeModel:
         if len(chosen) > _MAX_FITTED_ROWS:
             sample = np.random.default_rng(0).choice(chosen, _MAX_FITTED_ROWS, replace=False)
             chosen = np.union1d(sample, [qualified.argmin(), qualified.argmax()])
-        indicators, numeric = Indicators.of(source, with_hidden=True), len(source.schema.names)
+        indicators, numeric = Indicators.of_source(source, with_hidden=True), len(source.schema.names)
         inputs = design_matrix(
             _outcome_inputs(source, people.real[0, chosen]), indicators and indicators.by_row[rows[0, chosen]]
         )

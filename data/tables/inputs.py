@@ -11,13 +11,7 @@ from gameable.core.features import Feature
 from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.data.tables.columns import find_column, is_numeric
 from gameable.data.tables.derived import Relation, at_stake, relations
-from gameable.data.tables.inference import (
-    Guess,
-    Inference,
-    guess,
-    infer_features,
-    one_hot_sets,
-)
+from gameable.data.tables.inference import Guess, Inference, guess, infer_features, one_hot_sets
 
 # An entry that gives any of these says how its column moves, so no formula is inferred for it.
 WAYS_OF_MOVING = frozenset({"change", "formula", "follows", "categorical", "blank", "check_rate"})

@@ -26,7 +26,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 def schema_of(*features):
     """Raw units, with a median of 2 and a spread of 4 in every feature."""
     sample = np.tile(np.arange(5.0)[:, None], len(features))
-    return Schema.of(dict(enumerate(Feature(**each) for each in features)), sample, standardize=False)
+    return Schema.from_features(
+        dict(enumerate(Feature(**each) for each in features)), sample, standardize=False
+    )
 
 
 def cut_back(features, real, improve, fake, weights=None, missing=None, **costs):

@@ -54,7 +54,7 @@ def applicants(count=400, missing=0.0):
     good = (merit + rng.logistic(size=count) > 0.3).to_numpy()
     table.loc[rng.random(count) < missing, "debt"] = np.nan
     values = table[NUMBERS].to_numpy(dtype=float)
-    schema = Schema.of(FEATURES, values, standardize=True)
+    schema = Schema.from_features(FEATURES, values, standardize=True)
     source = SimpleNamespace(schema=schema, table=table, frame=table, outcomes=(0, 1))
     rows, gaps = np.arange(count)[None], np.isnan(values)[None]
     arrivals = Arrivals(values[None], schema.coordinates(values)[None], good[None], rows=rows, missing=gaps)

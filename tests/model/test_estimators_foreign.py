@@ -40,7 +40,7 @@ def run(table, default, learner, **settings):
 
 
 def probabilities(model, table, rows=slice(None)):
-    return model.predict_proba(read_layout(model, table, table, ()).of(table[rows]))
+    return model.predict_proba(read_layout(model, table, table, ()).inputs_from(table[rows]))
 
 
 def xgboost_booster(table, default, rounds=5, **settings):

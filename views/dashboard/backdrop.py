@@ -145,7 +145,7 @@ def _one_feature(record: Round, axes: Axes) -> dict[str, Any]:
 def _surplus(record: Round, stand_in: People, columns: list[int], points: Matrix) -> PerPerson:
     """Positive where the rule accepts."""
     seen = record.people.values(record.people.reported)[0][:, columns]
-    return slices.lead(record.rule, stand_in, columns, points, seen)
+    return slices.surplus(record.rule, stand_in, columns, points, seen)
 
 
 def _both_ways(

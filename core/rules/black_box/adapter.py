@@ -171,7 +171,7 @@ class Classifier:
         return numbers
 
     def _ask(self, method: str, cases: Cases) -> np.ndarray:
-        inputs = self.layout.of(cases.frame())
+        inputs = self.layout.inputs_from(cases.frame())
         try:
             answers = np.asarray(getattr(self.estimator, method)(inputs))
         except Exception as error:  # a user's estimator may raise anything

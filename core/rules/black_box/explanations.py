@@ -9,11 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerTry, dot, per_feature
+from gameable.core.arrays import Column, Matrix, PerTry, chunks, dot, per_feature
 from gameable.core.moves.position import Position
 from gameable.core.norms import Norm
 from gameable.core.rules.black_box.probing import Prober, Score, Spread, one_at_a_time, slope
-from gameable.core.solvers.continuous import chunks
 
 _PROBE_WIDTHS = (0.5, 3.0)  # the wider probes are for those whom the narrower ones show no way in
 _ACCOUNT_GAP_MULTIPLES = np.array([0.15, 0.5, 1.005, 2.0, 4.0, 10.0])

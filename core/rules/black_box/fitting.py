@@ -70,7 +70,7 @@ def classifier_for(estimator: Any, training: Training, parameters: Parameters) -
 
 def _refitted(given: Classifier, cases: Cases, training: Training, parameters: Parameters) -> Classifier:
     labels = np.where(training.qualified, given.classes[given.good], given.classes[1 - given.good])
-    refitted = fitted_copy(given.estimator, given.layout.of(cases.frame()), labels, training.weight)
+    refitted = fitted_copy(given.estimator, given.layout.inputs_from(cases.frame()), labels, training.weight)
     classes = classes_of(refitted)
     return replace(
         given, estimator=refitted, classes=classes, good=named_class(classes, given.classes[given.good])
@@ -108,7 +108,10 @@ def _built_in(name: str, cases: Cases, training: Training, parameters: Parameter
     inputs = tuple(frame.columns)
     layout = Layout(inputs, tuple(str(each) for each in inputs))
     model = fitted_copy(
-        built_in(name, list(inputs), source.schema), layout.of(frame), training.qualified, training.weight
+        built_in(name, list(inputs), source.schema),
+        layout.inputs_from(frame),
+        training.qualified,
+        training.weight,
     )
     return _judge(model, layout, True, training, parameters)
 
@@ -309,7 +312,7 @@ def _fitted_to_frame(
         if not typed.category_types:
             raise
         try:
-            return fitted_copy(estimator, typed.of(frame), labels, weight)
+            return fitted_copy(estimator, typed.inputs_from(frame), labels, weight)
         except InputError:
             raise error from error.__cause__
 

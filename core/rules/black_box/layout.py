@@ -33,7 +33,7 @@ class Layout:
     names: tuple[Any, ...] | None
     category_types: tuple[Any, ...] = ()
 
-    def of(self, frame: pd.DataFrame) -> pd.DataFrame | np.ndarray:
+    def inputs_from(self, frame: pd.DataFrame) -> pd.DataFrame | np.ndarray:
         table = self.typed(frame)
         if self.names is not None:
             return table.set_axis(list(self.names), axis="columns")

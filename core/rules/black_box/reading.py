@@ -32,7 +32,7 @@ def read_layout(model: Any, table: pd.DataFrame, sample: pd.DataFrame, categorie
     method, errors = getattr(model, scoring_method(model)), []
     for layout in _layouts(model, table, categories):
         try:
-            method(layout.of(sample))
+            method(layout.inputs_from(sample))
         except Exception as error:  # a user's estimator may raise anything
             errors.append(error)
         else:
@@ -130,7 +130,7 @@ def _check_same_as_library(classifier: Classifier, frame: pd.DataFrame, scores: 
     model = classifier.estimator
     if not hasattr(model, "library_scores"):
         return
-    own = model.library_scores(classifier.layout.of(frame))
+    own = model.library_scores(classifier.layout.inputs_from(frame))
     if (differs := ~np.isclose(scores, own, _ROUNDING, _ROUNDING)).any():
         raise InputError(
             f"The model ({type(model).__name__}) cannot be read faithfully: {differs.sum():,} of "

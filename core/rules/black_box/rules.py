@@ -204,13 +204,13 @@ class NonLinearRule(Rule):
         return self.probe(cases.changed(position.space.moved(cases.values, change)), cases.values)
 
     def contributions(self, people: People, needed: PerPerson) -> Matrix:
-        def of(new: Column) -> Matrix:
+        def measured(new: Column) -> Matrix:
             return Rule.contributions(self, people, np.isin(np.arange(people.count), new)[None])[new]
 
         # They depend on everyone's reports, and not on where the boundary is.
         cases = Cases.of(people, people.reported)
         key = "contributions", digest(cases.values, *cases.category_rows.values())
-        return self._cache(key, len(people.source.schema.features)).get(cases, of, needed.reshape(-1))
+        return self._cache(key, len(people.source.schema.features)).get(cases, measured, needed.reshape(-1))
 
     def shifted(self, distance: Term) -> Self:
         return replace(self, shift=self.shift + np.asarray(distance).item())

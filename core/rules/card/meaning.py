@@ -141,7 +141,8 @@ def _of_numbers(bins: Sequence[Bin], values: Column) -> list[Bin]:
     """`values` are the column's distinct ones."""
 
     def occupied(read: list[tuple[Bin, list[Range]]]) -> int:
-        return sum(((values >= each.low) & (values <= each.high)).any() for _, own in read for each in own)
+        ranges = (each for _, own in read for each in own)
+        return sum(bool(((values >= each.low) & (values <= each.high)).any()) for each in ranges)
 
     # A file's 35% is read as 0.35, but a column of 35s may be in percent too.
     readings = [

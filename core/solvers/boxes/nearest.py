@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Column, Matrix, chunks
 from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.people.frames import Cases
 from gameable.core.solvers.boxes.axes import Axes
@@ -18,7 +18,6 @@ from gameable.core.solvers.boxes.intervals import Program
 from gameable.core.solvers.boxes.leaves import Cuts, Leaves, Trees, add_up
 from gameable.core.solvers.boxes.projections import Cells
 from gameable.core.solvers.boxes.search import Answers, Live, Problem, search
-from gameable.core.solvers.continuous import chunks
 
 _FIRST_RADIUS = 0.01
 _CELLS = 4_000_000  # of the model's columns, that are held at once

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import logit
 
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Column, Matrix, chunks
 from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.people.frames import Cases
 from gameable.core.rules.black_box.trees.cuts import find_cuts
@@ -16,7 +16,6 @@ from gameable.core.rules.black_box.trees.nodes import Reading, Tree
 from gameable.core.rules.black_box.trees.readers import tree_reader
 from gameable.core.solvers.boxes.leaves import LEVEL_BITS, Trees
 from gameable.core.solvers.boxes.nearest import Goal, SumOfTrees, nearest_accepted
-from gameable.core.solvers.continuous import chunks
 
 if TYPE_CHECKING:
     from gameable.core.rules.black_box.probing import BlackBox
@@ -42,7 +41,10 @@ class Ensemble:
             """A few rows at a time, as an encoder may make thousands of columns that no tree uses."""
             parts = (cases.take(rows) for rows in chunks(len(cases), _CELLS // (used[-1] + 1) + 1))
             with warnings.catch_warnings(action="ignore"):  # they would be about points that nobody reported
-                kept = [reading.columns(classifier.layout.of(each.frame())).take(used, 1) for each in parts]
+                kept = [
+                    reading.columns(classifier.layout.inputs_from(each.frame())).take(used, 1)
+                    for each in parts
+                ]
             return np.concatenate(kept)
 
         def of_one_person(values: Matrix) -> Matrix:

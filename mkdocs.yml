@@ -10,6 +10,7 @@ nav:
   - Build on the model:
       - model.md
       - Your own agents: extending.md
+      - causes.md
       - groups.md
       - sweeps.md
       - Sensitivity: sensitivity.md

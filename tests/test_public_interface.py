@@ -14,13 +14,13 @@ from gameable.core.parameters import ABOUT
 
 FUNCTIONS = {
     "StrategicModel": "setup * rng",
-    "audit": "scenario * seed out allow_misleading calibration challengers",
+    "audit": "scenario * seed out allow_misleading calibration monitor challengers",
     "bias_effect": "scenario * seed",
     "calibrate": "scenario later * id fit outcomes verified simulations seed workers scheduler out progress",
     "exposure": "scenario * verified seed out progress",
     "monitor": "scenario * later id verified seed out",
     "optimize": "scenario * vary maximize minimize require calibration replicates seed workers scheduler out "
-    "progress",
+    "progress allow_misleading",
     "reproduce": "* data replicates seed workers out progress",
     "run": "scenario * seed out",
     "sensitivity": "scenario ranges * metric samples replicates seed workers scheduler out progress",
@@ -50,11 +50,13 @@ RESULTS = {
     "reproduce": "panels claims",
     "bias_effect": "utilities rational unaware aware regions difference gained lost accepted_sets "
     "unmet_conditions",
-    "audit": "findings tables recommended result html save",
+    "audit": "findings exposure tables recommended result html save",
     "exposure": "people table fields doors proved notes verified seed admitted at fields_at need_only lie_of "
     "verifying figure save",
-    "monitor": "alarm p_value crossed fields groups psi findings notes summary html save scores_figure",
-    "calibrate": "estimates draws fits p_value findings notes seed simulations save draws_figure fit_figure",
+    "monitor": "alarm p_value crossed fields groups psi findings notes summary html save scores_figure "
+    "cause drift admitted_by_drift verified liar_share files_to_check",
+    "calibrate": "estimates draws fits p_value findings notes seed simulations save draws_figure fit_figure "
+    "moved drift",
 }
 COMMANDS = {
     "run": "--set --seed --model --trust-pickle --out",
@@ -64,14 +66,14 @@ COMMANDS = {
     "sensitivity": "--vary --metric --samples --replicates --set --model --trust-pickle --seed "
     "--workers --scheduler --out",
     "optimize": "--vary --maximize --minimize --require --set --model --trust-pickle --replicates --seed "
-    "--calibration --workers --scheduler --out",
+    "--calibration --allow-misleading --no-allow-misleading --workers --scheduler --out",
     "init": "--label --favorable --group --set --model --trust-pickle --force --out",
     "exposure": "--label --favorable --model --trust-pickle --verified --set --seed --out",
     "monitor": "--id --verified --set --model --trust-pickle --seed --out",
     "calibrate": "--id --fit --outcomes --verified --simulations --set --model --trust-pickle --seed "
     "--workers --scheduler --out",
     "audit": "--label --favorable --group --model --trust-pickle --set --seed --out "
-    "--allow-misleading --no-allow-misleading --calibration --challenger",
+    "--allow-misleading --no-allow-misleading --calibration --monitor --challenger",
     "serve": "--set --seed --port --host --allow-host --open --no-open",
 }
 PARAMETERS = """

@@ -24,8 +24,6 @@ class Unpaired(Comparison):
     """Both tables are drawn anew in a simulation, as each has a sampling error."""
 
     def __init__(self, earlier: Earlier, later: Later, fitted: list[str], *options: Any) -> None:
-        if only_accepted := [each for each in later.changes if each.kind == "accepted_only"]:
-            raise InputError(only_accepted[0].sentence)
         self._people = _recorded_alike(earlier.people, later, "earlier")
         later = replace(
             later, scored=replace(later.scored, people=_recorded_alike(later.people, later, "later"))
@@ -51,6 +49,9 @@ class Unpaired(Comparison):
             earlier.scored(self._people, self._people.reported), self._people.arrivals
         )
         self.observed = before, seen
+        only_accepted = [each for each in later.changes if each.kind == "accepted_only"]
+        if only_accepted and not _declined_arrived(before, seen):
+            raise InputError(only_accepted[0].sentence)
         self._learn_what_is_known(seen, (score >= 0) & (score < NEAR / 2), score >= NEAR / 2)
         self._tilts = tilts(before.score, before.weight)
         # A graph of ties, and the explanations that a black box keeps, belong to the table's own rows.
@@ -85,6 +86,14 @@ class Unpaired(Comparison):
             later, real, fake, None if everyone.rows is None else everyone.rows[:, rows], random
         )
         return before.take(random.integers(len(before.score), size=len(before.score))), later.take(kept)
+
+
+def _declined_arrived(earlier: Applications, later: Applications) -> bool:
+    """Whether most of the declined who are missing are found just above the cutoff."""
+    (declined, near, far), (_, near_now, far_now) = (
+        each.counts(np.array([0, NEAR / 2])) for each in (earlier, later)
+    )
+    return bool(near_now * far > (near + declined / 2) * far_now)
 
 
 def _recorded_alike(people: People, later: Later, table: Literal["earlier", "later"]) -> People:

@@ -118,6 +118,16 @@ def test_on_a_card_intervals_cover_whether_figures_drifted_before_the_response_o
     assert found["wrongly not explained"] <= 0.07
 
 
+def test_without_ids_a_response_that_empties_the_declined_is_no_table_of_accepted_loans():
+    later = made.later_table(
+        EARLIER, TRUTH | {"fake_cost": 1, "feedback_noise": 0}, np.random.default_rng(0), paired=False
+    )
+    assert [each.kind for each in study(later, id=None).later.changes] == ["accepted_only"]
+    still = made.later_table(EARLIER, NOBODY, np.random.default_rng(0), paired=False)
+    with pytest.raises(gameable.InputError, match="accepted applications only"):
+        study(still[still[made.FIELDS] @ made.WEIGHTS >= made.THRESHOLD - 0.02], id=None)
+
+
 def test_people_who_clear_a_knock_out_are_a_response():
     income = EARLIER.income.to_numpy()
     accepted = EARLIER[made.FIELDS] @ made.WEIGHTS >= made.THRESHOLD - 0.7

@@ -1,4 +1,4 @@
-"""The tab "Audit": the answer and the advice, and the report."""
+"""The tab "Audit": the report on the scenario on show."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +9,6 @@ import solara
 from solara import component_vue
 
 from gameable.batch.audit.evidence import run_audit
-from gameable.batch.audit.report.findings import worded_findings
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.request import usual_request
 from gameable.batch.calibration.draws import Draws
@@ -21,9 +20,10 @@ from gameable.dashboard.scenario import Facts, Scenario, what_changed
 from gameable.dashboard.wording import worded
 from gameable.views.dashboard.panels import Event
 
-_LEADING = ("law", "loss", "advice")  # the findings that are shown above the report
 
-AuditView = dict[str, Any]
+class AuditView(NamedTuple):
+    report: str
+    withheld: bool  # a suspected leak bars any verdict
 
 
 class Subject(NamedTuple):
@@ -67,13 +67,7 @@ def audit_view(subject: Subject, progress: Progress) -> AuditView:
     evidence = run_audit(setup, scenario.seed, request=request, progress=progress)
     with drawing:
         report = render_report(evidence, worded=worded)
-    first, *others = worded_findings(evidence)
-    leading = [first, *(each for each in others if each.topic in _LEADING)]
-    return {
-        "findings": [[worded(each.headline), worded(each.detail)] for each in leading],
-        "grave": evidence.withheld,
-        "report": report,
-    }
+    return AuditView(report, evidence.withheld)
 
 
 @solara.component
@@ -81,10 +75,11 @@ def AuditTab(to_audit: Callable[[], Subject], job: Job[AuditView]) -> None:
     subject = to_audit()
     scenario = subject.scenario
     run = f"{scenario.title}: {counted(scenario.rounds, 'round')}, seed {scenario.seed}."
+    ticked = " The fields ticked under Exposure are not taken as verified here." * bool(scenario.verified)
     _Audit(
-        about=f"{run} {subject.behaviour or 'People behave as set in the sidebar.'}",
+        about=f"{run} {subject.behaviour or 'People behave as set in the sidebar.'}{ticked}",
         status=job.shown(subject.facts),
-        found=job.value,
+        found=job.value and job.value._asdict(),
         outdated=job.outdated(subject.facts),
         event_run=lambda _: job.start(to_audit().facts, partial(audit_view, to_audit())),
         event_cancel=lambda _: job.cancel(),

@@ -55,7 +55,7 @@ def scenario_file(scenario: Scenario) -> File:
 
 def report_file(subject: Subject, current: AuditView | None, progress: Progress) -> File:
     """The `current` report, or else a new one."""
-    return File("report.html", (current or audit_view(subject, progress))["report"].encode())
+    return File("report.html", (current or audit_view(subject, progress)).report.encode())
 
 
 def _packed(name: str, write: Callable[[Path], object]) -> File:

@@ -87,6 +87,7 @@ def searched(scenario: Scenario, progress: Progress) -> Searched:
             label(row["feature"]): _field_cells(row)[: 2 + priced] for row in found.fields.to_dict("records")
         },
         "sample": f"In a sample of {p.n_people:,} of the table's {setup.source.size:,} rows." * sampled,
+        "provisional": bool(setup.guesses),
         "priced": priced,
         "doors": list(map(worded, words.doors(found))),
         "advice": list(map(worded, of_this_size)),

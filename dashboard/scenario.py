@@ -17,7 +17,7 @@ from gameable.dashboard import limits
 from gameable.dashboard.columns import Columns, Edits
 from gameable.dashboard.outcomes import Candidates
 from gameable.dashboard.wording import CONTROLS, TITLES, explained
-from gameable.data.tables.columns import several
+from gameable.data.tables.columns import several, value_key
 from gameable.data.tables.labels import NO_LABEL
 from gameable.data.tables.reading import Table
 from gameable.model.model import StrategicModel
@@ -77,15 +77,19 @@ class Scenario:
     @classmethod
     def from_setup(cls, key: str, title: str, setup: Setup, seed: int) -> Self:
         p, table, settings = setup.parameters, setup.dataset.table, dict(setup.settings)
-        names = {
-            name: Path(path).name for name in ("data",) if isinstance(path := settings.get(name), Path | str)
-        }
+        path = settings.get("data")
+        names = {"data": Path(path).name} if isinstance(path, Path | str) else {}
+        candidates = None
         if table is not None:
-            settings |= {"data": table} | {name: getattr(p, name) for name in _AS_IN_THE_TABLE}
-            settings = {
-                name: value for name, value in settings.items() if value is not None or name in CONTROLS
-            }
-        candidates = None if table is None else Candidates.in_table(table.frame, p.label)
+            candidates = Candidates.in_table(table.frame, p.label)
+            spelt = {name: getattr(p, name) for name in _AS_IN_THE_TABLE}
+            if p.label in candidates.undecided and p.unfavorable is None:  # all that is not good is bad
+                good = set(map(value_key, several(p.favorable)))
+                spelt["unfavorable"] = [
+                    each for each in candidates.outcomes[p.label] if value_key(each) not in good
+                ]
+            settings = {name: value for name, value in settings.items() if name not in spelt}
+            settings |= {"data": table} | {name: value for name, value in spelt.items() if value is not None}
         return cls(
             key,
             title,

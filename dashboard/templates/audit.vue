@@ -17,11 +17,7 @@
     </div>
     <template v-if="found">
       <div v-if="outdated" class="watch caution alone" role="note"><b>Out of date</b><p>{{ outdated }} Run the audit again.</p></div>
-      <div :class="['card', 'findings', { old: outdated || running }]">
-        <p :class="['verdict', { grave: found.grave }]">{{ found.findings[0][0] }}</p>
-        <p>{{ found.findings[0][1] }} {{ found.grave ? "Settle it under Your data, and audit again." : "" }}</p>
-        <p v-for="[headline, detail] in found.findings.slice(1)" :key="headline" class="finding"><b>{{ headline }}</b> {{ detail }}</p>
-      </div>
+      <div v-else-if="found.withheld" class="watch caution alone" role="note"><b>No verdict</b><p>Settle the suspected leak under Your data, and audit again.</p></div>
       <div :class="['card', 'report', { old: outdated || running }]">
         <h2>The report <button class="link" :disabled="!!outdated" @click="save">Save report.html</button></h2>
         <iframe sandbox="" title="The audit report" :srcdoc="framed"></iframe>

@@ -11,7 +11,7 @@
     <template v-else>
       <div v-for="text in found.leaks" :key="text" class="watch caution alone" role="note"><b>Caution</b><p>{{ text }}</p></div>
       <div class="card findings">
-        <h2>Who can lie their way in? <small v-if="outdated" role="status">Out of date. Searching again…</small><small v-else>{{ found.sample }}</small></h2>
+        <h2>Who can lie their way in? <small v-if="outdated" role="status">Out of date. Searching again…</small><small v-else>{{ found.sample }} {{ found.provisional ? "Provisional, until you confirm the columns under Your data." : "" }}</small></h2>
         <div class="sliders">
           <div v-for="[name, title] in sliders" :key="name" class="control">
             <label :for="name">{{ title }}</label>
@@ -71,7 +71,7 @@
           <h2>What would verifying stop? <small>For lies of up to {{ share(found.size) }}.</small></h2>
           <div class="scroller">
             <table class="by-field">
-              <tr class="muted"><th>Verify</th><th>Get in by it alone</th><th>Still get in if verified</th><th v-if="found.priced">Pays once this share lie</th></tr>
+              <tr class="muted"><th>Verify</th><th>Get in by it alone</th><th>Still get in if verified</th><th v-if="found.priced">Pays if this share would lie</th></tr>
               <tr v-for="([name, on], place) in fields" :key="name + place">
                 <th><label><input type="checkbox" role="switch" :checked="on" :aria-label="`Verify ${name}`" @change="verify({ place, on: $event.target.checked })" /> {{ name }}</label></th>
                 <td v-if="on" colspan="3" class="muted">Verified, so nobody can fake it</td>

@@ -62,8 +62,9 @@ def test_a_leak_withholds_the_audit_until_it_is_settled(analyst, tmp_path):
     expect(page.locator(".tab.open .caution").first).to_contain_text("'recovered' may give the outcome away")
     analyst.go("Audit")
     analyst.button("Run the audit").click()
-    expect(page.locator(".audit .verdict.grave")).to_contain_text("recovered")
-    expect(page.locator(".audit .finding")).to_have_count(0)
+    report = page.frame_locator(".report iframe").locator("body")
+    expect(report).to_contain_text("No verdict: “recovered” may give the outcome away.")
+    expect(report).not_to_contain_text(re.compile("features|exclude|guessed"))
 
     analyst.go("Your data")
     analyst.button("Leave it out").click()
@@ -88,16 +89,11 @@ def test_a_leak_withholds_the_audit_until_it_is_settled(analyst, tmp_path):
     analyst.go("Audit")
     expect(page.locator(".audit .caution")).to_contain_text("Out of date")
     analyst.button("Run the audit").click()
-    admitted = audit.exposure.at()["admitted"]
-    expect(page.locator(".audit .verdict")).to_contain_text(f"Provisional: {admitted:.0f} of the")
-    verdict = page.inner_text(".audit .verdict")
-    assert audit.findings[0].startswith(verdict)
-    sums = page.locator(".audit .finding b").first.inner_text()
-    assert "EUR" in sums
-    assert any(each.startswith(sums) for each in audit.findings)
+    verdict = f"Provisional: {audit.exposure.at()['admitted']:.0f} of the"
+    sums = next(each for each in audit.findings if " EUR per 1,000" in each).partition(". ")[0]
+    for words in (verdict, sums, "loans.csv"):
+        expect(report).to_contain_text(words)
     expect(page.locator(".report iframe")).to_have_attribute("sandbox", "")
-    report = page.frame_locator(".report iframe")
-    expect(report.locator("body")).to_contain_text("loans.csv")
     with page.expect_download() as download:
         analyst.button("Save report.html").click()
     saved = download.value.path().read_text()

@@ -207,9 +207,9 @@ def test_presets_and_the_controls_that_apply(visitor):
     visitor.sees(run())
     expect(page.locator(".sidebar h2").first).to_be_focused()
 
-    for name, preset in reversed(PRESETS.items()):
+    for name in ("bias-helps", "bias-harms", "transparency"):  # other tests visit the rest
         page.select_option("#scenario", name)
-        expect(page.locator(".tab.open .watch p")).to_have_text(preset.watch)
+        expect(page.locator(".tab.open .watch p")).to_have_text(PRESETS[name].watch)
         visitor.sees(run(name))
         expect(page.locator("#prelec_gamma")).to_have_count(1 if name.startswith("bias") else 0)
         expect(page.get_by_role("tab")).to_have_text(["Simulate", "Sweep", "Your data", "Download"])

@@ -377,6 +377,20 @@ def test_pmml_and_catboost_files_decide_as_they_do_elsewhere(tmp_path):
     assert (analyst.simulate().record.first.accepted[0] == model.predict(inputs)).all()
 
 
+def test_a_served_scenario_with_a_table_is_edited_under_your_data_too(tmp_path):
+    table = loans().assign(repaid=lambda table: np.where(table["repaid"], table["city"], "lost"))
+    (tmp_path / "loans.csv").write_bytes(csv(table))
+    features = {"income": {"change": "fake", "unit": 9}, "account": "none"}
+    settings = {"label": "REPAID", "favorable": ["P", "Q", "R"], "features": features, "cutoff": 0.6}
+    analyst = Analyst()
+    analyst.session = Session(opening_scenario(None, {"data": tmp_path / "loans.csv", **settings}))
+    assert [side for _, side in analyst.cards["sides"]] == [*["favorable"] * 3, "unfavorable"]
+    analyst.agrees(table, **settings)
+    features["income"]["max"], features["city"] = 55, "none"
+    analyst.edit("income", max="55").edit("city", change="none").agrees(table, **settings)
+    analyst.upload(csv(table.head(150))).agrees(table.head(150), **settings)
+
+
 def test_a_presets_scenario_file_is_uploaded_too():
     file = scenario_file(opening_scenario("lending", {"n_people": 80, "detection": 0.1}, seed=2))
     expected = gameable.run("lending", n_people=80, detection=0.1, seed=2).metrics

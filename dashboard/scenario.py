@@ -246,7 +246,7 @@ class Scenario:
         model, card = self.model, isinstance(self.model, Scorecard)
         idle = {
             "threshold": not (card or self.settings.get("weights")),
-            "cutoff": model is not None and (is_bare_card(model) or not hasattr(model, "predict_proba")),
+            "cutoff": is_bare_card(model) if card else not (model is None or hasattr(model, "predict_proba")),
             "retrain_every": card or not (model is None or hasattr(model, "fit")),
             "favorable_class": model is None or card,
         }

@@ -24,6 +24,7 @@ TITLES = {name: ABOUT[name].title for name in (*CONTROLS, *OF_THE_TABLE, *OF_EXP
     "outcome": "Chances of a good outcome",
     "features": "What can people do to each column?",
     "exclude": "Not an input",
+    "change": "Change",
     "min": "Lowest",
     "max": "Highest",
     "check_rate": "Share checked",

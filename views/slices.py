@@ -48,7 +48,9 @@ def surplus(rule: Rule, person: People, columns: list[int], points: Matrix, seen
 
 def move_kinds(people: People) -> Column:
     """Each person's place in `MOVE_KINDS`, over all rounds so far, since few still move in a late one."""
-    improved, faked = L2.length(people.real - people.arrivals.start)[0], L2.length(people.fake)[0]
+    # A feature that nobody can improve may still change, as a score does with a loan.
+    change = (people.real - people.arrivals.start) * people.source.schema.space.improvable
+    improved, faked = L2.length(change)[0], L2.length(people.fake)[0]
     for length in people.source.schema.space.replaced_inputs(people.lie).values():
         faked = L2.joined(faked, length[0])  # a false category has no coordinate
     kinds = improved + faked == 0, faked == 0, improved >= faked, improved > 0

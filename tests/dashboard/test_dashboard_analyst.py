@@ -64,7 +64,8 @@ def test_a_leak_withholds_the_audit_until_it_is_settled(analyst, tmp_path):
     analyst.button("Run the audit").click()
     report = page.frame_locator(".report iframe").locator("body")
     expect(report).to_contain_text("No verdict: “recovered” may give the outcome away.")
-    expect(report).not_to_contain_text(re.compile("features|exclude|guessed"))
+    expect(report).to_contain_text("leave it out with “Not an input”.")
+    expect(report).not_to_contain_text("written scenario")
 
     analyst.go("Your data")
     analyst.button("Leave it out").click()

@@ -170,6 +170,13 @@ def test_the_page_says_where_someone_beyond_the_axes_is():
     ]
 
 
+def test_a_score_that_loans_change_is_not_coloured_as_an_improvement():
+    result = gameable.run("consequences", n_people=200, rounds=2)
+    assert (result.people["real_score"] != result.people["start_score"]).any()
+    legend = drawn(result, colour="action")["stages"][3]["legend"]
+    assert {each["label"]: each["count"] for each in legend if each["count"]} == {"Stayed": 200}
+
+
 def stories_of(result):
     run = Snapshot.from_model(result.model)
     return [dict(story(run, person)["parts"]) for person in result.people["person"]]

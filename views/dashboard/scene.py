@@ -63,6 +63,8 @@ def colourings_on_offer(record: Round) -> list[str]:
     """The first is the most telling here."""
     p, source = record.parameters, record.people.source
     names = ["action", "outcome", "role", *(["group"] if source.groups else [])]
+    if source.groups and not source.schema.space.can_change:
+        names.insert(0, names.pop())
     biased = p.has_role("perceiver") and record.message.shows_weights
     if biased and record.rule.linear is not None and len(source.schema.names) > 1:
         names.insert(0 if p.perceiver_share == 1 else len(names), "region")

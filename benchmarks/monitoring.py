@@ -191,7 +191,7 @@ class Trials:
         return baseline.alarm(read_later(self.later(seed)[0], baseline.setup, baseline.rule))
 
 
-def business(trials: int = 40, names: Iterable[str] = BUSINESS) -> None:
+def business(trials: int = 100, names: Iterable[str] = BUSINESS) -> None:
     for name in names:
         rules = [rule for rule in RULES if not (rule == "whole numbers" and name in NEEDS_FRACTIONS)]
         alarms = {rule: sum(map(Trials(rule, name, sharing=4).false_alarm, range(trials))) for rule in rules}
@@ -200,23 +200,22 @@ def business(trials: int = 40, names: Iterable[str] = BUSINESS) -> None:
 
 def show(title: str, trials: list[tuple[Comparison, int]]) -> None:
     alarms = [(each.response, crossed) for each, crossed in trials if each.alarm]
-    covered, value, half, truth, selection = np.mean(
+    truth, value, low, high, covered, selection = np.mean(
         [
-            (low <= crossed <= high, value, (high - low) / 2, crossed, each.selection)
+            (crossed, *each.crossed, each.crossed.low <= crossed <= each.crossed.high, each.selection)
             for each, crossed in alarms
-            for value, low, high in [each.crossed]
         ]
-        or [[np.nan] * 5],
+        or [[np.nan] * 6],
         axis=0,
     )
     print(
         f"{title}: found in {len(alarms) / len(trials):.0%} of {len(trials)}; {truth:.0f} crossed, estimated "
-        f"{value:.0f} ± {half:.0f}, covered {covered:.0%}; selection reported {selection:.0%}",
+        f"{value:.0f} ({low:.0f} to {high:.0f}), covered {covered:.0%}; selection reported {selection:.0%}",
         flush=True,
     )
 
 
-def power(trials: int = 30) -> None:
+def power(trials: int = 50) -> None:
     for rule in RULES:
         for name in ("drift alone", "fewer overrides", "the referred drop out"):
             made = Trials(rule, name, sharing=2)

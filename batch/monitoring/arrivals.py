@@ -8,7 +8,6 @@ then tested is a surplus of accepted rows of a kind that a response would make.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,65 +36,75 @@ _STEPS_BACK = (0.01, 0.05, 0.2)  # in a field's spreads
 _MOST_FIELDS = 6  # that are stepped back
 _FEWEST_IN_SHAPE = 15  # rows; with fewer, a surplus is not normal
 _DRAWS = 4000
+_TOPS = np.geomspace(0.002, 0.2, 12)  # of a pile, in shares of all rows
+_DEPTHS = (0.04, 0.08, 0.15, 1)  # of a hole, likewise
+_MOST_LANDINGS = 4
+_CLEAR = 3.0  # standard errors, of a further surplus or of a step
+_LOST, _GAINED = -2.3, 2.0  # standard errors, between which a hole and a pile balance
 
 
 @dataclass(frozen=True, eq=False)
 class Arrivals:
     """Rows are those of the earlier table, and then those of the later one."""
 
-    score: Column
     is_later: Column
     weight: Column
+    drift: Matrix  # terms
     terms: Matrix  # for drift, and for any selection among the declined
     shapes: Matrix  # (rows, kinds of response): how typical each row is of someone who arrived
+    landings: Matrix  # (rows, sets of accepted rows among which people may have landed)
+    holes: Matrix  # (rows, ever wider ranges of declined scores)
     applicants_per_row: float  # of the later table
 
-    @cached_property
-    def _chance(self) -> Column:
-        return chance_of_later(self.terms, self.is_later, self.weight)
-
-    @cached_property
-    def _tests(self) -> tuple[Column, Matrix]:
-        """The score test of each shape, and their correlations."""
-        chance = self._chance
-        information = self.weight * chance * (1 - chance)
-        fitted = least_squares(self.terms, information, information[:, None] * self.shapes)
-        contrasts, surplus = self.shapes - self.terms @ fitted, self.weight * (self.is_later - chance)
-        covariance = (contrasts * surplus[:, None] ** 2).T @ contrasts + 1e-9 * np.eye(contrasts.shape[1])
-        errors = np.sqrt(np.diag(covariance))
-        return surplus @ contrasts / errors, covariance / np.outer(errors, errors)
-
-    @cached_property
     def p_value(self) -> float:
         """The chance that some shape would stand out as far as the clearest does, if nobody had arrived."""
-        z, correlation = self._tests
+        z, correlation = self._tests(self.shapes, self.terms, self.weight)
         draws = np.random.default_rng(0).multivariate_normal(
             0 * z, correlation, _DRAWS, method="eigh", check_valid="ignore"
         )
         bound, beyond = len(z) * float(ndtr(-z.max())), np.count_nonzero(draws.max(axis=1) >= z.max())
         return float(min(bound, (beyond + 1) / _DRAWS))  # Bonferroni's bound is the sharper far out
 
-    def excess_below(self, top: float) -> Excess | None:
-        """The applicants who arrived with a score up to `top`. None if too few score more to show drift."""
-        pile = (self.score >= 0) & (self.score < top)
-        return self._excess(pile) if pile.sum() < (self.score >= top).sum() else None
+    def counted(self) -> tuple[Excess, bool]:
+        """The applicants who arrived, and whether as many are missing below the cutoff.
 
-    def clearest_excess(self) -> Excess:
-        """The surplus in the clearest shape, which is fewer than arrived."""
-        z = self._tests[0]
-        shape = self.shapes[:, z.argmax()] / self.shapes[:, z.argmax()].max()
-        surplus = self.weight * shape * (self.is_later - self._chance)
-        rows = max(float(surplus.sum() / (1 - self.is_later.mean())), 1.0)
-        return Excess(rows, rows / max(z.max(), 1.0), math.inf).times(self.applicants_per_row)
+        The clearest of the `landings` starts the pile, and others join it if they have a surplus of their
+        own. The `holes` have free terms, so nobody who is only missing is counted.
+        """
+        terms, pile = np.column_stack([self.drift, self.holes]), np.zeros(len(self.weight), bool)
+        for _ in range(_MOST_LANDINGS):
+            z = self._tests(self.landings, terms, self.weight * ~pile)[0]
+            if pile.any() and z.max() < _CLEAR:
+                break
+            pile |= self.landings[:, z.argmax()]
+        return self._excess(pile, terms), self._conserved(pile)
 
-    def _excess(self, pile: Column) -> Excess:
+    def _conserved(self, pile: Column) -> bool:
+        """Whether no hole has lost more than the `pile` has gained, and all is as before below the hole."""
+        both = self.holes | pile[:, None]
+        net = self._tests(both, self.drift, self.weight)[0]
+        enough = both[:, np.argmax(np.r_[net[:-1] < _GAINED, True])]  # the narrowest to account for the pile
+        step = self._tests(self.holes[:, -1:], self.drift, self.weight * ~enough)[0]
+        return bool(net.min() > _LOST and abs(step[0]) < _CLEAR)
+
+    def _tests(self, shapes: Matrix, terms: Matrix, weight: Column) -> tuple[Column, Matrix]:
+        """The score test of each shape beside the `terms`, and their correlations."""
+        chance = chance_of_later(terms, self.is_later, weight)
+        information = weight * chance * (1 - chance)
+        contrasts = shapes - terms @ least_squares(terms, information, information[:, None] * shapes)
+        surplus = weight * (self.is_later - chance)
+        covariance = (contrasts * surplus[:, None] ** 2).T @ contrasts + 1e-9 * np.eye(contrasts.shape[1])
+        errors = np.sqrt(np.diag(covariance))
+        return surplus @ contrasts / errors, covariance / np.outer(errors, errors)
+
+    def _excess(self, pile: Column, terms: Matrix) -> Excess:
         """Drift is fitted to the rows outside the `pile`."""
         outside = self.weight * ~pile
-        chance = chance_of_later(self.terms, self.is_later, outside)
+        chance = chance_of_later(terms, self.is_later, outside)
         found = self.weight * (pile & self.is_later)
         expected = self.weight * (pile & ~self.is_later) * chance / (1 - chance)
         # Rows outside add to the error through the drift that is fitted to them.
-        sway = self.terms @ least_squares(self.terms, outside * chance * (1 - chance), expected)
+        sway = terms @ least_squares(terms, outside * chance * (1 - chance), expected)
         error = np.linalg.norm(found - expected - sway * outside * (self.is_later - chance))
         return Excess(float((found - expected).sum()), float(error), float(found.sum())).times(
             self.applicants_per_row
@@ -115,7 +124,8 @@ def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals
     )
     schema, normal = earlier.people.source.schema, normal_scores(score)
     fields = list(fields_of(earlier, later, schema.features))
-    terms = np.column_stack([drift_terms(fields, score), normal * (score >= 0), _declined_bands(score)])
+    drift = drift_terms(fields, score)
+    terms = np.column_stack([drift, normal * (score >= 0), _declined_bands(score)])
 
     # The share of the earlier rows that lie between each row and the cutoff.
     old = np.sort(score[~is_later])
@@ -128,14 +138,18 @@ def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals
     }
     fixed = drift_terms((each for each in fields if each.name not in movable), score)
     shapes = [*piles, *_fixed_as_below(fixed, normal, piles[-1])]
+    landings = [(score >= 0) & (above < top) for top in _TOPS]
     if rule is not None:
         for stepped in _stepped_back(earlier, later, rule):
             below = (cutoff - np.searchsorted(old, stepped + error, "right")) / len(old)
-            shapes.append((score >= 0) * (stepped < 0) * np.exp(-np.abs(below) / _PILES[-1]))
+            landings.append((score >= 0) & (stepped < 0))
+            shapes.append(landings[-1] * np.exp(-np.abs(below) / _PILES[-1]))
     shapes = [each for each in shapes if each.sum() ** 2 > _FEWEST_IN_SHAPE * (each @ each)] or piles[-1:]
-    return Arrivals(
-        score, is_later, weight, terms, np.reshape(shapes, (-1, len(score))).T, applicants / len(later)
-    )
+    under = (cutoff - np.searchsorted(old, score, "right")) / len(old)
+    holes = [(score < 0) & (under < depth) for depth in _DEPTHS]
+    landings = [each for each in landings if 2 * each.sum() < (score >= 0).sum()] or landings[:1]
+    columns = map(np.column_stack, (shapes, landings, holes))
+    return Arrivals(is_later, weight, drift, terms, *columns, applicants / len(later))
 
 
 def _nearest(earlier: Scored, later: Scored) -> tuple[Column, Column]:

@@ -1,7 +1,5 @@
 """Through which fields, and in which groups, people cross the cutoff."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
@@ -14,7 +12,6 @@ from gameable.batch.monitoring.response import Response, find_response
 from gameable.batch.monitoring.scores import LEVEL
 from gameable.core.arrays import Column
 from gameable.core.rules.rule import Rule
-from gameable.data.tables.applicants import NO_GROUP
 
 FIELD_COLUMNS = ["field", "level", "typical", "move", "move_low", "move_high", "z", "stands_out"]
 GROUP_COLUMNS = [
@@ -109,14 +106,6 @@ class _Moves:
         # Had fewer crossed than is thought, more of the pile would be people who were there all along.
         others = (old * self._pile[0]) @ earlier / (old @ self._pile[0]) - typical
         return typical, move, float(np.sqrt(variance + ((move - others) * self._relative_error) ** 2))
-
-
-def group_codes(column: pd.Series, groups: tuple[Any, ...]) -> Column:
-    """Each cell's place among the scenario's `groups`, or -1."""
-    codes, values = pd.factorize(column)
-    places = {group: place for place, group in enumerate(groups)}
-    known = [places.get(value, places.get(str(value), -1)) for value in (*values, NO_GROUP)]
-    return np.array(known)[codes]
 
 
 def group_table(

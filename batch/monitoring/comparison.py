@@ -10,7 +10,7 @@ import pandas as pd
 from gameable.batch.later import Later
 from gameable.batch.later.changes import rounded_alike
 from gameable.batch.later.scored import Scored, earlier_people, scored
-from gameable.batch.monitoring.breakdown import field_table, group_codes, group_table
+from gameable.batch.monitoring.breakdown import field_table, group_table
 from gameable.batch.monitoring.drift import UNKNOWN_DRIFT, Drift, find_drift
 from gameable.batch.monitoring.in_force import doubt_about_rule
 from gameable.batch.monitoring.refits import find_refits
@@ -22,6 +22,7 @@ from gameable.core.people.population import People
 from gameable.core.rules.rule import Rule
 from gameable.data.tables.applicants import group_column
 from gameable.data.tables.columns import quoted_list
+from gameable.data.tables.groups import group_codes
 from gameable.model.scenario import Setup
 
 Cause = Literal["selection", "recording", "rule"]

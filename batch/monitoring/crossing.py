@@ -38,11 +38,9 @@ class Excess(NamedTuple):
 
     def crossed(self, *, alarm: bool) -> Estimate:
         """Without an alarm, only a ceiling is known."""
-        value, half = max(self.rows, 0.0), float(ndtri(1 - LEVEL / 2)) * self.error
-        high = min(value + half, self.pile)
-        return (
-            Estimate(value, max(value - half, min(value, 1.0)), high) if alarm else Estimate(0.0, 0.0, high)
-        )
+        value, half = max(self.rows, 1.0), float(ndtri(1 - LEVEL / 2)) * self.error
+        high = max(value, min(value + half, self.pile))
+        return Estimate(value, max(value - half, 1.0), high) if alarm else Estimate(0.0, 0.0, high)
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,8 +66,8 @@ def _at_the_cutoff(found: Comparison) -> Iterator[str]:
         yield f"About {value} {later} crossed it (95% interval {low} to {high}).{short}"
     if response.selection and found.alarm:
         yield (
-            f"The hole below the cutoff does not match the pile above it, so there may be selection too, "
-            f"{_SELECTION}. The count is less sure for that."
+            f"The hole below the cutoff does not match the pile above it, which fits a selection beside the "
+            f"response, {_SELECTION}. The count is of those who arrived, and not of those who are missing."
         )
     elif response.selection:
         steps_down = "" if response.step.found else "The later scores step down at the cutoff. "

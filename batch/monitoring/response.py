@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from gameable.batch.intervals import Estimate
 from gameable.batch.later.scored import Scored
 from gameable.batch.monitoring.arrivals import Arrivals, find_arrivals
-from gameable.batch.monitoring.crossing import UNKNOWN, Crossing, Excess, crossing_within, find_crossing
+from gameable.batch.monitoring.crossing import UNKNOWN, Crossing, crossing_within, find_crossing
 from gameable.batch.monitoring.scores import LEVEL, Scores
 from gameable.batch.monitoring.step import Step, find_step, peak_p_value
 from gameable.core.rules.rule import Rule
@@ -57,26 +57,21 @@ class Response:
         if alarm is None:
             return _Count(UNKNOWN, False)
         crossing = find_crossing(scores) if self.span is None else crossing_within(scores, self.span)
-        balanced = crossing and crossing.count.times(scores.later.applicants_per_row)
+        each = scores.later.applicants_per_row
+        balanced = crossing.count.times(each).crossed(alarm=alarm) if crossing else UNKNOWN
         if arrivals is None:
-            return _Count(
-                balanced.crossed(alarm=False) if balanced else UNKNOWN, self.step.z < _STEP_DOWN, crossing
-            )
-        piled = crossing and arrivals.excess_below(crossing.span[1])
-        if (
-            alarm
-            and crossing
-            and balanced
-            and balanced.rows >= 1
-            and not _unbalanced(scores, crossing, balanced, piled)
-        ):
-            return _Count(balanced.crossed(alarm=True), False, crossing)
-        excess = piled or balanced
-        crossed = excess.crossed(alarm=alarm) if excess else UNKNOWN
-        if alarm and not (excess and excess.rows > 2 * excess.error):  # a small pile, lost in a wide range
-            least = arrivals.clearest_excess().crossed(alarm=True)
-            crossed = Estimate(*map(float, np.fmax(least, crossed._replace(low=0.0))))
-        return _Count(crossed, not alarm or crossing is not None)
+            return _Count(balanced, self.step.z < _STEP_DOWN, crossing)
+        if not alarm:
+            return _Count(balanced, True)
+        arrived, conserved = arrivals.counted()
+        best, other = arrived.crossed(alarm=True), balanced
+        if conserved and crossing:
+            conserved = chdtrc(max(crossing.freedom, 1), crossing.misfit / scores.roughness) > _CLEARLY
+            if conserved and (self.step.bunched or balanced.low > best.high):  # a wide pile passes for drift
+                best, other = other, best
+        # The pile alone can miss its thin edge, so the interval allows for the count that uses the hole too.
+        low, high = float(np.fmin(best.low, other.value)), float(np.fmax(best.high, other.high))
+        return _Count(Estimate(best.value, low, high), not conserved, crossing if conserved else None)
 
 
 def find_response(
@@ -94,13 +89,6 @@ def find_response(
     if step.p_value >= level:
         return Response(scores, step, False, step.p_value, None, span)
     arrivals = find_arrivals(earlier, later, rule)
-    arrived = min(1.0, arrivals.p_value / _SHARE_FOR_ARRIVALS, peak_p_value(scores) / _SHARE_FOR_A_PEAK)
+    arrived = min(1.0, arrivals.p_value() / _SHARE_FOR_ARRIVALS, peak_p_value(scores) / _SHARE_FOR_A_PEAK)
     p_value = max(step.p_value, arrived)
     return Response(scores, step, p_value < level, p_value, arrivals, span)
-
-
-def _unbalanced(scores: Scores, crossing: Crossing, balanced: Excess, piled: Excess | None) -> bool:
-    """Whether the pile alone gives another count than the pile and the hole together, or drift fits ill."""
-    if piled and abs(balanced.rows - piled.rows) > 2 * piled.error + 0.1 * piled.rows:
-        return True
-    return bool(chdtrc(max(crossing.freedom, 1), crossing.misfit / scores.roughness) < _CLEARLY)

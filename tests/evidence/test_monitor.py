@@ -14,6 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 import gameable
 from gameable.batch.later import first_rule
 from gameable.batch.monitoring.comparison import Baseline
+from gameable.batch.monitoring.findings import findings
 from gameable.batch.monitoring.scores import Scores
 from gameable.batch.monitoring.step import applications_needed, find_step
 from gameable.batch.monitoring.verified import measured_liar_share
@@ -66,9 +67,16 @@ def test_ordinary_business_seldom_raises_the_alarm_and_is_named():
     assert (found["accepted loans only"].alarm, found["drift alone"].cause) == (None, None)
 
 
-def test_a_response_is_found_beside_a_selection():
-    trials = made.Trials("card", "fewer overrides", sharing=3)
-    assert all(trials.run(seed, 0.03)[0].response.crossed.low > 0 for seed in range(3))
+@pytest.mark.parametrize("business", ["fewer overrides", "the referred drop out"])
+def test_a_selection_beside_a_response_is_named_and_not_counted(business):
+    named = []
+    for trials in (made.Trials(rule, business, sharing=2) for rule in ("smooth", "card")):
+        found = [trials.run(seed, 0.03) for seed in range(6)]
+        value, low, high = np.array([np.divide(each.response.crossed, truth) for each, truth in found]).T
+        assert value.mean() == pytest.approx(1, abs=0.15)
+        assert np.sum((low <= 1) & (high >= 1)) >= 5
+        named += ["a selection beside the response" in " ".join(findings(each)) for each, _ in found]
+    assert sum(named) >= 8
 
 
 def test_without_an_alarm_the_ceiling_is_none_on_fraud_and_padding_is_counted(tables):

@@ -39,8 +39,8 @@ _DRAWS = 4000
 _TOPS = np.geomspace(0.002, 0.2, 12)  # of a pile, in shares of all rows
 _DEPTHS = (0.04, 0.08, 0.15, 1)  # of a hole, likewise
 _MOST_LANDINGS = 4
-_CLEAR = 3.0  # standard errors, of a further surplus or of a step
-_LOST, _GAINED = -2.3, 2.0  # standard errors, between which a hole and a pile balance
+_SURPLUS, _STEP = 3.0, 3.5  # standard errors, past which each is clear
+_LOST, _GAINED = -2.6, 2.5  # standard errors, between which a hole and a pile balance
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Arrivals:
         terms, pile = np.column_stack([self.drift, self.holes]), np.zeros(len(self.weight), bool)
         for _ in range(_MOST_LANDINGS):
             z = self._tests(self.landings, terms, self.weight * ~pile)[0]
-            if pile.any() and z.max() < _CLEAR:
+            if pile.any() and z.max() < _SURPLUS:
                 break
             pile |= self.landings[:, z.argmax()]
         return self._excess(pile, terms), self._conserved(pile)
@@ -85,7 +85,7 @@ class Arrivals:
         net = self._tests(both, self.drift, self.weight)[0]
         enough = both[:, np.argmax(np.r_[net[:-1] < _GAINED, True])]  # the narrowest to account for the pile
         step = self._tests(self.holes[:, -1:], self.drift, self.weight * ~enough)[0]
-        return bool(net.min() > _LOST and abs(step[0]) < _CLEAR)
+        return bool(net.min() > _LOST and abs(step[0]) < _STEP)
 
     def _tests(self, shapes: Matrix, terms: Matrix, weight: Column) -> tuple[Column, Matrix]:
         """The score test of each shape beside the `terms`, and their correlations."""
@@ -147,8 +147,8 @@ def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals
     shapes = [each for each in shapes if each.sum() ** 2 > _FEWEST_IN_SHAPE * (each @ each)] or piles[-1:]
     under = (cutoff - np.searchsorted(old, score, "right")) / len(old)
     holes = [(score < 0) & (under < depth) for depth in _DEPTHS]
-    landings = [each for each in landings if 2 * each.sum() < (score >= 0).sum()] or landings[:1]
-    columns = map(np.column_stack, (shapes, landings, holes))
+    landings = [each for each in landings if each.sum() < 0.75 * (score >= 0).sum()] or landings[:1]
+    columns = np.column_stack(shapes), np.column_stack(landings), np.column_stack(holes)
     return Arrivals(is_later, weight, drift, terms, *columns, applicants / len(later))
 
 

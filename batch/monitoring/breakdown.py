@@ -115,13 +115,13 @@ def group_table(
     groups, old_codes = earlier.people.source.groups, earlier.people.arrivals.group
     if codes is None or old_codes is None:
         return pd.DataFrame(columns=GROUP_COLUMNS)
-    rows = []
+    rows, span = [], whole.crossing.span if whole.crossing else None
     for code, group in enumerate(groups):
         before, after = (
             earlier.only(np.flatnonzero(old_codes[0] == code)),
             later.only(np.flatnonzero(codes == code)),
         )
-        own = find_response(before, after, rule, LEVEL / len(groups), whole.crossing and whole.crossing.span)
+        own = find_response(before, after, rule, LEVEL / len(groups), span)
         share = own.crossed.value / (after.weight.sum() or 1)
         rows.append((group, len(before), len(after), own.alarm, own.p_value, *own.crossed, share))
     return pd.DataFrame(rows, columns=GROUP_COLUMNS)

@@ -88,9 +88,9 @@ def measured_liar_share(monitoring: "Monitoring | str | Path") -> Estimate:
 def read_verified(verified: Mapping[Any, Any] | None, later: Later, setup: Setup, rule: Rule) -> Verified:
     stated = later.scored
     if not verified:
-        declined = float(np.average(~stated.accepted, weights=stated.weight)) if stated.weight.any() else 0
+        share = float(np.average(~stated.accepted, weights=stated.weight)) if stated.weight.any() else 0
         return Verified(
-            pd.DataFrame(columns=VERIFIED_COLUMNS).rename_axis("feature"), declined_share=declined or 1.0
+            pd.DataFrame(columns=VERIFIED_COLUMNS).rename_axis("feature"), declined_share=share or 1.0
         )
     truths = dict(_true_values(*pair, later, setup) for pair in verified.items())
     rows: dict[Any, dict[str, float]] = {}

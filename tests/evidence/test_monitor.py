@@ -76,7 +76,7 @@ def test_a_selection_beside_a_response_is_named_and_not_counted(business):
         assert value.mean() == pytest.approx(1, abs=0.15)
         assert np.sum((low <= 1) & (high >= 1)) >= 5
         named += ["a selection beside the response" in " ".join(findings(each)) for each, _ in found]
-    assert sum(named) >= 8
+    assert np.mean(named) >= 0.5  # about two in three over many trials, and one in twenty without a selection
 
 
 def test_without_an_alarm_the_ceiling_is_none_on_fraud_and_padding_is_counted(tables):

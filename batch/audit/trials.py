@@ -20,6 +20,7 @@ _MOST_PEOPLE = 40_000
 _MOST_WITH_DRAWS = 10_000  # a ledger then holds each person once for each draw
 _FEWEST_PEOPLE = 2000
 _FEWEST_WHEN_SLOW = 500
+_OWN_EXPLANATION = 4  # how much dearer a person is under a flexible model
 _COARSE_STEP = 0.002
 _MOST_REPLICATES = 3
 SEARCHED_DRAWS, CONFIRMING_DRAWS = 10, 40
@@ -91,6 +92,8 @@ def _work_per_person(audited: AuditedRun) -> float:
     coarse = people.source.schema.space.step > _COARSE_STEP
     searched = np.count_nonzero((people.reported != people.arrivals.start)[..., coarse])
     work = max(actors, 1) + 3 * searched * max(len(coarse) / 20, 1)
+    if audited.published.linear is None and not audited.published.additive:
+        work *= _OWN_EXPLANATION
     return work * audited.result.parameters.rounds / ledger.rows
 
 

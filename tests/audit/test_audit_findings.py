@@ -124,7 +124,12 @@ def test_checks_are_not_recommended_for_deterrence_alone():
     only = replace(report.evidence, options=[spot])
     assert 0 < spot.checks.gain < spot.stressed.low
     assert only.recommended is spot
-    assert replace(only, options=[replace(spot, checks=spot.checks._replace(gain=-1))]).recommended is None
+    deterring = replace(spot, checks=spot.checks._replace(gain=-1, break_even_share=np.inf))
+    unsure = replace(spot, gain=spot.gain._replace(low=spot.gain.value / 10))
+    for option, why in ((deterring, "needs the checks to deter"), (unsure, "99% interval must be above")):
+        passed_over = replace(report, evidence=replace(only, options=[option]))
+        assert passed_over.recommended is None
+        assert why in said(passed_over)
 
 
 def test_a_blank_that_opens_the_door_is_a_headline_and_an_option():

@@ -100,13 +100,33 @@ def recommendation(audit: Evidence) -> Words:
     if not audit.audited.with_outcomes:
         return "No change is recommended.", "Without fair outcomes, no gain can be measured."
     if (option := audit.recommended) is None:
-        known = "." if audit.responding else ", and there is no evidence that people do."
-        return "No change is recommended.", f"Nothing that was tried clearly pays {_evidence(audit)}{known}"
+        return "No change is recommended.", _why_none(audit)
     doubts = list(_doubts(audit, option))
     return (
         f"Recommended{' with doubts' * bool(doubts)}: {action(audit, option)}, to gain "
         f"{money(audit).sum(option.gain.value)} per 1,000 applications {_evidence(audit)}.",
         " ".join([_first_day(audit, option), *doubts]),
+    )
+
+
+def _why_none(audit: Evidence) -> str:
+    """Where the table of options shows a gain, the reason that it is not enough."""
+    gaining = [each for each in audit.options if each.gain.sign > 0]
+    if (best := max(gaining, key=lambda each: each.gain.value, default=None)) is None:
+        known = "." if audit.responding else ", and there is no evidence that people do."
+        return f"Nothing that was tried clearly pays {_evidence(audit)}{known}"
+    why = "The best of many changes flatters itself, so its 99% interval must be above zero, and it is not."
+    if best.checks and best.checks.unpriced_rate:
+        why = "That leaves out the price of the checks, as no `check_cost` is stated."
+    elif (
+        best.checks
+        and audit.responding < best.checks.break_even_share / audit.result.parameters.responsive_share
+    ):
+        why = "That needs the checks to deter, as catching alone does not pay for them."
+    drawn = audit.result.model.setup.dataset.unknown_outcomes and best.today.approval > today(audit).approval
+    return (
+        f"To {action(audit, best)} may gain {money(audit).estimate(best.gain)} per 1,000 applications "
+        f"{_evidence(audit)}. {why}{' It also rests on drawn outcomes.' * bool(drawn)}"
     )
 
 

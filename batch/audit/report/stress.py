@@ -8,6 +8,7 @@ from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import assumptions
 from gameable.batch.audit.report.formats import Words, amount, people, quoted, ranged, share, span
 from gameable.batch.audit.stress import IMITATING
+from gameable.core.privacy import FEWEST_SHOWN
 from gameable.model.assumptions import causal
 from gameable.views.text import listed
 
@@ -41,7 +42,8 @@ def gaming(audit: Evidence) -> Words:
 
 
 def harm(audit: Evidence) -> Words:
-    if not (audit.response("movers").value and audit.audited.with_outcomes):
+    ledger = audit.audited.judged
+    if not audit.audited.with_outcomes or ledger["movers"].sum() < FEWEST_SHOWN:
         return None
     sums = assumptions.money(audit)
     whole, liars, honest = (
@@ -53,6 +55,8 @@ def harm(audit: Evidence) -> Words:
     )
     if sums.plain(rest := whole.value - liars.value - honest.value) != "0":
         detail += f" Other applicants account for {sums.sum(rest, True)}."
+    if any(0 < ledger[name].sum() < FEWEST_SHOWN for name in ("gamed", "honest")):
+        detail = "It is not split between liars and the honest, as that would show a few people's outcomes."
     idle = audit.outcome("utility_not_causal", "change").value
     if causal(audit.result.model.setup) and sums.plain(idle) != sums.plain(whole.value):
         detail += f" If improving did not help repayment, the whole would be {sums.sum(idle, True)}."

@@ -67,6 +67,7 @@ def command(
 
     from gameable.batch.audit.audit import REPORT_FILE, audit_files, write_audit
     from gameable.batch.audit.evidence import run_audit
+    from gameable.batch.audit.report.assumptions import drawn_outcomes
     from gameable.batch.audit.report.findings import findings
     from gameable.batch.audit.request import prepare_audit
     from gameable.data.folders import check_result_folder, result_folder
@@ -88,9 +89,8 @@ def command(
     # Written first, so that a closed pipe loses nothing.
     with result_folder(out) as folder:
         write_audit(audit, folder)
-    print_list("Notes", setup.notes)
-    print_list(
-        "Findings",
-        [f"{headline} {detail * (topic in _IN_FULL)}".strip() for topic, headline, detail in findings(audit)],
-    )
+    drawn = drawn_outcomes(audit).replace("`", "")
+    lines = [f"{headline} {detail * (topic in _IN_FULL)}" for topic, headline, detail in findings(audit)]
+    print_list("Notes", [note for note in setup.notes if note.replace("`", "") != drawn])
+    print_list("Findings", [*(line.removesuffix(drawn).strip() for line in lines), *filter(None, [drawn])])
     output.print(printable(f"The report is {out / REPORT_FILE}"), soft_wrap=True)

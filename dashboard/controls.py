@@ -76,7 +76,13 @@ def sections(scenario: Scenario) -> list[dict[str, Any]]:
 def in_force(scenario: Scenario) -> dict[str, Any]:
     """The value of each control that applies, apart from the rounds."""
     p = scenario.parameters
-    return {name: getattr(p, name) for name in CONTROLS if name != "rounds" and applies(name, p)}
+    names = (name for name in CONTROLS if name != "rounds" and applies(name, p))
+    still = nobody_can_move(scenario)
+    return {name: getattr(p, name) for name in names if not (still and scenario.setup.idle_reason(name))}
+
+
+def nobody_can_move(scenario: Scenario) -> bool:
+    return scenario.is_complete and not scenario.setup.source.schema.space.can_change
 
 
 def applies(name: str, p: Parameters) -> bool:

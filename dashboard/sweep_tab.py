@@ -14,7 +14,7 @@ from gameable.core.errors import InputError, counted
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import idle_reason
 from gameable.dashboard import limits
-from gameable.dashboard.controls import applies, is_whole, usual_range
+from gameable.dashboard.controls import in_force, is_whole, nobody_can_move, usual_range
 from gameable.dashboard.jobs import Job, Progress, use_job
 from gameable.dashboard.limits import checked_number, field, whole_number
 from gameable.dashboard.scenario import Scenario, what_changed
@@ -25,7 +25,6 @@ from gameable.views.dashboard.panels import Event, metric_text
 from gameable.views.text import metric_title, parameter_title
 
 _NOT_AXES = ("n_people", "rounds", "network_degree", "cost_power")
-_FIRST_AXES = {"perceivers": ("prelec_gamma", "perceiver_share"), "others": ("detection", "feedback_noise")}
 _USUAL_STEPS = 11
 _USUAL_PEOPLE = 50_000  # a cell's replicates hold about this many, which takes a few seconds in all
 _LEGEND_COLOURS = 9
@@ -55,8 +54,14 @@ class SweepGrid:
 def sweep_form(scenario: Scenario) -> dict[str, Any]:
     """What may be varied here, and a telling sweep to start from."""
     p = scenario.opened
-    names = [name for name in _axis_names() if applies(name, scenario.parameters) or name == "imitation"]
-    first = _FIRST_AXES["perceivers" if p.perceiver_share == 1 and "prelec_gamma" in names else "others"]
+    offered = {"imitation", *in_force(scenario)}
+    names = [name for name in _axis_names() if name in offered]
+    if nobody_can_move(scenario):
+        first, metric = ("cutoff", "fp_loss"), "institution_utility"
+    elif p.perceiver_share == 1 and "prelec_gamma" in names:
+        first, metric = ("prelec_gamma", "perceiver_share"), "institution_utility"
+    else:
+        first, metric = ("detection", "feedback_noise"), "delta_fp"
     return {
         "key": scenario.key,
         "axes": [
@@ -65,7 +70,7 @@ def sweep_form(scenario: Scenario) -> dict[str, Any]:
         ],
         "first": [name if name in names else names[place] for place, name in enumerate(first)],
         "metrics": [{"name": name, "title": metric_title(name)} for name in _metrics(scenario)],
-        "metric": "institution_utility" if p.perceiver_share == 1 else "delta_fp",
+        "metric": metric,
         "steps": _USUAL_STEPS,
         "replicates": int(np.clip(_USUAL_PEOPLE // int(p.n_people or 1), 1, 100)),
     }

@@ -135,7 +135,7 @@ def merit_of(goal: Goal, requirements: Sequence[Requirement], row: Row) -> tuple
             np.maximum(each.excess(row[each.metric]), 0) / (abs(each.bound) or 1) for each in requirements
         )
         merits = 0, -sum(excess), 0, 0
-    return tuple(-math.inf if math.isnan(each) else each for each in merits)
+    return tuple(-math.inf if math.isnan(each) else float(each) for each in merits)
 
 
 def front_of(policies: pd.DataFrame, among: Column) -> Column:

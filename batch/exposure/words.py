@@ -133,6 +133,11 @@ def cautions(found: "Exposure") -> Iterator[str]:
             f"Each lie beats today's cutoff for the {p.capacity:,} places. If many lied it would rise, "
             "and the loss leaves out those whom they displace."
         )
+    if p.data is not None and p.test_data is None and p.named_learner and not p.surely_linear:
+        yield (
+            "The model was fitted to these rows and remembers their outcomes, so the loss is overstated. "
+            "Give other applicants as `test_data`, or run an audit, which holds some out."
+        )
     if p.rounds > 1:
         yield "Exposure is that of the first round's rule, before anybody responds."
 

@@ -141,9 +141,10 @@ def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals
     landings = [(score >= 0) & (above < top) for top in _TOPS]
     if rule is not None:
         for stepped in _stepped_back(earlier, later, rule):
-            below = (cutoff - np.searchsorted(old, stepped + error, "right")) / len(old)
-            landings.append((score >= 0) & (stepped < 0))
-            shapes.append(landings[-1] * np.exp(-np.abs(below) / _PILES[-1]))
+            landings.append(rows := (score >= 0) & (stepped < 0))
+            below = (cutoff - np.searchsorted(old, stepped[rows] + error, "right")) / len(old)
+            shapes.append(np.zeros(len(score)))
+            shapes[-1][rows] = np.exp(-np.abs(below) / _PILES[-1])
     shapes = [each for each in shapes if each.sum() ** 2 > _FEWEST_IN_SHAPE * (each @ each)] or piles[-1:]
     under = (cutoff - np.searchsorted(old, score, "right")) / len(old)
     holes = [(score < 0) & (under < depth) for depth in _DEPTHS]

@@ -64,13 +64,14 @@ class Response:
         if not alarm:
             return _Count(balanced, True)
         arrived, conserved = arrivals.counted()
-        best, other = arrived.crossed(alarm=True), balanced
+        best = piled = arrived.crossed(alarm=True)
         if conserved and crossing:
             conserved = chdtrc(max(crossing.freedom, 1), crossing.misfit / scores.roughness) > _CLEARLY
-            if conserved and (self.step.bunched or balanced.low > best.high):  # a wide pile passes for drift
-                best, other = other, best
-        # The pile alone can miss its thin edge, so the interval allows for the count that uses the hole too.
-        low, high = float(np.fmin(best.low, other.value)), float(np.fmax(best.high, other.high))
+            # A wide pile passes for drift, or is measured poorly, unless the hole is used too.
+            if conserved and (self.step.bunched or not balanced.low <= piled.high <= balanced.high):
+                best = balanced
+        # Neither count is always right, so the interval spans both of theirs.
+        low, high = float(np.fmin(piled.low, balanced.low)), float(np.fmax(piled.high, balanced.high))
         return _Count(Estimate(best.value, low, high), not conserved, crossing if conserved else None)
 
 

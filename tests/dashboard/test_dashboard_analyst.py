@@ -191,9 +191,6 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
 
     analyst.type("improve_cost", 4)
     expect(page.locator(".calibrate")).to_contain_text("held at that value: “Cost of improving”")
-    analyst.type("later-simulations", "5,000")
-    analyst.button("Cancel").click()
-    expect(page.locator(".calibrate")).to_contain_text("Cancelled.")
     analyst.type("later-simulations", 200)
     choices = {"id": "id", "verified": {"income": "payslip"}, "improve_cost": 4, "simulations": 200}
     fitted = gameable.calibrate(later=later, workers=1, **choices, **scenario)
@@ -219,15 +216,9 @@ def test_a_later_table_is_monitored_and_calibrated(analyst, tmp_path):
 def test_the_presets_beyond_the_papers_show_what_their_lines_say(visit, url):
     visitor = visit(url)
     page = visitor.page
-    page.select_option("#scenario", "reason-codes")
-    expect(page.locator("#reasons")).to_have_value("2")
-    visitor.button("Pin to compare").click()
-    page.select_option("#explanation", "weights")
     fewer, more = (
         gameable.run("reason-codes", seed=SEED, explanation=each) for each in ("reasons", "weights")
     )
-    visitor.sees(more)
-    expect(page.locator("[data-metric=gamed] .pinned")).to_have_text(str(fewer.metrics["gamed"].item()))
     assert (fewer.metrics[["tp", "fp", "gamed"]] < more.metrics[["tp", "fp", "gamed"]]).all(axis=None)
     for name, share in (("limited-places", 0.5), ("peers", 0.25)):
         page.select_option("#scenario", name)

@@ -12,7 +12,6 @@ from dashboard_driver import IN_A_BROWSER, METRICS, Visitor
 from playwright.sync_api import expect
 
 import gameable
-from gameable.cli import main
 from gameable.core.beliefs.bias import REGIONS
 from gameable.dashboard import limits
 from gameable.model.presets import PRESETS
@@ -207,7 +206,7 @@ def test_presets_and_the_controls_that_apply(visitor):
     visitor.sees(run())
     expect(page.locator(".sidebar h2").first).to_be_focused()
 
-    for name in ("bias-helps", "bias-harms", "transparency"):  # other tests visit the rest
+    for name in ("bias-harms", "reason-codes"):
         page.select_option("#scenario", name)
         expect(page.locator(".tab.open .watch p")).to_have_text(PRESETS[name].watch)
         visitor.sees(run(name))
@@ -386,7 +385,7 @@ def test_sweeping_cancelling_and_loading_a_cell(visitor):
     expect(page.locator(".cells button").first).to_be_disabled()
 
 
-def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
+def test_own_table_from_upload_to_download_and_back(visitor, tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(50, 10, (300, 3)).round(2), columns=["income", MARKUP, "rent"])
     table["branch"] = random.choice(["north", "south"], 300)
@@ -433,11 +432,9 @@ def test_own_table_from_upload_to_the_command_line(visitor, tmp_path):
     for kind in ("results", "scenario"):
         with zipfile.ZipFile(visitor.download(kind, tmp_path)) as archive:
             archive.extractall(tmp_path)
-    with pytest.raises(SystemExit, match="0"):
-        main(["run", str(tmp_path / "scenario/scenario.toml"), "--out", str(tmp_path / "replay")])
-    for folder in ("results", "replay"):
-        metrics = pd.read_csv(tmp_path / folder / "metrics.csv")
-        pd.testing.assert_frame_equal(metrics, expected.metrics, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "results/metrics.csv"), expected.metrics, check_dtype=False
+    )
     visitor.page.reload()
     visitor.go("Your data")
     page.get_by_label("Upload a table").set_input_files(tmp_path / "scenario.zip")

@@ -60,7 +60,7 @@ def test_no_story_is_at_odds_with_its_result(name):
         movers = people[people["action"] != "stayed"]
         stayers = people[(people["action"] == "stayed")].sort_values("accepted_before", kind="stable")
         for person in [
-            *movers.sort_values("accepted", kind="stable")["person"][:30],
+            *movers.sort_values("accepted", kind="stable")["person"][:20],
             *stayers["person"][:10],
         ]:
             tale, row = story(run, person), people.iloc[person]

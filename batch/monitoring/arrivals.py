@@ -114,7 +114,7 @@ class Arrivals:
 def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals:
     """`rule` is the one that scored both tables, if one did."""
     near = _nearest(earlier, later)
-    applicants = later.weight @ near[1]
+    applicants = float(later.weight @ near[1])
     earlier, later = earlier.sample(_MOST_ROWS, near[0]), later.sample(_MOST_ROWS, near[1])
     score, (is_later, weight) = np.r_[earlier.score, later.score], pooled(earlier, later)
     # Scores that differ by rounding error are ties.

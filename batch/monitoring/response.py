@@ -65,6 +65,8 @@ class Response:
             return _Count(balanced, True)
         arrived, conserved = arrivals.counted()
         best = piled = arrived.crossed(alarm=True)
+        if arrived.rows < 2 * arrived.error and balanced.low > piled.high:
+            return _Count(balanced, False, crossing)  # a pile over all the accepted shows only by its hole
         if conserved and crossing:
             conserved = chdtrc(max(crossing.freedom, 1), crossing.misfit / scores.roughness) > _CLEARLY
             # A wide pile passes for drift, or is measured poorly, unless the hole is used too.

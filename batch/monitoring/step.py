@@ -19,6 +19,7 @@ FEWEST_ROWS = 30  # near the cutoff: of the earlier table on each side, and twic
 
 _POWER_AIMED_AT = 0.8  # for the best shape alone; the others add to it
 _MOST_NEEDED = 10_000_000
+_FALL = -2.0  # standard errors
 
 
 class _Shape(NamedTuple):
@@ -77,8 +78,15 @@ def find_step(scores: Scores) -> Step:
 def peak_p_value(scores: Scores) -> float:
     """For a ratio that rises towards the cutoff from both sides, more sharply than a parabola can.
 
-    That is a pile which covers all accepted scores. Selection on one side makes a step or a dip instead.
+    That is a pile which covers all accepted scores. A gradual selection bends the ratio too, but leaves it
+    level above the cutoff, so the nearer half of the accepted must show a fall.
     """
+    bands = scores.bands
+    rows = (bands.earlier + bands.later) * bands.accepted
+    rows *= np.cumsum(rows) - rows < rows.sum() / 2
+    share, place = bands.later @ (rows > 0) / rows.sum(), bands.score - np.average(bands.score, weights=rows)
+    if (rows > 0) * place @ bands.later >= _FALL * math.sqrt(share * (1 - share) * rows @ place**2):
+        return 1.0
     peak = _Shape(lambda score: -np.abs(score), 1.0)
     return float(ndtr(-_score_test(scores.bands, beside_step=True)(peak) / math.sqrt(scores.roughness)))
 

@@ -67,6 +67,11 @@ def test_ordinary_business_seldom_raises_the_alarm_and_is_named():
     assert (found["accepted loans only"].alarm, found["drift alone"].cause) == (None, None)
 
 
+def test_a_gradual_selection_is_no_wide_pile():
+    trials = made.Trials("smooth", "a rough check before applying", sharing=4)
+    assert sum(map(trials.false_alarm, range(4, 10))) <= 1
+
+
 @pytest.mark.parametrize("business", ["fewer overrides", "the referred drop out"])
 def test_a_selection_beside_a_response_is_named_and_not_counted(business):
     named = []
@@ -237,7 +242,9 @@ def test_the_applications_needed_give_about_80_percent_power():
 
 @pytest.mark.skipif(not made.INSPECTIONS.exists(), reason="the inspection scores are not here")
 def test_both_grade_boundaries_are_found():
-    assert [made.inspections_at(at).alarm for at in (13.5, 20.5, 27.5, 35.5)] == [True, False, True, False]
+    seen = [made.inspections_at(at) for at in (13.5, 20.5, 27.5, 35.5)]
+    assert [each.alarm for each in seen] == [True, False, True, False]
+    assert seen[0].crossed.low > 1000  # that pile covers all the accepted scores
 
 
 def test_the_command_writes_a_folder_that_replays(tables, tmp_path, capsys):

@@ -70,7 +70,8 @@ class Response:
         if conserved and crossing:
             conserved = chdtrc(max(crossing.freedom, 1), crossing.misfit / scores.roughness) > _CLEARLY
             # A wide pile passes for drift, or is measured poorly, unless the hole is used too.
-            if conserved and (self.step.bunched or not balanced.low <= piled.high <= balanced.high):
+            sharper = crossing.count.error * each < arrived.error and balanced.value < piled.value
+            if conserved and (self.step.bunched or balanced.low > piled.high or sharper):
                 best = balanced
         # Neither count is always right, so the interval spans both of theirs.
         low, high = float(np.fmin(piled.low, balanced.low)), float(np.fmax(piled.high, balanced.high))

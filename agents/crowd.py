@@ -140,7 +140,9 @@ class Crowd(Cast):
             for actor in (self.actors if self.mix.own else ())
             if actor.own_prices or id(actor.parameters) not in usual
         )
-        groups = tuple((members, Costs.of(each, self.people.traits)) for members, each in self._groups)
+        groups = tuple(
+            (members, Costs.from_parameters(each, self.people.traits)) for members, each in self._groups
+        )
         return CostsByPerson(groups, own, self._features)
 
 

@@ -206,7 +206,7 @@ class Member(mesa.Agent):
     def _usual_and_own_costs(self) -> tuple[Costs, Costs]:
         traits, priced = self.crowd.people.traits, self._priced
         if priced is None or priced[0] is not traits or priced[1] is not self.parameters:
-            usual = Costs.of(self.parameters, traits).select(self.index.values)
+            usual = Costs.from_parameters(self.parameters, traits).select(self.index.values)
             own = replace(usual, **self.own_prices) if self.own_prices else usual
             priced = self._priced = traits, self.parameters, usual, own
         return priced[2:]

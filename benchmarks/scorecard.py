@@ -48,7 +48,11 @@ def ready(table: pd.DataFrame, **settings: Any) -> tuple[Any, People, Costs]:
     setup = prepare(None, {"data": table, "label": "good", "favorable": True, "features": NAMES, **settings})
     people = People.arriving(setup.source, setup.source.draw(0, len(table)))
     rule = learn(Training(people), setup.parameters)
-    return rule, people.only(np.flatnonzero(~rule.accepts(people, people.real))), Costs.of(setup.parameters)
+    return (
+        rule,
+        people.only(np.flatnonzero(~rule.accepts(people, people.real))),
+        Costs.from_parameters(setup.parameters),
+    )
 
 
 def respond(rule: Any, people: People, costs: Costs) -> tuple[float, np.ndarray]:

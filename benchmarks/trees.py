@@ -76,7 +76,7 @@ def task_for(
     )
     people = People.arriving(setup.source, setup.source.draw(0, len(table)))
     rule = learn(Training(people), setup.parameters)
-    cases = Cases.of(people, people.real).take(~rule.accepts(people, people.real)[0])
+    cases = Cases.of_people(people, people.real).take(~rule.accepts(people, people.real)[0])
     movable = setup.source.schema.space.fakeable
     sizes = inputs.abs().replace(0, np.nan).quantile(0.25).to_numpy()
     lies = Reach.within_limits(cases, np.fmax(np.abs(cases.values), sizes), movable)

@@ -138,7 +138,7 @@ def cutoff_at(audited: AuditedRun, threshold_shift: float) -> Cutoff | None:
     if classifier is None:
         return None
     start = people.arrivals.start
-    scores, accepted = classifier.score(Cases.of(people, start)), rule.passes(people, start)[0]
+    scores, accepted = classifier.score(Cases.of_people(people, start)), rule.passes(people, start)[0]
     if accepted.all() or not accepted.any():
         return None
     between = float(scores[accepted].min() + scores[~accepted].max()) / 2

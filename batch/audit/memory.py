@@ -30,7 +30,7 @@ def remembers(first: Decision, p: Parameters) -> bool:
         return False
     own, chance = _ranks(first.rule.score_of(people, people.reported)[0]), rule_chance(Training(people), p)
     if chance.origin == "model" and 0.5 + _auc_gain(own, good)[0] < _PERFECT:
-        claimed = chance.of_cases(Cases.of(people, people.reported)).clip(1e-4, 1 - 1e-4)
+        claimed = chance.of_cases(Cases.of_people(people, people.reported)).clip(1e-4, 1 - 1e-4)
         if fit_logistic(np.log(claimed / (1 - claimed))[:, None], good, None)[0].item() < _TOO_MODEST:
             return False
     gain, error = _auc_gain(own - _fair_ranks(people, p), good)

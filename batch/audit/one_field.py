@@ -31,7 +31,7 @@ def one_field_table(first: Decision) -> pd.DataFrame:
     people, rule, schema = first.people, first.rule, first.people.source.schema
     everyone, rejected = Cases.everyone(people), np.flatnonzero(~first.accepted[0])
     asked = np.random.default_rng(0).permutation(rejected)[:MOST_REJECTED]
-    cases, bad = Cases.of(people, people.reported).take(asked), ~people.qualified[0, asked]
+    cases, bad = Cases.of_people(people, people.reported).take(asked), ~people.qualified[0, asked]
     table, rows = people.source.table, []
     in_all = counting.total(~first.accepted, people.weight).item()
     stands_for = np.ones(len(asked)) if people.weight is None else people.weight[0, asked]

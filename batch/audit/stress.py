@@ -101,7 +101,7 @@ def costs_table(comparison: Comparison, advice: Policy | None) -> pd.DataFrame:
 
 def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
     """One cost times `factor`. The others are pinned, as by default they follow `improve_cost`."""
-    costs = Costs.of(parameters)
+    costs = Costs.from_parameters(parameters)
     pinned = {"fake_cost": costs.fake_cost, "penalty": costs.penalty, name: factor * getattr(costs, name)}
     return {each: min(cost, _DEAREST) for each, cost in pinned.items()}
 

@@ -161,7 +161,7 @@ def features_table(audited: AuditedRun) -> pd.DataFrame:
 def reach_table(audited: AuditedRun) -> pd.DataFrame:
     """The assumed costs in the user's units: how far someone would move one feature alone to be accepted."""
     result = audited.result
-    schema, costs = result.model.setup.source.schema, Costs.of(result.parameters)
+    schema, costs = result.model.setup.source.schema, Costs.from_parameters(result.parameters)
 
     def worthwhile(improved: float, faked: float) -> Any:
         # A budget on the score depends on the weights, so it is not a property of one feature.

@@ -109,14 +109,14 @@ def combined(by_draw: Sequence[Sequence[Ledger]]) -> Ledger:
 def ledger_of(rounds: Iterator[Round]) -> Ledger:
     """Of one run. "Before" is the first round's first decision, and payoffs are means over the rounds."""
     record = next(rounds)
-    first = last = PersonOutcomes.of(record, with_burden=False)
+    first = last = PersonOutcomes.from_round(record, with_burden=False)
     payoff, effort = first.payoff, record.payoffs.cost
     improves = first.improves
     for record in rounds:
         improves = improves | record.response.improves
         payoff, effort = payoff + record.payoffs.person, effort + record.payoffs.cost
     if record.number > 1:
-        last = PersonOutcomes.of(record, with_burden=False)
+        last = PersonOutcomes.from_round(record, with_burden=False)
     people, arrivals = record.people, record.people.arrivals
     outcomes = replace(
         last,

@@ -129,7 +129,7 @@ def stepped(setup: Setup, share: float, start: float = 0.0) -> float:
 def _rates(setup: Setup, name: Any) -> list[float]:
     """A rate for each of `_PRICED_RATES`, in whole percentages. A free check is only tried in full."""
     feature = setup.source.schema.features[name]
-    costs = map(Costs.of, setup.parameters.variants())
+    costs = map(Costs.from_parameters, setup.parameters.variants())
     risk = max(float(each.benefit / ((each.benefit + each.penalty) or 1)) for each in costs)
     deterring = min(risk / feature.catch_rate, 1) if feature.catch_rate else 0.0
     rates = [math.ceil(100 * share * deterring) / 100 for share in _PRICED_RATES]

@@ -48,7 +48,7 @@ class Declined:
         rule, people = model.institution.rule, model.crowd.people
         certain = p.model_copy(update={"lottery": 0.0})
         decision = decision_by(rule, people, certain, model.crowd.streams, ("first", 1), None)
-        rule, accepted, cases = decision.rule, decision.accepted[0], Cases.of(people, people.real)
+        rule, accepted, cases = decision.rule, decision.accepted[0], Cases.of_people(people, people.real)
         if p.capacity is not None:
             rule = rule.raised(
                 _PAST_A_TIE * np.asarray(rule.steepness).item()

@@ -193,7 +193,9 @@ def _stepped_back(earlier: Scored, later: Scored, rule: Rule) -> Iterator[Column
     """
     schema = earlier.people.source.schema
     accepted = np.r_[earlier.score, later.score] >= 0
-    tables = [Cases.of(each.people, each.people.reported).take(each.score >= 0) for each in (earlier, later)]
+    tables = [
+        Cases.of_people(each.people, each.people.reported).take(each.score >= 0) for each in (earlier, later)
+    ]
     everyone = earlier.people.arrivals.values[0]
     effects = score_effects(
         earlier, rule, [name for name, can in zip(schema.names, schema.space.movable, strict=True) if can]
@@ -216,7 +218,7 @@ def _stepped_back(earlier: Scored, later: Scored, rule: Rule) -> Iterator[Column
 def score_effects(rows: Scored, rule: Rule, names: list[Any]) -> Column:
     """By numeric input, the mean gain in score over half of its spread. 0 unless it is among `names`."""
     sample, schema = rows.sample(300).people, rows.people.source.schema
-    cases, effects = Cases.of(sample, sample.reported), np.zeros(len(schema.names))
+    cases, effects = Cases.of_people(sample, sample.reported), np.zeros(len(schema.names))
     for place in (place for place, name in enumerate(schema.names) if name in names):
         up, down = (_probed(cases, place, side * schema.spread[place] / 4, rule) for side in (1, -1))
         effects[place] = np.where(

@@ -20,10 +20,10 @@ from gameable.batch.monitoring.findings import findings
 from gameable.batch.monitoring.in_force import decision_columns
 from gameable.batch.monitoring.scores import LEVEL
 from gameable.batch.monitoring.verified import SUMMARY_FILE
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.data.scenarios import Scenario
-from gameable.data.tables.columns import plain
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
 from gameable.views.style import save_figure

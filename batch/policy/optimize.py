@@ -199,12 +199,12 @@ def _optimized(
         cells, rows, tried = grid, judged(grid), [grid.settings(cell) for cell in range(len(grid))]
     else:
         names = [*levers, *map(check_lever, fields), "threshold_shift"]
-        search = PolicySearch(setup, names, lambda policies: judged(Cells.of(policies, 1)), merit)
+        search = PolicySearch(setup, names, lambda policies: judged(Cells.from_list(policies, 1)), merit)
         if fields:
             others = [*search.best_checks(fields)[:_FINALISTS], {}, dict.fromkeys(names[:-1], 0.0)]
         search.best_threshold(others)
         tried = search.tried
-        cells, rows = Cells.of(tried, 1), search.rows(tried)
+        cells, rows = Cells.from_list(tried, 1), search.rows(tried)
     policies = pd.DataFrame(rows)
     policies["on_front"] = front_of(policies, policies.replicates.to_numpy() == runs)
     first = next(each for each in ranking(setup, tried, rows, merit) if allowed(tried[each]))

@@ -14,12 +14,13 @@ from gameable.batch.compare.comparison import departures
 from gameable.batch.compare.lawful import hides_reasons, misleads
 from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
 from gameable.batch.sweep.grid import Cells, section_of
+from gameable.core.errors import counted
 from gameable.data.folders import result_folder, write_atomically, write_csv
 from gameable.model.assumptions import causal
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup
 from gameable.views.style import save_figure
-from gameable.views.text import counted, listed, number, value_title
+from gameable.views.text import listed, number, value_title
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -50,7 +50,7 @@ class Runner:
         behaviours = self._behaviours(confirming=False)
         crossed = [{**draw, **cells.settings(cell)} for cell in range(len(cells)) for draw in behaviours]
         each = self.runs_of(replicates) // len(behaviours)
-        summary = last_rounds(self._sweep(setup, Cells.of(crossed, each), each, seed).summary)
+        summary = last_rounds(self._sweep(setup, Cells.from_list(crossed, each), each, seed).summary)
         metrics = [name for name in summary if f"{name}_se" in summary]
         by_cell = summary.groupby(np.arange(len(summary)) // len(behaviours))
         means, errors = by_cell[metrics].mean(), by_cell[metrics].sem()
@@ -64,7 +64,7 @@ class Runner:
         """A row per run. Two policies get the same seeds and draws, row by row."""
         behaviours, setup = self._behaviours(confirming=True), setup.varied(policy)
         each = self.runs_of(replicates, confirming=True) // len(behaviours)
-        cells = Cells.of(
+        cells = Cells.from_list(
             [{name: draw[name] for name in draw.keys() - policy.keys()} for draw in behaviours], each
         )
         runs = self._sweep(setup, cells, each, seed, keep_runs=True).runs

@@ -198,7 +198,7 @@ class Cells:
         return cls(tuple(axes), np.indices(shape, dtype=np.int32).reshape(len(shape), math.prod(shape)).T)
 
     @classmethod
-    def of(cls, cells: Sequence[Mapping[str, Any]], replicates: int) -> Self:
+    def from_list(cls, cells: Sequence[Mapping[str, Any]], replicates: int) -> Self:
         """These cells, in this order. All must set the same parameters."""
         if not len(cells):
             raise InputError("There are no cells to run. Give at least one.")

@@ -156,7 +156,11 @@ def run_cells(
     backend = Backend(engine, workers, scheduler, progress)
     replicates = checked_count("replicates", replicates)
     if not isinstance(cells, Cells):
-        cells = Cells.grid(cells, replicates) if isinstance(cells, Mapping) else Cells.of(cells, replicates)
+        cells = (
+            Cells.grid(cells, replicates)
+            if isinstance(cells, Mapping)
+            else Cells.from_list(cells, replicates)
+        )
     check_size(len(cells), replicates)
     waiting = partial(backend.report, 0, len(cells) * replicates)
     design = design_of(setup, cells, replicates, setup.chosen_seed(seed), waiting)

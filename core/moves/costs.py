@@ -54,7 +54,7 @@ class Costs:
     unchecked: Term | None = None  # the chance that no check finds it
 
     @classmethod
-    def of(cls, parameters: Parameters, traits: Mapping[str, PerPerson] | None = None) -> Self:
+    def from_parameters(cls, parameters: Parameters, traits: Mapping[str, PerPerson] | None = None) -> Self:
         """Without people's `traits`, the costs of the median person who is willing to fake."""
         p, traits = parameters, traits or {}
         scale = np.exp(p.cost_spread * traits["cost"]) if "cost" in traits else 1.0

@@ -41,7 +41,7 @@ class Cases:
     group: Column | None = None  # an index into the source's `groups`. It is no input
 
     @classmethod
-    def of(cls, people: People, features: PerFeature) -> "Cases":
+    def of_people(cls, people: People, features: PerFeature) -> "Cases":
         """The people of a single run, when they have these `features`."""
         rows = people.arrivals.rows
         switches = people.switches_with(features)
@@ -60,7 +60,7 @@ class Cases:
         """All rows of the source's table, or without one these people, as a rule is shown them."""
         source, schema = people.source, people.source.schema
         if source.table is None:
-            return cls.of(shown := people.without_hidden(), shown.reported)
+            return cls.of_people(shown := people.without_hidden(), shown.reported)
         values = numeric_values(source.table, schema.features)
         if (hidden := schema.space.hidden).any():
             values = np.where(hidden, schema.center, values)
@@ -145,7 +145,7 @@ class Cases:
 
 def people_frame(people: People, features: PerFeature) -> pd.DataFrame:
     """Every column of a single run's people, hidden or not, when they have these `features`."""
-    return Cases.of(people, features).frame(with_hidden=True)
+    return Cases.of_people(people, features).frame(with_hidden=True)
 
 
 def with_columns(table: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def offers_to(people: People, rule: Rule, told: Belief, needed: Column, named: M
         return None
     shape = people.count, len(switches)
     best = Offers(np.zeros(shape), np.full(shape, AS_IS), np.zeros(shape, dtype=bool))
-    cases, now = Cases.of(people, people.real), np.zeros(people.count)
+    cases, now = Cases.of_people(people, people.real), np.zeros(people.count)
     if needed.any():
         now[needed] = rule.score(cases.take(needed))
     failed = cases.failed_knockouts()
@@ -107,7 +107,7 @@ def _unswitched(fake: PerFeature, people: People) -> PerFeature:
 def _gained_by_switches(people: People, rule: Rule) -> PerPerson:
     """The sum of what each standing switch gains alone, which is how people reckoned when they chose them."""
     assert people.switches is not None
-    cases, switches, gained = Cases.of(people, people.real), people.switches[0], np.zeros(people.count)
+    cases, switches, gained = Cases.of_people(people, people.real), people.switches[0], np.zeros(people.count)
     for place in np.flatnonzero((switches != AS_IS).any(axis=0)).tolist():
         who = np.flatnonzero(switches[:, place] != AS_IS)
         asked = cases.take(who)

@@ -89,7 +89,7 @@ class PersonOutcomes:
     weight: PerPerson | None = None  # how many applicants each stands for
 
     @classmethod
-    def of(cls, record: Round, *, with_burden: bool = True) -> Self:
+    def from_round(cls, record: Round, *, with_burden: bool = True) -> Self:
         first, final, response = record.first, record.final, record.response
         least_effort = np.zeros((1, first.people.count))
         if with_burden:
@@ -137,7 +137,7 @@ def metric_names(parameters: Parameters, source: Source) -> list[str]:
 
 def measure(record: Round, *, with_burden: bool = True) -> Measures:
     """A round's metrics: over everyone, over the held-out people and by group."""
-    outcomes = PersonOutcomes.of(record, with_burden=with_burden)
+    outcomes = PersonOutcomes.from_round(record, with_burden=with_burden)
     parameters = record.parameters
     people = record.people
     affected = _affected_values(record)

@@ -56,7 +56,7 @@ def _score(training: Training, parameters: Parameters) -> Callable[[Cases], Colu
 def _fitted_on(score: Callable[[Cases], Column], training: Training) -> RuleChance:
     if training.one_class:
         return _NO_CHANCE
-    scores, weight = score(Cases.of(training.people, training.people.real)), training.weight
+    scores, weight = score(Cases.of_people(training.people, training.people.real)), training.weight
     centre = mean(scores, weight)
     spread = np.sqrt(mean((scores - centre) ** 2, weight)) or 1.0
     (slope,), intercept = fit_logistic(((scores - centre) / spread)[:, None], training.qualified, weight)

@@ -118,7 +118,7 @@ class GroupRule(Rule):
         return self._answers(cases, lambda rule, rows: rule.passes_cases(cases.take(rows)), bool)
 
     def passes(self, people: People, features: PerFeature) -> PerPerson:
-        return self.passes_cases(Cases.of(people, features))[None]
+        return self.passes_cases(Cases.of_people(people, features))[None]
 
     def explain(self, people: People) -> Belief:
         if self.linear is not None:

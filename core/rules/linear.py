@@ -33,10 +33,10 @@ class Offsets:
     def of_people(self, people: People, features: PerFeature) -> PerPerson:
         rows = people.arrivals.rows
         if people.source.frame is not self.frame or rows is None:
-            return self.scale * self.of_cases(Cases.of(people, features))[None]
+            return self.scale * self.of_cases(Cases.of_people(people, features))[None]
         offsets = np.take_along_axis(self.by_row, rows, 1)
         if people.switches_with(features) is not None and (liars := np.flatnonzero(people.lie.switched)).size:
-            offsets[0, liars] = self.scale * self.of_cases(Cases.of(people, features).take(liars))
+            offsets[0, liars] = self.scale * self.of_cases(Cases.of_people(people, features).take(liars))
         return offsets
 
     def times(self, factor: float) -> "Offsets":

@@ -66,7 +66,7 @@ class Rule(ABC):
 
     def score_of(self, people: People, features: PerFeature) -> PerPerson:
         """The `score` of people with these `features`."""
-        return self.score(Cases.of(people, features))[None]
+        return self.score(Cases.of_people(people, features))[None]
 
     def accepts(self, people: People, features: PerFeature) -> PerPerson:
         """Who is accepted with these `features`: their score is enough, and no knock-out declines them."""
@@ -121,7 +121,7 @@ class Rule(ABC):
 
     def contributions(self, people: People, needed: PerPerson) -> Matrix:
         """(people, inputs): the score less its mean with one input as others report it, where `needed`."""
-        cases = Cases.of(people, people.reported)
+        cases = Cases.of_people(people, people.reported)
         chosen = np.arange(len(cases)) if self.additive else np.flatnonzero(needed)
         own, inputs = cases.take(chosen), people.source.schema.features
         contributions = np.zeros((len(cases), len(inputs)))

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from gameable.core.arrays import plain as plain
+from gameable.core.arrays import plain
 from gameable.core.errors import InputError, first_few, near_name_hint
 
 _ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")

@@ -48,10 +48,10 @@ def test_what_loans_are_worth_to_the_lender():
 
 
 def test_unset_costs_follow_from_the_cost_of_improving():
-    derived = Costs.of(Parameters(improve_cost=4, cost_ratio=0.25))
+    derived = Costs.from_parameters(Parameters(improve_cost=4, cost_ratio=0.25))
     stated = {"benefit": 7, "improve_cost": 4, "fake_cost": 0, "penalty": 0, "detection": 0.7}
     stated |= {"detection_scale": 3, "budget": 2, "budget_on": "cost", "cost_power": 2}
-    given = Costs.of(Parameters(**stated, norm="l1"))
+    given = Costs.from_parameters(Parameters(**stated, norm="l1"))
 
     assert (derived.fake_cost, derived.penalty) == (0.25 * 4, 1.25 * 4)
     assert {name: getattr(given, name) for name in stated} == stated

@@ -146,7 +146,7 @@ def declined(model, table, good, count=PEOPLE, **settings):
 
 def accepted_changes(rule, people, tried):
     """For each person, every change to the values `tried` that the rule accepts."""
-    cases, grid = Cases.of(people, people.real), np.array(list(product(*tried)))
+    cases, grid = Cases.of_people(people, people.real), np.array(list(product(*tried)))
     owner = np.repeat(np.arange(len(cases)), len(grid))
     own = cases.take(owner)
     values = own.values.copy()
@@ -163,7 +163,7 @@ def accepted_changes(rule, people, tried):
 
 
 def reach_of(people):
-    cases = Cases.of(people, people.real)
+    cases = Cases.of_people(people, people.real)
     return Reach.within_limits(cases, np.fmax(np.abs(cases.values), 3.0), people.source.schema.space.fakeable)
 
 

@@ -264,7 +264,7 @@ def test_trees_past_the_stated_size_are_probed_and_never_beat_the_exact_search(m
     model = GradientBoostingClassifier(n_estimators=20).fit(table, table.income - 2 * table.debt > 20)
     settings = {"learner": model, "favorable_class": True, "features": FREE}
     exact = gameable.exposure(table, **settings)
-    monkeypatch.setattr(ensemble, "MOST_NODES", 10)
+    monkeypatch.setattr(ensemble, "LARGEST_MODEL", 10)
     probed = gameable.exposure(table, **settings)
     assert exact.proved
     assert repr(probed).startswith("At least")

@@ -198,7 +198,11 @@ def _perceiver(record: Round, person: int | None) -> Perception | None:
 def _regions(grid: People, truth: Belief, weights: PerFeature, perceiver: Perception) -> dict[str, Any]:
     biased, margin = truth._replace(weights=weights), perceiver.parameters.margin
     # Where people's costs differ, the shading is the median person's.
-    costs = Costs.of(perceiver.parameters) if {"cost", "honesty"} & set(grid.traits) else perceiver.costs
+    costs = (
+        Costs.from_parameters(perceiver.parameters)
+        if {"cost", "honesty"} & set(grid.traits)
+        else perceiver.costs
+    )
     codes = regions(truth, biased, costs, grid.position, grid.source.schema, margin)
     return {"cells": _REGION_CELLS, "codes": digits(codes)}
 

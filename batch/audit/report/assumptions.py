@@ -7,6 +7,7 @@ import numpy as np
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report.formats import Money, people, quoted, some
+from gameable.core.errors import counted
 from gameable.core.features import Feature
 from gameable.core.moves.costs import Costs
 from gameable.core.parameters import ABOUT, LEARNERS, Parameters
@@ -16,7 +17,7 @@ from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.learners import WILD
 from gameable.core.validation import idle_reason
 from gameable.model.presets import PRESETS
-from gameable.views.text import CHANGE_TITLES, counted, listed, percent, value_title
+from gameable.views.text import CHANGE_TITLES, listed, percent, value_title
 
 
 def money(audit: Evidence) -> Money:
@@ -144,7 +145,7 @@ def costs_source(audit: Evidence) -> str:
     calibration = [audit.request.draws.sentence] if audit.request.draws else []
     if audit.request.played:
         return calibration[0]
-    costs, usual = (Costs.of(each) for each in (audit.result.parameters, Parameters()))
+    costs, usual = (Costs.from_parameters(each) for each in (audit.result.parameters, Parameters()))
     source = "defaults from a published toy model, not from any lender's data"
     if (costs.fake_cost, costs.improve_cost) != (usual.fake_cost, usual.improve_cost):
         source = "the scenario's own: assumed, not measured"
@@ -208,7 +209,7 @@ def limits(audit: Evidence) -> dict[Any, str]:
 def settings(audit: Evidence) -> dict[str, str]:
     """Each parameter that has an effect and is not calibrated, and then each group's own."""
     p, draws = audit.result.parameters, audit.request.played
-    costs, skipped = Costs.of(p), (*_TOLD_ELSEWHERE, *(draws.table if draws else ()))
+    costs, skipped = Costs.from_parameters(p), (*_TOLD_ELSEWHERE, *(draws.table if draws else ()))
     values = {name: getattr(costs if name in ("fake_cost", "penalty") else p, name) for name in ABOUT}
     found = {
         name: value

@@ -55,7 +55,7 @@ class UnclearClass(InputError):
 def classifier_for(estimator: Any, training: Training, parameters: Parameters) -> Classifier | None:
     """None where a fit is due but everyone has the same outcome."""
     people = training.people
-    cases = Cases.of(people, people.reported)
+    cases = Cases.of_people(people, people.reported)
     if isinstance(estimator, str):
         return None if training.one_class else _built_in(estimator, cases, training, parameters)
     if not is_fitted(estimator, cases.take(slice(2)).frame()):

@@ -232,7 +232,7 @@ class BlackBox:
         """What `judge` says of the points that the `chosen` people could move to, and where they stand."""
         people = people.only(chosen)
         schema, arrivals = people.source.schema, people.arrivals
-        arrived = Cases.of(people, arrivals.start)
+        arrived = Cases.of_people(people, arrivals.start)
 
         def score(points: Column, owners: Column) -> Column:
             start = arrived.take(owners)

@@ -111,7 +111,7 @@ class LinearEstimatorRule(Rule):
         return self.linearity.rule.shifted(self.shift)
 
     def passes(self, people: People, features: PerFeature) -> PerPerson:
-        return self.passes_cases(Cases.of(people, features)).reshape(features.shape[:-1])
+        return self.passes_cases(Cases.of_people(people, features)).reshape(features.shape[:-1])
 
     def passes_cases(self, cases: Cases) -> Column:
         if self.shift:
@@ -146,7 +146,7 @@ class NonLinearRule(Rule):
         return self.model.classifier.estimator
 
     def passes(self, people: People, features: PerFeature) -> PerPerson:
-        cases, classifier = Cases.of(people, features), self.model.classifier
+        cases, classifier = Cases.of_people(people, features), self.model.classifier
         if self._raised_by:
             scores = self._cache("scores", 1).get(cases, lambda new: classifier.score(cases.take(new)))
             accepted = scores >= self.model.score_needed + self._raised_by
@@ -208,7 +208,7 @@ class NonLinearRule(Rule):
             return Rule.contributions(self, people, np.isin(np.arange(people.count), new)[None])[new]
 
         # They depend on everyone's reports, and not on where the boundary is.
-        cases = Cases.of(people, people.reported)
+        cases = Cases.of_people(people, people.reported)
         key = "contributions", digest(cases.values, *cases.category_rows.values())
         return self._cache(key, len(people.source.schema.features)).get(cases, measured, needed.reshape(-1))
 
@@ -235,7 +235,7 @@ class NonLinearRule(Rule):
 
     def _recalled_probes(self, people: People, chosen: Column, frozen: PerFeature | None) -> Around:
         """The model's scores around a person do not depend on the shift, so shifted copies share them."""
-        model, cases = self.model, Cases.of(people, people.real)
+        model, cases = self.model, Cases.of_people(people, people.real)
 
         def around(rows: Column, width: float) -> Matrix:
             def probe(new: Column) -> Matrix:
@@ -254,7 +254,7 @@ class NonLinearRule(Rule):
     ) -> tuple[PerFeature, PerPerson]:
         """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
         cache = self._cache((kind, self.shift, _freedom(people, frozen)), people.real.shape[-1] + 1)
-        told = cache.get(Cases.of(people, people.real), answer, needed.reshape(-1))
+        told = cache.get(Cases.of_people(people, people.real), answer, needed.reshape(-1))
         return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]
 
 
@@ -269,7 +269,7 @@ class TreeRule(NonLinearRule):
         self, people: People, chosen: Column, frozen: PerFeature | None
     ) -> tuple[Matrix, Column]:
         schema = people.source.schema
-        cases = Cases.of(people, people.real).take(chosen)
+        cases = Cases.of_people(people, people.real).take(chosen)
         space = schema.space.as_seen
         movable = space.movable if frozen is None else space.movable & ~frozen[0, chosen]
         # Distances are in typical spreads, as the search starts from a hundredth of one.

@@ -85,7 +85,9 @@ class PointsRule(Rule):
         return additive_lies(reach, self.score, steps, POINTS_ERROR / 2 * tally.size)
 
     def fake_as_weighed(self, people: People) -> PerFeature:
-        real, told = (self.tally.by_input(Cases.of(people, each)) for each in (people.real, people.reported))
+        real, told = (
+            self.tally.by_input(Cases.of_people(people, each)) for each in (people.real, people.reported)
+        )
         gained = np.zeros(people.real.shape)
         for place, _ in self.tally.numeric():
             name = self.tally.names[place]
@@ -190,7 +192,7 @@ def _good_side(log_odds: Scorecard, training: Training, parameters: Parameters) 
     if source.table is not None:
         training = Training(People.arriving(source, source.draw(0, source.size)))
     people = training.people
-    scores = Tally.of_card(log_odds, source).total(Cases.of(people, people.reported))
+    scores = Tally.of_card(log_odds, source).total(Cases.of_people(people, people.reported))
     good = people.qualified[0]
     agreement = (scores - scores.mean()) @ (good - good.mean())
     if abs(agreement) <= _STANDARD_ERRORS * scores.std() * good.std() * np.sqrt(len(good)):

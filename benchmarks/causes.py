@@ -22,7 +22,7 @@ CASES: dict[str, dict[str, Any]] = {
 def seconds(table: pd.DataFrame, settings: dict[str, Any]) -> float:
     start = time.process_time()
     features = dict.fromkeys("abc", "both")
-    rule = {"weights": [1, 1, 0], "threshold": 0}
+    rule: dict[str, Any] = {"weights": [1, 1, 0], "threshold": 0}
     gameable.run(data=table, label="good", favorable=True, features=features, seed=0, **rule, **settings)
     return time.process_time() - start
 

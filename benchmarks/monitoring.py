@@ -143,7 +143,7 @@ BUSINESS: dict[str, tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]]
     "marketing to the middle": (ALL, kept(lambda s: 0.6 + 0.4 * np.exp(-(s**2) / 2))),
     "accepted loans only": (ALL, kept(lambda s: s >= 0)),
     "repeat customers": (ALL, again),
-    "repeat customers with new figures": (ALL, lambda *table: again(*table, 0.02)),
+    "repeat customers with new figures": (ALL, lambda values, score, luck: again(values, score, luck, 0.02)),
     "more blanks": (recorded(lambda x: np.nan, 0.02), recorded(lambda x: np.nan, 0.3)),
     "more rounding": (ALL, recorded(lambda x: np.rint(2 * x) / 2, 0.3)),
     "a new code": (ALL, recorded(lambda x: -999, 0.1)),
@@ -205,7 +205,7 @@ def show(title: str, trials: list[tuple[Comparison, int]]) -> None:
             (crossed, *each.crossed, each.crossed.low <= crossed <= each.crossed.high, each.selection)
             for each, crossed in alarms
         ]
-        or [[np.nan] * 6],
+        or np.full((1, 6), np.nan),
         axis=0,
     )
     print(

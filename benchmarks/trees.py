@@ -149,7 +149,7 @@ def by_veritas(task: Task) -> Callable[[Reach], np.ndarray]:
             low, high = (low, middle) if admits(person, middle) else (middle, high)
         return high
 
-    return lambda reach: np.array([size(reach.take([row])) for row in range(len(reach))])
+    return lambda reach: np.array([size(reach.take(np.array([row]))) for row in range(len(reach))])
 
 
 def rivals(path: Path) -> None:

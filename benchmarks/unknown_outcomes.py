@@ -92,11 +92,12 @@ def compared(table: pd.DataFrame, rule: dict[str, Any]) -> dict[str, Any]:
     blanked = table.assign(repaid=table.repaid.where(full.people.accepted_before.to_numpy()))
     runs = [gameable.run(data=blanked, seed=seed, **about) for seed in range(SEEDS)]
     truth, drawn = full.metrics.iloc[0], pd.concat([each.metrics for each in runs])
+    unknown = runs[0].model.setup.dataset.unknown_outcomes
     return {
         "gamed, full": truth.gamed,
         "gamed, blanked": drawn.gamed.iloc[0],
         **({"gamed, audit": audited(blanked, rule)} if "--audit" in sys.argv else {}),
-        "chance from": "score" if runs[0].model.setup.dataset.unknown_outcomes.extrapolates else "model",
+        "chance from": "score" if unknown and unknown.extrapolates else "model",
         "bad %, full": 100 * truth.bad_rate,
         "bad %, blanked": 100 * drawn.bad_rate.mean(),
         "bad % of gamed, full": 100 * truth.gamed_fp / truth.gamed,

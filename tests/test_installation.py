@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from xgboost import XGBClassifier
 
 pytestmark = pytest.mark.install
 
@@ -88,16 +89,23 @@ def test_the_installed_copy_is_the_one_imported(installed, tmp_path):
     assert [Path(file).is_relative_to(installed) for file in files] == [True] * len(modules)
 
 
-def test_the_installed_command_audits_a_table(installed, tmp_path):
+def test_the_installed_command_audits_booked_loans_under_xgboost(installed, tmp_path):
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(50, 10, (200, 2)), columns=["income", "debt"])
-    repaid = table @ [0.1, -0.1] + rng.logistic(size=200) > 0
-    table.assign(repaid=repaid).to_csv(tmp_path / "loans.csv", index=False)
-    run(installed / "bin/gameable", "audit", "loans.csv", "--label", "repaid", "--out", "out", cwd=tmp_path)
+    past, table = (pd.DataFrame(rng.normal(50, 10, (200, 2)), columns=["income", "debt"]) for _ in range(2))
+    before, repaid = (each @ [0.1, -0.1] + rng.logistic(size=200) > 0 for each in (past, table))
+    model = XGBClassifier(n_estimators=10, max_depth=2).fit(past, before)
+    model.save_model(tmp_path / "model.json")
+    booked = model.predict(table) == 1
+    table.assign(repaid=repaid.astype(int).where(booked)).to_csv(tmp_path / "loans.csv", index=False)
+    options = ["--label", "repaid", "--favorable", "1", "--model", "model.json", "--out", "out"]
+    run(installed / "bin/gameable", "audit", "loans.csv", *options, cwd=tmp_path)
 
     people = pd.read_parquet(tmp_path / "out/people.parquet")
     report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert people["qualified_before"].tolist() == repaid.tolist()
+    assert people["accepted_before"].tolist() == people["outcome_known"].tolist() == booked.tolist()
+    assert people["qualified_before"][booked].tolist() == repaid[booked].tolist()
     assert people["gamed"].any()
+    assert f"of the {(~booked).sum()} declined" in report
+    assert "That count is exact" in report
     assert f"{people['gamed'].sum()} of 200 applicants" in report
     assert "@media print" in report

@@ -9,7 +9,7 @@ from gameable.batch.calibration.draws import Draws, fingerprint, held_fixed
 from gameable.core.errors import InputError
 from gameable.model.scenario import prepare
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*was written with")
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
 DRAWS = pd.DataFrame({"fake_cost": [0.1 + 0.2, 1 / 3], "features.a b.unit": [1e-7, 2.0], "reasons": [1, 2]})
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a b", "c"]).assign(
@@ -78,7 +78,6 @@ def test_a_calibration_of_another_table_is_not_measured():
     assert not any(draws.identified.values())
 
 
-@pytest.mark.filterwarnings("ignore:.*was written with")
 def test_a_calibration_in_format_1_knows_its_table_too():
     draws = Draws.read(FIXTURES / "calibration")
     assert draws.beside(prepare(FIXTURES / "calibration"))[1].identified == {

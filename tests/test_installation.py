@@ -98,6 +98,7 @@ def test_the_installed_command_audits_booked_loans_under_xgboost(installed, tmp_
     booked = model.predict(table) == 1
     table.assign(repaid=repaid.astype(int).where(booked)).to_csv(tmp_path / "loans.csv", index=False)
     options = ["--label", "repaid", "--favorable", "1", "--model", "model.json", "--out", "out"]
+    options += ["--set", "favorable_class=1"]
     run(installed / "bin/gameable", "audit", "loans.csv", *options, cwd=tmp_path)
 
     people = pd.read_parquet(tmp_path / "out/people.parquet")

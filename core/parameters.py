@@ -132,7 +132,7 @@ _OWN_MODEL = Need(
 )
 _PROBABILITIES = Need(
     lambda p: (
-        (not p.named_learner or p.named_learner.has_probabilities)
+        (p.made_by.has_probabilities or not p.made_by.built_in)
         and p.threshold is None
         and p.anticipate == "none"
         and p.group_thresholds == "same"
@@ -184,9 +184,26 @@ _NO_MOVES = _unanticipated(lambda s: not s.source.schema.space.can_change, "no f
 
 
 class Learner(NamedTuple):
+    """What makes the rule, as far as that is known before anything is fitted."""
+
     title: str  # finishes "decided by ..."
     linear: bool = True
     has_probabilities: bool = True
+    built_in: bool = True
+    can_refit: bool = True
+    scorecard: bool = False  # weights or points, which `threshold` goes with
+
+
+def learner_of(model: Any) -> Learner:
+    """Of a built-in learner's name, a points table or a user's estimator."""
+    if isinstance(model, str):
+        return LEARNERS[model]
+    if hasattr(model, "needs_threshold"):
+        return _WEIGHTS._replace(
+            title="your points table", linear=False, has_probabilities=not model.needs_threshold
+        )
+    title = f"your {type(model.steps[-1][1] if hasattr(model, 'steps') else model).__name__}"
+    return Learner(title, False, hasattr(model, "predict_proba"), False, hasattr(model, "fit"))
 
 
 LEARNERS = {
@@ -197,6 +214,9 @@ LEARNERS = {
     "forest": Learner("a random forest", linear=False),
     "boosting": Learner("a gradient-boosted model", linear=False),
 }
+_WEIGHTS = Learner(
+    "a fixed scorecard", has_probabilities=False, built_in=False, can_refit=False, scorecard=True
+)
 
 
 class Parameters(BaseModel):
@@ -461,7 +481,7 @@ class Parameters(BaseModel):
     learner: Annotated[Any, About(
         "policy", "fit", "Learner",
         "How the rule is fitted: a name, an estimator, fitted or not, a model file or a points table.",
-        choices=tuple(LEARNERS), needs=(_LEARNED,), stacks=lambda p: p.surely_linear and not p.anticipates,
+        choices=tuple(LEARNERS), needs=(_LEARNED,), stacks=lambda p: p.made_by.linear and not p.anticipates,
         places_rule=True,
     )] = "logistic"
     favorable_class: Annotated[Name | None, About(
@@ -631,14 +651,8 @@ class Parameters(BaseModel):
         return self.group_thresholds != "same" or self.shifts_by_group
 
     @property
-    def named_learner(self) -> Learner | None:
-        """None for a user's own estimator."""
-        return LEARNERS[self.learner] if isinstance(self.learner, str) else None
-
-    @property
-    def surely_linear(self) -> bool:
-        """Whether the rule is known to be linear before anything is fitted."""
-        return self.weights is not None or (self.named_learner is not None and self.named_learner.linear)
+    def made_by(self) -> Learner:
+        return learner_of(self.learner) if self.weights is None else _WEIGHTS
 
     def with_people(self, count: int) -> Self:
         """These parameters for a sample of another size, which has its share of any places."""

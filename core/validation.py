@@ -176,7 +176,7 @@ def _check_objects(parameters: Parameters) -> None:
             f"learner must be one of {', '.join(choices('learner'))}, a points table, or a classifier with "
             f"predict_proba or decision_function; not {learner!r:.80}."
         )
-    if parameters.retrains and not (isinstance(learner, str | Scorecard) or hasattr(learner, "fit")):
+    if parameters.retrains and not (parameters.made_by.can_refit or parameters.made_by.scorecard):
         raise InputError(
             f"The model ({type(learner).__name__}) has no fit method, so it cannot be retrained. "
             "Remove retrain_every."

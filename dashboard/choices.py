@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gameable.core.errors import InputError, counted
-from gameable.core.parameters import DEFAULTS, LEARNERS
+from gameable.core.parameters import DEFAULTS, learner_of
 from gameable.core.rules.black_box.adapter import SAVED_WITH, other_version
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.validation import validated
@@ -175,7 +175,7 @@ def _model_form(scenario: Scenario) -> dict[str, Any]:
     if scenario.settings.get("weights") is not None:
         about, cutoff = "The scenario's own weights decide.", "threshold"
     elif model is None:
-        learner = scenario.parameters.named_learner or LEARNERS[DEFAULTS["learner"]]
+        learner = learner_of(scenario.settings.get("learner") or DEFAULTS["learner"])
         about = f"{learner.title.capitalize()} is fitted to the table."
     elif isinstance(model, Scorecard):
         fields = counted(len({each.feature for each in model.bins}), "field")

@@ -88,7 +88,7 @@ def nobody_can_move(scenario: Scenario) -> bool:
 def applies(name: str, p: Parameters) -> bool:
     if name == "perceiver_share" and p.perceiver_share > 0:
         return True  # even where bias changes nothing, it takes people from the other roles
-    if name == "retrain_every" and not (isinstance(p.learner, str) or hasattr(p.learner, "fit")):
+    if name == "retrain_every" and not p.made_by.can_refit:
         return False
     # Retraining is what this control turns on.
     return idle_reason(name, p.model_copy(update={name: 1}) if name == "retrain_every" else p) is None

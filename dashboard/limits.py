@@ -42,7 +42,7 @@ def check_work(setup: Setup, opening: Parameters | None = None) -> None:
     """Refuse a run that would hold up the server. Whoever started the server may `opening` a larger one."""
     p = setup.parameters
     people = int(p.n_people or 0)
-    most = most_people(len(setup.source.schema.features), linear=p.surely_linear)
+    most = most_people(len(setup.source.schema.features), linear=p.made_by.linear)
     if isinstance(p.network, str):
         most = min(most, 2 * TIES // p.network_degree)
     if p.explanation == "peers":

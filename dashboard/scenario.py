@@ -257,7 +257,7 @@ class Scenario:
         columns, settings = self.columns, self._in_force
         if is_bare_card(self.model) and "threshold" not in settings:
             raise InputError("Give the points table's cutoff: the least total that is accepted.")
-        most = limits.most_people(len(columns.inputs), linear=self._inferred.parameters.surely_linear)
+        most = limits.most_people(len(columns.inputs), linear=self._inferred.parameters.made_by.linear)
         if self.key != SERVED and len(columns.frame) > most:
             settings.setdefault("n_people", most)
         if not self.edits:

@@ -5,7 +5,8 @@ from typing import Any
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError, first_few
 from gameable.core.parameters import Parameters
-from gameable.core.rules.black_box.adapter import input_names, matched_columns
+from gameable.core.rules.black_box.adapter import input_names
+from gameable.core.rules.names import matched_columns
 from gameable.dashboard.outcomes import Candidates, evident_good
 from gameable.dashboard.scenario import UPLOADED, Scenario
 from gameable.dashboard.wording import TITLES

@@ -10,12 +10,9 @@ from gameable.agents.roles import AgentMix
 from gameable.core.counting import effective_size, mean
 from gameable.core.errors import InputError
 from gameable.core.people.frames import people_frame
-from gameable.core.people.schema import Schema
 from gameable.core.privacy import withheld
 from gameable.core.rounds.metrics import Measures, Metrics, PersonOutcomes, measure
 from gameable.core.rounds.record import NO_REGION, Round
-from gameable.core.rules.card.rule import card_behind
-from gameable.core.rules.rule import Rule
 from gameable.model.convergence import FIXED, Course, RuleTrail, judge
 from gameable.model.scenario import Setup
 
@@ -74,7 +71,10 @@ class History:
         sizes = [int(np.sum(record.people.arrivals.group == code)) for code in range(len(groups))]
         rule = {"round": number, "trained": record.trained_in == number, "change": self._change(record)}
         self._rows[number] = _Rows(
-            {"round": number, **_numbers(measures.overall)}, groups, sizes, rule | _scorecard(record)
+            {"round": number, **_numbers(measures.overall)},
+            groups,
+            sizes,
+            rule | record.rule.numbers(record.people.source),
         )
         self._latest, self._made = (record, measures), {}
         if record.parameters.track_people:
@@ -172,31 +172,6 @@ class History:
 
 def _numbers(metrics: Metrics) -> dict[str, float]:
     return {name: value.item() for name, value in metrics.items()}
-
-
-def _scorecard(record: Round) -> dict[str, float]:
-    rule, source = record.rule, record.people.source
-    if not rule.by_group:
-        return _threshold_and_weights(rule, source.schema)
-    numbers = {}
-    for group in source.groups:
-        own = rule.for_group(group)
-        found = _threshold_and_weights(own, source.schema)
-        if "threshold" in found:
-            numbers[f"threshold_{group}"] = found.pop("threshold")
-        elif hasattr(own, "shift"):
-            numbers[f"shift_{group}"] = own.shift
-    return numbers | found
-
-
-def _threshold_and_weights(rule: Rule, schema: Schema) -> dict[str, float]:
-    if (card := card_behind(rule)) is not None:
-        return {"threshold": float(card.own_threshold)}
-    if rule.linear is None:
-        return {}
-    weights, threshold = rule.linear.scorecard(schema)
-    named = zip(schema.names, weights.tolist(), strict=True)
-    return {"threshold": threshold, **{f"weight_{name}": weight for name, weight in named}}
 
 
 def reported_columns(setup: Setup) -> list[str]:

@@ -15,8 +15,9 @@ from gameable.core.moves.space import refuse_hidden
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import Source
 from gameable.core.people.schema import Schema
-from gameable.core.rules.black_box.adapter import input_count, input_names, matched_columns
+from gameable.core.rules.black_box.adapter import input_count, input_names
 from gameable.core.rules.black_box.encoders import encoded_inputs
+from gameable.core.rules.names import matched_columns
 from gameable.core.validation import validated
 from gameable.data.tables.applicants import Applicants
 from gameable.data.tables.chances import UnknownOutcomes, recorded_after_decision

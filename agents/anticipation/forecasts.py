@@ -193,13 +193,8 @@ class MeanForecast(RehearsedForecast):
             return rule
         if isinstance(rule, LinearRule):
             return replace(rule, weights=rule.weights * units)
-        own = run.institution.learned
-        return own.shifted(ratio(rule.shift * score_per_shift(rule), score_per_shift(own), 0.0))
-
-
-def score_per_shift(rule: Any) -> float:
-    """By how much an estimator's rule raises the score that it needs, per unit of its `shift`."""
-    return float(getattr(rule, "model", rule).steepness)
+        own: Any = run.institution.learned
+        return own.as_strict_as(rule)
 
 
 def slow_people(sample: TuningSample, rule: Rule) -> bool:

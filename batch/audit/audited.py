@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,15 +10,10 @@ from gameable.batch.audit.memory import remembers
 from gameable.batch.compare.ledger import Ledger, ledger_of
 from gameable.batch.run import Run
 from gameable.core.arrays import Column
-from gameable.core.logistic import logistic, logit
 from gameable.core.parameters import Parameters
-from gameable.core.people.frames import Cases
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.record import Round
-from gameable.core.rules.card.rule import card_behind
-from gameable.core.rules.card.scorecard import Scorecard
-from gameable.core.rules.linear import LinearRule
-from gameable.core.rules.rule import Rule
+from gameable.core.rules.rule import Cutoff, Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 
@@ -52,6 +46,11 @@ class AuditedRun:
         rows = np.asarray(self.first.people.arrivals.rows)[0]
         return rows if self.held_out is None else rows[~self.held_out]
 
+    def cutoff_at(self, threshold_shift: float) -> Cutoff | None:
+        p, people = self.result.parameters, self.result.model.history.latest.people
+        rule = self.published.shifted(threshold_shift - p.threshold_shift)
+        return rule.cutoff(people, p.model_copy(update={"threshold_shift": threshold_shift}))
+
     @cached_property
     def remembers(self) -> bool:
         """Whether the model knows these rows' outcomes, so that any sum over them would flatter it."""
@@ -74,18 +73,17 @@ class AuditedRun:
 
 
 def _fitted_here(rule: Rule, p: Parameters) -> bool:
-    given = p.weights is not None or isinstance(p.learner, Scorecard)
-    return not given and getattr(rule, "estimator", None) is not p.learner
+    return not p.made_by.scorecard and rule.estimator is not p.learner
 
 
 def _may_remember(rule: Rule, p: Parameters) -> bool:
-    return p.data is not None and p.test_data is None and rule.linear is None and not card_behind(rule)
+    return p.data is not None and p.test_data is None and rule.flexible
 
 
 def with_fair_test(setup: Setup, seed: int) -> Setup:
     """A flexible model that is fitted here is kept from some rows, and then judged on those."""
     p = setup.parameters
-    if p.holdout or p.surely_linear or p.data is None:
+    if p.holdout or p.made_by.linear or p.data is None:
         return setup
     model = StrategicModel(setup.varied({"anticipate": "none"}), rng=seed)
     model.train()
@@ -107,39 +105,3 @@ def audited_run(setup: Setup, seed: int) -> AuditedRun:
     ledger = ledger_of(rounds())
     held_out = first.held_out[0] if first.held_out is not None and first.held_out.any() else None
     return AuditedRun(Run(model), ledger, learned, published, first.first, held_out)
-
-
-class Cutoff(NamedTuple):
-    scale: str  # `probability`, `score` or `points`
-    value: float
-
-
-def cutoff_at(audited: AuditedRun, threshold_shift: float) -> Cutoff | None:
-    """The least that is accepted at this shift; None where the rule has no scale that the user knows."""
-    p, people = audited.result.parameters, audited.result.model.history.latest.people
-    rule: Any = audited.published.shifted(threshold_shift - p.threshold_shift)
-    if (card := card_behind(rule)) is not None:
-        if p.threshold is None:  # a fitted model's card, which adds up log odds
-            return Cutoff("probability", float(logistic(np.asarray(card.threshold))))
-        totals = card.tally.total(Cases.everyone(people))
-        whole = np.allclose(totals, totals.round())  # then 565.01 asks for 566
-        return Cutoff("points", card.sign * float(np.ceil(card.threshold) if whole else card.threshold))
-    if isinstance(rule, LinearRule):
-        if p.anticipates:
-            return None
-        if p.weights is not None:
-            return Cutoff("score", rule.scorecard(people.source.schema)[1])
-        learner = p.named_learner
-        if learner is None or not (learner.linear and learner.has_probabilities):
-            return None
-        raised_by = threshold_shift * rule.steepness.item()
-        return Cutoff("probability", float(logistic(logit(p.cutoff) + raised_by)))
-    classifier = getattr(getattr(rule, "model", rule), "classifier", None)
-    if classifier is None:
-        return None
-    start = people.arrivals.start
-    scores, accepted = classifier.score(Cases.of_people(people, start)), rule.passes(people, start)[0]
-    if accepted.all() or not accepted.any():
-        return None
-    between = float(scores[accepted].min() + scores[~accepted].max()) / 2
-    return Cutoff("probability" if classifier.has_probabilities else "score", between)

@@ -21,10 +21,9 @@ from gameable.core.arrays import ratio
 from gameable.core.errors import InputError
 from gameable.core.logistic import logit
 from gameable.core.people.population import People, draw_seed
-from gameable.core.rules.black_box.adapter import matched_columns
-from gameable.core.rules.card.rule import card_behind
 from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
 from gameable.core.rules.learners import learn
+from gameable.core.rules.names import matched_columns
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 from gameable.core.streams import generator
@@ -123,7 +122,7 @@ def compare_challengers(trials: Trials, asked: Sequence[Challenger], responding:
         if each.kind == GIVEN:
             row["setting"] = " and ".join([*test.needs[each.name], _setting(each.model, rule, raised)])
             # One that was given unfitted is saved as it was fitted here.
-            model = each.model if card_behind(rule) else getattr(rule, "estimator", each.model)
+            model = each.model if rule.card or rule.estimator is None else rule.estimator
         else:
             model = _drop_in(each.model, rule, raised, test)
         if row["wins"] and _can_be_saved(model):
@@ -298,7 +297,7 @@ def _strategic(test: _HeldOutTest) -> Any:
 
 def _setting(model: Any, rule: Any, raised: float) -> str:
     """What to set, with the user's own model, to ask for so much more score."""
-    if is_bare_card(model) and (card := card_behind(rule.raised(raised))):
+    if is_bare_card(model) and (card := rule.raised(raised).card):
         return f"threshold={card.threshold:.8g}"
     shift = rule.raised(raised).shift if hasattr(rule, "shift") else ratio(raised, rule.steepness, 0.0).item()
     return f"threshold_shift={shift:.6g}"

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit.audited import Cutoff, cutoff_at
 from gameable.batch.audit.trials import Trials
 from gameable.batch.compare.comparison import Policy, departures, with_changes
 from gameable.batch.compare.ledger import Ledger
 from gameable.batch.compare.search import check_lever
 from gameable.batch.intervals import Estimate
 from gameable.core.arrays import ratio
+from gameable.core.rules.rule import Cutoff
 from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.scenario import Setup
 
@@ -96,7 +96,7 @@ def option_of(trials: Trials, kind: str, policy: Policy, responding: float, fiel
         effects,
         blended(today.gain, stressed, responding),
         _break_even_share(today.gain.value, stressed.value, trials.setup.parameters.responsive_share),
-        None if shift is None else cutoff_at(audited, shift),
+        None if shift is None else audited.cutoff_at(shift),
         checks,
         break_even_price(stressed, checks.unpriced_rate if checks else 0.0, ledger),
     )

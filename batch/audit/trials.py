@@ -92,7 +92,7 @@ def _work_per_person(audited: AuditedRun) -> float:
     coarse = people.source.schema.space.step > _COARSE_STEP
     searched = np.count_nonzero((people.reported != people.arrivals.start)[..., coarse])
     work = max(actors, 1) + 3 * searched * max(len(coarse) / 20, 1)
-    if audited.published.linear is None and not audited.published.additive:
+    if audited.published.flexible:
         work *= _OWN_EXPLANATION
     return work * audited.result.parameters.rounds / ledger.rows
 

@@ -9,7 +9,6 @@ from gameable.batch.later import first_rule
 from gameable.core.cache import Cache
 from gameable.core.parameters import ABOUT
 from gameable.core.people.population import Arrivals, People
-from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.model.play import play
 from gameable.model.scenario import Setup
@@ -54,9 +53,5 @@ class Published:
         return replace(moved, source=self.setup.source, arrivals=arrivals, real=real, fake=fake)
 
     def _rule_under(self, setup: Setup, changes: Changes, stretch: np.ndarray) -> Rule:
-        if not any(name.partition(".")[0] in _OF_THE_RULE for name in changes):
-            if (stretch == 1).all():
-                return self.rule
-            if isinstance(self.rule, LinearRule):
-                return replace(self.rule, weights=self.rule.weights / stretch)
-        return first_rule(setup, self.seed)
+        changed = any(name.partition(".")[0] in _OF_THE_RULE for name in changes)
+        return (None if changed else self.rule.in_other_units(stretch)) or first_rule(setup, self.seed)

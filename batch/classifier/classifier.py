@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gameable.agents.anticipation.forecasts import score_per_shift
 from gameable.batch.calibration.draws import Changes, Draws
 from gameable.batch.classifier.inputs import (
     LABEL,
@@ -369,7 +368,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         crowds = [trained(setup.varied(published).varied(each), self._seed) for each in behaviours]
         shrinkage = 0.0 if self.shrinkage == "auto" else float(self.shrinkage)
         tuned: Any = ClassifierSearch(crowds, shrinkage, self.effort, seen).best_threshold()
-        self.threshold_ = tuned.shift * score_per_shift(tuned)
+        self.threshold_ = tuned.raised_by
         return setup
 
     def _table(self, X: Any) -> pd.DataFrame:

@@ -103,10 +103,10 @@ def knocked_out(table: pd.DataFrame, scenario: Mapping[str, Any]) -> Column:
 
 def estimator_of(rule: Any) -> tuple[Any, tuple[Any, ...]]:
     """The estimator behind a rule, and how to ask it for `estimated_scores`."""
+    judge = rule.classifier
     if isinstance(rule, LinearEstimatorRule):
-        judge, method = rule.classifier, rule.linearity.score.__name__
+        method = rule.linearity.score.__name__
     else:
-        judge = rule.model.classifier
         has_margin = judge.gives_margins or hasattr(judge.estimator, "decision_function")
         method = "margin" if has_margin else "score"
     layout = judge.layout

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from gameable.batch.compare.comparison import Policy, present_value
-from gameable.core.rules.black_box.adapter import matched_columns
+from gameable.core.rules.names import matched_columns
 from gameable.data.tables.column_names import words
 from gameable.model.scenario import Setup
 from gameable.model.sources import model_inputs

@@ -14,7 +14,6 @@ from gameable.core.moves.switches import AS_IS, Switch, within_limits
 from gameable.core.people.frames import Cases
 from gameable.core.rounds.lies import is_blank, one_switch, switched
 from gameable.core.rules.black_box.lies import probed_lies
-from gameable.core.rules.card.rule import card_behind
 from gameable.core.rules.rule import Rule
 
 FILL, WITHHOLD, CHANGE = SWITCH_KINDS = ("fill a blank", "leave blank", "give another value")
@@ -85,7 +84,7 @@ class LieSearch:
     @property
     def _solver(self) -> Rule:
         """A card that reads a derived feature is applied like any model, but searched as a card."""
-        return card_behind(self.rule) or self.rule
+        return self.rule.card or self.rule
 
     def take(self, rows: Column | slice) -> Self:
         return replace(

@@ -133,7 +133,7 @@ def cautions(found: "Exposure") -> Iterator[str]:
             f"Each lie beats today's cutoff for the {p.capacity:,} places. If many lied it would rise, "
             "and the loss leaves out those whom they displace."
         )
-    if p.data is not None and p.test_data is None and p.named_learner and not p.surely_linear:
+    if p.data is not None and p.test_data is None and p.made_by.built_in and not p.made_by.linear:
         yield (
             "The model was fitted to these rows and remembers their outcomes, so the loss is overstated. "
             "Give other applicants as `test_data`, or run an audit, which holds some out."

@@ -47,8 +47,7 @@ class Refits:
 
 def find_refits(people: People, setup: Setup, rule: Rule, seed: int) -> Refits:
     known = people.outcome_known[0]
-    too_simple = rule.linear is not None or rule.additive
-    if too_simple or setup.dataset.training is not None or known.sum() < 10 * _FOLDS:
+    if not rule.flexible or setup.dataset.training is not None or known.sum() < 10 * _FOLDS:
         return Refits()
     fold = np.random.default_rng(seed).permutation(people.count) % _FOLDS
     needed = min(_FOLDS, int(np.ceil(_ENOUGH_ROWS * _FOLDS / people.count)))
@@ -80,9 +79,7 @@ def _refitted(people: People, setup: Setup, rule: Rule) -> Rule:
     refit = learn(Training(people, rule), p.model_copy(update={"cutoff": 0.5}) if p.anticipates else p)
     if not (isinstance(rule, NonLinearRule) and isinstance(refit, NonLinearRule)):
         raise InputError("This rule is not made by a learner.")
-    if not (rule.shift and refit.model.steepness):
-        return refit
-    return refit.shifted(rule.shift * rule.model.steepness / refit.model.steepness)  # to the same cutoff
+    return refit.as_strict_as(rule)
 
 
 def _remembers(own: Column, unseen: Column, qualified: Column) -> bool:

@@ -265,7 +265,7 @@ def _work(setup: Setup) -> int:
     """A rough measure of one run."""
     p, schema = setup.parameters, setup.source.schema
     per_person = len(schema.names) * (4 if schema.space.binding else 1)
-    if not (p.surely_linear and all(each.vectorized for each in setup.mix.classes)):
+    if not (p.made_by.linear and all(each.vectorized for each in setup.mix.classes)):
         per_person += 1000
     work = int(p.n_people or 0) * per_person * p.rounds
     return 30 * max(work, 10_000) if p.anticipates else work

@@ -10,7 +10,6 @@ from gameable.core.counting import mean
 from gameable.core.logistic import fit_logistic, logistic
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
-from gameable.core.rules.card.rule import card_behind
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.learners import learn
 from gameable.core.rules.training import Training
@@ -50,7 +49,7 @@ def rule_chance(training: Training, parameters: Parameters) -> RuleChance:
 
 def _score(training: Training, parameters: Parameters) -> Callable[[Cases], Column]:
     rule = learn(training, parameters)
-    return (card_behind(rule) or rule).score
+    return (rule.card or rule).score
 
 
 def _fitted_on(score: Callable[[Cases], Column], training: Training) -> RuleChance:

@@ -14,7 +14,6 @@ from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People, Source
-from gameable.core.rules.card.rule import card_behind
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 
@@ -52,6 +51,9 @@ class LinearGroupRule(LinearRule):
 
     def for_group(self, group: Any) -> LinearRule:
         return LinearRule(self.weights, self.threshold + _of_group(self.above_first, group), self.offsets)
+
+    def numbers(self, source: Source) -> dict[str, float]:
+        return _numbers_by_group(self, source)
 
     def score(self, cases: Cases) -> Column:
         return super().score(cases) - self._above(cases.source, cases.group)
@@ -92,6 +94,17 @@ class GroupRule(Rule):
     @property
     def steepness(self) -> Term:
         return self._first.steepness
+
+    @property
+    def estimator(self) -> Any:
+        return self._first.estimator
+
+    @property
+    def flexible(self) -> bool:
+        return self._first.flexible
+
+    def numbers(self, source: Source) -> dict[str, float]:
+        return _numbers_by_group(self, source)
 
     def fake_as_weighed(self, people: People) -> PerFeature | None:
         return self._first.fake_as_weighed(people)
@@ -138,7 +151,7 @@ class GroupRule(Rule):
     def smallest_lies(self, reach: Reach) -> Lies | None:
         whole = Lies(np.empty(reach.base.shape), np.empty(len(reach)), np.empty(len(reach)))
         for rule, rows in self._parts(reach.cases.source, reach.cases.group):
-            if (lies := (card_behind(rule) or rule).smallest_lies(reach.take(rows))) is None:
+            if (lies := (rule.card or rule).smallest_lies(reach.take(rows))) is None:
                 return None
             for array, part in zip(whole, lies, strict=True):
                 array[rows] = part
@@ -163,6 +176,17 @@ class GroupRule(Rule):
             told = account(rule, rows)
             weights[:, rows], threshold[:, rows] = told.weights, told.threshold
         return told._replace(weights=weights, threshold=threshold)
+
+
+def _numbers_by_group(rule: Rule, source: Source) -> dict[str, float]:
+    numbers = {}
+    for group in source.groups:
+        own = rule.for_group(group)
+        if "threshold" in (shared := own.numbers(source)):
+            numbers[f"threshold_{group}"] = shared.pop("threshold")
+        elif hasattr(own, "shift"):
+            numbers[f"shift_{group}"] = own.shift
+    return numbers | shared
 
 
 def _known(codes: PerPerson | None) -> PerPerson:

@@ -11,7 +11,7 @@ from gameable.core.logistic import fit_logistic, logit
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Indicators, design_matrix
 from gameable.core.people.population import People
-from gameable.core.rules.card.rule import points_rule
+from gameable.core.rules.card.rule import CardClassifier, points_rule
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
@@ -35,7 +35,7 @@ def learn(training: Training, parameters: Parameters) -> Rule:
     if parameters.weights is not None:
         return _scorecard(training.people, parameters)
     if isinstance(parameters.learner, Scorecard):
-        return points_rule(parameters.learner, training, parameters)
+        return _card(parameters.learner, training, parameters)
     if not isinstance(parameters.learner, str):
         return _estimator(training, parameters)
     return training.fallback() if training.one_class else _FITS[parameters.learner](training, parameters)
@@ -46,6 +46,15 @@ def _scorecard(people: People, parameters: Parameters) -> LinearRule:
     weights = [given.get(name, 0.0) for name in names] if isinstance(given, dict) else given
     assert weights is not None and parameters.threshold is not None  # noqa: PT018
     return LinearRule.in_own_units(weights, parameters.threshold, people)
+
+
+def _card(card: Scorecard, training: Training, parameters: Parameters) -> Rule:
+    rule, features = points_rule(card, training, parameters), training.people.source.schema.features
+    if not any(features[name].formula for name in rule.tally.columns):
+        return rule
+    # A derived feature's bin follows its parents, so the features can no longer be chosen one by one.
+    as_model = {"learner": CardClassifier(rule), "favorable_class": True, "cutoff": 0.5}
+    return _estimator(Training(training.people), parameters.model_copy(update=as_model))
 
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:

@@ -14,11 +14,13 @@ from gameable.core.beliefs.belief import Belief, tolerance
 from gameable.core.exposure.additive import additive_lies
 from gameable.core.exposure.curves import Line
 from gameable.core.exposure.reach import Lies, Reach
+from gameable.core.logistic import logistic, logit
 from gameable.core.norms import L2
+from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases, Indicators
 from gameable.core.people.population import People, Source
 from gameable.core.people.schema import Schema
-from gameable.core.rules.rule import Rule, centred
+from gameable.core.rules.rule import Cutoff, Rule, centred
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +160,24 @@ class LinearRule(Rule):
 
     def raised(self, score: Term) -> Self:
         return replace(self, threshold=self.threshold + score)
+
+    def in_other_units(self, stretch: Vector) -> Self:
+        return self if (stretch == 1).all() else replace(self, weights=self.weights / stretch)
+
+    def numbers(self, source: Source) -> dict[str, float]:
+        weights, threshold = self.scorecard(source.schema)
+        named = zip(source.schema.names, weights.tolist(), strict=True)
+        return {"threshold": threshold, **{f"weight_{name}": weight for name, weight in named}}
+
+    def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
+        p, learner = parameters, parameters.made_by
+        if p.weights is not None and not p.anticipates:
+            return Cutoff("score", self.scorecard(people.source.schema)[1])
+        if p.anticipates or not (learner.linear and learner.has_probabilities):
+            return None
+        return Cutoff(
+            "probability", float(logistic(logit(p.cutoff) + p.threshold_shift * self.steepness.item()))
+        )
 
     def contributions(self, people: People, needed: PerPerson) -> Matrix:
         if self.offsets is not None or any(

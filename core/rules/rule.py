@@ -1,21 +1,30 @@
 """The Institution's rule: who is accepted, and what people are told about it."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, dot, ratio
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, Vector, dot, ratio
 from gameable.core.beliefs.belief import Belief
 from gameable.core.exposure.reach import Lies, Reach
+from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
-from gameable.core.people.population import People
+from gameable.core.people.population import People, Source
 
 if TYPE_CHECKING:
+    from gameable.core.rules.card.rule import PointsRule
     from gameable.core.rules.linear import LinearRule
 
 _STAND_INS = 10  # values of a feature that stand for everyone's, under a rule that is not additive
+
+
+class Cutoff(NamedTuple):
+    """The least that is accepted, on a scale that the user knows."""
+
+    scale: Literal["probability", "score", "points"]
+    value: float
 
 
 class Rule(ABC):
@@ -32,6 +41,21 @@ class Rule(ABC):
     def linear(self) -> "LinearRule | None":
         """The rule's weights and threshold, if it has any."""
         return None
+
+    @property
+    def card(self) -> "PointsRule | None":
+        """The points table that decides as the rule does, if there is one."""
+        return None
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted classifier that decides, if there is one."""
+        return None
+
+    @property
+    def flexible(self) -> bool:
+        """Whether it could remember the rows that it was fitted to."""
+        return not (self.additive or self.linear or self.card)
 
     @property
     @abstractmethod
@@ -96,6 +120,18 @@ class Rule(ABC):
     def raised(self, score: float) -> "Rule":
         """The rule that needs so much more `score`."""
         return self.shifted(ratio(score, self.steepness, 0.0))
+
+    def in_other_units(self, stretch: Vector) -> "Rule | None":
+        """The same rule, where every coordinate is `stretch` times as large. None if it must be refitted."""
+        return self if (stretch == 1).all() else None
+
+    def numbers(self, source: Source) -> dict[str, float]:
+        """A row of the `rules` table: any threshold and weights, in the user's units."""
+        return described.numbers(source) if (described := self.card or self.linear) else {}
+
+    def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
+        """Of the rule that these `parameters` publish. None if it has no scale that the user knows."""
+        return None
 
     def explain_without(self, people: People, frozen: PerFeature) -> Belief:
         """As `explain`, with nothing said of the features that are `frozen` for each person."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.core.rules.black_box.adapter import matched_columns
+from gameable.core.rules.names import matched_columns
 from gameable.data.tables.columns import find_column, is_numeric
 from gameable.data.tables.derived import Relation, at_stake, relations
 from gameable.data.tables.inference import Guess, Inference, guess, infer_features, one_hot_sets

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import gameable
-from gameable.batch.audit.audited import audited_run, cutoff_at
+from gameable.batch.audit.audited import audited_run
 from gameable.data.models.cards.reading import as_scorecard
 from gameable.model.scenario import prepare
 
@@ -195,7 +195,7 @@ def test_an_advised_cutoff_decides_as_the_shift_does(derived, sign, threshold):
     settings = scenario(learner=with_log_odds(rows, sign), threshold=threshold, explanation="none")
     settings["features"] |= {"ratio": {"formula": "debt / income"} if derived else {"change": "none"}}
     audited = audited_run(prepare(None, settings), 0)
-    shifted, advised = gameable.run(**settings, threshold_shift=0.3), cutoff_at(audited, 0.3)
+    shifted, advised = gameable.run(**settings, threshold_shift=0.3), audited.cutoff_at(0.3)
     assert 0 < shifted.people.accepted.sum() < audited.result.people.accepted.sum()
     named = {"points": "threshold", "probability": "cutoff"}[advised.scale]
     assert gameable.run(**settings | {named: advised.value}).people.accepted.equals(shifted.people.accepted)

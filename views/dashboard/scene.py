@@ -8,7 +8,6 @@ import numpy as np
 from gameable.core.arrays import Column, Matrix, PerPerson, Vector
 from gameable.core.beliefs.bias import REGIONS
 from gameable.core.rounds.record import Round
-from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.streams import generator
 from gameable.views import style
 from gameable.views.dashboard.backdrop import (
@@ -254,10 +253,9 @@ def _whereabouts(person: int | None, point: Vector) -> str:
 
 def _training(run: Snapshot) -> str:
     p = run.record.parameters
-    if p.weights is not None or isinstance(p.learner, Scorecard):
+    if p.made_by.scorecard:
         return "The Institution uses a fixed scorecard."
-    rule = run.record.rule.for_group(next(iter(run.setup.source.groups), None))
-    if getattr(rule, "estimator", None) is p.learner:
+    if run.record.rule.estimator is p.learner:
         return "The Institution uses your model as it is."
     if run.record.trained_in < run.round:
         return f"The Institution keeps the rule of round {run.record.trained_in}."

@@ -10,10 +10,8 @@ from gameable.batch.audit.report.formats import Money, people, quoted, some
 from gameable.core.errors import counted
 from gameable.core.features import Feature
 from gameable.core.moves.costs import Costs
-from gameable.core.parameters import ABOUT, LEARNERS, Parameters
+from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.people.frames import numeric_values
-from gameable.core.rules.card.rule import card_behind
-from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.learners import WILD
 from gameable.core.validation import idle_reason
 from gameable.model.presets import PRESETS
@@ -26,12 +24,9 @@ def money(audit: Evidence) -> Money:
 
 def rule_name(audit: Evidence) -> str:
     p, file = audit.result.parameters, audit.request.model_name
-    if p.weights is not None:
-        return "a fixed scorecard"
-    if isinstance(p.learner, str):
-        return LEARNERS[p.learner].title
-    last = p.learner.steps[-1][1] if hasattr(p.learner, "steps") else p.learner
-    name = "your points table" if isinstance(p.learner, Scorecard) else f"your {type(last).__name__}"
+    name = p.made_by.title
+    if p.weights is not None or p.made_by.built_in:
+        return name
     cutoff = f"{100 * p.cutoff:g}%" if p.cutoff != 0.5 else ""
     cutoff = cutoff if p.threshold is None else f"{p.threshold:,.6g} points"
     return name + f" ({file})" * bool(file) + f" at a cutoff of {cutoff}" * bool(cutoff)
@@ -77,7 +72,7 @@ EXPLANATIONS = {
 
 def disclosure(audit: Evidence, explanation: str) -> str:
     local = explanation == "weights" and audit.audited.published.linear is None
-    if local and card_behind(audit.audited.published):
+    if local and audit.audited.published.card:
         return "the points table and the cutoff"
     return "local weights" if local else EXPLANATIONS[explanation]
 

@@ -1,7 +1,5 @@
 """A fitted model as a judge of people: the columns that it reads, and its verdicts and scores."""
 
-import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -44,26 +42,6 @@ def input_names(model: object) -> tuple[str, ...]:
 def input_count(model: object) -> int:
     """0 if the model does not say."""
     return int(getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", None) or ()))
-
-
-def matched_columns(wanted: Sequence[Any], inputs: Iterable[Any]) -> dict[str, Any]:
-    """For each column that a model was fitted on, the input of that name or None."""
-    names = [str(name) for name in wanted]
-    exact = {str(each): each for each in inputs}
-    if not exact.keys() & names and names == [f"Column_{place}" for place in range(len(names))]:
-        return {}  # what LightGBM calls the columns of a bare array
-    others = {text: each for text, each in exact.items() if text not in names}
-    matches = {name: exact.get(name) for name in names}
-    for name in (name for name in names if name not in exact):
-        alike = [each for text, each in others.items() if _is_alike(text, name)]
-        matches[name] = alike[0] if len(alike) == 1 else None
-    return matches
-
-
-def _is_alike(column: str, name: str) -> bool:
-    """Reading a table tidies spaces. LightGBM makes them underscores, and skl2onnx all punctuation too."""
-    one, other = (re.sub(r"[\s_]+", " ", each).strip().casefold() for each in (column, name))
-    return one == other or re.sub(r"[^\w+]|^(?=\d)", "_", column) == name
 
 
 def scoring_method(estimator: object) -> str:

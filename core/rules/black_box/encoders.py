@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.core.rules.black_box.adapter import input_count, input_names, matched_columns
+from gameable.core.rules.black_box.adapter import input_count, input_names
 from gameable.core.rules.black_box.boosters import booster_names, booster_of, booster_types
 from gameable.core.rules.black_box.layout import ColumnType
+from gameable.core.rules.names import matched_columns
 
 _WRAPPED = ("best_estimator_", "estimator_", "estimator", "_preprocessor")
 # Where members of an ensemble take one column in different forms, the later of these serves both.

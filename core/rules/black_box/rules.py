@@ -23,8 +23,9 @@ from gameable.core.rules.black_box.fitting import classifier_for
 from gameable.core.rules.black_box.linearity import Linearity, find_linearity
 from gameable.core.rules.black_box.probing import BlackBox, Prober, Spread
 from gameable.core.rules.black_box.trees.readers import tree_reader
+from gameable.core.rules.card.rule import CardClassifier, PointsRule
 from gameable.core.rules.linear import LinearRule
-from gameable.core.rules.rule import Rule
+from gameable.core.rules.rule import Cutoff, Rule
 from gameable.core.rules.training import Training
 
 _SHIFTS_KEPT = 16
@@ -83,28 +84,72 @@ def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -
         return LinearEstimatorRule(classifier, linearity)
     accepted_may_act = not all(each.know_decision for each in parameters.variants())
     kind = NonLinearRule if tree_reader(classifier.estimator) is None else TreeRule
-    return kind(BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)
+    return kind(classifier, BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)
 
 
 @dataclass(frozen=True, eq=False)
-class LinearEstimatorRule(Rule):
-    """A model that is linear in the features that can move, so that everyone is told its true weights."""
+class EstimatorRule(Rule):
+    """A classifier whose boundary has been moved outwards by `shift`."""
 
     classifier: Classifier
-    linearity: Linearity
-    shift: float = 0.0
-    additive = True
+    shift: float = field(default=0.0, kw_only=True)
 
     @property
     def estimator(self) -> Any:
         return self.classifier.estimator
 
     @property
+    def score_per_shift(self) -> float:
+        """How much more of the classifier's own score is needed, per unit of `shift`."""
+        return float(self.steepness)
+
+    @property
+    def raised_by(self) -> float:
+        return self.shift * self.score_per_shift if self.shift else 0.0
+
+    @property
+    def card(self) -> PointsRule | None:
+        """A card that reads a derived feature is applied like any model."""
+        return (
+            self.estimator.rule.shifted(self.raised_by)
+            if isinstance(self.estimator, CardClassifier)
+            else None
+        )
+
+    def shifted(self, distance: Term) -> Self:
+        return replace(self, shift=self.shift + np.asarray(distance).item())
+
+    def as_strict_as(self, other: "EstimatorRule") -> Self:
+        """This rule, asking for as much more score as another fit of its model does."""
+        return self.shifted(ratio(other.raised_by, self.score_per_shift, 0.0))
+
+    def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
+        if card := self.card:
+            return card.cutoff(people, parameters)
+        start = people.arrivals.start
+        scores, accepted = (
+            self.classifier.score(Cases.of_people(people, start)),
+            self.passes(people, start)[0],
+        )
+        if accepted.all() or not accepted.any():
+            return None
+        between = float(scores[accepted].min() + scores[~accepted].max()) / 2
+        return Cutoff("probability" if self.classifier.has_probabilities else "score", between)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearEstimatorRule(EstimatorRule):
+    """A model that is linear in the features that can move, so that everyone is told its true weights."""
+
+    linearity: Linearity
+    additive = True
+
+    @property
     def steepness(self) -> float:
         return self.linearity.rule.steepness.item()
 
     def score(self, cases: Cases) -> Column:
-        return self.linearity.score(cases) - self.linearity.needed - self.shift * self.steepness
+        return self.linearity.score(cases) - self.linearity.needed - self.raised_by
 
     @property
     def linear(self) -> LinearRule:
@@ -115,7 +160,7 @@ class LinearEstimatorRule(Rule):
 
     def passes_cases(self, cases: Cases) -> Column:
         if self.shift:
-            return self.linearity.score(cases) >= self.linearity.needed + self.shift * self.steepness
+            return self.linearity.score(cases) >= self.linearity.needed + self.raised_by
         return self.classifier.accepts(cases)
 
     def smallest_lies(self, reach: Reach) -> Lies | None:
@@ -126,30 +171,26 @@ class LinearEstimatorRule(Rule):
     def explain(self, people: People) -> Belief:
         return self.linear.explain(people)
 
-    def shifted(self, distance: Term) -> Self:
-        return replace(self, shift=self.shift + np.asarray(distance).item())
-
 
 @dataclass(frozen=True, eq=False)
-class NonLinearRule(Rule):
+class NonLinearRule(EstimatorRule):
     """Any other model. Each person gets an explanation of their own, from where they really stand."""
 
     model: BlackBox
     norm: Norm
     accepted_may_act: bool
-    shift: float = 0.0
     # Shared with shifted copies, and through the rule with the cells of a sweep.
     _caches: LRUCache = field(default_factory=lambda: LRUCache(3 * _SHIFTS_KEPT), repr=False)
 
     @property
-    def estimator(self) -> Any:
-        return self.model.classifier.estimator
+    def score_per_shift(self) -> float:
+        return float(self.model.steepness)
 
     def passes(self, people: People, features: PerFeature) -> PerPerson:
-        cases, classifier = Cases.of_people(people, features), self.model.classifier
-        if self._raised_by:
+        cases, classifier = Cases.of_people(people, features), self.classifier
+        if self.raised_by:
             scores = self._cache("scores", 1).get(cases, lambda new: classifier.score(cases.take(new)))
-            accepted = scores >= self.model.score_needed + self._raised_by
+            accepted = scores >= self.model.score_needed + self.raised_by
         else:
             accepted = (
                 self._cache("verdicts", 1).get(cases, lambda new: classifier.accepts(cases.take(new))) > 0
@@ -157,10 +198,9 @@ class NonLinearRule(Rule):
         return accepted.reshape(features.shape[:-1])
 
     def passes_cases(self, cases: Cases) -> Column:
-        classifier = self.model.classifier
-        if self._raised_by:
-            return classifier.score(cases) >= self.model.score_needed + self._raised_by
-        return classifier.accepts(cases)
+        if self.raised_by:
+            return self.classifier.score(cases) >= self.model.score_needed + self.raised_by
+        return self.classifier.accepts(cases)
 
     def probe(self, cases: Cases, start: Matrix) -> Column:
         return self.model.domain.scores(self.score, cases, start)
@@ -170,7 +210,7 @@ class NonLinearRule(Rule):
         return self.model.surplus_steepness
 
     def score(self, cases: Cases) -> Column:
-        return self.model.surplus(cases, self._raised_by)
+        return self.model.surplus(cases, self.raised_by)
 
     def explain(self, people: People) -> Belief:
         return self.explain_without(people, None)
@@ -178,7 +218,7 @@ class NonLinearRule(Rule):
     def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
         def account(new: Column) -> Matrix:
             score, position = self.model.search_problem(people, new, self.score, frozen)
-            around = self._recalled_probes(people, new, frozen) if self._raised_by else None
+            around = self._recalled_probes(people, new, frozen) if self.raised_by else None
             return np.column_stack(local_weights(score, position, self.model.examples, self.norm, around))
 
         content = self.accepts(people, people.real) & self.accepts(people, people.reported)
@@ -212,16 +252,9 @@ class NonLinearRule(Rule):
         key = "contributions", digest(cases.values, *cases.category_rows.values())
         return self._cache(key, len(people.source.schema.features)).get(cases, measured, needed.reshape(-1))
 
-    def shifted(self, distance: Term) -> Self:
-        return replace(self, shift=self.shift + np.asarray(distance).item())
-
     def raised(self, score: float) -> Self:
-        in_all = self.model.raise_for(score, self._raised_by)
+        in_all = self.model.raise_for(score, self.raised_by)
         return replace(self, shift=ratio(in_all, self.model.steepness, 0.0).item())
-
-    @property
-    def _raised_by(self) -> float:
-        return self.shift * self.model.steepness if self.shift else 0.0
 
     def _shortest_moves(
         self, people: People, chosen: Column, frozen: PerFeature | None
@@ -245,7 +278,7 @@ class NonLinearRule(Rule):
 
             cache = self._cache(("probes", width, _freedom(people, frozen)), 2 * people.real.shape[-1])
             scores = cache.get(cases, probe, np.isin(np.arange(people.count), chosen[rows]))[chosen[rows]]
-            return np.where(np.isneginf(scores), scores, model.surplus_of(scores, self._raised_by))
+            return np.where(np.isneginf(scores), scores, model.surplus_of(scores, self.raised_by))
 
         return around
 
@@ -295,7 +328,7 @@ class TreeRule(NonLinearRule):
         ensemble = self.model.ensemble
         if ensemble is None or not ensemble.exact[_changing(reach)].all():
             return None
-        return ensemble.nearest(reach, self.passes_cases, self._raised_by, power)
+        return ensemble.nearest(reach, self.passes_cases, self.raised_by, power)
 
 
 def _changing(reach: Reach) -> Vector:

@@ -14,9 +14,9 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.features import Feature
 from gameable.core.people.population import Source
-from gameable.core.rules.black_box.adapter import matched_columns
 from gameable.core.rules.card.notation import Range, as_categories, as_numbers, closed
 from gameable.core.rules.card.scorecard import CONFIRMED, Bin, Interval, Scorecard, number_text, spelling
+from gameable.core.rules.names import matched_columns
 
 _NINES = [10.0**digits - 1 for digits in range(2, 10)]
 HOW_TO_CONFIRM = f"If the card is right, add a row that says only {CONFIRMED}."

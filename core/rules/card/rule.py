@@ -14,14 +14,14 @@ from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError
 from gameable.core.exposure.additive import additive_lies
 from gameable.core.exposure.reach import Lies, Reach
-from gameable.core.logistic import logit
+from gameable.core.logistic import logistic, logit
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People, Source
 from gameable.core.rules.card.checks import check_card
 from gameable.core.rules.card.scorecard import Scorecard, spelling
 from gameable.core.rules.card.tally import POINTS_ERROR, Tally, whole_table
-from gameable.core.rules.rule import Rule
+from gameable.core.rules.rule import Cutoff, Rule
 from gameable.core.rules.training import Training
 
 _STANDARD_ERRORS = 3.0
@@ -57,9 +57,18 @@ class PointsRule(Rule):
         return float(np.linalg.norm(self.slopes * self.unit)) or self.tally.size
 
     @property
-    def own_threshold(self) -> float:
-        """In the card's own points, whichever way they run."""
-        return self.sign * self.threshold
+    def card(self) -> Self:
+        return self
+
+    def numbers(self, source: Source) -> dict[str, float]:
+        return {"threshold": float(self.sign * self.threshold)}
+
+    def cutoff(self, people: People, parameters: Parameters) -> Cutoff:
+        if parameters.threshold is None:  # a fitted model's card, which adds up log odds
+            return Cutoff("probability", float(logistic(np.asarray(self.threshold))))
+        totals = self.tally.total(Cases.everyone(people))
+        whole = np.allclose(totals, totals.round())  # then 565.01 asks for 566
+        return Cutoff("points", self.sign * float(np.ceil(self.threshold) if whole else self.threshold))
 
     def score(self, cases: Cases) -> Column:
         source = cases.source
@@ -125,14 +134,7 @@ class CardClassifier:
         return self.decision_function(table) >= 0
 
 
-def card_behind(rule: Any) -> PointsRule | None:
-    """The card that decides as `rule` does, also where it reads a derived feature and so is a model."""
-    if not isinstance(model := getattr(rule, "estimator", None), CardClassifier):
-        return rule if isinstance(rule, PointsRule) else None
-    return model.rule.shifted(rule.shift * getattr(rule, "model", rule).steepness)
-
-
-def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> Rule:
+def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> PointsRule:
     people = training.people
     source, everyone = people.source, Cases.everyone(people)
     card, threshold, sign = _higher_is_better(card, training, parameters)
@@ -148,14 +150,7 @@ def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> 
                 np.ptp(points) / schema.spread[place] * (1 if points.argmax() > points.argmin() else -1)
             )
         fills[name] = column.inside(schema.features[name].whole_step)
-    rule = PointsRule(tally, threshold, slopes, schema.unit, fills, sign)
-    if not any(schema.features[name].formula for name in tally.columns):
-        return rule
-    # A derived feature's bin follows its parents, so the features can no longer be chosen one by one.
-    from gameable.core.rules.black_box.rules import estimator_rule
-
-    as_it_is = parameters.model_copy(update={"favorable_class": True, "cutoff": 0.5})
-    return estimator_rule(CardClassifier(rule), Training(people), as_it_is)
+    return PointsRule(tally, threshold, slopes, schema.unit, fills, sign)
 
 
 def _higher_is_better(

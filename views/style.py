@@ -1,5 +1,7 @@
 """The look that every picture shares."""
 
+import base64
+import io
 import re
 import unicodedata
 import warnings
@@ -47,10 +49,26 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def save_figure(figure: "Figure", file: Path | BinaryIO) -> None:
-    """As a PNG."""
+@contextmanager
+def new_figure(width: float, height: float) -> Iterator["Figure"]:
+    """A figure of this size in inches. What is drawn on it within the block has the house style."""
+    from matplotlib.figure import Figure
+
+    with house_style():
+        yield Figure(figsize=(width, height))
+
+
+def save_figure(figure: "Figure", file: Path | BinaryIO, format: str = "png", **options: Any) -> None:
+    """`options` are those of `Figure.savefig`."""
     with house_style(), every_script(figure):
-        figure.savefig(file, format="png")
+        figure.savefig(file, format=format, **options)
+
+
+def data_uri(figure: "Figure") -> str:
+    """The figure as the `src` of an image in a page."""
+    content = io.BytesIO()
+    save_figure(figure, content)
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 @contextmanager

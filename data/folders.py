@@ -33,8 +33,12 @@ _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _FORMULA_AFTER_SEPARATOR = re.compile(r"(?<=[;\t\r\n])(?=[ \"]*[=+\-@])")
 
 
-def check_result_folder(path: str | Path, names: Iterable[str] = (), *, for_sweep: bool = False) -> None:
+def check_result_folder(
+    path: str | Path | None, names: Iterable[str] = (), *, for_sweep: bool = False
+) -> None:
     """Refuse a folder that cannot take results. `names` are files that the command is going to write."""
+    if path is None:
+        return
     folder = user_path(path)
     with _as_input_error(folder):
         nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))

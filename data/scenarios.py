@@ -53,14 +53,17 @@ class Scenario:
     former_defaults: dict[str, Any] = field(default_factory=dict)  # of an older format, where it is silent
     format: int = FORMAT
 
-    def options(self, command: str, known: Collection[str]) -> dict[str, Any]:
-        """A command's own options, as they were stored."""
-        stored = self.sections.get(command, {})
+    def options(self, command: str, also: Collection[str] = (), /, **given: Any) -> dict[str, Any]:
+        """A command's own options: those that are `given` and not None, over those that were stored.
+
+        `also` names options that may be stored, but are not given here.
+        """
+        stored, known = self.sections.get(command, {}), (*given, *also)
         if unknown := next((name for name in stored if name not in known), None):
             raise InputError(
                 f"The table [{command}] has no option {unknown!r}. {near_name_hint(unknown, known)}"
             )
-        return stored
+        return stored | {name: value for name, value in given.items() if value is not None}
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,8 @@ def scenario_files(setup: Setup) -> list[str]:
 
 def write_scenario(
     setup: Setup, seed: int, folder: Path, sections: Mapping[str, Mapping[str, Any]] | None = None
-) -> dict[str, str]:
-    """Write scenario.toml and the files it names. Returns a description of whatever could not be stored.
+) -> None:
+    """Write scenario.toml and the files it names, with a warning for whatever cannot be stored.
 
     `sections` are tables from `SECTIONS`. The keys of a section's `vary` are what its command varies.
     """
@@ -108,18 +108,14 @@ def write_scenario(
     for name, section in {**sections, "versions": versions()}.items():
         lines += ["", *table_lines((name,), section)]
     write_atomically(folder / SCENARIO_FILE, "\n".join(lines) + "\n")
-    return not_stored
-
-
-def write_scenario_or_warn(
-    setup: Setup, seed: int, folder: Path, sections: Mapping[str, Mapping[str, Any]] | None = None
-) -> None:
-    """As `write_scenario`, with a warning for whatever could not be stored."""
-    for name, description in write_scenario(setup, seed, folder, sections).items():
+    for name, description in not_stored.items():
         warnings.warn(
             f"{name} = {description} cannot be stored with the results, so a replay must be given it again.",
             stacklevel=3,
         )
+
+
+write_scenario_or_warn = write_scenario
 
 
 def resolved_settings(setup: Setup) -> dict[str, Any]:

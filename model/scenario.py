@@ -215,15 +215,19 @@ def open_scenario(scenario: Scenario | str | Path | None) -> Scenario:
     return read_scenario(path)
 
 
-def prepare_subject(subject: Any, settings: Mapping[str, Any]) -> Setup:
-    """`subject` is a DataFrame, a table's file, or anything that `prepare` takes."""
+def open_subject(subject: Any, settings: Mapping[str, Any]) -> Scenario:
+    """As `open_scenario`, and a DataFrame or a table's file is a scenario with that as its `data`."""
     if subject is None or names_a_scenario(subject, settings):
-        return prepare(subject, settings)
-    if settings.get("data") is not None:
+        return open_scenario(subject)
+    if "data" in settings:
         raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
     if isinstance(subject, str | Path) and str(subject).lower().endswith(".zip"):
         refuse_zipped_scenario(user_path(subject))
-    return prepare(None, {**settings, "data": subject})
+    return Scenario({"data": subject})
+
+
+def prepare_subject(subject: Any, settings: Mapping[str, Any]) -> Setup:
+    return prepare(open_subject(subject, settings), settings)
 
 
 def names_a_scenario(subject: Any, settings: Mapping[str, Any]) -> bool:

@@ -28,9 +28,7 @@ class Feature(BaseModel):
     formula: str | None = None
     follows: str | None = None  # the real value changes by as much as this formula does
     hidden: bool = False  # from the rule
-    if_good: float | None = Field(
-        default=None, ge=-1e100, le=1e100
-    )  # what an accepted person gains afterwards
+    if_good: float | None = Field(default=None, ge=-1e100, le=1e100)  # gained after an accepted loan
     if_bad: float | None = Field(default=None, ge=-1e100, le=1e100)
     check_rate: float = Field(default=0.0, ge=0, le=1)
     catch_rate: float = Field(default=1.0, ge=0, le=1)

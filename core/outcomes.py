@@ -70,11 +70,8 @@ def _chance(law: Any, table: pd.DataFrame, good: Any, layout: Layout | None) -> 
             failure(law, "fails as the `outcome` law on the table of real features", error)
         ) from error
     chance = np.asarray(answer)
-    if (
-        chance.shape != (len(table),)
-        or chance.dtype.kind not in "biuf"
-        or not ((chance >= 0) & (chance <= 1)).all()
-    ):
+    numbers = chance.shape == (len(table),) and chance.dtype.kind in "biuf"
+    if not (numbers and ((chance >= 0) & (chance <= 1)).all()):
         raise InputError(
             f"outcome must return a probability from 0 to 1 for each of the {len(table):,} rows that it is "
             f"given, not {answer!r:.80}."

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from gameable.core import needs as when
 from gameable.core.cache import as_key
 from gameable.core.features import Feature
 from gameable.core.norms import NORMS
@@ -38,20 +39,6 @@ Names = Name | list[Name]
 NETWORKS = ("random", "small-world", "scale-free")
 
 
-class Need(NamedTuple):
-    """A condition on the other parameters, and the words that finish "It matters only when ..."."""
-
-    holds: Callable[[Any], bool]
-    wording: str
-
-
-class NoEffect(NamedTuple):
-    """A case that only the whole scenario shows, in which a parameter has no effect."""
-
-    holds: Callable[[Any], bool]  # of a `Setup`
-    reason: str
-
-
 @dataclass(frozen=True)
 class About:
     """What the manual, the dashboard and the sweeps need to know about a parameter."""
@@ -63,8 +50,8 @@ class About:
     symbol: str = ""
     usual: tuple[float, float, float] | None = None  # from, to and step, for sliders and sensitivity
     choices: tuple[str, ...] = ()  # the names on offer, where an object may be given instead
-    needs: tuple[Need, ...] = ()
-    no_effect: tuple[NoEffect, ...] = ()
+    needs: tuple[when.Need, ...] = ()
+    no_effect: tuple[when.NoEffect, ...] = ()
     per_group: bool = False  # `groups` may override it
     names: bool = False  # its value is a name or a text, so it may truly be the word "none"
     settles: bool = False  # other parameters take their defaults from it
@@ -74,113 +61,6 @@ class About:
     broadcasts: bool = False  # a sweep may pass an array of values, shaped (cells..., 1, 1)
     stacks: Validity = False  # several seeds can run in one block; implied by `broadcasts`
     closed_form: Validity = False  # a faker is accepted on known intervals of the threshold
-
-
-def _of_built_in(holds: Callable[[Any], bool], wording: str) -> Need:
-    """A need that rests on what the built-in agents do. A user's may read any parameter."""
-    return Need(lambda p: p.agent_classes is not None or holds(p), wording)
-
-
-def _can(p: Any, change: str) -> bool:
-    """Features are known once a scenario is prepared."""
-    features = p.features
-    return features is None or any(
-        each.change in ("both", change) or (change == "fake" and each.blank != "fixed")
-        for each in features.values()
-    )
-
-
-def _derives_a_cost(p: Any) -> bool:
-    return any(
-        each.fake_cost is None or (each.penalty is None and _PENALISED.holds(p)) for each in p.variants()
-    )
-
-
-_IMITATORS = Need(lambda p: p.has_role("imitator"), "there are imitators")
-_PERCEIVERS = Need(lambda p: p.has_role("perceiver"), "there are perceivers")
-_TABLE = Need(lambda p: p.data is not None, "`data` is given")
-_ONE_FEATURE = Need(lambda p: p.preset == "transparency", "the preset is `transparency`")
-_BUDGET = Need(lambda p: any(each.budget is not None for each in p.variants()), "there is a `budget`")
-_DERIVED_COST = Need(_derives_a_cost, "`fake_cost` is left unset, or `penalty` is under detection")
-_FAKING = _of_built_in(lambda p: _can(p, "fake"), "some feature can be faked")
-_IMPROVING_PRICED = _of_built_in(
-    lambda p: _can(p, "improve") or (_can(p, "fake") and _derives_a_cost(p)),
-    "some feature can be improved, or another cost is derived from it",
-)
-_SEVERAL_FEATURES = _of_built_in(
-    lambda p: (
-        p.features is None
-        or (
-            len(p.features) > 1
-            and (
-                sum(not each.categorical for each in p.features.values()) > 1
-                or any(each.categorical and each.change == "fake" for each in p.features.values())
-            )
-        )
-    ),
-    "there are several numeric features",
-)
-_IMITATING = _of_built_in(
-    lambda p: any(each.imitation > 0 for each in p.variants()), "`imitation` is above 0"
-)
-_DETECTION = Need(lambda p: p.detection > 0, "`detection` is above 0")
-_NETWORK = Need(lambda p: isinstance(p.network, str), "`network` names a kind of network")
-_LEARNED = Need(lambda p: p.weights is None, "the rule is learned")
-_OWN_MODEL = Need(
-    lambda p: not (isinstance(p.learner, str) or getattr(p.learner, "needs_threshold", False)),
-    "`learner` is your own estimator",
-)
-_PROBABILITIES = Need(
-    lambda p: (
-        (p.made_by.has_probabilities or not p.made_by.built_in)
-        and p.threshold is None
-        and p.anticipate == "none"
-        and p.group_thresholds == "same"
-    ),
-    "the threshold comes from the learner's probabilities",
-)
-_WEIGHTS_SHOWN = _of_built_in(lambda p: p.explanation == "weights", "people are shown weights")
-_REASONS = Need(lambda p: p.explanation == "reasons", "`explanation` is `reasons`")
-_PEERS = Need(lambda p: p.explanation == "peers", "`explanation` is `peers`")
-_LOOKING = _of_built_in(
-    lambda p: p.explanation == "peers" or (_IMITATORS.holds(p) and _IMITATING.holds(p)),
-    "there are imitators with `imitation` above 0, or `explanation` is `peers`",
-)
-_NO_CAPACITY = Need(lambda p: p.capacity is None, "there is no `capacity`")
-_PENALISED = Need(
-    lambda p: p.detection > 0 or any(each.caught for each in (p.features or {}).values()),
-    "`detection` is above 0 or a feature is checked",
-)
-_ROUNDS = Need(lambda p: p.rounds > 1, "there are several `rounds`")
-_RETRAINING = Need(lambda p: p.retrains, "the rule is retrained within the `rounds`")
-
-_WHOLE_TABLE = NoEffect(
-    lambda s: s.source.table is not None and s.parameters.n_people == s.source.size,
-    "it matters only when `n_people` takes a sample of the table",
-)
-_ALL_IMITATE = NoEffect(
-    lambda s: (
-        s.mix.built_in
-        and s.parameters.explanation != "peers"
-        and all(each.imitator_share == 1 for each in s.parameters.variants())
-    ),
-    "everyone is an imitator, so there is nobody to imitate",
-)
-
-
-def _unanticipated(holds: Callable[[Any], bool], reason: str) -> NoEffect:
-    """With anticipation such a setting still chooses how the rule is searched for."""
-    return NoEffect(lambda s: s.mix.built_in and not s.parameters.anticipates and holds(s), reason)
-
-
-# On a preset with perceivers, imitators take their places, which changes more than imitation does.
-_NO_IMITATION = _unanticipated(
-    lambda s: (
-        "perceiver_share" not in s.usual and not any(each.imitation for each in s.parameters.variants())
-    ),
-    "it matters only when `imitation` is above 0",
-)
-_NO_MOVES = _unanticipated(lambda s: not s.source.schema.space.can_change, "no feature can change")
 
 
 class Learner(NamedTuple):
@@ -202,7 +82,7 @@ def learner_of(model: Any) -> Learner:
         return _WEIGHTS._replace(
             title="your points table", linear=False, has_probabilities=not model.needs_threshold
         )
-    title = f"your {type(model.steps[-1][1] if hasattr(model, 'steps') else model).__name__}"
+    title = f"your {type(model[-1] if hasattr(model, 'named_steps') else model).__name__}"
     return Learner(title, False, hasattr(model, "predict_proba"), False, hasattr(model, "fit"))
 
 
@@ -242,35 +122,36 @@ class Parameters(BaseModel):
     test_data: Annotated[Any, About(
         "table", "source", "Table to judge on",
         "Other applicants, with the same columns. The first rule is fitted to `data`, and these apply.",
-        needs=(_TABLE,), names=True,
+        needs=(when.TABLE,), names=True,
     )] = None
     label: Annotated[Name | None, About(
         "table", "source", "Outcome column",
-        "The column of `data` that holds the outcome.", needs=(_TABLE,), names=True, settles=True,
+        "The column of `data` that holds the outcome.", needs=(when.TABLE,), names=True, settles=True,
     )] = None
     favorable: Annotated[Names | None, About(
         "table", "source", "Good outcome",
-        "The value of `label` that is good for the lender, or a list of them.", needs=(_TABLE,), names=True,
+        "The value of `label` that is good for the lender, or a list of them.", needs=(when.TABLE,),
+        names=True,
     )] = None
     unfavorable: Annotated[Names | None, About(
         "table", "source", "Bad outcome",
         "The value of `label` that is bad, or a list. A row with any other label, or none, is an applicant "
         "whose outcome is unknown.",
-        needs=(_TABLE,), names=True, settles=True,
+        needs=(when.TABLE,), names=True, settles=True,
     )] = None
     sample_weight: Annotated[Name | None, About(
         "table", "source", "Row weights",
         "A column: how many applicants each row stands for. Fits, counts, sums, rates and places follow it.",
-        needs=(_TABLE,), names=True, settles=True,
+        needs=(when.TABLE,), names=True, settles=True,
     )] = None
     exclude: Annotated[Names | None, About(
         "table", "source", "Columns left out",
         "Columns that are no inputs, while the rest are inferred.",
-        needs=(_TABLE,), names=True, settles=True,
+        needs=(when.TABLE,), names=True, settles=True,
     )] = None
     missing_values: Annotated[Names | None, About(
         "table", "source", "Words for no value",
-        "Further words that mean no value in the table, such as `Exempt`.", needs=(_TABLE,), names=True,
+        "Further words that mean no value in the table, such as `Exempt`.", needs=(when.TABLE,), names=True,
         settles=True,
     )] = None
     group: Annotated[Names | None, About(
@@ -287,7 +168,7 @@ class Parameters(BaseModel):
         "table", "source", "Unconfirmed guesses",
         "The entries of `features` that were inferred, as `init` and saved runs list them. Remove a name to "
         "confirm its entry.",
-        needs=(_TABLE,), names=True,
+        needs=(when.TABLE,), names=True,
     )] = None
     standardize: Annotated[bool | None, About(
         "table", "source", "Standardize",
@@ -296,12 +177,12 @@ class Parameters(BaseModel):
     label_noise: Annotated[Amount, About(
         "table", "source", "Outcome noise",
         "How far luck blurs the link between the feature and the outcome.",
-        symbol="ε", usual=(0, 0.5, 0.01), needs=(_ONE_FEATURE,),
+        symbol="ε", usual=(0, 0.5, 0.01), needs=(when.ONE_FEATURE,),
     )] = 0.0
     population_seed: Annotated[int | None, Field(ge=0, lt=2**32), About(
         "table", "arrival", "Population seed",
         "Draw the same people in every run, whatever the run's seed.",
-        no_effect=(_WHOLE_TABLE,),
+        no_effect=(when.WHOLE_TABLE,),
     )] = None
     outcome: Annotated[Any, About(
         "table", "source", "Outcome law",
@@ -313,23 +194,23 @@ class Parameters(BaseModel):
     imitator_share: Annotated[Share, About(
         "behaviour", "mix", "Imitators", "The share of people who blend their own plan with their peers'.",
         symbol="I/N", usual=(0, 1, 0.01), per_group=True, stacks=True, closed_form=True,
-        no_effect=(_NO_IMITATION, _NO_MOVES),
+        no_effect=(when.NO_IMITATION, when.NO_MOVES),
     )] = 0.0
     perceiver_share: Annotated[Share, About(
         "behaviour", "mix", "Misjudge the weights", "The share of people who misjudge the rule's weights.",
-        usual=(0, 1, 0.01), needs=(_SEVERAL_FEATURES, _WEIGHTS_SHOWN), per_group=True,
-        stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
+        usual=(0, 1, 0.01), needs=(when.SEVERAL_FEATURES, when.WEIGHTS_SHOWN), per_group=True,
+        stacks=True, closed_form=True, no_effect=(when.NO_MOVES,),
     )] = 0.0
     imitation: Annotated[Share, About(
         "behaviour", "mix", "Imitation strength",
         "The weight that an imitator gives to the peers' mean plan.",
-        symbol="α", usual=(0, 1, 0.01), needs=(_IMITATORS,), per_group=True, broadcasts=True,
-        closed_form=True, no_effect=(_ALL_IMITATE, _NO_MOVES),
+        symbol="α", usual=(0, 1, 0.01), needs=(when.IMITATORS,), per_group=True, broadcasts=True,
+        closed_form=True, no_effect=(when.ALL_IMITATE, when.NO_MOVES),
     )] = 0.5
     prelec_gamma: Annotated[float, Field(gt=0, le=100), About(
         "behaviour", "mix", "Perception", "The curve of Prelec's weighting. 1 is no bias; others distort.",
-        symbol="γ", usual=(0.1, 2, 0.05), needs=(_PERCEIVERS, _SEVERAL_FEATURES, _WEIGHTS_SHOWN),
-        per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
+        symbol="γ", usual=(0.1, 2, 0.05), needs=(when.PERCEIVERS, when.SEVERAL_FEATURES, when.WEIGHTS_SHOWN),
+        per_group=True, broadcasts=True, closed_form=True, no_effect=(when.NO_MOVES,),
     )] = 0.5
     benefit: Annotated[Amount, About(
         "behaviour", "response", "Benefit", "What being accepted is worth to a person.",
@@ -337,98 +218,101 @@ class Parameters(BaseModel):
     )] = 1.0
     improve_cost: Annotated[Amount, About(
         "behaviour", "response", "Cost of improving", "The cost of one unit of real improvement.",
-        symbol="c_i", usual=(0, 10, 0.1), needs=(_IMPROVING_PRICED,), per_group=True, broadcasts=True,
-        closed_form=True, no_effect=(_NO_MOVES,),
+        symbol="c_i", usual=(0, 10, 0.1), needs=(when.IMPROVING_PRICED,), per_group=True, broadcasts=True,
+        closed_form=True, no_effect=(when.NO_MOVES,),
     )] = 3.0
     cost_ratio: Annotated[Amount, About(
         "behaviour", "response", "Cost ratio",
         "Sets `fake_cost` to k·c_i and `penalty` to (1 + k)·c_i, unless they are given.",
-        symbol="k", usual=(0, 2, 0.05), needs=(_FAKING, _DERIVED_COST),
-        per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
+        symbol="k", usual=(0, 2, 0.05), needs=(when.FAKING, when.DERIVED_COST),
+        per_group=True, broadcasts=True, closed_form=True, no_effect=(when.NO_MOVES,),
     )] = 0.5
     fake_cost: Annotated[Amount | None, About(
         "behaviour", "response", "Cost of faking", "The cost of one unit of faking.",
-        symbol="c_f", usual=(0, 10, 0.1), needs=(_FAKING,), per_group=True, broadcasts=True,
-        closed_form=True, no_effect=(_NO_MOVES,),
+        symbol="c_f", usual=(0, 10, 0.1), needs=(when.FAKING,), per_group=True, broadcasts=True,
+        closed_form=True, no_effect=(when.NO_MOVES,),
     )] = None
     penalty: Annotated[Amount | None, About(
         "behaviour", "response", "Penalty", "What a detected faker pays, besides losing the benefit.",
-        symbol="c_d", usual=(0, 10, 0.1), needs=(_FAKING, _PENALISED),
-        per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
+        symbol="c_d", usual=(0, 10, 0.1), needs=(when.FAKING, when.PENALISED),
+        per_group=True, broadcasts=True, closed_form=True, no_effect=(when.NO_MOVES,),
     )] = None
     cost_spread: Annotated[float, Field(ge=0, le=10), About(
         "behaviour", "response", "Spread of costs",
         "Each person's two costs are multiplied by exp(s·ξ), with a standard normal ξ of their own.",
-        symbol="s", usual=(0, 2, 0.05), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
+        symbol="s", usual=(0, 2, 0.05), per_group=True, broadcasts=True, no_effect=(when.NO_MOVES,),
     )] = 0.0
     responsive_share: Annotated[Share, About(
         "behaviour", "response", "Responsive share", "The share of people who respond at all.",
-        usual=(0, 1, 0.01), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
+        usual=(0, 1, 0.01), per_group=True, broadcasts=True, no_effect=(when.NO_MOVES,),
     )] = 1.0
     honest_share: Annotated[Share, About(
         "behaviour", "response", "Honest share",
         "The share of people who never fake, though they may improve.",
-        usual=(0, 1, 0.01), needs=(_FAKING,), per_group=True, broadcasts=True, no_effect=(_NO_MOVES,),
+        usual=(0, 1, 0.01), needs=(when.FAKING,), per_group=True, broadcasts=True, no_effect=(when.NO_MOVES,),
     )] = 0.0
     cost: Annotated[Any, About(
         "behaviour", "response", "Own cost",
         "A function `cost(real, improve, fake)` in place of the two prices. Each has a row per "
         "person and a column per numeric feature, in the data's units. It returns each person's effort.",
-        no_effect=(_NO_MOVES,),
+        no_effect=(when.NO_MOVES,),
     )] = None
     norm: Annotated[str, About(
         "behaviour", "fit", "Effort measure",
         "`l2` spreads a move over the features; `l1` puts it on the weightiest.",
-        choices=tuple(NORMS), needs=(_SEVERAL_FEATURES,), per_group=True, stacks=True, no_effect=(_NO_MOVES,),
+        choices=tuple(NORMS), needs=(when.SEVERAL_FEATURES,), per_group=True, stacks=True,
+        no_effect=(when.NO_MOVES,),
     )] = "l2"
     cost_power: Annotated[int, Field(ge=1, le=2), About(
         "behaviour", "response", "Cost power",
         "Whether cost grows with a move's length (1) or with its square (2).",
-        symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
+        symbol="q", usual=(1, 2, 1), per_group=True, stacks=True, closed_form=True,
+        no_effect=(when.NO_MOVES,),
     )] = 1
     budget: Annotated[Amount | None, About(
         "behaviour", "response", "Budget",
         "The most that a person can spend on a move. Unset, there is no limit.",
         symbol="B", usual=(0, 1, 0.01), per_group=True, broadcasts=True, closed_form=True,
-        no_effect=(_NO_MOVES,),
+        no_effect=(when.NO_MOVES,),
     )] = None
     budget_on: Annotated[Literal["distance", "cost", "score"], About(
         "behaviour", "response", "Budget limits",
         "What the budget limits: a move's length, its effort cost or the score gained.",
-        needs=(_BUDGET,), per_group=True, stacks=True, closed_form=True, no_effect=(_NO_MOVES,),
+        needs=(when.BUDGET,), per_group=True, stacks=True, closed_form=True, no_effect=(when.NO_MOVES,),
     )] = "distance"
     margin: Annotated[Amount, About(
         "behaviour", "response", "Safety margin",
         "How far beyond the believed boundary people aim, as a distance.",
-        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True, no_effect=(_NO_MOVES,),
+        usual=(0, 0.2, 0.005), per_group=True, broadcasts=True, closed_form=True, no_effect=(when.NO_MOVES,),
     )] = 0.0
     caution: Annotated[Amount, About(
         "behaviour", "response", "Caution",
         "People know that the threshold may be off by this standard deviation, and choose how far past "
         "it to go.",
-        usual=(0, 0.5, 0.005), per_group=True, no_effect=(_NO_MOVES,),
+        usual=(0, 0.5, 0.005), per_group=True, no_effect=(when.NO_MOVES,),
     )] = 0.0
     know_decision: Annotated[bool, About(
         "behaviour", "fit", "People know the decision",
         "If so, only the rejected act. If not, anyone acts who believes that they fall short.",
-        per_group=True, stacks=True, no_effect=(_NO_MOVES,),
+        per_group=True, stacks=True, no_effect=(when.NO_MOVES,),
     )] = True
     network: Annotated[Any, About(
         "behaviour", "network", "Network",
         "Whom people see: a kind of network or a NetworkX graph. Unset, everyone.",
-        choices=NETWORKS, needs=(_LOOKING,), closed_form=True, no_effect=(_ALL_IMITATE, _NO_MOVES),
+        choices=NETWORKS, needs=(when.LOOKING,), closed_form=True,
+        no_effect=(when.ALL_IMITATE, when.NO_MOVES),
     )] = None
     network_degree: Annotated[int, Field(ge=1, le=1000), About(
         "behaviour", "network", "Neighbours", "The mean number of neighbours.",
-        usual=(2, 30, 1), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
-        no_effect=(_ALL_IMITATE, _NO_MOVES),
+        usual=(2, 30, 1), needs=(when.LOOKING, when.NETWORK), stacks=True, closed_form=True,
+        no_effect=(when.ALL_IMITATE, when.NO_MOVES),
     )] = 10
     homophily: Annotated[Share, About(
         "behaviour", "network", "Homophily",
         "The share of ties between groups that are moved within them. With no groups, like means the same "
         "outcome.",
-        usual=(0, 1, 0.05), needs=(_LOOKING, _NETWORK), stacks=True, closed_form=True,
-        no_effect=(_ALL_IMITATE, _NO_MOVES),
+        usual=(0, 1, 0.05), needs=(when.LOOKING, when.NETWORK), stacks=True, closed_form=True,
+        no_effect=(when.ALL_IMITATE, when.NO_MOVES),
     )] = 0.0
     groups: Annotated[dict[Any, dict[str, Any]] | None, About(
         "behaviour", "source", "Group differences",
@@ -462,32 +346,34 @@ class Parameters(BaseModel):
         "policy", "response", "Feedback noise",
         "The noise in the threshold that people hear. 0 is full transparency.",
         symbol="σ", usual=(0, 0.5, 0.01), per_group=True, broadcasts=True,
-        closed_form=lambda p: not p.feedback_noise, no_effect=(_NO_MOVES,),
+        closed_form=lambda p: not p.feedback_noise, no_effect=(when.NO_MOVES,),
     )] = 0.01
     detection: Annotated[float, Field(ge=0, le=1000), About(
         "policy", "response", "Detection",
         "How well fakes are detected. 0 is never; higher catches smaller fakes.",
-        symbol="φ", usual=(0, 1, 0.01), needs=(_FAKING,), broadcasts=True, closed_form=True,
+        symbol="φ", usual=(0, 1, 0.01), needs=(when.FAKING,), broadcasts=True, closed_form=True,
     )] = 0.5
     detection_scale: Annotated[float, Field(ge=1 / _HUGE, le=_HUGE), About(
         "policy", "response", "Sure detection at", "The length of fake that is certain to be detected.",
-        usual=(0.1, 5, 0.1), needs=(_FAKING, _DETECTION), broadcasts=True, closed_form=True,
+        usual=(0.1, 5, 0.1), needs=(when.FAKING, when.DETECTION), broadcasts=True, closed_form=True,
     )] = 1.0
     enforce: Annotated[bool, About(
         "policy", "response", "Enforce",
         "Reject and fine detected fakers. Otherwise detection only deters.",
-        needs=(_FAKING, _DETECTION), stacks=True, closed_form=lambda p: not (p.enforce and p.detection > 0),
+        needs=(when.FAKING, when.DETECTION), stacks=True,
+        closed_form=lambda p: not (p.enforce and p.detection > 0),
     )] = False
     learner: Annotated[Any, About(
         "policy", "fit", "Learner",
         "How the rule is fitted: a name, an estimator, fitted or not, a model file or a points table.",
-        choices=tuple(LEARNERS), needs=(_LEARNED,), stacks=lambda p: p.made_by.linear and not p.anticipates,
+        choices=tuple(LEARNERS), needs=(when.LEARNED,),
+        stacks=lambda p: p.made_by.linear and not p.anticipates,
         places_rule=True,
     )] = "logistic"
     favorable_class: Annotated[Name | None, About(
         "policy", "fit", "Good class",
         "Which of a fitted model's classes means accept, where that is not evident.",
-        needs=(_OWN_MODEL,), stacks=True, names=True, places_rule=True,
+        needs=(when.OWN_MODEL,), stacks=True, names=True, places_rule=True,
     )] = None
     weights: Annotated[dict[Any, Signed] | list[Signed] | None, About(
         "policy", "fit", "Scorecard weights",
@@ -502,7 +388,7 @@ class Parameters(BaseModel):
     )] = None
     cutoff: Annotated[float, Field(gt=0, lt=1), About(
         "policy", "fit", "Cutoff", "The probability of a good outcome that acceptance needs.",
-        usual=(0.05, 0.95, 0.01), needs=(_LEARNED, _PROBABILITIES, _NO_CAPACITY), stacks=True,
+        usual=(0.05, 0.95, 0.01), needs=(when.LEARNED, when.PROBABILITIES, when.NO_CAPACITY), stacks=True,
         places_rule=True,
     )] = 0.5
     knockouts: Annotated[Annotated[list[str], Field(max_length=50)] | None, About(
@@ -535,12 +421,12 @@ class Parameters(BaseModel):
     )] = "weights"
     reasons: Annotated[int, Field(ge=1, le=2000), About(
         "policy", "response", "Reasons given", "How many features a rejected person is told of.",
-        usual=(1, 8, 1), needs=(_REASONS,), stacks=True, closed_form=True,
+        usual=(1, 8, 1), needs=(when.REASONS,), stacks=True, closed_form=True,
     )] = 4
     peers: Annotated[int, Field(ge=1, le=10_000), About(
         "policy", "response", "Peers seen",
         "How many others' reports and decisions each person sees: neighbours, if there is a `network`.",
-        usual=(2, 100, 1), needs=(_PEERS,), stacks=True, closed_form=True,
+        usual=(2, 100, 1), needs=(when.PEERS,), stacks=True, closed_form=True,
     )] = 20
     lottery: Annotated[Amount, About(
         "policy", "response", "Lottery",
@@ -580,20 +466,20 @@ class Parameters(BaseModel):
     retrain_every: Annotated[int, Field(ge=0, le=MAX_ROUNDS), About(
         "time", "later", "Retrain every",
         "Refit the rule on reported features after this many rounds. 0 is never.",
-        usual=(0, 10, 1), needs=(_LEARNED, _RETRAINING), stacks=True,
+        usual=(0, 10, 1), needs=(when.LEARNED, when.RETRAINING), stacks=True,
     )] = 0
     turnover: Annotated[Share, About(
         "time", "later", "Turnover", "Each person's chance of being replaced by a newcomer between rounds.",
-        usual=(0, 1, 0.05), needs=(_ROUNDS,), stacks=True,
+        usual=(0, 1, 0.05), needs=(when.ROUNDS,), stacks=True,
     )] = 0.0
     accepted_leave: Annotated[bool, About(
         "time", "later", "The accepted leave", "Between rounds, newcomers replace the accepted.",
-        needs=(_ROUNDS,),
+        needs=(when.ROUNDS,),
     )] = False
     selective_labels: Annotated[bool, About(
         "time", "later", "Selective labels",
         "Retrain only on the accepted, the only people whose outcome a lender sees.",
-        needs=(_LEARNED, _RETRAINING), stacks=True,
+        needs=(when.LEARNED, when.RETRAINING), stacks=True,
     )] = False
     track_people: Annotated[bool, About(
         "time", "later", "Track people", "Keep every person's record for every round, as `people_by_round` "

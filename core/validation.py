@@ -10,8 +10,7 @@ from pydantic import ValidationError
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.features import Feature
-from gameable.core.parameters import ABOUT, Parameters
-from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
+from gameable.core.parameters import ABOUT, Parameters, learner_of
 
 _SHARE_ERROR = 1e-9
 _FREE_FORM = ("data", "test_data", "learner", "network", "agent_classes", "outcome", "cost")
@@ -133,9 +132,8 @@ def _worded(error: ValidationError) -> str:
     if problem["type"] == "value_error":
         return f"{name}: {problem['ctx']['error']}."
     if problem["type"] == "finite_number" or (isinstance(given, float) and np.isnan(given)):
-        return (
-            f"{name} must be a finite number, not {given!r}.{_UNLIMITED.get(name, '') * (given in _INFINITE)}"
-        )
+        advice = _UNLIMITED.get(name, "") if given in _INFINITE else ""
+        return f"{name} must be a finite number, not {given!r}.{advice}"
     for kind, words in (("le", "at most"), ("lt", "below"), ("ge", "at least"), ("gt", "above")):
         if kind in problem.get("ctx", {}):
             return f"{name} must be {words} {problem['ctx'][kind]:,.10g}, not {given!r}."
@@ -169,14 +167,15 @@ def _check_objects(parameters: Parameters) -> None:
     learner, network, outcome = parameters.learner, parameters.network, parameters.outcome
     if isinstance(learner, type):
         raise InputError(f"learner must be an instance: write {learner.__name__}().")
-    if not isinstance(learner, str | Scorecard) and not any(
-        hasattr(learner, method) for method in ("fit", "predict_proba", "decision_function")
+    kind = learner_of(learner)
+    if not (
+        kind.can_refit or kind.scorecard or kind.has_probabilities or hasattr(learner, "decision_function")
     ):
         raise InputError(
             f"learner must be one of {', '.join(choices('learner'))}, a points table, or a classifier with "
             f"predict_proba or decision_function; not {learner!r:.80}."
         )
-    if parameters.retrains and not (parameters.made_by.can_refit or parameters.made_by.scorecard):
+    if parameters.retrains and not (kind.can_refit or kind.scorecard):
         raise InputError(
             f"The model ({type(learner).__name__}) has no fit method, so it cannot be retrained. "
             "Remove retrain_every."
@@ -198,8 +197,8 @@ def _check_objects(parameters: Parameters) -> None:
 
 
 def _check_scorecard(parameters: Parameters) -> None:
-    if parameters.weights is None and isinstance(parameters.learner, Scorecard):
-        if parameters.threshold is None and is_bare_card(parameters.learner):
+    if parameters.weights is None and parameters.made_by.scorecard:
+        if parameters.threshold is None and not parameters.made_by.has_probabilities:
             raise InputError(
                 "A points table needs `threshold`, the points at or above which an application is accepted "
                 "(--set threshold=600)."

@@ -85,11 +85,7 @@ class Formula:
                 return np.float64(str(node.value))
             if isinstance(node, ast.Name):
                 return column(self.parents[node.id])
-            function = (
-                _FUNCTIONS[ast.unparse(node.func)]
-                if isinstance(node, ast.Call)
-                else _OPERATORS[type(node.op)]
-            )
+            function = _FUNCTIONS[node.func.id] if hasattr(node, "func") else _OPERATORS[type(node.op)]
             return function(*map(evaluated, _operands(node)))
 
         with np.errstate(all="ignore"):

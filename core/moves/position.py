@@ -26,9 +26,7 @@ class Position(NamedTuple):
     real: PerFeature
     space: ActionSpace
     missing: PerFeature | None = None
-    rows: PerFeature | None = (
-        None  # of the table, on a last axis of length 1; for whatever reads other columns
-    )
+    rows: PerFeature | None = None  # of the table, on a last axis of length 1, for reading other columns
     frozen: PerFeature | None = None  # features that the person does not know to matter
     offers: Offers | None = None  # the switches that the person knows of
     values: PerFeature | None = None  # `real` in the user's units, exactly; only for knock-outs and causes

@@ -43,17 +43,13 @@ class Cases:
     @classmethod
     def of_people(cls, people: People, features: PerFeature) -> "Cases":
         """The people of a single run, when they have these `features`."""
-        rows = people.arrivals.rows
-        switches = people.switches_with(features)
-        space = people.source.schema.space
-        values = people.values(features).reshape(-1, features.shape[-1])
-        group = None if people.arrivals.group is None else people.arrivals.group[0]
-        cases = cls(people.source, values, None if rows is None else rows[0], group=group)
-        return (
-            cases
-            if switches is None
-            else replace(cases, category_rows=space.category_rows(cases.rows, switches[0], {}))
+        rows, group, switches = (
+            None if each is None else each[0]
+            for each in (people.arrivals.rows, people.arrivals.group, people.switches_with(features))
         )
+        values = people.values(features).reshape(-1, features.shape[-1])
+        category_rows = people.source.schema.space.category_rows(rows, switches, {})
+        return cls(people.source, values, rows, category_rows, group)
 
     @classmethod
     def everyone(cls, people: People) -> "Cases":

@@ -1,7 +1,7 @@
 """People as arrays: the source that they come from, their state, and how they arrive and leave."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -44,25 +44,25 @@ class Arrivals:
     weight: PerPerson | None = None  # how many applicants each person stands for; None for one each
     chance: PerPerson | None = None  # that the unknown outcomes were drawn from; NaN if there is none
 
+    def mapped(self, function: Callable[..., np.ndarray], *others: Self) -> Self:
+        """With `function` applied to each array that there is, and to its like in the `others`."""
+        arrays = {name: each for name, each in vars(self).items() if each is not None}
+        return replace(
+            self,
+            **{name: function(each, *(vars(one)[name] for one in others)) for name, each in arrays.items()},
+        )
+
     @classmethod
     def stacked(cls, runs: Sequence[Self]) -> Self:
-        if len(runs) == 1:
-            return runs[0]
-        columns = ([getattr(run, field.name) for run in runs] for field in fields(cls))
-        return cls._of(None if column[0] is None else np.concatenate(column) for column in columns)
+        return runs[0].mapped(lambda *each: np.concatenate(each), *runs[1:]) if runs[1:] else runs[0]
 
     def replaced(self, leaving: PerPerson, newcomers: Self) -> Self:
         """These people, with newcomers in the places of those who are `leaving`. A place keeps its weight."""
-        newcomers = replace(newcomers, weight=self.weight)
-        pairs = ((getattr(newcomers, field.name), getattr(self, field.name)) for field in fields(self))
-        return self._of(
-            (
-                None
-                if old is None
-                else np.where(per_feature(leaving) if old.ndim == 3 else leaving, new, old)
-                for new, old in pairs
-            )
-        )
+
+        def chosen(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+            return np.where(per_feature(leaving) if old.ndim == 3 else leaving, new, old)
+
+        return self.mapped(chosen, replace(newcomers, weight=self.weight))
 
     def with_drawn_outcomes(self, source: "Source", luck: PerPerson) -> Self:
         assert self.known is not None and self.rows is not None  # noqa: PT018
@@ -73,13 +73,7 @@ class Arrivals:
 
     def only(self, chosen: Column | list[int]) -> Self:
         """The people of a single run who are `chosen`, by a mask or by number."""
-        arrays = (getattr(self, field.name) for field in fields(self))
-        return self._of(None if array is None else array[:, chosen] for array in arrays)
-
-    @classmethod
-    def _of(cls, arrays: Iterable[Any]) -> Self:
-        """From a value for each field, in order."""
-        return cls(*arrays)
+        return self.mapped(lambda each: each[:, chosen])
 
 
 class Source(Protocol):
@@ -244,7 +238,7 @@ class People:
         return replace(self, arrivals=shown, real=real, fake=np.where(hidden, 0.0, self.fake))
 
     def of_run(self, run: int) -> Self:
-        arrivals = Arrivals(*(of_run(getattr(self.arrivals, field.name), run) for field in fields(Arrivals)))
+        arrivals = self.arrivals.mapped(lambda each: of_run(each, run))
         real = arrivals.start if self.real is self.arrivals.start else of_run(self.real, run)
         fake, qualified = of_run(self.fake, run), of_run(self.qualified, run)
         lying = None if self.lying is None else of_run(self.lying, run)

@@ -8,21 +8,19 @@ from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson, in_any_
 from gameable.core.moves.costs import Costs, CostsByPerson
 from gameable.core.moves.move import Move
 from gameable.core.norms import L2
+from gameable.core.rounds.allocation import Judgement
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.disclosure import Message, whole_truth
 
 _DOUBLINGS, _HALVINGS = 12, 24
 
 
-def burden(decision: Decision, costs: CostsByPerson, *, own_verdicts: bool) -> PerPerson:
-    """Infinite for someone whom no effort gets in. `own_verdicts` says that a user's method decided."""
-    people, needed = decision.people, decision.people.qualified & ~decision.on_merit
-    if (
-        own_verdicts
-        and needed.any()
-        and not np.array_equal(decision.on_merit, decision.rule.accepts(people, people.real))
-    ):
-        decision, searched = _as_really_decided(decision, needed, costs)
+def burden(first: Judgement, costs: CostsByPerson) -> PerPerson:
+    """Infinite for someone whom no effort gets in."""
+    decision: Decision = first
+    people, needed = first.people, first.people.qualified & ~first.on_merit
+    if first.departs and needed.any() and (first.on_merit != first.rule.accepts(people, people.real)).any():
+        decision, searched = _as_really_decided(first, needed, costs)
         if searched is not None:
             return searched
     truth, knocked_out = whole_truth(decision.rule, people, needed), people.knocked_out(people.real)

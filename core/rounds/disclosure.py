@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,13 +80,7 @@ def _weights(first: FirstDecision) -> Message:
 def _counterfactual(first: FirstDecision) -> Message:
     rule, people = first.rule, first.people
     everyone = np.ones((1, people.count), dtype=bool)
-    return _about(
-        first.disclosed,
-        rule,
-        people,
-        first.may_act,
-        lambda frozen: rule.boundary(people, everyone, frozen),
-    )
+    return _about(first.disclosed, rule, people, first.may_act, partial(rule.boundary, people, everyone))
 
 
 def _reasons(first: FirstDecision) -> Message:
@@ -144,11 +139,8 @@ def _about(
 ) -> Message:
     """A message on the `named` inputs alone: a row of them for each person, or one for all."""
     schema = people.source.schema
-    frozen = (
-        None
-        if named.all()
-        else np.broadcast_to(~_usable(named, schema), (1, people.count, len(schema.names)))
-    )
+    shape = 1, people.count, len(schema.names)
+    frozen = None if named.all() else np.broadcast_to(~_usable(named, schema), shape)
     told = account(frozen)
     return Message(
         told, False, frozen, offers_to(people, rule, told, needed[0], named), earlier_lies(people, rule, told)

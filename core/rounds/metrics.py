@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gameable.core.arrays import PerPerson, PerRun, ratio
-from gameable.core.counting import total
+from gameable.core.counting import mean, total
 from gameable.core.parameters import Parameters
 from gameable.core.people.consequences import affected_features
 from gameable.core.people.population import Source
@@ -93,7 +93,7 @@ class PersonOutcomes:
         first, final, response = record.first, record.final, record.response
         least_effort = np.zeros((1, first.people.count))
         if with_burden:
-            least_effort = burden(first, response.costs, own_verdicts=record.own_verdicts)
+            least_effort = burden(first, response.costs)
         improves, fakes = response.improves, response.fakes
         reached = final.passed if final.by_rule else first.rule.accepts(final.people, final.people.reported)
         shut_out = np.isinf(least_effort)
@@ -143,7 +143,8 @@ def measure(record: Round, *, with_burden: bool = True) -> Measures:
     affected = _affected_values(record)
     overall = tally(outcomes, parameters) | _means(affected, people.weight)
     if record.held_out is not None:
-        overall |= holdout_tally(outcomes, parameters, record.held_out)
+        unseen = tally(outcomes, parameters, record.held_out)
+        overall |= {name: unseen[name.replace("holdout", "institution")] for name in HOLDOUT_METRICS}
     groups = []
     for code in range(len(people.source.groups)):
         members = np.asarray(people.arrivals.group == code)
@@ -163,24 +164,7 @@ def tally(outcomes: PersonOutcomes, parameters: Parameters, among: PerPerson | N
         return total(values if among is None else values * among, outcomes.weight)
 
     people = count(np.ones((1, outcomes.accepted.shape[-1]), dtype=bool))
-    before = _decisions(
-        outcomes.accepted_before,
-        outcomes.qualified_before,
-        outcomes.amount_before,
-        outcomes.checks_cost_before,
-        people,
-        count,
-        parameters,
-    )
-    after = _decisions(
-        outcomes.accepted,
-        outcomes.qualified,
-        outcomes.amount,
-        outcomes.checks_cost,
-        people,
-        count,
-        parameters,
-    )
+    before, after = (_decisions(outcomes, when, people, count, parameters) for when in ("_before", ""))
     delta_tp, delta_fp = after["tp"] - before["tp"], after["fp"] - before["fp"]
     shut_out = count(outcomes.shut_out & outcomes.qualified_before)
     burdened = before["tp"] + before["fn"] - shut_out
@@ -204,11 +188,6 @@ def tally(outcomes: PersonOutcomes, parameters: Parameters, among: PerPerson | N
         ),
     }
     return {name: metrics[name] for name in METRICS}
-
-
-def holdout_tally(outcomes: PersonOutcomes, parameters: Parameters, held_out: PerPerson) -> Metrics:
-    metrics = tally(outcomes, parameters, held_out)
-    return {name: metrics[name.replace("holdout", "institution")] for name in HOLDOUT_METRICS}
 
 
 def rates(metrics: Metrics) -> Metrics:
@@ -259,33 +238,25 @@ def _affected_values(record: Round) -> dict[str, PerPerson]:
     return found
 
 
-def _means(values: dict[str, PerPerson], weight: PerPerson | None, among: PerPerson | None = None) -> Metrics:
+def _means(values: dict[str, PerPerson], weight: PerPerson | None, among: PerPerson | bool = True) -> Metrics:
     """Blanks are left out."""
-    means = {}
-    for name, each in values.items():
-        counted = ~np.isnan(each) if among is None else ~np.isnan(each) & among
-        means[name] = ratio(total(np.where(counted, each, 0.0), weight), total(counted, weight))
-    return means
+    return {name: mean(each, weight, ~np.isnan(each) & among) for name, each in values.items()}
 
 
 def _decisions(
-    accepted: PerPerson,
-    qualified: PerPerson,
-    amount: PerPerson | None,
-    checked: PerPerson | None,
-    people: PerRun,
-    count: Callable[[PerPerson], PerRun],
-    parameters: Parameters,
+    outcomes: PersonOutcomes, when: str, people: PerRun, count: Callable[[PerPerson], PerRun], p: Parameters
 ) -> Metrics:
+    """The metrics of one decision. `when` is "_before" for the first, and "" for the final one."""
+    accepted, qualified, amount, checked = (
+        getattr(outcomes, name + when) for name in ("accepted", "qualified", "amount", "checks_cost")
+    )
     tp = count(accepted & qualified)
     fp, fn = count(accepted) - tp, count(qualified) - tp
     # Fractions would leave a rounding error where there is nobody.
     tn = people - tp - fp - fn if tp.dtype.kind == "i" else count(~(accepted | qualified))
-    good, bad = (
-        (tp, fp)
-        if amount is None
-        else (count(amount * (accepted & each)) for each in (qualified, ~qualified))
-    )
+    good, bad = tp, fp
+    if amount is not None:
+        good, bad = (count(amount * (accepted & each)) for each in (qualified, ~qualified))
     checks = np.zeros(1) if checked is None else count(checked)
     return {
         "tp": tp,
@@ -293,9 +264,7 @@ def _decisions(
         "tn": tn,
         "fn": fn,
         "accuracy": ratio(tp + tn, people),
-        "institution_utility": utility(good[..., None], bad[..., None], parameters, checks[..., None])[
-            ..., 0
-        ],
+        "institution_utility": utility(good[..., None], bad[..., None], p, checks[..., None])[..., 0],
         "bad_rate": ratio(fp, tp + fp, 0.0),
         "checks_cost": checks,
     }

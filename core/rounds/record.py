@@ -96,11 +96,6 @@ class Round:
     consequences: Consequences | None = None
 
     @property
-    def own_verdicts(self) -> bool:
-        """Whether a user's Institution departed from its rule."""
-        return self.first.departs
-
-    @property
     def people(self) -> People:
         """Everyone at the final decision, with their outcomes."""
         return self.final.people

@@ -73,6 +73,15 @@ class Learner(NamedTuple):
     can_refit: bool = True
     scorecard: bool = False  # weights or points, which `threshold` goes with
 
+    @property
+    def points_table(self) -> bool:
+        return self.scorecard and not self.linear
+
+    @property
+    def needs_threshold(self) -> bool:
+        """Whether it is a scorecard with no fitted model behind it to say who is accepted."""
+        return self.scorecard and not self.has_probabilities
+
 
 def learner_of(model: Any) -> Learner:
     """Of a built-in learner's name, a points table or a user's estimator."""

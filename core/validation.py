@@ -197,8 +197,8 @@ def _check_objects(parameters: Parameters) -> None:
 
 
 def _check_scorecard(parameters: Parameters) -> None:
-    if parameters.weights is None and parameters.made_by.scorecard:
-        if parameters.threshold is None and not parameters.made_by.has_probabilities:
+    if parameters.made_by.points_table:
+        if parameters.threshold is None and parameters.made_by.needs_threshold:
             raise InputError(
                 "A points table needs `threshold`, the points at or above which an application is accepted "
                 "(--set threshold=600)."

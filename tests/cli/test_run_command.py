@@ -115,6 +115,7 @@ def test_a_pickled_model_needs_trust_and_is_stored_safely(command, loans):
         (["run", "--out", "."], "scenario.toml was not written by gameable"),
         (["init", "loans.csv"], "Say which column"),
         (["init", "loans.csv", "--label", "town"], "--favorable"),
+        (["init", "loans.csv", "--label", "repaid", "--set", "label=town"], "disagree"),
         (["init", "loans.csv", "--label", "repaid", "--out", "scenario.toml"], "--force"),
         (["init", "loans.csv", "--label", "repaid", "--out", "loans.csv", "--force"], ".toml file"),
     ],

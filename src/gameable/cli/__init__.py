@@ -3,27 +3,17 @@
 import io
 import sys
 import warnings
+from importlib import import_module
 from typing import Annotated, Any, cast
 
 import typer
 from typer.core import TyperGroup
 
 import gameable
-from gameable.cli import (
-    audit,
-    calibrate,
-    exposure,
-    init,
-    monitor,
-    optimize,
-    reproduce,
-    run,
-    sensitivity,
-    serve,
-    sweep,
-)
-from gameable.cli.terminal import messages, name_flags, output, printable, with_flags
+from gameable.cli.terminal import messages, name_flags, say, with_flags
 from gameable.core.errors import InputError, SweepError
+
+_COMMANDS = "run sweep reproduce sensitivity optimize init exposure audit monitor calibrate serve"
 
 app = typer.Typer(
     help="Simulate how people respond to a published classifier, and find the policy that holds up.",
@@ -32,25 +22,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    run,
-    sweep,
-    reproduce,
-    sensitivity,
-    optimize,
-    init,
-    exposure,
-    audit,
-    monitor,
-    calibrate,
-    serve,
-):
-    app.command(command.__name__.rpartition(".")[2])(command.command)
+for name in _COMMANDS.split():
+    app.command(name)(import_module(f"gameable.cli.{name}").command)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        output.print(f"gameable {gameable.__version__}")
+        say(f"gameable {gameable.__version__}")
         raise typer.Exit
 
 
@@ -76,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         if (note := str(message).strip().split("\n")[0]) not in said:
             said.add(note)
-            messages.print(f"Note: {printable(note)}", soft_wrap=True)
+            say(f"Note: {note}", messages)
 
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
@@ -91,5 +69,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    messages.print(f"Error: {printable(message)}", soft_wrap=True)
+    say(f"Error: {message}", messages)
     sys.exit(status)

@@ -3,47 +3,24 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from gameable.cli import options
-from gameable.cli.optimize import AllowMisleading, Calibration
-from gameable.cli.parsing import parse_settings
-from gameable.cli.terminal import output, print_list, printable, progress_bar
-from gameable.core.errors import InputError
+from gameable.cli.terminal import print_list, progress_bar, say
 
-_Subject = Annotated[
-    str,
-    Argument(
-        metavar="DATA|SCENARIO",
-        help="A table of applicants; or a preset, a scenario file or a result folder.",
-        show_default=False,
-    ),
+Monitor = Annotated[
+    Path | None, Option(metavar="DIR", help="Take the share of liars from this monitor's verified sample.")
 ]
-_Monitor = Annotated[
-    Path | None,
-    Option("--monitor", metavar="DIR", help="Take the share of liars from this monitor's verified sample."),
-]
-_Challengers = Annotated[
+Challengers = Annotated[
     list[str] | None,
-    Option(
-        "--challenger",
-        metavar="FILE",
-        help="Another model to compare: a file, strategic or refit. Repeatable.",
-    ),
+    Option(metavar="FILE", help="Another model to compare: a file, strategic or refit. Repeatable."),
 ]
-_IN_FULL = (
-    "exposure",
-    "law",
-    "concerns",
-    "loss",
-    "advice",
-    "gaming",
-    "harm",
-)  # the others are headlines alone
+# The topics whose findings are printed with their detail. The others are headlines alone.
+_IN_FULL = ("exposure", "law", "concerns", "loss", "advice", "gaming", "harm")
 
 
 def command(
-    subject: _Subject,
+    subject: Annotated[str, options.SUBJECT],
     out: options.Out,
     label: options.Label = None,
     favorable: options.Favorable = None,
@@ -52,19 +29,12 @@ def command(
     trust_pickle: options.TrustPickle = False,
     assignments: options.Set = None,
     seed: options.Seed = None,
-    allow_misleading: AllowMisleading = None,
-    calibration: Calibration = None,
-    monitor: _Monitor = None,
-    challenger: _Challengers = None,
+    allow_misleading: options.AllowMisleading = None,
+    calibration: options.Calibration = None,
+    monitor: Monitor = None,
+    challenger: Challengers = None,
 ) -> None:
     """Report who could lie their way past a model, what that would cost, and what to change."""
-    settings = parse_settings(assignments)
-    for name, value in (("label", label), ("favorable", favorable), ("group", group)):
-        if value is not None and settings.setdefault(name, value) != value:
-            raise InputError(f"--{name} and --set {name} disagree. Keep one of them.")
-    if model or not challenger:  # or else the trust is for the challengers
-        settings = options.with_model(settings, model, trust_pickle)
-
     from gameable.batch.audit.audit import REPORT_FILE, audit_files, write_audit
     from gameable.batch.audit.evidence import run_audit
     from gameable.batch.audit.report.assumptions import drawn_outcomes
@@ -72,6 +42,10 @@ def command(
     from gameable.batch.audit.request import prepare_audit
     from gameable.data.folders import check_result_folder, result_folder
 
+    trusts_model = trust_pickle and bool(model or not challenger)  # or else the trust is for the challengers
+    settings = options.settings(
+        assignments, model, trusts_model, label=label, favorable=favorable, group=group
+    )
     setup, request = prepare_audit(
         subject,
         settings,
@@ -90,7 +64,7 @@ def command(
     with result_folder(out) as folder:
         write_audit(audit, folder)
     drawn = drawn_outcomes(audit).replace("`", "")
-    lines = [f"{headline} {detail * (topic in _IN_FULL)}" for topic, headline, detail in findings(audit)]
+    lines = [f"{head} {detail}" if topic in _IN_FULL else head for topic, head, detail in findings(audit)]
     print_list("Notes", [note for note in setup.notes if note.replace("`", "") != drawn])
     print_list("Findings", [*(line.removesuffix(drawn).strip() for line in lines), *filter(None, [drawn])])
-    output.print(printable(f"The report is {out / REPORT_FILE}"), soft_wrap=True)
+    say(f"The report is {out / REPORT_FILE}")

@@ -1,4 +1,4 @@
-"""Reading `--set` and `--vary`. A value of the wrong type is left for validation to refuse."""
+"""Reading `--set`, `--vary` and their like. A value of the wrong type is left for validation to refuse."""
 
 import math
 import re
@@ -10,6 +10,10 @@ from fractions import Fraction
 from typing import Any
 
 from gameable.core.errors import InputError
+from gameable.core.features import Feature
+from gameable.core.parameters import LEARNERS, NETWORKS, Parameters
+from gameable.core.validation import check_name
+from gameable.data.scenarios import tidy_entries, tidy_name
 
 _DEEPEST = 6
 _CLOSERS = {"[": "]", "{": "}"}
@@ -107,6 +111,30 @@ def parse_axes(assignments: list[str] | None) -> dict[str, list[Any]]:
     return axes
 
 
+def parse_ranges(assignments: list[str] | None, option: str, example: str) -> dict[str, Any] | None:
+    """KEY=LOW:HIGH as two ends, and a bare KEY as None. None if there are none."""
+    ranges: dict[str, Any] = {}
+    for assignment in assignments or ():
+        key, *texts = split_outside(assignment, "=")
+        name, ends = _name(key), [end.strip() for end in unquoted("=".join(texts)).split(":")]
+        if name in ranges:
+            raise InputError(f"{name} is given to {option} twice. Give it one range.")
+        if texts and (len(ends) != 2 or not all(ends) or ends[0] == ends[1]):
+            raise InputError(
+                f"Cannot read {option} {assignment!r:.80}. Write KEY=LOW:HIGH, as in {option} {example}."
+            )
+        ranges[name] = [_typed(name, end) for end in ends] if texts else None
+    return ranges or None
+
+
+def parse_verified(assignments: list[str] | None) -> dict[str, str] | None:
+    """For each feature, the column with its true values. None if there are none."""
+    pairs = [[unquoted(part) for part in split_outside(each, "=")] for each in assignments or ()]
+    if any(len(pair) != 2 or not all(pair) for pair in pairs):
+        raise InputError("Write --verified FEATURE=COLUMN, as in --verified income=checked_income.")
+    return {pair[0]: pair[1] for pair in pairs} or None
+
+
 def parse_value(name: str, text: str) -> Any:
     """`text` as a value of the parameter `name`, which may be dotted."""
     text = text.strip()
@@ -125,24 +153,22 @@ def parse_value(name: str, text: str) -> Any:
 
 
 def _name_and_text(assignment: str, option: str, form: str) -> tuple[str, str]:
-    from gameable.core.validation import check_name
-    from gameable.data.scenarios import tidy_name
-
     key, *rest = split_outside(assignment, "=")
     if not rest or not key.strip():
         raise InputError(f"Cannot read {option} {assignment!r:.80}. Write {form}.")
+    return _name(key), "=".join(rest).strip()
+
+
+def _name(key: str) -> str:
     name = tidy_name(".".join(map(unquoted, split_outside(key, "."))))
     if name == "seed":
         raise InputError("The seed is not a parameter. Give it with --seed N.")
     check_name(name.partition(".")[0])
-    return name, "=".join(rest).strip()
+    return name
 
 
 def _types(name: str) -> set[Any]:
     """The types and words that the parameter is declared with."""
-    from gameable.core.features import Feature
-    from gameable.core.parameters import Parameters
-
     table, dotted, rest = name.partition(".")
     if dotted and table == "weights":
         return {float}
@@ -161,8 +187,6 @@ def _leaves(annotation: Any) -> set[Any]:
 
 
 def _typed(name: str, text: str) -> Any:
-    from gameable.core.parameters import LEARNERS, NETWORKS
-
     types, word = _types(name), text.lower().replace("_", "-")
     if word in _UNSET and type(None) in types:
         return None
@@ -182,8 +206,6 @@ def _number(text: str) -> float | None:
 
 
 def _table(name: str, value: Any) -> Any:
-    from gameable.data.scenarios import tidy_entries
-
     if name == "weights" and isinstance(value, list):
         return [_typed("weights.", each) if isinstance(each, str) else each for each in value]
     if isinstance(value, list):
@@ -249,11 +271,3 @@ def _spaced(name: str, text: str) -> list[Any]:
     step = (stop - start) / max(int(count) - 1, 1)
     values = (start + place * step for place in range(int(count)))
     return [round(value) if whole else float(value) for value in values]
-
-
-def parse_verified(assignments: list[str] | None) -> dict[str, str] | None:
-    """For each feature, the column with its true values. None if there are none."""
-    pairs = [[unquoted(part.strip()) for part in split_outside(each, "=")] for each in assignments or ()]
-    if any(len(pair) != 2 or not all(pair) for pair in pairs):
-        raise InputError("Write --verified FEATURE=COLUMN, as in --verified income=checked_income.")
-    return {pair[0]: pair[1] for pair in pairs} or None

@@ -3,10 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
+from rich import box
+from rich.table import Table
+from rich.text import Text
 from typer import Argument, Option
 
+import gameable
+from gameable.batch.papers import FAILS, HOLDS
 from gameable.cli import options
-from gameable.cli.terminal import output, printable, progress_bar
+from gameable.cli.terminal import output, progress_bar, say
 
 Figures = Annotated[
     list[str] | None,
@@ -15,15 +20,12 @@ Figures = Annotated[
         help="S1 to S4 or a panel such as S2B (Barsotti et al.), E1 or E2 (Ebrahimi et al.); otherwise "
         "all of these. Also a result of the field, such as hardt, miller, kleinberg or liu, or field for all "
         "of those; or a result folder to replay.",
-        show_default=False,
     ),
 ]
 Replicates = Annotated[
-    int | None, Option("--replicates", metavar="R", help="Runs per cell of S1 to S4; otherwise 200 to 400.")
+    int | None, Option(metavar="R", help="Runs per cell of S1 to S4; otherwise 200 to 400.")
 ]
-Data = Annotated[
-    Path | None, Option("--data", metavar="FILE", help="For liu, the published table of credit scores.")
-]
+Data = Annotated[Path | None, Option(metavar="FILE", help="For liu, the published table of credit scores.")]
 
 
 def command(
@@ -35,15 +37,8 @@ def command(
     data: Data = None,
 ) -> None:
     """Make the two papers' figures, or landmark results of the field, and check each claim."""
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
-
-    from gameable.batch.papers import FAILS, HOLDS
-    from gameable.batch.papers.reproduce import reproduce
-
     with progress_bar("Reproducing") as progress:
-        result = reproduce(
+        result = gameable.reproduce(
             figures or (),
             replicates=replicates,
             seed=seed,
@@ -60,4 +55,4 @@ def command(
         claim = Text.assemble(row.claim, "\n", (row.evidence, "dim"))
         table.add_row(row.figure, claim, Text(row.verdict, colour))
     output.print(table)
-    output.print(f"\nPictures, tables and claims.csv are in {printable(out)}", soft_wrap=True)
+    say(f"\nPictures, tables and claims.csv are in {out}")

@@ -1,14 +1,9 @@
 """`gameable run`."""
 
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
 
 from gameable.cli import options
-from gameable.cli.parsing import parse_settings
-from gameable.cli.terminal import messages, output, print_list, print_table, printable, progress_bar
-
-if TYPE_CHECKING:
-    from gameable.batch.run import Run
+from gameable.cli.terminal import messages, output, print_list, print_table, printable, progress_bar, say
 
 
 def command(
@@ -20,18 +15,13 @@ def command(
     out: options.OptionalOut = None,
 ) -> None:
     """Simulate one scenario, and show the decisions before and after people respond."""
-    settings = options.with_model(parse_settings(assignments), model, trust_pickle)
-
-    from gameable.batch.run import run_files, simulate, write_run
-    from gameable.data.folders import check_result_folder, result_folder
+    from gameable.batch.run import run_files, simulate
+    from gameable.data.folders import check_result_folder
     from gameable.model.scenario import open_scenario, prepare
+    from gameable.views.run_text import heading, run_tables, what_happened
 
     opened = open_scenario(scenario)
-    setup = prepare(opened, settings)
-    notes = [
-        f"This is a single run. To repeat all that the scenario was saved from, use `gameable {name}`."
-        for name in (opened.sections if opened.seed is not None else ())
-    ]
+    setup = prepare(opened, options.settings(assignments, model, trust_pickle))
     if out is not None:
         check_result_folder(out, run_files(setup))
     watched = setup.parameters.rounds > 1 and messages.is_terminal
@@ -39,15 +29,7 @@ def command(
         result = simulate(setup, setup.chosen_seed(seed), progress)
     # Written first, so that a closed pipe loses nothing.
     if out is not None:
-        with result_folder(out) as folder:
-            write_run(result, folder)
-    _show(result, notes)
-    ending = "Add --out DIR to keep the tables and pictures." if out is None else f"Results are in {out}"
-    output.print(printable(ending), soft_wrap=True)
-
-
-def _show(result: "Run", notes: list[str]) -> None:
-    from gameable.views.run_text import heading, run_tables, what_happened
+        result.save(out)
 
     output.print(printable(heading(result.model)), style="bold")
     output.print()
@@ -55,7 +37,11 @@ def _show(result: "Run", notes: list[str]) -> None:
         print_table(headings, rows)
     output.print(what_happened(result.model))
     output.print()
-    print_list("Notes", [*result.notes, *notes])
+    reminders = [
+        f"This is a single run. To repeat all that the scenario was saved from, use `gameable {name}`."
+        for name in (opened.sections if opened.seed is not None else ())
+    ]
+    print_list("Notes", [*result.notes, *reminders])
     advice = ["`gameable init` writes what was inferred to a scenario file that you can correct."]
-    inference = result.model.setup.dataset.inference
-    print_list("Assumptions", [*result.assumptions, *(advice if inference and inference.reasons else ())])
+    print_list("Assumptions", [*result.assumptions, *(advice if setup.guesses else ())])
+    say("Add --out DIR to keep the tables and pictures." if out is None else f"Results are in {out}")

@@ -4,22 +4,19 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import gameable
 from gameable.cli import options
-from gameable.cli.parsing import parse_axes, parse_settings
-from gameable.cli.terminal import output, print_table, printable, progress_bar
-from gameable.core.errors import InputError
+from gameable.cli.terminal import output, print_table, printable, progress_bar, say
 
 Ranges = Annotated[
     list[str] | None,
-    Option(
-        "--vary", metavar="KEY=LOW:HIGH", help="An uncertain parameter; a bare KEY takes its usual range."
-    ),
+    Option(metavar="KEY=LOW:HIGH", help="An uncertain parameter; a bare KEY takes its usual range."),
 ]
 Metric = Annotated[
     str | None, Option("--metric", metavar="METRIC", help="The result to explain; otherwise delta_fp.")
 ]
 Samples = Annotated[
-    int | None, Option("--samples", metavar="N", help="Base samples, raised to a power of 2; otherwise 512.")
+    int | None, Option(metavar="N", help="Base samples, raised to a power of 2; otherwise 512.")
 ]
 
 
@@ -29,7 +26,7 @@ def command(
     metric: Metric = None,
     samples: Samples = None,
     replicates: options.Replicates = None,
-    settings: options.Set = None,
+    assignments: options.Set = None,
     model: options.Model = None,
     trust_pickle: options.TrustPickle = False,
     seed: options.Seed = None,
@@ -38,12 +35,12 @@ def command(
     out: options.OptionalOut = None,
 ) -> None:
     """Find which assumption drives a result, by Sobol indices."""
-    from gameable.batch.sensitivity.indices import sensitivity
+    from gameable.cli.parsing import parse_ranges
 
     with progress_bar("Running") as progress:
-        result = sensitivity(
+        result = gameable.sensitivity(
             scenario,
-            _ranges(vary) if vary else None,
+            parse_ranges(vary, "--vary", "detection=0.2:1"),
             metric=metric,
             samples=samples,
             replicates=replicates,
@@ -52,7 +49,7 @@ def command(
             scheduler=scheduler,
             out=out,
             progress=progress,
-            **options.with_model(parse_settings(settings), model, trust_pickle),
+            **options.settings(assignments, model, trust_pickle),
         )
     rows = [
         (
@@ -66,26 +63,8 @@ def command(
     print_table(("Parameter", "Range", "Alone (95%)", "In total (95%)"), rows)
     output.print(printable(result.summary))
     if out is not None:
-        output.print(f"\nResults are in {printable(out)}", soft_wrap=True)
+        say(f"\nResults are in {out}")
 
 
 def _index(row: dict[str, Any], name: str) -> str:
     return f"{row[name]:z.2f} ± {row[f'{name}_high'] - row[name]:.2f}"
-
-
-def _ranges(assignments: list[str]) -> dict[str, Any]:
-    from gameable.data.scenarios import tidy_name
-
-    ranges: dict[str, Any] = {}
-    for assignment in assignments:
-        key, has_range, text = assignment.rpartition("=")
-        ends = text.split(":")
-        if has_range and (len(ends) != 2 or "," in text or ends[0] == ends[1] or not all(ends)):
-            raise InputError(
-                f"Cannot read --vary {assignment!r:.80}. Write KEY=LOW:HIGH, as in --vary detection=0.2:1."
-            )
-        parsed = parse_axes([f"{key}={','.join(ends)}"]) if has_range else {tidy_name(text): None}
-        if twice := ranges.keys() & parsed.keys():
-            raise InputError(f"{twice.pop()} is varied twice. Give it one range.")
-        ranges.update(parsed)
-    return ranges

@@ -6,13 +6,12 @@ from typing import Annotated
 from typer import Option
 
 from gameable.cli import options
-from gameable.cli.parsing import parse_settings
 from gameable.cli.terminal import messages, output
 
 
 def command(
     scenario: options.Scenario = None,
-    settings: options.Set = None,
+    assignments: options.Set = None,
     seed: options.Seed = None,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")] = 8765,
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
@@ -26,7 +25,7 @@ def command(
     from gameable.dashboard import hosting
     from gameable.dashboard.scenario import opening_scenario
 
-    opening = opening_scenario(scenario, parse_settings(settings or []), seed)
+    opening = opening_scenario(scenario, options.settings(assignments), seed)
 
     def announce(url: str) -> None:
         output.print(f"The dashboard is at {url}  (Ctrl+C stops it)")

@@ -1,11 +1,16 @@
 """Printing to the terminal. Users' text is never read as markup."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+from rich import box
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
 
 from gameable.core.errors import parameters_named, reworded
 
@@ -38,12 +43,13 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
 
 
+def say(text: str, console: Console = output) -> None:
+    """The text is not broken into lines, so that a path in it can be copied."""
+    console.print(printable(text), soft_wrap=True)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Names in the first column, figures in the others."""
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, heading in enumerate(headings):
         table.add_column(Text(printable(heading)), justify="right" if place else "left", overflow="fold")
@@ -55,8 +61,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_list(title: str, sentences: Sequence[str]) -> None:
     """Nothing is printed if there are no sentences."""
-    import textwrap
-
     if sentences:
         output.print(title, style="bold")
         for sentence in sentences:
@@ -68,12 +72,9 @@ def print_list(title: str, sentences: Sequence[str]) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     """Yields a function that takes the work done and the work in all. A refused command shows no bar."""
-    from rich.markup import escape
-    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
-
     columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.percentage:>3.0f}%")
     bar = Progress(*columns, TimeRemainingColumn(), console=messages, transient=messages.is_terminal)
-    task = bar.add_task(escape(title), total=None)
+    task = bar.add_task(title, total=None)
 
     with ExitStack() as stack:
         start_once = cache(lambda: stack.enter_context(bar))

@@ -1,6 +1,6 @@
 """Estimates with 95% intervals."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,11 +41,25 @@ class Estimate(NamedTuple):
         return cls(float(row[name]), float(row[f"{name}_low"]), float(row[f"{name}_high"]))
 
 
+UNKNOWN, ZERO = Estimate(np.nan, np.nan, np.nan), Estimate(0.0, 0.0, 0.0)
+
+
+def tabulated(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """A table in which an estimate `X` takes three columns: `X`, `X_low` and `X_high`."""
+    records = []
+    for row in rows:
+        record: dict[str, Any] = {}
+        for name, cell in row.items():
+            record |= cell.columns(name) if isinstance(cell, Estimate) else {name: cell}
+        records.append(record)
+    return pd.DataFrame(records)
+
+
 def mean(values: Column) -> Estimate:
     """The mean of the values that are not NaN, with Student's interval, which is NaN for fewer than two."""
     values = values[~np.isnan(values)]
     if len(values) < 2:
-        return Estimate(float(values[0]) if len(values) else np.nan, np.nan, np.nan)
+        return UNKNOWN._replace(value=values.item()) if len(values) else UNKNOWN
     return total(values, 1)
 
 
@@ -67,7 +81,7 @@ def share(hits: float, among: float) -> Estimate:
     from scipy.special import ndtri
 
     if not among:
-        return Estimate(np.nan, np.nan, np.nan)
+        return UNKNOWN
     z, rate = float(ndtri(_UPPER)), hits / among
     middle = rate + z * z / (2 * among)
     half = z * np.sqrt(max(rate * (1 - rate), 0) / among + (z / (2 * among)) ** 2)
@@ -93,14 +107,13 @@ def ratio_of_shares(one: Estimate, other: Estimate) -> Estimate:
     """One proportion over another, from their Wilson intervals (Donner and Zou's MOVER-R)."""
     (p, p_low, p_high), (q, q_low, q_high) = one, other
     if np.isnan(p) or not q > 0:
-        return Estimate(np.nan, np.nan, np.nan)
+        return UNKNOWN
 
-    def end(own: float, other: float, side: int) -> float:
-        a, c = other * (2 * q - other), own * (2 * p - own)
-        root = np.sqrt(max((p * q) ** 2 - a * c, 0))
-        return float(c / (p * q + root) if side < 0 else (p * q + root) / a) if p or side > 0 else 0.0
+    def root(p_end: float, q_end: float) -> float:
+        return np.sqrt(max((p * q) ** 2 - q_end * (2 * q - q_end) * (p_end * (2 * p - p_end)), 0))
 
-    return Estimate(p / q, max(end(p_low, q_high, -1), 0.0), end(p_high, q_low, 1))
+    low = p_low * (2 * p - p_low) / (p * q + root(p_low, q_high)) if p else 0.0
+    return Estimate(p / q, low, (p * q + root(p_high, q_low)) / (q_low * (2 * q - q_low)))
 
 
 def change_in_share(
@@ -109,12 +122,21 @@ def change_in_share(
     """Each is a pair of columns, the hits and those that they are among, for the same people."""
     rates = [rate(*each, weight).value for each in (before, after)]
     if np.isnan(rates).any():
-        return Estimate(np.nan, np.nan, np.nan)
+        return UNKNOWN
     first, last = (
         (hits - own * among) / counting.mean(among, weight)
         for (hits, among), own in zip((before, after), rates, strict=True)
     )
     return Estimate(*(float(rates[1] - rates[0] + each) for each in total(last - first, 1, weight)))
+
+
+def auc_gain(scores: Column, rival: Column, good: Column) -> tuple[float, float]:
+    """By how much the `scores` beat the `rival` ones in area under the ROC curve, and its standard error."""
+    from scipy.stats import rankdata
+
+    # The area is linear in the ranks, so each row has a term of its own.
+    terms = (rankdata(scores) - rankdata(rival)) / len(good) * (good - good.mean()) / good.var()
+    return float(terms.mean()), float(terms.std() / np.sqrt(len(terms)))
 
 
 def across_draws(own: Estimate, by_draw: Matrix) -> Estimate:

@@ -20,8 +20,8 @@ from gameable.batch.compare.ledger import Ledger
 from gameable.core.arrays import ratio
 from gameable.core.errors import InputError
 from gameable.core.logistic import logit
+from gameable.core.parameters import learner_of
 from gameable.core.people.population import People, draw_seed
-from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
 from gameable.core.rules.learners import learn
 from gameable.core.rules.names import matched_columns
 from gameable.core.rules.rule import Rule
@@ -93,7 +93,7 @@ def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challen
 
 def _can_decide(model: Any) -> bool:
     methods = "predict", "predict_proba", "decision_function"
-    return isinstance(model, Scorecard) or any(hasattr(model, each) for each in methods)
+    return learner_of(model).points_table or any(hasattr(model, each) for each in methods)
 
 
 def compare_challengers(trials: Trials, asked: Sequence[Challenger], responding: float) -> ChallengerResults:
@@ -204,7 +204,9 @@ class _HeldOutTest:
     def rule_of(self, challenger: Challenger) -> Rule:
         p = self.setup.parameters
         alone = {"learner": challenger.model, "weights": None, "cutoff": 0.5, "favorable_class": None}
-        own = p.model_copy(update={**alone, "threshold": 0.0 if is_bare_card(challenger.model) else None})
+        own = p.model_copy(
+            update={**alone, "threshold": 0.0 if learner_of(challenger.model).needs_threshold else None}
+        )
         if challenger.kind != GIVEN:
             rule = learn(self.training, own.model_copy(update={"favorable_class": self.outcomes[1]}))
             return rule.linear or rule
@@ -297,7 +299,7 @@ def _strategic(test: _HeldOutTest) -> Any:
 
 def _setting(model: Any, rule: Any, raised: float) -> str:
     """What to set, with the user's own model, to ask for so much more score."""
-    if is_bare_card(model) and (card := rule.raised(raised).card):
+    if learner_of(model).needs_threshold and (card := rule.raised(raised).card):
         return f"threshold={card.threshold:.8g}"
     shift = rule.raised(raised).shift if hasattr(rule, "shift") else ratio(raised, rule.steepness, 0.0).item()
     return f"threshold_shift={shift:.6g}"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gameable.batch.intervals import auc_gain
 from gameable.core.arrays import Column
 from gameable.core.logistic import fit_logistic
 from gameable.core.parameters import Parameters
@@ -23,38 +24,30 @@ def remembers(first: Decision, p: Parameters) -> bool:
 
     Either sign alone is innocent: a model may be modest, or have been fitted to a much larger table.
     """
+    from sklearn.metrics import roc_auc_score
+
     known = np.random.default_rng(0).permutation(np.flatnonzero(first.people.outcome_known[0]))
     people = first.people.only(np.sort(known[:_MOST_ROWS]))
     good = people.qualified[0]
     if min(good.sum(), (~good).sum()) < _FEWEST_OF_A_CLASS:
         return False
-    own, chance = _ranks(first.rule.score_of(people, people.reported)[0]), rule_chance(Training(people), p)
-    if chance.origin == "model" and 0.5 + _auc_gain(own, good)[0] < _PERFECT:
+    own, chance = first.rule.score_of(people, people.reported)[0], rule_chance(Training(people), p)
+    if chance.origin == "model" and roc_auc_score(good, own) < _PERFECT:
         claimed = chance.of_cases(Cases.of_people(people, people.reported)).clip(1e-4, 1 - 1e-4)
         if fit_logistic(np.log(claimed / (1 - claimed))[:, None], good, None)[0].item() < _TOO_MODEST:
             return False
-    gain, error = _auc_gain(own - _fair_ranks(people, p), good)
+    gain, error = auc_gain(own, _fair_scores(people, p), good)
     return gain > _TOO_GOOD + _STANDARD_ERRORS * error
 
 
-def _fair_ranks(people: People, p: Parameters) -> Column:
+def _fair_scores(people: People, p: Parameters) -> Column:
     """By a logistic and a boosted model together, each row scored by fits that have not seen it."""
+    from scipy.stats import rankdata
+
     folds, ranks = np.argsort(np.argsort(people.qualified[0], kind="stable")) % _FOLDS, np.zeros(people.count)
     for learner in ("logistic", "boosting"):
         fair = p.model_copy(update={"learner": learner, "favorable_class": None, "cutoff": 0.5})
         for fold in range(_FOLDS):
             rule, unseen = learn(Training(people.only(folds != fold)), fair), people.only(folds == fold)
-            ranks[folds == fold] += _ranks(rule.score_of(unseen, unseen.reported)[0])
-    return _ranks(ranks)
-
-
-def _ranks(scores: Column) -> Column:
-    from scipy.stats import rankdata
-
-    return np.asarray(rankdata(scores) / len(scores))
-
-
-def _auc_gain(ranks: Column, good: Column) -> tuple[float, float]:
-    """The area under the ROC curve less a half, and its standard error. It is linear in the ranks."""
-    terms = (ranks - ranks.mean()) * (good - good.mean()) / good.var()
-    return float(terms.mean()), float(terms.std() / np.sqrt(len(terms)))
+            ranks[folds == fold] += rankdata(rule.score_of(unseen, unseen.reported)[0]) / unseen.count
+    return ranks

@@ -11,9 +11,9 @@ from gameable.batch.calibration.draws import Draws
 from gameable.core.errors import InputError
 from gameable.core.parameters import Parameters
 from gameable.data.files import user_path
-from gameable.data.scenarios import Scenario, names_file
+from gameable.data.scenarios import names_file
 from gameable.data.tables.checks import Concern
-from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
+from gameable.model.scenario import Setup, open_subject, prepare
 
 _STORED = {
     "allow_misleading": bool,
@@ -86,14 +86,13 @@ def prepare_audit(
     """`subject` is as for `prepare_subject`. `model_file` is where the `learner` was loaded from."""
     if not isinstance(allow_misleading, bool | None):
         raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
-    is_scenario = subject is not None and names_a_scenario(subject, settings)
-    scenario = open_scenario(subject) if is_scenario else Scenario({})
+    scenario = open_subject(subject, settings)
     stored = scenario.options("audit", _STORED)
     if calibration is None and stored.get("calibration"):
         calibration = scenario.folder
     if calibration is None:  # an older file's default noise holds only with draws that were fitted under it
         scenario = replace(scenario, former_defaults={})
-    setup = prepare(scenario, settings) if is_scenario else prepare_subject(subject, settings)
+    setup = prepare(scenario, settings)
     request = _with_stored(usual_request(setup), stored, settings)
     request = replace(request, challengers=read_challengers(challengers, trust_pickle=trust_pickle))
     if challengers is None and (names := stored.get("challengers")):

@@ -34,7 +34,7 @@ class Comparison:
 
     @cached_property
     def current(self) -> Ledger:
-        return self._played({}, None, None)
+        return self._played({})
 
     def ledger(self, policy: Policy, behaviour: Behaviour | None = None, rule: Rule | None = None) -> Ledger:
         """A `rule` is published in place of the scenario's own."""
@@ -42,15 +42,11 @@ class Comparison:
         policy = departures(self.setup, policy)
         return self._played(policy, behaviour, rule) if policy or behaviour or rule else self.current
 
-    def change(self, policy: Policy) -> Ledger:
-        """What the policy changes for each person."""
-        return self.ledger(policy) - self.current
-
     @cached_property
     def _setups(self) -> list[Setup]:
         return [with_changes(self.setup, draw) for draw in self.draws]
 
-    def _played(self, policy: Policy, behaviour: Behaviour | None, rule: Rule | None) -> Ledger:
+    def _played(self, policy: Policy, behaviour: Behaviour | None = None, rule: Rule | None = None) -> Ledger:
         self.on_play()
         by_draw = []
         for drawn in self._setups:

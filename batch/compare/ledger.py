@@ -5,29 +5,22 @@ applicants and the noise of a run. Runs with the same people and seeds are compa
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from gameable.batch import intervals
 from gameable.batch.intervals import Estimate
 from gameable.core import counting
-from gameable.core.arrays import Column, Matrix
+from gameable.core.arrays import Column, Matrix, PerPerson
 from gameable.core.parameters import Parameters
-from gameable.core.rounds.metrics import Metrics, PersonOutcomes, tally
-from gameable.core.rounds.payoffs import utility
+from gameable.core.rounds.decisions import Decision
+from gameable.core.rounds.metrics import PersonOutcomes
+from gameable.core.rounds.payoffs import amounts, checks_cost, utility
 from gameable.core.rounds.record import Round
 
-_SUMS = (
-    *(
-        f"{name}{when}"
-        for name in ("tp", "fp", "tn", "fn", "institution_utility")
-        for when in ("_before", "")
-    ),
-    *("delta_tp", "delta_fp", "movers", "improvers", "fakers", "caught", "gamed", "gamed_fp", "welfare"),
-)
 _OF_OUTCOMES = {"tp", "fp", "tn", "fn", "utility", "loss"}  # words in the names of columns that rest on them
 
 
@@ -73,21 +66,21 @@ class Ledger:
                 yield code, replace(members, applicants=size * (self.applicants / self._weight_in_all()))
 
     def total(self, values: str | Matrix) -> Estimate:
-        return self._estimate(lambda each: intervals.total(each, self.applicants, self.weight), values)
+        return self._estimate(partial(intervals.total, people=self.applicants), values)
 
     def count(self, values: str | Matrix) -> Estimate:
         """How many applicants a column of yes and no applies to."""
-        found = self._estimate(lambda each: intervals.count(each, self.applicants, self.weight), values)
+        found = self._estimate(partial(intervals.count, people=self.applicants), values)
         return found.within(0.0, self.applicants)
 
     def rate(self, hits: str | Matrix, among: str | Matrix | None = None) -> Estimate:
         """The share of `hits` among some people, or among all."""
         among = np.ones_like(self["accepted"]) if among is None else among
-        return self._estimate(partial(intervals.rate, weight=self.weight), hits, among).within(0.0, 1.0)
+        return self._estimate(intervals.rate, hits, among).within(0.0, 1.0)
 
     def _estimate(self, estimate: Callable[..., Estimate], *values: str | Matrix) -> Estimate:
         columns = (self[each] if isinstance(each, str) else each for each in values)
-        by_draw = np.array([estimate(*each) for each in zip(*columns, strict=True)])
+        by_draw = np.array([estimate(*each, weight=self.weight) for each in zip(*columns, strict=True)])
         return intervals.across_draws(Estimate(*by_draw.mean(axis=0).tolist()), by_draw)
 
     def _weight_in_all(self) -> float:
@@ -109,61 +102,55 @@ def combined(by_draw: Sequence[Sequence[Ledger]]) -> Ledger:
 def ledger_of(rounds: Iterator[Round]) -> Ledger:
     """Of one run. "Before" is the first round's first decision, and payoffs are means over the rounds."""
     record = next(rounds)
-    first = last = PersonOutcomes.from_round(record, with_burden=False)
-    payoff, effort = first.payoff, record.payoffs.cost
-    improves = first.improves
+    before = _decided(record.first, record.parameters)
+    improves, payoff, effort = record.response.improves, record.payoffs.person, record.payoffs.cost
     for record in rounds:
         improves = improves | record.response.improves
         payoff, effort = payoff + record.payoffs.person, effort + record.payoffs.cost
-    if record.number > 1:
-        last = PersonOutcomes.from_round(record, with_burden=False)
-    people, arrivals = record.people, record.people.arrivals
-    outcomes = replace(
-        last,
-        accepted_before=first.accepted_before,
-        qualified_before=first.qualified_before,
-        improves=improves,
-        fakes=people.faking if people.lying is None else people.lying,
-        amount_before=first.amount_before,
-        checks_cost_before=first.checks_cost_before,
-        payoff=payoff / record.number,
-    )
-    columns = _tallied(outcomes, record.parameters, arrivals.qualified[0]) | {
-        "passed": record.final.passed[0],  # only these are checked
-        "effort": effort[0] / record.number,
+    people, accepted, good = record.people, record.final.accepted, record.people.qualified
+    after = _decided(record.final, record.parameters)
+    gamed = PersonOutcomes.from_round(record, with_burden=False).gamed
+    fakes = people.faking if people.lying is None else people.lying
+    # Were the features mere signs of the outcome, improving them would change nobody's.
+    not_causal = _decided(record.final, record.parameters, good=people.arrivals.qualified)
+    columns = {
+        **{f"{name}_before": column for name, column in before.items()},
+        **after,
+        "delta_tp": 1.0 * after["tp"] - before["tp"],
+        "delta_fp": 1.0 * after["fp"] - before["fp"],
+        "delta_utility": after["institution_utility"] - before["institution_utility"],
+        "utility_not_causal": not_causal["institution_utility"],
+        "passed": record.final.passed,  # only these are checked
+        "caught": record.caught,
+        "movers": improves | fakes,
+        "improvers": improves,
+        "fakers": fakes,
+        "in_vain": (improves | fakes) & ~accepted,
+        "gamed": gamed,
+        "gamed_tp": gamed & good,
+        "gamed_fp": gamed & ~good,
+        "honest": accepted & ~gamed & ~before["accepted"],
+        "honest_fp": accepted & ~gamed & ~good,
+        "welfare": payoff / record.number,
+        "effort": effort / record.number,
     }
-    cells = np.array(np.broadcast_arrays(*columns.values()), dtype=float)[:, None]
-    weight, group = (None if each is None else each[0] for each in (people.weight, arrivals.group))
+    cells = np.array(np.broadcast_arrays(*columns.values()), dtype=float)
+    weight, group = (None if each is None else each[0] for each in (people.weight, people.arrivals.group))
     applicants = counting.total(np.ones(people.count, dtype=bool), weight).item()
     return Ledger(dict(zip(columns, cells, strict=True)), weight, group, applicants)
 
 
-def _tallied(outcomes: PersonOutcomes, parameters: Parameters, arrived_qualified: Column) -> Metrics:
-    # Each person is tallied as a run of their own, without their weight.
-    shape = 1, len(arrived_qualified)
-    turned: dict[str, Any] = {
-        field.name: None if each is None or field.name == "weight" else np.broadcast_to(each, shape).T
-        for field in fields(PersonOutcomes)
-        for each in [getattr(outcomes, field.name)]
-    }
-    own = tally(PersonOutcomes(**turned), parameters)
-    accepted = own["tp"] + own["fp"]
-    asked_before, asked = (
-        1 if each is None else each[0] for each in (outcomes.amount_before, outcomes.amount)
-    )
-    lent, rejected_before = accepted * asked, own["tn_before"] + own["fn_before"]
-    return {name: own[name] for name in _SUMS} | {
-        "accepted_before": own["tp_before"] + own["fp_before"],
+def _decided(decision: Decision, p: Parameters, good: PerPerson | None = None) -> dict[str, PerPerson]:
+    """The columns of one decision. `good` takes the place of the people's own outcomes."""
+    accepted, good = decision.accepted, decision.people.qualified if good is None else good
+    amount, checks = amounts(decision.people, p), checks_cost(decision)
+    lent = accepted * (1.0 if amount is None else amount)
+    return {
         "accepted": accepted,
-        "loss_before": -utility(0, own["fp_before"] * asked_before, parameters),
-        "loss": -utility(0, own["fp"] * asked, parameters),
-        "honest": rejected_before * (accepted - own["gamed"]),
-        "honest_fp": own["fp"] - own["gamed_fp"],
-        "gamed_tp": own["gamed"] - own["gamed_fp"],
-        "in_vain": own["movers"] * (1 - accepted),
-        "delta_utility": own["institution_utility"] - own["institution_utility_before"],
-        # Were the features mere signs of the outcome, improving them would change nobody's.
-        "utility_not_causal": utility(
-            lent * arrived_qualified, lent * ~arrived_qualified, parameters, own["checks_cost"]
-        ),
+        "tp": accepted & good,
+        "fp": accepted & ~good,
+        "tn": ~accepted & ~good,
+        "fn": ~accepted & good,
+        "institution_utility": utility(lent * good, lent * ~good, p, 0.0 if checks is None else checks),
+        "loss": -utility(0, lent * ~good, p),
     }

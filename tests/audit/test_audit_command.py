@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import gameable
 from gameable.batch.audit import evidence as audit
 from gameable.cli import main
-from gameable.model.scenario import prepare_subject
+from gameable.model.scenario import open_subject, prepare
 
 SCRIPT, FORMULA, MATH = "<script>alert(1)</script>", "=1+1", "$x_{$"
 GERMAN = Path(__file__).resolve().parents[3] / "shared" / "data" / "SouthGermanCredit.asc"
@@ -136,8 +136,8 @@ def test_bad_input_is_worded(tmp_path, monkeypatch, capsys, arguments, message):
 def test_tables_and_scenarios_are_told_apart_by_their_content(tmp_path):
     applicants(50).to_csv(tmp_path / "loans")
     (tmp_path / "study.txt").write_text('data = "loans"\nlabel = "repaid"\nfavorable = 1\nn_people = 20')
-    assert prepare_subject(tmp_path / "loans", {"label": "repaid", "favorable": 1}).parameters.n_people == 50
-    assert prepare_subject(tmp_path / "study.txt", {}).parameters.n_people == 20
+    for name, settings, people in (("loans", {"label": "repaid", "favorable": 1}, 50), ("study.txt", {}, 20)):
+        assert prepare(open_subject(tmp_path / name, settings), settings).parameters.n_people == people
 
 
 def test_a_users_forest_is_used_as_it_is(tmp_path):

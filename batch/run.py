@@ -15,7 +15,7 @@ from gameable.model.assumptions import assumptions
 from gameable.model.checks import concerns, rule_concerns
 from gameable.model.convergence import Course
 from gameable.model.model import StrategicModel
-from gameable.model.saving import scenario_files, table_files, write_scenario_or_warn, write_tables
+from gameable.model.saving import scenario_files, table_files, write_scenario, write_tables
 from gameable.model.scenario import Setup
 from gameable.model.subclasses import ScenarioLike, new_model, open_any, prepare_any
 from gameable.views.run_text import what_happened
@@ -199,7 +199,7 @@ def write_run(result: Run, folder: Path, sections: dict[str, dict] | None = None
     """`folder` is a staging folder from `result_folder`; `sections` are as for `write_scenario`."""
     write_tables(result.model, folder)
     setup = result._setup or result.model.setup
-    write_scenario_or_warn(setup, result.seed, folder, sections)
+    write_scenario(setup, result.seed, folder, sections)
     save_figure(result.moves_figure(), folder / "moves.png")
     if result.parameters.rounds > 1:
         save_figure(result.course_figure(), folder / "course.png")

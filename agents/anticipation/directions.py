@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, Vector, dot
+from gameable.agents.anticipation.forecasts import Forecast, TunedRule
+from gameable.core.arrays import Column, Matrix, Vector
 from gameable.core.people.population import People
 from gameable.core.rules.linear import LinearRule
-from gameable.core.rules.rule import Rule
 
 # Prelec's curve is infinitely steep at 0, so a search could exploit weights that are nearly nothing.
 _NEGLIGIBLE = 1e-3
@@ -27,13 +27,6 @@ _MOST_LEVELS = 10
 _TRIALS_PER_CLIMB = 200
 _TRIALS_PER_FEATURE, _MOST_TRIALS = 120, 800
 _FEW_FEATURES = 5  # up to here, directions drawn at random have a chance of being good
-
-
-def scores_of(rule: LinearRule, people: People) -> Column:
-    """The number that each person's threshold is compared with, categories included."""
-    return (
-        dot(rule.weights, people.reported) + rule.threshold - rule.truth(people, people.reported).threshold
-    )[0]
 
 
 class Directions:
@@ -84,11 +77,10 @@ class Directions:
 
         Unequal fakes are noise in the fakeable features, and a ridge on their weights is its remedy.
         """
-        space = self._people.source.schema.space
-        covariance = self._columns.T @ self._columns / len(self._columns) + 1e-6 * np.eye(len(direction))
+        space, covariance = self._people.source.schema.space, self._covariance
         ease = space.fakeable / (self._scale[: self._features] * space.scaled(np.ones(self._features))) ** 2
         coarse = space.step > _FINE_STEP
-        for dear in [ease, ease * ~coarse][: 1 + bool((ease * coarse).any())]:
+        for dear in [ease, ease * ~coarse] if (ease * coarse).any() else [ease]:
             if dear.any():
                 ridge = np.diag(np.append(dear / dear[dear > 0].mean(), np.zeros(len(direction) - len(dear))))
                 for strength in _HARDENINGS:
@@ -99,8 +91,7 @@ class Directions:
         from scipy.optimize import minimize
         from scipy.special import expit
 
-        columns = self._columns
-        covariance = columns.T @ columns / len(columns) + 1e-6 * np.eye(len(self._scale))
+        columns, covariance = self._columns, self._covariance
         gain = gain / (np.abs(gain).sum() or 1.0)
 
         def loss(point: Vector, blur: float) -> tuple[float, Vector]:
@@ -122,97 +113,81 @@ class Directions:
     def _columns(self) -> Matrix:
         columns = self._people.without_hidden().reported[0]
         if self._offsets is not None:
-            columns = np.column_stack(
-                [columns, self._offsets.of_people(self._people, self._people.reported)[0]]
-            )
+            categories = self._offsets.of_people(self._people, self._people.reported)[0]
+            columns = np.column_stack([columns, categories])
         columns = np.clip((columns - np.median(columns, axis=0)) / self._scale, -_OUTLIER, _OUTLIER)
         return columns - columns.mean(axis=0)
 
-
-class TunedRule(NamedTuple):
-    """A rule with the best threshold found for it, and the utility and share accepted that are expected."""
-
-    rule: Rule
-    utility: float
-    accepted: float
-
-
-class Forecast(Protocol):
-    """What the Institution expects of rules."""
-
-    trials: int  # how many directions it can afford to judge
-
-    def tuned(self, rule: Rule, like: TunedRule | None = None) -> TunedRule:
-        """`rule` at its best threshold, which is probably about as strict as that of `like`."""
-
-    def roughly_tuned(self, rule: LinearRule, like: TunedRule) -> TunedRule:
-        """The same, but it may be hasty."""
+    @cached_property
+    def _covariance(self) -> Matrix:
+        return self._columns.T @ self._columns / len(self._columns) + 1e-6 * np.eye(len(self._scale))
 
 
 class Candidate(NamedTuple):
     direction: Vector
     tuned: TunedRule
 
-    @classmethod
-    def at(cls, direction: Vector, directions: Directions, forecast: Forecast) -> "Candidate":
-        return cls(direction, forecast.tuned(directions.rule(direction)))
+
+def best_of(*candidates: Candidate) -> Candidate:
+    """Of equals, the first."""
+    return max(candidates, key=_utility)
 
 
-def best_direction(directions: Directions, forecast: Forecast, first: Candidate, other: Vector) -> Candidate:
-    """The best that a pattern search finds from two starts. Where nothing is better, it is `first`."""
-    random = np.random.default_rng(0)  # so that the rule depends on what is forecast alone
-    size = len(other)
-    if size == 1:
-        reverse = Candidate(-first.direction, forecast.tuned(directions.rule(-first.direction), first.tuned))
-        return max(first, reverse, key=_utility)
-    trials = min(forecast.trials, _TRIALS_PER_FEATURE * size, _MOST_TRIALS)
-    found = [first]
-    if not np.array_equal(other, first.direction):
-        found.append(Candidate(other, forecast.roughly_tuned(directions.rule(other), first.tuned)))
-    if size <= _FEW_FEATURES and trials >= _TRIALS_PER_CLIMB / 2:
-        like = max(found, key=_utility).tuned
-        for direction in map(directions.tidied, _scattered(size, trials // 5, random)):
-            found.append(Candidate(direction, forecast.roughly_tuned(directions.rule(direction), like)))
-        trials -= trials // 5
-    found = sorted(found, key=_utility, reverse=True)[: max(trials // _TRIALS_PER_CLIMB, 1)]
-    climbs = (_climb(each, directions, forecast, trials // len(found), random) for each in found)
-    return max(climbs, key=_utility)
+class DirectionSearch:
+    """A pattern search among the `directions`, each judged by the `forecast`."""
 
+    def __init__(self, directions: Directions, forecast: Forecast) -> None:
+        self.directions, self.forecast = directions, forecast
+        self._random = np.random.default_rng(0)  # so that the rule depends on what is forecast alone
 
-def _climb(
-    best: Candidate, directions: Directions, forecast: Forecast, trials: int, random: np.random.Generator
-) -> Candidate:
-    """Turn one way and the other by ever smaller angles, and keep whatever is better."""
-    levels = min(max(trials // _TRIALS_PER_LEVEL, 1), _MOST_LEVELS)
-    for angle in np.geomspace(_WIDEST_TURN, _FINEST_TURN, _MOST_LEVELS)[:levels]:
-        before = best
-        for turn in islice(_turns(best.direction, directions, random), trials // levels // 2):
-            for sign in (-1, 1):
-                direction = directions.tidied(best.direction + sign * angle * random.uniform(0.4, 1) * turn)
-                tried = forecast.roughly_tuned(directions.rule(direction), best.tuned)
-                if tried.utility > best.tuned.utility:
-                    best = Candidate(direction, tried)
-        if best is not before and levels > 1:
-            retuned = forecast.tuned(directions.rule(best.direction), best.tuned)
-            best = max(best, Candidate(best.direction, retuned), key=_utility)
-    return best
+    def tuned(self, direction: Vector, like: TunedRule | None = None) -> Candidate:
+        return Candidate(direction, self.forecast.tuned(self.directions.rule(direction), like))
 
+    def roughly_tuned(self, direction: Vector, like: TunedRule) -> Candidate:
+        return Candidate(direction, self.forecast.roughly_tuned(self.directions.rule(direction), like))
 
-def _turns(direction: Vector, directions: Directions, random: np.random.Generator) -> Iterator[Vector]:
-    """Unit vectors at right angles to `direction`, the likeliest first."""
+    def best_from(self, first: Candidate, other: Vector) -> Candidate:
+        """The best that is found from two starts. Where nothing is better, it is `first`."""
+        size = len(other)
+        if size == 1:
+            return best_of(first, self.tuned(-first.direction, first.tuned))
+        trials = min(self.forecast.trials, _TRIALS_PER_FEATURE * size, _MOST_TRIALS)
+        starts = [first]
+        if not np.array_equal(other, first.direction):
+            starts.append(self.roughly_tuned(other, first.tuned))
+        if size <= _FEW_FEATURES and trials >= _TRIALS_PER_CLIMB / 2:
+            like, scattered = best_of(*starts).tuned, _scattered(size, trials // 5, self._random)
+            starts += [self.roughly_tuned(self.directions.tidied(each), like) for each in scattered]
+            trials -= trials // 5
+        starts = sorted(starts, key=_utility, reverse=True)[: max(trials // _TRIALS_PER_CLIMB, 1)]
+        return best_of(*(self._climb(each, trials // len(starts)) for each in starts))
 
-    def proposals() -> Iterator[Vector]:
-        yield from directions.strategic_turns(direction)
-        axes = np.eye(len(direction))
-        for axis in np.argsort(-np.abs(direction) * random.uniform(0.2, 1, len(direction))):
-            yield axes[axis]
+    def _climb(self, best: Candidate, trials: int) -> Candidate:
+        """Turns one way and the other by ever smaller angles, and keeps whatever is better."""
+        levels = min(max(trials // _TRIALS_PER_LEVEL, 1), _MOST_LEVELS)
+        for angle in np.geomspace(_WIDEST_TURN, _FINEST_TURN, _MOST_LEVELS)[:levels]:
+            before = best
+            for turn in islice(self._turns(best.direction), trials // levels // 2):
+                for sign in (-1, 1):
+                    turned = best.direction + sign * angle * self._random.uniform(0.4, 1) * turn
+                    best = best_of(best, self.roughly_tuned(self.directions.tidied(turned), best.tuned))
+            if best is not before and levels > 1:
+                best = best_of(best, self.tuned(best.direction, best.tuned))
+        return best
+
+    def _turns(self, direction: Vector) -> Iterator[Vector]:
+        """Unit vectors at right angles to `direction`, the likeliest first."""
+        for proposal in self._proposals(direction):
+            turn = proposal - (proposal @ direction) * direction
+            if (length := np.linalg.norm(turn)) > 1e-6:
+                yield turn / length
+
+    def _proposals(self, direction: Vector) -> Iterator[Vector]:
+        size = len(direction)
+        yield from self.directions.strategic_turns(direction)
+        yield from np.eye(size)[np.argsort(-np.abs(direction) * self._random.uniform(0.2, 1, size))]
         while True:
-            yield random.standard_normal(len(direction))
-
-    for proposal in proposals():
-        turn = proposal - (proposal @ direction) * direction
-        if (length := np.linalg.norm(turn)) > 1e-6:
-            yield turn / length
+            yield self._random.standard_normal(size)
 
 
 def _scattered(size: int, count: int, random: np.random.Generator) -> Matrix:

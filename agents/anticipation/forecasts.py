@@ -3,23 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gameable.agents.anticipation.directions import TunedRule, scores_of
-from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
-from gameable.agents.anticipation.thresholds import Attempt, Reach, best_shift, best_threshold
+from gameable.agents.anticipation.rehearsal import Rehearsal, RehearsingCrowd
+from gameable.agents.anticipation.thresholds import Intervals, Reach, search_shifts
 from gameable.agents.crowd import Crowd
-from gameable.agents.individuals import Imitator, Individual
+from gameable.agents.individuals import Individual
 from gameable.core import counting
-from gameable.core.arrays import Gathered, PerFeature, PerPerson, dot, ratio
+from gameable.core.arrays import Column, Gathered, PerFeature, PerPerson, dot, ratio
 from gameable.core.beliefs.belief import Belief
 from gameable.core.moves.position import Position
 from gameable.core.parameters import Parameters
 from gameable.core.people.population import People
-from gameable.core.rounds.payoffs import amounts, checks_cost, gain, utility
+from gameable.core.rounds.payoffs import amounts, checks_cost, utility
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 
@@ -40,48 +39,45 @@ _BITS = 45  # of the range below, which gives the widest gap to about 12 digits
 _GAP_RANGE = 30.0  # in e-folds either side of a typical score
 
 
-def has_closed_form(sample: TuningSample, parameters: Parameters, rule: Rule) -> bool:
-    """Whether everyone's acceptance is known in closed form, and no outcome depends on the threshold."""
-    if rule.linear is None or not sample.mix.built_in:
-        return False
-    space = sample.people.source.schema.space
-    imitators = (sample.kinds == sample.mix.classes.index(Imitator)).any()
-    only_free_fakes = not (space.improvable.any() or space.binding or imitators)
-    return not sample.responds or (
-        only_free_fakes and sample.people.source.schema.space.plain and parameters.closed_form
-    )
+class TunedRule(NamedTuple):
+    """A rule with the best threshold found for it, and the utility and share accepted that are expected."""
+
+    rule: Rule
+    utility: float
+    accepted: float
 
 
-def gains(people: People, parameters: Parameters, shrinkage: float = 0.0) -> PerPerson:
-    """What is gained if each person's score passes as they stand. A knock-out leaves nothing."""
-    worth = gain(_outcomes(people, shrinkage), people, parameters) * ~people.reports_knocked_out
-    return (worth if people.weight is None else worth * people.weight)[0]
+class Attempt(NamedTuple):
+    """What one rule brings in a rehearsal."""
 
-
-def _outcomes(people: People, shrinkage: float) -> PerPerson:
-    """Each person's outcome, moved by `shrinkage` towards their chance. An unknown one is that chance."""
-    if not shrinkage:
-        return people.expected_outcome
-    return (1 - shrinkage) * people.expected_outcome + shrinkage * people.chance
+    utility: float
+    accepted: float  # in people, or in the amounts lent to them
+    fp: float
 
 
 class ExactForecast:
-    """The best threshold by sort and sweep."""
+    """The best threshold by sort and sweep. It can afford to judge so many directions as `trials` says."""
 
-    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule, shrinkage: float = 0.0) -> None:
-        self._people = people = sample.people
-        redrawn = sample.responds and people.source.fresh_luck
-        self._gain = gains(people, run.parameters, 1.0 if redrawn else shrinkage) * sample.counted
-        self._reaches = ReachProbe(Rehearsal(sample, run).crowd(rule)) if sample.responds else None
-        probing = 0 if self._reaches is None else people.count + self._reaches.effort
+    def __init__(self, rehearsal: Rehearsal) -> None:
+        people = rehearsal.people
+        redrawn = rehearsal.responds and people.source.fresh_luck  # then only a person's chance counts
+        self.rehearsal = replace(rehearsal, shrinkage=1.0) if redrawn else rehearsal
+        self._probe = ReachProbe(RehearsingCrowd(rehearsal, rehearsal.fitted)) if rehearsal.responds else None
+        probing = 0 if self._probe is None else people.count + self._probe.effort
         self.trials = _EFFORT // (_PER_CALL + 2 * people.count + probing)
 
+    def reach(self, rule: Rule, score: Column) -> Reach | None:
+        """How people with this `score` respond to the rule's weights. None if nobody is expected to."""
+        if self._probe is None or rule.linear is None:
+            return None
+        return self._probe.under(rule.linear.weights.reshape(-1), score)
+
     def tuned(self, rule: Rule, like: TunedRule | None = None) -> TunedRule:
-        linear = rule.linear
+        linear, rehearsal = rule.linear, self.rehearsal
         assert linear is not None
-        score = scores_of(linear, self._people)
-        reach = None if self._reaches is None else self._reaches.under(linear.weights.reshape(-1), score)
-        threshold, total = best_threshold(score, self._gain, reach)
+        score = _scores(linear, rehearsal.people)
+        intervals = Intervals(score, self.reach(rule, score))
+        threshold, total = intervals.best(rehearsal.gains * rehearsal.counted)
         if isinstance(rule, LinearRule):
             rule = replace(rule, threshold=np.full((1, 1), threshold))
         else:
@@ -92,38 +88,48 @@ class ExactForecast:
 
 
 class RehearsedForecast:
-    """The best threshold by trying several on the sample."""
+    """The best threshold by trying several, on the mean of `rehearsals` of the same people."""
 
-    def __init__(self, sample: TuningSample, run: Crowd, rule: Rule, shrinkage: float = 0.0) -> None:
-        self._rehearsal, self._parameters = Rehearsal(sample, run), run.parameters
-        self._shrinkage, self._good_before = shrinkage, _outcomes(sample.people, shrinkage)
-        self._people = sample.people.only(np.flatnonzero(sample.counted))
-        self._gain = gains(self._people, run.parameters, shrinkage)
-        self._in_all = float(self._lent(self._people, np.ones(self._people.count)).sum()) or 1.0
-        affordable = _EFFORT // _effort(sample, rule)
+    def __init__(self, rehearsals: Sequence[Rehearsal]) -> None:
+        first = rehearsals[0]
+        self._rehearsals, self._parameters = rehearsals, first.run.parameters
+        self._people, self._gains = first.people.only(first.counted), first.gains[first.counted]
+        self._in_all = float(_lent(self._people, np.ones(self._people.count), self._parameters).sum()) or 1.0
+        affordable = _EFFORT // _effort(first)
         self.halvings = int(np.clip(affordable // 16, *_SHIFTS))
-        self.trials = affordable // (2 * _ROUGH_TRIES)
+        self.trials = affordable // (2 * _ROUGH_TRIES * len(rehearsals))
 
     def tuned(self, rule: Rule, like: TunedRule | None = None) -> TunedRule:
+        """`rule` at its best threshold, which is probably about as strict as that of `like`."""
         linear = rule.linear
         step = float(np.median(self._people.source.schema.magnitude)) / 10
         if linear is not None and (steepness := linear.steepness.item()):
-            score = scores_of(linear, self._people)
-            start = best_threshold(score, self._gain)[0] if like is None else self._as_strict(linear, like)
+            score = _scores(linear, self._people)
+            start = Intervals(score).best(self._gains)[0] if like is None else self._as_strict(linear, like)
             rule = rule.shifted((start - linear.threshold.item()) / steepness)
             step = float(np.subtract(*self._quantile(score, [0.9, 0.1]))) / steepness / 10 or step
-        shift, found = best_shift(
-            lambda by: self.attempt(rule.shifted(by)), step, self.halvings, self._in_all, self._worth
-        )
-        return self._tuned(rule.shifted(shift), found)
+
+        def attempt(shift: float) -> Attempt:
+            return self._attempt(rule.shifted(shift))
+
+        tried = search_shifts(attempt, lambda each: each.utility, step, self.halvings, ceiling=self._ceiling)
+        most = max(each.utility for each in tried.values())
+        tied = [shift for shift, each in tried.items() if each.utility == most]
+        # Of shifts that tie, the best is far from where the utility drops.
+        shift = middle = (min(tied) + max(tied)) / 2
+        if middle not in tried:
+            tried[middle] = attempt(middle)
+        if tried[middle].utility < most:
+            shift = min(tied, key=lambda each: abs(each - middle))
+        return self._tuned(rule.shifted(shift), tried[shift])
 
     def roughly_tuned(self, rule: LinearRule, like: TunedRule) -> TunedRule:
-        """Try to accept as many people as `like` does."""
-        score, threshold = scores_of(rule, self._people), self._as_strict(rule, like)
+        """In haste, by trying to accept as many people as `like` does."""
+        score, threshold = _scores(rule, self._people), self._as_strict(rule, like)
         tried = []
         for _ in range(_ROUGH_TRIES):
             rule = replace(rule, threshold=np.full((1, 1), threshold))
-            tried.append(found := self._tuned(rule, self.attempt(rule)))
+            tried.append(found := self._tuned(rule, self._attempt(rule)))
             threshold += float(np.subtract(*self._quantile(score, [1 - like.accepted, 1 - found.accepted])))
         return max(tried, key=lambda each: each.utility)
 
@@ -131,86 +137,73 @@ class RehearsedForecast:
         """The threshold that leaves people as far to go as `like` does, if as many are to get in."""
         other, movable = like.rule.linear, self._people.source.schema.space.movable
         assert other is not None
-        mine, theirs = (
-            self._quantile(scores_of(each, self._people), 1 - like.accepted) for each in (rule, other)
-        )
+        mine = self._quantile(_scores(rule, self._people), 1 - like.accepted)
+        theirs = self._quantile(_scores(other, self._people), 1 - like.accepted)
         ease = ratio(np.linalg.norm(rule.weights * movable), np.linalg.norm(other.weights * movable), 1.0)
         return float(mine + (other.threshold.item() - theirs) * ease)
 
-    def attempt(self, rule: Rule) -> Attempt:
-        """What one rehearsal of this very rule brings."""
-        final, counted = self._rehearsal.outcome(rule), self._rehearsal.sample.counted
-        lent, good = self._lent(final.people, final.accepted * counted), self._good(final.people)
-        checked = checks_cost(final)
-        tp, fp = (float((lent * each).sum()) for each in (good, 1 - good))
-        checks = 0.0 if checked is None else counting.total(checked * counted, final.people.weight).item()
-        return Attempt(float(utility(tp, fp, self._parameters, checks)), tp + fp, fp)
+    def _ceiling(self, lenient: Attempt | None, strict: Attempt | None) -> float:
+        """The most utility between two attempts, if acceptances and false positives each change one way."""
+        if lenient and strict:
+            accepted, fp = max(lenient.accepted, strict.accepted), min(lenient.fp, strict.fp)
+        elif lenient and lenient.accepted > 0:
+            accepted, fp = lenient.accepted, 0
+        elif strict and strict.accepted < self._in_all:
+            accepted, fp = self._in_all, strict.fp
+        else:
+            return -np.inf
+        return float(utility(accepted - fp, fp, self._parameters))
 
-    def _lent(self, people: People, accepted: PerPerson) -> PerPerson:
-        amount = amounts(people, self._parameters)
-        return accepted * (1 if amount is None else amount) * (1 if people.weight is None else people.weight)
+    def _attempt(self, rule: Rule) -> Attempt:
+        found = []
+        for each in self._rehearsals:
+            # A behaviour may have its own `unit` for a feature.
+            stretch = self._people.source.schema.unit / each.people.source.schema.unit
+            own: Any = each.fitted
+            found.append(_attempt_in(each, rule.in_other_units(stretch) or own.as_strict_as(rule)))
+        return Attempt(*np.mean(found, axis=0).tolist())
 
     def _quantile(self, score: PerPerson, shares: ArrayLike) -> np.ndarray:
         weight = self._people.weight
         return counting.quantile(score, shares, None if weight is None else weight[0])
 
-    def _good(self, people: People) -> PerPerson:
-        """The outcomes after a rehearsal. A chance is slow to ask for, and changes only by improving."""
-        if not self._shrinkage and people.arrivals.known is None:
-            return _outcomes(people, 0.0)
-        good = self._good_before.copy()
-        improved = np.flatnonzero((people.real != self._rehearsal.sample.people.real).any(axis=-1))
-        if improved.size:
-            good[:, improved] = _outcomes(people.only(improved), self._shrinkage)
-        return good
-
-    def _worth(self, tp: float, fp: float) -> float:
-        return float(utility(tp, fp, self._parameters))
-
     def _tuned(self, rule: Rule, found: Attempt) -> TunedRule:
         return TunedRule(rule, found.utility, min(found.accepted / self._in_all, 1.0))
 
 
-class MeanForecast(RehearsedForecast):
-    """The mean of a rehearsal under each behaviour. `runs` hold the same people, and have made their fit."""
-
-    def __init__(
-        self, samples: Sequence[TuningSample], runs: Sequence[Crowd], rule: Rule, shrinkage: float
-    ) -> None:
-        super().__init__(samples[0], runs[0], rule, shrinkage)
-        pairs = zip(samples[1:], runs[1:], strict=True)
-        self._others = [(run, RehearsedForecast(sample, run, rule, shrinkage)) for sample, run in pairs]
-        self.trials //= len(runs)
-
-    def attempt(self, rule: Rule) -> Attempt:
-        others = [each.attempt(self._in_coordinates_of(run, rule)) for run, each in self._others]
-        return Attempt(*np.mean([super().attempt(rule), *others], axis=0).tolist())
-
-    def _in_coordinates_of(self, run: Crowd, rule: Any) -> Rule:
-        """A behaviour may have its own `unit` for a feature."""
-        units = run.people.source.schema.unit / self._people.source.schema.unit
-        if (units == 1).all():
-            return rule
-        if isinstance(rule, LinearRule):
-            return replace(rule, weights=rule.weights * units)
-        own: Any = run.institution.learned
-        return own.as_strict_as(rule)
+Forecast = ExactForecast | RehearsedForecast
 
 
-def slow_people(sample: TuningSample, rule: Rule) -> bool:
-    """Whether people are explained to, or played, one by one."""
-    return rule.linear is None or not all(each.vectorized for each in sample.mix.classes)
+def _scores(rule: LinearRule, people: People) -> Column:
+    """The number that each person's threshold is compared with, categories included."""
+    own_thresholds = rule.truth(people, people.reported).threshold
+    return (dot(rule.weights, people.reported) + rule.threshold - own_thresholds)[0]
 
 
-def _effort(sample: TuningSample, rule: Rule) -> int:
-    """The work of one rehearsal."""
-    count, features = sample.people.real.shape[-2:]
-    space = sample.people.source.schema.space
+def _attempt_in(rehearsal: Rehearsal, rule: Rule) -> Attempt:
+    final, counted, p = rehearsal.outcome(rule), rehearsal.counted, rehearsal.run.parameters
+    lent, good = _lent(final.people, final.accepted * counted, p), rehearsal.good_after(final.people)
+    tp, fp = float((lent * good).sum()), float((lent * (1 - good)).sum())
+    checked = checks_cost(final)
+    checks = 0.0 if checked is None else counting.total(checked * counted, final.people.weight).item()
+    return Attempt(float(utility(tp, fp, p, checks)), tp + fp, fp)
+
+
+def _lent(people: People, accepted: PerPerson, parameters: Parameters) -> PerPerson:
+    amount = amounts(people, parameters)
+    return accepted * (1 if amount is None else amount) * (1 if people.weight is None else people.weight)
+
+
+def _effort(rehearsal: Rehearsal) -> int:
+    """The work of playing it once."""
+    count, features = rehearsal.people.real.shape[-2:]
+    space = rehearsal.people.source.schema.space
     effort = _PER_CALL + count * features
     if space.binding:
-        effort = effort * _WITHIN_LIMITS + _PER_CALL_IN_STEPS * bool(space.step[space.movable].any())
-    if slow_people(sample, rule):
-        effort += count * (_PER_EXPLANATION if rule.linear is None else _PER_OWN_AGENT)
+        effort *= _WITHIN_LIMITS
+        effort += _PER_CALL_IN_STEPS if space.step[space.movable].any() else 0
+    if rehearsal.one_by_one:
+        effort += count * (_PER_EXPLANATION if rehearsal.fitted.linear is None else _PER_OWN_AGENT)
     return effort
 
 

@@ -4,17 +4,16 @@ A rate is the share accepted: of everyone under demographic parity, and of the q
 opportunity. There is no lottery, so rates are only as equal as whole people and tied scores allow.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gameable.agents.anticipation.forecasts import ReachProbe, gains, has_closed_form, slow_people
-from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
+from gameable.agents.anticipation.forecasts import ExactForecast
+from gameable.agents.anticipation.rehearsal import FEWEST_REHEARSED, Rehearsal
 from gameable.agents.anticipation.thresholds import Intervals
-from gameable.agents.crowd import Crowd
-from gameable.core.arrays import Column, PerPerson, ratio
+from gameable.core.arrays import Column, Term, ratio
 from gameable.core.errors import InputError
 from gameable.core.people.population import People
 from gameable.core.rounds.payoffs import amounts, checks_cost, utility
@@ -24,7 +23,6 @@ from gameable.core.rules.rule import Rule
 from gameable.core.streams import generator
 
 _MOST_REHEARSED, _MOST_ONE_BY_ONE = 20_000, 1_000  # of each group
-_FEWEST_REHEARSED = 1_000
 _STRIDES, _SURVEYS, _REFINEMENTS, _MATCHES = 8, 12, 8, 4  # rehearsals in each phase of a search
 _SAME_RATE = 1e-9
 
@@ -37,34 +35,28 @@ class Curve(NamedTuple):
     utilities: Column
 
 
-def best_by_group(rule: Rule, sample: TuningSample, crowd: Crowd) -> Rule:
-    """The `rule` with the thresholds that `group_thresholds` asks for."""
-    p, people = crowd.parameters, sample.people
-    assert people.arrivals.group is not None
-    members = {
-        name: np.flatnonzero(sample.counted & (people.arrivals.group[0] == code))
-        for code, name in enumerate(people.source.groups)
-    }
+def best_by_group(rehearsal: Rehearsal) -> Rule:
+    """The fitted rule with the thresholds that `group_thresholds` asks for."""
+    rule, names, codes = rehearsal.fitted, rehearsal.people.source.groups, rehearsal.people.arrivals.group
+    assert codes is not None
     if not (isinstance(rule, LinearRule) or rule.steepness):
         raise InputError("This model's score follows no numeric feature, so its threshold cannot be moved.")
-    if sample.responds and not has_closed_form(sample, p, rule):
-        thresholds = _RehearsedSearch(rule, sample, crowd, members).best()
-    else:
-        thresholds = _swept(rule, sample, crowd, members)
-    return rule_by_group({name: rule.raised(each) for name, each in zip(members, thresholds, strict=True)})
+    members = [np.flatnonzero(rehearsal.counted & (codes[0] == code)) for code in range(len(names))]
+    if rehearsal.responds and not rehearsal.has_closed_form:
+        return _with_thresholds(rehearsal, _RehearsedSearch(rehearsal, members).best())
+    return _with_thresholds(rehearsal, _swept(ExactForecast(rehearsal), members))
 
 
-def why_not_by_group(people: People, seen: PerPerson | None) -> str | None:
-    """Why some group's threshold cannot be chosen on the people `seen`, or None if all can be."""
-    weight = (1 if seen is None else seen) * _weights(people)
-    good, names = people.expected_outcome * weight, people.source.groups
+def why_not_by_group(rehearsal: Rehearsal) -> str | None:
+    """Why some group's threshold cannot be chosen on these people, or None if all can be."""
+    people, names = rehearsal.people, rehearsal.people.source.groups
     if people.arrivals.group is None or len(names) < 2:
         return (
             f"`group_thresholds` needs two or more groups, and there is {'one' if names else 'none'}. "
             "Name a table's column with `group`, or a preset's groups in `groups`."
         )
-    for outcome, amount in (("good", good), ("bad", weight - good)):
-        totals = np.bincount(people.arrivals.group[0], amount[0], len(names))
+    for outcome, amount in (("good", rehearsal.good), ("bad", 1 - rehearsal.good)):
+        totals = _by_group(rehearsal, amount)
         if not totals.all():
             return (
                 f"Group {names[totals.argmin()]!r} has nobody with the {outcome} outcome among those whom "
@@ -74,38 +66,43 @@ def why_not_by_group(people: People, seen: PerPerson | None) -> str | None:
     return None
 
 
-def _weights(people: People) -> PerPerson:
-    return np.ones((1, people.count)) if people.weight is None else people.weight
+def _with_thresholds(rehearsal: Rehearsal, thresholds: Sequence[float]) -> Rule:
+    named = zip(rehearsal.people.source.groups, thresholds, strict=True)
+    return rule_by_group({name: rehearsal.fitted.raised(threshold) for name, threshold in named})
 
 
-def _counted_in_rate(people: People, good: PerPerson, crowd: Crowd) -> Column:
-    only_good = crowd.parameters.group_thresholds == "equal_opportunity"
-    return (_weights(people) * good if only_good else _weights(people))[0]
+def _weighted(people: People, values: Term) -> Column:
+    return (values * (np.ones((1, people.count)) if people.weight is None else people.weight))[0]
 
 
-def _swept(rule: Rule, sample: TuningSample, crowd: Crowd, members: Mapping[Any, Column]) -> list[float]:
+def _by_group(rehearsal: Rehearsal, values: Term) -> Column:
+    """The sum over each group's counted people."""
+    people = rehearsal.people
+    assert people.arrivals.group is not None
+    weighted = _weighted(people, values) * rehearsal.counted
+    return np.bincount(people.arrivals.group[0], weighted, len(people.source.groups))
+
+
+def _swept(forecast: ExactForecast, members: Sequence[Column]) -> list[float]:
     """Exactly, where nobody is expected to respond or the response has a closed form."""
-    people, redrawn = sample.people, sample.responds and sample.people.source.fresh_luck
-    score, reach = rule.score_of(people, people.reported)[0], None
-    if sample.responds and rule.linear is not None:
-        probe = ReachProbe(Rehearsal(sample, crowd).crowd(rule))
-        reach = probe.under(rule.linear.weights.reshape(-1), score)
-    gain = gains(people, crowd.parameters, float(redrawn))
-    groups = [(rows, Intervals(score[rows], reach and reach.take(rows))) for rows in members.values()]
-    if crowd.parameters.group_thresholds == "free":
-        return [intervals.best(gain[rows])[0] for rows, intervals in groups]
-    counted = _counted_in_rate(people, people.chance if redrawn else people.expected_outcome, crowd)
-    acceptable = counted * ~people.reports_knocked_out[0]
-    return _at_equal_rates(
-        [
-            Curve(
-                intervals.middle(intervals.roomy),
-                intervals.totals(acceptable[rows])[intervals.roomy] / counted[rows].sum(),
-                intervals.totals(gain[rows])[intervals.roomy],
-            )
-            for rows, intervals in groups
-        ]
-    )
+    rehearsal = forecast.rehearsal
+    rule, people, gains = rehearsal.fitted, rehearsal.people, rehearsal.gains
+    score, aim = rule.score_of(people, people.reported)[0], rehearsal.run.parameters.group_thresholds
+    reach = forecast.reach(rule, score)
+    groups = [(rows, Intervals(score[rows], reach and reach.take(rows))) for rows in members]
+    if aim == "free":
+        return [intervals.best(gains[rows])[0] for rows, intervals in groups]
+    in_rate = _weighted(people, rehearsal.good if aim == "equal_opportunity" else 1.0)
+    acceptable = in_rate * ~people.reports_knocked_out[0]
+    curves = [
+        Curve(
+            intervals.middle(intervals.roomy),
+            intervals.totals(acceptable[rows])[intervals.roomy] / in_rate[rows].sum(),
+            intervals.totals(gains[rows])[intervals.roomy],
+        )
+        for rows, intervals in groups
+    ]
+    return _at_equal_rates(curves)
 
 
 def _at_equal_rates(curves: Sequence[Curve]) -> list[float]:
@@ -140,30 +137,25 @@ def _within_reach(rates: Column, curves: Sequence[Curve]) -> Column:
 class _RehearsedSearch:
     """All groups respond in each rehearsal, since people may imitate across them. Each learns a point."""
 
-    def __init__(self, rule: Rule, sample: TuningSample, crowd: Crowd, members: Mapping[Any, Column]) -> None:
-        self._rule, self._crowd, self._names = rule, crowd, list(members)
-        slow, random = slow_people(sample, rule), generator(0, "rehearsal")
-        chosen = np.zeros(sample.people.count, dtype=bool)
-        for rows in members.values():  # a small group keeps all its people
-            chosen[random.permutation(rows)[: _MOST_ONE_BY_ONE if slow else _MOST_REHEARSED]] = True
-        sizes = np.array([_weights(sample.people)[0, rows].sum() for rows in members.values()])
-        sample = replace(sample, counted=chosen).sampled(sample.people.count)
-        self._sample = sample = sample if slow else sample.repeated(_FEWEST_REHEARSED)
-        self._rehearsal = Rehearsal(sample, crowd)
-        self._stands_for = sizes / self._by_group(_weights(sample.people)[0])
+    def __init__(self, rehearsal: Rehearsal, members: Sequence[Column]) -> None:
+        most = _MOST_ONE_BY_ONE if rehearsal.one_by_one else _MOST_REHEARSED
+        chosen, random = np.zeros_like(rehearsal.counted), generator(0, "rehearsal")
+        for rows in members:  # a small group keeps all its people
+            chosen[random.permutation(rows)[:most]] = True
+        self._rehearsal = replace(rehearsal, counted=chosen).sampled(len(chosen)).repeated(FEWEST_REHEARSED)
+        self._stands_for = _by_group(rehearsal, 1.0) / _by_group(self._rehearsal, 1.0)
+        self._parameters = rehearsal.run.parameters
         self._tried: list[dict[float, tuple[float, float]]] = [{} for _ in members]
 
     def best(self) -> list[float]:
         self._find_both_ends()
         for _ in range(_SURVEYS):
             self._try([_halving(each, np.abs(np.diff(each.rates)).argmax()) for each in self._curves()])
-        free = self._crowd.parameters.group_thresholds == "free"
+        free = self._parameters.group_thresholds == "free"
         for step in range(_REFINEMENTS + 2 * _MATCHES * free):
             curves = self._curves()
-            centres = (
-                [each.utilities.argmax() for each in curves] if free else self._nearest(self._best_rate())
-            )
-            self._try([_halving(each, at - step % 2) for each, at in zip(curves, centres, strict=True)])
+            best = [each.utilities.argmax() for each in curves] if free else self._nearest(self._best_rate())
+            self._try([_halving(each, at - step % 2) for each, at in zip(curves, best, strict=True)])
         if free:
             return [float(each.thresholds[each.utilities.argmax()]) for each in self._curves()]
         # Where one group's rate jumps past the best, the others come to the nearest that it can have.
@@ -178,13 +170,13 @@ class _RehearsedSearch:
 
     def _find_both_ends(self) -> None:
         """From below everyone's score to beyond the reach of anyone's response."""
-        people = self._sample.people
-        score = self._rule.score_of(people, people.reported)
+        people, groups = self._rehearsal.people, len(self._tried)
+        score = self._rehearsal.fitted.score_of(people, people.reported)
         stride = float(np.ptp(score)) / 10 or 1.0
         for threshold in (score.min() - stride, 0.0):
-            self._try([threshold] * len(self._names))
+            self._try([threshold] * groups)
         for growth in range(_STRIDES):
-            self._try([score.max() + stride * 3**growth] * len(self._names))
+            self._try([score.max() + stride * 3**growth] * groups)
             if not any(each.rates[-1] for each in self._curves()):
                 break
 
@@ -201,25 +193,19 @@ class _RehearsedSearch:
         return [Curve(*np.array([(at, *each[at]) for at in sorted(each)]).T) for each in self._tried]
 
     def _try(self, thresholds: Sequence[float]) -> None:
-        rules = {name: self._rule.raised(each) for name, each in zip(self._names, thresholds, strict=True)}
-        final, p = self._rehearsal.outcome(rule_by_group(rules)), self._crowd.parameters
-        people, good = final.people, final.people.expected_outcome
-        amount, checks = amounts(people, p), checks_cost(final)
+        rehearsal, p = self._rehearsal, self._parameters
+        final = rehearsal.outcome(_with_thresholds(rehearsal, thresholds))
+        good, amount, checks = final.people.expected_outcome, amounts(final.people, p), checks_cost(final)
         lent = final.accepted * (1 if amount is None else amount)
         worth = utility(lent * good, lent * (1 - good), p, 0.0 if checks is None else checks)
-        counted = _counted_in_rate(people, good, self._crowd)
-        rates = ratio(self._by_group(counted * final.accepted[0]), self._by_group(counted), 0.0)
-        utilities = self._by_group((worth * _weights(people))[0]) * self._stands_for
-        for tried, threshold, *found in zip(self._tried, thresholds, rates, utilities, strict=True):
-            tried[threshold] = found[0], found[1]
-
-    def _by_group(self, values: Column) -> Column:
-        codes = self._sample.people.arrivals.group
-        assert codes is not None
-        return np.bincount(codes[0], values * self._sample.counted, len(self._names))
+        in_rate = good if p.group_thresholds == "equal_opportunity" else 1.0
+        rates = ratio(_by_group(rehearsal, in_rate * final.accepted), _by_group(rehearsal, in_rate), 0.0)
+        utilities = _by_group(rehearsal, worth) * self._stands_for
+        for group, threshold in enumerate(thresholds):
+            self._tried[group][threshold] = rates[group], utilities[group]
 
 
-def _halving(curve: Curve, place: Any) -> float:
+def _halving(curve: Curve, place: int | np.integer) -> float:
     """The threshold halfway between the one in this place and the next."""
     place = np.clip(place, 0, len(curve.thresholds) - 2)
     return float(curve.thresholds[place : place + 2].mean())

@@ -9,24 +9,31 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 
 from gameable.agents.crowd import Crowd
-from gameable.agents.individuals import Individual
+from gameable.agents.individuals import Imitator, Individual
 from gameable.agents.roles import BUILT_IN, AgentMix
 from gameable.agents.state import copies
 from gameable.core.arrays import Column, Index, PerPerson
 from gameable.core.cache import Cache
 from gameable.core.people.population import People, traits_of
 from gameable.core.rounds.decisions import Decision
-from gameable.core.rounds.record import Response, Round
+from gameable.core.rounds.payoffs import gain
+from gameable.core.rounds.record import Response
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, derived_seed, generator
 
+FEWEST_REHEARSED = 1_000
 _UNCHANGING = ("model", "parameters", "rule", "_learned", "_seen_people")  # of an Institution, in a round
 
 
 @dataclass(frozen=True, eq=False)
-class TuningSample:
-    """The people whom a rule is tuned for, and the behaviour expected of them."""
+class Rehearsal:
+    """The people whom a `fitted` rule is tuned for, and the behaviour that is expected of them.
 
+    Any number of rules can be played to them. All meet the same luck, and it is not the run's.
+    """
+
+    run: Crowd
+    fitted: Rule
     people: People
     numbers: Column  # who they are in the run
     counted: Column  # the others are present only as neighbours
@@ -34,105 +41,124 @@ class TuningSample:
     mix: AgentMix
     neighbours: csr_array | None
     responds: bool
+    shrinkage: float = 0.0  # how far each outcome is moved towards the person's chance
 
     @classmethod
-    def known_to(cls, crowd: Crowd, seen: PerPerson | None, expects: str) -> Self:
-        """What the Institution has on file about the people `seen`.
+    def from_crowd(cls, crowd: Crowd, fitted: Rule, seen: PerPerson | None, expects: str) -> Self:
+        """With what the Institution has on file about the people `seen`. `expects` is as `anticipate`.
 
         It never sees through a fake. A report that has already responded would be moved twice by a
         rehearsal, so one starts from each person's first application, which was honest.
         """
         people, mix, kinds, neighbours = crowd.people, crowd.mix, crowd.kinds, crowd.neighbours
-        if expects != "none":
+        responds = expects != "none"
+        if responds:
             people = People.arriving(people.source, people.arrivals)
         if expects != "actual":
             mix, kinds = AgentMix(institution=mix.institution), np.zeros_like(kinds)
             neighbours = neighbours if crowd.parameters.explanation == "peers" else None
         counted = np.ones(people.count, dtype=bool) if seen is None else seen[0]
-        return cls(people, np.arange(people.count), counted, kinds, mix, neighbours, expects != "none")
+        return cls(crowd, fitted, people, np.arange(people.count), counted, kinds, mix, neighbours, responds)
+
+    @property
+    def one_by_one(self) -> bool:
+        """Whether people are explained to, or played, one by one, which is slow."""
+        return self.fitted.linear is None or not all(each.vectorized for each in self.mix.classes)
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether everyone's acceptance is known in closed form, and no outcome depends on the threshold."""
+        if self.fitted.linear is None or not self.mix.built_in:
+            return False
+        space = self.people.source.schema.space
+        imitators = (self.kinds == BUILT_IN.index(Imitator)).any()
+        only_free_fakes = space.plain and not (space.improvable.any() or space.binding or imitators)
+        return not self.responds or (only_free_fakes and self.run.parameters.closed_form)
+
+    @cached_property
+    def good(self) -> PerPerson:
+        """How far each person counts as having the good outcome, as they stand."""
+        return self._shrunk_outcomes(self.people)
+
+    def good_after(self, moved: People) -> PerPerson:
+        """The same after a response. A chance is slow to ask for, and changes only by improving."""
+        if not self.shrinkage and moved.arrivals.known is None:
+            return moved.expected_outcome
+        good = self.good.copy()
+        improved = np.flatnonzero((moved.real != self.people.real).any(axis=-1))
+        if improved.size:
+            good[:, improved] = self._shrunk_outcomes(moved.only(improved))
+        return good
+
+    @cached_property
+    def gains(self) -> Column:
+        """What is gained if each person's score passes as they stand. A knock-out leaves nothing."""
+        people = self.people
+        worth = gain(self.good, people, self.run.parameters) * ~people.reports_knocked_out
+        return (worth if people.weight is None else worth * people.weight)[0]
 
     def sampled(self, most: int) -> Self:
         """At most so many counted people, and of the rest only those whom they look at."""
         chosen = np.flatnonzero(self.counted)
         if len(chosen) > most:
             chosen = np.sort(generator(0, "rehearsal").choice(chosen, most, replace=False))
-        present = chosen if self.neighbours is None else np.union1d(chosen, self.neighbours[chosen].indices)
         if len(chosen) == self.people.count:
             return self
-        neighbours = None if self.neighbours is None else self.neighbours[present][:, present]
-        return self._with_people(present, np.isin(present, chosen), neighbours)
+        if self.neighbours is None:
+            return self._with_people(chosen, self.counted[chosen], None)
+        present = np.union1d(chosen, self.neighbours[chosen].indices)
+        return self._with_people(present, np.isin(present, chosen), self.neighbours[present][:, present])
 
     def repeated(self, least: int) -> Self:
         """Enough copies of everyone to make so many people, so that their luck evens out."""
-        copies = -(-least // self.people.count)
-        if copies == 1:
+        times = -(-least // self.people.count)
+        if times == 1 or self.one_by_one:
             return self
-        neighbours = None if self.neighbours is None else block_diag([self.neighbours] * copies, "csr")
-        return self._with_people(
-            np.tile(np.arange(self.people.count), copies), np.tile(self.counted, copies), neighbours
-        )
-
-    def _with_people(self, present: Column, counted: Column, neighbours: csr_array | None) -> Self:
-        return replace(
-            self,
-            people=self.people.only(present),
-            numbers=self.numbers[present],
-            counted=counted,
-            kinds=self.kinds[:, present],
-            neighbours=neighbours,
-        )
-
-
-class Rehearsal:
-    """Plays any number of rules to one sample. All meet the same luck, and it is not the run's."""
-
-    def __init__(self, sample: TuningSample, run: Crowd) -> None:
-        self.sample, self._run = sample, run
-        seed = derived_seed(run.streams.seeds[0], "rehearsal")
-        self._streams = Streams((seed,), sample.people.count, Cache())
-
-    def play(self, rule: Rule) -> Round:
-        """The round in which the sample responds to `rule`."""
-        crowd = self._facing(rule)
-        try:
-            return crowd.play()
-        finally:
-            crowd.release()
+        present = np.tile(np.arange(self.people.count), times)
+        neighbours = None if self.neighbours is None else block_diag([self.neighbours] * times, "csr")
+        return self._with_people(present, self.counted[present], neighbours)
 
     def outcome(self, rule: Rule) -> Decision:
-        """The decision in the end."""
-        return self.play(rule).final if self.sample.responds else self.crowd(rule).first
-
-    def crowd(self, rule: Rule) -> Crowd:
-        """The sample, having had its first decision under `rule`."""
-        crowd = self._facing(rule)
-        crowd.classify()
-        return crowd
-
-    def _facing(self, rule: Rule) -> Crowd:
-        return _RehearsingCrowd(self._run, self.sample, self._people, self._streams, rule)
+        """The decision in the end, if this rule is published."""
+        crowd = RehearsingCrowd(self, rule)
+        if not self.responds:
+            crowd.classify()
+            return crowd.first
+        final = crowd.play().final
+        crowd.release()
+        return final
 
     @cached_property
-    def _people(self) -> People:
-        people = self.sample.people
-        return replace(people, traits=traits_of(people.source, self._run.parameters, self._streams, 0))
+    def streams(self) -> Streams:
+        return Streams((derived_seed(self.run.streams.seeds[0], "rehearsal"),), self.people.count, Cache())
+
+    def _shrunk_outcomes(self, people: People) -> PerPerson:
+        if not self.shrinkage:
+            return people.expected_outcome
+        return (1 - self.shrinkage) * people.expected_outcome + self.shrinkage * people.chance
+
+    def _with_people(self, present: Column, counted: Column, neighbours: csr_array | None) -> Self:
+        people, numbers, kinds = self.people.only(present), self.numbers[present], self.kinds[:, present]
+        return replace(
+            self, people=people, numbers=numbers, counted=counted, kinds=kinds, neighbours=neighbours
+        )
 
 
-class _RehearsingCrowd(Crowd):
-    """A sample of the run's people. Users' agents get copies of their state, Institution and model."""
+class RehearsingCrowd(Crowd):
+    """A rehearsal's people under one rule. Users' agents get copies of their state, Institution and model."""
 
-    def __init__(
-        self, run: Crowd, sample: TuningSample, people: People, streams: Streams, rule: Rule
-    ) -> None:
+    def __init__(self, rehearsal: Rehearsal, rule: Rule) -> None:
+        run, people, streams = rehearsal.run, rehearsal.people, rehearsal.streams
         institution = copy.copy(run.institution)
         institution.rule = rule
+        people = replace(people, traits=traits_of(people.source, run.parameters, streams, 0))
         parameters = run.parameters.with_people(people.count)
-        super().__init__(institution, people, parameters, streams, sample.mix, sample.kinds)
-        self.round, self.neighbours = run.round, sample.neighbours
-        self._run, self._numbers = run, sample.numbers
-        if not sample.mix.built_in:
+        super().__init__(institution, people, parameters, streams, rehearsal.mix, rehearsal.kinds)
+        self.round, self.neighbours = run.round, rehearsal.neighbours
+        self._run, self._numbers = run, rehearsal.numbers
+        if not self.mix.built_in:
             self.model = institution.model = run.model.stand_in(self, streams.seeds[0])
-            self.payoff = np.broadcast_to(run.payoff, run.shape)[:, sample.numbers]
+            self.payoff = np.broadcast_to(run.payoff, run.shape)[:, self._numbers]
             own = {name: each for name, each in vars(institution).items() if name not in _UNCHANGING}
             institution.__dict__.update(copy.deepcopy(own, self._stand_ins()))
 

@@ -30,7 +30,7 @@ class Reach(NamedTuple):
         return Reach(*(each[rows] if np.size(each) > 1 else each for each in self))
 
 
-def extra_interval(score: Column, reach: Reach) -> tuple[Column, Column]:
+def _interval_by_moving(score: Column, reach: Reach) -> tuple[Column, Column]:
     """The thresholds above `score` at which a person moves and gets in. Empty where the end comes first."""
     believed, widest, rate, margin = reach
     # A mover ends at score + rate·(t + margin - believed), which must reach t.
@@ -50,7 +50,7 @@ class Intervals:
     def __init__(self, score: Column, reach: Reach | None = None) -> None:
         places, self._apart = score, None
         if reach is not None:
-            start, end = extra_interval(score, reach)
+            start, end = _interval_by_moving(score, reach)
             moves = end > start
             joined = moves & (start <= score)
             self._apart = apart = moves & ~joined
@@ -83,11 +83,6 @@ class Intervals:
         best = np.flatnonzero(roomy & (totals >= totals[roomy].max() - 1e-12 * np.abs(gain).sum()))
         chosen = best[self._widths[best].argmax()]
         return float(self.middle(chosen)), float(totals[chosen])
-
-
-def best_threshold(score: Column, gain: Column, reach: Reach | None = None) -> tuple[float, float]:
-    """The threshold with the greatest total `gain` of the accepted, and that total."""
-    return Intervals(score, reach).best(gain)
 
 
 def search_shifts(
@@ -134,46 +129,3 @@ def search_shifts(
         middle = sum(max(beside_best if halving % 2 and beside_best else intervals, key=promise)) / 2
         tried[middle] = attempt(middle)
     return tried
-
-
-class Attempt(NamedTuple):
-    """What a rule brings."""
-
-    utility: float
-    accepted: float  # in people, or in the amounts lent to them
-    fp: float
-
-
-def best_shift(
-    attempt: Callable[[float], Attempt],
-    step: float,
-    halvings: int,
-    people: float,
-    worth: Callable[[float, float], float],
-) -> tuple[float, Attempt]:
-    """The shift with the most utility. `worth` is the utility of so many true and false positives."""
-
-    def ceiling(lenient: Attempt | None, strict: Attempt | None) -> float:
-        """It holds if acceptances and false positives each change one way between the two."""
-        if lenient and strict:
-            accepted, fp = max(lenient.accepted, strict.accepted), min(lenient.fp, strict.fp)
-            return worth(accepted - fp, fp)
-        if lenient and lenient.accepted > 0:
-            return worth(lenient.accepted, 0)
-        return worth(people - strict.fp, strict.fp) if strict and strict.accepted < people else -np.inf
-
-    tried = search_shifts(attempt, lambda each: each.utility, step, halvings, ceiling=ceiling)
-    return _middle_of_best(tried, attempt)
-
-
-def _middle_of_best(
-    tried: dict[float, Attempt], attempt: Callable[[float], Attempt]
-) -> tuple[float, Attempt]:
-    """Of shifts that tie, one that is far from where the utility drops."""
-    best = max(each.utility for each in tried.values())
-    tied = [shift for shift, each in tried.items() if each.utility == best]
-    middle = (min(tied) + max(tied)) / 2
-    if middle not in tried and (found := attempt(middle)).utility >= best:
-        return middle, found
-    shift = min(tied, key=lambda each: abs(each - middle))
-    return shift, tried[shift]

@@ -1,14 +1,16 @@
 """The search behind `StrategicClassifier`: the Institution's own, held close to a logistic fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from gameable.agents.anticipation.directions import Candidate, Directions, Forecast, best_direction
-from gameable.agents.anticipation.forecasts import RehearsedForecast, gains
+from gameable.agents.anticipation.directions import Directions, DirectionSearch, best_of
+from gameable.agents.anticipation.forecasts import Forecast, RehearsedForecast
+from gameable.agents.anticipation.rehearsal import Rehearsal
 from gameable.agents.anticipation.search import EXACT_SIZES, ONE_BY_ONE_SIZES, RuleSearch
 from gameable.agents.crowd import Crowd
-from gameable.core.arrays import PerPerson, Vector
+from gameable.core.arrays import PerPerson
 from gameable.core.rules.linear import LinearRule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
@@ -35,16 +37,21 @@ class ClassifierSearch(RuleSearch):
     def __init__(
         self, crowds: Sequence[Crowd], shrinkage: float, effort: float, among: PerPerson | None = None
     ) -> None:
-        super().__init__(crowds[0].institution.learned, crowds, among, "actual", shrinkage)
         self._effort = effort
+        rehearsals = (
+            Rehearsal.from_crowd(each, each.institution.learned, among, "actual") for each in crowds
+        )
+        super().__init__([replace(each, shrinkage=shrinkage) for each in rehearsals])
 
     def sizes(self) -> tuple[int, int]:
-        usual = _EXACT_SIZES if self.exact else ONE_BY_ONE_SIZES if self.slow else _REHEARSED_SIZES
+        usual = (
+            _EXACT_SIZES if self.exact else ONE_BY_ONE_SIZES if self.first.one_by_one else _REHEARSED_SIZES
+        )
         quick, final = (max(round(size * self._effort), ONE_BY_ONE_SIZES[0]) for size in usual)
         return quick, final
 
     def forecast(self, most: int, fewest: int = _FEWEST) -> Forecast:
-        fewest = min(round(fewest * self._effort / len(self.crowds)) or 1, _MOST_COPIES * self.count)
+        fewest = min(round(fewest * self._effort / len(self.rehearsals)) or 1, _MOST_COPIES * self.count)
         forecast = super().forecast(most, fewest)
         if isinstance(forecast, RehearsedForecast):
             halvings = min(forecast.halvings + 2, _HALVINGS[1]) * self._effort
@@ -53,24 +60,21 @@ class ClassifierSearch(RuleSearch):
 
     def best_linear_rule(self) -> LinearRule:
         """The best rule found from the first fit, which is linear."""
-        assert isinstance(self.rule, LinearRule)
-        people = self.samples[0].sampled(EXACT_SIZES[0]).people
-        directions, quick = Directions(self.rule, people), self.forecast(self.sizes()[0])
-        affordable = np.clip(min(quick.trials, self.count // _PEOPLE_PER_TRIAL), _FEWEST_TRIALS, _MOST_TRIALS)
-        quick.trials = int(affordable * self._effort)
-        first = best = Candidate.at(directions.fitted, directions, quick)
-
-        def better(direction: Vector) -> Candidate:
-            tried = Candidate(direction, quick.roughly_tuned(directions.rule(direction), best.tuned))
-            return max(best, tried, key=lambda each: each.tuned.utility)
-
+        sample = self.first.sampled(EXACT_SIZES[0])
+        assert isinstance(sample.fitted, LinearRule)
+        directions, forecast = Directions(sample.fitted, sample.people), self.forecast(self.quick_size)
+        affordable = min(forecast.trials, self.count // _PEOPLE_PER_TRIAL)
+        forecast.trials = int(np.clip(affordable, _FEWEST_TRIALS, _MOST_TRIALS) * self._effort)
+        quick = DirectionSearch(directions, forecast)
+        first = best = quick.tuned(directions.fitted)
         if len(first.direction) > 1:
-            worth = gains(people, self.crowds[0].parameters, self.shrinkage)
-            best = better(directions.smoothed_best(worth, first.tuned.accepted))
-            for direction in list(directions.hardened(best.direction))[:: 1 if self._effort >= 0.5 else -2]:
-                best = better(direction)
-        if quick.trials >= _FEWEST_TRIALS:
-            best = best_direction(directions, quick, best, best.direction)
-        rule = self.best_of([first, best], directions, quick)
+            unmoved = directions.smoothed_best(sample.gains, first.tuned.accepted)
+            best = best_of(best, quick.roughly_tuned(unmoved, best.tuned))
+            hardened = list(directions.hardened(best.direction))
+            for direction in hardened if self._effort >= 0.5 else hardened[::-2]:
+                best = best_of(best, quick.roughly_tuned(direction, best.tuned))
+        if forecast.trials >= _FEWEST_TRIALS:
+            best = quick.best_from(best, best.direction)
+        rule = self.winner(quick, first, best)
         assert isinstance(rule, LinearRule)
         return rule

@@ -9,7 +9,7 @@ from scipy import stats
 import gameable
 from gameable.agents.anticipation import forecasts
 from gameable.agents.anticipation import search as anticipation
-from gameable.agents.anticipation.rehearsal import Rehearsal, TuningSample
+from gameable.agents.anticipation.rehearsal import Rehearsal
 from gameable.batch.run import simulate
 from gameable.batch.sweep.blocks import run_block
 from gameable.model.scenario import prepare
@@ -85,9 +85,9 @@ def test_the_sweep_forecasts_the_real_model_and_no_threshold_beats_it(case):
     setup = prepare(None, exact_scenario(case))
     result = simulate(setup, case)
     crowd, achieved = result.model.crowd, result.metrics.institution_utility.item()
-    audience, learned = TuningSample.known_to(crowd, None, "actual"), crowd.institution.learned
-    assert forecasts.has_closed_form(audience, setup.parameters, learned)
-    assert forecasts.ExactForecast(audience, crowd, learned).tuned(learned).utility == pytest.approx(achieved)
+    rehearsal = Rehearsal.from_crowd(crowd, crowd.institution.learned, None, "actual")
+    assert rehearsal.has_closed_form
+    assert forecasts.ExactForecast(rehearsal).tuned(rehearsal.fitted).utility == pytest.approx(achieved)
     shifts = np.append(np.random.default_rng(case).uniform(-4, 8, 1500), [-1e3, 1e3])
     assert utilities_by_shift(setup, case, shifts).max() <= achieved + 1e-9
 
@@ -158,11 +158,9 @@ def test_a_sample_on_a_network_behaves_as_it_does_among_everyone():
         rng=1, imitator_share=0.5, network="random", feedback_noise=0, n_people=500
     )
     model.step()
-    everyone = TuningSample.known_to(model.crowd, None, "actual")
+    everyone = Rehearsal.from_crowd(model.crowd, model.institution.rule, None, "actual")
     sample = everyone.sampled(30)
-    among_all, alone = (
-        Rehearsal(each, model.crowd).outcome(model.institution.rule) for each in (everyone, sample)
-    )
+    among_all, alone = (each.outcome(model.institution.rule) for each in (everyone, sample))
     assert 30 == sample.counted.sum() < sample.people.count < 500
     np.testing.assert_array_equal(
         alone.accepted[0][sample.counted], among_all.accepted[0][sample.numbers[sample.counted]]

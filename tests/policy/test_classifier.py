@@ -118,7 +118,7 @@ def test_categories_blanks_and_codes_score_as_in_the_model(monkeypatch):
     )
     X, y = applicants()
     model = StrategicClassifier(scenario=MIXED, favorable="good").fit(X, y)
-    rule, people = found[0][0], found[0][1].crowds[0].people
+    rule, people = found[0][0], found[0][1].first.people
     assert -model.decision_function(X) == pytest.approx(rule.score(Cases.everyone(people)))
 
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import gameable
+from gameable.agents.anticipation.rehearsal import Rehearsal
 from gameable.agents.anticipation.search import RuleSearch
 from gameable.batch import intervals
 from gameable.batch.audit import stress, trials
@@ -221,7 +222,8 @@ def test_a_threshold_can_be_searched_for_a_part_of_the_people(expects):
     model.train()
     for side, line in (("x", -1), ("y", 1)):
         among = (table.side == side).to_numpy()[None]
-        rule = RuleSearch(model.institution.learned, [model.crowd], among, expects).best_threshold()
+        rehearsal = Rehearsal.from_crowd(model.crowd, model.institution.learned, among, expects)
+        rule = RuleSearch([rehearsal]).best_threshold()
         longest_fake = np.hypot(2, 1) / 4 * (expects == "actual")
         scores = (2 * table.a + table.b)[among[0] & (table.copies <= 2)]
         assert ((scores + longest_fake >= rule.threshold.item()) == (scores > line)).all()

@@ -22,7 +22,7 @@ def compare(title: str, count: int, draw: Callable[[], Any], solve: Callable[[An
         case = draw()
         best = solve(case)
         if best < case.costs.benefit:
-            found = achieved_loss(best_response(*case), case)
+            found = achieved_loss(best_response(case), case)
             ratios.append((found + 1e-9) / (best + 1e-9))
     close = np.less_equal(ratios, 1.01)
     print(

@@ -1,6 +1,8 @@
 """What a person believes about the rule. Each form of belief supplies its own best move."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,15 +13,16 @@ from gameable.core.errors import InputError
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
-from gameable.core.moves.space import in_whole_steps
+from gameable.core.moves.space import ActionSpace, in_whole_steps
 from gameable.core.norms import L2
 from gameable.core.people.schema import Schema
 from gameable.core.solvers.bins import Bins, best_bins
 from gameable.core.solvers.causes import over_parents, through_causes
-from gameable.core.solvers.choices import Solver, best_choice
+from gameable.core.solvers.choices import best_choice
 from gameable.core.solvers.clearing import best_clear_move
 from gameable.core.solvers.derived import through_formulas
 from gameable.core.solvers.linear import best_response, follow
+from gameable.core.solvers.movers import Movers, Solver
 from gameable.core.solvers.own_cost import cheapest_by_own_cost
 
 # People aim exactly at the boundary, so a score this share of its own size short of it still passes.
@@ -86,86 +89,111 @@ class Belief(NamedTuple):
     @property
     def form(self) -> "Form":
         """What has been disclosed: a points table, a point to go to, or weights."""
-        return CARD if self.bins is not None else TARGET if self.directed else HYPERPLANE
+        if self.bins is not None:
+            return Card(self.bins)
+        return Target(self.score) if self.directed else Hyperplane()
 
     def best_move(
         self, gap: PerPerson, costs: Costs, position: Position, among: PerPerson | np.bool_ = np.True_
     ) -> Move:
         """The best move that gains `gap` and passes any knock-outs, for those of `among` whom it pays."""
-        solve = partial(best_choice, self.form.solver(self, costs, position.space.causes is not None))
-        if not position.space.knockouts:
-            return solve(self.weights, gap * among, costs, position)
-        solvers = solve, partial(best_choice, TARGET.solver(self, costs, False))
-        return best_clear_move(
-            solvers, partial(self.form.gain, self), self.weights, gap, costs, position, among
-        )
+        return self.form.best_move(Movers(self.weights, gap, costs, position), among)
 
 
-class Form(NamedTuple):
-    """A kind of disclosure: the solver that closes a gap under it, and what a change is thought to gain."""
+class Form(ABC):
+    """A kind of disclosure, which supplies its own best move."""
 
-    solver: Callable[[Belief, Costs, bool], Solver]  # also of whether features follow others
-    gain: Callable[[Belief, Matrix, Matrix, Position], Column]  # of the weights, the change and the position
+    @abstractmethod
+    def solver(self, costs: Costs, space: ActionSpace) -> Solver:
+        """What closes a gap in the numeric features."""
 
+    @abstractmethod
+    def gain(self, movers: Movers, change: Matrix) -> Column:
+        """The score that a change of the features is thought to gain."""
 
-def _by_weights(belief: Belief, costs: Costs, causal: bool) -> Solver:
-    solve = best_response if costs.own is None else partial(cheapest_by_own_cost, directed=False)
-    return partial(through_causes if causal else through_formulas, solve)
-
-
-def _to_the_target(belief: Belief, costs: Costs, causal: bool) -> Solver:
-    solve = follow if costs.own is None else partial(cheapest_by_own_cost, directed=True)
-    return partial(over_parents, solve, partial(_way_left, belief)) if causal else solve
-
-
-def _by_bins(belief: Belief, costs: Costs, causal: bool) -> Solver:
-    assert belief.bins is not None
-    if costs.own is not None or (costs.budget is not None and costs.budget_on == "score"):
-        raise InputError("A points table goes with neither a `cost` of your own nor a budget on the score.")
-    solve = partial(best_bins, belief.bins)
-    return partial(over_parents, solve, partial(_points_left, belief)) if causal else solve
+    def best_move(self, movers: Movers, among: PerPerson | np.bool_ = np.True_) -> Move:
+        costs, space = movers.costs, movers.position.space
+        solve = partial(_with_choices, self.solver(costs, space))
+        if not space.knockouts:
+            return solve(movers._replace(gap=movers.gap * among))
+        split = partial(_with_choices, Target().solver(costs, space))
+        return movers.in_rows(among, partial(best_clear_move, solve, split, self.gain))
 
 
-def _way_left(
-    belief: Belief, direction: Matrix, gap: Column, change: Matrix, position: Position
-) -> tuple[Matrix, Column]:
-    """To the point that was shown. If that is accepted, what counts is to score at least as high."""
-    shown = position.within_limits(in_whole_steps(direction * per_feature(gap), position.space.step, np.rint))
-    way, length = L2.steepest(np.where((shown - change) * shown > 0, shown - change, 0.0))
-    if belief.score is None:
-        return way, length
-    twice = position.select(lambda each: np.vstack([each, each]))  # a call to a model is dear
-    wanted, reached = np.split(belief.score(np.vstack([shown, change]), twice), 2)
-    as_high = reached >= wanted
-    return way, np.where(wanted < 0, length, np.where(as_high, 0.0, np.maximum(length, _ROUNDING * gap)))
+def _with_choices(solve: Solver, movers: Movers) -> Move:
+    """The honest only improve. The others may also make switches, and know which fields are checked."""
+    weights, gap, costs, position = movers
+    if costs.honest is None:
+        no_choice = position.space.caught is None and position.offers is None
+        return solve(movers) if no_choice else best_choice(solve, movers)
+    anyone = replace(costs, honest=None)
+    willing = _with_choices(solve, Movers(weights, np.where(costs.honest, 0.0, gap), anyone, position))
+    truthful = position._replace(space=position.space.without_fakes(), offers=None)
+    honest = solve(Movers(weights, np.where(costs.honest, gap, 0.0), anyone, truthful))
+    return replace(willing, improve=willing.improve + honest.improve)
 
 
-def _points_left(
-    belief: Belief, weights: Matrix, gap: Column, change: Matrix, position: Position
-) -> tuple[Matrix, Column]:
-    assert belief.bins is not None
-    left = gap - _gain_in_points(belief, weights, change, position)
-    return weights, np.where(left > belief.bins.tolerance, left, 0.0)
+class Hyperplane(Form):
+    """Weights."""
+
+    def solver(self, costs: Costs, space: ActionSpace) -> Solver:
+        solve = best_response if costs.own is None else partial(cheapest_by_own_cost, directed=False)
+        if space.causes:
+            return partial(through_causes, solve)
+        return partial(through_formulas, solve) if space.formulas else solve
+
+    def gain(self, movers: Movers, change: Matrix) -> Column:
+        return dot(movers.weights, np.nan_to_num(movers.position.followed(change)))
 
 
-def _gain_by_weights(belief: Belief, weights: Matrix, change: Matrix, position: Position) -> Column:
-    return dot(weights, np.nan_to_num(position.followed(change)))
+@dataclass
+class Target(Form):
+    """A point to go to. The weights are the direction, and the gap is the distance."""
+
+    score: Callable[[Matrix, Position], Column] | None = None
+
+    def solver(self, costs: Costs, space: ActionSpace) -> Solver:
+        solve = follow if costs.own is None else partial(cheapest_by_own_cost, directed=True)
+        return partial(over_parents, solve, self._way_left) if space.causes else solve
+
+    def gain(self, movers: Movers, change: Matrix) -> Column:
+        """Nothing takes the place of going to the point that was shown."""
+        return np.zeros(len(change))
+
+    def _way_left(self, movers: Movers, change: Matrix) -> tuple[Matrix, Column]:
+        """To the point that was shown. If that is accepted, what counts is to score at least as high."""
+        direction, gap, _, at = movers
+        shown = at.within_limits(in_whole_steps(direction * per_feature(gap), at.space.step, np.rint))
+        way, length = L2.steepest(np.where((shown - change) * shown > 0, shown - change, 0.0))
+        if self.score is None:
+            return way, length
+        twice = at.select(lambda each: np.vstack([each, each]))  # a call to a model is dear
+        wanted, reached = np.split(self.score(np.vstack([shown, change]), twice), 2)
+        left = np.where(reached >= wanted, 0.0, np.maximum(length, _ROUNDING * gap))
+        return way, np.where(wanted < 0, length, left)
 
 
-def _no_gain(belief: Belief, weights: Matrix, change: Matrix, position: Position) -> Column:
-    """Nothing takes the place of going to the point that was shown."""
-    return np.zeros(len(change))
+@dataclass
+class Card(Form):
+    """A points table."""
 
+    bins: Bins
 
-def _gain_in_points(belief: Belief, weights: Matrix, change: Matrix, position: Position) -> Column:
-    bins, real = belief.bins, position.real
-    assert bins is not None
-    return dot(bins.worth(weights), bins.points_at(real + change) - bins.points_at(real))
+    def solver(self, costs: Costs, space: ActionSpace) -> Solver:
+        if costs.own is not None or (costs.budget is not None and costs.budget_on == "score"):
+            raise InputError(
+                "A points table goes with neither a `cost` of your own nor a budget on the score."
+            )
+        solve = partial(best_bins, self.bins)
+        return partial(over_parents, solve, self._points_left) if space.causes else solve
 
+    def gain(self, movers: Movers, change: Matrix) -> Column:
+        bins, real = self.bins, movers.position.real
+        return dot(bins.worth(movers.weights), bins.points_at(real + change) - bins.points_at(real))
 
-HYPERPLANE = Form(_by_weights, _gain_by_weights)
-TARGET = Form(_to_the_target, _no_gain)
-CARD = Form(_by_bins, _gain_in_points)
+    def _points_left(self, movers: Movers, change: Matrix) -> tuple[Matrix, Column]:
+        left = movers.gap - self.gain(movers, change)
+        return movers.weights, np.where(left > self.bins.tolerance, left, 0.0)
 
 
 def tolerance(belief: Belief, schema: Schema) -> PerPerson:

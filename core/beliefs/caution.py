@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from gameable.core.arrays import Column, PerPerson, Term, dot
-from gameable.core.beliefs.belief import HYPERPLANE, TARGET, Belief
+from gameable.core.arrays import Column, Matrix, PerPerson, Term, dot, per_feature
+from gameable.core.beliefs.belief import Belief, Form, Hyperplane, Target
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
 from gameable.core.moves.switches import AS_IS
 from gameable.core.norms import L2
-from gameable.core.solvers.continuous import loss_within_budget
-from gameable.core.solvers.layout import RowLayout
-from gameable.core.solvers.linear import FreeWays, within_score_budget
+from gameable.core.solvers.free import FreeWays, loss_within_budget
+from gameable.core.solvers.movers import Movers
 
 # Aims are in doubts past the line. Short of the first there is next to nothing to gain.
 _NEAREST, _FURTHEST = -3.0, 7.0
@@ -37,19 +36,21 @@ def cautious_move(
     position: Position,
 ) -> Move:
     """The move with the greatest expected utility, if that beats staying with a report `lacking` so much."""
-    layout = RowLayout.for_position(position, np.shape(acting), np.shape(belief.threshold), costs.shape)
+    in_steps = costs.own is None and position.space.step[position.space.movable].any()
+
+    def solve(movers: Movers, blur: Matrix, lacking: Matrix) -> Move:
+        aims = _Aims(belief.form, movers, blur[:, 0])
+        staying = movers.costs.benefit * (ndtr(-lacking[:, 0] / aims.blur) + _WORTHWHILE)
+        if in_steps and isinstance(belief.form, Hyperplane):
+            return _in_whole_steps(aims, staying)
+        aim, hopeful = _best_aims(aims, staying)
+        best, (found, utility) = movers.staying(len(staying)), aims.among(hopeful).tried(aim)
+        best.put(hopeful, found.where(utility > staying[hopeful]))
+        return best
+
     blur = doubt * L2.length(belief.weights)  # in score
-    rows = np.flatnonzero(np.broadcast_to(acting & (blur > 0), layout.shape))
-    own = belief._replace(
-        weights=layout.vectors(belief.weights, rows), threshold=layout.values(belief.threshold, rows)
-    )
-    aims = _Aims(own, layout.values(blur, rows), layout.costs(costs, rows), layout.position(position, rows))
-    staying = aims.costs.benefit * (ndtr(-layout.values(lacking, rows) / aims.blur) + _WORTHWHILE)
-    if belief.form is HYPERPLANE and costs.own is None and position.space.step[position.space.movable].any():
-        return layout.spread(_in_whole_steps(aims, staying), rows)
-    aim, hopeful = _best_aims(aims, staying)
-    found, utility = aims.among(hopeful).tried(aim)
-    return layout.spread(found.where(utility > staying[hopeful]), rows[hopeful])
+    movers = Movers(belief.weights, belief.shortfall(position.real), costs, position)
+    return movers.in_rows(acting & (blur > 0), solve, per_feature(blur), per_feature(lacking))
 
 
 def _best_aims(aims: "_Aims", staying: Column) -> tuple[Column, Column]:
@@ -72,7 +73,7 @@ def _best_aims(aims: "_Aims", staying: Column) -> tuple[Column, Column]:
 def _in_whole_steps(aims: "_Aims", staying: Column) -> Move:
     """A search in whole steps is dear, so it is made only around the aim that is best without them."""
     smooth, count = aims.without_steps(), len(staying)
-    best, most, ideal = aims.nothing, staying.copy(), np.zeros(count)
+    best, most, ideal = aims.movers.staying(count), staying.copy(), np.zeros(count)
     aim, rows = _best_aims(smooth, staying)
     ideal[rows] = aim
     end, stride = ideal.copy(), np.minimum(aims.longest_step, 1.0)
@@ -84,10 +85,9 @@ def _in_whole_steps(aims: "_Aims", staying: Column) -> Move:
 
     def tried(rows: Column, aim: Column) -> Column:
         """Tries these aims, and says where each move ends. That is NaN if none could beat the best."""
-        nonlocal best
         move, reached, utility = aims.among(rows).landed(aim[rows], most[rows])
         better = utility > most[rows]
-        best = move.in_rows(rows, count).where(np.isin(np.arange(count), rows[better]), best)
+        best.put(rows[better], move.take(better))
         most[rows[better]], end[rows[better]] = utility[better], reached[better]
         return np.where(move.moves, reached, np.nan)
 
@@ -107,42 +107,33 @@ def _in_whole_steps(aims: "_Aims", staying: Column) -> Move:
 class _Aims:
     """What each aim would bring to some people, who are rows."""
 
-    def __init__(self, belief: Belief, blur: Column, costs: Costs, position: Position) -> None:
-        self._belief, self.blur, self.costs, self._position = belief, blur, costs, position
-        self._gap = belief.shortfall(position.real)
+    def __init__(self, form: Form, movers: Movers, blur: Column) -> None:
+        self._form, self.movers, self.blur = form, movers, blur
+        self._weights, self._gap, self.costs, self._position = movers
         self.nearest = np.clip(-self._gap / blur, _NEAREST, _FURTHEST)
 
     def among(self, rows: Column) -> "_Aims":
-        belief = self._belief._replace(
-            weights=self._belief.weights[rows], threshold=self._belief.threshold[rows]
-        )
-        costs = self.costs.select(lambda term: term[rows])
-        position = self._position.select(lambda each: each[rows])
-        return _Aims(belief, self.blur[rows], costs, position)
+        return _Aims(self._form, self.movers.take(rows), self.blur[rows])
 
     def without_steps(self) -> "_Aims":
         space = self._position.space
         smooth = self._position._replace(space=replace(space, step=0 * space.step))
-        return _Aims(self._belief, self.blur, self.costs, smooth)
-
-    @property
-    def nothing(self) -> Move:
-        return Move(*np.zeros((2, *self._position.real.shape)))
+        return _Aims(self._form, self.movers._replace(position=smooth), self.blur)
 
     @property
     def longest_step(self) -> Column:
         """In doubts."""
         space = self._position.space
-        return (np.abs(self._belief.weights) * space.step * space.movable).max(axis=-1) / self.blur
+        return (np.abs(self._weights) * space.step * space.movable).max(axis=-1) / self.blur
 
     @property
     def has_free_answer(self) -> bool:
         plain = self._position.space.by_length_alone and self.costs.own is None
-        return plain and self._belief.form is HYPERPLANE
+        return plain and isinstance(self._form, Hyperplane)
 
     def worth_a_search(self, staying: Column) -> Column:
         """Those for whom the shortest move of any use costs less than they could gain."""
-        if self._belief.form is TARGET:  # rounded to whole steps, a longer way there need not cost more
+        if isinstance(self._form, Target):  # in whole steps, a longer way there need not cost more
             return np.ones(len(staying), dtype=bool)
         least_loss = self.costs.benefit * ndtr(self.nearest) - self.tried(self.nearest)[1]
         return (self.nearest > _NEAREST) | (self.costs.benefit - least_loss > staying)
@@ -151,8 +142,8 @@ class _Aims:
         """The best move to `aim`, where it really ends, and its utility there, if that is above `to_beat`."""
         at, benefit = self._position, self.costs.benefit
         costs = self.costs.undeterred(benefit * ndtr(aim), up_to=benefit - to_beat)
-        move = self._belief.best_move(self._gap + aim * self.blur, costs, at)
-        gain = dot(self._belief.weights, at.followed(at.total(move)))
+        move = self._best_move(aim, costs)
+        gain = dot(self._weights, at.followed(at.total(move)))
         if at.offers is not None and move.switches is not None:
             gain = gain + dot(at.offers.gains, move.switches != AS_IS)
         reached = (gain - self._gap) / self.blur
@@ -162,7 +153,7 @@ class _Aims:
     def tried(self, aim: Column) -> tuple[Move, Column]:
         benefit = self.costs.benefit * ndtr(aim)
         costs = self.costs.undeterred(benefit)
-        move = self._belief.best_move(self._gap + aim * self.blur, costs, self._position)
+        move = self._best_move(aim, costs)
         return move, benefit - self._position.loss(move, costs)
 
     def best_without_limits(self, staying: Column) -> tuple[Column, Column]:
@@ -176,16 +167,20 @@ class _Aims:
         )
         return aim, best
 
+    def _best_move(self, aim: Column, costs: Costs) -> Move:
+        return self._form.best_move(self.movers._replace(gap=self._gap + aim * self.blur, costs=costs))
+
     def _free_utility(self) -> Callable[[Column], Column]:
-        weights = self._belief.weights
-        ways = FreeWays.from_weights(weights, self.costs, self._position)
+        ways = FreeWays.open_to(self.movers)
         if self.costs.honest is not None:
             ways = ways._replace(fake_gain=np.where(self.costs.honest, 0.0, ways.fake_gain))
 
         def utility(aim: Column) -> Column:
             benefit, gap = self.costs.benefit * ndtr(aim), np.maximum(self._gap + aim * self.blur, 0.0)
             costs = self.costs.undeterred(benefit)
-            possible = (ways.improve_gain + ways.fake_gain > 0) & within_score_budget(weights, gap, costs)
+            possible = (ways.improve_gain + ways.fake_gain > 0) & self.movers._replace(
+                gap=gap
+            ).within_score_budget
             return np.where(possible, benefit - loss_within_budget(*ways.split(gap, costs), costs), -np.inf)
 
         return utility

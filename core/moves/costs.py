@@ -143,6 +143,10 @@ class Costs:
         }
         return replace(self, **picked) if picked else self
 
+    def take(self, rows: Column) -> Self:
+        """The costs of some people, out of terms that have a row each."""
+        return self.select(lambda term: term[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class CostsByPerson:

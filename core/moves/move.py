@@ -75,16 +75,15 @@ class Move:
         switches = theirs if own is None else own if theirs is None else np.where(own == AS_IS, theirs, own)
         return Move(self.improve + other.improve, self.fake + other.fake, switches)
 
-    def in_rows(self, rows: Column, count: int) -> "Move":
-        """The moves of `count` people, where this has a row for each of `rows` and the others stay."""
+    def take(self, rows: Column) -> "Move":
+        """The moves of some people, out of moves that have a row each."""
+        return self.select(lambda part: part[rows])
 
-        def spread(part: PerFeature, otherwise: float) -> PerFeature:
-            whole = np.full((count, part.shape[-1]), otherwise)
-            whole[rows] = part
-            return whole
-
-        switches = None if self.switches is None else spread(self.switches, AS_IS)
-        return Move(spread(self.improve, 0.0), spread(self.fake, 0.0), switches)
+    def put(self, rows: Column, other: "Move") -> None:
+        """Overwrites these `rows` with the `other` moves."""
+        self.improve[rows], self.fake[rows] = other
+        if self.switches is not None:
+            self.switches[rows] = other.switches
 
     def completed_from(self, planned: "Move") -> "Move":
         """A user's move with the switches that it stands for. It may keep or drop only `planned` ones."""

@@ -6,30 +6,21 @@ and those put ceilings on sums over features. The choices that keep within them 
 
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    PerFeature,
-    PerPerson,
-    PerTry,
-    Vector,
-    chunks,
-    per_feature,
-    ratio,
-)
+from gameable.core.arrays import Column, Matrix, PerFeature, PerTry, Vector, chunks, per_feature, ratio
 from gameable.core.moves.costs import TIE, Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
 from gameable.core.moves.space import ActionSpace, in_whole_steps
 from gameable.core.norms import L2
-from gameable.core.solvers.continuous import Problem, loss_within_budget
-from gameable.core.solvers.knapsack import CHUNK_CELLS, NEVER, SLACK, WIDTHS, Tree, least_of_each, places
-from gameable.core.solvers.layout import RowLayout
-from gameable.core.solvers.linear import best_plan
+from gameable.core.solvers.continuous import Problem
+from gameable.core.solvers.free import loss_within_budget
+from gameable.core.solvers.knapsack import CHUNK_CELLS, NEVER, SLACK, WIDTHS, Knapsack, least_of_each, places
+from gameable.core.solvers.movers import Best, Movers
+from gameable.core.solvers.steps import best_plan
 
 _FEW_SPLITS = 2000  # in whole steps. With more, they are searched as a linear rule's are
 _CORNERS, _FEW_CORNERS = 48, 12
@@ -66,9 +57,7 @@ class Bins(NamedTuple):
         The first option is to stay. Each later one is longer and gains more, or else is padding that gains 0.
         """
         # Stretches first and rows last, as short last axes are slow.
-        low, high, points, is_open = (
-            each.T[..., None] for each in (self.low, self.high, self.points, self.open)
-        )
+        low, high, inset, points, is_open = (each.T[..., None] for each in self[:5])
         real, step = np.ascontiguousarray(position.real.T), position.space.step
         within = (real >= low) & (real <= high)
         gains = (points - (points * within).sum(axis=0)) * np.ascontiguousarray(worth.T)
@@ -76,7 +65,7 @@ class Bins(NamedTuple):
         distance = np.maximum(low - real, real - high)
         stepped = step > 0
         whole = in_whole_steps(np.maximum(distance[:, stepped], 0.0), step[stepped, None], np.ceil)
-        distance += self.inset.T[..., None]
+        distance += inset
         distance[:, stepped] = whole
         rooms = (np.broadcast_to(position.room(up), worth.shape) for up in (True, False))
         up, down = (
@@ -104,21 +93,12 @@ class Bins(NamedTuple):
         return options[0], options[1]
 
 
-def best_bins(bins: Bins, weights: PerFeature, gap: PerPerson, costs: Costs, position: Position) -> Move:
+def best_bins(bins: Bins, movers: Movers) -> Move:
     """The best way to gain `gap` points, for people who believe in these `weights`."""
-    worth = bins.worth(weights)
-    layout = RowLayout.for_position(position, worth.shape[:-1], np.shape(gap), costs.shape)
-    best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
-    movers = np.flatnonzero(np.broadcast_to(gap > bins.tolerance, layout.shape))
-    for chunk in chunks(len(movers), 1 + 2 * CHUNK_CELLS // bins.low.size):
-        rows = movers[chunk]
-        moves, gains = bins.steps_up(layout.vectors(worth, rows), layout.position(position, rows))
-        needed = layout.values(gap, rows) - bins.tolerance
-        able = _greatest(gains).sum(axis=-1) >= needed
-        rows = rows[able]
-        search = _BinSearch(moves[able], gains[able], needed[able], layout.costs(costs, rows), position.space)
-        best.improve[rows], best.fake[rows] = search.run()
-    return layout.shaped(best)
+    at_once = 1 + 2 * CHUNK_CELLS // bins.low.size
+    return movers.in_rows(
+        movers.gap > bins.tolerance, lambda some: _BinSearch(bins, some).run(), at_once=at_once
+    )
 
 
 class _Frontier(NamedTuple):
@@ -129,23 +109,66 @@ class _Frontier(NamedTuple):
     only_improved: Column  # how long each part could be alone, which says how dear it is
     only_faked: Column
 
-    @classmethod
-    def below(cls, loss: Column, longest: tuple[Column, Column], costs: Costs, count: int) -> Self:
-        def with_settled(faked: np.ndarray) -> np.ndarray:
-            return (
-                faked
-                if costs.settled_fake is None
-                else costs.norm.joined(faked, np.asarray(costs.settled_fake))
-            )
 
-        far = 100 * (longest[0] + longest[1])
-        loss = np.minimum(loss, 2 * costs.loss(longest[0], with_settled(longest[1])) + TIE)
-        only_faked = far
+class _BinSearch:
+    """Rows are people. Lengths are held to the norm's `power`, in which they add up over features."""
+
+    def __init__(self, bins: Bins, movers: Movers) -> None:
+        weights, gap, costs, position = movers
+        self._costs, self._best, space = costs, Best(movers), position.space
+        self._space, self._needed = space, gap - bins.tolerance
+        self._moves, gains = bins.steps_up(bins.worth(weights), position)
+        self._able = np.flatnonzero(_greatest(gains).sum(axis=-1) >= self._needed)
+        self._gains = np.minimum(gains, self._needed[:, None, None])
+        self._power = 2 if costs.norm is L2 else 1
+        self._scale = space.scaled(np.ones(weights.shape[-1]))
+        self._both = space.improvable & space.fakeable
+        furthest = _greatest(np.abs(self._moves))
+        longest = Move(furthest * space.improvable, furthest * space.fakeable)
+        self._longest = np.array(space.lengths(longest, replace(costs, settled_fake=None)))
+        self._chosen = np.zeros(furthest.shape, dtype=np.int16)  # the options of the best move
+
+    def run(self) -> Move:
+        rows, space = self._able, self._space
+        alike = (self._both == space.movable).all() and len(set(self._scale[self._both])) == 1
+        if not (space.improvable.any() and space.fakeable.any()) or (alike and not space.step.any()):
+            # One length says all there is to say about a choice, so only the shortest needs splitting.
+            rows, shares = self._within_reach(rows, _FEW_CORNERS)
+            if rows.size:
+                found, chosen = Knapsack(shares, self._gains[rows], self._needed[rows]).shortest()
+                self._try(rows[found], chosen)
+            return self._best.move
+        # Whole steps limit how a move can be split, so such a feature is of a kind of its own.
+        apart = np.where(self._both & (space.step > 0), np.arange(len(space.step)), -1)
+        traits = np.column_stack([space.improvable, space.fakeable, self._scale, apart])
+        kinds = np.unique(traits, axis=0, return_inverse=True)[1]
+        for width in WIDTHS:
+            rows, shares = self._within_reach(rows, _CORNERS)
+            if not rows.size:
+                break
+            knapsack = Knapsack(shares, self._gains[rows], self._needed[rows], kinds)
+            for leaves in knapsack.leaves(np.arange(len(rows)), width):
+                self._settle(rows[leaves.rows], leaves.chosen, leaves.spent.max(axis=0))
+            if not (rows := rows[knapsack.cut_short & (self._best.loss[rows] > 0)]).size:
+                break
+        return self._best.move
+
+    def _frontier(self, rows: Column, corners: int) -> _Frontier:
+        costs, (most_improved, most_faked) = self._costs.take(rows), self._longest[:, rows]
+
+        def with_settled(faked: np.ndarray) -> np.ndarray:
+            settled = costs.settled_fake
+            return faked if settled is None else costs.norm.joined(faked, np.asarray(settled))
+
+        only_faked = far = 100 * (most_improved + most_faked)
+        loss = np.minimum(
+            self._best.loss[rows], 2 * costs.loss(most_improved, with_settled(most_faked)) + TIE
+        )
         for shrinking in 1e-12 ** (0.5 ** np.arange(1, _HALVINGS + 1)):
             tried = only_faked * shrinking
             beyond = loss_within_budget(0 * tried, with_settled(tried), costs) >= loss
             only_faked = np.where(beyond, tried, only_faked)
-        faked = np.linspace(0, 1, count + 1)[:, None] * np.minimum(only_faked, longest[1])
+        faked = np.linspace(0, 1, corners + 1)[:, None] * np.minimum(only_faked, most_faked)
         whole = with_settled(faked[:-1])
         effort = loss - costs.loss(0.0, whole)
         if costs.budget is not None and costs.budget_on == "cost":
@@ -154,70 +177,18 @@ class _Frontier(NamedTuple):
         if costs.budget is not None and costs.budget_on == "distance":
             improved = np.minimum(improved, np.maximum(costs.budget * (1 + TIE) - whole, 0.0))
         only_improved = np.clip(improved[0], 1e-12 * far, far)
-        return cls(np.minimum(improved, longest[0]).T, faked[1:].T, only_improved, only_faked)
+        return _Frontier(np.minimum(improved, most_improved).T, faked[1:].T, only_improved, only_faked)
 
-
-class _BinSearch:
-    """Rows are people. Lengths are held to the norm's `power`, in which they add up over features."""
-
-    def __init__(
-        self, moves: PerTry, gains: PerTry, needed: Column, costs: Costs, space: ActionSpace
-    ) -> None:
-        self._moves, self._needed, self._costs, self._space = moves, needed, costs, space
-        self._gains = np.minimum(gains, needed[:, None, None])
-        self._power = 2 if costs.norm is L2 else 1
-        self._scale = space.scaled(np.ones(moves.shape[1]))
-        self._both = space.improvable & space.fakeable
-        furthest = _greatest(np.abs(moves))
-        self._longest = space.lengths(
-            Move(furthest * space.improvable, furthest * space.fakeable),
-            replace(costs, settled_fake=None),
-        )
-        self._best = Move(*np.zeros((2, *furthest.shape)))
-        self._loss = np.broadcast_to(costs.benefit, needed.shape).astype(float)
-        self._chosen = np.zeros(furthest.shape, dtype=np.int16)
-
-    def run(self) -> Move:
-        rows, space = np.arange(len(self._needed)), self._space
-        if not rows.size:
-            return self._best
-        alike = (self._both == space.movable).all() and len(set(self._scale[self._both])) == 1
-        if not (space.improvable.any() and space.fakeable.any()) or (alike and not space.step.any()):
-            # One length says all there is to say about a choice, so only the shortest needs splitting.
-            rows, shares = self._within_reach(rows, _FEW_CORNERS)
-            if rows.size:
-                found, chosen = Tree(shares, self._gains[rows], self._needed[rows]).shortest()
-                self._try(rows[found], chosen)
-            return self._best
-        # Whole steps limit how a move can be split, so such a feature is of a kind of its own.
-        apart = np.where(self._both & (space.step > 0), np.arange(len(space.step)), -1)
-        traits = np.column_stack([space.improvable, space.fakeable, self._scale, apart])
-        kinds = np.unique(traits, axis=0, return_inverse=True)[1]
-        for width in WIDTHS:
-            rows, shares = self._within_reach(rows)
-            if not rows.size:
-                break
-            tree = Tree(shares, self._gains[rows], self._needed[rows], kinds)
-            for leaves in tree.leaves(np.arange(len(rows)), width):
-                self._settle(rows[leaves.rows], leaves.chosen, leaves.spent.max(axis=0))
-            if not (rows := rows[tree.cut_short & (self._loss[rows] > 0)]).size:
-                break
-        return self._best
-
-    def _frontier(self, rows: Column, count: int = _CORNERS) -> _Frontier:
-        longest = self._longest[0][rows], self._longest[1][rows]
-        return _Frontier.below(self._loss[rows], longest, _costs_of(self._costs, rows), count)
-
-    def _within_reach(self, rows: Column, count: int = _CORNERS) -> tuple[Column, np.ndarray]:
+    def _within_reach(self, rows: Column, corners: int) -> tuple[Column, np.ndarray]:
         """The rows whose affordable bins could add up to enough points, and their `_shares`."""
-        shares = self._shares(rows, count)
+        shares = self._shares(rows, self._frontier(rows, corners))
         most = _greatest(np.where(shares[0] < NEVER, self._gains[rows], 0.0)).sum(axis=-1)
         enough = most >= self._needed[rows] * (1 - SLACK)
         return rows[enough], shares[:, enough]
 
-    def _shares(self, rows: Column, count: int = _CORNERS) -> np.ndarray:
+    def _shares(self, rows: Column, frontier: _Frontier) -> np.ndarray:
         """(ceilings, rows, features, options): over a choice that beats the best, each adds up to under 1."""
-        space, power, frontier = self._space, self._power, self._frontier(rows, count)
+        space, power = self._space, self._power
         alone = per_feature(frontier.only_improved), per_feature(frontier.only_faked)
 
         def by_lengths(improving: Matrix | float, faking: Matrix | float) -> Matrix:
@@ -259,7 +230,7 @@ class _BinSearch:
         """Whether some corner has room for the features of one kind, and then for those that take both."""
         space, norm, power = self._space, self._costs.norm, self._power
         people, whose = np.unique(rows, return_inverse=True)
-        frontier, might = self._frontier(people), np.zeros(len(rows), dtype=bool)
+        frontier, might = self._frontier(people, _CORNERS), np.zeros(len(rows), dtype=bool)
         rooms = [(each * (1 + SLACK)) ** power for each in (frontier.improved, frontier.faked)]
         for part in chunks(len(rows), CHUNK_CELLS // _CORNERS):
             moves = self._moves_of(rows[part], chosen[part])
@@ -279,14 +250,13 @@ class _BinSearch:
     def _try(self, rows: Column, chosen: Matrix) -> None:
         if not rows.size:
             return
-        moves, costs = self._moves_of(rows, chosen), _costs_of(self._costs, rows)
+        moves, costs = self._moves_of(rows, chosen), self._costs.take(rows)
         fake = np.sign(moves) * _faked(np.abs(moves), costs, self._space)
         loss = loss_within_budget(*self._space.lengths(Move(moves - fake, fake), costs), costs)
         won = least_of_each(rows, loss)
-        won = won[loss[won] * (1 + TIE) < self._loss[rows[won]]]
-        rows = rows[won]
-        self._best.improve[rows], self._best.fake[rows] = moves[won] - fake[won], fake[won]
-        self._loss[rows], self._chosen[rows] = loss[won], chosen[won]
+        won = won[self._best.beaten_by(loss[won], rows[won])]
+        self._chosen[rows[won]] = chosen[won]
+        self._best.consider(Move(moves[won] - fake[won], fake[won]), loss[won], rows[won])
 
 
 def _faked(sizes: Matrix, costs: Costs, space: ActionSpace) -> Matrix:
@@ -297,12 +267,12 @@ def _faked(sizes: Matrix, costs: Costs, space: ActionSpace) -> Matrix:
     fake, few, many = sizes * space.fakeable, (count > 1) & (count <= _FEW_SPLITS), count > _FEW_SPLITS
     for part in chunks(few.sum(), 1 + 10 * CHUNK_CELLS // (_FEW_SPLITS * sizes.shape[1])):
         rows = np.flatnonzero(few)[part]
-        fake[rows] = _best_of_all(sizes[rows], ways[rows].astype(int), _costs_of(costs, rows), space)
+        fake[rows] = _best_of_all(sizes[rows], ways[rows].astype(int), costs.take(rows), space)
     if many.any():
         # Each feature counts as 1 when it has moved in full, so that only the split is left to choose.
         room = sizes[many]
         in_all = (room > 0).sum(axis=-1) * 1.0
-        plan = best_plan(Problem.for_gap(ratio(1.0, room, 0.0), room, in_all, _costs_of(costs, many), space))
+        plan = best_plan(Problem.for_gap(ratio(1.0, room, 0.0), room, in_all, costs.take(many), space))
         split = divisible[many] & ((plan.improve > 0) | (plan.fake == 0))
         fake[many] = np.where(split, np.minimum(plan.fake, room), fake[many])
     return fake
@@ -313,7 +283,7 @@ def _best_of_all(sizes: Matrix, ways: Matrix, costs: Costs, space: ActionSpace) 
     rows = np.repeat(np.arange(len(sizes)), ways.prod(axis=-1))
     steps = places(rows)[:, None] // (ways.cumprod(axis=-1) // ways)[rows] % ways[rows]
     fake = (sizes * space.fakeable)[rows] * (1 - steps / np.maximum(ways - 1, 1)[rows])
-    costs = _costs_of(costs, rows)
+    costs = costs.take(rows)
     loss = loss_within_budget(*space.lengths(Move(sizes[rows] - fake, fake), costs), costs)
     return fake[least_of_each(rows, loss)]
 
@@ -321,7 +291,3 @@ def _best_of_all(sizes: Matrix, ways: Matrix, costs: Costs, space: ActionSpace) 
 def _greatest(options: PerTry) -> Matrix:
     """As `max(axis=-1)`, which is slow over so short an axis."""
     return np.ascontiguousarray(reduce(np.maximum, np.moveaxis(options, -1, 0)))
-
-
-def _costs_of(costs: Costs, rows: Column) -> Costs:
-    return costs.select(lambda term: term[rows])

@@ -1,33 +1,19 @@
-"""The best response in continuous features: the split between improving and faking, and bounds.
+"""The best response in continuous features that have bounds.
 
-Problems are laid out as one row a person, with each feature turned so that moving it up gains score.
+Moves that close the gap trade improving against faking along a frontier, which is followed by ever finer
+chords. Each feature is turned so that moving it up gains score.
 """
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    PerPerson,
-    PerTry,
-    Term,
-    Vector,
-    chunks,
-    dot,
-    per_feature,
-    ratio,
-)
+from gameable.core.arrays import Column, Matrix, PerTry, Vector, chunks, dot, per_feature, ratio
 from gameable.core.moves.costs import TIE, Costs
+from gameable.core.moves.move import Move
 from gameable.core.moves.space import ActionSpace
-
-# A gap counts as closed when at most this share of it is left.
-GAP_ERROR = 1e-11
-
-# Fixed, so that nobody's result depends on who else is solved with them.
-_NEWTON_STEPS = 12
+from gameable.core.solvers.free import Segment, best_split, loss_within_budget
+from gameable.core.solvers.movers import GAP_ERROR
 
 _MOST_HALVINGS = 24
 _CHUNK_CELLS = 100_000
@@ -47,6 +33,10 @@ class Solution(NamedTuple):
     def none(cls, rows: int, features: int) -> Self:
         return cls(np.zeros((rows, features)), np.zeros((rows, features)), np.full(rows, np.inf))
 
+    @property
+    def move(self) -> Move:
+        return Move(self.improve, self.fake)
+
     def take(self, rows: Column) -> "Solution":
         return Solution(*(part[rows] for part in self))
 
@@ -58,8 +48,7 @@ class Solution(NamedTuple):
             part[rows] = values
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """Gain `gap` with improvement plus fake at most `room`. `weights` and `room` are 0 together."""
 
     weights: Matrix  # (rows, features)
@@ -75,140 +64,16 @@ class Problem:
     def for_gap(cls, weights: Matrix, room: Matrix, gap: Column, costs: Costs, space: ActionSpace) -> Self:
         usable = (weights > 0) & (room > 0)
         nothing = np.zeros(len(gap))
-        return cls(
-            weights * usable,
-            np.where(usable, room, 0.0),
-            gap,
-            gap * GAP_ERROR,
-            nothing,
-            nothing if costs.settled_fake is None else nothing + costs.settled_fake,
-            costs,
-            space,
-        )
+        faked = nothing if costs.settled_fake is None else nothing + costs.settled_fake
+        room = np.where(usable, room, 0.0)
+        return cls(weights * usable, room, gap, gap * GAP_ERROR, nothing, faked, costs, space)
 
     def take(self, rows: Column) -> "Problem":
-        return Problem(
-            self.weights[rows],
-            self.room[rows],
-            self.gap[rows],
-            self.slack[rows],
-            self.improved[rows],
-            self.faked[rows],
-            self.costs.select(lambda term: term[rows]),
-            self.space,
-        )
+        return self._make([*(each[rows] for each in self[:-2]), self.costs.take(rows), self.space])
 
     def only(self, features: Vector) -> Self:
         """The same problem with no room on the other features."""
-        return replace(self, weights=self.weights * features, room=np.where(features, self.room, 0.0))
-
-
-def loss_within_budget(improved: Column, faked: Column, costs: Costs) -> Column:
-    """The loss, or infinity for a move that is too long or too dear for the budget."""
-    loss = costs.loss(improved, faked)
-    return loss if costs.budget is None else np.where(costs.affordable(improved, faked, 0.0), loss, np.inf)
-
-
-class Segment(NamedTuple):
-    """The lengths on offer: each unit faked short of `most_faked` takes `rate` more of improvement."""
-
-    least_faked: Term
-    most_faked: PerPerson
-    least_improved: Term
-    rate: Term
-
-    def improved(self, faked: Term) -> PerPerson:
-        extra = (self.most_faked - faked) * self.rate
-        return extra + self.least_improved if np.any(self.least_improved) else extra
-
-
-def best_split(segment: Segment, costs: Costs) -> tuple[PerPerson, PerPerson]:
-    """The lengths (improved, faked) with the least loss within the budget. A tie goes to faking.
-
-    Where the budget allows no split, this is one that it does not cover, and the caller must check.
-    The cap d <= 1 is ignored, as no move that reaches it is worth making.
-    """
-    least, most = _affordable_fakes(segment, costs)
-    with np.errstate(all="ignore"):
-        ideal = _linear_ideal(segment, costs) if costs.cost_power == 1 else _quadratic_ideal(segment, costs)
-    faked = np.minimum(np.maximum(ideal, least), most)
-    concave = np.greater(costs.detection, 1)
-    if concave.any():
-        # The risk is steepest at the first bit of faking, so the least fake is a second local optimum.
-        honest_loss = costs.loss(segment.improved(least), least) * (1 + TIE)
-        faked = np.where(concave & (honest_loss < costs.loss(segment.improved(faked), faked)), least, faked)
-    return segment.improved(faked), faked
-
-
-def _stake(costs: Costs) -> PerPerson:
-    """What detection takes away, per unit of `detection_scale`."""
-    stake = np.divide(costs.benefit + costs.penalty, costs.detection_scale)
-    return stake if costs.unchecked is None else stake * costs.unchecked
-
-
-def _linear_ideal(segment: Segment, costs: Costs) -> PerPerson:
-    """The fake beyond which the loss rises, for `cost_power` 1."""
-    detection = np.asarray(costs.detection, dtype=float)
-    spared = costs.improve_cost * segment.rate
-    saving = np.maximum(spared - costs.fake_cost, 0.0)
-    exponent = detection / (1 - detection)
-    balance = costs.detection_scale * np.exp(np.log(detection * saving / _stake(costs)) * exponent)
-    balance = np.fmax(balance, 0.0)  # 0/0 where nothing is saved and nothing is at stake
-    convex = (detection > 0) & (detection < 1)
-    if convex.all():
-        return balance
-    price = costs.fake_cost + np.where(detection == 1, _stake(costs), 0.0)
-    all_or_nothing = np.where((detection > 1) | (spared * (1 + TIE) >= price), np.inf, 0.0)
-    return np.where(convex, balance, all_or_nothing)
-
-
-def _effort_parabola(segment: Segment, costs: Costs) -> tuple[Term, PerPerson]:
-    """For `cost_power` 2, effort is curvature·(faked - centre)² plus a constant."""
-    curvature = costs.improve_cost * segment.rate * segment.rate + costs.fake_cost
-    return curvature, ratio(costs.improve_cost * segment.rate * segment.improved(0.0), curvature, 0.0)
-
-
-def _quadratic_ideal(segment: Segment, costs: Costs) -> PerPerson:
-    """The largest fake at which the loss has a local minimum, for `cost_power` 2."""
-    curvature, centre = _effort_parabola(segment, costs)
-    watched = np.greater(costs.detection, 0)
-    if not watched.any():
-        return centre
-    # With x = faked / centre, the slope is zero where x + fear·x^bend = 1. The logarithm of the left
-    # side is convex in log x, so Newton's method descends to the largest root without overshooting.
-    power = ratio(1.0, costs.detection, 1.0)
-    bend = power - 1
-    log_fear = np.log(_stake(costs) * power / (2 * curvature * centre))
-    log_fear = log_fear + bend * np.log(centre / costs.detection_scale)
-    log_x = np.where(bend > 0, np.minimum(-log_fear / bend, 0.0), 0.0)
-    for _ in range(_NEWTON_STEPS):
-        x, risk_term = np.exp(log_x), np.exp(log_fear + bend * log_x)
-        side, slope = x + risk_term, x + bend * risk_term
-        log_x = log_x - np.where(slope > 0, np.log(side) * side / slope, 0.0)
-    x = np.where(bend == 0, 1 - np.exp(log_fear), np.exp(log_x))
-    return centre * np.where(watched, np.fmin(np.fmax(x, 0.0), 1.0), 1.0)
-
-
-def _affordable_fakes(segment: Segment, costs: Costs) -> tuple[Term, PerPerson]:
-    """The least and most fake that the budget allows. Both are the thriftiest one if it allows none."""
-    least, most = segment.least_faked, segment.most_faked
-    if costs.budget is None or costs.budget_on == "score":
-        return least, most
-    at_least = costs.spent(segment.improved(least), least, 0.0)
-    at_most = costs.spent(segment.least_improved, most, 0.0)
-    if costs.budget_on == "cost" and costs.cost_power == 2:
-        curvature, centre = _effort_parabola(segment, costs)
-        spare = np.maximum(costs.budget - costs.effort(segment.improved(centre), centre), 0.0)
-        reach = np.sqrt(ratio(spare, curvature, np.inf))
-        lower, upper = centre - reach, centre + reach
-    else:
-        slope = costs.spent(-segment.rate, 1.0, 0.0)
-        lower = np.where(slope < 0, most + ratio(costs.budget - at_most, slope, 0.0), least)
-        upper = np.where(slope > 0, least + ratio(costs.budget - at_least, slope, 0.0), most)
-    return (
-        np.where(costs.covers(at_least), least, np.clip(lower, least, most)),
-        np.where(costs.covers(at_most), most, np.clip(upper, least, most)),
-    )
+        return self._replace(weights=self.weights * features, room=np.where(features, self.room, 0.0))
 
 
 class Accuracy(NamedTuple):
@@ -253,12 +118,10 @@ def _split_one_move(problem: Problem, accuracy: Accuracy) -> Solution:
     total = norm.fill(problem.weights, problem.room, problem.gap)
     length = norm.length(total)
     ones = np.ones((len(length), 1))
-    along = replace(problem, weights=ones, room=ones * np.inf, gap=length, space=_ONE_FREE_FEATURE)
+    along = problem._replace(weights=ones, room=ones * np.inf, gap=length, space=_ONE_FREE_FEATURE)
     split = _walk_frontier(along, accuracy)
-    improve_share, fake_share = (
-        ratio(part, per_feature(length), 0.0) for part in (split.improve, split.fake)
-    )
-    return Solution(total * improve_share, total * fake_share, split.loss)
+    improve, fake = (total * ratio(part, per_feature(length), 0.0) for part in split.move)
+    return Solution(improve, fake, split.loss)
 
 
 def _walk_frontier(problem: Problem, accuracy: Accuracy) -> Solution:

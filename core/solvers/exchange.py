@@ -39,7 +39,7 @@ def by_exchanges(problem: Problem, start: Solution, coarse: Vector) -> Solution:
                 counts[rows[chunk]], loss[rows[chunk]] = steps.exchanged(rows[chunk], counts[rows[chunk]])
             rows = rows[loss[rows] * (1 + TIE) < before]
         best, least = np.where(per_feature(loss < least), counts, best), np.minimum(loss, least)
-    improve, fake = np.split(best * steps.size, 2, axis=-1)
+    improve, fake = np.hsplit(best * steps.size, 2)
     return Solution(improve, fake, least)
 
 
@@ -48,7 +48,7 @@ class _Steps:
 
     def __init__(self, problem: Problem, start: Solution, coarse: Vector) -> None:
         self._problem, space, norm = problem, problem.space, problem.costs.norm
-        fine = per_feature(norm.length(start.improve + start.fake)) / _FINE_STEPS
+        fine = per_feature(norm.length(start.move.total)) / _FINE_STEPS
         fine = np.where(space.step > 0, np.ceil(ratio(fine, space.step, 0.0)) * space.step, fine)
         size = np.where(coarse, space.step, fine)
         self.size = np.tile(size, 2)
@@ -71,14 +71,13 @@ class _Steps:
 
     def _filled(self, counts: Matrix, part: Vector, wanted: Column) -> Matrix:
         """With one `part` raised until the gain is as `wanted`: the steps that gain most for their length."""
-        spare = np.tile(self._room - sum(np.split(counts, 2, axis=-1)), 2) * (self._open & part)
+        spare = _spare(self._room, counts) * (self._open & part)
         worth = ratio(self._gain, self._length**2, 0.0) * (spare > 0)
         rest = wanted - dot(self._gain, counts)
         # The n-th step adds 2n - 1 to a squared length, so the best are those of a scaled and rounded move.
         low = ratio(0.49, worth.max(axis=-1), 1.0)
-        high = low + ratio(per_feature(np.maximum(rest, 0.0)) + self._gain, self._gain * worth, 0.0).max(
-            axis=-1
-        )
+        enough_alone = ratio(per_feature(np.maximum(rest, 0.0)) + self._gain, self._gain * worth, 0.0)
+        high = low + enough_alone.max(axis=-1)
         for _ in range(_HALVINGS):
             middle = np.sqrt(low * high)
             enough = dot(self._gain, np.minimum(np.rint(per_feature(middle) * worth), spare)) >= rest
@@ -86,66 +85,56 @@ class _Steps:
         return counts + np.minimum(np.rint(per_feature(high) * worth), spare) * per_feature(rest > 0)
 
     def loss_of(self, rows: Column, counts: Matrix) -> Column:
-        return self._loss(rows, *map(per_feature, self._totals(rows, counts)))[:, 0]
+        return self._loss(rows, *self._totals(rows, counts))[:, 0]
 
     def exchanged(self, rows: Column, counts: Matrix) -> tuple[Matrix, Column]:
-        """The best of all subsets of a few changes, and its loss."""
-        gain, improved, faked = (per_feature(each) for each in self._totals(rows, counts))
+        """The best of all subsets of a few changes, and its loss. A change is a step up or down one way."""
+        _, improved, faked = totals = self._totals(rows, counts)
         ways, here = counts.shape[-1], np.arange(len(rows))[:, None]
         signs, way = np.repeat([1.0, -1.0], ways), np.tile(np.arange(ways), 2)
-        spare = np.tile(self._room[rows] - sum(np.split(counts, 2, axis=-1)), 2)
+        spare = _spare(self._room[rows], counts)
         possible = np.hstack([self._open[rows] & (spare > 0), counts > 0])
         gains = signs * self._gain[rows][:, way]
-        added = ((counts[:, way] + signs) ** 2 - counts[:, way] ** 2) * self._length[rows][:, way] ** 2
-        more_improved = added * ~self._faking[way] * possible
-        more_faked = added * self._faking[way] * possible
-        change = self._loss(rows, np.inf, improved + more_improved, faked + more_faked) - self._loss(
-            rows, np.inf, improved, faked
-        )
+        added = (2 * signs * counts[:, way] + 1) * self._length[rows][:, way] ** 2 * possible
+        more_improved, more_faked = added * ~self._faking[way], added * self._faking[way]
+        change = self._loss(rows, np.inf, improved + more_improved, faked + more_faked)
+        change -= self._loss(rows, np.inf, improved, faked)
         # A change is promising if it costs little beyond what its gain is worth at the going price.
-        price = ratio(change, gains, np.inf)
-        price = np.where(possible & (signs > 0), price, np.inf).min(axis=-1, keepdims=True)
-        regret = np.where(possible, change - np.where(np.isfinite(price), price, 0.0) * gains, np.inf)
+        price = np.where(possible & (signs > 0), ratio(change, gains, np.inf), np.inf).min(axis=-1)
+        regret = np.where(possible, change - per_feature(np.where(np.isinf(price), 0, price)) * gains, np.inf)
         half = _CHANGES // 2
-        chosen = np.hstack(
-            [
-                np.argsort(each, kind="stable")[:, :half] + first
-                for first, each in zip((0, ways), np.split(regret, 2, axis=-1), strict=True)
-            ]
-        )
+        up, down = (np.argsort(each, kind="stable")[:, :half] for each in np.hsplit(regret, 2))
+        chosen = np.hstack([up, down + ways])
         taken = possible[here, chosen]
         # Two steps up on one feature may not both fit, so the second is then left for the next pass.
-        feature = way[chosen[:, :half]] % (ways // 2)
-        taken[:, :half] &= ~(
-            np.tril(feature[:, :, None] == feature[:, None], -1).any(axis=-1)
-            & (spare[here, chosen[:, :half]] < 2)
+        feature = up % (ways // 2)
+        second = np.tril(feature[:, :, None] == feature[:, None], -1).any(axis=-1)
+        taken[:, :half] &= ~(second & (spare[here, up] < 2))
+        by_subset = (
+            now + np.einsum("rc,cs->rs", more[here, chosen] * taken, _SUBSETS)
+            for now, more in zip(totals, (gains, more_improved, more_faked), strict=True)
         )
-        sums = (
-            np.einsum("rc,cs->rs", each[here, chosen] * taken, _SUBSETS)
-            for each in (gains, more_improved, more_faked)
-        )
-        losses = self._loss(
-            rows, *(now + each for now, each in zip((gain, improved, faked), sums, strict=True))
-        )
-        best = losses.argmin(axis=-1)
-        counts = counts.copy()
+        best = self._loss(rows, *by_subset).argmin(axis=-1)
         np.add.at(counts, (here, way[chosen]), signs[chosen] * taken * _SUBSETS.T[best])
         return counts, self.loss_of(rows, counts)
 
-    def _totals(self, rows: Column, counts: Matrix) -> tuple[Column, Column, Column]:
-        """The gain, and each part's squared length."""
-        improved, faked = (
-            each.sum(axis=-1) for each in np.split((counts * self._length[rows]) ** 2, 2, axis=-1)
+    def _totals(self, rows: Column, counts: Matrix) -> PerTry:
+        """The gain, and each part's squared length, as (3, rows, 1)."""
+        improved, faked = (each.sum(axis=-1) for each in np.hsplit((counts * self._length[rows]) ** 2, 2))
+        return per_feature(
+            np.array([dot(self._gain[rows], counts), improved, faked + self._problem.faked[rows] ** 2])
         )
-        return dot(self._gain[rows], counts), improved, faked + self._problem.faked[rows] ** 2
 
     def _loss(self, rows: Column, gain: PerTry | float, improved: PerTry, faked: PerTry) -> PerTry:
         """Infinite where the gap stays open. Overspending counts dearly, so that a search can undo it."""
         costs = self._problem.costs.select(lambda term: per_feature(term[rows]))
-        improved, faked = (np.maximum(each, 0.0) for each in (improved, faked))
-        improved, faked = np.sqrt(improved), np.sqrt(faked)
+        improved, faked = (np.sqrt(np.maximum(each, 0.0)) for each in (improved, faked))
         loss = costs.loss(improved, faked)
         if costs.budget is not None:
-            over = np.maximum(costs.spent(improved, faked, 0.0) - costs.budget, 0.0)
-            loss = loss + _OVERSPENT * over
+            loss = loss + _OVERSPENT * np.maximum(costs.spent(improved, faked, 0.0) - costs.budget, 0.0)
         return np.where(gain >= per_feature(self._needed[rows]), loss, np.inf)
+
+
+def _spare(room: Matrix, counts: Matrix) -> Matrix:
+    """The steps that each way has left. Improving and faking a feature share its room."""
+    return np.tile(room - sum(np.hsplit(counts, 2)), 2)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerTry, Vector, per_feature
 from gameable.core.moves.costs import TIE
+from gameable.core.solvers.movers import least_per_row
 
 # Partial choices kept for a person in each pass. A narrow pass finds a loss for the next one to prune by.
 WIDTHS = (2, 16, 20_000)
@@ -34,7 +35,7 @@ class _Partial(NamedTuple):
         return _Partial(self.rows[kept], self.rest[kept], self.spent[:, kept], self.chosen[kept])
 
 
-class Tree:
+class Knapsack:
     """The choices that gain what is `needed` within every ceiling.
 
     Features with the same number in `kinds` matter only by the sums of their shares and of their gains.
@@ -127,13 +128,11 @@ class Tree:
             alike = np.flatnonzero(self._kinds[: feature + 1] == self._kinds[feature])
             undominated = self._undominated(found, alike)
             found, bound = found.take(undominated), bound[undominated]
-        if (
-            len(bound) > width
-            and (crowded := np.bincount(found.rows, minlength=len(self._most)) > width).any()
-        ):
-            self.cut_short |= crowded
-            kept = np.lexsort((bound, found.rows))
-            found = found.take(np.sort(kept[places(found.rows[kept]) < width]))
+        if len(bound) > width:
+            crowded = np.bincount(found.rows, minlength=len(self._most)) > width
+            if crowded.any():
+                self.cut_short |= crowded
+                found = found.take(np.sort(least_per_row(found.rows, bound, width)))
         return found
 
     def _undominated(self, partial: _Partial, alike: Vector) -> Column | slice:

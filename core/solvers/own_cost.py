@@ -6,67 +6,46 @@ smaller amounts. That finds the least of a convex cost that adds up over feature
 
 import numpy as np
 
-from gameable.core.arrays import (
-    Column,
-    Matrix,
-    PerFeature,
-    PerPerson,
-    PerTry,
-    chunks,
-    dot,
-    per_feature,
-    ratio,
-)
-from gameable.core.moves.costs import Costs
+from gameable.core.arrays import Column, Matrix, PerTry, dot, per_feature, ratio
 from gameable.core.moves.move import Move
-from gameable.core.moves.position import Position
 from gameable.core.moves.space import in_whole_steps
 from gameable.core.norms import L1, L2
-from gameable.core.solvers.continuous import GAP_ERROR
-from gameable.core.solvers.layout import RowLayout
-from gameable.core.solvers.linear import within_score_budget
+from gameable.core.solvers.movers import GAP_ERROR, Movers
 
 _CHUNK_CELLS = 2_000_000
 _FINEST = 1e-7  # of the gap
 _TRADES, _TRADES_PER_WAY = 60, 12
 
 
-def cheapest_by_own_cost(
-    weights: PerFeature, gap: PerPerson, costs: Costs, position: Position, *, directed: bool
-) -> Move:
+def cheapest_by_own_cost(movers: Movers, *, directed: bool) -> Move:
     """With `directed`, the move is the one that is shown, and only its split is chosen."""
-    layout = RowLayout.for_position(position, weights.shape[:-1], np.shape(gap), costs.shape)
-    best = Move(layout.as_rows(0.0), layout.as_rows(0.0))
-    movers = np.flatnonzero(
-        np.broadcast_to((gap > 0) & within_score_budget(weights, gap, costs), layout.shape)
-    )
-    for chunk in chunks(len(movers), 1 + _CHUNK_CELLS // (8 * layout.features**2)):
-        rows = movers[chunk]
-        signed = layout.vectors(weights, rows)
-        own = layout.costs(costs, rows)
-        at = layout.position(position, rows)
-        needed = layout.values(gap, rows)
-        most = np.abs(signed) * np.minimum(at.room(signed > 0), 1e100)
-        if directed:
-            most = np.minimum(most, signed * signed * per_feature(needed))
-        move = _Trades(signed, needed, np.minimum(most, per_feature(needed)), own, at).best()
-        goes = (dot(signed, move.improve + move.fake) >= needed * (1 - GAP_ERROR)) & (
-            at.loss(move, own) < own.benefit
-        )
-        goes &= own.budget_on == "score" or own.covers(at.spent(move, signed, own))
-        best.improve[rows[goes]], best.fake[rows[goes]] = move.improve[goes], move.fake[goes]
-    return layout.shaped(best)
+    at_once = 1 + _CHUNK_CELLS // (8 * movers.weights.shape[-1] ** 2)
+    return movers.in_rows(movers.may_try, lambda some: _Trades(some, directed).best(), at_once=at_once)
 
 
 class _Trades:
     """A share is a gain in score. Its last axis runs over improving each feature, then faking each."""
 
-    def __init__(self, weights: Matrix, gap: Column, most: Matrix, costs: Costs, position: Position) -> None:
-        self._weights, self._gap, self._most = weights, gap, most
-        self._costs, self._position = costs, position
+    def __init__(self, movers: Movers, directed: bool) -> None:
+        self._weights, self._gap, self._costs, self._position = weights, gap, _, position = movers
         self._open = np.concatenate([position.space.improvable, position.space.fakeable])
+        most = np.abs(weights) * np.minimum(position.room(weights > 0), 1e100)
+        if directed:
+            most = np.minimum(most, weights * weights * per_feature(gap))
+        self._most = np.minimum(most, per_feature(gap))
 
     def best(self) -> Move:
+        """The cheapest move, in whole steps, if it closes the gap and is worth making."""
+        move, costs, at = self._move(self._best_shares()), self._costs, self._position
+        step = at.space.step
+        total = np.sign(self._weights) * in_whole_steps(np.abs(move.total), step, lambda n: np.ceil(n - 1e-6))
+        fake = np.where(move.improve == 0, total, in_whole_steps(move.fake, step, np.rint))
+        move = Move(np.where(step > 0, total - fake, move.improve), np.where(step > 0, fake, move.fake))
+        closes = dot(self._weights, move.total) >= self._gap * (1 - GAP_ERROR)
+        affordable = costs.budget_on == "score" or costs.covers(at.spent(move, self._weights, costs))
+        return move.where(closes & affordable & (at.loss(move, costs) < costs.benefit))
+
+    def _best_shares(self) -> Matrix:
         starts = self._starts()
         losses = self._loss(starts)
         everyone = np.arange(len(self._gap))
@@ -79,13 +58,7 @@ class _Trades:
             loss, amount = np.minimum(loss, losses.min(axis=0)), np.where(better, amount, amount / 2)
             if (amount < _FINEST * self._gap).all():
                 break
-        step = self._position.space.step
-        move = self._move(shares)
-        total = np.sign(self._weights) * in_whole_steps(
-            np.abs(move.improve + move.fake), step, lambda n: np.ceil(n - 1e-6)
-        )
-        fake = np.where(move.improve == 0, total, in_whole_steps(move.fake, step, np.rint))
-        return Move(np.where(step > 0, total - fake, move.improve), np.where(step > 0, fake, move.fake))
+        return shares
 
     def _starts(self) -> PerTry:
         """The built-in ways under each norm, with faking preferred and with improving preferred."""

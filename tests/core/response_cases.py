@@ -1,7 +1,5 @@
 """Random best-response problems, and slow solvers for them that share no code with the real one."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.optimize import minimize
 
@@ -9,15 +7,7 @@ from gameable.core.moves.costs import Costs
 from gameable.core.moves.position import Position
 from gameable.core.moves.space import ActionSpace
 from gameable.core.norms import NORMS
-
-
-class Case(NamedTuple):
-    """The arguments of `best_response`."""
-
-    weights: np.ndarray
-    gap: np.ndarray
-    costs: Costs
-    position: Position
+from gameable.core.solvers.movers import Movers
 
 
 def limits_of(features, **given):
@@ -77,7 +67,7 @@ def random_case(rng, features, people=(), **kinds):
     weights = rng.normal(size=(*people, features)) * (rng.random((*people, features)) > 0.05)
     reach = (np.abs(weights) * np.minimum(room_of(weights, position), 0.8)).sum(axis=-1)
     gap = np.maximum(reach, 0.01) * rng.uniform(0.02, 1.05, people)
-    return Case(weights, gap, random_costs(rng), position)
+    return Movers(weights, gap, random_costs(rng), position)
 
 
 def random_integer_case(rng):

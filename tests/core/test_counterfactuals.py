@@ -8,6 +8,7 @@ from gameable.core.moves.position import Position
 from gameable.core.norms import L1, L2
 from gameable.core.rules.black_box.explanations import counterfactuals
 from gameable.core.solvers.linear import follow
+from gameable.core.solvers.movers import Movers
 
 
 def search(lead, position, norm=L2, examples=None):
@@ -85,7 +86,7 @@ def test_points_obey_every_limit_and_survive_being_followed(seed):
     assert ((moves >= 0) | (limits.can_fall & (real + moves >= limits.low - 1e-9))).all()
     steps = moves[:, limits.step > 0] / limits.step[limits.step > 0]
     np.testing.assert_allclose(steps, steps.round(), atol=1e-9)
-    followed = follow(*L2.steepest(moves), Costs().effort_only(), position)
+    followed = follow(Movers(*L2.steepest(moves), Costs().effort_only(), position))
     np.testing.assert_array_equal(lead(real + followed.improve + followed.fake) >= 0, found)
 
 

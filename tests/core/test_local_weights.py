@@ -8,6 +8,7 @@ from gameable.core.moves.position import Position
 from gameable.core.norms import L1, L2
 from gameable.core.rules.black_box.explanations import local_weights
 from gameable.core.solvers.linear import best_response
+from gameable.core.solvers.movers import Movers
 
 
 def accounts(lead, position, examples=None):
@@ -17,7 +18,7 @@ def accounts(lead, position, examples=None):
 
 def landing(weights, threshold, position):
     gap = threshold - (weights * position.real).sum(axis=1) + 1e-9
-    move = best_response(weights, gap, Costs().effort_only(), position)
+    move = best_response(Movers(weights, gap, Costs().effort_only(), position))
     return position.real + move.improve + move.fake
 
 

@@ -46,10 +46,7 @@ class ClusterPool:
 
     def submit(self, each: object) -> Future:
         pickled = cloudpickle.dumps(each)  # or Dask would search it for tasks and keys
-        try:
-            return self._executor.submit(_call, *self._shared, pickled)
-        except Exception as error:
-            raise self._lost() from error
+        return self._executor.submit(_call, *self._shared, pickled)
 
     def failure(self, what: str, cause: str) -> SweepError:
         return SweepError(f"The cluster at {self._address} could not compute {what}. {cause}")
@@ -61,7 +58,7 @@ class ClusterPool:
         try:
             threads = sum(self._client.nthreads().values())
         except Exception as error:
-            raise self._lost() from error
+            raise SweepError(f"The Dask scheduler at {self._address} was lost.") from error
         self.size, self._counted = max(threads, 1), now
         if threads:
             self._staffed = now
@@ -74,9 +71,6 @@ class ClusterPool:
     def close(self) -> None:
         with suppress(OSError):
             self._client.close(timeout=CONNECT_SECONDS)
-
-    def _lost(self) -> SweepError:
-        return SweepError(f"The Dask scheduler at {self._address} was lost.")
 
 
 def _call(function: bytes, name: str, wanted_version: str, each: bytes) -> object:

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from gameable.batch.sweep.blocks import shares_block, shares_cells, whole_metrics
 from gameable.batch.sweep.grid import Cells, check_size
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, chunks
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
 from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS, METRICS
@@ -141,7 +142,7 @@ def design_of(
         families.append(family)
         reported.update(each.metric_names)
         counts &= whole_metrics(each)
-        if idle != {}:
+        if idle != {}:  # keep what is idle in every family so far
             here = _idle(each, cells)
             idle = here if idle is None else {name: why for name, why in idle.items() if name in here}
         cell_rounds += len(members) * family.rounds
@@ -192,12 +193,11 @@ class TaskSize(NamedTuple):
     replicates: int
     cells: int
 
-    def tasks(self, design: Design) -> Iterator[Task]:
+    def tasks(self, design: Design) -> list[Task]:
         """In order of replicate, which the summary relies on and which uses each fit while it is held."""
         replicates, cells = range(design.replicates), range(len(design.cells))
-        for first in replicates[:: self.replicates]:
-            for cell in cells[:: self.cells]:
-                yield Task(replicates[first : first + self.replicates], cells[cell : cell + self.cells])
+        parts = product(chunks(len(replicates), self.replicates), chunks(len(cells), self.cells))
+        return [Task(replicates[some], cells[others]) for some, others in parts]
 
 
 def task_size(design: Design, engine: str) -> TaskSize:
@@ -214,11 +214,6 @@ def task_size(design: Design, engine: str) -> TaskSize:
     if pieces > cells:
         replicates = max(1, int(replicates * cells / pieces))
     return TaskSize(replicates, _in_whole_rows(design, math.ceil(cells / math.ceil(pieces))))
-
-
-def rough_seconds(design: Design, engine: str) -> float:
-    per_task, per_replicate = _seconds(design, engine)
-    return per_task + design.replicates * per_replicate
 
 
 def _seconds(design: Design, engine: str) -> tuple[float, float]:

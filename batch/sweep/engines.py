@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
@@ -24,7 +25,6 @@ BLOCK_VALUES = 250_000  # cells × replicates × people × features, so that a b
 _BLOCK_SEEDS = 256
 
 Rounds = dict[int, Metrics]  # by the round's number
-Advance = Callable[[int], None]  # takes the number of runs just finished
 
 
 class Failure(NamedTuple):
@@ -42,6 +42,7 @@ class TaskResult:
     values: dict[str, np.ndarray]
     succeeded: np.ndarray
     failures: Sequence[Failure] = ()
+    parquet: bytes = b""  # its file, where there is a folder for it
 
 
 class _Block(NamedTuple):
@@ -51,71 +52,58 @@ class _Block(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def compute(design: Design, task: Task, engine: str, advance: Advance = lambda runs: None) -> TaskResult:
-    runner = _TaskRunner(design, task, engine)
+def compute(design: Design, task: Task, engine: str, progress: Callable[[int], None]) -> TaskResult:
+    """`progress` is told how many of the task's runs are done."""
+    rows, seeds = design.rows(task.cells), design.seeds(task.replicates)
+    shape = rows.stop - rows.start, len(seeds)
+    values = {
+        name: np.zeros(shape, np.int32) if name in design.counts else np.full(shape, np.nan)
+        for name in design.metrics
+    }
+    succeeded, failures, done = np.zeros(shape, dtype=bool), [], 0
     families = list(by_family(design.family_of, np.arange(task.cells.start, task.cells.stop)))
     width = _seeds_per_block(design, task, engine, families)
     blocks = [block for cells in families for block in _blocks(design, cells, width, engine)]
     # Every cell takes its turn with some seeds before the next are drawn, so their fits are made once.
-    for first in range(0, len(task.replicates), width):
-        replicates = task.replicates[first : first + width]
-        for block in blocks:
-            runner.run(block, replicates, advance)
-    return runner.result()
+    for columns, block in product(chunks(len(seeds), width), blocks):
+        for cells, played, outcome in _outcomes(design, engine, block, seeds, columns):
+            if isinstance(outcome, Exception):
+                bad_input = isinstance(outcome, InputError)
+                text = str(outcome) if bad_input else f"{type(outcome).__name__}: {outcome}"
+                failures.append(Failure(cells.item(), task.replicates[played.start], text, bad_input))
+            else:
+                for number, metrics in outcome.items():
+                    places = design.starts[cells] + (number - 1 - rows.start), played
+                    succeeded[places] = True
+                    for name in metrics.keys() & values.keys():
+                        values[name][places] = metrics[name]
+            done += cells.size * len(seeds[played])
+            progress(done)
+    return TaskResult(task, {name: _compact(each.T) for name, each in values.items()}, succeeded.T, failures)
 
 
-class _TaskRunner:
-    """Gathers a task's metrics. A block that fails is run again singly, to find the runs at fault."""
-
-    def __init__(self, design: Design, task: Task, engine: str) -> None:
-        self.design, self.task, self.engine = design, task, engine
-        self.rows = design.rows(task.cells)
-        shape = self.rows.stop - self.rows.start, len(task.replicates)
-        self.values = {
-            name: np.zeros(shape, np.int32) if name in design.counts else np.full(shape, np.nan)
-            for name in design.metrics
-        }
-        self.succeeded = np.zeros(shape, dtype=bool)
-        self.seeds = design.seeds(task.replicates)
-        self.failures: list[Failure] = []
-
-    def run(self, block: _Block, replicates: range, advance: Advance) -> None:
-        first = replicates.start - self.task.replicates.start
-        columns, runs = slice(first, first + len(replicates)), block.cells.size * len(replicates)
-        cell = int(block.cells.flat[0])
-        if runs > 1 and not self.design.family(cell).shares_block:
-            return self._one_by_one(block, replicates, advance)
+def _outcomes(
+    design: Design, engine: str, block: _Block, seeds: list[int], columns: slice
+) -> Iterator[tuple[np.ndarray, slice, Rounds | Exception]]:
+    """A block with some of the seeds. If it fails, it is played again run by run to find those at fault."""
+    if block.cells.size * len(seeds[columns]) > 1 and design.family(block.cells.flat[0]).shares_block:
+        with suppress(Exception):
+            yield block.cells, columns, _rounds(design, engine, block, seeds[columns])
+            return
+    for column, cell in product(range(len(seeds))[columns], block.cells.flat):
+        single, played = _Block(np.array(cell), {}), slice(column, column + 1)
         try:
-            rounds = self._rounds(block, self.seeds[columns])
+            yield single.cells, played, _rounds(design, engine, single, seeds[played])
         except Exception as error:
-            if runs > 1:
-                return self._one_by_one(block, replicates, advance)
-            bad_input = isinstance(error, InputError)
-            text = str(error) if bad_input else f"{type(error).__name__}: {error}"
-            self.failures.append(Failure(cell, replicates.start, text, bad_input))
-        else:
-            for number, metrics in rounds.items():
-                rows = self.design.starts[block.cells] + (number - 1 - self.rows.start)
-                self.succeeded[rows, columns] = True
-                for name in metrics.keys() & self.values.keys():
-                    self.values[name][rows, columns] = metrics[name]
-        return advance(runs)
+            yield single.cells, played, error
 
-    def result(self) -> TaskResult:
-        values = {name: _compact(each.T) for name, each in self.values.items()}
-        return TaskResult(self.task, values, self.succeeded.T.copy(), self.failures)
 
-    def _rounds(self, block: _Block, seeds: list[int]) -> Rounds:
-        design, cell = self.design, int(block.cells.flat[0])
-        setup = design.setup_of(design.family(cell).cell if block.arrays else cell)
-        if self.engine == "mesa" or not built_in(setup):
-            (seed,) = seeds
-            return _model_rounds(setup, seed, self.engine)
-        return dict(enumerate(run_block(setup, seeds, block.arrays), 1))
-
-    def _one_by_one(self, block: _Block, replicates: range, advance: Advance) -> None:
-        for replicate, cell in product(replicates, block.cells.flat):
-            self.run(_Block(np.array(cell), {}), range(replicate, replicate + 1), advance)
+def _rounds(design: Design, engine: str, block: _Block, seeds: list[int]) -> Rounds:
+    cell = int(block.cells.flat[0])
+    setup = design.setup_of(design.family(cell).cell if block.arrays else cell)
+    if engine == "mesa" or not built_in(setup):
+        return _model_rounds(setup, seeds[0], engine)
+    return dict(enumerate(run_block(setup, seeds, block.arrays), 1))
 
 
 def _compact(values: np.ndarray) -> np.ndarray:

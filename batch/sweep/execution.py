@@ -1,27 +1,28 @@
 """Getting a sweep's tasks done: read from its folder, or computed here or by as many workers as pay."""
 
-from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import NoReturn
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from gameable.batch.sweep.design import Design, Task, rough_seconds
-from gameable.batch.sweep.engines import ENGINES, Advance, TaskResult, compute
+from gameable.batch.sweep.design import Design, Task
+from gameable.batch.sweep.engines import ENGINES, Failure, TaskResult, compute
 from gameable.batch.sweep.grid import checked_count
-from gameable.batch.sweep.results import parquet_of
-from gameable.batch.sweep.store import Store
-from gameable.batch.sweep.workers import MAX_WORKERS, Progress, cores, parallel_map
-from gameable.core.errors import InputError, near_name_hint
+from gameable.batch.sweep.results import Sweep, Totals, failures_frame, runs_frame, table_of
+from gameable.batch.sweep.store import Store, parquet_of
+from gameable.batch.sweep.workers import MAX_WORKERS, Progress, parallel_map
+from gameable.core.errors import InputError, SweepError, near_name_hint
 
 _LARGEST_REUSED_BYTES = 30_000_000
 _VALUES_AT_ONCE = 30_000_000  # people × features over all workers, which is a few gigabytes
-# Threads start at once but wait for each other between array operations, so a long sweep gets processes.
-_MOST_THREADS, _THREADED_SECONDS = 4, 20
+_HOPELESS_RUNS = 1000  # failed, in every cell, with no success
+
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Backend:
     engine: str
     workers: int | None
     scheduler: str | None
-    progress: Progress | None
+    progress: Progress
 
     def __post_init__(self) -> None:
         scheduler = self.scheduler
@@ -44,100 +45,82 @@ class Backend:
         if self.workers is not None:
             checked_count("workers", self.workers, MAX_WORKERS)
 
-    def report(self, done: int, total: int) -> None:
-        if self.progress:
-            self.progress(done, total)
+
+def execute(
+    design: Design, tasks: list[Task], backend: Backend, store: Store | None, keep_runs: bool
+) -> Sweep:
+    """The runs go to the `store`, if there is one. With `keep_runs` they are held in memory instead."""
+    totals, gathered, resumed = Totals(design), 0, 0
+    kept: list[TaskResult] = []
+    failures: list[Failure] = []
+
+    def report(under_way: int = 0) -> None:
+        backend.progress(gathered + under_way, design.runs)
+
+    def read_runs() -> pd.DataFrame:
+        tables = [store.table(task) for task in tasks] if store else [table_of(design, each) for each in kept]
+        return runs_frame(design, tasks, tables)
+
+    stored = {task for task in tasks if store and store.holds(task)}
+    job = partial(_computed, design, backend.engine, store is not None)
+    computed = parallel_map(
+        job,
+        [task for task in tasks if task not in stored],
+        workers=backend.workers,
+        most_workers=_VALUES_AT_ONCE // max(family.values for family in design.families),
+        scheduler=backend.scheduler,
+        progress=lambda done, total: report(),
+        describe=design.described,
+        locally=partial(job, progress=report),
+    )
+    with closing(computed):
+        for task in tasks:
+            if store and task in stored and (result := store.load(task)):
+                resumed += task.runs
+            else:
+                result = (
+                    job(task, report) if task in stored else next(computed)
+                )  # a damaged one is redone here
+                if store:
+                    store.save(result)
+            totals.add(result)
+            if keep_runs:
+                kept.append(result)
+            failures += result.failures
+            gathered += task.runs
+            report()
+            if len(failures) == gathered >= min(design.runs, max(_HOPELESS_RUNS, 3 * len(design.cells))):
+                _give_up(design, failures, store)
+
+    axes = tuple(axis.name for axis in design.cells.axes)
+    summary, failed = totals.summary(), failures_frame(design, failures)
+    return Sweep(axes, design.replicates, design.seed, resumed, summary, failed, read_runs)
 
 
-class Computed(NamedTuple):
-    result: TaskResult
-    parquet: bytes | None  # where there is a folder to write it to
+def _computed(
+    design: Design,
+    engine: str,
+    to_store: bool,
+    task: Task,
+    progress: Callable[[int], None] = lambda runs: None,
+) -> TaskResult:
+    """What a worker does with a task."""
+    # Once it has freed a block of this size, glibc reuses smaller ones. That halves a block's time.
+    np.empty(_LARGEST_REUSED_BYTES, dtype=np.uint8)
+    # Threads would compete with the other workers, and their number can change a fit's rounding.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        result = compute(design, task, engine, progress)
+    return replace(result, parquet=parquet_of(design, result)) if to_store else result
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """The function of a task that workers are sent."""
-
-    design: Design
-    engine: str
-    encodes: bool
-
-    def __call__(self, task: Task, advance: Advance = lambda runs: None) -> Computed:
-        # Once it has freed a block of this size, glibc reuses smaller ones. That halves a block's time.
-        np.empty(_LARGEST_REUSED_BYTES, dtype=np.uint8)
-        # Threads would compete with the other workers, and their number can change a fit's rounding.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            result = compute(self.design, task, self.engine, advance)
-        return Computed(result, parquet_of(self.design, result) if self.encodes else None)
-
-
-_thread_pools = cache(ThreadpoolController)
-
-
-class Execution:
-    """One pass over a sweep's tasks. `resumed` counts the runs that the store already held."""
-
-    def __init__(self, design: Design, tasks: Sequence[Task], backend: Backend, store: Store | None) -> None:
-        self._design, self._tasks, self._backend, self._store = design, tasks, backend, store
-        self._job = Job(design, backend.engine, encodes=store is not None)
-        self._stored = {task for task in tasks if store and store.holds(task)}
-        self.resumed = self._done = sum(task.runs for task in self._stored)
-        self._under_way = 0  # the finished runs of a task that is being computed in this thread
-
-    def results(self) -> Generator[TaskResult, None, None]:
-        """Every task's result, in the order of the tasks."""
-        self._advance()
-        with closing(self._computed([task for task in self._tasks if task not in self._stored])) as new:
-            for task in self._tasks:
-                yield self._loaded(task) if task in self._stored else next(new).result
-
-    def _loaded(self, task: Task) -> TaskResult:
-        self._advance()
-        if self._store and (result := self._store.load(task)) is not None:
-            return result
-        self.resumed -= task.runs
-        self._save(computed := self._job(task, lambda runs: self._advance()))
-        return computed.result
-
-    def _computed(self, todo: list[Task]) -> Generator[Computed, None, None]:
-        design, backend = self._design, self._backend
-        room = max(1, _VALUES_AT_ONCE // max(family.values for family in design.families))
-        arrays_only = backend.engine == "fast" and all(family.shares_cells for family in design.families)
-        short = rough_seconds(design, backend.engine) < _THREADED_SECONDS
-        if arrays_only and short and len(todo) > 1 and backend.scheduler is None and backend.workers != 1:
-            return self._by_threads(todo, backend.workers or min(cores(), room, _MOST_THREADS))
-        return parallel_map(
-            self._job,
-            todo,
-            workers=backend.workers,
-            most_workers=room,
-            scheduler=backend.scheduler,
-            progress=lambda done, total: self._advance(),
-            on_result=self._finish,
-            describe=design.described,
-            locally=partial(self._job, advance=self._advance),
-        )
-
-    def _by_threads(self, todo: list[Task], threads: int) -> Generator[Computed, None, None]:
-        pool = ThreadPoolExecutor(threads)
-        # The limit is the whole process's, so the first job to end must not lift it.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            try:
-                for computed in pool.map(self._job, todo):
-                    self._finish(computed)
-                    yield computed
-            finally:
-                pool.shutdown(cancel_futures=True)
-
-    def _finish(self, computed: Computed) -> None:
-        self._save(computed)
-        self._done, self._under_way = self._done + computed.result.task.runs, 0
-        self._advance()
-
-    def _save(self, computed: Computed) -> None:
-        if self._store and computed.parquet is not None:
-            self._store.save(computed.result.task, computed.parquet)
-
-    def _advance(self, runs: int = 0) -> None:
-        self._under_way += runs
-        self._backend.report(self._done + self._under_way, self._design.runs)
+def _give_up(design: Design, failures: list[Failure], store: Store | None) -> NoReturn:
+    if store:
+        store.discard()
+    first = min(failures)
+    (seed,) = design.seeds([first.replicate])
+    where = ", ".join(filter(None, [design.cells.described(first.cell), f"seed {seed}"]))
+    if first.bad_input:
+        raise InputError(f"{first.error} (Every run failed; this one had {where}.)")
+    raise SweepError(
+        f"All {len(failures):,} runs that were tried failed. The first, with {where}: {first.error}"
+    )

@@ -21,7 +21,6 @@ from gameable.model.sources import load_table
 
 MAX_SUMMARY_ROWS = 1_000_000  # cells × rounds
 MAX_ROWS = 200_000_000  # cells × replicates × rounds
-MAX_ROWS_IN_MEMORY = 10_000_000
 MAX_DECISIONS = 10**12  # rows × people
 
 
@@ -42,20 +41,12 @@ def check_size(cells: int, replicates: int, cell_rounds: int = 0, person_rounds:
             )
 
 
-def check_fits_in_memory(rows: int) -> None:
-    if rows > MAX_ROWS_IN_MEMORY:
-        raise InputError(
-            f"This sweep has {rows:,} rows, and the limit in memory is {MAX_ROWS_IN_MEMORY:,}. "
-            "Give a folder as `out`, and they stream to disk."
-        )
-
-
 def checked_count(name: str, value: object, most: int | None = None) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < 1:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
         raise InputError(f"{name} must be a whole number, at least 1; not {value!r}.")
-    if most is not None and value.__index__() > most:
+    if most is not None and value > most:
         raise InputError(f"{name} must be at most {most:,}, not {value!r}.")
-    return int(value.__index__())
+    return int(value)
 
 
 _LONGEST_LABEL = 120
@@ -237,7 +228,6 @@ class Cells:
         return family
 
 
-OPTIONS = ("replicates", "vary", "not_stored")
 # Elsewhere the word "none" is understood as it is.
 _UNSET_BY_WORD = ("data", "group", "favorable_class", "min", "max", "unit")
 

@@ -38,9 +38,7 @@ def heat_map(
     grid = np.full((len(up), len(across)), np.nan)
     grid[y_places, x_places] = rows[metric]
     axes.set_facecolor(PALE)
-    mesh = axes.pcolormesh(
-        _edges(across), _edges(up), grid, rasterized=True, **(_scale(rows[metric]) | colours)
-    )
+    mesh = axes.pcolormesh(across, up, grid, rasterized=True, **(_scale(rows[metric]) | colours))
     axes.set(xlabel=_title(x), ylabel=_title(y), title=metric_title(metric))
     if colour_bar:
         axes.figure.colorbar(mesh, ax=axes, pad=0.03).outline.set_visible(False)
@@ -177,13 +175,6 @@ def _continuous(column: pd.Series) -> bool:
         return False
     gaps = np.diff(np.unique(column))
     return bool(len(gaps) and (gaps.max() <= 30 * gaps.min() or np.median(gaps) * len(gaps) > gaps.sum() / 2))
-
-
-def _edges(centres: np.ndarray) -> np.ndarray:
-    if len(centres) == 1:
-        return centres + np.array([-0.5, 0.5])
-    between = (centres[1:] + centres[:-1]) / 2
-    return np.concatenate([[2 * centres[0] - between[0]], between, [2 * centres[-1] - between[-1]]])
 
 
 def _scale(values: pd.Series) -> dict[str, Any]:

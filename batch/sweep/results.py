@@ -1,10 +1,9 @@
 """A sweep's result and its tables: the runs, the failures, and their means with standard errors."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ import pyarrow as pa
 from gameable.batch.sweep.design import Design, Task
 from gameable.batch.sweep.engines import Failure, TaskResult
 from gameable.core.arrays import ratio
-from gameable.core.errors import InputError
 from gameable.core.rounds.metrics import improvement_share
 
 
@@ -52,13 +50,7 @@ class Sweep:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy holds its runs, so that it needs neither the folder nor the user's classes."""
-        with suppress(InputError):
-            return {**vars(self), "runs": self.runs, "_read_runs": no_runs}
-        return {**vars(self), "_read_runs": no_runs}
-
-
-def no_runs() -> NoReturn:
-    raise InputError("This sweep kept only its summary. Run it with keep_runs=True.")
+        return {**vars(self), "runs": self.runs, "_read_runs": None}
 
 
 def last_rounds(summary: pd.DataFrame) -> pd.DataFrame:
@@ -85,21 +77,6 @@ def table_of(design: Design, result: TaskResult) -> pa.Table:
         for name, values in result.values.items()
     }
     return pa.table({**keys, **metrics})
-
-
-def parquet_of(design: Design, result: TaskResult) -> bytes:
-    import pyarrow.parquet as pq
-
-    sink, table = pa.BufferOutputStream(), table_of(design, result)
-    # One row group, whose count of `tp` values tells a store whether any run failed.
-    pq.write_table(table, sink, len(table), write_statistics=["tp"], write_page_checksum=True)
-    return sink.getvalue().to_pybytes()
-
-
-def result_of(design: Design, task: Task, table: pa.Table) -> TaskResult:
-    """The reverse of `table_of`, for a task in which no run failed."""
-    values = {name: table[name].to_numpy().reshape(len(task.replicates), -1) for name in design.metrics}
-    return TaskResult(task, values, np.ones(values["tp"].shape, dtype=bool))
 
 
 def runs_frame(design: Design, tasks: Sequence[Task], tables: Sequence[pa.Table]) -> pd.DataFrame:

@@ -2,37 +2,18 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from gameable.batch.sweep.design import Design, Task, design_of, task_size
-from gameable.batch.sweep.engines import Failure, TaskResult
-from gameable.batch.sweep.execution import Backend, Execution
-from gameable.batch.sweep.grid import (
-    OPTIONS,
-    Cells,
-    check_fits_in_memory,
-    check_size,
-    checked_axes,
-    checked_count,
-    section_of,
-    stored_axes,
-)
+from gameable.batch.sweep.design import design_of, task_size
+from gameable.batch.sweep.execution import Backend, execute
+from gameable.batch.sweep.grid import Cells, checked_axes, checked_count, section_of, stored_axes
 from gameable.batch.sweep.plots import USUAL_METRICS, save_picture
-from gameable.batch.sweep.results import Sweep, Totals, failures_frame, no_runs, runs_frame, table_of
+from gameable.batch.sweep.results import Sweep
 from gameable.batch.sweep.store import Store
 from gameable.batch.sweep.workers import Progress
-from gameable.core.errors import (
-    FailedRunsWarning,
-    IdleParameterWarning,
-    InputError,
-    SweepError,
-    near_name_hint,
-)
+from gameable.core.errors import FailedRunsWarning, IdleParameterWarning, InputError, near_name_hint
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup
@@ -40,7 +21,7 @@ from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
 
 SUMMARY, FAILURES, PICTURE = "summary.csv", "failures.csv", "sweep.png"
 REPLICATES = 20
-_HOPELESS_RUNS = 1000  # failed, in every cell, with no success
+MAX_ROWS_IN_MEMORY = 10_000_000
 
 
 def sweep(
@@ -100,7 +81,7 @@ def sweep(
     10
     """
     opened = open_any(scenario)
-    section = opened.options("sweep", OPTIONS)
+    section = opened.options("sweep", ("replicates", "vary", "not_stored"))
     if vary is None:
         if "vary" not in section:
             raise InputError(
@@ -153,77 +134,35 @@ def run_cells(
     With `out`, the runs stream to that folder, the same call resumes, and the metrics in `plot` are drawn.
     Without it the runs are held in memory, unless `keep_runs` is false.
     """
-    backend = Backend(engine, workers, scheduler, progress)
+    backend = Backend(engine, workers, scheduler, progress or (lambda done, total: None))
     replicates = checked_count("replicates", replicates)
-    if not isinstance(cells, Cells):
-        cells = (
-            Cells.grid(cells, replicates)
-            if isinstance(cells, Mapping)
-            else Cells.from_list(cells, replicates)
-        )
-    check_size(len(cells), replicates)
-    waiting = partial(backend.report, 0, len(cells) * replicates)
+    if isinstance(cells, Mapping):
+        cells = Cells.grid(cells, replicates)
+    elif not isinstance(cells, Cells):
+        cells = Cells.from_list(cells, replicates)
+    waiting = partial(backend.progress, 0, len(cells) * replicates)
     design = design_of(setup, cells, replicates, setup.chosen_seed(seed), waiting)
     for sentence in design.idle:
         warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
+    size = task_size(design, engine)
     if out is None:
-        return _reported(_gathered(design, backend, None, keep_runs))
-    with result_folder(out, for_sweep=True) as staging:
-        store = Store.opened(staging.parent, design, task_size(design, engine))
-        check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)], for_sweep=True)
-        write_scenario(setup, design.seed, staging, {"sweep": section_of(design.cells, replicates)})
-        sweep = _gathered(design, backend, store, False)
-        write_csv(sweep.summary, staging / SUMMARY)
-        if len(sweep.failures):
-            write_csv(sweep.failures, staging / FAILURES)
-        if plot:
-            save_picture(sweep, plot, staging / PICTURE)
-    return _reported(sweep)
-
-
-def _gathered(design: Design, backend: Backend, store: Store | None, keep_runs: bool) -> Sweep:
-    if keep_runs:
-        check_fits_in_memory(int(design.starts[-1]) * design.replicates)
-    tasks = list((store.task_size if store else task_size(design, backend.engine)).tasks(design))
-    execution, gathered = Execution(design, tasks, backend, store), 0
-    totals = Totals(design)
-    kept: list[TaskResult] = []
-    failures: list[Failure] = []
-    with closing(execution.results()) as results:
-        for result in results:
-            totals.add(result)
-            kept += [result] if keep_runs else []
-            failures += result.failures
-            gathered += result.task.runs
-            if len(failures) == gathered >= min(design.runs, max(_HOPELESS_RUNS, 3 * len(design.cells))):
-                _give_up(design, failures, store)
-
-    read_runs = partial(_runs, design, tasks, store, kept) if store or keep_runs else no_runs
-    axes = tuple(axis.name for axis in design.cells.axes)
-    tables = totals.summary(), failures_frame(design, failures)
-    return Sweep(axes, design.replicates, design.seed, execution.resumed, *tables, read_runs)
-
-
-def _runs(design: Design, tasks: list[Task], store: Store | None, kept: list[TaskResult]) -> pd.DataFrame:
-    tables = [store.table(task) for task in tasks] if store else [table_of(design, each) for each in kept]
-    return runs_frame(design, tasks, tables)
-
-
-def _give_up(design: Design, failures: list[Failure], store: Store | None) -> None:
-    if store:
-        store.discard()
-    first = min(failures)
-    where = ", ".join(
-        filter(None, [design.cells.described(first.cell), f"seed {design.seeds([first.replicate])[0]}"])
-    )
-    if first.bad_input:
-        raise InputError(f"{first.error} (Every run failed; this one had {where}.)")
-    raise SweepError(
-        f"All {len(failures):,} runs that were tried failed. The first, with {where}: {first.error}"
-    )
-
-
-def _reported(sweep: Sweep) -> Sweep:
+        if keep_runs and (rows := int(design.starts[-1]) * replicates) > MAX_ROWS_IN_MEMORY:
+            raise InputError(
+                f"This sweep has {rows:,} rows, and the limit in memory is {MAX_ROWS_IN_MEMORY:,}. "
+                "Give a folder as `out`, and they stream to disk."
+            )
+        sweep = execute(design, size.tasks(design), backend, None, keep_runs)
+    else:
+        with result_folder(out, for_sweep=True) as staging:
+            store = Store(staging.parent, design, size)
+            check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)], for_sweep=True)
+            write_scenario(setup, design.seed, staging, {"sweep": section_of(cells, replicates)})
+            sweep = execute(design, store.task_size.tasks(design), backend, store, keep_runs=False)
+            write_csv(sweep.summary, staging / SUMMARY)
+            if len(sweep.failures):
+                write_csv(sweep.failures, staging / FAILURES)
+            if plot:
+                save_picture(sweep, plot, staging / PICTURE)
     if len(sweep.failures):
         first = sweep.failures.head(1).to_dict("records")[0]
         error, where = first.pop("error"), ", ".join(f"{name}={value}" for name, value in first.items())
@@ -231,6 +170,6 @@ def _reported(sweep: Sweep) -> Sweep:
             f"{len(sweep.failures):,} of the runs failed, and the means leave them out. "
             f"The first, with {where}: {error}",
             FailedRunsWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     return sweep

@@ -8,8 +8,9 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import closing
+from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
 import cloudpickle
@@ -27,6 +28,7 @@ _AHEAD = 4  # inputs for each worker, counted from the oldest whose result is st
 _PULSE_SECONDS = 0.1
 _SUSPECT_DEATHS, _MOST_DEATHS = 2, 4  # of workers, while one input was unfinished
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_UNPICKLABLE = "Your model, agents or estimator cannot be sent to other processes: {}. Use workers=1."
 
 
 class _UnpicklableError(InputError):
@@ -41,7 +43,6 @@ def parallel_map(
     most_workers: int = MAX_WORKERS,
     scheduler: str | None = None,
     progress: Progress = lambda done, total: None,
-    on_result: Callable[[Result], None] = lambda result: None,
     describe: Callable[[Input], str] = repr,
     locally: Callable[[Input], Result] | None = None,
 ) -> Generator[Result, None, None]:
@@ -51,39 +52,35 @@ def parallel_map(
     pace shows that they would repay their start. `workers` fixes their number, and `scheduler` is the address
     of a Dask cluster to use instead. The function is sent to each worker once, so let it hold what is large.
 
-    `progress` is called several times a second, and an exception from it stops the work. `on_result` gets
-    each result as it arrives, which may be out of order. `describe` names an input in an error. `locally`
-    takes the function's place in the calling thread.
+    `progress` is called several times a second, and an exception from it stops the work. `describe` names an
+    input in an error. `locally` takes the function's place in the calling thread.
     """
-    todo, paces = deque(inputs), []
+    todo = deque(inputs)
+    paces: list[float] = []  # the seconds that each input took here
 
-    def report(more: int = 0) -> None:
-        progress(len(inputs) - len(todo) + more, len(inputs))
-
-    def here() -> Result:
-        began = time.perf_counter()
-        result = (locally or function)(todo.popleft())
-        paces.append(time.perf_counter() - began)
-        on_result(result)
-        report()
-        return result
+    def report() -> None:
+        progress(len(inputs) - len(todo), len(inputs))
 
     if scheduler is not None and todo:
-        yield from _in_order(ClusterPool(_pickled(function), scheduler), todo, report, on_result, describe)
+        yield from _from_pool(ClusterPool(_pickled(function), scheduler), todo, report, describe)
     if _function is not None or multiprocessing.current_process().daemon:
         workers = 1  # this is a worker already, ours or that of a user's pool
-    size = workers or 1
-    while workers is None and todo and (size := min(_paying(paces, len(todo)), most_workers)) < 2:
-        yield here()
-    if todo and size > 1:
-        try:
-            pool = _LocalPool(_pickled(function), min(size, len(todo)))
-            yield from _in_order(pool, todo, report, on_result, describe)
-        except _UnpicklableError:
-            if workers is not None:  # otherwise the rest runs here
-                raise
     while todo:
-        yield here()
+        if (size := workers or min(_paying(paces, len(todo)), most_workers)) > 1:
+            try:
+                yield from _from_pool(
+                    _LocalPool(_pickled(function), min(size, len(todo))), todo, report, describe
+                )
+            except _UnpicklableError:
+                if workers is not None:
+                    raise
+                workers = 1
+        else:
+            began = time.perf_counter()
+            result = (locally or function)(todo.popleft())
+            paces.append(time.perf_counter() - began)
+            yield result
+            report()
 
 
 def cores() -> int:
@@ -101,59 +98,46 @@ def _paying(paces: Sequence[float], left: int) -> int:
     return min(worth, cores()) if worth > 1 else 1
 
 
-def _in_order(
+def _from_pool(
     pool: "_LocalPool | ClusterPool",
     todo: deque[Input],
-    report: Callable[[int], None],
-    on_result: Callable[[Result], None],
+    report: Callable[[], None],
     describe: Callable[[Input], str],
-) -> Iterator[Result]:
+) -> Iterator[Any]:
     """Takes each input off `todo` as its result is yielded. The work of a worker that dies is done again."""
-    inputs = list(todo)
-    waiting = deque(range(len(inputs)))
-    running: dict[Future, int] = {}
-    arrived: dict[int, Result] = {}
-    deaths: Counter[int] = Counter()
-
-    def collect(future: Future) -> None:
-        place = running[future]
-        try:
-            arrived[place] = future.result()
-        except (InputError, BrokenExecutor):
-            raise
-        except Exception as error:
-            raise pool.failure(describe(inputs[place]), f"{type(error).__name__}: {error}") from error
-        del running[future]
-        on_result(arrived[place])
-
+    running: deque[Future] = deque()  # for the first inputs of `todo`
+    deaths: Counter[int] = Counter()  # by an input's turn
+    turn = 0
     with closing(pool):
-        for turn in range(len(inputs)):
-            while turn not in arrived:
-                # A death fails every unfinished input, so suspects run alone until the cause is known.
-                ahead = 1 if deaths[turn] >= _SUSPECT_DEATHS else _AHEAD * pool.size
-                try:
-                    while waiting and waiting[0] < turn + ahead:
-                        future = pool.submit(inputs[waiting[0]])
-                        running[future] = waiting.popleft()
-                    report(len(arrived))
-                    for future in sorted(
-                        wait(running, _PULSE_SECONDS, FIRST_COMPLETED).done, key=running.__getitem__
-                    ):
-                        collect(future)
-                    pool.check()
-                except BrokenExecutor as error:
-                    deaths.update({turn, *running.values()})
-                    if deaths[turn] >= _MOST_DEATHS and turn not in arrived:
-                        raise SweepError(
-                            f"Worker processes died {deaths[turn]} times on {describe(inputs[turn])}. "
-                            "If memory ran out, use fewer workers."
-                        ) from error
-                    waiting.extendleft(sorted(running.values(), reverse=True))
-                    running.clear()
-                    pool.close()
-            report(len(arrived))
-            todo.popleft()
-            yield arrived.pop(turn)
+        while todo:
+            report()
+            pool.check()
+            # A death fails every unfinished input, so suspects run alone until the cause is known.
+            ahead = 1 if deaths[turn] >= _SUSPECT_DEATHS else _AHEAD * pool.size
+            try:
+                running.extend(map(pool.submit, islice(todo, len(running), ahead)))
+                if not wait([running[0]], _PULSE_SECONDS).done:
+                    continue
+                result = running[0].result()
+            except BrokenExecutor as error:
+                deaths.update(range(turn, turn + max(len(running), 1)))
+                if deaths[turn] >= _MOST_DEATHS:
+                    raise SweepError(
+                        f"Worker processes died {deaths[turn]} times on {describe(todo[0])}. "
+                        "If memory ran out, use fewer workers."
+                    ) from error
+                running.clear()
+                pool.close()
+            except InputError:
+                raise
+            except Exception as error:
+                raise pool.failure(describe(todo[0]), f"{type(error).__name__}: {error}") from error
+            else:
+                running.popleft()
+                todo.popleft()
+                turn += 1
+                yield result
+    report()
 
 
 def _pickled(function: Callable) -> bytes:
@@ -161,13 +145,7 @@ def _pickled(function: Callable) -> bytes:
     try:
         return cloudpickle.dumps(function)
     except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
-        raise _unpicklable(error) from error
-
-
-def _unpicklable(cause: Exception) -> _UnpicklableError:
-    return _UnpicklableError(
-        f"Your model, agents or estimator cannot be sent to other processes: {cause}. Use workers=1."
-    )
+        raise _UnpicklableError(_UNPICKLABLE.format(error)) from error
 
 
 class _LocalPool:
@@ -216,7 +194,7 @@ def _call(each: object) -> object:
         try:
             _function = pickle.loads(_function)
         except Exception as error:
-            raise _unpicklable(error) from error
+            raise _UnpicklableError(_UNPICKLABLE.format(error)) from error
     return _function(each)
 
 

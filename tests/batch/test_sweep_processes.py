@@ -17,9 +17,7 @@ import pytest
 import gameable
 from gameable import FirstMover, InputError, Institution
 from gameable.batch.sweep import cluster as dask_pool
-from gameable.batch.sweep import sweep as sweeps
 from gameable.batch.sweep import workers as local
-from gameable.batch.sweep.design import TaskSize
 from gameable.core.errors import SweepError
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -217,13 +215,6 @@ def test_workers_start_only_where_they_pay_and_can(monkeypatch):
     assert processes(lambda x: lock and os.getpid()) == me
     with pytest.raises(InputError, match="Use workers=1"):
         processes(lambda x: lock, workers=2)
-
-
-def test_threads_give_the_same_rows(monkeypatch):
-    options = {"vary": {"detection": [0.3, 0.5, 0.7], "rounds": [1, 3]}, "replicates": 6, "turnover": 0.3}
-    monkeypatch.setattr(sweeps, "task_size", lambda *_: TaskSize(2, 1))
-    monkeypatch.setattr(local, "_LocalPool", None)
-    same(gameable.sweep(**options, workers=3), gameable.sweep(**options, workers=1))
 
 
 @pytest.mark.filterwarnings("ignore:.*of the runs failed")

@@ -275,7 +275,7 @@ def test_an_axis_may_complete_the_scenario():
     ],
 )
 def test_bad_input_is_refused_before_any_work(options, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeps, "Execution", None)
+    monkeypatch.setattr(sweeps, "execute", None)
     with pytest.raises(InputError, match=message):
         gameable.sweep(**{"vary": {"detection": [0.1, 0.2]}, "out": tmp_path / "out", **options})
     assert not list(tmp_path.iterdir())

@@ -6,13 +6,21 @@ HOLDS, FAILS, UNDECIDED = "holds", "fails", "too few replicates to tell"
 
 
 class Claim(NamedTuple):
-    """A row of `Reproduction.claims`."""
+    """A row of `Reproduction.claims`, less its figure."""
 
-    figure: str
     claim: str
     verdict: str
     evidence: str
+    # For results of the field alone:
+    measured: float | None = None
+    expected: float | None = None
+    against: str | None = None
 
 
 def verdict(holds: object) -> str:
     return HOLDS if holds else FAILS
+
+
+def verdict_above_zero(low: float, high: float) -> str:
+    """On the claim that a quantity is positive, from the ends of its interval."""
+    return HOLDS if low > 0 else FAILS if high < 0 else UNDECIDED

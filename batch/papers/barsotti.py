@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.papers import FAILS, HOLDS, UNDECIDED, Claim
+from gameable.batch.papers import UNDECIDED, Claim, verdict_above_zero
 from gameable.model.scenario import Setup, prepare
 
 
@@ -75,10 +75,6 @@ PANELS = {
 }
 
 
-def figure_of(panel: str) -> str:
-    return panel[:2]
-
-
 _CONFIDENCE = 0.99
 _FEWEST_REPLICATES = 5  # with fewer, small counts often agree by chance and show no error at all
 
@@ -105,9 +101,11 @@ _NOISY = Part("at σ ≥ 0.45", "feedback_noise >= 0.45")
 _ALONE = Part("at α = 0", "imitation == 0")
 _HERD = Part("at α ≥ 0.9, I = 85–95", "imitation >= 0.9 and 0.85 <= imitator_share <= 0.95")
 _FEW = Part("at α ≥ 0.9, I = 50–55", "imitation >= 0.9 and imitator_share <= 0.55")
+_CHEAP, _DEAR = Part("at c_i ≤ 1", "improve_cost <= 1"), Part("at c_i ≥ 4", "improve_cost >= 4")
+_MILD, _HARSH = Part("at c_d ≤ 1", "penalty <= 1"), Part("at c_d ≥ 4", "penalty >= 4")
 # With b = 1 and c_f = 0.5 the switch is at c_d = c_i − 1.5. These are the cells on either side of it.
-_PAST_SWITCH = Part("one cell above it", "improve_cost > 1.5 and 1.4 < improve_cost - penalty < 1.5")
-_BEFORE_SWITCH = Part("one cell below it", "1.5 < improve_cost - penalty < 1.6")
+_ABOVE = Part("one cell above it", "improve_cost > 1.5 and 1.4 < improve_cost - penalty < 1.5")
+_BELOW = Part("one cell below it", "1.5 < improve_cost - penalty < 1.6")
 
 
 def _on_transparency(where: str = "") -> list[Comparison]:
@@ -142,23 +140,11 @@ _COMPARISONS = {
     "S3B": _on_imitation(" (ε = 0.1)"),
     "S4": [
         Comparison(
-            "ΔFP rises with the cost of improving, averaged over penalties",
-            "delta_fp",
-            Part("at c_i ≤ 1", "improve_cost <= 1"),
-            Part("at c_i ≥ 4", "improve_cost >= 4"),
+            "ΔFP rises with the cost of improving, averaged over penalties", "delta_fp", _CHEAP, _DEAR
         ),
+        Comparison("ΔFP falls with the penalty, averaged over costs of improving", "delta_fp", _HARSH, _MILD),
         Comparison(
-            "ΔFP falls with the penalty, averaged over costs of improving",
-            "delta_fp",
-            Part("at c_d ≥ 4", "penalty >= 4"),
-            Part("at c_d ≤ 1", "penalty <= 1"),
-        ),
-        Comparison(
-            "ΔFP jumps at c_d = c_i − b − c_f, by more than 3 people",
-            "delta_fp",
-            _PAST_SWITCH,
-            _BEFORE_SWITCH,
-            by=3,
+            "ΔFP jumps at c_d = c_i − b − c_f, by more than 3 people", "delta_fp", _ABOVE, _BELOW, by=3
         ),
     ],
 }
@@ -166,10 +152,10 @@ _SYMBOLS = {"delta_fp": "ΔFP", "delta_tp": "ΔTP", "improvement_share": "share"
 
 
 def panel_claims(grid: str, summary: pd.DataFrame, replicates: int) -> list[Claim]:
-    return [_judged(figure_of(grid), each, summary, replicates) for each in _COMPARISONS[grid]]
+    return [_judged(each, summary, replicates) for each in _COMPARISONS[grid]]
 
 
-def _judged(figure: str, comparison: Comparison, summary: pd.DataFrame, replicates: int) -> Claim:
+def _judged(comparison: Comparison, summary: pd.DataFrame, replicates: int) -> Claim:
     from scipy.stats import t
 
     means, words, error = [], [], 0.0
@@ -185,7 +171,7 @@ def _judged(figure: str, comparison: Comparison, summary: pd.DataFrame, replicat
     difference = means[1] - means[0] - comparison.by
     evidence = f"{_SYMBOLS[comparison.metric]} {'; '.join(words)}"
     if replicates < _FEWEST_REPLICATES:
-        return Claim(figure, comparison.claim, UNDECIDED, evidence)
+        return Claim(comparison.claim, UNDECIDED, evidence)
     margin = t.ppf((1 + _CONFIDENCE) / 2, replicates - 1) * error
-    verdict = HOLDS if difference > margin else FAILS if difference < -margin else UNDECIDED
-    return Claim(figure, comparison.claim, verdict, f"{evidence}; margin of error {margin:.2f}")
+    verdict = verdict_above_zero(difference - margin, difference + margin)
+    return Claim(comparison.claim, verdict, f"{evidence}; margin of error {margin:.2f}")

@@ -1,8 +1,6 @@
-"""The runs behind the two figures of Ebrahimi et al., and their claims about the firm."""
+"""The runs behind the two figures of Ebrahimi et al., and their claims."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +20,7 @@ _SCORECARDS, _PEOPLE = 16, 2000
 _THRESHOLD, _BUDGET = 10.0, 3.0
 # Rows are the true boundary and columns the perceived one: passed, in reach, out of reach.
 _REGION_TABLE = np.array([[0, 5, 0], [1, 3, 6], [0, 2, 0]])
+_PART_3 = "Proposition 2 (3) for γ < 1: a far boundary means over-investing in the top feature"
 
 Check = tuple[Column, Column]  # where a statement applies, and where it is true
 
@@ -39,7 +38,7 @@ def responses(start: Matrix, **settings: Any) -> pd.DataFrame:
     return simulate(prepare(None, {**PRESETS["bias-regions"].settings, **people, **settings}), 0).people
 
 
-def meets_proposition_1(start: Matrix, true: Vector, perceived: Vector, threshold: float) -> Column:
+def _meets_proposition_1(start: Matrix, true: Vector, perceived: Vector, threshold: float) -> Column:
     overlap = true @ perceived / (perceived @ perceived)
     return (1 - overlap) * threshold <= start @ (true - overlap * perceived)
 
@@ -53,103 +52,75 @@ class _Response:
         self.moved = (self.people.action != "stayed").to_numpy()
         self.weights, self.direction = believed, believed / norm(believed)
         self.distance = (_THRESHOLD - start @ believed) / norm(believed)
-        self.reach = np.digitize(self.distance, [0, _BUDGET], right=True)
+        self.reach = np.digitize(
+            self.distance, [0, _BUDGET], right=True
+        )  # 0 passed, 1 in reach, 2 out of reach
+
+    def steps_along(self, way: Vector) -> Column:
+        """Whose step is their distance times `way`."""
+        return np.isclose(self.step, np.outer(self.distance, way)).all(axis=1)
 
 
-class _Trial:
-    def __init__(self, random: np.random.Generator, features: int, gamma: float) -> None:
-        weights = -np.sort(-random.dirichlet(np.full(features, 2.0)))
-        self.start, self.gamma = random.normal(_THRESHOLD - 1, 4, (_PEOPLE, features)), gamma
-        self.rational = _Response(self.start, weights, weights=weights, perceiver_share=0)
-        self.biased = _Response(
-            self.start, prelec_weights(weights, gamma), weights=weights, prelec_gamma=gamma
-        )
-        self.both_move = self.rational.moved & self.biased.moved
-        self.extra = self.biased.step - self.rational.step
+def _statements(random: np.random.Generator, features: int, gamma: float) -> dict[str, Check]:
+    """What the paper says of people's responses, tried on one random scorecard."""
+    weights = -np.sort(-random.dirichlet(np.full(features, 2.0)))
+    start = random.normal(_THRESHOLD - 1, 4, (_PEOPLE, features))
+    rational = _Response(start, weights, weights=weights, perceiver_share=0)
+    biased = _Response(start, prelec_weights(weights, gamma), weights=weights, prelec_gamma=gamma)
+    both_move, extra = rational.moved & biased.moved, biased.step - rational.step
+    accepted = biased.people.accepted.to_numpy()
+
+    def lemma_1(rational_way: Vector, biased_way: Vector) -> Check:
+        agrees = [rational.steps_along(rational_way), biased.steps_along(biased_way)]
+        return np.concatenate([rational.reach, biased.reach]) == 1, np.concatenate(agrees)
+
+    def proposition_2(lighter: Vector) -> Check:
+        nearer = (biased.distance <= rational.distance)[:, None]
+        return both_move[:, None] & (nearer == lighter), (extra < 0) == lighter
+
+    region = _REGION_TABLE[rational.reach, biased.reach]
+    region += (region == 3) & accepted
+    differs = ~np.isclose(extra, 0, atol=1e-12).all(axis=1)
+    in_region = (biased.people.region.to_numpy(int) == region) & (differs == (region > 0))
+    meets = _meets_proposition_1(start, weights, biased.weights, _THRESHOLD)
+    constant = np.exp(gamma ** (1 / (1 - gamma)) - gamma ** (gamma / (1 - gamma)))
+    far = (rational.distance <= constant * biased.distance) & (biased.weights[0] < weights[0])
+    return {
+        "Lemma 1 as printed: people in reach step by d·θ": lemma_1(weights, biased.weights),
+        "Lemma 1 corrected: they step by d·θ/‖θ‖": lemma_1(rational.direction, biased.direction),
+        "Biased and rational responses differ in six regions, set by the two distances": (
+            np.full(_PEOPLE, True),
+            in_region,
+        ),
+        "Proposition 1 as printed: whoever meets its inequality is accepted": (meets, accepted),
+        "Proposition 1 corrected: a biased mover is accepted just when they meet it": (
+            biased.moved,
+            meets == accepted,
+        ),
+        "Proposition 2 (1, 2) as printed: comparing w with θ tells under- from over-investment": (
+            proposition_2(biased.weights < weights)
+        ),
+        "Proposition 2 (1, 2) corrected: comparing w/‖w‖ with θ/‖θ‖ does, when both people move": (
+            proposition_2(biased.direction < rational.direction)
+        ),
+        _PART_3: (both_move & far, extra[:, 0] > 0),
+    }
 
 
 def proposition_claims(seed: int) -> list[Claim]:
     random = generator(seed, "scorecards")
     sizes = [2 + each % 4 for each in range(_SCORECARDS)]
-    usual = [_Trial(random, size, random.uniform(0.2, 0.9)) for size in sizes]
-    steep = [_Trial(random, size, 2.0) for size in sizes]
-    statements: list[tuple[str, Callable[[_Trial], Check], list[_Trial]]] = [
-        ("Lemma 1 as printed: people in reach step by d·θ", partial(_lemma_1, printed=True), usual),
-        ("Lemma 1 corrected: they step by d·θ/‖θ‖", partial(_lemma_1, printed=False), usual),
-        ("Biased and rational responses differ in six regions, set by the two distances", _regions, usual),
-        (
-            "Proposition 1 as printed: whoever meets its inequality is accepted",
-            _proposition_1_as_printed,
-            usual,
-        ),
-        ("Proposition 1 corrected: a biased mover is accepted just when they meet it", _proposition_1, usual),
-        (
-            "Proposition 2 (1, 2) as printed: comparing w with θ tells under- from over-investment",
-            partial(_proposition_2, printed=True),
-            usual,
-        ),
-        (
-            "Proposition 2 (1, 2) corrected: comparing w/‖w‖ with θ/‖θ‖ does, when both people move",
-            partial(_proposition_2, printed=False),
-            usual,
-        ),
-        (
-            "Proposition 2 (3) for γ < 1: a far boundary means over-investing in the top feature",
-            _part_3,
-            usual,
-        ),
-        ("Proposition 2 (3) for γ = 2", _part_3, steep),
-    ]
-    return [_counted(*statement) for statement in statements]
-
-
-def _counted(claim: str, check: Callable[[_Trial], Check], trials: Sequence[_Trial]) -> Claim:
-    outcomes = np.concatenate([true[applies] for applies, true in map(check, trials)])
-    evidence = (
-        f"{np.sum(~outcomes):,} exceptions in {len(outcomes):,} cases, on {len(trials)} random scorecards"
-    )
-    return Claim("E1", claim, verdict(outcomes.all()) if len(outcomes) else "no case arose", evidence)
-
-
-def _lemma_1(trial: _Trial, *, printed: bool) -> Check:
-    both = trial.rational, trial.biased
-    steps = [np.outer(each.distance, each.weights if printed else each.direction) for each in both]
-    agrees = [np.isclose(each.step, step).all(axis=1) for each, step in zip(both, steps, strict=True)]
-    return np.concatenate([each.reach == 1 for each in both]), np.concatenate(agrees)
-
-
-def _regions(trial: _Trial) -> Check:
-    people = trial.biased.people
-    expected = _REGION_TABLE[trial.rational.reach, trial.biased.reach]
-    expected += (expected == 3) & people.accepted.to_numpy()
-    differs = ~np.isclose(trial.extra, 0, atol=1e-12).all(axis=1)
-    return np.full(_PEOPLE, True), (people.region.to_numpy(int) == expected) & (differs == (expected > 0))
-
-
-def _meets(trial: _Trial) -> Column:
-    return meets_proposition_1(trial.start, trial.rational.weights, trial.biased.weights, _THRESHOLD)
-
-
-def _proposition_1_as_printed(trial: _Trial) -> Check:
-    return _meets(trial), trial.biased.people.accepted.to_numpy()
-
-
-def _proposition_1(trial: _Trial) -> Check:
-    return trial.biased.moved, _meets(trial) == trial.biased.people.accepted.to_numpy()
-
-
-def _proposition_2(trial: _Trial, *, printed: bool) -> Check:
-    rational, biased = trial.rational, trial.biased
-    lighter = biased.weights < rational.weights if printed else biased.direction < rational.direction
-    nearer = (biased.distance <= rational.distance)[:, None]
-    return trial.both_move[:, None] & (nearer == lighter), (trial.extra < 0) == lighter
-
-
-def _part_3(trial: _Trial) -> Check:
-    rational, biased, gamma = trial.rational, trial.biased, trial.gamma
-    constant = np.exp(gamma ** (1 / (1 - gamma)) - gamma ** (gamma / (1 - gamma)))
-    applies = (rational.distance <= constant * biased.distance) & (biased.weights[0] < rational.weights[0])
-    return trial.both_move & applies, trial.extra[:, 0] > 0
+    usual = [_statements(random, size, random.uniform(0.2, 0.9)) for size in sizes]
+    checks = {claim: [each[claim] for each in usual] for claim in usual[0]}
+    checks["Proposition 2 (3) for γ = 2"] = [_statements(random, size, 2.0)[_PART_3] for size in sizes]
+    claims = []
+    for claim, by_scorecard in checks.items():
+        cases = np.concatenate([true[applies] for applies, true in by_scorecard])
+        evidence = (
+            f"{np.sum(~cases):,} exceptions in {len(cases):,} cases, on {_SCORECARDS} random scorecards"
+        )
+        claims.append(Claim(claim, verdict(cases.all()) if len(cases) else "no case arose", evidence))
+    return claims
 
 
 _THREE_FIRMS = {"learner": "optimal", "budget_on": "distance", "prelec_gamma": 0.5}
@@ -173,6 +144,16 @@ class Example:
         ]
         return pd.DataFrame(rows, columns=["response", *names])
 
+    @property
+    def ends(self) -> pd.DataFrame:
+        """A row per person: where they start, and where each response takes them."""
+        people = self.biased.people
+        parts = [people[["person", "qualified", "region"]], people.filter(like="start_")]
+        for name, run in (("rational", self.rational), ("biased", self.biased)):
+            ends = run.people.filter(regex="^reported_|^accepted$")
+            parts.append(ends.set_axis([f"{name}_{each.removeprefix('reported_')}" for each in ends], axis=1))
+        return pd.concat(parts, axis=1)
+
 
 def run_example(preset: str, seed: int) -> Example:
     setup = prepare(preset)
@@ -190,17 +171,20 @@ def firm_claims(harms: Example, helps: Example, seed: int) -> tuple[list[Claim],
     milder = simulate(harms.biased.model.setup.varied({"prelec_gamma": 0.5}), seed)
     optimal = helps.biased.model.setup.varied(_THREE_FIRMS)
     naive, effect = simulate(optimal, seed), analyse_bias(optimal.varied({"anticipate": "rational"}), seed)
+    none, rational, actual = map(_utility, (naive, effect.unaware, effect.aware))
+    three_firms = (
+        f"utility {none:,.0f} expecting no response, {rational:,.0f} expecting rational people, "
+        f"{actual:,.0f} expecting bias"
+    )
+    best = verdict(actual >= max(none, rational))
     claims = [
         _bias_claim("Bias can harm the firm (Example 1, top row)", harms.rational, harms.biased, -1),
         _bias_claim("Bias can help the firm (Example 1, bottom row)", helps.rational, helps.biased, 1),
         _bias_claim(
             "The top row's harm remains at γ = 0.5, the bias of Figure 1", harms.rational, milder, -1
         ),
-        _parts_a_and_b_as_printed(effect),
-        _parts_a_and_b(effect),
-        _part_c_as_printed(effect),
-        _part_c(effect),
-        _three_firms(naive, effect),
+        *_proposition_3(effect),
+        Claim("Against biased people, the firm that expects their bias does best", best, three_firms),
     ]
     firms = {"firm-none": naive, "firm-rational": effect.unaware, "firm-actual": effect.aware}
     return claims, {"bias-harms-milder": milder, **firms}
@@ -210,72 +194,40 @@ def _utility(run: Run) -> float:
     return run.metrics.institution_utility[0]
 
 
-def _worth(run: Run, chosen: Column) -> int:
-    """Both examples gain 1 from a true positive and lose 1 on a false one."""
-    return int(np.where(run.people.qualified, 1, -1)[chosen].sum())
-
-
 def _bias_claim(claim: str, rational: Run, biased: Run, sign: int) -> Claim:
-    evidence = (
-        f"utility {_utility(rational):,.0f} with rational people, {_utility(biased):,.0f} with biased ones"
+    before, after = _utility(rational), _utility(biased)
+    evidence = f"utility {before:,.0f} with rational people, {after:,.0f} with biased ones"
+    return Claim(claim, verdict(np.sign(after - before) == sign), evidence)
+
+
+def _proposition_3(effect: BiasEffect) -> list[Claim]:
+    def worth(people: pd.DataFrame, chosen: pd.Series) -> int:
+        """Both examples gain 1 from a true positive and lose 1 on a false one."""
+        return int(np.where(people.qualified, 1, -1)[chosen].sum())
+
+    def adds_up(claim: str, gained: float, lost: float, measured: float) -> Claim:
+        evidence = f"{gained:,.0f} − ({lost:,.0f}) against a measured {measured:+,.0f}"
+        return Claim(claim, verdict(gained - lost == measured), evidence)
+
+    rational, aware, sets = effect.rational.people, effect.aware.people, effect.accepted_sets
+    change, gap = effect.difference, _utility(effect.aware) - _utility(effect.rational)
+    meets = _meets_proposition_1(rational.filter(like="start_").to_numpy(), *boundaries(effect.unaware))
+    # The worth of the paper's sets S, T1 and T2.
+    s = worth(rational, (rational.action != "stayed") & ~meets)
+    t1 = worth(aware, rational.accepted & ~aware.accepted_before)
+    t2 = worth(
+        aware, (aware.accepted & (aware.action != "stayed")) | (aware.accepted_before & ~rational.accepted)
     )
-    return Claim("E2", claim, verdict(np.sign(_utility(biased) - _utility(rational)) == sign), evidence)
-
-
-def _parts_a_and_b_as_printed(effect: BiasEffect) -> Claim:
-    people = effect.rational.people
-    meets = meets_proposition_1(people.filter(like="start_").to_numpy(), *boundaries(effect.unaware))
-    worth = _worth(effect.rational, (people.action != "stayed").to_numpy() & ~meets)
-    return Claim(
-        "E2",
+    printed_a, corrected_a, printed_c, corrected_c = (
         "Proposition 3 (a, b) as printed: bias helps if the set S is mostly qualified, and harms if not",
-        verdict(worth * effect.difference >= 0),
-        f"S is worth {worth:+,}, and bias changes utility by {effect.difference:+,.0f}",
-    )
-
-
-def _parts_a_and_b(effect: BiasEffect) -> Claim:
-    return Claim(
-        "E2",
         "Proposition 3 (a, b) corrected: the change is U(accepted in region 2) − U(regions 1, 3 and 6)",
-        verdict(effect.gained - effect.lost == effect.difference),
-        f"{effect.gained:,.0f} − ({effect.lost:,.0f}) against a measured {effect.difference:+,.0f}",
-    )
-
-
-def _part_c_as_printed(effect: BiasEffect) -> Claim:
-    rational, aware = effect.rational.people, effect.aware.people
-    first = rational.accepted & ~aware.accepted_before
-    second = (aware.accepted & (aware.action != "stayed")) | (aware.accepted_before & ~rational.accepted)
-    return _part_c_claim(
         "Proposition 3 (c) as printed: the sets T1 and T2 make up the aware firm's gap to the rational case",
-        effect,
-        *(_worth(effect.aware, each.to_numpy()) for each in (first, second)),
-    )
-
-
-def _part_c(effect: BiasEffect) -> Claim:
-    sets = effect.accepted_sets
-    return _part_c_claim(
         "Proposition 3 (c) corrected: the two differences between the accepted sets make it up",
-        effect,
-        sets.utility_rational[0],
-        sets.utility_aware[1],
     )
-
-
-def _part_c_claim(claim: str, effect: BiasEffect, lost: float, gained: float) -> Claim:
-    gap = _utility(effect.aware) - _utility(effect.rational)
-    evidence = f"{gained:,.0f} − ({lost:,.0f}) against a measured {gap:+,.0f}"
-    return Claim("E2", claim, verdict(gained - lost == gap), evidence)
-
-
-def _three_firms(naive: Run, effect: BiasEffect) -> Claim:
-    none, rational, actual = map(_utility, (naive, effect.unaware, effect.aware))
-    return Claim(
-        "E2",
-        "Against biased people, the firm that expects their bias does best",
-        verdict(actual >= max(none, rational)),
-        f"utility {none:,.0f} expecting no response, {rational:,.0f} expecting rational people, "
-        f"{actual:,.0f} expecting bias",
-    )
+    evidence = f"S is worth {s:+,}, and bias changes utility by {change:+,.0f}"
+    return [
+        Claim(printed_a, verdict(s * change >= 0), evidence),
+        adds_up(corrected_a, effect.gained, effect.lost, change),
+        adds_up(printed_c, t2, t1, gap),
+        adds_up(corrected_c, sets.utility_aware[1], sets.utility_rational[0], gap),
+    ]

@@ -5,16 +5,17 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from gameable.batch.papers import Claim
-from gameable.batch.papers.barsotti import GRIDS, PANELS, figure_of, panel_claims
+from gameable.batch.papers.barsotti import GRIDS, PANELS, panel_claims
 from gameable.batch.papers.credit_scores import read_credit_scores
 from gameable.batch.papers.ebrahimi import Example, firm_claims, proposition_claims, run_example
-from gameable.batch.papers.field import FIELD, field_claims, script
+from gameable.batch.papers.field import FIELD, script
 from gameable.batch.run import Run
 from gameable.batch.sweep.grid import check_size, checked_count
 from gameable.batch.sweep.sweep import run_cells
@@ -27,14 +28,11 @@ from gameable.model.saving import write_scenario
 from gameable.model.scenario import open_scenario, prepare
 from gameable.views.style import every_script, house_style
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 NAMES = (*PANELS, "E1", "E2")
-_EXAMPLES = {"E1": ("bias-regions",), "E2": ("bias-harms", "bias-helps")}
+_REGIONS, _HARMS, _HELPS = "bias-regions", "bias-harms", "bias-helps"  # the presets of E1 and E2
 _EXAMPLE_RUNS = 100_000  # about as long as this many of a sweep's, for the progress bar
-_FORMATS, _DPI, _CLAIMS = ("png", "pdf"), 200, "claims.csv"
-_LIU_DATA = "liu-data.csv"
+_DPI = 200
+_CLAIMS, _LIU_DATA = "claims.csv", "liu-data.csv"
 
 
 @dataclass(eq=False, repr=False)
@@ -140,13 +138,22 @@ def reproduce(
     """
     words = _flattened(figures)
     if len(words) == 1 and _is_path(words[0]):
-        words, replicates, seed, stored = _replayed(words[0], replicates, seed)
-        data = stored if data is None else data
+        opened = open_scenario(Path(words[0]))
+        stored = opened.options("reproduce", ("figures", "replicates", "published"))
+        if "figures" not in stored:
+            raise InputError(
+                f"{words[0]} is not a result of `reproduce`. Name a figure, such as S1, or none for all."
+            )
+        words = _flattened([stored["figures"]])
+        replicates = stored.get("replicates") if replicates is None else replicates
+        seed = opened.seed if seed is None else seed
+        if data is None and stored.get("published"):
+            data = opened.folder / _LIU_DATA
     names = chosen_names(words)
     if data is not None and "liu" not in names:
         raise InputError("`data` is for liu alone, which is not among the chosen results.")
     if out is not None:
-        check_result_folder(out, _files(names) + [_LIU_DATA] * (data is not None))
+        check_result_folder(out, _files(names) if data is None else [*_files(names), _LIU_DATA])
     replicates = None if replicates is None else checked_count("replicates", replicates)
     result = Reproduction(names, checked_seed(0 if seed is None else seed), replicates)
     result.data = None if data is None else read_credit_scores(data)
@@ -169,30 +176,10 @@ def _is_path(word: Any) -> bool:
     try:
         names = chosen_names([word])
     except InputError:
-        return isinstance(word, str) and word.strip() != "" and os.path.lexists(word)
+        return isinstance(word, str) and os.path.lexists(word)
     # Words such as "study" are likely names for a folder of the two papers' figures, which must replay.
-    return names[-1] in FIELD and _holds_the_two_papers_alone(Path(word))
-
-
-def _holds_the_two_papers_alone(folder: Path) -> bool:
-    return (folder / _CLAIMS).is_file() and not any((folder / f"{name}.csv").exists() for name in FIELD)
-
-
-def _replayed(path: str | Path, replicates: int | None, seed: int | None) -> tuple[list[Any], Any, Any, Any]:
-    opened = open_scenario(Path(path))
-    stored = opened.options("reproduce", ("figures", "replicates", "published"))
-    if "figures" not in stored:
-        raise InputError(
-            f"{path} is not a result of `reproduce`. Name a figure, such as S1, or none for all."
-        )
-    return (
-        _flattened([stored["figures"]]),
-        stored.get("replicates") if replicates is None else replicates,
-        opened.seed if seed is None else seed,
-        (Path(path) if Path(path).is_dir() else Path(path).parent) / _LIU_DATA
-        if stored.get("published")
-        else None,
-    )
+    holds_the_field = any(Path(str(word), f"{name}.csv").exists() for name in FIELD)
+    return names[-1] in FIELD and Path(str(word), _CLAIMS).is_file() and not holds_the_field
 
 
 def chosen_names(figures: Iterable[object]) -> list[str]:
@@ -201,7 +188,7 @@ def chosen_names(figures: Iterable[object]) -> list[str]:
     for word in (word for figure in figures for word in str(figure).split(",")):
         key = re.sub(r"^FIG(URE)?|[\s._-]", "", word.strip().upper())
         key = re.sub(r"^(E(BRAHIMI)?)?(?=[12]$)", "E", key)
-        found = [name for name in NAMES if key in (name, figure_of(name), "ALL")]
+        found = [name for name in NAMES if key in (name, _figure_of(name), "ALL")]
         found += [name for name in FIELD if key in (name.upper(), "FIELD")]
         if not found:
             raise InputError(
@@ -220,36 +207,42 @@ def _run_all(result: Reproduction, workers: int | None, progress: Progress | Non
         check_size(GRIDS[grid].cells, result.replicates_of(grid))
         work[grid] = GRIDS[grid].cells * result.replicates_of(grid)
     work |= {name: _EXAMPLE_RUNS for name in result.names if name not in PANELS}
-    claims = []
-    finished = 0
+    tables, finished = [], 0
 
-    def report(done: int, _total: int = 0) -> None:
+    def report(done: int = 0, _total: int = 0) -> None:
         if progress:
             progress(finished + done, sum(work.values()))
 
     for name, size in work.items():
-        report(0)
-        if name in GRIDS:
-            claims.append(pd.DataFrame(_run_grid(result, name, workers, report)))
-        elif name in FIELD:
-            result.tables[name] = script(name).measure(
-                result.seed, **({"data": result.data} if name == "liu" else {})
-            )
-            claims.append(field_claims(name, result.tables[name]))
-        else:
-            claims.append(pd.DataFrame(_run_examples(result, name)))
+        report()
+        claims = pd.DataFrame(_run(result, name, workers, report)).dropna(axis="columns", how="all")
+        claims.insert(0, "figure", _figure_of(name))
+        tables.append(claims)
         finished += size
-    report(0)
-    result.claims = pd.concat(claims, ignore_index=True)
+    report()
+    result.claims = pd.concat(tables, ignore_index=True)
 
 
-def _run_grid(result: Reproduction, name: str, workers: int | None, progress: Progress) -> list[Claim]:
+def _run(result: Reproduction, name: str, workers: int | None, progress: Progress) -> list[Claim]:
+    """Adds one sweep, figure of Ebrahimi et al. or script to the result, and judges it."""
+    seed = result.seed
+    if name in FIELD:
+        measure = script(name).measure
+        result.tables[name] = measure(seed, result.data) if name == "liu" else measure(seed)
+        return FIELD[name](result.tables[name])
+    if name == "E1":
+        result.examples[_REGIONS] = run_example(_REGIONS, seed)
+        return proposition_claims(seed)
+    if name == "E2":
+        result.examples |= {preset: run_example(preset, seed) for preset in (_HARMS, _HELPS)}
+        claims, result.firms = firm_claims(result.examples[_HARMS], result.examples[_HELPS], seed)
+        return claims
     grid, replicates = GRIDS[name], result.replicates_of(name)
     sweep = run_cells(
         grid.setup(),
         grid.vary,
         replicates=replicates,
-        seed=result.seed,
+        seed=seed,
         workers=workers,
         progress=progress,
         keep_runs=False,
@@ -260,39 +253,27 @@ def _run_grid(result: Reproduction, name: str, workers: int | None, progress: Pr
     return panel_claims(name, sweep.summary, replicates)
 
 
-def _run_examples(result: Reproduction, figure: str) -> list[Claim]:
-    examples = {preset: run_example(preset, result.seed) for preset in _EXAMPLES[figure]}
-    result.examples |= examples
-    if figure == "E1":
-        return proposition_claims(result.seed)
-    claims, result.firms = firm_claims(examples["bias-harms"], examples["bias-helps"], result.seed)
-    return claims
+def _figure_of(name: str) -> str:
+    """Such as S2 for the panel S2B, or for the sweep S2BE."""
+    return name if name in FIELD else name[:2]
 
 
 def _files(names: list[str]) -> list[str]:
     """What `_write` writes at the top of its folder."""
-    pictures = [f"{figure}.{suffix}" for figure in _figures(names) for suffix in _FORMATS]
+    pictures = [f"{_figure_of(name)}.{suffix}" for name in names for suffix in ("png", "pdf")]
     scripts = [f"{name}.py" for name in names if name in FIELD]
     return [SCENARIO_FILE, _CLAIMS, *(f"{name}.csv" for name in names), *pictures, *scripts]
 
 
 def _write(result: Reproduction, folder: Path) -> None:
     write_csv(result.claims, folder / _CLAIMS)
-    for name, table in (result.panels | _example_tables(result) | result.tables).items():
-        write_csv(table, folder / f"{name}.csv")
+    with house_style():
+        _write_figures(result, folder)
     for name in result.tables:
         write_atomically(folder / f"{name}.py", inspect.getsource(script(name)))
-    for name in _figures(result.names):
-        with house_style():
-            figure = _figure(result, name)
-            for suffix in _FORMATS:
-                undated = {"CreationDate": None} if suffix == "pdf" else None
-                with every_script(figure):
-                    figure.savefig(folder / f"{name}.{suffix}", dpi=_DPI, metadata=undated)
-    options: dict[str, Any] = {
-        "figures": result.names,
-        **({"replicates": result.replicates} if result.replicates else {}),
-    }
+    options: dict[str, Any] = {"figures": result.names}
+    if result.replicates:
+        options["replicates"] = result.replicates
     if result.data is not None:
         write_csv(result.data, folder / _LIU_DATA)
         options["published"] = True
@@ -302,46 +283,36 @@ def _write(result: Reproduction, folder: Path) -> None:
         write_csv(summary, part / "summary.csv")
         sweep = {"replicates": result.replicates_of(name), "vary": grid.vary}
         write_scenario(grid.setup(), result.seed, part, {"sweep": sweep})
-    for name, run in _runs(result).items():
+    runs = dict(result.firms)
+    for preset, example in result.examples.items():
+        runs |= {f"{preset}-rational": example.rational, preset: example.biased}
+    for name, run in runs.items():
         write_csv(run.metrics, folder / "runs" / name / "metrics.csv")
         write_scenario(run.model.setup, run.seed, folder / "runs" / name)
 
 
-def _figures(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(name if name in FIELD else figure_of(name) for name in names))
-
-
-def _figure(result: Reproduction, name: str) -> "Figure":
+def _write_figures(result: Reproduction, folder: Path) -> None:
+    """Each picture, and the tables of what it shows."""
     from gameable.batch.papers.field_plots import field_figure
     from gameable.batch.papers.plots import firm_figure, panels_figure, regions_figure
 
-    if name in FIELD:
-        return field_figure(name, result.tables[name])
-    if name == "E1":
-        return regions_figure(result.examples["bias-regions"])
-    if name == "E2":
-        return firm_figure(result.examples["bias-harms"], result.examples["bias-helps"])
-    tables = {panel: table for panel, table in result.panels.items() if figure_of(panel) == name}
-    return panels_figure(tables, result.replicates_of(PANELS[next(iter(tables))].grid))
-
-
-def _example_tables(result: Reproduction) -> dict[str, pd.DataFrame]:
-    tables, examples = {}, dict(result.examples)
-    if exams := examples.pop("bias-regions", None):
-        people = exams.biased.people
-        parts = [people[["person", "qualified", "region"]], people.filter(like="start_")]
-        for name, run in (("rational", exams.rational), ("biased", exams.biased)):
-            ends = run.people.filter(regex="^reported_|^accepted$")
-            parts.append(ends.set_axis([f"{name}_{each.removeprefix('reported_')}" for each in ends], axis=1))
-        tables["E1"] = pd.concat(parts, axis=1)
-    if examples:
-        counts = pd.concat({preset: each.counts for preset, each in examples.items()}, names=["preset"])
-        tables["E2"] = counts.reset_index("preset")
-    return tables
-
-
-def _runs(result: Reproduction) -> dict[str, Run]:
-    runs = dict(result.firms)
-    for preset, example in result.examples.items():
-        runs |= {f"{preset}-rational": example.rational, preset: example.biased}
-    return runs
+    tables, examples = result.panels | result.tables, result.examples
+    for figure, (first, *others) in groupby(result.names, _figure_of):
+        if figure in FIELD:
+            picture = field_figure(figure, tables[figure])
+        elif figure == "E1":
+            picture, tables[figure] = regions_figure(examples[_REGIONS]), examples[_REGIONS].ends
+        elif figure == "E2":
+            counts = pd.concat({each: examples[each].counts for each in (_HARMS, _HELPS)}, names=["preset"])
+            picture, tables[figure] = (
+                firm_figure(examples[_HARMS], examples[_HELPS]),
+                counts.reset_index("preset"),
+            )
+        else:
+            panels = {name: tables[name] for name in (first, *others)}
+            picture = panels_figure(panels, result.replicates_of(PANELS[first].grid))
+        with every_script(picture):
+            picture.savefig(folder / f"{figure}.png", dpi=_DPI)
+            picture.savefig(folder / f"{figure}.pdf", dpi=_DPI, metadata={"CreationDate": None})
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")

@@ -13,7 +13,7 @@ from scipy.stats import norm
 
 import gameable
 from gameable.batch.papers import UNDECIDED
-from gameable.batch.papers.field import FIELD, OBSERVED, field_claims, script
+from gameable.batch.papers.field import FIELD, OBSERVED, script
 from gameable.batch.papers.field_plots import field_figure
 from gameable.batch.papers.reproduce import NAMES, chosen_names
 
@@ -23,7 +23,7 @@ STUDY = Path(__file__).resolve().parents[3] / "shared" / "data" / "ebrahimi_user
 
 def verdicts(name, table):
     assert field_figure(name, table).axes[0].has_data()
-    return field_claims(name, table).verdict.tolist()
+    return [claim.verdict for claim in FIELD[name](table)]
 
 
 @pytest.mark.parametrize("name", FIELD)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gameable
-from gameable.batch.papers.field import field_claims
+from gameable.batch.papers.field import FIELD
 
 TRANSRISK = Path(__file__).resolve().parents[3] / "shared" / "data" / "transrisk_by_group.csv"
 SCORES = pd.DataFrame(
@@ -40,7 +40,8 @@ def test_the_made_up_population_gives_its_closed_form():
         assert table[f"accepted{suffix}"].to_numpy() == pytest.approx(accepted, abs=0.002)
         assert table[f"change{suffix}"].to_numpy() == pytest.approx(change, abs=0.1)
     assert result.claims.verdict.tolist() == ["holds"] * 3
-    assert field_claims("liu", table.assign(change=table.change.abs())).verdict.tolist()[1:] == ["fails"] * 2
+    all_gain = FIELD["liu"](table.assign(change=table.change.abs()))
+    assert [claim.verdict for claim in all_gain[1:]] == ["fails"] * 2
 
 
 @pytest.mark.skipif(not TRANSRISK.exists(), reason="The TransRisk table is not in the repository.")

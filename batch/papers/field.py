@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -10,6 +11,8 @@ import pandas as pd
 
 from gameable.batch.intervals import mean
 from gameable.batch.papers import Claim, verdict, verdict_above_zero
+from gameable.core.errors import InputError
+from gameable.model.sources import load_table
 
 CLOSED_FORM, PUBLISHED, DIRECTION = "closed form", "published number", "published direction"
 # Three to five standard errors of the shares, and of the burdens, at the scripts' own sizes.
@@ -31,6 +34,26 @@ OBSERVED: dict[int, dict[int, tuple[float, ...]]] = {
 def script(name: str) -> ModuleType:
     """The scripts import `gameable` as any user does, so nothing in the package imports them in turn."""
     return import_module(f"gameable.batch.papers.scenarios.{name}")
+
+
+def read_credit_scores(data: str | Path | pd.DataFrame) -> pd.DataFrame:
+    """The published table that `liu` can be given."""
+    numbers = ["score", "percent_at_or_below", "percent_bad"]
+    table, groups = load_table(data).frame, list(script("liu").PUBLISHED_SHARES)
+    if missing := [name for name in ("group", *numbers) if name not in table]:
+        raise InputError(
+            f"The table for liu has no column {missing[0]!r}. It needs group, {', '.join(numbers)}."
+        )
+    table = table.loc[table.group.isin(groups), ["group", *numbers]]
+    if table.group.nunique() < len(groups):
+        raise InputError(f"The table for liu needs rows for the groups {' and '.join(groups)}.")
+    table[numbers] = table[numbers].apply(pd.to_numeric, errors="coerce")
+    if wrong := [name for name in numbers if not table[name].between(0, 100).all()]:
+        raise InputError(f"In the table for liu, every {wrong[0]} must be a number from 0 to 100.")
+    table = table.sort_values(["group", "score"])
+    if (table.groupby("group").percent_at_or_below.diff() < 0).any():
+        raise InputError("In the table for liu, percent_at_or_below must not fall as the score rises.")
+    return table
 
 
 def _matches(

@@ -62,7 +62,7 @@ def _colours(metric: str, values: pd.Series) -> dict[str, Any]:
 
 def _panel(axes: Axes, name: str, table: pd.DataFrame, colours: Mapping[str, Any]) -> ScalarMappable:
     across, up, metric = table.columns
-    mesh = heat_map(axes, table, across, up, metric, colour_bar=False, **colours)
+    mesh = heat_map(axes, table, across, up, metric, **colours)
     fixed = GRIDS[PANELS[name].grid].fixed
     axes.set_title(name, loc="left", fontweight="bold")
     axes.set_title(", ".join(f"{symbol} = {fixed[key]:g}" for key, symbol in _SHOWN.items() if key in fixed))
@@ -136,9 +136,8 @@ def _moves(axes: Axes, people: pd.DataFrame) -> None:
     movers = people[people.action != "stayed"]
     start, end = _points(movers, "start_"), _points(movers, "reported_")
     axes.quiver(*start.T, *(end - start).T, angles="xy", scale_units="xy", scale=1, width=0.003, color=GREY)
-    axes.scatter(
-        start[:, 0], start[:, 1], s=12, facecolors="white", edgecolors=_people_colours(movers), linewidths=0.6
-    )
+    x, y = start.T
+    axes.scatter(x, y, s=12, facecolors="white", edgecolors=_people_colours(movers), linewidths=0.6)
     x, y = _points(people, "reported_").T
     axes.scatter(x, y, s=12, c=_people_colours(people), linewidths=0, zorder=3)
 
@@ -172,9 +171,9 @@ def _region_map(axes: Axes) -> None:
 
 def _boundaries(axes: Axes, example: Example, *, perceived: bool) -> None:
     true, believed, threshold = boundaries(example.biased)
-    for weights, style in [(true, "-"), (believed, "--")][: 1 + perceived]:
-        slope = -weights[0] / weights[1]
-        axes.axline((0, threshold / weights[1]), slope=slope, color=INK, ls=style, lw=0.8, zorder=2.5)
+    lines = {"-": true, "--": believed} if perceived else {"-": true}
+    for style, (across, up) in lines.items():
+        axes.axline((0, threshold / up), slope=-across / up, color=INK, ls=style, lw=0.8, zorder=2.5)
 
 
 def _key() -> list[Line2D]:

@@ -13,9 +13,8 @@ import pandas as pd
 
 from gameable.batch.papers import Claim
 from gameable.batch.papers.barsotti import GRIDS, PANELS, panel_claims
-from gameable.batch.papers.credit_scores import read_credit_scores
 from gameable.batch.papers.ebrahimi import Example, firm_claims, proposition_claims, run_example
-from gameable.batch.papers.field import FIELD, script
+from gameable.batch.papers.field import FIELD, read_credit_scores, script
 from gameable.batch.run import Run
 from gameable.batch.sweep.grid import check_size, checked_count
 from gameable.batch.sweep.sweep import run_cells

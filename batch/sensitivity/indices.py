@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.sensitivity.report import finding, sensitivity_figure
-from gameable.batch.sweep.grid import check_size, checked_count
+from gameable.batch.sweep.grid import check_size, checked_count, declared_name, parsed
 from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.batch.sweep.sweep import run_cells
 from gameable.batch.sweep.workers import Progress
@@ -19,7 +19,6 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.parameters import ABOUT
 from gameable.core.streams import derived_seed
-from gameable.core.validation import validated
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup
@@ -31,7 +30,6 @@ SAMPLES, FEWEST_SAMPLES, MAX_SAMPLES = 512, 8, 32_768
 MAX_PARAMETERS = 24
 _MOST_REPLICATES, _PEOPLE_PER_POINT = 20, 2000  # by default; a large population needs no averaging
 _ROUNDING = 1e-12
-_OPTIONS = ("vary", "metric", "samples", "replicates")
 _FILES = ("indices.csv", "points.csv", "sensitivity.png")
 
 
@@ -152,24 +150,19 @@ def sensitivity(
     from SALib.sample.sobol import sample
 
     opened = open_any(scenario)
-    options: dict[str, Any] = {"metric": "delta_fp", "samples": SAMPLES} | opened.options(
-        "sensitivity", _OPTIONS
-    )
-    given = zip(_OPTIONS, (ranges, metric, samples, replicates), strict=True)
-    options |= {name: value for name, value in given if value is not None}
+    given = {"vary": ranges, "metric": metric, "samples": samples, "replicates": replicates}
+    options = {"metric": "delta_fp", "samples": SAMPLES, **opened.options("sensitivity", given)}
+    options |= {name: value for name, value in given.items() if value is not None}
     if "vary" not in options:
         raise InputError(
             "Say what is uncertain, as --vary detection=0.2:1, or ranges={'detection': (0.2, 1)} in Python."
         )
     checked = _checked_ranges(options["vary"])
     setup = prepare_any(opened, parameters, {name: each.low for name, each in checked.items()})
-    if isinstance(setup, SubclassSetup):
-        checked |= {
-            name: each._replace(whole=True)
-            for name, each in checked.items()
-            if name not in ABOUT
-            and {type(setup.defaults.get(name)), type(each.low), type(each.high)} == {int}
-        }
+    own_defaults = setup.defaults if isinstance(setup, SubclassSetup) else {}
+    for name, (low, high, _) in checked.items():
+        if name not in ABOUT and {type(own_defaults.get(name)), type(low), type(high)} == {int}:
+            checked[name] = Range(low, high, whole=True)
     if out is not None:
         check_result_folder(out, [*_FILES, *scenario_files(setup)])
     metric, replicates, seed = str(options["metric"]), options.get("replicates"), setup.chosen_seed(seed)
@@ -186,7 +179,7 @@ def sensitivity(
     problem = {"num_vars": len(checked), "names": list(checked), "bounds": [[0, 1]] * len(checked)}
     shares = sample(problem, samples, calc_second_order=False, seed=derived_seed(seed, "Sobol points"))
     points = pd.DataFrame(
-        {name: checked[name].values(each) for name, each in zip(checked, shares.T, strict=True)}
+        {name: checked[name].values(shares[:, place]) for place, name in enumerate(checked)}
     )
     sweep = run_cells(
         setup,
@@ -199,10 +192,8 @@ def sensitivity(
         keep_runs=False,
     )
     points[metric] = values = _measured(sweep, points, metric)
-    bounds = [(name, each.low, each.high) for name, each in checked.items()]
-    indices = pd.DataFrame(bounds, columns=["parameter", "low", "high"]).assign(
-        **_indices(problem, values, seed)
-    )
+    indices = pd.DataFrame(list(checked.values()))[["low", "high"]].assign(**_indices(problem, values, seed))
+    indices.insert(0, "parameter", list(checked))
     indices = indices.sort_values("total", ascending=False, kind="stable", ignore_index=True)
     result = Sensitivity(metric, indices, points, checked, samples, replicates, seed)
     if out is not None:
@@ -223,7 +214,7 @@ def _checked_ranges(ranges: Any) -> dict[str, Range]:
 
 
 def _checked_range(name: str, ends: Any) -> Range:
-    parameter = name.rpartition(".")[2] if name.startswith("groups.") else name
+    parameter = declared_name(name)
     usual = ABOUT[parameter].usual if parameter in ABOUT else None
     if parameter in ABOUT and not usual and parameter != "threshold":
         raise InputError(f"{name} is not a quantity, so it has no range. Compare its values in a sweep.")
@@ -233,9 +224,7 @@ def _checked_range(name: str, ends: Any) -> Range:
     pair = list(ends) if isinstance(ends, list | tuple | np.ndarray) else []
     if len(pair) != 2 or not all(isinstance(end, Real) and math.isfinite(end) for end in pair):
         raise InputError(f"The range of {name} must be two numbers, low and high; not {ends!r:.80}.")
-    low, high = (
-        getattr(validated({parameter: end}), parameter) if usual else np.asarray(end).item() for end in pair
-    )
+    low, high = (parsed(name, end) for end in pair)
     if low >= high:
         raise InputError(f"The range of {name} must go from low to high, not from {low:g} to {high:g}.")
     return Range(low, high, bool(usual) and isinstance(low, int))

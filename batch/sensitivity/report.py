@@ -9,7 +9,6 @@ from gameable.views.style import BLUE, INK, ORANGE
 from gameable.views.text import listed, metric_title, number, parameter_title, percent, value_title
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _NEGLIGIBLE = 0.05
@@ -40,27 +39,16 @@ def sensitivity_figure(indices: pd.DataFrame, metric: str, constant: bool) -> "F
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.5, 1.7 + 0.55 * len(indices)))
-    _draw_bars(figure.subplots(), indices, constant)
-    figure.suptitle(f"{metric_title(metric)}: what drives it")
-    figure.legend(loc="outside lower center", ncols=2)
-    return figure
-
-
-def _draw_bars(axes: "Axes", indices: pd.DataFrame, constant: bool) -> None:
+    axes = figure.subplots()
     rows = np.arange(len(indices))
-    for column, words, colour, side in (
+    bars = (
         ("total", "With its interactions (total)", BLUE, -1),
         ("first_order", "Alone (first order)", ORANGE, 1),
-    ):
-        axes.barh(
-            rows + side * _BAR / 2,
-            indices[column],
-            _BAR,
-            xerr=indices[f"{column}_high"] - indices[column],
-            color=colour,
-            label=words,
-            error_kw={"ecolor": INK, "elinewidth": 0.8, "capsize": 2},
-        )
+    )
+    whiskers = {"ecolor": INK, "elinewidth": 0.8, "capsize": 2}
+    for column, words, colour, side in bars:
+        places, reach = rows + side * _BAR / 2, indices[f"{column}_high"] - indices[column]
+        axes.barh(places, indices[column], _BAR, xerr=reach, color=colour, label=words, error_kw=whiskers)
     names = [
         f"{parameter_title(each.parameter)}\n{value_title(each.low)} to {value_title(each.high)}"
         for each in indices.itertuples()
@@ -70,3 +58,6 @@ def _draw_bars(axes: "Axes", indices: pd.DataFrame, constant: bool) -> None:
     axes.xaxis.set_major_formatter("{x:.0%}")
     if constant:
         axes.text(0.5, 0.5, "The same throughout these ranges", ha="center", transform=axes.transAxes)
+    figure.suptitle(f"{metric_title(metric)}: what drives it")
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure

@@ -35,20 +35,6 @@ class Family(NamedTuple):
     shares_block: bool
     shares_cells: bool
 
-    @classmethod
-    def starting_at(cls, cell: int, setup: Setup) -> "Family":
-        p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
-        return cls(
-            cell,
-            p.rounds,
-            people,
-            values=people * len(schema.names),
-            bounded=schema.space.binding,
-            first_fit=hash((setup.dataset.key, p.key("arrival", "fit"))),
-            shares_block=shares_block(setup),
-            shares_cells=shares_cells(setup),
-        )
-
 
 class Task(NamedTuple):
     """The runs that are computed, stored and resumed together."""
@@ -92,10 +78,8 @@ class Design:
 
     def row_keys(self, cells: range) -> tuple[Column, Column]:
         """The cell and the round of each of those rows."""
-        cell = np.repeat(
-            np.arange(cells.start, cells.stop), np.diff(self.starts[cells.start : cells.stop + 1])
-        )
         rows = self.rows(cells)
+        cell = np.searchsorted(self.starts, np.arange(rows.start, rows.stop), side="right") - 1
         return cell, np.arange(rows.start, rows.stop) - self.starts[cell] + 1
 
     def seeds(self, replicates: Iterable[int]) -> list[int]:
@@ -138,7 +122,7 @@ def design_of(
     for members in by_family(family_of, np.arange(len(cells))):
         heartbeat()
         each = _checked(setup, cells, members)
-        family = Family.starting_at(int(members[0]), each)
+        family = _family(int(members[0]), each)
         families.append(family)
         reported.update(each.metric_names)
         counts &= whole_metrics(each)
@@ -153,6 +137,15 @@ def design_of(
     metrics = tuple(sorted(reported, key=lambda name: (order.get(name, len(order)), name)))
     sentences = tuple((idle or {}).values())
     return Design(setup, cells, replicates, seed, families, family_of, metrics, counts, sentences)
+
+
+def _family(cell: int, setup: Setup) -> Family:
+    p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
+    values, first_fit = people * len(schema.names), hash((setup.dataset.key, p.key("arrival", "fit")))
+    bounded = schema.space.binding
+    return Family(
+        cell, p.rounds, people, values, bounded, first_fit, shares_block(setup), shares_cells(setup)
+    )
 
 
 def by_family(family_of: Column, cells: Column) -> Iterator[Column]:
@@ -213,7 +206,10 @@ def task_size(design: Design, engine: str) -> TaskSize:
     pieces = max((per_task + replicates * per_replicate) / longest, replicates * rows / _TASK_ROWS)
     if pieces > cells:
         replicates = max(1, int(replicates * cells / pieces))
-    return TaskSize(replicates, _in_whole_rows(design, math.ceil(cells / math.ceil(pieces))))
+    some = math.ceil(cells / math.ceil(pieces))
+    # Whole rows of a grid are a grid again, which a block computes faster.
+    row = len(design.cells.axes[-1].values) if design.cells.axes else 1
+    return TaskSize(replicates, some // row * row if row < some < cells else some)
 
 
 def _seconds(design: Design, engine: str) -> tuple[float, float]:
@@ -233,9 +229,3 @@ def _seconds(design: Design, engine: str) -> tuple[float, float]:
 def evened(size: int, whole: int) -> int:
     """The least size that cuts `whole` into as few pieces as `size` does."""
     return math.ceil(whole / math.ceil(whole / size))
-
-
-def _in_whole_rows(design: Design, cells: int) -> int:
-    """Whole rows of a grid are a grid again, which a block computes faster."""
-    row = len(design.cells.axes[-1].values) if design.cells.axes else 1
-    return cells // row * row if row < cells < len(design.cells) else cells

@@ -63,16 +63,14 @@ class Axis:
     def distinct(cls, name: str, values: Iterable[Any]) -> tuple[Self, np.ndarray]:
         """The axis of the different `values`, and the place on it of each."""
         places: dict[Hashable, tuple[int, Any]] = {}
-        parsed = [_parsed(name, value) for value in values]
-        codes = [places.setdefault(_identity(value), (len(places), value))[0] for value in parsed]
+        given = [parsed(name, value) for value in values]
+        codes = [places.setdefault(_identity(value), (len(places), value))[0] for value in given]
         return cls(name, tuple(value for _, value in places.values())), np.array(codes, dtype=np.int32)
 
     @cached_property
     def loaded(self) -> tuple[Any, ...]:
         """The values with files read, so that cells share their fits and workers need no files."""
-        return tuple(
-            _loaded(self.name, each) if names_file(self.name, each) else each for each in self.values
-        )
+        return tuple(_loaded(self.name, each) for each in self.values)
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -97,7 +95,7 @@ class Axis:
         return np.array(labels, dtype=object)
 
 
-def axis_values(name: object, values: Any) -> Sequence[Any]:
+def _axis_values(name: object, values: Any) -> Sequence[Any]:
     """An axis's values as a sequence. A lone word or number is an axis of one value."""
     if values is None or isinstance(values, str | Path | int | float | np.generic):
         return [values]
@@ -115,16 +113,21 @@ def axis_values(name: object, values: Any) -> Sequence[Any]:
     return values
 
 
-def _loaded(name: str, path: str | Path) -> Any:
-    value = with_files_loaded({name: path})[name]
-    return load_table(value) if name == "data" else value
+def _loaded(name: str, value: Any) -> Any:
+    if not names_file(name, value):
+        return value
+    return load_table(value) if name in ("data", "test_data") else with_files_loaded({name: value})[name]
 
 
-def _parsed(name: str, value: Any) -> Any:
+def declared_name(name: str) -> str:
+    """Such as `budget` for groups.B.budget."""
+    return name.rpartition(".")[2] if name.startswith("groups.") else name
+
+
+def parsed(name: str, value: Any) -> Any:
     """A number as its parameter holds it, so that 1, 1.0 and "1" are one value."""
     value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    parameter = name.rpartition(".")[2] if name.startswith("groups.") else name
-    if parameter in ABOUT and ABOUT[parameter].usual:
+    if (parameter := declared_name(name)) in ABOUT and ABOUT[parameter].usual:
         return getattr(validated({parameter: value}), parameter)
     return value
 
@@ -163,7 +166,7 @@ def _label(value: Any) -> str:
 def checked_axes(vary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     if not isinstance(vary, Mapping):
         raise InputError("`vary` maps parameters to their values, as in {'detection': [0.3, 0.7]}.")
-    return {str(name): axis_values(name, values) for name, values in vary.items()}
+    return {str(name): _axis_values(name, values) for name, values in vary.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,13 +209,13 @@ class Cells:
     def settings(self, cell: int) -> dict[str, Any]:
         return {axis.name: axis.loaded[code] for axis, code in zip(self.axes, self.codes[cell], strict=True)}
 
-    def columns(self, cells: np.ndarray) -> dict[str, np.ndarray]:
+    def columns(self, cells: np.ndarray | int) -> dict[str, np.ndarray]:
         """The labels of these cells, by axis."""
         return {axis.name: axis.labels[self.codes[cells, place]] for place, axis in enumerate(self.axes)}
 
     def described(self, cell: int) -> str:
-        labels = {name: column.tolist()[0] for name, column in self.columns(np.array([cell])).items()}
-        return ", ".join(f"{name}={'none' if each != each else each}" for name, each in labels.items())
+        labels = self.columns(cell).items()
+        return ", ".join(f"{name}={'none' if pd.isna(label) else label}" for name, label in labels)
 
     def numbers(self, cells: np.ndarray) -> dict[str, np.ndarray]:
         """The values of these cells, of one family, that a block can take as arrays."""
@@ -237,8 +240,10 @@ def section_of(cells: Cells, replicates: int) -> dict[str, Any]:
     vary, not_stored = {}, []
     for axis in cells.axes:
         values = [user_path(each).absolute() if names_file(axis.name, each) else each for each in axis.values]
-        vary[axis.name] = values if _plain(values) else axis.labels.tolist()
-        not_stored += [] if _plain(values) else [axis.name]
+        vary[axis.name] = values
+        if not _plain(values):
+            vary[axis.name] = axis.labels.tolist()
+            not_stored.append(axis.name)
     return {"replicates": replicates, **({"not_stored": not_stored} if not_stored else {}), "vary": vary}
 
 

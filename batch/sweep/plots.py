@@ -2,50 +2,35 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
+from matplotlib.figure import Figure
 
 from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.core.errors import counted
 from gameable.views.style import DIVERGING, INK, PALE, SEQUENTIAL, SERIES, every_script, house_style
 from gameable.views.text import metric_title, number, parameter_title, value_title
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.collections import QuadMesh
-    from matplotlib.figure import Figure
-
-USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
 _MOST_LINES, _MOST_FACETS, _MOST_TICKS = 6, 4, 12
 _PANEL_INCHES, _DPI = (4.0, 3.3), 120
 
 
-def heat_map(
-    axes: "Axes",
-    summary: pd.DataFrame,
-    x: str,
-    y: str,
-    metric: str,
-    *,
-    colour_bar: bool = True,
-    **colours: Any,
-) -> "QuadMesh":
+def heat_map(axes: Axes, summary: pd.DataFrame, x: str, y: str, metric: str, **colours: Any) -> QuadMesh:
     """`metric` in each cell's last round. `colours` (cmap, vmin, vmax) go to the mesh, which is returned."""
     rows = last_rounds(summary)
     (across, x_places), (up, y_places) = _placed(axes.xaxis, rows[x]), _placed(axes.yaxis, rows[y])
     grid = np.full((len(up), len(across)), np.nan)
     grid[y_places, x_places] = rows[metric]
-    axes.set_facecolor(PALE)
-    mesh = axes.pcolormesh(across, up, grid, rasterized=True, **(_scale(rows[metric]) | colours))
-    axes.set(xlabel=_title(x), ylabel=_title(y), title=metric_title(metric))
-    if colour_bar:
-        axes.figure.colorbar(mesh, ax=axes, pad=0.03).outline.set_visible(False)
-    return mesh
+    axes.set(xlabel=_title(x), ylabel=_title(y), title=metric_title(metric), facecolor=PALE)
+    return axes.pcolormesh(across, up, grid, rasterized=True, **colours)
 
 
-def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequence[str] = ()) -> None:
+def line_plot(axes: Axes, summary: pd.DataFrame, x: str, metric: str, by: Sequence[str] = ()) -> None:
     """`metric` along `x` with two standard errors, and a line for each combination of the columns `by`."""
     positions, places = _placed(axes.xaxis, summary[x])
     rows = summary.assign(_x=positions[places])
@@ -53,14 +38,10 @@ def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequ
     for place, (values, line) in enumerate(lines):
         line = line.sort_values("_x")
         mean, reach = line[metric], 2 * line[f"{metric}_se"]
-        look: dict[str, Any] = {
-            "color": SERIES[place % len(SERIES)],
-            "label": ", ".join(map(axis_label, values)),
-        }
+        colour = SERIES[place % len(SERIES)]
+        look: dict[str, Any] = {"color": colour, "label": ", ".join(map(axis_label, values))}
         if _continuous(summary[x]):
-            axes.fill_between(
-                line._x, mean - reach, mean + reach, color=look["color"], alpha=0.18, linewidth=0
-            )
+            axes.fill_between(line._x, mean - reach, mean + reach, color=colour, alpha=0.18, linewidth=0)
             axes.plot(line._x, mean, marker="o" if len(line) <= 25 else None, markersize=3.5, **look)
         else:
             aside = 0.5 * (place - (len(lines) - 1) / 2) / len(lines)
@@ -71,10 +52,8 @@ def line_plot(axes: "Axes", summary: pd.DataFrame, x: str, metric: str, by: Sequ
     axes.set_axisbelow(True)
 
 
-def sweep_figure(sweep: Sweep, metrics: Sequence[str] = USUAL_METRICS) -> "Figure":
+def sweep_figure(sweep: Sweep, metrics: Sequence[str]) -> Figure:
     """A column per metric. The two longest axes are drawn, a third makes rows, and any others are held."""
-    from matplotlib.figure import Figure
-
     summary, levels = sweep.summary, {name: sweep.summary[name].unique() for name in sweep.axes}
     varied = [name for name in sweep.axes if len(levels[name]) > 1]
     varied.sort(key=lambda name: (not _continuous(summary[name]), -len(levels[name])))
@@ -92,59 +71,54 @@ def sweep_figure(sweep: Sweep, metrics: Sequence[str] = USUAL_METRICS) -> "Figur
             axes.set_title("\n".join(filter(None, [metric_title(metric), _settings(facet)])))
         _legend(row[-1], varied[1:2])
     if courses:
-        _draw_courses(panels[-1], shown, varied[:3], metrics)
-    notes = [f"Means of {counted(sweep.replicates, 'run')} a cell"]
-    has_errors = sweep.replicates > 1 and any(axes.lines for axes in panels.flat)
-    notes += ["± 2 standard errors"] if has_errors else []
-    notes += ["cells in their last round"] if courses and facets else []
-    notes += [f"at {_settings(held)}"] if held else []
-    notes += [f"{counted(len(sweep.failures), 'failed run')} left out"] if len(sweep.failures) else []
-    figure.suptitle("; ".join(notes), fontsize=10, color=INK, wrap=True)
+        cell = (shown["round"] == 1).cumsum()
+        chosen = shown[cell.isin(_spread(cell.unique(), _MOST_LINES))]
+        for axes, metric in zip(panels[-1], metrics, strict=True):
+            line_plot(axes, chosen, "round", metric, varied[:3])
+        _legend(panels[-1, -1], varied[:3])
+    notes = {
+        f"Means of {counted(sweep.replicates, 'run')} a cell": True,
+        "± 2 standard errors": sweep.replicates > 1 and any(axes.lines for axes in panels.flat),
+        "cells in their last round": courses and facets,
+        f"at {_settings(held)}": held,
+        f"{counted(len(sweep.failures), 'failed run')} left out": len(sweep.failures),
+    }
+    figure.suptitle(
+        "; ".join(note for note, applies in notes.items() if applies), fontsize=10, color=INK, wrap=True
+    )
     return figure
 
 
 def save_picture(sweep: Sweep, metrics: Sequence[str], path: Path) -> None:
-    from matplotlib import rc_context
-
     with house_style():
         figure = sweep_figure(sweep, metrics)
         if layout := figure.get_layout_engine():
             layout.execute(figure)
-    # With the layout done and off, saving draws the figure once and not twice.
-    with house_style(), rc_context({"figure.constrained_layout.use": False}):
+        # With the layout done and off, saving draws the figure once and not twice.
+        rcParams["figure.constrained_layout.use"] = False
         figure.set_layout_engine(None)
         with every_script(figure):
             figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
 
 
 def _draw_cells(
-    axes: "Axes", top: "Axes", rows: pd.DataFrame, drawn: list[str], metric: str, everywhere: pd.Series
+    axes: Axes, top: Axes, rows: pd.DataFrame, drawn: list[str], metric: str, everywhere: pd.Series
 ) -> None:
     """One panel, on the same scale as the `top` one of its column."""
     rows = last_rounds(rows)
+    most_lines = 4 if len(drawn) == 2 and _continuous(rows[drawn[1]]) else _MOST_LINES
     if not drawn:
         line_plot(axes, rows.assign(Scenario=""), "Scenario", metric)
-    elif len(drawn) == 2 and rows[drawn[1]].nunique(dropna=False) > (
-        4 if _continuous(rows[drawn[1]]) else _MOST_LINES
-    ):
+    elif len(drawn) == 2 and rows[drawn[1]].nunique(dropna=False) > most_lines:
         x, y = sorted(drawn, key=list(rows).index)
-        heat_map(axes, rows, x, y, metric, **_scale(everywhere))
+        mesh = heat_map(axes, rows, x, y, metric, **_scale(everywhere))
+        axes.figure.colorbar(mesh, ax=axes, pad=0.03).outline.set_visible(False)
     else:
         axes.sharey(top)
         line_plot(axes, rows, drawn[0], metric, drawn[1:])
 
 
-def _draw_courses(
-    row: Sequence["Axes"], summary: pd.DataFrame, by: list[str], metrics: Sequence[str]
-) -> None:
-    cell = (summary["round"] == 1).cumsum()
-    chosen = summary[cell.isin(_spread(cell.unique(), _MOST_LINES))]
-    for axes, metric in zip(row, metrics, strict=True):
-        line_plot(axes, chosen, "round", metric, by)
-    _legend(row[-1], by)
-
-
-def _legend(axes: "Axes", names: Sequence[str]) -> None:
+def _legend(axes: Axes, names: Sequence[str]) -> None:
     if names and axes.lines:
         title = ",\n".join(map(_title, names))
         # Named outright, since matplotlib would drop a label that starts with _.
@@ -162,10 +136,9 @@ def _placed(axis: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         return values.to_numpy(dtype=float), places
     ticks = _spread(np.arange(len(values)), _MOST_TICKS)
     labels = [axis_label(values[tick]) for tick in ticks]
-    slanted = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 40
-    axis.set_ticks(
-        ticks, labels, **({"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {})
-    )
+    axis.set_ticks(ticks, labels)
+    if axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 40:
+        axis.set_ticklabels(labels, rotation=30, ha="right", rotation_mode="anchor")
     return np.arange(len(values), dtype=float), places
 
 

@@ -64,19 +64,16 @@ def table_of(design: Design, result: TaskResult) -> pa.Table:
     """A task's rows, a replicate at a time. The metrics of a run that failed are empty."""
     replicates = result.task.replicates
     cell, played = design.row_keys(result.task.cells)
-    each_time = {**design.cells.columns(cell), "round": played}
-    keys = {name: np.tile(column, len(replicates)) for name, column in each_time.items()}
+    keys = design.cells.columns(np.tile(cell, len(replicates)))
     keys["replicate"] = np.repeat(replicates, len(cell))
     keys["seed"] = np.repeat(design.seeds(replicates), len(cell))
-    keys["round"] = keys.pop("round")
+    keys["round"] = np.tile(played, len(replicates))
     empty = None if result.succeeded.all() else ~result.succeeded.ravel()
     metrics = {
-        name: pa.array(
-            values.ravel().astype(np.int64 if name in design.counts else float, copy=False), mask=empty
-        )
+        name: pa.array(values.ravel(), pa.int64() if name in design.counts else pa.float64(), mask=empty)
         for name, values in result.values.items()
     }
-    return pa.table({**keys, **metrics})
+    return pa.table(keys | metrics)
 
 
 def runs_frame(design: Design, tasks: Sequence[Task], tables: Sequence[pa.Table]) -> pd.DataFrame:
@@ -90,16 +87,10 @@ def runs_frame(design: Design, tasks: Sequence[Task], tables: Sequence[pa.Table]
 
 def failures_frame(design: Design, failures: Sequence[Failure]) -> pd.DataFrame:
     """A row per failed run, with its parameters, seed and error."""
-    ordered = sorted(failures)
-    replicates = [each.replicate for each in ordered]
-    return pd.DataFrame(
-        {
-            **design.cells.columns(np.array([each.cell for each in ordered], dtype=np.int64)),
-            "replicate": np.array(replicates, dtype=np.int64),
-            "seed": np.array(design.seeds(replicates), dtype=np.int64),
-            "error": np.array([each.error for each in ordered], dtype=object),
-        }
-    )
+    failed = pd.DataFrame(sorted(failures), columns=Failure._fields).astype({"cell": int, "replicate": int})
+    seeds = np.array(design.seeds(failed.replicate), dtype=np.int64)
+    columns = {"replicate": failed.replicate, "seed": seeds, "error": failed.error.to_numpy(object)}
+    return pd.DataFrame({**design.cells.columns(failed.cell.to_numpy()), **columns})
 
 
 _SHARE = "improvement_share"

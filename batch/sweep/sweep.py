@@ -9,7 +9,6 @@ from typing import Any
 from gameable.batch.sweep.design import design_of, task_size
 from gameable.batch.sweep.execution import Backend, execute
 from gameable.batch.sweep.grid import Cells, checked_axes, checked_count, section_of, stored_axes
-from gameable.batch.sweep.plots import USUAL_METRICS, save_picture
 from gameable.batch.sweep.results import Sweep
 from gameable.batch.sweep.store import Store
 from gameable.batch.sweep.workers import Progress
@@ -20,6 +19,7 @@ from gameable.model.scenario import Setup
 from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
 
 SUMMARY, FAILURES, PICTURE = "summary.csv", "failures.csv", "sweep.png"
+USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
 REPLICATES = 20
 MAX_ROWS_IN_MEMORY = 10_000_000
 
@@ -89,8 +89,7 @@ def sweep(
             )
         vary = stored_axes(section, opened.folder, parameters)
     vary = checked_axes(vary)
-    first = {name: values[0] for name, values in vary.items()}
-    setup = prepare_any(opened, parameters, first)
+    setup = prepare_any(opened, parameters, {name: values[0] for name, values in vary.items()})
     return run_cells(
         setup,
         vary,
@@ -101,18 +100,8 @@ def sweep(
         scheduler=scheduler,
         out=out,
         progress=progress,
-        plot=_plotted(plot, setup, first),
+        plot=plot,
     )
-
-
-def _plotted(plot: str | Sequence[str] | None, setup: Setup, first: dict[str, Any]) -> Sequence[str]:
-    if not plot:
-        return USUAL_METRICS
-    metrics = [plot] if isinstance(plot, str) else list(dict.fromkeys(plot))
-    known = setup.varied(first).metric_names
-    if unknown := next((name for name in metrics if name not in known), None):
-        raise InputError(f"This scenario has no metric {unknown!r} to plot. {near_name_hint(unknown, known)}")
-    return metrics
 
 
 def run_cells(
@@ -127,7 +116,7 @@ def run_cells(
     out: str | Path | None = None,
     progress: Progress | None = None,
     keep_runs: bool = True,
-    plot: Sequence[str] = (),
+    plot: str | Sequence[str] | None = None,
 ) -> Sweep:
     """Run a list of cells in order, or every combination of a mapping's axes. They go over the setup.
 
@@ -142,6 +131,10 @@ def run_cells(
         cells = Cells.from_list(cells, replicates)
     waiting = partial(backend.progress, 0, len(cells) * replicates)
     design = design_of(setup, cells, replicates, setup.chosen_seed(seed), waiting)
+    plotted = [plot] if plot and isinstance(plot, str) else list(dict.fromkeys(plot or USUAL_METRICS))
+    if unknown := next((name for name in plotted if name not in design.metrics), None):
+        hint = near_name_hint(unknown, design.metrics)
+        raise InputError(f"This scenario has no metric {unknown!r} to plot. {hint}")
     for sentence in design.idle:
         warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
     size = task_size(design, engine)
@@ -153,6 +146,8 @@ def run_cells(
             )
         sweep = execute(design, size.tasks(design), backend, None, keep_runs)
     else:
+        from gameable.batch.sweep.plots import save_picture  # only now, as matplotlib is slow to import
+
         with result_folder(out, for_sweep=True) as staging:
             store = Store(staging.parent, design, size)
             check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)], for_sweep=True)
@@ -161,8 +156,7 @@ def run_cells(
             write_csv(sweep.summary, staging / SUMMARY)
             if len(sweep.failures):
                 write_csv(sweep.failures, staging / FAILURES)
-            if plot:
-                save_picture(sweep, plot, staging / PICTURE)
+            save_picture(sweep, plotted, staging / PICTURE)
     if len(sweep.failures):
         first = sweep.failures.head(1).to_dict("records")[0]
         error, where = first.pop("error"), ", ".join(f"{name}={value}" for name, value in first.items())

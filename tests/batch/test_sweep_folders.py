@@ -1,5 +1,6 @@
 """A sweep's folder: what it holds, replaying it, resuming it, and what it refuses."""
 
+import pickle
 import shutil
 
 import networkx as nx
@@ -11,6 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gameable
 from gameable import FirstMover, InputError, Institution
+from gameable.batch.run import simulate
+from gameable.batch.sweep import plots
 from gameable.batch.sweep import sweep as sweeps
 from gameable.batch.sweep.design import TaskSize, design_of
 from gameable.batch.sweep.fingerprint import fingerprint
@@ -29,7 +32,7 @@ def small_tasks_and_no_picture(monkeypatch):
     monkeypatch.setattr(
         sweeps, "task_size", lambda design, engine: TaskSize(2 if engine == "fast" else 1, len(design.cells))
     )
-    monkeypatch.setattr(sweeps, "save_picture", lambda *_: None)
+    monkeypatch.setattr(plots, "save_picture", lambda *_: None)
 
 
 def table(seed=0):
@@ -87,6 +90,24 @@ def test_the_scenario_file_replays_the_sweep(settings, vary, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path.parent)
     same(sweep, gameable.sweep(tmp_path / "first/scenario.toml", workers=1))
     assert gameable.sweep(tmp_path / "first", out=tmp_path / "first").resumed == len(sweep.runs)
+
+
+def test_any_cells_metric_can_be_plotted(tmp_path):
+    sweep = gameable.sweep(vary={"holdout": [0, 0.3]}, replicates=1, plot="holdout_utility", out=tmp_path)
+    assert sweep.summary.holdout_utility.isna().tolist() == [True, False]
+
+
+def test_the_tables_on_an_axis_are_read_before_any_work_so_that_workers_need_no_files(tmp_path):
+    files = [tmp_path / f"{seed}.csv" for seed in (1, 2)]
+    for seed, file in enumerate(files, 1):
+        table(seed).to_csv(file, index=False)
+    settings = {"data": table(), "label": "repaid"}
+    expected = [gameable.run(test_data=file, **settings).metrics.tp[0] for file in files]
+    design = design_of(prepare(settings=settings), Cells.grid({"test_data": files}, 1), 1, 0, lambda: None)
+    sent = pickle.loads(pickle.dumps(design))
+    for file in files:
+        file.unlink()
+    assert [simulate(sent.setup_of(cell), 0).metrics.tp[0] for cell in (0, 1)] == expected
 
 
 def test_a_replay_asks_for_the_objects_that_could_not_be_stored(tmp_path):

@@ -79,7 +79,7 @@ def _import_libraries() -> None:
     gc.disable()  # imports make no garbage, and searching them for it takes half a second
     try:
         # Mesa is first, as it searches all loaded modules once for each frame of the stack.
-        for module in ("mesa", "scipy.optimize", "matplotlib.figure", "gameable.batch.sweep.sweep"):
+        for module in ("mesa", "scipy.optimize", "gameable.batch.sweep.sweep", "gameable.batch.sweep.plots"):
             import_module(module)
     finally:
         gc.freeze()
@@ -88,8 +88,9 @@ def _import_libraries() -> None:
 
 
 def _show(sweep: "Sweep", plot: list[str] | None, out: Path) -> None:
-    from gameable.batch.sweep.plots import USUAL_METRICS, axis_label
+    from gameable.batch.sweep.plots import axis_label
     from gameable.batch.sweep.results import last_rounds
+    from gameable.batch.sweep.sweep import USUAL_METRICS
     from gameable.views.text import number
 
     cells, metrics = last_rounds(sweep.summary), plot or USUAL_METRICS

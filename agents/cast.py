@@ -103,14 +103,11 @@ class Cast:
 
     @cached_property
     def _everyone(self) -> list[Individual]:
-        everyone = []
-        for person in range(self.people.count):
-            agent, _ = self.actor_of(person)
-            if agent.vectorized:
-                agent = type(agent).joining(self, Index(0, person))
-                agent.in_cohort = True
-            everyone.append(agent)
-        return everyone
+        actors = (self.actor_of(person)[0] for person in range(self.people.count))
+        return [
+            type(actor).joining(self, Index(0, person), in_cohort=True) if actor.vectorized else actor
+            for person, actor in enumerate(actors)
+        ]
 
     def agents_made(self) -> list[Individual]:
         """Those that act, and those that show one person of a cohort."""

@@ -1,19 +1,23 @@
 """The stages of a round: `classify`, `adapt` and `reclassify`, and `renew` between rounds."""
 
 import copy
+import math
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
 
 from gameable.agents.cast import Cast
-from gameable.agents.individuals import BehavioralPerceiver, Individual
-from gameable.agents.responding import moves_of
+from gameable.agents.individuals import BehavioralPerceiver, Imitator, Individual
 from gameable.agents.roles import BUILT_IN
 from gameable.agents.state import welcome_newcomers
-from gameable.core.arrays import Gathered, Index, PerPerson
+from gameable.agents.subclasses import checked_acting, checked_belief, checked_move
+from gameable.core.arrays import Gathered, Index, PerPerson, in_threads
 from gameable.core.moves.costs import Costs, CostsByPerson
+from gameable.core.moves.imitation import Peers, peers_of
+from gameable.core.moves.move import GatheredMoves, Move
 from gameable.core.moves.space import refuse_hidden
 from gameable.core.people.consequences import Consequences
 from gameable.core.people.population import with_newcomers
@@ -54,25 +58,21 @@ class Crowd(Cast):
         """The Institution decides on everyone's report, and explains itself."""
         space, linear = self.people.source.schema.space, self.institution.rule.linear
         if linear is not None and space.hidden.any():  # a user's Institution may have made the rule
-            weighed = compress(
-                space.names, np.ravel(linear.weights.reshape(-1, len(space.names)).any(axis=0))
-            )
-            refuse_hidden(weighed, space.features, "There is a weight on")
+            weighed = np.ravel(linear.weights.reshape(-1, len(space.names)).any(axis=0))
+            refuse_hidden(compress(space.names, weighed), space.features, "There is a weight on")
         self.first = self.latest = self.institution.decide_on(self.people, self, "first")
         self.message = self.institution.disclose_to(self.first, self)
 
     def adapt(self) -> None:
         """People move."""
-        move = moves_of(self.actors, self.people, (*self.shape, self._features), self.neighbours)
-        costs, space = self._costs(), self.people.source.schema.space
-        lengths = [(index, space.lengths(move.select(index.vectors), own)) for index, own in costs.parts()]
-        improved, faked = (
-            Gathered.from_parts(((index, both[part]) for index, both in lengths), self.shape)
-            for part in (0, 1)
-        )
-        self.response = response = Response(
-            tuple(map(_perception, self.actors)), move, improved, faked, costs
-        )
+        move, costs, space = self._moves(), self._costs(), self.people.source.schema.space
+        improved, faked = Gathered(self.shape), Gathered(self.shape)
+        for index, own in costs.parts():
+            improvement, fake = space.lengths(move.select(index.vectors), own)
+            improved.put(index, improvement)
+            faked.put(index, fake)
+        perceptions = tuple(map(_perception, self.actors))
+        self.response = response = Response(perceptions, move, improved.array, faked.array, costs)
         self.people = self.people.after(move, response.improves, response.moves, response.fakes)
         self._forget("just_arrived")
 
@@ -133,6 +133,26 @@ class Crowd(Cast):
         self.people = self.first_people
         self._forget("actors", "_everyone", "record", "first", "message", "response", "latest", "payoff")
 
+    def _moves(self) -> Move:
+        """First-movers and perceivers plan, imitators blend, and then all advance."""
+        people, shape = self.people, (*self.shape, self._features)
+        moves = GatheredMoves(shape, people.position.space.switches)
+        leaders = [actor for actor in self.actors if not isinstance(actor, Imitator)]
+        imitators = [actor for actor in self.actors if isinstance(actor, Imitator)]
+        # Threads may share a single run, if its agents are the built-in ones, who leave one another alone.
+        work = math.prod(shape) if shape[0] == 1 and not self.mix.own else 0
+        for actor, move in zip(leaders, in_threads(_plan, leaders, work), strict=True):
+            moves.put(actor.index, move)
+        if imitators:
+            in_pool = Gathered.from_parts(((each.index, each.acting) for each in leaders), self.shape, bool)
+            imitate = partial(_imitate, peers_of(moves.move, in_pool, self.neighbours, people.weight))
+            for actor, move in zip(imitators, in_threads(imitate, imitators, work), strict=True):
+                moves.put(actor.index, move)
+        for actor in leaders:
+            if _anyone_acts(actor) and (actor.overrides("plan") or actor.overrides("advance")):
+                moves.put(actor.index, _advance(actor, moves.move.select(actor.index.vectors)))
+        return people.position.feasible(moves.move)
+
     def _costs(self) -> CostsByPerson:
         usual = {id(own) for _, own in self._groups}
         own = tuple(
@@ -144,6 +164,42 @@ class Crowd(Cast):
             (members, Costs.from_parameters(each, self.people.traits)) for members, each in self._groups
         )
         return CostsByPerson(groups, own, self._features)
+
+
+def _plan(actor: Individual) -> Move:
+    actor.step()
+    belief = actor.perceive()
+    actor.perceived = checked_belief(actor, belief) if actor.overrides("perceive") else belief
+    acting = actor.may_act(actor.perceived)
+    actor.acting = checked_acting(actor, acting) if actor.overrides("may_act") else acting
+    if (draws := actor.crowd.people.traits.get("responsiveness")) is not None:
+        actor.acting = actor.acting & (actor.index.values(draws) < actor.setting("responsive_share"))
+    if not _anyone_acts(actor):
+        return Move()
+    actor.planned = Move()
+    plan = actor.plan(actor.perceived)
+    return checked_move(actor, "plan", plan, actor.planned) if actor.overrides("plan") else plan
+
+
+def _imitate(peers: Peers, actor: Imitator) -> Move:
+    own = _plan(actor)
+    if not _anyone_acts(actor):
+        return own
+    move = actor.imitate(
+        own, Peers(peers.plan.select(actor.index.vectors), actor.index.values(peers.present))
+    )
+    return _advance(actor, checked_move(actor, "imitate", move, own) if actor.overrides("imitate") else move)
+
+
+def _advance(actor: Individual, move: Move) -> Move:
+    """A best response keeps to the limits by itself. Any other move is made to."""
+    if actor.overrides("advance"):
+        move = checked_move(actor, "advance", actor.advance(move), move)
+    return actor.crowd.people.position_of(actor.index).clipped(move, actor.perceived.weights, actor.costs)
+
+
+def _anyone_acts(actor: Individual) -> bool:
+    return actor.vectorized or bool(actor.acting)
 
 
 def _declared(actor: Individual) -> dict[str, Any]:

@@ -1,17 +1,15 @@
 """The people. Each behaviour is a short method that serves one person and a whole cohort alike."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from gameable.agents.member import Member
-from gameable.agents.state import NOT_STATE, DeclaredState
+from gameable.agents.subclasses import checked_weights
 from gameable.core.arrays import PerFeature, PerPerson
 from gameable.core.beliefs.belief import Belief, tolerance
 from gameable.core.beliefs.bias import prelec_weights
 from gameable.core.beliefs.caution import cautious_move
-from gameable.core.errors import InputError
 from gameable.core.moves.imitation import Peers, blend
 from gameable.core.moves.move import Move
 
@@ -36,59 +34,24 @@ class Individual(Member):
     """
 
     role: ClassVar[str] = "first_mover"
-    vectorized: ClassVar[bool] = True
+    vectorized = True
+    perceived: Belief  # what `perceive` answered
+    acting: PerPerson | np.bool_ = np.True_  # what `may_act` answered, for `plan` to read
     planned = _NO_MOVE  # what a subclass's own `plan` keeps of the built-in one without saying so
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls.vectorized = cls.__dict__.get("vectorized", False)
-        if not isinstance(cls.states, Mapping):
-            raise InputError(f'{cls.__name__}.states must give first values, as in {{"refusals": 0}}.')
-        cls.states = {
-            name: first for base in cls.__mro__[::-1] for name, first in vars(base).get("states", {}).items()
-        }
-        for name, first in cls.states.items():
-            if name in NOT_STATE or not isinstance(getattr(cls, name, DeclaredState(name)), DeclaredState):
-                raise InputError(f"{cls.__name__} already has an attribute {name!r}. Rename the state.")
-            if cls.vectorized and not np.isscalar(first):
-                raise InputError(f"In a cohort, the state {name!r} must start as one number, flag or word.")
-            setattr(cls, name, DeclaredState(name))
 
     def perceive(self) -> Belief:
         """The rule as this person understands it.
 
         That is `told`, with the weights from `weigh` and a threshold blurred by `feedback_noise`.
         """
-        told = self.told
-        understood = (
-            told._replace(weights=self.believed(told.weights)) if self._message.shows_weights else told
-        )
-        noise = self.setting("feedback_noise")
-        return understood.raised(noise * self.normal("feedback")) if np.any(noise) else understood
+        belief, noise = self.told, self.setting("feedback_noise")
+        if self.crowd.message.shows_weights:
+            belief = belief._replace(weights=self.believed(belief.weights))
+        return belief.raised(noise * self.normal("feedback")) if np.any(noise) else belief
 
     def weigh(self, weights: PerFeature) -> PerFeature:
         """The weights that this person believes in, given a copy of those that they are told."""
         return weights
-
-    def believed(self, weights: PerFeature) -> PerFeature:
-        """What `weigh` makes of a copy of the weights, which are the rule's own."""
-        what = f"The weights from {type(self).__name__}.weigh"
-        weighed = self.as_vectors(self.weigh(weights.copy()), what)
-        if not np.isfinite(weighed).all():
-            raise ValueError(f"{what} are not finite.")
-        return weighed
-
-    def falls_short(self, belief: Belief) -> PerPerson:
-        """Whether the report is believed to be short of the boundary, beyond rounding error."""
-        return self._lacking(belief) > tolerance(belief, self.crowd.people.source.schema)
-
-    def _lacking(self, belief: Belief) -> PerPerson:
-        """No score is enough for a report that is knocked out."""
-        people = self.crowd.people
-        lacking = self._message.lacking(belief, people, self.index)
-        if not people.source.schema.space.knockouts:
-            return lacking
-        return np.where(self.index.values(people.reports_knocked_out), np.inf, lacking)
 
     def may_act(self, belief: Belief) -> PerPerson:
         """Whether the person acts in this round, given what `perceive` returned.
@@ -105,7 +68,7 @@ class Individual(Member):
         It is zero where no move pays. An override may return None to stay.
         """
         aim = belief.raised(self.setting("margin"))
-        position = self._message.position(self.crowd.people, self.index)
+        position = self.crowd.so_far("message").position(self.crowd.people, self.index)
         if doubt := self.parameters.doubt:
             move = cautious_move(aim, self._lacking(aim), self.acting, doubt, self.costs, position)
         else:
@@ -120,6 +83,27 @@ class Individual(Member):
         Imitators have seen the plan, not this. It is then cut back to the features' limits and the budget.
         """
         return move
+
+    def believed(self, weights: PerFeature) -> PerFeature:
+        """What `weigh` makes of a copy of the weights, which are the rule's own."""
+        weighed = self.weigh(weights.copy())
+        return checked_weights(self, weighed) if self.overrides("weigh") else weighed
+
+    def falls_short(self, belief: Belief) -> PerPerson:
+        """Whether the report is believed to be short of the boundary, beyond rounding error."""
+        return self._lacking(belief) > tolerance(belief, self.crowd.people.source.schema)
+
+    def overrides(self, method: str) -> bool:
+        """Whether the method is a user's, whose answers must be checked."""
+        return getattr(type(self), method) is not getattr(Imitator, method)
+
+    def _lacking(self, belief: Belief) -> PerPerson:
+        """No score is enough for a report that is knocked out."""
+        people = self.crowd.people
+        lacking = self.crowd.so_far("message").lacking(belief, people, self.index)
+        if not people.source.schema.space.knockouts:
+            return lacking
+        return np.where(self.index.values(people.reports_knocked_out), np.inf, lacking)
 
 
 class FirstMover(Individual):

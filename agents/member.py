@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import mesa
 import numpy as np
 
+from gameable.agents.state import declare_states, from_cohort
 from gameable.core.arrays import Column, Index, PerFeature, PerPerson, Term
 from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError
 from gameable.core.moves.costs import Costs
 from gameable.core.moves.move import Move
-from gameable.core.moves.position import Position
 from gameable.core.parameters import Parameters
 from gameable.core.rounds.decisions import Decision
-from gameable.core.rounds.disclosure import Message
-from gameable.core.rules.rule import Rule
 
 if TYPE_CHECKING:
     from gameable.agents.crowd import Crowd
@@ -46,26 +44,34 @@ class Member(mesa.Agent):
         The scenario's, with the overrides of this person's group.
     """
 
+    vectorized: ClassVar[bool] = True
     states: ClassVar[Mapping[str, Any]] = {}
     crowd: "Crowd"
     index: Index
     parameters: Parameters
-    acting: PerPerson | np.bool_ = np.True_  # what `may_act` answered, for `plan` to read
-    perceived: Belief  # what `perceive` answered
     in_cohort = False  # this agent only shows a person, for whom a cohort acts
     own_prices: Mapping[str, Any] = {}  # the terms of `costs` that a subclass has changed
-    _priced: tuple[object, Parameters, Costs, Costs] | None = None
+    _priced: tuple[object, Parameters, Costs] | None = None  # the usual costs, and what they follow from
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.vectorized = vars(cls).get("vectorized", False)
+        declare_states(cls)
 
     @classmethod
-    def joining(cls, crowd: Any, index: Index) -> Self:
+    def joining(cls, crowd: Any, index: Index, *, in_cohort: bool = False) -> Self:
         """A new agent for these people."""
         member = cls.__new__(cls)
+        member.in_cohort = in_cohort
         member.start_in(crowd, index)
         return member
 
     def start_in(self, crowd: "Crowd", index: Index) -> None:
         # All this comes before `__init__`, so that a subclass's own can already read it.
         self.crowd, self.index, self.parameters = crowd, index, crowd.parameters_of(index)
+        if self.in_cohort:  # the cohort has set up the state
+            mesa.Agent.__init__(self, crowd.model)
+            return
         for name, first in self.states.items():
             setattr(self, name, copy.deepcopy(first))
         self.__init__(crowd.model)  # type: ignore[misc]
@@ -81,6 +87,9 @@ class Member(mesa.Agent):
                 f"The model makes its own people. Give it agent_classes={type(self).__name__}, and n_people."
             )
         super().__init__(model)
+
+    def __getattr__(self, name: str) -> Any:
+        return from_cohort(self, name) if self.in_cohort else super().__getattribute__(name)
 
     def remove(self) -> None:
         """Takes the agent out of Mesa's lists, while the person stays in the arrays."""
@@ -111,8 +120,7 @@ class Member(mesa.Agent):
     @_Replaceable
     def payoff(self) -> PerPerson:
         """float: The last round's payoff; 0 for someone who has just arrived."""
-        payoff = self.index.values(self.crowd.payoff)
-        return payoff + np.zeros(self.cohort_shape)
+        return self.index.values(self.crowd.payoff) + np.zeros(self.cohort_shape)
 
     @property
     def feature_names(self) -> tuple[Any, ...]:
@@ -143,11 +151,6 @@ class Member(mesa.Agent):
         return _read_only(self.index.vectors(self.crowd.people.reported))
 
     @property
-    def position(self) -> Position:
-        """Position: The real features, with their limits and missing cells."""
-        return self.crowd.people.position_of(self.index)
-
-    @property
     def qualified(self) -> PerPerson:
         """bool: Whether the person's outcome is the good one."""
         return self.index.values(self.crowd.people.qualified)
@@ -163,18 +166,9 @@ class Member(mesa.Agent):
         return self._verdict(self.crowd.latest)
 
     @property
-    def rule(self) -> Rule:
-        """Rule: The Institution's rule in force."""
-        return self.crowd.institution.rule
-
-    @property
-    def _message(self) -> Message:
-        return self.crowd.so_far("message")
-
-    @property
     def told(self) -> Belief:
         """Belief: The Institution's explanation, before noise and bias."""
-        told = self._message.account.part(self.index)
+        told = self.crowd.so_far("message").account.part(self.index)
         return told._replace(weights=_read_only(told.weights))
 
     @property
@@ -192,30 +186,26 @@ class Member(mesa.Agent):
     @property
     def costs(self) -> Costs:
         """Costs: What moves cost this person. A subclass may assign others, and is then charged by those."""
-        return self._usual_and_own_costs()[1]
+        own = from_cohort(self, "own_prices") if self.in_cohort else self.own_prices
+        return replace(self._usual_costs(), **own) if own else self._usual_costs()
 
     @costs.setter
     def costs(self, costs: Costs) -> None:
+        if self.in_cohort:
+            raise InputError(
+                f"This {type(self).__name__} is one of a cohort, and cannot have costs of its own. List a "
+                "subclass that is not `vectorized` in `agent_classes`."
+            )
         # Only the changes are kept, so that the other terms still follow the parameters.
-        usual, _ = self._usual_and_own_costs()
-        self.own_prices = {
-            name: term for name, term in vars(costs).items() if term is not getattr(usual, name)
-        }
-        self._priced = self.crowd.people.traits, self.parameters, usual, costs
+        usual = vars(self._usual_costs())
+        self.own_prices = {name: term for name, term in vars(costs).items() if term is not usual[name]}
 
-    def _usual_and_own_costs(self) -> tuple[Costs, Costs]:
+    def _usual_costs(self) -> Costs:
         traits, priced = self.crowd.people.traits, self._priced
         if priced is None or priced[0] is not traits or priced[1] is not self.parameters:
-            usual = Costs.from_parameters(self.parameters, traits).select(self.index.values)
-            own = replace(usual, **self.own_prices) if self.own_prices else usual
-            priced = self._priced = traits, self.parameters, usual, own
-        return priced[2:]
-
-    @property
-    def _responsive(self) -> PerPerson | np.bool_:
-        """bool: Whether the person responds at all, under `responsive_share`."""
-        draws = self.crowd.people.traits.get("responsiveness")
-        return np.True_ if draws is None else self.index.values(draws) < self.setting("responsive_share")
+            costs = Costs.from_parameters(self.parameters, traits).select(self.index.values)
+            priced = self._priced = traits, self.parameters, costs
+        return priced[2]
 
     def setting(self, name: str) -> Term:
         """A numeric parameter, shaped for these people where a sweep gives several values at once."""
@@ -231,18 +221,6 @@ class Member(mesa.Agent):
         `stream` is any name. Streams of different names are independent.
         """
         return self.index.values(self.crowd.streams.uniform(stream, self.crowd.round))
-
-    def as_vectors(self, value: Any, what: str) -> PerFeature:
-        """A user's `value` with a number for each feature, where one number stands for all."""
-        features = len(self.feature_names)
-        array = np.asarray(value)
-        too_deep = array.ndim > 1 and isinstance(self.index.people, int) and array.size != array.shape[-1]
-        if array.dtype.kind not in "biuf" or too_deep or array.shape[-1:] not in ((), (1,), (features,)):
-            raise ValueError(
-                f"{what} must be one number for each of the {features} numeric features, not {value!r:.60}."
-            )
-        array = array.astype(float, copy=False)
-        return array if array.shape[-1:] == (features,) else array * np.ones(features)
 
     def _verdict(self, decision: Decision | None) -> PerPerson:
         if decision is None:

@@ -53,6 +53,11 @@ class AgentMix:
         return (*BUILT_IN, *(each for each, _ in self.own))
 
     @property
+    def states(self) -> list[str]:
+        """The names of those that the classes declare."""
+        return list(dict.fromkeys(name for each, _ in self.own for name in each.states))
+
+    @property
     def built_in(self) -> bool:
         return not self.own and self.institution is None
 
@@ -76,12 +81,13 @@ def _shares(agent_classes: Any, institution: type) -> dict[Any, float]:
     if agent_classes is None:
         return {}
     listed = agent_classes if isinstance(agent_classes, Mapping | list | tuple) else [agent_classes]
+    bases = Imitator, Individual, institution
     for each in listed:
-        if not (isinstance(each, type) and issubclass(each, (Individual, institution))):
+        if not (isinstance(each, type) and issubclass(each, bases)):
             raise InputError(
                 f"agent_classes takes subclasses of Individual or Institution, from Python; not {each!r:.80}."
             )
-        check_methods(each)
+        check_methods(each, next(base for base in bases if issubclass(each, base)))
     shares = dict(listed) if isinstance(listed, Mapping) else dict.fromkeys(listed, 1.0)
     for each, share in shares.items():
         if not (isinstance(share, Real) and 0 <= float(share) <= 1):

@@ -1,35 +1,36 @@
 """What a user's agents remember: declared states, a fresh start for newcomers, and copies for rehearsals."""
 
 import copy
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from gameable.agents.member import Member
 from gameable.core.arrays import Column, Index, PerPerson
+from gameable.core.errors import InputError
 
-Agent = TypeVar("Agent", bound=Member)
+if TYPE_CHECKING:
+    from gameable.agents.member import Member
+
+Agent = TypeVar("Agent", bound="Member")
 
 # The attributes that tie an agent to its model or last for one round. All others are its state.
-NOT_STATE = {"crowd", "index", "parameters", "model", "unique_id", "pos"}
-NOT_STATE |= {"acting", "perceived", "planned", "_priced"}
+_NOT_STATE = {"crowd", "index", "parameters", "model", "unique_id", "pos", "in_cohort"}
+_NOT_STATE |= {"acting", "perceived", "planned", "_priced"}
 
 
-class DeclaredState:
+class _DeclaredState:
     """An entry of `states`. A cohort holds an array, in which the agents for its people read and write."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __get__(self, agent: Member | None, owner: type) -> Any:
+    def __get__(self, agent: "Member | None", owner: type) -> Any:
         if agent is None:
             return self
-        if not agent.in_cohort:
-            return agent.__dict__[self.name]
-        cohort, place = agent.crowd.actor_of(agent.index.people)
-        return cohort.__dict__[self.name].item(place)
+        return from_cohort(agent, self.name) if agent.in_cohort else agent.__dict__[self.name]
 
-    def __set__(self, agent: Member, value: Any) -> None:
+    def __set__(self, agent: "Member", value: Any) -> None:
         if agent.in_cohort:
             cohort, place = agent.crowd.actor_of(agent.index.people)
             values = cohort.__dict__[self.name]
@@ -42,21 +43,41 @@ class DeclaredState:
             agent.__dict__[self.name] = value
 
 
-def welcome_newcomers(agent: Member, arriving: PerPerson) -> None:
+def declare_states(cls: "type[Member]") -> None:
+    """Adds the `states` of a class's bases to its own, and makes an attribute of each."""
+    if not isinstance(cls.states, Mapping):
+        raise InputError(f'{cls.__name__}.states must give first values, as in {{"refusals": 0}}.')
+    cls.states = {
+        name: first for base in cls.__mro__[::-1] for name, first in vars(base).get("states", {}).items()
+    }
+    for name, first in cls.states.items():
+        if name in _NOT_STATE or not isinstance(getattr(cls, name, _DeclaredState(name)), _DeclaredState):
+            raise InputError(f"{cls.__name__} already has an attribute {name!r}. Rename the state.")
+        if cls.vectorized and not np.isscalar(first):
+            raise InputError(f"In a cohort, the state {name!r} must start as one number, flag or word.")
+        setattr(cls, name, _DeclaredState(name))
+
+
+def from_cohort(agent: "Member", name: str) -> Any:
+    """One person's part of an attribute of the cohort that acts for them."""
+    cohort, place = agent.crowd.actor_of(agent.index.people)
+    return _picked(getattr(cohort, name), cohort.cohort_shape, place)
+
+
+def welcome_newcomers(agent: "Member", arriving: PerPerson) -> None:
     """Gives a fresh state to those of the agent's people who are `arriving`."""
-    new, in_cohort = np.broadcast_to(agent.index.values(arriving), agent.cohort_shape), agent.in_cohort
+    new = np.broadcast_to(agent.index.values(arriving), agent.cohort_shape)
     if new.all():
         # The same object starts again, as Mesa's lists and the user's spaces hold it.
-        place, crowd, index = agent.pos, agent.crowd, agent.index
-        agent.__dict__.clear()
-        agent.start_in(crowd, index)
-        agent.pos, agent.in_cohort = place, in_cohort
+        old = vars(agent)
+        agent.__dict__ = {name: old[name] for name in ("in_cohort", "_mesa_cell") if name in old}
+        agent.start_in(old["crowd"], old["index"])
+        agent.pos = old["pos"]
     elif new.any():
         fresh = type(agent).joining(agent.crowd, agent.index)
         fresh.own_prices = {name: getattr(fresh.costs, name) for name in agent.own_prices}
-        for name, old in _state(agent).items():
-            agent.__dict__[name] = _renewed(old, getattr(fresh, name, old), new)
-        agent._priced = None
+        for name, value in _state(agent).items():
+            agent.__dict__[name] = _renewed(value, getattr(fresh, name, value), new)
 
 
 def copies(
@@ -77,8 +98,8 @@ def copies(
     return twins
 
 
-def _state(agent: Member) -> dict[str, Any]:
-    return {name: value for name, value in agent.__dict__.items() if name not in NOT_STATE}
+def _state(agent: "Member") -> dict[str, Any]:
+    return {name: value for name, value in vars(agent).items() if name not in _NOT_STATE}
 
 
 def _people_axes(value: Any, shape: tuple[int, ...]) -> int:
@@ -102,14 +123,16 @@ def _renewed(old: Any, fresh: Any, new: PerPerson) -> Any:
 
 
 def _picked(value: Any, shape: tuple[int, ...], places: PerPerson) -> Any:
+    """The part of a cohort's `value` that belongs to the people in some places, or in one."""
     if isinstance(value, dict):
         picked = copy.copy(value)
         for key, each in value.items():
             picked[key] = _picked(each, shape, places)
         return picked
     if isinstance(value, list) and len(value) == np.prod(shape):
-        return [copy.copy(value[place]) for place in places.flat]  # a person may be there several times
+        # Copies, as a person may be there several times.
+        return [copy.copy(value[place]) for place in places.flat] if places.ndim else value[places]
     if not (axes := _people_axes(value, shape)):
         return value
     by_person = value.reshape(-1, *value.shape[axes:])
-    return by_person[places if axes == len(shape) else places.ravel()]
+    return by_person[places.ravel() if places.ndim and axes < len(shape) else places]

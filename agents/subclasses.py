@@ -2,54 +2,36 @@
 
 import inspect
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gameable.agents.individuals import Imitator, Individual
-from gameable.core.arrays import PerPerson
+from gameable.core.arrays import PerFeature, PerPerson
 from gameable.core.beliefs.belief import Belief
 from gameable.core.errors import InputError
 from gameable.core.moves.move import Move
 
-_OF_PEOPLE = {
-    "__init__": ("model",),
-    "step": (),
-    "perceive": (),
-    "weigh": ("weights",),
-    "may_act": ("belief",),
-    "plan": ("belief",),
-    "advance": ("move",),
-}
-_OF_IMITATORS = {**_OF_PEOPLE, "imitate": ("own", "peers")}
-_OF_INSTITUTIONS = {
-    "__init__": ("model",),
-    "step": (),
-    "learn": ("training",),
-    "classify": ("people", "features"),
-    "explain": ("people",),
-    "detect": ("risk", "crowd"),
-}
+if TYPE_CHECKING:
+    from gameable.agents.individuals import Individual
 
 
-def check_methods(cls: type) -> None:
-    """Refuses a class whose methods cannot be called as the model calls them."""
-    calls = _OF_IMITATORS if issubclass(cls, Imitator) else _OF_PEOPLE
-    for name, arguments in (calls if issubclass(cls, Individual) else _OF_INSTITUTIONS).items():
-        if inspect.isfunction(method := inspect.getattr_static(cls, name)):
+_OF_PEOPLE = ("perceive", "weigh", "may_act", "plan", "imitate", "advance")
+_OF_INSTITUTIONS = ("learn", "anticipate", "classify", "explain", "detect")
+
+
+def check_methods(cls: type, built_in: type) -> None:
+    """Refuses a class whose methods cannot be called as those of the class that it derives from."""
+    for name in ("__init__", "step", *(_OF_PEOPLE if hasattr(built_in, "plan") else _OF_INSTITUTIONS)):
+        if hasattr(built_in, name) and inspect.isfunction(method := inspect.getattr_static(cls, name)):
+            arguments = inspect.signature(getattr(built_in, name)).parameters
             try:
-                inspect.signature(method, follow_wrapped=False).bind("self", *arguments)
+                inspect.signature(method, follow_wrapped=False).bind(*arguments)
             except TypeError:
                 hint = " Give it settings as class attributes." if name == "__init__" else ""
                 raise InputError(
-                    f"Write {cls.__name__}.{name} as {name}({', '.join(('self', *arguments))}), "
+                    f"Write {cls.__name__}.{name} as {name}({', '.join(arguments)}), "
                     f"which is how the model calls it.{hint}"
                 ) from None
-
-
-def overrides(actor: Individual, method: str) -> bool:
-    """Whether the method is a user's, whose answers must be checked."""
-    return getattr(type(actor), method) is not getattr(Imitator, method)
 
 
 def checked_verdicts(institution: object, method: str, answer: Any, shape: tuple[int, int]) -> PerPerson:
@@ -65,11 +47,19 @@ def checked_verdicts(institution: object, method: str, answer: Any, shape: tuple
     return array.reshape(1, -1).astype(bool) & np.ones(count, dtype=bool)
 
 
-def checked_belief(actor: Individual, belief: object) -> Belief:
+def checked_weights(actor: "Individual", weighed: object) -> PerFeature:
+    what = f"The weights from {type(actor).__name__}.weigh"
+    weights = _vectors(actor, weighed, what)
+    if not np.isfinite(weights).all():
+        raise ValueError(f"{what} are not finite.")
+    return weights
+
+
+def checked_belief(actor: "Individual", belief: object) -> Belief:
     name = f"{type(actor).__name__}.perceive"
     if not isinstance(belief, Belief):
         raise TypeError(f"{name} must return a gameable.Belief, not {belief!r:.60}.")
-    weights = actor.as_vectors(belief.weights, f"The weights from {name}")
+    weights = _vectors(actor, belief.weights, f"The weights from {name}")
     threshold = _per_person(actor, belief.threshold, float, f"The threshold from {name}")
     if not np.isfinite(weights).all() or np.isnan(threshold).any():
         raise ValueError(f"{name} returned a belief that is not finite.")
@@ -82,7 +72,7 @@ def checked_explanation(institution: object, told: object, true: Belief, people:
     if not isinstance(told, Belief):
         raise TypeError(f"{name} must return a gameable.Belief, not {told!r:.60}.")
     features = true.weights.shape[-1]
-    weights, threshold = (np.array(told[part], dtype=float, ndmin=3 - part) for part in (0, 1))
+    weights, threshold = np.array(told.weights, float, ndmin=3), np.array(told.threshold, float, ndmin=2)
     weights_fit = weights.shape in ((1, 1, features), (1, people, features)) and np.isfinite(weights).all()
     if not weights_fit or threshold.shape not in ((1, 1), (1, people)) or np.isnan(threshold).any():
         raise ValueError(
@@ -91,11 +81,11 @@ def checked_explanation(institution: object, told: object, true: Belief, people:
     return true._replace(weights=weights, threshold=threshold, directed=told.directed)
 
 
-def checked_acting(actor: Individual, acting: Any) -> PerPerson:
+def checked_acting(actor: "Individual", acting: Any) -> PerPerson:
     return _per_person(actor, acting, bool, f"The answer of {type(actor).__name__}.may_act")
 
 
-def checked_move(actor: Individual, method: str, move: object, planned: Move) -> Move:
+def checked_move(actor: "Individual", method: str, move: object, planned: Move) -> Move:
     """The move as two finite vectors, which are zero for those who may not act. A plan of None is no move."""
     name = f"{type(actor).__name__}.{method}"
     if move is None and method != "plan":
@@ -103,14 +93,26 @@ def checked_move(actor: Individual, method: str, move: object, planned: Move) ->
     if not isinstance(move, Move | None):
         raise TypeError(f"{name} must return a gameable.Move, not a {type(move).__name__}.")
     move = (move or Move()).completed_from(planned)
-    improve, fake = (actor.as_vectors(part, f"Each part of the move from {name}") for part in move)
+    improve, fake = (_vectors(actor, part, f"Each part of the move from {name}") for part in move)
     move = replace(move, improve=improve, fake=fake).where(actor.acting)
     if not all(np.isfinite(part).all() for part in move):
         raise ValueError(f"{name} returned a move that is not finite.")
     return move
 
 
-def _per_person(actor: Individual, value: Any, kind: type, what: str) -> PerPerson:
+def _vectors(actor: "Individual", value: object, what: str) -> PerFeature:
+    """A number for each feature, where one number stands for all."""
+    features, array = len(actor.feature_names), np.asarray(value)
+    too_deep = array.ndim > 1 and not actor.vectorized and array.size != array.shape[-1]
+    if array.dtype.kind not in "biuf" or too_deep or array.shape[-1:] not in ((), (1,), (features,)):
+        raise ValueError(
+            f"{what} must be one number for each of the {features} numeric features, not {value!r:.60}."
+        )
+    array = array.astype(float, copy=False)
+    return array if array.shape[-1:] == (features,) else array * np.ones(features)
+
+
+def _per_person(actor: "Individual", value: Any, kind: type, what: str) -> PerPerson:
     if value is None or (not actor.vectorized and np.size(value) != 1):
         raise TypeError(f"{what} must be one {kind.__name__} for each person, not {value!r:.60}.")
     values: PerPerson = np.asarray(value, dtype=kind)

@@ -1,7 +1,7 @@
 """Following the rule by what it does to a fixed sample, and whether it settles, cycles or drifts."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -22,7 +22,7 @@ _FEWEST_AMID_NOISE = 12  # to say that there is neither
 
 Verdict = Literal["fixed", "settles", "cycles", "drifts", "unclear"]
 
-SAMPLE = 1000
+_SAMPLE = 1000
 _KEPT = 64
 _OUTLIER = 10.0  # in spreads from the boundary; one wild value would magnify every tilt
 
@@ -43,7 +43,7 @@ class Course:
 
     verdict: Verdict
     sentence: str
-    period: int | None = None  # of a cycle, in rounds
+    period: int | None = None
 
     def __str__(self) -> str:
         return self.sentence
@@ -62,6 +62,10 @@ class Track:
     retrainings: int
     by_decisions: bool
 
+    def in_words(self, change: float | np.ndarray) -> str:
+        whole = "a fixed sample's decisions" if self.by_decisions else "the features' spread"
+        return f"{change:.1%} of {whole}"
+
 
 def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.abs(one - other).mean(axis=-1)
@@ -72,14 +76,11 @@ def judge(track: Track, *, every: int = 1, turnover: float = 0.0, sampling_error
     count = track.retrainings
     if not count:
         return FIXED
-    size = _sizer(track)
-    travelled = size(float(distance(track.spaced[0], track.recent[-1])))
+    travelled = track.in_words(distance(track.spaced[0], track.recent[-1]))
     if cycle := _cycle(track.recent[-max(5, count * 2 // 3 + 1) :], sampling_error):
-        period, swing = cycle
-        sentence = (
-            f"The rule cycles: it comes back every {period * every} rounds, and swings by {size(swing)}."
-        )
-        return Course("cycles", sentence, period * every)
+        period, swing = cycle[0] * every, track.in_words(cycle[1])
+        sentence = f"The rule cycles: it comes back every {period} rounds, and swings by {swing}."
+        return Course("cycles", sentence, period)
     late = [*track.spaced[-max(2, len(track.spaced) // 3 + 1) :], *track.recent[-2:]]
     # One quiet step among newcomers may be luck.
     enough = count >= (_FEWEST_RETRAININGS if turnover else 2)
@@ -99,7 +100,7 @@ def judge(track: Track, *, every: int = 1, turnover: float = 0.0, sampling_error
 
 def _unsettled(track: Track, staying: float | None, sampling_error: float) -> Course:
     """`staying` is the share of people whom one rule of `spaced` shares with the next, under turnover."""
-    size, half = _sizer(track), track.spaced[(len(track.spaced) - 1) // 2 :]
+    size, half = track.in_words, track.spaced[(len(track.spaced) - 1) // 2 :]
     steps = distance(half[1:], half[:-1])
     step, count = float(steps.mean()), len(steps)
     ends = max(1, count // 5)
@@ -109,10 +110,8 @@ def _unsettled(track: Track, staying: float | None, sampling_error: float) -> Co
     by_chance = _BEYOND_CHANCE * step * np.sqrt(memory)
     steady = gain >= _STRAIGHT * step * span
     if gain > NEGLIGIBLE and (gain > by_chance or (steady and (staying is None or gain > sampling_error))):
-        slowing = (
-            ", though ever more slowly" if (np.diff(steps) < 0).all() and steps[-1] < steps[0] / 2 else ""
-        )
-        whole = size(float(distance(half[0], half[-1])))
+        slows = (np.diff(steps) < 0).all() and steps[-1] < steps[0] / 2
+        slowing, whole = ", though ever more slowly" if slows else "", size(distance(half[0], half[-1]))
         return Course("drifts", f"The rule drifts{slowing}: it changed by {whole} in the second half alone.")
     if steady and staying is not None:
         return Course(
@@ -169,54 +168,42 @@ def _diameter(rules: Sequence[Column] | Matrix) -> float:
     return float(max(distance(stacked, rule).max() for rule in stacked))
 
 
-def _sizer(track: Track) -> Callable[[float], str]:
-    unit = "of a fixed sample's decisions" if track.by_decisions else "of the features' spread"
-    return lambda amount: f"{amount:.1%} {unit}"
-
-
 class _Mark(NamedTuple):
+    """What one rule does to the sample."""
+
     decisions: Column
     distances: Column | None  # to a linear boundary, in the features' spreads
 
 
 class RuleTrail:
-    """The sample is of the first applicants as they arrived."""
+    """Keeps the latest rules and a thinning series of all, so that its size does not grow with the rounds."""
 
-    def __init__(self, people: People) -> None:
-        chosen = np.sort(generator(0, "trail").permutation(people.count)[:SAMPLE])
+    def __init__(self, people: People, first: Rule) -> None:
+        chosen = np.sort(generator(0, "trail").permutation(people.count)[:_SAMPLE])
         self._sample = People.arriving(people.source, people.arrivals.only(chosen))
         self._recent: deque[_Mark] = deque(maxlen=_KEPT)
         self._spaced: list[_Mark] = []
         self._stride, self._count = 1, 0
+        self.add(first)
 
     def add(self, rule: Rule) -> None:
-        mark = self._mark(rule)
+        sample = self._sample
+        decisions = (rule.linear or rule).accepts(sample, sample.real)[0]
+        mark = _Mark(decisions, boundary_distances(rule, sample, sample.real))
         self._recent.append(mark)
         if self._count % self._stride == 0:
             self._spaced.append(mark)
         if len(self._spaced) > _KEPT:
             self._spaced, self._stride = self._spaced[::2], 2 * self._stride
         self._count += 1
-
-    @property
-    def change(self) -> float:
-        """How far the latest rule is from the first."""
-        ends = [self._spaced[0], self._recent[-1]]
-        return float(distance(*_rows(ends, by_decisions=_any_bent(ends))))
+        ends = self._spaced[0], mark
+        self.change = float(distance(*_rows(ends, by_decisions=_any_bent(ends))))  # from the first rule
 
     @property
     def track(self) -> Track:
-        by_decisions = _any_bent([*self._recent, *self._spaced])
-        recent, spaced = (
-            _rows(list(each), by_decisions=by_decisions) for each in (self._recent, self._spaced)
-        )
-        return Track(recent, spaced, self._stride, self._count - 1, by_decisions)
-
-    def _mark(self, rule: Rule) -> _Mark:
-        sample, linear = self._sample, rule.linear
-        if linear is None:
-            return _Mark(rule.accepts(sample, sample.real)[0], None)
-        return _Mark(linear.accepts(sample, sample.real)[0], boundary_distances(rule, sample, sample.real))
+        bent = _any_bent([*self._recent, *self._spaced])
+        recent, spaced = _rows(self._recent, by_decisions=bent), _rows(self._spaced, by_decisions=bent)
+        return Track(recent, spaced, self._stride, self._count - 1, by_decisions=bent)
 
 
 def boundary_distances(rule: Rule, people: People, features: PerFeature) -> Column | None:
@@ -228,11 +215,11 @@ def boundary_distances(rule: Rule, people: People, features: PerFeature) -> Colu
     return -linear.explain(people).shortfall(features)[0] / steepness if steepness else None
 
 
-def _any_bent(marks: list[_Mark]) -> bool:
+def _any_bent(marks: Sequence[_Mark]) -> bool:
     return any(mark.distances is None for mark in marks)
 
 
-def _rows(marks: list[_Mark], *, by_decisions: bool) -> Matrix:
+def _rows(marks: Sequence[_Mark], *, by_decisions: bool) -> Matrix:
     if by_decisions:
         return np.array([mark.decisions for mark in marks], dtype=float)
     rows = np.array([mark.distances for mark in marks])

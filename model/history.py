@@ -1,7 +1,7 @@
 """What a model keeps of its rounds: the latest record whole, and a few rows for each earlier one."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,6 @@ from gameable.core.rounds.metrics import Measures, Metrics, PersonOutcomes, meas
 from gameable.core.rounds.record import NO_REGION, Round
 from gameable.model.convergence import FIXED, Course, RuleTrail, judge
 from gameable.model.scenario import Setup
-
-Table = TypeVar("Table")
 
 ACTIONS = ("stayed", "improved", "faked", "both")
 STAGES = ("start", "real", "reported")
@@ -46,37 +44,31 @@ PEOPLE_COLUMNS = {
 _DECISIONS = ("accepted_before", "qualified_before", "accepted", "qualified")
 
 
-class _Rows(NamedTuple):
-    metrics: dict[str, Any]
-    groups: list[dict[str, Any]]
-    group_sizes: list[int]  # in rows, whatever they weigh
-    rule: dict[str, Any]
-
-
 class History:
+    """Its tables are made on request, and kept until the next round."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._latest: tuple[Round, Measures] | None = None
-        self._rows: dict[int, _Rows] = {}
+        # Rows of tables, by round.
+        self._metrics: dict[int, dict[str, Any]] = {}
+        self._rules: dict[int, dict[str, Any]] = {}
+        self._groups: dict[tuple[int, int], dict[str, Any]] = {}
+        self._group_sizes: dict[tuple[int, int], int] = {}  # in rows, whatever they weigh
         self._people: dict[int, pd.DataFrame] = {}  # only with `track_people`
-        self._made: dict[Any, Any] = {}  # tables that are made on request, until the next round
         self.trail: RuleTrail | None = None  # only with several rounds
 
     def add(self, record: Round) -> None:
-        measures, number = measure(record), record.number
-        groups = [
-            {"round": number, "group": group, **_numbers(metrics)}
-            for group, metrics in zip(record.people.source.groups, measures.groups, strict=True)
-        ]
-        sizes = [int(np.sum(record.people.arrivals.group == code)) for code in range(len(groups))]
+        measures, number, source = measure(record), record.number, record.people.source
+        self._metrics[number] = {"round": number, **_numbers(measures.overall)}
+        for code, (group, metrics) in enumerate(zip(source.groups, measures.groups, strict=True)):
+            self._groups[number, code] = {"round": number, "group": group, **_numbers(metrics)}
+            self._group_sizes[number, code] = int(np.sum(record.people.arrivals.group == code))
         rule = {"round": number, "trained": record.trained_in == number, "change": self._change(record)}
-        self._rows[number] = _Rows(
-            {"round": number, **_numbers(measures.overall)},
-            groups,
-            sizes,
-            rule | record.rule.numbers(record.people.source),
-        )
-        self._latest, self._made = (record, measures), {}
+        self._rules[number] = rule | record.rule.numbers(source)
+        self._latest = record, measures
+        for table in ("metrics", "all_groups", "rules", "people", "plain_people"):
+            vars(self).pop(table, None)
         if record.parameters.track_people:
             self._people[number] = self.people
 
@@ -89,34 +81,34 @@ class History:
         """Those of the latest round."""
         return self._played[1]
 
-    @property
+    @cached_property
     def metrics(self) -> pd.DataFrame:
-        return self._once("metrics", lambda: pd.DataFrame([each.metrics for each in self._rows.values()]))
+        return pd.DataFrame(self._metrics.values())
 
-    @property
+    @cached_property
     def all_groups(self) -> pd.DataFrame:
-        return self._once(
-            "groups", lambda: pd.DataFrame([row for each in self._rows.values() for row in each.groups])
-        )
+        return pd.DataFrame(self._groups.values())
 
     @property
     def groups(self) -> pd.DataFrame:
         """As they may be shown or written. A preset's people are made up, so none of theirs are withheld."""
-        groups = self.all_groups
+        groups, sizes = self.all_groups, np.array([*self._group_sizes.values()])
         if groups.empty or self._setup.source.table is None:
             return groups
-        sizes = np.concatenate([each.group_sizes for each in self._rows.values()])
         return withheld(groups, sizes, groups.columns.drop(["round", "group", "people"]))
 
-    @property
+    @cached_property
     def rules(self) -> pd.DataFrame:
-        return self._once("rules", lambda: pd.DataFrame([each.rule for each in self._rows.values()]))
+        return pd.DataFrame(self._rules.values())
 
-    @property
+    @cached_property
     def people(self) -> pd.DataFrame:
-        return self._once(
-            "people", lambda: _people_table(self.latest, self.measures.outcomes, self._setup.mix)
-        )
+        return _people_table(self.latest, self.measures.outcomes, self._setup.mix)
+
+    @cached_property
+    def plain_people(self) -> dict[Any, list[Any]]:
+        """The columns of `people` as lists, for the DataCollector's agent reporters."""
+        return self.people.to_dict("list")
 
     @property
     def people_by_round(self) -> pd.DataFrame:
@@ -124,28 +116,19 @@ class History:
             raise InputError("People's earlier rounds are kept only with track_people=True.")
         return pd.concat(self._people, names=["round"]).reset_index("round").reset_index(drop=True)
 
-    def column(self, name: str) -> list[Any]:
-        """A column of `people` as plain values, for the DataCollector's agent reporters."""
-        return self._once(("column", name), lambda: self.people[name].tolist())
-
     @property
     def course(self) -> Course:
-        p = self._latest[0].parameters if self._latest else self._setup.parameters
+        p = self.latest.parameters if self._latest else self._setup.parameters
         if p.capacity and not p.retrains:
             return Course("fixed", "The score is not retrained. Only its cutoff moves, to fill the places.")
         if self.trail is None:
             return FIXED
-        track = self.trail.track
         people, accepted = self.latest.people, self.latest.final.accepted
+        turnover = p.turnover or p.accepted_leave * mean(accepted, people.weight).item()
         trained_on = effective_size(people.outcome_known, people.weight).item() * (1 - p.holdout)
         # A fitted boundary's standard error is about 0.4 of this root, and more with a weak signal.
         error = 1.5 * (len(self._setup.source.schema.features) / max(trained_on, 1)) ** 0.5
-        return judge(
-            track,
-            every=p.retrain_every or 1,
-            turnover=p.turnover or p.accepted_leave * mean(accepted, people.weight).item(),
-            sampling_error=error,
-        )
+        return judge(self.trail.track, every=p.retrain_every or 1, turnover=turnover, sampling_error=error)
 
     @property
     def _played(self) -> tuple[Round, Measures]:
@@ -153,21 +136,16 @@ class History:
             raise InputError("No round has been played yet. Call step() or run_model() first.")
         return self._latest
 
-    def _once(self, name: Any, make: Callable[[], Table]) -> Table:
-        if name not in self._made:
-            self._made[name] = make()
-        return self._made[name]
-
     def _change(self, record: Round) -> float:
         """How far the rule is from the first."""
         if record.parameters.rounds == 1:
             return 0.0
-        begins, self.trail = self.trail is None, self.trail or RuleTrail(record.people)
+        if self.trail is None:
+            self.trail = RuleTrail(record.people, record.rule)
         # A user's Institution may replace its rule without a fit.
-        if begins or record.trained_in == record.number or record.rule is not self.latest.rule:
+        elif record.trained_in == record.number or record.rule is not self.latest.rule:
             self.trail.add(record.rule)
-            return self.trail.change
-        return self._rows[self.latest.number].rule["change"]
+        return self.trail.change
 
 
 def _numbers(metrics: Metrics) -> dict[str, float]:
@@ -177,7 +155,7 @@ def _numbers(metrics: Metrics) -> dict[str, float]:
 def reported_columns(setup: Setup) -> list[str]:
     """The columns that the DataCollector's agent reporters give."""
     features = [f"{stage}_{name}" for stage in STAGES for name in setup.source.schema.features]
-    states = list(dict.fromkeys(name for each in setup.mix.classes for name in each.states))
+    states = setup.mix.states
     if taken := next((name for name in states if name in (*PEOPLE_COLUMNS, *features)), None):
         raise InputError(f"`people` already has a column {taken!r}. Give the state another name.")
     return ["person", "role", *features, *_DECISIONS, "action", "caught", "gamed", "cost", "payoff", *states]
@@ -210,7 +188,7 @@ def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.
     if parameters.has_role("perceiver") and record.rule.linear is not None:
         regions = record.regions()[0]
         columns["region"] = pd.arrays.IntegerArray(regions.astype(np.int8), regions == NO_REGION)
-    for name in dict.fromkeys(name for each in classes for name in each.states):
+    for name in mix.states:
         columns[name] = _state_column(record, name)
     # A copy, as the arrays are shared with other runs.
     return pd.DataFrame(columns, copy=True)

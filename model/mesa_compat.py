@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import mesa
 import numpy as np
-import pandas as pd
 
 from gameable.agents.member import Member
 
@@ -107,14 +106,17 @@ class Collector(mesa.DataCollector):
     """
 
     agent_reporters: dict[str, Any]
+    model_vars: dict[str, list[Any]]
     _tracks = False
     _model: Any = None
 
     def __init__(self, model_reporters: dict[str, Any], agent_reporters: dict[str, Any]) -> None:
         super().__init__(model_reporters, agent_reporters)
-        self._metrics, self._stock = tuple(model_reporters.items()), dict(agent_reporters)
+        self._stock = dict(agent_reporters)
 
     def collect(self, model: Any) -> None:
+        if not model.round:  # Mesa's models often collect in `__init__`, and there is no round to report yet
+            return
         reporters, self._model = self.agent_reporters, model
         self._adopt_reporters()
         self._tracks |= model.parameters.track_people or reporters != self._stock
@@ -128,23 +130,19 @@ class Collector(mesa.DataCollector):
 
     def get_model_vars_dataframe(self) -> Any:
         self._adopt_reporters()
-        # pandas is slow to find the type of a list, and the stock metrics are known to be numbers.
-        columns = dict(self.model_vars)
-        columns |= {
-            name: np.array(columns[name])
-            for name, each in self._metrics
-            if self.model_reporters.get(name) is each
-        }
-        return pd.DataFrame(columns)
+        return super().get_model_vars_dataframe()
 
     def _adopt_reporters(self) -> None:
         """Mesa has no public way to add a reporter, so users write into its dictionaries."""
-        for name in self.model_reporters:
-            if name not in self.model_vars:
-                self.model_vars[name] = [np.nan] * len(self.model_vars["round"])
+        missed = [np.nan] * max(map(len, self.model_vars.values()), default=0)
+        self.model_vars = {name: self.model_vars.get(name) or missed.copy() for name in self.model_reporters}
         for name, reporter in list(self.agent_reporters.items()):
             if not callable(reporter):
                 self._new_agent_reporter(name, reporter)
+        for kind, reporters in self.agenttype_reporters.items():
+            for name, reporter in list(reporters.items()):
+                if not callable(reporter):
+                    self._new_agenttype_reporter(kind, name, reporter)
 
     def get_agent_vars_dataframe(self) -> Any:
         if self._tracks or self._model is None:

@@ -1,8 +1,7 @@
 """The Mesa model, in which one step is one round."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -64,6 +63,7 @@ class StrategicModel(LazyModel):
 
     consequences: Consequences | None = None
     _stepping = False
+    _classified = 0  # the latest round that has had its first decision
     _recording = True  # whether rounds go into the history and the collector
     _published: Rule | None = None  # takes the place of whatever the Institution would publish
 
@@ -97,11 +97,18 @@ class StrategicModel(LazyModel):
 
     def step(self) -> None:
         """Play one round: `train`, `classify`, `adapt` and `reclassify`, then collect its data."""
-        with self._round():
+        self._begin_round()
+        self._stepping = True
+        try:
             self.train()
             self.crowd.play(self)
             if self._recording:
                 self.datacollector.collect(self)
+        except BaseException:
+            self.running = False  # a round that fails is the last
+            raise
+        finally:
+            self._stepping, self._classified = False, self.round
 
     def run_model(self) -> None:
         """Play the rounds that are left."""
@@ -172,12 +179,16 @@ class StrategicModel(LazyModel):
             self.running = self.round < self.parameters.rounds
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if "crowd" in vars(self) and name == "parameters":
-            raise InputError("A running model's `parameters` are changed with model.update(name=value).")
-        if "crowd" in vars(self) and name in ABOUT:
-            self.update(**{name: value})
-        else:
+        if "crowd" not in vars(self) or not (name in ABOUT or name == "parameters"):
             super().__setattr__(name, value)
+        elif name == "parameters":
+            raise InputError("A running model's `parameters` are changed with model.update(name=value).")
+        else:
+            try:
+                self.update(**{name: value})
+            except InputError as error:
+                error.add_note(f"model.{name} is a parameter. Give an attribute of your own another name.")
+                raise
 
     def __getattr__(self, name: str) -> Any:
         if name in ABOUT and "parameters" in vars(self):
@@ -228,7 +239,6 @@ class StrategicModel(LazyModel):
         self._updated = setup  # with the changes of `update`
         self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix)
         _ = self.crowd.neighbours  # a graph that does not fit the people is refused now
-        self._classified = 0  # the latest round that has had its first decision
         self.history = History(setup)
         self.datacollector = Collector(
             {name: partial(_metric, name) for name in ("round", *setup.metric_names)},
@@ -264,22 +274,10 @@ class StrategicModel(LazyModel):
                 self.crowd.take_parameters(self.parameters)
             self.running = self.round < self.parameters.rounds
 
-    @contextmanager
-    def _round(self) -> Iterator[None]:
-        self._begin_round()
-        self._stepping = True
-        try:
-            yield
-        except BaseException:
-            self.running = False  # a round that fails is the last
-            raise
-        finally:
-            self._stepping, self._classified = False, self.round
-
 
 def _metric(name: str, model: StrategicModel) -> float:
     return model.round if name == "round" else model.history.measures.overall[name].item()
 
 
 def _personal(name: str, agent: Any) -> Any:
-    return agent.model.history.column(name)[agent.person] if isinstance(agent, Individual) else None
+    return agent.model.history.plain_people[name][agent.person] if isinstance(agent, Individual) else None

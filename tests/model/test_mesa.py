@@ -4,6 +4,7 @@ import gc
 import inspect
 import pickle
 import weakref
+from dataclasses import replace
 
 import mesa
 import pandas as pd
@@ -156,3 +157,55 @@ def test_predict_agrees_with_the_simulation_on_exact_landers_categories_and_hole
     assert institution.predict(table).tolist() == result.people.accepted_before.tolist()
     with pytest.raises(gameable.InputError, match="combination of categories"):
         institution.predict(table.assign(group="C"))
+
+
+def test_the_collector_takes_mesas_usual_idioms():
+    class Usual(StrategicModel):
+        def __init__(self, **parameters):
+            super().__init__(n_people=5, rounds=2, **parameters)
+            self.datacollector.model_reporters = {"steps": "steps"}
+            self.datacollector.agenttype_reporters[FirstMover] = {"in": "accepted"}
+            self.datacollector.collect(self)
+
+    result = gameable.run(Usual)
+    records = result.model.datacollector.get_agenttype_vars_dataframe(FirstMover)
+
+    assert result.metrics.to_dict("list") == {"steps": [1, 2]}
+    assert records["in"].xs(2).tolist() == result.people.accepted.tolist()
+
+
+def test_a_newcomer_takes_the_leavers_cell():
+    from mesa.discrete_space import CellAgent, OrthogonalMooreGrid
+
+    model = StrategicModel(agent_classes=type("Placed", (FirstMover, CellAgent), {}), rounds=2, turnover=1)
+    cell = OrthogonalMooreGrid((2, 2), random=model.random)[0, 1]
+    agent = model.individuals()[0]
+    agent.cell = cell
+    model.run_model()
+
+    assert agent.cell is cell
+    assert cell.agents == [agent]
+
+
+def test_an_agent_of_a_cohort_shows_the_cohorts_state_and_cannot_leave_it_unnoticed():
+    class Tired(FirstMover):
+        vectorized = True
+
+        def __init__(self, model):
+            super().__init__(model)
+            self.age, self.stamina = 0, self.rng.random(self.cohort_shape)
+
+        def step(self):
+            self.age += 1
+            self.costs = replace(self.costs, benefit=self.stamina)
+
+    watched, unwatched = (StrategicModel(agent_classes=Tired, rounds=2, turnover=0.5, rng=1) for _ in "ab")
+    agents = watched.agents_by_type[Tired]
+    watched.run_model()
+    unwatched.run_model()
+
+    assert watched.people.equals(unwatched.people)
+    assert set(agents.get("age")) == {1, 2}
+    assert [agent.costs.benefit for agent in agents] == watched.crowd.actors[0].stamina[0].tolist()
+    with pytest.raises(gameable.InputError, match="one of a cohort"):
+        agents.set("costs", watched.individuals()[0].costs)

@@ -51,7 +51,7 @@ class Audit:
     @property
     def result(self) -> Run:
         """The audited run, with `metrics` and `people`."""
-        return self.evidence.result
+        return self.evidence.audited.result
 
     @property
     def html(self) -> str:
@@ -126,8 +126,7 @@ def audit(
     )
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
-    if out is not None:
-        check_result_folder(out, audit_files(setup, calibrated=request.draws is not None))
+    check_result_folder(out, audit_files(setup, calibrated=request.draws is not None))
     result = Audit(run_audit(setup, seed, request=request))
     if out is not None:
         result.save(out)
@@ -142,7 +141,7 @@ def audit_files(setup: Setup, *, calibrated: bool = False) -> list[str]:
 
 def write_audit(audit: Evidence, folder: Path) -> None:
     """`folder` is a staging folder from `result_folder`."""
-    write_run(audit.result, folder, {"audit": audit.request.stored})
+    write_run(audit.audited.result, folder, {"audit": audit.request.stored})
     write_atomically(folder / REPORT_FILE, render_report(audit))
     audit.challengers.write(folder)
     if audit.request.draws:

@@ -23,7 +23,9 @@ HELD_OUT = 0.3
 @dataclass(frozen=True, eq=False)
 class AuditedRun:
     result: Run
+    setup: Setup
     ledger: Ledger  # of everyone
+    last: Decision  # after the last round's response
     # The rest is of round 1.
     learned: Rule
     published: Rule
@@ -33,12 +35,12 @@ class AuditedRun:
     @property
     def unseen(self) -> Column | None:
         """Who is new to the rule in every round. A table's newcomers may be rows that it was fitted to."""
-        p = self.result.parameters
+        p = self.setup.parameters
         return None if p.renews and p.rounds > 1 and p.data is not None else self.held_out
 
     @property
     def fitted_here(self) -> bool:
-        return _fitted_here(self.published, self.result.parameters)
+        return _fitted_here(self.published, self.setup.parameters)
 
     @property
     def fitted_rows(self) -> Column:
@@ -47,14 +49,14 @@ class AuditedRun:
         return rows if self.held_out is None else rows[~self.held_out]
 
     def cutoff_at(self, threshold_shift: float) -> Cutoff | None:
-        p, people = self.result.parameters, self.result.model.history.latest.people
+        p, people = self.setup.parameters, self.last.people
         rule = self.published.shifted(threshold_shift - p.threshold_shift)
         return rule.cutoff(people, p.model_copy(update={"threshold_shift": threshold_shift}))
 
     @cached_property
     def remembers(self) -> bool:
         """Whether the model knows these rows' outcomes, so that any sum over them would flatter it."""
-        p = self.result.parameters
+        p = self.setup.parameters
         if not _may_remember(self.published, p):
             return False
         return self.unseen is None if self.fitted_here else remembers(self.first, p)
@@ -62,7 +64,7 @@ class AuditedRun:
     @cached_property
     def with_outcomes(self) -> bool:
         """Whether good and bad loans can be counted."""
-        unknown = self.result.model.setup.dataset.unknown_outcomes
+        unknown = self.setup.dataset.unknown_outcomes
         return not (self.remembers or (unknown and (unknown.origin == "none").any()))
 
     @cached_property
@@ -104,4 +106,6 @@ def audited_run(setup: Setup, seed: int) -> AuditedRun:
 
     ledger = ledger_of(rounds())
     held_out = first.held_out[0] if first.held_out is not None and first.held_out.any() else None
-    return AuditedRun(Run(model), ledger, learned, published, first.first, held_out)
+    return AuditedRun(
+        Run(model), model.setup, ledger, model.history.latest.final, learned, published, first.first, held_out
+    )

@@ -1,9 +1,8 @@
 """Other models beside the audited one: on held-out people, each approving as many as it does today."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -15,12 +14,12 @@ from gameable.batch.audit.audited import HELD_OUT
 from gameable.batch.audit.options import blended, first_day
 from gameable.batch.audit.trials import Trials
 from gameable.batch.classifier.scenario import behaviour_of, settled
-from gameable.batch.compare.comparison import Comparison
 from gameable.batch.compare.ledger import Ledger
+from gameable.batch.intervals import tabulated
 from gameable.core.arrays import ratio
 from gameable.core.errors import InputError
 from gameable.core.logistic import logit
-from gameable.core.parameters import learner_of
+from gameable.core.parameters import Parameters, learner_of
 from gameable.core.people.population import People, draw_seed
 from gameable.core.rules.learners import learn
 from gameable.core.rules.names import matched_columns
@@ -36,6 +35,7 @@ BEST_FILE = "challenger.skops"
 AUDITED, REFIT, STRATEGIC = "audited", "refit", "strategic"
 GIVEN = "given"
 
+_DECIDING = "predict", "predict_proba", "decision_function"
 _MOST_JUDGED, _MOST_FITTED = 6000, 20_000
 _FEWEST_OF_A_CLASS = 10
 _EFFORT = 0.045  # the strategic classifier then tries its rules on a sample of 500
@@ -80,7 +80,7 @@ def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challen
             continue
         is_file = isinstance(each, str | Path)
         model = load_model(user_path(each), trust_pickle=trust_pickle) if is_file else as_classifier(each)
-        if not is_file and not _can_decide(model):
+        if not (is_file or learner_of(model).points_table or any(hasattr(model, each) for each in _DECIDING)):
             raise InputError(
                 f"A challenger must be a classifier, a model's file, strategic or refit, not {each!r:.40}."
             )
@@ -89,11 +89,6 @@ def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challen
             name += f" ({len(found) + 1})"
         found[name] = Challenger(name, model)
     return tuple(found.values())
-
-
-def _can_decide(model: Any) -> bool:
-    methods = "predict", "predict_proba", "decision_function"
-    return learner_of(model).points_table or any(hasattr(model, each) for each in methods)
 
 
 def compare_challengers(trials: Trials, asked: Sequence[Challenger], responding: float) -> ChallengerResults:
@@ -106,31 +101,22 @@ def compare_challengers(trials: Trials, asked: Sequence[Challenger], responding:
     good, audited = test.training.qualified, test.audited
     if min(good.sum(), (~good).sum(), audited.rows) < _FEWEST_OF_A_CLASS:
         return _none("Too few applicants have each outcome to fit a model and hold some out.")
-    entrants, notes = [(each, test.rule_of(each)) for each in asked if each.kind == GIVEN], []
     if not 0 < (rate := audited.rate("accepted_before").value) < 1:
         return _none(f"{'Everyone' if rate else 'Nobody'} held out is approved, so no model can differ.")
-    for each in (each for each in asked if each.kind != GIVEN):
+    rows, winners, notes = [_row(Challenger(AUDITED, None, AUDITED), audited, audited, responding)], [], []
+    for each in sorted(asked, key=lambda each: each.kind != GIVEN):
         try:
-            fitted = each._replace(model=(_refit if each.kind == REFIT else _strategic)(test))
-            entrants.append((fitted, test.rule_of(fitted)))
+            ledger, model, setting = _given(test, each) if each.kind == GIVEN else _built_in(test, each.kind)
         except InputError as error:
+            if each.kind == GIVEN:
+                raise
             notes.append(f"There is no {'refit' if each.kind == REFIT else 'strategic classifier'}. {error}")
-    rows, winners = [_row(Challenger(AUDITED, None, AUDITED), audited, audited, responding)], []
-    for each, rule in entrants:
-        raised = test.raise_to_match(rule)
-        rows.append(row := _row(each, test.ledger(rule.raised(raised)), audited, responding))
-        if each.kind == GIVEN:
-            row["setting"] = " and ".join([*test.needs[each.name], _setting(each.model, rule, raised)])
-            # One that was given unfitted is saved as it was fitted here.
-            model = each.model if rule.card or rule.estimator is None else rule.estimator
-        else:
-            model = _drop_in(each.model, rule, raised, test)
+            continue
+        rows.append(row := _row(each, ledger, audited, responding) | {"setting": setting})
         if row["wins"] and _can_be_saved(model):
-            winners.append(
-                (row["gain_today"] * (1 - responding) + row["gain"] * responding, each.name, model)
-            )
+            winners.append((blended(row["gain_today"], row["gain"], responding).value, each.name, model))
     _, saved, model = max(winners, key=lambda each: each[0], default=(0, None, None))
-    return ChallengerResults(pd.DataFrame(rows), tuple(notes), audited.rows, len(good), saved, model)
+    return ChallengerResults(tabulated(rows), tuple(notes), audited.rows, len(good), saved, model)
 
 
 def _none(why: str) -> ChallengerResults:
@@ -147,7 +133,7 @@ class _HeldOutTest:
 
     def __init__(self, trials: Trials) -> None:
         audited, source, apart = trials.audited, trials.setup.source, trials.setup.dataset.training
-        seed, whole, held_out = audited.result.seed, audited.result.parameters, audited.held_out is not None
+        seed, whole, held_out = audited.result.seed, audited.setup.parameters, audited.held_out is not None
         # A slow scenario has small trials, and so a small test.
         size = min(_MOST_JUDGED, 2 * trials.size, audited.ledger.rows)
         if not isinstance(whole.network, str | None):
@@ -164,9 +150,8 @@ class _HeldOutTest:
             self.counted = ~np.isin(rows, audited.fitted_rows)
         else:
             self.counted = random.random(size) < (HELD_OUT if apart is None and size == source.size else 1)
-        self._comparison = Comparison(self.setup, [seed], audited.ledger.applicants, counted=self.counted)
-        self._comparison.with_outcomes = audited.with_outcomes
-        self.audited = self.ledger(audited.published)
+        self._comparison = replace(trials.everyone, setup=self.setup, counted=self.counted)
+        self.audited = self._comparison.ledger({}, rule=audited.published)
 
         others = np.arange(apart.size) if apart else np.setdiff1d(np.arange(source.size), rows[self.counted])
         source = apart or source
@@ -177,7 +162,6 @@ class _HeldOutTest:
         known_rows = np.asarray(self.training.people.arrivals.rows)[0]
         self.inputs = source.table[list(source.schema.inputs)].iloc[known_rows].reset_index(drop=True)
         self.outcomes: tuple[Any, Any] = getattr(source, "outcomes", (0, 1))
-        self.needs: dict[str, list[str]] = defaultdict(list)  # the settings that a given model needs
 
     def labels(self, people: People) -> pd.Series:
         """The outcomes as the table spells them, with a blank for one that is unknown."""
@@ -185,53 +169,71 @@ class _HeldOutTest:
         known = people.outcome_known[0]
         return labels if known.all() else labels.astype(object).where(known)
 
-    def ledger(self, rule: Rule) -> Ledger:
-        return self._comparison.ledger({}, rule=rule)
-
-    def raise_to_match(self, rule: Rule) -> float:
-        """The extra score at which the rule approves as many today as the audited one. It sees no outcome."""
+    def matched(self, rule: Rule) -> tuple[Ledger, float]:
+        """The rule's ledger when it approves as many today as the audited one, and the score added."""
         people, weight = self._people, self.audited.weight
         scores = rule.score_of(people, people.reported)[0, self.counted]
         allowed = ~np.broadcast_to(people.reports_knocked_out, (1, people.count))[0, self.counted]
         weight = np.ones(len(scores)) if weight is None else weight
-        by_score = pd.Series(weight * allowed).groupby(scores).sum()[::-1]
-        last = int(
-            np.abs(by_score.cumsum().to_numpy() - weight @ self.audited["accepted_before"][0]).argmin()
-        )
+        approved = pd.Series(weight * allowed).groupby(scores).sum()[::-1].cumsum()
+        last = (approved - weight @ self.audited["accepted_before"][0]).abs().argmin()
         # Between two scores, so that rounding cannot decide.
-        return float(np.append(by_score.index, scores.min() - 1)[last : last + 2].mean())
+        raised = float(np.append(approved.index, scores.min() - 1)[last : last + 2].mean())
+        return self._comparison.ledger({}, rule=rule.raised(raised)), raised
 
-    def rule_of(self, challenger: Challenger) -> Rule:
-        p = self.setup.parameters
-        alone = {"learner": challenger.model, "weights": None, "cutoff": 0.5, "favorable_class": None}
-        own = p.model_copy(
-            update={**alone, "threshold": 0.0 if learner_of(challenger.model).needs_threshold else None}
+    def parameters_for(self, model: Any, favorable_class: Any = None) -> Parameters:
+        """The scenario's, with nothing that describes the audited rule."""
+        threshold = 0.0 if learner_of(model).needs_threshold else None
+        own = {"learner": model, "favorable_class": favorable_class, "threshold": threshold}
+        return self.setup.parameters.model_copy(update={"weights": None, "cutoff": 0.5, **own})
+
+
+def _given(test: _HeldOutTest, challenger: Challenger) -> tuple[Ledger, Any, str]:
+    """The ledger of a user's model, the model to save, and what to set with it."""
+    from gameable.core.rules.black_box.fitting import UnclearClass
+
+    name, model, _ = challenger
+    p, own = test.setup.parameters, test.parameters_for(model)
+    if isinstance(wanted := model_inputs(own), tuple):
+        found = matched_columns(wanted, list(test.inputs.columns))
+        if absent := [each for each in wanted if found and found[str(each)] is None]:
+            raise InputError(
+                f"The challenger {name} reads {quoted_list(absent)}, which the audit has not as an input. "
+                "List the inputs of every model under `features`."
+            )
+    settings = [] if p.cutoff == 0.5 else ["cutoff=0.5"]
+    try:
+        rule = learn(test.training, own)
+    except InputError as doubt:
+        # It may code its classes unlike the audited model, so the table's word comes first.
+        good = (
+            doubt.likely
+            if isinstance(doubt, UnclearClass) and doubt.likely is not None
+            else p.favorable_class
         )
-        if challenger.kind != GIVEN:
-            rule = learn(self.training, own.model_copy(update={"favorable_class": self.outcomes[1]}))
-            return rule.linear or rule
-        self.needs[challenger.name] += ["cutoff=0.5"] * (p.cutoff != 0.5)
-        if isinstance(wanted := model_inputs(own), tuple):
-            found = matched_columns(wanted, list(self.inputs.columns))
-            if absent := [name for name in wanted if found and found[str(name)] is None]:
-                raise InputError(
-                    f"The challenger {challenger.name} reads {quoted_list(absent)}, which the audit has not "
-                    "as an input. List the inputs of every model under `features`."
-                )
-        from gameable.core.rules.black_box.fitting import UnclearClass
+        settings.append(f"favorable_class={good}")
+        try:
+            rule = learn(test.training, test.parameters_for(model, good))
+        except InputError as error:
+            raise InputError(f"The challenger {name} cannot be used. {error}") from error
+    ledger, raised = test.matched(rule)
+    stricter = rule.raised(raised)
+    if learner_of(model).needs_threshold and stricter.card:
+        settings.append(f"threshold={stricter.card.threshold:.8g}")
+    else:
+        shift = getattr(stricter, "shift", ratio(raised, rule.steepness, 0.0).item())
+        settings.append(f"threshold_shift={shift:.6g}")
+    # One that was given unfitted is saved as it was fitted here.
+    return ledger, model if rule.card or rule.estimator is None else rule.estimator, " and ".join(settings)
 
-        try:
-            return learn(self.training, own)
-        except InputError as error:
-            # It may code its classes unlike the audited model, so the table's word comes first.
-            likely = error.likely if isinstance(error, UnclearClass) else None
-            if (good := p.favorable_class if likely is None else likely) is None:
-                raise InputError(f"The challenger {challenger.name} cannot be used. {error}") from error
-        self.needs[challenger.name].append(f"favorable_class={good}")
-        try:
-            return learn(self.training, own.model_copy(update={"favorable_class": good}))
-        except InputError as error:
-            raise InputError(f"The challenger {challenger.name} cannot be used. {error}") from error
+
+def _built_in(test: _HeldOutTest, kind: str) -> tuple[Ledger, Any, str]:
+    """As `_given`. The model is saved so that nothing need be set."""
+    model = _refit(test) if kind == REFIT else _strategic(test)
+    rule = learn(test.training, test.parameters_for(model, test.outcomes[1]))
+    rule = rule.linear or rule
+    ledger, raised = test.matched(rule)
+    return ledger, _drop_in(model, rule, raised, test), ""
 
 
 def _refit(test: _HeldOutTest) -> Any:
@@ -244,10 +246,9 @@ def _refit(test: _HeldOutTest) -> Any:
 
     schema = test.setup.source.schema
     features, formulas, faked = schema.inputs, schema.space.formulas, set(schema.space.fakeable_inputs)
-    derived = [name for name, each in features.items() if each.formula]
-    faked |= {
-        name for name in derived if formulas and faked & {schema.names[at] for at in formulas.ancestors(name)}
-    }
+    if formulas:
+        places = {place for place, name in enumerate(schema.names) if name in faked}
+        faked |= {name for name in features if places & formulas.ancestors(name)}
     kept = [name for name in features if name not in faked]
     if len(kept) in (0, len(features)):
         raise InputError("No input can be faked." if kept else "Every input can be faked.")
@@ -297,14 +298,6 @@ def _strategic(test: _HeldOutTest) -> Any:
     return model
 
 
-def _setting(model: Any, rule: Any, raised: float) -> str:
-    """What to set, with the user's own model, to ask for so much more score."""
-    if learner_of(model).needs_threshold and (card := rule.raised(raised).card):
-        return f"threshold={card.threshold:.8g}"
-    shift = rule.raised(raised).shift if hasattr(rule, "shift") else ratio(raised, rule.steepness, 0.0).item()
-    return f"threshold_shift={shift:.6g}"
-
-
 def _drop_in(model: Any, rule: Rule, raised: float, test: _HeldOutTest) -> Any:
     """The model that asks for so much more score, under the scenario's own `cutoff` and `threshold_shift`."""
     from sklearn.calibration import CalibratedClassifierCV
@@ -336,23 +329,22 @@ def _row(challenger: Challenger, ledger: Ledger, audited: Ledger, responding: fl
     Where a response is in evidence, the gain under that takes the place of today's.
     """
     today, gain = first_day(ledger, audited), (ledger - audited).total("institution_utility")
-    gap, gains = (
-        today.approval - audited.rate("accepted_before").value,
-        (blended(today.gain, gain, responding), gain),
+    gains = blended(today.gain, gain, responding), gain
+    same_rate = abs(today.approval - audited.rate("accepted_before").value) <= max(
+        _SAME_RATE, 1.5 / ledger.rows
     )
-    same_rate = abs(gap) <= max(_SAME_RATE, 1.5 / ledger.rows)
     return {
         "model": challenger.name,
         "kind": challenger.kind,
         "approval_rate_before": today.approval,
         "bad_rate_today": today.bad_rate,
         "impact_ratio_today": today.impact_ratio,
-        **today.gain.columns("gain_today"),
+        "gain_today": today.gain,
         "approval_rate": ledger.rate("accepted").value,
-        **ledger.count("gamed").columns("gamed"),
-        **ledger.rate("fp", "accepted").columns("bad_rate"),
-        **ledger.total("institution_utility").columns("institution_utility"),
-        **gain.columns("gain"),
+        "gamed": ledger.count("gamed"),
+        "bad_rate": ledger.rate("fp", "accepted"),
+        "institution_utility": ledger.total("institution_utility"),
+        "gain": gain,
         "same_rate": same_rate,
         "wins": same_rate and all(each.value >= 0 for each in gains) and any(each.sign > 0 for each in gains),
         "setting": "",

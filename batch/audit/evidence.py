@@ -3,29 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.audit import stress, tables
+from gameable.batch.audit import proposals, stress, tables
 from gameable.batch.audit.audited import AuditedRun, audited_run, with_fair_test
 from gameable.batch.audit.challengers import ChallengerResults, compare_challengers
-from gameable.batch.audit.checks import advised_checks
 from gameable.batch.audit.identity import Identity, identity
 from gameable.batch.audit.one_field import one_field_table
-from gameable.batch.audit.options import Option, added_checks, option_of, options_table, recommended
-from gameable.batch.audit.proposals import closing_doors, cutoffs
+from gameable.batch.audit.options import Option, option_of, options_table
 from gameable.batch.audit.request import AuditRequest, usual_request
 from gameable.batch.audit.trials import Trials
 from gameable.batch.audit.watch import Watch, what_to_watch
-from gameable.batch.compare.comparison import departures
 from gameable.batch.exposure.declined import Declined
 from gameable.batch.exposure.exposure import Exposure, exposure_of
 from gameable.batch.intervals import Estimate
-from gameable.batch.run import Run
 from gameable.core.errors import InputError
-from gameable.core.privacy import withheld
+from gameable.core.parameters import Parameters
 from gameable.model.scenario import Setup
 
 TABLES = (
@@ -37,7 +32,7 @@ TABLES = (
 _USUAL_STEPS, _STEPS_WITH_DRAWS = 100, 250  # how many there are is known only at the end
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Evidence:
     """Counts are of the audited people. What-if tables come from `trial_people` and are scaled to them."""
 
@@ -59,8 +54,12 @@ class Evidence:
         return bool(self.request.leaks)
 
     @property
-    def result(self) -> Run:
-        return self.audited.result
+    def setup(self) -> Setup:
+        return self.audited.setup
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.setup.parameters
 
     @property
     def people(self) -> float:
@@ -69,11 +68,18 @@ class Evidence:
 
     @property
     def responding(self) -> float:
-        return self.request.responding(self.result.parameters)
+        """How much of the simulated response the lender has reason to expect, from 0 to 1."""
+        p = self.parameters
+        if p.liar_share is not None:
+            return min(p.liar_share / (p.responsive_share or 1), 1.0)
+        if self.request.played:
+            return float(self.request.played.shows_response)
+        return float(any(each.responsive_share < 1 for each in p.variants()))
 
     @property
     def recommended(self) -> Option | None:
-        return recommended(self.options, self.responding)
+        sound = (each for each in self.options if not each.obstacle(self.responding))
+        return max(sound, key=lambda each: each.gain.value, default=None)
 
     def outcome(self, measure: str, when: str) -> Estimate:
         """A cell of the `outcomes` table. `when` is `before`, `after` or `change`."""
@@ -102,70 +108,59 @@ def run_audit(
     report(0, usual)
     setup = with_fair_test(setup.varied(request.played.typical) if request.played else setup, seed)
     audited = audited_run(setup, seed)
-    found = {name: pd.DataFrame() for name in TABLES} | {
-        "outcomes": tables.outcomes_table(audited.judged, audited),
-        "responses": tables.responses_table(audited.judged),
-        "features": tables.features_table(audited),
-        "groups": tables.groups_table(audited.judged, None, setup.source.groups),
-        "reach": tables.reach_table(audited),
-    }
-    evidence = Evidence(audited, found, request, identity(audited, request))
+    evidence = Evidence(
+        audited, {name: pd.DataFrame() for name in TABLES}, request, identity(audited, request)
+    )
+    evidence.tables |= tables.of_the_run(audited, audited.judged, None)
+    evidence.tables |= {"features": tables.features_table(audited), "reach": tables.reach_table(setup)}
+
+    def advance(*_: int) -> None:
+        report(min(next(steps), usual - 1), usual)
+
     if not evidence.withheld:
-
-        def advance(*_: int) -> None:
-            report(min(next(steps), usual - 1), usual)
-
         trials = Trials(setup, audited, advance, request.played)
-        challengers = compare_challengers(trials, request.challengers, evidence.responding)
-        evidence = _with(evidence, {"challengers": challengers.table}, challengers=challengers)
-        evidence = _with_stress(_with_options(_with_exposure(evidence, advance), trials), trials)
+        evidence.challengers = compare_challengers(trials, request.challengers, evidence.responding)
+        evidence.tables["challengers"] = evidence.challengers.table
+        _add_exposure(evidence, advance)
+        _add_options(evidence, trials)
+        _add_stress(evidence, trials)
         if request.played:
-            evidence = _across_draws(evidence, trials)
+            _widen_across_draws(evidence, trials)
     report(usual, usual)
     return evidence
 
 
-def _with(evidence: Evidence, found: dict[str, pd.DataFrame], **more: Any) -> Evidence:
-    return replace(evidence, tables=evidence.tables | found, **more)
-
-
-def _with_exposure(evidence: Evidence, progress: Callable[[int, int], None]) -> Evidence:
-    audited, setup, seed = evidence.audited, evidence.result.model.setup, evidence.result.seed
-    one_field = one_field_table(audited.first)
-    one_field = withheld(one_field, one_field.admitted, ["bad"])
+def _add_exposure(evidence: Evidence, progress: Callable[[int, int], None]) -> None:
+    audited, seed = evidence.audited, evidence.audited.result.seed
+    evidence.tables["one_field"] = one_field_table(audited.first)
     if not audited.with_outcomes or audited.held_out is not None:  # it counts every row
-        one_field["bad"] = np.nan
+        evidence.tables["one_field"]["bad"] = np.nan
     try:
-        declined = Declined.in_scenario(setup, seed, audited.held_out)
+        declined = Declined.in_scenario(audited.setup, seed, audited.held_out)
     except InputError as error:  # a user's Institution decides by itself
-        return _with(evidence, {"one_field": one_field}, why_no_exposure=str(error))
+        evidence.why_no_exposure = str(error)
+        return
     if not audited.with_outcomes:
         declined = replace(declined, bad=np.full(len(declined), np.nan))
-    found = exposure_of(setup, seed, declined, None, progress)
-    known = {"exposure": found.table, "fields": found.fields, "doors": found.doors, "one_field": one_field}
-    return _with(evidence, known, exposure=found)
+    evidence.exposure = found = exposure_of(audited.setup, seed, declined, None, progress)
+    evidence.tables |= {"exposure": found.table, "fields": found.fields, "doors": found.doors}
 
 
-def _with_options(evidence: Evidence, trials: Trials) -> Evidence:
-    found, responding = {}, evidence.responding
-    proposals = list(closing_doors(evidence.exposure)) if evidence.exposure else []
+def _add_options(evidence: Evidence, trials: Trials) -> None:
+    found, responding = evidence.tables, evidence.responding
+    proposed = list(proposals.closing_doors(evidence.exposure)) if evidence.exposure else []
     if evidence.audited.with_outcomes:  # the searches go by gains
-        found["checks"], plan = advised_checks(trials, evidence.tables["features"])
-        if plan and all(departures(trials.setup, plan) != each[1] for each in proposals):
-            checked = tuple(name for name, rise in added_checks(trials.setup, plan).items() if rise > 0)
-            proposals.append(("verify", plan, checked))
-        found["search"], best = cutoffs(
-            trials, responding, allow_misleading=evidence.request.allow_misleading
-        )
-        proposals += best
-    options = [option_of(trials, kind, policy, responding, fields) for kind, policy, fields in proposals]
-    return _with(evidence, found | {"options": options_table(options)}, options=options)
+        found["checks"], checks = proposals.spot_checks(trials, found["features"])
+        found["search"], cutoffs = proposals.cutoffs(trials, responding, evidence.request.allow_misleading)
+        proposed += checks + cutoffs
+    evidence.options = [option_of(trials, each, responding) for each in proposals.distinct(proposed)]
+    found["options"] = options_table(evidence.options)
 
 
-def _with_stress(evidence: Evidence, trials: Trials) -> Evidence:
+def _add_stress(evidence: Evidence, trials: Trials) -> None:
     if_honest = trials.whole.ledger({}, stress.NOBODY_FAKES)
     advice = evidence.recommended if evidence.responding else None  # or else it rests on no costs
-    found = {
+    evidence.tables |= {
         "disclosure": stress.disclosure_table(trials.whole, if_honest),
         "groups": tables.groups_table(trials.audited.judged, if_honest, trials.setup.source.groups),
         "shares": stress.shares_table(trials.search),
@@ -173,28 +168,22 @@ def _with_stress(evidence: Evidence, trials: Trials) -> Evidence:
         "map": stress.map_table(trials.search),
         "behaviours": stress.behaviours_table(trials.search),
     }
-    return _with(
-        evidence,
-        found,
-        trial_people=trials.search.current.rows,
-        disclosures_whole=trials.whole is trials.everyone,
-        watch=what_to_watch(trials.audited),
-    )
+    evidence.trial_people = trials.search.current.rows
+    evidence.disclosures_whole = trials.whole is trials.everyone
+    evidence.watch = what_to_watch(trials.audited)
 
 
-def _across_draws(evidence: Evidence, trials: Trials) -> Evidence:
+def _widen_across_draws(evidence: Evidence, trials: Trials) -> None:
     """The tables of the audited run keep its figures, and their intervals come to cover the draws."""
-    drawn: dict[str, list[pd.DataFrame]] = {"outcomes": [], "responses": [], "groups": [], "disclosure": []}
+    drawn, disclosures = [], []
     # One draw at a time, as a ledger of everyone under all draws could fill the memory.
     for draw in trials.fresh.draws:
-        ledger = replace(trials.everyone, draws=[draw]).current
-        drawn["outcomes"].append(tables.outcomes_table(ledger, trials.audited))
-        drawn["responses"].append(tables.responses_table(ledger))
-        if groups := trials.setup.source.groups:
-            if_honest = replace(trials.whole, draws=[draw]).ledger({}, stress.NOBODY_FAKES)
-            drawn["groups"].append(tables.groups_table(ledger, if_honest, groups))
+        everyone, whole = (replace(each, draws=[draw]) for each in (trials.everyone, trials.whole))
+        if_honest = whole.ledger({}, stress.NOBODY_FAKES) if trials.setup.source.groups else None
+        drawn.append(tables.of_the_run(trials.audited, everyone.current, if_honest))
     for draw in trials.search.draws:
         whole = replace(trials.whole, draws=[draw])
-        drawn["disclosure"].append(stress.disclosure_table(whole, whole.ledger({}, stress.NOBODY_FAKES)))
-    wider = {name: tables.widened_table(evidence.tables[name], each) for name, each in drawn.items()}
-    return replace(evidence, tables=evidence.tables | wider)
+        disclosures.append(stress.disclosure_table(whole, whole.ledger({}, stress.NOBODY_FAKES)))
+    for name in drawn[0]:
+        tables.widen(evidence.tables[name], [each[name] for each in drawn])
+    tables.widen(evidence.tables["disclosure"], disclosures)

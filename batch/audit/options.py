@@ -1,16 +1,16 @@
 """A proposed change: what it does on its first day, in the stress case, and as far as the evidence goes."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gameable.batch.audit.trials import Trials
-from gameable.batch.compare.comparison import Policy, departures, with_changes
+from gameable.batch.compare.comparison import Policy, with_changes
 from gameable.batch.compare.ledger import Ledger
 from gameable.batch.compare.search import check_lever
-from gameable.batch.intervals import Estimate
+from gameable.batch.intervals import UNKNOWN, ZERO, Estimate, tabulated
 from gameable.core.arrays import ratio
 from gameable.core.rules.rule import Cutoff
 from gameable.data.tables.checks import SMALL_GROUP
@@ -20,6 +20,12 @@ _COUNTS = ("tp", "fp", "fn", "gamed", "accepted", "accepted_before", "in_vain", 
 _SUMS = ("institution_utility", "institution_utility_before", "utility_not_causal", "welfare")
 # The best of ten cutoffs flatters itself, so its gain must clear a 99% interval, which is this much wider.
 _CLEARLY = 1.3
+
+
+class Proposal(NamedTuple):
+    kind: str  # `cutoff`, `policy`, `verify`, `verify_all` or `blank`
+    changes: Policy
+    fields: tuple[Any, ...] = ()  # that it checks, or declines a blank in
 
 
 class FirstDay(NamedTuple):
@@ -60,45 +66,51 @@ class Checks(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Option:
-    """A change to the parameters in `changes`. Its `gain` counts only on the response that is in evidence."""
+    """A `Proposal`, judged. Its `gain` counts only on the response that is in evidence."""
 
-    kind: str  # `cutoff`, `policy`, `verify`, `verify_all` or `blank`
+    kind: str
     changes: Policy
-    fields: tuple[Any, ...]  # that it checks, or declines a blank in
+    fields: tuple[Any, ...]
     today: FirstDay
     effects: dict[str, Estimate]  # in the stress case, on fresh seeds: each metric with it, less without
     gain: Estimate
     break_even_share: float  # of people responding; 0 if it pays from the first day, infinite if never
-    cutoff: Cutoff | None = None
-    checks: Checks | None = None
-    break_even_price: float = np.nan  # of a check that has no stated price, in the stress case
+    cutoff: Cutoff | None
+    checks: Checks | None
+    break_even_price: float  # of a check that has no stated price, in the stress case
 
     @property
     def stressed(self) -> Estimate:
         return self.effects["institution_utility"]
 
+    def obstacle(self, responding: float) -> Literal["unpriced", "deterrence", "unclear"] | None:
+        """Why it cannot be recommended. Checks must have a price, and pay it without deterring anyone."""
+        if self.checks and self.checks.unpriced_rate:
+            return "unpriced"
+        if self.checks and (1 - responding) * self.today.gain.value + responding * self.checks.gain <= 0:
+            return "deterrence"
+        return None if self.gain.value > _CLEARLY * (self.gain.value - self.gain.low) else "unclear"
 
-def option_of(trials: Trials, kind: str, policy: Policy, responding: float, fields: Any = ()) -> Option:
+
+def option_of(trials: Trials, proposal: Proposal, responding: float) -> Option:
     """`responding` is the part of the simulated response that is in evidence."""
-    policy, audited = departures(trials.setup, policy), trials.audited
+    policy, audited = proposal.changes, trials.audited
     today, ledger = first_day(trials.today.ledger(policy), audited.judged), trials.fresh.ledger(policy)
     change = ledger - trials.fresh.current
-    effects = {name: change.total(name) for name in (*_SUMS, *_COUNTS)}
+    effects = {name: change.total(name) for name in _SUMS}
     # Other seeds, or a sample, start from other counts than the audited ones, which cannot fall below 0.
-    effects |= {name: effects[name].within(-audited.judged.total(name).value) for name in _COUNTS}
+    effects |= {name: change.total(name).within(-audited.judged.total(name).value) for name in _COUNTS}
     stressed, shift = effects["institution_utility"], policy.get("threshold_shift")
     checks = _checks(trials, policy, today) if added_checks(trials.setup, policy) else None
     return Option(
-        kind,
-        policy,
-        tuple(fields),
+        *proposal,
         today,
         effects,
         blended(today.gain, stressed, responding),
         _break_even_share(today.gain.value, stressed.value, trials.setup.parameters.responsive_share),
         None if shift is None else audited.cutoff_at(shift),
         checks,
-        break_even_price(stressed, checks.unpriced_rate if checks else 0.0, ledger),
+        break_even_price(stressed.value, checks.unpriced_rate, ledger) if checks else np.nan,
     )
 
 
@@ -114,7 +126,7 @@ def _break_even_share(today: float, stressed: float, simulated_share: float) -> 
 def _checks(trials: Trials, policy: Policy, today: FirstDay) -> Checks:
     audited, judged = trials.audited, trials.audited.judged
     old, new = (each.source.schema.space for each in (trials.setup, with_changes(trials.setup, policy)))
-    lie, counted = audited.result.model.history.latest.people.lie, audited.unseen
+    lie, counted = audited.last.people.lie, audited.unseen
     missed = np.broadcast_to(ratio(new.unchecked(lie), old.unchecked(lie), 1.0), (1, audited.ledger.rows))
     caught = judged["accepted"] * (1 - (missed if counted is None else missed[:, counted]))
     worth = judged["institution_utility"] + old.check_price * judged["passed"]
@@ -133,55 +145,37 @@ def added_checks(setup: Setup, plan: Policy) -> dict[Any, float]:
     }
 
 
-def break_even_price(gain: Estimate, rate: float, ledger: Ledger) -> float:
+def break_even_price(gain: float, rate: float, ledger: Ledger) -> float:
     """The price of one check at which checking this `rate` of those who pass uses up the `gain`."""
     checks = rate * ledger.total("passed").value
-    return max(gain.value, 0.0) / checks if checks else np.nan
-
-
-def recommended(options: list[Option], responding: float) -> Option | None:
-    """The greatest clear gain. Checks must also have a price, and pay it without deterring anyone."""
-
-    def pays(option: Option) -> bool:
-        checks, gain = option.checks, option.gain
-        if checks and (
-            checks.unpriced_rate or (1 - responding) * option.today.gain.value + responding * checks.gain <= 0
-        ):
-            return False
-        return gain.value > _CLEARLY * (gain.value - gain.low)
-
-    return max(filter(pays, options), key=lambda each: each.gain.value, default=None)
+    return max(gain, 0.0) / checks if checks else np.nan
 
 
 def options_table(options: list[Option]) -> pd.DataFrame:
     """`cutoff_repair` is what the best cutoff for today's applications gains, if that is clear."""
-    none, unknown = Estimate(0.0, 0.0, 0.0), Estimate(np.nan, np.nan, np.nan)
-    repair = max(
-        (each.today.gain for each in options if each.today.gain.sign > 0 and not each.fields), default=none
-    )
+    repairs = [each.today.gain for each in options if each.today.gain.sign > 0 and not each.fields]
     rows = []
     for option in options:
         today, checks = option.today, option.checks or Checks(np.nan, np.nan, np.nan, np.nan)
-        own = unknown if option.fields else repair if "threshold_shift" in option.changes else none
-        rows.append(
-            {
-                "option": option.kind,
-                "settings": "; ".join(f"{name}={value}" for name, value in option.changes.items()),
-                "approval_today": today.approval,
-                "bad_rate_today": today.bad_rate,
-                "impact_ratio_today": today.impact_ratio,
-                "margin_today": today.margin,
-                **today.gain.columns("gain_today"),
-                "break_even_share": option.break_even_share,
-                **option.gain.columns("gain"),
-                **own.columns("cutoff_repair"),
-                **Estimate(*(each - own.value for each in option.stressed)).columns("against_gaming"),
-                "caught": checks.caught,
-                "from_catching": checks.gain,
-                "from_deterrence": option.stressed.value - checks.gain,
-                "break_even_price": option.break_even_price,
-            }
-        )
-        for name, effect in option.effects.items():
-            rows[-1] |= effect.columns(f"{name}_change")
-    return pd.DataFrame(rows)
+        repair = UNKNOWN if option.fields else ZERO
+        if "threshold_shift" in option.changes:
+            repair = max(repairs, default=ZERO)
+        row = {
+            "option": option.kind,
+            "settings": "; ".join(f"{name}={value}" for name, value in option.changes.items()),
+            "approval_today": today.approval,
+            "bad_rate_today": today.bad_rate,
+            "impact_ratio_today": today.impact_ratio,
+            "margin_today": today.margin,
+            "gain_today": today.gain,
+            "break_even_share": option.break_even_share,
+            "gain": option.gain,
+            "cutoff_repair": repair,
+            "against_gaming": Estimate(*(each - repair.value for each in option.stressed)),
+            "caught": checks.caught,
+            "from_catching": checks.gain,
+            "from_deterrence": option.stressed.value - checks.gain,
+            "break_even_price": option.break_even_price,
+        }
+        rows.append(row | {f"{name}_change": effect for name, effect in option.effects.items()})
+    return tabulated(rows)

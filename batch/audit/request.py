@@ -9,7 +9,6 @@ from typing import Any
 from gameable.batch.audit.challengers import Challenger, read_challengers
 from gameable.batch.calibration.draws import Draws
 from gameable.core.errors import InputError
-from gameable.core.parameters import Parameters
 from gameable.data.files import user_path
 from gameable.data.scenarios import names_file
 from gameable.data.tables.checks import Concern
@@ -25,14 +24,14 @@ _STORED = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class AuditRequest:
     allow_misleading: bool = False  # the advice may add noise to what applicants are told
     guessed: tuple[Any, ...] = ()  # inputs whose part nobody has confirmed
     leaks: tuple[Concern, ...] = ()
     table_name: str | None = None  # of its file, without a folder, as the page is handed on
     model_name: str | None = None
-    files: Mapping[str, Path] = field(default_factory=dict)  # of the `table` and the `model`, where known
+    files: dict[str, Path] = field(default_factory=dict)  # of the `table` and the `model`, where known
     draws: Draws | None = None  # of a calibration
     challengers: tuple[Challenger, ...] = ()
     liars: str | None = None  # how `liar_share` was measured, if it was
@@ -47,22 +46,13 @@ class AuditRequest:
             "liars": self.liars,
             "calibration": bool(self.draws),
         }
-        return {"allow_misleading": self.allow_misleading} | {
-            key: each for key, each in named.items() if each
-        }
+        said = {key: each for key, each in named.items() if each}
+        return {"allow_misleading": self.allow_misleading, **said}
 
     @property
     def played(self) -> Draws | None:
         """The draws, unless their calibration identified nothing."""
         return None if self.draws is None or self.draws.is_empty else self.draws
-
-    def responding(self, p: Parameters) -> float:
-        """How much of the simulated response the lender has reason to expect, from 0 to 1."""
-        if p.liar_share is not None:
-            return min(p.liar_share / (p.responsive_share or 1), 1.0)
-        if self.played:
-            return float(self.played.shows_response)
-        return float(any(each.responsive_share < 1 for each in p.variants()))
 
 
 def usual_request(setup: Setup) -> AuditRequest:
@@ -83,55 +73,47 @@ def prepare_audit(
     challengers: Any = None,
     trust_pickle: bool = False,
 ) -> tuple[Setup, AuditRequest]:
-    """`subject` is as for `prepare_subject`. `model_file` is where the `learner` was loaded from."""
+    """`subject` is as for `open_subject`. `model_file` is where the `learner` was loaded from."""
     if not isinstance(allow_misleading, bool | None):
         raise InputError(f"allow_misleading must be True or False, not {allow_misleading!r:.40}.")
     scenario = open_subject(subject, settings)
-    stored = scenario.options("audit", _STORED)
+    stored = scenario.options("audit", _STORED, allow_misleading=allow_misleading)
+    for name, value in stored.items():
+        if not isinstance(value, _STORED[name]):
+            kind = "text" if _STORED[name] is str else "true or false"
+            raise InputError(f"Under [audit], {name} must be {kind}, not {value!r:.40}.")
     if calibration is None and stored.get("calibration"):
         calibration = scenario.folder
     if calibration is None:  # an older file's default noise holds only with draws that were fitted under it
         scenario = replace(scenario, former_defaults={})
     setup = prepare(scenario, settings)
-    request = _with_stored(usual_request(setup), stored, settings)
-    request = replace(request, challengers=read_challengers(challengers, trust_pickle=trust_pickle))
+
+    request = usual_request(setup)
+    request.allow_misleading = stored.get("allow_misleading", False)
+    request.challengers = read_challengers(challengers, trust_pickle=trust_pickle)
     if challengers is None and (names := stored.get("challengers")):
         warnings.warn(
             f"This audit had challengers, which a replay must be given again: {names}.", stacklevel=3
         )
-    if calibration is not None:
-        setup, draws = Draws.read(calibration).beside(setup, given=settings)
-        request, setup = replace(request, draws=draws), setup.varied({} if draws.is_empty else draws.typical)
-    if monitor is not None:
-        setup, request = _with_measured_liars(setup, request, monitor)
+    # What was stored of the table, the model or the liars holds until another is given.
+    if "data" not in settings:
+        request.table_name = request.table_name or stored.get("table")
+    if not {"learner", "weights"} & set(settings):
+        request.model_name = stored.get("model")
+    if "liar_share" not in settings:
+        request.liars = stored.get("liars")
     learner = {**scenario.settings, **settings}.get("learner")
-    if setup.parameters.weights is None and (
-        model := model_file or (names_file("learner", learner) and learner)
-    ):
-        path = user_path(model)
-        request = replace(
-            request, files={**request.files, "model": path}, model_name=request.model_name or path.name
-        )
-    return setup, request if allow_misleading is None else replace(request, allow_misleading=allow_misleading)
+    model_file = model_file or (learner if names_file("learner", learner) else None)
+    if model_file and setup.parameters.weights is None:
+        request.files["model"] = user_path(model_file)
+        request.model_name = request.model_name or request.files["model"].name
+    if calibration is not None:
+        setup, request.draws = Draws.read(calibration).beside(setup, given=settings)
+        setup = setup.varied(request.played.typical if request.played else {})
+    if monitor is not None:
+        from gameable.batch.monitoring.verified import measured_liar_share
 
-
-def _with_measured_liars(setup: Setup, request: AuditRequest, monitor: Any) -> tuple[Setup, AuditRequest]:
-    from gameable.batch.monitoring.verified import measured_liar_share
-
-    share, low, high = measured_liar_share(monitor)
-    how = f"measured on verified files (95% interval {low:.1%} to {high:.1%})"
-    return setup.varied({"liar_share": share}), replace(request, liars=how)
-
-
-def _with_stored(request: AuditRequest, stored: Mapping[str, Any], given: Mapping[str, Any]) -> AuditRequest:
-    for name, value in stored.items():
-        if not isinstance(value, _STORED[name]):
-            kind = "text" if _STORED[name] is str else "true or false"
-            raise InputError(f"Under [audit], {name} must be {kind}, not {value!r:.40}.")
-    return replace(
-        request,
-        allow_misleading=stored.get("allow_misleading", False),
-        table_name=request.table_name or (None if "data" in given else stored.get("table")),
-        model_name=None if {"learner", "weights"} & set(given) else stored.get("model"),
-        liars=None if "liar_share" in given else stored.get("liars"),
-    )
+        share, low, high = measured_liar_share(monitor)
+        setup = setup.varied({"liar_share": share})
+        request.liars = f"measured on verified files (95% interval {low:.1%} to {high:.1%})"
+    return setup, request

@@ -10,6 +10,7 @@ from gameable.batch.calibration.draws import Changes
 from gameable.batch.compare.comparison import Behaviour, Comparison, Policy, everyone
 from gameable.batch.compare.ledger import Ledger
 from gameable.batch.compare.search import stepped
+from gameable.batch.intervals import Estimate, tabulated
 from gameable.core.moves.costs import Costs
 from gameable.core.parameters import Parameters
 
@@ -18,6 +19,8 @@ MAP_DETECTIONS = (0.0, 0.5, 1.0)
 IMITATING = 0.8  # some must lead, or there is nobody to imitate
 SAFETY_MARGIN = 0.05
 _DEAREST = 1e100  # the most that a parameter may be
+_COUNTS = ("movers", "improvers", "fakers", "gamed", "gamed_fp", "in_vain")
+_SUMS = ("delta_tp", "delta_fp", "delta_utility", "effort")
 
 BEHAVIOURS: dict[str, Changes] = {
     "as_audited": {},
@@ -41,12 +44,19 @@ def disclosure_table(whole: Comparison, if_honest: Ledger) -> pd.DataFrame:
         told = {"explanation": explanation}
         ledger = whole.ledger(told)
         honest = if_honest if explanation == audited else whole.ledger(told, NOBODY_FAKES)
-        row = told | {"audited": explanation == audited} | _effects(ledger)
-        row |= ledger.count("honest").columns("honest") | honest.count("honest").columns("recourse")
-        for name in ("institution_utility", "loss"):
-            row |= ledger.total(name).columns(name)
-        rows.append(row | ledger.rate("fp", "accepted").columns("bad_rate"))
-    return pd.DataFrame(rows)
+        rows.append(
+            {
+                **told,
+                "audited": explanation == audited,
+                **_effects(ledger),
+                "honest": ledger.count("honest"),
+                "recourse": honest.count("honest"),
+                "institution_utility": ledger.total("institution_utility"),
+                "loss": ledger.total("loss"),
+                "bad_rate": ledger.rate("fp", "accepted"),
+            }
+        )
+    return tabulated(rows)
 
 
 def map_table(comparison: Comparison) -> pd.DataFrame:
@@ -55,7 +65,7 @@ def map_table(comparison: Comparison) -> pd.DataFrame:
     noises = sorted({*(stepped(comparison.setup, share) for share in MAP_NOISES), p.feedback_noise})
     pairs = product(noises, sorted({*MAP_DETECTIONS, p.detection}))
     cells = ({"feedback_noise": noise, "detection": detection} for noise, detection in pairs)
-    return pd.DataFrame([cell | _effects(comparison.ledger(cell)) for cell in cells])
+    return tabulated(cell | _effects(comparison.ledger(cell)) for cell in cells)
 
 
 def behaviours_table(comparison: Comparison) -> pd.DataFrame:
@@ -67,13 +77,13 @@ def behaviours_table(comparison: Comparison) -> pd.DataFrame:
         if mix or name == audited:
             ledger = comparison.ledger({}, None if name == audited else everyone(**mix))
             rows.append({"behaviour": name, "audited": name == audited} | _effects(ledger))
-    return pd.DataFrame(rows)
+    return tabulated(rows)
 
 
 def shares_table(comparison: Comparison) -> pd.DataFrame:
     """A row for each share of people who respond at all, and of those who are willing to lie."""
     cases = ({"responsive_share": respond, "honest_share": 1 - lie} for respond, lie in SHARES)
-    return pd.DataFrame([case | _effects(comparison.ledger({}, everyone(**case))) for case in cases])
+    return tabulated(case | _effects(comparison.ledger({}, everyone(**case))) for case in cases)
 
 
 def costs_table(comparison: Comparison, advice: Policy | None) -> pd.DataFrame:
@@ -94,9 +104,10 @@ def costs_table(comparison: Comparison, advice: Policy | None) -> pd.DataFrame:
         ledger = comparison.ledger({}, behaviour)
         rows.append({"parameter": name, "factor": factor} | _effects(ledger))
         if advice:
-            change = comparison.ledger(advice, behaviour) - ledger
-            rows[-1] |= change.total("institution_utility").columns("policy_gain")
-    return pd.DataFrame(rows)
+            rows[-1]["policy_gain"] = (comparison.ledger(advice, behaviour) - ledger).total(
+                "institution_utility"
+            )
+    return tabulated(rows)
 
 
 def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
@@ -106,10 +117,5 @@ def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
     return {each: min(cost, _DEAREST) for each, cost in pinned.items()}
 
 
-def _effects(ledger: Ledger) -> dict[str, float]:
-    effects: dict[str, float] = {}
-    for name in ("movers", "improvers", "fakers", "gamed", "gamed_fp", "in_vain"):
-        effects |= ledger.count(name).columns(name)
-    for name in ("delta_tp", "delta_fp", "delta_utility", "effort"):
-        effects |= ledger.total(name).columns(name)
-    return effects
+def _effects(ledger: Ledger) -> dict[str, Estimate]:
+    return {name: ledger.count(name) for name in _COUNTS} | {name: ledger.total(name) for name in _SUMS}

@@ -1,7 +1,6 @@
 """The tables of the audited run itself."""
 
 from collections.abc import Callable, Sequence
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,41 @@ import pandas as pd
 
 from gameable.batch.audit.audited import AuditedRun
 from gameable.batch.compare.ledger import Ledger
-from gameable.batch.intervals import Estimate, across_draws, change_in_share, ratio_of_shares
+from gameable.batch.intervals import (
+    UNKNOWN,
+    Estimate,
+    across_draws,
+    change_in_share,
+    ratio_of_shares,
+    tabulated,
+)
 from gameable.core import counting
 from gameable.core.arrays import Column, ratio
 from gameable.core.moves.costs import Costs
 from gameable.core.people.frames import people_frame
 from gameable.core.privacy import withheld
 from gameable.data.tables.checks import SMALL_GROUP
+from gameable.model.scenario import Setup
 
 FOUR_FIFTHS = 0.8  # an `impact_ratio` below it is a customary sign of adverse impact
-_UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _DECISIONS = ("accepted", "tp", "fp", "fn", "tn")
 _RESPONSES = (
     *("movers", "improvers", "fakers", "in_vain", "caught"),
     *("gamed", "gamed_tp", "gamed_fp", "honest_fp", "honest"),
 )
+_OF_MOVES = (
+    *("feature", "fakers", "median_real", "median_fake", "improvers", "median_improvement"),
+    *("switchers", "switched_to"),
+)
+
+
+def of_the_run(audited: AuditedRun, ledger: Ledger, if_honest: Ledger | None) -> dict[str, pd.DataFrame]:
+    """The tables that are made from a ledger. `if_honest` is that of a run in which nobody fakes."""
+    return {
+        "outcomes": outcomes_table(ledger, audited),
+        "responses": tabulated({"measure": name, "people": ledger.count(name)} for name in _RESPONSES),
+        "groups": groups_table(ledger, if_honest, audited.setup.source.groups),
+    }
 
 
 def outcomes_table(ledger: Ledger, audited: AuditedRun) -> pd.DataFrame:
@@ -48,19 +67,14 @@ def outcomes_table(ledger: Ledger, audited: AuditedRun) -> pd.DataFrame:
     bad_before, bad = ((ledger[f"fp{when}"][0], ledger[f"accepted{when}"][0]) for when in ("_before", ""))
     change = change_in_share(bad_before, bad, ledger.weight)
     estimates["bad_rate"] = ledger.rate("fp_before", "accepted_before"), ledger.rate("fp", "accepted"), change
-    return pd.DataFrame(
-        {"measure": name} | before.columns("before") | after.columns("after") | change.columns("change")
+    return tabulated(
+        {"measure": name, "before": before, "after": after, "change": change}
         for name, (before, after, change) in estimates.items()
     )
 
 
-def responses_table(ledger: Ledger) -> pd.DataFrame:
-    """How many people did what, and how the gamed and the false positives overlap."""
-    return pd.DataFrame([{"measure": name} | ledger.count(name).columns("people") for name in _RESPONSES])
-
-
 def groups_table(ledger: Ledger, if_honest: Ledger | None, names: tuple[Any, ...]) -> pd.DataFrame:
-    """Rates within each group that anyone is in. `if_honest` is the ledger of a run in which nobody fakes.
+    """Rates within each group that anyone is in.
 
     `impact_ratio` is the acceptance rate over the highest of any group with enough `rows` to compare.
     `recourse_rate` is the share of the rejected who get in where nobody fakes.
@@ -68,33 +82,29 @@ def groups_table(ledger: Ledger, if_honest: Ledger | None, names: tuple[Any, ...
     honest, rows = dict(if_honest.by_group()) if if_honest else {}, []
     for code, members in ledger.by_group():
         row = {"group": names[code], "people": members.applicants, "rows": members.rows}
-        row |= {"gamed": members.count("gamed").value} | members.rate("gamed").columns("gamed_rate")
+        row |= {"gamed": members.count("gamed").value, "gamed_rate": members.rate("gamed")}
         for when in ("_before", ""):
             tp, fp, fn, tn = (members[f"{name}{when}"] for name in ("tp", "fp", "fn", "tn"))
-            row |= members.rate(f"accepted{when}").columns(f"acceptance_rate{when}")
-            row |= members.rate(tp, tp + fn).columns(f"tpr{when}")
-            row |= members.rate(fp, fp + tn).columns(f"fpr{when}")
+            row[f"acceptance_rate{when}"] = members.rate(f"accepted{when}")
+            row[f"tpr{when}"], row[f"fpr{when}"] = members.rate(tp, tp + fn), members.rate(fp, fp + tn)
         row["mover_rate"] = members.rate("movers").value
         row["effort"] = members.total("effort").value / members.applicants
         own = honest.get(code)
-        recourse = own.rate("honest", 1 - own["accepted_before"]) if own else _UNKNOWN
-        rows.append(row | recourse.columns("recourse_rate"))
-    large = [row for row in rows if row["rows"] >= SMALL_GROUP]
+        row["recourse_rate"] = own.rate("honest", 1 - own["accepted_before"]) if own else UNKNOWN
+        rows.append(row)
     for when in ("_before", ""):
         rate = f"acceptance_rate{when}"
-        best = max(large, key=itemgetter(rate), default=_UNKNOWN.columns(rate))
+        large = (row[rate] for row in rows if row["rows"] >= SMALL_GROUP)
+        best = max(large, key=lambda each: each.value, default=UNKNOWN)
         for row in rows:
-            impact = ratio_of_shares(Estimate.read(row, rate), Estimate.read(best, rate))
-            row |= (Estimate(1, 1, 1) if row is best and best[rate] else impact).columns(
-                f"impact_ratio{when}"
-            )
-    table = pd.DataFrame(rows)
+            is_best = row[rate] is best and best.value > 0
+            row[f"impact_ratio{when}"] = Estimate(1, 1, 1) if is_best else ratio_of_shares(row[rate], best)
+    table = tabulated(rows)
     return withheld(table, table.rows, table.columns.drop(["group", "people", "rows"])) if rows else table
 
 
-def widened_table(table: pd.DataFrame, by_draw: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The same values, with intervals that also cover the tables `by_draw`, which have the same rows."""
-    table = table.copy()
+def widen(table: pd.DataFrame, by_draw: Sequence[pd.DataFrame]) -> None:
+    """Make the intervals also cover the tables `by_draw`, which have the same rows."""
     for name in [name for name in table.columns if f"{name}_low" in table]:
         columns = [name, f"{name}_low", f"{name}_high"]
         drawn = np.stack([each[columns].to_numpy(float) for each in by_draw], axis=1)
@@ -104,7 +114,6 @@ def widened_table(table: pd.DataFrame, by_draw: Sequence[pd.DataFrame]) -> pd.Da
         signed = name in ("before", "after", "change") or "utility" in name or name.startswith("delta")
         table[columns[1]] = wider[:, 1] if signed else np.maximum(wider[:, 1], np.minimum(own[:, 1], 0))
         table[columns[2]] = np.minimum(wider[:, 2], 1) if "_rate" in name else wider[:, 2]
-    return table
 
 
 def features_table(audited: AuditedRun) -> pd.DataFrame:
@@ -113,44 +122,32 @@ def features_table(audited: AuditedRun) -> pd.DataFrame:
     `faking_share` is the feature's part of the squared length of a fake, averaged over the fakers. `fakers`
     takes in the `switchers`, who give another category or fill or leave a blank, most often `switched_to`.
     """
-    people = audited.result.model.history.latest.people
+    people, weight = audited.last.people, audited.ledger.weight
     schema, space = people.source.schema, people.source.schema.space
-    start, real, reported = (
-        people.values(each)[0] for each in (people.arrivals.start, people.real, people.reported)
-    )
-    switched = {
-        name: each[0] + np.zeros(people.count) for name, each in space.replaced_inputs(people.lie).items()
-    }
-    lengths, nobody = space.scaled(people.fake)[0], np.zeros(people.count)
-    told = people_frame(people, people.reported) if switched else None
-    rows, squares, weight = [], [], audited.ledger.weight
-    for name in schema.features:
-        place = schema.names.index(name) if name in schema.names else None
-        moves = place is not None and space.movable[place]
-        if not (moves or name in switched):
-            continue
-        lied = switched.get(name, nobody) > 0
-        was, now, said = (each[:, place] if moves else nobody for each in (start, real, reported))
-        fake, improvement = np.nan_to_num(said - now) * ~lied, np.nan_to_num(now - was)
-        length = lengths[:, place] if moves else 0.0
-        squares.append(np.where(lied, switched.get(name, 0.0), length) ** 2)
-        favourite = None
-        if told is not None and lied.any():
-            favourite = told[name][lied].value_counts(dropna=False).index[0]
+    start, real, reported = map(people.values, (people.arrivals.start, people.real, people.reported))
+    moves = np.concatenate([real, reported - real, real - start, space.scaled(people.fake)])
+    by_name = {name: moves[..., place] for place, name in enumerate(schema.names) if space.movable[place]}
+    switched, rows, squares = space.replaced_inputs(people.lie), [], []
+    told = people_frame(people, people.reported) if switched else pd.DataFrame()
+    for name in (each for each in schema.features if each in by_name or each in switched):
+        value, fake, improvement, length = by_name.get(name, np.zeros((4, people.count)))
+        switch = np.broadcast_to(switched.get(name, 0.0), (1, people.count))[0]
+        lied = switch > 0
+        fake, improvement = np.nan_to_num(fake) * ~lied, np.nan_to_num(improvement)
+        squares.append(np.where(lied, switch, length) ** 2)
         rows.append(
-            {
-                "feature": name,
-                "fakers": counting.total((fake != 0) | lied, weight).item(),
-                "median_real": _median(now, fake != 0, weight),
-                "median_fake": _median(fake, fake != 0, weight),
-                "improvers": counting.total(improvement != 0, weight).item(),
-                "median_improvement": _median(improvement, improvement != 0, weight),
-                "switchers": counting.total(lied, weight).item(),
-                "switched_to": favourite,
-            }
+            (
+                name,
+                counting.total((fake != 0) | lied, weight).item(),
+                _median(value, fake != 0, weight),
+                _median(fake, fake != 0, weight),
+                counting.total(improvement != 0, weight).item(),
+                _median(improvement, improvement != 0, weight),
+                counting.total(lied, weight).item(),
+                told[name][lied].value_counts(dropna=False).index[0] if lied.any() else None,
+            )
         )
-    columns = ["feature", "fakers", "median_real", "median_fake", "improvers", "median_improvement"]
-    table = pd.DataFrame(rows, columns=[*columns, "switchers", "switched_to"])
+    table = pd.DataFrame(rows, columns=_OF_MOVES)
     parts = np.reshape(squares, (len(rows), people.count))
     whole = parts.sum(axis=0)
     shares = counting.mean(ratio(parts, whole, 0.0), weight, whole > 0)
@@ -158,10 +155,9 @@ def features_table(audited: AuditedRun) -> pd.DataFrame:
     return table.sort_values(["faking_share", "improvers"], ascending=False, kind="stable", ignore_index=True)
 
 
-def reach_table(audited: AuditedRun) -> pd.DataFrame:
+def reach_table(setup: Setup) -> pd.DataFrame:
     """The assumed costs in the user's units: how far someone would move one feature alone to be accepted."""
-    result = audited.result
-    schema, costs = result.model.setup.source.schema, Costs.from_parameters(result.parameters)
+    schema, costs = setup.source.schema, Costs.from_parameters(setup.parameters)
 
     def worthwhile(improved: float, faked: float) -> Any:
         # A budget on the score depends on the weights, so it is not a property of one feature.

@@ -73,7 +73,7 @@ class Trials:
 
     def sample_of(self, size: int) -> Changes:
         """So many of the people, with their share of any places. In a sample, each stands for one."""
-        places, ledger = self.audited.result.parameters.capacity, self.audited.ledger
+        places, ledger = self.audited.setup.parameters.capacity, self.audited.ledger
         if places and size != ledger.rows:
             places = max(round(places * size / ledger.applicants), 1)
         return {"n_people": size, "capacity": places}
@@ -87,14 +87,14 @@ def _under_one_rule(draws: Draws, chosen: Sequence[Changes]) -> list[Changes]:
 
 def _work_per_person(audited: AuditedRun) -> float:
     """A run's work, in units of one person who may act. Coarse whole steps need a search, which is dearer."""
-    ledger, people = audited.ledger, audited.result.model.history.latest.people
+    ledger, people = audited.ledger, audited.last.people
     actors = int(((ledger["accepted_before"] == 0) | (ledger["movers"] > 0)).sum())
     coarse = people.source.schema.space.step > _COARSE_STEP
     searched = np.count_nonzero((people.reported != people.arrivals.start)[..., coarse])
     work = max(actors, 1) + 3 * searched * max(len(coarse) / 20, 1)
     if audited.published.flexible:
         work *= _OWN_EXPLANATION
-    return work * audited.result.parameters.rounds / ledger.rows
+    return work * audited.setup.parameters.rounds / ledger.rows
 
 
 def _sample_size(setup: Setup, work: float, most: int) -> int:

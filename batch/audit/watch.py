@@ -17,11 +17,10 @@ class Watch(NamedTuple):
 
 def what_to_watch(audited: AuditedRun) -> Watch | None:
     """None if nobody crosses, or the same people do not face one fixed cutoff throughout."""
-    p, first = audited.result.parameters, audited.first
+    p, first = audited.setup.parameters, audited.first
     if p.capacity or p.lottery or (p.rounds > 1 and (p.retrains or p.turnover or p.accepted_leave)):
         return None
-    last = audited.result.model.history.latest.final
-    earlier, later = (scored(each.people, first.rule) for each in (first, last))
+    earlier, later = (scored(each.people, first.rule) for each in (first, audited.last))
     weight = earlier.weight * ~earlier.knocked_out  # no cutoff decides the knocked out
     size = round(counting.effective_size(weight > 0, weight).item())
     if not size:

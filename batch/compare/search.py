@@ -46,6 +46,9 @@ class PolicySearch:
             self._rows.update(zip(new, found, strict=True))
         return [self._rows[values] for values in asked]
 
+    def row(self, policy: Policy) -> Row:
+        return self.rows([policy])[0]
+
     def ranked(self, policies: Iterable[Policy]) -> list[Policy]:
         """The best first."""
         policies = list(policies)
@@ -65,7 +68,7 @@ class PolicySearch:
 
         best = self.best(shifted(other, share) for other in others for share in SHIFTS)
         tried = search_shifts(
-            lambda share: self.rows([shifted(best, share)])[0], self.merit, _STRIDE, halvings, first=SHIFTS
+            lambda share: self.row(shifted(best, share)), self.merit, _STRIDE, halvings, first=SHIFTS
         )
         shift = self.best(shifted(best, share) for share in tried)["threshold_shift"]
         return self.best({**other, "threshold_shift": shift} for other in others)

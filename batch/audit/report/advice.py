@@ -22,6 +22,12 @@ _MODELS = {
     REFIT: "the refit without fakeable fields",
     STRATEGIC: "the strategic classifier",
 }
+_OBSTACLES = {
+    "unpriced": "That leaves out the price of the checks, as no `check_cost` is stated.",
+    "deterrence": "That needs the checks to deter, as catching alone does not pay for them.",
+    "unclear": "The best of many changes flatters itself, so its 99% interval must be above zero, "
+    "and it is not.",
+}
 
 
 def today(audit: Evidence) -> FirstDay:
@@ -30,7 +36,7 @@ def today(audit: Evidence) -> FirstDay:
 
 def action(audit: Evidence, option: Option) -> str:
     """What the lender would do, starting with a verb."""
-    p, changes, cutoff = audit.result.parameters, option.changes, option.cutoff
+    p, changes, cutoff = audit.parameters, option.changes, option.cutoff
     if option.kind == "blank":
         return f"decline a blank {some(option.fields)}"
     if option.fields:
@@ -69,7 +75,7 @@ def catching_pays(audit: Evidence, option: Option) -> str:
     if option.checks.gain <= 0:
         return "never"
     if rate := option.checks.unpriced_rate:
-        price = break_even_price(Estimate(*[option.checks.gain] * 3), rate, audit.audited.judged)
+        price = break_even_price(option.checks.gain, rate, audit.audited.judged)
         return f"under {money(audit).price(price)} a check"
     return f"{share(option.checks.break_even_share)} responding"
 
@@ -88,7 +94,7 @@ def _first_day(audit: Evidence, option: Option) -> str:
 
 def _evidence(audit: Evidence) -> str:
     """The response that the advice counts on."""
-    p = audit.result.parameters
+    p = audit.parameters
     if not audit.responding:
         return "if nobody responds"
     if p.liar_share is not None:
@@ -115,15 +121,8 @@ def _why_none(audit: Evidence) -> str:
     if (best := max(gaining, key=lambda each: each.gain.value, default=None)) is None:
         known = "." if audit.responding else ", and there is no evidence that people do."
         return f"Nothing that was tried clearly pays {_evidence(audit)}{known}"
-    why = "The best of many changes flatters itself, so its 99% interval must be above zero, and it is not."
-    if best.checks and best.checks.unpriced_rate:
-        why = "That leaves out the price of the checks, as no `check_cost` is stated."
-    elif (
-        best.checks
-        and audit.responding < best.checks.break_even_share / audit.result.parameters.responsive_share
-    ):
-        why = "That needs the checks to deter, as catching alone does not pay for them."
-    drawn = audit.result.model.setup.dataset.unknown_outcomes and best.today.approval > today(audit).approval
+    why = _OBSTACLES[best.obstacle(audit.responding)]
+    drawn = audit.setup.dataset.unknown_outcomes and best.today.approval > today(audit).approval
     return (
         f"To {action(audit, best)} may gain {money(audit).estimate(best.gain)} per 1,000 applications "
         f"{_evidence(audit)}. {why}{' It also rests on drawn outcomes.' * bool(drawn)}"
@@ -131,7 +130,7 @@ def _why_none(audit: Evidence) -> str:
 
 
 def _doubts(audit: Evidence, option: Option) -> Iterator[str]:
-    setup, old, new = audit.result.model.setup, today(audit), option.today
+    setup, old, new = audit.setup, today(audit), option.today
     if setup.parameters.tp_gain == setup.parameters.fp_loss == 1:
         yield "The gain and loss per loan are defaults."
     if setup.dataset.unknown_outcomes and (new.gain.sign <= 0 or new.approval > old.approval):
@@ -176,7 +175,7 @@ def challengers(audit: Evidence) -> Words:
     if len(table) < 2:
         return ("No challenger could be compared.", notes) if notes else None
     detail = f"On {people(results.judged, 'held-out row')}, each is set to approve as many as you do today."
-    if audit.audited.unseen is None and audit.result.parameters.test_data is None:
+    if audit.audited.unseen is None and audit.parameters.test_data is None:
         detail += " The audited model may have seen those."
     if not table.wins.any():
         return (

@@ -19,11 +19,11 @@ from gameable.views.text import CHANGE_TITLES, listed, percent, value_title
 
 
 def money(audit: Evidence) -> Money:
-    return Money(audit.people, audit.result.parameters.currency)
+    return Money(audit.people, audit.parameters.currency)
 
 
 def rule_name(audit: Evidence) -> str:
-    p, file = audit.result.parameters, audit.request.model_name
+    p, file = audit.parameters, audit.request.model_name
     name = p.made_by.title
     if p.weights is not None or p.made_by.built_in:
         return name
@@ -34,7 +34,7 @@ def rule_name(audit: Evidence) -> str:
 
 def basis(audit: Evidence) -> str:
     """On whom the rule is judged, or why no sums can be given."""
-    audited, p = audit.audited, audit.result.parameters
+    audited, p = audit.audited, audit.parameters
     if audited.remembers:
         mend = "Audit one round." if audited.fitted_here else "Audit applications that it was not fitted to."
         return (
@@ -57,7 +57,7 @@ def basis(audit: Evidence) -> str:
 
 def drawn_outcomes(audit: Evidence) -> str:
     """The sentence that goes beside sums and bad rates, if some outcomes are unknown."""
-    unknown = audit.result.model.setup.dataset.unknown_outcomes
+    unknown = audit.setup.dataset.unknown_outcomes
     return unknown.sentence if unknown and audit.audited.with_outcomes else ""
 
 
@@ -79,7 +79,7 @@ def disclosure(audit: Evidence, explanation: str) -> str:
 
 def stakes(audit: Evidence) -> str:
     """What the sums are made of."""
-    p = audit.result.parameters
+    p = audit.parameters
     if p.amount is None:
         gain, loss = map(money(audit).price, (p.tp_gain, p.fp_loss))
         terms = f"A good loan gains {gain} and a bad one loses {loss}"
@@ -93,7 +93,7 @@ def stakes(audit: Evidence) -> str:
 
 def provisional(audit: Evidence) -> str:
     """Why the report is provisional; empty if it is not."""
-    setup, reasons = audit.result.model.setup, []
+    setup, reasons = audit.setup, []
     if guessed := audit.request.guessed:
         doubtful = f"; check {some(list(setup.doubtful))} first" if setup.doubtful else ""
         reasons.append(f"What people can change was guessed for {counted(len(guessed), 'input')}{doubtful}.")
@@ -111,7 +111,11 @@ _LEADING_CONCERNS = 2
 def concerns(audit: Evidence) -> tuple[list[str], list[str]]:
     """Of those that do not withhold the verdict, the few that the first page has room for, and the rest."""
     barring = {each.columns for each in audit.request.leaks}
-    others = (each for each in audit.result.concerns if not (each.kind == "leak" and each.columns in barring))
+    others = (
+        each
+        for each in audit.audited.result.concerns
+        if not (each.kind == "leak" and each.columns in barring)
+    )
     ranked = sorted(others, key=lambda each: _GRAVEST_FIRST.index(each.kind))
     leading = min(sum(each.kind != "small_group" for each in ranked), _LEADING_CONCERNS)
     return [each.sentence for each in ranked[:leading]], [each.sentence for each in ranked[leading:]]
@@ -140,7 +144,7 @@ def costs_source(audit: Evidence) -> str:
     calibration = [audit.request.draws.sentence] if audit.request.draws else []
     if audit.request.played:
         return calibration[0]
-    costs, usual = (Costs.from_parameters(each) for each in (audit.result.parameters, Parameters()))
+    costs, usual = (Costs.from_parameters(each) for each in (audit.parameters, Parameters()))
     source = "defaults from a published toy model, not from any lender's data"
     if (costs.fake_cost, costs.improve_cost) != (usual.fake_cost, usual.improve_cost):
         source = "the scenario's own: assumed, not measured"
@@ -149,7 +153,7 @@ def costs_source(audit: Evidence) -> str:
 
 def subject(audit: Evidence) -> str:
     """What was audited. Only a file's name is given, as the page is handed on."""
-    p = audit.result.parameters
+    p = audit.parameters
     if p.data is None:
         return f"The preset {p.preset}: {PRESETS[str(p.preset)].title}"
     return audit.request.table_name or "Your table"
@@ -157,7 +161,7 @@ def subject(audit: Evidence) -> str:
 
 def columns(audit: Evidence) -> dict[str, list[Any]]:
     """The inputs by what can be done to them, and last the columns that are no inputs."""
-    setup, found = audit.result.model.setup, defaultdict(list)
+    setup, found = audit.setup, defaultdict(list)
     features = setup.source.schema.features
     for name, feature in features.items():
         found[can_be(feature)].append(name)
@@ -176,7 +180,7 @@ def can_be(feature: Feature) -> str:
 
 def limits(audit: Evidence) -> dict[Any, str]:
     """What holds for single inputs, beyond whether they can change."""
-    setup, found = audit.result.model.setup, {}
+    setup, found = audit.setup, {}
     table, schema = setup.source.table, setup.source.schema
     values = np.empty((0, len(schema.names))) if table is None else numeric_values(table, schema.features)
     blank = dict(zip(schema.names, np.isnan(values).sum(axis=0).tolist(), strict=True))
@@ -203,7 +207,7 @@ def limits(audit: Evidence) -> dict[Any, str]:
 
 def settings(audit: Evidence) -> dict[str, str]:
     """Each parameter that has an effect and is not calibrated, and then each group's own."""
-    p, draws = audit.result.parameters, audit.request.played
+    p, draws = audit.parameters, audit.request.played
     costs, skipped = Costs.from_parameters(p), (*_TOLD_ELSEWHERE, *(draws.table if draws else ()))
     values = {name: getattr(costs if name in ("fake_cost", "penalty") else p, name) for name in ABOUT}
     found = {

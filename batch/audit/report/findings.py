@@ -64,7 +64,7 @@ def _leak(audit: Evidence) -> Words:
 
 
 def _law(audit: Evidence) -> Words:
-    setup, p = audit.result.model.setup, audit.result.parameters
+    setup, p = audit.setup, audit.parameters
     traits = protected_inputs(setup)
     hidden = [name for name, each in setup.source.schema.features.items() if not each.disclose]
     practices = [
@@ -109,7 +109,7 @@ def _doors(audit: Evidence) -> Words:
 
 
 def liar_shares(audit: Evidence) -> tuple[float, ...]:
-    stated = audit.result.parameters.liar_share
+    stated = audit.parameters.liar_share
     return words.LIAR_SHARES if stated is None else (stated,)
 
 
@@ -122,7 +122,7 @@ def shows_loss(audit: Evidence) -> bool:
 def _loss(audit: Evidence) -> Words:
     if (found := audit.exposure) is None or not shows_loss(audit):
         return None
-    p, loss, shares = audit.result.parameters, found.at()["loss"], liar_shares(audit)
+    p, loss, shares = audit.parameters, found.at()["loss"], liar_shares(audit)
     sums = money(audit).marked(listed((money(audit).plain(abs(loss) * each) for each in shares), "or"))
     source = (
         "is not known" if p.liar_share is None else f"was {audit.request.liars or 'stated, not measured'}"

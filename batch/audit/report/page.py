@@ -20,7 +20,7 @@ _FILTERS = ("amount", "quantity", "people", "quoted", "ratio", "share", "some")
 
 def render_report(audit: Evidence, worded: Callable[[str], str] = lambda text: text.replace("`", "")) -> str:
     """Every sentence passes through `worded`, with the names of parameters in backticks."""
-    setup = audit.result.model.setup
+    setup = audit.setup
     modules = {
         each.__name__.rpartition(".")[2]: each for each in (advice, assumptions, findings, formats, stress)
     }

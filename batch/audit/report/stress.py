@@ -29,7 +29,7 @@ _OTHER_CASES = {
 
 
 def gaming(audit: Evidence) -> Words:
-    p, gamed = audit.result.parameters, audit.response("gamed")
+    p, gamed = audit.parameters, audit.response("gamed")
     respond, lie = ("all" if each == 1 else share(each) for each in (p.responsive_share, 1 - p.honest_share))
     interval = f" The 95% interval is {span(gamed)}." * bool(gamed.value or audit.request.played)
     return (
@@ -58,7 +58,7 @@ def harm(audit: Evidence) -> Words:
     if any(0 < ledger[name].sum() < FEWEST_SHOWN for name in ("gamed", "honest")):
         detail = "It is not split between liars and the honest, as that would show a few people's outcomes."
     idle = audit.outcome("utility_not_causal", "change").value
-    if causal(audit.result.model.setup) and sums.plain(idle) != sums.plain(whole.value):
+    if causal(audit.setup) and sums.plain(idle) != sums.plain(whole.value):
         detail += f" If improving did not help repayment, the whole would be {sums.sum(idle, True)}."
     return f"Net margin per 1,000 applications would change by {sums.estimate(whole)}.", detail
 
@@ -78,7 +78,7 @@ def disclosure(audit: Evidence) -> Words:
 
 def other_cases(audit: Evidence) -> Iterator[tuple[str, pd.Series]]:
     """Each assumption that was varied, as the end of a sentence that starts "if", and its row."""
-    p, tables = audit.result.parameters, audit.tables
+    p, tables = audit.parameters, audit.tables
     for _, row in tables["shares"].iterrows():
         respond, lie = (
             "all" if each == 1 else share(each) for each in (row.responsive_share, 1 - row.honest_share)

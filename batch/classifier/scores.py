@@ -14,14 +14,13 @@ from gameable.core.people.frames import level_codes, with_columns
 from gameable.core.people.population import People
 from gameable.core.rules.black_box.adapter import Classifier
 from gameable.core.rules.black_box.layout import Layout
-from gameable.core.rules.black_box.rules import LinearEstimatorRule
 from gameable.core.rules.linear import LinearRule
 
 _PADDING = 1e-3  # keeps the log-odds of a unanimous forest finite
 
 
 class _Rows(NamedTuple):
-    """A table that can stand where only the `frame` and the number of `Cases` are read."""
+    """A table that can stand where only the `frame` of `Cases` is read."""
 
     values: pd.DataFrame
 
@@ -42,11 +41,7 @@ def in_own_units(
     def offsets(name: Any, values: Any) -> Column:
         """Of the usual applicant with each of these values, beyond that applicant's own."""
         rows: Any = _Rows(with_columns(usual.iloc[[0] * len(values)].reset_index(drop=True), {name: values}))
-        return (
-            np.zeros(len(values))
-            if rule.offsets is None
-            else rule.offsets.scale * rule.offsets.of_cases(rows)
-        )
+        return np.zeros(len(values)) if rule.offsets is None else rule.offsets.of_cases(rows)
 
     first = schema.names[0]
     base = offsets(first, schema.median[:1]).item()
@@ -104,8 +99,8 @@ def knocked_out(table: pd.DataFrame, scenario: Mapping[str, Any]) -> Column:
 def estimator_of(rule: Any) -> tuple[Any, tuple[Any, ...]]:
     """The estimator behind a rule, and how to ask it for `estimated_scores`."""
     judge = rule.classifier
-    if isinstance(rule, LinearEstimatorRule):
-        method = rule.linearity.score.__name__
+    if rule.linear:
+        method = rule.model.score.__name__
     else:
         has_margin = judge.gives_margins or hasattr(judge.estimator, "decision_function")
         method = "margin" if has_margin else "score"
@@ -116,10 +111,7 @@ def estimator_of(rule: Any) -> tuple[Any, tuple[Any, ...]]:
 def estimated_scores(table: pd.DataFrame, estimator: Any, scoring: tuple[Any, ...]) -> Column:
     """For the good class: the estimator's decision function, or else its log-odds."""
     method, inputs, names, category_types, good = scoring
-    no_source: Any = None
     gives_margins = method == "margin" and not hasattr(estimator, "decision_function")
-    judge = Classifier(
-        estimator, no_source, Layout(inputs, names, category_types), [], good, 0.5, gives_margins
-    )
+    judge = Classifier(estimator, Layout(inputs, names, category_types), good, gives_margins=gives_margins)
     score = getattr(judge, method)(_Rows(table))
     return np.log(score + _PADDING) - np.log(1 - score + _PADDING) if method == "score" else score

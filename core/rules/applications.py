@@ -10,7 +10,6 @@ from gameable.core.arrays import Column, PerFeature, PerPerson
 from gameable.core.errors import InputError
 from gameable.core.people.frames import level_codes, numeric_values
 from gameable.core.people.population import Arrivals, People, Source
-from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 
 
@@ -74,13 +73,11 @@ def unknown_cells(inputs: pd.DataFrame, source: Source, rule: Rule) -> dict[Any,
         feature, column = source.schema.features[name], inputs[name]
         if feature.hidden:
             continue
-        expected = known.hasnans or feature.blank in ("withhold", "both")
+        blank, expected = column.isna().to_numpy(), known.hasnans or feature.blank in ("withhold", "both")
         if feature.categorical:
-            unknown[name] = (level_codes(known.drop_duplicates(), column) < 0) & ~(
-                column.isna().to_numpy() & expected
-            )
-        elif isinstance(rule, LinearRule) and not expected:  # a model of the user's is asked
-            unknown[name] = column.isna().to_numpy()
+            unknown[name] = (level_codes(known.drop_duplicates(), column) < 0) & ~(blank & expected)
+        elif rule.linear and rule.estimator is None and not expected:  # a model of the user's is asked
+            unknown[name] = blank
     return {name: rows for name, rows in unknown.items() if rows.any()}
 
 

@@ -10,7 +10,7 @@ from gameable.core.counting import mean
 from gameable.core.logistic import fit_logistic, logistic
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
-from gameable.core.rules.card.scorecard import Scorecard
+from gameable.core.rules.card.rule import points_rule
 from gameable.core.rules.learners import learn
 from gameable.core.rules.training import Training
 
@@ -28,28 +28,24 @@ _NO_CHANCE = RuleChance("none", lambda cases: np.full(len(cases), np.nan))
 
 def rule_chance(training: Training, parameters: Parameters) -> RuleChance:
     """That of the rule as first fitted to the whole table. Where its cutoff lies makes no difference."""
-    learner = None if parameters.weights is not None else parameters.learner
-    unmoved = parameters.model_copy(update={"cutoff": 0.5, "retrain_every": 0})
-    if isinstance(learner, Scorecard) and learner.base_log_odds is not None:
-        log_odds = _score(training, unmoved.model_copy(update={"threshold": None}))
+    made_by, p = parameters.made_by, parameters.model_copy(update={"cutoff": 0.5, "retrain_every": 0})
+    if made_by.points_table:
+        if made_by.needs_threshold:
+            return _fitted_on(points_rule(training, p).score, training)
+        log_odds = points_rule(training, p.model_copy(update={"threshold": None})).score
         return RuleChance("model", lambda cases: logistic(log_odds(cases)))
-    if learner in ("logistic", "optimal") and not training.one_class:
-        log_odds = _score(training, unmoved)
-        return RuleChance("model", lambda cases: logistic(log_odds(cases)), fitted_here=True)
-    if isinstance(learner, Scorecard) or learner in (None, "logistic", "optimal", "svm", "simplex-logistic"):
-        return _fitted_on(_score(training, unmoved), training)
+    if made_by.linear:
+        score = learn(training, p).score
+        if made_by.built_in and p.learner in ("logistic", "optimal") and not training.one_class:
+            return RuleChance("model", lambda cases: logistic(score(cases)), fitted_here=True)
+        return _fitted_on(score, training)
     from gameable.core.rules.black_box.fitting import classifier_for
 
-    if (classifier := classifier_for(learner, training, unmoved)) is None:
+    if (classifier := classifier_for(training, p)) is None:
         return _NO_CHANCE
     if classifier.has_probabilities:
-        return RuleChance("model", classifier.score, fitted_here=classifier.estimator is not learner)
+        return RuleChance("model", classifier.score, fitted_here=classifier.estimator is not p.learner)
     return _fitted_on(classifier.score, training)
-
-
-def _score(training: Training, parameters: Parameters) -> Callable[[Cases], Column]:
-    rule = learn(training, parameters)
-    return (rule.card or rule).score
 
 
 def _fitted_on(score: Callable[[Cases], Column], training: Training) -> RuleChance:

@@ -67,53 +67,35 @@ class LinearGroupRule(LinearRule):
         return np.array([_of_group(self.above_first, name) for name in source.groups]).take(_known(codes))
 
 
+def _of_any_group(name: str) -> Any:
+    """A property or a method that does not depend on the threshold."""
+    return property(lambda self: getattr(next(iter(self.rules.values())), name))
+
+
 @dataclass(frozen=True, eq=False)
 class GroupRule(Rule):
     """Any other kind of rule: each group's people are put to their own."""
 
     rules: Mapping[Any, Rule]
     by_group = True
+    additive = _of_any_group("additive")
+    estimator = _of_any_group("estimator")
+    flexible = _of_any_group("flexible")
+    steepness = _of_any_group("steepness")
+    contributions = _of_any_group("contributions")
+    fake_as_weighed = _of_any_group("fake_as_weighed")
+    notable_values = _of_any_group("notable_values")
 
     def for_group(self, group: Any) -> Rule:
         return _of_group(self.rules, group)
-
-    @property
-    def _first(self) -> Rule:
-        """For whatever does not depend on the threshold."""
-        return next(iter(self.rules.values()))
-
-    @property
-    def additive(self) -> bool:  # type: ignore[override]
-        return self._first.additive
 
     @cached_property
     def linear(self) -> LinearRule | None:
         linear = {name: rule.linear for name, rule in self.rules.items() if rule.linear is not None}
         return LinearGroupRule.joining(linear) if linear else None
 
-    @property
-    def steepness(self) -> Term:
-        return self._first.steepness
-
-    @property
-    def estimator(self) -> Any:
-        return self._first.estimator
-
-    @property
-    def flexible(self) -> bool:
-        return self._first.flexible
-
     def numbers(self, source: Source) -> dict[str, float]:
         return _numbers_by_group(self, source)
-
-    def fake_as_weighed(self, people: People) -> PerFeature | None:
-        return self._first.fake_as_weighed(people)
-
-    def notable_values(self, name: Any) -> Column:
-        return self._first.notable_values(name)
-
-    def contributions(self, people: People, needed: PerPerson) -> Matrix:
-        return self._first.contributions(people, needed)
 
     def shifted(self, distance: Term) -> "GroupRule":
         return GroupRule({name: rule.shifted(distance) for name, rule in self.rules.items()})
@@ -130,28 +112,27 @@ class GroupRule(Rule):
     def passes_cases(self, cases: Cases) -> Column:
         return self._answers(cases, lambda rule, rows: rule.passes_cases(cases.take(rows)), bool)
 
-    def passes(self, people: People, features: PerFeature) -> PerPerson:
-        return self.passes_cases(Cases.of_people(people, features))[None]
-
     def explain(self, people: People) -> Belief:
-        if self.linear is not None:
-            return self.linear.explain(people)
-        return self._told(people, lambda rule, rows: rule.explain(people.only(rows)))
+        return self.explain_without(people, None)
 
-    def explain_without(self, people: People, frozen: PerFeature) -> Belief:
-        return self._told(people, lambda rule, rows: rule.explain_without(people.only(rows), frozen[:, rows]))
+    def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
+        if self.linear and frozen is None:
+            return self.linear.explain(people)
+        return self._told(
+            people, frozen, lambda rule, rows, own: rule.explain_without(people.only(rows), own)
+        )
 
     def boundary(self, people: People, needed: PerPerson, frozen: PerFeature | None = None) -> Belief:
-        def way_in(rule: Rule, rows: Column) -> Belief:
-            own = None if frozen is None else frozen[:, rows]
-            return rule.boundary(people.only(rows), needed[:, rows], own)
-
-        return super().boundary(people, needed, frozen) if self.linear else self._told(people, way_in)
+        if self.linear:
+            return self.explain_without(people, frozen)
+        return self._told(
+            people, frozen, lambda rule, rows, own: rule.boundary(people.only(rows), needed[:, rows], own)
+        )
 
     def smallest_lies(self, reach: Reach) -> Lies | None:
         whole = Lies(np.empty(reach.base.shape), np.empty(len(reach)), np.empty(len(reach)))
         for rule, rows in self._parts(reach.cases.source, reach.cases.group):
-            if (lies := (rule.card or rule).smallest_lies(reach.take(rows))) is None:
+            if (lies := rule.smallest_lies(reach.take(rows))) is None:
                 return None
             for array, part in zip(whole, lies, strict=True):
                 array[rows] = part
@@ -170,10 +151,11 @@ class GroupRule(Rule):
             answers[rows] = answer(rule, rows)
         return answers
 
-    def _told(self, people: People, account: Callable[[Rule, Column], Belief]) -> Belief:
+    def _told(self, people: People, frozen: PerFeature | None, account: Callable[..., Belief]) -> Belief:
+        """Each group's `account` of its rule, given the rule, their rows and their part of `frozen`."""
         weights, threshold = np.empty(people.real.shape), np.empty((1, people.count))
         for rule, rows in self._parts(people.source, people.arrivals.group):
-            told = account(rule, rows)
+            told = account(rule, rows, None if frozen is None else frozen[:, rows])
             weights[:, rows], threshold[:, rows] = told.weights, told.threshold
         return told._replace(weights=weights, threshold=threshold)
 

@@ -1,7 +1,6 @@
 """Fitting a rule to the people whom the Institution has seen."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Indicators, design_matrix
 from gameable.core.people.population import People
 from gameable.core.rules.card.rule import CardClassifier, points_rule
-from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
@@ -32,24 +30,21 @@ _CLEARLY_BETTER = 0.97
 
 
 def learn(training: Training, parameters: Parameters) -> Rule:
-    if parameters.weights is not None:
-        return _scorecard(training.people, parameters)
-    if isinstance(parameters.learner, Scorecard):
-        return _card(parameters.learner, training, parameters)
-    if not isinstance(parameters.learner, str):
-        return _estimator(training, parameters)
-    return training.fallback() if training.one_class else _FITS[parameters.learner](training, parameters)
+    p = parameters
+    if p.weights is not None:
+        names = training.people.source.schema.names
+        weights = [p.weights.get(name, 0.0) for name in names] if isinstance(p.weights, dict) else p.weights
+        assert p.threshold is not None
+        return LinearRule.in_own_units(weights, p.threshold, training.people)
+    if p.made_by.points_table:
+        return _card(training, p)
+    if not p.made_by.linear:
+        return _estimator(training, p)
+    return training.fallback() if training.one_class else _LINEAR_FITS[p.learner](training, p)
 
 
-def _scorecard(people: People, parameters: Parameters) -> LinearRule:
-    names, given = people.source.schema.names, parameters.weights
-    weights = [given.get(name, 0.0) for name in names] if isinstance(given, dict) else given
-    assert weights is not None and parameters.threshold is not None  # noqa: PT018
-    return LinearRule.in_own_units(weights, parameters.threshold, people)
-
-
-def _card(card: Scorecard, training: Training, parameters: Parameters) -> Rule:
-    rule, features = points_rule(card, training, parameters), training.people.source.schema.features
+def _card(training: Training, parameters: Parameters) -> Rule:
+    rule, features = points_rule(training, parameters), training.people.source.schema.features
     if not any(features[name].formula for name in rule.tally.columns):
         return rule
     # A derived feature's bin follows its parents, so the features can no longer be chosen one by one.
@@ -58,37 +53,36 @@ def _card(card: Scorecard, training: Training, parameters: Parameters) -> Rule:
 
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:
-    people, needed = training.people, logit(parameters.cutoff)
-    if not (wild := _wild_bounds(training)):
-        return _linear_fit(fit_logistic, people.reported[0], training, needed)
-    centre, reach = wild
-    coefficients, intercept = fit_despite_wild_values(
-        people.reported[0] - centre, reach, training.qualified, _indicators(training), training.weight
-    )
-    intercept -= float(dot(coefficients[: len(centre)], centre))
-    return LinearRule.fitted(coefficients, needed - intercept, people.source)
+    people = training.people
+    features, indicators = people.reported[0], _indicators(training)
+    if wild := _wild_bounds(people):
+        centre, reach = wild
+        coefficients, intercept = _fit_despite_wild_values(features - centre, reach, indicators, training)
+        intercept -= float(dot(coefficients[: len(centre)], centre))
+    else:
+        inputs = design_matrix(features, indicators)
+        coefficients, intercept = fit_logistic(inputs, training.qualified, training.weight)
+    return LinearRule.fitted(coefficients, logit(parameters.cutoff) - intercept, people.source)
 
 
 def _svm(training: Training, parameters: Parameters) -> LinearRule:
     from scipy import sparse
     from sklearn.svm import SVC, LinearSVC
 
-    features = _tamed(training)
+    features = _tamed(training.people)
     people = training.people.count if training.weight is None else training.weight.sum()
     small = people <= _EXACT_SVM_PEOPLE and np.abs(features).max() <= WILD
-
-    def fit(inputs: Any, good: Column, weight: Column | None) -> tuple[Vector, float]:
-        svm = (SVC(kernel="linear") if small else LinearSVC(dual=False)).fit(inputs, good, weight)
-        return (svm.coef_.toarray() if sparse.issparse(svm.coef_) else svm.coef_)[0], svm.intercept_[0]
-
-    return _linear_fit(fit, features, training, 0.0)
+    svm = SVC(kernel="linear") if small else LinearSVC(dual=False)
+    svm.fit(design_matrix(features, _indicators(training)), training.qualified, training.weight)
+    coefficients = svm.coef_.toarray() if sparse.issparse(svm.coef_) else svm.coef_
+    return LinearRule.fitted(coefficients[0], 0.0 - svm.intercept_[0], training.people.source)
 
 
 def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
     from gameable.core.rules.simplex import fit_simplex_logistic
 
     seen = ~training.people.source.schema.space.hidden  # a column of zeros would still take a share
-    weights, features = np.zeros(len(seen)), _tamed(training)
+    weights, features = np.zeros(len(seen)), _tamed(training.people)
     features = features if seen.all() else features[:, seen]
     weights[seen], threshold = fit_simplex_logistic(features, training.qualified, training.weight)
     return LinearRule.of(weights, threshold + logit(parameters.cutoff))
@@ -97,18 +91,15 @@ def _simplex_logistic(training: Training, parameters: Parameters) -> LinearRule:
 def _estimator(training: Training, parameters: Parameters) -> Rule:
     from gameable.core.rules.black_box.rules import estimator_rule
 
-    return estimator_rule(parameters.learner, training, parameters)
+    return estimator_rule(training, parameters)
 
 
-def _linear_fit(
-    fit: Callable[[Any, Column, Column | None], tuple[Vector, float]],
-    features: Matrix,
-    training: Training,
-    needed_score: float,
-) -> LinearRule:
-    inputs = design_matrix(features, _indicators(training))
-    coefficients, intercept = fit(inputs, training.qualified, training.weight)
-    return LinearRule.fitted(coefficients, needed_score - intercept, training.people.source)
+_LINEAR_FITS = {
+    "logistic": _logistic,
+    "svm": _svm,
+    "simplex-logistic": _simplex_logistic,
+    "optimal": _logistic,  # the start of the Institution's search
+}
 
 
 def _indicators(training: Training) -> Any:
@@ -116,17 +107,15 @@ def _indicators(training: Training) -> Any:
     return None if indicators is None else indicators.of_reports(training.people)
 
 
-def _tamed(training: Training) -> Matrix:
-    features = training.people.reported[0]
-    if not (wild := _wild_bounds(training)):
-        return features
+def _tamed(people: People) -> Matrix:
+    if not (wild := _wild_bounds(people)):
+        return people.reported[0]
     centre, reach = wild
-    return np.clip(features, centre - reach, centre + reach)
+    return np.clip(people.reported[0], centre - reach, centre + reach)
 
 
-def _wild_bounds(training: Training) -> tuple[Vector, Vector] | None:
+def _wild_bounds(people: People) -> tuple[Vector, Vector] | None:
     """A centre, and the reach from it beyond which values are wild; None if no value is."""
-    people = training.people
     features, usual = people.reported[0], people.source.schema.magnitude
     if max(features.max(), -features.min()) <= WILD * usual.min():
         return None
@@ -140,57 +129,39 @@ def _wild_bounds(training: Training) -> tuple[Vector, Vector] | None:
     return (centre, reach) if np.abs(features - centre).max() > reach.min() else None
 
 
-_FITS = {
-    "logistic": _logistic,
-    "svm": _svm,
-    "simplex-logistic": _simplex_logistic,
-    "optimal": _logistic,  # the start of the Institution's search
-    "forest": _estimator,
-    "boosting": _estimator,
-}
-
-
-class OutlierRemedy(NamedTuple):
-    """Who is `kept` in a fit, and what each feature is divided by before it is capped."""
-
-    kept: Column
-    divisor: Vector
-
-
-def fit_despite_wild_values(
-    features: Matrix, reach: Vector, good: Column, indicators: Any, weight: Column | None = None
+def _fit_despite_wild_values(
+    features: Matrix, reach: Vector, indicators: Any, training: Training
 ) -> tuple[Vector, float]:
     """The coefficients and intercept of a fit to `features`, whose values beyond `reach` are wild."""
-    wild, numeric = np.abs(features) > reach, len(reach)
+    good, weight, wild, numeric = training.qualified, training.weight, np.abs(features) > reach, len(reach)
 
-    def fit(remedy: OutlierRemedy, among: Any) -> tuple[Vector, float]:
-        chosen = remedy.kept & among
-        capped = np.clip(features[chosen] / remedy.divisor, -reach, reach)
-        inputs = design_matrix(capped, None if indicators is None else indicators[chosen])
-        coefficients, intercept = fit_logistic(
-            inputs, good[chosen], None if weight is None else weight[chosen]
-        )
-        return np.append(coefficients[:numeric] / remedy.divisor, coefficients[numeric:]), intercept
+    def fit(kept: Column, divisor: Vector) -> tuple[Vector, float]:
+        """To the people who are `kept`. Each feature is divided by its `divisor` before it is capped."""
+        capped = np.clip(features[kept] / divisor, -reach, reach)
+        inputs = design_matrix(capped, None if indicators is None else indicators[kept])
+        coefficients, intercept = fit_logistic(inputs, good[kept], None if weight is None else weight[kept])
+        return np.append(coefficients[:numeric] / divisor, coefficients[numeric:]), intercept
 
-    def error(remedy: OutlierRemedy) -> float:
+    def error(kept: Column, divisor: Vector) -> float:
         from sklearn.metrics import roc_auc_score
 
-        sample = np.random.default_rng(0).random(len(good)) < _MOST_PEOPLE / len(good)
-        if len(np.unique(good[remedy.kept & sample])) < 2:
+        kept = kept & (np.random.default_rng(0).random(len(good)) < _MOST_PEOPLE / len(good))
+        if len(np.unique(good[kept])) < 2:
             return np.inf
-        coefficients = fit(remedy, sample)[0]
+        coefficients = fit(kept, divisor)[0]
         offsets = 0.0 if indicators is None else indicators @ coefficients[numeric:]
         # One less the area under the ROC curve, in which no one row can count for much.
         return 1 - roc_auc_score(good, dot(coefficients[:numeric], features) + offsets, sample_weight=weight)
 
-    best = OutlierRemedy(np.ones(len(good), dtype=bool), np.ones(len(reach)))
+    best = np.ones(len(good), dtype=bool), np.ones(numeric)
     shares = mean(wild.T, weight)
     troubled = [each for each in np.argsort(-shares, kind="stable")[:_MOST_FEATURES] if shares[each] >= _FEW]
-    least = error(best) if troubled else np.inf
+    least = error(*best) if troubled else np.inf
     for feature in troubled:
-        uncapped = best.divisor.copy()
+        kept, divisor = best
+        uncapped = divisor.copy()
         uncapped[feature] = np.abs(features[:, feature]).max() / reach[feature]
-        for trial in (best._replace(divisor=uncapped), best._replace(kept=best.kept & ~wild[:, feature])):
-            if (found := error(trial)) < _CLEARLY_BETTER * least:
+        for trial in ((kept, uncapped), (kept & ~wild[:, feature], divisor)):
+            if (found := error(*trial)) < _CLEARLY_BETTER * least:
                 best, least = trial, found
-    return fit(best, np.True_)
+    return fit(*best)

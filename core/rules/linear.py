@@ -29,16 +29,19 @@ class Offsets:
 
     frame: pd.DataFrame | None  # the table that `by_row` is for
     by_row: np.ndarray  # (runs, rows)
-    of_cases: Callable[[Cases], Column]  # for a single run; divided by `scale`
+    unscaled: Callable[[Cases], Column]  # for a single run
     scale: float = 1.0
+
+    def of_cases(self, cases: Cases) -> Column:
+        return self.scale * self.unscaled(cases)
 
     def of_people(self, people: People, features: PerFeature) -> PerPerson:
         rows = people.arrivals.rows
         if people.source.frame is not self.frame or rows is None:
-            return self.scale * self.of_cases(Cases.of_people(people, features))[None]
+            return self.of_cases(Cases.of_people(people, features))[None]
         offsets = np.take_along_axis(self.by_row, rows, 1)
         if people.switches_with(features) is not None and (liars := np.flatnonzero(people.lie.switched)).size:
-            offsets[0, liars] = self.scale * self.of_cases(Cases.of_people(people, features).take(liars))
+            offsets[0, liars] = self.of_cases(Cases.of_people(people, features).take(liars))
         return offsets
 
     def times(self, factor: float) -> "Offsets":
@@ -70,9 +73,8 @@ class LinearRule(Rule):
         weights : array-like of shape (features,)
         threshold : float
         """
-        return cls(
-            np.array(weights, dtype=float).reshape(1, 1, -1), np.full((1, 1), threshold, dtype=float), offsets
-        )
+        weights = np.array(weights, dtype=float).reshape(1, 1, -1)
+        return cls(weights, np.full((1, 1), threshold, dtype=float), offsets)
 
     @classmethod
     def in_own_units(cls, weights: ArrayLike, threshold: float, people: People) -> Self:
@@ -90,7 +92,7 @@ class LinearRule(Rule):
         schema, offsets = source.schema, None
         if source.table is not None and (people.arrivals.missing is not None or schema.space.switches):
             blanks = partial(_score_of_blanks, weights, schema)
-            offsets = Offsets(source.frame, blanks(source.table)[None], partial(_of_frame, blanks))
+            offsets = Offsets(source.frame, blanks(Cases.everyone(people))[None], blanks)
         return cls.of(weights * schema.unit, threshold - weights @ schema.center, offsets)
 
     @classmethod
@@ -100,12 +102,9 @@ class LinearRule(Rule):
         if indicators is None:
             return cls.of(coefficients, threshold)
         levels = coefficients[numeric:]
-        of_cases = partial(_of_frame, partial(_score_of_levels, indicators, levels))
-        return cls.of(
-            coefficients[:numeric],
-            threshold,
-            Offsets(source.frame, (indicators.by_row @ levels)[None], of_cases),
-        )
+        of_cases = partial(_score_of_levels, indicators, levels)
+        offsets = Offsets(source.frame, (indicators.by_row @ levels)[None], of_cases)
+        return cls.of(coefficients[:numeric], threshold, offsets)
 
     @classmethod
     def stacked(cls, runs: Sequence[Self]) -> Self:
@@ -129,9 +128,7 @@ class LinearRule(Rule):
 
     def score(self, cases: Cases) -> Column:
         surplus = dot(self.weights[0], cases.source.schema.coordinates(cases.values)) - self.threshold[0]
-        return (
-            surplus if self.offsets is None else surplus + self.offsets.scale * self.offsets.of_cases(cases)
-        )
+        return surplus if self.offsets is None else surplus + self.offsets.of_cases(cases)
 
     def score_of(self, people: People, features: PerFeature) -> PerPerson:
         return -self.truth(people, features).shortfall(features)
@@ -175,25 +172,20 @@ class LinearRule(Rule):
             return Cutoff("score", self.scorecard(people.source.schema)[1])
         if p.anticipates or not (learner.linear and learner.has_probabilities):
             return None
-        return Cutoff(
-            "probability", float(logistic(logit(p.cutoff) + p.threshold_shift * self.steepness.item()))
-        )
+        log_odds = logit(p.cutoff) + p.threshold_shift * self.steepness.item()
+        return Cutoff("probability", float(logistic(log_odds)))
 
     def contributions(self, people: People, needed: PerPerson) -> Matrix:
-        if self.offsets is not None or any(
-            each.categorical for each in people.source.schema.features.values()
-        ):
+        schema = people.source.schema
+        if self.offsets is not None or len(schema.features) > len(schema.names):
             return super().contributions(people, needed)
         return self.weights[0] * centred(people.reported[0], people)
 
     def truth(self, people: People, features: PerFeature) -> Belief:
         """The rule for people with these `features`, whose offsets are taken off the threshold."""
-        threshold = (
-            self.threshold
-            if self.offsets is None
-            else self.threshold - self.offsets.of_people(people, features)
-        )
-        return Belief(self.weights, threshold)
+        if self.offsets is None:
+            return Belief(self.weights, self.threshold)
+        return Belief(self.weights, self.threshold - self.offsets.of_people(people, features))
 
     def scorecard(self, schema: Schema) -> tuple[Vector, float]:
         """A single run's weights and threshold in the user's units, apart from the offsets."""
@@ -201,19 +193,14 @@ class LinearRule(Rule):
         return weights, float(self.threshold.item() + weights @ schema.center)
 
 
-def _of_frame(score: Callable[[pd.DataFrame], Column], cases: Cases) -> Column:
-    return score(cases.frame())
+def _score_of_levels(indicators: Indicators, levels: Vector, cases: Cases) -> Column:
+    return indicators.of_table(cases.frame()) @ levels
 
 
-def _score_of_levels(indicators: Indicators, levels: Vector, table: pd.DataFrame) -> Column:
-    return indicators.of_table(table) @ levels
-
-
-def _score_of_blanks(weights: Vector, schema: Schema, table: pd.DataFrame) -> Column:
+def _score_of_blanks(weights: Vector, schema: Schema, cases: Cases) -> Column:
     """A missing cell scores as the column's median, and a missing code as the number it is."""
-    scores = table.reindex(columns=list(schema.names)).isna().to_numpy() @ (
-        weights * (schema.median - schema.center)
-    )
+    table = cases.frame().reindex(columns=list(schema.names))
+    scores = table.isna().to_numpy() @ (weights * (schema.median - schema.center))
     for name, weight, center in zip(schema.names, weights, schema.center, strict=True):
         for code in schema.features[name].missing_codes if weight else ():
             scores += table[name].isin([code]).to_numpy(dtype=float) * weight * (code - center)

@@ -1,5 +1,6 @@
-"""Which of a table's columns a model or a points table means by each of its names."""
+"""Which of a table's columns, and which of its values, a model or a points table means by a name."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -23,3 +24,13 @@ def _is_alike(column: str, name: str) -> bool:
     """Reading a table tidies spaces. LightGBM makes them underscores, and skl2onnx all punctuation too."""
     one, other = (re.sub(r"[\s_]+", " ", each).strip().casefold() for each in (column, name))
     return one == other or re.sub(r"[^\w+]|^(?=\d)", "_", column) == name
+
+
+def spelling(value: object) -> str | float:
+    """Equal for all spellings of one value: 1, 1.0, "1" and True, or "Yes" and " yes"."""
+    text = " ".join(str(value).casefold().split())
+    try:
+        number = float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return text
+    return number if math.isfinite(number) and "_" not in text else text

@@ -99,7 +99,7 @@ class Rule(ABC):
 
     def passes(self, people: People, features: PerFeature) -> PerPerson:
         """Whose score is enough with these `features`."""
-        return self.score_of(people, features) >= 0
+        return self.passes_cases(Cases.of_people(people, features)).reshape(features.shape[:-1])
 
     def approves(self, cases: Cases) -> Column:
         """As `accepts`, for reports in the data's own units."""
@@ -133,9 +133,11 @@ class Rule(ABC):
         """Of the rule that these `parameters` publish. None if it has no scale that the user knows."""
         return None
 
-    def explain_without(self, people: People, frozen: PerFeature) -> Belief:
+    def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
         """As `explain`, with nothing said of the features that are `frozen` for each person."""
         whole = self.explain(people)
+        if frozen is None:
+            return whole
         hidden = whole.weights * frozen
         return whole._replace(
             weights=whole.weights - hidden, threshold=whole.threshold - dot(hidden, people.real)
@@ -143,13 +145,11 @@ class Rule(ABC):
 
     def boundary(self, people: People, needed: PerPerson, frozen: PerFeature | None = None) -> Belief:
         """The truest account of the way in from the real features, for at least the `needed` people."""
-        return self.explain(people) if frozen is None else self.explain_without(people, frozen)
+        return self.explain_without(people, frozen)
 
     def fake_as_weighed(self, people: People) -> PerFeature | None:
         """A fake from an earlier round, valued at the score that it really earns; None if weights do that."""
-        return (
-            people.reported - people.real if self.linear is not None and people.lie.switched.any() else None
-        )
+        return people.reported - people.real if self.linear and people.lie.switched.any() else None
 
     def notable_values(self, name: Any) -> Column:
         """Values of a numeric input that are worth trying in a blank, beside its usual ones."""
@@ -161,26 +161,20 @@ class Rule(ABC):
         chosen = np.arange(len(cases)) if self.additive else np.flatnonzero(needed)
         own, inputs = cases.take(chosen), people.source.schema.features
         contributions = np.zeros((len(cases), len(inputs)))
-        for place, name in enumerate(inputs if chosen.size else ()):
+        if not chosen.size:
+            return contributions
+        scores = self.score(own)
+        for place, name in enumerate(inputs):
             stand_ins = _stand_ins(cases, name, 1 if self.additive else _STAND_INS)
             asked = own.take(np.tile(np.arange(len(own)), len(stand_ins)))
-            scores = self.score(asked.with_input_of(name, cases.take(np.repeat(stand_ins, len(own)))))
-            contributions[chosen, place] = -scores.reshape(len(stand_ins), -1).mean(axis=0)
-        if chosen.size:
-            contributions[chosen] += self.score(own)[:, None]
+            others = self.score(asked.with_input_of(name, cases.take(np.repeat(stand_ins, len(own)))))
+            contributions[chosen, place] = scores - others.reshape(len(stand_ins), -1).mean(axis=0)
         return centred(contributions, people) if self.additive else contributions
 
 
 def centred(values: Matrix, people: People) -> Matrix:
     """Each column less its mean over the `people`, who are the rows."""
     return values - np.average(values, axis=0, weights=None if people.weight is None else people.weight[0])
-
-
-def fitted_steepness(examples: Matrix, scores: Column) -> float:
-    """The score gained per unit of distance, by its least-squares linear fit."""
-    # One wild outlier would flatten its feature's slope.
-    examples = np.clip(examples, *np.quantile(examples, [0.001, 0.999], axis=0, method="nearest"))
-    return float(np.linalg.norm(np.linalg.lstsq(examples - examples.mean(axis=0), scores - scores.mean())[0]))
 
 
 def _stand_ins(cases: Cases, name: Any, count: int) -> Column:

@@ -1,14 +1,19 @@
 """What one fit of a rule is given."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from gameable.core.arrays import Column
 from gameable.core.counting import as_repeats
+from gameable.core.people.frames import Cases
 from gameable.core.people.population import People
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
+
+EVIDENT = 3.0  # standard errors of `agreement`
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,10 @@ class Training:
     def qualified(self) -> Column:
         return self.people.qualified[0] & _informative(self.people)
 
+    @cached_property
+    def cases(self) -> Cases:
+        return Cases.of_people(self.people, self.people.reported)
+
     @property
     def weight(self) -> Column | None:
         """The `sample_weight` of a fit."""
@@ -48,6 +57,14 @@ class Training:
         if self.previous is not None:
             return self.previous
         return LinearRule.of(np.zeros(self.people.real.shape[-1]), -1.0 if self.qualified.any() else 1.0)
+
+
+def agreement(scores: Column, qualified: Column) -> float:
+    """How much higher the qualified rank, in standard errors."""
+    ranks = pd.Series(scores).rank().to_numpy()
+    if not (ranks.std() and qualified.std()):
+        return 0.0
+    return float(np.corrcoef(ranks, qualified)[0, 1] * np.sqrt(len(ranks) - 1))
 
 
 def _informative(people: People) -> Column:

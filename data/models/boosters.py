@@ -4,13 +4,12 @@ import json
 import re
 from typing import Any
 
-import numpy as np
 from scipy.special import expit
 
 from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
 from gameable.core.rules.black_box.adapter import input_count, input_names
-from gameable.core.rules.black_box.layout import codes
+from gameable.core.rules.black_box.layout import coded
 from gameable.data.models.wrapped import Inputs, WrappedModel, library
 
 
@@ -20,7 +19,7 @@ class _CodedModel(WrappedModel):
     booster: Any
 
     def inputs(self, table: Inputs) -> Matrix:
-        return np.column_stack([codes(column) for column in self._columns(table)])
+        return coded(self._in_order(table))
 
     def library_scores(self, table: Inputs) -> Column:
         """The second class's probability, for numbers or a DataFrame."""
@@ -43,7 +42,7 @@ class XGBoostModel(_CodedModel):
             self.file_name = "model.ubj"
         else:
             raise ValueError("it is cut short")
-        booster = xgboost.Booster(model_file=bytearray(content))
+        self.booster = booster = xgboost.Booster(model_file=bytearray(content))
         super().__init__(content, booster.num_features(), booster.feature_names)
         learner = json.loads(booster.save_config())["learner"]
         self._objective, shape = learner["objective"]["name"], learner["learner_model_param"]
@@ -54,19 +53,15 @@ class XGBoostModel(_CodedModel):
         self._linear = learner["gradient_booster"]["name"] == "gblinear"
         # After early stopping an XGBClassifier predicts with its best trees, and a Booster with all.
         best = booster.attr("best_iteration") if booster.attr("scikit_learn") else None
-        rounds = 0 if best is None or self._linear else int(best) + 1
-        # A slice loses the names of categories, so the whole is kept too, where an XGBClassifier has it.
-        self._Booster, self._rounds = booster, (0, rounds)
-        self.booster = booster[:rounds] if rounds else booster
+        self.best_iteration = None if best is None else int(best)
 
     def library_scores(self, table: Inputs) -> Column:
         if self._linear:
             matrix = library("xgboost", "an XGBoost model").DMatrix(table)
             answers = self.booster.predict(matrix, validate_features=False)
         else:
-            answers = self._Booster.inplace_predict(
-                table, iteration_range=self._rounds, validate_features=False
-            )
+            rounds = 0, 0 if self.best_iteration is None else self.best_iteration + 1
+            answers = self.booster.inplace_predict(table, iteration_range=rounds, validate_features=False)
         answers = answers.reshape(len(table), -1)[:, -1]
         return expit(answers.astype(float)) if self._objective == "binary:logitraw" else answers
 
@@ -79,13 +74,13 @@ class LightGBMModel(_CodedModel):
     def __init__(self, content: bytes) -> None:
         lightgbm = library("lightgbm", "a LightGBM model")
         # LightGBM finds its trees by their stated sizes, and ends the process if they are not there.
-        text = content.decode("utf-8-sig").replace("\r\n", "\n")
+        text = content.decode().replace("\r\n", "\n")
         if "\nend of trees" not in text:
             raise ValueError("it is cut short")
         text = re.sub(r"(?m)^tree_sizes=.*\n", "", text, count=1)
         self.booster = booster = lightgbm.Booster(model_str=text)
         super().__init__(content, booster.num_feature(), booster.feature_name())
-        objective = _entry(text, "objective=").partition(" ")[0] or "custom"
+        objective = found[1] if (found := re.search(r"(?m)^objective=(\S+)", text)) else "custom"
         expected = {"binary": 1, "cross_entropy": 1, "multiclass": 2}
         if expected.get(objective) != booster.num_model_per_iteration():
             raise _no_classifier("LightGBM", objective, "binary")
@@ -111,9 +106,6 @@ class CatBoostModel(WrappedModel):
         self.classes_ = booster.classes_
         self.names_its_classes = self.classes_.tolist() != [0, 1]
 
-    def inputs(self, table: Inputs) -> Inputs:
-        return table
-
     def predict(self, table: Inputs) -> Column:
         return self.booster.predict(table)
 
@@ -128,11 +120,6 @@ def cbm_of(model: Any) -> bytes:
 
 def _bytes_after_trees(content: bytes) -> int:
     return len(content) - int.from_bytes(content[4:8], "little")
-
-
-def _entry(text: str, start: str) -> str:
-    found = re.search(f"(?m)^{re.escape(start)}(.*)", text)
-    return found[1] if found else ""
 
 
 def _no_classifier(kind: str, objective: str, wanted: str) -> InputError:

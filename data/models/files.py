@@ -6,7 +6,7 @@ import json
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,9 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.rules.black_box.adapter import SAVED_WITH, other_version
-from gameable.core.rules.black_box.boosters import booster_of
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
-from gameable.data.models.boosters import cbm_of
 from gameable.data.models.cards.reading import (
     as_scorecard,
     is_points_table,
@@ -27,8 +25,7 @@ from gameable.data.models.cards.reading import (
     write_points_table,
 )
 from gameable.data.models.distributions import as_plain_distribution
-from gameable.data.models.foreign import MAX_MODEL_BYTES, foreign_file, foreign_object
-from gameable.data.models.wrapped import WrappedModel
+from gameable.data.models.foreign import MAX_MODEL_BYTES, foreign_file, foreign_object, with_own_file
 from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, read_member, refusing_damage
 
 # Types beyond skops' own list that hold only data, and so are loaded without trust.
@@ -114,7 +111,7 @@ def load_model(path: str | Path, *, trust_pickle: bool = False) -> Any:
         )
     if not isinstance(model, pd.DataFrame):  # a pickled table is more likely a slip than a points table
         model = as_classifier(model)
-    if not _is_model(model):
+    if not is_model(model):
         raise InputError(f"{path} holds a {type(model).__name__}, not a model. Save the classifier itself.")
     return model
 
@@ -136,41 +133,32 @@ def model_file_name(model: object) -> str:
     """What `save_model` calls this model's file in a result folder."""
     if isinstance(model, Scorecard):
         return "points.csv"
-    if isinstance(model, WrappedModel):
-        return model.file_name
-    return "model.cbm" if _is_catboost(model) else "model.skops"
+    return own.file_name if (own := with_own_file(model)) else "model.skops"
 
 
-def _is_catboost(model: Any) -> bool:
-    found = booster_of(model)
-    return found is not None and found[0] == "catboost"
-
-
-def save_model(estimator: Any, path: str | Path) -> bool:
+def save_model(model: Any, path: str | Path) -> bool:
     """Write the model's file if `load_model` can load it back without trust, and say whether it did."""
-    if isinstance(estimator, Scorecard):
-        write_points_table(estimator, path)
+    if isinstance(model, Scorecard):
+        write_points_table(model, path)
         return True
-    if isinstance(estimator, WrappedModel):
-        write_atomically(path, estimator.content)
-        return True
-    if _is_catboost(estimator):
-        write_atomically(path, cbm_of(estimator))
-        return True
+    content = own.content if (own := with_own_file(model)) else _safe_skops(model)
+    if content is not None:
+        write_atomically(path, content)
+    return content is not None
+
+
+def _safe_skops(model: Any) -> bytes | None:
     import skops.io
 
     try:
-        content = skops.io.dumps(estimator)
-        model = _load_skops(content, str(path), trust_all=False)
+        content = skops.io.dumps(model)
+        loaded = _load_skops(content, "The model", trust_all=False)
     except Exception:  # A user's estimator may hold anything, and skops has no one error for that.
-        return False
-    if len(content) > MAX_MODEL_BYTES or not _is_model(model):
-        return False
-    write_atomically(path, content)
-    return True
+        return None
+    return content if len(content) <= MAX_MODEL_BYTES and is_model(loaded) else None
 
 
-def _is_model(model: Any) -> bool:
+def is_model(model: object) -> bool:
     methods = ("predict_proba", "decision_function", "predict")
     return isinstance(model, Scorecard) or any(hasattr(model, method) for method in methods)
 
@@ -186,42 +174,38 @@ def _load_skops(content: bytes, name: str, *, trust_all: bool) -> Any:
             schema = read_member(archive, "schema.json")
             if b'"NAType"' in schema or b'_frozen"' in schema:
                 content = _mended(archive, schema)
-        stated = re.findall(rb'"_sklearn_version": *\{[^{}]*?"content": *"\\"([\w.+]+)', schema)
-        others = [each.decode() for each in stated if each.decode() != sklearn.__version__]
-        with _minding_versions(name, others):
+
+        def load() -> Any:
             types = skops.io.get_untrusted_types(data=content)
-            refused = [each for each in types if each not in _VETTED]
-            if refused and not trust_all:
+            if not trust_all and (refused := [each for each in types if each not in _VETTED]):
                 raise InputError(
                     f"{name} holds types that could run code when loaded: {', '.join(refused[:10])}. "
                     f"{_OPT_IN}."
                 )
-            model = skops.io.loads(content, trusted=types)
-    return _marked(model, name, others)
+            return skops.io.loads(content, trusted=types)
+
+        stated = re.findall(rb'"_sklearn_version": *\{[^{}]*?"content": *"\\"([\w.+]+)', schema)
+        others = [each.decode() for each in stated if each.decode() != sklearn.__version__]
+        return _minding_versions(load, name, others)
 
 
 def _load_pickle(content: bytes, name: str) -> Any:
     import joblib
 
-    others: list[str] = []
-    with refusing_damage(name, "pickle or joblib file"), _minding_versions(name, others):
-        model = joblib.load(io.BytesIO(content))
-    return _marked(model, name, others)
+    with refusing_damage(name, "pickle or joblib file"):
+        return _minding_versions(lambda: joblib.load(io.BytesIO(content)), name, [])
 
 
-@contextlib.contextmanager
-def _minding_versions(name: str, others: list[str]) -> Iterator[None]:
-    """Blames a failure on another scikit-learn, if `others` has one or loading adds one to it."""
+def _minding_versions(load: Callable[[], Any], name: str, others: list[str]) -> Any:
+    """What `load` gives. `others` are the other versions of scikit-learn that the file is known to be of."""
     from sklearn.exceptions import InconsistentVersionWarning
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InconsistentVersionWarning)
         try:
-            yield
+            model, failed = load(), None
         except Exception as error:  # an old or new class may lack anything
-            failed: Exception | None = error
-        else:
-            failed = None
+            model, failed = None, error
     for each in caught:
         if isinstance(each.message, InconsistentVersionWarning):
             others.append(each.message.original_sklearn_version)
@@ -234,11 +218,7 @@ def _minding_versions(name: str, others: list[str]) -> Iterator[None]:
         raise InputError(f"{cause} {other_version(others[0])}") from failed
     if failed is not None:
         raise failed
-
-
-def _marked(model: Any, name: str, others: list[str]) -> Any:
-    """A model of another version may load, and fail only when it is asked."""
-    if others:
+    if others:  # it may load, and fail only when it is asked
         warnings.warn(f"{name} may decide differently here. {other_version(others[0])}", stacklevel=2)
         with contextlib.suppress(AttributeError):
             setattr(model, SAVED_WITH, others[0])

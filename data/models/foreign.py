@@ -24,38 +24,46 @@ _KINDS: dict[Reader, tuple[str, bytes]] = {
     CatBoostModel: ("CatBoost model", rb"CBM1"),
     OnnxModel: ("ONNX model", rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]"),
 }
+# For each library's own class, what its file would hold.
+_OBJECTS: dict[tuple[str, str], tuple[Reader, Callable[[Any], bytes]]] = {
+    ("xgboost", "Booster"): (XGBoostModel, lambda model: bytes(model.save_raw("ubj"))),
+    ("lightgbm", "Booster"): (LightGBMModel, lambda model: model.model_to_string().encode()),
+    ("catboost", "CatBoost"): (CatBoostModel, cbm_of),
+    ("onnx", "ModelProto"): (OnnxModel, lambda model: model.SerializeToString()),
+    ("onnx_ml_pb2", "ModelProto"): (OnnxModel, lambda model: model.SerializeToString()),
+    ("onnxruntime", "InferenceSession"): (
+        OnnxModel,
+        lambda model: model._model_bytes or read_bytes(model._model_path, MAX_MODEL_BYTES),
+    ),
+}
 
 
 def foreign_file(content: bytes, name: str) -> WrappedModel | None:
     """The model in a file's `content`, if it is of one of these kinds."""
     content = content.removeprefix(codecs.BOM_UTF8)
-    kind = next((kind for kind, (_, start) in _KINDS.items() if re.match(start, content)), None)
-    return None if kind is None else _opened(kind, content, name)
+    for kind, (title, start) in _KINDS.items():
+        if re.match(start, content):
+            with refusing_damage(name, title):
+                return _wrapper(kind, content)
+    return None
 
 
 def foreign_object(model: Any) -> WrappedModel | None:
     """The wrapper for one of these libraries' own objects. Their scikit-learn classifiers need none."""
-    kinds, name = class_names(model), f"The {type(model).__name__}"
-    if ("xgboost", "Booster") in kinds:
-        with refusing_damage(name, "XGBoost model"):
-            return _opened(XGBoostModel, bytes(model.save_raw("ubj")), name)
-    if ("lightgbm", "Booster") in kinds:
-        return _opened(LightGBMModel, model.model_to_string().encode(), name)
-    if ("catboost", "CatBoost") in kinds and ("catboost", "CatBoostClassifier") not in kinds:
-        with refusing_damage(name, "CatBoost model"):
-            return _opened(CatBoostModel, cbm_of(model), name)
-    if ("onnx", "ModelProto") in kinds or ("onnx_ml_pb2", "ModelProto") in kinds:
-        return _opened(OnnxModel, model.SerializeToString(), name)
-    if ("onnxruntime", "InferenceSession") in kinds:
-        return _opened(OnnxModel, model._model_bytes or read_bytes(model._model_path, MAX_MODEL_BYTES), name)
+    return None if ("catboost", "CatBoostClassifier") in class_names(model) else with_own_file(model)
+
+
+def with_own_file(model: Any) -> WrappedModel | None:
+    """The model as its library's own file holds it, if it has such a file."""
+    if isinstance(model, WrappedModel):
+        return model
     if type(model).__module__.startswith("statsmodels."):
-        return _opened(LogitModel, coefficients_of(model), name)
+        return _wrapper(LogitModel, coefficients_of(model))
+    for known in class_names(model) & _OBJECTS.keys():
+        kind, content_of = _OBJECTS[known]
+        with refusing_damage(f"The {type(model).__name__}", _KINDS[kind][0]):
+            return _wrapper(kind, content_of(model))
     return None
-
-
-def _opened(kind: Reader, content: bytes, name: str) -> WrappedModel:
-    with refusing_damage(name, _KINDS[kind][0]):
-        return _wrapper(kind, content)
 
 
 @lru_cache(maxsize=8)

@@ -45,6 +45,10 @@ class _Factor(BaseModel, extra="forbid"):
     levels: list[Any] | None = None
     values: list[FiniteFloat] | None = None
 
+    @property
+    def reads(self) -> list[str]:
+        return re.findall("`(.*?)`", self.arithmetic or "") if self.column is None else [self.column]
+
 
 class _Term(BaseModel, extra="forbid"):
     coefficient: FiniteFloat
@@ -118,13 +122,12 @@ def coefficients_of(result: Any) -> bytes:
     if not np.isfinite(np.asarray(result.params)).all():
         raise InputError("The statsmodels model has coefficients that are not numbers. Fit it again.")
     from_formula = getattr(model, "formula", None) is not None
-    inputs: list[str] = []
-    names = model.exog_names or [f"x{place}" for place in range(len(result.params))]  # gone after remove_data
-    factors = _formula_terms(data, inputs) if from_formula else _array_terms(model, names, inputs)
+    factors = _formula_terms(data) if from_formula else _array_terms(model, len(result.params))
     terms = [
         _Term(coefficient=coefficient * scale, factors=each)
         for coefficient, (scale, each) in zip(np.asarray(result.params), factors, strict=True)
     ]
+    inputs = [name for term in terms for factor in term.factors for name in factor.reads]
     # statsmodels calls the columns of an array x1, x2 and so on, even beside an outcome from pandas.
     made_up = all(re.fullmatch(r"x\d+", name) for name in inputs)
     named = from_formula or not made_up or isinstance(data.orig_exog, pd.DataFrame | pd.Series)
@@ -150,16 +153,16 @@ def _link(model: Any) -> Any:
     return kind.lower()
 
 
-def _array_terms(model: Any, names: list[Any], inputs: list[str]) -> Iterator[tuple[float, list[_Factor]]]:
+def _array_terms(model: Any, count: int) -> Iterator[tuple[float, list[_Factor]]]:
+    names = model.exog_names or [f"x{place}" for place in range(count)]  # gone after remove_data
     for place, name in enumerate(map(str, names)):
         if place == model.data.const_idx:
             yield (1.0 if model.exog is None else model.exog[0, place]), []
         else:
-            inputs.append(name)
             yield 1.0, [_Factor(column=name)]
 
 
-def _formula_terms(data: Any, inputs: list[str]) -> Iterator[tuple[float, list[_Factor]]]:
+def _formula_terms(data: Any) -> Iterator[tuple[float, list[_Factor]]]:
     design = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
     if design is None or not hasattr(design, "term_codings"):
         raise InputError(
@@ -168,25 +171,23 @@ def _formula_terms(data: Any, inputs: list[str]) -> Iterator[tuple[float, list[_
         )
     for part in itertools.chain.from_iterable(design.term_codings.values()):
         options = [
-            _factors(design.factor_infos[each], part.contrast_matrices.get(each), inputs)
-            for each in part.factors
+            _factors(design.factor_infos[each], part.contrast_matrices.get(each)) for each in part.factors
         ]
         # In patsy's columns the first factor changes fastest.
         for chosen in itertools.product(*reversed(options)):
             yield 1.0, list(reversed(chosen))
 
 
-def _factors(about: Any, contrast: Any, inputs: list[str]) -> list[_Factor]:
+def _factors(about: Any, contrast: Any) -> list[_Factor]:
     code = about.factor.name()
     node = ast.parse(code, mode="eval").body
     if isinstance(node, ast.Call) and ast.unparse(node.func) == "C":
         node = node.args[0]
     column = _column(node)
     if column is None and contrast is None and about.num_columns == 1:
-        return [_Factor(arithmetic=_arithmetic(node, code, inputs))]
+        return [_Factor(arithmetic=_arithmetic(node, code))]
     if column is None or (about.num_columns or 1) > 1:
         raise _unreadable(code)
-    inputs.append(column)
     if contrast is None:
         return [_Factor(column=column)]
     levels = [plain(each) for each in about.categories]
@@ -200,23 +201,20 @@ def _column(node: ast.expr) -> str | None:
     return None
 
 
-def _arithmetic(node: ast.expr, code: str, inputs: list[str]) -> str:
+def _arithmetic(node: ast.expr, code: str) -> str:
     """The node in the grammar of `Formula`."""
     if (column := _column(node)) is not None:
-        inputs.append(column)
         return f"`{column}`"
     match node:
         case ast.Constant(value=int(value) | float(value)):
             return repr(value)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return f"(-{_arithmetic(operand, code, inputs)})"
+            return f"(-{_arithmetic(operand, code)})"
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _SIGNS:
-            return (
-                f"({_arithmetic(left, code, inputs)} {_SIGNS[type(sign)]} {_arithmetic(right, code, inputs)})"
-            )
+            return f"({_arithmetic(left, code)} {_SIGNS[type(sign)]} {_arithmetic(right, code)})"
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments, keywords=[]):
             if _ARITHMETIC.get(name, "").count("{}") == len(arguments) > 0:
-                return _ARITHMETIC[name].format(*(_arithmetic(each, code, inputs) for each in arguments))
+                return _ARITHMETIC[name].format(*(_arithmetic(each, code) for each in arguments))
     raise _unreadable(code)
 
 

@@ -26,7 +26,6 @@ class WrappedModel:
 
     def __init__(self, content: bytes, width: int, names: Sequence[str] | None) -> None:
         self.content, self.n_features_in_ = content, width
-        self._inputs: list[Any] = list(names or range(width))
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -47,10 +46,13 @@ class WrappedModel:
         """That of the second class."""
         raise NotImplementedError
 
-    def _columns(self, table: Inputs) -> list[pd.Series]:
+    def _in_order(self, table: Inputs) -> pd.DataFrame:
         if isinstance(table, pd.DataFrame) and hasattr(self, "feature_names_in_"):
-            return [table[name] for name in self._inputs]
-        return [column for _, column in pd.DataFrame(table).infer_objects().items()]
+            return table[self.feature_names_in_]
+        return pd.DataFrame(table).infer_objects()
+
+    def _columns(self, table: Inputs) -> list[pd.Series]:
+        return [column for _, column in self._in_order(table).items()]
 
 
 def library(module: str, kind: str, packages: str | None = None) -> Any:

@@ -7,13 +7,14 @@ from gameable.core.moves.costs import Costs
 from gameable.core.moves.position import Position
 from gameable.core.norms import L1, L2
 from gameable.core.rules.black_box.explanations import counterfactuals
+from gameable.core.rules.black_box.probing import Prober
 from gameable.core.solvers.linear import follow
 from gameable.core.solvers.movers import Movers
 
 
 def search(lead, position, norm=L2, examples=None):
     examples = position.real if examples is None else examples
-    return counterfactuals(lambda points, _: lead(points), position, examples, lead(examples), norm)
+    return counterfactuals(Prober(lambda points, _: lead(points), position, examples, norm), lead(examples))
 
 
 def forest_lead(points, rng):
@@ -107,7 +108,7 @@ def test_each_person_is_judged_as_themselves():
     examples = np.linspace(0, 3, 20)[:, None]
     position = Position(real, limits_of(1, high=3.0))
     moves, found = counterfactuals(
-        lambda points, owners: points[:, 0] - bars[owners], position, examples, examples[:, 0], L2
+        Prober(lambda points, owners: points[:, 0] - bars[owners], position, examples, L2), examples[:, 0]
     )
     assert found.tolist() == [True, True, False]
     np.testing.assert_allclose(moves[:, 0], [0.5, 2.0, 0.0], rtol=0.01)

@@ -212,8 +212,7 @@ def test_shifted_copies_share_their_probes_and_explain_as_if_they_did_not():
 
     model.calls.clear()
     rejected = np.flatnonzero(~shifted.accepts(people, people.real))
-    problem = rule.model.search_problem(people, rejected, shifted.score, None)
-    weights, threshold = local_weights(*problem, rule.model.examples, rule.norm)
+    weights, threshold = local_weights(rule._prober(people, rejected, shifted.score, None))
     np.testing.assert_array_equal(told.weights[0, rejected], weights)
     np.testing.assert_array_equal(told.threshold[0, rejected], threshold)
     assert recalling < sum(model.calls) - 4 * len(rejected)

@@ -7,13 +7,14 @@ from gameable.core.moves.costs import Costs
 from gameable.core.moves.position import Position
 from gameable.core.norms import L1, L2
 from gameable.core.rules.black_box.explanations import local_weights
+from gameable.core.rules.black_box.probing import Prober
 from gameable.core.solvers.linear import best_response
 from gameable.core.solvers.movers import Movers
 
 
 def accounts(lead, position, examples=None):
     examples = position.real if examples is None else examples
-    return local_weights(lambda points, _: lead(points), position, examples, L2)
+    return local_weights(Prober(lambda points, _: lead(points), position, examples, L2))
 
 
 def landing(weights, threshold, position):
@@ -29,7 +30,12 @@ def test_a_linear_model_gets_its_own_weights_and_a_threshold_just_past_the_true_
     true = rng.normal(size=4)
     bars = (real @ true).mean() + rng.normal(size=100)
     weights, threshold = local_weights(
-        lambda points, owners: points @ true - bars[owners], Position(real, limits), real, (L2, L1)[seed % 2]
+        Prober(
+            lambda points, owners: points @ true - bars[owners],
+            Position(real, limits),
+            real,
+            (L2, L1)[seed % 2],
+        )
     )
     np.testing.assert_allclose(weights, np.tile(true, (100, 1)), atol=1e-9)
     assert (threshold >= bars - 1e-9).all()
@@ -87,7 +93,7 @@ def test_a_missing_cell_has_no_weight_and_is_never_probed():
         assert not points[missing[owners]].any()
         return np.tanh(points.sum(axis=1)) - 0.2
 
-    weights, _ = local_weights(score, Position(real, limits_of(3), missing), real, L2)
+    weights, _ = local_weights(Prober(score, Position(real, limits_of(3), missing), real, L2))
     np.testing.assert_array_equal(weights == 0, missing)
 
 

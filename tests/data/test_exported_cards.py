@@ -8,6 +8,7 @@ import gameable
 from gameable import InputError
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People
+from gameable.core.rules.card.meaning import bins_by_input
 from gameable.core.rules.card.tally import Tally
 from gameable.data.models.cards.reading import as_scorecard, read_points_table, write_points_table
 from gameable.model.scenario import prepare
@@ -34,7 +35,8 @@ def points(card, cells):
     """What each cell gets. In a card of `frame_of`, that is the number of its bin."""
     setup = prepare(None, settings_of(card, cells))
     people = People.arriving(setup.source, setup.source.draw(0, len(cells)))
-    return Tally.of_card(setup.parameters.learner, setup.source).total(Cases.everyone(people)).tolist()
+    card, source = setup.parameters.learner, setup.source
+    return Tally(bins_by_input(card, source), card.base, source.schema).total(Cases.everyone(people)).tolist()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from sklearn.model_selection import ShuffleSplit, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 from gameable import InputError
-from gameable.core.rules.black_box.fitting import fitted_copy
+from gameable.core.rules.black_box.copies import fitted_copy
 
 TABLE, REPAID = loans()
 INPUTS = TABLE[["debt", "cards"]]

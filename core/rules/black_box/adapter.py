@@ -1,6 +1,7 @@
 """A fitted model as a judge of people: the columns that it reads, and its verdicts and scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import metadata
 from typing import Any
 
@@ -9,7 +10,6 @@ import numpy as np
 from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
 from gameable.core.people.frames import Cases
-from gameable.core.people.population import Source
 from gameable.core.rules.black_box.layout import Layout
 
 SAVED_WITH = "_saved_with_sklearn"  # the attribute of a model that another version wrote
@@ -54,6 +54,17 @@ def scoring_method(estimator: object) -> str:
     )
 
 
+def classes_of(estimator: object) -> list[Any]:
+    """The two classes. An object that names none has 0 and 1, in the order of its probabilities."""
+    classes = np.asarray(getattr(estimator, "classes_", (0, 1))).tolist()
+    if len(classes) != 2 or isinstance(classes[0], list):
+        raise InputError(
+            f"The model's classes are {classes!r:.100}, but it must choose between exactly two. "
+            "Fit it on one outcome with a good and a bad value."
+        )
+    return classes
+
+
 @dataclass(frozen=True, eq=False)
 class Classifier:
     """`good` is the place, among `classes`, of the one that means accept.
@@ -62,11 +73,9 @@ class Classifier:
     """
 
     estimator: Any
-    source: Source
     layout: Layout
-    classes: list[Any]
     good: int
-    cutoff: float
+    cutoff: float = 0.5
     gives_margins: bool = False
 
     def __post_init__(self) -> None:
@@ -81,6 +90,10 @@ class Classifier:
                 f"cutoff is a probability, but the model ({type(self.estimator).__name__}) has no "
                 "predict_proba. Use threshold_shift instead, or wrap the model in CalibratedClassifierCV."
             )
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        return classes_of(self.estimator)
 
     @property
     def has_probabilities(self) -> bool:
@@ -139,7 +152,8 @@ class Classifier:
         return columns[self.good], columns[1 - self.good]
 
     def _numbers(self, method: str, cases: Cases) -> Matrix:
-        numbers = self._ask(method, cases).astype(float).reshape(len(cases.values), -1)
+        answers = self._ask(method, cases)
+        numbers = answers.astype(float).reshape(len(answers), -1)
         if numbers.shape[1] > 2 or np.isnan(numbers).any():
             raise InputError(
                 f"The model's {method} must give each person one or two numbers, none of them NaN. "

@@ -12,7 +12,14 @@ import numpy as np
 import pandas as pd
 
 from gameable.core.errors import InputError
-from gameable.core.rules.black_box.layout import ColumnType, as_levels, as_text, levels_in, numbers
+from gameable.core.rules.black_box.layout import (
+    ColumnType,
+    as_levels,
+    as_text,
+    holds_text,
+    levels_in,
+    numbers,
+)
 
 Columns = Sequence[pd.Series | None]
 
@@ -53,7 +60,7 @@ def _xgboost(booster: Any, columns: Columns) -> list[ColumnType]:
     kinds = booster.feature_types or ["q"] * len(columns)
     types = [ColumnType("codes") if kind == "c" else _NUMBERS for kind in kinds]
     given = {place: each for place, each in enumerate(columns) if kinds[place] == "c" and each is not None}
-    model = _xgboost_trees(booster) if given else {}
+    model = xgboost_trees(booster) if given else {}
     stored = model.get("cats", {}).get("enc")
     for place, column in given.items():
         if stored and stored[place]["values"]:
@@ -62,25 +69,26 @@ def _xgboost(booster: Any, columns: Columns) -> list[ColumnType]:
             # With no names stored, XGBoost reads a category's position.
             types[place] = ColumnType("category", levels_in(column))
         else:
-            types[place] = ColumnType("codes", _codes_split_on(model["trees"], place))
+            splits = (
+                codes
+                for tree in model["trees"]
+                for node, codes in listed_codes(tree).items()
+                if tree["split_indices"][node] == place
+            )
+            types[place] = ColumnType("codes", tuple(sorted(set().union(*splits))))
     return types
 
 
-def _xgboost_trees(booster: Any) -> dict[str, Any]:
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    return model.get("gbtree", model)["model"]
+def xgboost_trees(booster: Any) -> dict[str, Any]:
+    """XGBoost's own record of them. Under DART, it gains the `weight_drop` of each."""
+    whole = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    return {"weight_drop": whole.get("weight_drop", 1.0)} | whole.get("gbtree", whole)["model"]
 
 
-def _codes_split_on(trees: Sequence[dict[str, Any]], place: int) -> tuple[int, ...]:
-    found: set[int] = set()
-    for tree in trees:
-        splits = zip(
-            tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
-        )
-        for node, start, size in splits:
-            if tree["split_indices"][node] == place:
-                found.update(tree["categories"][start : start + size])
-    return tuple(sorted(found))
+def listed_codes(tree: dict[str, Any]) -> dict[int, list[int]]:
+    """For each node of an XGBoost tree that splits on categories, those that go right."""
+    spans = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
+    return {node: tree["categories"][start : start + size] for node, start, size in spans}
 
 
 def _xgboost_levels(stored: dict[str, Any], column: pd.Series) -> tuple[Any, ...]:
@@ -118,7 +126,7 @@ def _lightgbm(booster: Any, columns: Columns) -> list[ColumnType]:
     lists = booster.pandas_categorical or []
     present = [each for each in columns if each is not None]
     if lists and len(present) < len(columns):
-        text = [each is not None and each.dtype.kind not in "iufb" for each in columns]
+        text = [each is not None and holds_text(each) for each in columns]
         return [
             ColumnType("cells") if each.form == "codes" or text[i] else each for i, each in enumerate(types)
         ]
@@ -145,7 +153,7 @@ def _places_of_levels(
         known = set(levels)
         as_level = sum(each in known for each in as_levels(own, levels))
         as_number = sum(isinstance(each, int | float) and low <= each <= high for each in own)
-        text, typed = columns[place].dtype.kind not in "iufb", types[place].form == "codes"
+        text, typed = holds_text(columns[place]), types[place].form == "codes"
         return (as_level - as_number) / max(len(own), 1) + 0.1 * text + 0.01 * typed
 
     def best(side: int) -> tuple[int, ...] | None:

@@ -10,15 +10,12 @@ from functools import partial
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerTry, chunks, dot, per_feature
-from gameable.core.moves.position import Position
-from gameable.core.norms import Norm
-from gameable.core.rules.black_box.probing import Prober, Score, Spread, one_at_a_time, slope
+from gameable.core.rules.black_box.probing import Prober, one_at_a_time, slope
 
 _PROBE_WIDTHS = (0.5, 3.0)  # the wider probes are for those whom the narrower ones show no way in
 _ACCOUNT_GAP_MULTIPLES = np.array([0.15, 0.5, 1.005, 2.0, 4.0, 10.0])
 _LEAST_WIDTHS = np.array([0.0002, 0.001, 0.004, 0.02, 0.08, 0.3])
 _HALVINGS = 5
-_ACCOUNT_CELLS = 4_000_000
 
 _SEED = 0
 _GAP_MULTIPLES = np.array([0.5, 1.02, 1.6, 3.0, 8.0])
@@ -27,26 +24,20 @@ _CLIMBS = (16, 16, 24, 24, 32, 32, 48, 48, 64, 64, 64, 64)  # tries per round; o
 _PARENTS = 3
 _TRIMS = 2
 _POLISHES = (12, 12, 12, 12, 10, 10)
-_CHUNK_CELLS = 4_000_000
+
+_CELLS = 4_000_000  # of moves, that are held at once
 
 Around = Callable[[Column, float], Matrix]  # `scores_around` these people, at this width
 
 
-def local_weights(
-    score: Score, position: Position, examples: Matrix, norm: Norm, around: Around | None = None
-) -> tuple[Matrix, Column]:
-    """Each person's weights and threshold. `examples` are the population's points, which set the scale.
-
-    Nobody's account depends on who else is asked. `around` may recall probes that were made before.
-    """
-    count, features = position.real.shape
-    prober = Prober(score, position, Spread.from_examples(examples), norm)
+def local_weights(prober: Prober, around: Around | None = None) -> tuple[Matrix, Column]:
+    """Each person's weights and threshold, whoever else is asked. `around` may recall earlier probes."""
+    count, features = prober.real.shape
     around = around or partial(scores_around, prober)
     weights, gap = np.zeros((count, features)), np.zeros(count)
-    for chunk in chunks(count, max(_ACCOUNT_CELLS // (2 * features * features), 1)):
-        people = np.arange(count)[chunk]
-        weights[chunk], gap[chunk] = _account(prober, people, around)
-    return weights, dot(weights, position.real) + gap
+    for chunk in chunks(count, max(_CELLS // (2 * features * features), 1)):
+        weights[chunk], gap[chunk] = _account(prober, np.arange(count)[chunk], around)
+    return weights, dot(weights, prober.real) + gap
 
 
 def _account(prober: Prober, people: Column, around: Around) -> tuple[Matrix, Column]:
@@ -91,7 +82,7 @@ def _gain_needed(prober: Prober, people: Column, weights: Matrix, here: Column) 
         return needed
     people, weights, here = people[rows], weights[rows], here[rows]
     # A tie that the model rejects has next to no gap, yet it takes a real move to leave it.
-    least = per_feature(dot(np.abs(weights), prober.spread.width)) * _LEAST_WIDTHS
+    least = per_feature(dot(np.abs(weights), prober.width)) * _LEAST_WIDTHS
     moves = prober.cheapest(people, weights, np.maximum(per_feature(-here) * _ACCOUNT_GAP_MULTIPLES, least))
     gains, scores = dot(moves, weights[:, None]), prober.scores(people, moves)
     enough = np.where(scores >= 0, gains, np.inf).min(axis=-1)
@@ -108,18 +99,12 @@ def _gain_needed(prober: Prober, people: Column, weights: Matrix, here: Column) 
     return needed
 
 
-def counterfactuals(
-    score: Score, position: Position, examples: Matrix, example_scores: Column, norm: Norm
-) -> tuple[Matrix, Column]:
-    """Each person's move to an accepted point, and whether one was found. No move for the accepted.
-
-    `examples` are the population's points: they set the scale and suggest values to try.
-    """
-    count, features = position.real.shape
-    prober = Prober(score, position, Spread.from_examples(examples), norm)
-    liked = examples[np.argsort(-example_scores, kind="stable")]
+def counterfactuals(prober: Prober, example_scores: Column) -> tuple[Matrix, Column]:
+    """Each person's move to an accepted point, and whether one was found. No move for the accepted."""
+    count, features = prober.real.shape
+    liked = prober.examples[np.argsort(-example_scores, kind="stable")]
     moves, found = np.zeros((count, features)), np.zeros(count, dtype=bool)
-    for chunk in chunks(count, max(_CHUNK_CELLS // (features * max(2 * features, *_CLIMBS)), 1)):
+    for chunk in chunks(count, max(_CELLS // (features * max(2 * features, *_CLIMBS)), 1)):
         search = _CounterfactualSearch(prober, np.arange(count)[chunk], liked)
         search.run()
         moves[chunk], found[chunk] = search.best, np.isfinite(search.length)
@@ -205,17 +190,15 @@ class _CounterfactualSearch:
 
     def _climb(self, rows: Column, tries: int, rng: np.random.Generator) -> None:
         """Changes some features of the best moves so far: to others' values, to extremes, or by a nudge."""
-        spread, real = self.prober.spread, self.real[rows, None]
+        prober, real = self.prober, self.real[rows, None]
         shape = (tries, real.shape[-1])
         parents = self.parents[rows][:, rng.integers(_PARENTS, size=tries)]
         ranks = (len(self.liked) * rng.random(tries) ** 3).astype(int)
         borrowed = self.liked[ranks] - real
-        extreme = spread.low + (spread.high - spread.low) * rng.uniform(-0.25, 1.25, shape) - real
-        nudged = parents + spread.width * rng.standard_normal(shape) * 10 ** rng.uniform(
-            -1.3, 0.3, (tries, 1)
-        )
+        extreme = prober.low + (prober.high - prober.low) * rng.uniform(-0.25, 1.25, shape) - real
+        nudge = prober.width * rng.standard_normal(shape) * 10 ** rng.uniform(-1.3, 0.3, (tries, 1))
         kind = rng.random((tries, 1))
-        changed = np.where(kind < 0.4, borrowed, np.where(kind < 0.6, extreme, nudged))
+        changed = np.where(kind < 0.4, borrowed, np.where(kind < 0.6, extreme, parents + nudge))
         moves = np.where(self._some_features(tries, rng), changed, parents)
         moves[:, 0] = 2 * self.parents[rows, 0]  # a smooth model may accept only beyond the observed range
         self._attempt(rows, moves)
@@ -248,7 +231,7 @@ class _CounterfactualSearch:
         dropped = np.count_nonzero(best, axis=-1)[:, None, None] * np.array([0.2, 0.4, 0.6, 0.8])[:, None]
         pruned = best[:, None] * (rank >= dropped)
         scaled = best[:, None] * np.array([0.15, 0.4, 0.7])[:, None]
-        longest = self.prober.spread.width * np.array([4.0, 1.0])[:, None]
+        longest = self.prober.width * np.array([4.0, 1.0])[:, None]
         capped = np.clip(best[:, None], -longest, longest)
         self._attempt(rows, np.hstack([remixed, pruned, scaled, capped]))
 

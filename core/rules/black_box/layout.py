@@ -6,10 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
 from gameable.core.people.frames import with_columns
+from gameable.core.rules.names import spelling
 
 # A quantity; a category that is given as a number, or as plain cells; pandas' two category types.
 Form = Literal["numbers", "codes", "cells", "category", "ordered"]
@@ -34,42 +36,33 @@ class Layout:
     category_types: tuple[Any, ...] = ()
 
     def inputs_from(self, frame: pd.DataFrame) -> pd.DataFrame | np.ndarray:
-        table = self.typed(frame)
-        if self.names is not None:
-            return table.set_axis(list(self.names), axis="columns")
-        if all(dtype.kind in "iufb" for dtype in table.dtypes):
-            return table.to_numpy(dtype=float, na_value=np.nan)
-        return table.to_numpy()
-
-    def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
         table = frame[list(self.inputs)]
         for entry in self.category_types:
             # A classifier stored in format 1 has only the name.
             name, form, levels = entry if isinstance(entry, tuple) else (entry, "category", ())
             if (typed := _in_form(column := table[name], form, levels)) is not column:
                 table = with_columns(table, {name: typed})
-        return table
-
-    def codes(self, frame: pd.DataFrame) -> Matrix:
-        """As a booster's trees read the table."""
-        return np.column_stack([codes(column) for _, column in self.typed(frame).items()])
+        if self.names is not None:
+            return table.set_axis(list(self.names), axis="columns")
+        if all(dtype.kind in "iufb" for dtype in table.dtypes):
+            return table.to_numpy(dtype=float, na_value=np.nan)
+        return table.to_numpy()
 
 
 def _in_form(column: pd.Series, form: Form, levels: Sequence[Any]) -> Any:
     if form in ("numbers", "codes"):
-        return numbers(column) if column.dtype.kind not in "iufb" else column
+        return numbers(column) if holds_text(column) else column
     places, cells = pd.factorize(column)
     spelt = as_levels(cells.tolist(), levels)
     if form == "cells":
         if [(type(each), each) for each in spelt] == [(type(each), each) for each in cells.tolist()]:
             return column
-        return pd.Series(
-            np.array([*spelt, np.nan], dtype=object)[places], column.index, dtype=object
-        ).infer_objects()
+        respelt = np.array([*spelt, np.nan], dtype=object)[places]
+        return pd.Series(respelt, column.index, dtype=object).infer_objects()
     # An unknown value goes after the known ones, and the library deals with it in its own way.
     order = {level: place for place, level in enumerate(dict.fromkeys([*levels, *spelt]))}
-    coded = np.array([*(order[each] for each in spelt), -1])[places]
-    return pd.Categorical.from_codes(coded, pd.Index(list(order)), ordered=form == "ordered")
+    codes = np.array([*(order[each] for each in spelt), -1])[places]
+    return pd.Categorical.from_codes(codes, pd.Index(list(order)), ordered=form == "ordered")
 
 
 def as_levels(cells: Sequence[Any], levels: Sequence[Any]) -> list[Any]:
@@ -91,12 +84,13 @@ def as_levels(cells: Sequence[Any], levels: Sequence[Any]) -> list[Any]:
     return [level_of(cell) for cell in cells]
 
 
-def _meaning(value: object) -> Any:
-    text = str(value).strip()
-    try:
-        return float({"true": "1", "false": "0"}.get(text.lower(), text))
-    except ValueError:
-        return text
+def _meaning(value: object) -> str | float:
+    """As `spelling`, but a model tells words apart by their letter case."""
+    return str(value).strip() if isinstance(meant := spelling(value), str) else meant
+
+
+def holds_text(column: pd.Series) -> bool:
+    return column.dtype.kind not in "iufb"
 
 
 def levels_in(column: pd.Series) -> tuple[Any, ...]:
@@ -123,8 +117,14 @@ def numbers(column: pd.Series) -> Column:
         ) from None
 
 
-def codes(column: pd.Series) -> Column:
-    """Numbers as they are, and a category as its place among the levels. A blank is NaN."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return np.where(column.isna(), np.nan, column.cat.codes)
-    return numbers(column)
+def coded(table: Any) -> Matrix:
+    """A new matrix, as trees read a table: a category is its place among the levels, and a blank NaN."""
+    if sparse.issparse(table):
+        return table.toarray().astype(float)
+    if not isinstance(table, pd.DataFrame):
+        return np.array(table, dtype=float)
+    columns = (
+        np.where(each.isna(), np.nan, each.cat.codes) if each.dtype == "category" else numbers(each)
+        for _, each in table.items()
+    )
+    return np.column_stack(list(columns))

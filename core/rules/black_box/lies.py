@@ -8,6 +8,7 @@ from gameable.core.moves.position import Position
 from gameable.core.moves.space import ActionSpace
 from gameable.core.norms import Manhattan
 from gameable.core.rules.black_box.explanations import counterfactuals
+from gameable.core.rules.black_box.probing import Prober
 from gameable.core.rules.rule import Rule
 
 _EXAMPLES = 256
@@ -44,6 +45,9 @@ def probed_lies(rule: Rule, reach: Reach) -> Lies:
         change[:, whole] = np.rint(change[:, whole] / reach.step[whole]) * reach.step[whole]
         return np.clip(real[rows] + change, reach.low[rows], reach.high[rows])
 
+    def score_of_points(points: Matrix, rows: Column) -> Column:
+        return score(rows, values_at(points, rows))
+
     everyone = np.arange(len(reach))
     if places.size:
         yes, one = np.ones(len(places), dtype=bool), np.ones(len(places))
@@ -51,13 +55,8 @@ def probed_lies(rule: Rule, reach: Reach) -> Lies:
         space = ActionSpace(~yes, yes, rises, falls, -one, one, 0 * one)
         position = Position(np.zeros((len(reach), len(places))), space, frozen=~room[:, places])
         examples = np.random.default_rng(0).uniform(-1, 1, (_EXAMPLES, len(places))) * 1.5
-        points, found = counterfactuals(
-            lambda points, rows: score(rows, values_at(points, rows)),
-            position,
-            examples.clip(-1, 1),
-            np.zeros(_EXAMPLES),
-            _Largest(),
-        )
+        prober = Prober(score_of_points, position, examples.clip(-1, 1), _Largest())
+        points, found = counterfactuals(prober, np.zeros(_EXAMPLES))
     else:
         points, found = np.zeros((len(reach), 0)), score(everyone, real) >= 0
     winners = everyone[found]

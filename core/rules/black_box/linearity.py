@@ -29,6 +29,10 @@ class Linearity:
     needed: float
     rule: LinearRule
 
+    @property
+    def steepness(self) -> float:
+        return self.rule.steepness.item()
+
 
 def find_linearity(classifier: Classifier, everyone: Cases) -> Linearity | None:
     scores = []
@@ -39,7 +43,9 @@ def find_linearity(classifier: Classifier, everyone: Cases) -> Linearity | None:
     for score, measurable in scores:
         try:
             with warnings.catch_warnings(action="ignore"):
-                found = _Trial(classifier, score, measurable, everyone.sample(_SAMPLE)).linearity(everyone)
+                found = _LinearityTest(classifier, score, measurable, everyone.sample(_SAMPLE)).linearity(
+                    everyone
+                )
         except InputError:  # a linear model has no trouble with any value
             continue
         if found is not None:
@@ -51,14 +57,14 @@ def _offsets(score: Callable[[Cases], Column], weights: Vector, usual: float, ca
     return score(cases) - cases.source.schema.coordinates(cases.values) @ weights - usual
 
 
-class _Trial:
+class _LinearityTest:
     """Tests one of the model's scores. Changes are in model coordinates, and pay no heed to limits."""
 
     def __init__(
         self, classifier: Classifier, score: Callable[[Cases], Column], measurable: float, sample: Cases
     ) -> None:
         self.classifier, self.score, self.measurable = classifier, score, measurable
-        self.schema, self.rng = classifier.source.schema, np.random.default_rng(0)
+        self.schema, self.rng = sample.source.schema, np.random.default_rng(0)
         scores = score(sample)
         usable = np.abs(scores) < measurable
         self.sample, self.scores = sample.take(usable), scores[usable]

@@ -20,7 +20,7 @@ from gameable.core.rules.black_box.adapter import (
 )
 from gameable.core.rules.black_box.boosters import none_known
 from gameable.core.rules.black_box.encoders import column_types, found_inputs
-from gameable.core.rules.black_box.layout import ColumnType, Layout, as_levels, levels_in
+from gameable.core.rules.black_box.layout import ColumnType, Layout, as_levels, holds_text, levels_in
 
 _CHECKED = 500  # rows
 _ROUNDING = 1e-4  # leaves room for a model that computes in float32
@@ -70,17 +70,16 @@ def _layouts(model: Any, table: pd.DataFrame, categories: Sequence[Any]) -> Iter
     stated = tuple(
         (name, *each)
         for name, each in types.items()
-        if each.levels or (each.form != "cells" and table[name].dtype.kind not in "iufb")
+        if each.levels or (each.form != "cells" and holds_text(table[name]))
     )
     named = Layout(tuple(found.values()), tuple(found), stated) if names else Layout(columns, columns, stated)
     if not names and width and not any(each.form in ("category", "ordered") for each in types.values()):
         yield replace(named, names=None)
     yield named
-    unstated = [
-        name for name in categories if name in named.inputs and name not in {each[0] for each in stated}
-    ]
+    typed = {name for name, *_ in stated}
+    unstated = [name for name in categories if name in named.inputs and name not in typed]
     # LightGBM may have been given some categories as bare codes.
-    text = [name for name in unstated if table[name].dtype.kind not in "iufb"]
+    text = [name for name in unstated if holds_text(table[name])]
     for chosen in filter(None, dict.fromkeys([tuple(unstated), tuple(text)])):
         yield replace(named, category_types=stated + with_categories(table, chosen).category_types)
     if not names and not width:
@@ -120,22 +119,16 @@ def checked(classifier: Classifier, cases: Cases) -> Classifier:
     scores = classifier.raw_scores(some)
     if classifier.has_probabilities and (np.abs(scores - 0.5) > 0.5 + _ROUNDING).any():
         classifier = replace(classifier, gives_margins=True)
-    _check_same_as_library(classifier, some.frame(), scores[:, -1])
+    # For a file whose categories are coded here, the library is asked to code them itself.
+    if hasattr(model := classifier.estimator, "library_scores"):
+        own = model.library_scores(classifier.layout.inputs_from(some.frame()))
+        if (differs := ~np.isclose(scores[:, -1], own, _ROUNDING, _ROUNDING)).any():
+            raise InputError(
+                f"The model ({type(model).__name__}) cannot be read faithfully: {differs.sum():,} of "
+                f"{len(own):,} scores differ from its library's own. Give its classifier object as `learner`."
+            )
     _check_same_in_any_batch(classifier, some, scores[:, -1])
     return classifier
-
-
-def _check_same_as_library(classifier: Classifier, frame: pd.DataFrame, scores: np.ndarray) -> None:
-    """For a file whose categories are coded here, the library is asked to code them itself."""
-    model = classifier.estimator
-    if not hasattr(model, "library_scores"):
-        return
-    own = model.library_scores(classifier.layout.inputs_from(frame))
-    if (differs := ~np.isclose(scores, own, _ROUNDING, _ROUNDING)).any():
-        raise InputError(
-            f"The model ({type(model).__name__}) cannot be read faithfully: {differs.sum():,} of "
-            f"{len(own):,} scores differ from its library's own. Give its classifier object as `learner`."
-        )
 
 
 def _check_same_in_any_batch(classifier: Classifier, cases: Cases, scores: np.ndarray) -> None:

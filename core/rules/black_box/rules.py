@@ -21,8 +21,8 @@ from gameable.core.rules.black_box.adapter import Classifier
 from gameable.core.rules.black_box.explanations import Around, counterfactuals, local_weights, scores_around
 from gameable.core.rules.black_box.fitting import classifier_for
 from gameable.core.rules.black_box.linearity import Linearity, find_linearity
-from gameable.core.rules.black_box.probing import BlackBox, Prober, Spread
-from gameable.core.rules.black_box.trees.readers import tree_reader
+from gameable.core.rules.black_box.probing import Prober
+from gameable.core.rules.black_box.sampled import BlackBox
 from gameable.core.rules.card.rule import CardClassifier, PointsRule
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Cutoff, Rule
@@ -49,7 +49,7 @@ class PersonCache:
         self, cases: Cases, answer: Callable[[Column], np.ndarray], needed: Column | bool = True
     ) -> Matrix:
         """`width` numbers a person, 0 where not `needed`. `answer` gets the new people's numbers, at once."""
-        count = len(cases.values)
+        count = len(cases)
         answers, known = np.zeros((count, self._width)), np.zeros(count, dtype=bool)
         moments = [each for each in self._moments if len(each.known) == count]
         alike = [_alike(cases, moment.cases) for moment in moments]
@@ -73,18 +73,17 @@ def _alike(cases: Cases, others: Cases) -> Column:
     return same & (cases.rows == others.rows) & (cases.source.frame is others.source.frame)
 
 
-def estimator_rule(estimator: Any, training: Training, parameters: Parameters) -> Rule:
+def estimator_rule(training: Training, parameters: Parameters) -> Rule:
     """The rule of a user's estimator, or of the learner `forest` or `boosting`."""
-    classifier = classifier_for(estimator, training, parameters)
+    classifier = classifier_for(training, parameters)
     if classifier is None:
         return training.fallback()
     everyone = Cases.everyone(training.people)
-    linearity = None if isinstance(estimator, str) else find_linearity(classifier, everyone)
+    linearity = None if parameters.made_by.built_in else find_linearity(classifier, everyone)
     if linearity is not None:
         return LinearEstimatorRule(classifier, linearity)
     accepted_may_act = not all(each.know_decision for each in parameters.variants())
-    kind = NonLinearRule if tree_reader(classifier.estimator) is None else TreeRule
-    return kind(classifier, BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)
+    return NonLinearRule(classifier, BlackBox(classifier, everyone), NORMS[parameters.norm], accepted_may_act)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +91,7 @@ class EstimatorRule(Rule):
     """A classifier whose boundary has been moved outwards by `shift`."""
 
     classifier: Classifier
+    model: Linearity | BlackBox  # the score that a shift raises, and how much of it is needed without one
     shift: float = field(default=0.0, kw_only=True)
 
     @property
@@ -99,38 +99,35 @@ class EstimatorRule(Rule):
         return self.classifier.estimator
 
     @property
-    def score_per_shift(self) -> float:
-        """How much more of the classifier's own score is needed, per unit of `shift`."""
-        return float(self.steepness)
-
-    @property
     def raised_by(self) -> float:
-        return self.shift * self.score_per_shift if self.shift else 0.0
+        """How much more of the model's own score is needed."""
+        return self.shift * self.model.steepness if self.shift else 0.0
 
     @property
     def card(self) -> PointsRule | None:
         """A card that reads a derived feature is applied like any model."""
-        return (
-            self.estimator.rule.shifted(self.raised_by)
-            if isinstance(self.estimator, CardClassifier)
-            else None
-        )
+        if isinstance(self.estimator, CardClassifier):
+            return self.estimator.rule.shifted(self.raised_by)
+        return None
+
+    def passes_cases(self, cases: Cases) -> Column:
+        if self.raised_by:
+            return self.model.score(cases) >= self.model.needed + self.raised_by
+        return self.classifier.accepts(cases)
 
     def shifted(self, distance: Term) -> Self:
         return replace(self, shift=self.shift + np.asarray(distance).item())
 
     def as_strict_as(self, other: "EstimatorRule") -> Self:
         """This rule, asking for as much more score as another fit of its model does."""
-        return self.shifted(ratio(other.raised_by, self.score_per_shift, 0.0))
+        return self.shifted(ratio(other.raised_by, self.model.steepness, 0.0))
 
     def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
         if card := self.card:
             return card.cutoff(people, parameters)
         start = people.arrivals.start
-        scores, accepted = (
-            self.classifier.score(Cases.of_people(people, start)),
-            self.passes(people, start)[0],
-        )
+        scores = self.classifier.score(Cases.of_people(people, start))
+        accepted = self.passes(people, start)[0]
         if accepted.all() or not accepted.any():
             return None
         between = float(scores[accepted].min() + scores[~accepted].max()) / 2
@@ -141,27 +138,19 @@ class EstimatorRule(Rule):
 class LinearEstimatorRule(EstimatorRule):
     """A model that is linear in the features that can move, so that everyone is told its true weights."""
 
-    linearity: Linearity
+    model: Linearity
     additive = True
 
     @property
     def steepness(self) -> float:
-        return self.linearity.rule.steepness.item()
+        return self.model.steepness
 
     def score(self, cases: Cases) -> Column:
-        return self.linearity.score(cases) - self.linearity.needed - self.raised_by
+        return self.model.score(cases) - self.model.needed - self.raised_by
 
     @property
     def linear(self) -> LinearRule:
-        return self.linearity.rule.shifted(self.shift)
-
-    def passes(self, people: People, features: PerFeature) -> PerPerson:
-        return self.passes_cases(Cases.of_people(people, features)).reshape(features.shape[:-1])
-
-    def passes_cases(self, cases: Cases) -> Column:
-        if self.shift:
-            return self.linearity.score(cases) >= self.linearity.needed + self.raised_by
-        return self.classifier.accepts(cases)
+        return self.model.rule.shifted(self.shift)
 
     def smallest_lies(self, reach: Reach) -> Lies | None:
         """Weights were measured only for the features that could move."""
@@ -182,25 +171,13 @@ class NonLinearRule(EstimatorRule):
     # Shared with shifted copies, and through the rule with the cells of a sweep.
     _caches: LRUCache = field(default_factory=lambda: LRUCache(3 * _SHIFTS_KEPT), repr=False)
 
-    @property
-    def score_per_shift(self) -> float:
-        return float(self.model.steepness)
-
     def passes(self, people: People, features: PerFeature) -> PerPerson:
-        cases, classifier = Cases.of_people(people, features), self.classifier
+        cases, shape = Cases.of_people(people, features), features.shape[:-1]
         if self.raised_by:
-            scores = self._cache("scores", 1).get(cases, lambda new: classifier.score(cases.take(new)))
-            accepted = scores >= self.model.score_needed + self.raised_by
-        else:
-            accepted = (
-                self._cache("verdicts", 1).get(cases, lambda new: classifier.accepts(cases.take(new))) > 0
-            )
-        return accepted.reshape(features.shape[:-1])
-
-    def passes_cases(self, cases: Cases) -> Column:
-        if self.raised_by:
-            return self.classifier.score(cases) >= self.model.score_needed + self.raised_by
-        return self.classifier.accepts(cases)
+            scores = self._cache("scores", 1).get(cases, lambda new: self.model.score(cases.take(new)))
+            return scores.reshape(shape) >= self.model.needed + self.raised_by
+        verdicts = self._cache("verdicts", 1).get(cases, lambda new: self.passes_cases(cases.take(new)))
+        return verdicts.reshape(shape) > 0
 
     def probe(self, cases: Cases, start: Matrix) -> Column:
         return self.model.domain.scores(self.score, cases, start)
@@ -217,9 +194,8 @@ class NonLinearRule(EstimatorRule):
 
     def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
         def account(new: Column) -> Matrix:
-            score, position = self.model.search_problem(people, new, self.score, frozen)
             around = self._recalled_probes(people, new, frozen) if self.raised_by else None
-            return np.column_stack(local_weights(score, position, self.model.examples, self.norm, around))
+            return np.column_stack(local_weights(self._prober(people, new, self.score, frozen), around))
 
         content = self.accepts(people, people.real) & self.accepts(people, people.reported)
         return Belief(*self._told(people, "weights", account, ~content | self.accepted_may_act, frozen))
@@ -229,9 +205,8 @@ class NonLinearRule(EstimatorRule):
             moves, found = self._shortest_moves(people, new, frozen)
             direction, distance = L2.steepest(moves)
             # With no way in, there is no direction and a gap that nothing closes.
-            return np.column_stack(
-                [direction, dot(direction, people.real[0, new]) + np.where(found, distance, 1.0)]
-            )
+            gap = np.where(found, distance, 1.0)
+            return np.column_stack([direction, dot(direction, people.real[0, new]) + gap])
 
         rejected = ~self.accepts(people, people.real)
         told = self._told(people, "counterfactuals", way_in, rejected & needed, frozen)
@@ -256,12 +231,55 @@ class NonLinearRule(EstimatorRule):
         in_all = self.model.raise_for(score, self.raised_by)
         return replace(self, shift=ratio(in_all, self.model.steepness, 0.0).item())
 
+    def smallest_lies(self, reach: Reach) -> Lies | None:
+        return self.card.smallest_lies(reach) if self.card else self._nearest(reach, np.inf)
+
+    def _nearest(self, reach: Reach, power: float) -> Lies | None:
+        """The exact search, for a model that can be read as a sum of trees."""
+        ensemble = self.model.ensemble
+        if ensemble is None or not ensemble.exact[_changing(reach)].all():
+            return None
+        return ensemble.nearest(reach, self.passes_cases, self.raised_by, power)
+
     def _shortest_moves(
         self, people: People, chosen: Column, frozen: PerFeature | None
     ) -> tuple[Matrix, Column]:
         """The `chosen` people's moves to a near accepted point, and whether one was found."""
-        score, position = self.model.search_problem(people, chosen, self.score, frozen)
-        return counterfactuals(score, position, self.model.examples, self.model.example_scores, self.norm)
+
+        def by_probing(some: Column) -> tuple[Matrix, Column]:
+            return counterfactuals(self._prober(people, some, self.score, frozen), self.model.example_scores)
+
+        schema, reach = people.source.schema, _reach_of_moves(people, chosen, frozen)
+        if (exact := self._nearest(reach, 2.0 if self.norm is L2 else 1.0)) is None:
+            return by_probing(chosen)
+        moves = np.where(reach.room, exact.values - reach.cases.values, 0.0) / schema.unit
+        found = np.isfinite(exact.size)
+        # Probing may do better than an unfinished search. It knows nothing of knock-outs, so it also serves
+        # those who can clear one only by a switch, or by a feature that they are not told of.
+        doubtful = np.flatnonzero(~found if schema.space.knockouts else exact.at_least < exact.size)
+        if doubtful.size:
+            probed, works = by_probing(chosen[doubtful])
+            shorter = self.norm.length(probed) < self.norm.length(moves[doubtful])
+            better = works & (shorter | ~found[doubtful])
+            moves[doubtful[better]], found[doubtful[better]] = probed[better], True
+        return moves, found
+
+    def _prober(
+        self, people: People, chosen: Column, judge: Callable[[Cases], Column], frozen: PerFeature | None
+    ) -> Prober:
+        """Of what `judge` says of the points that the `chosen` people could move to."""
+        people, frozen = people.only(chosen), None if frozen is None else frozen[0, chosen]
+        space, arrivals = people.source.schema.space, people.arrivals
+        arrived = Cases.of_people(people, arrivals.start)
+
+        def score(points: Matrix, owners: Column) -> Column:
+            start = arrived.take(owners)
+            cases = start.changed(space.moved(start.values, points - arrivals.start[0, owners]))
+            return self.model.domain.scores(judge, cases, start.values)
+
+        missing = None if arrivals.missing is None else arrivals.missing[0]
+        position = Position(people.real[0], space.as_seen, missing, frozen=frozen)
+        return Prober(score, position, self.model.examples, self.norm)
 
     def _cache(self, key: Any, width: int) -> PersonCache:
         return self._caches.setdefault(key, PersonCache(width))
@@ -272,9 +290,9 @@ class NonLinearRule(EstimatorRule):
 
         def around(rows: Column, width: float) -> Matrix:
             def probe(new: Column) -> Matrix:
-                problem = model.search_problem(people, new, model.classifier.score, frozen)
-                prober = Prober(*problem, Spread.from_examples(model.examples), self.norm)
-                return scores_around(prober, np.arange(len(new)), width)
+                return scores_around(
+                    self._prober(people, new, model.score, frozen), np.arange(len(new)), width
+                )
 
             cache = self._cache(("probes", width, _freedom(people, frozen)), 2 * people.real.shape[-1])
             scores = cache.get(cases, probe, np.isin(np.arange(people.count), chosen[rows]))[chosen[rows]]
@@ -283,7 +301,12 @@ class NonLinearRule(EstimatorRule):
         return around
 
     def _told(
-        self, people: People, kind: str, answer: Any, needed: PerPerson, frozen: PerFeature | None
+        self,
+        people: People,
+        kind: str,
+        answer: Callable[[Column], Matrix],
+        needed: PerPerson,
+        frozen: PerFeature | None,
     ) -> tuple[PerFeature, PerPerson]:
         """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
         cache = self._cache((kind, self.shift, _freedom(people, frozen)), people.real.shape[-1] + 1)
@@ -291,44 +314,16 @@ class NonLinearRule(EstimatorRule):
         return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]
 
 
-@dataclass(frozen=True, eq=False)
-class TreeRule(NonLinearRule):
-    """A sum of trees, whose nearest accepted points are found exactly wherever it can be read exactly."""
-
-    def smallest_lies(self, reach: Reach) -> Lies | None:
-        return self._nearest(reach, np.inf)
-
-    def _shortest_moves(
-        self, people: People, chosen: Column, frozen: PerFeature | None
-    ) -> tuple[Matrix, Column]:
-        schema = people.source.schema
-        cases = Cases.of_people(people, people.real).take(chosen)
-        space = schema.space.as_seen
-        movable = space.movable if frozen is None else space.movable & ~frozen[0, chosen]
-        # Distances are in typical spreads, as the search starts from a hundredth of one.
-        base = np.broadcast_to(schema.unit * np.median(schema.spread / schema.unit), cases.values.shape)
-        reach = Reach.within_limits(cases, base * _FARTHEST_MOVE, movable)
-        reach = replace(reach, base=base, most=np.full(len(cases), np.inf))
-        exact = self._nearest(reach, 2.0 if self.norm is L2 else 1.0)
-        if exact is None:
-            return super()._shortest_moves(people, chosen, frozen)
-        moves = np.where(reach.room, exact.values - cases.values, 0.0) / schema.unit
-        found = np.isfinite(exact.size)
-        # Probing may do better than an unfinished search. It knows nothing of knock-outs, so it also serves
-        # those who can clear one only by a switch, or by a feature that they are not told of.
-        doubtful = np.flatnonzero(~found if schema.space.knockouts else exact.at_least < exact.size)
-        if doubtful.size:
-            probed, works = super()._shortest_moves(people, chosen[doubtful], frozen)
-            shorter = self.norm.length(probed) < self.norm.length(moves[doubtful])
-            better = works & (shorter | ~found[doubtful])
-            moves[doubtful[better]], found[doubtful[better]] = probed[better], True
-        return moves, found
-
-    def _nearest(self, reach: Reach, power: float) -> Lies | None:
-        ensemble = self.model.ensemble
-        if ensemble is None or not ensemble.exact[_changing(reach)].all():
-            return None
-        return ensemble.nearest(reach, self.passes_cases, self.raised_by, power)
+def _reach_of_moves(people: People, chosen: Column, frozen: PerFeature | None) -> Reach:
+    """Wherever the `chosen` people's limits allow, however far."""
+    schema, cases = people.source.schema, Cases.of_people(people, people.real).take(chosen)
+    movable = schema.space.as_seen.movable
+    if frozen is not None:
+        movable = movable & ~frozen[0, chosen]
+    # Distances are in typical spreads, as the search starts from a hundredth of one.
+    base = np.broadcast_to(schema.unit * np.median(schema.spread / schema.unit), cases.values.shape)
+    reach = Reach.within_limits(cases, base * _FARTHEST_MOVE, movable)
+    return replace(reach, base=base, most=np.full(len(cases), np.inf))
 
 
 def _changing(reach: Reach) -> Vector:

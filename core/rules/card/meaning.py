@@ -1,7 +1,7 @@
 """Settling what a card's bins mean, with the help of the table's own values."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from itertools import pairwise
@@ -14,9 +14,9 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.features import Feature
 from gameable.core.people.population import Source
-from gameable.core.rules.card.notation import Range, as_categories, as_numbers, closed
-from gameable.core.rules.card.scorecard import CONFIRMED, Bin, Interval, Scorecard, number_text, spelling
-from gameable.core.rules.names import matched_columns
+from gameable.core.rules.card.notation import Range, as_categories, as_numbers
+from gameable.core.rules.card.scorecard import CONFIRMED, Bin, Interval, Scorecard, number_text
+from gameable.core.rules.names import matched_columns, spelling
 
 _NINES = [10.0**digits - 1 for digits in range(2, 10)]
 HOW_TO_CONFIRM = f"If the card is right, add a row that says only {CONFIRMED}."
@@ -32,7 +32,8 @@ def bins_by_input(card: Scorecard, source: Source) -> dict[Any, list[Bin]]:
         if name in settled:
             raise InputError(f"The points table spells {name!r} in two ways. Keep one.")
         cells = pd.Series([], dtype=float) if source.table is None else source.table[name].dropna()
-        bins = list(_without_bare_special(by_feature[written], cells, features[name]))
+        if not (bins := list(_without_bare_special(by_feature[written], cells, features[name]))):
+            raise InputError(f"In the points table, {written!r} has no bin but Special. Add its other bins.")
         if features[name].categorical:
             settled[name] = _of_categories(bins, cells, confirmed=card.confirmed)
         else:
@@ -45,7 +46,7 @@ def coded_features(card: Scorecard) -> Iterator[str]:
     """Those whose bins are categories, even if the table writes them as numbers."""
     for name, bins in card.by_feature.items():
         with suppress(InputError):  # words, which fit only a column of text
-            read = [as_numbers(each, 1.0) if each.text else (each, []) for each in bins]
+            read = [as_numbers(each, 1.0) for each in bins]
             if not any(one.intervals or ranges for one, ranges in read) and any(
                 one.other or "'" in written.text or any(isinstance(value, str) for value in one.values)
                 for written, (one, _) in zip(bins, read, strict=True)
@@ -53,21 +54,20 @@ def coded_features(card: Scorecard) -> Iterator[str]:
                 yield name
 
 
-def rounding_doubts(learner: object, source: Source) -> Iterator[tuple[float, str]]:
+def rounding_doubts(
+    card: object, source: Source, settled: Mapping[Any, list[Bin]] | None = None
+) -> Iterator[tuple[float, str]]:
     """optbinning's `table()` rounds its edges. The share whose bin that leaves open, and a note."""
-    if not isinstance(card := learner, Scorecard):
+    if not isinstance(card, Scorecard) or source.table is None:
         return
-    exported = [name for name, bins in card.by_feature.items() if any(map(_is_bare_special, bins))]
-    if not exported or source.table is None:
-        return
-    for name, bins in bins_by_input(card, source).items():
+    exported = {each.feature for each in card.bins if _is_bare_special(each)}
+    for name, bins in (settled or bins_by_input(card, source)).items() if exported else ():
         edges = [span.low for each in bins for span in each.intervals if span.low > -np.inf]
         if bins[0].feature not in exported or not edges:
             continue
         digits = max(2, *(len(number_text(edge).partition(".")[2]) for edge in edges))
         values = source.table[name].to_numpy(dtype=float, na_value=np.nan)
-        near = sum(np.count_nonzero(np.abs(values - edge) < 0.5 / 10**digits) for edge in edges)
-        if near:
+        if near := sum(np.count_nonzero(np.abs(values - edge) < 0.5 / 10**digits) for edge in edges):
             note = (
                 f"The points table seems to come from optbinning, which rounds its edges, and {near:,} of "
                 f"the applicants are within that rounding of an edge of {name!r}. Fit it with more "
@@ -111,7 +111,7 @@ def _likely_codes(cells: pd.Series) -> list[float]:
 
 def _of_categories(bins: Sequence[Bin], cells: pd.Series, *, confirmed: bool) -> list[Bin]:
     known = {spelling(each): each for each in cells.unique()}
-    settled = [as_categories(each, known) if each.text else each for each in bins]
+    settled = [as_categories(each, known) for each in bins]
     named = {spelling(value) for each in settled for value in each.values}
     unnamed = [str(each) for each in known if each not in named]
     for written, each in zip(bins, settled, strict=True):
@@ -133,7 +133,7 @@ def _of_categories(bins: Sequence[Bin], cells: pd.Series, *, confirmed: bool) ->
 
 def _is_range(written: Bin) -> bool:
     with suppress(InputError):
-        return bool(written.text and as_numbers(written, 1.0)[1])
+        return bool(as_numbers(written, 1.0)[1])
     return False
 
 
@@ -145,11 +145,8 @@ def _of_numbers(bins: Sequence[Bin], values: Column) -> list[Bin]:
         return sum(bool(((values >= each.low) & (values <= each.high)).any()) for each in ranges)
 
     # A file's 35% is read as 0.35, but a column of 35s may be in percent too.
-    readings = [
-        [as_numbers(each, percent) if each.text else (each, []) for each in bins]
-        for percent in ((0.01, 1.0) if any("%" in each.text for each in bins) else (1.0,))
-    ]
-    read = max(readings, key=occupied)
+    percents = (0.01, 1.0) if any("%" in each.text for each in bins) else (1.0,)
+    read = max(([as_numbers(each, percent) for each in bins] for percent in percents), key=occupied)
     ends = _shared_ends([each for _, own in read for each in own], values, bins[0].feature)
     settled = [one._replace(intervals=(*one.intervals, *(ends[each] for each in own))) for one, own in read]
     if words := [value for each in settled for value in each.values if isinstance(spelling(value), str)]:
@@ -157,17 +154,19 @@ def _of_numbers(bins: Sequence[Bin], values: Column) -> list[Bin]:
             f"The column {bins[0].feature!r} holds numbers, but the points table gives it the bin "
             f"{words[0]!r:.60}."
         )
+    # scorecardpy writes a code as a bare number, which overrules the range that it lies in.
     spans = [span for each in settled for span in each.intervals]
-    settled = [_as_code(each, spans) for each in settled]
+    for place, each in enumerate(settled):
+        if any(span.holds(float(spelling(value))) for value in each.values for span in spans):
+            settled[place] = each._replace(special=True)
     return [_with_single_precision(each, values) for each in _with_the_rest(settled)]
 
 
 def _shared_ends(ranges: list[Range], values: Column, feature: str) -> dict[Range, Interval]:
     """Which of `10-20` and `20-30` has the 20. A bin such as `<10` or `30+` beside them shows that."""
     settled = {each: each for each in ranges}
-    meeting = [
-        pair for pair in pairwise(sorted(ranges, key=lambda each: each[:2])) if pair[0].high == pair[1].low
-    ]
+    in_order = sorted(ranges, key=lambda each: (each.low, each.high))
+    meeting = [(below, above) for below, above in pairwise(in_order) if below.high == above.low]
     shown = {
         above.has_low if below.has_high is None else not below.has_high
         for below, above in meeting
@@ -187,13 +186,7 @@ def _shared_ends(ranges: list[Range], values: Column, feature: str) -> dict[Rang
             settled[below] = settled[below]._replace(has_high=not upwards)
         if above.has_low is None:
             settled[above] = settled[above]._replace(has_low=upwards)
-    return {written: closed(each) for written, each in settled.items()}
-
-
-def _as_code(one: Bin, spans: Sequence[Interval]) -> Bin:
-    """scorecardpy writes a code as a bare number, which overrules the range that it lies in."""
-    inside = any(span.holds(float(spelling(value))) for value in one.values for span in spans)
-    return one._replace(special=True) if inside else one
+    return {written: each.closed() for written, each in settled.items()}
 
 
 def _spans_in_order(bins: Sequence[Bin]) -> list[Interval]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gameable.core.errors import InputError
-from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval, spelling
+from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval
+from gameable.core.rules.names import spelling
 
 _OTHER = ("any other value", "all other", "all others", "else", "otherwise", "_unknown_")
 _FLAGS = re.IGNORECASE | re.VERBOSE
@@ -51,9 +52,15 @@ class Range(NamedTuple):
     has_low: bool | None
     has_high: bool | None
 
+    def closed(self) -> Interval:
+        """An end that nothing has settled is included."""
+        return Interval(self.low, self.high, self.has_low is not False, self.has_high is not False)
+
 
 def as_numbers(written: Bin, percent: float) -> tuple[Bin, list[Range]]:
     """The bin with its single numbers, and apart from it its ranges. `percent` is what 1% stands for."""
+    if not written.text:
+        return written, []
     text, one = _opened(written)
     text = re.sub(r"^\d+\.(?=\[|nan$)", "", text).replace("−", "-")  # toad may number its bins
     if re.fullmatch(r"[\[(\]][^;]*;[^;]*[\])\[]", text):
@@ -68,7 +75,7 @@ def as_numbers(written: Bin, percent: float) -> tuple[Bin, list[Range]]:
             values.append(number)
         elif (found := _range(word, written.feature, percent)) is None:
             raise _not_understood(written)
-        elif found.low == found.high and None not in found[2:] and all(found[2:]):
+        elif found.low == found.high and found.has_low and found.has_high:
             values.append(found.low)
         else:
             ranges.append(found)
@@ -77,6 +84,8 @@ def as_numbers(written: Bin, percent: float) -> tuple[Bin, list[Range]]:
 
 def as_categories(written: Bin, known: Collection[str | float]) -> Bin:
     """The bin as a list of categories. `known` are the spellings of those that the table has."""
+    if not written.text:
+        return written
     text, one = _opened(written)
     if spelling(text) in known and spelling(text) not in BLANK_WORDS:
         return one._replace(values=(text,))
@@ -171,8 +180,3 @@ def _not_understood(written: Bin) -> InputError:
         f"In the points table, the bin {written.text!r:.60} of {written.feature!r} was not understood. "
         "Write a range as [20, 35), 20-34, <20 or 35+, blanks as Missing, and codes as Special: -9, -8."
     )
-
-
-def closed(found: Range) -> Interval:
-    """An end that nothing has settled is included."""
-    return Interval(found.low, found.high, found.has_low is not False, found.has_high is not False)

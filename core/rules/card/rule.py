@@ -1,6 +1,5 @@
 """A points table in the terms of a `Rule`."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,12 +18,11 @@ from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People, Source
 from gameable.core.rules.card.checks import check_card
-from gameable.core.rules.card.scorecard import Scorecard, spelling
-from gameable.core.rules.card.tally import POINTS_ERROR, Tally, whole_table
+from gameable.core.rules.card.meaning import bins_by_input
+from gameable.core.rules.card.tally import POINTS_ERROR, NumberPoints, Tally, whole_table
+from gameable.core.rules.names import spelling
 from gameable.core.rules.rule import Cutoff, Rule
-from gameable.core.rules.training import Training
-
-_STANDARD_ERRORS = 3.0
+from gameable.core.rules.training import EVIDENT, Training, agreement
 
 
 class _Checked(WeakSet[Source]):
@@ -46,7 +44,6 @@ class PointsRule(Rule):
     threshold: float
     slopes: Vector  # the weights, in the user's units
     unit: Vector
-    fills: Mapping[Any, Column]  # for each numeric feature, a value in every bin
     sign: int = 1  # -1 if the card's own points, which rise with the bad outcome, have been negated
     _checked: _Checked = field(default_factory=_Checked, repr=False)
     additive = True
@@ -80,15 +77,15 @@ class PointsRule(Rule):
 
     def explain(self, people: People) -> Belief:
         schema = people.source.schema
-        bins = self.tally.bins(schema.center, schema.unit, self.slopes * schema.unit)
+        bins = self.tally.in_coordinates(schema, self.slopes * schema.unit)
         weights = bins.weights[None, None]
         return Belief(weights, dot(weights, people.real) - self.score_of(people, people.real), bins=bins)
 
     def smallest_lies(self, reach: Reach) -> Lies:
-        features, tally = reach.cases.source.schema.features, self.tally
+        schema, tally = reach.cases.source.schema, self.tally
         steps = {
-            place: column.steps(derived=bool(features[tally.names[place]].formula))
-            for place, column in tally.numeric()
+            place: column.steps(derived=bool(schema.features[schema.names[place]].formula))
+            for place, column in tally.numeric.items()
             if column.open.any()
         }
         return additive_lies(reach, self.score, steps, POINTS_ERROR / 2 * tally.size)
@@ -97,11 +94,10 @@ class PointsRule(Rule):
         real, told = (
             self.tally.by_input(Cases.of_people(people, each)) for each in (people.real, people.reported)
         )
-        gained = np.zeros(people.real.shape)
-        for place, _ in self.tally.numeric():
-            name = self.tally.names[place]
-            gained[..., place] = told[name] - real[name]
-        return ratio(gained, self.slopes * people.source.schema.unit, 0.0)
+        schema, gained = people.source.schema, np.zeros(people.real.shape)
+        for place in self.tally.numeric:
+            gained[..., place] = told[schema.names[place]] - real[schema.names[place]]
+        return ratio(gained, self.slopes * schema.unit, 0.0)
 
     def shifted(self, distance: Term) -> Self:
         return self.raised(np.asarray(distance).item() * self.steepness)
@@ -110,7 +106,8 @@ class PointsRule(Rule):
         return replace(self, threshold=self.threshold + np.asarray(score).item())
 
     def notable_values(self, name: Any) -> Column:
-        return self.fills.get(name, np.zeros(0))
+        column = self.tally.columns.get(name)
+        return column.inside() if isinstance(column, NumberPoints) else np.zeros(0)
 
 
 class CardClassifier:
@@ -134,50 +131,37 @@ class CardClassifier:
         return self.decision_function(table) >= 0
 
 
-def points_rule(card: Scorecard, training: Training, parameters: Parameters) -> PointsRule:
-    people = training.people
-    source, everyone = people.source, Cases.everyone(people)
-    card, threshold, sign = _higher_is_better(card, training, parameters)
-    tally, schema = Tally.of_card(card, source), source.schema
-    tally.check(everyone)
+def points_rule(training: Training, parameters: Parameters) -> PointsRule:
+    card, source, schema = parameters.learner, training.people.source, training.people.source.schema
+    tally, threshold, sign = Tally(bins_by_input(card, source), card.base, schema), parameters.threshold, 1
+    if card.base_log_odds is not None:
+        # A fitted model's card says where its own decision falls, and which way its points run.
+        of_class_1 = tally.with_points(lambda each: each.log_odds, card.base_log_odds, schema)
+        good = _good_side(of_class_1, training, parameters)
+        if threshold is None:
+            tally = tally.with_points(lambda each: good * each.log_odds, good * card.base_log_odds, schema)
+            threshold = logit(parameters.cutoff)
+        elif good * _rise_with_log_odds(tally) < 0:
+            tally, sign = tally.with_points(lambda each: -each.points, -card.base, schema), -1
+    assert threshold is not None
+    tally.check(Cases.everyone(training.people))
     if not card.confirmed:
-        check_card(card, source, parameters, sign)
-    slopes, fills = np.zeros(len(schema.names)), {}
-    for place, column in tally.numeric():
-        name, points = schema.names[place], column.points[column.open]
-        if points.size:
-            slopes[place] = (
-                np.ptp(points) / schema.spread[place] * (1 if points.argmax() > points.argmin() else -1)
-            )
-        fills[name] = column.inside(schema.features[name].whole_step)
-    return PointsRule(tally, threshold, slopes, schema.unit, fills, sign)
+        check_card(card, tally, source, parameters, sign)
+    slopes = np.zeros(len(schema.names))
+    for place, column in tally.numeric.items():
+        if (points := column.points[column.open]).size:
+            direction = 1 if points.argmax() > points.argmin() else -1
+            slopes[place] = np.ptp(points) / schema.spread[place] * direction
+    return PointsRule(tally, sign * threshold, slopes, schema.unit, sign)
 
 
-def _higher_is_better(
-    card: Scorecard, training: Training, parameters: Parameters
-) -> tuple[Scorecard, float, int]:
-    """A fitted model's card says which way its points run, and where its own decision falls."""
-    threshold = parameters.threshold
-    if card.base_log_odds is None:
-        assert threshold is not None
-        return card, threshold, 1
-
-    def with_points(points: Sequence[float], base: float) -> Scorecard:
-        bins = tuple(each._replace(points=own) for each, own in zip(card.bins, points, strict=True))
-        return replace(card, bins=bins, base=base, base_log_odds=None)
-
-    log_odds = np.array([each.log_odds for each in card.bins])
-    sign = _good_side(with_points(log_odds.tolist(), card.base_log_odds), training, parameters)
-    if threshold is None:
-        return with_points((sign * log_odds).tolist(), sign * card.base_log_odds), logit(parameters.cutoff), 1
-    bins = pd.DataFrame([each for each in card.bins if not (each.other or each.text == "Any other value")])
-    centred = bins.log_odds - bins.groupby("feature").log_odds.transform("mean")
-    if sign * (centred @ bins.points) >= 0:
-        return card, threshold, 1
-    return with_points([-each.points for each in card.bins], -card.base), -threshold, -1
+def _rise_with_log_odds(tally: Tally) -> float:
+    """Positive if, within features, the bins with the higher log-odds have the more points."""
+    bins = pd.DataFrame([each for own in tally.bins.values() for each in own if not each.other])
+    return (bins.log_odds - bins.groupby("feature").log_odds.transform("mean")) @ bins.points
 
 
-def _good_side(log_odds: Scorecard, training: Training, parameters: Parameters) -> int:
+def _good_side(log_odds: Tally, training: Training, parameters: Parameters) -> int:
     """1 if the model's class 1 is the good outcome, and -1 if class 0 is."""
     if parameters.favorable_class is not None:
         if (named := spelling(parameters.favorable_class)) not in (0, 1):
@@ -186,13 +170,10 @@ def _good_side(log_odds: Scorecard, training: Training, parameters: Parameters) 
     source = training.people.source
     if source.table is not None:
         training = Training(People.arriving(source, source.draw(0, source.size)))
-    people = training.people
-    scores = Tally.of_card(log_odds, source).total(Cases.of_people(people, people.reported))
-    good = people.qualified[0]
-    agreement = (scores - scores.mean()) @ (good - good.mean())
-    if abs(agreement) <= _STANDARD_ERRORS * scores.std() * good.std() * np.sqrt(len(good)):
+    evidence = agreement(log_odds.total(training.cases), training.qualified)
+    if abs(evidence) < EVIDENT:
         raise InputError(
             "The table does not show which of the scorecard's classes, 0 or 1, is the good outcome. "
             "Say which with `favorable_class` (--set favorable_class=0)."
         )
-    return 1 if agreement > 0 else -1
+    return 1 if evidence > 0 else -1

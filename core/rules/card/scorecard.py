@@ -114,13 +114,3 @@ def is_bare_card(model: object) -> bool:
 def number_text(number: float) -> str:
     """The shortest text that reads back as the same number."""
     return repr(float(number)).removesuffix(".0")
-
-
-def spelling(value: object) -> str | float:
-    """Equal for all spellings of one value."""
-    text = " ".join(str(value).casefold().split())
-    try:
-        number = float({"true": "1", "false": "0"}.get(text, text))
-    except ValueError:
-        return text
-    return number if np.isfinite(number) and "_" not in text else text

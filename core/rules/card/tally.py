@@ -1,9 +1,7 @@
 """A card laid over a table: the points of every cell."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +12,9 @@ from gameable.core.exposure.curves import Steps
 from gameable.core.features import Feature
 from gameable.core.people.frames import Cases, numeric_values
 from gameable.core.people.population import Source
-from gameable.core.rules.card.meaning import bins_by_input
-from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval, Scorecard, number_text, spelling
+from gameable.core.people.schema import Schema
+from gameable.core.rules.card.scorecard import BLANK_WORDS, Bin, Interval, number_text
+from gameable.core.rules.names import spelling
 from gameable.core.solvers.bins import Bins
 
 POINTS_ERROR = 1e-12  # of the most that a card can give
@@ -66,101 +65,97 @@ class NumberPoints:
             single[code] = next((points for span, points in stretches if span.holds(code)), self.blank)
         for number, points in single.items():
             stretches = [(piece, own) for span, own in stretches for piece in _without(span, number)]
-            stretches += [(Interval(number, number, True, True), points)] * bool(np.isfinite(points))
+            if np.isfinite(points):
+                stretches.append((Interval(number, number, True, True), points))
         stretches.sort(key=lambda each: (each[0].low, not each[0].has_low))
         self.low, self.high, has_low, has_high = np.array([span for span, _ in stretches]).reshape(-1, 4).T
         self.has_low, self.has_high = has_low > 0, has_high > 0
         self.points = np.array([points for _, points in stretches])
         self.open = ~((self.low == self.high) & np.isin(self.low, list(codes)))
-        self.size = size
+        self._size, self._step = size, feature.whole_step
+        # The least and the greatest number in each stretch.
+        above, below = np.nextafter([self.low, self.high], [self.high, self.low])
+        self._first = np.where(self.has_low, self.low, above)
+        self._last = np.where(self.has_high, self.high, below)
+        # How far inside a stretch a move lands, so that rounding cannot undo it.
+        self._inset = _INSET * np.maximum(self._scale(self.low), self._scale(self.high))
+        self._edges = np.unique([*self.low, *self.high, np.inf])
+        self._edge_errors = _EDGE_ERROR * self._scale(self._edges)
 
     def of_cells(self, column: pd.Series) -> Column:
         return self.at(_floats(column))
 
     def at(self, values: Column) -> Column:
         """NaN for a value that has no bin."""
-        first, last = self._ends
-        place = np.searchsorted(first, values, side="right") - 1
-        inside = values <= np.concatenate([last, [np.nan]])[place]
-        points = np.where(inside, np.concatenate([self.points, [np.nan]])[place], np.nan)
+        place = np.searchsorted(self._first, values, side="right") - 1
+        inside = values <= np.append(self._last, np.nan)[place]
+        points = np.where(inside, np.append(self.points, np.nan)[place], np.nan)
         return np.where(np.isnan(values), self.blank, points)
 
     def steps(self, *, derived: bool) -> Steps:
         """The stretches that are no codes. Nobody aims a `derived` figure, so it keeps no margin."""
-        inset = np.minimum(
-            _INSET * np.maximum(self.scale(self.low), self.scale(self.high)), (self.high - self.low) / 2
-        )
-        margins = (
-            np.where(has_end | derived, 0.0, inset)[self.open] for has_end in (self.has_low, self.has_high)
-        )
-        first, last = self._ends
-        return Steps(first[self.open], last[self.open], self.points[self.open], self.fewest, *margins)
+        inset, kept = np.minimum(self._inset, (self.high - self.low) / 2), self.open
+        margins = (np.where(has_end | derived, 0.0, inset)[kept] for has_end in (self.has_low, self.has_high))
+        return Steps(self._first[kept], self._last[kept], self.points[kept], self.fewest, *margins)
 
-    @cached_property
-    def _ends(self) -> tuple[Column, Column]:
-        """The least and the greatest number in each stretch."""
-        above, below = np.nextafter([self.low, self.high], [self.high, self.low])
-        return np.where(self.has_low, self.low, above), np.where(self.has_high, self.high, below)
-
-    def scale(self, edges: Column) -> Column:
-        return self.size + np.where(np.isfinite(edges), np.abs(edges), 0.0)
-
-    @cached_property
-    def _edges(self) -> tuple[Column, Column, Column]:
-        """Every edge, and the least and the greatest value that is taken for it."""
-        edges = np.unique([*self.low, *self.high, np.inf])
-        error = _EDGE_ERROR * self.scale(edges)
-        return edges, edges - error, edges + error
+    def stretches(self) -> tuple[Column, Column, Column, Column, Column]:
+        """The arrays of `Bins`, in the user's units. Each end allows for rounding error."""
+        below, above = (_EDGE_ERROR / 2 * self._scale(each) for each in (self.low, self.high))
+        low = self.low + np.where(self.has_low, -below, below)
+        high = self.high + np.where(self.has_high, above, -above)
+        return low, high, np.minimum(self._inset, (high - low) / 2), self.points - self.fewest, self.open
 
     def on_edges(self, values: Column) -> Column:
         """The `values`, with any that only rounding error keeps from an edge put on it."""
-        edges, least, greatest = self._edges
-        near = np.searchsorted(greatest[:-1], values)
-        return np.where(values >= least[near], edges[near], values)
+        edges, error = self._edges, self._edge_errors
+        near = np.searchsorted((edges + error)[:-1], values)
+        return np.where(values >= (edges - error)[near], edges[near], values)
 
-    def inside(self, step: float) -> Column:
+    def inside(self) -> Column:
         """A value in each stretch that is no code, in whole steps if there are any."""
-        low = np.where(np.isfinite(self.low), self.low, np.minimum(self.high, self.size) - self.size - step)
-        high = np.where(np.isfinite(self.high), self.high, low + self.size + step)
+        size, step = self._size, self._step
+        low = np.where(np.isfinite(self.low), self.low, np.minimum(self.high, size) - size - step)
+        high = np.where(np.isfinite(self.high), self.high, low + size + step)
         middle = (low + high) / 2
         tried = np.concatenate([np.floor(middle / step), np.ceil(middle / step)]) * step if step else middle
-        codes = self.low[~self.open]
-        return tried[np.isfinite(self.at(tried)) & ~np.isin(tried, codes)]
+        return tried[np.isfinite(self.at(tried)) & ~np.isin(tried, self.low[~self.open])]
+
+    def _scale(self, edges: Column) -> Column:
+        return self._size + np.where(np.isfinite(edges), np.abs(edges), 0.0)
 
 
 def _of_blanks(bins: Sequence[Bin]) -> float:
     return next((each.points for each in bins if each.missing), np.nan)
 
 
-def _without(span: Interval, number: float) -> Iterator[Interval]:
+def _without(span: Interval, number: float) -> list[Interval]:
     if not span.holds(number):
-        yield span
-        return
+        return [span]
     pieces = span._replace(high=number, has_high=False), span._replace(low=number, has_low=False)
-    yield from (each for each in pieces if each.low < each.high)
+    return [each for each in pieces if each.low < each.high]
 
 
-@dataclass(frozen=True, eq=False)
 class Tally:
-    """A card laid over a table's inputs."""
+    """A card laid over a table's inputs. `bins` are each input's, with their meaning settled."""
 
-    columns: Mapping[Any, CategoryPoints | NumberPoints]
-    base: float
-    names: tuple[Any, ...]  # the numeric features, which the arrays run over
-    size: float  # of a total, for rounding errors
-
-    @classmethod
-    def of_card(cls, card: Scorecard, source: Source) -> Self:
-        schema, by_input = source.schema, bins_by_input(card, source)
-        sizes = dict(zip(schema.names, np.abs(schema.median) + schema.spread, strict=True))
-        columns = {
-            name: NumberPoints(bins, schema.features[name], sizes[name])
-            if name in sizes
-            else CategoryPoints(bins)
-            for name, bins in by_input.items()
+    def __init__(self, bins: Mapping[Any, list[Bin]], base: float, schema: Schema) -> None:
+        self.bins, self.base = bins, base
+        # By their place among the numeric features, which the arrays run over.
+        self.numeric = {
+            place: NumberPoints(
+                bins[name], schema.features[name], abs(schema.median[place]) + schema.spread[place]
+            )
+            for place, name in enumerate(schema.names)
+            if name in bins
         }
-        size = abs(card.base) + sum(max(abs(each.points) for each in bins) for bins in by_input.values())
-        return cls(columns, card.base, schema.names, size)
+        numbers = {schema.names[place]: column for place, column in self.numeric.items()}
+        self.columns = {name: numbers.get(name) or CategoryPoints(own) for name, own in bins.items()}
+        # Of a total, for rounding errors.
+        self.size = abs(base) + sum(max(abs(each.points) for each in own) for own in bins.values())
+
+    def with_points(self, points: Callable[[Bin], float], base: float, schema: Schema) -> "Tally":
+        bins = {name: [each._replace(points=points(each)) for each in own] for name, own in self.bins.items()}
+        return Tally(bins, base, schema)
 
     def total(self, cases: Cases) -> Column:
         return sum(self.by_input(cases).values(), np.zeros(len(cases))) + self.base
@@ -205,24 +200,15 @@ class Tally:
                 settled[as_written] = values[as_written]
             yield name, column.at(settled)
 
-    def numeric(self) -> Iterator[tuple[int, NumberPoints]]:
-        columns = (self.columns.get(name) for name in self.names)
-        return ((place, each) for place, each in enumerate(columns) if isinstance(each, NumberPoints))
-
-    def bins(self, center: Vector, unit: Vector, weights: Vector) -> Bins:
-        shape = len(self.names), max((len(column.points) for _, column in self.numeric()), default=0) + 1
-        low, high, (inset, points) = np.ones(shape), np.zeros(shape), np.zeros((2, *shape))
-        is_open = np.zeros(shape, dtype=bool)
-        for place, column in self.numeric():
-            own = place, slice(len(column.points))
-            below, above = (_EDGE_ERROR / 2 * column.scale(each) for each in (column.low, column.high))
-            low[own] = column.low + np.where(column.has_low, -below, below)
-            high[own] = column.high + np.where(column.has_high, above, -above)
-            clear = _INSET * np.maximum(column.scale(column.low), column.scale(column.high))
-            inset[own] = np.minimum(clear, (high[own] - low[own]) / 2)
-            points[own], is_open[own] = column.points - column.fewest, column.open
-        low, high = ((each - center[:, None]) / unit[:, None] for each in (low, high))
-        return Bins(low, high, inset / unit[:, None], points, is_open, POINTS_ERROR / 2 * self.size, weights)
+    def in_coordinates(self, schema: Schema, weights: Vector) -> Bins:
+        shape = len(weights), max((len(column.points) for column in self.numeric.values()), default=0) + 1
+        low, high, inset, points, is_open = arrays = np.zeros((5, *shape))
+        low += 1  # a stretch from 1 to 0 is empty
+        for place, column in self.numeric.items():
+            arrays[:, place, : len(column.points)] = column.stretches()
+        center, unit = schema.center[:, None], schema.unit[:, None]
+        low, high = (low - center) / unit, (high - center) / unit
+        return Bins(low, high, inset / unit, points, is_open > 0, POINTS_ERROR / 2 * self.size, weights)
 
 
 def _floats(column: pd.Series) -> Column:

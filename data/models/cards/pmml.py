@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 import numpy as np
 
 from gameable.core.errors import InputError
-from gameable.core.rules.card.scorecard import MAX_BINS, Bin, Interval, Scorecard, spelling
+from gameable.core.rules.card.scorecard import MAX_BINS, Bin, Interval, Scorecard
+from gameable.core.rules.names import spelling
 
 _COMPARISONS = {
     "equal": operator.eq,
@@ -37,9 +38,8 @@ def pmml_scorecard(content: bytes, name: str) -> Scorecard:
         if (card := root.find("Scorecard")) is None:
             raise InputError(f"{name} is PMML, but holds no Scorecard. Export other models as ONNX.")
         unread = [tag for tag in _UNREAD if root.find(f".//{tag}") is not None]
-        if unread := unread + ["outliers"] * any(
-            each.get("outliers", "asIs") != "asIs" for each in card.iter()
-        ):
+        unread += ["outliers" for each in card.iter() if each.get("outliers", "asIs") != "asIs"]
+        if unread:
             raise InputError(f"{name} uses {unread[0]}, which a points table cannot express.")
         return Scorecard(tuple(_bins(root, card, name)), float(card.get("initialScore", 0)))
     except InputError:
@@ -64,10 +64,10 @@ def _bins(root: Element, card: Element, name: str) -> Iterator[Bin]:
     for_blanks = {each.get("name"): each.get("missingValueReplacement") for each in card.iter("MiningField")}
     for field, own in by_field.items():
         named = dict.fromkeys(value for each in own for part in each.iter() for value in _named(part))
-        of_numbers = kinds.get(field) == "continuous"
-        yield from _numbers(field, own, sorted(set(map(float, named)))) if of_numbers else ()
         cells: list[tuple[Any, dict[str, Any]]] = [(for_blanks.get(field), {"missing": True})]
-        if not of_numbers:
+        if kinds.get(field) == "continuous":
+            yield from _numbers(field, own, sorted(set(map(float, named))))
+        else:
             cells += [(_OTHER, {"other": True}), *((each, {"values": (each,)}) for each in named)]
         for cell, holds in cells:
             if (points := _points(own, cell)) is not None:
@@ -83,9 +83,7 @@ def _numbers(field: str, characteristics: list[Element], edges: list[float]) -> 
     for points, alike in groupby(pieces[:-1], lambda piece: _points(characteristics, piece[1])):
         spans = [span for span, _ in alike]
         if points is not None:
-            yield Bin(
-                field, points, (Interval(spans[0].low, spans[-1].high, spans[0].has_low, spans[-1].has_high),)
-            )
+            yield Bin(field, points, (spans[0]._replace(high=spans[-1].high, has_high=spans[-1].has_high),))
 
 
 def _points(characteristics: list[Element], cell: Any) -> float | None:
@@ -131,4 +129,6 @@ def _joined(how: str, verdicts: list[bool | None]) -> bool | None:
     decisive = {"and": False, "or": True, "xor": None}[how]
     if decisive in known:
         return decisive
-    return None if None in verdicts else sum(known) % 2 == 1 if how == "xor" else not decisive
+    if None in verdicts:
+        return None
+    return sum(known) % 2 == 1 if how == "xor" else not decisive

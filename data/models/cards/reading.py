@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,8 @@ from gameable.core.errors import InputError
 from gameable.core.rules.black_box.boosters import class_names
 from gameable.core.rules.card.meaning import coded_features
 from gameable.core.rules.card.notation import unquoted
-from gameable.core.rules.card.scorecard import (
-    CONFIRMED,
-    MAX_BINS,
-    Bin,
-    Interval,
-    Scorecard,
-    number_text,
-    spelling,
-)
+from gameable.core.rules.card.scorecard import CONFIRMED, MAX_BINS, Bin, Interval, Scorecard, number_text
+from gameable.core.rules.names import spelling
 from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
 from gameable.data.models.cards.optbinning import optbinning_scorecard
@@ -110,7 +104,7 @@ def as_scorecard(model: Any) -> Scorecard | None:
 
 def write_points_table(card: Scorecard, path: str | Path) -> None:
     """Write a CSV that reads back as the same card. No cell of it is a formula to a spreadsheet."""
-    rows: list[tuple[Any, ...]] = [(CONFIRMED, "", None, None)] * card.confirmed
+    rows: list[tuple[Any, ...]] = [(CONFIRMED, "", None, None)] if card.confirmed else []
     rows += [("Base points", "", card.base, card.base_log_odds)]
     rows += [(_name_text(each.feature), _bin_text(each), each.points, each.log_odds) for each in card.bins]
     frame = pd.DataFrame(rows, columns=["feature", "bin", *_NUMERIC])
@@ -228,8 +222,9 @@ def _name_text(name: str) -> str:
 
 def _bin_text(one: Bin) -> str:
     if one.text:
-        return _AS_WRITTEN * one.text.startswith((*"=+-@", _AS_WRITTEN)) + one.text
+        return _AS_WRITTEN + one.text if one.text.startswith((*"=+-@", _AS_WRITTEN)) else one.text
     values = [repr(each) if isinstance(each, str) else number_text(each) for each in one.values]
-    parts = [*map(str, one.intervals), *values, *["Missing"] * one.missing, *["Any other value"] * one.other]
+    words = compress(["Missing", "Any other value"], [one.missing, one.other])
+    parts = [*map(str, one.intervals), *values, *words]
     text = "{" + ", ".join(parts) + "}" if values or len(parts) > 1 else parts[0]
     return f"Special: {text}" if one.special else text

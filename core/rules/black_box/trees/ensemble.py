@@ -13,12 +13,11 @@ from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.people.frames import Cases
 from gameable.core.rules.black_box.trees.cuts import find_cuts
 from gameable.core.rules.black_box.trees.nodes import Reading, Tree
-from gameable.core.rules.black_box.trees.readers import tree_reader
 from gameable.core.solvers.boxes.leaves import LEVEL_BITS, Trees
 from gameable.core.solvers.boxes.nearest import Goal, SumOfTrees, nearest_accepted
 
 if TYPE_CHECKING:
-    from gameable.core.rules.black_box.probing import BlackBox
+    from gameable.core.rules.black_box.sampled import BlackBox
 
 LARGEST_MODEL = 5_000_000  # splits and leaves; a larger one is treated as any other model
 # The boxes that a search may visit for one person. Every run needs moves, so a large model gets fewer.
@@ -41,11 +40,8 @@ class Ensemble:
             """A few rows at a time, as an encoder may make thousands of columns that no tree uses."""
             parts = (cases.take(rows) for rows in chunks(len(cases), _CELLS // (used[-1] + 1) + 1))
             with warnings.catch_warnings(action="ignore"):  # they would be about points that nobody reported
-                kept = [
-                    reading.columns(classifier.layout.inputs_from(each.frame())).take(used, 1)
-                    for each in parts
-                ]
-            return np.concatenate(kept)
+                tables = (classifier.layout.inputs_from(each.frame()) for each in parts)
+                return np.concatenate([reading.columns(each).take(used, 1) for each in tables])
 
         def of_one_person(values: Matrix) -> Matrix:
             return columns(sample.take(np.zeros(len(values), dtype=int)).with_values(values))
@@ -53,7 +49,7 @@ class Ensemble:
         self.low, self.high = np.maximum(model.domain.low, -_FAR), np.minimum(model.domain.high, _FAR)
         for place, codes in model.domain.codes.items():
             self.low[place] = self.high[place] = codes[0]
-        cuts, self.exact = find_cuts(trees, of_one_person, model.domain.sample.values, self.low, self.high)
+        cuts, self.exact = find_cuts(trees, of_one_person, model.everyone.values, self.low, self.high)
         self.exact[list(model.domain.codes)] = False
         self.sum = SumOfTrees(trees, cuts, columns)
 
@@ -68,10 +64,8 @@ class Ensemble:
             np.negative(trees.value, out=trees.value)
 
     @classmethod
-    def read(cls, model: "BlackBox") -> "Ensemble | None":
+    def read(cls, model: "BlackBox", reader: Callable[[], Reading]) -> "Ensemble | None":
         """None unless the model's scores and verdicts rise with the sum, on the table and beside it."""
-        if (reader := tree_reader(model.classifier.estimator)) is None:
-            return None
         try:
             reading = reader()
             if sum(len(each.left) for each in reading.trees) > LARGEST_MODEL:
@@ -95,7 +89,7 @@ class Ensemble:
 
     def _least_sum(self, raised_by: float) -> float:
         """No smaller sum is accepted. A search finds out from the model whether this one is."""
-        needed, sums, scores = self._model.score_needed + raised_by, self._sums, self._scores
+        needed, sums, scores = self._model.needed + raised_by, self._sums, self._scores
         accepted = scores >= needed if raised_by else self._accepted
         least = self.sum.just_above(sums[~accepted].max(initial=-_FAR))
         if not raised_by and (accepted != (scores >= self._model.classifier.usual_score_needed)).any():
@@ -149,7 +143,7 @@ def _joined(trees: list[Tree]) -> tuple[Trees, Column]:
     for root, tree in zip(roots, trees, strict=True):
         for node, codes in tree.left_levels.items():
             threshold[root + node] = np.nan
-            levels.append(((root + node) << LEVEL_BITS) + codes.astype(np.int64))
+            levels.append(((root + node) << LEVEL_BITS) + np.asarray(codes, dtype=np.int64))
     used, column = np.unique(np.where(left < 0, 0, column).astype(int), return_inverse=True)
     joined = Trees(
         roots,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gameable.core.arrays import Column, Matrix
 
@@ -17,7 +18,7 @@ class Tree(NamedTuple):
     column: Column
     threshold: Column  # a float64 up to this goes left
     blank_left: Column
-    left_levels: Mapping[Any, Column] = {}  # for each split on categories, the codes that go left
+    left_levels: Mapping[Any, ArrayLike] = {}  # for each split on categories, the codes that go left
 
 
 class Reading(NamedTuple):

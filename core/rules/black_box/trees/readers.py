@@ -1,22 +1,25 @@
 """Finding the trees inside a fitted model, and reading each library's into one form."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from gameable.core.arrays import Column, Matrix
-from gameable.core.rules.black_box.boosters import booster_of
-from gameable.core.rules.black_box.layout import codes
+from gameable.core.rules.black_box.boosters import booster_of, listed_codes, xgboost_trees
+from gameable.core.rules.black_box.layout import coded
 from gameable.core.rules.black_box.trees.catboost import read_catboost
 from gameable.core.rules.black_box.trees.nodes import Reading, Tree, as_float32
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # it takes anything up to this size for 0
-_SKLEARN_AVERAGES = {"DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"}
+_SKLEARN = {
+    "DecisionTreeClassifier",
+    "RandomForestClassifier",
+    "ExtraTreesClassifier",
+    "GradientBoostingClassifier",
+}
 # Where a calibration, a tuned threshold, a search or a frozen estimator keeps the model that it scores with.
 _HOLDERS = {
     "FrozenEstimator": "estimator",
@@ -41,7 +44,7 @@ def tree_reader(model: Any, before: Sequence[Any] = ()) -> Callable[[], Reading]
         first, *others = model.calibrated_classifiers_
         return None if others else tree_reader(first.estimator, before)
     read: Callable[[Any], Reading]
-    if kinds & _SKLEARN_AVERAGES or "GradientBoostingClassifier" in kinds:
+    if kinds & _SKLEARN:
         read = _read_sklearn
     elif "HistGradientBoostingClassifier" in kinds:
         read = _read_histogram_boosting
@@ -63,15 +66,6 @@ def _behind(transformers: Sequence[Any], read: Callable[[Any], Reading], model: 
     return Reading(trees, transformed)
 
 
-def _numbers(table: Any) -> Matrix:
-    """A new matrix, in which a category is its code."""
-    if sparse.issparse(table):
-        return table.toarray().astype(float)
-    if not isinstance(table, pd.DataFrame):
-        return np.array(table, dtype=float)
-    return np.column_stack([codes(column) for _, column in table.items()])
-
-
 def _read_sklearn(model: Any) -> Reading:
     """A tree, a forest or gradient boosting. The last entry of a leaf is its value, or class 1's share."""
     members = np.ravel(model.estimators_) if hasattr(model, "estimators_") else [model]
@@ -86,7 +80,7 @@ def _read_sklearn(model: Any) -> Reading:
         )
         for tree in (each.tree_ for each in members)
     ]
-    return Reading(trees, _numbers)
+    return Reading(trees, coded)
 
 
 def _read_histogram_boosting(model: Any) -> Reading:
@@ -105,7 +99,7 @@ def _read_histogram_boosting(model: Any) -> Reading:
                 {node: _set_bits(bitsets[nodes["bitset_idx"][node]]) for node in categorical},
             )
         )
-    return Reading(trees, lambda table: _numbers(model._preprocess_X(table, reset=False)))
+    return Reading(trees, lambda table: coded(model._preprocess_X(table, reset=False)))
 
 
 def _set_bits(words: Column) -> Column:
@@ -113,17 +107,16 @@ def _set_bits(words: Column) -> Column:
 
 
 def _read_xgboost(booster: Any, model: Any) -> Reading:
-    whole = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    stored = whole.get("gbtree", whole)["model"]
+    stored = xgboost_trees(booster)
     best = getattr(model, "best_iteration", None)
     count = len(stored["trees"]) if best is None else stored["iteration_indptr"][best + 1]
     # With a tree for each of two classes, the first class's counts against.
     weights = np.where(np.equal(stored["tree_info"], max(stored["tree_info"])), 1.0, -1.0)
-    weights *= whole.get("weight_drop", 1.0)
+    weights *= stored["weight_drop"]
     missing = getattr(model, "missing", np.nan)
 
     def columns(table: Any) -> Matrix:
-        numbers = _numbers(table)
+        numbers = coded(table)
         if sparse.issparse(table):  # a cell that is not stored is blank
             table, absent = table.tocoo(), np.ones(numbers.shape, dtype=bool)
             absent[table.row, table.col] = False
@@ -131,16 +124,13 @@ def _read_xgboost(booster: Any, model: Any) -> Reading:
         numbers[numbers.astype(np.float32) == np.float32(missing)] = np.nan
         return numbers
 
-    return Reading(
-        [_xgboost_tree(*each) for each in zip(stored["trees"][:count], weights, strict=False)], columns
-    )
+    return Reading(list(map(_xgboost_tree, stored["trees"][:count], weights)), columns)
 
 
-def _xgboost_tree(tree: Mapping[str, Any], weight: float) -> Tree:
+def _xgboost_tree(tree: dict[str, Any], weight: float) -> Tree:
     """A number goes left if it is below the threshold, and a listed category goes right."""
     left, right, listed = tree["left_children"], tree["right_children"], np.array(tree["split_type"]) == 1
     numbers = np.array(tree["split_conditions"], dtype=np.float32)
-    spans = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
     return Tree(
         np.where(listed, right, left),
         np.where(listed, left, right),
@@ -148,7 +138,7 @@ def _xgboost_tree(tree: Mapping[str, Any], weight: float) -> Tree:
         np.array(tree["split_indices"]),
         as_float32(np.nextafter(numbers, np.float32(-np.inf))),
         np.array(tree["default_left"], dtype=bool) != listed,
-        {node: np.array(tree["categories"][start : start + size]) for node, start, size in spans},
+        listed_codes(tree),
     )
 
 
@@ -164,7 +154,7 @@ def _read_lightgbm(booster: Any, model: Any) -> Reading:
         zero_is_blank[entries["split_feature"][kinds & 13 == 4].astype(int)] = True
 
     def columns(table: Any) -> Matrix:
-        numbers = _numbers(table)
+        numbers = coded(table)
         numbers[zero_is_blank & (np.abs(numbers) <= _LIGHTGBM_ZERO)] = np.nan
         return numbers
 

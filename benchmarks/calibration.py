@@ -20,10 +20,9 @@ import pandas as pd
 from scipy.special import expit, ndtr, ndtri
 
 import gameable
-from gameable.batch.calibration.folder import Options
 from gameable.batch.calibration.inference import LEVEL, SIMULATIONS
 from gameable.batch.calibration.simulator import Simulator
-from gameable.batch.calibration.study import Study, planned_study
+from gameable.batch.calibration.study import Study
 from gameable.model.scenario import prepare
 
 FIELDS, WEIGHTS, THRESHOLD, STRICTER = (
@@ -208,7 +207,7 @@ def trials(
         later = later_table(
             earlier, truth, random, paired=paired, drift_first=trial % 2 == 1, respond=lender.respond
         )
-        return planned_study(setup, Options(later, "id" if paired else None, lender.fit), seed)
+        return Study(setup, later, {"id": "id" if paired else None, "fit": lender.fit}, seed)
 
     first, simulator = study(a_truth(random)), Simulator(workers=1)
     bank = first.regression(simulations, simulator)

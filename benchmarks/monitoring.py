@@ -16,11 +16,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import gameable
-from gameable.batch.later import first_rule, read_later
-from gameable.batch.monitoring.comparison import Baseline, Comparison
+from gameable.batch.monitoring.monitor import Monitoring
 from gameable.batch.monitoring.scores import Scores
 from gameable.batch.monitoring.step import applications_needed, find_step
-from gameable.model.scenario import prepare
+from gameable.model.scenario import Setup, prepare
 
 INSPECTIONS = Path(__file__).resolve().parents[2] / "shared" / "data" / "nyc_inspection_scores.csv"
 ROWS = 5000
@@ -156,24 +155,22 @@ class Trials:
 
     def __init__(self, rule: str, business: str = "drift alone", sharing: int = 1) -> None:
         self.rule, self.business, self.sharing = rule, business, sharing
-        self._baseline = cache(self._new_baseline)
+        self._setup = cache(self._new_setup)
 
-    def _new_baseline(self, number: int) -> Baseline:
+    def _new_setup(self, number: int) -> Setup:
         random, own = np.random.default_rng([number, 1]), lender(self.rule, number % 3)
         values = own.applicants(random)
         earlier = table(random, BUSINESS[self.business][0](values, own.score(values), random.random(ROWS)))
         tables = {"test_data" if "data" in own.settings else "data": earlier}
-        setup = prepare(
+        return prepare(
             None, {"label": "repaid", "favorable": 1, "features": FEATURES, **tables, **own.settings}
         )
-        return Baseline(setup, first_rule(setup, 0), 0)
 
     def lender(self, seed: int) -> Lender:
         return lender(self.rule, seed // self.sharing % 3)
 
-    def compare(self, seed: int, later: pd.DataFrame, verified: dict[str, str] | None = None) -> Comparison:
-        baseline = self._baseline(seed // self.sharing)
-        return baseline.compare(read_later(later, baseline.setup, baseline.rule), verified)
+    def compare(self, seed: int, later: pd.DataFrame, verified: dict[str, str] | None = None) -> Monitoring:
+        return gameable.monitor(self._setup(seed // self.sharing), later=later, verified=verified)
 
     def later(self, seed: int, share: float = 0, noise: float = 0) -> tuple[pd.DataFrame, int]:
         """A later table, and how many in it crossed."""
@@ -182,13 +179,12 @@ class Trials:
         later = BUSINESS[self.business][1](values, own.score(values), random.random(ROWS))
         return pd.DataFrame(later, columns=FIELDS), crossed
 
-    def run(self, seed: int, share: float = 0, noise: float = 0) -> tuple[Comparison, int]:
+    def run(self, seed: int, share: float = 0, noise: float = 0) -> tuple[Monitoring, int]:
         later, crossed = self.later(seed, share, noise)
         return self.compare(seed, later), crossed
 
     def false_alarm(self, seed: int) -> bool:
-        baseline = self._baseline(seed // self.sharing)
-        return baseline.alarm(read_later(self.later(seed)[0], baseline.setup, baseline.rule))
+        return bool(self.run(seed)[0].alarm)
 
 
 def business(trials: int = 100, names: Iterable[str] = BUSINESS) -> None:
@@ -198,7 +194,7 @@ def business(trials: int = 100, names: Iterable[str] = BUSINESS) -> None:
         print(f"False alarms in {trials} trials, {name}: {alarms}", flush=True)
 
 
-def show(title: str, trials: list[tuple[Comparison, int]]) -> None:
+def show(title: str, trials: list[tuple[Monitoring, int]]) -> None:
     alarms = [(each.response, crossed) for each, crossed in trials if each.alarm]
     truth, value, low, high, covered, selection = np.mean(
         [
@@ -239,18 +235,16 @@ def padded_trial(made: Trials, seed: int, uneven: bool = False) -> dict[str, boo
     checked = random.random(ROWS) < (np.where((score >= 0) & (score < 0.5), 0.4, 0.05) if uneven else 0.1)
     later = pd.DataFrame(stated, columns=FIELDS).assign(checked=np.where(checked, true[:, 0], np.nan))
     found = made.compare(seed, later, {"income": "checked"})
-    row, decisive = found.verified.table.loc["income"], declined & (score >= 0)
+    row, decisive = found.verified.loc["income"], declined & (score >= 0)
     truths = {
         "misstated": lies.mean(),
         "typical_size": np.median(((stated - true)[:, 0] / np.abs(true[:, 0]))[lies]),
         "decisive": decisive.mean(),
     }
     return {
-        "admitted_by_drift": found.drift.admitted.low <= decisive.sum() <= found.drift.admitted.high,
+        "admitted_by_drift": found.admitted_by_drift.low <= decisive.sum() <= found.admitted_by_drift.high,
         **{name: row[f"{name}_low"] <= truth <= row[f"{name}_high"] for name, truth in truths.items()},
-        "liar_share": found.verified.liar_share.low
-        <= lies[declined].mean()
-        <= found.verified.liar_share.high,
+        "liar_share": found.liar_share.low <= lies[declined].mean() <= found.liar_share.high,
     }
 
 

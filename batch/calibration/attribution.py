@@ -1,14 +1,12 @@
 """How much of the change between the two tables is a response, and how much is ordinary drift."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
+from gameable.batch.calibration.comparison import Comparison, Pair
 from gameable.batch.calibration.draws import Changes
 from gameable.batch.calibration.inference import LEVEL, likeness, misfits
 from gameable.batch.calibration.summaries import Applications
-from gameable.batch.calibration.tables import Comparison, Pair
 from gameable.core.arrays import Column
 from gameable.core.streams import derived_seed
 from gameable.views.text import listed, number
@@ -33,40 +31,12 @@ def anybody_moved(comparison: Comparison, settings: list[Changes], seed: int) ->
     return any(np.mean(each >= each[0]) < LEVEL for each in tests)
 
 
-class Attribution(NamedTuple):
-    admitted: float  # with IDs, the declined who are now accepted; without, the rise in acceptances
-    admitted_by_drift: float
-    drift: pd.Series  # by feature, in its own units: the mean change that is no response
-    clear: Column  # which of those are beyond chance, and large enough to matter
-    paired: bool
+def attributed(comparison: Comparison, responding: list[Pair], still: list[Pair]) -> tuple[pd.Series, str]:
+    """Each feature's mean change that is no response, in its own units, and a sentence on that drift.
 
-    @property
-    def sentence(self) -> str:
-        by_drift = round(self.admitted_by_drift)
-        if self.paired:
-            sentence = (
-                f"Of the {self.admitted:,.0f} declined who are now accepted, about "
-                f"{min(by_drift, round(self.admitted)):,} are put down to ordinary drift."
-            )
-        else:
-            sentence = (
-                f"Acceptances changed by {self.admitted:+,.0f}, of which about {by_drift:+,} are put down to "
-                "ordinary drift and chance."
-            )
-        if not self.clear.any():
-            return sentence
-        changes = (
-            f"{name!r} by {number(each, signed=True)}" for name, each in self.drift[self.clear].items()
-        )
-        return (
-            f"{sentence} On average it moved {listed(changes)}. A lie that the accepted tell too passes for "
-            "drift, and is in none of the estimates."
-        )
-
-
-def attributed(comparison: Comparison, responding: list[Pair], still: list[Pair]) -> Attribution:
-    """Each simulation in `responding` has the same drift as its twin in `still`, where nobody responds."""
-    (before, after), paired = comparison.observed, comparison.summaries.paired
+    Each simulation in `responding` has the same drift as its twin in `still`, where nobody responds.
+    """
+    (before, after), paired = comparison.observed, comparison.paired
 
     def state(table: Applications) -> Column:
         """The share who are accepted, and each feature's mean."""
@@ -78,13 +48,23 @@ def attributed(comparison: Comparison, responding: list[Pair], still: list[Pair]
     drifted = (unmoved if paired else state(after) - moved + unmoved) - state(before)
     samples = [after.values - before.values] if paired else [before.values, after.values]
     error = np.sqrt(sum(each.var(axis=0) / len(each) for each in samples))
-    drift, schema, total = drifted[1:], comparison.source.schema, after.weight.sum()
-    return Attribution(
-        float((state(after) - state(before))[0] * total),
-        float(drifted[0] * total),
-        pd.Series(
-            drift * schema.spread[comparison.fields], [schema.names[each] for each in comparison.fields]
-        ),
-        np.abs(drift) > np.maximum(_CLEAR * error, _LEAST_DRIFT),
-        paired,
-    )
+    schema, fields = comparison.source.schema, comparison.fields
+    drift = pd.Series(drifted[1:] * schema.spread[fields], [schema.names[each] for each in fields])
+    admitted, by_drift = after.weight.sum() * np.array([(state(after) - state(before))[0], drifted[0]])
+    if paired:
+        sentence = (
+            f"Of the {admitted:,.0f} declined who are now accepted, about "
+            f"{round(min(by_drift, admitted)):,} are put down to ordinary drift."
+        )
+    else:
+        sentence = (
+            f"Acceptances changed by {admitted:+,.0f}, of which about {round(by_drift):+,} are put down to "
+            "ordinary drift and chance."
+        )
+    clear = drift[np.abs(drifted[1:]) > np.maximum(_CLEAR * error, _LEAST_DRIFT)]
+    if changes := [f"{name!r} by {number(each, signed=True)}" for name, each in clear.items()]:
+        sentence += (
+            f" On average it moved {listed(changes)}. A lie that the accepted tell too passes for drift, "
+            "and is in none of the estimates."
+        )
+    return drift, sentence

@@ -4,17 +4,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gameable.batch.calibration.folder import Options, calibration_files, opened_with_options
 from gameable.batch.calibration.inference import SIMULATIONS
-from gameable.batch.calibration.results import Calibration, concluded
+from gameable.batch.calibration.results import FILES, REPLAY_FILE, Calibration, calibrated
 from gameable.batch.calibration.simulator import Simulator
-from gameable.batch.calibration.study import FEWEST_SIMULATIONS, planned_study
-from gameable.batch.later.record import LaterSource
+from gameable.batch.calibration.study import FEWEST_SIMULATIONS, Study
+from gameable.batch.later.record import LaterSource, replayed
 from gameable.batch.sweep.grid import checked_count
 from gameable.batch.sweep.workers import Progress
 from gameable.core.errors import InputError
+from gameable.data.files import user_path
 from gameable.data.folders import check_result_folder
-from gameable.model.scenario import Setup, prepare
+from gameable.model.saving import scenario_files
+from gameable.model.scenario import Setup, open_scenario, prepare
 
 MAX_SIMULATIONS = 100_000
 
@@ -80,18 +81,21 @@ def calibrate(
     InputError
         If a table or a range cannot be used, or too few rows are near the cutoff.
     """
-    given = Options(later, id, fit, outcomes, verified, simulations)
-    opened, options = opened_with_options(scenario, given, settled=parameters)
+    if isinstance(scenario, str | Path) and (file := user_path(scenario) / REPLAY_FILE).is_file():
+        scenario = file
+    opened = scenario if isinstance(scenario, Setup) else open_scenario(scenario)
+    given = {"id": id, "fit": fit, "outcomes": outcomes, "verified": verified, "simulations": simulations}
+    later, options = replayed(opened, "calibrate", later, **given)
+    if fit is None and isinstance(stored := options.get("fit"), Mapping):  # what is set is no longer fitted
+        options["fit"] = {name: ends for name, ends in stored.items() if name not in parameters}
     setup = prepare(opened, parameters)
-    seed, simulations = setup.chosen_seed(seed), options.simulations
-    count = checked_count("simulations", SIMULATIONS if simulations is None else simulations, MAX_SIMULATIONS)
+    count = checked_count("simulations", options.get("simulations", SIMULATIONS), MAX_SIMULATIONS)
     if count < FEWEST_SIMULATIONS:
         raise InputError(f"simulations must be at least {FEWEST_SIMULATIONS}, not {count}.")
     workers = None if workers is None else checked_count("workers", workers)
-    if out is not None:
-        check_result_folder(out, calibration_files(setup))
-    study = planned_study(setup, options._replace(simulations=count), seed, settled=parameters)
-    result = concluded(study, study.inferred(Simulator(workers, scheduler, progress)))
+    check_result_folder(out, [*FILES, *scenario_files(setup)])
+    study = Study(setup, later, options | {"simulations": count}, setup.chosen_seed(seed), settled=parameters)
+    result = calibrated(study, Simulator(workers, scheduler, progress))
     if out is not None:
         result.save(out)
     return result

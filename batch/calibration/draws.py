@@ -25,16 +25,8 @@ DRAWS_FILE, VERDICT_FILE = "draws.csv", "calibration.json"
 Changes = Mapping[str, Any]  # parameters by name
 
 # What the lender does that shapes a response. Its money and its threshold are not among them.
-_POLICY = (
-    "feedback_noise",
-    "detection",
-    "detection_scale",
-    "enforce",
-    "explanation",
-    "reasons",
-    "peers",
-    "lottery",
-)
+_CHECKS = "detection", "detection_scale", "enforce"
+_POLICY = "feedback_noise", *_CHECKS, "explanation", "reasons", "peers", "lottery"
 _BEHAVIOUR = tuple(name for name, about in ABOUT.items() if about.kind == "behaviour" and about.simulated)
 
 
@@ -238,9 +230,7 @@ def _stored(folder: Path) -> Draws:
         stored = {name: verdict[name] for name in _STORED if name in verdict}
         if wrong := [name for name, value in stored.items() if not isinstance(value, _STORED[name])]:
             raise TypeError(wrong[0])
-        tables = [
-            folder / name for name in ("test_data.parquet", "data.parquet") if (folder / name).is_file()
-        ]
+        tables = [file for name in ("test_data", "data") if (file := folder / f"{name}.parquet").is_file()]
         if "made_on" not in stored and tables:  # format 1 has no fingerprint, but keeps the table
             stored["made_on"] = _hashes(pd.read_parquet(tables[0]))
         table = pd.read_csv(folder / DRAWS_FILE, engine="pyarrow")  # exact in every version of pandas

@@ -1,8 +1,5 @@
 """How applications change between two tables when nobody is responding to the rule."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector
@@ -12,7 +9,6 @@ _CLEAR = 3.5  # standard errors; a trend that is less clear is taken for none
 _MOST_TILT = np.array([0.4, 0.15, 0.02])
 
 
-@dataclass(frozen=True, eq=False)
 class Drift:
     """The changes of people who were so far above the cutoff that they had no reason to move.
 
@@ -20,29 +16,17 @@ class Drift:
     rise would otherwise pass for a response.
     """
 
-    changes: Matrix  # (those people, features) in model coordinates, less the trend
-    other: Column  # the change in their scores that came from categories and blanks
-    center: Vector
-    trend: Vector
-    trend_error: Vector
-    step: Vector
-
-    @classmethod
-    def estimated(cls, start: Matrix, changes: Matrix, other: Column, step: Vector) -> Self:
-        center = start.mean(axis=0)
-        away = start - center
+    def __init__(self, start: Matrix, changes: Matrix, other: Column, step: Vector) -> None:
+        """`start` and `changes` are coordinates. `other` is what categories and blanks add to a score."""
+        self.center, self.other, self.step = start.mean(axis=0), other, step
+        away = start - self.center
         size = np.maximum((away**2).sum(axis=0), np.finfo(float).tiny)
         trend = (away * changes).sum(axis=0) / size
         rest = changes - changes.mean(axis=0) - trend * away
         error = np.sqrt(((away * rest) ** 2).sum(axis=0)) / size
         clear = np.abs(trend) > _CLEAR * error
-        return cls(changes - clear * trend * away, other, center, clear * trend, clear * error, step)
-
-    @classmethod
-    def none(cls, features: int) -> Self:
-        return cls.estimated(
-            np.zeros((1, features)), np.zeros((1, features)), np.zeros(1), np.zeros(features)
-        )
+        self.trend, self.trend_error = clear * trend, clear * error
+        self.changes = changes - self.trend * away
 
     def drawn(self, start: Matrix, random: np.random.Generator) -> tuple[Matrix, Column]:
         """A change in features and in the rest of the score for each person, with the estimate's error."""

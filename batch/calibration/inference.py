@@ -1,7 +1,6 @@
 """From simulations to draws: approximate Bayesian computation, with a neural regression to adjust them."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,7 +41,6 @@ class Box(NamedTuple):
         return np.clip(self.low + places * (self.high - self.low), 0, 1)
 
 
-@dataclass(frozen=True, eq=False)
 class Regression:
     """A guess at each parameter's place in the `box`, from the summaries of a table.
 
@@ -50,29 +48,22 @@ class Regression:
     observed table could have.
     """
 
-    box: Box
-    places: Matrix  # (simulations, parameters)
-    summaries: Matrix  # (simulations, summaries)
-    networks: list[Any]
-    guesses: Matrix
-    usual_misfits: Column  # of simulations, which are explained by construction
-
-    @classmethod
-    def fitted(cls, box: Box, places: Matrix, summaries: Matrix, seed: int) -> Self:
+    def __init__(self, box: Box, places: Matrix, summaries: Matrix, seed: int) -> None:
+        """`places` and `summaries` have a row for each simulation."""
         from threadpoolctl import threadpool_limits
 
-        fold, guesses, networks = np.arange(len(places)) % _FOLDS, np.empty_like(places), []
+        self.box, self.places, self.summaries = box, places, summaries
+        self.networks, self.guesses = [], np.empty_like(places)
         with threadpool_limits(1):  # sums are rounded alike on any number of cores
-            for each in range(_FOLDS):
-                networks.append(
-                    _network(summaries[fold != each], places[fold != each], derived_seed(seed, each))
-                )
-                guesses[fold == each] = _guessed(networks[-1], summaries[fold == each])
-            usual = [
-                misfits(summaries[[row]], summaries[_nearest(guesses, guesses[row], _ALIKE + 1)[1:]])
-                for row in range(min(len(places), _REFERENCES))
-            ]
-        return cls(box, places, summaries, networks, guesses, np.concatenate(usual))
+            for fold in range(_FOLDS):
+                seen = np.arange(len(places)) % _FOLDS != fold
+                self.networks.append(_network(summaries[seen], places[seen], derived_seed(seed, fold)))
+                self.guesses[~seen] = _guessed(self.networks[-1], summaries[~seen])
+            # Simulations are explained by construction, so their misfits are the usual ones.
+            alike = (_nearest(self.guesses, each, _ALIKE + 1)[1:] for each in self.guesses[:_REFERENCES])
+            self.usual_misfits = np.ravel(
+                [misfits(summaries[[i]], summaries[rows]) for i, rows in enumerate(alike)]
+            )
 
     def draws(self, observed: Column) -> Matrix:
         """The places of the simulations most like the table, moved by as much as their guesses differ."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gameable.batch.calibration.earlier import Earlier
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, Parameters
@@ -19,13 +20,6 @@ MAX_PARAMETERS = 12
 COSTS = ("fake_cost", "improve_cost", "cost_ratio")
 _DISTANCES = ("feedback_noise", "margin", "caution", "lottery")
 _WIDE = 4  # a positive range with ends this many times apart is searched by ratios
-
-
-class Gaps(NamedTuple):
-    """How far each of the rejected is from the boundary."""
-
-    straight: Column
-    to_move: Column  # by the features that can move
 
 
 class Range(NamedTuple):
@@ -60,12 +54,10 @@ def can_fake_and_improve(setup: Setup) -> tuple[bool, bool]:
     return bool(space.fakeable_inputs), bool(space.improvable.any())
 
 
-def chosen_ranges(
-    fit: Any, setup: Setup, gaps: Gaps, *, settled: Collection[str], sees_truth: bool
-) -> list[Range]:
+def chosen_ranges(fit: Any, earlier: Earlier, *, settled: Collection[str], sees_truth: bool) -> list[Range]:
     """What is `settled` is not fitted unasked."""
     if fit is None:
-        fit = [name for name in usual_names(setup, sees_truth=sees_truth) if name not in settled]
+        fit = [name for name in usual_names(earlier.setup, sees_truth=sees_truth) if name not in settled]
     if isinstance(fit, str):
         fit = [fit]
     if not isinstance(fit, Iterable):
@@ -76,9 +68,9 @@ def chosen_ranges(
             f"Fit from 1 to {MAX_PARAMETERS} parameters, not {len(given)}. Write --fit fake_cost=1:20, "
             "or fit={'fake_cost': (1, 20)} in Python."
         )
-    ranges = [_range(str(name), ends, setup, gaps) for name, ends in given.items()]
+    ranges = [_range(str(name), ends, earlier) for name, ends in given.items()]
     for place in (0.0, 1.0):  # a range may be invalid only near an end, which a sample could miss
-        setup.varied({each.name: each.values(np.array(place)).item() for each in ranges})
+        earlier.setup.varied({each.name: each.values(np.array(place)).item() for each in ranges})
     return ranges
 
 
@@ -98,15 +90,14 @@ def usual_names(setup: Setup, *, sees_truth: bool) -> list[str]:
     return [name for name, fitted in wanted.items() if fitted]
 
 
-def _range(name: str, ends: Any, setup: Setup, gaps: Gaps) -> Range:
+def _range(name: str, ends: Any, earlier: Earlier) -> Range:
     parameter = name.partition(".")[0]
     check_name(parameter)
-    if ABOUT[parameter].stage in ("source", "arrival", "later") and not (
-        "." in name or name == "threshold_shift"
-    ):
+    of_the_response = ABOUT[parameter].stage not in ("source", "arrival", "later")
+    if not (of_the_response or "." in name or name == "threshold_shift"):
         raise InputError(f"{name} says nothing of how people respond to one rule, so it cannot be fitted.")
     if ends is None:
-        return Range(name, *_usual_ends(name, setup, gaps))
+        return Range(name, *_usual_ends(name, earlier))
     pair = list(ends) if isinstance(ends, Iterable) and not isinstance(ends, str) else []
     numbers = all(isinstance(end, Real) and not isinstance(end, bool) and math.isfinite(end) for end in pair)
     if len(pair) != 2 or not numbers or pair[0] >= pair[1]:
@@ -117,19 +108,19 @@ def _range(name: str, ends: Any, setup: Setup, gaps: Gaps) -> Range:
     return chosen
 
 
-def _usual_ends(name: str, setup: Setup, gaps: Gaps) -> tuple[float, float]:
-    p, schema = setup.parameters, setup.source.schema
+def _usual_ends(name: str, earlier: Earlier) -> tuple[float, float]:
+    p, schema = earlier.setup.parameters, earlier.setup.source.schema
     table, _, rest = name.partition(".")
     owner, _, key = rest.rpartition(".") if rest else ("", "", name)
-    near, far = np.quantile(gaps.to_move, [0.04, 0.9])
     if table == "features" and key in ("unit", "fake_unit"):
         unit = schema.unit[schema.names.index(find_column(schema.names, owner, "feature"))]
         return _rounded(unit / 5), _rounded(unit * 5)
     if key in ("fake_cost", "improve_cost") and p.benefit:
         # From a cost that nearly all of the rejected would pay, to one that hardly any would.
+        near, far = np.quantile(earlier.gaps(to_move=True), [0.04, 0.9])
         return _rounded(p.benefit / (1.5 * far) ** p.cost_power), _rounded(p.benefit / near**p.cost_power)
     if key in _DISTANCES:
-        return 0.0, _rounded(float(np.median(gaps.straight)) / (1 if key == "margin" else 2))
+        return 0.0, _rounded(float(np.median(earlier.gaps(to_move=False))) / (1 if key == "margin" else 2))
     if key == "cost_spread":
         return 0.0, 1.5
     if table in ("features", "weights") or key not in ABOUT or (usual := ABOUT[key].usual) is None:

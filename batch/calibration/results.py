@@ -1,6 +1,6 @@
 """What a calibration found, what it could not find, and its files."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.calibration.attribution import attributed
-from gameable.batch.calibration.draws import Draws, fingerprint, held_fixed
-from gameable.batch.calibration.folder import write_replay
+from gameable.batch.calibration.comparison import Comparison, Pair
+from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE, Draws, fingerprint, held_fixed
 from gameable.batch.calibration.inference import LEVEL, SIMULATIONS
 from gameable.batch.calibration.plots import draws_figure, fit_figure
 from gameable.batch.calibration.ranges import COSTS, Range, can_fake_and_improve, usual_names
-from gameable.batch.calibration.study import Inferred, Study
-from gameable.batch.calibration.tables import Comparison, Pair
+from gameable.batch.calibration.simulator import Simulator
+from gameable.batch.calibration.study import Study
+from gameable.batch.later.record import LATER_FILE, store_later
 from gameable.core.arrays import Matrix
 from gameable.core.errors import InputError
 from gameable.core.streams import derived_seed
 from gameable.data.folders import result_folder, write_csv, write_summary
+from gameable.data.scenarios import SCENARIO_FILE
 from gameable.model.saving import write_scenario
 from gameable.model.scenario import Setup
 from gameable.views.style import save_figure
@@ -26,6 +28,19 @@ from gameable.views.text import listed, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# The scenario as it was given. The estimates in scenario.toml could change its rule or its units.
+REPLAY_FILE = "calibrate.toml"
+FILES = (
+    DRAWS_FILE,
+    VERDICT_FILE,
+    LATER_FILE,
+    REPLAY_FILE,
+    "estimates.csv",
+    "fit.png",
+    "draws.png",
+    "summary.txt",
+)
 
 _QUANTILES = (0.5, 0.05, 0.95)
 _WIDEST = 0.45  # of the range: half of what a 90% interval spans without any data
@@ -72,8 +87,8 @@ class Calibration:
     notes: tuple[str, ...]
     simulations: int
     seed: int
-    _study: Study = field(kw_only=True)
-    _replicas: list[Pair] = field(kw_only=True)
+    _study: Study
+    _replicas: list[Pair]
 
     @property
     def fixed(self) -> dict[str, Any]:
@@ -83,7 +98,6 @@ class Calibration:
     @property
     def evidence(self) -> Draws:
         """What `calibration=` takes from this result. It holds no row of either table."""
-        name, sha256, date = self._study.later.record
         return Draws(
             self.draws,
             tuple(self.estimates.index[self.estimates["identified"]]),
@@ -91,9 +105,8 @@ class Calibration:
             moved=self.moved,
             fixed=self.fixed,
             made_on=fingerprint(self._study.setup),
-            later={"name": name, "sha256": sha256},
-            date=date,
             fitted=True,
+            **self._study.later.record,
         )
 
     def fit_figure(self) -> "Figure":
@@ -103,10 +116,9 @@ class Calibration:
         -------
         matplotlib.figure.Figure
         """
-        title = (
-            "The later table and the calibrated model" if self.fits else "No setting explains the later table"
-        )
-        title = title if self.moved else "Drift alone explains the later table"
+        title = "The later table and the calibrated model"
+        if not (self.moved and self.fits):
+            title = f"{'No setting' if self.moved else 'Drift alone'} explains the later table"
         return fit_figure(self._study.comparison, self._replicas, title)
 
     def draws_figure(self) -> "Figure":
@@ -127,9 +139,8 @@ class Calibration:
             The result folder.
         """
         study = self._study
-        verdict = {
-            name: getattr(self, name) for name in ("p_value", "findings", "notes", "simulations", "seed")
-        }
+        names = "p_value", "findings", "notes", "simulations", "seed"
+        verdict = {name: getattr(self, name) for name in names}
         drift = {str(name): each for name, each in self.drift.items()}
         with result_folder(out) as folder:
             self.evidence.write(folder, **verdict, drift=drift, estimates=self.estimates.to_dict("index"))
@@ -137,8 +148,10 @@ class Calibration:
             save_figure(self.fit_figure(), folder / "fit.png")
             save_figure(self.draws_figure(), folder / "draws.png")
             write_summary(folder, repr(self), self.notes)
-            options = study.options._replace(fit={each.name: [each.low, each.high] for each in study.ranges})
-            write_replay(study.setup, options, study.later, self.seed, folder)
+            options = {**study.options, "fit": {each.name: [each.low, each.high] for each in study.ranges}}
+            options = store_later(study.later, folder, options, [study.options.get("outcomes")])
+            write_scenario(study.setup, self.seed, folder, {"calibrate": options})
+            (folder / SCENARIO_FILE).rename(folder / REPLAY_FILE)
             if self.fits and self.moved:
                 write_scenario(study.setup.varied(self.estimates["value"].to_dict()), self.seed, folder)
 
@@ -151,24 +164,30 @@ class Calibration:
         return "\n".join([*lines, "", *self.findings] if self.fits and self.moved else self.findings)
 
 
-def concluded(study: Study, inferred: Inferred) -> Calibration:
-    setup, comparison, (draws, _, p_value, moved, simulations) = study.setup, study.comparison, inferred
-    fits = p_value >= LEVEL
-    estimates, open_points, at_edges = _estimates(study, inferred.places)
+def calibrated(study: Study, simulator: Simulator) -> Calibration:
+    setup, comparison, later = study.setup, study.comparison, study.later
+    observed, moved = comparison.figures(comparison.observed), study.anybody_moved()
+    regression = study.regression(study.options["simulations"], simulator)
+    if moved:
+        regression = study.closest(regression, observed, simulator)
+    random = np.random.default_rng(derived_seed(study.seed, "order"))  # so that the first few are a sample
+    places, p_value = random.permutation(regression.draws(observed)), regression.p_value(observed)
+    draws, fits = study.settings(places), p_value >= LEVEL
+    estimates, open_points, at_edges = _estimates(study, places)
     estimates["identified"] &= fits and moved
     seeds = [derived_seed(study.seed, f"replica {each}") for each in range(_REPLICAS)]
     replicas = still = [comparison.simulated(None, seed) for seed in seeds]
     if moved:
         replicas = list(map(comparison.simulated, Draws(draws).first(_REPLICAS), seeds))
-    attribution = attributed(comparison, replicas, still)
+    drift, on_drift = attributed(comparison, replicas, still)
     if not moved:
         findings = [
             "Nobody moved, as far as the later table shows: ordinary drift alone explains it, though a "
             "small response could hide in that. It identifies nothing, and is no evidence for an audit.",
-            attribution.sentence,
+            on_drift,
         ]
     elif fits:
-        findings = [f"The model can explain the later table (p = {p_value:.2g}).", attribution.sentence]
+        findings = [f"The model can explain the later table (p = {p_value:.2g}).", on_drift]
         findings += [*open_points, *at_edges, *_limits(setup, comparison)]
         if not estimates["identified"].any():
             findings.append("As nothing is identified, this calibration is no evidence for an audit.")
@@ -179,23 +198,10 @@ def concluded(study: Study, inferred: Inferred) -> Calibration:
             _remedy(setup, list(draws)),
             *at_edges,
         ]
-    later = study.later
     changes = (each.sentence for each in later.changes if each.kind != "accepted_only")
-    notes = (*changes, *setup.dataset.notes, *later.notes, *comparison.notes, later.record.sentence)
-    return Calibration(
-        estimates,
-        draws,
-        fits,
-        moved,
-        attribution.drift,
-        p_value,
-        tuple(findings),
-        notes,
-        simulations,
-        study.seed,
-        _study=study,
-        _replicas=replicas,
-    )
+    notes = (*changes, *setup.dataset.notes, *later.notes, *comparison.notes, later.sentence)
+    verdict = fits, moved, drift, p_value, tuple(findings), notes
+    return Calibration(estimates, draws, *verdict, simulator.done, study.seed, study, replicas)
 
 
 def _estimates(study: Study, places: Matrix) -> tuple[pd.DataFrame, list[str], list[str]]:
@@ -223,16 +229,16 @@ def _estimates(study: Study, places: Matrix) -> tuple[pd.DataFrame, list[str], l
     columns = ["value", "low", "high", "identified", "at_edge", "range_low", "range_high"]
     estimates = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
     open_points = _left_open(wide, relative, confused)
-    if wide and (simulations := study.options.simulations or SIMULATIONS) < SIMULATIONS:
+    if wide and (simulations := study.options["simulations"]) < SIMULATIONS:
         open_points.append(f"More than {simulations:,} simulations may narrow the draws.")
     return estimates, open_points, at_edges
 
 
 def _confused(setup: Setup, comparison: Comparison, ranges: list[Range]) -> list[str]:
     """Parameters that only the truth behind a report could tell apart, however narrow their draws."""
-    space, later = setup.source.schema.space, comparison.observed[1]
+    space = setup.source.schema.space
     rivals = [each for each in ranges if each.key in (*COSTS, "honest_share")]
-    unseen = later.outcome is None and later.overstated is None and (space.fakeable & space.improvable).any()
+    unseen = not comparison.sees_truth and (space.fakeable & space.improvable).any()
     return [each.name for each in rivals] if unseen and len({each.key for each in rivals}) > 1 else []
 
 
@@ -261,8 +267,8 @@ def _left_open(wide: list[str], relative: list[str], confused: list[str]) -> lis
 
 
 def _limits(setup: Setup, comparison: Comparison) -> list[str]:
-    later, sentences = comparison.observed[1], []
-    if all(can_fake_and_improve(setup)) and later.outcome is None and later.overstated is None:
+    sentences = []
+    if all(can_fake_and_improve(setup)) and not comparison.sees_truth:
         sentences.append(
             "Reports alone cannot tell faking from improving, so the split rests on the scenario. "
             "Give later outcomes or verified values to measure it."
@@ -281,9 +287,7 @@ def _remedy(setup: Setup, fitted: list[str]) -> str:
     if not fixed:
         return "Widen the ranges, fit other parameters, or look for another cause of the change."
     values = held_fixed(setup, fitted)
-    held = listed(
-        [f"{name} = {number(values[name])}" if values.get(name) is not None else name for name in fixed]
-    )
+    held = listed(name if values.get(name) is None else f"{name} = {number(values[name])}" for name in fixed)
     return (
         f"The scenario's {held} stayed fixed. Add {' '.join(f'--fit {name}' for name in fixed)}, "
         "widen the ranges, or look for another cause of the change."

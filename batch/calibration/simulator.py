@@ -9,8 +9,8 @@ from time import monotonic
 
 import numpy as np
 
+from gameable.batch.calibration.comparison import Comparison
 from gameable.batch.calibration.draws import Changes
-from gameable.batch.calibration.tables import Comparison
 from gameable.batch.sweep.workers import Progress, parallel_map
 from gameable.core.arrays import Matrix
 
@@ -29,50 +29,38 @@ class Simulator:
 
     def summaries(self, comparison: Comparison, trials: Sequence[Trial]) -> Matrix:
         """A row for each trial."""
-        pace = _Pace(len(trials))
+        tasks = [trials[start : start + _AT_ONCE] for start in range(0, len(trials), _AT_ONCE)]
+        before, began, clear_after = math.ceil(self.done / _AT_ONCE), monotonic(), 0.0
 
-        def report(tasks: int, total: int) -> None:
-            before = math.ceil(self.done / _AT_ONCE)
+        def report(done: int, total: int) -> None:
+            nonlocal clear_after
             if self.progress:
-                self.progress(before + tasks, before + total)
-            if not before:
-                pace.note(tasks * _AT_ONCE)
+                self.progress(before + done, before + total)
+            if before or not done:
+                return
+            seconds = monotonic() - began
+            # Workers finish their first tasks together, so the very first result says little.
+            clear_after = clear_after or max(4 * seconds, _TELLING_SECONDS)
+            minutes = seconds / 60 * (total - done) / done
+            if seconds >= clear_after and minutes > _LONG_MINUTES:
+                clear_after = math.inf  # it is said once
+                warnings.warn(
+                    f"The {len(trials):,} simulations will take about {minutes:.0f} more minutes. Fewer, as "
+                    "with --simulations 500, are quicker in proportion and give wider intervals. "
+                    "Whole-number features, formulas and non-linear models are what is slow.",
+                    stacklevel=1,
+                )
 
-        summaries = list(
-            parallel_map(
-                partial(_summarised, comparison),
-                [trials[start : start + _AT_ONCE] for start in range(0, len(trials), _AT_ONCE)],
-                workers=self.workers,
-                scheduler=self.scheduler,
-                progress=report,
-                describe=lambda task: f"the simulations that begin with {task[0][0]}",
-            )
+        rows = parallel_map(
+            partial(_summarised, comparison),
+            tasks,
+            workers=self.workers,
+            scheduler=self.scheduler,
+            progress=report,
+            describe=lambda task: f"the simulations that begin with {task[0][0]}",
         )
         self.done += len(trials)
-        return np.vstack(summaries)
-
-
-class _Pace:
-    """Warns once, as soon as it is clear that the simulations will take long."""
-
-    def __init__(self, total: int) -> None:
-        self._total, self._began, self._clear_after, self._warned = total, monotonic(), 0.0, False
-
-    def note(self, done: int) -> None:
-        if not done or self._warned:
-            return
-        seconds = monotonic() - self._began
-        # Workers finish their first tasks together, so the very first result says little.
-        self._clear_after = self._clear_after or max(4 * seconds, _TELLING_SECONDS)
-        minutes = seconds / 60 * (self._total - done) / done
-        if seconds >= self._clear_after and minutes > _LONG_MINUTES:
-            self._warned = True
-            warnings.warn(
-                f"The {self._total:,} simulations will take about {minutes:.0f} more minutes. Fewer, as with "
-                "--simulations 500, are quicker in proportion and give wider intervals. Whole-number "
-                "features, formulas and non-linear models are what is slow.",
-                stacklevel=1,
-            )
+        return np.vstack(list(rows))
 
 
 def _summarised(comparison: Comparison, trials: Sequence[Trial]) -> Matrix:

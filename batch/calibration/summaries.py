@@ -1,8 +1,10 @@
 """The figures by which a simulated later table is compared with the observed one.
 
 Each is scaled so that 1 is about its sampling error or less: a smaller difference is no misfit.
+They are grouped under words that finish the sentence "The simulations miss ...".
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,7 +15,7 @@ from gameable.core.arrays import Column, Matrix, ratio
 
 # Scores are in standard deviations of the earlier ones, past the cutoff.
 _STEPS = np.array([0.004, 0.012, 0.03, 0.06, 0.12, 0.25, 0.5])
-_LANDINGS = np.concatenate([-_STEPS[::-1], [0], _STEPS])
+LANDINGS = np.concatenate([-_STEPS[::-1], [0], _STEPS])
 _GAINS = np.array([0.01, 0.03, 0.06, 0.12, 0.25, 0.5, 1, 2])
 _REJECTED_SHARES = (0.12, 0.28, 0.45, 0.6, 0.72, 0.82, 0.9, 0.96)  # finer towards the cutoff
 _OFF_LUMPS = 1e-8  # an edge lies this far below the score that many people may share
@@ -50,106 +52,92 @@ class Applications:
         return ratio(weight @ np.nan_to_num(values), weight @ np.isfinite(values), 0.0)
 
 
-@dataclass(frozen=True, eq=False)
-class Summaries:
-    edges: Column  # of the bands of scores
-    paired: bool
-    least_move: float  # a gain in score that drift seldom gives
-    by_field: bool
+def band_edges(earlier: Applications, accepted_shares: tuple[float, ...], also: Iterable[float]) -> Column:
+    """Quantiles of the rejected and of the accepted, and some fixed scores."""
+    edges = list(also)
+    for among, shares in ((earlier.score < 0, _REJECTED_SHARES), (earlier.score >= 0, accepted_shares)):
+        if earlier.weight[among].any():
+            edges.extend(counting.quantile(earlier.score[among], shares, earlier.weight[among]) - _OFF_LUMPS)
+    return np.unique(edges)
 
-    @classmethod
-    def in_bands(cls, earlier: Applications, *, paired: bool, least_move: float, by_field: bool) -> Self:
-        def edges(among: Column, shares: tuple[float, ...]) -> Column:
-            if not earlier.weight[among].any():
-                return np.zeros(0)
-            return counting.quantile(earlier.score[among], shares, earlier.weight[among]) - _OFF_LUMPS
 
-        below = edges(earlier.score < 0, _REJECTED_SHARES)
-        above = edges(earlier.score >= 0, (0.3,) if paired else (0.3, 0.5, 0.7, 0.85))
-        return cls(np.unique([*below, *([0] if paired else _LANDINGS), *above]), paired, least_move, by_field)
+def of_pairs(
+    earlier: Applications, later: Applications, edges: Column, least_move: float
+) -> dict[str, Column]:
+    """Of the same people. `least_move` is a gain in score that drift seldom gives."""
+    earlier, later = earlier.at_effective_size(), later.at_effective_size()
+    before, after, weight = earlier.score, later.score, earlier.weight
+    band, gain, rejected = np.searchsorted(edges, before, "right"), after - before, before < 0
 
-    def __call__(self, earlier: Applications, later: Applications) -> dict[str, Column]:
-        """Under the words that finish "The simulations miss ..."."""
-        earlier, later = earlier.at_effective_size(), later.at_effective_size()
-        figures = self._of_pairs(earlier, later) if self.paired else self._of_samples(earlier, later)
-        if self.paired:
-            arrived, settled = earlier.score < 0, earlier.score >= 0
-        else:
-            arrived, settled = later.score < _NEAR, later.score >= _NEAR
-        # A lender learns the truth about the accepted alone.
-        arrived, settled = arrived & (later.score >= 0), settled & (later.score >= 0)
-        if later.outcome is not None:
-            outcome = later.outcome[:, None]
-            figures["the later outcomes"] = _FIRM**2 * (
-                later.mean(outcome, arrived) - later.mean(outcome, settled)
-            )
-        if later.overstated is not None:
-            gaps = np.hstack([np.clip(later.overstated, -1, 1), _beyond(later.overstated, _SMALL_GAP)])
-            figures["the verified values"] = (
-                5 * _FIRM * (later.mean(gaps, arrived) - later.mean(gaps, settled))
-            )
-        return figures
+    def by_band(values: Column | float) -> Column:
+        return np.bincount(band, weight * values, len(edges) + 1)
 
-    def _of_pairs(self, earlier: Applications, later: Applications) -> dict[str, Column]:
-        before, after, weight = earlier.score, later.score, earlier.weight
-        band, gain, rejected = np.searchsorted(self.edges, before, "right"), after - before, before < 0
+    halfway, movers = gain > np.abs(before) / 2, rejected & (gain > least_move)
+    moving = weight[movers].sum() + 1
+    change = later.mean(np.clip(later.values - earlier.values, -1, 1), rejected)
+    total = _FIRM * change * np.sqrt(weight[rejected].sum())
+    distances = (
+        _root(by_band(halfway)),
+        _FIRM * by_band(np.clip(gain, -2, 2)) / np.sqrt(np.maximum(by_band(1.0), 1)),
+        _root(_counts(gain[rejected], weight[rejected], _GAINS)[::-1].cumsum()[:-1]),
+    )
+    landings = (
+        _root(later.counts(LANDINGS, rejected)),
+        _root(later.counts(LANDINGS[1::2], ~rejected)),
+        2 * _FIRM * later.counts(LANDINGS, movers).cumsum()[:-1] / moving,
+        _FIRM * weight[movers] @ np.log(np.abs(after[movers]) + _STEPS[0]) / moving,
+    )
+    return {
+        "who crossed the cutoff": _root(by_band((after >= 0) == rejected)),
+        "how far people moved": np.hstack(distances),
+        "where people landed": np.hstack(landings),
+        "which fields changed": np.append(total, _FIRM * total / (np.linalg.norm(total) + _FIRM)),
+        "how the groups differ": _root(np.ravel([by_band(halfway & each) for each in earlier.groups.T])),
+        **_of_the_truth(later, arrived=rejected),
+    }
 
-        def by_band(values: Column | float) -> Column:
-            return np.bincount(band, weight * values, len(self.edges) + 1)
 
-        halfway, movers = gain > np.abs(before) / 2, rejected & (gain > self.least_move)
-        moving = weight[movers].sum() + 1
-        figures = {
-            "who crossed the cutoff": _root(by_band((after >= 0) == rejected)),
-            "how far people moved": np.concatenate(
-                [
-                    _root(by_band(halfway)),
-                    _FIRM * by_band(np.clip(gain, -2, 2)) / np.sqrt(np.maximum(by_band(1.0), 1)),
-                    _root(_counts(gain[rejected], weight[rejected], _GAINS)[::-1].cumsum()[:-1]),
-                ]
-            ),
-            "where people landed": np.concatenate(
-                [
-                    _root(later.counts(_LANDINGS, rejected)),
-                    _root(later.counts(_LANDINGS[1::2], ~rejected)),
-                    2 * _FIRM * later.counts(_LANDINGS, movers).cumsum()[:-1] / moving,
-                    [_FIRM * weight[movers] @ np.log(np.abs(after[movers]) + _STEPS[0]) / moving],
-                ]
-            ),
-        }
-        if self.by_field:
-            change = later.mean(np.clip(later.values - earlier.values, -1, 1), rejected)
-            total = _FIRM * change * np.sqrt(weight[rejected].sum())
-            figures["which fields changed"] = np.append(
-                total, _FIRM * total / (np.linalg.norm(total) + _FIRM)
-            )
-        if earlier.groups.size:
-            counts = [by_band(halfway & each) for each in earlier.groups.T]
-            figures["how the groups differ"] = _root(np.concatenate(counts))
-        return figures
+def of_samples(
+    earlier: Applications, later: Applications, edges: Column, *, by_field: bool
+) -> dict[str, Column]:
+    """Of different people."""
+    earlier, later = earlier.at_effective_size(), later.at_effective_size()
 
-    def _of_samples(self, earlier: Applications, later: Applications) -> dict[str, Column]:
-        def growth(before: Column, after: Column) -> Column:
-            return _root(after) - _root(before * after.sum() / max(before.sum(), 1))
+    def growth(before: Column, after: Column) -> Column:
+        return _root(after) - _root(before * after.sum() / max(before.sum(), 1))
 
-        before, after = earlier.counts(self.edges), later.counts(self.edges)
-        fewer_below = (before / before.sum() - after / after.sum()).cumsum()[:-1] * np.sqrt(after.sum())
-        figures = {"the scores around the cutoff": np.append(growth(before, after), fewer_below)}
-        if self.by_field:
-            figures["which fields changed"] = _FIRM**2 * (_at_cutoff(later) - _at_cutoff(earlier))
-        if earlier.groups.size:
-            pairs = zip(earlier.groups.T, later.groups.T, strict=True)
-            figures["how the groups differ"] = np.concatenate(
-                [growth(earlier.counts(self.edges, old), later.counts(self.edges, new)) for old, new in pairs]
-            )
-        return figures
+    before, after = earlier.counts(edges), later.counts(edges)
+    fewer_below = (before / before.sum() - after / after.sum()).cumsum()[:-1] * np.sqrt(after.sum())
+    groups = zip(earlier.groups.T, later.groups.T, strict=True)
+    by_group = [growth(earlier.counts(edges, old), later.counts(edges, new)) for old, new in groups]
+    fields = _FIRM**2 * (_at_cutoff(later) - _at_cutoff(earlier)) if by_field else np.zeros(0)
+    return {
+        "the scores around the cutoff": np.append(growth(before, after), fewer_below),
+        "which fields changed": fields,
+        "how the groups differ": np.ravel(by_group),
+        **_of_the_truth(later, arrived=later.score < _NEAR),
+    }
+
+
+def _of_the_truth(later: Applications, arrived: Column) -> dict[str, Column]:
+    """Those who may have `arrived` against the rest. A lender learns the truth about the accepted alone."""
+    accepted, figures = later.score >= 0, {}
+
+    def contrast(values: Matrix) -> Column:
+        return later.mean(values, accepted & arrived) - later.mean(values, accepted & ~arrived)
+
+    if later.outcome is not None:
+        figures["the later outcomes"] = _FIRM**2 * contrast(later.outcome[:, None])
+    if (gaps := later.overstated) is not None:
+        wrong = np.where(np.isnan(gaps), np.nan, np.abs(gaps) > _SMALL_GAP)
+        figures["the verified values"] = 5 * _FIRM * contrast(np.hstack([np.clip(gaps, -1, 1), wrong]))
+    return figures
 
 
 def _at_cutoff(table: Applications) -> Column:
     """How the features at the cutoff differ from those well above it, which takes out their drift."""
-    return table.mean(table.values, np.abs(table.score) < _NEAR) - table.mean(
-        table.values, table.score > _FAR
-    )
+    near, far = np.abs(table.score) < _NEAR, table.score > _FAR
+    return table.mean(table.values, near) - table.mean(table.values, far)
 
 
 def _counts(values: Column, weight: Column, edges: Column) -> Column:
@@ -159,7 +147,3 @@ def _counts(values: Column, weight: Column, edges: Column) -> Column:
 def _root(counts: Column) -> Column:
     """Anscombe's transform, under which a count has a standard deviation of 1."""
     return 2 * np.sqrt(counts + 3 / 8)
-
-
-def _beyond(gaps: Matrix, least: float) -> Matrix:
-    return np.where(np.isnan(gaps), np.nan, np.abs(gaps) > least)

@@ -1,21 +1,24 @@
 """Comparing two samples of different people."""
 
+import re
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
+from gameable.batch.calibration.comparison import NEAR, Comparison, Pair, changed_blanks
 from gameable.batch.calibration.draws import Changes
 from gameable.batch.calibration.drift import new_sample, tilts
-from gameable.batch.calibration.summaries import Applications, Summaries
-from gameable.batch.calibration.tables import NEAR, Comparison, Earlier, Pair, changed_blanks, row_weights
+from gameable.batch.calibration.earlier import Earlier
+from gameable.batch.calibration.summaries import LANDINGS, Applications, band_edges, of_samples
 from gameable.batch.later import Later
 from gameable.batch.later.changes import rounded_alike
+from gameable.batch.later.scored import row_weights, with_weights
 from gameable.core import counting
 from gameable.core.errors import InputError
 from gameable.core.people.population import People
 from gameable.core.streams import generator
-from gameable.data.tables.columns import find_column, value_key
 
 _MOST_DRAWN = 5  # times the later table's rows, before those of greater weight are thinned
 
@@ -23,13 +26,13 @@ _MOST_DRAWN = 5  # times the later table's rows, before those of greater weight 
 class Unpaired(Comparison):
     """Both tables are drawn anew in a simulation, as each has a sampling error."""
 
-    def __init__(self, earlier: Earlier, later: Later, fitted: list[str], *options: Any) -> None:
+    paired = False
+
+    def __init__(self, earlier: Earlier, later: Later, fitted: list[str], outcomes: Any) -> None:
         self._people = _recorded_alike(earlier.people, later, "earlier")
-        later = replace(
-            later, scored=replace(later.scored, people=_recorded_alike(later.people, later, "later"))
-        )
-        super().__init__(earlier, later, fitted, *options)
-        score, weight, p = self._later.score, self._later.weight, earlier.published.setup.parameters
+        alike = replace(later.scored, people=_recorded_alike(later.people, later, "later"))
+        super().__init__(earlier, replace(later, scored=alike), fitted, outcomes)
+        seen, score, weight = self._later, self._later.score, self._later.weight
         near = round(counting.effective_size(np.abs(score) < NEAR, weight).item())
         self._caution(near, "of the later table's rows are near the cutoff")
         if (score >= 0).all() or (score < 0).all():
@@ -38,28 +41,22 @@ class Unpaired(Comparison):
                 "needs all applications, accepted and rejected."
             )
         # How many applicants a row of the declined stands for, and one of the accepted.
-        self._row_weight = np.array(
-            [weight[each] @ weight[each] / weight[each].sum() for each in (score < 0, score >= 0)]
-        )
-        seen = self._later
-        if self._groups:
-            keys = later.frame[find_column(later.frame.columns, p.group, "group")].map(value_key)
-            seen = replace(seen, groups=np.column_stack([keys == value_key(each) for each in self._groups]))
-        before = self._applications(
-            earlier.scored(self._people, self._people.reported), self._people.arrivals
-        )
+        sides = weight[score < 0], weight[score >= 0]
+        self._row_weight = np.array([each @ each / each.sum() for each in sides])
+        if self._groups.size:
+            seen = replace(seen, groups=later.groups()[:, None] == self._groups)
+        before = self._applications(earlier.scored(self._people), self._people.arrivals)
         self.observed = before, seen
-        only_accepted = [each for each in later.changes if each.kind == "accepted_only"]
-        if only_accepted and not _declined_arrived(before, seen):
+        if (only_accepted := later.changed("accepted_only")) and not _declined_arrived(before, seen):
             raise InputError(only_accepted[0].sentence)
         self._learn_what_is_known(seen, (score >= 0) & (score < NEAR / 2), score >= NEAR / 2)
         self._tilts = tilts(before.score, before.weight)
         # A graph of ties, and the explanations that a black box keeps, belong to the table's own rows.
-        self._own_rows = not isinstance(p.network, str | None) or not earlier.published.rule.additive
-        by_field = any(
-            name.startswith("features.") or "prelec" in name or "perceiver" in name for name in fitted
-        )
-        self.summaries = Summaries.in_bands(before, paired=False, least_move=0.0, by_field=by_field)
+        network = earlier.setup.parameters.network
+        self._own_rows = not isinstance(network, str | None) or not earlier.rule.additive
+        by_field = any(re.search(r"^features\.|prelec|perceiver", name) for name in fitted)
+        edges = band_edges(before, (0.3, 0.5, 0.7, 0.85), also=LANDINGS)
+        self.summaries = partial(of_samples, edges=edges, by_field=by_field)
 
     def simulated(self, changes: Changes | None, seed: int) -> Pair:
         random, before, everyone = generator(seed, "drift"), self.observed[0], self._people.arrivals
@@ -71,35 +68,29 @@ class Unpaired(Comparison):
         acting = np.flatnonzero(score < 0) if self._only_rejected else np.arange(len(rows))
         if acting.size:
             arrivals = everyone if self._own_rows else replace(everyone.only(rows[acting]), weight=None)
-            moved = self.earlier.published.response(changes, arrivals, seed)
+            moved = self.earlier.response(changes, arrivals, seed)
             own = rows[acting] if self._own_rows else slice(None)
-            score[acting] = self.earlier.scored(moved, moved.reported)[own]
-            real[acting], fake[acting] = (
-                moved.real[0, own],
-                np.broadcast_to(moved.fake, moved.real.shape)[0, own],
-            )
+            score[acting] = self.earlier.scored(moved)[own]
+            real[acting] = moved.real[0, own]
+            fake[acting] = np.broadcast_to(moved.fake, moved.real.shape)[0, own]
         # The declined and the accepted are each thinned to as few rows as the later table has of them.
         weight = np.maximum(self._row_weight, each_weighs)[(score >= 0).astype(int)]
         kept = np.flatnonzero(random.random(len(rows)) * weight < each_weighs)
         later = Applications(score, weight, self._fields_of(real + fake), before.groups[rows])
-        later = self._with_truth(
-            later, real, fake, None if everyone.rows is None else everyone.rows[:, rows], random
-        )
+        table_rows = None if everyone.rows is None else everyone.rows[:, rows]
+        later = self._with_truth(later, real, fake, table_rows, random)
         return before.take(random.integers(len(before.score), size=len(before.score))), later.take(kept)
 
 
 def _declined_arrived(earlier: Applications, later: Applications) -> bool:
     """Whether most of the declined who are missing are found just above the cutoff."""
-    (declined, near, far), (_, near_now, far_now) = (
-        each.counts(np.array([0, NEAR / 2])) for each in (earlier, later)
-    )
+    edges = np.array([0, NEAR / 2])
+    (declined, near, far), (_, near_now, far_now) = earlier.counts(edges), later.counts(edges)
     return bool(near_now * far > (near + declined / 2) * far_now)
 
 
 def _recorded_alike(people: People, later: Later, table: Literal["earlier", "later"]) -> People:
     """Rounded as often as in the other table. Where blanks changed, the rows that have them weigh nothing."""
     people = rounded_alike(people, later.changes, table)
-    if not (blank := changed_blanks(people, later)).any():
-        return people
-    weight = row_weights(people.arrivals) * ~blank
-    return People.arriving(people.source, replace(people.arrivals, weight=weight[None]))
+    blank = changed_blanks(people, later)
+    return with_weights(people, row_weights(people.arrivals) * ~blank) if blank.any() else people

@@ -1,46 +1,76 @@
 """A later table of applications, read as people whom the scenario's rule can judge."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.later.changes import Change, Sample, accepted_only, column_changes, copied_rows
-from gameable.batch.later.ids import earlier_rows, repeated_ids
-from gameable.batch.later.record import LaterSource, Record, load_recorded
-from gameable.batch.later.scored import Scored, earlier_people, scored
+from gameable.batch.later.changes import Change, Kind, find_changes
+from gameable.batch.later.ids import earlier_rows, repeats
+from gameable.batch.later.record import LaterSource, Recorded, columns_used, load_recorded
+from gameable.batch.later.scored import Scored, earlier_people, input_column, scored, with_weights
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, counted
 from gameable.core.people.frames import numeric_values
-from gameable.core.people.population import People
+from gameable.core.people.population import People, Source
 from gameable.core.rules.applications import applying, inputs_of, unknown_cells
 from gameable.core.rules.rule import Rule
-from gameable.data.tables.columns import folded, is_numeric, quoted_list, value_key
-from gameable.data.tables.identifiers import named_as_id
+from gameable.data.tables.applicants import group_column
+from gameable.data.tables.columns import find_column, folded, is_numeric, quoted_list, value_key
+from gameable.data.tables.groups import group_codes
 from gameable.data.tables.reading import Table
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 
 MOST_LEFT_OUT = 0.1  # of the rows; with more gone, the rest cannot stand for the table
+_FEWEST_FILES = 20  # with a verified value
 _MOST_RESPELT = 1000  # values of a category
 _CHECKED_ROWS = 20_000  # of each table, in which columns are compared
 
 
 @dataclass(frozen=True, eq=False)
 class Later:
-    table: Table  # as it was given
-    record: Record
+    setup: Setup
+    given: Recorded
+    date: str  # when it was read, in ISO 8601 and UTC
     frame: pd.DataFrame  # the usable rows, numbered from 0, with columns named as in the scenario's table
     scored: Scored  # one person for each row of `frame`
     earlier_rows: Column | None  # each row's place in the scenario's table, or -1; None unless paired
+    truths: dict[Any, pd.Series]  # by verified input: its true values, blank where unchecked
     changes: tuple[Change, ...]
     notes: tuple[str, ...]  # what was decided in reading it, apart from the `changes`
 
     @property
     def people(self) -> People:
         return self.scored.people
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """Which table a result is about, and when it was read."""
+        return {"date": self.date, "later": {"name": self.given.name, "sha256": self.given.sha256}}
+
+    @property
+    def sentence(self) -> str:
+        name = self.given.name or "a DataFrame"
+        return f"The later table is {name} (SHA-256 {self.given.sha256[:12]}), read on {self.date[:10]}."
+
+    def changed(self, *kinds: Kind) -> list[Change]:
+        return [each for each in self.changes if each.kind in kinds]
+
+    def groups(self) -> Column:
+        """Each row's place among the scenario's groups, or -1."""
+        names = self.setup.group_columns or ("group",)
+        if absent := [name for name in names if name not in self.frame.columns]:
+            raise InputError(
+                f"The later table has no column {quoted_list(absent)}, so groups are not compared."
+            )
+        column = group_column(self.frame, names)
+        assert column is not None
+        return group_codes(column, self.setup.source.groups)
 
 
 def first_rule(setup: Setup, seed: int) -> Rule:
@@ -53,73 +83,77 @@ def first_rule(setup: Setup, seed: int) -> Rule:
 
 
 def read_later(
-    later: LaterSource | None, setup: Setup, rule: Rule, *, id: Any = None, pair: bool = True
+    later: LaterSource | None,
+    setup: Setup,
+    rule: Rule,
+    *,
+    id: Any = None,
+    verified: Mapping[Any, Any] | None = None,
+    pair: bool = True,
 ) -> Later:
     """Each person's first row is kept. With `pair`, the scenario's table must have the column `id` too."""
-    table, record = load_recorded(later, setup.parameters.missing_values)
-    notes = [f"In the later table: {note}" for note in table.notes]
-    frame = _with_earlier_spellings(_with_earlier_names(table, setup, id), setup, notes)
-    frame, rows = _scorable(frame, setup, rule, notes)
-    rows = _weighted(rows, frame, setup, notes)
+    if not isinstance(verified, Mapping | None):
+        raise InputError(f"verified must be like {{'income': 'checked_income'}}, not {verified!r:.60}.")
+    if setup.parameters.judges_by_group:
+        raise InputError(
+            "A later table needs one cutoff for everyone, and this scenario has one for each group. "
+            "Remove group_thresholds and any group's own threshold_shift."
+        )
+    given = load_recorded(later, setup.parameters.missing_values)
+    notes = [f"In the later table: {note}" for note in given.table.notes]
+    frame = _with_earlier_spellings(_with_earlier_names(given.table, setup, id), setup, notes)
+    frame, rows = _scorable(frame, setup.source, rule, notes)
+    rows = replace(rows, people=_weighted(rows.people, frame, setup.parameters.sample_weight, notes))
     earlier = earlier_people(setup, 0)
     if earlier.count > _CHECKED_ROWS:
         earlier = earlier.only(np.random.default_rng(0).choice(earlier.count, _CHECKED_ROWS, replace=False))
-    before, after = (
-        Sample(each.inputs(), ~each.accepted) for each in (scored(earlier, rule), rows.sample(_CHECKED_ROWS))
-    )
-    changes = list(column_changes(before, after, setup.source.schema.names))
-    if not any(each.breaks_scores for each in changes):
-        changes += accepted_only(before, after)
-    left_out = _repeats(frame, rows, before, id, changes)
-    for change in (each for each in changes if each.kind == "code"):
-        left_out = left_out | (rows.column(change.column).to_numpy() == change.value)
+    changes = find_changes(scored(earlier, rule), rows.sample(_CHECKED_ROWS))
+    left_out, repeated = repeats(frame, rows.people, earlier, id)
+    for code in (each for each in changes if each.kind == "code"):
+        left_out = left_out | (input_column(rows.people, code.column).to_numpy() == code.value)
     if left_out.any():
         frame, rows = frame[~left_out].reset_index(drop=True), rows.only(~left_out)
     paired = earlier_rows(frame, setup, id, notes) if pair and id is not None else None
-    return Later(table, record, frame, rows, paired, tuple(changes), tuple(notes))
+    truths = dict(_true_values(*each, frame, setup.source) for each in (verified or {}).items())
+    given.table.require(each.name for each in truths.values())
+    date = datetime.now(UTC).isoformat(timespec="seconds")
+    return Later(setup, given, date, frame, rows, paired, truths, (*changes, *repeated), tuple(notes))
 
 
-def _repeats(frame: pd.DataFrame, rows: Scored, earlier: Sample, id: Any, changes: list[Change]) -> Column:
-    """The rows of people who are in the table already: by their ID, or else by equal inputs."""
-    if id is not None:
-        again, how = repeated_ids(frame, id, "later"), "an ID"
-    else:
-        again, how = copied_rows(rows.inputs()), "another row in every input"
-        if (
-            again.any() and copied_rows(earlier.inputs).mean() > again.mean() / 2
-        ):  # it is usual in these tables
-            again = np.zeros(len(frame), dtype=bool)
-    if again.any():
-        sentence = f"{counted(int(again.sum()), 'later row')} repeated {how}. The first of each is used."
-        changes.append(Change("repeats", sentence))
-    elif id is None:
-        changes.extend(_unused_ids(frame))
-    return again
-
-
-def _unused_ids(frame: pd.DataFrame) -> Iterator[Change]:
-    for name in filter(named_as_id, frame.columns):
-        if 0.01 < (share := frame[name].dropna().astype(str).duplicated().mean()) < 0.5:  # more is a code
-            sentence = f"{share:.0%} of the later rows repeat a value of {name!r}."
-            yield Change(
-                "repeats", f"{sentence} If it names people, give it as `id` to count each once.", name
-            )
-
-
-def _weighted(rows: Scored, frame: pd.DataFrame, setup: Setup, notes: list[str]) -> Scored:
-    name = setup.parameters.sample_weight
+def _weighted(people: People, frame: pd.DataFrame, name: Any, notes: list[str]) -> People:
     if name is None:
-        return rows
+        return people
     if name not in frame.columns:
         notes.append(f"The later table has no column {name!r}, so each of its rows counts as one applicant.")
-        return rows
+        return people
     weight = _numbers(frame[name]).to_numpy(dtype=float, na_value=np.nan)
     if not (np.isfinite(weight).all() and (weight >= 0).all() and weight.any()):
         raise InputError(
             f"The later weights in {name!r} must be numbers from 0 up, with no blanks, and not all 0."
         )
-    arrivals = replace(rows.people.arrivals, weight=weight[None])
-    return replace(rows, people=People.arriving(rows.people.source, arrivals))
+    return with_weights(people, weight)
+
+
+def _true_values(feature: Any, column: Any, frame: pd.DataFrame, source: Source) -> tuple[Any, pd.Series]:
+    """The input's own name, and the verified column, read as that input is."""
+    name = find_column(source.schema.inputs, feature, "verified feature's")
+    truth = frame[find_column(frame.columns, column, "verified")]
+    if truth.name == name:
+        raise InputError(f"{name!r} cannot verify itself. Name the column that holds its true values.")
+    if (count := int(truth.notna().sum())) < _FEWEST_FILES:
+        amount = f"has only {count} values" if count else "is empty"
+        raise InputError(
+            f"The verified column {truth.name!r} {amount}. At least {_FEWEST_FILES} files must be checked."
+        )
+    if name not in source.schema.names:
+        known = {value_key(each): each for each in frame[name].dropna().unique()}
+        return name, truth.astype(object).map(lambda each: known.get(value_key(each), each), "ignore")
+    if not is_numeric(truth):
+        raise InputError(
+            f"The verified column {truth.name!r} must hold numbers, or blanks where none is known."
+        )
+    values = numeric_values(truth.to_frame(name), {name: source.schema.features[name]})
+    return name, pd.Series(values[:, 0], name=truth.name)
 
 
 def _with_earlier_names(table: Table, setup: Setup, id: Any) -> pd.DataFrame:
@@ -137,15 +171,8 @@ def _with_earlier_names(table: Table, setup: Setup, id: Any) -> pd.DataFrame:
             f"The later table lacks {counted(len(absent), 'column')} that the rule reads: "
             f"{quoted_list(absent)}. It has {quoted_list(columns, 20)}."
         )
-    used = {
-        *features,
-        *setup.group_columns,
-        *source.schema.space.other_columns,
-        setup.parameters.sample_weight,
-    }
-    table.require(
-        own for own, name in names.items() if name in used or (id is not None and folded(name) == folded(id))
-    )
+    used = columns_used(setup, id)
+    table.require(own for own, name in names.items() if folded(name) in used)
     frame = table.frame.rename(columns=names).reset_index(drop=True)
     for name in (name for name in source.schema.names if name in features):
         if frame[name].isna().all() and (source.table is None or source.table[name].notna().any()):
@@ -176,10 +203,10 @@ def _with_earlier_spellings(frame: pd.DataFrame, setup: Setup, notes: list[str])
         new = [each for each in frame[name].dropna().unique() if each not in known]
         if not 0 < len(new) <= _MOST_RESPELT:
             continue
-        by_key: dict[Any, list[Any]] = {}
+        by_key = defaultdict(list)
         for each in known:
-            by_key.setdefault(value_key(each), []).append(each)
-        respelt = {each: same[0] for each in new if len(same := by_key.get(value_key(each), [])) == 1}
+            by_key[value_key(each)].append(each)
+        respelt = {each: same[0] for each in new if len(same := by_key[value_key(each)]) == 1}
         if respelt:
             cells = frame[name].astype(object)
             frame[name] = cells.mask(cells.isin(list(respelt)), cells.map(respelt)).infer_objects()
@@ -190,21 +217,16 @@ def _with_earlier_spellings(frame: pd.DataFrame, setup: Setup, notes: list[str])
     return frame
 
 
-def _scorable(frame: pd.DataFrame, setup: Setup, rule: Rule, notes: list[str]) -> tuple[pd.DataFrame, Scored]:
-    source = setup.source
-    inputs = inputs_of(frame, source)
-    if source.table is None:
-        unknown = {name: each.isna().to_numpy() for name, each in inputs.items() if each.hasnans}
-    else:
-        unknown = unknown_cells(inputs, source, rule)
-    if not unknown:
-        try:
-            return frame, scored(applying(frame, source, rule), rule)
-        except InputError:
-            if not (unknown := _refused_cells(inputs, setup, rule, {})):
-                raise
-    else:
-        unknown = _refused_cells(inputs, setup, rule, unknown)
+def _scorable(
+    frame: pd.DataFrame, source: Source, rule: Rule, notes: list[str]
+) -> tuple[pd.DataFrame, Scored]:
+    """Without the few rows that the rule has no score for."""
+    try:
+        return frame, scored(applying(frame, source, rule), rule)
+    except InputError:
+        inputs = inputs_of(frame, source)
+        if not (unknown := _unscorable_cells(inputs, source, rule)):
+            raise
     left_out = np.logical_or.reduce(list(unknown.values()))
     causes = "; ".join(f"{_cells(inputs[name][rows])} in {name!r}" for name, rows in unknown.items())
     rows = f"{int(left_out.sum()):,} of the later table's {counted(len(frame), 'row')}"
@@ -218,13 +240,11 @@ def _scorable(frame: pd.DataFrame, setup: Setup, rule: Rule, notes: list[str]) -
     return frame, scored(applying(frame, source, rule), rule)
 
 
-def _refused_cells(
-    inputs: pd.DataFrame, setup: Setup, rule: Rule, known: dict[Any, Column]
-) -> dict[Any, Column]:
-    """The `known` unscorable cells, and the blanks and extremes that a model refuses when it is asked."""
-    source, refused = setup.source, dict(known)
-    if source.table is None:
-        return refused
+def _unscorable_cells(inputs: pd.DataFrame, source: Source, rule: Rule) -> dict[Any, Column]:
+    """By input: unknown values, and the blanks and extremes that a model refuses when it is asked."""
+    if source.table is None or source.frame is None:
+        return {name: each.isna().to_numpy() for name, each in inputs.items() if each.hasnans}
+    refused = unknown_cells(inputs, source, rule)
     old, new = (numeric_values(each, source.schema.features) for each in (source.table, inputs))
     for place, name in enumerate(source.schema.names):
         before, after = old[:, place], new[:, place]
@@ -234,7 +254,6 @@ def _refused_cells(
                 continue
             # One earlier row with each of these cells in turn, so that no other cell can be at fault.
             cells = inputs[name][rows].drop_duplicates().to_numpy()
-            assert source.frame is not None
             trial = source.frame.iloc[np.zeros(len(cells), dtype=int)].reset_index(drop=True)
             trial[name] = cells
             try:
@@ -246,4 +265,6 @@ def _refused_cells(
 
 def _cells(column: pd.Series) -> str:
     values = list(column.dropna().unique())
-    return " or ".join([*([quoted_list(values)] if values else []), *(["a blank"] if column.hasnans else [])])
+    if not values:
+        return "a blank"
+    return f"{quoted_list(values)} or a blank" if column.hasnans else quoted_list(values)

@@ -7,8 +7,8 @@ then tested is a surplus of accepted rows of a kind that a response would make.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import ndtr
@@ -43,22 +43,52 @@ _SURPLUS, _STEP = 3.0, 3.5  # standard errors, past which each is clear
 _LOST, _GAINED = -2.6, 2.5  # standard errors, between which a hole and a pile balance
 
 
-@dataclass(frozen=True, eq=False)
 class Arrivals:
-    """Rows are those of the earlier table, and then those of the later one."""
+    """Matrices have the rows of the earlier table and then those of the later one, and a column per term."""
 
-    is_later: Column
-    weight: Column
-    drift: Matrix  # terms
-    terms: Matrix  # for drift, and for any selection among the declined
-    shapes: Matrix  # (rows, kinds of response): how typical each row is of someone who arrived
-    landings: Matrix  # (rows, sets of accepted rows among which people may have landed)
-    holes: Matrix  # (rows, ever wider ranges of declined scores)
-    applicants_per_row: float  # of the later table
+    def __init__(self, earlier: Scored, later: Scored) -> None:
+        near = _nearest(earlier, later)
+        applicants = float(later.weight @ near[1])
+        earlier, later = earlier.sample(_MOST_ROWS, near[0]), later.sample(_MOST_ROWS, near[1])
+        self.applicants_per_row = applicants / len(later)
+        self.is_later, self.weight = pooled(earlier, later)
+        # Scores that differ by rounding error are ties.
+        score = np.r_[earlier.score, later.score]
+        error = ROUNDING * (float(np.subtract(*np.quantile(score, [0.95, 0.05]))) or 1.0)
+        accepted, steps = score >= 0, np.rint(score / error)
+        score = np.where(accepted, steps, np.minimum(steps, -1)) * error
+
+        schema, normal = earlier.people.source.schema, normal_scores(score)
+        fields = list(fields_of(earlier, later, schema.inputs))
+        self.drift = drift_terms(fields, score)
+        self.drift_and_selection = np.column_stack([self.drift, normal * accepted, _declined_bands(score)])
+
+        old = np.sort(score[~self.is_later])
+
+        def distance(scores: Column, side: Literal["left", "right"]) -> Column:
+            """The share of the earlier rows that lie between each of these scores and the cutoff."""
+            return np.abs(np.searchsorted(old, scores, side) - np.searchsorted(old, 0)) / len(old)
+
+        # A shape says how typical each row is of someone who arrived by one kind of response.
+        above = distance(score, "left")
+        piles = [accepted * np.exp(-above / width) for width in _PILES]
+        movable = list(compress(schema.names, schema.space.as_seen.movable))
+        fixed = (each for each in fields if each.name not in (*movable, *schema.space.fakeable_inputs))
+        shapes = [*piles, *_fixed_as_below(drift_terms(fixed, score), normal, piles[-1])]
+        # A landing is a set of accepted rows among which people may have arrived.
+        landings = [accepted & (above < top) for top in _TOPS]
+        for stepped in () if earlier.by_refits else _stepped_back(earlier, later, movable):
+            landings.append(accepted & (stepped < 0))
+            shapes.append(landings[-1] * np.exp(-distance(stepped + error, "right") / _PILES[-1]))
+        shapes = [each for each in shapes if each.sum() ** 2 > _FEWEST_IN_SHAPE * (each @ each)] or piles[-1:]
+        landings = [each for each in landings if each.sum() < 0.75 * accepted.sum()] or landings[:1]
+        self.shapes, self.landings = np.column_stack(shapes), np.column_stack(landings)
+        # The holes are ever wider ranges of declined scores.
+        self.holes = ~accepted[:, None] & (distance(score, "right")[:, None] < _DEPTHS)
 
     def p_value(self) -> float:
         """The chance that some shape would stand out as far as the clearest does, if nobody had arrived."""
-        z, correlation = self._tests(self.shapes, self.terms, self.weight)
+        z, correlation = self._tests(self.shapes, self.drift_and_selection, self.weight)
         draws = np.random.default_rng(0).multivariate_normal(
             0 * z, correlation, _DRAWS, method="eigh", check_valid="ignore"
         )
@@ -106,51 +136,8 @@ class Arrivals:
         # Rows outside add to the error through the drift that is fitted to them.
         sway = terms @ least_squares(terms, outside * chance * (1 - chance), expected)
         error = np.linalg.norm(found - expected - sway * outside * (self.is_later - chance))
-        return Excess(float((found - expected).sum()), float(error), float(found.sum())).times(
-            self.applicants_per_row
-        )
-
-
-def find_arrivals(earlier: Scored, later: Scored, rule: Rule | None) -> Arrivals:
-    """`rule` is the one that scored both tables, if one did."""
-    near = _nearest(earlier, later)
-    applicants = float(later.weight @ near[1])
-    earlier, later = earlier.sample(_MOST_ROWS, near[0]), later.sample(_MOST_ROWS, near[1])
-    score, (is_later, weight) = np.r_[earlier.score, later.score], pooled(earlier, later)
-    # Scores that differ by rounding error are ties.
-    error = ROUNDING * (float(np.subtract(*np.quantile(score, [0.95, 0.05]))) or 1.0)
-    score = np.where(
-        score >= 0, np.rint(score / error) * error, np.minimum(np.rint(score / error), -1) * error
-    )
-    schema, normal = earlier.people.source.schema, normal_scores(score)
-    fields = list(fields_of(earlier, later, schema.features))
-    drift = drift_terms(fields, score)
-    terms = np.column_stack([drift, normal * (score >= 0), _declined_bands(score)])
-
-    # The share of the earlier rows that lie between each row and the cutoff.
-    old = np.sort(score[~is_later])
-    cutoff = np.searchsorted(old, 0)
-    above = (np.searchsorted(old, score) - cutoff) / len(old)
-    piles = [(score >= 0) * np.exp(-np.abs(above) / width) for width in _PILES]
-    movable = {
-        *schema.space.fakeable_inputs,
-        *(name for name, can in zip(schema.names, schema.space.movable, strict=True) if can),
-    }
-    fixed = drift_terms((each for each in fields if each.name not in movable), score)
-    shapes = [*piles, *_fixed_as_below(fixed, normal, piles[-1])]
-    landings = [(score >= 0) & (above < top) for top in _TOPS]
-    if rule is not None:
-        for stepped in _stepped_back(earlier, later, rule):
-            landings.append(rows := (score >= 0) & (stepped < 0))
-            below = (cutoff - np.searchsorted(old, stepped[rows] + error, "right")) / len(old)
-            shapes.append(np.zeros(len(score)))
-            shapes[-1][rows] = np.exp(-np.abs(below) / _PILES[-1])
-    shapes = [each for each in shapes if each.sum() ** 2 > _FEWEST_IN_SHAPE * (each @ each)] or piles[-1:]
-    under = (cutoff - np.searchsorted(old, score, "right")) / len(old)
-    holes = [(score < 0) & (under < depth) for depth in _DEPTHS]
-    landings = [each for each in landings if each.sum() < 0.75 * (score >= 0).sum()] or landings[:1]
-    columns = np.column_stack(shapes), np.column_stack(landings), np.column_stack(holes)
-    return Arrivals(is_later, weight, drift, terms, *columns, applicants / len(later))
+        rows = (found - expected).sum(), error, found.sum()
+        return Excess(*(float(each) * self.applicants_per_row for each in rows))
 
 
 def _nearest(earlier: Scored, later: Scored) -> tuple[Column, Column]:
@@ -186,20 +173,15 @@ def _fixed_as_below(fixed: Matrix, score: Column, pile: Column) -> Iterator[Colu
         yield np.sqrt(pile) * np.exp(lacking)
 
 
-def _stepped_back(earlier: Scored, later: Scored, rule: Rule) -> Iterator[Column]:
+def _stepped_back(earlier: Scored, later: Scored, movable: list[Any]) -> Iterator[Column]:
     """Accepted rows' scores with one field a little worse, and then with whichever is worst.
 
     Under a card or a tree, whoever just clears an edge can land far above the cutoff. A step back finds them.
     """
     schema = earlier.people.source.schema
     accepted = np.r_[earlier.score, later.score] >= 0
-    tables = [
-        Cases.of_people(each.people, each.people.reported).take(each.score >= 0) for each in (earlier, later)
-    ]
-    everyone = earlier.people.arrivals.values[0]
-    effects = score_effects(
-        earlier, rule, [name for name, can in zip(schema.names, schema.space.movable, strict=True) if can]
-    )
+    tables = [_cases(each).take(each.score >= 0) for each in (earlier, later)]
+    everyone, effects = earlier.people.arrivals.values[0], score_effects(earlier, movable)
     places = [place for place in np.argsort(-np.abs(effects))[:_MOST_FIELDS] if effects[place]]
     for size in _STEPS_BACK:
         worst = np.zeros(len(accepted))
@@ -208,23 +190,25 @@ def _stepped_back(earlier: Scored, later: Scored, rule: Rule) -> Iterator[Column
             if len(values := np.unique(everyone[:, place])) < 200:  # a field that moves in whole steps
                 step = max(step, float(np.nanmedian(np.diff(values))))
             step *= -np.sign(effects[place])
-            score[accepted] = np.concatenate([_probed(cases, place, step, rule) for cases in tables])
+            score[accepted] = np.concatenate([_probed(cases, place, step, later.rule) for cases in tables])
             worst = np.minimum(worst, score)
             yield score
         if len(places) > 1:
             yield worst
 
 
-def score_effects(rows: Scored, rule: Rule, names: list[Any]) -> Column:
+def score_effects(rows: Scored, names: list[Any]) -> Column:
     """By numeric input, the mean gain in score over half of its spread. 0 unless it is among `names`."""
-    sample, schema = rows.sample(300).people, rows.people.source.schema
-    cases, effects = Cases.of_people(sample, sample.reported), np.zeros(len(schema.names))
+    cases, schema = _cases(rows.sample(300)), rows.people.source.schema
+    effects = np.zeros(len(schema.names))
     for place in (place for place, name in enumerate(schema.names) if name in names):
-        up, down = (_probed(cases, place, side * schema.spread[place] / 4, rule) for side in (1, -1))
-        effects[place] = np.where(
-            np.isfinite(up) & np.isfinite(down), np.nan_to_num(up) - np.nan_to_num(down), 0
-        ).mean()
+        up, down = (_probed(cases, place, side * schema.spread[place] / 4, rows.rule) for side in (1, -1))
+        effects[place] = np.nan_to_num(up - down).mean()
     return effects
+
+
+def _cases(rows: Scored) -> Cases:
+    return Cases.of_people(rows.people, rows.people.reported)
 
 
 def _probed(cases: Cases, place: int, step: float, rule: Rule) -> Column:
@@ -232,10 +216,8 @@ def _probed(cases: Cases, place: int, step: float, rule: Rule) -> Column:
     if not len(cases):
         return np.zeros(0)
     schema, values = cases.source.schema, np.array(cases.values)
-    low, high = (
-        schema.center[place] + schema.unit[place] * each[place]
-        for each in (schema.space.low, schema.space.high)
-    )
+    limits = np.array([schema.space.low[place], schema.space.high[place]])
+    low, high = schema.center[place] + schema.unit[place] * limits
     column = values[:, place]
     values[:, place] = np.clip(column + step, np.minimum(low, column), np.maximum(high, column))
     score = rule.probe(cases.changed(values), cases.values)

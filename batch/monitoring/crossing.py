@@ -10,14 +10,11 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from gameable.batch.intervals import Estimate
-from gameable.batch.monitoring.scores import LEVEL, Counts, Scores
+from gameable.batch.monitoring.scores import Counts, Scores, Z
 from gameable.batch.monitoring.step import curve_terms
 from gameable.core.arrays import Column
-
-UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 _WIDTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)  # in bands
 _PRICE = 2.0  # of setting a band aside, in chi-squared: Akaike's
@@ -27,18 +24,15 @@ _FEWEST_OUTSIDE = 2  # bands above the pile
 
 
 class Excess(NamedTuple):
-    """The rows in a pile beyond those that drift explains."""
+    """The applicants in a pile beyond those that drift explains."""
 
-    rows: float
+    value: float
     error: float
-    pile: float  # all of its rows
-
-    def times(self, factor: float) -> "Excess":
-        return Excess(*(each * factor for each in self))
+    pile: float  # all of its applicants
 
     def crossed(self, *, alarm: bool) -> Estimate:
         """Without an alarm, only a ceiling is known."""
-        value, half = max(self.rows, 1.0), float(ndtri(1 - LEVEL / 2)) * self.error
+        value, half = max(self.value, 1.0), Z * self.error
         high = max(value, min(value + half, self.pile))
         return Estimate(value, max(value - half, 1.0), high) if alarm else Estimate(0.0, 0.0, high)
 
@@ -49,17 +43,11 @@ class Crossing:
     hole: Column  # which bands
     pile: Column
     ratio: Column  # by band: the later rows for each earlier one, by drift alone
-    error: float  # the standard error of `excess`, from sampling alone
+    count: Excess  # less sure where drift fits worse than sampling explains
+    excess: float  # the same in rows
+    error: float  # its standard error, from sampling alone
     misfit: float  # chi-squared, outside the hole and the pile
     freedom: int
-
-    @property
-    def expected(self) -> Column:
-        return self.ratio * self.bands.earlier
-
-    @property
-    def excess(self) -> float:
-        return float((self.bands.later - self.expected)[self.pile].sum())
 
     @property
     def span(self) -> tuple[float, float]:
@@ -67,39 +55,29 @@ class Crossing:
         edges = self.bands.edges
         return float(edges[:-1][self.hole].min()), float(edges[1:][self.pile].max())
 
-    @property
-    def count(self) -> Excess:
-        """Less sure where drift fits worse than sampling explains."""
-        error = self.error * np.sqrt(max(1.0, self.misfit / max(self.freedom, 1)))
-        return Excess(self.excess, float(error), float(self.bands.later[self.pile].sum()))
 
-
-def find_crossing(scores: Scores) -> Crossing | None:
-    """With the hole and pile that suit the tables best. None if drift cannot be fitted."""
+def find_crossing(scores: Scores, span: tuple[float, float] | None) -> Crossing | None:
+    """With the hole and pile that cover the `span`, or else suit the tables best. None if no drift fits."""
     bands = scores.bands
     below = int(np.count_nonzero(~bands.accepted))
     above = len(bands.score) - below - _FEWEST_OUTSIDE
     if min(below, above) < 1:
         return None
+    if span is not None:
+        hole = int(np.count_nonzero(~bands.accepted & (bands.edges[1:] > span[0])))
+        pile = int(np.count_nonzero(bands.accepted & (bands.edges[:-1] < span[1])))
+        return _fitted(scores, hole, min(pile, above))
     widths = product(*(sorted({min(each, most) for each in _WIDTHS}) for most in (below, above)))
-    fits = {each: fit for each in widths if (fit := _fitted(bands, *each))}
+    fits = {each: fit for each in widths if (fit := _fitted(scores, *each))}
     if not fits:
         return None
     best = min(fits, key=lambda each: fits[each].misfit / scores.roughness + _PRICE * sum(each))
     hole, pile = (int(_WIDER * each) + _EXTRA for each in best)
-    return _fitted(bands, min(hole, below), min(pile, above)) or fits[best]
+    return _fitted(scores, min(hole, below), min(pile, above)) or fits[best]
 
 
-def crossing_within(scores: Scores, span: tuple[float, float]) -> Crossing | None:
-    """For part of the tables, with a hole and pile that cover the `span` found in the whole."""
-    bands = scores.bands
-    hole = np.count_nonzero(~bands.accepted & (bands.edges[1:] > span[0]))
-    pile = np.count_nonzero(bands.accepted & (bands.edges[:-1] < span[1]))
-    return _fitted(bands, int(hole), int(min(pile, np.count_nonzero(bands.accepted) - _FEWEST_OUTSIDE)))
-
-
-def _fitted(bands: Counts, hole_bands: int, pile_bands: int) -> Crossing | None:
-    place = np.arange(len(bands.score)) - np.count_nonzero(~bands.accepted)
+def _fitted(scores: Scores, hole_bands: int, pile_bands: int) -> Crossing | None:
+    bands, place = scores.bands, scores.bands.place
     hole, pile = (-hole_bands <= place) & (place < 0), (place >= 0) & (place < pile_bands)
     inside, earlier, later = hole | pile, bands.earlier, bands.later
     totals = int(np.count_nonzero(~inside)) + 1
@@ -127,9 +105,11 @@ def _fitted(bands: Counts, hole_bands: int, pile_bands: int) -> Crossing | None:
     influence = pile - slopes[pile].sum(axis=0) @ response
     variance = later * bands.later_noise + ratio**2 * earlier * bands.earlier_noise
     surplus = later - ratio * earlier
-    noise = (
-        ratio * (earlier + later) * (bands.later_noise + ratio * bands.earlier_noise) / (1 + ratio) + 1e-12
-    )
+    noise = ratio * (earlier + later) * (bands.later_noise + ratio * bands.earlier_noise) / (1 + ratio)
+    noise += 1e-12
     misfit = (surplus**2 / noise)[~inside].sum() + surplus[inside].sum() ** 2 / noise[inside].sum()
-    error = float(np.sqrt(influence**2 @ variance))
-    return Crossing(bands, hole, pile, ratio, error, float(misfit), totals - terms.shape[1])
+    excess, error = float(surplus[pile].sum()), float(np.sqrt(influence**2 @ variance))
+    freedom = max(totals - terms.shape[1], 1)
+    rows = excess, error * np.sqrt(max(1.0, misfit / freedom)), later[pile].sum()
+    count = Excess(*(float(each) * scores.later.applicants_per_row for each in rows))
+    return Crossing(bands, hole, pile, ratio, count, excess, error, float(misfit), freedom)

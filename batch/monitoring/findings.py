@@ -1,53 +1,40 @@
 """What monitoring found, in sentences."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gameable.batch.intervals import Estimate
-from gameable.batch.monitoring.comparison import Comparison
-from gameable.batch.monitoring.verified import Verified
 from gameable.core.errors import first_few
 from gameable.views import style, text
 
-CUSTOMARY_PSI = 0.1
+if TYPE_CHECKING:
+    from gameable.batch.monitoring.monitor import Monitoring
+
+_CUSTOMARY_PSI = 0.1
 _MOST_NAMED = 4
 _PRECISION = 0.05  # of the share of liars, for which a number of files is named
 _SELECTION = "such as a change in overrides, in an earlier cutoff or in who completes an application"
 
 
-def findings(found: Comparison) -> list[str]:
+def findings(found: "Monitoring") -> list[str]:
     """The verdict comes first."""
     changes = [each.sentence for each in found.later.changes]
-    if changes and not found.obstacle:
-        changes[-1] += (
-            " That is no response, and is allowed for."
-            if len(changes) == 1
-            else " None of these is a response."
-        )
-    psi = found.response.scores.psi
-    side = "above" if psi > CUSTOMARY_PSI else "within"
-    return [
-        _verdict(found),
-        *(() if found.obstacle else _at_the_cutoff(found)),
-        *changes,
-        *_drift(found),
-        *_verified(found.verified),
-        *(
-            []
-            if np.isnan(psi)
-            else [f"The score's PSI is {psi:.3f}, {side} the customary limit of {CUSTOMARY_PSI}."]
-        ),
-    ]
+    if len(changes) == 1 and not found.obstacle:
+        changes[0] += " That is no response, and is allowed for."
+    elif changes and not found.obstacle:
+        changes[-1] += " None of these is a response."
+    sentences = [*_at_the_cutoff(found), *changes, *_drift(found), *_verified(found)]
+    if not np.isnan(psi := found.psi):
+        side = "above" if psi > _CUSTOMARY_PSI else "within"
+        sentences.append(f"The score's PSI is {psi:.3f}, {side} the customary limit of {_CUSTOMARY_PSI}.")
+    return sentences
 
 
-def _verdict(found: Comparison) -> str:
-    step, p = found.response.step, f"(p {p_text(found.response.p_value)})"
-    if found.obstacle:
-        mend = " Give the rule that was in force, as a model or as weights and a threshold."
-        return f"No verdict: {found.obstacle}." + mend * (found.cause == "rule")
+def _verdict(found: "Monitoring") -> str:
+    step, p = found.response.step, f"(p {p_text(found.p_value)})"
     sign = "bunch" if step.bunched else "step up"
     if found.alarm:
         return f"People appear to be responding: scores {sign} at the cutoff, with a pile above it {p}."
@@ -56,13 +43,17 @@ def _verdict(found: Comparison) -> str:
     return f"No sign of a response at the cutoff: the later scores do not clearly step up or bunch there {p}."
 
 
-def _at_the_cutoff(found: Comparison) -> Iterator[str]:
-    response = found.response
-    tally = response.scores.later
+def _at_the_cutoff(found: "Monitoring") -> Iterator[str]:
+    if found.obstacle:
+        mend = " Give the rule that was in force, as a model or as weights and a threshold."
+        yield f"No verdict: {found.obstacle}.{mend if found.cause == 'rule' else ''}"
+        return
+    yield _verdict(found)
+    response, tally = found.response, found.response.scores.later
     later = f"of the {whole(tally.size * tally.applicants_per_row)} later applicants"
     value, low, high = map(whole, response.crossed)
     if found.alarm:
-        short = " That leaves out anyone who moved but fell short." * response.step.bunched
+        short = " That leaves out anyone who moved but fell short." if response.step.bunched else ""
         yield f"About {value} {later} crossed it (95% interval {low} to {high}).{short}"
     if response.selection and found.alarm:
         yield (
@@ -85,24 +76,21 @@ def _at_the_cutoff(found: Comparison) -> Iterator[str]:
             else "No single field stands out as the way across."
         )
     if names := [style.label(row.group) for row in found.groups.itertuples() if row.alarm]:
-        where = f"within the group{'s' * (len(names) > 1)} {first_few(names, _MOST_NAMED)}"
+        where = f"within the {'groups' if len(names) > 1 else 'group'} {first_few(names, _MOST_NAMED)}"
         yield f"The response shows {where}." if found.alarm else f"Yet there is a sign {where}."
 
 
-def _drift(found: Comparison) -> Iterator[str]:
-    gained, moves = found.drift.gained, _moves(found.drift.fields)
+def _drift(found: "Monitoring") -> Iterator[str]:
+    gained, moves = found.gained_by_drift, _moves(found.drift)
     if np.isnan(gained.value):
         yield "How the fakeable fields have moved cannot be measured on this table."
         return
-    if found.drift.fields.empty:
+    if found.drift.empty:
         yield "No input of this scenario can be faked, so nobody is admitted by a drift in one."
         return
-    value, low, high = map(whole, found.drift.admitted)
-    moved = (
-        f"Against earlier applicants with the same fixed inputs, the fakeable ones have moved: {moves}."
-        if moves
-        else "Against earlier applicants with the same fixed inputs, no fakeable one has moved on average."
-    )
+    value, low, high = map(whole, found.admitted_by_drift)
+    moved = f"the fakeable ones have moved: {moves}" if moves else "no fakeable one has moved on average"
+    moved = f"Against earlier applicants with the same fixed inputs, {moved}."
     if gained.sign < 0:
         lost = whole(-gained.value)
         yield f"{moved} On balance their drift has cost about {lost} acceptances, which could hide lies."
@@ -117,8 +105,8 @@ def _drift(found: Comparison) -> Iterator[str]:
         )
 
 
-def _verified(sample: Verified) -> Iterator[str]:
-    for name, row in sample.table.iterrows():
+def _verified(found: "Monitoring") -> Iterator[str]:
+    for name, row in found.verified.iterrows():
         size = "" if np.isnan(row["typical_size"]) else f", typically by {text.percent(row['typical_size'])}"
         yield (
             f"Of {whole(row['checked'])} files with a verified {style.label(name)}, "
@@ -126,13 +114,13 @@ def _verified(sample: Verified) -> Iterator[str]:
             f"{text.percent(row['against'])} against themselves. "
             f"{_share(Estimate.read(row, 'decisive'))} are accepted only on the stated value."
         )
-    needed = sample.files_to_check(_PRECISION)
+    needed = found.files_to_check(_PRECISION)
     files = f"to within {100 * _PRECISION:.0f} points, verify about {needed:,} files at random."
-    if np.isnan(sample.liar_share.value):
+    if np.isnan(found.liar_share.value):
         yield f"To measure the share of the declined who lie {files}"
     else:
         yield (
-            f"Of those whom the truth would decline, {_share(sample.liar_share)} misstate: that is the "
+            f"Of those whom the truth would decline, {_share(found.liar_share)} misstate: that is the "
             f"liar_share for an audit. To know it {files}"
         )
 
@@ -144,7 +132,7 @@ def _share(share: Estimate) -> str:
 def _moves(fields: pd.DataFrame) -> str:
     clear = fields[fields["stands_out"]]
     moves = [f"{field_name(row)} ({move_text(row, row.move)})" for row in clear.itertuples()]
-    return first_few(moves, _MOST_NAMED) if moves else ""
+    return first_few(moves, _MOST_NAMED)
 
 
 def whole(people: float) -> str:
@@ -166,8 +154,6 @@ def field_name(row: Any) -> str:
 
 def move_text(row: Any, move: float) -> str:
     """In the field's own units, or for a level in percentage points."""
-    return (
-        text.number(move, signed=True)
-        if pd.isna(row.level)
-        else f"{text.number(100 * move, signed=True, places=0)} points"
-    )
+    if pd.isna(row.level):
+        return text.number(move, signed=True)
+    return f"{text.number(100 * move, signed=True, places=0)} points"

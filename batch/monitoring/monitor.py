@@ -3,29 +3,33 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gameable.batch.intervals import Estimate
-from gameable.batch.later import first_rule, read_later
-from gameable.batch.later.record import LaterSource
-from gameable.batch.later.stored import LATER_FILE, LATER_OPTIONS, store_later, stored_later
+from gameable.batch.intervals import UNKNOWN, Estimate
+from gameable.batch.later import Later, first_rule, read_later
+from gameable.batch.later.changes import BREAKING, rounded_alike
+from gameable.batch.later.record import LATER_FILE, LaterSource, replayed, store_later
+from gameable.batch.later.scored import Scored, earlier_people, input_column, scored
 from gameable.batch.monitoring import report
-from gameable.batch.monitoring.comparison import Baseline, Cause, Comparison
-from gameable.batch.monitoring.crossing import UNKNOWN
+from gameable.batch.monitoring.breakdown import field_table, group_table
+from gameable.batch.monitoring.drift import find_drift
 from gameable.batch.monitoring.findings import findings
-from gameable.batch.monitoring.in_force import decision_columns
-from gameable.batch.monitoring.scores import LEVEL
-from gameable.batch.monitoring.verified import SUMMARY_FILE
-from gameable.core.arrays import plain
-from gameable.core.errors import InputError
+from gameable.batch.monitoring.refits import scored_as_new
+from gameable.batch.monitoring.response import Response, find_response
+from gameable.batch.monitoring.scores import LEVEL, Z
+from gameable.batch.monitoring.verdict import Cause, cautions, decision_columns, verdict
+from gameable.batch.monitoring.verified import SUMMARY_FILE, read_verified
+from gameable.core import counting
+from gameable.core.arrays import Column
+from gameable.core.errors import InputError, counted
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
-from gameable.data.scenarios import Scenario
+from gameable.data.tables.columns import quoted_list
 from gameable.model.saving import scenario_files, write_scenario
-from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
+from gameable.model.scenario import Setup, open_subject, prepare
 from gameable.views.style import save_figure
 from gameable.views.text import framed
 
@@ -85,15 +89,21 @@ class Monitoring:
     drift: pd.DataFrame
     verified: pd.DataFrame
     notes: tuple[str, ...]
-    _comparison: Comparison = field(kw_only=True)
-    _setup: Setup = field(kw_only=True)
-    _seed: int = field(kw_only=True)
-    _options: dict[str, Any] = field(kw_only=True)
+    # What the report and the folder need besides. These are not public.
+    later: Later
+    response: Response  # whatever the verdict makes of it
+    obstacle: str | None  # why there is no verdict
+    gained_by_drift: Estimate  # acceptances; negative if the fakeable inputs have become worse
+    declined_share: float  # of the later applicants, on their true values
+    rows: dict[str, int]  # of the earlier and the later table, that were compared at the cutoff
+    accepted: list[float]  # the share of each table
+    seed: int
+    options: dict[str, Any]
 
     @property
     def findings(self) -> list[str]:
         """The verdict, and then a sentence for each further finding."""
-        return findings(self._comparison)
+        return findings(self)
 
     def files_to_check(self, precision: float) -> int:
         """Say how many files to verify at random, to know `liar_share` so well.
@@ -107,17 +117,22 @@ class Monitoring:
         -------
         int
         """
-        return self._comparison.verified.files_to_check(precision)
+        if not 0 < precision < 1:
+            raise InputError(
+                f"The precision must be a share between 0 and 1, such as 0.02, not {precision!r}."
+            )
+        # A share of a half needs the most files, so the nearest to it that the interval allows is taken.
+        _, low, high = self.liar_share
+        share = 0.5 if math.isnan(low) else min(max(0.5, low), high)
+        declined = self.declined_share if self.declined_share > 0 else 1.0
+        return math.ceil(Z**2 * share * (1 - share) / precision**2 / declined)
 
     @property
     def summary(self) -> dict[str, Any]:
         """What `monitor.json` holds: plain values, with None for whatever is unknown."""
-        found = self._comparison
-        name, sha256, date = found.later.record
         summary = {
             "format": SUMMARY_FORMAT,
-            "date": date,
-            "later": {"name": name, "sha256": sha256},
+            **self.later.record,
             "verdict": {True: "response", False: "no_sign", None: "undecided"}[self.alarm],
             "alarm": self.alarm,
             "cause": self.cause,
@@ -127,23 +142,22 @@ class Monitoring:
             "admitted_by_drift": self.admitted_by_drift._asdict(),
             "liar_share": self.liar_share._asdict(),
             "psi": self.psi,
-            "rows": dict(zip(("earlier", "later"), found.rows, strict=True)),
-            "changes": [{"kind": each.kind, "column": each.column} for each in found.later.changes],
+            "rows": self.rows,
+            "changes": [{"kind": each.kind, "column": each.column} for each in self.later.changes],
             **{name: table.to_dict("records") for name, table in self._tables().items()},
             "findings": self.findings,
-            "notes": list(self.notes),
+            "notes": self.notes,
         }
-        return _for_json(summary)
+        return json.loads(json.dumps(summary, default=str), parse_constant=lambda _: None)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        return {name: getattr(self, name) for name in _TABLE_FILES} | {
-            "verified": self.verified.reset_index()
-        }
+        verified = self.verified.reset_index()
+        return {"fields": self.fields, "groups": self.groups, "drift": self.drift, "verified": verified}
 
     @property
     def html(self) -> str:
         """The report, as one page that needs no other file."""
-        return report.page(self._comparison)
+        return report.page(self)
 
     def scores_figure(self) -> "Figure":
         """Draw both tables' scores around the cutoff.
@@ -152,7 +166,7 @@ class Monitoring:
         -------
         matplotlib.figure.Figure
         """
-        return report.scores_figure(self._comparison.response)
+        return report.scores_figure(self.response)
 
     def save(self, out: str | Path) -> None:
         """Write the report, the JSON summary, the picture, the tables, and what a replay needs.
@@ -162,18 +176,14 @@ class Monitoring:
         out : str or Path
             The result folder.
         """
-        later, options = self._comparison.later, self._options
         with result_folder(out) as folder:
             write_atomically(folder / REPORT_FILE, self.html)
-            write_atomically(
-                folder / SUMMARY_FILE, json.dumps(self.summary, indent=2, allow_nan=False) + "\n"
-            )
+            write_atomically(folder / SUMMARY_FILE, json.dumps(self.summary, indent=2) + "\n")
             save_figure(self.scores_figure(), folder / PICTURE_FILE)
             for name, table in self._tables().items():
                 write_csv(table, folder / _TABLE_FILES[name])
-            also = [*options.get("verified", {}).values(), *decision_columns(self._setup, later)]
-            stored = store_later(later, self._setup, folder, id=options.get("id"), also=also)
-            write_scenario(self._setup, self._seed, folder, {"monitor": options | stored})
+            options = store_later(self.later, folder, self.options, decision_columns(self.later))
+            write_scenario(self.later.setup, self.seed, folder, {"monitor": options})
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
@@ -223,59 +233,79 @@ def monitor(
     InputError
         If a parameter, either table or a verified column cannot be used.
     """
-    opened = Scenario({})
-    if names_a_scenario(scenario, parameters):
-        opened = open_scenario(scenario)  # type: ignore[arg-type]
-        setup = prepare(opened, parameters)
-    else:
-        setup = (prepare if isinstance(scenario, Setup) else prepare_subject)(scenario, parameters)
-    stored = opened.options("monitor", ("id", "verified", *LATER_OPTIONS))
-    id = stored.get("id") if id is None else id
-    verified = stored.get("verified") if verified is None else verified
-    if not isinstance(verified, Mapping | None):
-        raise InputError(f"verified must be like {{'income': 'checked_income'}}, not {verified!r:.60}.")
-    if setup.parameters.judges_by_group:
-        raise InputError(
-            "Monitoring needs one cutoff for everyone, and this scenario has one for each group."
-        )
+    opened = scenario if isinstance(scenario, Setup) else open_subject(scenario, parameters)
+    setup = prepare(opened, parameters)
+    later, options = replayed(opened, "monitor", later, id=id, verified=verified)
     seed = setup.chosen_seed(seed)
-    if out is not None:
-        check_result_folder(out, [*_FILES, *scenario_files(setup)])
-    rule = first_rule(setup, seed)
-    read = read_later(
-        stored_later(opened.folder, stored) if later is None else later, setup, rule, id=id, pair=False
-    )
-    found = Baseline(setup, rule, seed).compare(read, verified)
-    options = {name: value for name, value in (("id", id), ("verified", verified)) if value not in (None, {})}
-    result = Monitoring(
-        alarm=found.alarm,
-        cause=found.cause,
-        p_value=math.nan if found.obstacle else found.response.p_value,
-        crossed=UNKNOWN if found.obstacle else found.response.crossed,
-        admitted_by_drift=found.drift.admitted,
-        liar_share=found.verified.liar_share,
-        psi=found.response.scores.psi,
-        fields=found.fields,
-        groups=found.groups,
-        drift=found.drift.fields,
-        verified=found.verified.table,
-        notes=found.notes,
-        _comparison=found,
-        _setup=setup,
-        _seed=seed,
-        _options=options,
+    check_result_folder(out, [*_FILES, *scenario_files(setup)])
+    result = _compared(
+        read_later(later, setup, first_rule(setup, seed), pair=False, **options), seed, options
     )
     if out is not None:
         result.save(out)
     return result
 
 
-def _for_json(value: Any) -> Any:
-    value = plain(value)
-    if isinstance(value, dict):
-        return {key: _for_json(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_for_json(each) for each in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
+def _compared(later: Later, seed: int, options: dict[str, Any]) -> Monitoring:
+    setup, rule = later.setup, later.scored.rule
+    notes, people = [*setup.dataset.notes, *later.notes], earlier_people(setup, seed)
+    before = scored_as_new(people, rounded_alike(people, later.changes, "earlier"), setup, rule, seed, notes)
+    rounded = rounded_alike(later.people, later.changes, "later")
+    after = later.scored if rounded is later.people else scored(rounded, rule)
+    verified, liar_share, declined_share = read_verified(later, notes)
+
+    kept = _judged_by_score(after, later)
+    old, new = before.only(_judged_by_score(before, later)), after.only(kept)
+    response = find_response(old, new)
+    obstacle, cause = verdict(later, response)
+    comparable = not (obstacle and later.changed(*BREAKING, "accepted_only"))
+    codes = _groups(later, notes)
+    codes = codes[kept] if codes is not None and comparable else None
+    gained, drift = find_drift(before, after, comparable=comparable)
+    return Monitoring(
+        alarm=None if obstacle else response.alarm,
+        cause=cause,
+        p_value=math.nan if obstacle else response.p_value,
+        crossed=UNKNOWN if obstacle else response.crossed,
+        admitted_by_drift=gained.within(0.0),
+        liar_share=liar_share,
+        psi=response.scores.psi,
+        fields=field_table(old, new, response.crossing if response.alarm and not obstacle else None),
+        groups=group_table(old, new, codes, response, alarms_only=bool(obstacle)),
+        drift=drift,
+        verified=verified,
+        notes=(*notes, *cautions(later, response, obstacle)),
+        later=later,
+        response=response,
+        obstacle=obstacle,
+        gained_by_drift=gained,
+        declined_share=declined_share,
+        rows={"earlier": len(old), "later": len(new)},
+        accepted=[counting.mean(each.accepted, each.weight).item() for each in (before, after)],
+        seed=seed,
+        options=options,
+    )
+
+
+def _judged_by_score(rows: Scored, later: Later) -> Column:
+    """Not those whom a knock-out declines, nor blanks and codes that one table has more of."""
+    kept = ~rows.knocked_out & (rows.weight > 0)
+    for change in later.changed("blanks", "code"):
+        column = input_column(rows.people, change.column)
+        kept &= (column.notna() if change.kind == "blanks" else column != change.value).to_numpy()
+    return kept
+
+
+def _groups(later: Later, notes: list[str]) -> Column | None:
+    if not later.setup.source.groups:
+        return None
+    try:
+        codes = later.groups()
+    except InputError as absent:
+        notes.append(str(absent))
+        return None
+    if strangers := int((codes < 0).sum()):
+        names = quoted_list(later.setup.group_columns or ["group"])
+        rows = counted(strangers, "later row")
+        notes.append(f"Counted in no group: {rows} whose {names} is not in the scenario's table.")
+    return codes

@@ -4,12 +4,12 @@ A flexible model remembers the rows that it was fitted to, and scores them furth
 would score newcomers. That alone can look like a step, so such rows are scored by refits that leave them out.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from gameable.batch.intervals import auc_gain
 from gameable.batch.later.scored import Scored, scored
-from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.people.population import People
 from gameable.core.rules.learners import learn
@@ -23,53 +23,47 @@ _ENOUGH_ROWS = 50_000  # scored by refits; further folds would cost more than th
 _CLEARLY, _LEAST_GAIN = 3.0, 0.03  # in standard errors, and in area under the ROC curve
 
 
-@dataclass(frozen=True, eq=False)
-class Refits:
-    """There are none unless the model remembers its rows."""
+def scored_as_new(
+    people: People, recorded: People, setup: Setup, rule: Rule, seed: int, notes: list[str]
+) -> Scored:
+    """The scores of the scenario's `people`, as they are `recorded` for the comparison.
 
-    folds: tuple[tuple[Column, Rule], ...] = ()  # some rows, and the refit that has not seen them
-    notes: tuple[str, ...] = ()
-
-    def scored(self, people: People, rule: Rule) -> Scored:
-        """With refits, only the rows that one of them has not seen."""
-        own = scored(people, rule)
-        if not self.folds:
-            return own
-        score = own.score.copy()
-        for rows, refit in self.folds:
-            score[rows] = scored(people.only(rows), refit).score
-        return replace(own, score=score).only(self.rows)
-
-    @property
-    def rows(self) -> Column:
-        return np.logical_or.reduce([rows for rows, _ in self.folds])
-
-
-def find_refits(people: People, setup: Setup, rule: Rule, seed: int) -> Refits:
+    If the model remembers them, these are the rows that a refit has not seen, with that refit's scores.
+    """
     known = people.outcome_known[0]
     if not rule.flexible or setup.dataset.training is not None or known.sum() < 10 * _FOLDS:
-        return Refits()
+        return scored(recorded, rule)
     fold = np.random.default_rng(seed).permutation(people.count) % _FOLDS
     needed = min(_FOLDS, int(np.ceil(_ENOUGH_ROWS * _FOLDS / people.count)))
     try:
-        refits = Refits(
-            tuple((fold == each, _refitted(people.only(fold != each), setup, rule)) for each in range(needed))
-        )
+        refits = [_refitted(people.only(fold != each), setup, rule) for each in range(needed)]
     except InputError:
-        caution = (
+        notes.append(
             "The model could not be refitted, to check whether it remembers the scenario's rows. If it was "
             "fitted to them, a step may be false: use a table that it has not seen as the scenario's."
         )
-        return Refits(notes=(caution,))
-    unseen, own = refits.scored(people, rule), scored(people.only(refits.rows), rule)
-    known = known[refits.rows]
-    if not _remembers(own.score[known], unseen.score[known], own.people.qualified[0, known]):
-        return Refits()
-    note = (
+        return scored(recorded, rule)
+
+    def by_refits(rows: Scored) -> Scored:
+        score = rows.score.copy()
+        for each, refit in enumerate(refits):
+            score[fold == each] = scored(rows.people.only(fold == each), refit).score
+        return replace(rows, score=score, by_refits=True)
+
+    own, tested = scored(people, rule), known & (fold < needed)
+    unseen = by_refits(own)
+    gain, error = auc_gain(own.score[tested], unseen.score[tested], people.qualified[0, tested])
+    remembers = gain > max(_LEAST_GAIN, _CLEARLY * error)
+    if recorded is not people:
+        own = scored(recorded, rule)
+        unseen = by_refits(own)
+    if not remembers:
+        return own
+    notes.append(
         "The model remembers the scenario's rows, which could fake a step. So "
-        f"{len(unseen):,} of them were scored by refits that had not seen them."
+        f"{np.sum(fold < needed):,} of them were scored by refits that had not seen them."
     )
-    return replace(refits, notes=(note,))
+    return unseen.only(fold < needed)
 
 
 def _refitted(people: People, setup: Setup, rule: Rule) -> Rule:
@@ -80,12 +74,3 @@ def _refitted(people: People, setup: Setup, rule: Rule) -> Rule:
     if not (isinstance(rule, NonLinearRule) and isinstance(refit, NonLinearRule)):
         raise InputError("This rule is not made by a learner.")
     return refit.as_strict_as(rule)
-
-
-def _remembers(own: Column, unseen: Column, qualified: Column) -> bool:
-    """Whether the model's own scores rank the outcomes clearly better than those of the refits."""
-    from scipy.stats import rankdata
-
-    gains = (rankdata(own) - rankdata(unseen)) * (qualified - qualified.mean())
-    least = _LEAST_GAIN * len(gains) * qualified.var()
-    return bool(gains.mean() > max(least, _CLEARLY * gains.std() / np.sqrt(len(gains))))

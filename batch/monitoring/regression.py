@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from gameable.batch.later.scored import Scored
-from gameable.core.arrays import Column, Matrix
+from gameable.batch.later.scored import Scored, input_column
+from gameable.batch.monitoring.scores import LEVEL, Z
+from gameable.core.arrays import Column, Matrix, ratio
 from gameable.data.tables.applicants import NO_GROUP
 
 _MOST_LEVELS = 12  # of a category
@@ -28,7 +29,7 @@ class Field(NamedTuple):
 def fields_of(earlier: Scored, later: Scored, names: Iterable[Any]) -> Iterator[Field]:
     schema = earlier.people.source.schema
     for name in names:
-        column = pd.concat([earlier.column(name), later.column(name)], ignore_index=True)
+        column = pd.concat([input_column(each.people, name) for each in (earlier, later)], ignore_index=True)
         if column.hasnans:
             yield Field(name, NO_GROUP, column.isna().to_numpy(dtype=float))
         if name in schema.names:
@@ -38,6 +39,23 @@ def fields_of(earlier: Scored, later: Scored, names: Iterable[Any]) -> Iterator[
             codes, levels = pd.factorize(column)
             for code in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LEVELS]:
                 yield Field(name, levels[code], 1.0 * (codes == code))
+
+
+def moves_table(fields: list[Field], move: Column, error: Column, **usual: Column) -> pd.DataFrame:
+    """The clearest move first. Each interval is 95%, while `stands_out` allows for the number of fields."""
+    table = pd.DataFrame(
+        {
+            "field": [each.name for each in fields],
+            "level": pd.Series([each.level for each in fields], dtype=object),
+            **usual,
+            "move": move,
+            "move_low": move - Z * error,
+            "move_high": move + Z * error,
+            "z": ratio(move, error, 0.0),
+            "stands_out": np.abs(move) > ndtri(1 - LEVEL / 2 / len(fields)) * error + 1e-12,
+        }
+    )
+    return table.sort_values("z", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
 def normal_scores(values: Column) -> Column:

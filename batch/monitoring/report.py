@@ -1,39 +1,28 @@
 """What monitoring found, in a picture and as one HTML page."""
 
-import base64
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from gameable.batch.monitoring.comparison import Comparison
-from gameable.batch.monitoring.findings import (
-    CUSTOMARY_PSI,
-    ceiling,
-    field_name,
-    findings,
-    move_text,
-    p_text,
-    whole,
-)
+from gameable.batch.monitoring.findings import ceiling, field_name, move_text, p_text, whole
 from gameable.batch.monitoring.response import Response
+from gameable.core.errors import counted
 from gameable.views import style
 from gameable.views.pages import templates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from gameable.batch.monitoring.monitor import Monitoring
+
 _BARS = 20  # on each side of the cutoff
 
 
 def scores_figure(found: Response) -> "Figure":
-    from matplotlib.figure import Figure
-
     scores, crossing = found.scores, found.crossing
-    with style.house_style():
-        figure = Figure(figsize=(8, 3.8))
+    with style.new_figure(8, 3.8) as figure:
         axes = figure.subplots()
         if not (scores.earlier.size and scores.later.size):
             return figure
@@ -65,16 +54,7 @@ def _bar_edges(found: Response) -> np.ndarray:
     return scores.edges_at(np.arange(-count, count + 1) * width)
 
 
-def page(found: Comparison) -> str:
-    picture = io.BytesIO()
-    figure = scores_figure(found.response)
-    with style.house_style(), style.every_script(figure):
-        figure.savefig(picture, format="png")
-    writers = {each.__name__: each for each in (whole, ceiling, p_text, field_name, move_text)}
-    environment = templates(Path(__file__).parent, isna=pd.isna, CUSTOMARY_PSI=CUSTOMARY_PSI, **writers)
-    return environment.get_template("monitor.html.j2").render(
-        found=found,
-        crossed=found.response.crossed,
-        findings=findings(found),
-        picture=base64.b64encode(picture.getvalue()).decode(),
-    )
+def page(found: "Monitoring") -> str:
+    writers = {each.__name__: each for each in (whole, ceiling, counted, p_text, field_name, move_text)}
+    template = templates(Path(__file__).parent, isna=pd.isna, **writers).get_template("monitor.html.j2")
+    return template.render(found=found, picture=style.data_uri(found.scores_figure()))

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import bdtrc, chdtri
+from scipy.special import bdtrc, chdtri, ndtri
 
-from gameable.batch.later.scored import Scored
 from gameable.core.arrays import Column
 
 LEVEL = 0.05
+Z = float(ndtri(1 - LEVEL / 2))  # standard errors in half of an interval
 FEWEST_SCORES = 3  # different ones on each side; with fewer, a curve cannot be told from a step
 ROUNDING = 1e-9  # of the scores' spread
 
@@ -38,7 +38,8 @@ class Tally(NamedTuple):
         if weight is None or not weight.any():
             scores, rows = np.sort(scores), np.arange(len(scores) + 1.0)
             return cls(scores, rows, rows, np.r_[0, np.cumsum(scores)], 1.0)
-        order, scale = np.argsort(scores), float(weight @ weight / weight.sum())
+        order, weight = np.argsort(scores), weight.ravel()
+        scale = float(weight @ weight / weight.sum())
         scores, weight = scores[order], weight[order] / scale
         rows, squares, sums = (np.r_[0, np.cumsum(each)] for each in (weight, weight**2, weight * scores))
         return cls(scores, rows, squares, sums, scale)
@@ -71,6 +72,11 @@ class Counts:
     def accepted(self) -> Column:
         return self.edges[:-1] >= 0
 
+    @property
+    def place(self) -> Column:
+        """Each band's number, where the first accepted one is 0."""
+        return np.arange(len(self.score)) - np.count_nonzero(~self.accepted)
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -79,16 +85,7 @@ class Scores:
 
     @classmethod
     def sorted(cls, earlier: Column, later: Column) -> Self:
-        return cls(Tally.sorted(np.ravel(earlier)), Tally.sorted(np.ravel(later)))
-
-    @classmethod
-    def weighted(cls, earlier: Scored, later: Scored) -> Self:
-        return cls(
-            *(
-                Tally.sorted(each.score, None if each.people.weight is None else each.weight)
-                for each in (earlier, later)
-            )
-        )
+        return cls(Tally.sorted(earlier), Tally.sorted(later))
 
     def quantiles(self, shares: Column) -> Column:
         """Of the earlier table."""
@@ -108,14 +105,10 @@ class Scores:
         return np.union1d(edges[np.diff(edges, prepend=-np.inf) > error], [0.0])
 
     def counted(self, edges: Column) -> Counts:
-        (earlier, earlier_noise, sums), (later, later_noise, _) = (
-            self.earlier.between(edges),
-            self.later.between(edges),
-        )
+        earlier, earlier_noise, sums = self.earlier.between(edges)
+        later, later_noise, _ = self.later.between(edges)
         means = np.divide(sums, earlier, out=(edges[1:] + edges[:-1]) / 2, where=earlier > 0)
-        return Counts(
-            edges, earlier, later, np.clip(means, edges[:-1], edges[1:]), earlier_noise, later_noise
-        )
+        return Counts(edges, earlier, later, means.clip(edges[:-1], edges[1:]), earlier_noise, later_noise)
 
     @cached_property
     def bands(self) -> Counts:
@@ -153,18 +146,14 @@ class Scores:
         Each value of a lumpy score is another mix of people, whom drift in one field touches differently.
         """
         bands = self.bands
-        earlier, later = bands.earlier + 0.5, bands.later + 0.5
-        ratio, variance, score = (
-            np.log(later / earlier),
-            bands.earlier_noise / earlier + bands.later_noise / later,
-            bands.score,
-        )
+        earlier, later, score = bands.earlier + 0.5, bands.later + 0.5, bands.score
+        ratio, variance = np.log(later / earlier), bands.earlier_noise / earlier + bands.later_noise / later
         left = (score[2:] - score[1:-1]) / np.maximum(score[2:] - score[:-2], np.finfo(float).tiny)
         bends = (ratio[1:-1] - left * ratio[:-2] - (1 - left) * ratio[2:]) ** 2 / (
             variance[1:-1] + left**2 * variance[:-2] + (1 - left) ** 2 * variance[2:]
         )
         # A response bends the ratio in the bands nearest the cutoff.
-        apart = np.abs(np.arange(1, len(score) - 1) - np.count_nonzero(~bands.accepted) + 0.5) > 3
+        apart = np.abs(bands.place[1:-1] + 0.5) > 3
         bends, usual = bends[apart], chdtri(1, 0.5)
         if not bends.size or bdtrc(np.count_nonzero(bends > usual) - 1, bends.size, 0.5) > 2 * LEVEL:
             return 1.0

@@ -2,65 +2,35 @@
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from gameable.batch import intervals
-from gameable.batch.intervals import Estimate
+from gameable.batch.intervals import UNKNOWN, Estimate
 from gameable.batch.later import Later
-from gameable.batch.later.scored import Scored, scored
+from gameable.batch.later.scored import Scored, input_column, scored, with_values
 from gameable.batch.monitoring.arrivals import score_effects
-from gameable.batch.monitoring.crossing import UNKNOWN
-from gameable.batch.monitoring.scores import LEVEL
+from gameable.batch.monitoring.scores import Z
 from gameable.core import counting
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError
-from gameable.core.people.frames import numeric_values
-from gameable.core.people.population import People
 from gameable.core.rules.applications import applying
-from gameable.core.rules.rule import Rule
 from gameable.data.files import read_bytes, user_path
-from gameable.data.tables.columns import find_column, is_numeric, value_key
-from gameable.model.scenario import Setup
 
 if TYPE_CHECKING:
     from gameable.batch.monitoring.monitor import Monitoring
 
 SUMMARY_FILE = "monitor.json"
-VERIFIED_COLUMNS = [
-    "checked",
-    *(name + end for name in ("misstated", "typical_size", "decisive") for end in ("", "_low", "_high")),
-    "against",
-]
+_SHARES = [name + end for name in ("misstated", "typical_size", "decisive") for end in ("", "_low", "_high")]
+_COLUMNS = ["checked", *_SHARES, "against"]
 
 _TOLERANCE = 0.01  # of the true value
-_FEWEST_FILES, _FEWEST_IN_RANGE = 20, 5
+_FEWEST_IN_RANGE = 5  # files
 _UNEVEN = 8.0  # the gain in log likelihood at which two ranges of scores were checked at different rates
-_Z = float(ndtri(1 - LEVEL / 2))
-
-
-@dataclass(frozen=True, eq=False)
-class Verified:
-    table: pd.DataFrame
-    liar_share: Estimate = UNKNOWN
-    declined_share: float = math.nan  # of applicants, on their true values
-    notes: tuple[str, ...] = ()
-
-    def files_to_check(self, precision: float) -> int:
-        """For the worst share that the interval allows, or with no sample for a half, which needs most."""
-        if not 0 < precision < 1:
-            raise InputError(
-                f"The precision must be a share between 0 and 1, such as 0.02, not {precision!r}."
-            )
-        _, low, high = self.liar_share
-        share = 0.5 if math.isnan(low) else min(max(0.5, low), high)
-        return math.ceil(_Z**2 * share * (1 - share) / precision**2 / self.declined_share)
 
 
 def measured_liar_share(monitoring: "Monitoring | str | Path") -> Estimate:
@@ -70,9 +40,7 @@ def measured_liar_share(monitoring: "Monitoring | str | Path") -> Estimate:
         content = read_bytes(file, 100_000_000)
         try:
             stored = json.loads(content).get("liar_share") or {}
-            share = Estimate(
-                *(math.nan if stored.get(end) is None else float(stored[end]) for end in Estimate._fields)
-            )
+            share = Estimate(*np.array([stored.get(end) for end in Estimate._fields], float).tolist())
         except (ValueError, TypeError, AttributeError):
             raise InputError(f"{file} is damaged. Run `gameable monitor` again.") from None
     else:
@@ -85,84 +53,44 @@ def measured_liar_share(monitoring: "Monitoring | str | Path") -> Estimate:
     return share
 
 
-def read_verified(verified: Mapping[Any, Any] | None, later: Later, setup: Setup, rule: Rule) -> Verified:
-    stated = later.scored
-    if not verified:
-        share = float(np.average(~stated.accepted, weights=stated.weight)) if stated.weight.any() else 0
-        return Verified(
-            pd.DataFrame(columns=VERIFIED_COLUMNS).rename_axis("feature"), declined_share=share or 1.0
-        )
-    truths = dict(_true_values(*pair, later, setup) for pair in verified.items())
-    rows: dict[Any, dict[str, float]] = {}
-    notes: list[str] = []
+def read_verified(later: Later, notes: list[str]) -> tuple[pd.DataFrame, Estimate, float]:
+    """A row for each verified input; the share of liars among the truly declined; and the share of those."""
+    stated, rows = later.scored, {}
     lying = np.zeros(len(stated), dtype=bool)
-    for name, truth in truths.items():
-        checked = truth.notna().to_numpy() & (stated.weight > 0)
+    known = np.array([each.notna() & (stated.weight > 0) for each in later.truths.values()])
+    for (name, truth), checked in zip(later.truths.items(), known, strict=True):
         weight = _weights(checked, stated, f"verified column {truth.name!r}", notes)
-        told, true = stated.only(checked), _on_true_values({name: truth}, checked, later, setup, rule)
-        size = _misstatements(name, told, true, score_effects(stated, rule, [name]))
+        told, true = stated.only(checked), _on_true_values(later, [name], checked)
+        size = _misstatements(name, told, true, score_effects(stated, [name]))
         lying[checked] |= size > _TOLERANCE
-        numeric = name in setup.source.schema.names
-        rows[name] = {
-            "checked": int(checked.sum()),
-            **_share(size > _TOLERANCE, weight).columns("misstated"),
-            **(_median(size, weight * (size > _TOLERANCE)) if numeric else UNKNOWN).columns("typical_size"),
-            **_share(told.accepted & ~true.accepted, weight).columns("decisive"),
-            "against": _share(size < -_TOLERANCE, weight).value,
-        }
+        numeric = name in later.setup.source.schema.names
+        typical = _median(size, weight * (size > _TOLERANCE)) if numeric else UNKNOWN
+        misstated, against = _share(size > _TOLERANCE, weight), _share(size < -_TOLERANCE, weight)
+        decisive = _share(told.accepted & ~true.accepted, weight)
+        rows[name] = int(checked.sum()), *misstated, *typical, *decisive, against.value
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=_COLUMNS).rename_axis("feature")
+    if not rows:
+        return table, UNKNOWN, _share(~stated.accepted, stated.weight).value
     # A file counts for the liars only if all was checked, unless few files were.
-    known = np.array([each.notna() for each in truths.values()]) & (stated.weight > 0)
     checked = known.all(axis=0)
     if 2 * checked.sum() < known.sum(axis=1).min():
         checked = known.any(axis=0)
         notes.append("Few files had every verified field checked, so the share of liars may be too low.")
     weight = _weights(checked, stated, "verified columns", [])
-    declined = ~_on_true_values(truths, checked, later, setup, rule).accepted
-    table = pd.DataFrame.from_dict(rows, orient="index")[VERIFIED_COLUMNS].rename_axis("feature")
-    liars = _share(lying[checked], weight * declined)
-    return Verified(table, liars, float(np.average(declined, weights=weight)) or 1.0, tuple(notes))
+    declined = ~_on_true_values(later, later.truths, checked).accepted
+    return table, _share(lying[checked], weight * declined), _share(declined, weight).value
 
 
-def _true_values(feature: Any, column: Any, later: Later, setup: Setup) -> tuple[Any, pd.Series]:
-    schema = setup.source.schema
-    name = find_column(schema.features, feature, "verified feature's")
-    truth = later.frame[find_column(later.frame.columns, column, "verified")]
-    if truth.name == name:
-        raise InputError(f"{name!r} cannot verify itself. Name the column that holds its true values.")
-    later.table.require([truth.name])
-    if (count := int(truth.notna().sum())) < _FEWEST_FILES:
-        amount = f"has only {count} values" if count else "is empty"
-        raise InputError(
-            f"The verified column {truth.name!r} {amount}. At least {_FEWEST_FILES} files must be checked."
-        )
-    if name not in schema.names:
-        spellings = {value_key(each): each for each in later.frame[name].dropna().unique()}
-        return name, truth.astype(object).map(
-            lambda each: spellings.get(value_key(each), each), na_action="ignore"
-        )
-    if not is_numeric(truth):
-        raise InputError(
-            f"The verified column {truth.name!r} must hold numbers, or blanks where none is known."
-        )
-    return name, pd.Series(
-        numeric_values(truth.to_frame(name), {name: schema.features[name]})[:, 0], name=truth.name
-    )
-
-
-def _on_true_values(
-    truths: Mapping[Any, pd.Series], rows: Column, later: Later, setup: Setup, rule: Rule
-) -> Scored:
-    told = later.frame[rows].reset_index(drop=True)
-    frame = told.copy()
-    for name, truth in truths.items():
-        true = truth[rows].reset_index(drop=True)
-        frame[name] = true.where(true.notna(), told[name]).infer_objects()
+def _on_true_values(later: Later, names: Iterable[Any], rows: Column) -> Scored:
+    frame, rule = later.frame[rows].copy(), later.scored.rule
+    for name in names:
+        true = later.truths[name][rows]
+        frame[name] = true.where(true.notna(), frame[name]).infer_objects()
     try:
-        people = applying(frame, setup.source, rule)
-        schema, arrivals = people.source.schema, people.arrivals
-        values = schema.space.reported(arrivals.values, later.people.arrivals.values[:, rows], arrivals.rows)
-        followed = replace(arrivals, values=values, start=schema.coordinates(values))  # by their formulas
-        return scored(People.arriving(people.source, followed), rule)
+        people = applying(frame, later.setup.source, rule)
+        return scored(
+            with_values(people, people.arrivals.values, later.people.arrivals.values[:, rows]), rule
+        )
     except InputError as error:
         raise InputError(f"The verified values cannot be scored. {error}") from None
 
@@ -174,7 +102,7 @@ def _misstatements(name: Any, told: Scored, true: Scored, effects: Column) -> Co
     names = told.people.source.schema.names
     if name not in names:
         return gain
-    stated, real = told.column(name).to_numpy(), true.column(name).to_numpy()
+    stated, real = (input_column(each.people, name).to_numpy() for each in (told, true))
     sizes = np.abs(np.r_[real, stated])
     least = np.quantile(sizes[sizes > 0], 0.25) if (sizes > 0).any() else 1.0
     off = (stated - real) / np.where(real == 0, least, np.abs(real))
@@ -205,7 +133,7 @@ def _weights(checked: Column, stated: Scored, what: str, notes: list[str]) -> Co
         return weight[checked]
     if files.min() < _FEWEST_IN_RANGE:
         own = ranges == files.argmin()
-        who = "declined " * bool((score[own] < 0).all()) + "accepted " * bool((score[own] >= 0).all())
+        who = "declined " if score[own].max() < 0 else "accepted " if score[own].min() >= 0 else ""
         raise InputError(
             f"The {what} is not a random sample: it is filled for {files.min():.0f} of the "
             f"{own.sum():,} {who}applications that score {stated.score[own].min():+.3g} to "
@@ -235,12 +163,7 @@ def _median(values: Column, weight: Column) -> Estimate:
     values, weight = values[weight > 0], weight[weight > 0]
     if not len(values):
         return UNKNOWN
-    half = _Z / 2 * math.sqrt(weight @ weight) / weight.sum() + 0.5 / len(values)
-    middle, low, high = counting.quantile(
-        values, np.clip([0.5, 0.5 - half, 0.5 + half], 0, 1), weight / weight.mean()
-    )
-    return (
-        Estimate(float(middle), float(low), float(high))
-        if len(values) > 5
-        else UNKNOWN._replace(value=float(middle))
-    )
+    half = Z / 2 * math.sqrt(weight @ weight) / weight.sum() + 0.5 / len(values)
+    shares = np.clip([0.5, 0.5 - half, 0.5 + half], 0, 1)
+    median = Estimate(*counting.quantile(values, shares, weight / weight.mean()).tolist())
+    return median if len(values) > 5 else UNKNOWN._replace(value=median.value)

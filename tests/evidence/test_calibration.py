@@ -15,11 +15,10 @@ from scipy.special import expit
 import gameable
 from gameable.batch.calibration.draws import Draws
 from gameable.batch.calibration.drift import Drift
-from gameable.batch.calibration.folder import Options, opened_with_options
 from gameable.batch.calibration.simulator import Simulator
-from gameable.batch.calibration.study import planned_study
+from gameable.batch.calibration.study import Study
 from gameable.cli import main
-from gameable.model.scenario import prepare
+from gameable.model.scenario import open_scenario, prepare
 
 made = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py")))
 EARLIER = made.applicants(2000, np.random.default_rng(0))
@@ -206,7 +205,7 @@ def test_without_ids_the_cost_is_still_found():
 
 def study(later=LATER, fit=FIT, settings=None, settled=(), id="id", **options):
     setup = prepare(None, SCENARIO | (settings or {}))
-    return planned_study(setup, Options(later, id, fit, **options), 1, settled)
+    return Study(setup, later, {"id": id, "fit": fit, **options}, 1, settled)
 
 
 def test_the_usual_costs_run_from_one_that_nearly_all_would_pay_to_one_that_few_would():
@@ -276,9 +275,7 @@ def test_reports_alone_identify_neither_of_two_costs():
 def test_a_return_to_the_mean_is_carried_on_to_the_rejected():
     random = np.random.default_rng(0)
     high = random.uniform(1, 2, (4000, 1))
-    drift = Drift.estimated(
-        high, -0.2 * high + random.normal(0, 0.02, high.shape), np.zeros(4000), np.zeros(1)
-    )
+    drift = Drift(high, -0.2 * high + random.normal(0, 0.02, high.shape), np.zeros(4000), np.zeros(1))
     assert drift.drawn(np.full((4000, 1), -1.0), random)[0].mean() == pytest.approx(0.2, abs=0.02)
 
 
@@ -321,6 +318,6 @@ def test_the_command_writes_no_scenario_for_a_table_that_it_cannot_explain(tmp_p
     assert "feedback_noise = 0 stayed fixed" in said
     assert "--fit cost_spread --fit responsive_share --fit feedback_noise," in said
     assert not Path("fitted/scenario.toml").exists()
-    assert "calibrate" in opened_with_options("fitted", Options(), ())[0].sections
+    assert "calibrate" in open_scenario("fitted/calibrate.toml").sections
     with pytest.raises(gameable.InputError, match="No setting explained"):
         Draws.read("fitted")

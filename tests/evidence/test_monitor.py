@@ -12,14 +12,10 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import gameable
-from gameable.batch.later import first_rule
-from gameable.batch.monitoring.comparison import Baseline
-from gameable.batch.monitoring.findings import findings
 from gameable.batch.monitoring.scores import Scores
 from gameable.batch.monitoring.step import applications_needed, find_step
 from gameable.batch.monitoring.verified import measured_liar_share
 from gameable.cli import main
-from gameable.model.scenario import prepare
 
 made = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "monitoring.py")))
 CARD = {
@@ -56,7 +52,7 @@ def test_three_percent_are_found_and_counted(rule):
     trials = made.Trials(rule, sharing=4)
     found = [trials.run(seed, 0.03) for seed in range(4)]
     assert all(each.alarm and each.cause is None for each, _ in found)
-    assert sum(each.response.crossed.low <= truth <= each.response.crossed.high for each, truth in found) >= 3
+    assert sum(each.crossed.low <= truth <= each.crossed.high for each, truth in found) >= 3
 
 
 def test_ordinary_business_seldom_raises_the_alarm_and_is_named():
@@ -77,10 +73,10 @@ def test_a_selection_beside_a_response_is_named_and_not_counted(business):
     named = []
     for trials in (made.Trials(rule, business, sharing=2) for rule in ("smooth", "card")):
         found = [trials.run(seed, 0.03) for seed in range(6)]
-        value, low, high = np.array([np.divide(each.response.crossed, truth) for each, truth in found]).T
+        value, low, high = np.array([np.divide(each.crossed, truth) for each, truth in found]).T
         assert value.mean() == pytest.approx(1, abs=0.15)
         assert np.sum((low <= 1) & (high >= 1)) >= 5
-        named += ["a selection beside the response" in " ".join(findings(each)) for each, _ in found]
+        named += ["a selection beside the response" in " ".join(each.findings) for each, _ in found]
     assert np.mean(named) >= 0.5  # about two in three over many trials, and one in twenty without a selection
 
 
@@ -174,9 +170,7 @@ def test_the_response_of_the_lending_preset_is_found():
 def test_people_who_aim_with_noise_are_found_and_only_those_who_cross_are_counted():
     trials = made.Trials("smooth", sharing=4)
     found = [trials.run(seed, 0.3, 0.4) for seed in range(4)]
-    assert np.mean([each.response.crossed.value / crossed for each, crossed in found]) == pytest.approx(
-        1, abs=0.2
-    )
+    assert np.mean([each.crossed.value / crossed for each, crossed in found]) == pytest.approx(1, abs=0.2)
 
 
 def test_groups_may_come_from_several_columns(tables):
@@ -205,13 +199,12 @@ def test_the_scenarios_missing_values_are_blank_in_the_later_table_too(tables):
 def test_a_forest_is_not_judged_on_rows_that_it_remembers(tables):
     earlier, fresh = tables[0][:2000].drop(columns="region"), tables[0][2000:]
     forest = RandomForestClassifier(20, random_state=0).fit(earlier[made.FIELDS], earlier["repaid"])
-    setup = prepare(None, {"data": earlier, "label": "repaid", "learner": forest})
-    baseline = Baseline(setup, first_rule(setup, 0), 0)
+    seen = gameable.monitor(data=earlier, later=fresh[:2000], label="repaid", learner=forest)
     unsure = np.abs(forest.predict_proba(fresh[made.FIELDS])[:, 1] - 0.5) < 0.12
-    assert np.mean(np.abs(baseline.scored.score) < math.log(0.62 / 0.38)) == pytest.approx(
+    assert np.mean(np.abs(seen.response.scores.earlier.scores) < math.log(0.62 / 0.38)) == pytest.approx(
         unsure.mean(), abs=0.03
     )
-    assert "remembers" in baseline.refits.notes[0]
+    assert "remembers" in " ".join(seen.notes)
 
 
 @pytest.mark.parametrize(

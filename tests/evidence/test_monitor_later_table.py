@@ -174,5 +174,5 @@ def test_blanks_that_a_model_refuses_are_left_out():
 def test_the_record_names_the_file_and_its_content(tmp_path):
     quarter(1).to_csv(tmp_path / "third.csv", index=False)
     digest = hashlib.sha256((tmp_path / "third.csv").read_bytes()).hexdigest()
-    assert checked(tmp_path / "third.csv").record[:2] == ("third.csv", digest)
-    assert len({checked(quarter(seed)).record.sha256 for seed in (1, 1, 2)}) == 2
+    assert checked(tmp_path / "third.csv").given[1:] == ("third.csv", digest)
+    assert len({checked(quarter(seed)).given.sha256 for seed in (1, 1, 2)}) == 2

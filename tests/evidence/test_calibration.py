@@ -169,6 +169,23 @@ def test_an_outcome_that_is_neither_good_nor_bad_is_unknown():
     assert found.setup.dataset.unknown_outcomes.sentence in found.comparison.notes
 
 
+def test_a_hidden_column_does_not_pass_for_drift():
+    features = SCENARIO["features"] | {"skill": {"hidden": True, "change": "improve"}}
+    settings = {"data": EARLIER.assign(skill=EARLIER.income**2), "features": features}
+    comparison = study(EARLIER.drop(columns="repaid"), settings=settings).comparison
+    assert len(comparison.fields) == 3
+    assert not comparison.drift.changes.any()
+
+
+def test_a_code_for_no_value_is_no_verified_value():
+    later = LATER.assign(checked=LATER.income.where(LATER["id"] % 2 == 0, -999))
+    settings = {"features.income.missing_codes": [-999]}
+    overstated = (
+        study(later, settings=settings, verified={"income": "checked"}).comparison.observed[1].overstated
+    )
+    assert np.nanmax(overstated) == 0
+
+
 def test_a_slow_calibration_says_once_how_long_it_will_take(monkeypatch):
     clock, steps = itertools.count(0, 60), []
     monkeypatch.setattr("gameable.batch.calibration.simulator.monotonic", lambda: next(clock))

@@ -176,3 +176,26 @@ def test_the_record_names_the_file_and_its_content(tmp_path):
     digest = hashlib.sha256((tmp_path / "third.csv").read_bytes()).hexdigest()
     assert checked(tmp_path / "third.csv").given[1:] == ("third.csv", digest)
     assert len({checked(quarter(seed)).given.sha256 for seed in (1, 1, 2)}) == 2
+
+
+def test_a_hidden_column_is_not_compared_and_a_response_through_its_follower_is_found():
+    def table(seed):
+        skill, noise, luck = np.random.default_rng(seed).normal(size=(3, 1500))
+        return pd.DataFrame({"skill": skill, "score": skill + noise, "repaid": skill + luck > 0})
+
+    features = {
+        "skill": {"hidden": True, "change": "improve"},
+        "score": {"change": "none", "follows": "skill"},
+    }
+    settings = {
+        "data": table(0),
+        "label": "repaid",
+        "features": features,
+        "weights": {"score": 1},
+        "threshold": 0,
+    }
+    score = table(1)["score"]
+    near = score.between(-0.3, 0)
+    seen = gameable.monitor(later=score.mask(near, 0.01).to_frame(), **settings)
+    assert seen.crossed.low < near.sum() < seen.crossed.high
+    assert seen.fields["field"].tolist() == ["score"]

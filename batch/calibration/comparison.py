@@ -103,7 +103,7 @@ class Comparison(ABC):
             )
             self._outcome_rate = known[arrived].mean()
         if later.overstated is not None:
-            known = np.isfinite(later.overstated).any(axis=1)
+            known = np.isfinite(later.overstated).sum(axis=1) > 0
             require_enough(known[arrived].sum(), f"{movers} have a verified value")
             self._verified_rate = np.isfinite(later.overstated[arrived]).mean(axis=0)
             self._slips = np.nan_to_num(later.overstated[settled & known])

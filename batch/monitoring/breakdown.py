@@ -54,7 +54,7 @@ def field_table(earlier: Scored, later: Scored, crossing: Crossing | None) -> pd
         move = contrast @ (values - typical)
         # Had fewer crossed than is thought, more of the pile would be people who were there all along.
         miscounted = (move + typical - others @ values / others.sum()) * crossing.error / crossing.excess
-        return typical, move, np.hypot(np.linalg.norm(contrast * (values - means[cell])), miscounted)
+        return float(typical), move, np.hypot(np.linalg.norm(contrast * (values - means[cell])), miscounted)
 
     fields = list(fields_of(earlier, later, earlier.people.source.schema.inputs))
     typical, move, error = np.array([measured(each.values) for each in fields]).T

@@ -57,7 +57,7 @@ def read_verified(later: Later, notes: list[str]) -> tuple[pd.DataFrame, Estimat
     """A row for each verified input; the share of liars among the truly declined; and the share of those."""
     stated, rows = later.scored, {}
     lying = np.zeros(len(stated), dtype=bool)
-    known = np.array([each.notna() & (stated.weight > 0) for each in later.truths.values()])
+    known = [each.notna().to_numpy() & (stated.weight > 0) for each in later.truths.values()]
     for (name, truth), checked in zip(later.truths.items(), known, strict=True):
         weight = _weights(checked, stated, f"verified column {truth.name!r}", notes)
         told, true = stated.only(checked), _on_true_values(later, [name], checked)
@@ -72,9 +72,9 @@ def read_verified(later: Later, notes: list[str]) -> tuple[pd.DataFrame, Estimat
     if not rows:
         return table, UNKNOWN, _share(~stated.accepted, stated.weight).value
     # A file counts for the liars only if all was checked, unless few files were.
-    checked = known.all(axis=0)
-    if 2 * checked.sum() < known.sum(axis=1).min():
-        checked = known.any(axis=0)
+    checked = np.logical_and.reduce(known)
+    if 2 * checked.sum() < min(each.sum() for each in known):
+        checked = np.logical_or.reduce(known)
         notes.append("Few files had every verified field checked, so the share of liars may be too low.")
     weight = _weights(checked, stated, "verified columns", [])
     declined = ~_on_true_values(later, later.truths, checked).accepted

@@ -16,11 +16,11 @@ from gameable.core.errors import InputError
 from gameable.data.files import read_bytes
 from gameable.data.tables import limits as table_limits
 from gameable.data.tables.columns import folded, quoted_list
-from gameable.data.tables.formats.binary import read_parquet, unpack
+from gameable.data.tables.formats.binary import unpack
+from gameable.data.tables.formats.column_types import Column, typed_columns
 from gameable.data.tables.formats.delimited import read_delimited
 from gameable.data.tables.formats.grids import Grid, tidy
-from gameable.data.tables.formats.numbers import Column, typed_columns
-from gameable.data.tables.formats.statistical import read_statistical
+from gameable.data.tables.formats.typed import read_typed
 from gameable.data.tables.formats.unread import refuse_unread
 from gameable.data.tables.formats.workbooks import WORKBOOK_MARKS, read_workbook
 
@@ -108,17 +108,14 @@ def read_table_bytes(content: bytes, name: str, missing_values: Iterable[Any] = 
     table_limits.check_unpacked_size(len(content), name)
     notes: list[str] = []
     words = _folded_words(missing_values)
-    columns = _read_columns(unpack(content, name, notes), name, words, notes)
+    content = unpack(content, name, notes)
+    if (columns := read_typed(content, name, notes)) is None:
+        grid = tidy(read_grid(content, name, notes), notes)
+        table_limits.check_shape(len(grid.row_numbers), len(grid.names), name)
+        columns = typed_columns(grid, notes, words)
     columns = _without_twins(_named(columns, notes), name, notes)
-    frame = (
-        pd.concat([each.values.rename(each.name) for each in columns], axis=1) if columns else pd.DataFrame()
-    )
-    _check(frame, name)
-    refusals = {
-        each.name: message
-        for each in columns
-        if (message := each.refusal or _infinity(each.name, each.values, name))
-    }
+    frame = pd.DataFrame({each.name: each.values for each in columns}, copy=False)
+    refusals = _refusals(frame, name, {each.name: each.refusal for each in columns})
     as_written = {
         each.name: each.as_written.rename(each.name) for each in columns if each.as_written is not None
     }
@@ -129,26 +126,16 @@ def table_from_frame(frame: pd.DataFrame, missing_values: Iterable[Any] = ()) ->
     """A DataFrame as it is, with its own names, types and index, once it has passed the same checks."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(frame).__name__}.")
-    _check(frame, _FRAME)
-    refusals = {name: message for name, each in frame.items() if (message := _infinity(name, each, _FRAME))}
+    refusals = _refusals(frame, _FRAME, {})
     # From pandas 3, a later edit of the user's own frame copies its data first.
     copy = frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)
     return Table(copy, (), refusals).with_missing(missing_values)
 
 
-def _read_columns(content: bytes, name: str, words: set[str], notes: list[str]) -> list[Column]:
+def read_grid(content: bytes, name: str, notes: list[str]) -> Grid:
+    """The cells of a workbook or a text file, from its column names on."""
     refuse_unread(content, name)
-    if (columns := read_statistical(content, name, notes)) is not None:
-        return columns
-    if content.startswith(b"PAR1\x15") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
-        return list(map(Column, *read_parquet(content, name, notes)))
-    if content.startswith(WORKBOOK_MARKS):
-        grid, separator = read_workbook(content, name, notes), None
-    else:
-        grid, separator = read_delimited(content, name, notes)
-    grid = tidy(grid, notes)
-    table_limits.check_shape(len(grid.row_numbers), len(grid.names), grid.source)
-    return typed_columns(grid, separator, notes, words)
+    return (read_workbook if content.startswith(WORKBOOK_MARKS) else read_delimited)(content, name, notes)
 
 
 def _named(columns: list[Column], notes: list[str]) -> list[Column]:
@@ -185,7 +172,8 @@ def _without_twins(columns: list[Column], source: str, notes: list[str]) -> list
     return list(kept.values())
 
 
-def _check(frame: pd.DataFrame, name: str) -> None:
+def _refusals(frame: pd.DataFrame, name: str, known: Mapping[Any, str | None]) -> dict[Any, str]:
+    """Check the whole table, and add the columns with infinities to the refusals that are `known`."""
     rows, columns = frame.shape
     if not rows or not columns:
         raise InputError(
@@ -197,6 +185,8 @@ def _check(frame: pd.DataFrame, name: str) -> None:
         raise InputError(
             f"{name} has duplicate column names: {quoted_list(repeated)}. Give each its own name."
         )
+    found = {column: known.get(column) or _infinity(column, cells, name) for column, cells in frame.items()}
+    return {column: message for column, message in found.items() if message}
 
 
 def _infinity(name: Any, column: pd.Series, source: str) -> str | None:
@@ -234,8 +224,7 @@ def _retyped(name: Any, column: pd.Series, notes: list[str]) -> Column:
         [str(cell).strip() for cell in column.astype(object).where(column.notna(), "")], pa.large_string()
     )
     decisions: list[str] = []
-    (typed,) = typed_columns(
-        Grid([name], [cells], np.arange(len(cells)) + 1, _FRAME, "data row"), ",", decisions
-    )
+    grid = Grid([name], [cells], np.arange(len(cells)) + 1, _FRAME, ",", "data row")
+    (typed,) = typed_columns(grid, decisions)
     notes.extend(decisions if typed.values.dtype.kind in "iuf" else ())
     return typed

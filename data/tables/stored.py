@@ -19,7 +19,8 @@ import pyarrow.parquet as pq
 from gameable.core.arrays import plain
 from gameable.data.files import read_bytes
 from gameable.data.tables import limits as table_limits
-from gameable.data.tables.formats.binary import read_parquet, refusing_damage
+from gameable.data.tables.formats.binary import refusing_damage
+from gameable.data.tables.formats.typed import read_typed
 from gameable.data.tables.reading import Table, table_from_frame
 
 _RECORD = b"gameable"
@@ -68,11 +69,11 @@ def is_stored_table(path: Path) -> bool:
 
 def read_stored_table(path: Path) -> Table:
     content = read_bytes(path, table_limits.MAX_BYTES)
-    _, columns = read_parquet(content, str(path), [])
+    columns = read_typed(content, str(path), []) or []
     with refusing_damage(str(path), "copy of a table"):
         record = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[_RECORD])
         records = [*record["columns"], *record.get("as_written", ())]
-        restored = [_restored(*pair) for pair in zip(columns, records, strict=True)]
+        restored = [_restored(column.values, each) for column, each in zip(columns, records, strict=True)]
         names, width = [untagged(each["name"]) for each in records], len(record["columns"])
         heading = pd.Index(names[:width], object, tupleize_cols=False)
         table = table_from_frame(pd.concat(restored[:width], axis=1).set_axis(heading, axis="columns"))

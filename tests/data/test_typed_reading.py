@@ -1,4 +1,4 @@
-"""Columns that are typed while they are read equal those that are tidied as text, notes and errors too."""
+"""The quick way to split a file gives what the careful way gives, notes and errors too."""
 
 import random
 
@@ -8,7 +8,6 @@ from pandas.testing import assert_frame_equal
 from gameable.core.errors import InputError
 from gameable.data.files import decode
 from gameable.data.tables.formats import delimited
-from gameable.data.tables.formats.grids import NumberColumn
 from gameable.data.tables.reading import read_table_bytes
 
 KINDS = [
@@ -36,7 +35,7 @@ def drawn_file(rng):
         extra = rng.choice([names, ["", *blanks], ["# note", *blanks], ["Total", *rows[1][1:]]])
         rows.insert(rng.choice([0, 30, 60]), extra)
     separator = rng.choice(",;\t")
-    return "".join(separator.join(row) + "\n" for row in ["a;b", *rows]).encode()
+    return "".join(separator.join(row) + "\n" for row in [names, *rows]).encode()
 
 
 def outcome(content):
@@ -47,24 +46,18 @@ def outcome(content):
     return table.frame, (table.notes, table.refusals)
 
 
-def test_typed_and_tidied_columns_are_equal(monkeypatch):
+def test_both_ways_of_splitting_agree(monkeypatch):
     rng = random.Random(0)
     files = [drawn_file(rng) for _ in range(120)]
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 700)
     typed = [outcome(content) for content in files]
     assert sum(frame is not None for frame, _ in typed) > len(files) / 2
-    monkeypatch.setattr(delimited, "empty_number_column", lambda *_: None)
+    monkeypatch.setattr(delimited, "_split_regular", lambda *_: None)
     for content, (frame, words) in zip(files, typed, strict=True):
         tidied, expected = outcome(content)
         assert words == expected, content
         if frame is not None:
             assert_frame_equal(frame, tidied, check_exact=True)
-
-
-def test_plain_numbers_are_typed_while_they_are_read():
-    content = b"whole,decimal,gaps,text,padded\n" + b"1,0.5,,x, 1\n2,1.25,3,y,2\n" * 20
-    grid, _ = delimited.read_delimited(content, "people", [])
-    assert [isinstance(each, NumberColumn) for each in grid.columns] == [True, True, True, False, False]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

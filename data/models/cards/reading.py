@@ -22,11 +22,8 @@ from gameable.data.models.cards.optbinning import optbinning_scorecard
 from gameable.data.models.cards.pmml import is_pmml, pmml_scorecard
 from gameable.data.tables.columns import folded, quoted_list
 from gameable.data.tables.formats.binary import unpack
-from gameable.data.tables.formats.delimited import read_delimited
-from gameable.data.tables.formats.grids import Grid, cell_text
-from gameable.data.tables.formats.numbers import typed_columns
-from gameable.data.tables.formats.unread import refuse_unread
-from gameable.data.tables.formats.workbooks import WORKBOOK_MARKS, read_workbook
+from gameable.data.tables.formats.column_types import typed_columns
+from gameable.data.tables.reading import read_grid
 
 _MAX_BYTES = 20_000_000
 
@@ -58,7 +55,7 @@ def is_points_table(path: str | Path) -> bool:
     """Whether a file is PMML, or a CSV or a sheet with the columns of a points table, sound or not."""
     try:
         content = _content(path)
-        return is_pmml(content) or bool(_places(_grid(content, path)[0].names, str(path)))
+        return is_pmml(content) or bool(_places(read_grid(content, str(path), []).names, str(path)))
     except InputError:
         return False
 
@@ -67,16 +64,16 @@ def read_points_table(path: str | Path) -> Scorecard:
     """The card in a PMML file, or in a CSV or a sheet with the columns `feature`, `bin` and `points`."""
     if is_pmml(content := _content(path)):
         return _with_categories(pmml_scorecard(content, str(path)))
-    grid, separator = _grid(content, path)
+    grid = read_grid(content, str(path), [])
     places = _places(grid.names, str(path))
     rows = range(min(len(grid.row_numbers), 2 * MAX_BINS + 1))
     # Features and bins are taken as written: typing them would lose words such as Missing and None.
     cells: dict[str, list[Any]] = {
-        role: [cell_text(grid.columns[place], row) for row in rows] for role, place in places.items()
+        role: grid.columns[place][: len(rows)].to_pylist() for role, place in places.items()
     }
     numeric = {role: place for role, place in places.items() if role not in ("feature", "bin")}
     numbers = replace(grid, names=list(numeric), columns=[grid.columns[each] for each in numeric.values()])
-    for column in typed_columns(replace(numbers, padded={}), separator, []):
+    for column in typed_columns(numbers, []):
         if column.refusal and column.name in _NUMERIC:
             raise InputError(column.refusal.partition(" If it means no value")[0])
         typed = zip(column.values.tolist(), cells[column.name], strict=False)
@@ -114,13 +111,6 @@ def write_points_table(card: Scorecard, path: str | Path) -> None:
 
 def _content(path: str | Path) -> bytes:
     return unpack(read_bytes(path, _MAX_BYTES), str(path), [])
-
-
-def _grid(content: bytes, path: str | Path) -> tuple[Grid, str | None]:
-    refuse_unread(content, str(path))
-    if content.startswith(WORKBOOK_MARKS):
-        return read_workbook(content, str(path), []), None
-    return read_delimited(content, str(path), [])
 
 
 def _places(names: Sequence[Any], source: str) -> dict[str, int]:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -15,8 +15,7 @@ import pyarrow.csv
 from gameable.core.errors import InputError, counted
 from gameable.data.files import decode
 from gameable.data.tables import limits as table_limits
-from gameable.data.tables.formats.grids import SAMPLE_ROWS, Grid, NumberColumn, find_header, is_number_like
-from gameable.data.tables.formats.numbers import empty_number_column, fill_number_column
+from gameable.data.tables.formats.grids import SAMPLE_ROWS, Grid, find_header, is_number_like
 
 # In order of preference: a comma or a space is the likelier to be part of a cell.
 _SEPARATORS = "\t;|,"
@@ -54,8 +53,7 @@ class _Dialect:
         return records
 
 
-def read_delimited(content: bytes, source: str, notes: list[str]) -> tuple[Grid, str]:
-    """The cells of a text file, and the separator between them."""
+def read_delimited(content: bytes, source: str, notes: list[str]) -> Grid:
     if len(content) > table_limits.MAX_ROWS:
         # Halved, because each row may have an empty line after it.
         table_limits.check_shape(content.count(b"\n") // 2 - SAMPLE_ROWS, 1, source)
@@ -83,12 +81,12 @@ def read_delimited(content: bytes, source: str, notes: list[str]) -> tuple[Grid,
         names = ["", *names]
     line_count = body.count("\n")
     table_limits.check_shape(line_count - body.count("\n\n") - SAMPLE_ROWS, len(names), source)
-    columns = _split_regular(body, dialect, names, line_count)
+    columns = _split_regular(body, dialect, len(names), line_count)
     if columns is None:
         columns, lines, short = _split_irregular(body, dialect, len(names), header_line, source, notes)
     else:
         lines, short = np.arange(line_count) + header_line + 1, []
-    return Grid(names, columns, lines, source, short=short), dialect.separator
+    return Grid(names, columns, lines, source, dialect.separator, short=short)
 
 
 def _refuse_endless_lines(text: str, source: str) -> None:
@@ -150,10 +148,8 @@ def _omits_index_name(names: list[str], rows: list[list[str]], body: str, dialec
     )
 
 
-def _split_regular(
-    body: str, dialect: _Dialect, names: list[str], line_count: int
-) -> list[pa.Array | NumberColumn] | None:
-    """The columns, quickly, if each line is one full row. Those of plain numbers come typed."""
+def _split_regular(body: str, dialect: _Dialect, width: int, line_count: int) -> list[pa.Array] | None:
+    """The columns, quickly, if each line is one full row."""
     if dialect.aligned:
         if any(gap in body for gap in ("  ", "\t", " \n", "\n ")) or body.startswith(" "):
             return None
@@ -161,51 +157,20 @@ def _split_regular(
         return None
     if '"' in body and body.count('"') % 2:
         return None
-    content = body.encode()
-    numbers: dict[int, NumberColumn] = {}
-    texts: dict[int, list[pa.Array]] = {}
-    rows = 0
+    names = [str(position) for position in range(width)]
     try:
-        for batch in _batches(content, dialect, len(names), range(len(names))):
-            for position, cells in enumerate(batch.columns):
-                if not rows and (column := empty_number_column(names[position], cells, line_count)):
-                    numbers[position] = column
-                if position in numbers and not fill_number_column(numbers[position], rows, cells):
-                    del numbers[position]
-                if not rows and position not in numbers:
-                    texts[position] = []
-                if position in texts:
-                    texts[position].append(cells)
-            rows += batch.num_rows
-        if rows != line_count or not rows:
-            return None
-        # Columns that stopped being plain numbers on the way are read again, as text.
-        if untidy := [each for each in range(len(names)) if each not in numbers and each not in texts]:
-            batches = list(_batches(content, dialect, len(names), untidy))
-            texts |= {each: [batch[str(each)] for batch in batches] for each in untidy}
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.separator, newlines_in_values='"' in body, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).columns
+        # Each column's pieces are let go as it is joined, so that the cells are never held twice.
+        return [columns.pop(0).combine_chunks() for _ in names] if len(columns[0]) == line_count else None
     except pa.ArrowInvalid:
         return None
-    return [numbers.get(each) or pa.concat_arrays(texts.pop(each)) for each in range(len(names))]
-
-
-def _batches(
-    content: bytes, dialect: _Dialect, width: int, wanted: Iterable[int]
-) -> Iterator[pa.RecordBatch]:
-    """The wanted columns as text, some rows at a time, so that numbers are never all held as text."""
-    names = [str(position) for position in range(width)]
-    reader = pyarrow.csv.open_csv(
-        pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
-        pyarrow.csv.ParseOptions(
-            delimiter=dialect.separator, newlines_in_values=b'"' in content, ignore_empty_lines=False
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.large_string()),
-            include_columns=[names[position] for position in wanted],
-            check_utf8=False,
-        ),
-    )
-    return (batch for batch in reader if batch.num_rows)
 
 
 def _split_irregular(

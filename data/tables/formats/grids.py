@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,7 +25,7 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe)?|average|totale|
 _UNIT = re.compile(
     r"[-–—=]+|\[.*\]|\(.*\)|[$€£¥%#]|usd|eur|gbp|chf|years?|months?|days?|count|text|date", re.IGNORECASE
 )
-MAX_FOOTER_ROWS = 10
+_MAX_FOOTER_ROWS = 10
 
 MISSING_IN_PANDAS = (
     *("", "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None"),
@@ -47,40 +47,26 @@ MISSING_AMONG_NUMBERS = frozenset(
 
 
 @dataclass(frozen=True)
-class NumberColumn:
-    """A column that was typed as it was read, because its numbers leave nothing to tidy or decide."""
-
-    values: np.ndarray
-    markers: np.ndarray  # Each cell's place in MISSING_ANYWHERE, or -1 for a number.
-
-    @property
-    def has_decimals(self) -> bool:
-        return self.values.dtype.kind == "f"
-
-    def series(self) -> pd.Series:
-        missing = self.markers >= 0
-        return pd.Series(np.where(missing, np.nan, self.values) if missing.any() else self.values, copy=False)
-
-    def filled(self) -> np.ndarray:
-        return self.markers != MISSING_ANYWHERE.index("")
-
-    def filter(self, keep: np.ndarray) -> "NumberColumn":
-        return NumberColumn(self.values[keep], self.markers[keep])
-
-
-@dataclass(frozen=True)
 class Grid:
-    """Columns of text under their names, with each row's number in the file for messages."""
+    """Columns of text as it was written, with each row's number in the file for messages."""
 
     names: list[str]
-    columns: list[pa.Array | NumberColumn]
+    columns: list[pa.Array]
     row_numbers: np.ndarray
     source: str
+    separator: str | None  # None for a workbook
     row_word: str = "line"
-    padded: Mapping[int, pa.Array] = field(default_factory=dict)  # Columns with their stray spaces, by place.
     short: Sequence[int] = ()  # The numbers of the rows that ended early.
 
-    def place(self, row: int) -> str:
+    @cached_property
+    def trimmed(self) -> list[pa.Array]:
+        """The columns without stray spaces around their cells."""
+        return [pc.utf8_trim(each, _PADDING) if _may_be_padded(each) else each for each in self.columns]
+
+    def cells(self, row: int) -> list[str]:
+        return [column[row].as_py() for column in self.trimmed]
+
+    def place(self, row: int | np.integer) -> str:
         return f"{self.row_word} {self.row_numbers[row]}"
 
 
@@ -139,33 +125,24 @@ def find_header(rows: Sequence[Sequence[str]], source: str, notes: list[str]) ->
 
 
 def tidy(grid: Grid, notes: list[str]) -> Grid:
-    """The grid without stray spaces, empty rows, repeated headers, footers and empty unnamed columns."""
-    names = tidy_names(grid.names, notes)
-    columns = [
-        each if isinstance(each, NumberColumn) else pc.utf8_trim(each, _PADDING) for each in grid.columns
-    ]
-    padded = {at: old for at, old in enumerate(grid.columns) if columns[at] is not old and columns[at] != old}
-    if padded:
-        notes.append(f"Removed stray spaces around cells in {quoted_list([names[at] for at in padded])}.")
+    """The grid without empty rows, repeated headers, footers and empty unnamed columns."""
+    names, columns = tidy_names(grid.names, notes), grid.trimmed
+    if padded := [name for name, new, old in zip(names, columns, grid.columns, strict=True) if new != old]:
+        notes.append(f"Removed stray spaces around cells in {quoted_list(padded)}.")
     filled = np.zeros(len(grid.row_numbers), dtype=np.int32)
-    repeats_header = np.ones(len(filled), dtype=bool)
+    repeats_header = np.full(len(filled), len(names) > 1 and not any(map(is_number_like, names)))
     for name, column in zip(grid.names, columns, strict=True):
         filled += _filled(column)
-        if isinstance(column, NumberColumn):
-            repeats_header[:] = False
-        elif repeats_header.any():
+        if repeats_header.any():
             repeats_header &= as_mask(pc.equal(column, name.strip(_PADDING)))
-    repeats_header &= not any(map(is_number_like, names)) and len(names) > 1
-    is_comment = np.zeros(len(filled), dtype=bool)
-    if len(columns) > 1 and not isinstance(columns[0], NumberColumn):
-        is_comment = (filled == 1) & as_mask(pc.starts_with(columns[0], "# "))
+    is_comment = (filled == 1) & as_mask(pc.starts_with(columns[0], "# ")) & (len(columns) > 1)
     keep = np.ones(len(filled), dtype=bool)
     for skipped, kind in (
         (np.flatnonzero(filled == 0), "empty row"),
         (np.flatnonzero(repeats_header), "repeated header row"),
-        (_units_row(columns, filled), "unit row"),
+        (_units_row(grid, filled), "unit row"),
         (np.flatnonzero(is_comment), "comment row"),
-        (_footer_rows(columns, filled * ~is_comment), "closing remark or total"),
+        (_footer_rows(grid, filled * ~is_comment), "closing remark or total"),
         (_heading_rows(columns, filled, repeats_header), "heading or subtotal"),
     ):
         if rows := [int(row) for row in skipped if keep[row]]:
@@ -177,15 +154,15 @@ def tidy(grid: Grid, notes: list[str]) -> Grid:
             f"{counted(short.size, 'row')} ended early, first at line {short[0]}; "
             "the last cells were read as missing."
         )
-    if not keep.all():
-        columns = [column.filter(keep) for column in columns]
-        padded = {at: column.filter(keep) for at, column in padded.items()}
-    used = [position for position, column in enumerate(columns) if names[position] or _filled(column).any()]
+    used = [
+        position for position, column in enumerate(columns) if names[position] or _filled(column)[keep].any()
+    ]
     if len(used) < len(names):
         notes.append(f"Left out {counted(len(names) - len(used), 'empty column')} with no name.")
-    names, columns = [names[each] for each in used], [columns[each] for each in used]
-    padded = {place: padded[at] for place, at in enumerate(used) if at in padded}
-    return Grid(names, columns, grid.row_numbers[keep], grid.source, grid.row_word, padded, grid.short)
+    kept = [grid.columns[each] if keep.all() else grid.columns[each].filter(keep) for each in used]
+    return replace(
+        grid, names=[names[each] for each in used], columns=kept, row_numbers=grid.row_numbers[keep]
+    )
 
 
 def tidy_names(names: Sequence[str], notes: list[str]) -> list[str]:
@@ -206,18 +183,23 @@ def marks_missing_number(cell: str) -> bool:
     return cell.lower() in MISSING_AMONG_NUMBERS
 
 
-def cell_text(column: pa.Array | NumberColumn, row: int) -> str:
-    if not isinstance(column, NumberColumn):
-        return column[row].as_py()
-    return str(column.values[row]) if column.markers[row] < 0 else MISSING_ANYWHERE[column.markers[row]]
+def nulled(column: pa.Array, markers: Collection[str], keys: pa.Array | None = None) -> pa.Array:
+    """The column with nulls where it, or else the column of its `keys`, holds one of the `markers`."""
+    is_missing = markers and pc.is_in(column if keys is None else keys, pa.array(list(markers), column.type))
+    return pc.if_else(is_missing, None, column) if is_missing and is_missing.true_count else column
 
 
 def as_mask(flags: pa.Array) -> np.ndarray:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def _filled(column: pa.Array | NumberColumn) -> np.ndarray:
-    return column.filled() if isinstance(column, NumberColumn) else as_mask(pc.not_equal(column, ""))
+def _filled(column: pa.Array) -> np.ndarray:
+    return pc.binary_length(column).to_numpy() > 0
+
+
+def _may_be_padded(column: pa.Array) -> bool:
+    """Trimming is slow. As signed bytes, spaces and all that is not ASCII are at most 32."""
+    return bool((np.frombuffer(column.buffers()[2] or b"", np.int8) <= ord(" ")).any())
 
 
 def _numeric_positions(rows: list[list[str]]) -> set[int]:
@@ -240,21 +222,19 @@ def _is_data(header: list[str], numeric: set[int]) -> bool:
     return True
 
 
-def _units_row(columns: list[pa.Array | NumberColumn], filled: np.ndarray) -> list[int]:
+def _units_row(grid: Grid, filled: np.ndarray) -> list[int]:
     """The first row, if it holds only units or dashes while the next one holds numbers."""
     if len(filled) < 2 or filled[0] < 2:
         return []
-    first, second = ([cell_text(column, row) for column in columns] for row in (0, 1))
+    first, second = grid.cells(0), grid.cells(1)
     only_units = all(_UNIT.fullmatch(cell) and not is_number_like(cell) for cell in first if cell)
     return [0] if only_units and any(map(is_number_like, second)) else []
 
 
-def _heading_rows(
-    columns: list[pa.Array | NumberColumn], filled: np.ndarray, is_header: np.ndarray
-) -> list[int]:
+def _heading_rows(columns: list[pa.Array], filled: np.ndarray, is_header: np.ndarray) -> list[int]:
     """Rows that divide the table: words alone in the first column that cannot be a person, or a subtotal."""
     first = next((column for column in columns if _filled(column).any()), None)
-    if len(columns) < 2 or first is None or isinstance(first, NumberColumn):
+    if len(columns) < 2 or first is None:
         return []
     sample = [cell for cell in first[:SAMPLE_ROWS].filter(filled[:SAMPLE_ROWS] > 1).to_pylist() if cell]
     over_numbers = 0 in _numeric_positions([[cell] for cell in sample])
@@ -262,7 +242,7 @@ def _heading_rows(
     rows = np.flatnonzero(as_mask(pc.match_substring_regex(first, total, ignore_case=True))).tolist()
     is_wide, values = np.median(filled) > 3, set(sample)
     for row in np.flatnonzero((filled == 1) & _filled(first)).tolist():
-        text = cell_text(first, row)
+        text = first[row].as_py()
         if text in values or is_number_like(text) or marks_missing_number(text) or UNCALCULATED in text:
             continue
         set_apart = (row > 0 and not filled[row - 1]) or is_header[row + 1 : row + 2].any()
@@ -272,18 +252,17 @@ def _heading_rows(
     return rows
 
 
-def _footer_rows(columns: list[pa.Array | NumberColumn], filled: np.ndarray) -> list[int]:
+def _footer_rows(grid: Grid, filled: np.ndarray) -> list[int]:
     """Rows at the end that describe the table: a total, or a lone remark that cannot be a person."""
     occupied = np.flatnonzero(filled)
     footer: list[int] = []
-    if len(columns) < 2:
+    if len(grid.names) < 2:
         return footer
-    for row in occupied[:0:-1][:MAX_FOOTER_ROWS]:
-        column = next(column for column in columns if cell_text(column, row))
-        text = cell_text(column, row)
+    for row in occupied[:0:-1][:_MAX_FOOTER_ROWS]:
+        column, text = next(pair for pair in zip(grid.trimmed, grid.cells(row), strict=True) if pair[1])
         if is_number_like(text) or marks_missing_number(text):
             break
-        under_numbers = is_number_like(cell_text(column, occupied[0]))
+        under_numbers = is_number_like(column[occupied[0]].as_py())
         set_apart = not filled[max(row - 3, occupied[0]) : row].all()
         is_prose = text.startswith(("#", "*", "(")) or ": " in text or text.count(" ") > 2
         is_remark = filled[row] == 1 and (under_numbers or set_apart or is_prose)

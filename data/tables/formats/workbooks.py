@@ -72,7 +72,7 @@ def read_workbook(content: bytes, source: str, notes: list[str]) -> Grid:
     _spread_merged(rows, [each for each in ranges if each[0][0] >= first], names, notes)
     body = rows[first:]
     columns = [pa.array([_text(row[at]) for row in body], pa.large_string()) for at in range(len(names))]
-    return Grid(names, columns, np.arange(len(body)) + first + 1, source, "row")
+    return Grid(names, columns, np.arange(len(body)) + first + 1, source, None, "row")
 
 
 def _spread_merged(rows: Rows, ranges: list[tuple[Place, Place]], names: list[str], notes: list[str]) -> None:

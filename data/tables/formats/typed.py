@@ -1,4 +1,4 @@
-"""Tables from statistical packages: Stata, SAS and Weka's ARFF, through the readers of pandas and SciPy."""
+"""Formats that state their columns' types: Parquet, Stata, SAS and Weka's ARFF."""
 
 import io
 import math
@@ -7,24 +7,66 @@ from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from gameable.data.files import decode
 from gameable.data.tables import limits as table_limits
 from gameable.data.tables.columns import quoted_list
 from gameable.data.tables.formats.binary import refusing_damage
-from gameable.data.tables.formats.numbers import Column
+from gameable.data.tables.formats.column_types import Column
+from gameable.data.tables.formats.grids import tidy_names
 
 # What pandas makes of a zero in a SAS transport file.
 _TRANSPORT_ZERO = 16.0**-65
 
 
-def read_statistical(content: bytes, source: str, notes: list[str]) -> list[Column] | None:
+def read_typed(content: bytes, source: str, notes: list[str]) -> list[Column] | None:
     """The columns, or None if the file is in none of these formats."""
     for mark, (kind, reader) in _READERS.items():
         if re.match(mark, content):
             with refusing_damage(source, kind):
                 return reader(content, source, notes)
     return None
+
+
+def _parquet(content: bytes, source: str, notes: list[str]) -> list[Column]:
+    metadata = pq.read_metadata(pa.BufferReader(content))
+    # The sizes of single columns are not consulted: on a damaged file, pyarrow aborts the process there.
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    table_limits.check_shape(sum(abs(group.num_rows) for group in groups), metadata.num_columns, source)
+    table_limits.check_unpacked_size(sum(group.total_byte_size for group in groups), source)
+    schema = metadata.schema.to_arrow_schema()
+    flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+    if nested := [name for name in schema.names if name not in flat]:
+        notes.append(f"Left out the lists or records in {quoted_list(nested)}.")
+    categories = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    plain = [name for name in flat if name not in categories]
+    # A long text that is stored once may fill every row, so texts are measured before they are spread.
+    table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=plain).read(flat if nested else None)
+    table_limits.check_unpacked_size(sum(map(_spread_size, table.columns)), source)
+    table.validate(full=True)
+    names = tidy_names(table.column_names, notes)
+    if decimals := [field.name for field in table.schema if pa.types.is_decimal(field.type)]:
+        notes.append(f"Read fixed-point decimals as floating-point numbers in {quoted_list(decimals)}.")
+    triples = zip(names, table.column_names, table.columns, strict=True)
+    return [Column(name, _series(cells, as_category=own in categories)) for name, own, cells in triples]
+
+
+def _spread_size(column: pa.ChunkedArray) -> int:
+    if not pa.types.is_dictionary(column.type) or pa.types.is_primitive(column.type.value_type):
+        return column.nbytes
+    lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in column.chunks)
+    return sum(pc.sum(each).as_py() or 0 for each in lengths)
+
+
+def _series(column: pa.ChunkedArray, *, as_category: bool) -> pd.Series:
+    if pa.types.is_dictionary(column.type) and not as_category:
+        column = column.cast(column.type.value_type)
+    if pa.types.is_decimal(column.type):
+        column = column.cast(pa.string()).cast(pa.float64())  # By way of text, it is the nearest float.
+    return column.to_pandas().copy()
 
 
 def _stata(content: bytes, source: str, notes: list[str]) -> list[Column]:
@@ -85,6 +127,7 @@ def _column(name: Any, values: pd.Series, blank: str = "") -> Column:
 
 
 _READERS: dict[bytes, tuple[str, Callable[[bytes, str, list[str]], list[Column]]]] = {
+    rb"PAR1(\x15|(?s:.*)PAR1\Z)": ("Parquet file", _parquet),
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": ("Stata file", _stata),
     rb"\x00{12}\xc2\xea\x81\x60": ("SAS file", _sas),
     rb"HEADER RECORD\*{7}LIBRARY": ("SAS transport file", _sas_transport),

@@ -5,8 +5,8 @@ from typing import Any
 
 from gameable.core.features import Feature
 from gameable.data.tables.columns import quoted_list
+from gameable.data.tables.inputs import model_inputs
 from gameable.model.scenario import Setup
-from gameable.model.sources import model_inputs
 
 CAUSAL = (
     "Improvement is taken to be causal: someone who really changes a feature gets the chance of a good "

@@ -8,7 +8,7 @@ import numpy as np
 from gameable.core.counting import effective_size, total
 from gameable.core.rounds.payoffs import amounts, utility
 from gameable.data.tables.checks import Concern
-from gameable.data.tables.inference import TELLING_ROWS
+from gameable.data.tables.columns import TELLING_ROWS
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 

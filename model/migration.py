@@ -17,8 +17,8 @@ def without_unknown_outcomes(settings: dict[str, Any]) -> dict[str, Any]:
     for name in (name for name in ("data", "test_data") if settings.get(name) is not None):
         table = load_table(settings[name], settings.get("missing_values"))
         label = table.frame[find_column(table.frame.columns, settings["label"], "label")]
-        sides = {side: settings.get(side) for side in ("favorable", "unfavorable")}
-        known = read_labels(label, **sides, needs_both=False, all_occur=False).known
+        sides = settings.get("favorable"), settings["unfavorable"]
+        known = read_labels(label, *sides, needs_both=False, all_occur=False).known
         if known is None:
             continue
         note = (

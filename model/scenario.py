@@ -30,7 +30,7 @@ from gameable.data.toml_files import read_toml
 from gameable.model.completion import blank_amounts, completed
 from gameable.model.migration import with_card_confirmed, without_unknown_outcomes
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
-from gameable.model.sources import Dataset, dataset_of, load_table, source_key
+from gameable.model.sources import Dataset, load_table, preset_dataset, source_key, table_dataset
 
 _IN_SAMPLE = (
     "The rule is tuned on the people whom it then judges, so its utility is optimistic. "
@@ -104,7 +104,7 @@ class Setup:
     @property
     def group_columns(self) -> tuple[Any, ...]:
         """The table's columns that make the groups, whether `group` names one or several."""
-        return self.dataset.group_columns
+        return tuple(self.dataset.parts.groups) if self.dataset.parts else ()
 
     @property
     def usual(self) -> dict[str, Any]:
@@ -123,10 +123,8 @@ class Setup:
     @property
     def columns_read(self) -> set[Any]:
         """Those of the table that a run reads."""
-        p = self.parameters
-        named = p.label, p.amount, p.sample_weight, p.outcome if isinstance(p.outcome, str) else None
-        schema = self.source.schema
-        return {*schema.features, *schema.space.other_columns, *self.group_columns, *named} - {None}
+        schema, named = self.source.schema, self.dataset.parts.read if self.dataset.parts else ()
+        return {*schema.features, *schema.space.other_columns, *named, self.parameters.amount} - {None}
 
     @cached_property
     def personal_columns(self) -> list[Any]:
@@ -250,30 +248,40 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
     given = {name: value for name, value in settings.items() if not (name == "standardize" and value is None)}
     plain, amendments = undotted({**layered(usual, given), "preset": usual["preset"]})
     parameters = validated(plain)
-    data, key = _table_key(parameters), source_key(parameters, amendments)
+    key = source_key(parameters, amendments)
     if earlier is None and (shared := EARLIER.get()) and shared.dataset.key == key:
         earlier = shared
-    cache = Cache() if earlier is None else earlier.cache
-    same_data = earlier is not None and _table_key(earlier.parameters) == data
+    cache = earlier.cache if earlier else Cache()
 
     def new_dataset() -> Dataset:
-        table = earlier.dataset.table if earlier and same_data else None
-        if table is None and parameters.data is not None:
-            table = cache.get(("table", data), lambda: load_table(parameters.data, parameters.missing_values))
-        dataset = dataset_of(parameters, amendments, table)
+        if parameters.data is None:
+            return preset_dataset(key, parameters, amendments)
+        # The cache may have dropped the table, and is empty in another process.
+        table = (
+            earlier.dataset.table
+            if earlier and _table_key(earlier.parameters) == _table_key(parameters)
+            else None
+        )
+        table = table or cache.get(
+            _table_key(parameters), lambda: load_table(parameters.data, parameters.missing_values)
+        )
+        dataset = table_dataset(key, parameters, amendments, table)
         if earlier and isinstance(dataset.source, Applicants):
             dataset.source.reuse_outcome_model(earlier.source)
         return dataset
 
-    reusable = earlier is not None and earlier.dataset.key == key
-    dataset = earlier.dataset if earlier and reusable else cache.get(("dataset", key), new_dataset)
+    dataset = (
+        earlier.dataset
+        if earlier and earlier.dataset.key == key
+        else cache.get(("dataset", key), new_dataset)
+    )
     mix = AgentMix.from_classes(parameters.agent_classes, Institution)
     complete = completed(parameters, dataset)
     return Setup(settings, complete, dataset.with_chances(complete, cache), mix, cache, seed)
 
 
 def _table_key(parameters: Parameters) -> Hashable:
-    return as_key(parameters.data), repr(several(parameters.missing_values))
+    return "table", as_key(parameters.data), repr(several(parameters.missing_values))
 
 
 def _differs(value: Any, usual: Any) -> bool:

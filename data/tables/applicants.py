@@ -16,14 +16,17 @@ from gameable.core.errors import InputError
 from gameable.core.features import Feature
 from gameable.core.outcomes import OutcomeLaw
 from gameable.core.parameters import Parameters
-from gameable.core.people.frames import Cases, numeric_values
+from gameable.core.people.frames import Cases, numeric_values, with_columns
 from gameable.core.people.population import Arrivals, People, Source
 from gameable.core.people.schema import Schema
 from gameable.core.rules.training import Training
 from gameable.core.streams import generator
 from gameable.data.tables.chances import OutcomeModel, UnknownOutcomes
 from gameable.data.tables.inference import one_hot_sets
+from gameable.data.tables.inputs import model_is_fitted
 from gameable.data.tables.labels import Labels
+from gameable.data.tables.parts import Parts
+from gameable.data.tables.reading import Table
 
 MAX_GROUPS = 100
 NO_GROUP = "(missing)"
@@ -32,50 +35,44 @@ _SURE = 1e-12  # how near to 0 or 1 a chance may be, so that its log odds are fi
 
 
 class Applicants:
-    """`labels`, `groups` and `weight` are of all rows of `frame`, which `features` picks the inputs from.
-
-    `outcome` is the user's own law, or their chance for each row. `like` is the schema whose coordinates to
-    take.
-    """
+    """A `Source` with a person for each row. `like` is the schema whose coordinates to take."""
 
     fresh_luck = False
     unknown_outcomes: UnknownOutcomes | None = None  # see `with_chances_by`
 
     def __init__(
         self,
-        frame: pd.DataFrame,
+        table: Table,
         features: Mapping[Any, Feature],
         labels: Labels,
-        groups: pd.DataFrame,
-        *,
-        standardize: bool,
-        weight: Column | None = None,
-        outcome: Any = None,
-        knockouts: Sequence[str] = (),
+        parts: Parts,
+        parameters: Parameters,
         like: Schema | None = None,
     ) -> None:
-        self.frame: pd.DataFrame | None = frame
-        self._stated: Column | None = outcome if isinstance(outcome, np.ndarray) else None
-        self.table: pd.DataFrame | None = frame[list(features)]
-        self.size = len(frame)
+        frame, p = table.frame, parameters
+        categories = [name for name, each in features.items() if each.categorical]
+        if model_is_fitted(p) and (written := table.as_written.keys() & categories):
+            frame = with_columns(frame, {name: table.as_written[name] for name in written})
+        self.frame, self.table, self.size = frame, frame[list(features)], len(frame)
         self.outcomes = labels.unfavorable, labels.favorable
+        weight, self._stated = parts.weights(frame), parts.chances(frame)
         by_column = numeric_values(frame, features)
+        faked = any(each.change == "fake" and not each.categorical for each in features.values())
         self.schema = Schema.from_features(
             features,
             by_column,
-            standardize=standardize,
+            standardize=bool(p.standardize),
             frame=frame,
-            one_hot=_faked_sets(frame, features),
-            knockouts=knockouts,
+            one_hot=one_hot_sets(frame, features.keys() - categories) if faked else (),
+            knockouts=p.knockouts or (),
             like=like,
             weight=weight,
         )
-        self._group_columns, self._law = groups, None
-        if outcome is not None and self._stated is None:
-            categories = [name for name, each in features.items() if each.categorical]
-            self._law = OutcomeLaw(outcome, labels.favorable, self.table, groups, categories)
-        group = group_column(groups, list(groups))
-        self.groups: tuple[Any, ...]
+        table.require(self.schema.space.other_columns)
+        self._group_columns, self._law = table.frame[parts.groups], None
+        if p.outcome is not None and self._stated is None:
+            self._law = OutcomeLaw(p.outcome, labels.favorable, self.table, self._group_columns, categories)
+        group = group_column(table.frame, parts.groups)
         self.groups, codes = ((), None) if group is None else _groups(group)
         missing = np.isnan(by_column)
         self._everyone = Arrivals(
@@ -211,15 +208,6 @@ def _without_checks(schema: Schema) -> list[Any]:
     checks = {"check_rate", "catch_rate", "check_cost"}
     features = [(name, each.model_dump(exclude=checks)) for name, each in schema.features.items()]
     return [features, *(each.tolist() for each in (schema.median, schema.spread, schema.center, schema.unit))]
-
-
-def _faked_sets(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> list[list[Any]]:
-    faked = any(each.change == "fake" and not each.categorical for each in features.values())
-    return (
-        one_hot_sets(frame, [name for name, each in features.items() if not each.categorical])
-        if faked
-        else []
-    )
 
 
 def group_column(frame: pd.DataFrame, names: Sequence[Any]) -> pd.Series | None:

@@ -17,9 +17,10 @@ from gameable.core.people.population import People, Source
 from gameable.core.rules.chance import RuleChance, rule_chance
 from gameable.core.rules.training import Training
 from gameable.data.tables.checks import Concern
+from gameable.data.tables.columns import TELLING_ROWS
 
 _MAX_FITTED_ROWS = 100_000
-_NEARLY_ALL, _TELLING_ROWS = 0.9, 20
+_NEARLY_ALL = 0.9
 _TAKEN_FROM = {
     "outcome": "the chances given as `outcome`",
     "model": "the model's own probabilities",
@@ -111,7 +112,7 @@ class UnknownOutcomes:
 
 def recorded_after_decision(inputs: pd.DataFrame, known: Column) -> Iterator[Concern]:
     """Inputs such as a loan's rate, which only those with a `known` outcome have."""
-    if min(known.sum(), (~known).sum()) < _TELLING_ROWS:
+    if min(known.sum(), (~known).sum()) < TELLING_ROWS:
         return
     for name, column in inputs.items():
         blank = column.isna().to_numpy()

@@ -10,11 +10,12 @@ import pandas as pd
 from gameable.core.arrays import Column, plain
 from gameable.core.errors import counted
 from gameable.core.features import Feature
-from gameable.data.tables.columns import quoted_list
-from gameable.data.tables.inference import looks_like_weights
+from gameable.data.tables.column_names import named_as_weight
+from gameable.data.tables.columns import is_numeric, quoted_list
 
 SMALL_GROUP = 30  # a group with fewer people is compared with no other
 
+_FEW_WEIGHTS = 15
 _ROWS_PER_OUTCOME = 2_000  # that are looked at
 _FEW_VALUES, _COMMON_VALUE = 12, 0.05
 # Rows settle an outcome if they are this pure, and hold this many times more of it than of the other one.
@@ -54,6 +55,16 @@ def small_groups(columns: Sequence[Any], sizes: Mapping[Any, int]) -> Iterator[C
             f"Too small to compare, with fewer than {SMALL_GROUP} people: "
             f"{'groups' if len(small) > 1 else 'group'} {quoted_list(small, 12)}.",
         )
+
+
+def looks_like_weights(column: pd.Series) -> bool:
+    """Whether it may say how many applicants each row stands for."""
+    if not (named_as_weight(column.name, few_values=True) and is_numeric(column)):
+        return False
+    values = column.dropna().unique()
+    if len(values) < 2 or values.min() < 0:
+        return False
+    return named_as_weight(column.name, few_values=len(values) <= _FEW_WEIGHTS and values.min() > 0)
 
 
 def unused_weights(frame: pd.DataFrame, settled: Collection[Any]) -> Iterator[Concern]:

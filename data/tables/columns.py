@@ -12,6 +12,8 @@ import pandas as pd
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError, first_few, near_name_hint
 
+# With fewer rows, any column may be all different or have few values by chance.
+TELLING_ROWS = 20
 _ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
 
 

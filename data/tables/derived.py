@@ -17,7 +17,7 @@ from gameable.core.moves.formulas import Formula
 from gameable.core.people.frames import numeric_values
 from gameable.data.tables.checks import Concern
 from gameable.data.tables.column_names import words
-from gameable.data.tables.inference import TELLING_ROWS
+from gameable.data.tables.columns import TELLING_ROWS
 
 MAX_COLUMNS = 100  # that are searched, as the work grows with the cube of their number
 _ROWS, _SCREENED_PAIRS, _MOST_TRIED = 1_000, 40, 300
@@ -47,8 +47,15 @@ class Relation:
 
 
 def relations(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> tuple[Relation, ...]:
-    """Those among the numeric `features`: one to a column at most, and none of them circular."""
-    numeric = [name for name, each in features.items() if not each.categorical and "`" not in str(name)]
+    """Those among the numeric `features`: one to a column at most, and none of them circular.
+
+    Hidden columns and followers are left out, as the user has said how they bear on the others.
+    """
+    numeric = [
+        name
+        for name, each in features.items()
+        if not (each.categorical or each.hidden or each.follows or "`" in str(name))
+    ]
     if len(numeric) < 2 or len(frame) < TELLING_ROWS:
         return ()
     rows = np.random.default_rng(0).choice(len(frame), min(len(frame), _ROWS), replace=False)

@@ -11,24 +11,21 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
+from gameable.data.tables.checks import looks_like_weights
 from gameable.data.tables.column_names import (
     CODE,
     hint_of,
     named_as_count,
     named_as_loan,
     named_as_quantity,
-    named_as_weight,
 )
-from gameable.data.tables.columns import is_numeric
+from gameable.data.tables.columns import TELLING_ROWS, is_numeric
+from gameable.data.tables.derived import Relation
 from gameable.data.tables.identifiers import is_identifier, named_as_id
 from gameable.data.tables.missing_codes import missing_codes
 
-MAX_CODES = 10
-MAX_CATEGORIES = 200
-# With fewer rows, any column may be all different or have few values by chance.
-TELLING_ROWS = 20
 FREE_TEXT = "It is free text or an identifier"
-ENCODED = "The model encodes it as a category, so it is fixed."
+FIXED, CATEGORY = Feature(change="none"), Feature(change="none", categorical=True)
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
@@ -38,6 +35,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _VAGUE = ("amount", "amt", "time", "duration")  # names that need not be of the loan
+_MAX_CODES, _MAX_CATEGORIES = 10, 200
 _SAMPLE = 5_000
 _YEARS = (1800, 2100)
 _SHORTEST_TERM = 6  # in months; a column that stays below it holds codes
@@ -48,19 +46,25 @@ _MOSTLY = 0.75
 _MOST_FRACTIONAL_STEPS = 200  # a finer grid is only the number of decimals that were written
 
 
-@dataclass(frozen=True)
+@dataclass
 class Inference:
-    """The inputs in column order, a sentence on each, and why the other columns are not inputs."""
+    """The inputs in their order, a sentence on each that is a guess, and why other columns are not inputs."""
 
-    features: dict[str, Feature]
-    reasons: dict[str, str]
-    left_out: dict[str, str]
-    doubtful: set[str] = field(default_factory=set)  # guesses that could well be wrong
+    features: dict[Any, Feature] = field(default_factory=dict)
+    reasons: dict[Any, str] = field(default_factory=dict)
+    left_out: dict[Any, str] = field(default_factory=dict)
+    doubtful: set[Any] = field(default_factory=set)  # guesses that could well be wrong
+    relations: tuple[Relation, ...] | None = None  # among the inputs, if they have been looked for
+    notes: list[str] = field(default_factory=list)
 
-    def add(self, name: Any, found: "Guess") -> None:
-        self.features[name], self.reasons[name] = found.feature, found.reason
-        if found.doubtful:
-            self.doubtful.add(name)
+    def add(self, name: Any, feature: Feature, reason: str, doubtful: bool = False) -> None:
+        """Make a guess, in place of any earlier one."""
+        self.features[name], self.reasons[name] = feature, reason
+        (self.doubtful.add if doubtful else self.doubtful.discard)(name)
+
+    def confirm(self, names: set[Any]) -> None:
+        self.reasons = {name: why for name, why in self.reasons.items() if name not in names}
+        self.doubtful -= names
 
 
 class Guess(NamedTuple):
@@ -69,37 +73,39 @@ class Guess(NamedTuple):
     doubtful: bool = False
 
 
-def infer_features(
-    frame: pd.DataFrame, label: object, group: object | None = None, encoded: Collection[Any] = ()
-) -> Inference:
-    """Infer each column's part.
-
-    `label` and `group` are actual column names, as from `find_column`, and `group` may be a list of them.
-    `encoded` are the columns that the user's model treats as categories.
-    """
-    inference = Inference({}, {}, {})
-    groups = group if isinstance(group, list) else [] if group is None else [group]
+def infer_features(frame: pd.DataFrame, label: object, groups: Collection[Any] = ()) -> Inference:
+    inference = Inference()
     for name, column in frame.items():
         if name == label:
             inference.left_out[name] = "It is the label."
         elif name in groups:
             inference.left_out[name] = "It is the group; list it in `features` to make it an input."
-        elif isinstance(found := guess(column, encoded=name in encoded), str):
+        elif isinstance(found := guess(column), str):
             inference.left_out[name] = found
         else:
-            inference.add(name, found)
+            inference.add(name, *found)
     if not inference.features:
         causes = " ".join(f"{name!r}: {why}" for name, why in list(inference.left_out.items())[:6])
         raise InputError(f"No column can serve as an input. {causes} Add columns, or list `features`.")
     return inference
 
 
-def guess(column: pd.Series, *, encoded: bool = False) -> Guess | str:
+def guess(column: pd.Series) -> Guess | str:
     """A column's part, or why it is no input."""
-    values = column.dropna() if column.hasnans else column
-    if encoded and is_numeric(values):
-        return Guess(Feature(change="none", categorical=True), ENCODED)
-    return _why_not_an_input(column.name, values) or _feature(column.name, values)
+    name, values = column.name, column.dropna() if column.hasnans else column
+    if why_not := _why_not_an_input(values):
+        return why_not
+    if not is_numeric(values):
+        kind = (
+            "A true/false flag" if values.dtype.kind == "b" else f"A category with {values.nunique()} values"
+        )
+        return Guess(CATEGORY, f"{kind}, so it is fixed.")
+    numbers = values.to_numpy(dtype=float)
+    if not (codes := missing_codes(numbers, zero_is_real=named_as_quantity(name) or named_as_loan(name))):
+        return _quantity(name, numbers)
+    feature, reason, doubtful = _quantity(name, numbers[~np.isin(numbers, codes)])
+    reason += f" {' or '.join(map(str, codes))} seems to stand for no value, so such cells never change."
+    return Guess(feature.model_copy(update={"missing_codes": codes}), reason, doubtful)
 
 
 def observed_range(column: pd.Series, feature: Feature) -> dict[str, float]:
@@ -111,7 +117,7 @@ def observed_range(column: pd.Series, feature: Feature) -> dict[str, float]:
     return {"min": float(numbers.min()), "max": float(numbers.max())} if numbers.size else {}
 
 
-def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
+def _why_not_an_input(values: pd.Series) -> str | None:
     if values.empty:
         return "It is empty."
     if looks_like_weights(values):
@@ -132,31 +138,14 @@ def _why_not_an_input(name: Any, values: pd.Series) -> str | None:
             return "It numbers the rows."
     elif _holds_dates(values):
         return "It holds dates or times; turn them into a number, such as months since, to use them."
-    if all_different and re.fullmatch(r"(Unnamed: \d+|__index_level_\d+__|\s*)", str(name)):
+    if all_different and re.fullmatch(r"(Unnamed: \d+|__index_level_\d+__|\s*)", str(values.name)):
         return "It is an unnamed index."
     if is_identifier(values):
         return "It is an identifier."
     mostly_different = len(values) >= TELLING_ROWS and distinct > len(values) / 2
-    if not is_numeric(values) and (distinct > MAX_CATEGORIES or mostly_different):
+    if not is_numeric(values) and (distinct > _MAX_CATEGORIES or mostly_different):
         return f"{FREE_TEXT} ({distinct:,} different values)."
     return None
-
-
-def _feature(name: Any, values: pd.Series) -> Guess:
-    if not is_numeric(values):
-        distinct = values.nunique()
-        kind = "A true/false flag" if values.dtype.kind == "b" else f"A category with {distinct} values"
-        return Guess(Feature(change="none", categorical=True), f"{kind}, so it is fixed.")
-    numbers = values.to_numpy(dtype=float)
-    if not (codes := missing_codes(numbers, zero_is_real=named_as_quantity(name) or named_as_loan(name))):
-        return _quantity(name, numbers)
-    feature, reason, doubtful = _quantity(name, numbers[~np.isin(numbers, codes)])
-    listing = " or ".join(map(str, codes))
-    return Guess(
-        feature.model_copy(update={"missing_codes": codes}),
-        f"{reason} {listing} seems to stand for no value, so such cells never change.",
-        doubtful,
-    )
 
 
 def _quantity(name: Any, numbers: np.ndarray) -> Guess:
@@ -167,21 +156,28 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
         return Guess(fixed, "A 0/1 flag or part of a one-hot set, so it is fixed.")
     if whole and low >= 0 and _YEARS[0] <= high and _holds_years(numbers):
         return Guess(fixed, f"{span}, which look like years or dates, so it is fixed.")
+    movable, step = (
+        Feature(change="both", min=low, max=high, integer=whole),
+        _shared_step(numbers, whole=whole),
+    )
     if named_as_loan(name) and low >= 0 and high >= _SHORTEST_TERM:
-        return _asked_for(numbers, span, whole=whole, doubtful=str(name).lower() in _VAGUE)
+        # Whoever asks for less really gets less, so that is no lie.
+        step = high - low if np.isin(numbers, (low, high)).all() else step
+        chosen = movable.model_copy(update={"change": "improve", **({"step": step} if step else {})})
+        reason = "its name suggests the size or term of the loan, which people choose and cannot fake"
+        return Guess(chosen, f"{span}; {reason}.", str(name).lower() in _VAGUE)
     hint = CODE if whole and named_as_id(name) else hint_of(name, whole=whole)
     if hint and hint.fixed:
         return Guess(fixed, f"{span}; its name suggests {hint.meaning}, so it is fixed.", hint.doubtful)
     # The first few nearly always settle it.
     few = pd.unique(numbers) if len(pd.unique(numbers[:100])) <= _SHORT_SCALE else numbers
-    short, step = len(few) <= _SHORT_SCALE, _shared_step(numbers, whole=whole)
+    short = len(few) <= _SHORT_SCALE
     if short and not (low == 0 and named_as_count(name)):
         if _probably_codes(few, len(numbers)):
             return Guess(fixed, f"{span} with only {len(few)} values: probably codes, so it is fixed.", True)
         if not whole and _probably_looked_up(numbers, step):
             kind = "probably codes, or a figure of an area, a trade or the market"
             return Guess(fixed, f"{span} with only {len(few)} values: {kind}, so it is fixed.", True)
-    movable = Feature(change="both", min=low, max=high, integer=whole)
     if step:
         movable, span = movable.model_copy(update={"step": step}), f"{span} in steps of {step:,.10g}"
     doubt = ""
@@ -192,17 +188,6 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
     elif whole and short and not step and np.mean(numbers == 0) > _MOSTLY:
         doubt = " But a count that is mostly 0 is often one of past events."
     return Guess(movable, f"{span}; people can improve or fake it within that range.{doubt}", bool(doubt))
-
-
-def _asked_for(numbers: np.ndarray, span: str, *, whole: bool, doubtful: bool) -> Guess:
-    """The size or term of the loan. Whoever asks for less really gets less, so that is no lie."""
-    low, high = float(numbers.min()), float(numbers.max())
-    step = high - low if np.isin(numbers, (low, high)).all() else _shared_step(numbers, whole=whole)
-    feature = Feature(change="improve", min=low, max=high, integer=whole)
-    if step:
-        feature = feature.model_copy(update={"step": step})
-    reason = "its name suggests the size or term of the loan, which people choose and cannot fake"
-    return Guess(feature, f"{span}; {reason}.", doubtful)
 
 
 def _shared_step(numbers: np.ndarray, *, whole: bool) -> float | None:
@@ -232,7 +217,7 @@ def _probably_codes(values: np.ndarray, rows: int) -> bool:
     listed = values[~np.isin(values, _NOT_APPLICABLE)]
     signed_scale = values.min() < min(_NOT_APPLICABLE) and values.max() > 0 and len(values) > 5
     amounts = np.gcd.reduce(values.clip(-1e15, 1e15).astype(np.int64)) > 1 and len(values) > 2
-    return len(listed) <= MAX_CODES and not (signed_scale or amounts)
+    return len(listed) <= _MAX_CODES and not (signed_scale or amounts)
 
 
 def _probably_looked_up(numbers: np.ndarray, step: float | None) -> bool:
@@ -271,16 +256,6 @@ def _holds_years(numbers: np.ndarray) -> bool:
             break
         numbers = numbers // 100
     return False
-
-
-def looks_like_weights(column: pd.Series) -> bool:
-    """Whether it may say how many applicants each row stands for."""
-    if not (named_as_weight(column.name, few_values=True) and is_numeric(column)):
-        return False
-    values = column.dropna().unique()
-    if len(values) < 2 or values.min() < 0:
-        return False
-    return named_as_weight(column.name, few_values=len(values) <= _SHORT_SCALE and values.min() > 0)
 
 
 def one_hot_sets(frame: pd.DataFrame, names: Iterable[Any]) -> list[list[Any]]:

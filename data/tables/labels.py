@@ -1,7 +1,8 @@
 """Turning an outcome column into who is qualified, without guessing which value is the good one."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,17 +46,20 @@ class Labels:
     """Who had the good outcome, the value that stands for it, and how that was settled."""
 
     qualified: np.ndarray  # False where the outcome is unknown
-    favorable: Name | None
-    notes: tuple[str, ...] = ()
-    known: np.ndarray | None = None  # which rows have either outcome, unless all do
-    good_values: tuple[Name, ...] = ()  # all that were named, where `favorable` is only the first
-    bad_values: tuple[Name, ...] = ()  # only those that were named
+    known: np.ndarray | None  # which rows have either outcome, unless all do
+    good_values: Sequence[Name]
+    bad_values: Sequence[Name] = ()  # only those that were named
     unfavorable: Any = None  # the first bad outcome in the table, as it is written
+    notes: Sequence[str] = ()
+
+    @property
+    def favorable(self) -> Name | None:
+        return next(iter(self.good_values), None)
 
     @property
     def settled(self) -> dict[str, Any]:
         """The parameters, spelt as in the table."""
-        sides = {"favorable": self.good_values or (self.favorable,), "unfavorable": self.bad_values}
+        sides = {"favorable": self.good_values, "unfavorable": self.bad_values}
         return {name: list(each) if len(each) > 1 else next(iter(each), None) for name, each in sides.items()}
 
 
@@ -87,6 +91,9 @@ class _LabelColumn:
         spellings = ", ".join(merged[:_VALUES_LISTED])
         self.notes = [f"{self.subject} has several spellings: read {spellings}."] if merged else []
 
+    def error(self, rest: str) -> InputError:
+        return InputError(f"{self.subject} holds {self.listing()}{rest}")
+
     def listing(self, rows: np.ndarray | slice = slice(None)) -> str:
         """The commonest outcomes of these rows, with their counts."""
         names = [*map(repr, self.outcomes), "blank"]
@@ -103,10 +110,10 @@ class _LabelColumn:
 
 def read_labels(
     column: pd.Series,
-    favorable: object | None = None,
+    favorable: object = None,
+    unfavorable: object = None,
     *,
     needs_both: bool = True,
-    unfavorable: object | None = None,
     all_occur: bool = True,
 ) -> Labels:
     """Read an outcome column. `favorable` may be left out only where the data settles it.
@@ -118,111 +125,95 @@ def read_labels(
         several(side, lambda text: value_key(text) in found.places) for side in (favorable, unfavorable)
     )
     if not found.outcomes and not needs_both:
-        return no_labels(len(column), next(iter(good), None))
+        nobody = np.zeros(len(column), dtype=bool)
+        return Labels(nobody, nobody, good[:1])
     if bad or len(good) > 1:
-        labels = _named_outcomes(found, good, bad, needs_both=needs_both, all_occur=all_occur)
+        goods, bads = _named_outcomes(found, good, bad, needs_both=needs_both, all_occur=all_occur)
     else:
-        labels = _two_outcomes(found, good, needs_both=needs_both)
-    failed = ~labels.qualified if labels.known is None else labels.known & ~labels.qualified
-    first = (failed if failed.any() else labels.qualified).argmax()
-    return replace(labels, unfavorable=plain(column.iloc[first]))
+        goods, bads = _good_of_two(found, good, needs_both=needs_both), []
+    qualified = np.isin(found.of_row, goods)
+    failed = np.isin(found.of_row, bads) if bad else ~qualified & (found.of_row >= 0)
+    known = qualified | failed
+    if (other := ~known & (found.of_row >= 0)).any():
+        found.notes.append(
+            "These labels are neither `favorable` nor `unfavorable`, so the outcome counts as unknown: "
+            f"{found.listing(other)}."
+        )
+    elif not bad and len(found.outcomes) - len(goods) > 1:
+        found.notes.append(
+            f"Every other label counts as the bad outcome: {found.listing(failed)}. "
+            "If some mean that it is not known, name the bad ones with `unfavorable`."
+        )
+    names = [each if isinstance(each, Name) else str(each) for each in found.outcomes]
+    return Labels(
+        qualified,
+        None if known.all() else known,
+        [names[each] for each in goods] or [plain(good[0])],
+        [names[each] for each in bads],
+        plain(column.iloc[(failed if failed.any() else qualified).argmax()]),
+        found.notes,
+    )
 
 
-def _two_outcomes(found: _LabelColumn, good: list[Any], *, needs_both: bool) -> Labels:
-    """At most the good outcome is named, so there must be just one other."""
-    subject, listing, outcomes, notes = found.subject, found.listing(), found.outcomes, found.notes
+def _good_of_two(found: _LabelColumn, good: list[Any], *, needs_both: bool) -> list[int]:
+    """The good outcome's place, if it occurs. No other is named, so there must be just one other."""
+    subject, listing, outcomes = found.subject, found.listing(), found.outcomes
+    place = found.places.get(value_key(good[0])) if good else None
     if len(outcomes) > 2:
         raise InputError(
             f"{subject} has {len(outcomes):,} different values: {listing}. It needs exactly two, or else "
             "name the good ones with `favorable` and the bad ones with `unfavorable`. Rows with any other, "
             "such as declined or running loans, then count as applicants whose outcome is unknown."
         )
-    blank = found.of_row < 0
-    if len(outcomes) == 1 and blank.any():
+    if len(outcomes) == 1 and (found.of_row < 0).any():
         raise InputError(
             f"{subject} holds only {listing}. A blank is an outcome that is not known, so if it stands for "
             "the other outcome here, write that in."
         )
-    if len(outcomes) == 1 and good and not needs_both:
-        return _alike(outcomes[0], plain(good[0]), len(blank), subject)
     if len(outcomes) < 2:
-        raise InputError(f"{subject} holds only {listing or 'a name'}. {_NEEDS_BOTH}")
-    if not good:
-        place = _evident_good_outcome(outcomes, found.name)
-        if place is None:
-            raise InputError(f"{subject} holds {listing}. {_WHICH}")
-        notes.append(
+        if needs_both or not good:
+            raise InputError(f"{subject} holds only {listing or 'a name'}. {_NEEDS_BOTH}")
+        found.notes.append(
+            f"{subject} holds only {outcomes[0]!r}, so everyone has the {'bad' if place is None else 'good'} "
+            "outcome, and the table cannot show what improving does."
+        )
+    elif not good:
+        if (place := _evident_good_outcome(outcomes, found.name)) is None:
+            raise found.error(f". {_WHICH}")
+        found.notes.append(
             f"{subject} holds {listing}; {outcomes[place]!r} is taken as the good outcome. "
             "Set `favorable` if that is wrong."
         )
-    elif value_key(good[0]) in found.places:
-        place = found.places[value_key(good[0])]
-    else:
-        raise InputError(
-            f"{subject} holds {listing}, but the favorable value is {plain(good[0])!r}. "
+    elif place is None:
+        raise found.error(
+            f", but the favorable value is {plain(good[0])!r}. "
             "Set --favorable (or `favorable`) to one of the two."
         )
-    known = ~blank if blank.any() else None
-    return Labels(found.of_row == place, _storable(outcomes[place]), tuple(notes), known)
-
-
-def no_labels(count: int, favorable: Name | None) -> Labels:
-    nobody = np.zeros(count, dtype=bool)
-    return Labels(nobody, favorable, known=nobody)
+    return [] if place is None else [place]
 
 
 def _named_outcomes(
     found: _LabelColumn, good: list[Any], bad: list[Any], *, needs_both: bool, all_occur: bool
-) -> Labels:
-    subject, listing, outcomes, notes = found.subject, found.listing(), found.outcomes, found.notes
+) -> tuple[list[int], list[int]]:
+    """The places of the good outcomes, and of the bad ones that are named."""
 
     def placed(values: list[Any], side: str) -> list[int]:
         absent = [each for each in values if value_key(each) not in found.places]
         if absent and all_occur:
-            raise InputError(
-                f"{subject} holds {listing}, but `{side}` names {plain(absent[0])!r}. Correct that."
-            )
+            raise found.error(f", but `{side}` names {plain(absent[0])!r}. Correct that.")
         return list(dict.fromkeys(found.places[value_key(each)] for each in values if each not in absent))
 
     goods, bads = placed(good, "favorable"), placed(bad, "unfavorable")
     if both := set(goods) & set(bads):
-        raise InputError(f"{outcomes[both.pop()]!r} is both `favorable` and `unfavorable`. Keep it in one.")
-    rest = sorted(set(found.places.values()) - {*goods, *bads})
-    if not good:
-        if len(rest) != 1:
-            raise InputError(f"{subject} holds {listing}. {_WHICH}")
-        goods = rest
-    qualified = np.isin(found.of_row, goods)
-    known = qualified | np.isin(found.of_row, bads if bad else rest)
-    if not qualified.any() or (needs_both and qualified[known].all()):
-        raise InputError(f"{subject} holds {listing}, which leaves one outcome only. {_NEEDS_BOTH}")
-    if (other := ~known & (found.of_row >= 0)).any():
-        notes.append(
-            "These labels are neither `favorable` nor `unfavorable`, so the outcome counts as unknown: "
-            f"{found.listing(other)}."
+        raise InputError(
+            f"{found.outcomes[both.pop()]!r} is both `favorable` and `unfavorable`. Keep it in one."
         )
-    elif not bad and len(rest) > 1:
-        notes.append(
-            "Every other label counts as the bad outcome: "
-            f"{found.listing(known & ~qualified)}. If some mean that it is not known, "
-            "name the bad ones with `unfavorable`."
-        )
-    good_values, bad_values = (tuple(_storable(outcomes[each]) for each in side) for side in (goods, bads))
-    rows = None if known.all() else known
-    return Labels(qualified, good_values[0], tuple(notes), rows, good_values, bad_values)
-
-
-def _storable(value: Any) -> Name:
-    return value if isinstance(value, str | int | float | bool) else str(value)
-
-
-def _alike(outcome: Any, favorable: Any, count: int, subject: str) -> Labels:
-    good = value_key(outcome) == value_key(favorable)
-    note = (
-        f"{subject} holds only {outcome!r}, so everyone has the {'good' if good else 'bad'} outcome, "
-        "and the table cannot show what improving does."
-    )
-    return Labels(np.full(count, good), favorable, (note,))
+    rest = [each for each in found.places.values() if each not in goods + bads]
+    if not good and len(rest) != 1:
+        raise found.error(f". {_WHICH}")
+    if (good and not goods) or (needs_both and not (bads if bad else rest)):
+        raise found.error(f", which leaves one outcome only. {_NEEDS_BOTH}")
+    return goods or rest, bads
 
 
 def _evident_good_outcome(outcomes: list[Any], column_name: object) -> int | None:

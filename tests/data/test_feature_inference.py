@@ -57,7 +57,7 @@ def test_quantities_move_within_their_range(name):
 
 def test_the_label_and_the_group_are_left_out():
     frame = pd.DataFrame({"debt": ROWS / 3, "region": ROWS % 3, "repaid": ROWS % 2})
-    inference = infer_features(frame, "repaid", "region")
+    inference = infer_features(frame, "repaid", ["region"])
     assert list(inference.features) == list(inference.reasons) == ["debt"]
     assert list(inference.left_out) == ["region", "repaid"]
 

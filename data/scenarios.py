@@ -158,6 +158,8 @@ def tidy_entries(name: str, value: Any) -> Any:
 
 def refuse_zipped_scenario(path: Path) -> None:
     """The dashboard's download is a zip when the scenario has a table or a model."""
+    if path.suffix.lower() != ".zip":
+        return
     try:
         with zipfile.ZipFile(path) as archive:
             inside = [each for each in archive.namelist() if each.rpartition("/")[2] == SCENARIO_FILE]
@@ -168,19 +170,16 @@ def refuse_zipped_scenario(path: Path) -> None:
 
 
 def _scenario_file(path: Path) -> Path:
-    if path.suffix.lower() == ".zip":
-        refuse_zipped_scenario(path)
-    if _TABLE_SUFFIX.fullmatch(path.suffix) and not path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 - it never raises
+        if not (path / SCENARIO_FILE).is_file():
+            raise InputError(
+                f"The folder {path} has no {SCENARIO_FILE}. Give a scenario file or a result folder."
+            )
+        return path / SCENARIO_FILE
+    refuse_zipped_scenario(path)
+    if _TABLE_SUFFIX.fullmatch(path.suffix):
         raise InputError(f"{path} is a table, not a scenario: {_AS_DATA.format(path)}")
-    try:
-        is_folder = path.is_dir()
-    except OSError:
-        return path  # `read_toml` words the fault
-    if is_folder and not (path / SCENARIO_FILE).is_file():
-        raise InputError(
-            f"The folder {path} has no {SCENARIO_FILE}. Give a scenario file or a result folder."
-        )
-    return path / SCENARIO_FILE if is_folder else path
+    return path
 
 
 def _scenario(entries: dict[str, Any], file: Path) -> Scenario:
@@ -264,14 +263,11 @@ def _named_group(key: str, entry: Any) -> tuple[Any, Any]:
 
 
 def _located(text: str, folder: Path) -> Path:
-    text = text.strip()
-    portable = text.replace("\\", "/")
-    try:
-        # A file that was written on Windows has backslashes, and may name a drive that is not here.
-        readings = [folder.absolute() / user_path(each) for each in (text, portable)]
-        return next((each for each in readings if each.exists()), readings[-1])
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"Cannot find {text!r:.200}: {getattr(error, 'strerror', None) or error}.") from None
+    """A file that was written on Windows has backslashes, and may name a drive that is not here."""
+    written, portable = (
+        folder.absolute() / user_path(each.strip()) for each in (text, text.replace("\\", "/"))
+    )
+    return written if os.path.lexists(written) else portable
 
 
 def _loaded(name: str, path: str | Path) -> Any:
@@ -279,8 +275,5 @@ def _loaded(name: str, path: str | Path) -> Any:
         return load_model(path)
     if name == "network":
         return read_edge_list(path)
-    return (
-        read_stored_table(Path(path))
-        if Path(path).suffix == ".parquet" and is_stored_table(Path(path))
-        else path
-    )
+    file = Path(path)
+    return read_stored_table(file) if file.suffix == ".parquet" and is_stored_table(file) else path

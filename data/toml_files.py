@@ -3,12 +3,9 @@
 import re
 import textwrap
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
-
-import tomlkit
-from tomlkit.items import Item, KeyType, SingleKey
 
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError
@@ -16,7 +13,6 @@ from gameable.data.files import decode, read_bytes
 
 MAX_TOML_BYTES = 20_000_000
 _COMMENT_WIDTH = 100
-_SHORT_ESCAPES = dict(zip('btnfre"', '\b\t\n\f\r\x1b"', strict=True))
 
 # Strings and comments are matched whole, so that what is inside them is never taken for syntax.
 _TOKEN = re.compile(
@@ -71,10 +67,6 @@ def _corrected(token: re.Match[str]) -> str:
     return token[0]
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
 def _error_message(message: str, text: str, path: str | Path) -> str:
     lines = text.rstrip().split("\n")
     cause, _, place = message.partition(" (at ")
@@ -89,55 +81,50 @@ def _error_message(message: str, text: str, path: str | Path) -> str:
 
 
 def assignment(key: object, value: object) -> str:
-    return _with_long_escapes(f"{_key(key).as_string()} = {_item(value).as_string()}")
+    return f"{_key(key)} = {_value(value)}"
 
 
-def table_lines(path: tuple[object, ...], entries: Mapping[Any, Any]) -> list[str]:
-    """The lines of a table, with the tables inside it after its own entries."""
+def table_lines(
+    path: tuple[object, ...], entries: Mapping[Any, Any], remarks: Iterable[str] = ()
+) -> list[str]:
+    """An empty line, any `remarks` as comments, and a table with the tables inside it after its entries."""
     inner = {key: each for key, each in entries.items() if isinstance(each, Mapping)}
-    lines = [_heading(path), *(assignment(key, each) for key, each in entries.items() if key not in inner)]
-    for key, each in inner.items():
-        lines += ["", _heading((*path, key)), *(assignment(*pair) for pair in each.items())]
-    return lines
+    lines = ["", *comment(*remarks), f"[{'.'.join(map(_key, path))}]"]
+    lines += [assignment(key, each) for key, each in entries.items() if key not in inner]
+    return lines + [line for key, each in inner.items() for line in table_lines((*path, key), each)]
 
 
-def comment(text: str) -> list[str]:
-    printable = "".join(each if each.isprintable() else " " for each in text)
-    return [f"# {line}" for line in textwrap.wrap(printable, _COMMENT_WIDTH, break_on_hyphens=False)]
+def comment(*paragraphs: str) -> list[str]:
+    texts = ("".join(each if each.isprintable() else " " for each in text) for text in paragraphs)
+    return [
+        f"# {line}" for text in texts for line in textwrap.wrap(text, _COMMENT_WIDTH, break_on_hyphens=False)
+    ]
 
 
-def _heading(path: tuple[object, ...]) -> str:
-    return _with_long_escapes(f"[{'.'.join(_key(part).as_string() for part in path)}]")
-
-
-def _key(key: object) -> SingleKey:
+def _key(key: object) -> str:
     # `read_toml` would take a bare True for a boolean.
-    return SingleKey(str(key), KeyType.Basic if re.search("(?i)true|false", str(key)) else None)
+    return str(key) if re.fullmatch(r"(?ai)(?!.*(true|false))[\w-]+", str(key)) else _quoted(str(key))
 
 
-def _item(value: object) -> Item:
+def _value(value: object) -> str:
     value = plain(value)
     if isinstance(value, Mapping):
-        table = tomlkit.inline_table()
-        for key, each in value.items():
-            table.append(_key(key), _item(each))
-        return table
+        return "{" + ", ".join(assignment(*pair) for pair in value.items()) + "}"
     if isinstance(value, list | tuple | range):
-        array = tomlkit.array()
-        array.extend(map(_item, value))
-        return array
-    if isinstance(value, PurePath):
-        value = value.as_posix()
-    return tomlkit.item(value if isinstance(value, int | float) else "none" if value is None else str(value))
+        return "[" + ", ".join(map(_value, value)) + "]"
+    if isinstance(value, int | float):
+        return str(value).lower()
+    return _quoted(
+        value.as_posix() if isinstance(value, PurePath) else "none" if value is None else str(value)
+    )
 
 
-def _with_long_escapes(line: str) -> str:
-    """`read_toml` would take a short escape, such as that of a tab, for part of a Windows path."""
+def _quoted(text: str) -> str:
+    """With no short escape, such as a tab's, which `read_toml` would take for part of a Windows path."""
 
-    def escaped(found: re.Match[str]) -> str:
-        character = _SHORT_ESCAPES.get(found[1]) if found[1] else found[0]
-        if character is None or (not found[1] and character.isprintable()):
-            return found[0]
+    def escaped(character: str) -> str:
+        if character.isprintable() and character != '"':
+            return character
         return f"\\u{ord(character):04X}" if ord(character) < 0x10000 else f"\\U{ord(character):08X}"
 
-    return re.sub(r"\\(.)|[^ -~]", escaped, line)
+    return '"' + "".join(map(escaped, text.replace("\\", "\\\\"))) + '"'

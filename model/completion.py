@@ -3,6 +3,8 @@
 from itertools import compress
 from typing import Any
 
+import pandas as pd
+
 from gameable.core.errors import InputError, counted
 from gameable.core.moves.space import refuse_hidden
 from gameable.core.parameters import Parameters
@@ -20,7 +22,6 @@ def completed(parameters: Parameters, dataset: Dataset) -> Parameters:
     source = dataset.source
     people = parameters.n_people or source.size
     _check_size(people, parameters, source)
-    _check_learner(parameters, source)
     _check_combinations(people, parameters, dataset)
     settled = {
         "n_people": people,
@@ -28,8 +29,8 @@ def completed(parameters: Parameters, dataset: Dataset) -> Parameters:
         "weights": _weights(parameters, source),
         "amount": _amount(parameters, source),
     }
-    if dataset.table is not None and settled["amount"] is not None:
-        dataset.table.require([settled["amount"]])
+    for table in filter(None, (dataset.table, dataset.test_table)):
+        table.require([settled["amount"]])
     return parameters.model_copy(update={**dataset.settled, **settled})
 
 
@@ -55,17 +56,13 @@ def _check_size(people: int, parameters: Parameters, source: Source) -> None:
         )
 
 
-def _check_learner(parameters: Parameters, source: Source) -> None:
-    categories = source.schema.categories
-    if categories and parameters.weights is None and parameters.learner == "simplex-logistic":
+def _check_combinations(people: int, parameters: Parameters, dataset: Dataset) -> None:
+    p, source = parameters, dataset.source
+    if (categories := source.schema.categories) and p.weights is None and p.learner == "simplex-logistic":
         raise InputError(
             f"simplex-logistic takes numeric features only, but {categories[0]!r} is a category. "
             "List the numeric ones in `features`, or choose another learner."
         )
-
-
-def _check_combinations(people: int, parameters: Parameters, dataset: Dataset) -> None:
-    p, source = parameters, dataset.source
     if p.capacity is not None and p.capacity > (applicants := dataset.applicants(people)):
         raise InputError(
             f"capacity is {p.capacity:,}, but there are only {applicants:,.0f} people. "
@@ -96,11 +93,7 @@ def _amount(parameters: Parameters, source: Source) -> Any:
     name = find_column(schema.names if frame is None else frame.columns, parameters.amount, "amount")
     if frame is None:
         return name
-    column = (
-        frame[name].mask(frame[name].isin(schema.features[name].missing_codes))
-        if name in schema.names
-        else frame[name]
-    )
+    column = _without_codes(frame[name], source)
     if not is_numeric(column) or name in schema.categories or column.isna().all():
         raise InputError(f"The amount column {name!r} must hold numbers.")
     if (negative := (column < 0).to_numpy(dtype=bool, na_value=False)).any():
@@ -114,10 +107,14 @@ def _amount(parameters: Parameters, source: Source) -> Any:
 def blank_amounts(name: Any, source: Source) -> list[str]:
     if name is None or source.frame is None:
         return []
-    column, feature = source.frame[name], source.schema.features.get(name)
-    blanks = int((column.isna() | column.isin(feature.missing_codes if feature else ())).sum())
+    blanks = int(_without_codes(source.frame[name], source).isna().sum())
     note = f"The amount {name!r} is blank in {counted(blanks, 'row')}. Such a loan counts as the median."
     return [note] if blanks else []
+
+
+def _without_codes(column: pd.Series, source: Source) -> pd.Series:
+    feature = source.schema.features.get(column.name)
+    return column.mask(column.isin(feature.missing_codes)) if feature else column
 
 
 def _groups(parameters: Parameters, source: Source) -> dict[Any, dict[str, Any]] | None:
@@ -127,9 +124,10 @@ def _groups(parameters: Parameters, source: Source) -> dict[Any, dict[str, Any]]
         raise InputError("`groups` needs `group`, the column that says who is in which.")
     groups: dict[Any, dict[str, Any]] = {}
     for name, overrides in parameters.groups.items():
-        exact = name in source.groups
         group = (
-            source.groups[source.groups.index(name)] if exact else find_value(source.groups, name, "group")
+            source.groups[source.groups.index(name)]
+            if name in source.groups
+            else find_value(source.groups, name, "group")
         )
         if group in groups:
             raise InputError(f"`groups` lists {group!r} twice. Keep one entry.")

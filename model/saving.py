@@ -13,7 +13,7 @@ import pandas as pd
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.core.parameters import ABOUT
+from gameable.core.parameters import ABOUT, Name
 from gameable.core.people.frames import with_columns
 from gameable.core.people.networks import adjacency_of
 from gameable.core.validation import validated
@@ -24,18 +24,14 @@ from gameable.data.tables.checks import Concern
 from gameable.data.tables.columns import quoted_list, several
 from gameable.data.tables.edge_lists import write_edge_list
 from gameable.data.tables.identifiers import is_row_key
+from gameable.data.tables.inference import Inference
 from gameable.data.tables.stored import store_table, tagged
 from gameable.data.toml_files import assignment, comment, table_lines
 from gameable.model.history import STAGES
 from gameable.model.model import StrategicModel
 from gameable.model.presets import PRESETS
-from gameable.model.scenario import Setup, preset_settings
+from gameable.model.scenario import Setup
 
-_FILES = {
-    "data": "data.parquet",
-    "network": "ties.csv",
-    "test_data": "test_data.parquet",
-}
 _UNSTORABLE = ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array")
 _SETTLING = frozenset(name for name, about in ABOUT.items() if about.settles)
 _CHOOSE_COLUMNS = _SETTLING - {"data"} | {"learner", "amount", "outcome", "knockouts"}
@@ -65,7 +61,7 @@ def table_files(setup: Setup) -> list[str]:
 
 def scenario_files(setup: Setup) -> list[str]:
     """What `write_scenario` writes, at most."""
-    return [SCENARIO_FILE, *(_file(name, setup) for name in _objects(setup))]
+    return [SCENARIO_FILE, *_files(setup).values()]
 
 
 def write_scenario(
@@ -75,38 +71,34 @@ def write_scenario(
 
     `sections` are tables from `SECTIONS`. The keys of a section's `vary` are what its command varies.
     """
-    folder, sections = Path(folder), sections or {}
-    varied = {
-        name: values for section in sections.values() for name, values in section.get("vary", {}).items()
-    }
-    as_given = _settles_anew(setup, varied)
-    settings = _given_settings(setup) if as_given else resolved_settings(setup)
+    sections = sections or {}
+    varied = {name: each for section in sections.values() for name, each in section.get("vary", {}).items()}
+    settings = _given_settings(setup) if _settles_anew(setup, varied) else resolved_settings(setup)
     not_stored = setup.not_stored
     if (classes := settings.pop("agent_classes", None)) is not None and not setup.mix.built_in:
         not_stored["agent_classes"] = _described(classes)
     for name in ("cost", "outcome"):  # code, which a scenario never holds
-        if not isinstance(settings.get(name), str | None):
-            code = settings.pop(name)
-            not_stored[name] = f"your own {getattr(code, '__name__', type(code).__name__)}"
+        if not isinstance(settings.get(name), Name | None):
+            not_stored[name] = f"your own {_described(settings.pop(name))}"
     if not setup.dataset.test_table:
         settings.pop("test_data", None)
     setups = [setup, *_variants(setup, varied)]
     personal = list(dict.fromkeys(name for each in setups for name in each.personal_columns))
-    for name in _objects(setup):
+    for name, file in _files(setup).items():
         if personal and name in ("data", "test_data"):
             del settings[name]
             not_stored[name] = f"a table that identifies people in {quoted_list(personal)}"
-        elif _stored(name, setup, folder / _file(name, setup), setups):
-            settings[name] = _file(name, setup)
+        elif _stored(name, setup, folder / file, setups):
+            settings[name] = file
         else:
-            not_stored[name] = f"your own {type(settings.pop(name)).__name__}"
+            not_stored[name] = f"your own {_described(settings.pop(name))}"
     lines = ["# Run this file, or its folder, to get these results again."]
     lines += [assignment("format", FORMAT), assignment("seed", seed)]
     lines += [*_settings_lines(settings), *tables_lines(settings, setup)]
     if not_stored:
-        lines += ["", "# A replay must be given these again.", *table_lines(("not_stored",), not_stored)]
+        lines += table_lines(("not_stored",), not_stored, ["A replay must be given these again."])
     for name, section in {**sections, "versions": versions()}.items():
-        lines += ["", *table_lines((name,), section)]
+        lines += table_lines((name,), section)
     write_atomically(folder / SCENARIO_FILE, "\n".join(lines) + "\n")
     for name, description in not_stored.items():
         warnings.warn(
@@ -120,7 +112,7 @@ write_scenario_or_warn = write_scenario
 
 def resolved_settings(setup: Setup) -> dict[str, Any]:
     """Every parameter that has a value, so that a change of defaults cannot change a replay."""
-    usual = preset_settings(setup.settings)
+    usual = setup.usual
     settings = {
         name: value for name, value in setup.parameters if value is not None or usual.get(name) is not None
     }
@@ -151,29 +143,23 @@ def _settings_lines(settings: Mapping[str, Any]) -> list[str]:
 
 def tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[Concern] = ()) -> list[str]:
     """The weights, groups and features, with what was inferred about each column as comments."""
-    lines = []
-    if isinstance(weights := settings.get("weights"), Mapping):
-        lines += ["", *table_lines(("weights",), weights)]
-    if isinstance(groups := settings.get("groups"), Mapping):
-        for group, overrides in groups.items():
-            name = {} if isinstance(group, str) or setup.source.table is not None else {"name": tagged(group)}
-            lines += ["", *table_lines(("groups", group), {})]
-            lines += [assignment(*pair) for pair in {**name, **overrides}.items()]
-    if isinstance(features := settings.get("features"), Mapping):
-        inference = setup.dataset.inference
-        for column, feature in features.items():
-            reason = inference.reasons.get(column, "") if inference else ""
-            reason = f"Doubtful. {reason}" if inference and column in inference.doubtful else reason
-            lines += [
-                "",
-                *comment(reason),
-                *(line for each in warned if each.columns[0] == column for line in comment(each.sentence)),
-                *table_lines(("features", column), _entry(feature)),
-            ]
-        if inference and inference.left_out:
-            lines += ["", "# Columns that are not inputs"]
-            for column, why in inference.left_out.items():
-                lines += comment(f"- {column!r}: {why}")
+    inference = setup.dataset.inference or Inference()
+    lines = (
+        table_lines(("weights",), weights) if isinstance(weights := settings.get("weights"), Mapping) else []
+    )
+    for group, overrides in (settings.get("groups") or {}).items():
+        name = {} if isinstance(group, str) or setup.dataset.table else {"name": tagged(group)}
+        lines += [
+            *table_lines(("groups", group), {}),
+            *(assignment(*pair) for pair in (name | overrides).items()),
+        ]
+    for column, entry in (settings.get("features") or {}).items():
+        reason = ("Doubtful. " if column in inference.doubtful else "") + inference.reasons.get(column, "")
+        warnings_of_it = (each.sentence for each in warned if each.columns[0] == column)
+        lines += table_lines(("features", column), entry, [reason, *warnings_of_it])
+    if settings.get("features") and inference.left_out:
+        reasons = (f"- {column!r}: {why}" for column, why in inference.left_out.items())
+        lines += ["", *comment("Columns that are not inputs", *reasons)]
     return lines
 
 
@@ -192,9 +178,9 @@ def write_people(frame: pd.DataFrame, setup: Setup, path: Path) -> None:
 def _settles_anew(setup: Setup, varied: Collection[str]) -> bool:
     """Whether varying these changes parameters that the user left open."""
     determining = set(_SETTLING)
-    if "perceiver_share" in preset_settings(setup.settings):
+    if "perceiver_share" in setup.usual:
         determining.add("imitator_share")
-    own_rule = setup.parameters.weights is not None or "learner" in _objects(setup)
+    own_rule = setup.parameters.weights is not None or "learner" in _files(setup)
     if own_rule or setup.source.table is not None:
         determining.add("learner")  # a rule that is given decides which columns are inputs
     return any(name in determining or name.startswith("weights.") for name in varied)
@@ -214,24 +200,27 @@ def _variants(setup: Setup, varied: Mapping[str, Any]) -> Iterator[Setup]:
 
 def _given_settings(setup: Setup) -> dict[str, Any]:
     given = dict(setup.settings)
-    for name in ("features", "groups"):
-        if given.get(name) is not None and (table := getattr(validated({name: given[name]}), name)):
-            given[name] = table
+    if given.get("groups") is not None:
+        given["groups"] = validated({"groups": given["groups"]}).groups
+    if given.get("features") is not None and (
+        features := validated({"features": given["features"]}).features
+    ):
+        given["features"] = {name: each.model_dump(exclude_unset=True) for name, each in features.items()}
     if "weights" in given:
         given["weights"] = plain(given["weights"])
     return given
 
 
-def _file(name: str, setup: Setup) -> str:
-    return model_file_name(setup.parameters.learner) if name == "learner" else _FILES[name]
-
-
-def _objects(setup: Setup) -> list[str]:
-    """The parameters whose values go into files of their own."""
-    p = setup.parameters
-    own = [name for name in ("learner", "network") if not isinstance(getattr(p, name), str | None)]
-    tables = ["data", *(["test_data"] if setup.dataset.test_table else [])]
-    return own if p.data is None else [*tables, *own]
+def _files(setup: Setup) -> dict[str, str]:
+    """The parameters whose values go into files of their own, and those files."""
+    p, dataset = setup.parameters, setup.dataset
+    files = {
+        "data": dataset.table and "data.parquet",
+        "test_data": dataset.test_table and "test_data.parquet",
+        "learner": None if isinstance(p.learner, str | None) else model_file_name(p.learner),
+        "network": None if isinstance(p.network, str | None) else "ties.csv",
+    }
+    return {name: file for name, file in files.items() if file}
 
 
 def _stored(name: str, setup: Setup, path: Path, setups: Collection[Setup]) -> bool:
@@ -257,18 +246,12 @@ def _stored(name: str, setup: Setup, path: Path, setups: Collection[Setup]) -> b
     return store_table(replace(kept, frame=frame, notes=(*asked, *kept.notes)), path)
 
 
-def _described(classes: Any) -> str:
-    if isinstance(classes, Mapping):
-        return "{" + ", ".join(f"{each.__name__}: {share}" for each, share in classes.items()) + "}"
-    if isinstance(classes, list | tuple):
-        return "[" + ", ".join(each.__name__ for each in classes) + "]"
-    return str(classes.__name__)
-
-
-def _entry(feature: Any) -> Mapping[str, Any]:
-    if isinstance(feature, Feature):
-        return feature.model_dump(exclude_unset=True)
-    return {"change": feature} if isinstance(feature, str) else feature
+def _described(code: Any) -> str:
+    if isinstance(code, Mapping):
+        return "{" + ", ".join(f"{_described(each)}: {share}" for each, share in code.items()) + "}"
+    if isinstance(code, list | tuple):
+        return "[" + ", ".join(map(_described, code)) + "]"
+    return getattr(code, "__name__", type(code).__name__)
 
 
 def _stated(setup: Setup, name: Any) -> dict[str, Any]:

@@ -219,7 +219,7 @@ def open_subject(subject: Any, settings: Mapping[str, Any]) -> Scenario:
         return open_scenario(subject)
     if "data" in settings:
         raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
-    if isinstance(subject, str | Path) and str(subject).lower().endswith(".zip"):
+    if isinstance(subject, str | Path):
         refuse_zipped_scenario(user_path(subject))
     return Scenario({"data": subject})
 

@@ -14,8 +14,8 @@ from gameable.core.parameters import Parameters
 from gameable.core.people.population import Source
 from gameable.core.rules.names import matched_columns
 from gameable.data.tables.applicants import Applicants
-from gameable.data.tables.chances import UnknownOutcomes, recorded_after_decision
-from gameable.data.tables.checks import Concern, leaks, small_groups
+from gameable.data.tables.chances import UnknownOutcomes
+from gameable.data.tables.checks import Concern, leaks, recorded_after_decision, small_groups
 from gameable.data.tables.columns import is_numeric, quoted_list, several, spelling_notes
 from gameable.data.tables.derived import derived_concerns, relations
 from gameable.data.tables.inference import Inference

@@ -72,7 +72,7 @@ def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None 
                 key: without_point(value) for key, value in observed_range(frame[name], feature).items()
             }
     lines = ["# A gameable scenario. Paths are relative to this file.", assignment("format", FORMAT), ""]
-    lines += [line for note in setup.notes for line in comment(note)]
+    lines += comment(*setup.notes)
     lines += [assignment("data", _seen_from(target, data))]
     lines += [assignment(name, settings[name]) for name in _ABOUT_THE_TABLE if name in settings]
     own_model = not isinstance(setup.parameters.learner, str)
@@ -87,7 +87,9 @@ def starter_scenario(setup: Setup, data: Path, target: Path, model: Path | None 
         ]
     lines += ["", *comment(_GUESSED), assignment("guessed", settings["guessed"])]
     lines += ["", "# The defaults of the main parameters. To change one, remove its # and keep it here."]
-    settled = [*stated, *["learner"] * own_model, *["cutoff", "retrain_every"] * ("threshold" in stated)]
+    settled = {*stated, "learner"} if own_model else set(stated)
+    if "threshold" in stated:
+        settled |= {"cutoff", "retrain_every"}
     for name in (name for name in _OFFERED if name not in settled):
         names = f" Names: {', '.join(choices(name))}." if choices(name) else ""
         lines += ["", *comment(ABOUT[name].help + names), f"# {assignment(name, settings[name])}"]

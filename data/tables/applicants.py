@@ -1,18 +1,16 @@
 """A user's table as the source of a model's people: their groups, weights and outcomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, plain
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
 from gameable.core.counting import drawn
-from gameable.core.errors import InputError
 from gameable.core.features import Feature
 from gameable.core.outcomes import OutcomeLaw
 from gameable.core.parameters import Parameters
@@ -22,15 +20,13 @@ from gameable.core.people.schema import Schema
 from gameable.core.rules.training import Training
 from gameable.core.streams import generator
 from gameable.data.tables.chances import OutcomeModel, UnknownOutcomes
+from gameable.data.tables.groups import NO_GROUP, coded_groups, group_column  # noqa: F401
 from gameable.data.tables.inference import one_hot_sets
 from gameable.data.tables.inputs import model_is_fitted
 from gameable.data.tables.labels import Labels
 from gameable.data.tables.parts import Parts
 from gameable.data.tables.reading import Table
 
-MAX_GROUPS = 100
-NO_GROUP = "(missing)"
-_AND = " / "
 _SURE = 1e-12  # how near to 0 or 1 a chance may be, so that its log odds are finite
 
 
@@ -73,7 +69,7 @@ class Applicants:
         if p.outcome is not None and self._stated is None:
             self._law = OutcomeLaw(p.outcome, labels.favorable, self.table, self._group_columns, categories)
         group = group_column(table.frame, parts.groups)
-        self.groups, codes = ((), None) if group is None else _groups(group)
+        self.groups, codes = ((), None) if group is None else coded_groups(group)
         missing = np.isnan(by_column)
         self._everyone = Arrivals(
             by_column[None],
@@ -208,36 +204,3 @@ def _without_checks(schema: Schema) -> list[Any]:
     checks = {"check_rate", "catch_rate", "check_cost"}
     features = [(name, each.model_dump(exclude=checks)) for name, each in schema.features.items()]
     return [features, *(each.tolist() for each in (schema.median, schema.spread, schema.center, schema.unit))]
-
-
-def group_column(frame: pd.DataFrame, names: Sequence[Any]) -> pd.Series | None:
-    """Each row's group. Those of several columns are their combinations, such as `female / north`."""
-    if len(names) < 2:
-        return frame[names[0]] if names else None
-    parts = [
-        np.array([str(each) for each in values], dtype=object)[codes]
-        for values, codes in (_groups(frame[name]) for name in names)
-    ]
-    combined = reduce(lambda left, right: left + _AND + right, parts)
-    return pd.Series(combined, index=frame.index, name=_AND.join(map(str, names)))
-
-
-def _groups(column: pd.Series) -> tuple[tuple[Any, ...], Column]:
-    codes, values = pd.factorize(column)
-    if len(values) > MAX_GROUPS:
-        raise InputError(
-            f"The group column {column.name!r} has {len(values):,} different values, and the limit is "
-            f"{MAX_GROUPS}. Put them in bands, or choose another column."
-        )
-    names = [_name(value) for value in values]
-    order = sorted(range(len(names)), key=lambda code: (isinstance(names[code], str), names[code]))
-    # The code of a missing cell is -1, which picks the last place.
-    places = np.append(np.argsort(order), len(order)).astype(np.int64)
-    return (*(names[code] for code in order), *([NO_GROUP] if codes.min() < 0 else [])), places[codes]
-
-
-def _name(value: Any) -> Any:
-    value = plain(value)
-    if isinstance(value, float) and value.is_integer():
-        return int(value)  # one missing cell makes floats of a column of codes
-    return value if isinstance(value, str | int | float) else str(value)

@@ -1,12 +1,10 @@
 """The chance of a good outcome in a user's table: the law fitted to known outcomes, and the unknown ones."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from gameable.core.arrays import Column, PerFeature, PerPerson, Vector, dot
 from gameable.core.errors import counted
@@ -16,11 +14,8 @@ from gameable.core.people.frames import Indicators, design_matrix
 from gameable.core.people.population import People, Source
 from gameable.core.rules.chance import RuleChance, rule_chance
 from gameable.core.rules.training import Training
-from gameable.data.tables.checks import Concern
-from gameable.data.tables.columns import TELLING_ROWS
 
 _MAX_FITTED_ROWS = 100_000
-_NEARLY_ALL = 0.9
 _TAKEN_FROM = {
     "outcome": "the chances given as `outcome`",
     "model": "the model's own probabilities",
@@ -108,19 +103,3 @@ class UnknownOutcomes:
             f"{counted(len(self.known), 'row')}, so bad rates and utilities rest on outcomes drawn "
             f"from {sources}.{unseen if rows['model'] and self.by_rule.fitted_here else ''}"
         )
-
-
-def recorded_after_decision(inputs: pd.DataFrame, known: Column) -> Iterator[Concern]:
-    """Inputs such as a loan's rate, which only those with a `known` outcome have."""
-    if min(known.sum(), (~known).sum()) < TELLING_ROWS:
-        return
-    for name, column in inputs.items():
-        blank = column.isna().to_numpy()
-        if min(blank[~known].mean(), 1 - blank[known].mean()) >= _NEARLY_ALL:
-            yield Concern(
-                "leak",
-                (name,),
-                f"{name!r} is blank in {blank[~known].mean():.0%} of the rows whose outcome is unknown, and "
-                f"in {blank[known].mean():.0%} of the others. If it is recorded only once a loan is made, "
-                "leave it out with `exclude`.",
-            )

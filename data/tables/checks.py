@@ -1,7 +1,9 @@
 """Checking that a table can support an answer: leaks of the outcome, unused weights and small groups."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -11,11 +13,12 @@ from gameable.core.arrays import Column, plain
 from gameable.core.errors import counted
 from gameable.core.features import Feature
 from gameable.data.tables.column_names import named_as_weight
-from gameable.data.tables.columns import is_numeric, quoted_list
+from gameable.data.tables.columns import TELLING_ROWS, is_numeric, quoted_list
 
 SMALL_GROUP = 30  # a group with fewer people is compared with no other
 
 _FEW_WEIGHTS = 15
+_NEARLY_ALL = 0.9
 _ROWS_PER_OUTCOME = 2_000  # that are looked at
 _FEW_VALUES, _COMMON_VALUE = 12, 0.05
 # Rows settle an outcome if they are this pure, and hold this many times more of it than of the other one.
@@ -80,6 +83,22 @@ def unused_weights(frame: pd.DataFrame, settled: Collection[Any]) -> Iterator[Co
             )
 
 
+def recorded_after_decision(inputs: pd.DataFrame, known: Column) -> Iterator[Concern]:
+    """Inputs such as a loan's rate, which only those with a `known` outcome have."""
+    if min(known.sum(), (~known).sum()) < TELLING_ROWS:
+        return
+    for name, column in inputs.items():
+        blank = column.isna().to_numpy()
+        if min(blank[~known].mean(), 1 - blank[known].mean()) >= _NEARLY_ALL:
+            yield Concern(
+                "leak",
+                (name,),
+                f"{name!r} is blank in {blank[~known].mean():.0%} of the rows whose outcome is unknown, and "
+                f"in {blank[known].mean():.0%} of the others. If it is recorded only once a loan is made, "
+                "leave it out with `exclude`.",
+            )
+
+
 def leaks(frame: pd.DataFrame, features: Mapping[Any, Feature], qualified: Column) -> Iterator[Concern]:
     """The `features` that nearly settle the outcome of many rows, by their value or by being blank."""
     if qualified.all() or not qualified.any():
@@ -89,10 +108,16 @@ def leaks(frame: pd.DataFrame, features: Mapping[Any, Feature], qualified: Colum
     rows = np.concatenate(
         [random.choice(each, min(len(each), _ROWS_PER_OUTCOME), replace=False) for each in sides]
     )
-    sample = _Sample(qualified[rows], float(qualified.mean()))
+    share = float(qualified.mean())
+    outcomes = [_Outcome(False, ~qualified[rows], 1 - share), _Outcome(True, qualified[rows], share)]
+    outcomes.sort(key=lambda each: not each.is_rarer)
     for name, feature in features.items():
-        cells = _cells(frame[name], feature)
-        for where, chosen, good in sample.settling(cells, cells.iloc[rows], feature.categorical):
+        column = (
+            frame[name].mask(frame[name].isin(feature.missing_codes))
+            if feature.missing_codes
+            else frame[name]
+        )
+        for where, chosen, good in _settling(column, rows, outcomes, feature.categorical):
             hits, among = np.count_nonzero(chosen & (qualified == good)), np.count_nonzero(chosen)
             yield Concern(
                 "leak",
@@ -106,94 +131,82 @@ def leaks(frame: pd.DataFrame, features: Mapping[Any, Feature], qualified: Colum
             break
 
 
-def _cells(column: pd.Series, feature: Feature) -> pd.Series:
-    return column.mask(column.isin(feature.missing_codes)) if feature.missing_codes else column
-
-
 Finding = tuple[str, Column, bool]  # which rows, in words and as a mask, and the outcome that they settle
 _Counts = np.ndarray | np.integer | int  # of rows, for one choice of them or for many
 
 
-class _Sample:
-    """Some rows of each outcome, and the share of good outcomes in the whole table."""
+class _Outcome:
+    """Whether some rows of a sample settle one outcome. `own` of them have it, and `other` do not."""
 
-    def __init__(self, good: Column, good_share: float) -> None:
-        self._has = {True: good, False: ~good}
-        self._sizes = {side: int(has.sum()) for side, has in self._has.items()}
-        self._shares = {True: good_share, False: 1 - good_share}
-        self._rarer_first = (False, True) if good_share >= 0.5 else (True, False)
+    def __init__(self, good: bool, has: Column, share_of_table: float) -> None:
+        self.good, self.has = good, has
+        self.is_rarer = share_of_table < 0.5 if good else share_of_table <= 0.5
+        self.size, self.rest = int(has.sum()), int((~has).sum())
+        self.least_ratio = max(_PURE / (1 - _PURE) * (1 - share_of_table) / share_of_table, _LIKELIER)
 
-    def settling(self, column: pd.Series, cells: pd.Series, categorical: bool) -> Iterator[Finding]:
-        """`cells` are those of the `column` in this sample."""
-        if categorical:
-            try:
-                codes, values = pd.factorize(cells)
-            except TypeError:  # lists or records
-                return
-            yield from self._by_value(column, codes, list(values))
-            return
-        numbers = cells.to_numpy(dtype=float, na_value=np.nan)
-        blank = np.isnan(numbers)
-        distinct, counts = np.unique(numbers[~blank], return_counts=True)
-        if len(distinct) <= _FEW_VALUES:
-            yield from self._by_value(column, np.where(blank, -1, distinct.searchsorted(numbers)), distinct)
-        elif counts.max() >= _COMMON_VALUE * len(numbers):
-            usual = distinct[counts.argmax()]
-            yield from self._by_value(column, np.where(blank, -1, numbers != usual), [usual])
-        elif blank.any():
-            yield from self._by_value(column, -blank.astype(int), [])
-        if len(distinct) > 2:
-            yield from self._by_size(column, numbers, distinct)
+    def settled(self, own: _Counts, other: _Counts, enough: float) -> np.ndarray:
+        one_sided = (own >= enough * self.size) & self.pure(own, other)
+        found = one_sided | (self.share_gap(own, other) >= _SEPARATED)
+        return found & self.unlikely(own, other, _BY_CHANCE) if found.any() else found
 
-    def _by_value(self, column: pd.Series, codes: Column, values: Any) -> Iterator[Finding]:
-        """A code is -1 for a blank, a place among `values`, or the next place for every other value."""
-        counts = {
-            side: np.bincount(codes[has] + 1, minlength=len(values) + 2) for side, has in self._has.items()
-        }
-        for good in self._rarer_first:
-            own, other = counts[good], counts[not good]
-            enough = _OF_THE_RARER if good == self._rarer_first[0] else _OF_THE_COMMONER
-            telling = self._unlikely(own, other, good, _ONE_VALUE_BY_CHANCE)
-            for chosen in (telling & self._pure(own, other, good), telling):
-                if self._settles(own[chosen].sum(), other[chosen].sum(), good, enough):
-                    yield *_rows_with(column, values, chosen), good
-
-    def _by_size(self, column: pd.Series, numbers: Column, distinct: Column) -> Iterator[Finding]:
-        ordered = {side: np.sort(numbers[has & ~np.isnan(numbers)]) for side, has in self._has.items()}
-        low = {side: each.searchsorted(distinct, "right") for side, each in ordered.items()}
-        high = {side: len(each) - low[side] for side, each in ordered.items()}
-        for good in self._rarer_first:
-            for counts, words in ((low, "at most"), (high, "above")):
-                own, other = counts[good], counts[not good]
-                if (found := self._settles(own, other, good, _IN_A_TAIL)).any():
-                    cut = distinct[np.where(found, self._share_gap(own, other, good), -1).argmax()]
-                    whole = column.to_numpy(dtype=float, na_value=np.nan)
-                    yield f"{words} {cut:,.10g}", whole <= cut if counts is low else whole > cut, good
-
-    def _settles(self, own: _Counts, other: _Counts, good: bool, enough: float) -> np.ndarray:
-        """Whether rows do, of which `own` have this outcome and `other` have the other one."""
-        one_sided = (own >= enough * self._sizes[good]) & self._pure(own, other, good)
-        found = one_sided | (self._share_gap(own, other, good) >= _SEPARATED)
-        return found & self._unlikely(own, other, good, _BY_CHANCE) if found.any() else found
-
-    def _share_gap(self, own: _Counts, other: _Counts, good: bool) -> Any:
+    def share_gap(self, own: _Counts, other: _Counts) -> Any:
         """The share of this outcome that the rows hold, less their share of the other one."""
-        return own / self._sizes[good] - other / self._sizes[not good]
+        return own / self.size - other / self.rest
 
-    def _pure(self, own: _Counts, other: _Counts, good: bool) -> Any:
-        odds = _PURE / (1 - _PURE) * self._shares[not good] / self._shares[good]
-        return own / self._sizes[good] >= max(odds, _LIKELIER) * other / self._sizes[not good]
+    def pure(self, own: _Counts, other: _Counts) -> Any:
+        return own / self.size >= self.least_ratio * other / self.rest
 
-    def _unlikely(self, own: _Counts, other: _Counts, good: bool, chance: float) -> np.ndarray:
+    def unlikely(self, own: _Counts, other: _Counts, chance: float) -> np.ndarray:
         """Whether rows drawn at random would hold so many of this outcome with less than this chance."""
-        size, rest = self._sizes[good], self._sizes[not good]
-        # The G statistic of the two-by-two table, whose half is about minus the log of that chance.
-        cells = (
-            _log_likelihood(own, other)
-            + _log_likelihood(size - own, rest - other)
-            - _log_likelihood(size, rest)
+        # Half the G statistic of the two-by-two table, which is about minus the log of that chance.
+        split = _log_likelihood(own, other) + _log_likelihood(self.size - own, self.rest - other)
+        return (self.share_gap(own, other) > 0) & (
+            split - _log_likelihood(self.size, self.rest) > -np.log(chance)
         )
-        return (self._share_gap(own, other, good) > 0) & (cells > -np.log(chance))
+
+
+def _settling(
+    column: pd.Series, rows: Column, outcomes: list[_Outcome], categorical: bool
+) -> Iterator[Finding]:
+    """`rows` are those of the sample."""
+    if categorical:
+        with suppress(TypeError):  # lists or records
+            yield from _by_value(column, *pd.factorize(column.iloc[rows]), outcomes)
+        return
+    numbers = column.iloc[rows].to_numpy(dtype=float, na_value=np.nan)
+    blank = np.isnan(numbers)
+    distinct, counts = np.unique(numbers[~blank], return_counts=True)
+    if len(distinct) <= _FEW_VALUES:
+        yield from _by_value(column, np.where(blank, -1, distinct.searchsorted(numbers)), distinct, outcomes)
+    elif counts.max() >= _COMMON_VALUE * len(numbers):
+        usual = distinct[counts.argmax()]
+        yield from _by_value(column, np.where(blank, -1, numbers != usual), [usual], outcomes)
+    elif blank.any():
+        yield from _by_value(column, -blank.astype(int), [], outcomes)
+    if len(distinct) <= 2:
+        return
+    ordered = {each.good: np.sort(numbers[each.has & ~blank]) for each in outcomes}
+    low = {good: each.searchsorted(distinct, "right") for good, each in ordered.items()}
+    high = {good: len(each) - low[good] for good, each in ordered.items()}
+    for outcome, (tail, words) in product(outcomes, ((low, "at most"), (high, "above"))):
+        own, other = tail[outcome.good], tail[not outcome.good]
+        if (found := outcome.settled(own, other, _IN_A_TAIL)).any():
+            cut = distinct[np.where(found, outcome.share_gap(own, other), -1).argmax()]
+            whole = column.to_numpy(dtype=float, na_value=np.nan)
+            yield f"{words} {cut:,.10g}", whole <= cut if tail is low else whole > cut, outcome.good
+
+
+def _by_value(column: pd.Series, codes: Column, values: Any, outcomes: list[_Outcome]) -> Iterator[Finding]:
+    """A code is -1 for a blank, a place among `values`, or the next place for every other value."""
+    for outcome in outcomes:
+        own, other = (
+            np.bincount(codes[has] + 1, minlength=len(values) + 2) for has in (outcome.has, ~outcome.has)
+        )
+        enough = _OF_THE_RARER if outcome.is_rarer else _OF_THE_COMMONER
+        telling = outcome.unlikely(own, other, _ONE_VALUE_BY_CHANCE)
+        for chosen in (telling & outcome.pure(own, other), telling):
+            if outcome.settled(own[chosen].sum(), other[chosen].sum(), enough):
+                yield *_rows_with(column, values, chosen), outcome.good
 
 
 def _log_likelihood(one: _Counts, other: _Counts) -> Any:
@@ -211,4 +224,4 @@ def _rows_with(column: pd.Series, values: Any, chosen: Column) -> tuple[str, Col
     rows, words = column.isin(named).to_numpy(dtype=bool), [shown] if named else []
     if chosen[-1]:
         rows, words = ~rows & ~blank, [f"not {shown}" if named else "filled in"]
-    return " or ".join(words + ["blank"] * bool(chosen[0])), rows | (blank & chosen[0])
+    return (" or ".join([*words, "blank"]), rows | blank) if chosen[0] else (words[0], rows)

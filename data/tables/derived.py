@@ -76,16 +76,13 @@ def relations(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> tuple[Rel
 
 
 def at_stake(relation: Relation, features: Mapping[Any, Feature]) -> bool:
-    """Whether a move could break it: its column is an input, something can move, and no formula binds it."""
-    columns = [name for name in (relation.column, *relation.parents) if name in features]
-    if relation.column not in features or len(columns) < 2 or any(features[n].categorical for n in columns):
+    """Whether a move could break it: something can move, and no formula binds it."""
+    columns = relation.column, *relation.parents
+    named = re.compile(rf"(?<!\w){re.escape(str(relation.column))}(?!\w)")
+    if features[relation.column].formula or any(
+        named.search(features[name].formula or "") for name in columns
+    ):
         return False
-    known = [str(name) for name in features]
-    for name in columns:
-        if text := features[name].formula:
-            named = {each for each in known if re.search(rf"(?<!\w){re.escape(each)}(?!\w)", text)}
-            if name == relation.column or str(relation.column) in named:
-                return False
     return any(features[name].change != "none" for name in columns)
 
 
@@ -159,9 +156,11 @@ class _RelationSearch:
         if not (scale := _typical(self._values[:, place] / product)):
             return None
         factor, divides = _plain_factor(abs(scale))
-        if factor != 1:
-            (below if divides else above).insert(len(below) if divides else 0, f"{factor:.10g}")
-        return "-" * (scale < 0) + " / ".join([" * ".join(above) or "1", *below])
+        if factor != 1 and divides:
+            below.append(f"{factor:.10g}")
+        elif factor != 1:
+            above.insert(0, f"{factor:.10g}")
+        return ("-" if scale < 0 else "") + " / ".join([" * ".join(above) or "1", *below])
 
     def _sum(self, place: int, parents: SignedColumns) -> str | None:
         ordered = sorted(parents.items(), key=lambda each: (-each[1], each[0]))

@@ -44,12 +44,16 @@ class Table:
     as_written : mapping
         For each text column in which tidying changed a cell, the cells as pandas would read them, with the
         index of `frame`. They are what a model fitted on the file has met.
+    separator, decimal_marks
+        How the file writes numbers, as in `Grid`. They decide how a column is read once its words are gone.
     """
 
     frame: pd.DataFrame
     notes: tuple[str, ...] = ()
     refusals: Mapping[Any, str] = field(default_factory=dict)
     as_written: Mapping[Any, pd.Series] = field(default_factory=dict)
+    separator: str | None = ","
+    decimal_marks: frozenset[str] = frozenset()
 
     def require(self, columns: Iterable[Any]) -> None:
         """Raise the refusal of the first column in the table that is among `columns`."""
@@ -61,11 +65,11 @@ class Table:
     def select(self, columns: Iterable[Any]) -> "Table":
         """The table with only these columns, in its own order."""
         used = set(columns)
-        return Table(
-            self.frame.loc[:, [name in used for name in self.frame.columns]],
-            self.notes,
-            {name: each for name, each in self.refusals.items() if name in used},
-            {name: each for name, each in self.as_written.items() if name in used},
+        return replace(
+            self,
+            frame=self.frame.loc[:, [name in used for name in self.frame.columns]],
+            refusals={name: each for name, each in self.refusals.items() if name in used},
+            as_written={name: each for name, each in self.as_written.items() if name in used},
         )
 
     def with_missing(self, missing_values: Iterable[Any]) -> "Table":
@@ -79,23 +83,26 @@ class Table:
             if not (found := _values_among(column, words)):
                 continue
             notes.append(f"Read {quoted_list(found)} as missing in {quoted_list([name])}.")
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                values = column.cat.remove_categories(found)
-            else:
-                values = column.mask(column.isin(found))
-            if column.dtype.kind not in "iuf":
-                typed = _retyped(name, values, notes)
-                if typed.values.dtype.kind in "iuf":
-                    values = typed.values.set_axis(column.index)
+            is_category = isinstance(column.dtype, pd.CategoricalDtype)
+            values = column.cat.remove_categories(found) if is_category else column.mask(column.isin(found))
+            decisions: list[str] = []
+            typed = Column(name, values) if column.dtype.kind in "iuf" else self._retyped(values, decisions)
+            if typed.values.dtype.kind in "iuf":
+                values, notes = typed.values, notes + decisions
+                as_written.pop(name, None)
+                if not _infinity(name, values, _FRAME):
                     refusals.pop(name, None)
-                    as_written.pop(name, None)
-                else:
-                    as_written.setdefault(name, column)
-                    refusals |= {name: typed.refusal} if typed.refusal else {}
-            elif not _infinity(name, values, ""):
-                refusals.pop(name, None)
+            else:
+                as_written.setdefault(name, column)
+                refusals |= {name: typed.refusal} if typed.refusal else {}
             frame.isetitem(position, values.array)
-        return Table(frame, tuple(notes), refusals, as_written)
+        return replace(self, frame=frame, notes=tuple(notes), refusals=refusals, as_written=as_written)
+
+    def _retyped(self, column: pd.Series, notes: list[str]) -> Column:
+        cells = pa.array(map(str, column.astype(object).where(column.notna(), "")), pa.large_string())
+        rows = np.arange(len(cells)) + 1
+        grid = Grid([column.name], [cells], rows, _FRAME, self.separator, "data row", (), self.decimal_marks)
+        return typed_columns(grid, notes)[0]
 
 
 def read_table(path: str | Path, missing_values: Iterable[Any] = ()) -> Table:
@@ -109,17 +116,19 @@ def read_table_bytes(content: bytes, name: str, missing_values: Iterable[Any] = 
     notes: list[str] = []
     words = _folded_words(missing_values)
     content = unpack(content, name, notes)
+    separator: str | None = ","
     if (columns := read_typed(content, name, notes)) is None:
         grid = tidy(read_grid(content, name, notes), notes)
         table_limits.check_shape(len(grid.row_numbers), len(grid.names), name)
-        columns = typed_columns(grid, notes, words)
+        columns, separator = typed_columns(grid, notes, words), grid.separator
     columns = _without_twins(_named(columns, notes), name, notes)
     frame = pd.DataFrame({each.name: each.values for each in columns}, copy=False)
     refusals = _refusals(frame, name, {each.name: each.refusal for each in columns})
     as_written = {
         each.name: each.as_written.rename(each.name) for each in columns if each.as_written is not None
     }
-    return Table(frame, tuple(notes), refusals, as_written).with_missing(words)
+    marks = frozenset(each.decimal_mark for each in columns if each.decimal_mark)
+    return Table(frame, tuple(notes), refusals, as_written, separator, marks).with_missing(words)
 
 
 def table_from_frame(frame: pd.DataFrame, missing_values: Iterable[Any] = ()) -> Table:
@@ -200,8 +209,8 @@ def _infinity(name: Any, column: pd.Series, source: str) -> str | None:
     )
 
 
-def _folded_words(missing_values: Iterable[Any] | None) -> set[str]:
-    return set(map(folded, [missing_values] if isinstance(missing_values, str) else missing_values or ()))
+def _folded_words(missing_values: Iterable[Any]) -> set[str]:
+    return set(map(folded, [missing_values] if isinstance(missing_values, str) else missing_values))
 
 
 def _values_among(column: pd.Series, words: set[str]) -> list[Any]:
@@ -216,15 +225,3 @@ def _values_among(column: pd.Series, words: set[str]) -> list[Any]:
     return [
         each for each in values if folded(each) in words or (not isinstance(each, bool) and each in numbers)
     ]
-
-
-def _retyped(name: Any, column: pd.Series, notes: list[str]) -> Column:
-    """The column as if it came from a CSV file. The decisions are noted only if that makes it numbers."""
-    cells = pa.array(
-        [str(cell).strip() for cell in column.astype(object).where(column.notna(), "")], pa.large_string()
-    )
-    decisions: list[str] = []
-    grid = Grid([name], [cells], np.arange(len(cells)) + 1, _FRAME, ",", "data row")
-    (typed,) = typed_columns(grid, decisions)
-    notes.extend(decisions if typed.values.dtype.kind in "iuf" else ())
-    return typed

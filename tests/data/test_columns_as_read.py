@@ -82,6 +82,13 @@ def test_a_word_for_no_value_among_decimal_commas():
     assert read("a;b\n1,5;x\nkeine;y\n2,25;z\n", "keine").frame.a.dropna().tolist() == [1.5, 2.25]
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_words_that_are_named_later_leave_the_files_decimal_mark(separator):
+    text = "rate;income\n1,5;1.234\n2,25;keine\n3,5;2.345\n".replace(";", separator)
+    for table in (read(text, "keine"), read(text).with_missing(["keine"])):
+        assert table.frame.income.dropna().tolist() == [1234, 2345]
+
+
 @pytest.mark.parametrize(
     "cells",
     [

@@ -40,16 +40,13 @@ class Column:
     values: pd.Series
     refusal: str | None = None
     as_written: pd.Series | None = None
+    decimal_mark: str | None = None  # if it shows which one the file's author uses
 
 
 def typed_columns(grid: Grid, notes: list[str], missing_words: Collection[str] = ()) -> list[Column]:
     """The grid's columns with their types. The `missing_words` are folded."""
     readers = [_ColumnReader(grid, position, missing_words) for position in range(len(grid.names))]
-    # A workbook's own numbers say nothing about how its author writes numbers as text.
-    written = (
-        each.numbers for each in readers if each.numbers and (grid.separator or each.numbers.plain is None)
-    )
-    marks_in_file = {each.decimal_marks for each in written} & {".", ","}
+    marks_in_file = {*grid.decimal_marks, *(each.decimal_mark for each in readers if each.decimal_mark)}
     columns, decisions = [], defaultdict(list)
     for reader in readers:
         columns.append(reader.column(marks_in_file))
@@ -72,6 +69,15 @@ class _ColumnReader:
         self.numbers = WrittenNumbers.in_column(self.present)
         self.decisions: list[str] = []
 
+    @property
+    def decimal_mark(self) -> str | None:
+        """A workbook's own numbers say nothing about how its author writes numbers as text."""
+        numbers = self.numbers
+        telling = (
+            numbers and (self.grid.separator or numbers.plain is None) and len(numbers.decimal_marks) == 1
+        )
+        return numbers.decimal_marks if numbers and telling else None
+
     def column(self, marks_in_file: set[str]) -> Column:
         """`marks_in_file` are the decimal marks that the file's columns leave no doubt of."""
         try:
@@ -79,7 +85,7 @@ class _ColumnReader:
         except _ColumnError as error:
             values, refusal = _series(nulled(self.cells, MISSING_IN_PANDAS)), str(error)
         if values.dtype.kind in "iuf":
-            return Column(self.name, values)
+            return Column(self.name, values, decimal_mark=self.decimal_mark)
         in_pandas = _flags_or_texts(nulled(self.written, MISSING_IN_PANDAS))
         return Column(self.name, values, refusal, None if in_pandas.equals(values) else in_pandas)
 
@@ -94,7 +100,7 @@ class _ColumnReader:
         if numbers and numbers.decimal_marks:
             present, column = (
                 numbers.cells,
-                self._numbers(numbers, self._decimal_mark(numbers, marks_in_file)),
+                self._numbers(numbers, self._chosen_mark(numbers, marks_in_file)),
             )
         else:
             if numbers:
@@ -105,7 +111,7 @@ class _ColumnReader:
             self.decisions.append(f"Read {quoted_list(markers)} as missing")
         return column
 
-    def _decimal_mark(self, numbers: WrittenNumbers, marks_in_file: set[str]) -> str:
+    def _chosen_mark(self, numbers: WrittenNumbers, marks_in_file: set[str]) -> str:
         if len(numbers.decimal_marks) == 1:
             return numbers.decimal_marks
         if not numbers.marks:

@@ -57,6 +57,7 @@ class Grid:
     separator: str | None  # None for a workbook
     row_word: str = "line"
     short: Sequence[int] = ()  # The numbers of the rows that ended early.
+    decimal_marks: frozenset[str] = frozenset()  # Those that other columns of the file leave no doubt of.
 
     @cached_property
     def trimmed(self) -> list[pa.Array]:

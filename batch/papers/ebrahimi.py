@@ -58,7 +58,7 @@ class _Response:
 
     def steps_along(self, way: Vector) -> Column:
         """Whose step is their distance times `way`."""
-        return np.isclose(self.step, np.outer(self.distance, way)).all(axis=1)
+        return np.all(np.isclose(self.step, np.outer(self.distance, way)), axis=1)
 
 
 def _statements(random: np.random.Generator, features: int, gamma: float) -> dict[str, Check]:

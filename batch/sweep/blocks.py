@@ -18,17 +18,8 @@ def built_in(setup: Setup) -> bool:
 
 def shares_block(setup: Setup) -> bool:
     """Whether several seeds of this scenario can run in one block."""
-    return (
-        built_in(setup)
-        and setup.parameters.stacks
-        and setup.source.schema.space.plain
-        and not setup.dataset.training
-    )
-
-
-def shares_cells(setup: Setup) -> bool:
-    """Whether a block can also take arrays of the parameters that are declared with `broadcasts`."""
-    return shares_block(setup) and not setup.parameters.retrains
+    stacks = setup.parameters.stacks and setup.source.schema.space.plain
+    return built_in(setup) and stacks and not setup.dataset.training
 
 
 def run_block(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.batch.sweep.blocks import shares_block, shares_cells, whole_metrics
+from gameable.batch.sweep.blocks import shares_block, whole_metrics
 from gameable.batch.sweep.grid import Cells, check_size
 from gameable.core.arrays import Column, chunks
 from gameable.core.errors import InputError
@@ -32,8 +32,8 @@ class Family(NamedTuple):
     values: int  # people × features
     bounded: bool  # features have bounds or whole steps, which take longer to respond within
     first_fit: int  # equal for families that probably share their first fits
-    shares_block: bool
-    shares_cells: bool
+    shares_block: bool  # several seeds are played as one block
+    shares_cells: bool  # and so are several cells
 
 
 class Task(NamedTuple):
@@ -49,12 +49,13 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Everything that decides which runs a sweep makes."""
+    """Everything that decides which runs a sweep makes, and how they are computed."""
 
     setup: Setup
     cells: Cells
     replicates: int
     seed: int
+    engine: str
     families: list[Family]
     family_of: Column  # by cell
     metrics: tuple[str, ...]  # of any cell
@@ -106,7 +107,7 @@ class Design:
 
 
 def design_of(
-    setup: Setup, cells: Cells, replicates: int, seed: int, heartbeat: Callable[[], None]
+    setup: Setup, cells: Cells, replicates: int, seed: int, engine: str, heartbeat: Callable[[], None]
 ) -> Design:
     """Refuses a sweep that is too large or has an invalid cell, calling `heartbeat` as it checks."""
     for axis in cells.axes:
@@ -122,7 +123,7 @@ def design_of(
     for members in by_family(family_of, np.arange(len(cells))):
         heartbeat()
         each = _checked(setup, cells, members)
-        family = _family(int(members[0]), each)
+        family = _family(int(members[0]), each, engine)
         families.append(family)
         reported.update(each.metric_names)
         counts &= whole_metrics(each)
@@ -136,15 +137,15 @@ def design_of(
     reported -= {*_KEYS, *(axis.name for axis in cells.axes)}  # a reporter may repeat one of these
     metrics = tuple(sorted(reported, key=lambda name: (order.get(name, len(order)), name)))
     sentences = tuple((idle or {}).values())
-    return Design(setup, cells, replicates, seed, families, family_of, metrics, counts, sentences)
+    return Design(setup, cells, replicates, seed, engine, families, family_of, metrics, counts, sentences)
 
 
-def _family(cell: int, setup: Setup) -> Family:
+def _family(cell: int, setup: Setup, engine: str) -> Family:
     p, schema, people = setup.parameters, setup.source.schema, int(setup.parameters.n_people or 0)
     values, first_fit = people * len(schema.names), hash((setup.dataset.key, p.key("arrival", "fit")))
-    bounded = schema.space.binding
+    seeds = engine == "fast" and shares_block(setup)
     return Family(
-        cell, p.rounds, people, values, bounded, first_fit, shares_block(setup), shares_cells(setup)
+        cell, p.rounds, people, values, schema.space.binding, first_fit, seeds, seeds and not p.retrains
     )
 
 
@@ -193,15 +194,17 @@ class TaskSize(NamedTuple):
         return [Task(replicates[some], cells[others]) for some, others in parts]
 
 
-def task_size(design: Design, engine: str) -> TaskSize:
+def task_size(design: Design) -> TaskSize:
+    """Tasks are long enough to hide their start, and short enough to share out and to lose little."""
     cells, rows = len(design.cells), int(design.starts[-1])
-    per_task, per_replicate = _seconds(design, engine)
+    per_task, per_replicate = _seconds(design)
     budget = max(_TASK_SECONDS, per_replicate * design.replicates / _MOST_TASKS)
-    if engine == "mesa" or not all(family.shares_block for family in design.families):
+    if not all(family.shares_block for family in design.families):
         budget = min(budget, per_replicate * design.replicates / _FEWEST_OPAQUE_TASKS)
     # Enough replicates side by side that making the models is a small part of the work.
     replicates = max(1, min(design.replicates, int(max(budget, 4 * per_task) / per_replicate)))
     replicates = evened(replicates, design.replicates)
+    # The cells are then cut into pieces, so that no task takes too long or has too many rows.
     longest = 5 * max(budget, per_task / len(design.families))
     pieces = max((per_task + replicates * per_replicate) / longest, replicates * rows / _TASK_ROWS)
     if pieces > cells:
@@ -212,12 +215,12 @@ def task_size(design: Design, engine: str) -> TaskSize:
     return TaskSize(replicates, some // row * row if row < some < cells else some)
 
 
-def _seconds(design: Design, engine: str) -> tuple[float, float]:
+def _seconds(design: Design) -> tuple[float, float]:
     """What a task of all the cells takes to start, and what each of its replicates adds."""
     per_task, per_replicate = 0.0, _FIT * len({family.first_fit for family in design.families})
     for family, cells in zip(design.families, np.bincount(design.family_of).tolist(), strict=True):
         per_replicate += cells * family.rounds * family.values * (_BOUNDED if family.bounded else _VALUE)
-        if engine == "mesa" or not family.shares_block:
+        if not family.shares_block:
             per_replicate += cells * family.rounds * 2 * _ROUND
         elif family.shares_cells:
             per_task += family.rounds * _ROUND

@@ -52,7 +52,7 @@ class _Block(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def compute(design: Design, task: Task, engine: str, progress: Callable[[int], None]) -> TaskResult:
+def compute(design: Design, task: Task, progress: Callable[[int], None]) -> TaskResult:
     """`progress` is told how many of the task's runs are done."""
     rows, seeds = design.rows(task.cells), design.seeds(task.replicates)
     shape = rows.stop - rows.start, len(seeds)
@@ -62,11 +62,11 @@ def compute(design: Design, task: Task, engine: str, progress: Callable[[int], N
     }
     succeeded, failures, done = np.zeros(shape, dtype=bool), [], 0
     families = list(by_family(design.family_of, np.arange(task.cells.start, task.cells.stop)))
-    width = _seeds_per_block(design, task, engine, families)
-    blocks = [block for cells in families for block in _blocks(design, cells, width, engine)]
+    width = _seeds_per_block(design, task, families)
+    blocks = [block for cells in families for block in _blocks(design, cells, width)]
     # Every cell takes its turn with some seeds before the next are drawn, so their fits are made once.
     for columns, block in product(chunks(len(seeds), width), blocks):
-        for cells, played, outcome in _outcomes(design, engine, block, seeds, columns):
+        for cells, played, outcome in _outcomes(design, block, seeds, columns):
             if isinstance(outcome, Exception):
                 bad_input = isinstance(outcome, InputError)
                 text = str(outcome) if bad_input else f"{type(outcome).__name__}: {outcome}"
@@ -83,26 +83,26 @@ def compute(design: Design, task: Task, engine: str, progress: Callable[[int], N
 
 
 def _outcomes(
-    design: Design, engine: str, block: _Block, seeds: list[int], columns: slice
+    design: Design, block: _Block, seeds: list[int], columns: slice
 ) -> Iterator[tuple[np.ndarray, slice, Rounds | Exception]]:
     """A block with some of the seeds. If it fails, it is played again run by run to find those at fault."""
     if block.cells.size * len(seeds[columns]) > 1 and design.family(block.cells.flat[0]).shares_block:
         with suppress(Exception):
-            yield block.cells, columns, _rounds(design, engine, block, seeds[columns])
+            yield block.cells, columns, _rounds(design, block, seeds[columns])
             return
     for column, cell in product(range(len(seeds))[columns], block.cells.flat):
         single, played = _Block(np.array(cell), {}), slice(column, column + 1)
         try:
-            yield single.cells, played, _rounds(design, engine, single, seeds[played])
+            yield single.cells, played, _rounds(design, single, seeds[played])
         except Exception as error:
             yield single.cells, played, error
 
 
-def _rounds(design: Design, engine: str, block: _Block, seeds: list[int]) -> Rounds:
+def _rounds(design: Design, block: _Block, seeds: list[int]) -> Rounds:
     cell = int(block.cells.flat[0])
     setup = design.setup_of(design.family(cell).cell if block.arrays else cell)
-    if engine == "mesa" or not built_in(setup):
-        return _model_rounds(setup, seeds[0], engine)
+    if design.engine == "mesa" or not built_in(setup):
+        return _model_rounds(setup, seeds[0], design.engine)
     return dict(enumerate(run_block(setup, seeds, block.arrays), 1))
 
 
@@ -112,20 +112,19 @@ def _compact(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, dtype=np.int8 if small else None)
 
 
-def _seeds_per_block(design: Design, task: Task, engine: str, families: list[np.ndarray]) -> int:
+def _seeds_per_block(design: Design, task: Task, families: list[np.ndarray]) -> int:
     kinds = [(design.family(cells[0]), len(cells)) for cells in families]
-    if engine == "mesa" or not any(family.shares_block for family, _ in kinds):
+    if not any(family.shares_block for family, _ in kinds):
         return 1
     # Cells come first: what does not depend on an axis is computed once for all its values.
     widest = max((cells if each.shares_cells else 1) * each.values for each, cells in kinds)
     return evened(min(max(1, BLOCK_VALUES // widest), _BLOCK_SEEDS), len(task.replicates))
 
 
-def _blocks(design: Design, cells: np.ndarray, seeds: int, engine: str) -> Iterator[_Block]:
+def _blocks(design: Design, cells: np.ndarray, seeds: int) -> Iterator[_Block]:
     family = design.family(cells[0])
     room = BLOCK_VALUES // (seeds * family.values)
-    together = engine == "fast" and family.shares_cells and room > 1
-    if not (together and (numbers := design.cells.numbers(cells))):
+    if not (family.shares_cells and room > 1 and (numbers := design.cells.numbers(cells))):
         yield from (_Block(np.array(cell), {}) for cell in cells)
         return
     levels = {name: np.unique(values, return_inverse=True) for name, values in numbers.items()}

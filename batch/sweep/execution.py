@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import NoReturn
 
@@ -11,12 +11,11 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from gameable.batch.sweep.design import Design, Task
-from gameable.batch.sweep.engines import ENGINES, Failure, TaskResult, compute
-from gameable.batch.sweep.grid import checked_count
+from gameable.batch.sweep.engines import Failure, TaskResult, compute
 from gameable.batch.sweep.results import Sweep, Totals, failures_frame, runs_frame, table_of
 from gameable.batch.sweep.store import Store, parquet_of
-from gameable.batch.sweep.workers import MAX_WORKERS, Progress, parallel_map
-from gameable.core.errors import InputError, SweepError, near_name_hint
+from gameable.batch.sweep.workers import Progress, parallel_map
+from gameable.core.errors import InputError, SweepError
 
 _LARGEST_REUSED_BYTES = 30_000_000
 _VALUES_AT_ONCE = 30_000_000  # people × features over all workers, which is a few gigabytes
@@ -25,29 +24,15 @@ _HOPELESS_RUNS = 1000  # failed, in every cell, with no success
 _thread_pools = cache(ThreadpoolController)
 
 
-@dataclass(frozen=True)
-class Backend:
-    """How a sweep is run, which never changes its results."""
-
-    engine: str
-    workers: int | None
-    scheduler: str | None
-    progress: Progress
-
-    def __post_init__(self) -> None:
-        scheduler = self.scheduler
-        if self.engine not in ENGINES:
-            raise InputError(f"There is no engine {self.engine!r}. {near_name_hint(self.engine, ENGINES)}")
-        if scheduler is not None and self.workers is not None:
-            raise InputError("A scheduler has workers of its own. Give either it or `workers`.")
-        if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
-            raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {scheduler!r:.80}.")
-        if self.workers is not None:
-            checked_count("workers", self.workers, MAX_WORKERS)
-
-
 def execute(
-    design: Design, tasks: list[Task], backend: Backend, store: Store | None, keep_runs: bool
+    design: Design,
+    tasks: list[Task],
+    store: Store | None,
+    *,
+    keep_runs: bool,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
 ) -> Sweep:
     """The runs go to the `store`, if there is one. With `keep_runs` they are held in memory instead."""
     totals, gathered, resumed = Totals(design), 0, 0
@@ -55,20 +40,20 @@ def execute(
     failures: list[Failure] = []
 
     def report(under_way: int = 0) -> None:
-        backend.progress(gathered + under_way, design.runs)
+        progress(gathered + under_way, design.runs)
 
     def read_runs() -> pd.DataFrame:
         tables = [store.table(task) for task in tasks] if store else [table_of(design, each) for each in kept]
         return runs_frame(design, tasks, tables)
 
     stored = {task for task in tasks if store and store.holds(task)}
-    job = partial(_computed, design, backend.engine, store is not None)
+    job = partial(_computed, design, store is not None)
     computed = parallel_map(
         job,
         [task for task in tasks if task not in stored],
-        workers=backend.workers,
+        workers=workers,
         most_workers=_VALUES_AT_ONCE // max(family.values for family in design.families),
-        scheduler=backend.scheduler,
+        scheduler=scheduler,
         progress=lambda done, total: report(),
         describe=design.described,
         locally=partial(job, progress=report),
@@ -78,9 +63,8 @@ def execute(
             if store and task in stored and (result := store.load(task)):
                 resumed += task.runs
             else:
-                result = (
-                    job(task, report) if task in stored else next(computed)
-                )  # a damaged one is redone here
+                # A stored task whose file proves damaged is done again here.
+                result = job(task, report) if task in stored else next(computed)
                 if store:
                     store.save(result)
             totals.add(result)
@@ -98,18 +82,14 @@ def execute(
 
 
 def _computed(
-    design: Design,
-    engine: str,
-    to_store: bool,
-    task: Task,
-    progress: Callable[[int], None] = lambda runs: None,
+    design: Design, to_store: bool, task: Task, progress: Callable[[int], None] = lambda runs: None
 ) -> TaskResult:
     """What a worker does with a task."""
     # Once it has freed a block of this size, glibc reuses smaller ones. That halves a block's time.
     np.empty(_LARGEST_REUSED_BYTES, dtype=np.uint8)
     # Threads would compete with the other workers, and their number can change a fit's rounding.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        result = compute(design, task, engine, progress)
+        result = compute(design, task, progress)
     return replace(result, parquet=parquet_of(design, result)) if to_store else result
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from gameable.batch.sweep.design import design_of, task_size
-from gameable.batch.sweep.execution import Backend, execute
+from gameable.batch.sweep.engines import ENGINES
+from gameable.batch.sweep.execution import execute
 from gameable.batch.sweep.grid import Cells, checked_axes, checked_count, section_of, stored_axes
 from gameable.batch.sweep.results import Sweep
 from gameable.batch.sweep.store import Store
-from gameable.batch.sweep.workers import Progress
+from gameable.batch.sweep.workers import MAX_WORKERS, Progress
 from gameable.core.errors import FailedRunsWarning, IdleParameterWarning, InputError, near_name_hint
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.model.saving import scenario_files, write_scenario
@@ -123,28 +124,36 @@ def run_cells(
     With `out`, the runs stream to that folder, the same call resumes, and the metrics in `plot` are drawn.
     Without it the runs are held in memory, unless `keep_runs` is false.
     """
-    backend = Backend(engine, workers, scheduler, progress or (lambda done, total: None))
+    if engine not in ENGINES:
+        raise InputError(f"There is no engine {engine!r}. {near_name_hint(engine, ENGINES)}")
+    if scheduler is not None and workers is not None:
+        raise InputError("A scheduler has workers of its own. Give either it or `workers`.")
+    if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
+        raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {scheduler!r:.80}.")
+    workers = None if workers is None else checked_count("workers", workers, MAX_WORKERS)
+    progress = progress or (lambda done, total: None)
     replicates = checked_count("replicates", replicates)
     if isinstance(cells, Mapping):
         cells = Cells.grid(cells, replicates)
     elif not isinstance(cells, Cells):
         cells = Cells.from_list(cells, replicates)
-    waiting = partial(backend.progress, 0, len(cells) * replicates)
-    design = design_of(setup, cells, replicates, setup.chosen_seed(seed), waiting)
+    waiting = partial(progress, 0, len(cells) * replicates)
+    design = design_of(setup, cells, replicates, setup.chosen_seed(seed), engine, waiting)
+    if out is None and keep_runs and (rows := int(design.starts[-1]) * replicates) > MAX_ROWS_IN_MEMORY:
+        raise InputError(
+            f"This sweep has {rows:,} rows, and the limit in memory is {MAX_ROWS_IN_MEMORY:,}. "
+            "Give a folder as `out`, and they stream to disk."
+        )
     plotted = [plot] if plot and isinstance(plot, str) else list(dict.fromkeys(plot or USUAL_METRICS))
     if unknown := next((name for name in plotted if name not in design.metrics), None):
         hint = near_name_hint(unknown, design.metrics)
         raise InputError(f"This scenario has no metric {unknown!r} to plot. {hint}")
     for sentence in design.idle:
         warnings.warn(sentence, IdleParameterWarning, stacklevel=3)
-    size = task_size(design, engine)
+    size = task_size(design)
+    run = partial(execute, design, workers=workers, scheduler=scheduler, progress=progress)
     if out is None:
-        if keep_runs and (rows := int(design.starts[-1]) * replicates) > MAX_ROWS_IN_MEMORY:
-            raise InputError(
-                f"This sweep has {rows:,} rows, and the limit in memory is {MAX_ROWS_IN_MEMORY:,}. "
-                "Give a folder as `out`, and they stream to disk."
-            )
-        sweep = execute(design, size.tasks(design), backend, None, keep_runs)
+        sweep = run(size.tasks(design), store=None, keep_runs=keep_runs)
     else:
         from gameable.batch.sweep.plots import save_picture  # only now, as matplotlib is slow to import
 
@@ -152,7 +161,7 @@ def run_cells(
             store = Store(staging.parent, design, size)
             check_result_folder(out, [SUMMARY, FAILURES, PICTURE, *scenario_files(setup)], for_sweep=True)
             write_scenario(setup, design.seed, staging, {"sweep": section_of(cells, replicates)})
-            sweep = execute(design, store.task_size.tasks(design), backend, store, keep_runs=False)
+            sweep = run(store.task_size.tasks(design), store, keep_runs=False)
             write_csv(sweep.summary, staging / SUMMARY)
             if len(sweep.failures):
                 write_csv(sweep.failures, staging / FAILURES)

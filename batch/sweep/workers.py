@@ -68,9 +68,8 @@ def parallel_map(
     while todo:
         if (size := workers or min(_paying(paces, len(todo)), most_workers)) > 1:
             try:
-                yield from _from_pool(
-                    _LocalPool(_pickled(function), min(size, len(todo))), todo, report, describe
-                )
+                pool = _LocalPool(_pickled(function), min(size, len(todo)))
+                yield from _from_pool(pool, todo, report, describe)
             except _UnpicklableError:
                 if workers is not None:
                     raise

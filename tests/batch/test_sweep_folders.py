@@ -30,7 +30,7 @@ OPTIONS = {"vary": {"detection": [0.3, 0.7], "rounds": [1, 2]}, "replicates": 6,
 @pytest.fixture(autouse=True)
 def small_tasks_and_no_picture(monkeypatch):
     monkeypatch.setattr(
-        sweeps, "task_size", lambda design, engine: TaskSize(2 if engine == "fast" else 1, len(design.cells))
+        sweeps, "task_size", lambda design: TaskSize(2 if design.engine == "fast" else 1, len(design.cells))
     )
     monkeypatch.setattr(plots, "save_picture", lambda *_: None)
 
@@ -103,7 +103,9 @@ def test_the_tables_on_an_axis_are_read_before_any_work_so_that_workers_need_no_
         table(seed).to_csv(file, index=False)
     settings = {"data": table(), "label": "repaid"}
     expected = [gameable.run(test_data=file, **settings).metrics.tp[0] for file in files]
-    design = design_of(prepare(settings=settings), Cells.grid({"test_data": files}, 1), 1, 0, lambda: None)
+    design = design_of(
+        prepare(settings=settings), Cells.grid({"test_data": files}, 1), 1, 0, "fast", lambda: None
+    )
     sent = pickle.loads(pickle.dumps(design))
     for file in files:
         file.unlink()
@@ -225,7 +227,7 @@ def test_a_folder_in_use_is_refused(tmp_path):
 
 def print_of(**settings):
     return fingerprint(
-        design_of(prepare(settings=settings), Cells.grid({"margin": [0, 1]}, 1), 1, 0, lambda: None)
+        design_of(prepare(settings=settings), Cells.grid({"margin": [0, 1]}, 1), 1, 0, "fast", lambda: None)
     )
 
 

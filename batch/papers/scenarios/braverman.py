@@ -29,7 +29,6 @@ def measure(seed: int = 0, people: int = 40_000) -> pd.DataFrame:
             lottery=lottery,
             fake_cost=1,
             detection=0,
-            feedback_noise=0,
             seed=seed,
         ).metrics
         expected = np.nan if lottery else 0.5

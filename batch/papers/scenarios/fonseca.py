@@ -25,7 +25,6 @@ def measure(seed: int = 0, people: int = 10_000, margin: float = 0.05) -> pd.Dat
         margin=margin,
         fake_cost=1,
         detection=0,
-        feedback_noise=0,
         vary={"benefit": [0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5]},
         replicates=1,
         seed=seed,

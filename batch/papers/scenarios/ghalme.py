@@ -29,7 +29,6 @@ def measure(seed: int = 0, people: int = 10_000) -> pd.DataFrame:
             benefit=2,
             fake_cost=1,
             detection=0,
-            feedback_noise=0,
             seed=seed,
             **disclosure,
         ).metrics

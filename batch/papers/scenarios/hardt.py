@@ -29,7 +29,6 @@ def measure(seed: int = 0, people: int = 50_000) -> pd.DataFrame:
                 anticipate=anticipate,
                 fake_cost=1 / reach,
                 detection=0,
-                feedback_noise=0,
                 seed=seed,
             )
             rows.append((reach, anticipate, run.rules.threshold[0], run.metrics.accuracy[0], expected))

@@ -27,7 +27,6 @@ def measure(seed: int = 0, people: int = 200_000, cost: float = 4) -> pd.DataFra
             threshold=t,
             fake_cost=cost,
             detection=0,
-            feedback_noise=0,
             seed=seed,
         )
         burdens = run.groups.set_index("group").social_burden

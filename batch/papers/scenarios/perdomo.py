@@ -44,7 +44,6 @@ def measure(seed: int = 0, people: int = 2000, rounds: int = 20) -> pd.DataFrame
             fake_cost=1 / (4 * sensitivity),
             cost_power=2,
             detection=0,
-            feedback_noise=0,
             rounds=rounds,
             retrain_every=1,
             seed=seed,

@@ -39,7 +39,6 @@ def allocation(weights: tuple[float, ...], gamma: float, people: int) -> Any:
         budget=10,
         budget_on="cost",
         benefit=100,
-        feedback_noise=0,
     ).people
     last = everyone[everyone.action != "stayed"].iloc[-1]
     return hours(np.array([last[f"real_{name}"] - last[f"start_{name}"] for name in names]))

@@ -3,8 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
@@ -76,12 +75,13 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     bar = Progress(*columns, TimeRemainingColumn(), console=messages, transient=messages.is_terminal)
     task = bar.add_task(title, total=None)
 
-    with ExitStack() as stack:
-        start_once = cache(lambda: stack.enter_context(bar))
+    def advance(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if done or messages.is_terminal:
+            bar.start()  # which does nothing the second time
 
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-            if done or messages.is_terminal:
-                start_once()
-
+    try:
         yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -9,9 +9,11 @@ import pandas as pd
 from gameable.batch.audit.challengers import BEST_FILE
 from gameable.batch.audit.evidence import TABLES, Evidence, run_audit
 from gameable.batch.audit.options import Option
-from gameable.batch.audit.report.findings import findings
+from gameable.batch.audit.report.assumptions import drawn_outcomes
+from gameable.batch.audit.report.findings import ON_OUTCOMES, findings
+from gameable.batch.audit.report.formats import joined
 from gameable.batch.audit.report.page import render_report
-from gameable.batch.audit.request import prepare_audit
+from gameable.batch.audit.request import AuditRequest, prepare_audit
 from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE
 from gameable.batch.exposure.exposure import Exposure
 from gameable.batch.run import Run, run_files, write_run
@@ -31,7 +33,11 @@ class Audit:
     @property
     def findings(self) -> list[str]:
         """The findings, as text. On a suspected leak they name it, and give no verdict."""
-        return [f"{each.headline} {each.detail}".strip() for each in findings(self.evidence)]
+        drawn = drawn_outcomes(self.evidence)
+        return [
+            joined(*words, drawn if topic in ON_OUTCOMES else "").replace("`", "")
+            for topic, words in findings(self.evidence).items()
+        ]
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -66,8 +72,16 @@ class Audit:
         out : str or Path
             The result folder.
         """
+        request = self.evidence.request
         with result_folder(out) as folder:
-            write_audit(self.evidence, folder)
+            write_run(self.result, folder, {"audit": request.stored})
+            write_atomically(folder / REPORT_FILE, self.html)
+            self.evidence.challengers.write(folder)
+            if request.draws:
+                request.draws.write(folder)
+            for name, table in self.tables.items():
+                if not table.empty:
+                    write_csv(table, folder / f"audit_{name}.csv")
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
@@ -126,30 +140,17 @@ def audit(
     )
     seed = setup.chosen_seed(seed)
     setup.warn_of_idle()
-    check_result_folder(out, audit_files(setup, calibrated=request.draws is not None))
+    check_audit_folder(out, setup, request)
     result = Audit(run_audit(setup, seed, request=request))
     if out is not None:
         result.save(out)
     return result
 
 
-def audit_files(setup: Setup, *, calibrated: bool = False) -> list[str]:
-    """What `write_audit` writes, at most; for `check_result_folder`."""
-    draws = [DRAWS_FILE, VERDICT_FILE] if calibrated else []
-    return [REPORT_FILE, BEST_FILE, *map(_table_file, TABLES), *draws, *run_files(setup)]
-
-
-def write_audit(audit: Evidence, folder: Path) -> None:
-    """`folder` is a staging folder from `result_folder`."""
-    write_run(audit.audited.result, folder, {"audit": audit.request.stored})
-    write_atomically(folder / REPORT_FILE, render_report(audit))
-    audit.challengers.write(folder)
-    if audit.request.draws:
-        audit.request.draws.write(folder)
-    for name, table in audit.tables.items():
-        if not table.empty:
-            write_csv(table, folder / _table_file(name))
-
-
-def _table_file(name: str) -> str:
-    return f"audit_{name}.csv"
+def check_audit_folder(out: str | Path | None, setup: Setup, request: AuditRequest) -> None:
+    """Refuse, before the work, a folder that `Audit.save` could not write to."""
+    tables, draws = (
+        (f"audit_{name}.csv" for name in TABLES),
+        [DRAWS_FILE, VERDICT_FILE] if request.draws else [],
+    )
+    check_result_folder(out, [REPORT_FILE, BEST_FILE, *tables, *draws, *run_files(setup)])

@@ -156,18 +156,14 @@ def options_table(options: list[Option]) -> pd.DataFrame:
     repairs = [each.today.gain for each in options if each.today.gain.sign > 0 and not each.fields]
     rows = []
     for option in options:
-        today, checks = option.today, option.checks or Checks(np.nan, np.nan, np.nan, np.nan)
+        checks = option.checks or Checks(np.nan, np.nan, np.nan, np.nan)
         repair = UNKNOWN if option.fields else ZERO
         if "threshold_shift" in option.changes:
             repair = max(repairs, default=ZERO)
         row = {
             "option": option.kind,
             "settings": "; ".join(f"{name}={value}" for name, value in option.changes.items()),
-            "approval_today": today.approval,
-            "bad_rate_today": today.bad_rate,
-            "impact_ratio_today": today.impact_ratio,
-            "margin_today": today.margin,
-            "gain_today": today.gain,
+            **{f"{name}_today": figure for name, figure in option.today._asdict().items()},
             "break_even_share": option.break_even_share,
             "gain": option.gain,
             "cutoff_repair": repair,

@@ -1,16 +1,15 @@
-"""Goals and requirements, and choosing among policies by them. A table has a row per cell of a grid."""
+"""Goals and requirements, and choosing among policies by them."""
 
 import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from gameable.batch.compare.search import Row
-from gameable.batch.sweep.grid import Cells
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, near_name_hint
 from gameable.core.rounds.metrics import GAP_METRICS, HOLDOUT_METRICS
@@ -122,15 +121,23 @@ class Goal(NamedTuple):
         return values if self.maximized else -values
 
 
+def chosen_goal(maximize: str | None, minimize: str | None, setup: Setup) -> Goal:
+    if minimize is None:
+        return Goal(checked_metric("institution_utility" if maximize is None else maximize, setup))
+    if maximize is not None:
+        raise InputError(
+            "A search has one goal. Keep maximize or minimize, and make the other a requirement."
+        )
+    return Goal(checked_metric(minimize, setup), maximized=False)
+
+
 def merit_of(goal: Goal, requirements: Sequence[Requirement], row: Row) -> tuple[float, ...]:
     """A tie on the goal goes to the Institution's utility, and then to people's welfare.
 
     Of two policies that miss the requirements the nearer is better, which leads a search towards them.
     """
-    merits: tuple[Any, ...]
-    if row["meets_requirements"]:
-        merits = 1, goal.merit(row[goal.metric]), row["institution_utility"], row["welfare"]
-    else:
+    merits = 1, goal.merit(row[goal.metric]), row["institution_utility"], row["welfare"]
+    if not row["meets_requirements"]:
         excess = (
             np.maximum(each.excess(row[each.metric]), 0) / (abs(each.bound) or 1) for each in requirements
         )
@@ -146,37 +153,3 @@ def front_of(policies: pd.DataFrame, among: Column) -> Column:
     on_front = np.zeros(len(policies), dtype=bool)
     on_front[among] = (-distinct[:, 1] > most_welfare_yet)[which.reshape(-1)]
     return on_front
-
-
-def nearest_miss(policies: pd.DataFrame, requirements: Sequence[Requirement]) -> int | None:
-    """The policy with the least excess in all, each measured against its metric's range over the policies."""
-    total = pd.Series(0.0, index=policies.index)
-    for requirement in requirements:
-        values = policies[requirement.metric]
-        total += np.maximum(requirement.excess(values), 0) / (values.max() - values.min() or 1.0)
-    return int(total.idxmin()) if requirements and total.notna().any() else None
-
-
-def edges(policies: pd.DataFrame, best: int, goal: Goal, cells: Cells, setup: Setup) -> dict[str, str]:
-    """The levers that matter, and of which the winner has the `lowest` or `highest` value tried."""
-    found, winner, merit = {}, cells.settings(best), policies[goal.metric].to_numpy()
-    for place, axis in enumerate(cells.axes):
-        if len(axis.values) < 2 or not set(map(type, axis.values)) <= {int, float}:
-            continue
-        alike = (np.delete(cells.codes == cells.codes[best], place, axis=1)).all(axis=1)
-        if (merit[alike] == merit[best]).all():
-            continue
-        value, low, high = winner[axis.name], min(axis.values), max(axis.values)
-        nudge = 1 if isinstance(value, int) else (high - low) / 1000
-        for end, beyond, word in ((low, low - nudge, "lowest"), (high, high + nudge, "highest")):
-            if value == end and _is_valid({**winner, axis.name: beyond}, setup):
-                found[axis.name] = word
-    return found
-
-
-def _is_valid(changes: dict[str, Any], setup: Setup) -> bool:
-    try:
-        setup.varied(changes)
-    except InputError:
-        return False
-    return True

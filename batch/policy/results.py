@@ -7,14 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from gameable.batch.calibration.draws import DRAWS_FILE, Draws
 from gameable.batch.compare.comparison import departures
 from gameable.batch.compare.lawful import hides_reasons, misleads
-from gameable.batch.policy.goals import Goal, Requirement, edges, nearest_miss
+from gameable.batch.policy.goals import Goal, Requirement
+from gameable.batch.policy.plots import front_figure
+from gameable.batch.policy.runs import policies_in
 from gameable.batch.sweep.grid import Cells, section_of
-from gameable.core.errors import counted
+from gameable.core.errors import InputError, counted
 from gameable.data.folders import result_folder, write_atomically, write_csv
 from gameable.model.assumptions import causal
 from gameable.model.saving import scenario_files, write_scenario
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 
 WINNER = "winner"  # the folder of its scenario file
+_FILES = "policies.csv", "front.csv", "front.png", "confirmation.csv", "failures.csv", "verdict.txt"
 _DETECTION_LEVERS = ("detection", "detection_scale", "enforce")
 
 
@@ -103,20 +107,18 @@ class Optimization:
     @cached_property
     def nearest_miss(self) -> int | None:
         """Without a winner, the row that comes closest to the requirements."""
-        return nearest_miss(self.policies, self.requirements) if self.best is None else None
+        if self.best is not None or not self.requirements:
+            return None
+        total = pd.Series(0.0, index=self.policies.index)
+        for each in self.requirements:  # an excess is measured against its metric's range
+            values = self.policies[each.metric]
+            total += np.maximum(each.excess(values), 0) / (values.max() - values.min() or 1.0)
+        return int(total.idxmin()) if total.notna().any() else None
 
     @property
     def edges(self) -> dict[str, str]:
         """The levers for which the winner has the `lowest` or `highest` value tried, and could go on."""
-        found = (
-            {} if self.best is None else edges(self.policies, self.best, self.goal, self.cells, self.setup)
-        )
-        return {
-            name: end
-            for name, end in found.items()
-            if not (self.plans_searched and name.endswith(".check_rate"))
-            and (self.allow_misleading or end == "lowest" or not name.endswith("feedback_noise"))
-        }
+        return {} if self.best is None else dict(_edges(self, self.best))
 
     @property
     def broken(self) -> list[Requirement]:
@@ -141,16 +143,7 @@ class Optimization:
         -------
         matplotlib.figure.Figure
         """
-        from gameable.batch.policy.plots import front_figure
-
-        if self.best is None:
-            marked, name, outcome = self.nearest_miss, "Nearest miss", "No winner"
-        else:
-            marked, name = self.best, "Winner" if self.confirmed else "Winner, not confirmed"
-            outcome = f"Winner: {policy_title(self, self.best)}"
-        required = [f"Required: {', '.join(map(str, self.requirements))}"] if self.requirements else []
-        marks = {} if marked is None else {name: marked}
-        return front_figure(self.policies, self.current, marks, [*required, outcome])
+        return front_figure(self, "No winner" if self.best is None else f"Winner: {_title(self, self.best)}")
 
     def save(self, folder: str | Path) -> None:
         """Write the tables, the picture, the verdict and the scenario files of the search and its winner.
@@ -167,6 +160,32 @@ class Optimization:
         return "\n".join([*verdict(self), *cautions(self)])
 
 
+def _edges(search: Optimization, best: int) -> Iterator[tuple[str, str]]:
+    cells, merit, winner = search.cells, search.policies[search.goal.metric], search.cells.settings(best)
+    for place, axis in enumerate(cells.axes):
+        name, value = axis.name, winner[axis.name]
+        otherwise_alike = np.delete(cells.codes == cells.codes[best], place, axis=1).all(axis=1)
+        if not set(map(type, axis.values)) <= {int, float} or (merit[otherwise_alike] == merit[best]).all():
+            continue
+        if search.plans_searched and name.endswith(".check_rate"):  # the highest already deters every lie
+            continue
+        low, high = min(axis.values), max(axis.values)
+        nudge = 1 if isinstance(value, int) else (high - low) / 1000
+        may_rise = search.allow_misleading or not name.endswith("feedback_noise")
+        if value == low and _is_valid({**winner, name: low - nudge}, search.setup):
+            yield name, "lowest"
+        if value == high and may_rise and _is_valid({**winner, name: high + nudge}, search.setup):
+            yield name, "highest"
+
+
+def _is_valid(changes: dict[str, Any], setup: Setup) -> bool:
+    try:
+        setup.varied(changes)
+    except InputError:
+        return False
+    return True
+
+
 def verdict(search: Optimization) -> list[str]:
     """What won and whether it held up, or that nothing met the requirements."""
     tried = f"{counted(len(search.cells), 'policy', 'policies')} tried"
@@ -177,7 +196,7 @@ def verdict(search: Optimization) -> list[str]:
         tried += f" ({number(meeting)} met {listed(search.requirements)})"
     most = "highest" if goal.maximized else "lowest"
     return [
-        f"Of the {tried}, the {most} {goal.metric} came from {policy_title(search, search.best)}.",
+        f"Of the {tried}, the {most} {goal.metric} came from {_title(search, search.best)}.",
         *_recheck(search),
         _comparison(search),
     ]
@@ -222,7 +241,7 @@ def cautions(search: Optimization) -> list[str]:
 
 def _of_the_law(search: Optimization) -> Iterator[str]:
     setup, winner = search.setup, search.winner or {}
-    barred = sum(misleads(setup, search.cells.settings(row)) for row in range(len(search.cells)))
+    barred = sum(misleads(setup, each) for each in policies_in(search.cells))
     if barred and not search.allow_misleading:
         yield (
             f"{counted(barred, 'policy', 'policies')} would mislead applicants, by raising feedback_noise, "
@@ -236,7 +255,7 @@ def _of_the_law(search: Optimization) -> Iterator[str]:
         yield "The winner is set by group. Treating protected groups differently may be unlawful."
 
 
-def policy_title(search: Optimization, row: int) -> str:
+def _title(search: Optimization, row: int) -> str:
     return ", ".join(f"{name}={value_title(value)}" for name, value in search.cells.settings(row).items())
 
 
@@ -257,9 +276,7 @@ def _no_winner(search: Optimization, tried: str) -> list[str]:
     if miss is None:
         return [*lines, "A required metric is undefined for every policy."]
     values = (f"{each.metric} {_beside(policies[each.metric][miss], each)}" for each in search.requirements)
-    lines.append(
-        f"The nearest miss is {policy_title(search, miss)}, with {' and '.join(dict.fromkeys(values))}."
-    )
+    lines.append(f"The nearest miss is {_title(search, miss)}, with {' and '.join(dict.fromkeys(values))}.")
     if len(search.requirements) > 1 and all(
         each.met_by(policies[each.metric]).any() for each in search.requirements
     ):
@@ -315,26 +332,26 @@ def _beside(value: float, requirement: Requirement) -> str:
 def policy_files(setup: Setup) -> list[str]:
     """What `_write` writes, at most."""
     scenario = scenario_files(setup)
-    own = [
-        "policies.csv",
-        "front.csv",
-        "front.png",
-        "confirmation.csv",
-        "failures.csv",
-        "verdict.txt",
-        DRAWS_FILE,
-    ]
-    return [*own, *scenario, *(f"{WINNER}/{name}" for name in scenario)]
+    return [*_FILES, DRAWS_FILE, *scenario, *(f"{WINNER}/{name}" for name in scenario)]
 
 
 def _write(search: Optimization, folder: Path) -> None:
-    write_scenario(search.setup, search.seed, folder, {"optimize": _options(search)})
+    options = {
+        "maximize" if search.goal.maximized else "minimize": search.goal.metric,
+        "require": [str(each) for each in search.requirements],
+        "allow_misleading": search.allow_misleading,
+    }
+    if search.draws is not None:
+        options["calibration"] = True
+        write_csv(search.draws, folder / DRAWS_FILE)
+    options |= (
+        {"replicates": search.replicates} if search.searched else section_of(search.cells, search.replicates)
+    )
+    write_scenario(search.setup, search.seed, folder, {"optimize": options})
     write_csv(search.policies, folder / "policies.csv")
     write_csv(search.front, folder / "front.csv")
-    write_atomically(folder / "verdict.txt", "\n".join([*verdict(search), *cautions(search), ""]))
+    write_atomically(folder / "verdict.txt", f"{search}\n")
     save_figure(search.plot(), folder / "front.png")
-    if search.draws is not None:
-        write_csv(search.draws, folder / DRAWS_FILE)
     if len(search.failures):
         write_csv(search.failures, folder / "failures.csv")
     if search.winner is not None:
@@ -342,17 +359,3 @@ def _write(search: Optimization, folder: Path) -> None:
         (folder / WINNER).mkdir()
         typical = {} if search.draws is None else Draws(search.draws).typical
         write_scenario(search.setup.varied(typical | search.winner), search.seed, folder / WINNER)
-
-
-def _options(search: Optimization) -> dict[str, Any]:
-    return {
-        "maximize" if search.goal.maximized else "minimize": search.goal.metric,
-        "require": [str(each) for each in search.requirements],
-        "allow_misleading": search.allow_misleading,
-        **({} if search.draws is None else {"calibration": True}),
-        **(
-            {"replicates": search.replicates}
-            if search.searched
-            else section_of(search.cells, search.replicates)
-        ),
-    }

@@ -1,6 +1,8 @@
 """Running a search's policies, under the scenario's own behaviour or across a calibration's draws."""
 
+import math
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,95 +10,111 @@ import pandas as pd
 
 from gameable.batch.calibration.draws import Changes, Draws
 from gameable.batch.compare.comparison import Policy
+from gameable.batch.intervals import Estimate, across_draws, mean, tabulated
 from gameable.batch.sweep.grid import Cells
 from gameable.batch.sweep.results import Sweep, last_rounds
 from gameable.batch.sweep.sweep import run_cells
 from gameable.batch.sweep.workers import Progress
+from gameable.core.arrays import Column, ratio
 from gameable.core.errors import IdleParameterWarning
 from gameable.core.rounds.metrics import improvement_share
+from gameable.core.streams import derived_seed
 from gameable.model.scenario import Setup
 
 # The search and its confirmation each get draws of their own.
 _SEARCHED_DRAWS, _CONFIRMING_DRAWS = 30, 100
+_CONFIRMATIONS = 20, 1000
 
 
 class Runner:
-    """Runs a search's sweeps under one measure of progress, and gathers their failures."""
+    """Runs the sweeps for about so many `policies` under one measure of progress, and gathers their failures.
+
+    A policy gets `runs` and the winner `confirmations`. With a calibration, each draw gets as many of them.
+    """
 
     def __init__(
         self,
+        setup: Setup,
+        seed: int,
         draws: Draws | None,
-        workers: int | None,
-        scheduler: str | None,
+        policies: int,
+        replicates: int,
         progress: Progress | None,
+        **backend: Any,
     ) -> None:
-        self.draws, self._progress = draws, progress
-        self._backend = {"workers": workers, "scheduler": scheduler}
-        self._done = self._total = 0
+        self._setup, self._seed, self._draws, self._progress, self._backend = (
+            setup,
+            seed,
+            draws,
+            progress,
+            backend,
+        )
+        self._searched: list[Changes] = draws.first(_SEARCHED_DRAWS) if draws else [{}]
+        self._confirming: list[Changes] = draws.last(_CONFIRMING_DRAWS) if draws else [{}]
+        # More than the search has, since only two policies are run.
+        confirmations = max(int(np.clip(5 * replicates, *_CONFIRMATIONS)), replicates)
+        self.runs = len(self._searched) * math.ceil(replicates / len(self._searched))
+        self.confirmations = len(self._confirming) * math.ceil(confirmations / len(self._confirming))
+        self._done, self._total = 0, (policies + 1) * self.runs + 2 * self.confirmations
         self._failures: list[pd.DataFrame] = []  # of each sweep
 
-    def runs_of(self, replicates: int, *, confirming: bool = False) -> int:
-        """How many runs a policy gets. With a calibration it is a whole number for each draw."""
-        draws = len(self._behaviours(confirming))
-        return draws * -(-replicates // draws)
-
-    def expect(self, runs: int) -> None:
-        self._total += runs
-
-    def means(self, setup: Setup, cells: Cells, replicates: int, seed: int) -> pd.DataFrame:
+    def means(self, cells: Cells) -> pd.DataFrame:
         """A row per cell: its last round's means, their errors and the number of `replicates` that ran."""
-        if self.draws is None:
-            return last_rounds(self._sweep(setup, cells, replicates, seed).summary).reset_index(drop=True)
-        behaviours = self._behaviours(confirming=False)
-        crossed = [{**draw, **cells.settings(cell)} for cell in range(len(cells)) for draw in behaviours]
-        each = self.runs_of(replicates) // len(behaviours)
-        summary = last_rounds(self._sweep(setup, Cells.from_list(crossed, each), each, seed).summary)
-        metrics = [name for name in summary if f"{name}_se" in summary]
-        by_cell = summary.groupby(np.arange(len(summary)) // len(behaviours))
-        means, errors = by_cell[metrics].mean(), by_cell[metrics].sem()
-        means["improvement_share"] = improvement_share(means.delta_tp.to_numpy(), means.delta_fp.to_numpy())
+        draws, played = len(self._searched), cells
+        if self._draws:
+            played = Cells.from_list(
+                [{**draw, **each} for each in policies_in(cells) for draw in self._searched], 1
+            )
+        summary = last_rounds(self._sweep(self._setup, played, self.runs // draws, self._seed).summary)
+        if not self._draws:
+            return summary.reset_index(drop=True)
+        by_cell = summary.groupby(np.arange(len(summary)) // draws)
         columns = {**cells.columns(np.arange(len(cells))), "round": by_cell["round"].first()}
-        for name in metrics:
-            columns |= {name: means[name], f"{name}_se": errors[name]}
+        for name in (each for each in summary if f"{each}_se" in summary):
+            columns |= {name: by_cell[name].mean(), f"{name}_se": by_cell[name].sem()}
+        columns["improvement_share"] = improvement_share(columns["delta_tp"], columns["delta_fp"])
         return pd.DataFrame({**columns, "replicates": by_cell.replicates.sum()})
 
-    def last_rounds(self, setup: Setup, policy: Policy, replicates: int, seed: int) -> pd.DataFrame:
-        """A row per run. Two policies get the same seeds and draws, row by row."""
-        behaviours, setup = self._behaviours(confirming=True), setup.varied(policy)
-        each = self.runs_of(replicates, confirming=True) // len(behaviours)
-        cells = Cells.from_list(
-            [{name: draw[name] for name in draw.keys() - policy.keys()} for draw in behaviours], each
+    def confirmation(self, winner: Policy, metrics: Iterable[str]) -> pd.DataFrame:
+        """A row per metric. Both policies get the same fresh seeds, so changes are paired."""
+        winners, currents, rows = self._fresh_runs(winner), self._fresh_runs({}), []
+        for metric in metrics:
+            new, old = _values(winners, metric), _values(currents, metric)
+            by_run = {"winner": new, "current": old, "change": new - old}
+            rows.append({"metric": metric} | {name: self._mean(each) for name, each in by_run.items()})
+        return tabulated(rows)
+
+    def finish(self) -> pd.DataFrame:
+        """End the progress, and give the runs that failed."""
+        self._reach(self._total)
+        return pd.concat(
+            [each for each in self._failures if len(each)] or self._failures[:1], ignore_index=True
         )
-        runs = self._sweep(setup, cells, each, seed, keep_runs=True).runs
+
+    def _fresh_runs(self, policy: Policy) -> pd.DataFrame:
+        setup, seed = self._setup.varied(policy), derived_seed(self._seed, "confirmation")
+        draws = [{name: draw[name] for name in draw.keys() - policy.keys()} for draw in self._confirming]
+        runs = self._sweep(
+            setup, Cells.from_list(draws, 1), self.confirmations // len(draws), seed, True
+        ).runs
         return runs[runs["round"] == setup.parameters.rounds]
 
-    def failures(self) -> pd.DataFrame:
-        failed = [each for each in self._failures if len(each)]
-        return pd.concat(failed, ignore_index=True) if failed else self._failures[0]
-
-    def finish(self) -> None:
-        self._reach(self._total)
-
-    def _behaviours(self, confirming: bool) -> list[Changes]:
-        if self.draws is None:
-            return [{}]
-        return self.draws.last(_CONFIRMING_DRAWS) if confirming else self.draws.first(_SEARCHED_DRAWS)
+    def _mean(self, values: Column) -> Estimate:
+        found = mean(values)
+        if not self._draws:
+            return found
+        # The runs' spread already holds their luck.
+        return across_draws(Estimate(*[found.value] * 3), np.tile(values[:, None], 3))
 
     def _sweep(
-        self, setup: Setup, cells: Cells, replicates: int, seed: int, *, keep_runs: bool = False
+        self, setup: Setup, cells: Cells, replicates: int, seed: int, keep_runs: bool = False
     ) -> Sweep:
         before = self._done
-        options: dict[str, Any] = {
-            "replicates": replicates,
-            "seed": seed,
-            "keep_runs": keep_runs,
-            **self._backend,
-        }
-        options["progress"] = lambda done, _: self._reach(before + done)
         with warnings.catch_warnings():
             if self._failures:  # the first sweep has named the levers that have no effect
                 warnings.simplefilter("ignore", IdleParameterWarning)
-            sweep = run_cells(setup, cells, **options)
+            options = {"progress": lambda done, _: self._reach(before + done), **self._backend}
+            sweep = run_cells(setup, cells, replicates=replicates, seed=seed, keep_runs=keep_runs, **options)
         self._failures.append(sweep.failures)
         return sweep
 
@@ -104,3 +122,17 @@ class Runner:
         self._done = done
         if self._progress:
             self._progress(done, max(self._total, done))
+
+
+def policies_in(cells: Cells) -> list[Policy]:
+    return [cells.settings(cell) for cell in range(len(cells))]
+
+
+def _values(runs: pd.DataFrame, metric: str) -> Column:
+    if metric != "improvement_share":
+        return runs[metric].to_numpy(dtype=float)
+    # A ratio of sums, as in a sweep's summary: these values have its mean and, to first order, its error.
+    improved = _values(runs, "delta_tp")
+    gained = improved + _values(runs, "delta_fp")
+    share = ratio(np.nansum(improved), np.nansum(gained))
+    return share + ratio(improved - share * gained, np.nanmean(gained))

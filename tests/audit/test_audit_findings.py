@@ -258,9 +258,9 @@ def test_optimize_misleads_only_if_it_is_allowed_to():
 @pytest.mark.parametrize(
     ("style", "value", "text"),
     [
-        (formats.change, -1234.4, "−1,234"),
-        (formats.change, -0.001, "0"),
-        (formats.change, 9.96, "+10"),
+        (formats.Money(1000, None).change, -1234.4, "−1,234"),
+        (formats.Money(1000, None).change, -0.001, "0"),
+        (formats.Money(1000, None).change, 9.96, "+10"),
         (formats.quantity, 126_666.7, "127,000"),
         (percent, 0.9999, ">99.9%"),
         (formats.share, 0.01234, "1.2%"),

@@ -9,7 +9,7 @@ from gameable.batch.audit.challengers import AUDITED, GIVEN, REFIT, STRATEGIC
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.options import FirstDay, Option, break_even_price, first_day
 from gameable.batch.audit.report.assumptions import money
-from gameable.batch.audit.report.formats import Words, people, quoted, ranged, ratio, share, some
+from gameable.batch.audit.report.formats import Words, joined, people, quoted, ranged, ratio, share, some
 from gameable.batch.audit.tables import FOUR_FIFTHS
 from gameable.batch.compare.lawful import misleads
 from gameable.batch.compare.search import check_lever
@@ -22,6 +22,7 @@ _MODELS = {
     REFIT: "the refit without fakeable fields",
     STRATEGIC: "the strategic classifier",
 }
+_SCALES = {"probability": percent, "points": "{:,.4g} points".format, "score": "a score of {:,.5g}".format}
 _OBSTACLES = {
     "unpriced": "That leaves out the price of the checks, as no `check_cost` is stated.",
     "deterrence": "That needs the checks to deter, as catching alone does not pay for them.",
@@ -45,11 +46,7 @@ def action(audit: Evidence, option: Option) -> str:
         return f"verify {some(option.fields, 3)} on {files}"
     steps = []
     if (shift := changes.get("threshold_shift")) is not None:
-        to = f"a `threshold_shift` of {shift:g}"
-        if cutoff:
-            to = {"probability": percent(cutoff.value), "points": f"{cutoff.value:,.4g} points"}.get(
-                cutoff.scale, f"a score of {cutoff.value:,.5g}"
-            )
+        to = _SCALES[cutoff.scale](cutoff.value) if cutoff else f"a `threshold_shift` of {shift:g}"
         steps.append(f"{'tighten' if shift > p.threshold_shift else 'loosen'} the cutoff to {to}")
     if (noise := changes.get("feedback_noise")) is not None:
         steps.append(
@@ -109,9 +106,9 @@ def recommendation(audit: Evidence) -> Words:
         return "No change is recommended.", _why_none(audit)
     doubts = list(_doubts(audit, option))
     return (
-        f"Recommended{' with doubts' * bool(doubts)}: {action(audit, option)}, to gain "
+        f"Recommended{' with doubts' if doubts else ''}: {action(audit, option)}, to gain "
         f"{money(audit).sum(option.gain.value)} per 1,000 applications {_evidence(audit)}.",
-        " ".join([_first_day(audit, option), *doubts]),
+        joined(_first_day(audit, option), *doubts),
     )
 
 
@@ -122,10 +119,11 @@ def _why_none(audit: Evidence) -> str:
         known = "." if audit.responding else ", and there is no evidence that people do."
         return f"Nothing that was tried clearly pays {_evidence(audit)}{known}"
     why = _OBSTACLES[best.obstacle(audit.responding)]
-    drawn = audit.setup.dataset.unknown_outcomes and best.today.approval > today(audit).approval
+    if audit.setup.dataset.unknown_outcomes and best.today.approval > today(audit).approval:
+        why += " It also rests on drawn outcomes."
     return (
         f"To {action(audit, best)} may gain {money(audit).estimate(best.gain)} per 1,000 applications "
-        f"{_evidence(audit)}. {why}{' It also rests on drawn outcomes.' * bool(drawn)}"
+        f"{_evidence(audit)}. {why}"
     )
 
 
@@ -180,7 +178,7 @@ def challengers(audit: Evidence) -> Words:
     if not table.wins.any():
         return (
             "No challenger wins: none clearly gains, without losing today or in the stress case.",
-            f"{detail} {notes}".strip(),
+            joined(detail, notes),
         )
     best = table[table.model == results.saved if results.saved else table.wins].iloc[0]
     detail += (
@@ -189,4 +187,4 @@ def challengers(audit: Evidence) -> Words:
     )
     if results.saved:
         detail += f" It is saved as {results.file}" + (f"; set {best.setting}." if best.setting else ".")
-    return f"A challenger wins: {model_title(best)}.", f"{detail} {notes}".strip()
+    return f"A challenger wins: {model_title(best)}.", joined(detail, notes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gameable.batch.audit.evidence import Evidence
-from gameable.batch.audit.report.formats import Money, people, quoted, some
+from gameable.batch.audit.report.formats import Money, joined, people, quoted, some
 from gameable.core.errors import counted
 from gameable.core.features import Feature
 from gameable.core.moves.costs import Costs
@@ -27,9 +27,10 @@ def rule_name(audit: Evidence) -> str:
     name = p.made_by.title
     if p.weights is not None or p.made_by.built_in:
         return name
-    cutoff = f"{100 * p.cutoff:g}%" if p.cutoff != 0.5 else ""
-    cutoff = cutoff if p.threshold is None else f"{p.threshold:,.6g} points"
-    return name + f" ({file})" * bool(file) + f" at a cutoff of {cutoff}" * bool(cutoff)
+    name = f"{name} ({file})" if file else name
+    if p.threshold is not None:
+        return f"{name} at a cutoff of {p.threshold:,.6g} points"
+    return name if p.cutoff == 0.5 else f"{name} at a cutoff of {100 * p.cutoff:g}%"
 
 
 def basis(audit: Evidence) -> str:
@@ -71,10 +72,10 @@ EXPLANATIONS = {
 
 
 def disclosure(audit: Evidence, explanation: str) -> str:
-    local = explanation == "weights" and audit.audited.published.linear is None
-    if local and audit.audited.published.card:
-        return "the points table and the cutoff"
-    return "local weights" if local else EXPLANATIONS[explanation]
+    rule = audit.audited.published
+    if explanation != "weights" or rule.linear:
+        return EXPLANATIONS[explanation]
+    return "the points table and the cutoff" if rule.card else "local weights"
 
 
 def stakes(audit: Evidence) -> str:
@@ -123,32 +124,22 @@ def concerns(audit: Evidence) -> tuple[list[str], list[str]]:
 
 # These are described in sentences or tables of their own.
 _TOLD_ELSEWHERE = (
-    *(
-        "preset",
-        "n_people",
-        "data",
-        "label",
-        "favorable",
-        "group",
-        "features",
-        "groups",
-        "weights",
-        "threshold",
-    ),
-    *("learner", "track_people", "test_data", "guessed", "tp_gain", "fp_loss", "amount", "currency"),
+    *("preset", "n_people", "data", "label", "favorable", "group", "features", "groups", "weights"),
+    *("threshold", "learner", "track_people", "test_data", "guessed"),
+    *("tp_gain", "fp_loss", "amount", "currency"),
 )
 
 
 def costs_source(audit: Evidence) -> str:
     """Where the costs of faking and improving come from."""
-    calibration = [audit.request.draws.sentence] if audit.request.draws else []
+    calibration = audit.request.draws.sentence if audit.request.draws else ""
     if audit.request.played:
-        return calibration[0]
+        return calibration
     costs, usual = (Costs.from_parameters(each) for each in (audit.parameters, Parameters()))
     source = "defaults from a published toy model, not from any lender's data"
     if (costs.fake_cost, costs.improve_cost) != (usual.fake_cost, usual.improve_cost):
         source = "the scenario's own: assumed, not measured"
-    return " ".join([*calibration, f"The costs of lying and improving are {source}."])
+    return joined(calibration, f"The costs of lying and improving are {source}.")
 
 
 def subject(audit: Evidence) -> str:
@@ -175,26 +166,25 @@ def can_be(feature: Feature) -> str:
         return "Follows others"
     title = CHANGE_TITLES["none" if feature.categorical and feature.change != "fake" else feature.change]
     blanks = {"fixed": "", "fill": "fill", "withhold": "withhold", "both": "fill or withhold"}[feature.blank]
-    return "; ".join(filter(None, (title, blanks, "hidden from the rule" * feature.hidden)))
+    return "; ".join(filter(None, (title, blanks, "hidden from the rule" if feature.hidden else "")))
 
 
 def limits(audit: Evidence) -> dict[Any, str]:
     """What holds for single inputs, beyond whether they can change."""
-    setup, found = audit.setup, {}
-    table, schema = setup.source.table, setup.source.schema
+    table, schema, found = audit.setup.source.table, audit.setup.source.schema, {}
     values = np.empty((0, len(schema.names))) if table is None else numeric_values(table, schema.features)
-    blank = dict(zip(schema.names, np.isnan(values).sum(axis=0).tolist(), strict=True))
-    far = (np.abs(values - schema.median) > WILD * schema.spread).sum(axis=0).tolist()
-    wild = dict(zip(schema.names, far, strict=True))
+    blank = dict(zip(schema.names, np.isnan(values).sum(axis=0), strict=True))
+    far = np.abs(values - schema.median) > WILD * schema.spread
+    wild = dict(zip(schema.names, far.sum(axis=0), strict=True))
     for name, each in schema.features.items():
         moves = each.change != "none"
         said = [
             each.formula,
             f"follows {each.follows}" if each.follows else "",
-            "changes with a loan's outcome" * bool(each.if_good or each.if_bad),
+            "changes with a loan's outcome" if each.if_good or each.if_bad else "",
             f"at least {each.min:,.10g}" if moves and each.min is not None else "",
             f"at most {each.max:,.10g}" if moves and each.max is not None else "",
-            f"only {each.direction}" * (each.direction != "any"),
+            f"only {each.direction}" if each.direction != "any" else "",
             f"checked on {percent(each.check_rate)} of approvals" if each.check_rate else "",
             f"a check costs {money(audit).price(each.check_cost)}" if each.check_cost else "",
             f"{listed(each.missing_codes, 'or')} means no value" if each.missing_codes else "",

@@ -1,14 +1,14 @@
 """The findings in order, and those of the first page: what is known without assuming any behaviour."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import advice, stress
-from gameable.batch.audit.report.assumptions import basis, concerns, drawn_outcomes, money, provisional
-from gameable.batch.audit.report.formats import Words, people, quoted, ratio, share, some, span
+from gameable.batch.audit.report.assumptions import basis, concerns, money, provisional
+from gameable.batch.audit.report.formats import Words, joined, people, quoted, ratio, share, some, span
 from gameable.batch.audit.tables import FOUR_FIFTHS
 from gameable.batch.compare.lawful import NO_REASONS, protected_inputs
 from gameable.batch.exposure import words
@@ -18,83 +18,55 @@ from gameable.core.privacy import FEWEST_SHOWN
 from gameable.data.tables.checks import SMALL_GROUP
 from gameable.views.text import listed, percent
 
-
-class Finding(NamedTuple):
-    topic: str  # by which the page places it
-    headline: str
-    detail: str
+ON_OUTCOMES = "loss", "advice", "premature", "challengers", "harm", "range"  # topics with sums or bad rates
 
 
-def worded_findings(audit: Evidence) -> list[Finding]:
-    """With the names of parameters in backticks."""
-    if audit.withheld:
-        parts = {"leak": _leak, "law": _law, "concerns": _concerns}
-    else:
-        parts = {"exposure": _exposure, "law": _law, "concerns": _concerns, "doors": _doors, "loss": _loss}
-        parts |= {"verify": _verify, "advice": advice.recommendation, "premature": advice.premature}
-        parts |= {"challengers": advice.challengers, "groups": _groups, "gaming": stress.gaming}
-        parts |= {
-            "harm": stress.harm,
-            "disclosure": stress.disclosure,
-            "range": stress.spread,
-            "watch": stress.watch,
-        }
-    first, *rest = (Finding(topic, *said) for topic, part in parts.items() if (said := part(audit)))
-    if provisional(audit) and not audit.withheld:
-        first = first._replace(headline=f"Provisional: {first.headline}")
-    return [first, *rest]
-
-
-def findings(audit: Evidence) -> list[Finding]:
-    """As plain text, for those who do not see the page and its notes."""
-    found, drawn = [], drawn_outcomes(audit)
-    for topic, headline, detail in worded_findings(audit):
-        detail += f" {drawn}" * (topic in ("loss", "advice", "premature", "challengers", "harm", "range"))
-        found.append(Finding(topic, headline.replace("`", ""), detail.replace("`", "").strip()))
-    return found
+def findings(audit: Evidence) -> dict[str, tuple[str, str]]:
+    """Each one's headline and detail, by topic. The names of parameters are in backticks."""
+    topics = _WITHOUT_VERDICT if audit.withheld else _TOPICS
+    return {topic: said for topic, say in topics.items() if (said := say(audit))}
 
 
 def _leak(audit: Evidence) -> Words:
     leaks = audit.request.leaks
     return (
         f"No verdict: {some([each.columns[0] for each in leaks])} may give the outcome away.",
-        " ".join(each.sentence for each in leaks)
-        + " A model that leans on such a leak looks almost impossible to game, so any figure would mislead.",
+        joined(
+            *(each.sentence for each in leaks),
+            "A model that leans on such a leak looks almost impossible to game, so any figure would mislead.",
+        ),
     )
 
 
 def _law(audit: Evidence) -> Words:
-    setup, p = audit.setup, audit.parameters
-    traits = protected_inputs(setup)
-    hidden = [name for name, each in setup.source.schema.features.items() if not each.disclose]
-    practices = [
-        f"The rule reads {some(traits)}: scoring on a protected trait is prohibited or restricted."
-        * bool(traits),
-        "The declined are given no reasons." * (p.explanation in NO_REASONS),
-        f"The declined are never told of {some(hidden)}, even as a main reason." * bool(hidden),
-    ]
-    return ("Lending law may forbid this.", " ".join(filter(None, practices))) if any(practices) else None
+    practices = []
+    if traits := protected_inputs(audit.setup):
+        practices.append(
+            f"The rule reads {some(traits)}: scoring on a protected trait is prohibited or restricted."
+        )
+    if audit.parameters.explanation in NO_REASONS:
+        practices.append("The declined are given no reasons.")
+    if hidden := [name for name, each in audit.setup.source.schema.features.items() if not each.disclose]:
+        practices.append(f"The declined are never told of {some(hidden)}, even as a main reason.")
+    return ("Lending law may forbid this.", joined(*practices)) if practices else None
 
 
 def _concerns(audit: Evidence) -> Words:
     leading, others = concerns(audit)
-    sentences = [
-        provisional(audit),
-        *leading,
-        f"The appendix has {len(others)} more." * bool(leading and others),
-    ]
-    if audit.audited.unseen is not None or not audit.audited.with_outcomes:
-        sentences.insert(0, basis(audit))
-    return ("Before you rely on this:", " ".join(filter(None, sentences))) if any(sentences) else None
+    unusual = audit.audited.unseen is not None or not audit.audited.with_outcomes
+    more = f"The appendix has {len(others)} more." if leading and others else ""
+    detail = joined(basis(audit) if unusual else "", provisional(audit), *leading, more)
+    return ("Before you rely on this:", detail) if detail else None
 
 
 def _exposure(audit: Evidence) -> Words:
+    mark = "Provisional: " if provisional(audit) else ""
     if (found := audit.exposure) is None:
-        return "What a lie can do was not searched.", audit.why_no_exposure
+        return f"{mark}What a lie can do was not searched.", audit.why_no_exposure
     headline, _, proof = words.findings(found)[0].partition(". ")
     if proof and audit.audited.held_out is not None:
         proof = f"{proof} It is scaled up from the held-out rows."
-    return headline.removesuffix(".") + ".", " ".join([proof, *words.cautions(found)]).strip()
+    return f"{mark}{headline.removesuffix('.')}.", joined(proof, *words.cautions(found))
 
 
 def open_to_lies(audit: Evidence) -> Exposure | None:
@@ -151,19 +123,17 @@ def _verify(audit: Evidence) -> Words:
     if first.break_even_share > 0:
         when = f"pays once {share(first.break_even_share)} of the declined would lie"
         when = when if first.break_even_share <= 1 else "would not pay even if all of the declined lied"
-        sooner = found.fields[
-            found.fields.break_even_share.between(0, min(first.break_even_share, 1), "neither")
-        ]
-        others = (
-            f" Verifying {quoted(row.feature)} pays sooner, at {share(row.break_even_share)}."
-            for row in sooner.nsmallest(1, "break_even_share").itertuples()
+        detail = f"On every approval, that {when}."
+        soonest = (
+            found.fields.query("break_even_share > 0").nsmallest(1, "break_even_share").astype(object).iloc[0]
         )
-        return headline, f"On every approval, that {when}.{''.join(others)}"
-    liars, catching = (
-        float(np.median(liar_shares(audit))),
-        found.setup.source.schema.features[first.feature].catch_rate,
-    )
-    saved = liars * catching * (whole["loss"] - first.loss_if_verified)
+        if soonest.break_even_share < min(first.break_even_share, 1):
+            detail += (
+                f" Verifying {quoted(soonest.feature)} pays sooner, at {share(soonest.break_even_share)}."
+            )
+        return headline, detail
+    liars, feature = float(np.median(liar_shares(audit))), audit.setup.source.schema.features[first.feature]
+    saved = liars * feature.catch_rate * (whole["loss"] - first.loss_if_verified)
     price = saved / (found.declined.accepted + liars * whole["admitted"] or np.nan)
     return headline, (
         f"No `check_cost` is stated. If {share(liars)} of the declined would lie, verifying every "
@@ -173,12 +143,9 @@ def _verify(audit: Evidence) -> Words:
 
 def adverse_today(audit: Evidence) -> pd.Series | None:
     """The group that fares worst today, if it is under four-fifths."""
-    table = audit.tables["groups"]
-    below = (
-        table
-        if table.empty
-        else table[(table.rows >= SMALL_GROUP) & (table.impact_ratio_before < FOUR_FIFTHS)]
-    )
+    if (table := audit.tables["groups"]).empty:
+        return None
+    below = table[(table.rows >= SMALL_GROUP) & (table.impact_ratio_before < FOUR_FIFTHS)]
     # A clear breach comes first, so that a smaller group's bad luck does not hide it.
     return None if below.empty else below.nsmallest(1, "impact_ratio_before_high").astype(object).iloc[0]
 
@@ -189,7 +156,7 @@ def _groups(audit: Evidence) -> Words:
         return "Adverse impact was not assessed.", "No `group` column was named."
     large = table[table.rows >= SMALL_GROUP]
     small = len(table) - len(large)
-    aside = f"Left out, with under {SMALL_GROUP} rows: {people(small, 'group')}." * bool(small)
+    aside = f"Left out, with under {SMALL_GROUP} rows: {people(small, 'group')}." if small else ""
     if len(large) < 2 or large.impact_ratio_before.isna().any():
         return "The groups cannot be compared.", aside or "There is one group, or nobody is approved."
     if (least := adverse_today(audit)) is None:
@@ -207,3 +174,23 @@ def _groups(audit: Evidence) -> Words:
         f"group (95% interval {span(impact, ratio)}). Under {FOUR_FIFTHS} is a customary warning, not a "
         f"legal finding. {aside}"
     ).strip()
+
+
+_WITHOUT_VERDICT: dict[str, Callable[[Evidence], Words]] = {"leak": _leak, "law": _law, "concerns": _concerns}
+_TOPICS = {
+    "exposure": _exposure,
+    "law": _law,
+    "concerns": _concerns,
+    "doors": _doors,
+    "loss": _loss,
+    "verify": _verify,
+    "advice": advice.recommendation,
+    "premature": advice.premature,
+    "challengers": advice.challengers,
+    "groups": _groups,
+    "gaming": stress.gaming,
+    "harm": stress.harm,
+    "disclosure": stress.disclosure,
+    "range": stress.spread,
+    "watch": stress.watch,
+}

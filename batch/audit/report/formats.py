@@ -12,15 +12,16 @@ from gameable.views.text import NOTHING, listed, number
 Words = tuple[str, str] | None  # a finding's headline and its detail, if there is anything to say
 
 
+def joined(*sentences: str) -> str:
+    """Leaves out those that are empty."""
+    return " ".join(filter(None, sentences))
+
+
 def amount(value: float, signed: bool = False) -> str:
     """People or money: whole from 10 up, and to two figures below."""
     if not abs(value) < 9.95:
         return _typeset(value, signed, places=0)
     return _typeset(float(f"{round(value, 2):.2g}"), signed)
-
-
-def change(value: float) -> str:
-    return amount(value, signed=True)
 
 
 class Money(NamedTuple):
@@ -29,22 +30,22 @@ class Money(NamedTuple):
     people: float
     currency: str | None
 
-    def plain(self, value: float) -> str:
-        return amount(1000 * value / self.people)
+    def plain(self, value: float, signed: bool = False) -> str:
+        return amount(1000 * value / self.people, signed)
 
     def change(self, value: float) -> str:
-        return change(1000 * value / self.people)
+        return self.plain(value, signed=True)
 
     def sum(self, value: float, signed: bool = False) -> str:
-        return self.marked((self.change if signed else self.plain)(value))
+        return self.marked(self.plain(value, signed))
 
     def price(self, value: float) -> str:
         """A single price, which is not scaled."""
         return self.marked(quantity(value))
 
     def estimate(self, value: Estimate) -> str:
-        interval = span(value, self.change)
-        return self.sum(value.value, True) + f" (95% interval {interval})" * (" to " in interval)
+        text, interval = self.sum(value.value, True), span(value, self.change)
+        return f"{text} (95% interval {interval})" if " to " in interval else text
 
     def marked(self, text: str) -> str:
         return f"{text} {self.currency}" if self.currency and text != NOTHING else text
@@ -54,9 +55,9 @@ def ratio(value: float) -> str:
     return _typeset(value, places=2)
 
 
-def quantity(value: float, signed: bool = False) -> str:
+def quantity(value: float) -> str:
     """A value in a feature's own units, to three figures."""
-    return "no limit" if math.isinf(value) else _typeset(float(f"{value:.3g}"), signed)
+    return "no limit" if math.isinf(value) else _typeset(float(f"{value:.3g}"))
 
 
 def span(estimate: Estimate, style: Callable[[float], str] = amount) -> str:
@@ -65,8 +66,8 @@ def span(estimate: Estimate, style: Callable[[float], str] = amount) -> str:
 
 def ranged(values: Iterable[float], style: Callable[[float], str] = amount) -> str:
     """From the least to the greatest, or one figure if they read alike."""
-    least, *others = sorted(values)
-    return " to ".join(dict.fromkeys(map(style, (least, *others[-1:]))))
+    known = sorted(each for each in values if not math.isnan(each)) or [math.nan]
+    return " to ".join(dict.fromkeys(map(style, (known[0], known[-1]))))
 
 
 def people(count: float, one: str = "applicant") -> str:
@@ -90,5 +91,7 @@ def share(value: float) -> str:
 
 def some(names: Sequence[Any], most: int = 4) -> str:
     """The first few, and how many more there are."""
-    shown = [*map(quoted, names[:most]), *[f"{len(names) - most} more"] * (len(names) > most)]
+    shown = list(map(quoted, names[:most]))
+    if len(names) > most:
+        shown.append(f"{len(names) - most} more")
     return listed(shown) if shown else ""

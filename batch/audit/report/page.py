@@ -21,10 +21,10 @@ _FILTERS = ("amount", "quantity", "people", "quoted", "ratio", "share", "some")
 def render_report(audit: Evidence, worded: Callable[[str], str] = lambda text: text.replace("`", "")) -> str:
     """Every sentence passes through `worded`, with the names of parameters in backticks."""
     setup = audit.setup
-    modules = {
-        each.__name__.rpartition(".")[2]: each for each in (advice, assumptions, findings, formats, stress)
-    }
-    environment = templates(Path(__file__).parent / "templates", **modules)
+    folder = Path(__file__).parent / "templates"
+    environment = templates(
+        folder, advice=advice, assumptions=assumptions, findings=findings, formats=formats, stress=stress
+    )
     environment.filters |= {name: getattr(formats, name) for name in _FILTERS}
     environment.filters |= {
         "rows": lambda table: [row for _, row in table.astype(object).iterrows()],
@@ -36,7 +36,7 @@ def render_report(audit: Evidence, worded: Callable[[str], str] = lambda text: t
         tables=audit.tables,
         setup=setup,
         p=setup.parameters,
-        found={each.topic: each for each in findings.worded_findings(audit)},
+        found=findings.findings(audit),
         money=assumptions.money(audit),
         curve=_curve,
         estimate=Estimate.read,

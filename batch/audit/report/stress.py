@@ -30,15 +30,20 @@ _OTHER_CASES = {
 
 def gaming(audit: Evidence) -> Words:
     p, gamed = audit.parameters, audit.response("gamed")
-    respond, lie = ("all" if each == 1 else share(each) for each in (p.responsive_share, 1 - p.honest_share))
-    interval = f" The 95% interval is {span(gamed)}." * bool(gamed.value or audit.request.played)
+    respond, lie = _all_or_share(p.responsive_share), _all_or_share(1 - p.honest_share)
+    rounds = f", for {p.rounds} rounds" if p.rounds > 1 else ""
+    interval = f" The 95% interval is {span(gamed)}." if gamed.value or audit.request.played else ""
     return (
         f"In the stress case, {amount(gamed.value)} of {people(audit.people)} would be approved only because "
         "of a lie.",
         f"{assumptions.costs_source(audit)} This is a simulation, not a forecast: the declined are told "
         f"{assumptions.disclosure(audit, p.explanation)}, {respond} weigh a response, and {lie} will lie if "
-        f"that pays{f', for {p.rounds} rounds' * (p.rounds > 1)}.{interval}",
+        f"that pays{rounds}.{interval}",
     )
+
+
+def _all_or_share(value: float) -> str:
+    return "all" if value == 1 else share(value)
 
 
 def harm(audit: Evidence) -> Words:
@@ -80,9 +85,7 @@ def other_cases(audit: Evidence) -> Iterator[tuple[str, pd.Series]]:
     """Each assumption that was varied, as the end of a sentence that starts "if", and its row."""
     p, tables = audit.parameters, audit.tables
     for _, row in tables["shares"].iterrows():
-        respond, lie = (
-            "all" if each == 1 else share(each) for each in (row.responsive_share, 1 - row.honest_share)
-        )
+        respond, lie = _all_or_share(row.responsive_share), _all_or_share(1 - row.honest_share)
         yield f"{respond.capitalize()} respond, and {lie} of those will lie", row
     for _, row in tables["behaviours"].query("not audited").iterrows():
         if row.behaviour != "biased" or p.explanation == "weights":
@@ -96,17 +99,13 @@ def other_cases(audit: Evidence) -> Iterator[tuple[str, pd.Series]]:
 
 
 def spread(audit: Evidence) -> Words:
-    rows = [
-        row
-        for name in ("disclosure", "shares", "behaviours", "costs", "map")
-        for _, row in audit.tables[name].iterrows()
-    ]
-    counts = ranged([audit.response("gamed").value, *(row.gamed for row in rows)])
+    rows = pd.concat(audit.tables[name] for name in ("disclosure", "shares", "behaviours", "costs", "map"))
+    counts = ranged([audit.response("gamed").value, *rows.gamed])
     if " to " not in counts:
         return f"The count is {counts} under every assumption tried.", ""
     sums, detail = assumptions.money(audit), ""
     if audit.audited.with_outcomes:
-        changes = [audit.outcome("institution_utility", "change").value, *(row.delta_utility for row in rows)]
+        changes = [audit.outcome("institution_utility", "change").value, *rows.delta_utility]
         detail = (
             f"The change in net margin is {sums.marked(ranged(changes, sums.change))} per 1,000 applications."
         )

@@ -35,12 +35,11 @@ def command(
     challenger: Challengers = None,
 ) -> None:
     """Report who could lie their way past a model, what that would cost, and what to change."""
-    from gameable.batch.audit.audit import REPORT_FILE, audit_files, write_audit
+    from gameable.batch.audit.audit import REPORT_FILE, Audit, check_audit_folder
     from gameable.batch.audit.evidence import run_audit
     from gameable.batch.audit.report.assumptions import drawn_outcomes
     from gameable.batch.audit.report.findings import findings
     from gameable.batch.audit.request import prepare_audit
-    from gameable.data.folders import check_result_folder, result_folder
 
     trusts_model = trust_pickle and bool(model or not challenger)  # or else the trust is for the challengers
     settings = options.settings(
@@ -57,14 +56,12 @@ def command(
         trust_pickle=trust_pickle,
     )
     seed = setup.chosen_seed(seed)
-    check_result_folder(out, audit_files(setup, calibrated=request.draws is not None))
+    check_audit_folder(out, setup, request)
     with progress_bar("Auditing") as progress:
         audit = run_audit(setup, seed, request=request, progress=progress)
-    # Written first, so that a closed pipe loses nothing.
-    with result_folder(out) as folder:
-        write_audit(audit, folder)
-    drawn = drawn_outcomes(audit).replace("`", "")
-    lines = [f"{head} {detail}" if topic in _IN_FULL else head for topic, head, detail in findings(audit)]
-    print_list("Notes", [note for note in setup.notes if note.replace("`", "") != drawn])
-    print_list("Findings", [*(line.removesuffix(drawn).strip() for line in lines), *filter(None, [drawn])])
+    Audit(audit).save(out)  # first, so that a closed pipe loses nothing
+    drawn = drawn_outcomes(audit)
+    lines = [" ".join(words) if topic in _IN_FULL else words[0] for topic, words in findings(audit).items()]
+    print_list("Notes", [note for note in setup.notes if note != drawn])
+    print_list("Findings", [line.replace("`", "").strip() for line in (*lines, drawn) if line])
     say(f"The report is {out / REPORT_FILE}")

@@ -29,7 +29,7 @@ from gameable.core.streams import generator
 from gameable.data.files import user_path
 from gameable.data.models.files import as_classifier, load_model, model_file_name, save_model
 from gameable.data.tables.columns import quoted_list
-from gameable.model.sources import model_inputs
+from gameable.data.tables.inputs import model_inputs
 
 BEST_FILE = "challenger.skops"
 AUDITED, REFIT, STRATEGIC = "audited", "refit", "strategic"

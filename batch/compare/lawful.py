@@ -6,8 +6,8 @@ from typing import Any
 from gameable.batch.compare.comparison import Policy, present_value
 from gameable.core.rules.names import matched_columns
 from gameable.data.tables.column_names import words
+from gameable.data.tables.inputs import model_inputs
 from gameable.model.scenario import Setup
-from gameable.model.sources import model_inputs
 
 NO_REASONS = ("none", "peers")  # explanations that tell the declined nothing
 _PROTECTED = re.compile(

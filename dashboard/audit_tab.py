@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import solara
-from solara import component_vue
 
 from gameable.batch.audit.evidence import run_audit
 from gameable.batch.audit.report.page import render_report
@@ -15,15 +14,10 @@ from gameable.batch.calibration.draws import Draws
 from gameable.core.cache import Same
 from gameable.core.errors import counted
 from gameable.dashboard.jobs import Job, Progress, Result, drawing
-from gameable.dashboard.later import Calibrated, calibration_facts, with_titles
+from gameable.dashboard.monitor_tab import Calibrated, calibration_facts, with_titles
 from gameable.dashboard.scenario import Facts, Scenario, what_changed
 from gameable.dashboard.wording import worded
-from gameable.views.dashboard.panels import Event
-
-
-class AuditView(NamedTuple):
-    report: str
-    withheld: bool  # a suspected leak bars any verdict
+from gameable.views.dashboard.vue import vue
 
 
 class Subject(NamedTuple):
@@ -50,12 +44,12 @@ class Subject(NamedTuple):
 
     @property
     def _changed(self) -> str:
-        return (
-            what_changed(self.calibration.facts, calibration_facts(self.scenario)) if self.calibration else ""
-        )
+        made = self.calibration
+        return what_changed(made.facts, calibration_facts(self.scenario)) if made else ""
 
 
-def audit_view(subject: Subject, progress: Progress) -> AuditView:
+def audit_view(subject: Subject, progress: Progress) -> dict[str, Any]:
+    """The `report`, and whether its verdict is `withheld` for a suspected leak."""
     scenario, draws = subject.scenario, subject.draws
     setup, table_name = scenario.to_run(), scenario.file_names.get("data")
     if draws and not draws.is_empty:
@@ -66,27 +60,21 @@ def audit_view(subject: Subject, progress: Progress) -> AuditView:
     )
     evidence = run_audit(setup, scenario.seed, request=request, progress=progress)
     with drawing:
-        report = render_report(evidence, worded=worded)
-    return AuditView(report, evidence.withheld)
+        return {"report": render_report(evidence, worded=worded), "withheld": evidence.withheld}
 
 
 @solara.component
-def AuditTab(to_audit: Callable[[], Subject], job: Job[AuditView]) -> None:
+def AuditTab(to_audit: Callable[[], Subject], job: Job[dict[str, Any]]) -> None:
     subject = to_audit()
-    scenario = subject.scenario
-    run = f"{scenario.title}: {counted(scenario.rounds, 'round')}, seed {scenario.seed}."
-    ticked = " The fields ticked under Exposure are not taken as verified here." * bool(scenario.verified)
-    _Audit(
-        about=f"{run} {subject.behaviour or 'People behave as set in the sidebar.'}{ticked}",
-        status=job.shown(subject.facts),
-        found=job.value and job.value._asdict(),
-        outdated=job.outdated(subject.facts),
-        event_run=lambda _: job.start(to_audit().facts, partial(audit_view, to_audit())),
-        event_cancel=lambda _: job.cancel(),
+    scenario, facts = subject.scenario, subject.facts
+    about = f"{scenario.title}: {counted(scenario.rounds, 'round')}, seed {scenario.seed}. "
+    about += subject.behaviour or "People behave as set in the sidebar."
+    if scenario.verified:
+        about += " The fields ticked under Exposure are not taken as verified here."
+
+    def run(_: Any) -> None:
+        job.start(to_audit().facts, partial(audit_view, to_audit()))
+
+    vue(
+        "audit", about=about, found=job.value, outdated=job.outdated(facts), event_run=run, **job.props(facts)
     )
-
-
-@component_vue("templates/audit.vue")
-def _Audit(
-    about: str, status: dict[str, Any], found: Any, outdated: str, event_run: Event, event_cancel: Event
-) -> None: ...

@@ -6,27 +6,21 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 import solara
-from solara import component_vue
 
 from gameable.batch.exposure import words
 from gameable.batch.exposure.exposure import Exposure, find_exposure
 from gameable.batch.exposure.fields import same_field
-from gameable.core.parameters import ABOUT
-from gameable.dashboard.concerns import drawn_outcomes, open_leaks
 from gameable.dashboard.jobs import Job, Progress, use_job
 from gameable.dashboard.limits import field, option_at
 from gameable.dashboard.scenario import Facts, Scenario, what_changed
 from gameable.dashboard.session import Session
-from gameable.dashboard.wording import OF_EXPOSURE, worded
-from gameable.views.dashboard.panels import Event
+from gameable.dashboard.wording import OF_EXPOSURE, drawn_outcomes, open_leaks, worded
+from gameable.views.dashboard.vue import vue
 from gameable.views.style import label
 from gameable.views.text import number, percent
 
 # The browser is given the answer for each of these sizes, so its sliders wait for nothing.
 _SIZES = np.linspace(0, 1, 101).round(2).tolist()
-_OF_RESPONDING = tuple(
-    name for name, about in ABOUT.items() if about.kind in ("behaviour", "time") and about.simulated
-)
 
 
 class Searched(NamedTuple):
@@ -35,9 +29,10 @@ class Searched(NamedTuple):
 
 
 def facts(scenario: Scenario) -> Facts:
-    """How people respond bears on exposure only if the rule is tuned for it."""
-    idle = ("rounds",) if scenario.parameters.anticipates else _OF_RESPONDING
-    return {**scenario.facts(but=(*idle, "liar_share")), "what is verified": verified(scenario)}
+    return {
+        **scenario.facts(but=(*scenario.beside_the_rule, "liar_share")),
+        "what is verified": verified(scenario),
+    }
 
 
 def fakeable(scenario: Scenario) -> list[Any]:
@@ -57,26 +52,27 @@ def with_verified(scenario: Scenario, place: Any, on: Any) -> Scenario:
 def searched(scenario: Scenario, progress: Progress) -> Searched:
     setup = scenario.to_run(1)
     found, p = find_exposure(setup, scenario.seed, list(verified(scenario)), progress), setup.parameters
-    sizes = sorted({*_SIZES, p.lie_size})
-    curve = [
-        {
-            "size": size,
-            "admitted": (row := found.at(size))["admitted"],
-            "loss": None if np.isnan(row["loss"]) else row["loss"],
-            "headline": words.headline(found, size)
+    curve = []
+    for size in sorted({*_SIZES, p.lie_size}):
+        row = found.at(size)
+        loss = None if np.isnan(row["loss"]) else row["loss"]
+        headline = (
+            words.headline(found, size)
             if found.by_field and len(found.declined)
-            else words.findings(found)[0],
-        }
-        for size in sizes
-    ]
+            else words.findings(found)[0]
+        )
+        curve.append({"size": size, "admitted": row["admitted"], "loss": loss, "headline": headline})
     anyone = bool(found.by_field) and found.admitted().any()
     of_this_size = [*words.why_a_gain(found), *words.advice(found)] if anyone else []
-    leaks = {each.sentence for each in setup.leaks}
+    said = {*(each.sentence for each in setup.leaks), *setup.idle.values()}
     notes = [
         *drawn_outcomes(setup),
-        *(each for each in found.notes if each not in (*leaks, *setup.idle.values())),
+        *(each for each in found.notes if each not in said),
+        *words.assumptions(found),
     ]
-    sampled = setup.source.table is not None and p.n_people != setup.source.size
+    sample = ""
+    if setup.source.table is not None and p.n_people != setup.source.size:
+        sample = f"In a sample of {p.n_people:,} of the table's {setup.source.size:,} rows."
     priced = any(each.check_cost for each in setup.source.schema.features.values())
     shown = {
         "curve_json": json.dumps(curve),
@@ -84,15 +80,15 @@ def searched(scenario: Scenario, progress: Progress) -> Searched:
         "size": p.lie_size,
         "currency": p.currency or "",
         "fields": {
-            label(row["feature"]): _field_cells(row)[: 2 + priced] for row in found.fields.to_dict("records")
+            label(row["feature"]): _field_cells(row, priced) for row in found.fields.to_dict("records")
         },
-        "sample": f"In a sample of {p.n_people:,} of the table's {setup.source.size:,} rows." * sampled,
+        "sample": sample,
         "provisional": bool(setup.guesses),
         "priced": priced,
         "doors": list(map(worded, words.doors(found))),
         "advice": list(map(worded, of_this_size)),
         "leaks": open_leaks(setup),
-        "notes": list(map(worded, dict.fromkeys([*notes, *words.assumptions(found)]))),
+        "notes": list(map(worded, dict.fromkeys(notes))),
     }
     return Searched(found, shown)
 
@@ -110,10 +106,11 @@ def applicant(found: Exposure, wanted: int | None) -> dict[str, Any] | None:
     return {"person": person, "lie": lie, "next": int(ranked[(place + 1) % len(ranked)])}
 
 
-def _field_cells(row: dict[Any, Any]) -> list[str]:
+def _field_cells(row: dict[Any, Any], priced: bool) -> list[str]:
     share, at_least = row["break_even_share"], "" if row["proved"] else "≥ "
     pays = "never" if share > 1 else "no price given" if share == 0 else percent(share)
-    return [at_least + number(row["alone"]), at_least + number(row["if_verified"]), pays]
+    counts = [at_least + number(row[name]) for name in ("alone", "if_verified")]
+    return [*counts, pays] if priced else counts
 
 
 @solara.component
@@ -135,43 +132,26 @@ def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
         with session.answering(str(name := field(event, "name"))):
             session.set(name, field(event, "value"))
 
-    def verify(event: Any) -> None:
-        with session.answering():
-            session.edit(with_verified(session.scenario, field(event, "place"), field(event, "on")))
+    def verify(place: Any, on: Any) -> None:
+        session.edit(with_verified(session.scenario, place, on))
+
+    def meet(person: Any) -> None:
+        set_wanted(person if isinstance(person, int) and abs(person) < 2**53 else None)
 
     solara.use_effect(keep_up, [due, running, scenario.edition])
     # A new size leaves the curve as it is. Only the fields are searched again.
     beyond_size = latest and what_changed({**latest.facts, "lie_size": now["lie_size"]}, now)
-    _Exposure(
+    vue(
+        "exposure",
         found=latest and latest.value.shown,
-        status=job.shown(now),
         obstacle=obstacle,
         outdated=bool(beyond_size),
         settings={name: getattr(scenario.parameters, name) for name in OF_EXPOSURE},
         fields=[[label(name), name in scenario.verified] for name in fakeable(scenario)] if shown else [],
-        applicant=solara.use_memo(
-            lambda: latest and applicant(latest.value.found, wanted), [id(latest), wanted]
-        ),
+        applicant=solara.use_memo(lambda: latest and applicant(latest.value.found, wanted), [latest, wanted]),
         event_setting=setting,
-        event_verify=verify,
-        event_meet=lambda person: set_wanted(
-            person if isinstance(person, int) and abs(person) < 2**53 else None
-        ),
+        event_verify=session.handler(verify, "place", "on"),
+        event_meet=meet,
         event_retry=lambda _: job.start(now, partial(searched, scenario)),
+        **job.props(now),
     )
-
-
-@component_vue("templates/exposure.vue")
-def _Exposure(
-    found: Any,
-    status: dict[str, Any],
-    obstacle: str,
-    outdated: bool,
-    settings: dict[str, float | None],
-    fields: list[Any],
-    applicant: Any,
-    event_setting: Event,
-    event_verify: Event,
-    event_meet: Event,
-    event_retry: Event,
-) -> None: ...

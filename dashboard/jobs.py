@@ -1,9 +1,9 @@
 """Long work on a copy of the scenario, in a thread, while the page answers."""
 
-import operator
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import solara
@@ -33,7 +33,8 @@ class _Cancelled(Exception):
     pass
 
 
-class Result(NamedTuple, Generic[Value]):
+@dataclass(eq=False)
+class Result(Generic[Value]):
     value: Value
     facts: Facts  # what it was made from
 
@@ -43,7 +44,7 @@ class Job(Generic[Value]):
 
     def __init__(self) -> None:
         self.status = solara.Reactive(Status())
-        self.result: solara.Reactive[Result[Value] | None] = solara.Reactive(None, equals=operator.is_)
+        self.result: solara.Reactive[Result[Value] | None] = solara.Reactive(None)
         self.asked: Facts = {}  # what the latest work was started from
         self._stop = threading.Event()
         self._reported = 0.0
@@ -57,11 +58,11 @@ class Job(Generic[Value]):
         changed = self.result.value and what_changed(self.result.value.facts, facts)
         return f"You have changed {changed} since." if changed else ""
 
-    def shown(self, facts: Facts) -> dict[str, Any]:
-        """The status for the page. A failure under other facts is no longer shown."""
+    def props(self, facts: Facts) -> dict[str, Any]:
+        """For a template that shows how the job goes. A failure under other facts is no longer shown."""
         status = self.status.value
         stands = status.state != "failed" or not what_changed(self.asked, facts)
-        return (status if stands else Status())._asdict()
+        return {"status": (status if stands else Status())._asdict(), "event_cancel": lambda _: self.cancel()}
 
     def start(self, facts: Facts, work: Callable[[Progress], Value]) -> None:
         if self.status.value.state == "running":

@@ -1,7 +1,6 @@
 """Which columns of an uploaded table could be the outcome or the group, and why the others cannot."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
@@ -14,81 +13,50 @@ from gameable.views.style import label
 _MOST_OUTCOMES = 12  # spellings included
 _MOST_GROUPS = 30
 _NEAR_MISSES = 4
+_UNFIT = {0: "holds no outcomes", 1: "has only one value"}
 
 
-@dataclass(frozen=True, eq=False)
 class Candidates:
-    outcomes: dict[Any, list[Any]]  # each column that could be the label, and its values
-    undecided: set[Any]  # those with more than two values, each of which must be given a side
-    unfit: dict[Any, str]  # why each other column cannot
-    near_misses: list[str]  # the same, in full, of those that look like a label
-    groupings: list[Any]
-
-    @classmethod
-    def in_table(cls, frame: pd.DataFrame, named: Any = None) -> Self:
+    def __init__(self, frame: pd.DataFrame, named: Any = None) -> None:
         """A column that a scenario has `named` as its outcome is one, however many values it has."""
-        distinct = {column: _distinct(values) for column, values in frame.items()}
-        few = {
-            each: _values(frame[each])
-            for each, count in distinct.items()
-            if 0 < count <= _MOST_OUTCOMES or each == named
-        }
-        clean = {
-            each: values
-            for each, values in few.items()
-            if len(values) == 2 and _is_label(frame[each], values[0])
-        }
-        others = {
-            each: values
-            for each, values in few.items()
-            if each not in clean and (2 <= len(values) <= len(frame) / 2 or each == named)
-        }
-        outcomes = clean | others
-        unfit = {
-            each: _why_unfit(len(few[each]) if each in few else count)
-            for each, count in distinct.items()
-            if each not in outcomes
-        }
+        distinct = {name: _distinct(cells) for name, cells in frame.items()}
+        clean, others = {}, {}
+        self.unfit: dict[Any, str] = {}  # why a column cannot be the outcome
+        for name, count in distinct.items():
+            few = 0 < count <= _MOST_OUTCOMES or name == named
+            values = _values(frame[name]) if few else []
+            if len(values) == 2 and good_outcome(frame[name], values[0]) is not None:
+                clean[name] = values
+            elif 2 <= len(values) <= len(frame) / 2 or name == named:
+                others[name] = values
+            else:
+                found = len(values) if few else count
+                self.unfit[name] = _UNFIT.get(found, f"has {found:,} values")
+        self.outcomes: dict[Any, list[Any]] = clean | others  # each column that could be, and its values
+        self.undecided = {name for name in others if len(others[name]) > 2}  # each value must be given a side
+        self.groupings = [name for name, count in distinct.items() if 2 <= count <= _MOST_GROUPS]
         # An outcome is usually among the last columns.
-        near = [each for each in unfit if distinct[each] in (1, 2)][-_NEAR_MISSES:]
-        near_misses = [f"{label(each)} cannot be the outcome: it {unfit[each]}." for each in near]
-        groupings = [each for each, count in distinct.items() if 2 <= count <= _MOST_GROUPS]
-        return cls(
-            outcomes, {each for each in others if len(others[each]) > 2}, unfit, near_misses, groupings
-        )
-
-    def title(self, column: Any) -> str:
-        return label(column) + (f" ({len(self.outcomes[column])} values)" if column in self.undecided else "")
+        near = [name for name in self.unfit if distinct[name] in (1, 2)][-_NEAR_MISSES:]
+        self.near_misses = [f"{label(name)} cannot be the outcome: it {self.unfit[name]}." for name in near]
 
 
-def evident_good(column: pd.Series) -> Any:
+def good_outcome(cells: pd.Series, favorable: Any = None) -> Any:
+    """The `favorable` value, or else the evident one. None if the column cannot be read as outcomes so."""
     try:
-        return read_labels(column).favorable
+        return read_labels(cells, favorable).favorable
     except InputError:
         return None
 
 
-def _distinct(values: pd.Series) -> int:
+def _distinct(cells: pd.Series) -> int:
     try:
-        return values.nunique()
+        return cells.nunique()
     except TypeError:  # lists or records
         return 0
 
 
-def _values(column: pd.Series) -> list[Any]:
+def _values(cells: pd.Series) -> list[Any]:
     """Each outcome once, in its first spelling."""
-    spellings = [plain(each) for each in column.dropna().unique()]
+    spellings = [plain(each) for each in cells.dropna().unique()]
     first = {value_key(each): each for each in reversed(spellings)}
     return sorted((each for key, each in first.items() if key != ""), key=str)
-
-
-def _is_label(column: pd.Series, good: Any) -> bool:
-    try:
-        read_labels(column, good)
-    except InputError:
-        return False
-    return True
-
-
-def _why_unfit(distinct: int) -> str:
-    return {0: "holds no outcomes", 1: "has only one value"}.get(distinct, f"has {distinct:,} values")

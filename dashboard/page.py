@@ -4,25 +4,23 @@ import json
 from typing import Any
 
 import solara
-from solara import component_vue
 
 from gameable.dashboard import hosting
 from gameable.dashboard.audit_tab import AuditTab, Subject
-from gameable.dashboard.concerns import drawn_outcomes, open_leaks
 from gameable.dashboard.controls import own_changes, sections
 from gameable.dashboard.data_tab import DataTab
 from gameable.dashboard.download_tab import DownloadTab
 from gameable.dashboard.exposure_tab import ExposureTab
 from gameable.dashboard.jobs import use_job
-from gameable.dashboard.later_tab import LaterTab
+from gameable.dashboard.monitor_tab import MonitorTab
 from gameable.dashboard.scenario import opening_scenario
-from gameable.dashboard.session import SIMULATE, Session
+from gameable.dashboard.session import SIMULATE, TABS, Session
 from gameable.dashboard.sweep_tab import SweepTab
-from gameable.dashboard.wording import CONTROLS, worded
-from gameable.views.dashboard.panels import Event, LatestRound, Prose, pin_caption
+from gameable.dashboard.wording import CONTROLS, drawn_outcomes, open_leaks, worded
+from gameable.views.dashboard.panels import LatestRound, pin_caption
 from gameable.views.dashboard.snapshot import Snapshot
+from gameable.views.dashboard.vue import vue
 
-_TABS = [SIMULATE, "Sweep", "Your data", "Exposure", "Audit", "Monitor", "Download"]
 _OF_A_TABLE = ("Exposure", "Audit", "Monitor")
 
 
@@ -38,48 +36,42 @@ def Page() -> None:
     state = session.state.value
     scenario, run, pin, current = state.scenario, state.run, state.pin, state.run_is_current
     # The tab on show stays, so that choosing a preset takes nothing away from under the pointer.
-    tabs = [name for name in _TABS if name not in _OF_A_TABLE or scenario.table or name == state.tab]
+    tabs = [name for name in TABS if name not in _OF_A_TABLE or scenario.table or name == state.tab]
     # The audit builds on the calibration, and the download on the audit.
     calibrating, auditing = use_job(), use_job()
     to_audit = solara.use_memo(
         lambda: lambda: Subject(session.state.value.scenario, calibrating.result.value), []
     )
 
-    def go(tab: Any) -> None:
-        with session.answering():
-            session.go(tab if tab in _TABS else SIMULATE)
-
-    def undo(_: Any) -> None:
-        with session.answering():
-            session.undo()
-
-    waiting = (
-        "" if current or state.tab != SIMULATE else scenario.obstacle or "This scenario cannot be played."
-    )
+    waiting = ""
+    if state.tab == SIMULATE and not current:
+        waiting = scenario.obstacle or "This scenario cannot be played."
     bodies = [
         SimulateTab(scenario.watch, run, pin, waiting),
         SweepTab(session, scenario),
         DataTab(session, scenario, state.tab == "Your data"),
         ExposureTab(session, scenario, state.tab == "Exposure"),
         AuditTab(to_audit, auditing),
-        LaterTab(session, scenario, calibrating),
+        MonitorTab(session, scenario, calibrating),
         DownloadTab(to_audit, auditing),
     ]
     # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.
     pages = [
         solara.Div(children=[body], classes=["tab", "open" if name == state.tab else "closed"])
-        for name, body in zip(_TABS, bodies, strict=True)
+        for name, body in zip(TABS, bodies, strict=True)
     ]
-    header = _Header(
+    header = vue(
+        "header",
         tabs=tabs,
         tab=state.tab,
         problem=state.problem,
         undoable=state.undo.sentence if state.undo else "",
-        event_go=go,
-        event_undo=undo,
+        event_go=session.handler(session.go, "tab"),
+        event_undo=session.handler(session.undo),
         event_dismiss=lambda _: session.dismiss(),
     )
-    controls = _Controls(
+    controls = vue(
+        "controls",
         state={
             "scenarios": list(session.scenarios.items()),
             "scenario": scenario.key,
@@ -87,7 +79,9 @@ def Page() -> None:
             "seed": str(scenario.seed),
             "round": scenario.rounds,
             "can_step": state.can_step,
-            "pinned": "" if pin is None else pin_caption(run, pin, CONTROLS),
+            "pinned": ""
+            if pin is None
+            else pin_caption(run, pin, [name for name in CONTROLS if name != "rounds"]),
             "answered": state.answered,
         },
         sections_json=solara.use_memo(lambda: json.dumps(sections(scenario)), [scenario.edition]),
@@ -104,24 +98,8 @@ def SimulateTab(watch: str, run: Snapshot, pin: Snapshot | None, waiting: str) -
     warnings = [*open_leaks(run.setup), *(worded(each.sentence) for each in run.rule_concerns)]
     with solara.Div():
         with solara.Div(classes=["closed"] if waiting else []):
-            Prose(title="", text=watch, notes=[*warnings, *drawn_outcomes(run.setup)])
+            vue("prose", title="", text=watch, notes=[*warnings, *drawn_outcomes(run.setup)])
             LatestRound(run, pin, worded)
         if waiting:
             with solara.Div(classes=["waiting"]):
-                Prose(title="Not ready to simulate", text=f"{waiting} See Your data.", notes=[])
-
-
-@component_vue("templates/header.vue")
-def _Header(
-    tabs: list[str],
-    tab: str,
-    problem: str,
-    undoable: str,
-    event_go: Event,
-    event_undo: Event,
-    event_dismiss: Event,
-) -> None: ...
-
-
-@component_vue("templates/controls.vue")
-def _Controls(state: dict[str, Any], sections_json: str, toolbar: bool, event_request: Event) -> None: ...
+                vue("prose", title="Not ready to simulate", text=f"{waiting} See Your data.", notes=[])

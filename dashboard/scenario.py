@@ -5,14 +5,15 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
+
+import pandas as pd
 
 from gameable.batch.later.record import Recorded
 from gameable.core.cache import Cache, as_key
 from gameable.core.errors import InputError
-from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.parameters import ABOUT, DEFAULTS, Learner, Parameters, learner_of
 from gameable.core.rules.black_box.adapter import input_names
-from gameable.core.rules.card.scorecard import Scorecard, is_bare_card
 from gameable.dashboard import limits
 from gameable.dashboard.columns import Columns, Edits
 from gameable.dashboard.outcomes import Candidates
@@ -28,11 +29,16 @@ from gameable.views.text import listed
 # The scenario that the server was started with, and the visitor's own. A preset's key is its name.
 SERVED, UPLOADED = "scenario", "upload"
 
+SIDES = ("favorable", "unfavorable")
+
 _OWN_WATCH = "See who gets in on a false report, and what detection or a stricter threshold changes."
 _AS_IN_THE_TABLE = ("label", "favorable", "unfavorable", "group", "sample_weight", "amount", "exclude")
 _OF_INFERENCE = (
     *("data", "label", "favorable", "unfavorable", "group", "sample_weight", "outcome"),
     *("exclude", "missing_values", "learner", "weights", "threshold", "features", "guessed"),
+)
+_OF_RESPONDING = tuple(
+    name for name, about in ABOUT.items() if about.kind in ("behaviour", "time") and about.simulated
 )
 _FACT_TITLES = {
     **{name: f"“{TITLES.get(name, about.title)}”" for name, about in ABOUT.items()},
@@ -45,11 +51,6 @@ _FACT_TITLES = {
 }
 
 Facts = Mapping[str, Hashable]
-
-
-class Refusal(NamedTuple):
-    typed: str
-    why: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,22 +67,26 @@ class Scenario:
     edits: Edits = field(default_factory=dict)
     vouched: frozenset[Any] = frozenset()  # suspected leaks that are said to be known before the decision
     verified: tuple[Any, ...] = ()  # the inputs that exposure takes to be verified
-    refused: Mapping[str, Refusal] = field(default_factory=dict)  # by box: text that is yet to be mended
+    # By box, text that is yet to be mended: what was `typed`, and `why` it cannot be used.
+    refused: Mapping[str, dict[str, str]] = field(default_factory=dict)
     file_names: Mapping[str, str] = field(default_factory=dict)  # by parameter
     later: Recorded | None = None  # a table of later applications
     later_columns: Mapping[str, Any] = field(default_factory=dict)  # such as its `id`
-    candidates: Candidates | None = None
+    candidates: Candidates = field(default_factory=lambda: Candidates(pd.DataFrame()))
     earlier: Setup | None = None  # shares its table and fits
     edition: object = field(default_factory=object, init=False)  # new with every edit but of the round
 
     @classmethod
     def from_setup(cls, key: str, title: str, setup: Setup, seed: int) -> Self:
+        """Any suspected leak that the setup does not leave open stays settled."""
         p, table, settings = setup.parameters, setup.dataset.table, dict(setup.settings)
-        path = settings.get("data")
-        names = {"data": Path(path).name} if isinstance(path, Path | str) else {}
-        candidates = None
+        of_table: dict[str, Any] = {}
+        if isinstance(path := settings.get("data"), Path | str):
+            of_table["file_names"] = {"data": Path(path).name}
         if table is not None:
-            candidates = Candidates.in_table(table.frame, p.label)
+            of_table["candidates"] = candidates = Candidates(table.frame, p.label)
+            leaks = (each.columns[0] for each in setup.leaks)
+            of_table["vouched"] = frozenset(setup.source.schema.features).difference(setup.guesses, leaks)
             spelt = {name: getattr(p, name) for name in _AS_IN_THE_TABLE}
             if p.label in candidates.undecided and p.unfavorable is None:  # all that is not good is bad
                 good = set(map(value_key, several(p.favorable)))
@@ -90,18 +95,7 @@ class Scenario:
                 ]
             settings = {name: value for name, value in settings.items() if name not in spelt}
             settings |= {"data": table} | {name: value for name, value in spelt.items() if value is not None}
-        return cls(
-            key,
-            title,
-            settings,
-            settings,
-            p,
-            seed,
-            p.rounds,
-            file_names=names,
-            candidates=candidates,
-            earlier=setup,
-        )
+        return cls(key, title, settings, settings, p, seed, p.rounds, earlier=setup, **of_table)
 
     @classmethod
     def from_preset(cls, name: str, seed: int = 0) -> Self:
@@ -118,6 +112,10 @@ class Scenario:
         refused = {box: each for box, each in self.refused.items() if box not in (*changes, *unset)}
         return self.replaced(settings=settings, refused=refused)
 
+    def chosen(self, choices: Mapping[str, Any]) -> Self:
+        """The same, where None takes a setting away."""
+        return self.changed(choices, unset=[name for name, value in choices.items() if value is None])
+
     def at_round(self, rounds: int) -> Self:
         """Nothing that was worked out depends on the round, so all of it is kept."""
         other = copy(self)
@@ -127,6 +125,20 @@ class Scenario:
     @property
     def table(self) -> Table | None:
         return self.settings.get("data")
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        if self.table is None:
+            raise InputError("Upload a table first.")
+        return self.table.frame
+
+    @property
+    def excluded(self) -> list[Any]:
+        return list(several(self.settings.get("exclude")))
+
+    @property
+    def learner(self) -> Learner:
+        return learner_of(self.settings.get("learner", DEFAULTS["learner"]))
 
     @property
     def model(self) -> Any:
@@ -145,7 +157,7 @@ class Scenario:
     def last_round(self) -> int:
         return max(limits.ROUNDS, self.opened.rounds if self.key == SERVED else 0)
 
-    @property
+    @cached_property
     def changes(self) -> dict[str, Any]:
         """The sidebar's settings that are not as they were when it was opened."""
         stated = {
@@ -158,7 +170,7 @@ class Scenario:
     def has_outcome(self) -> bool:
         """Whether the outcome column and its sides are chosen, or there is said to be none."""
         label = self.settings.get("label")
-        sides = ["favorable", *["unfavorable"] * bool(self.candidates and label in self.candidates.undecided)]
+        sides = SIDES if label in self.candidates.undecided else ["favorable"]
         return self.table is None or label == NO_LABEL or all(side in self.settings for side in sides)
 
     @property
@@ -193,7 +205,7 @@ class Scenario:
     @property
     def obstacle(self) -> str:
         """What must be mended before there can be any result; empty if nothing."""
-        refusals = (each.why for each in self.refused.values())
+        refusals = (each["why"] for each in self.refused.values())
         return next(refusals, "") or (explained(self.fault) if self.fault else "")
 
     def to_run(self, rounds: int | None = None) -> Setup:
@@ -204,12 +216,13 @@ class Scenario:
 
     def facts(self, *, but: Collection[str] = ()) -> Facts:
         """All that a result can rest on. A result is out of date when these are no longer its own."""
-        values = {**dict(self.opened), **self._in_force, "seed": self.seed, "rounds": self.rounds}
-        if self.table is not None:
-            values |= {"features": self.parameters.features, "guessed": self.parameters.guessed}
-            values["exclude"] = [each.columns for each in self.setup.leaks] if self.is_complete else None
-            values |= {name: self.settings.get(name) for name in _AS_IN_THE_TABLE if name != "exclude"}
-        return {name: _fact(value) for name, value in values.items() if name not in but}
+        facts = {**self._facts, "rounds": self.rounds}
+        return {name: fact for name, fact in facts.items() if name not in but}
+
+    @property
+    def beside_the_rule(self) -> tuple[str, ...]:
+        """Facts with no bearing on the first rule. People's behaviour has one if the rule anticipates it."""
+        return ("rounds",) if self.parameters.anticipates else _OF_RESPONDING
 
     @cached_property
     def columns(self) -> Columns:
@@ -217,8 +230,20 @@ class Scenario:
         assert dataset.table is not None
         assert dataset.inference is not None
         taken = [self.settings.get(name) for name in ("label", "sample_weight", "outcome")]
-        named = bool(input_names(self.model) or self.settings.get("weights"))
-        return Columns(dataset.table.frame, dataset.inference, self.edits, named, taken)
+        named = input_names(self.model) or self.settings.get("weights")
+        return Columns(dataset.table.frame, dataset.inference, self.edits, taken, optional=not named)
+
+    @cached_property
+    def _facts(self) -> Facts:
+        """A value that only follows from another stays as it was opened, so that it counts as no change."""
+        stated = {
+            name: value for name, value in self.parameters if name in self.start
+        }  # perhaps cleared since
+        values = {**dict(self.opened), **stated, **self._in_force, "seed": self.seed}
+        if self.table is not None:
+            values |= {"features": self.parameters.features, "guessed": self.parameters.guessed}
+            values["exclude"] = [each.columns for each in self.setup.leaks] if self.is_complete else None
+        return {name: _fact(value) for name, value in values.items()}
 
     @cached_property
     def _inferred(self) -> Setup:
@@ -229,7 +254,7 @@ class Scenario:
             name: each for name, each in self._in_force.items() if name.partition(".")[0] in _OF_INFERENCE
         }
         # A points table needs a cutoff, which has no bearing on the columns.
-        return self._assembled({"threshold": 0} | given if is_bare_card(self.model) else given)
+        return self._assembled({"threshold": 0} | given if self.learner.needs_threshold else given)
 
     @cached_property
     def _prepared(self) -> Setup | InputError:
@@ -243,27 +268,27 @@ class Scenario:
     @property
     def _in_force(self) -> dict[str, Any]:
         """A setting that does not go with the present rule is kept for the next one, but does not apply."""
-        model, card = self.model, isinstance(self.model, Scorecard)
+        learner, own = self.learner, self.model is not None
         idle = {
-            "threshold": not (card or self.settings.get("weights")),
-            "cutoff": is_bare_card(model) if card else not (model is None or hasattr(model, "predict_proba")),
-            "retrain_every": card or not (model is None or hasattr(model, "fit")),
-            "favorable_class": model is None or card,
+            "threshold": not (learner.points_table or self.settings.get("weights")),
+            "cutoff": own and not learner.has_probabilities,
+            "retrain_every": not learner.can_refit,
+            "favorable_class": not own or learner.points_table,
         }
         settings = {name: value for name, value in self.settings.items() if not idle.get(name)}
         return settings | {"rounds": self.last_round}
 
     def _with_columns(self) -> Setup:
         columns, settings = self.columns, self._in_force
-        if is_bare_card(self.model) and "threshold" not in settings:
+        if self.learner.needs_threshold and "threshold" not in settings:
             raise InputError("Give the points table's cutoff: the least total that is accepted.")
         most = limits.most_people(len(columns.inputs), linear=self._inferred.parameters.made_by.linear)
-        if self.key != SERVED and len(columns.frame) > most:
+        if self.key != SERVED and len(self.frame) > most:
             settings.setdefault("n_people", most)
         if not self.edits:
             return self._assembled(settings)
         settings = {name: value for name, value in settings.items() if not name.startswith("features.")}
-        excluded = [*several(settings.get("exclude")), *columns.left_out]
+        excluded = [*self.excluded, *columns.inference.features]
         settings |= {"features": columns.features(), "guessed": columns.guessed}
         settings["exclude"] = [name for name in excluded if name not in columns.inputs] or None
         setup = self._assembled(settings)
@@ -282,17 +307,10 @@ def opening_scenario(
 ) -> Scenario:
     """The scenario for what was named when the server was started."""
     setup = prepare(name, settings)
-    preset, chosen_seed = setup.parameters.preset, setup.chosen_seed(seed)
-    if preset and set(setup.settings) <= {"preset"}:
-        return Scenario.from_setup(preset, PRESETS[preset].title, setup, chosen_seed)
-    return reopened(SERVED, Path(name).name if name else "Your scenario", setup, chosen_seed)
-
-
-def reopened(key: str, title: str, setup: Setup, seed: int) -> Scenario:
-    """A scenario file's. Any suspected leak that the file does not leave open stays settled."""
-    inputs = set(setup.source.schema.features) - set(setup.guesses)
-    vouched = frozenset(inputs - {each.columns[0] for each in setup.leaks})
-    return replace(Scenario.from_setup(key, title, setup, seed), vouched=vouched)
+    key, title = SERVED, Path(name).name if name else "Your scenario"
+    if (preset := setup.parameters.preset) and set(setup.settings) <= {"preset"}:
+        key, title = preset, PRESETS[preset].title
+    return Scenario.from_setup(key, title, setup, setup.chosen_seed(seed))
 
 
 def what_changed(then: Facts, now: Facts) -> str:

@@ -2,7 +2,7 @@
 
 import operator
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.views.dashboard.snapshot import Snapshot, Watched
 
 SIMULATE = "Simulate"
+TABS = (SIMULATE, "Sweep", "Your data", "Exposure", "Audit", "Monitor", "Download")
 
 
 class Undo(NamedTuple):
@@ -100,6 +101,15 @@ class Session:
             self._update(problem=explained(error), problem_with=control)
         self.state.set(self._next)
 
+    def handler(self, act: Callable[..., None], *fields: str) -> Callable[[Any], None]:
+        """Answers a template's event by calling `act` with these `fields` of what the browser sent."""
+
+        def handle(event: Any) -> None:
+            with self.answering():
+                act(*(field(event, name) for name in fields))
+
+        return handle
+
     def answer_all(self, requests: Any) -> None:
         """The controls repeat every request until it is answered, as a broken line may have lost it."""
         for request in requests if isinstance(requests, list) else []:
@@ -141,25 +151,14 @@ class Session:
 
     # These are called within `answering`.
 
-    def go(self, tab: str) -> None:
-        undo = self._next.undo
-        self._update(tab=tab)
-        self.edit(self.scenario)
-        self._update(undo=undo)
+    def go(self, tab: Any) -> None:
+        self._update(tab=tab if tab in TABS else SIMULATE)
+        self._take(self.scenario)
 
     def edit(self, scenario: Scenario, undoable: str = "") -> None:
         """Make this the tab's scenario. With a sentence on what was done, it is `undoable` until the next."""
         undo = Undo(undoable, self.scenario, self._kept) if undoable else None
-        state = replace(self._next, scenario=scenario)
-        if state.tab == SIMULATE and not state.run_is_current and not scenario.obstacle:
-            self._model, run = _replay(scenario)
-            self._recent = [run]
-            self._show(scenario, run)
-            if run.round < scenario.rounds:
-                slow = f"The replay was slow, so it stopped at round {run.round}. Press ▶ to go on."
-                self._update(problem=slow, problem_with=None)
-        else:
-            self._update(scenario=scenario)
+        self._take(scenario)
         self._update(undo=undo)
 
     def undo(self) -> None:
@@ -179,9 +178,21 @@ class Session:
         elif name == "seed":
             self.edit(scenario.replaced(seed=checked_seed(whole_number(value, "The seed", 0, 2**53))))
         elif name == "learner" and scenario.table and scenario.model is not None:
-            self.edit(with_setting(with_model(scenario, "", None), name, value), "Your model is removed.")
+            self.edit(with_setting(with_model(scenario, None), name, value), "Your model is removed.")
         else:
             self.edit(with_setting(scenario, name, value))
+
+    def _take(self, scenario: Scenario) -> None:
+        state = replace(self._next, scenario=scenario)
+        if state.tab != SIMULATE or state.run_is_current or scenario.obstacle:
+            self._update(scenario=scenario)
+            return
+        self._model, run = _replay(scenario)
+        self._recent = [run]
+        self._show(scenario, run)
+        if run.round < scenario.rounds:
+            slow = f"The replay was slow, so it stopped at round {run.round}. Press ▶ to go on."
+            self._update(problem=slow, problem_with=None)
 
     def _open(self, key: Any) -> None:
         if key not in self.scenarios:
@@ -202,7 +213,7 @@ class Session:
                 self._model.step()
             except InputError as error:
                 raise InputError(f"Round {run.round + 1} cannot be played. {error}") from error
-            self._recent = [run, Snapshot.from_model(self._model, run.title, run.watched)]
+            self._recent = [run, Snapshot(self._model, run.title, run.watched)]
         self._show(self.scenario, self._recent[-1])
 
     def _pause(self, seen: Any) -> None:
@@ -234,4 +245,4 @@ def _replay(scenario: Scenario) -> tuple[StrategicModel, Snapshot]:
     while model.round < scenario.rounds and time.monotonic() < deadline:
         earlier = earlier.after(model.history.latest)
         model.step()
-    return model, Snapshot.from_model(model, scenario.title, earlier)
+    return model, Snapshot(model, scenario.title, earlier)

@@ -2,29 +2,31 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import solara
-from solara import component_vue
 
 from gameable.batch.sweep.sweep import run_cells
 from gameable.core.errors import InputError, counted
-from gameable.core.parameters import ABOUT, Parameters
+from gameable.core.parameters import ABOUT
 from gameable.core.validation import idle_reason
 from gameable.dashboard import limits
 from gameable.dashboard.controls import in_force, is_whole, nobody_can_move, usual_range
 from gameable.dashboard.jobs import Job, Progress, use_job
-from gameable.dashboard.limits import checked_number, field, whole_number
+from gameable.dashboard.limits import checked_number, field, option_at, whole_number
 from gameable.dashboard.scenario import Scenario, what_changed
 from gameable.dashboard.session import SIMULATE, Session
 from gameable.dashboard.wording import CONTROLS, OF_EXPOSURE
 from gameable.views import style
-from gameable.views.dashboard.panels import Event, metric_text
+from gameable.views.dashboard.panels import metric_text
+from gameable.views.dashboard.vue import vue
 from gameable.views.text import metric_title, parameter_title
 
 _NOT_AXES = ("n_people", "rounds", "network_degree", "cost_power")
+_AXES = [name for name in CONTROLS if ABOUT[name].usual and name not in _NOT_AXES]
 _USUAL_STEPS = 11
 _USUAL_PEOPLE = 50_000  # a cell's replicates hold about this many, which takes a few seconds in all
 _LEGEND_COLOURS = 9
@@ -39,23 +41,20 @@ class SweepGrid:
 
     def outdated(self, scenario: Scenario) -> str:
         """Why this is no map of the scenario; empty if it is one. Its own two axes may differ."""
-        changed = what_changed(
-            *(each.facts(but=(*self.vary, *OF_EXPOSURE)) for each in (self.scenario, scenario))
-        )
+        then, now = (each.facts(but=(*self.vary, *OF_EXPOSURE)) for each in (self.scenario, scenario))
+        changed = what_changed(then, now)
         return f"Out of date: you have changed {changed}. Run the sweep again." if changed else ""
 
     def cell(self, column: Any, row: Any) -> dict[str, float]:
-        places = zip(self.vary.items(), (column, row), strict=True)
-        return {
-            name: values[whole_number(at, "The cell", 0, len(values) - 1)] for (name, values), at in places
-        }
+        (across, columns), (up, rows) = self.vary.items()
+        return {across: option_at(columns, column), up: option_at(rows, row)}
 
 
 def sweep_form(scenario: Scenario) -> dict[str, Any]:
     """What may be varied here, and a telling sweep to start from."""
     p = scenario.opened
     offered = {"imitation", *in_force(scenario)}
-    names = [name for name in _axis_names() if name in offered]
+    names = [name for name in _AXES if name in offered]
     if nobody_can_move(scenario):
         first, metric = ("cutoff", "fp_loss"), "institution_utility"
     elif p.perceiver_share == 1 and "prelec_gamma" in names:
@@ -89,7 +88,13 @@ def sweep_grid(scenario: Scenario, request: Any, progress: Progress) -> SweepGri
             f"This sweep has {work:,} decisions (cells × replicates × rounds × people), and the dashboard's "
             f"limit is {limits.SWEEP_PERSON_ROUNDS:,}. Lower one of the four. {limits.BEYOND}"
         )
-    _check_effect(setup.parameters, vary)
+    cells = [
+        setup.parameters.model_copy(update=dict(zip(vary, each, strict=True)))
+        for each in product(*vary.values())
+    ]
+    for name in vary:
+        if all(reasons := [idle_reason(name, each) for each in cells]):
+            raise InputError(f"{ABOUT[name].title} would change nothing: {reasons[0]}.")
     sweep = run_cells(
         setup, vary, replicates=replicates, seed=scenario.seed, workers=1, progress=progress, keep_runs=False
     )
@@ -103,11 +108,9 @@ def heat_map(result: SweepGrid, metric: str) -> dict[str, Any] | None:
     if metric not in _metrics(result.scenario):
         return None
     (across, columns), (up, rows) = result.vary.items()
+    table = result.summary.pivot(index=up, columns=across)
     means, errors = (
-        result.summary.pivot(index=up, columns=across, values=name)
-        .reindex(index=rows, columns=columns)
-        .to_numpy(float)
-        for name in (metric, f"{metric}_se")
+        table[name].reindex(index=rows, columns=columns).to_numpy(float) for name in (metric, f"{metric}_se")
     )
     known = means[np.isfinite(means)]
     low, high = (known.min(), known.max()) if known.size else (0.0, 0.0)
@@ -115,13 +118,12 @@ def heat_map(result: SweepGrid, metric: str) -> dict[str, Any] | None:
 
     def cell(row: int, column: int) -> dict[str, Any]:
         mean, error = means[row, column], errors[row, column]
-        shade = palette(np.nan if np.isnan(mean) else float(scale(mean)))
+        shade, text = palette(np.nan if np.isnan(mean) else float(scale(mean))), metric_text(metric, mean)
+        hint = f"{ABOUT[across].title} {columns[column]:g}, {ABOUT[up].title} {rows[row]:g}: {text}"
         return {
             "place": {"column": column, "row": row},
-            "text": metric_text(metric, mean),
-            "hint": f"{ABOUT[across].title} {columns[column]:g}, {ABOUT[up].title} {rows[row]:g}: "
-            + metric_text(metric, mean)
-            + ("" if np.isnan(error) else f" ± {metric_text(metric, error)}"),
+            "text": text,
+            "hint": hint if np.isnan(error) else f"{hint} ± {metric_text(metric, error)}",
             "colour": colors.to_hex(shade),
             "dark": bool(np.dot(shade[:3], [0.3, 0.59, 0.11]) < 0.5),
         }
@@ -139,10 +141,6 @@ def heat_map(result: SweepGrid, metric: str) -> dict[str, Any] | None:
     }
 
 
-def _axis_names() -> list[str]:
-    return [name for name in CONTROLS if ABOUT[name].usual and name not in _NOT_AXES]
-
-
 def _metrics(scenario: Scenario) -> list[str]:
     names = scenario.setup.metric_names if scenario.is_complete else ()
     return [name for name in names if not name.endswith("_before")]
@@ -150,7 +148,7 @@ def _metrics(scenario: Scenario) -> list[str]:
 
 def _axis(request: Any, steps: int) -> tuple[str, list[float]]:
     name = field(request, "name")
-    if name not in _axis_names():
+    if name not in _AXES:
         raise InputError("Choose a parameter for each axis.")
     title = ABOUT[name].title
     low, high = (checked_number(field(request, end), f"Each end of {title}") for end in ("low", "high"))
@@ -159,16 +157,6 @@ def _axis(request: Any, steps: int) -> tuple[str, list[float]]:
     if len(distinct) < 2:
         raise InputError(f"{title} needs two different ends.")
     return name, distinct
-
-
-def _check_effect(parameters: Parameters, vary: dict[str, list[float]]) -> None:
-    corners = [
-        parameters.model_copy(update=dict(zip(vary, corner, strict=True)))
-        for corner in np.stack(np.meshgrid(*vary.values()), axis=-1).reshape(-1, 2).tolist()
-    ]
-    for name in vary:
-        if all(reasons := [idle_reason(name, each) for each in corners]):
-            raise InputError(f"{ABOUT[name].title} would change nothing: {reasons[0]}.")
 
 
 @solara.component
@@ -180,32 +168,18 @@ def SweepTab(session: Session, scenario: Scenario) -> None:
     def run(request: Any) -> None:
         job.start(session.scenario.facts(), partial(sweep_grid, session.scenario, request))
 
-    def load(place: Any) -> None:
-        with session.answering():
-            if grid and not grid.outdated(session.scenario):
-                session.edit(session.scenario.changed(grid.cell(field(place, "column"), field(place, "row"))))
-                session.go(SIMULATE)
+    def load(column: Any, row: Any) -> None:
+        if grid and not grid.outdated(session.scenario):
+            session.edit(session.scenario.changed(grid.cell(column, row)))
+            session.go(SIMULATE)
 
-    _SweepForm(
+    vue(
+        "sweep",
         form=solara.use_memo(lambda: sweep_form(scenario), [scenario.edition]),
-        status=job.shown(scenario.facts()),
         map=solara.use_memo(lambda: grid and heat_map(grid, metric), [grid, metric]),
         outdated=grid.outdated(scenario) if grid else "",
         event_run=run,
-        event_cancel=lambda _: job.cancel(),
         event_measure=set_metric,
-        event_load=load,
+        event_load=session.handler(load, "column", "row"),
+        **job.props(scenario.facts()),
     )
-
-
-@component_vue("templates/sweep.vue")
-def _SweepForm(
-    form: dict[str, Any],
-    status: dict[str, Any],
-    map: Any,
-    outdated: str,
-    event_run: Event,
-    event_cancel: Event,
-    event_measure: Event,
-    event_load: Event,
-) -> None: ...

@@ -5,6 +5,7 @@ import logging
 from gameable.core.errors import InputError, reworded, without_typed_advice
 from gameable.core.parameters import ABOUT
 from gameable.core.validation import choices
+from gameable.model.scenario import Setup
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +40,17 @@ _OUT_OF_REACH = {*ABOUT, "missing_codes", "formula", "unit", "fake_unit", "lie_b
 
 def worded(message: str) -> str:
     return reworded(without_typed_advice(message, _OUT_OF_REACH), _QUOTED).replace("`", "")
+
+
+def open_leaks(setup: Setup) -> list[str]:
+    """What bars trusting any number."""
+    advice = "Settle that under Your data before you rely on these numbers."
+    return [f"{worded(each.sentence)} {advice}" for each in setup.leaks]
+
+
+def drawn_outcomes(setup: Setup) -> list[str]:
+    unknown = setup.dataset.unknown_outcomes
+    return [] if unknown is None else [unknown.sentence]
 
 
 def explained(error: Exception) -> str:

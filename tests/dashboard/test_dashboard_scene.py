@@ -18,7 +18,7 @@ from gameable.views.dashboard.stories import examples, story
 
 
 def drawn(result, **view):
-    return scene(Snapshot.from_model(result.model), View(**view).settled(result.model.history.latest))
+    return scene(Snapshot(result.model), View(**view).settled(result.model.history.latest))
 
 
 def in_units(picture, fractions):
@@ -68,7 +68,7 @@ def test_boundaries_and_shaded_regions_agree_with_the_people():
 
 def test_the_boundary_passes_through_the_chosen_persons_other_features():
     result = gameable.run("lending", feedback_noise=0, seed=1)
-    person = examples(Snapshot.from_model(result.model))["gamed the rule"]
+    person = examples(Snapshot(result.model))["gamed the rule"]
     picture = drawn(result, across=0, up=1, person=person)
     (x0, y0), (x1, y1) = line(picture, "true")
     landed = result.people.iloc[person]
@@ -99,7 +99,7 @@ def test_a_story_tells_the_threshold_heard_and_the_true_one():
     rule, people = result.rules.iloc[0], result.people
     threshold = rule["threshold"] / rule["weight_x"]
     for person in people[people["action"] != "stayed"].itertuples():
-        parts = dict(story(Snapshot.from_model(result.model), person.person)["parts"])
+        parts = dict(story(Snapshot(result.model), person.person)["parts"])
         # People aim exactly at what they heard.
         heard, true = f"{person.reported_x:.3g}", f"{threshold:.3g}"
         verdict = ", which was right" if heard == true else f"; it really had to reach {true}"
@@ -122,7 +122,7 @@ def test_a_later_moves_first_leg_is_its_real_change_alone():
 
 def test_a_story_agrees_with_itself_in_a_later_round():
     result = gameable.run("bias-regions", rounds=2, seed=0)
-    run, people = Snapshot.from_model(result.model), result.people
+    run, people = Snapshot(result.model), result.people
     undershot = people[(people["region"] == 3) & (people["action"] == "stayed")]
     assert len(undershot) > 5
     for person in undershot["person"]:
@@ -137,7 +137,7 @@ def test_the_chart_counts_movers_by_the_longer_part_of_their_move(detection):
     session.answer({"number": 1, "action": "step"})
     people = gameable.run(detection=detection, seed=0).people
     real, fake = people["real_x"] - people["start_x"], people["reported_x"] - people["real_x"]
-    improve, faking, _ = time_series(session.state.value.run.course, None)["charts"][1]["lines"]
+    improve, faking, _ = time_series(session.state.value.run, None)["charts"][1]["lines"]
     assert [each["runs"][0][1] for each in (improve, faking)] == [(real > fake).sum(), (fake > real).sum()]
     assert (faking["runs"][0][1] == 0) == (detection == 0.9)
     assert len(improve["runs"][0]) == 4
@@ -149,7 +149,7 @@ def test_a_small_group_is_listed_but_not_compared():
     result = gameable.run(
         data=table, label="y", favorable=True, group="town", weights=[1], threshold=0.5, budget=0
     )
-    shown = group_table(Snapshot.from_model(result.model), None)
+    shown = group_table(Snapshot(result.model), None)
     assert [row["group"] for row in shown["rows"]] == ["a", "b", "c"]
     assert (
         shown["note"]
@@ -178,7 +178,7 @@ def test_a_score_that_loans_change_is_not_coloured_as_an_improvement():
 
 
 def stories_of(result):
-    run = Snapshot.from_model(result.model)
+    run = Snapshot(result.model)
     return [dict(story(run, person)["parts"]) for person in result.people["person"]]
 
 
@@ -207,7 +207,7 @@ def test_a_story_says_what_someone_was_not_told_or_would_not_do():
     assert (some.people["action"] == everyone.people["action"].where(~never, "stayed")).all()
 
     result = gameable.run("lending", n_people=200, seed=1, explanation="reasons", reasons=1)
-    run, movers = Snapshot.from_model(result.model), result.people.query("action != 'stayed'")["person"]
+    run, movers = Snapshot(result.model), result.people.query("action != 'stayed'")["person"]
     assert len(movers) > 3
     for tale in (story(run, person) for person in movers):
         ((changed, *_),) = tale["features"]
@@ -246,7 +246,7 @@ def test_a_false_category_shows_in_the_score_the_colour_and_the_story():
     )
     real, reported = places(picture, "end")[people_of(picture, result)["gamed"]].T
     assert real.max() < 0 < reported.min()
-    tale = story(Snapshot.from_model(result.model), int(liars["person"].iloc[0]))
+    tale = story(Snapshot(result.model), int(liars["person"].iloc[0]))
     assert tale["features"] == [["job", "none", "none", "steady"]]
     assert dict(tale["parts"])["Believed"] == "That another answer for job would raise their score."
 
@@ -300,9 +300,9 @@ def test_every_view_and_story_of_an_unusual_run_is_fit_for_a_browser(settings):
         {"across": 2, "up": 0, "person": 0},
         {"across": 99, "person": -1, "colour": "x"},
     ]
-    run = Snapshot.from_model(result.model)
+    run = Snapshot(result.model)
     stories = [story(run, person) for person in result.people["person"]]
-    others = [time_series(result.metrics, result.metrics), counts(run, None), group_table(run, None)]
+    others = [time_series(run, run), counts(run, None), group_table(run, None)]
     json.dumps([[drawn(result, **view) for view in views], others], allow_nan=False, default=bytes.hex)
     words = json.dumps(stories).replace("%", " ").replace(";", " ").replace(".", " ").split()
     assert not {"nan", "inf", "-inf"} & set(words)

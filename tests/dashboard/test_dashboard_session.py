@@ -21,7 +21,8 @@ from gameable.cli import serve
 from gameable.core.errors import InputError
 from gameable.dashboard import controls, hosting, limits
 from gameable.dashboard.download_tab import scenario_file
-from gameable.dashboard.files import FileReceiver, uploaded_table
+from gameable.dashboard.drop import FileReceiver
+from gameable.dashboard.files import uploaded_table
 from gameable.dashboard.jobs import Job
 from gameable.dashboard.scenario import Scenario, opening_scenario
 from gameable.dashboard.session import Session

@@ -24,7 +24,7 @@ def rounds_of(settings, rounds=3):
     model, run = StrategicModel(**{**settings, "rounds": rounds, "n_people": 250}, rng=0), None
     for _ in range(rounds):
         model.step()
-        yield (run := Snapshot.from_model(model, earlier=run and run.watched))
+        yield (run := Snapshot(model, earlier=run and run.watched))
 
 
 def figure(text):

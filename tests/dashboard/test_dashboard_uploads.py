@@ -18,9 +18,10 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import gameable
 from gameable.batch.calibration.draws import Draws
 from gameable.core.errors import InputError
-from gameable.dashboard import exposure_tab, later, limits
+from gameable.dashboard import exposure_tab, limits, monitor_tab
 from gameable.dashboard.audit_tab import Subject
-from gameable.dashboard.data_tab import cards, choose, take_model, take_table
+from gameable.dashboard.cards import cards
+from gameable.dashboard.data_tab import choose, take_model, take_table
 from gameable.dashboard.download_tab import scenario_file
 from gameable.dashboard.files import uploaded_model
 from gameable.dashboard.jobs import Result
@@ -88,7 +89,7 @@ class Analyst:
 
     def edit(self, column, **keys):
         for key, value in keys.items():
-            choose(self.session, key, self.scenario.columns.names.index(column), value)
+            choose(self.session, key, list(self.scenario.columns).index(column), value)
         return self
 
     def type(self, **boxes):
@@ -355,6 +356,26 @@ def test_a_downloaded_scenario_is_uploaded_to_go_on(tmp_path):
     pd.testing.assert_frame_equal(again.simulate().metrics, analyst.simulate().metrics)
 
 
+@pytest.mark.parametrize("box", ["knockouts", "cutoff", "fp_loss"])
+def test_clearing_a_box_of_an_uploaded_scenario_replays_the_run(box):
+    analyst = Analyst(loans()).type(knockouts="income < 55", cutoff="0.8", fp_loss="3")
+    again = Analyst().upload(scenario_file(analyst.scenario).content, "scenario.zip")
+    before = again.simulate().metrics
+    after, expected = (each.type(**{box: ""}).simulate().metrics for each in (again, analyst))
+    pd.testing.assert_frame_equal(after, expected)
+    assert not after.equals(before)
+
+
+@pytest.mark.parametrize("button", ["afresh", "no_model"])
+def test_a_double_click_can_be_undone(button):
+    analyst = Analyst(loans()).model(POINTS, "points.csv")
+    before = analyst.scenario
+    for _ in range(2):
+        choose(analyst.session, button)
+    analyst.session.undo()
+    assert analyst.scenario is before
+
+
 def test_pmml_and_catboost_files_decide_as_they_do_elsewhere(tmp_path):
     from catboost import CatBoostClassifier
 
@@ -447,17 +468,19 @@ def test_a_model_file_runs_no_code_and_opens_no_name(tmp_path, monkeypatch):
 
 def test_a_calibration_outlasts_the_money_and_the_shift_but_not_its_own_form():
     table = loans()[["income", "repaid"]].assign(id=range(200))
-    scenario = later.with_later(Analyst(table).scenario, "later.csv", csv(table.assign(case=table["id"])))
-    assert later.options(scenario, "id") == ["repaid", "id"]
-    scenario = later.with_column(scenario, "id", 1)
+    scenario = monitor_tab.with_later(
+        Analyst(table).scenario, "later.csv", csv(table.assign(case=table["id"]))
+    )
+    assert monitor_tab.options(scenario, "id") == ["repaid", "id"]
+    scenario = monitor_tab.with_column(scenario, "id", 1)
     draws = Draws.read(pd.DataFrame({"responsive_share": [0.0]}))
-    calibration = Result(later.Calibrated({}, draws), later.calibration_facts(scenario))
+    calibration = Result(monitor_tab.Calibrated({}, draws), monitor_tab.calibration_facts(scenario))
     changed = scenario.changed({"currency": "EUR", "fp_loss": 3, "threshold_shift": 0.1})
     assert Subject(changed, calibration).draws is draws
-    unpaired = Subject(later.with_column(scenario, "id", None), calibration)
+    unpaired = Subject(monitor_tab.with_column(scenario, "id", None), calibration)
     assert unpaired.draws is None
     assert "you have changed the later table's columns" in unpaired.behaviour
-    assert Subject(later.with_column(unpaired.scenario, "id", 1), calibration).draws is draws
+    assert Subject(monitor_tab.with_column(unpaired.scenario, "id", 1), calibration).draws is draws
 
 
 @pytest.mark.parametrize(
@@ -468,7 +491,7 @@ def test_a_calibration_past_a_limit_is_refused(limit, value, words, monkeypatch)
     monkeypatch.setattr(limits, limit, value)
     table = pd.concat([loans()[["income", "repaid"]]] * 5)
     table["income"] += np.linspace(0, 0.1, 1000)
-    scenario, reports = later.with_later(Analyst(table).scenario, "later.csv", csv(table)), []
+    scenario, reports = monitor_tab.with_later(Analyst(table).scenario, "later.csv", csv(table)), []
     with pytest.raises(InputError, match=words):
-        later.calibrated(scenario, 400, lambda done, _: reports.append(done))
+        monitor_tab.calibrated(scenario, 400, lambda done, _: reports.append(done))
     assert max(reports, default=0) <= 2

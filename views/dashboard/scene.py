@@ -1,28 +1,21 @@
-"""The people in the picture: their places and colours at a round's four stages, and each one's story."""
+"""The people in the picture: their places and colours at a round's four stages."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerPerson, Vector
+from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson
 from gameable.core.beliefs.bias import REGIONS
+from gameable.core.people.population import People
 from gameable.core.rounds.record import Round
 from gameable.core.streams import generator
 from gameable.views import style
-from gameable.views.dashboard.backdrop import (
-    Axes,
-    FeaturePlane,
-    Plane,
-    ScorePlane,
-    axis,
-    backdrop,
-    digits,
-    standing_in,
-)
+from gameable.views.dashboard.backdrop import Axes, axis, backdrop, digits, standing_in
 from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.slices import MOVE_KINDS, move_kinds, near_threshold, telling_features
 from gameable.views.text import ROLE_TITLES, number
+
+Colouring = tuple[Column, list[tuple[str, str]]]  # each person's code, and each code's title and colour
 
 DRAWN_PEOPLE = 1_500
 _COLOURED_GROUPS = 7
@@ -41,124 +34,75 @@ _TOLD = {
 }
 
 
-class Colouring(NamedTuple):
-    codes: Column
-    entries: list[tuple[str, str]]
-
-    @property
-    def first_is_background(self) -> bool:
-        return self.entries[0][1] == style.SILVER
-
-    def legend(self) -> list[dict[str, Any]]:
-        """Counted over everyone, drawn or not."""
-        counts = np.bincount(self.codes, minlength=len(self.entries)).tolist()
-        return [
-            {"label": label, "colour": colour, "count": count}
-            for (label, colour), count in zip(self.entries, counts, strict=True)
-        ]
-
-
-def colourings_on_offer(record: Round) -> list[str]:
-    """The first is the most telling here."""
-    p, source = record.parameters, record.people.source
-    names = ["action", "outcome", "role", *(["group"] if source.groups else [])]
-    if source.groups and not source.schema.space.can_change:
-        names.insert(0, names.pop())
-    biased = p.has_role("perceiver") and record.message.shows_weights
-    if biased and record.rule.linear is not None and len(source.schema.names) > 1:
-        names.insert(0 if p.perceiver_share == 1 else len(names), "region")
-    return names
-
-
-def by_outcome(qualified: PerPerson) -> Colouring:
-    return Colouring(qualified[0].astype(int), [("Not qualified", style.ORANGE), ("Qualified", style.BLUE)])
-
-
-def colouring(name: str, run: Snapshot) -> Colouring:
-    """How people look after the latest round."""
-    record, people = run.record, run.record.people
-    if name == "outcome":
-        return by_outcome(people.qualified)
-    if name == "role":
-        roles = np.array([list(ROLE_TITLES).index(each.role) for each in run.setup.mix.classes])
-        entries = [(title, style.ROLE_COLOURS[role]) for role, title in ROLE_TITLES.items()]
-        return Colouring(roles[record.kinds[0]], entries)
-    if name == "group" and people.arrivals.group is not None:
-        labels = [style.label(group) for group in people.source.groups[:_COLOURED_GROUPS]]
-        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.SILVER)]
-        return Colouring(np.minimum(np.ravel(people.arrivals.group), _COLOURED_GROUPS), entries)
-    if name == "region":
-        entries = [
-            (f"{code}. {REGIONS[code].capitalize()}", style.REGION_COLOURS[code]) for code in REGIONS if code
-        ]
-        entries.insert(0, ("Unaffected by bias", style.SILVER))
-        return Colouring(run.people["region"].to_numpy(dtype=int, na_value=0), entries)
-    return Colouring(move_kinds(people), MOVE_KINDS)
-
-
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The visitor's choices. What is unset, or does not suit the model, falls back on the most telling."""
 
     across: int | None = None
     up: int | None = None
-    score: bool | None = None
+    score: bool | None = None  # shows the distance past a linear rule's boundary, in place of features
     colour: str | None = None
     person: int | None = None
 
     def settled(self, record: Round) -> "View":
-        features, colours = range(len(record.people.source.schema.names)), colourings_on_offer(record)
+        features, colours = range(len(record.people.source.schema.names)), _colourings(record)
         across, up = self.across, self.up
         if across not in features or up not in features or across == up:
             telling = telling_features(record.people, record.rule)
             across, up = min(telling), max(telling)
-        score = _has_score(record) and (
-            len(features) > _FEW_FEATURES if self.score is None else bool(self.score)
-        )
+        score = len(features) > _FEW_FEATURES if self.score is None else bool(self.score)
         colour = self.colour if self.colour in colours else colours[0]
-        return View(
-            across, up, score, colour, self.person if self.person in range(record.people.count) else None
-        )
+        person = self.person if self.person in range(record.people.count) else None
+        return View(across, up, score and _has_score(record), colour, person)
+
+    @property
+    def columns(self) -> list[int]:
+        """The features on the axes. With one, or with none for the score, real is across and reported up."""
+        return [] if self.score else list(dict.fromkeys([self.across or 0, self.up or 0]))
 
 
 def scene(run: Snapshot, view: View) -> dict[str, Any]:
     """`view` must be settled."""
-    record, linear = run.record, run.record.rule.linear
-    plane: Plane = (
-        ScorePlane(linear) if view.score and linear else FeaturePlane(view.across or 0, view.up or 0)
-    )
-    drawn = drawn_people(run, view.person)
+    record, drawn, columns = run.record, drawn_people(run, view.person), view.columns
+
+    def points(people: People, real: PerFeature, reported: PerFeature) -> Matrix:
+        if view.score and (rule := record.rule.linear):
+            scores = [rule.score_of(people, features)[0] for features in (real, reported)]
+            return np.column_stack(scores) / (rule.steepness.item() or 1.0)
+        across = people.values(real if len(columns) == 1 else reported)[0, :, view.across]
+        return np.column_stack([across, people.values(reported)[0, :, view.up]])
+
     before, after = record.first.people.only(drawn), record.people.only(drawn)
-    start = plane.points(before, before.real, before.reported)
-    end = plane.points(after, after.real, after.reported)
+    start, end = (points(each, each.real, each.reported) for each in (before, after))
     # The first leg is the real change alone, even where it starts from an earlier false report.
-    was, now = (plane.points(each, each.real, each.real) for each in (before, after))
+    was, now = (points(each, each.real, each.real) for each in (before, after))
     turn = start + np.nan_to_num(now - was)
     unplaced = np.isnan(start + end).any(axis=1)  # a blank has no place to come from or go to
     start[unplaced] = turn[unplaced] = end[unplaced]
-    arrival = plane.points(after, after.arrivals.start, after.arrivals.start)
-    axes = _axes(plane, record, arrival, end)
-    places = [_places(points, axes) for points in (start, turn, end)]
-    unseen = ((places[2] < 0) | (places[2] > _RESOLUTION)).any(axis=1)
-    behind = backdrop(record, plane, axes, view.person, shade=view.colour == "region")
+    names = list(map(style.label, record.people.source.schema.names))
+    axes = _axes(
+        [names[each] for each in columns], points(after, after.arrivals.start, after.arrivals.start), end
+    )
+    places = {"start": _places(start, axes), "turn": _places(turn, axes), "end": _places(end, axes)}
+    unseen = ((places["end"] < 0) | (places["end"] > _RESOLUTION)).any(axis=1)
+    behind = backdrop(record, axes, columns, view.person, shade=view.colour == "region")
     inks = _ACTION_ARROWS if view.colour == "action" else _PLAIN_ARROWS
+    legs = ("real change", "improve", record.response.improved), ("fake", "fake", record.response.faked)
     return {
         "round": run.round,
         "axes": axes,
         "resolution": _RESOLUTION,
-        "people": _packed(drawn),
-        **dict(zip(("start", "turn", "end"), map(_packed, places), strict=True)),
+        **{name: each.astype("<i4").tobytes() for name, each in {"people": drawn, **places}.items()},
         "stages": _stages(run, str(view.colour), drawn),
         "backdrop": behind,
         "inks": {**inks, "regions": list(style.REGION_COLOURS.values())},
-        "arrows": _arrows(record, inks),
-        "note": _note(run, plane, view.person, int(unseen.sum()), bounded=bool(behind["lines"])),
+        "arrows": {title: inks[leg] for title, leg, lengths in legs if lengths.any()},
+        "note": _note(record, view, int(unseen.sum()), bounded=bool(behind["lines"])),
         "whereabouts": "".join(
-            _whereabouts(view.person, point) for point in end[unseen & (drawn == view.person)]
+            _whereabouts(view.person, *point) for point in end[unseen & (drawn == view.person)]
         ),
-        "view": vars(view),
-        "features": [style.label(name) for name in record.people.source.schema.names],
-        "colours": colourings_on_offer(record),
+        "view": view._asdict(),
+        "features": names,
+        "colours": _colourings(record),
         "has_score": _has_score(record),
     }
 
@@ -176,14 +120,14 @@ def _has_score(record: Round) -> bool:
     return record.rule.linear is not None and len(record.people.source.schema.features) > 1
 
 
-def _axes(plane: Plane, record: Round, arrival: Matrix, end: Matrix) -> Axes:
-    across, up = plane.titles(record)
+def _axes(features: list[str], arrival: Matrix, end: Matrix) -> Axes:
     points = np.vstack([arrival, end])
-    if isinstance(plane, ScorePlane) and (near := near_threshold(arrival[:, 1], end[:, 1])):
-        points = np.array(near)
-    if plane.real_against_reported:
-        return axis(across, points), axis(up, points)
-    return axis(across, points[:, 0]), axis(up, points[:, 1])
+    if len(features) == 2:
+        return list(map(axis, features, points.T))
+    if features:
+        return [axis(f"Real {features[0]}", points), axis(f"Reported {features[0]}", points)]
+    span = np.array(near_threshold(arrival[:, 1], end[:, 1]) or points)
+    return [axis("Real score (distance past the threshold)", span), axis("Reported score", span)]
 
 
 def _places(points: Matrix, axes: Axes) -> Matrix:
@@ -192,33 +136,56 @@ def _places(points: Matrix, axes: Axes) -> Matrix:
     return np.rint(np.nan_to_num(places, nan=_UNSEEN))
 
 
-def _arrows(record: Round, inks: dict[str, str]) -> dict[str, str]:
-    kinds = (
-        ("real change", inks["improve"], record.response.improved),
-        ("fake", inks["fake"], record.response.faked),
-    )
-    return {title: colour for title, colour, lengths in kinds if lengths.any()}
+def _colourings(record: Round) -> list[str]:
+    """Those on offer. The first is the most telling here."""
+    p, source = record.parameters, record.people.source
+    names = ["action", "outcome", "role"]
+    if source.groups:
+        names.insert(len(names) if source.schema.space.can_change else 0, "group")
+    biased = p.has_role("perceiver") and record.message.shows_weights
+    if biased and record.rule.linear is not None and len(source.schema.names) > 1:
+        names.insert(0 if p.perceiver_share == 1 else len(names), "region")
+    return names
 
 
-def _packed(numbers: Column | Matrix) -> bytes:
-    return numbers.astype("<i4").tobytes()
+def _colouring(name: str, run: Snapshot, people: People) -> Colouring:
+    if name == "outcome":
+        return people.qualified[0].astype(int), [("Not qualified", style.ORANGE), ("Qualified", style.BLUE)]
+    if name == "role":
+        roles = np.array([list(ROLE_TITLES).index(each.role) for each in run.setup.mix.classes])
+        entries = [(title, style.ROLE_COLOURS[role]) for role, title in ROLE_TITLES.items()]
+        return roles[run.record.kinds[0]], entries
+    if name == "group" and people.arrivals.group is not None:
+        labels = map(style.label, people.source.groups[:_COLOURED_GROUPS])
+        entries = [*zip(labels, style.SERIES, strict=False), ("Other groups", style.SILVER)]
+        return np.minimum(np.ravel(people.arrivals.group), _COLOURED_GROUPS), entries
+    if name == "region":
+        entries = [(f"{code}. {REGIONS[code].capitalize()}", style.REGION_COLOURS[code]) for code in REGIONS]
+        entries[0] = "Unaffected by bias", style.SILVER
+        return run.people["region"].to_numpy(dtype=int, na_value=0), entries
+    return move_kinds(people), MOVE_KINDS
 
 
 def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
     record, totals = run.record, run.measures.overall
-    late, outcomes = colouring(colour, run), by_outcome(record.first.people.qualified)
+    outcomes, late = _colouring("outcome", run, record.first.people), _colouring(colour, run, record.people)
     early = outcomes if colour in ("action", "outcome") else late
 
     def total(*names: str) -> str:
         return f"{sum(totals[name].item() for name in names):,.0f}"
 
-    def stage(title: str, caption: str, colours: Colouring, accepted: PerPerson | None) -> dict[str, Any]:
+    def stage(title: str, caption: str, colouring: Colouring, accepted: PerPerson | None) -> dict[str, Any]:
+        codes, entries = colouring
+        counts = np.bincount(codes, minlength=len(entries)).tolist()  # of everyone, drawn or not
         return {
             "title": title,
             "caption": caption,
-            "legend": colours.legend(),
-            "first_is_background": colours.first_is_background,
-            "codes": digits(colours.codes[drawn]),
+            "legend": [
+                {"label": label, "colour": ink, "count": count}
+                for (label, ink), count in zip(entries, counts, strict=True)
+            ],
+            "first_is_background": entries[0][1] == style.SILVER,
+            "codes": digits(codes[drawn]),
             "accepted": None if accepted is None else digits(accepted[0, drawn]),
         }
 
@@ -238,58 +205,54 @@ def _stages(run: Snapshot, colour: str, drawn: Column) -> list[dict[str, Any]]:
     judge = "The same rule now" if record.parameters.capacity is None else "Ranking them again, it"
     last = f"{judge} accepts {total('tp', 'fp')} people, {gamed} on a false report."
     return [
-        stage("Train", _training(run), outcomes, None),
+        stage("Train", _training(record), outcomes, None),
         stage("Classify", first, early, record.first.accepted),
         stage("Adapt", moves, outcomes if colour == "outcome" else late, record.first.accepted),
         stage("Reclassify", last, late, record.final.accepted),
     ]
 
 
-def _whereabouts(person: int | None, point: Vector) -> str:
-    if np.isnan(point).any():
+def _whereabouts(person: int | None, across: float, up: float) -> str:
+    if np.isnan(across + up):
         return f"Person {person} has an empty cell here, and so no dot."
-    return f"Person {person} is beyond the axes, at {number(point[0])} across and {number(point[1])} up."
+    return f"Person {person} is beyond the axes, at {number(across)} across and {number(up)} up."
 
 
-def _training(run: Snapshot) -> str:
-    p = run.record.parameters
-    if p.made_by.scorecard:
+def _training(record: Round) -> str:
+    if record.parameters.made_by.scorecard:
         return "The Institution uses a fixed scorecard."
-    if run.record.rule.estimator is p.learner:
+    if record.rule.estimator is record.parameters.learner:
         return "The Institution uses your model as it is."
-    if run.record.trained_in < run.round:
-        return f"The Institution keeps the rule of round {run.record.trained_in}."
+    if record.trained_in < record.number:
+        return f"The Institution keeps the rule of round {record.trained_in}."
     return "The Institution fits a rule to what people report and how they turn out."
 
 
-def _note(run: Snapshot, plane: Plane, person: int | None, hidden: int, *, bounded: bool) -> str:
-    count, inputs = run.record.people.count, len(run.setup.source.schema.features)
-    notes = []
-    if count > DRAWN_PEOPLE:
-        notes.append(f"Drawing a sample of {DRAWN_PEOPLE:,} of {count:,} people; the numbers count everyone.")
-    if hidden:
-        gaps = "" if run.record.people.arrivals.missing is None else " or with an empty cell"
-        why = "Zoomed in on the threshold" if isinstance(plane, ScorePlane) else "Not drawn"
-        notes.append(f"{why}: {hidden:,} beyond the axes{gaps}.")
-    if isinstance(plane, FeaturePlane) and inputs > len({plane.across, plane.up}):
-        whose = (
-            "typical values" if person is None or plane.real_against_reported else f"person {person}'s values"
+def _note(record: Round, view: View, hidden: int, *, bounded: bool) -> str:
+    people, p, notes = record.people, record.parameters, []
+    person = view.person if len(view.columns) == 2 else None  # whose other features the boundary is for
+    if people.count > DRAWN_PEOPLE:
+        notes.append(
+            f"Drawing a sample of {DRAWN_PEOPLE:,} of {people.count:,} people; the numbers count everyone."
         )
+    if hidden:
+        gaps = "" if people.arrivals.missing is None else " or with an empty cell"
+        why = "Zoomed in on the threshold" if view.score else "Not drawn"
+        notes.append(f"{why}: {hidden:,} beyond the axes{gaps}.")
+    if not view.score and len(people.source.schema.features) > len(view.columns):
+        whose = "typical values" if person is None else f"person {person}'s values"
         drawn = "The boundary is" if bounded else "No boundary can be drawn here"
         notes.append(f"{drawn} for {whose} of the other features.")
-    if isinstance(plane, FeaturePlane) and run.record.rule.by_group:
-        group = np.asarray(
-            standing_in(run.record, None if plane.real_against_reported else person).group
-        ).item()
+    if not view.score and record.rule.by_group:
+        group = np.asarray(standing_in(record, person).group).item()
         notes.append(f"Each group has its own threshold. The line is that of group {style.label(group)}.")
-    p = run.record.parameters
     if p.capacity is not None:
         notes.append("The line is the cutoff that fills the places after people adapt.")
     if p.lottery:
         notes.append(
             "Each decision's threshold is drawn around the line, so a dot can lie on its wrong side."
         )
-    if isinstance(plane, FeaturePlane) and run.record.people.switches is not None:
-        curved = "" if run.record.rule.linear else ", and the boundary is for real ones"
+    if not view.score and people.switches is not None:
+        curved = "" if record.rule.linear else ", and the boundary is for real ones"
         notes.append(f"A false category has no arrow here{curved}.")
     return " ".join(notes)

@@ -1,38 +1,42 @@
-"""A later table: whether it shows a response, and how people behave according to it."""
+"""The tab "Monitor": whether a later table shows a response, and how people behave according to it."""
 
-import base64
 import hashlib
-import io
 import math
 import re
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
-from gameable.batch.calibration.calibrate import FEWEST_SIMULATIONS, MAX_SIMULATIONS, calibrate
+import solara
+
+from gameable.batch.calibration.calibrate import FEWEST_SIMULATIONS, MAX_SIMULATIONS, SIMULATIONS, calibrate
 from gameable.batch.calibration.draws import Draws
 from gameable.batch.later import first_rule, read_later
 from gameable.batch.later.record import Recorded
 from gameable.batch.monitoring.findings import p_text, whole
 from gameable.batch.monitoring.monitor import monitor
-from gameable.core.errors import InputError
+from gameable.core.errors import InputError, counted
 from gameable.core.parameters import ABOUT
 from gameable.dashboard import limits
+from gameable.dashboard.drop import FileDrop
 from gameable.dashboard.files import uploaded_table
-from gameable.dashboard.jobs import Progress, drawing
+from gameable.dashboard.jobs import Job, Progress, drawing, use_job
 from gameable.dashboard.limits import option_at, whole_number
 from gameable.dashboard.scenario import Facts, Scenario
-from gameable.dashboard.wording import OF_EXPOSURE, worded
+from gameable.dashboard.session import Session
+from gameable.dashboard.wording import OF_EXPOSURE, TITLES, worded
 from gameable.data.tables.columns import folded
 from gameable.model.scenario import Setup
 from gameable.views import style
-from gameable.views.text import number, parameter_title, percent
+from gameable.views.dashboard.vue import vue
+from gameable.views.text import listed, number, parameter_title, percent
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MENUS = ("id", "outcomes", "verified", "feature")
-
+_MENUS = ("id", "outcomes", "verified", "feature")
+_NEEDS = (
+    "Applications made since people could respond to the rule, with the columns that it reads.\n"
+    "It needs no outcome. It may have a column of true values for a random sample that you verified."
+)
 _SPARE = 0.75  # of the time limit, as the pace varies
 _OF_THE_FIRST_ROUND = ("rounds", "guessed", "exclude", "currency", *OF_EXPOSURE)
 # A calibration is of people, so it outlasts a change of the money or of where the line is drawn.
@@ -71,15 +75,14 @@ def columns(scenario: Scenario) -> dict[str, Any]:
 
 
 def with_column(scenario: Scenario, menu: Any, place: Any) -> Scenario:
-    if menu not in MENUS:
+    if menu not in _MENUS:
         raise InputError("There is no such choice.")
     name = None if place is None else option_at(options(scenario, menu), place)
     return scenario.replaced(later_columns={**scenario.later_columns, menu: name})
 
 
 def monitor_facts(scenario: Scenario) -> Facts:
-    idle = [name for name, about in ABOUT.items() if about.kind in ("behaviour", "time")]
-    but = (*_OF_THE_FIRST_ROUND, *(() if scenario.parameters.anticipates else idle))
+    but = (*_OF_THE_FIRST_ROUND, *scenario.beside_the_rule)
     return {**scenario.facts(but=but), **_later_facts(scenario, but="outcomes")}
 
 
@@ -89,32 +92,31 @@ def calibration_facts(scenario: Scenario) -> Facts:
 
 def held(scenario: Scenario) -> dict[str, Any]:
     """As with --set, behaviour that the visitor has set is not estimated."""
-    changes = scenario.changes.items()
-    return {
-        name: each for name, each in changes if ABOUT[name].kind == "behaviour" or name == "feedback_noise"
-    }
+    behaviour = [name for name, about in ABOUT.items() if about.kind == "behaviour"]
+    return {name: value for name, value in scenario.changes.items() if name in (*behaviour, "feedback_noise")}
 
 
-def monitored(scenario: Scenario, progress: Progress) -> dict[str, Any]:
+def monitored(scenario: Scenario, _: Any, progress: Progress) -> dict[str, Any]:
     setup, chosen = scenario.to_run(1), _arguments(scenario)
     chosen.pop("outcomes", None)
     progress(0, 0)
     seen = monitor(setup, later=scenario.later, seed=scenario.seed, **chosen)
-    tiles = []
+    tiles, share = [], None
     if seen.alarm:  # without one, the count is noise
-        value, low, high = map(whole, seen.crossed)
-        tiles.append(["People who crossed", value, f"95% interval: {low} to {high}"])
+        tiles.append(_tile("People who crossed", *map(whole, seen.crossed)))
     if not math.isnan(seen.liar_share.value):
-        value, low, high = map(percent, seen.liar_share)
-        tiles.append(["Share of the declined who lie", value, f"95% interval: {low} to {high}"])
+        tiles.append(_tile("Share of the declined who lie", *map(percent, seen.liar_share)))
+        share = round(seen.liar_share.value, 3)
     if seen.alarm is not None:
         tiles.append(["Step or pile at the cutoff", f"p {p_text(seen.p_value)}", ""])
+    with drawing:
+        picture = style.data_uri(seen.scores_figure())
     return {
         "findings": list(map(worded, seen.findings)),
         "grave": seen.alarm is not False,
         "tiles": [*tiles, ["The score's PSI", f"{seen.psi:.3f}", ""]],
-        "liar_share": None if math.isnan(seen.liar_share.value) else round(seen.liar_share.value, 3),
-        "pictures": [["Both tables' scores around the cutoff", _picture(seen.scores_figure)]],
+        "liar_share": share,
+        "pictures": [["Both tables' scores around the cutoff", picture]],
         "notes": [worded(each) for each in seen.notes if each not in setup.dataset.notes],
     }
 
@@ -125,34 +127,32 @@ def calibrated(scenario: Scenario, simulations: Any, progress: Progress) -> Cali
     count = whole_number(simulations, "Simulations", FEWEST_SIMULATIONS, MAX_SIMULATIONS)
     _check_work(setup, later, count)
     progress(0, 0)
+    given = _arguments(scenario) | held(scenario)
     fitted = calibrate(
         setup,
         later,
-        **_arguments(scenario),
-        **held(scenario),
+        **given,
         simulations=count,
         seed=scenario.seed,
         workers=1,
         progress=_timed(progress, count),
     )
-    estimates = [
-        [
-            parameter_title(str(name), symbol=False),
-            number(row["value"]),
-            f"{number(row['low'])} to {number(row['high'])}",
-            "Measured" if row["identified"] else "Not identified",
-        ]
-        for name, row in fitted.estimates.iterrows()
-    ]
+    estimates = []
+    for name, row in fitted.estimates.iterrows():
+        value, low, high = map(number, row[["value", "low", "high"]])
+        standing = "Measured" if row["identified"] else "Not identified"
+        estimates.append([parameter_title(str(name), symbol=False), value, f"{low} to {high}", standing])
     findings = [with_titles(each, fitted.estimates.index) for each in fitted.findings]
     explains = fitted.fits or not fitted.evidence.moved
     if not explains or (fitted.estimates["at_edge"] & ~fitted.estimates["identified"]).any():
         findings.append("For other parameters or ranges, use gameable calibrate on the command line.")
+    with drawing:
+        picture = style.data_uri(fitted.fit_figure())
     shown = {
         "findings": findings,
         "grave": not fitted.fits,
         "estimates": estimates if fitted.fits else [],
-        "pictures": [["The later table beside simulations", _picture(fitted.fit_figure)]],
+        "pictures": [["The later table beside simulations", picture]],
         "notes": [worded(each) for each in fitted.notes if each not in setup.dataset.notes],
     }
     return Calibrated(shown, Draws.read(fitted) if explains else None)
@@ -165,11 +165,12 @@ def with_titles(sentence: str, fitted: Iterable[Any]) -> str:
 
 def _later_facts(scenario: Scenario, but: str = "") -> Facts:
     chosen = {menu: name for menu, name in columns(scenario).items() if menu != but}
-    later = scenario.later
-    return {
-        "the later table": later and later.sha256,
-        "the later table's columns": repr(sorted(chosen.items())),
-    }
+    later = scenario.later and scenario.later.sha256
+    return {"the later table": later, "the later table's columns": repr(sorted(chosen.items()))}
+
+
+def _tile(title: str, value: str, low: str, high: str) -> list[str]:
+    return [title, value, f"95% interval: {low} to {high}"]
 
 
 def _arguments(scenario: Scenario) -> dict[str, Any]:
@@ -214,8 +215,56 @@ def _timed(progress: Progress, simulations: int) -> Progress:
     return report
 
 
-def _picture(draw: Callable[[], "Figure"]) -> str:
-    content = io.BytesIO()
-    with drawing:
-        style.save_figure(draw(), content)
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+@solara.component
+def MonitorTab(session: Session, scenario: Scenario, calibrating: Job[Calibrated]) -> None:
+    monitoring: Job[dict[str, Any]] = use_job()
+    later, chosen = scenario.later, columns(scenario)
+
+    def take(session: Session, name: str, content: bytes) -> None:
+        session.edit(with_later(session.scenario, name, content), f"{name} is now the later table.")
+
+    def choose(menu: Any, place: Any) -> None:
+        session.edit(with_column(session.scenario, menu, place))
+
+    def share(value: Any) -> None:
+        session.set("liar_share", value)
+        session.go("Exposure")
+
+    def task(
+        job: Job[Any],
+        facts_of: Callable[[Scenario], Facts],
+        work: Callable[..., Any],
+        found: Any,
+        form: dict[str, Any],
+    ) -> None:
+        def run(simulations: Any) -> None:
+            job.start(facts_of(session.scenario), partial(work, session.scenario, simulations))
+
+        facts, events = facts_of(scenario), {"event_run": run, "event_share": session.handler(share, "value")}
+        vue("later", form=form, found=found, outdated=job.outdated(facts), **job.props(facts), **events)
+
+    with solara.Div(classes=["upload"]):
+        what, size = ("a later table", "large") if later is None else ("another later table", "slim")
+        FileDrop(session, what, _NEEDS, take, size)
+        if later is None:
+            return
+        vue(
+            "later_columns",
+            name=later.name,
+            shape=counted(len(later.table.frame), "row"),
+            menus={each: limits.menu(options(scenario, each), chosen.get(each)) for each in _MENUS},
+            event_choose=session.handler(choose, "what", "place"),
+        )
+        about = f"Looks for a response in {later.name}, against {scenario.title}."
+        form: dict[str, Any] = {"action": "Monitor", "title": "Are people responding?", "about": about}
+        task(monitoring, monitor_facts, monitored, monitoring.value, form)
+        fixed = [f"“{TITLES[name]}”" for name in held(scenario)]
+        about = "Estimates the costs, who responds, and how exactly they aim. Behaviour that you set in the "
+        about += f"sidebar is held at that value{f': {listed(fixed)}' if fixed else ''}."
+        form = {
+            "action": "Calibrate",
+            "title": "How do they behave?",
+            "about": about,
+            "simulations": SIMULATIONS,
+        }
+        task(calibrating, calibration_facts, calibrated, calibrating.value and calibrating.value.shown, form)

@@ -28,7 +28,7 @@
           </div>
         </dl>
         <p v-if="typeof found.liar_share === 'number'">
-          <button class="link" :disabled="!!outdated" @click="share(found.liar_share)">Use this share for the exposure and the audit</button>
+          <button class="link" :disabled="!!outdated" @click="share({ value: found.liar_share })">Use this share for the exposure and the audit</button>
         </p>
         <div v-if="found.estimates && found.estimates.length" class="scroller">
           <table>

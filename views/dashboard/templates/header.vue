@@ -8,7 +8,7 @@
     </svg>
     <h1>gameable</h1>
     <nav role="tablist">
-      <button v-for="name in tabs" :key="name" role="tab" :aria-selected="String(name === tab)" @click="go(name)">
+      <button v-for="name in tabs" :key="name" role="tab" :aria-selected="String(name === tab)" @click="go({ tab: name })">
         {{ name }}
       </button>
     </nav>

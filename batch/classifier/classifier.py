@@ -26,6 +26,8 @@ from gameable.batch.classifier.inputs import (
 from gameable.batch.classifier.published import Published, facing
 from gameable.batch.classifier.scenario import (
     behaviour_of,
+    draws_of,
+    only_draws,
     plain_data,
     settled,
     stated_settings,
@@ -38,20 +40,17 @@ from gameable.batch.classifier.scores import (
     knocked_out,
     linear_terms,
 )
-from gameable.batch.classifier.search import ClassifierSearch, trained
+from gameable.batch.classifier.search import ClassifierSearch, fitted_estimator, trained
 from gameable.batch.compare.ledger import ledger_of
 from gameable.core import counting
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, first_few
 from gameable.core.people.frames import people_frame
-from gameable.core.rules.black_box.fitting import is_fitted
-from gameable.core.rules.linear import LinearRule
 from gameable.model.play import play, play_rounds
 from gameable.model.scenario import Setup, layered, prepare
 from gameable.model.sources import load_table
 
 _PEOPLE_PER_INPUT = 100  # with this many, outcomes and the logistic model of them count alike
-_TUNING_SHARE, _MOST_TUNING = 0.3, 1_000
 _MOST_DRAWS = 8
 _ROUNDING = 1e-12  # of the size of a score's terms
 
@@ -166,8 +165,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         frame = as_frame(X)
         validate_data(self, X if isinstance(X, pd.DataFrame) else frame.to_numpy(), y, skip_check_array=True)
         # A fitted classifier is handed on, so it keeps no table that came with its scenario or calibration.
-        self.scenario, self.calibration = without_tables(self.scenario), self._calibration_without_tables()
-        draws = None if self.calibration is None else self._draws()
+        self.scenario, self.calibration = without_tables(self.scenario), only_draws(self.calibration)
+        draws = None if self.calibration is None else draws_of(self.calibration)
         if draws and draws.is_empty:
             warnings.warn(draws.sentence, stacklevel=2)
             draws = self.calibration = None
@@ -187,7 +186,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         if self.estimator is None:
             self._fit_linear(setup, behaviours, sign=1 if self.favorable_ == classes[1] else -1)
         else:
-            setup = self._fit_threshold(setup.varied({"learner": self.estimator}), behaviours)
+            setup = setup.varied({"learner": self.estimator})  # the estimator may read fewer inputs
+            self._fit_threshold(setup, behaviours)
         medians = draws.typical if draws else {}
         self.scenario_ = settled(layered(behaviour, medians), setup.varied(medians))
         self.classes_ = classes
@@ -243,7 +243,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         table = self._named(X)
         # Outcomes play no part in the response, so everyone's is a sure good one.
         scenario = {**self.scenario_, "outcome": lambda table: np.ones(len(table))}
-        setup = facing(Published(self._margin), scenario, self._table(X).assign(**{LABEL: True}))
+        setup = facing(self._margin, scenario, self._table(X).assign(**{LABEL: True}))
         people = play(setup, self._seed).people
         honest = people_frame(people, people.arrivals.start)
         for name, column in people_frame(people, people.reported).items():
@@ -274,13 +274,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         """
         table = self._table(X)
         y = checked_outcomes(y, len(table))
-        if unknown := [
-            each for each in pd.unique(known_outcomes(y)).tolist() if each not in self.classes_.tolist()
-        ]:
+        classes, found = self.classes_.tolist(), pd.unique(known_outcomes(y)).tolist()
+        if unknown := [each for each in found if each not in classes]:
             raise InputError(f"y holds classes that the fit never saw: {first_few(map(repr, unknown))}.")
-        good = pd.Series(y).map({each: each == self.favorable_ for each in self.classes_.tolist()})
+        good = pd.Series(y).map({each: each == self.favorable_ for each in classes})
         table = table.assign(**{LABEL: good}, **weights_column(sample_weight, len(table)))
-        ledger = ledger_of(play_rounds(facing(Published(self._margin), self.scenario_, table), self._seed))
+        ledger = ledger_of(play_rounds(facing(self._margin, self.scenario_, table), self._seed))
         return ledger.total("institution_utility").value / ledger.applicants
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -295,42 +294,24 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Paths, features and a calibration as plain data, which skops can store."""
-        scenario, calibration = without_tables(self.scenario), self._calibration_without_tables()
+        scenario, calibration = without_tables(self.scenario), only_draws(self.calibration)
         if isinstance(calibration, pd.DataFrame):
             calibration = calibration.to_dict("list")
         elif isinstance(calibration, Draws):
             calibration = {**calibration.table.to_dict("list"), "fixed": calibration.fixed}
-        return {
-            **super().__getstate__(),
-            "scenario": plain_data(scenario),
-            "calibration": plain_data(calibration),
-        }
-
-    def _calibration_without_tables(self) -> Any:
-        """The result of `calibrate` holds the tables that it was fitted to, so only its draws are kept."""
-        given = self.calibration
-        return given if isinstance(given, str | Path | Mapping | pd.DataFrame | None) else self._draws()
+        return super().__getstate__() | plain_data({"scenario": scenario, "calibration": calibration})
 
     def _check_parameters(self) -> None:
-        if self.shrinkage != "auto" and not (
-            isinstance(self.shrinkage, Real) and 0 <= float(self.shrinkage) <= 1
-        ):
+        is_share = isinstance(self.shrinkage, Real) and 0 <= float(self.shrinkage) <= 1
+        if not (is_share or self.shrinkage == "auto"):
             raise InputError(f'shrinkage must be "auto" or a number from 0 to 1, not {self.shrinkage!r:.40}.')
         if not (isinstance(self.effort, Real) and 0 < float(self.effort) <= 100):
             raise InputError(f"effort must be a number above 0 and at most 100, not {self.effort!r:.40}.")
-        if self.estimator is not None and not (
-            hasattr(self.estimator, "predict") or hasattr(self.estimator, "predict_proba")
-        ):
+        predicts = hasattr(self.estimator, "predict") or hasattr(self.estimator, "predict_proba")
+        if not (predicts or self.estimator is None):
             raise InputError(
                 f"estimator must be a classifier, not {self.estimator!r:.40}. Give a scenario as scenario=."
             )
-
-    def _draws(self) -> Draws:
-        given = self.calibration
-        if isinstance(given, Mapping):  # as it is stored
-            table = pd.DataFrame({name: each for name, each in given.items() if name != "fixed"})
-            given = Draws(table, fixed=given.get("fixed", {}))
-        return Draws.read(given)
 
     def _fit_linear(self, setup: Setup, behaviours: list[Changes], sign: int) -> None:
         crowds = [trained(setup.varied(each), self._seed) for each in behaviours]
@@ -345,31 +326,16 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             name: [[value, sign * score] for value, score in each] for name, each in levels.items()
         }
 
-    def _fit_threshold(self, setup: Setup, behaviours: list[Changes]) -> Setup:
-        """Gives the scenario with the inputs that the estimator reads."""
-        crowd, seen = trained(setup, self._seed), None
-        table = people_frame(crowd.people, crowd.people.real)
-        if crowd.institution.learned.linear is None and not is_fitted(self.estimator, table.head(2)):
-            # A flexible model recites the people that it was fitted to.
-            share = min(_TUNING_SHARE, _MOST_TUNING * max(self.effort, 1) / len(table))
-            crowd = trained(setup.varied({"holdout": share}), self._seed)
-            seen = crowd.institution.held_out(crowd)
-        rule = crowd.institution.learned
-        if isinstance(rule, LinearRule) or (seen is not None and not seen.any()):
-            raise InputError("There are too few people of each class to fit the estimator and tune it.")
+    def _fit_threshold(self, setup: Setup, behaviours: list[Changes]) -> None:
+        rule, seen = fitted_estimator(setup, self._seed, self.effort)
         self.estimator_, self._scoring = estimator_of(rule)
         self.threshold_ = 0.0
         # The threshold is tuned on the very score that people will be told of.
-        published = {
-            "learner": Published(self._margin),
-            "favorable_class": True,
-            "features": setup.parameters.features,
-        }
-        crowds = [trained(setup.varied(published).varied(each), self._seed) for each in behaviours]
+        published = setup.varied({**Published(self._margin).settings, "features": setup.parameters.features})
+        crowds = [trained(published.varied(each), self._seed) for each in behaviours]
         shrinkage = 0.0 if self.shrinkage == "auto" else float(self.shrinkage)
         tuned: Any = ClassifierSearch(crowds, shrinkage, self.effort, seen).best_threshold()
         self.threshold_ = tuned.raised_by
-        return setup
 
     def _table(self, X: Any) -> pd.DataFrame:
         """`X` as the model reads it."""
@@ -379,11 +345,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     def _named(self, X: Any) -> pd.DataFrame:
         """`X` under the names of `columns_`. A DataFrame may do without columns that are no inputs."""
         check_is_fitted(self)
-        frame = as_frame(X)
-        given = set(frame.columns)
-        if hasattr(self, "feature_names_in_") and set(self.scenario_["features"]) <= given <= set(
-            self.columns_
-        ):
+        frame, named = as_frame(X), hasattr(self, "feature_names_in_")
+        if named and set(self.scenario_["features"]) <= set(frame.columns) <= set(self.columns_):
             return frame
         checked = X if isinstance(X, pd.DataFrame) else frame.to_numpy()
         validate_data(self, checked, reset=False, skip_check_array=True)

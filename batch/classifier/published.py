@@ -25,14 +25,19 @@ class Published:
     def predict(self, table: pd.DataFrame) -> Column:
         return self.decision_function(table) > 0
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"learner": self, "favorable_class": True}
 
-def facing(rule: Published, scenario: Mapping[str, Any], table: pd.DataFrame) -> Setup:
-    """The people of `table` under this rule, in the units of effort of the `scenario` it was fitted for."""
+
+def facing(
+    margin: Callable[[pd.DataFrame], Column], scenario: Mapping[str, Any], table: pd.DataFrame
+) -> Setup:
+    """The people of `table` under a rule, in the units of effort of the `scenario` that it was fitted for."""
     numeric = [name for name, each in scenario["features"].items() if not each.get("categorical")]
-    table = with_columns(
-        table, {name: numbers(table[name]) for name in numeric if not is_numeric(table[name])}
-    )
-    own = {"data": table, "label": LABEL, "favorable": True, "learner": rule, "favorable_class": True}
+    converted = {name: numbers(table[name]) for name in numeric if not is_numeric(table[name])}
+    own = {"data": with_columns(table, converted), "label": LABEL, "favorable": True}
+    own |= Published(margin).settings
     weighted = {"sample_weight": WEIGHT} if WEIGHT in table else {}
     setup = prepare(None, {**_FORMER_DEFAULTS, **scenario, **own, **weighted, "groups": None})
     present = {name: each for name, each in (scenario["groups"] or {}).items() if name in setup.source.groups}

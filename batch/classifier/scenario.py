@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel
 
+from gameable.batch.calibration.draws import Draws
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
@@ -34,38 +35,35 @@ def behaviour_of(
 ) -> tuple[list[Any], dict[str, Any]]:
     """The names of the columns, and the settings that apply to them."""
     columns = list(frame.columns) if named else [f"x{place}" for place in range(frame.shape[1])]
-    features = stated.get("features")
     if stated.get("preset") is not None and stated.get("data") is None:
-        usual = preset_settings(stated)
-        own = PRESETS[usual["preset"]].population.features
-        if set(own) <= set(columns) if named else len(own) == len(columns):
-            amended = plain_data(features or {})
-            features = {
-                **amended,
-                **{name: plain_data(each) | amended.get(name, {}) for name, each in own.items()},
-            }
-            features = {name: features[name] for name in (*own, *amended)}
-        else:
-            del usual["standardize"]  # the preset's units are not this table's
-        if usual.get("group") not in columns:
-            usual.pop("group", None)
-        stated = layered(usual, stated)
+        stated = _over_preset(stated, columns, named=named)
+    features = stated.get("features")
     if isinstance(features, Mapping) and not named:
         places = {str(place): name for place, name in enumerate(columns)}
         by_place = any(str(name).isdigit() for name in features)
         features = {places.get(str(name), name): each for name, each in features.items()}
         if len(features) == len(columns) and not by_place and set(features) != set(columns):
             columns = list(features)  # a name for each column, in order
-    settings = {**stated, "features": features}
+    settings = {name: each for name, each in stated.items() if _is_behaviour(name.partition(".")[0])}
     # The scenario's own table may have columns to report by, or of chances, that this one has not.
-    for name in ("group", "outcome"):
-        if (
-            isinstance(settings.get(name), str)
-            and settings[name] not in columns
-            and not settings.get("groups")
-        ):
+    for name in () if settings.get("groups") else ("group", "outcome"):
+        if isinstance(settings.get(name), str) and settings[name] not in columns:
             del settings[name]
-    return columns, {name: each for name, each in settings.items() if _is_behaviour(name.partition(".")[0])}
+    return columns, {**settings, "features": features}
+
+
+def _over_preset(stated: dict[str, Any], columns: list[Any], *, named: bool) -> dict[str, Any]:
+    """A preset lends its behaviour, and its features too if the table has them."""
+    usual = preset_settings(stated)
+    own = plain_data(PRESETS[usual["preset"]].population.features)
+    if usual.get("group") not in columns:
+        usual.pop("group", None)
+    if not (set(own) <= set(columns) if named else len(own) == len(columns)):
+        del usual["standardize"]  # the preset's units are not this table's
+        return layered(usual, stated)
+    amended = plain_data(stated.get("features") or {})
+    features = own | amended | {name: each | amended.get(name, {}) for name, each in own.items()}
+    return {**layered(usual, stated), "features": features}
 
 
 def _is_behaviour(name: str) -> bool:
@@ -83,18 +81,27 @@ def without_tables(scenario: Any) -> Any:
     return {name: each for name, each in scenario.items() if name not in tables} if tables else scenario
 
 
+def only_draws(calibration: Any) -> Any:
+    """The result of `calibrate` holds the tables that it was fitted to, so only its draws are kept."""
+    is_plain = isinstance(calibration, str | Path | Mapping | pd.DataFrame | None)
+    return calibration if is_plain else Draws.read(calibration)
+
+
+def draws_of(calibration: Any) -> Draws:
+    if isinstance(calibration, Mapping):  # as it is stored
+        table = pd.DataFrame({name: each for name, each in calibration.items() if name != "fixed"})
+        calibration = Draws(table, fixed=calibration.get("fixed", {}))
+    return Draws.read(calibration)
+
+
 def settled(behaviour: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
     """The behaviour with nothing left to infer from a table, so that it is the same for any other."""
     schema = setup.source.schema
     features = {name: each.model_dump(exclude_defaults=True) for name, each in schema.features.items()}
     for name, unit in zip(schema.names, schema.unit.tolist(), strict=True):
         features[name]["unit"] = unit
-    rest = {
-        name: each
-        for name, each in behaviour.items()
-        if name.partition(".")[0] not in ("features", "groups", "exclude")
-    }
-    p = setup.parameters
+    p, resolved = setup.parameters, ("features", "groups", "exclude")
+    rest = {name: each for name, each in behaviour.items() if name.partition(".")[0] not in resolved}
     return plain_data({**rest, "feedback_noise": p.feedback_noise, "features": features, "groups": p.groups})
 
 

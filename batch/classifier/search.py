@@ -11,7 +11,11 @@ from gameable.agents.anticipation.rehearsal import Rehearsal
 from gameable.agents.anticipation.search import EXACT_SIZES, ONE_BY_ONE_SIZES, RuleSearch
 from gameable.agents.crowd import Crowd
 from gameable.core.arrays import PerPerson
+from gameable.core.errors import InputError
+from gameable.core.people.frames import people_frame
+from gameable.core.rules.black_box.fitting import is_fitted
 from gameable.core.rules.linear import LinearRule
+from gameable.core.rules.rule import Rule
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup
 
@@ -22,6 +26,7 @@ _MOST_COPIES = 8
 _PEOPLE_PER_TRIAL = 20  # few people cannot tell many directions apart
 _FEWEST_TRIALS, _MOST_TRIALS = 8, 160
 _HALVINGS = 4, 16
+_TUNING_SHARE, _MOST_TUNING = 0.3, 1_000
 
 
 def trained(setup: Setup, seed: int) -> Crowd:
@@ -29,6 +34,21 @@ def trained(setup: Setup, seed: int) -> Crowd:
     model = StrategicModel(setup, rng=seed)
     model.train()
     return model.crowd
+
+
+def fitted_estimator(setup: Setup, seed: int, effort: float) -> tuple[Rule, PerPerson | None]:
+    """The rule of the scenario's estimator, and whom to tune its threshold on; None for everyone."""
+    crowd, held_out = trained(setup, seed), None
+    table, estimator = people_frame(crowd.people, crowd.people.real), setup.settings["learner"]
+    if crowd.institution.learned.linear is None and not is_fitted(estimator, table.head(2)):
+        # A flexible model recites the people that it was fitted to.
+        share = min(_TUNING_SHARE, _MOST_TUNING * max(effort, 1) / len(table))
+        crowd = trained(setup.varied({"holdout": share}), seed)
+        held_out = crowd.institution.held_out(crowd)
+    rule = crowd.institution.learned
+    if rule.estimator is None or (held_out is not None and not held_out.any()):
+        raise InputError("There are too few people of each class to fit the estimator and tune it.")
+    return rule, held_out
 
 
 class ClassifierSearch(RuleSearch):

@@ -21,7 +21,6 @@ from gameable.core.moves.move import GatheredMoves, Move
 from gameable.core.moves.space import refuse_hidden
 from gameable.core.people.consequences import Consequences
 from gameable.core.people.population import with_newcomers
-from gameable.core.rounds.allocation import Judgement
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.disclosure import Message
 from gameable.core.rounds.payoffs import payoffs
@@ -40,7 +39,7 @@ class Crowd(Cast):
     round = 0
     payoff: PerPerson = np.zeros((1, 1))  # of the last round
     just_arrived: PerPerson = np.zeros((1, 1), dtype=bool)  # and have not yet had their turn
-    first: Judgement
+    first: Decision
     message: Message
     response: Response
     record: Round  # of the latest round that is over

@@ -11,15 +11,14 @@ import pandas as pd
 
 from gameable.agents.anticipation.search import best_rule
 from gameable.agents.crowd import Crowd
-from gameable.agents.subclasses import checked_explanation, checked_verdicts
+from gameable.agents.subclasses import checked_explanation
 from gameable.core.arrays import Column, PerFeature, PerPerson, of_run, whole_people
 from gameable.core.beliefs.belief import Belief
 from gameable.core.cache import as_key
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.people.population import People, Source, draw_seed, first_people
-from gameable.core.rounds.allocation import Allocation, Judgement
-from gameable.core.rounds.decisions import Decision, decision_by
+from gameable.core.rounds.decisions import Allocation, Decision, decision_by
 from gameable.core.rounds.disclosure import FirstDecision, Message, disclose
 from gameable.core.rules.applications import applying
 from gameable.core.rules.groups import with_shifts, without_shifts
@@ -66,8 +65,8 @@ class Institution(mesa.Agent):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.parameters: Parameters = model.parameters
-        self.trained_in = 0  # the round of the latest fit
-        self._learned: list[Rule] = []
+        self.trained_in = 0
+        self._learned: list[Rule] = []  # one for each run
 
     @property
     def learned(self) -> Rule:
@@ -81,8 +80,8 @@ class Institution(mesa.Agent):
         due = not self._learned or bool(every and crowd.round - self.trained_in >= every)
         if not (due or self._revising):
             return
-        first = not self._learned or (not due and self.trained_in == 1)
-        if first and (source := self.model.setup.dataset.training) is not None:
+        on_first_people = not self._learned or (not due and self.trained_in == 1)
+        if on_first_people and (source := self.model.setup.dataset.training) is not None:
             crowd = self._crowd_of(source, crowd)
         if due:  # a revision alone is fitted to the same people as before
             self._seen_people = crowd.people, self._seen(crowd)
@@ -91,7 +90,8 @@ class Institution(mesa.Agent):
             self._learned = [self._fit(people, seen, run) for run in range(len(self._learned))]
         else:
             self._learned = self._first_fits(crowd, seen)
-        self.trained_in, self._revising = crowd.round if due else self.trained_in, False
+        self.trained_in = crowd.round if due else self.trained_in
+        self._revising = False
         tuned = self.anticipate(self.learned, crowd, seen)
         self.rule = with_shifts(tuned, self.model.setup.source, self.parameters)
 
@@ -107,9 +107,7 @@ class Institution(mesa.Agent):
 
         `seen` marks those of the `crowd` whom it was fitted to, and is None for everyone.
         """
-        if not self.parameters.anticipates:
-            return rule
-        return best_rule(rule, crowd, seen)
+        return best_rule(rule, crowd, seen) if self.parameters.anticipates else rule
 
     def classify(self, people: People, features: PerFeature) -> PerPerson:
         """Who is accepted: by default the rule's verdicts, with any `lottery` and `capacity`.
@@ -170,20 +168,20 @@ class Institution(mesa.Agent):
 
     def decide_on(
         self, people: People, crowd: Crowd, stage: str, barred: PerPerson | None = None
-    ) -> Judgement:
+    ) -> Decision:
         """Asks `classify` about the reports. The places of those who are `barred` go to the next in rank."""
         p, draw = crowd.parameters, (stage, crowd.round)
         by_rule = partial(
             decision_by, self.rule, parameters=p, streams=crowd.streams, draw=draw, barred=barred
         )
-        self._allocation = allocation = Allocation(self.rule, by_rule, people, ranks=p.capacity is not None)
+        self._allocation = allocation = Allocation(self.rule, by_rule, people)
+        allocation.ranking = p.capacity is not None
         try:
             passed = self._verdicts(people, people.reported)
             # Later questions, such as who would pass on merit, go to the Institution as it now stands.
             judge = copy.copy(self)._verdicts
         finally:
-            self._allocation = None
-        allocation.close()
+            self._allocation, allocation.ranking = None, False
         if (p.capacity or p.lottery) and not allocation.asked:
             raise InputError(
                 f"{type(self).__name__}.classify decides alone, so `capacity` and `lottery` cannot apply. "
@@ -191,7 +189,7 @@ class Institution(mesa.Agent):
             )
         usual = allocation.decision
         by_rule_alone = usual.by_rule and np.array_equal(passed, usual.passed)
-        return Judgement(usual.rule, people, passed, passed, judge, by_rule_alone, of_the_rule=usual)
+        return Decision(usual.rule, people, passed, passed, judge, by_rule_alone, of_the_rule=usual)
 
     def disclose_to(self, decision: Decision, crowd: Crowd) -> Message:
         """Asks `explain` what to tell the people of this decision."""
@@ -213,7 +211,7 @@ class Institution(mesa.Agent):
         caught = np.zeros((1, people.count), dtype=bool)
         if crowd.parameters.enforce:
             risk = response.costs.each(lambda index, costs: costs.risk(index.values(response.faked)))
-            caught = checked_verdicts(self, "detect", self.detect(risk, crowd), crowd.shape)
+            caught = self._checked("detect", self.detect(risk, crowd), people.count)
         found = people.source.schema.space.found_by_checks(
             response.move, lambda name: crowd.streams.uniform(f"check {name}", crowd.round)
         )
@@ -244,8 +242,19 @@ class Institution(mesa.Agent):
         return crowd.streams.ranks("holdout") < min(whole_people(self.parameters.holdout, count), count - 1)
 
     def _verdicts(self, people: People, features: PerFeature) -> PerPerson:
-        shape = self.model.crowd.shape[0], people.count
-        return checked_verdicts(self, "classify", self.classify(people, features), shape)
+        return self._checked("classify", self.classify(people, features), people.count)
+
+    def _checked(self, method: str, answer: Any, count: int) -> PerPerson:
+        """The `answer` as a truth value for each person. A user may leave out the axis of runs."""
+        array, runs = np.asarray(answer), self.model.crowd.shape[0]
+        if array.dtype == bool and array.shape[-2:] in ((runs, count), (1, count)):
+            return array
+        if array.size not in (1, count) or not np.isin(array, (0, 1)).all():
+            raise TypeError(
+                f"{type(self).__name__}.{method} must return True or False for each of the {count:,} "
+                f"people, not {answer!r:.60}."
+            )
+        return array.reshape(1, -1).astype(bool) & np.ones(count, dtype=bool)
 
     def _true_message(self, first: Decision, crowd: Crowd) -> Message:
         circumstances = crowd.parameters, crowd.streams, crowd.round, crowd.neighbours
@@ -292,11 +301,9 @@ class Institution(mesa.Agent):
         key = crowd.people.source, self._fit_parameters().key("arrival", "fit")
 
         def shared(run: int) -> Rule:
-            drawn_by = (
-                draw_seed(crowd.people.source, self.parameters, seeds[run]),
-                seen is not None and seeds[run],
-            )
-            return cache.get((key, drawn_by), lambda: self._fit(crowd.people, seen, run))
+            drawn_by = draw_seed(crowd.people.source, self.parameters, seeds[run])
+            held_out_by = None if seen is None else seeds[run]
+            return cache.get((key, drawn_by, held_out_by), lambda: self._fit(crowd.people, seen, run))
 
         if len(seeds) == 1:
             return [shared(0)]

@@ -72,12 +72,14 @@ class AgentMix:
         for kind, (each, share) in enumerate(self.own, start=len(BUILT_IN)):
             members = roles == ROLES.index(each.role)
             place, size = _places(members, streams.ranks("classes"))
-            first, taken[each.role] = whole_people(taken[each.role], size), taken[each.role] + share
-            kinds[members & (place >= first) & (place < whole_people(taken[each.role], size))] = kind
+            start, end = whole_people(taken[each.role], size), whole_people(taken[each.role] + share, size)
+            kinds[members & (place >= start) & (place < end)] = kind
+            taken[each.role] += share
         return kinds
 
 
 def _shares(agent_classes: Any, institution: type) -> dict[Any, float]:
+    """Each class that is listed, with its share."""
     if agent_classes is None:
         return {}
     listed = agent_classes if isinstance(agent_classes, Mapping | list | tuple) else [agent_classes]

@@ -34,19 +34,6 @@ def check_methods(cls: type, built_in: type) -> None:
                 ) from None
 
 
-def checked_verdicts(institution: object, method: str, answer: Any, shape: tuple[int, int]) -> PerPerson:
-    """The `answer` as a truth value for each person. A user may leave out the axis of runs."""
-    array, count = np.asarray(answer), shape[1]
-    if array.dtype == bool and array.shape[-2:] in (shape, (1, count)):
-        return array
-    if array.size not in (1, count) or not np.isin(array, (0, 1)).all():
-        raise TypeError(
-            f"{type(institution).__name__}.{method} must return True or False for each of the {count:,} "
-            f"people, not {answer!r:.60}."
-        )
-    return array.reshape(1, -1).astype(bool) & np.ones(count, dtype=bool)
-
-
 def checked_weights(actor: "Individual", weighed: object) -> PerFeature:
     what = f"The weights from {type(actor).__name__}.weigh"
     weights = _vectors(actor, weighed, what)

@@ -178,6 +178,8 @@ class _Mark(NamedTuple):
 class RuleTrail:
     """Keeps the latest rules and a thinning series of all, so that its size does not grow with the rounds."""
 
+    change: float  # from the first rule to the latest
+
     def __init__(self, people: People, first: Rule) -> None:
         chosen = np.sort(generator(0, "trail").permutation(people.count)[:_SAMPLE])
         self._sample = People.arriving(people.source, people.arrivals.only(chosen))
@@ -197,13 +199,13 @@ class RuleTrail:
             self._spaced, self._stride = self._spaced[::2], 2 * self._stride
         self._count += 1
         ends = self._spaced[0], mark
-        self.change = float(distance(*_rows(ends, by_decisions=_any_bent(ends))))  # from the first rule
+        self.change = float(distance(*_rows(ends, by_decisions=_any_nonlinear(ends))))
 
     @property
     def track(self) -> Track:
-        bent = _any_bent([*self._recent, *self._spaced])
-        recent, spaced = _rows(self._recent, by_decisions=bent), _rows(self._spaced, by_decisions=bent)
-        return Track(recent, spaced, self._stride, self._count - 1, by_decisions=bent)
+        by_decisions = _any_nonlinear([*self._recent, *self._spaced])
+        recent, spaced = (_rows(each, by_decisions=by_decisions) for each in (self._recent, self._spaced))
+        return Track(recent, spaced, self._stride, self._count - 1, by_decisions)
 
 
 def boundary_distances(rule: Rule, people: People, features: PerFeature) -> Column | None:
@@ -215,7 +217,7 @@ def boundary_distances(rule: Rule, people: People, features: PerFeature) -> Colu
     return -linear.explain(people).shortfall(features)[0] / steepness if steepness else None
 
 
-def _any_bent(marks: Sequence[_Mark]) -> bool:
+def _any_nonlinear(marks: Sequence[_Mark]) -> bool:
     return any(mark.distances is None for mark in marks)
 
 

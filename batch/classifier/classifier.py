@@ -23,10 +23,11 @@ from gameable.batch.classifier.inputs import (
     two_classes,
     weights_column,
 )
-from gameable.batch.classifier.published import Published, facing
 from gameable.batch.classifier.scenario import (
+    Published,
     behaviour_of,
     draws_of,
+    facing,
     only_draws,
     plain_data,
     settled,

@@ -1,6 +1,7 @@
-"""The part of a scenario that a `StrategicClassifier` is fitted for: how people behave, as plain data."""
+"""How people behave, as plain data that a `StrategicClassifier` keeps, and the runs in which they face it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,48 @@ import pandas as pd
 from pydantic import BaseModel
 
 from gameable.batch.calibration.draws import Draws
-from gameable.core.arrays import plain
+from gameable.batch.classifier.inputs import LABEL, WEIGHT, numbers
+from gameable.core.arrays import Column, plain
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
+from gameable.core.people.frames import with_columns
+from gameable.data.tables.columns import is_numeric
 from gameable.model.presets import PRESETS
-from gameable.model.scenario import Setup, layered, open_scenario, preset_settings
+from gameable.model.scenario import Setup, layered, open_scenario, prepare, preset_settings
 
 # The settings of a table that say how to read any table, and not which people are in it.
 _HOW_COLUMNS_ARE_READ = ("features", "exclude", "missing_values", "group", "standardize", "outcome")
 _TABLES = ("data", "test_data")
+_FORMER_DEFAULTS = {"feedback_noise": 0.01}  # of a stored classifier whose scenario is silent
+
+
+@dataclass(frozen=True, eq=False)
+class Published:
+    """The rule as a model that a run can ask, with True for accept."""
+
+    decision_function: Callable[[pd.DataFrame], Column]
+    classes_ = (False, True)
+
+    def predict(self, table: pd.DataFrame) -> Column:
+        return self.decision_function(table) > 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"learner": self, "favorable_class": True}
+
+
+def facing(
+    margin: Callable[[pd.DataFrame], Column], scenario: Mapping[str, Any], table: pd.DataFrame
+) -> Setup:
+    """The people of `table` under a rule, in the units of effort of the `scenario` that it was fitted for."""
+    numeric = [name for name, each in scenario["features"].items() if not each.get("categorical")]
+    converted = {name: numbers(table[name]) for name in numeric if not is_numeric(table[name])}
+    own = {"data": with_columns(table, converted), "label": LABEL, "favorable": True}
+    own |= Published(margin).settings
+    weighted = {"sample_weight": WEIGHT} if WEIGHT in table else {}
+    setup = prepare(None, {**_FORMER_DEFAULTS, **scenario, **own, **weighted, "groups": None})
+    present = {name: each for name, each in (scenario["groups"] or {}).items() if name in setup.source.groups}
+    return setup.varied({"groups": present} if present else {})
 
 
 def stated_settings(scenario: Any) -> dict[str, Any]:

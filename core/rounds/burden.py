@@ -8,17 +8,15 @@ from gameable.core.arrays import Gathered, Index, PerFeature, PerPerson, in_any_
 from gameable.core.moves.costs import Costs, CostsByPerson
 from gameable.core.moves.move import Move
 from gameable.core.norms import L2
-from gameable.core.rounds.allocation import Judgement
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.disclosure import Message, whole_truth
 
 _DOUBLINGS, _HALVINGS = 12, 24
 
 
-def burden(first: Judgement, costs: CostsByPerson) -> PerPerson:
+def burden(first: Decision, costs: CostsByPerson) -> PerPerson:
     """Infinite for someone whom no effort gets in."""
-    decision: Decision = first
-    people, needed = first.people, first.people.qualified & ~first.on_merit
+    decision, people, needed = first, first.people, first.people.qualified & ~first.on_merit
     if first.departs and needed.any() and (first.on_merit != first.rule.accepts(people, people.real)).any():
         decision, searched = _as_really_decided(first, needed, costs)
         if searched is not None:

@@ -1,7 +1,7 @@
 """Who is accepted: by the rule alone, by a lottery around it, or by rank for limited places."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -28,6 +28,7 @@ class Decision:
     accepted: PerPerson
     judge: Judge  # how other reports would have been decided
     by_rule: bool = True  # the judge is the rule, and not a draw or a user's own method
+    of_the_rule: "Decision | None" = None  # beside an Institution's decision, that of its rule alone
 
     @cached_property
     def on_merit(self) -> PerPerson:
@@ -38,6 +39,35 @@ class Decision:
         verdicts = self.judge(people, people.real)
         # Chance would decide anew if it were asked again, and the honest have had their answer.
         return verdicts if self.by_rule else np.where(people.faking, verdicts, self.passed)
+
+    @property
+    def departs(self) -> bool:
+        """Whether anyone is judged otherwise than by the rule, on their report or their real features."""
+        rule = self.of_the_rule or self
+        return not (np.array_equal(self.passed, rule.passed) and np.array_equal(self.on_merit, rule.on_merit))
+
+
+class Allocation:
+    """The rule's own answers in one decision, which an Institution's `classify` passes on or departs from.
+
+    `decide` applies the rule to reports, with any lottery. While `ranking`, it also fills limited places.
+    """
+
+    def __init__(self, rule: Rule, decide: Callable[[People], Decision], people: People) -> None:
+        self.rule, self._decide, self.decision = rule, decide, decide(people)
+        self.asked = self.ranking = False
+
+    def verdicts(self, people: People, features: PerFeature) -> PerPerson:
+        """Who passes with these features. It is a copy, which a subclass may change."""
+        decision, self.asked = self.decision, True
+        if features is decision.people.reported:
+            return decision.passed.copy()
+        if self.ranking:  # a subclass fills the places by features of its own choice
+            self.decision = replace(self._decide(replace(people, fake=features - people.real)), people=people)
+            return self.decision.passed.copy()
+        if features is decision.people.real:
+            return decision.on_merit.copy()
+        return decision.judge(people, features)
 
 
 def decision_by(

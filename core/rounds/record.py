@@ -13,7 +13,6 @@ from gameable.core.moves.move import Move
 from gameable.core.parameters import Parameters
 from gameable.core.people.consequences import Consequences
 from gameable.core.people.population import People
-from gameable.core.rounds.allocation import Judgement
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.disclosure import Message
 from gameable.core.rules.rule import Rule
@@ -83,7 +82,7 @@ class Round:
 
     number: int
     parameters: Parameters
-    first: Judgement
+    first: Decision
     message: Message
     response: Response
     caught: PerPerson

@@ -47,7 +47,7 @@ from gameable.core import counting
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, first_few
 from gameable.core.people.frames import people_frame
-from gameable.model.play import play, play_rounds
+from gameable.model.play import play_rounds
 from gameable.model.scenario import Setup, layered, prepare
 from gameable.model.sources import load_table
 
@@ -173,8 +173,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             draws = self.calibration = None
         fixed = {name: each for name, each in draws.fixed.items() if "." not in name} if draws else {}
         y, stated = checked_outcomes(y, len(frame)), layered(fixed, stated_settings(self.scenario))
-        classes = two_classes(known_outcomes(y))
-        self.favorable_ = good_class(classes, self.favorable, stated)
+        self.classes_ = two_classes(known_outcomes(y))
+        self.favorable_ = good_class(self.classes_, self.favorable, stated)
         self.columns_, behaviour = behaviour_of(stated, frame, named=hasattr(self, "feature_names_in_"))
         self._seed = int(check_random_state(self.random_state).randint(2**31))
         table = frame.set_axis(self.columns_, axis="columns")
@@ -185,13 +185,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         setup = prepare(None, {**behaviour, **own, "data": table.assign(**{LABEL: y}, **weights)})
         behaviours = draws.spread(max(round(_MOST_DRAWS * self.effort), 3)) if draws else [{}]
         if self.estimator is None:
-            self._fit_linear(setup, behaviours, sign=1 if self.favorable_ == classes[1] else -1)
+            self._fit_linear(setup, behaviours)
         else:
             setup = setup.varied({"learner": self.estimator})  # the estimator may read fewer inputs
             self._fit_threshold(setup, behaviours)
         medians = draws.typical if draws else {}
         self.scenario_ = settled(layered(behaviour, medians), setup.varied(medians))
-        self.classes_ = classes
         return self
 
     def decision_function(self, X: Any) -> Column:
@@ -209,8 +208,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         """
         table = self._table(X)
         margin = self._margin(table)
-        margin = np.where(knocked_out(table, self.scenario_), -np.abs(margin), margin)
-        return margin if self.favorable_ == self.classes_[1] else -margin
+        return self._sign * np.where(knocked_out(table, self.scenario_), -np.abs(margin), margin)
 
     def predict(self, X: Any) -> Column:
         """Decide on applications as they are reported. Knock-outs hold; there is no `lottery` and no check.
@@ -245,7 +243,10 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         # Outcomes play no part in the response, so everyone's is a sure good one.
         scenario = {**self.scenario_, "outcome": lambda table: np.ones(len(table))}
         setup = facing(self._margin, scenario, self._table(X).assign(**{LABEL: True}))
-        people = play(setup, self._seed).people
+        crowd = trained(setup, self._seed)
+        crowd.classify()
+        crowd.adapt()
+        people = crowd.people
         honest = people_frame(people, people.arrivals.start)
         for name, column in people_frame(people, people.reported).items():
             if not column.equals(honest[name]):
@@ -284,7 +285,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         return ledger.total("institution_utility").value / ledger.applicants
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
+        return hasattr(self, "scenario_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -314,13 +315,14 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
                 f"estimator must be a classifier, not {self.estimator!r:.40}. Give a scenario as scenario=."
             )
 
-    def _fit_linear(self, setup: Setup, behaviours: list[Changes], sign: int) -> None:
+    def _fit_linear(self, setup: Setup, behaviours: list[Changes]) -> None:
         crowds = [trained(setup.varied(each), self._seed) for each in behaviours]
         prior, people = _PEOPLE_PER_INPUT * len(setup.source.schema.features), crowds[0].people
         known = counting.effective_size(people.outcome_known, people.weight).item()
         shrinkage = prior / (prior + known) if self.shrinkage == "auto" else float(self.shrinkage)
         rule = ClassifierSearch(crowds, shrinkage, self.effort).best_linear_rule()
         weights, intercept, levels = in_own_units(rule, people)
+        sign = self._sign
         self.coef_ = sign * np.array([[weights.get(name, 0.0) for name in self.columns_]])
         self.intercept_ = np.array([sign * intercept])
         self.levels_ = {
@@ -353,6 +355,11 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, checked, reset=False, skip_check_array=True)
         return frame.set_axis(self.columns_, axis="columns")
 
+    @property
+    def _sign(self) -> int:
+        """Turns a score for the good class into one for ``classes_[1]``, and back."""
+        return 1 if self.favorable_ == self.classes_[1] else -1
+
     def _margin(self, table: pd.DataFrame) -> Column:
         """The score past the boundary, which is never 0. It leaves knock-outs aside."""
         if hasattr(self, "estimator_"):
@@ -360,8 +367,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             margin, size = score - self.threshold_, np.abs(score) + abs(self.threshold_)
         else:
             weights = dict(zip(self.columns_, self.coef_[0], strict=True))
-            terms = linear_terms(table, self.scenario_["features"], weights, self.levels_)
-            terms = np.column_stack([terms, np.full(len(table), self.intercept_[0])])
-            terms *= 1 if self.favorable_ == self.classes_[1] else -1
-            margin, size = terms.sum(axis=1), np.abs(terms).sum(axis=1)
+            inputs = linear_terms(table, self.scenario_["features"], weights, self.levels_)
+            terms = np.column_stack([*inputs, np.full(len(table), self.intercept_[0])])
+            margin, size = self._sign * terms.sum(axis=1), np.abs(terms).sum(axis=1)
         return np.where(margin >= -_ROUNDING * size, np.maximum(margin, np.finfo(float).tiny), margin)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from gameable.core.arrays import Column, plain
 from gameable.core.errors import InputError
+from gameable.core.people.frames import with_columns
 from gameable.data.tables.columns import find_value, value_key
 
 LABEL, WEIGHT = "gameable outcome", "gameable weight"  # the columns that hold `y` and `sample_weight`
@@ -24,14 +25,19 @@ def as_frame(X: Any) -> pd.DataFrame:
     return X.reset_index(drop=True)
 
 
-def numbers(column: pd.Series) -> Column:
-    try:
-        numbers = column.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The column {column.name!r} must hold numbers, as in the fit: {error}.") from None
-    if np.isinf(numbers).any():
-        raise InputError(f"The column {column.name!r} is infinite somewhere. Give a number or a blank.")
-    return numbers
+def numeric_columns(table: pd.DataFrame, features: Mapping[Any, Mapping[str, Any]]) -> dict[Any, Column]:
+    """The `features` that are no categories, with NaN for a blank."""
+    names, types = [name for name, each in features.items() if not each.get("categorical")], table.dtypes
+    for name in (name for name in names if types[name].kind not in "biuf"):
+        try:
+            table = with_columns(table, {name: table[name].to_numpy(dtype=float, na_value=np.nan)})
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The column {name!r} must hold numbers, as in the fit: {error}.") from None
+    cells = table[names].to_numpy(dtype=float, na_value=np.nan)
+    if (infinite := np.isinf(cells).any(axis=0)).any():
+        name = names[infinite.argmax()]
+        raise InputError(f"The column {name!r} is infinite somewhere. Give a number or a blank.")
+    return dict(zip(names, cells.T, strict=True))
 
 
 def checked_outcomes(y: Any, rows: int) -> Column:

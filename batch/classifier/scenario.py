@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from gameable.batch.calibration.draws import Draws
-from gameable.batch.classifier.inputs import LABEL, WEIGHT, numbers
+from gameable.batch.classifier.inputs import LABEL, WEIGHT, numeric_columns
 from gameable.core.arrays import Column, plain
 from gameable.core.errors import InputError
 from gameable.core.parameters import ABOUT
@@ -43,8 +43,8 @@ def facing(
     margin: Callable[[pd.DataFrame], Column], scenario: Mapping[str, Any], table: pd.DataFrame
 ) -> Setup:
     """The people of `table` under a rule, in the units of effort of the `scenario` that it was fitted for."""
-    numeric = [name for name, each in scenario["features"].items() if not each.get("categorical")]
-    converted = {name: numbers(table[name]) for name in numeric if not is_numeric(table[name])}
+    numeric = numeric_columns(table, scenario["features"])
+    converted = {name: cells for name, cells in numeric.items() if not is_numeric(table[name])}
     own = {"data": with_columns(table, converted), "label": LABEL, "favorable": True}
     own |= Published(margin).settings
     weighted = {"sample_weight": WEIGHT} if WEIGHT in table else {}

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gameable.batch.classifier.inputs import numbers
-from gameable.core.arrays import Column, Matrix, plain
+from gameable.batch.classifier.inputs import numeric_columns
+from gameable.core.arrays import Column, plain
 from gameable.core.moves.knockouts import Knockout
 from gameable.core.people.frames import level_codes, with_columns
 from gameable.core.people.population import People
@@ -69,19 +69,19 @@ def linear_terms(
     features: Mapping[Any, Mapping[str, Any]],
     weights: Mapping[Any, float],
     levels: Mapping[Any, Sequence[Any]],
-) -> Matrix:
+) -> list[Column]:
     """What each input adds to a linear rule's score."""
-    terms = np.zeros((len(table), len(features)))
-    for place, (name, feature) in enumerate(features.items()):
-        if feature.get("categorical"):
+    cells, terms = numeric_columns(table, features), []
+    for name in features:
+        if name in cells:
+            term = weights[name] * cells[name]
+            for value, score in levels[name]:
+                term[np.isnan(cells[name]) if value is None else cells[name] == value] = score
+        else:
             values, scores = zip(*levels[name], strict=True)
             codes = level_codes(pd.Series(values, dtype=object), table[name].astype(object))
-            terms[:, place] = np.append(scores, 0.0)[codes]
-            continue
-        cells = numbers(table[name])
-        terms[:, place] = weights[name] * cells
-        for value, score in levels[name]:
-            terms[np.isnan(cells) if value is None else cells == value, place] = score
+            term = np.append(scores, 0.0)[codes]
+        terms.append(term)
     return terms
 
 

@@ -49,7 +49,11 @@ def facing(
     own |= Published(margin).settings
     weighted = {"sample_weight": WEIGHT} if WEIGHT in table else {}
     setup = prepare(None, {**_FORMER_DEFAULTS, **scenario, **own, **weighted, "groups": None})
-    present = {name: each for name, each in (scenario["groups"] or {}).items() if name in setup.source.groups}
+    present = {
+        group: {name: each for name, each in own.items() if _is_behaviour(name)}
+        for group, own in (scenario["groups"] or {}).items()
+        if group in setup.source.groups
+    }
     return setup.varied({"groups": present} if present else {})
 
 

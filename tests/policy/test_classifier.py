@@ -197,6 +197,15 @@ def test_groups_may_differ_and_be_absent_later():
     assert (model.respond(X[::2]).x != X.x[::2]).any()
 
 
+def test_people_respond_to_the_rule_that_predicts_and_not_to_a_groups_own_shift():
+    X, y = line(200)
+    X = pd.DataFrame({"x": X[:, 0], "side": ["a", "b"] * 100})
+    shifted = {"features": {"x": "fake"}, "group": "side", "groups": {"b": {"threshold_shift": -0.4}}}
+    model = StrategicClassifier(scenario=FAKED | shifted, effort=0.1).fit(X, y)
+    reported = model.respond(X)
+    assert model.predict(reported[reported.x != X.x]).all()
+
+
 def test_a_grid_search_over_a_pipeline_selects_by_the_response():
     X, y = line()
     pipeline = make_pipeline(SimpleImputer(), StrategicClassifier(shrinkage=0))

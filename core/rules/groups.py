@@ -154,7 +154,9 @@ class GroupRule(Rule):
     def _told(self, people: People, frozen: PerFeature | None, account: Callable[..., Belief]) -> Belief:
         """Each group's `account` of its rule, given the rule, their rows and their part of `frozen`."""
         weights, threshold = np.empty(people.real.shape), np.empty((1, people.count))
-        for rule, rows in self._parts(people.source, people.arrivals.group):
+        # The laxest rule comes last and lends the belief its `score`, which must accept everyone's point.
+        parts = self._parts(people.source, people.arrivals.group)
+        for rule, rows in sorted(parts, key=lambda part: -getattr(part[0], "shift", 0.0)):
             told = account(rule, rows, None if frozen is None else frozen[:, rows])
             weights[:, rows], threshold[:, rows] = told.weights, told.threshold
         return told._replace(weights=weights, threshold=threshold)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, Term, Vector, dot, ratio
 from gameable.core.beliefs.belief import Belief
+from gameable.core.errors import InputError
 from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.parameters import Parameters
 from gameable.core.people.frames import Cases
@@ -120,6 +121,10 @@ class Rule(ABC):
     def raised(self, score: float) -> "Rule":
         """The rule that needs so much more `score`."""
         return self.shifted(ratio(score, self.steepness, 0.0))
+
+    def as_strict_as(self, other: "Rule") -> "Rule":
+        """This rule, asking for as much more score as another fit of its model does."""
+        raise InputError("This rule is not made by a learner.")
 
     def in_other_units(self, stretch: Vector) -> "Rule | None":
         """The same rule, where every coordinate is `stretch` times as large. None if it must be refitted."""

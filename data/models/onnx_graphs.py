@@ -20,7 +20,7 @@ _TYPES = {
     "tensor(bool)": np.bool_,
     "tensor(string)": np.object_,
 }
-_FLOATS = ("tensor(float)", "tensor(double)")
+_TEXT, _FLOATS = "tensor(string)", ("tensor(float)", "tensor(double)")
 _REARRANGING = ("ArrayFeatureExtractor", "Cast", "Concat", "Gather", "Identity", "Reshape")
 _ROUNDING = 1e-4
 
@@ -31,9 +31,8 @@ class OnnxModel(WrappedModel):
     file_name = "model.onnx"
 
     def __init__(self, content: bytes) -> None:
-        onnx, runtime = (
-            library(each, "an ONNX model", "onnx onnxruntime") for each in ("onnx", "onnxruntime")
-        )
+        onnx = library("onnx", "an ONNX model", "onnx onnxruntime")
+        runtime = library("onnxruntime", "an ONNX model", "onnx onnxruntime")
         model = onnx.load_model_from_string(content)
         _check_self_contained(model, onnx)
         self.classes_ = np.array(_classes(model.graph, onnx))
@@ -44,9 +43,10 @@ class OnnxModel(WrappedModel):
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         self._session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         self._feeds = feeds = self._session.get_inputs()
-        widths = [each.shape[1] if len(each.shape) == 2 else len(each.shape) == 1 for each in feeds]
-        self._one_tensor = len(feeds) == 1 and len(feeds[0].shape) == 2 and isinstance(widths[0], int)
-        if not (self._one_tensor or set(widths) == {1}) or any(each.type not in _TYPES for each in feeds):
+        shapes = [each.shape[1:] for each in feeds]  # of one row
+        self._one_tensor = len(shapes) == len(shapes[0]) == 1 and isinstance(shapes[0][0], int)
+        one_each = all(each.shape and each.shape[1:] in ([], [1]) for each in feeds)
+        if not (self._one_tensor or one_each) or any(each.type not in _TYPES for each in feeds):
             raise InputError(
                 "The ONNX model must take one tensor with a stated number of columns, or one input for each "
                 f"column. It takes {first_few(f'{each.name} {each.type} {each.shape}' for each in feeds)}."
@@ -55,19 +55,17 @@ class OnnxModel(WrappedModel):
             raise InputError(
                 "The ONNX model takes a fixed number of rows. Export it with None for that size."
             )
-        names = None if self._one_tensor else [each.name for each in feeds]
-        super().__init__(content, len(names) if names else widths[0], names)
+        named = [] if self._one_tensor else feeds
+        super().__init__(content, len(named) or shapes[0][0], [each.name for each in named])
         self._label, self._probabilities = _outputs(self._session)
-        encoded = _encoded(model.graph)
         # Which encoder reads which input is not traced, so any text in the graph may be a level.
-        texts = sorted(
-            {text.decode() for node in model.graph.node for each in node.attribute for text in each.strings}
-        )
+        attributes = (each for node in model.graph.node for each in node.attribute)
+        texts = sorted({text.decode() for each in attributes for text in each.strings})
+        encoded = _encoded(model.graph)
         self.known_levels = {
-            each.name: texts if each.type == "tensor(string)" and each.name in encoded else ()
-            for each in feeds
-            if names
-            and (each.type == "tensor(string)" or (each.name in encoded and each.type not in _FLOATS))
+            each.name: texts if each.type == _TEXT and each.name in encoded else ()
+            for each in named
+            if each.type == _TEXT or (each.name in encoded and each.type not in _FLOATS)
         }
         # ONNX has no missing text. An encoder that was fitted on blanks knows them by their printed name.
         self._blank = next((each for each in ("nan", "None") if each in texts), "")
@@ -75,19 +73,19 @@ class OnnxModel(WrappedModel):
     def predict(self, table: Inputs) -> Column:
         if self._label is None:
             return super().predict(table)
-        return self._output(self._label, self._columns(table)).reshape(-1)
+        return self._output(self._label, table).reshape(-1)
 
     def _probability(self, table: Inputs) -> Column:
-        answers = self._output(self._probabilities, self._columns(table)).reshape(len(table), -1)
+        answers = self._output(self._probabilities, table).reshape(len(table), -1)
         if answers.shape[1] > 2 or (np.abs(answers[:, -1] - 0.5) > 0.5 + _ROUNDING).any():
             raise ValueError(f"its output {self._probabilities!r} is not the probabilities of two classes")
         return np.clip(answers[:, -1], 0, 1)
 
-    def _output(self, name: str, columns: list[pd.Series]) -> np.ndarray:
-        groups = [columns] if self._one_tensor else [[each] for each in columns]
-        tensors = {}
-        for feed, group in zip(self._feeds, groups, strict=True):
-            tensor = np.column_stack([self._cells(each, _TYPES[feed.type]) for each in group])
+    def _output(self, name: str, table: Inputs) -> np.ndarray:
+        columns, tensors = self._columns(table), {}
+        for place, feed in enumerate(self._feeds):
+            own = columns if self._one_tensor else [columns[place]]
+            tensor = np.column_stack([self._cells(each, _TYPES[feed.type]) for each in own])
             tensors[feed.name] = tensor if len(feed.shape) == 2 else tensor[:, 0]
         return self._session.run([name], tensors)[0]
 

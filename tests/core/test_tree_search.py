@@ -308,6 +308,17 @@ def test_a_file_with_one_false_category_or_blank_equals_enumeration(name, file, 
         np.testing.assert_allclose(found[column], least[found.person], atol=1e-9)
 
 
+def test_the_file_of_an_xgboost_classifier_that_stopped_early_is_searched_as_the_object_is(tmp_path):
+    table, good = applicants(5)
+    model = xgboost(early_stopping_rounds=5, learning_rate=0.8)()
+    model.fit(table[:300], good[:300], eval_set=[(table[300:], good[300:])], verbose=False)
+    model.save_model(tmp_path / "m.json")
+    assert model.best_iteration < 20
+    rules = (declined(each, table, good) for each in (model, tmp_path / "m.json"))
+    of_object, of_file = (rule.smallest_lies(reach_of(people)).size for rule, people in rules)
+    np.testing.assert_array_equal(of_file, of_object)
+
+
 def test_one_field_finds_a_narrow_window():
     income = np.arange(1000.0)
     table = pd.DataFrame({"income": income, "age": income * 7 % 50, "good": (income >= 507) & (income < 513)})

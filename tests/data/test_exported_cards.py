@@ -242,3 +242,8 @@ def test_the_table_that_optbinning_exports_scores_as_its_model_does(tmp_path):
         threshold=threshold,
     )
     assert result.people.accepted_before.tolist() == (model.score(inputs) >= threshold).tolist()
+
+
+def test_a_feature_with_no_bin_but_special_is_named():
+    with pytest.raises(InputError, match="'x' has no bin but Special"):
+        points(frame_of(["Special"]), YEARS)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import gameable
@@ -132,6 +133,30 @@ def test_people_get_in_by_a_hidden_cause_alone(learner, explanation):
 
     assert declined.accepted.mean() > 0.9
     assert result.metrics.gamed[0] == 0
+
+
+def test_the_order_of_groups_with_their_own_thresholds_does_not_matter():
+    frame = table(30)
+    model = GaussianNB().fit(frame[["b", "c"]], frame.b + frame.c > 4.5)
+    features = {"a": {"hidden": True}, "b": {"change": "fake", "follows": "0.8 * a"}, "c": "none"}
+    settings = {
+        "features": features,
+        "learner": model,
+        "explanation": "counterfactual",
+        "benefit": 20,
+        **EXACT,
+    }
+    first, second = (
+        gameable.run(
+            data=frame.assign(g=names * 15),
+            group="g",
+            groups={names[0]: {"threshold_shift": 0.5}},
+            **settings,
+        ).people.cost
+        for names in (["x", "y"], ["y", "x"])
+    )
+    assert first.any()
+    np.testing.assert_allclose(first, second)
 
 
 def test_a_consequence_passes_on_and_a_blank_passes_nothing():

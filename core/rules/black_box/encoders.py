@@ -19,8 +19,6 @@ _FORMS = ("numbers", "codes", "cells", "ordered", "category")
 
 def encoded_inputs(model: object, table: pd.DataFrame | None = None) -> tuple[Any, ...]:
     """Those that it treats as categories, whatever numbers they hold. Some show only beside the `table`."""
-    if isinstance(model, str):
-        return ()
     return tuple(key for key, each in column_types(model, table).items() if each.form != "numbers")
 
 
@@ -34,9 +32,8 @@ def column_types(model: object, table: pd.DataFrame | None) -> dict[Any, ColumnT
     types: dict[Any, ColumnType] = {}
     for key, each in _types(model, list(inputs), columns):
         if key is not None:
-            types[key] = max(
-                types.get(key, each), each, key=lambda it: (_FORMS.index(it.form), len(it.levels))
-            )
+            rivals = types.get(key, each), each
+            types[key] = max(rivals, key=lambda it: (_FORMS.index(it.form), len(it.levels)))
     return types
 
 
@@ -64,10 +61,9 @@ def _types(
         if len(inputs) == len(names):
             yield from zip(inputs, booster_types(*booster, [columns.get(key) for key in inputs]), strict=True)
         else:
-            types = zip(names, booster_types(*booster, [None] * len(names)), strict=True)
-            yield from (
-                category(key, ()) for key, each in types if each.form != "numbers" and isinstance(key, str)
-            )
+            for key, each in zip(names, booster_types(*booster, [None] * len(names)), strict=True):
+                if each.form != "numbers" and isinstance(key, str):
+                    yield category(key, ())
     elif "known_levels" in own:
         yield from starmap(category, part.known_levels.items())
     elif (declared := getattr(part, "categorical_inputs_", None)) is not None:

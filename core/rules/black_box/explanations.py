@@ -34,28 +34,18 @@ def local_weights(prober: Prober, around: Around | None = None) -> tuple[Matrix,
     """Each person's weights and threshold, whoever else is asked. `around` may recall earlier probes."""
     count, features = prober.real.shape
     around = around or partial(scores_around, prober)
-    weights, gap = np.zeros((count, features)), np.zeros(count)
+    weights, gap = np.zeros((count, features)), -prober.here  # the gain in weights·z that is needed
     for chunk in chunks(count, max(_CELLS // (2 * features * features), 1)):
-        weights[chunk], gap[chunk] = _account(prober, np.arange(count)[chunk], around)
+        people = np.arange(count)[chunk]
+        for width in _PROBE_WIDTHS:
+            slopes = _slopes(prober, people, width, around)
+            needed = _gain_needed(prober, people, slopes)
+            leads_in = np.isfinite(needed)
+            better = leads_in | ~weights[people].any(axis=-1)
+            weights[people[better]], gap[people[leads_in]] = slopes[better], needed[leads_in]
+            if not (people := people[~leads_in]).size:
+                break
     return weights, dot(weights, prober.real) + gap
-
-
-def _account(prober: Prober, people: Column, around: Around) -> tuple[Matrix, Column]:
-    """The weights, and the gain in weights·z that each person needs."""
-    here = prober.score(prober.real[people], people)
-    weights, gap = np.zeros((len(people), len(prober.step))), -here
-    rows = np.arange(len(people))
-    for width in _PROBE_WIDTHS:
-        slopes = _slopes(prober, people[rows], here[rows], width, around)
-        needed = _gain_needed(prober, people[rows], slopes, here[rows])
-        leads_in = np.isfinite(needed)
-        better = leads_in | ~weights[rows].any(axis=-1)
-        weights[rows[better]] = slopes[better]
-        gap[rows[leads_in]] = needed[leads_in]
-        rows = rows[~leads_in]
-        if not rows.size:
-            break
-    return weights, gap
 
 
 def scores_around(prober: Prober, people: Column, width: float) -> Matrix:
@@ -66,24 +56,23 @@ def scores_around(prober: Prober, people: Column, width: float) -> Matrix:
     return prober.scores(people, moves, np.hstack([down, up]) > 0)
 
 
-def _slopes(prober: Prober, people: Column, here: Column, width: float, around: Around) -> Matrix:
+def _slopes(prober: Prober, people: Column, width: float, around: Around) -> Matrix:
     down, up = prober.reach(people, width)
     below, above = np.hsplit(around(people, width), 2)
     run = down * np.isfinite(below) + up * np.isfinite(above)
-    below, above = (np.where(np.isfinite(side), side, per_feature(here)) for side in (below, above))
+    below, above = (np.where(np.isfinite(side), side, prober.here[people, None]) for side in (below, above))
     return slope(above - below, run)
 
 
-def _gain_needed(prober: Prober, people: Column, weights: Matrix, here: Column) -> Column:
+def _gain_needed(prober: Prober, people: Column, weights: Matrix) -> Column:
     """The least gain found at which the model accepts; infinite if none is. Negative for the accepted."""
-    needed = -here
-    rows = np.flatnonzero(here < 0)
-    if not rows.size:
+    needed = -prober.here[people]
+    if not (rows := np.flatnonzero(needed > 0)).size:
         return needed
-    people, weights, here = people[rows], weights[rows], here[rows]
+    people, weights = people[rows], weights[rows]
     # A tie that the model rejects has next to no gap, yet it takes a real move to leave it.
     least = per_feature(dot(np.abs(weights), prober.width)) * _LEAST_WIDTHS
-    moves = prober.cheapest(people, weights, np.maximum(per_feature(-here) * _ACCOUNT_GAP_MULTIPLES, least))
+    moves = prober.cheapest(people, weights, np.maximum(needed[rows, None] * _ACCOUNT_GAP_MULTIPLES, least))
     gains, scores = dot(moves, weights[:, None]), prober.scores(people, moves)
     enough = np.where(scores >= 0, gains, np.inf).min(axis=-1)
     too_little = np.where(gains < per_feature(enough), gains, 0.0).max(axis=-1)
@@ -101,43 +90,34 @@ def _gain_needed(prober: Prober, people: Column, weights: Matrix, here: Column) 
 
 def counterfactuals(prober: Prober, example_scores: Column) -> tuple[Matrix, Column]:
     """Each person's move to an accepted point, and whether one was found. No move for the accepted."""
-    count, features = prober.real.shape
-    liked = prober.examples[np.argsort(-example_scores, kind="stable")]
-    moves, found = np.zeros((count, features)), np.zeros(count, dtype=bool)
-    for chunk in chunks(count, max(_CELLS // (features * max(2 * features, *_CLIMBS)), 1)):
-        search = _CounterfactualSearch(prober, np.arange(count)[chunk], liked)
-        search.run()
-        moves[chunk], found[chunk] = search.best, np.isfinite(search.length)
-    return moves, found
+    features = prober.real.shape[-1]
+    search = _CounterfactualSearch(prober, example_scores)
+    hopeful = np.flatnonzero((prober.here < 0) & (prober.up + prober.down).any(axis=-1))
+    for chunk in chunks(len(hopeful), max(_CELLS // (features * max(2 * features, *_CLIMBS)), 1)):
+        search.run(hopeful[chunk])
+    return search.best, np.isfinite(search.length)
 
 
 class _CounterfactualSearch:
-    """The state of some people's search. `rows` number them within it."""
+    """The state of everyone's search. `rows` are some of the prober's people."""
 
-    def __init__(self, prober: Prober, people: Column, liked: Matrix) -> None:
-        self.prober, self.people, self.liked = prober, people, liked
-        self.real = prober.real[people]
+    def __init__(self, prober: Prober, example_scores: Column) -> None:
+        self.prober, self.real, self.here = prober, prober.real, prober.here
+        self.liked = prober.examples[np.argsort(-example_scores, kind="stable")]
         self.movable = np.flatnonzero(prober.position.space.movable)
-        self.here = prober.score(self.real, people)
         # The shortest accepted move so far.
         self.best, self.best_score = np.zeros(self.real.shape), self.here.copy()
         self.length = np.where(self.here >= 0, 0.0, np.inf)
         # The highest-scoring moves of those who have none.
-        self.parents = np.zeros((len(people), _PARENTS, self.real.shape[-1]))
+        self.parents = np.zeros((len(self.real), _PARENTS, self.real.shape[-1]))
         self.parent_scores = np.repeat(per_feature(self.here), _PARENTS, axis=-1)
 
-    def run(self) -> None:
-        has_room = (self.prober.up[self.people] + self.prober.down[self.people]).any(axis=-1)
-        rows = np.flatnonzero((self.here < 0) & has_room)
-        if not rows.size:
-            return
+    def run(self, rows: Column) -> None:
         self._follow_slopes(rows)
         for number, tries in enumerate(_CLIMBS):
-            outside = rows[np.isinf(self.length[rows])]
-            if outside.size:
+            if (outside := rows[np.isinf(self.length[rows])]).size:
                 self._climb(outside, tries, np.random.default_rng([_SEED, 0, number]))
-        rows = rows[np.isfinite(self.length[rows])]
-        if not rows.size:
+        if not (rows := rows[np.isfinite(self.length[rows])]).size:
             return
         for _ in range(_TRIMS):
             self._trim(rows)
@@ -147,13 +127,13 @@ class _CounterfactualSearch:
     def _attempt(self, rows: Column, moves: PerTry, *, measuring: bool = False) -> tuple[PerTry, PerTry]:
         """Scores the moves, made valid, and keeps the best. Only `measuring` scores those too long."""
         prober, each = self.prober, np.arange(len(rows))
-        moves = prober.allowed(self.people[rows], moves)
+        moves = prober.allowed(rows, moves)
         lengths = prober.norm.length(moves)
         shorter = lengths < per_feature(self.length[rows]) * (1 - 1e-4)
         repeated = np.zeros(lengths.shape, dtype=bool)
         repeated[:, 1:] = (moves[:, 1:] == moves[:, :-1]).all(axis=-1)
         wanted = (lengths > 0) & ~repeated & (shorter | measuring)
-        scores = prober.scores(self.people[rows], moves, wanted)
+        scores = prober.scores(rows, moves, wanted)
 
         wins = shorter & (scores >= 0)
         pick = np.where(wins, lengths, np.inf).argmin(axis=-1)
@@ -174,8 +154,8 @@ class _CounterfactualSearch:
 
     def _follow_slopes(self, rows: Column) -> None:
         """Tries each feature alone, then the cheapest mixes of those that helped, and some role models."""
-        people, here = self.people[rows], per_feature(self.here[rows])
-        down, up = self.prober.reach(people, 0.5)
+        here = per_feature(self.here[rows])
+        down, up = self.prober.reach(rows, 0.5)
         probes = np.hstack([one_at_a_time(-down, self.movable), one_at_a_time(up, self.movable)])
         probes, scores = self._attempt(rows, probes, measuring=True)
         falling, rising = np.hsplit(slope(scores - here, np.abs(probes).sum(axis=-1)), 2)
@@ -184,7 +164,7 @@ class _CounterfactualSearch:
         rising = np.where(up[:, self.movable] > 0, rising, -falling)
         weights = np.zeros(down.shape)
         weights[:, self.movable] = np.where(rising >= falling, np.maximum(rising, 0), -np.maximum(falling, 0))
-        mixes = self.prober.cheapest(people, weights, -here * _GAP_MULTIPLES)
+        mixes = self.prober.cheapest(rows, weights, -here * _GAP_MULTIPLES)
         role_models = self.liked[:_ROLE_MODELS] - self.real[rows, None]
         self._attempt(rows, np.hstack([mixes, role_models]))
 
@@ -223,7 +203,7 @@ class _CounterfactualSearch:
         weights = worth * np.sign(best)
         needed = per_feature(dot(weights, best))
         spare = np.minimum(best_score, needed)
-        remixed = self.prober.cheapest(self.people[rows], weights, needed - spare * np.array([0.98, 0.5]))
+        remixed = self.prober.cheapest(rows, weights, needed - spare * np.array([0.98, 0.5]))
 
         # Longest first among the parts that earn nothing.
         order = np.lexsort((-np.abs(best), slope(worth, np.abs(best)), best == 0), axis=-1)

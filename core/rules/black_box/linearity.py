@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -41,15 +42,11 @@ def find_linearity(classifier: Classifier, everyone: Cases) -> Linearity | None:
     if classifier.has_probabilities:
         scores.append((classifier.log_odds, _SATURATED))
     for score, measurable in scores:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                found = _LinearityTest(classifier, score, measurable, everyone.sample(_SAMPLE)).linearity(
-                    everyone
-                )
-        except InputError:  # a linear model has no trouble with any value
-            continue
-        if found is not None:
-            return found
+        # A linear model has no trouble with any value.
+        with suppress(InputError), warnings.catch_warnings(action="ignore"):
+            test = _LinearityTest(classifier, score, measurable, everyone.sample(_SAMPLE))
+            if found := test.linearity(everyone):
+                return found
     return None
 
 
@@ -68,6 +65,7 @@ class _LinearityTest:
         scores = score(sample)
         usable = np.abs(scores) < measurable
         self.sample, self.scores = sample.take(usable), scores[usable]
+        self.usual_size = np.median(np.abs(self.scores))
         self.present = ~np.isnan(self.sample.values)
 
     def linearity(self, everyone: Cases) -> Linearity | None:
@@ -77,13 +75,11 @@ class _LinearityTest:
         # Moving all features at once, for everyone, shows interactions, also with categories.
         people = np.arange(len(self.scores))
         changes = self._changes(people) * (self.schema.space.changeable | (weights != 0))
-        errors = self._errors(people, changes, self._rises(people, changes), weights)
-        if errors is None:
+        if (errors := self._errors(people, changes, self._rises(people, changes), weights)) is None:
             return None
-        size = np.abs(weights) @ self.schema.magnitude + np.median(np.abs(self.scores))
+        size = np.abs(weights) @ self.schema.magnitude + self.usual_size
         slack = _LEAST_SLACK * size + 8 * float(np.quantile(errors, 0.9))
-        needed = self._score_needed(weights, slack, size)
-        if needed is None:
+        if (needed := self._score_needed(weights, slack, size)) is None:
             return None
         scores = self.score(everyone)
         offsets = scores - self.schema.coordinates(everyone.values) @ weights
@@ -97,8 +93,7 @@ class _LinearityTest:
         # Other tables, and withheld cells, may have offsets where this one has none.
         plain = alike and not (self.schema.categories or self.schema.space.switches)
         by_case = None if plain else Offsets(everyone.source.frame, by_row[None], of_cases)
-        rule = LinearRule.of(weights, needed + slack - usual, by_case)
-        return Linearity(self.score, needed, rule)
+        return Linearity(self.score, needed, LinearRule.of(weights, needed + slack - usual, by_case))
 
     def _weights(self) -> Vector | None:
         """None if a movable feature is not linear. A fixed one, such as a code, then counts as an offset."""
@@ -144,9 +139,7 @@ class _LinearityTest:
     def _errors(self, people: Column, changes: Matrix, rises: Column, weights: Vector) -> Column | None:
         """How far the measured `rises` are from linear, or None if that is more than rounding error."""
         errors = np.abs(rises - changes @ weights)
-        sizes = (
-            np.abs(self.scores[people]) + np.median(np.abs(self.scores)) + np.abs(changes) @ np.abs(weights)
-        )
+        sizes = np.abs(self.scores[people]) + self.usual_size + np.abs(changes) @ np.abs(weights)
         measured = np.isfinite(rises)
         return errors[measured] if measured.any() and (errors <= _CURVATURE * sizes)[measured].all() else None
 
@@ -169,8 +162,7 @@ class _LinearityTest:
             sides = np.repeat([slack / 2, -slack / 2], len(some))
             return bool((accepted_at(np.tile(some, 2), score + sides) == (sides > 0)).all())
 
-        cutoff = self.classifier.cutoff
-        if flips_at(usual := logit(cutoff)):
+        if flips_at(usual := logit(self.classifier.cutoff)):
             return usual
         # A tuned threshold or a calibration has moved it, so close in on it with one person.
         low, high = -100 * (size + 1), 100 * (size + 1)

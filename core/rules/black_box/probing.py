@@ -1,6 +1,7 @@
 """Asking a model that can only be scored what it would say of nearby points, for many people at once."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -34,6 +35,11 @@ class Prober:
         self.low, self.high = low - constant, high + constant
         # The interquartile range, or the standard deviation where that is 0.
         self.width = np.where(constant, 1.0, np.where(upper > lower, upper - lower, examples.std(axis=0)))
+
+    @cached_property
+    def here(self) -> Column:
+        """Everyone's score where they stand."""
+        return self.score(self.real, np.arange(len(self.real)))
 
     def scores(self, people: Column, moves: PerTry, wanted: PerTry | bool = True) -> PerTry:
         """The score after each `wanted` move, and -inf for the others."""

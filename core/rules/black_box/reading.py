@@ -102,8 +102,8 @@ def _check_known(column: pd.Series, kind: ColumnType) -> None:
     counts, levels = column.value_counts(), set(kind.levels)
     counts = counts[counts > 0]
     unknown = counts[[each not in levels for each in as_levels(counts.index.tolist(), kind.levels)]]
-    # Of bare codes, a booster lists only those that it makes use of.
-    if len(unknown) == len(counts) > (kind.form == "codes"):
+    # Of bare codes, a booster lists only those that it makes use of, so one alone may well be absent.
+    if len(unknown) == len(counts) and len(counts) > (1 if kind.form == "codes" else 0):
         raise none_known(column, kind.levels)
     if kind.form != "codes" and unknown.sum() > _RARE * len(column):
         warnings.warn(

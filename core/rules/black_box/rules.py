@@ -31,6 +31,8 @@ from gameable.core.rules.training import Training
 _SHIFTS_KEPT = 16
 _FARTHEST_MOVE = 1e4  # in spreads
 
+Answer = Callable[[Column], np.ndarray]  # a row for each of the people with these numbers
+
 
 class _Moment(NamedTuple):
     cases: Cases
@@ -45,9 +47,7 @@ class PersonCache:
         self._width = width
         self._moments: list[_Moment] = []
 
-    def get(
-        self, cases: Cases, answer: Callable[[Column], np.ndarray], needed: Column | bool = True
-    ) -> Matrix:
+    def get(self, cases: Cases, answer: Answer, needed: Column | bool = True) -> Matrix:
         """`width` numbers a person, 0 where not `needed`. `answer` gets the new people's numbers, at once."""
         count = len(cases)
         answers, known = np.zeros((count, self._width)), np.zeros(count, dtype=bool)
@@ -118,8 +118,9 @@ class EstimatorRule(Rule):
     def shifted(self, distance: Term) -> Self:
         return replace(self, shift=self.shift + np.asarray(distance).item())
 
-    def as_strict_as(self, other: "EstimatorRule") -> Self:
-        """This rule, asking for as much more score as another fit of its model does."""
+    def as_strict_as(self, other: Rule) -> Rule:
+        if not isinstance(other, type(self)):
+            return super().as_strict_as(other)
         return self.shifted(ratio(other.raised_by, self.model.steepness, 0.0))
 
     def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
@@ -193,12 +194,12 @@ class NonLinearRule(EstimatorRule):
         return self.explain_without(people, None)
 
     def explain_without(self, people: People, frozen: PerFeature | None) -> Belief:
-        def account(new: Column) -> Matrix:
+        def slopes(new: Column) -> Matrix:
             around = self._recalled_probes(people, new, frozen) if self.raised_by else None
             return np.column_stack(local_weights(self._prober(people, new, self.score, frozen), around))
 
         content = self.accepts(people, people.real) & self.accepts(people, people.reported)
-        return Belief(*self._told(people, "weights", account, ~content | self.accepted_may_act, frozen))
+        return self._told(people, frozen, "weights", slopes, ~content | self.accepted_may_act)
 
     def boundary(self, people: People, needed: PerPerson, frozen: PerFeature | None = None) -> Belief:
         def way_in(new: Column) -> Matrix:
@@ -208,10 +209,9 @@ class NonLinearRule(EstimatorRule):
             gap = np.where(found, distance, 1.0)
             return np.column_stack([direction, dot(direction, people.real[0, new]) + gap])
 
-        rejected = ~self.accepts(people, people.real)
-        told = self._told(people, "counterfactuals", way_in, rejected & needed, frozen)
+        told = self._told(people, frozen, "points", way_in, needed & ~self.accepts(people, people.real))
         score = partial(self._score_after, people.source) if people.source.schema.space.causes else None
-        return Belief(*told, directed=True, score=score)
+        return told._replace(directed=True, score=score)
 
     def _score_after(self, source: Source, change: Matrix, position: Position) -> Column:
         assert position.values is not None
@@ -290,9 +290,8 @@ class NonLinearRule(EstimatorRule):
 
         def around(rows: Column, width: float) -> Matrix:
             def probe(new: Column) -> Matrix:
-                return scores_around(
-                    self._prober(people, new, model.score, frozen), np.arange(len(new)), width
-                )
+                prober = self._prober(people, new, model.score, frozen)
+                return scores_around(prober, np.arange(len(new)), width)
 
             cache = self._cache(("probes", width, _freedom(people, frozen)), 2 * people.real.shape[-1])
             scores = cache.get(cases, probe, np.isin(np.arange(people.count), chosen[rows]))[chosen[rows]]
@@ -301,17 +300,12 @@ class NonLinearRule(EstimatorRule):
         return around
 
     def _told(
-        self,
-        people: People,
-        kind: str,
-        answer: Callable[[Column], Matrix],
-        needed: PerPerson,
-        frozen: PerFeature | None,
-    ) -> tuple[PerFeature, PerPerson]:
-        """Weights and thresholds with a run axis. Both are 0 for those who are not `needed`."""
+        self, people: People, frozen: PerFeature | None, kind: str, account: Answer, needed: PerPerson
+    ) -> Belief:
+        """`account` gives some people's weights, and then their thresholds. Both are 0 if not `needed`."""
         cache = self._cache((kind, self.shift, _freedom(people, frozen)), people.real.shape[-1] + 1)
-        told = cache.get(Cases.of_people(people, people.real), answer, needed.reshape(-1))
-        return np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1]
+        told = cache.get(Cases.of_people(people, people.real), account, needed.reshape(-1))
+        return Belief(np.ascontiguousarray(told[None, :, :-1]), told[None, :, -1])
 
 
 def _reach_of_moves(people: People, chosen: Column, frozen: PerFeature | None) -> Reach:
@@ -330,9 +324,8 @@ def _changing(reach: Reach) -> Vector:
     """The numeric inputs that someone may change, and the figures that follow those."""
     changing = np.array(reach.room.any(axis=0))
     if formulas := reach.cases.source.schema.space.formulas:
-        changing[formulas.derived] = [
-            changing[list(formulas.ancestors(name))].any() for name in formulas.by_name
-        ]
+        parents = (list(formulas.ancestors(name)) for name in formulas.by_name)
+        changing[formulas.derived] = [changing[each].any() for each in parents]
     return changing
 
 

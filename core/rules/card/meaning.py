@@ -60,8 +60,9 @@ def rounding_doubts(
     """optbinning's `table()` rounds its edges. The share whose bin that leaves open, and a note."""
     if not isinstance(card, Scorecard) or source.table is None:
         return
-    exported = {each.feature for each in card.bins if _is_bare_special(each)}
-    for name, bins in (settled or bins_by_input(card, source)).items() if exported else ():
+    if not (exported := {each.feature for each in card.bins if _is_bare_special(each)}):
+        return
+    for name, bins in (settled or bins_by_input(card, source)).items():
         edges = [span.low for each in bins for span in each.intervals if span.low > -np.inf]
         if bins[0].feature not in exported or not edges:
             continue

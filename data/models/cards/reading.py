@@ -120,30 +120,30 @@ def _places(names: Sequence[Any], source: str) -> dict[str, int]:
         found = (headings.index(each) for each in words if each in headings)
         if (place := next((each for each in found if each not in places.values()), None)) is not None:
             places[role] = place
-    if not {"lower", "upper"} <= places.keys():
-        places = {role: place for role, place in places.items() if role not in ("lower", "upper")}
+    has_ends = {"lower", "upper"} <= places.keys()
     if absent := [
-        role for role in ("feature", "lower" if "lower" in places else "bin", "points") if role not in places
+        role for role in ("feature", "lower" if has_ends else "bin", "points") if role not in places
     ]:
         raise InputError(
             f"{source} has no column {absent[0]!r}. A points table has the columns feature, bin and points, "
             f"or lower and upper in place of bin. This one has {quoted_list(names)}."
         )
-    return places
+    return {role: place for role, place in places.items() if has_ends or role not in ("lower", "upper")}
 
 
 def _card(cells: dict[str, list[Any]], places: list[str]) -> Scorecard:
     bins: list[Bin] = []
     base: tuple[float, float] | None = None
-    feature, spelt, confirmed, ends = "", dict[str, str](), False, dict[int, tuple[str, str]]()
+    spelt: dict[str, str] = {}  # each feature as it was first written
+    ends: dict[int, tuple[str, str]] = {}  # of the bins that have them in columns
+    feature, confirmed = "", False
     for row, place in enumerate(places):
         said = {role: _cell_text(column[row]) for role, column in cells.items()}
         name, text = said["feature"], said.get("bin", "").removeprefix(_AS_WRITTEN)
         bounded = bool(said.get("lower") or said.get("upper"))
         words = {folded(name), folded(text)} - set(_NO_BIN)
-        is_base = (
-            words and all(map(_BASE.fullmatch, words)) and (name or not feature or folded(text) != "base")
-        )
+        is_category = feature and not name and folded(text) == "base"
+        is_base = words and all(map(_BASE.fullmatch, words)) and not is_category
         if not (text or said["points"] or bounded or is_base):
             confirmed |= folded(name) == folded(CONFIRMED)
             feature = name or feature  # a heading above its bins, or an empty row

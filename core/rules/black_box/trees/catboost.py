@@ -43,9 +43,8 @@ class _Reader:
         self._categories = [each["flat_feature_index"] for each in categories]
         self._width, self._ctrs = len(self._numbers) + len(categories), features.get("ctrs", [])
         # Splits are numbered through the numbers' borders, the one-hot values and the CTRs' borders.
-        others = sum(
-            len(each.get("borders") or each.get("values") or ()) for each in self._numbers + categories
-        )
+        plain = self._numbers + categories
+        others = sum(len(each.get("borders") or each.get("values") or ()) for each in plain)
         self._ctr_of = [-1] * others + [i for i, ctr in enumerate(self._ctrs) for _ in ctr["borders"]]
         self._ctr_columns: dict[tuple[int, tuple[bool, ...]], int] = {}
         self._hashes: dict[str, int] = {}
@@ -123,11 +122,8 @@ class _Reader:
         """A smoothed share: of good outcomes in a combination, or of the rows that have it."""
         ctr, sides, key = self._ctrs[number], iter(passed), np.zeros(len(hashes), dtype=np.uint64)
         for element in ctr["elements"]:
-            part = (
-                np.full(len(key), next(sides))
-                if "border" in element
-                else hashes[:, element["cat_feature_index"]]
-            )
+            # Whether a number passes its border, or a category's hash, or whether that is a certain one.
+            part = np.array([next(sides)]) if "border" in element else hashes[:, element["cat_feature_index"]]
             part = part == element["value"] if "value" in element else part
             key = _HASH_FACTOR * (key + _HASH_FACTOR * part.astype(np.uint64))
         table = self._counts[ctr["identifier"]]

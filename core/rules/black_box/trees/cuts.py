@@ -4,6 +4,7 @@ The transformers are asked, not read: a grid shows which columns follow an input
 threshold, and bisection finds the last float before each crossing.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -59,7 +60,8 @@ def find_cuts(
                 _, first, kind = np.unique(trees.threshold[nodes], return_index=True, return_inverse=True)
                 place_of[nodes], kind_of[nodes] = place, nodes[first][kind]
                 starts_left[nodes] = _goes_left(trees, nodes, response[0])
-                found += [_crossings(trees, nodes[first], grids[place], response)] if nodes.size else []
+                if nodes.size:
+                    found.append(_crossings(trees, nodes[first], grids[place], response))
         if found:
             crossings[place] = _Crossings(*map(np.concatenate, zip(*found, strict=True)))
     _bisect(trees, columns, usual, crossings)
@@ -86,9 +88,8 @@ def _crossings(trees: Trees, nodes: Column, grid: Column, response: Column) -> _
     ranks[np.isnan(response)] = 0 if trees.blank_left[nodes[0]] else len(nodes)
     counts = np.abs(np.diff(ranks))
     gaps = np.repeat(np.arange(len(counts)), counts)
-    crossed = (
-        np.minimum(ranks[:-1], ranks[1:])[gaps] + np.arange(len(gaps)) - (np.cumsum(counts) - counts)[gaps]
-    )
+    within_gap = np.arange(len(gaps)) - (np.cumsum(counts) - counts)[gaps]
+    crossed = np.minimum(ranks[:-1], ranks[1:])[gaps] + within_gap
     return _Crossings(nodes[crossed], grid[gaps], grid[gaps + 1], crossed >= ranks[gaps])
 
 
@@ -96,8 +97,7 @@ def _bisect(
     trees: Trees, columns: Callable[[Matrix], Matrix], usual: Vector, crossings: dict[int, _Crossings]
 ) -> None:
     """Narrows each interval to two neighbouring floats. All inputs are tried at once, each in its column."""
-    turn = 0
-    while True:
+    for turn in itertools.count():
         tries = {}
         for place, each in crossings.items():
             low, high = _in_order(each.low.view(np.int64)), _in_order(each.high.view(np.int64))
@@ -117,12 +117,9 @@ def _bisect(
         numbers = columns(values)
         for place, (rows, middle) in tries.items():
             each, nodes = crossings[place], crossings[place].split[rows]
-            same = (
-                _goes_left(trees, nodes, numbers[np.arange(len(rows)), trees.column[nodes]])
-                == each.left[rows]
-            )
+            left = _goes_left(trees, nodes, numbers[np.arange(len(rows)), trees.column[nodes]])
+            same = left == each.left[rows]
             each.low[rows[same]], each.high[rows[~same]] = middle[same], middle[~same]
-        turn += 1
 
 
 def _in_order(bits: Column) -> Column:

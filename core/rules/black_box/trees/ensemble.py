@@ -57,6 +57,7 @@ class Ensemble:
         before = sample.take(np.append(np.arange(len(sample)), np.arange(_MADE_UP) % len(sample)))
         after = before.with_values(np.vstack([sample.values, self._made_up(before.values[len(sample) :])]))
         self._sums = self.sum.at(columns(before), after.values)
+        self._sum_error = _SUM_ERROR * max(np.abs(self._sums).max(), 1.0)
         with warnings.catch_warnings(action="ignore"):
             self._scores, self._accepted = classifier.score(after), classifier.accepts(after)
         if self._scores[self._sums.argmax()] < self._scores[self._sums.argmin()]:
@@ -82,9 +83,8 @@ class Ensemble:
         low = np.maximum(reach.low, np.minimum(self.low, reach.cases.values))
         high = np.minimum(reach.high, np.maximum(self.high, reach.cases.values))
         for_a_move = int(np.clip(_WORK_FOR_A_MOVE // len(self.sum.trees.left), *_NODES_FOR_A_MOVE))
-        goal = Goal(
-            passes, self._least_sum(raised_by), power, NODES_FOR_A_LIE if np.isinf(power) else for_a_move
-        )
+        nodes = NODES_FOR_A_LIE if np.isinf(power) else for_a_move
+        goal = Goal(passes, self._least_sum(raised_by), power, nodes)
         return nearest_accepted(self.sum, replace(reach, low=low, high=high), goal)
 
     def _least_sum(self, raised_by: float) -> float:
@@ -95,10 +95,8 @@ class Ensemble:
         if not raised_by and (accepted != (scores >= self._model.classifier.usual_score_needed)).any():
             return float(least)
         # Most scores are the sum or its logistic function, scaled, and then the boundary is known closely.
-        for link, usable in (
-            (np.asarray, np.isfinite(scores)),
-            (logit, np.abs(scores - 0.5) < 0.5 - _PROBABLE),
-        ):
+        links = {np.asarray: np.isfinite(scores), logit: np.abs(scores - 0.5) < 0.5 - _PROBABLE}
+        for link, usable in links.items():
             if len(np.unique(scores[usable])) > 2:
                 line = np.polynomial.Polynomial.fit(link(scores[usable]), sums[usable], 1)
                 error = np.abs(line(link(scores[usable])) - sums[usable]).max()
@@ -106,17 +104,12 @@ class Ensemble:
                     return float(max(least, line(link(needed)) - 2 * error - 1e-9))
         return float(least)
 
-    @property
-    def _sum_error(self) -> float:
-        return _SUM_ERROR * max(np.abs(self._sums).max(), 1.0)
-
     def _rises(self, answers: Column) -> bool:
         order = np.argsort(self._sums)
         sums, answers = self._sums[order], answers[order]
         clearly_lower = np.searchsorted(sums, sums - self._sum_error)
-        return bool(
-            (np.maximum.accumulate([-np.inf, *answers])[clearly_lower] <= answers + _SCORE_ERROR).all()
-        )
+        best_below = np.maximum.accumulate([-np.inf, *answers])[clearly_lower]
+        return bool((best_below <= answers + _SCORE_ERROR).all())
 
     def _made_up(self, values: Matrix) -> Matrix:
         """Each exact input is left, taken from someone else, or put on one side or the other of a cut."""

@@ -14,12 +14,7 @@ from gameable.core.rules.black_box.trees.catboost import read_catboost
 from gameable.core.rules.black_box.trees.nodes import Reading, Tree, as_float32
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # it takes anything up to this size for 0
-_SKLEARN = {
-    "DecisionTreeClassifier",
-    "RandomForestClassifier",
-    "ExtraTreesClassifier",
-    "GradientBoostingClassifier",
-}
+_SKLEARN = {"DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"}
 # Where a calibration, a tuned threshold, a search or a frozen estimator keeps the model that it scores with.
 _HOLDERS = {
     "FrozenEstimator": "estimator",
@@ -44,7 +39,7 @@ def tree_reader(model: Any, before: Sequence[Any] = ()) -> Callable[[], Reading]
         first, *others = model.calibrated_classifiers_
         return None if others else tree_reader(first.estimator, before)
     read: Callable[[Any], Reading]
-    if kinds & _SKLEARN:
+    if kinds & _SKLEARN or "GradientBoostingClassifier" in kinds:
         read = _read_sklearn
     elif "HistGradientBoostingClassifier" in kinds:
         read = _read_histogram_boosting

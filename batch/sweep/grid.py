@@ -231,10 +231,6 @@ class Cells:
         return family
 
 
-# Elsewhere the word "none" is understood as it is.
-_UNSET_BY_WORD = ("data", "group", "favorable_class", "min", "max", "unit")
-
-
 def section_of(cells: Cells, replicates: int) -> dict[str, Any]:
     """Values that TOML cannot hold are written as their labels, and their axis is listed as not stored."""
     vary, not_stored = {}, []
@@ -273,7 +269,10 @@ def _flattened(vary: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]
 
 
 def _read(name: str, value: Any, folder: Path) -> Any:
-    if value == "none" and name.rpartition(".")[2] in _UNSET_BY_WORD:
+    """None is stored as "none". Validation reads that word itself, except for names and features."""
+    is_name = name in ABOUT and ABOUT[name].names and name not in ("label", "favorable")
+    of_feature = name.startswith("features.") and not name.endswith(".change")
+    if value == "none" and (is_name or of_feature):
         return None
     return folder / user_path(value) if names_file(name, value) else value
 

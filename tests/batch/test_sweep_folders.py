@@ -79,6 +79,8 @@ def test_the_folder_holds_the_tables_whatever_the_engine(tmp_path):
         ({"n_people": 20}, {"groups": [None, {"a": {"budget": 0.1}, "b": {}}], "anticipate": ["none"]}),
         ({"weights": [1]}, {"threshold": [0.4, 0.6], "features.x.max": [None, 0.5]}),
         ({"data": table(), "label": "repaid"}, {"group": [None, "sex"], "learner": ["svm", "logistic"]}),
+        ({"data": table(), "label": "repaid"}, {"amount": [None, "debt"], "features.income.step": [None, 1]}),
+        ({"label": "repaid", "data": "a.csv"}, {"test_data": [None, "b.csv"]}),
         ({"label": "repaid"}, {"data": ["a.csv", "b.csv"]}),
     ],
 )

@@ -11,7 +11,7 @@ from typing import Any
 
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.core.parameters import LEARNERS, NETWORKS, Parameters
+from gameable.core.parameters import ABOUT, Parameters
 from gameable.core.validation import check_name
 from gameable.data.scenarios import tidy_entries, tidy_name
 
@@ -73,7 +73,7 @@ def _unescaped(text: str) -> str:
 MAX_AXIS_VALUES = 100_000
 
 # The column 2019 and the value 01 are matched as they were typed.
-_VERBATIM = ("label", "favorable", "favorable_class", "group", "data")
+_VERBATIM = [name for name, about in ABOUT.items() if about.names and name != "preset"]
 _MAY_BE_CALLED_NONE = ("label", "favorable", "favorable_class")
 _TABLES = ("weights", "features", "groups")
 _UNSET = ("none", "null", "")
@@ -194,7 +194,8 @@ def _typed(name: str, text: str) -> Any:
         return _BOOLEANS.get(word, text)
     if types & {int, float} and (number := _number(text)) is not None:
         return int(number) if int in types and number.is_integer() else number
-    return word if name == "preset" or word in (*types, *LEARNERS, *NETWORKS) else text
+    choices = ABOUT[name].choices if name in ABOUT else ()
+    return word if name == "preset" or word in (*types, *choices) else text
 
 
 def _number(text: str) -> float | None:

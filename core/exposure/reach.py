@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector
+from gameable.core.moves.space import ActionSpace
 from gameable.core.people.frames import Cases
 
 LARGEST = 1.0  # no larger lie is searched
@@ -53,6 +54,10 @@ class Reach:
         return len(self.cases)
 
     @property
+    def space(self) -> ActionSpace:
+        return self.cases.source.schema.space
+
+    @property
     def room(self) -> Matrix:
         """Which values can move at all."""
         return self.low < self.high
@@ -60,8 +65,7 @@ class Reach:
     @property
     def derived(self) -> list[int]:
         """The places of the features that follow a formula."""
-        formulas = self.cases.source.schema.space.formulas
-        return formulas.derived if formulas else []
+        return self.space.formulas.derived if self.space.formulas else []
 
     def take(self, rows: Column | slice) -> Self:
         arrays = {name: getattr(self, name)[rows] for name in ("base", "low", "high", "most")}
@@ -101,7 +105,7 @@ class Reach:
 
         It is infinite if the lie leaves a formula without a value, as by dividing by 0, which is no lie.
         """
-        real, space = self.cases, self.cases.source.schema.space
+        real, space = self.cases, self.space
         barred = np.zeros(len(self))
         lost = (np.isnan(report.values) & ~np.isnan(real.values))[:, self.derived].any(axis=-1)
         for knockout, applies in zip(space.knockouts, report.failed_knockouts().T, strict=True):

@@ -5,8 +5,8 @@ import graphlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from typing import Any, Self
+from functools import cached_property, partial, reduce
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,26 +17,18 @@ from gameable.core.features import Feature
 
 _LONGEST = 500  # characters
 _DEEPEST = 100  # operations within one another
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "log": np.log,
-    "min": lambda *terms: reduce(np.minimum, terms),
-    "max": lambda *terms: reduce(np.maximum, terms),
-}
+_SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.USub: "negative"}
+_FUNCTIONS = {"log": np.log, "min": np.minimum, "max": np.maximum}
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power}
+_ARITHMETIC |= {"negative": np.negative, **_FUNCTIONS}
 _GRAMMAR = (
     "A formula has numbers, columns, + - * / **, brackets, log, min and max, and nothing else. "
     "Write a name that has spaces or signs in `backticks`."
 )
 # A table's own figures are often rounded, and a few may be wrong.
 _MISMATCH, _MOST_MISMATCHED = 0.05, 0.1
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -79,18 +71,27 @@ class Formula:
 
     def value(self, column: Callable[[Any], PerPerson]) -> PerPerson:
         """NaN where a parent is missing or the result is not finite."""
+        with np.errstate(all="ignore"):
+            values = self.folded(np.asarray, column, lambda name, *operands: _ARITHMETIC[name](*operands))
+        return np.where(np.isfinite(values), values, np.nan)
 
-        def evaluated(node: Any) -> Any:
+    def folded(
+        self, number: Callable[[float], Value], column: Callable[[Any], Value], apply: Callable[..., Value]
+    ) -> Value:
+        """The result in any kind of arithmetic. `apply` gets an operation's name and one or two operands."""
+
+        def result(node: Any) -> Value:
             if isinstance(node, ast.Constant):
-                return np.float64(str(node.value))
+                return number(float(str(node.value)))
             if isinstance(node, ast.Name):
                 return column(self.parents[node.id])
-            function = _FUNCTIONS[node.func.id] if hasattr(node, "func") else _OPERATORS[type(node.op)]
-            return function(*map(evaluated, _operands(node)))
+            name = getattr(node.func, "id", "") if isinstance(node, ast.Call) else _SIGNS.get(type(node.op))
+            first, *rest = map(result, _operands(node))
+            if rest:
+                return reduce(partial(apply, name), rest, first)
+            return first if name is None else apply(name, first)  # a leading + does nothing
 
-        with np.errstate(all="ignore"):
-            values = evaluated(self.tree)
-        return np.where(np.isfinite(values), values, np.nan)
+        return result(self.tree)
 
 
 def _operands(node: Any) -> list[ast.expr]:
@@ -112,7 +113,7 @@ def _names(node: ast.expr, refusal: str) -> list[str]:
         return [node.id]
     if isinstance(node, ast.Constant) and type(node.value) in (int, float):
         return []
-    arithmetic = isinstance(node, ast.BinOp | ast.UnaryOp) and type(node.op) in _OPERATORS
+    arithmetic = isinstance(node, ast.BinOp | ast.UnaryOp) and type(node.op) in (*_SIGNS, ast.UAdd)
     called = isinstance(node, ast.Call) and not node.keywords and getattr(node.func, "id", None)
     if not (arithmetic or (called in _FUNCTIONS and _takes(called, len(_operands(node))))):
         raise InputError(refusal)

@@ -20,7 +20,7 @@ _CONDITION = re.compile(
     re.VERBOSE,
 )
 _LONGEST = 500  # characters
-_ROUNDING = 1e-12  # of the two sides' size: 9 / 20 is not above 0.45
+SIDES_ERROR = 1e-12  # of the two sides' size: 9 / 20 is not above 0.45
 _GRAMMAR = "Write a formula and one comparison, such as dti > 45, employment == 'none' or income is blank."
 
 
@@ -66,6 +66,11 @@ class Knockout:
     def reads(self) -> list[Any]:
         return [*self.left.parents.values(), *(self.right.parents.values() if self.right else ())]
 
+    @property
+    def inclusive(self) -> bool:
+        """Whether it declines a report whose two sides are equal."""
+        return self.sign in ("<=", ">=", "==")
+
     def on_table(self, frame: pd.DataFrame) -> Self:
         others = (name for name in self.reads if name not in self.places)
         return replace(self, columns={name: np.append(self._numbers(frame[name]), np.nan) for name in others})
@@ -75,7 +80,7 @@ class Knockout:
     ) -> PerPerson:
         """Whom it declines. `values` are the numeric features in the user's units."""
         excess, error = self.excess(values, rows, category_rows)
-        return excess >= -error if self.sign in ("<=", ">=", "==") else excess > error
+        return excess >= -error if self.inclusive else excess > error
 
     def excess(
         self, values: PerFeature, rows: PerPerson | None, category_rows: Mapping[Any, PerPerson]
@@ -93,7 +98,7 @@ class Knockout:
         right = 1.0 if self.right is None else self.right.value(column)
         above = left - right
         excess = {">": above, "<": -above, "=": -np.abs(above), "!": np.abs(above)}[self.sign[0]]
-        return excess, _ROUNDING * (np.abs(left) + np.abs(right))
+        return excess, SIDES_ERROR * (np.abs(left) + np.abs(right))
 
     def _numbers(self, column: pd.Series) -> Column:
         """NaN for a blank. A category is 1 where it is the one that is named."""

@@ -4,12 +4,11 @@ An interval of NaNs says that there is no value anywhere in the box. One that is
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, Vector
 from gameable.core.solvers.boxes.compiled import BLANK, LARGEST, at_least, at_most, inner
+from gameable.core.solvers.boxes.records import Axis, Interval, Operation, Records
 
 NUMBER, READ, WRITE, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, LOG, MIN, MAX = range(11)
 HOLDS = -1
@@ -17,107 +16,69 @@ _ROUNDING = 1e-15
 _PASSES = 4
 
 
-class Program(NamedTuple):
-    """Formulas as a list of operations. An operand is the number of an earlier operation.
-
-    READ takes the axis `second`. WRITE puts the operand `first` on the axis `second`.
-    """
-
-    operation: Column
-    first: Column
-    second: Column
-    number: Column
-    parents: Matrix  # (operations, axes): which axes the result depends on
-
-
-class Person(NamedTuple):
-    """One person's axes: numeric inputs, then other columns that formulas read, then knock-outs."""
-
-    own: Vector
-    weight: Vector  # the distance of a unit's change; 0 for what is derived
-    step: Vector
-    derived: Vector
-    # What an axis's formula gives at `own`. While it gives that, the axis keeps its own, perhaps rounded,
-    # value. Infinite for a figure that stays blank.
-    computed: Vector
-
-
 @inner
-def narrow(program: Program, person: Person, low: Vector, high: Vector, results: Matrix) -> int:
+def narrow(program: Records, axes: Records, box: Records) -> int:
     """Shrinks the box to where its derived axes agree with their parents.
 
     Returns HOLDS, or the operation that leaves nothing. For a single point the answer is exact.
     """
-    count = len(program.operation)
-    for _ in range(_PASSES if count else 0):
-        for i in range(count):
-            if not _forwards(program, i, person, low, high, results):
-                return i
-        shrunk = False
-        for i in range(count - 1, -1, -1):
-            operation, axis = program.operation[i], program.second[i]
-            if operation == WRITE:
-                _back_from_axis(program.first[i], axis, person, low, high, results)
-            elif not results[i, 2]:
-                continue
-            elif operation == READ:
-                own, step = person.own[axis], person.step[axis]
-                least, most = at_least(results[i, 0], own, step), at_most(results[i, 1], own, step)
-                shrunk |= least > low[axis] or most < high[axis]
-                low[axis], high[axis] = max(low[axis], least), min(high[axis], most)
-                if low[axis] > high[axis]:
+    for _ in range(_PASSES if len(program) else 0):
+        for i, step in enumerate(program):
+            step.narrowed = False
+            if step.kind == WRITE:
+                if not _written(program[step.first], axes[step.second], box[step.second]):
                     return i
-            elif operation != NUMBER:
-                _backwards(operation, i, program.first[i], program.second[i], results)
+            elif step.kind == READ:
+                step.low, step.high = box[step.second].low, box[step.second].high
+                if step.low == BLANK:
+                    step.low, step.high = (
+                        (math.nan, math.nan) if step.high == BLANK else (-math.inf, math.inf)
+                    )
+            elif step.kind != NUMBER:
+                first, second = program[step.first], program[step.second]
+                step.low, step.high = _range(step.kind, first.low, first.high, second.low, second.high)
+        shrunk = False
+        for i in range(len(program) - 1, -1, -1):
+            step = program[i]
+            if step.kind == WRITE:
+                _back_from_axis(program[step.first], axes[step.second], box[step.second])
+            elif step.narrowed and step.kind == READ:
+                axis, side = axes[step.second], box[step.second]
+                low, high = at_least(step.low, axis), at_most(step.high, axis)
+                shrunk |= low > side.low or high < side.high
+                side.low, side.high = max(side.low, low), min(side.high, high)
+                if side.low > side.high:
+                    return i
+            elif step.narrowed and step.kind != POWER:  # a power is left to the search
+                _backwards(step, program[step.first], program[step.second])
         if not shrunk:
             break
     return HOLDS
 
 
 @inner
-def _forwards(program: Program, i: int, person: Person, low: Vector, high: Vector, results: Matrix) -> bool:
-    """A row of `results` has an interval, and whether it has been narrowed since it was computed."""
-    operation, first, second = program.operation[i], program.first[i], program.second[i]
-    if operation == WRITE:
-        return _written(results[first, 0], results[first, 1], second, person, low, high)
-    if operation == NUMBER:
-        least = most = program.number[i]
-    elif operation == READ:
-        least, most = low[second], high[second]
-        if least == BLANK:
-            least, most = (math.nan, math.nan) if most == BLANK else (-math.inf, math.inf)
-    else:
-        least, most = _range(
-            operation, results[first, 0], results[first, 1], results[second, 0], results[second, 1]
-        )
-    results[i, 0], results[i, 1], results[i, 2] = least, most, 0.0
-    return True
-
-
-@inner
-def _written(least: float, most: float, axis: int, person: Person, low: Vector, high: Vector) -> bool:
-    own, computed = person.own[axis], person.computed[axis]
+def _written(result: Operation, axis: Axis, side: Interval) -> bool:
+    """Narrows a derived axis to the `result` of its formula. False if nothing is left."""
+    least, most, computed = result.low, result.high, axis.computed
     if math.isinf(computed):
         return True
     may_keep = not math.isfinite(most - least) if math.isnan(computed) else least <= computed <= most
     changes = not (math.isnan(least) or least == most == computed)
-    least, most = max(low[axis], least, -LARGEST), min(high[axis], most, LARGEST)
+    least, most = max(side.low, least, -LARGEST), min(side.high, most, LARGEST)
     if not (changes and least <= most):
         least, most = math.inf, -math.inf
-    if may_keep and low[axis] <= own <= high[axis]:
-        least, most = min(least, own), max(most, own)
-    low[axis], high[axis] = least, most
+    if may_keep and side.low <= axis.own <= side.high:
+        least, most = min(least, axis.own), max(most, axis.own)
+    side.low, side.high = least, most
     return least <= most
 
 
 @inner
-def _back_from_axis(i: int, axis: int, person: Person, low: Vector, high: Vector, results: Matrix) -> None:
-    least, most, computed = low[axis], high[axis], person.computed[axis]
-    if least <= person.own[axis] <= most:
-        if not math.isfinite(computed):
-            return
-        least, most = min(least, computed), max(most, computed)
-    _keep_within(i, least, most, results)
+def _back_from_axis(result: Operation, axis: Axis, side: Interval) -> None:
+    if not side.low <= axis.own <= side.high:
+        _keep_within(result, side.low, side.high)
+    elif math.isfinite(axis.computed):
+        _keep_within(result, min(side.low, axis.computed), max(side.high, axis.computed))
 
 
 @inner
@@ -163,27 +124,24 @@ def _value(operation: int, x: float, y: float) -> float:
 
 
 @inner
-def _backwards(operation: int, i: int, first: int, second: int, results: Matrix) -> None:
-    """Narrows both operands to what can give the result. A power is left to the search."""
-    least, most = _widened(results[i, 0], results[i, 1])
+def _backwards(step: Operation, first: Operation, second: Operation) -> None:
+    """Narrows both operands to what can give the result."""
+    operation, (least, most) = step.kind, _widened(step.low, step.high)
     for side in range(2):
         this, other = (second, first) if side else (first, second)
-        c, d = results[other, 0], results[other, 1]
+        c, d = other.low, other.high
         if operation == LOG:
             a, b = np.exp(least), np.exp(most)
         elif operation == MIN:
             a, b = least, most if c > most else math.inf
         elif operation == MAX:
             a, b = least if d < least else -math.inf, most
-        elif operation == POWER:
-            return
         elif side and operation in (SUBTRACT, DIVIDE):
             a, b = _range(operation, c, d, least, most)
         else:
             undoing = operation + 1 if operation in (ADD, MULTIPLY) else operation - 1
             a, b = _range(undoing, least, most, c, d)
-        a, b = _widened(a, b)
-        _keep_within(this, a, b, results)
+        _keep_within(this, *_widened(a, b))
 
 
 @inner
@@ -192,8 +150,6 @@ def _widened(least: float, most: float) -> tuple[float, float]:
 
 
 @inner
-def _keep_within(i: int, least: float, most: float, results: Matrix) -> None:
-    if least > results[i, 0]:
-        results[i, 0], results[i, 2] = least, 1.0
-    if most < results[i, 1]:
-        results[i, 1], results[i, 2] = most, 1.0
+def _keep_within(step: Operation, least: float, most: float) -> None:
+    if step.kind != NUMBER and (least > step.low or most < step.high):
+        step.low, step.high, step.narrowed = max(step.low, least), min(step.high, most), True

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector
+from gameable.core.solvers.boxes.box import cost_at, cost_of
 from gameable.core.solvers.boxes.compiled import BLANK, above, at_most, compiled, inner
-from gameable.core.solvers.boxes.intervals import Person
+from gameable.core.solvers.boxes.records import Records, Walk, Work
 
 LEVEL_BITS = 32
 NO_ROOM = -1
@@ -36,18 +37,6 @@ class Cuts(NamedTuple):
     values: Column
 
 
-class Leaves(NamedTuple):
-    """Room for one person's leaves. Leaf i has the conditions from `start[i]` to `start[i + 1]`."""
-
-    tree: Column
-    value: Column
-    start: Column
-    axis: Column
-    conditions: Matrix  # low, high, and the cost of getting there along that axis
-    path: Matrix  # the conditions on the way to a node: axis, low, high, cost
-    waiting: Matrix  # nodes to visit: the same four, then the node, its depth and the cost of its path
-
-
 @inner
 def _goes_left(trees: Trees, node: int, columns: Vector) -> bool:
     value, threshold = columns[trees.column[node]], trees.threshold[node]
@@ -55,11 +44,9 @@ def _goes_left(trees: Trees, node: int, columns: Vector) -> bool:
         return trees.blank_left[node]
     if not math.isnan(threshold):
         return value <= threshold
-    key, low, high = (node << LEVEL_BITS) + int(value), 0, len(trees.left_levels)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if trees.left_levels[middle] < key else (low, middle)
-    return low < len(trees.left_levels) and trees.left_levels[low] == key
+    key = (node << LEVEL_BITS) + int(value)
+    place = np.searchsorted(trees.left_levels, key)
+    return place < len(trees.left_levels) and trees.left_levels[place] == key
 
 
 @compiled
@@ -81,34 +68,15 @@ def add_up(trees: Trees, cuts: Cuts, columns: Matrix, values: Matrix, sums: Colu
 
 
 @inner
-def cost_of(low: float, high: float, axis: int, person: Person, power: float) -> float:
-    """One axis's part in the cost of reaching an interval. A cost is a distance, squared under l2."""
-    if person.weight[axis] == 0:
-        return 0.0
-    distance = max(low - person.own[axis], person.own[axis] - high, 0.0) * person.weight[axis]
-    return distance * distance if power == 2 else distance
-
-
-@inner
 def list_leaves(
-    trees: Trees,
-    cuts: Cuts,
-    axis_of: Vector,
-    columns: Vector,
-    person: Person,
-    low: Vector,
-    high: Vector,
-    power: float,
-    most_cost: float,
-    leaves: Leaves,
+    trees: Trees, cuts: Cuts, axis_of: Vector, columns: Vector, radius: float, work: Work, walk: Walk
 ) -> tuple[int, float]:
-    """Lists the leaves that meet the box within `most_cost`. `axis_of` is -1 for an input that stays.
+    """Lists the leaves that meet the first box within the `radius`. `axis_of` is -1 for an input that stays.
 
     Returns their number, or NO_ROOM, and the sum of the trees in which there is no choice.
     """
-    path, waiting = leaves.path, leaves.waiting
-    count, settled = 0, 0.0
-    leaves.start[0] = 0
+    box, path, power, most_cost = work.boxes[0], walk.path, work.power, cost_at(radius, work.power)
+    count, end_of_conditions, settled = 0, np.int64(0), 0.0
     for tree in range(len(trees.roots)):
         node, depth, cost, top = np.int64(trees.roots[tree]), 0, 0.0, 0
         while True:
@@ -117,61 +85,62 @@ def list_leaves(
                 if axis < 0:
                     node = trees.left[node] if _goes_left(trees, node, columns) else trees.right[node]
                     continue
-                least, most, paid = low[axis], high[axis], 0.0
+                least, most, paid = box[axis].low, box[axis].high, 0.0
                 for level in range(depth):
-                    if path[level, 0] == axis:
-                        least, most, paid = path[level, 1], path[level, 2], path[level, 3]
+                    if path[level].axis == axis:
+                        least, most, paid = path[level].low, path[level].high, path[level].cost
                 cut, last, left = cuts.first[node], cuts.last[node], cuts.starts_left[node]
                 while cut < last and cuts.values[cut] < least:
                     cut, left = cut + 1, not left
                 if least != BLANK and (cut == last or cuts.values[cut] >= most):
                     node = trees.left[node] if left else trees.right[node]
                     continue
-                if top + last - cut + 2 > len(waiting):
+                if top + last - cut + 2 > len(walk.forks):
                     return NO_ROOM, 0.0
-                own, step = person.own[axis], person.step[axis]
                 while least <= most:
                     if least == BLANK:
                         end, side = BLANK, _goes_left(trees, node, columns)
                     else:
-                        end, side = most if cut == last else at_most(cuts.values[cut], own, step), left
+                        end, side = most if cut == last else at_most(cuts.values[cut], work.axes[axis]), left
                         cut, left = cut + 1, not left
                     end = min(end, most)
-                    price = cost_of(least, end, axis, person, power)
+                    price = cost_of(least, end, work.axes[axis], power)
                     total = max(cost, price) if math.isinf(power) else cost - paid + price
                     if least <= end and total <= most_cost:
-                        waiting[top, 0], waiting[top, 1], waiting[top, 2] = axis, least, end
-                        waiting[top, 3] = price
-                        waiting[top, 4] = trees.left[node] if side else trees.right[node]
-                        waiting[top, 5], waiting[top, 6] = depth, total
-                        top += 1
-                    least = max(least, above(end, own, step))
+                        fork, condition = walk.forks[top], walk.conditions[top]
+                        condition.axis, condition.low, condition.high, condition.cost = (
+                            axis,
+                            least,
+                            end,
+                            price,
+                        )
+                        fork.node = trees.left[node] if side else trees.right[node]
+                        fork.depth, fork.cost, top = depth + 1, total, top + 1
+                    least = max(least, above(end, work.axes[axis]))
             elif depth == 0:
                 settled += trees.value[node]
-            elif count == len(leaves.tree):
+            elif count == len(work.leaves):
                 return NO_ROOM, 0.0
             else:
-                _add_leaf(leaves, count, tree, trees.value[node], depth)
+                leaf, work.live[count] = work.leaves[count], count
+                leaf.tree, leaf.value, leaf.first = tree, trees.value[node], end_of_conditions
+                leaf.end = end_of_conditions = _narrowest(path[:depth], work.conditions, end_of_conditions)
                 count += 1
             if top == 0:
                 break
             top -= 1
-            node, depth, cost = np.int64(waiting[top, 4]), int(waiting[top, 5]) + 1, waiting[top, 6]
-            for part in range(4):
-                path[depth - 1, part] = waiting[top, part]
+            node, depth, cost = walk.forks[top].node, walk.forks[top].depth, walk.forks[top].cost
+            path[depth - 1] = walk.conditions[top]
     return count, settled
 
 
 @inner
-def _add_leaf(leaves: Leaves, leaf: int, tree: int, value: float, depth: int) -> None:
-    """Of the conditions on one axis, the last is the narrowest."""
-    first = end = np.int64(leaves.start[leaf])
-    for level in range(depth):
-        axis, place = int(leaves.path[level, 0]), first
-        while place < end and leaves.axis[place] != axis:
+def _narrowest(path: Records, conditions: Records, first: int) -> int:
+    """Writes the last condition on each axis, from `first` on, and returns where they end."""
+    end = first
+    for each in path:
+        place = first
+        while place < end and conditions[place].axis != each.axis:
             place += 1
-        end = max(end, place + 1)
-        leaves.axis[place] = axis
-        for part in range(3):
-            leaves.conditions[place, part] = leaves.path[level, part + 1]
-    leaves.tree[leaf], leaves.value[leaf], leaves.start[leaf + 1] = tree, value, end
+        conditions[place], end = each, max(end, place + 1)
+    return end

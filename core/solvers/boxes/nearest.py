@@ -1,6 +1,7 @@
 """The nearest report that a sum of trees accepts, for many people at once and on every core."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,21 +13,18 @@ import numpy as np
 from gameable.core.arrays import Column, Matrix, chunks
 from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.people.frames import Cases
+from gameable.core.solvers.boxes import records as kinds
 from gameable.core.solvers.boxes.axes import Axes
-from gameable.core.solvers.boxes.box import Boxes
-from gameable.core.solvers.boxes.intervals import Program
-from gameable.core.solvers.boxes.leaves import Cuts, Leaves, Trees, add_up
-from gameable.core.solvers.boxes.projections import Cells
-from gameable.core.solvers.boxes.search import Answers, Live, Problem, search
+from gameable.core.solvers.boxes.leaves import Cuts, Trees, add_up
+from gameable.core.solvers.boxes.records import Walk, Work, records
+from gameable.core.solvers.boxes.search import Problem, search
 
-_FIRST_RADIUS = 0.01
 _CELLS = 4_000_000  # of the model's columns, that are held at once
 _PEOPLE_PER_TASK = 16  # few, so that hard people are shared out and an interrupt is soon heard
 _DEEPEST_STACK = 4096
 _ATTEMPTS = 40
 _SUM_ERROR = 1e-10
 _MARGIN = 1e-8  # of a value: how far past a split a report goes, so that rounding cannot undo it
-_BY_PERSON = ("own", "weight", "computed", "low", "high", "axis_of", "columns", "needed", "most")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +86,19 @@ def nearest_accepted(trees: SumOfTrees, reach: Reach, goal: Goal) -> Lies:
 def _solve(trees: SumOfTrees, reach: Reach, goal: Goal, found: Lies) -> None:
     """Fills in `found`. Someone whose point the model declines is searched again, for a larger sum."""
     axes = Axes(reach)
-    program, columns = axes.program(), trees.columns(reach.cases)
-    cuts = [trees.cuts_of(place) for place in axes.places]
-    needed = np.full(len(reach), goal.least_sum)
-    limits = reach.most.astype(float), _FIRST_RADIUS, float(reach.enough), float(goal.power), goal.nodes
-    problem = Problem(*axes.arrays(), columns, needed, *limits)
+    people, (by_case, axis_of), columns = (
+        records(kinds.Person, len(reach)),
+        axes.by_case(),
+        trees.columns(reach.cases),
+    )
+    people.needed, people.most = goal.least_sum, reach.most
+    problem = Problem(people, by_case, axis_of, columns, np.zeros(by_case.shape))
+    new_work, needed = partial(_new_work, trees, axes, goal.power, reach.enough), people.needed
     rows = np.flatnonzero(~(reach.low > reach.high).any(axis=-1))
     for _ in range(_ATTEMPTS):
-        points, distance, found.at_least[rows] = _in_threads(trees, program, cuts, _of_rows(problem, rows))
-        rows, points, distance = (each[np.isfinite(distance)] for each in (rows, points, distance))
+        _in_threads(trees, solved := problem.take(rows), goal.nodes, new_work)
+        found.at_least[rows], distance = solved.people.at_least, solved.people.distance
+        rows, points, distance = (each[np.isfinite(distance)] for each in (rows, solved.points, distance))
         if not rows.size:
             return
         some = reach.take(rows)
@@ -122,60 +124,42 @@ def _with_margin(values: Matrix, reach: Reach, suffices: Callable[[Matrix], Colu
     return np.where(suffices(tried)[:, None], tried, values)
 
 
-def _of_rows(problem: Problem, rows: Column | slice) -> Problem:
-    return problem._replace(**{name: getattr(problem, name)[rows] for name in _BY_PERSON})
-
-
-def _in_threads(trees: SumOfTrees, program: Program, cuts: list[Column], problem: Problem) -> Answers:
-    count, axes = problem.own.shape
-    answers = Answers(np.zeros((count, axes)), np.zeros(count), np.zeros(count))
-    tasks = chunks(count, _PEOPLE_PER_TASK)
-    spare: list[tuple[Leaves, Boxes, Live, Cells]] = []
+def _in_threads(
+    trees: SumOfTrees, problem: Problem, nodes: int, new_work: Callable[[], tuple[Work, Walk]]
+) -> None:
+    own = threading.local()
 
     def run(task: slice) -> None:
-        try:
-            memory = spare.pop()
-        except IndexError:
-            memory = _memory(trees, program, cuts)
-        part = Answers(*(each[task] for each in answers))
-        search(trees.trees, trees.cuts, program, _of_rows(problem, task), *memory, part)
-        spare.append(memory)
+        search(trees.trees, trees.cuts, problem.take(task), nodes, *own.work)
 
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        list(threads.map(run, tasks))
-    return answers
+    with ThreadPoolExecutor(os.cpu_count(), initializer=lambda: setattr(own, "work", new_work())) as threads:
+        list(threads.map(run, chunks(len(problem.people), _PEOPLE_PER_TASK)))
 
 
-def _memory(trees: SumOfTrees, program: Program, cuts: list[Column]) -> tuple[Leaves, Boxes, Live, Cells]:
-    """Ample room for one thread. The system lends only the pages that are used."""
-    count, depth, axes = len(trees.trees.roots), trees.depth + 1, len(cuts)
+def _new_work(trees: SumOfTrees, axes: Axes, power: float, enough: float) -> tuple[Work, Walk]:
+    """Ample room for one thread."""
+    cuts = [np.append(trees.cuts_of(place), np.inf) for place in axes.places]
+    count, depth, cells = len(cuts), trees.depth + 1, records(kinds.Cells, len(cuts))
+    starts = np.cumsum([0, *map(len, cuts)])
+    cells.start, cells.end = starts[:-1], starts[1:] - 1
     most = 2 * len(trees.trees.left) + 200_000  # a column with several cuts can repeat a leaf
-    conditions = most * min(axes, depth)
-    leaves = Leaves(
-        np.empty(most, dtype=np.int32),
-        np.empty(most),
-        np.empty(most + 1, dtype=np.uint32),
-        np.empty(conditions, dtype=np.uint32),
-        np.empty((conditions, 3)),
-        np.empty((depth, 4)),
-        np.empty((_DEEPEST_STACK, 7)),
+    work = Work(
+        float(power),
+        float(enough),
+        *axes.program(),
+        axes=records(kinds.Axis, count),
+        leaves=records(kinds.Leaf, most),
+        conditions=records(kinds.Condition, most * min(count, depth)),
+        boxes=records(kinds.Interval, (_DEEPEST_STACK, count)),
+        open_leaves=records(kinds.OpenLeaves, _DEEPEST_STACK),
+        live=np.empty(16 * most + 1_000_000, dtype=np.uint32),
+        trial=records(kinds.Interval, count),
+        point=np.empty(count),
+        costs=np.empty(count),
+        prospects=records(kinds.Prospect, len(trees.trees.roots)),
+        cuts=np.concatenate([np.zeros(0), *cuts]),
+        cells=cells,
+        losses=np.empty(starts[-1]),
     )
-    lows, highs = np.empty((2, _DEEPEST_STACK, axes))
-    boxes = Boxes(lows, highs, np.empty(axes), np.empty(axes), np.empty((len(program.operation), 3)))
-    live = Live(
-        np.empty(16 * most + 1_000_000, dtype=np.uint32),
-        np.empty((_DEEPEST_STACK, 3), dtype=np.int64),
-        np.empty(_DEEPEST_STACK),
-        np.empty(count, dtype=np.int64),
-        np.empty((count, 2)),
-    )
-    ends = np.concatenate([np.zeros(0), *(np.append(each, np.inf) for each in cuts)])
-    cells = Cells(
-        ends,
-        np.cumsum([0, *(len(each) + 1 for each in cuts)]),
-        np.empty((conditions, 2), dtype=np.int64),
-        np.empty((axes, 2), dtype=np.int64),
-        np.empty(len(ends)),
-        np.empty(axes),
-    )
-    return leaves, boxes, live, cells
+    forks, conditions = (records(each, _DEEPEST_STACK) for each in (kinds.Fork, kinds.Condition))
+    return work, Walk(records(kinds.Condition, depth), forks, conditions)

@@ -5,104 +5,93 @@ trees lose at least the smallest of their sums by cell.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, Vector
+from gameable.core.arrays import Column
 from gameable.core.solvers.boxes.compiled import above, at_most, inner
-from gameable.core.solvers.boxes.intervals import Person
-from gameable.core.solvers.boxes.leaves import Leaves
+from gameable.core.solvers.boxes.records import Cells, Leaf, Records, Work
 
 _SUM_ERROR = 1e-9
 _MOST_LEAVES = 10  # projecting a tree with more takes long, and tells little
 
 
-class Cells(NamedTuple):
-    """A cell lies between two neighbouring cuts of an input. The last four fields are one thread's room."""
-
-    ends: Column  # each axis's cuts in order, followed by infinity
-    starts: Column  # where each axis's are, and where the last one's end
-    of_conditions: Matrix  # the first and the last cell
-    of_axes: Matrix  # the same for the box
-    losses: Column  # by cell
-    least: Vector  # by axis
+@inner
+def _cells_of(cuts: Column, cells: Cells, low: float, high: float) -> tuple[int, int]:
+    own = cuts[cells.start : cells.end]
+    return cells.start + np.searchsorted(own, low), cells.start + np.searchsorted(own, high)
 
 
 @inner
-def _cell(cells: Cells, axis: int, value: float) -> int:
-    low, high = cells.starts[axis], cells.starts[axis + 1] - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if cells.ends[middle] < value else (low, middle)
-    return low
+def number_cells(work: Work, leaves: int) -> None:
+    for each in work.conditions[: work.leaves[leaves - 1].end if leaves else 0]:
+        each.first_cell, each.last_cell = _cells_of(work.cuts, work.cells[each.axis], each.low, each.high)
 
 
 @inner
-def number_cells(leaves: Leaves, count: int, cells: Cells) -> None:
-    for each in range(leaves.start[count]):
-        for side in range(2):
-            axis = np.int64(leaves.axis[each])
-            cells.of_conditions[each, side] = _cell(cells, axis, leaves.conditions[each, side])
-
-
-@inner
-def trim(
-    person: Person, leaves: Leaves, live: Column, cells: Cells, low: Vector, high: Vector, slack: float
-) -> bool:
+def trim(work: Work, box: Records, live: Column, slack: float) -> bool:
     """Cuts off each axis's outer cells while they lose more than the `slack`. False if nothing is left."""
-    losses, spans = cells.losses, cells.of_axes
-    for axis in range(len(low)):
-        spans[axis, 0], spans[axis, 1] = _cell(cells, axis, low[axis]), _cell(cells, axis, high[axis])
-        for cell in range(spans[axis, 0], spans[axis, 1] + 1):
+    losses, leaves = work.losses, work.leaves
+    for i, cells in enumerate(work.cells):
+        cells.first, cells.last = _cells_of(work.cuts, cells, box[i].low, box[i].high)
+        for cell in range(cells.first, cells.last + 1):
             losses[cell] = 0.0
     first = 0
     while first < len(live):
-        end, best = first, live[first]
-        while end < len(live) and leaves.tree[live[end]] == leaves.tree[live[first]]:
-            best = live[end] if leaves.value[live[end]] > leaves.value[best] else best
+        end, best = first, leaves[live[first]]
+        while end < len(live) and leaves[live[end]].tree == best.tree:
+            best = leaves[live[end]] if leaves[live[end]].value > best.value else best
             end += 1
         if end - first <= _MOST_LEAVES:
-            _project(leaves, live[first:end], best, cells, slack + 1.0)
+            _project(leaves, work.conditions, work.cells, losses, live[first:end], best, slack + 1.0)
         first = end
-    for axis in range(len(low)):
-        loss, cells.least[axis] = 0.0, math.inf
-        for cell in range(spans[axis, 0], spans[axis, 1] + 1):
+    for cells in work.cells:
+        loss, cells.least_loss = 0.0, math.inf
+        for cell in range(cells.first, cells.last + 1):
             loss += losses[cell]
-            losses[cell], cells.least[axis] = loss, min(cells.least[axis], loss)
-        slack -= cells.least[axis]
+            losses[cell], cells.least_loss = loss, min(cells.least_loss, loss)
+        slack -= cells.least_loss
     if slack < -_SUM_ERROR:
         return False
-    for axis in range(len(low)):
-        first, last, most = spans[axis, 0], spans[axis, 1], cells.least[axis] + slack + 2 * _SUM_ERROR
+    for i, cells in enumerate(work.cells):
+        first, last, most = cells.first, cells.last, cells.least_loss + slack + 2 * _SUM_ERROR
         while first < last and losses[first] > most:
-            low[axis] = above(cells.ends[first], person.own[axis], person.step[axis])
+            box[i].low = above(work.cuts[first], work.axes[i])
             first += 1
         while first < last and losses[last] > most:
             last -= 1
-            high[axis] = at_most(cells.ends[last], person.own[axis], person.step[axis])
+            box[i].high = at_most(work.cuts[last], work.axes[i])
     return True
 
 
 @inner
-def _project(leaves: Leaves, live: Column, best: int, cells: Cells, ruin: float) -> None:
+def _project(
+    leaves: Records,
+    conditions: Records,
+    cells: Records,
+    losses: Column,
+    live: Column,
+    best: Leaf,
+    ruin: float,
+) -> None:
     """Adds one tree's losses, as changes from cell to cell, on the first axis that parts its best leaf."""
-    spans, conditions, axis = cells.of_axes, cells.of_conditions, np.int64(-1)
-    for each in range(leaves.start[best], leaves.start[best + 1]):
-        along = np.int64(leaves.axis[each])
-        if axis < 0 and (conditions[each, 0] > spans[along, 0] or conditions[each, 1] < spans[along, 1]):
-            axis = along
-    cell, before = spans[axis, 0], 0.0
-    while axis >= 0 and cell <= spans[axis, 1]:
-        loss, change = ruin, spans[axis, 1] + 1
-        for leaf in live:
-            first, last = cell, spans[axis, 1]
-            for each in range(leaves.start[leaf], leaves.start[leaf + 1]):
-                if leaves.axis[each] == axis:
-                    first, last = conditions[each, 0], conditions[each, 1]
+    for parting in conditions[best.first : best.end]:
+        axis, span = parting.axis, cells[parting.axis]
+        if parting.first_cell > span.first or parting.last_cell < span.last:
+            break
+    else:
+        return
+    cell, before = span.first, 0.0
+    while cell <= span.last:
+        loss, change = ruin, span.last + 1
+        for number in live:
+            leaf, first, last = leaves[number], cell, span.last
+            for i in range(leaf.first, leaf.end):
+                if conditions[i].axis == axis:
+                    first, last = conditions[i].first_cell, conditions[i].last_cell
             if first > cell:
                 change = min(change, first)
             elif last >= cell:
-                loss, change = min(loss, leaves.value[best] - leaves.value[leaf]), min(change, last + 1)
-        cells.losses[cell] += loss - before
+                loss, change = min(loss, best.value - leaf.value), min(change, last + 1)
+        losses[cell] += loss - before
         cell, before = change, loss

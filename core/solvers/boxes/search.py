@@ -12,9 +12,6 @@ import numpy as np
 from gameable.core.arrays import Column, Matrix, Vector
 from gameable.core.solvers.boxes.box import (
     ROUNDING,
-    START,
-    WHOLE,
-    Boxes,
     copy_box,
     cost_at,
     distance_to,
@@ -23,105 +20,64 @@ from gameable.core.solvers.boxes.box import (
     shrink,
 )
 from gameable.core.solvers.boxes.compiled import above, below, compiled, inner
-from gameable.core.solvers.boxes.intervals import HOLDS, Person, Program
-from gameable.core.solvers.boxes.leaves import NO_ROOM, Cuts, Leaves, Trees, list_leaves
-from gameable.core.solvers.boxes.projections import Cells, number_cells, trim
+from gameable.core.solvers.boxes.intervals import HOLDS
+from gameable.core.solvers.boxes.leaves import NO_ROOM, Cuts, Trees, list_leaves
+from gameable.core.solvers.boxes.projections import number_cells, trim
+from gameable.core.solvers.boxes.records import Leaf, OpenLeaves, Person, Records, Walk, Work
 
-_GROWTH = 1.6
+_FIRST_RADIUS, _GROWTH = 0.01, 1.6
 _EASY = 2  # nodes of one radius, after which the tighter bound pays
-_RESOLUTION = 1e-7  # of the first radius: distances that differ by less are the same
+_RESOLUTION = 1e-7 * _FIRST_RADIUS  # distances that differ by less are the same
 # Along a curved bound, a point is the nearest if no other can be nearer by this share.
 _CURVE_SHARE = 1e-4
 _SUM_ERROR = 1e-11
 
 
 class Problem(NamedTuple):
-    """What is asked. Matrices have a row for each person; the first five make a `Person`."""
+    """What is asked and what is found, with a row for each person."""
 
-    own: Matrix
-    weight: Matrix
-    step: Vector
-    derived: Vector
-    computed: Matrix
-    low: Matrix
-    high: Matrix
+    people: Records
+    axes: Records
     axis_of: Matrix  # of each numeric input that may change, else -1. The last is always -1
     columns: Matrix
-    needed: Column  # the least sum that is accepted
-    most: Column  # the largest distance
-    first_radius: float
-    enough: float  # the search may stop at any point that is no farther
-    power: float  # 1, 2 or infinity
-    nodes: int
-
-
-class Answers(NamedTuple):
     points: Matrix
-    distance: Column  # infinite where no point was found
-    at_least: Column
 
-
-class Live(NamedTuple):
-    """The leaves that are still open to each box on the stack, in the order of their trees."""
-
-    leaves: Column
-    spans: Matrix  # by box: where its list is read from, its length, and where it is written
-    settled: Column  # by box: the sum of the trees that have one leaf left
-    ends: Column  # for the latest box, where each tree's leaves end
-    values: Matrix  # and that tree's best value, and its value at the point
+    def take(self, rows: Column | slice) -> "Problem":
+        return self._make(each[rows] for each in self)
 
 
 @compiled
-def search(
-    trees: Trees,
-    cuts: Cuts,
-    program: Program,
-    problem: Problem,
-    leaves: Leaves,
-    boxes: Boxes,
-    live: Live,
-    cells: Cells,
-    out: Answers,
-) -> None:
-    """Fills in `out`. A radius that was searched to the end is a lower bound for the next ones."""
-    power, low, high = problem.power, boxes.lows[START], boxes.highs[START]
-    for row in range(len(problem.needed)):
-        person = Person(
-            problem.own[row], problem.weight[row], problem.step, problem.derived, problem.computed[row]
-        )
-        axis_of, columns, farthest = problem.axis_of[row], problem.columns[row], 0.0
-        for axis in range(len(low)):
-            least, greatest = problem.low[row, axis], problem.high[row, axis]
-            boxes.lows[WHOLE, axis], boxes.highs[WHOLE, axis] = least, greatest
-            if person.weight[axis]:
-                farthest += max(person.own[axis] - least, greatest - person.own[axis]) * person.weight[axis]
-        most, radius = min(problem.most[row], farthest), max(problem.first_radius, problem.enough)
-        nodes, finished, listed = problem.nodes, True, 0
-        out.distance[row], out.at_least[row] = math.inf, 0.0
+def search(trees: Trees, cuts: Cuts, problem: Problem, most_nodes: int, work: Work, walk: Walk) -> None:
+    """Fills in the answers. A radius that was searched to the end is a lower bound for the next ones."""
+    box, start = work.boxes[0], work.open_leaves[0]
+    for row, person in enumerate(problem.people):
+        farthest = 0.0
+        for i, axis in enumerate(problem.axes[row]):
+            work.axes[i] = axis
+            if axis.weight:
+                farthest += max(axis.own - axis.low, axis.high - axis.own) * axis.weight
+        most, radius = min(person.most, farthest), max(_FIRST_RADIUS, work.enough)
+        nodes, finished, listed = most_nodes, True, 0
+        person.distance, person.at_least = math.inf, 0.0
         while True:
             radius, before = min(radius, most), listed
             # Past a radius that was too hard, any way in will do, and a wider one has more of them.
-            patience = nodes if radius == most else nodes // 2 if finished else problem.nodes // 16
+            patience = nodes if radius == most else nodes // 2 if finished else most_nodes // 16
             finished = True
-            copy_box(boxes, WHOLE, START)
-            if shrink(program, person, boxes, START, radius, power):
-                most_cost = cost_at(radius, power)
-                listed, settled = list_leaves(
-                    trees, cuts, axis_of, columns, person, low, high, power, most_cost, leaves
+            for i, axis in enumerate(work.axes):
+                box[i].low, box[i].high = axis.low, axis.high
+            if shrink(work, box, radius):
+                listed, start.settled = list_leaves(
+                    trees, cuts, problem.axis_of[row], problem.columns[row], radius, work, walk
                 )
                 if listed == NO_ROOM:
                     break
-                for leaf in range(listed):
-                    live.leaves[leaf] = leaf
-                live.spans[START, 0], live.spans[START, 1], live.spans[START, 2] = 0, listed, 0
-                live.settled[START] = settled
-                used, finished = _branch(
-                    program, problem, row, person, radius, nodes, patience, leaves, boxes, live, cells, out
-                )
-                nodes = max(nodes - used, problem.nodes // 4)
-            last = out.distance[row] < math.inf or radius == most
+                start.first, start.end, start.spare = 0, listed, 0
+                used, finished = _branch(work, person, problem.points[row], radius, nodes, patience)
+                nodes = max(nodes - used, most_nodes // 4)
+            last = person.distance < math.inf or radius == most
             if finished:
-                out.at_least[row] = out.distance[row] if last else radius
+                person.at_least = person.distance if last else radius
             if last:
                 break
             radius *= _GROWTH if listed > before else _GROWTH * _GROWTH
@@ -129,160 +85,139 @@ def search(
 
 @inner
 def _branch(
-    program: Program,
-    problem: Problem,
-    row: int,
-    person: Person,
-    radius: float,
-    nodes: int,
-    patience: int,
-    leaves: Leaves,
-    boxes: Boxes,
-    live: Live,
-    cells: Cells,
-    out: Answers,
+    work: Work, person: Person, answer: Vector, radius: float, nodes: int, patience: int
 ) -> tuple[int, bool]:
-    """Searches the box START depth first, for `patience` nodes or, once it has a point, for `nodes`.
+    """Searches the first box depth first, for `patience` nodes or, once it has an `answer`, for `nodes`.
 
     Returns the number of nodes used, and whether it finished.
     """
-    power, needed, point, spans = problem.power, problem.needed[row], boxes.point, live.spans
-    top, used, listed = START, 0, spans[START, 1]
-    while top >= START:
-        full = top + 1 == len(spans) or spans[top, 1] + spans[top, 2] > len(live.leaves)
-        if full or used >= patience or out.distance[row] <= problem.enough:
+    point, top, used, listed = work.point, np.int64(0), 0, work.open_leaves[0].end
+    while top >= 0:
+        box, leaves = work.boxes[top], work.open_leaves[top]
+        full = top + 1 == len(work.boxes) or leaves.spare + leaves.end - leaves.first > len(work.live)
+        if full or used >= patience or person.distance <= work.enough:
             return used, False
         used += 1
         if used == _EASY:
-            number_cells(leaves, listed, cells)
-        if not shrink(program, person, boxes, top, radius, power):
-            top -= 1
+            number_cells(work, listed)
+        top -= 1  # the box is done with, unless it is put back
+        if not shrink(work, box, radius):
             continue
-        nearest, broken, has_point = place_point(program, person, boxes, top, radius, power)
-        count, upper, reached = _bound(person, leaves, boxes, live, top, radius, power)
-        if upper < needed:
-            top -= 1
+        nearest, distance, broken = place_point(work, box, radius)
+        count, upper, reached = _bound(work, box, leaves, radius)
+        if upper < person.needed:
             continue
-        if has_point and reached >= needed:
-            distance = distance_to(person, point, point, power, boxes.costs)
+        has_point = distance < math.inf
+        if has_point and reached >= person.needed:
             if distance <= radius * (1 + 2 * ROUNDING):
-                radius = distance * (1 - 4 * ROUNDING) - _RESOLUTION * problem.first_radius
-                out.distance[row], patience = distance, nodes
-                for axis in range(len(point)):
-                    out.points[row, axis] = point[axis]
+                radius = distance * (1 - 4 * ROUNDING) - _RESOLUTION
+                person.distance, patience = distance, nodes
+                for i in range(len(point)):
+                    answer[i] = point[i]
             # Where a formula bent the way, the box may still hold a nearer point.
-            if broken == HOLDS or nearest > radius * (1 if math.isinf(power) else 1 - _CURVE_SHARE):
-                top -= 1
+            if broken == HOLDS or nearest > radius * (1 if math.isinf(work.power) else 1 - _CURVE_SHARE):
                 continue
             has_point = False
-        leaf, moved = _simplify(leaves, boxes, live, top, count, upper - needed)
+        leaf, moved = _simplify(work, box, leaves, count, upper - person.needed)
         if used >= _EASY and not moved:
-            low, high = boxes.lows[top], boxes.highs[top]
-            open_leaves = live.leaves[spans[top, 0] : spans[top, 0] + spans[top, 1]]
-            if not trim(person, leaves, open_leaves, cells, low, high, upper - needed):
-                top -= 1
+            if not trim(work, box, work.live[leaves.first : leaves.end], upper - person.needed):
                 continue
-            for axis in range(len(point)):
-                if has_point or not person.derived[axis]:
-                    moved |= not low[axis] <= point[axis] <= high[axis]
+            for i in range(len(point)):
+                if has_point or not work.axes[i].derived:
+                    moved |= not box[i].low <= point[i] <= box[i].high
         if moved:
+            top += 1
             continue
-        if has_point:
-            axis, least, most = _farthest_condition(leaves, leaf, point)
-        else:
-            axis, least, most = halved(program.parents[broken], person, boxes, top)
-        if axis < 0:
-            top -= 1
-            continue
-        # The part that meets the condition goes on top, and the rest stays below it.
-        copy_box(boxes, top, top + 1)
-        spans[top + 1, 0], spans[top + 1, 1] = spans[top, 0], spans[top, 1]
-        spans[top + 1, 2], live.settled[top + 1] = spans[top, 0] + spans[top, 1], live.settled[top]
-        own, step = person.own[axis], person.step[axis]
-        if least > -math.inf:
-            boxes.lows[top + 1, axis] = least
-            boxes.highs[top, axis] = min(boxes.highs[top, axis], below(least, own, step))
-        else:
-            boxes.highs[top + 1, axis] = most
-            boxes.lows[top, axis] = max(boxes.lows[top, axis], above(most, own, step))
-        top += 1
+        half = (
+            _farthest_condition(work, work.leaves[leaf])
+            if has_point
+            else halved(work, box, work.parents[broken])
+        )
+        if half[0] >= 0:
+            _split(work, top + 1, *half)
+            top += 2
     return used, True
 
 
 @inner
-def _bound(
-    person: Person, leaves: Leaves, boxes: Boxes, live: Live, box: int, radius: float, power: float
-) -> tuple[int, float, float]:
+def _split(work: Work, top: int, axis: int, low: float, high: float) -> None:
+    """The part of a box on this half-line goes on top of it, and the rest stays."""
+    copy_box(work.boxes[top], work.boxes[top + 1])
+    work.open_leaves[top + 1] = work.open_leaves[top]
+    work.open_leaves[top + 1].spare = work.open_leaves[top].end
+    rest, part = work.boxes[top, axis], work.boxes[top + 1, axis]
+    if low > -math.inf:
+        part.low, rest.high = low, min(rest.high, below(low, work.axes[axis]))
+    else:
+        part.high, rest.low = high, max(rest.low, above(high, work.axes[axis]))
+
+
+@inner
+def _bound(work: Work, box: Records, leaves: OpenLeaves, radius: float) -> tuple[int, float, float]:
     """Drops the leaves that are out of reach.
 
     Returns the number of trees, the most that the sum can be in the box, and the sum at its point.
     """
-    low, high, point, costs = boxes.lows[box], boxes.highs[box], boxes.point, boxes.costs
-    spent = distance_to(person, low, high, power, costs) * (1 - 4 * ROUNDING)
+    live, power, spent = work.live, work.power, distance_to(work, box) * (1 - 4 * ROUNDING)
     spare = math.inf if math.isinf(power) else cost_at(radius, power) - cost_at(spent, power)
-    source, kept = live.spans[box, 0], live.spans[box, 2]
-    end, count = source + live.spans[box, 1], 0
-    upper = reached = live.settled[box]
+    source, end, kept, count = leaves.first, leaves.end, leaves.spare, 0
+    upper = reached = leaves.settled
     while source < end:
-        tree, best, here = leaves.tree[live.leaves[source]], -math.inf, -math.inf
-        while source < end and leaves.tree[live.leaves[source]] == tree:
-            leaf, meets, holds, extra = live.leaves[source], True, True, 0.0
-            for each in range(leaves.start[leaf], leaves.start[leaf + 1]):
-                axis, least, most = leaves.axis[each], leaves.conditions[each, 0], leaves.conditions[each, 1]
-                meets &= (least <= high[axis]) & (most >= low[axis])
-                holds &= (least <= point[axis]) & (most >= point[axis])
-                extra += max(leaves.conditions[each, 2] - costs[axis], 0.0)
+        tree, best, here = work.leaves[live[source]].tree, -math.inf, -math.inf
+        while source < end and work.leaves[live[source]].tree == tree:
+            leaf, meets, holds, extra = work.leaves[live[source]], True, True, 0.0
+            for i in range(leaf.first, leaf.end):
+                each = work.conditions[i]
+                side, point = box[each.axis], work.point[each.axis]
+                meets &= (each.low <= side.high) & (each.high >= side.low)
+                holds &= (each.low <= point) & (each.high >= point)
+                extra += max(each.cost - work.costs[each.axis], 0.0)
             meets &= extra <= spare
-            value = leaves.value[leaf] if meets else -math.inf
+            value = leaf.value if meets else -math.inf
             best, here = max(best, value), value if holds else here
-            live.leaves[kept] = leaf
+            live[kept] = live[source]
             source, kept = source + 1, kept + meets
-        live.ends[count], live.values[count, 0], live.values[count, 1] = kept, best, here
+        prospect = work.prospects[count]
+        prospect.end, prospect.best, prospect.at_point = kept, best, here
         count, upper, reached = count + 1, upper + best, reached + here
     return count, upper, reached
 
 
 @inner
-def _simplify(
-    leaves: Leaves, boxes: Boxes, live: Live, box: int, count: int, slack: float
-) -> tuple[int, bool]:
+def _simplify(work: Work, box: Records, leaves: OpenLeaves, count: int, slack: float) -> tuple[int, bool]:
     """Drops the leaves that lose more than the `slack`, and shrinks the box to any tree's only leaf.
 
     Returns the best leaf of the tree with most to gain, and whether the point has left the box.
     """
-    low, high = boxes.lows[box], boxes.highs[box]
-    start = source = kept = live.spans[box, 2]
+    leaves.first = source = kept = leaves.spare
     chosen, most_gain, moved = 0, 0.0, False
-    for tree in range(count):
-        first, best, best_leaf = kept, live.values[tree, 0], 0
-        while source < live.ends[tree]:
-            leaf = live.leaves[source]
-            best_leaf = leaf if leaves.value[leaf] == best else best_leaf
-            live.leaves[kept] = leaf
-            source, kept = source + 1, kept + (best - leaves.value[leaf] <= slack + _SUM_ERROR)
-        gain = best - live.values[tree, 1]
+    for tree in work.prospects[:count]:
+        first, best, best_leaf, gain = kept, tree.best, 0, tree.best - tree.at_point
+        while source < tree.end:
+            leaf = work.live[kept] = work.live[source]
+            value = work.leaves[leaf].value
+            best_leaf = leaf if value == best else best_leaf
+            source, kept = source + 1, kept + (best - value <= slack + _SUM_ERROR)
         if kept == first + 1:
             kept, moved = first, moved or gain > 0
-            live.settled[box] += best
-            for each in range(leaves.start[best_leaf], leaves.start[best_leaf + 1]):
-                axis = leaves.axis[each]
-                low[axis] = max(low[axis], leaves.conditions[each, 0])
-                high[axis] = min(high[axis], leaves.conditions[each, 1])
+            leaves.settled += best
+            for i in range(work.leaves[best_leaf].first, work.leaves[best_leaf].end):
+                each = work.conditions[i]
+                side = box[each.axis]
+                side.low, side.high = max(side.low, each.low), min(side.high, each.high)
         elif gain > most_gain:
             chosen, most_gain = best_leaf, gain
-    live.spans[box, 0], live.spans[box, 1] = start, kept - start
+    leaves.end = kept
     return chosen, moved
 
 
 @inner
-def _farthest_condition(leaves: Leaves, leaf: int, point: Vector) -> tuple[np.int64, float, float]:
+def _farthest_condition(work: Work, leaf: Leaf) -> tuple[np.int64, float, float]:
     """The side of a leaf that the point is farthest from, as an axis and a half-line."""
     found, farthest = (np.int64(-1), 0.0, 0.0), -1.0
-    for each in range(leaves.start[leaf], leaves.start[leaf + 1]):
-        axis = np.int64(leaves.axis[each])
-        least = leaves.conditions[each, 0]
-        most = leaves.conditions[each, 1]
-        if leaves.conditions[each, 2] > farthest and not least <= point[axis] <= most:
-            farthest = leaves.conditions[each, 2]
-            found = (axis, least, math.inf) if point[axis] < least else (axis, -math.inf, most)
+    for each in work.conditions[leaf.first : leaf.end]:
+        axis, point = np.int64(each.axis), work.point[each.axis]
+        if each.cost > farthest and not each.low <= point <= each.high:
+            farthest = each.cost
+            found = (axis, each.low, math.inf) if point < each.low else (axis, -math.inf, each.high)
     return found

@@ -22,8 +22,8 @@ from gameable.core.moves.switches import AS_IS
 from gameable.data.folders import check_result_folder, result_folder, write_csv, write_summary
 from gameable.data.tables.columns import find_column, several
 from gameable.data.tables.labels import NO_LABEL
-from gameable.model.saving import scenario_files, write_people, write_scenario_or_warn
-from gameable.model.scenario import Setup, names_a_scenario, open_scenario, prepare, prepare_subject
+from gameable.model.saving import scenario_files, write_people, write_scenario
+from gameable.model.scenario import Setup, open_subject, prepare
 from gameable.views.style import save_figure
 
 if TYPE_CHECKING:
@@ -268,7 +268,7 @@ class Exposure:
                 write_csv(table, folder / f"{name}.csv")
             write_people(self.people, self.setup, folder / "people.parquet")
             section = {"exposure": {"verified": [str(name) for name in self.verified]}}
-            write_scenario_or_warn(self.setup, self.seed, folder, section)
+            write_scenario(self.setup, self.seed, folder, section)
             save_figure(self.figure(), folder / "exposure.png")
             write_summary(folder, repr(self), self.notes, words.assumptions(self))
 
@@ -323,16 +323,16 @@ def exposure(
     >>> found.proved
     True
     """
-    opened = open_scenario(scenario if names_a_scenario(scenario, parameters) else None)
-    given, stored = opened.settings | parameters, opened.options("exposure", ("verified",))
-    bare_table = scenario is not None and not opened.settings
-    if given.get("label") is None and (bare_table or given.get("data") is not None):
+    opened = open_subject(scenario, parameters)
+    given = opened.settings | parameters
+    if given.get("label") is None and given.get("data") is not None:
         parameters["label"] = NO_LABEL
-    setup = prepare_subject(scenario, parameters) if bare_table else prepare(opened, parameters)
+    setup = prepare(opened, parameters)
     seed = setup.chosen_seed(seed)
-    if out is not None:
-        check_result_folder(out, [*_FILES, *scenario_files(setup)])
-    found = find_exposure(setup, seed, stored.get("verified") if verified is None else verified, progress)
+    check_result_folder(out, [*_FILES, *scenario_files(setup)])
+    found = find_exposure(
+        setup, seed, opened.options("exposure", verified=verified).get("verified"), progress
+    )
     if out is not None:
         found.save(out)
     return found

@@ -114,7 +114,8 @@ class Axes:
         if sign[0] in "=!":
             excess = step("max" if sign[0] == "!" else "min", excess, step("negative", excess))
         sizes = (step("max", each, step("negative", each)) for each in (left, right))
-        error = step("*", self._number(SIDES_ERROR), step("+", *sizes))
+        # The error matters only where the sides are equal. The smaller keeps it finite beside a divisor of 0.
+        error = step("*", self._number(2 * SIDES_ERROR), step("min", *sizes))
         own, own_error = knockout.excess(cases.values, cases.rows, cases.category_rows)
         if knockout.inclusive:
             self._derived(own + own_error, step("+", excess, error)).high = -np.finfo(float).tiny

@@ -272,6 +272,16 @@ def test_trees_past_the_stated_size_are_probed_and_never_beat_the_exact_search(m
     assert probed.at()["admitted"] >= 0.9 * exact.at()["admitted"] > 0
 
 
+def test_under_trees_a_knockout_whose_divisor_can_reach_0_is_soon_settled(monkeypatch):
+    """The model wants an income below 20, and the knock-out one of at least 30."""
+    table = pd.DataFrame({"income": np.linspace(1.5, 90, 30), "debt": np.linspace(15, 16, 30)})
+    model = GradientBoostingClassifier(n_estimators=20).fit(table, table.income < 20)
+    settings = {"features": {"income": {"min": 0}, "debt": {"change": "none"}}, "favorable_class": True}
+    monkeypatch.setattr(ensemble, "NODES_FOR_A_LIE", 20)
+    found = gameable.exposure(table, learner=model, knockouts=["debt / income > 0.5"], **settings)
+    assert np.isinf(found.people.size_at_least).tolist() == [True] * 30
+
+
 @pytest.mark.parametrize(
     "text",
     [

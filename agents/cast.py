@@ -95,9 +95,10 @@ class Cast:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        places = np.zeros((2, self.people.count), dtype=int)
+        """For each person, the number of their actor and their place in it."""
+        places, everyone = np.zeros((2, self.people.count), dtype=int), np.arange(self.people.count)[None]
         for number, actor in enumerate(self.actors):
-            people = np.ravel(Cast.numbers(self, actor.index))
+            people = np.ravel(actor.index.values(everyone))
             places[0, people], places[1, people] = number, np.arange(len(people))
         return places
 
@@ -115,13 +116,13 @@ class Cast:
         return [*vars(self).get("actors", ()), *shown]
 
     def _split_by_group(self, actor: Individual) -> list[Individual]:
+        """A cohort is split once some of its people have parameters of their own."""
         within = [np.flatnonzero(actor.index.values(members)) for members, _ in self._groups]
         within = [places for places in within if places.size]
         if len(within) == 1:
             return [actor]
-        indices = [
-            Index(np.zeros_like(places), np.asarray(self.numbers(actor.index))[places]) for places in within
-        ]
+        numbers = np.asarray(self.numbers(actor.index))
+        indices = [Index(np.zeros_like(places), numbers[places]) for places in within]
         shared = {id(each): each for each in (self, self.model, self.institution)}
         return copies([(actor, places) for places in within], indices, self, shared)
 
@@ -137,10 +138,10 @@ class Cast:
         if agents:
             self.actors = [part for actor in self.actors for part in self._split_by_group(actor)]
         for agent in self.agents_made():
-            is_usual = id(agent.parameters) in usual  # or else the agent has given itself others
-            agent.parameters = (
-                self.parameters_of(agent.index) if is_usual else agent.parameters.model_copy(update=changes)
-            )
+            if id(agent.parameters) in usual:
+                agent.parameters = self.parameters_of(agent.index)
+            else:  # the agent has given itself others
+                agent.parameters = agent.parameters.model_copy(update=changes)
         self.institution.take_parameters(parameters)
 
     def _forget(self, *names: str) -> None:

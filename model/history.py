@@ -1,11 +1,12 @@
 """What a model keeps of its rounds: the latest record whole, and a few rows for each earlier one."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gameable.agents.individuals import Individual
 from gameable.agents.roles import AgentMix
 from gameable.core.counting import effective_size, mean
 from gameable.core.errors import InputError
@@ -152,13 +153,24 @@ def _numbers(metrics: Metrics) -> dict[str, float]:
     return {name: value.item() for name, value in metrics.items()}
 
 
-def reported_columns(setup: Setup) -> list[str]:
-    """The columns that the DataCollector's agent reporters give."""
+def stock_reporters(setup: Setup) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The DataCollector's model reporters, which are the metrics, and its agent reporters."""
     features = [f"{stage}_{name}" for stage in STAGES for name in setup.source.schema.features]
-    states = setup.mix.states
-    if taken := next((name for name in states if name in (*PEOPLE_COLUMNS, *features)), None):
+    if taken := next((name for name in setup.mix.states if name in (*PEOPLE_COLUMNS, *features)), None):
         raise InputError(f"`people` already has a column {taken!r}. Give the state another name.")
-    return ["person", "role", *features, *_DECISIONS, "action", "caught", "gamed", "cost", "payoff", *states]
+    outcomes = *_DECISIONS, "action", "caught", "gamed", "cost", "payoff"
+    return (
+        {name: partial(_metric, name) for name in ("round", *setup.metric_names)},
+        {name: partial(_cell, name) for name in ("person", "role", *features, *outcomes, *setup.mix.states)},
+    )
+
+
+def _metric(name: str, model: Any) -> float:
+    return model.round if name == "round" else model.history.measures.overall[name].item()
+
+
+def _cell(name: str, agent: Any) -> Any:
+    return agent.model.history.plain_people[name][agent.person] if isinstance(agent, Individual) else None
 
 
 def _people_table(record: Round, outcomes: PersonOutcomes, mix: AgentMix) -> pd.DataFrame:

@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from gameable.agents.crowd import Crowd
@@ -17,7 +17,7 @@ from gameable.core.people.consequences import Consequences, stated_consequences
 from gameable.core.people.population import Arrivals, People, first_people, traits_of
 from gameable.core.rules.rule import Rule
 from gameable.core.streams import Streams, checked_seed
-from gameable.model.history import History, reported_columns
+from gameable.model.history import History, stock_reporters
 from gameable.model.mesa_compat import Collector, LazyModel, split_keywords
 from gameable.model.scenario import Setup, prepare
 
@@ -79,29 +79,13 @@ class StrategicModel(LazyModel):
         given = next((each for each in (rng, seed, prepared.seed) if each is not None), None)
         self._populate(prepared, (checked_seed(given),))
 
-    @classmethod
-    def unrecorded(
-        cls, setup: Setup, seeds: tuple[int, ...], rule: Rule | None, arrivals: Arrivals | None
-    ) -> Self:
-        """The model behind `play_rounds`. It keeps a history only where a user's agent could read it."""
-        model = cls.__new__(cls)
-        model._populate(setup, seeds, arrivals)
-        model._published = rule
-        model._recording = not setup.mix.built_in and len(seeds) == 1 and setup.parameters.rounds > 1
-        return model
-
-    def release(self) -> None:
-        """Frees the arrays of the rounds played. A model has cycles, so they would wait for the collector."""
-        self.crowd.release()
-        self.history = History(self.setup)
-
     def step(self) -> None:
         """Play one round: `train`, `classify`, `adapt` and `reclassify`, then collect its data."""
         self._begin_round()
         self._stepping = True
         try:
             self.train()
-            self.crowd.play(self)
+            self.crowd.play(self)  # which calls the three other stages
             if self._recording:
                 self.datacollector.collect(self)
         except BaseException:
@@ -109,18 +93,6 @@ class StrategicModel(LazyModel):
             raise
         finally:
             self._stepping, self._classified = False, self.round
-
-    def run_model(self) -> None:
-        """Play the rounds that are left."""
-        while self.running:
-            self.play_round()
-
-    def play_round(self) -> None:
-        """Call `step`, and refuse a subclass's that plays no round."""
-        before = self.round
-        self.step()
-        if self.running and self.round == before:
-            raise InputError(f"{type(self).__name__}.step played no round. Have it call super().step().")
 
     def train(self) -> None:
         """The Institution fits its rule to what it has seen, when a fit is due."""
@@ -149,6 +121,18 @@ class StrategicModel(LazyModel):
         if self._recording:
             self.history.add(self.crowd.record)
 
+    def run_model(self) -> None:
+        """Play the rounds that are left."""
+        while self.running:
+            self.play_round()
+
+    def play_round(self) -> None:
+        """Call `step`, and refuse a subclass's that plays no round."""
+        before = self.round
+        self.step()
+        if self.running and self.round == before:
+            raise InputError(f"{type(self).__name__}.step played no round. Have it call super().step().")
+
     def update(self, **changes: Any) -> None:
         """Change parameters from the next round on. ``model.detection = 1`` does the same.
 
@@ -171,10 +155,9 @@ class StrategicModel(LazyModel):
             )
         for name in changes.keys() & setup.idle.keys():
             warnings.warn(setup.idle[name], IdleParameterWarning, stacklevel=2)
-        shadowing = {
-            name: getattr(setup.parameters, name) for name in ABOUT if name in changes and name in vars(self)
-        }
-        self.__dict__.update(own, **shadowing, _updated=setup, parameters=setup.parameters)
+        # A subclass may also keep a parameter as an attribute.
+        own |= {name: getattr(setup.parameters, name) for name in changes if name in vars(self)}
+        self.__dict__.update(own, _updated=setup, parameters=setup.parameters)
         if "rounds" in changes:
             self.running = self.round < self.parameters.rounds
 
@@ -221,6 +204,28 @@ class StrategicModel(LazyModel):
         """
         return self.crowd.individuals()
 
+    @classmethod
+    def unrecorded(
+        cls, setup: Setup, seeds: tuple[int, ...], rule: Rule | None, arrivals: Arrivals | None
+    ) -> Self:
+        """The model behind `play_rounds`. It keeps a history only where a user's agent could read it."""
+        model = cls.__new__(cls)
+        model._populate(setup, seeds, arrivals)
+        model._published = rule
+        model._recording = not setup.mix.built_in and len(seeds) == 1 and setup.parameters.rounds > 1
+        return model
+
+    def release(self) -> None:
+        """Frees the arrays of the rounds played. A model has cycles, so they would wait for the collector."""
+        self.crowd.release()
+        self.history = History(self.setup)
+
+    def stand_in(self, crowd: Crowd, seed: int) -> Self:
+        """This model as the agents of a rehearsal see it, with their own `crowd` and luck."""
+        twin = self._copy_with(self.institution, crowd.institution, seed)
+        twin.crowd, twin.institution = crowd, crowd.institution
+        return twin
+
     def _populate(self, setup: Setup, seeds: tuple[int, ...], arrivals: Arrivals | None = None) -> None:
         self.setup, self.parameters, self.seed = setup, setup.parameters, seeds[0]
         streams = Streams(seeds, int(self.parameters.n_people or 0), setup.cache)
@@ -231,39 +236,27 @@ class StrategicModel(LazyModel):
         if arrivals is None:
             people = first_people(setup.source, self.parameters, streams)
         else:
-            people = People.arriving(
-                setup.source, arrivals, traits_of(setup.source, self.parameters, streams, 0)
-            )
+            traits = traits_of(setup.source, self.parameters, streams, 0)
+            people = People.arriving(setup.source, arrivals, traits)
         if self.consequences is None:
             self.consequences = stated_consequences(setup.source.schema)
         self._updated = setup  # with the changes of `update`
         self.crowd = Crowd(self.institution, people, self.parameters, streams, setup.mix)
         _ = self.crowd.neighbours  # a graph that does not fit the people is refused now
         self.history = History(setup)
-        self.datacollector = Collector(
-            {name: partial(_metric, name) for name in ("round", *setup.metric_names)},
-            {name: partial(_personal, name) for name in reported_columns(setup)},
-        )
-
-    def stand_in(self, crowd: Crowd, seed: int) -> Self:
-        """This model as the agents of a rehearsal see it, with their own `crowd` and luck."""
-        twin = self._copy_with(self.institution, crowd.institution, seed)
-        twin.crowd, twin.institution = crowd, crowd.institution
-        return twin
+        self.datacollector = Collector(*stock_reporters(setup))
 
     def _same_people(self, setup: Setup, changes: Mapping[str, Any]) -> bool:
-        old, crowd = self._updated, self.crowd
+        old, new, crowd = self._updated, setup.parameters, self.crowd
         # Naming a group in `groups` makes a new source, but of the same people unless it is a new group.
         ungrouped = {name: value for name, value in changes.items() if name.partition(".")[0] != "groups"}
         return (
             old.varied(ungrouped).source is old.source
             and setup.source.groups == old.source.groups
-            and setup.parameters.key("arrival") == old.parameters.key("arrival")
-            and setup.parameters.holdout == old.parameters.holdout
+            and new.key("arrival") == old.parameters.key("arrival")
+            and new.holdout == old.parameters.holdout
             and setup.mix == old.mix
-            and bool(
-                (setup.mix.assign(crowd.first_people, setup.parameters, crowd.streams) == crowd.kinds).all()
-            )
+            and np.array_equal(setup.mix.assign(crowd.first_people, new, crowd.streams), crowd.kinds)
         )
 
     def _begin_round(self) -> None:
@@ -273,11 +266,3 @@ class StrategicModel(LazyModel):
             if self.crowd.parameters is not self.parameters:
                 self.crowd.take_parameters(self.parameters)
             self.running = self.round < self.parameters.rounds
-
-
-def _metric(name: str, model: StrategicModel) -> float:
-    return model.round if name == "round" else model.history.measures.overall[name].item()
-
-
-def _personal(name: str, agent: Any) -> Any:
-    return agent.model.history.plain_people[name][agent.person] if isinstance(agent, Individual) else None

@@ -31,14 +31,12 @@ class RuleSearch:
         self.rehearsals, self.first = rehearsals, rehearsals[0]
         self.count = int(self.first.counted.sum())
         self.exact = len(rehearsals) == 1 and self.first.has_closed_form
-        self.quick_size, self.final_size = self.sizes()
-
-    def sizes(self) -> tuple[int, int]:
-        """The most people that directions are compared on, and the most that set the final threshold."""
+        # The most people that directions are compared on, and the most that set the final threshold.
         if self.exact or self.first.one_by_one:
-            return EXACT_SIZES if self.exact else ONE_BY_ONE_SIZES
-        times = max(10 // self.first.people.real.shape[-1] - 1, 1)
-        return _REHEARSED_SIZES[0] * times, _REHEARSED_SIZES[1] * times
+            self.quick_size, self.final_size = EXACT_SIZES if self.exact else ONE_BY_ONE_SIZES
+        else:
+            times = max(10 // self.first.people.real.shape[-1] - 1, 1)
+            self.quick_size, self.final_size = (size * times for size in _REHEARSED_SIZES)
 
     def forecast(self, most: int, fewest: int = FEWEST_REHEARSED) -> Forecast:
         """On at most so many people. Under `fewest` are rehearsed in copies."""

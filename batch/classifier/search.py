@@ -57,18 +57,12 @@ class ClassifierSearch(RuleSearch):
     def __init__(
         self, crowds: Sequence[Crowd], shrinkage: float, effort: float, among: PerPerson | None = None
     ) -> None:
-        self._effort = effort
-        rehearsals = (
-            Rehearsal.from_crowd(each, each.institution.learned, among, "actual") for each in crowds
-        )
+        rehearsals = [Rehearsal.from_crowd(one, one.institution.learned, among, "actual") for one in crowds]
         super().__init__([replace(each, shrinkage=shrinkage) for each in rehearsals])
-
-    def sizes(self) -> tuple[int, int]:
-        usual = (
-            _EXACT_SIZES if self.exact else ONE_BY_ONE_SIZES if self.first.one_by_one else _REHEARSED_SIZES
-        )
-        quick, final = (max(round(size * self._effort), ONE_BY_ONE_SIZES[0]) for size in usual)
-        return quick, final
+        usual = _EXACT_SIZES if self.exact else _REHEARSED_SIZES
+        sizes = ONE_BY_ONE_SIZES if self.first.one_by_one else usual
+        self.quick_size, self.final_size = (max(round(size * effort), ONE_BY_ONE_SIZES[0]) for size in sizes)
+        self._effort = effort
 
     def forecast(self, most: int, fewest: int = _FEWEST) -> Forecast:
         fewest = min(round(fewest * self._effort / len(self.rehearsals)) or 1, _MOST_COPIES * self.count)

@@ -26,10 +26,6 @@ class Estimate(NamedTuple):
         """1 or -1 where the whole interval is on that side of zero, and otherwise 0."""
         return int(self.low > 0) - int(self.high < 0)
 
-    def times(self, factor: float) -> "Estimate":
-        """`factor` must not be negative."""
-        return Estimate(*(each * factor for each in self))
-
     def within(self, floor: float, ceiling: float = np.inf) -> "Estimate":
         return Estimate(*(min(max(each, floor), ceiling) for each in self))
 
@@ -100,7 +96,8 @@ def count(column: Column, people: float, weight: Column | None = None) -> Estima
     """How many of so many `people` a column of yes and no applies to."""
     everyone = np.ones(len(column))
     found, size = (counting.total(each, weight).item() for each in (column, everyone))
-    return rate(column, everyone, weight).times(people)._replace(value=found * (people / size))
+    _, low, high = rate(column, everyone, weight)
+    return Estimate(found * (people / size), low * people, high * people)
 
 
 def ratio_of_shares(one: Estimate, other: Estimate) -> Estimate:

@@ -1,6 +1,5 @@
 """Other models beside the audited one: on held-out people, each approving as many as it does today."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -63,8 +62,8 @@ class ChallengerResults:
         return Path(BEST_FILE).with_suffix(Path(model_file_name(self.model)).suffix).name
 
     def write(self, folder: Path) -> None:
-        if self.saved and not save_model(self.model, folder / self.file):
-            warnings.warn(f"{self.file} is not written, as it would hold code of your own.", stacklevel=2)
+        if self.saved:
+            save_model(self.model, folder / self.file)
 
 
 def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challenger, ...]:
@@ -112,7 +111,7 @@ def compare_challengers(trials: Trials, asked: Sequence[Challenger], responding:
                 raise
             notes.append(f"There is no {'refit' if each.kind == REFIT else 'strategic classifier'}. {error}")
             continue
-        rows.append(row := _row(each, ledger, audited, responding) | {"setting": setting})
+        rows.append(row := _row(each, ledger, audited, responding, setting))
         if row["wins"] and _can_be_saved(model):
             winners.append((blended(row["gain_today"], row["gain"], responding).value, each.name, model))
     _, saved, model = max(winners, key=lambda each: each[0], default=(0, None, None))
@@ -323,7 +322,9 @@ def _drop_in(model: Any, rule: Rule, raised: float, test: _HeldOutTest) -> Any:
     return wrapped
 
 
-def _row(challenger: Challenger, ledger: Ledger, audited: Ledger, responding: float) -> dict[str, Any]:
+def _row(
+    challenger: Challenger, ledger: Ledger, audited: Ledger, responding: float, setting: str = ""
+) -> dict[str, Any]:
     """It `wins` if it clearly gains today or in the stress case, and loses in neither.
 
     Where a response is in evidence, the gain under that takes the place of today's.
@@ -342,10 +343,10 @@ def _row(challenger: Challenger, ledger: Ledger, audited: Ledger, responding: fl
         "gain_today": today.gain,
         "approval_rate": ledger.rate("accepted").value,
         "gamed": ledger.count("gamed"),
-        "bad_rate": ledger.rate("fp", "accepted"),
+        "bad_rate": ledger.bad_rate(),
         "institution_utility": ledger.total("institution_utility"),
         "gain": gain,
         "same_rate": same_rate,
         "wins": same_rate and all(each.value >= 0 for each in gains) and any(each.sign > 0 for each in gains),
-        "setting": "",
+        "setting": setting,
     }

@@ -43,9 +43,9 @@ def first_day(ledger: Ledger, current: Ledger) -> FirstDay:
     rates = [each.rate("accepted_before").value for each in groups]
     return FirstDay(
         ledger.rate("accepted_before").value,
-        ledger.rate("fp_before", "accepted_before").value,
+        ledger.bad_rate("_before").value,
         min(rates) / max(rates) if len(rates) > 1 and max(rates) else np.nan,
-        ledger.total("institution_utility_before").value,
+        ledger.over("accepted_before").total("institution_utility_before").value,
         (ledger - current).total("institution_utility_before"),
     )
 
@@ -62,6 +62,7 @@ class Checks(NamedTuple):
     gain: float  # net of the stated prices
     break_even_share: float
     unpriced_rate: float  # checks per approval that have no stated price
+    too_few: bool = False  # are caught for their worth to be shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,11 @@ class Option:
     @property
     def stressed(self) -> Estimate:
         return self.effects["institution_utility"]
+
+    @property
+    def from_catching(self) -> float:
+        """The part of the gain in the stress case that needs no deterrence, where that may be shown."""
+        return self.checks.gain if self.checks and not self.checks.too_few else np.nan
 
     def obstacle(self, responding: float) -> Literal["unpriced", "deterrence", "unclear"] | None:
         """Why it cannot be recommended. Checks must have a price, and pay it without deterring anyone."""
@@ -134,7 +140,7 @@ def _checks(trials: Trials, policy: Policy, today: FirstDay) -> Checks:
     added = added_checks(trials.setup, policy)
     unpriced = sum(rise for name, rise in added.items() if not old.features[name].check_cost)
     share = _break_even_share(today.gain.value, gain.value, trials.setup.parameters.responsive_share)
-    return Checks(judged.total(caught).value, gain.value, share, unpriced)
+    return Checks(judged.total(caught).value, gain.value, share, unpriced, judged.too_few(caught))
 
 
 def added_checks(setup: Setup, plan: Policy) -> dict[Any, float]:
@@ -156,7 +162,6 @@ def options_table(options: list[Option]) -> pd.DataFrame:
     repairs = [each.today.gain for each in options if each.today.gain.sign > 0 and not each.fields]
     rows = []
     for option in options:
-        checks = option.checks or Checks(np.nan, np.nan, np.nan, np.nan)
         repair = UNKNOWN if option.fields else ZERO
         if "threshold_shift" in option.changes:
             repair = max(repairs, default=ZERO)
@@ -168,9 +173,9 @@ def options_table(options: list[Option]) -> pd.DataFrame:
             "gain": option.gain,
             "cutoff_repair": repair,
             "against_gaming": Estimate(*(each - repair.value for each in option.stressed)),
-            "caught": checks.caught,
-            "from_catching": checks.gain,
-            "from_deterrence": option.stressed.value - checks.gain,
+            "caught": option.checks.caught if option.checks else np.nan,
+            "from_catching": option.from_catching,
+            "from_deterrence": option.stressed.value - option.from_catching,
             "break_even_price": option.break_even_price,
         }
         rows.append(row | {f"{name}_change": effect for name, effect in option.effects.items()})

@@ -19,8 +19,6 @@ MAP_DETECTIONS = (0.0, 0.5, 1.0)
 IMITATING = 0.8  # some must lead, or there is nobody to imitate
 SAFETY_MARGIN = 0.05
 _DEAREST = 1e100  # the most that a parameter may be
-_COUNTS = ("movers", "improvers", "fakers", "gamed", "gamed_fp", "in_vain")
-_SUMS = ("delta_tp", "delta_fp", "delta_utility", "effort")
 
 BEHAVIOURS: dict[str, Changes] = {
     "as_audited": {},
@@ -51,9 +49,9 @@ def disclosure_table(whole: Comparison, if_honest: Ledger) -> pd.DataFrame:
                 **_effects(ledger),
                 "honest": ledger.count("honest"),
                 "recourse": honest.count("honest"),
-                "institution_utility": ledger.total("institution_utility"),
-                "loss": ledger.total("loss"),
-                "bad_rate": ledger.rate("fp", "accepted"),
+                "institution_utility": ledger.over("accepted").total("institution_utility"),
+                "loss": ledger.over("accepted").total("loss"),
+                "bad_rate": ledger.bad_rate(),
             }
         )
     return tabulated(rows)
@@ -118,4 +116,7 @@ def _scaled(name: str, factor: float, parameters: Parameters) -> Changes:
 
 
 def _effects(ledger: Ledger) -> dict[str, Estimate]:
-    return {name: ledger.count(name) for name in _COUNTS} | {name: ledger.total(name) for name in _SUMS}
+    liars, movers = ledger.over("gamed"), ledger.over("movers")
+    counts = ("movers", "improvers", "fakers", "gamed", "gamed_fp", "in_vain")
+    sums = ("delta_tp", "delta_fp", "delta_utility", "effort")
+    return {name: liars.count(name) for name in counts} | {name: movers.total(name) for name in sums}

@@ -38,9 +38,10 @@ _OF_MOVES = (
 
 def of_the_run(audited: AuditedRun, ledger: Ledger, if_honest: Ledger | None) -> dict[str, pd.DataFrame]:
     """The tables that are made from a ledger. `if_honest` is that of a run in which nobody fakes."""
+    liars = ledger.over("gamed")
     return {
         "outcomes": outcomes_table(ledger, audited),
-        "responses": tabulated({"measure": name, "people": ledger.count(name)} for name in _RESPONSES),
+        "responses": tabulated({"measure": name, "people": liars.count(name)} for name in _RESPONSES),
         "groups": groups_table(ledger, if_honest, audited.setup.source.groups),
     }
 
@@ -51,26 +52,28 @@ def outcomes_table(ledger: Ledger, audited: AuditedRun) -> pd.DataFrame:
     `gamed_utility` is the part of the utility that comes from the gamed, and `honest_utility` that from the
     declined who get in on their real features.
     """
-    pairs = {name: (ledger[f"{name}_before"], ledger[name]) for name in (*_DECISIONS, "institution_utility")}
+    before, after = ledger.over("accepted_before"), ledger.over("accepted", "movers")
+    pairs = {name: (before[f"{name}_before"], after[name]) for name in (*_DECISIONS, "institution_utility")}
     first, last = pairs["institution_utility"]
-    pairs["utility_not_causal"] = first, ledger["utility_not_causal"]
-    pairs |= {f"{name}_utility": (first * ledger[name], last * ledger[name]) for name in ("gamed", "honest")}
+    pairs["utility_not_causal"] = first, after["utility_not_causal"]
+    # Either part, taken from the whole, would give the other.
+    shown = np.nan if ledger.too_few("gamed") or ledger.too_few("honest") else 1.0
+    for name in ("gamed", "honest"):
+        pairs[f"{name}_utility"] = first * ledger[name] * shown, last * ledger[name] * shown
     if audited.unseen is not None:
         share = counting.mean(audited.unseen, audited.ledger.weight)
         pairs["holdout_utility"] = first * share, last * share
-    pairs["loss"] = ledger["loss_before"], ledger["loss"]
-    estimates = {}
-    for name, (before, after) in pairs.items():
+    pairs["loss"] = before["loss_before"], after["loss"]
+    rows = []
+    for name, (old, new) in pairs.items():
         level = ledger.count if name in _DECISIONS else ledger.total
-        floor = -np.inf if "utility" in name else -level(before).value
-        estimates[name] = level(before), level(after), ledger.total(after - before).within(floor)
-    bad_before, bad = ((ledger[f"fp{when}"][0], ledger[f"accepted{when}"][0]) for when in ("_before", ""))
-    change = change_in_share(bad_before, bad, ledger.weight)
-    estimates["bad_rate"] = ledger.rate("fp_before", "accepted_before"), ledger.rate("fp", "accepted"), change
-    return tabulated(
-        {"measure": name, "before": before, "after": after, "change": change}
-        for name, (before, after, change) in estimates.items()
+        floor = -np.inf if "utility" in name else -level(old).value
+        rows.append((name, level(old), level(new), ledger.total(new - old).within(floor)))
+    bad = (before["fp_before"][0], before["accepted_before"][0]), (after["fp"][0], after["accepted"][0])
+    rows.append(
+        ("bad_rate", before.bad_rate("_before"), after.bad_rate(), change_in_share(*bad, ledger.weight))
     )
+    return tabulated(dict(zip(("measure", "before", "after", "change"), row, strict=True)) for row in rows)
 
 
 def groups_table(ledger: Ledger, if_honest: Ledger | None, names: tuple[Any, ...]) -> pd.DataFrame:
@@ -122,7 +125,7 @@ def features_table(audited: AuditedRun) -> pd.DataFrame:
     `faking_share` is the feature's part of the squared length of a fake, averaged over the fakers. `fakers`
     takes in the `switchers`, who give another category or fill or leave a blank, most often `switched_to`.
     """
-    people, weight = audited.last.people, audited.ledger.weight
+    people, ledger, weight = audited.last.people, audited.ledger, audited.ledger.weight
     schema, space = people.source.schema, people.source.schema.space
     start, real, reported = map(people.values, (people.arrivals.start, people.real, people.reported))
     moves = np.concatenate([real, reported - real, real - start, space.scaled(people.fake)])
@@ -139,10 +142,10 @@ def features_table(audited: AuditedRun) -> pd.DataFrame:
             (
                 name,
                 counting.total((fake != 0) | lied, weight).item(),
-                _median(value, fake != 0, weight),
-                _median(fake, fake != 0, weight),
+                _median(value, fake != 0, ledger),
+                _median(fake, fake != 0, ledger),
                 counting.total(improvement != 0, weight).item(),
-                _median(improvement, improvement != 0, weight),
+                _median(improvement, improvement != 0, ledger),
                 counting.total(lied, weight).item(),
                 told[name][lied].value_counts(dropna=False).index[0] if lied.any() else None,
             )
@@ -181,10 +184,12 @@ def reach_table(setup: Setup) -> pd.DataFrame:
     return table[space.movable].reset_index(drop=True)
 
 
-def _median(values: Column, among: Column, weight: Column | None) -> float:
+def _median(values: Column, among: Column, ledger: Ledger) -> float:
     """A value that occurs, so that whole steps stay whole and opposite moves do not cancel."""
-    counts = among if weight is None else among * weight
-    return float(np.quantile(values, 0.5, method="inverted_cdf", weights=counts)) if counts.any() else np.nan
+    counts = among if ledger.weight is None else among * ledger.weight
+    if not counts.any() or ledger.too_few(among):
+        return np.nan
+    return float(np.quantile(values, 0.5, method="inverted_cdf", weights=counts))
 
 
 def _longest(allowed: Callable[[float], Any]) -> float:

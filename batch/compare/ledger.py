@@ -16,6 +16,7 @@ from gameable.batch.intervals import Estimate
 from gameable.core import counting
 from gameable.core.arrays import Column, Matrix, PerPerson
 from gameable.core.parameters import Parameters
+from gameable.core.privacy import FEWEST_SHOWN
 from gameable.core.rounds.decisions import Decision
 from gameable.core.rounds.metrics import PersonOutcomes
 from gameable.core.rounds.payoffs import amounts, checks_cost, utility
@@ -35,6 +36,7 @@ class Ledger:
     weight: Column | None
     group: Column | None  # each person's place among the source's groups
     applicants: float  # how many the people stand for; totals are scaled to this
+    private: bool = False  # whether they are the rows of a user's table, and not made up
 
     @property
     def rows(self) -> int:
@@ -58,6 +60,15 @@ class Ledger:
         barred = {name: blank for name in self.columns if _OF_OUTCOMES & set(name.split("_"))}
         return replace(self, columns={**self.columns, **barred})
 
+    def too_few(self, who: str | Matrix) -> bool:
+        """Whether a figure of these people could show what became of one of them."""
+        among = self[who] if isinstance(who, str) else np.atleast_2d(who)
+        return self.private and 0 < np.count_nonzero(among.any(axis=0)) < FEWEST_SHOWN
+
+    def over(self, *who: str) -> Self:
+        """The ledger for figures of these people alone: without outcomes, if any of them are `too_few`."""
+        return self.without_outcomes() if any(map(self.too_few, who)) else self
+
     def by_group(self) -> Iterator[tuple[int, Self]]:
         """Each group that anyone is in, standing for its share of the applicants."""
         for code in () if self.group is None else np.unique(self.group).tolist():
@@ -78,6 +89,10 @@ class Ledger:
         among = np.ones_like(self["accepted"]) if among is None else among
         return self._estimate(intervals.rate, hits, among).within(0.0, 1.0)
 
+    def bad_rate(self, when: str = "") -> Estimate:
+        """Among the accepted. `when` is "_before" for the first decision."""
+        return self.over(f"accepted{when}").rate(f"fp{when}", f"accepted{when}")
+
     def _estimate(self, estimate: Callable[..., Estimate], *values: str | Matrix) -> Estimate:
         columns = (self[each] if isinstance(each, str) else each for each in values)
         by_draw = np.array([estimate(*each, weight=self.weight) for each in zip(*columns, strict=True)])
@@ -90,8 +105,6 @@ class Ledger:
 def combined(by_draw: Sequence[Sequence[Ledger]]) -> Ledger:
     """A row for each draw, which holds each person's mean over that draw's runs."""
     first = by_draw[0][0]
-    if len(by_draw) == len(by_draw[0]) == 1:
-        return first
     columns = {
         name: np.concatenate([sum(run[name] for run in runs) / len(runs) for runs in by_draw])
         for name in first.columns
@@ -137,7 +150,8 @@ def ledger_of(rounds: Iterator[Round]) -> Ledger:
     cells = np.array(np.broadcast_arrays(*columns.values()), dtype=float)
     weight, group = (None if each is None else each[0] for each in (people.weight, people.arrivals.group))
     applicants = counting.total(np.ones(people.count, dtype=bool), weight).item()
-    return Ledger(dict(zip(columns, cells, strict=True)), weight, group, applicants)
+    private = people.source.table is not None
+    return Ledger(dict(zip(columns, cells, strict=True)), weight, group, applicants, private)
 
 
 def _decided(decision: Decision, p: Parameters, good: PerPerson | None = None) -> dict[str, PerPerson]:

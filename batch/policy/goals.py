@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -136,7 +136,7 @@ def merit_of(goal: Goal, requirements: Sequence[Requirement], row: Row) -> tuple
 
     Of two policies that miss the requirements the nearer is better, which leads a search towards them.
     """
-    merits = 1, goal.merit(row[goal.metric]), row["institution_utility"], row["welfare"]
+    merits: tuple[Any, ...] = 1, goal.merit(row[goal.metric]), row["institution_utility"], row["welfare"]
     if not row["meets_requirements"]:
         excess = (
             np.maximum(each.excess(row[each.metric]), 0) / (abs(each.bound) or 1) for each in requirements

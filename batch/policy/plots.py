@@ -26,9 +26,9 @@ def front_figure(search: "Optimization", outcome: str) -> "Figure":
     with style.new_figure(7.5, 5.6) as figure:
         axes = figure.subplots()
 
-        def draw(rows: pd.DataFrame, label: str, ls: str = "none", **look: Any) -> None:
+        def draw(rows: pd.DataFrame, label: str, **look: Any) -> None:
             if len(rows):
-                axes.plot(rows.welfare, rows.institution_utility, label=label, ls=ls, **look)
+                axes.plot(rows.welfare, rows.institution_utility, label=label, **{"ls": "none", **look})
 
         draw(policies[~meets], "Fails the requirements", color=style.GREY, **_DOT)
         draw(policies[meets], "Policy tried" if meets.all() else "Meets them", color=style.BLUE, **_DOT)

@@ -205,6 +205,27 @@ def test_the_first_page_says_what_the_law_may_forbid_and_no_page_shows_a_small_g
         gameable.audit("lending", group_thresholds="free")
 
 
+def test_no_file_shows_what_became_of_a_few_liars(tmp_path):
+    table = applicants(300).assign(copies=50)
+    settings = {**TERMS, "features": {"income": "fake", "debt": "none"}, "sample_weight": "copies"}
+    report = gameable.audit(table, **settings, fake_cost=20, lie_size=0.01, out=tmp_path)
+    assert 0 < report.result.people.gamed.sum() < 10
+    assert 0 < report.exposure.admitted(0.05).sum() < 10 <= report.exposure.admitted(1).sum()
+
+    def read(name):
+        return pd.read_csv(tmp_path / f"audit_{name}.csv", index_col=0)
+
+    assert read("responses").people.isna()[["gamed", "gamed_fp"]].tolist() == [False, True]
+    assert read("outcomes").loc["institution_utility", ["before", "change"]].isna().tolist() == [False, True]
+    assert read("outcomes").loc["gamed_utility"].isna().all()
+    assert read("disclosure").loc["weights", ["gamed_fp", "delta_fp", "delta_utility"]].isna().all()
+    assert read("features").median_real.isna().all()
+    assert read("options").loc["verify_all", ["caught", "from_catching"]].isna().tolist() == [False, True]
+    assert read("exposure").query("switches == 1").loss.isna()[[0.05, 1]].tolist() == [True, False]
+    assert "A dash withholds" in Page(report.html).text
+    assert "would change by" not in said(report)
+
+
 def test_where_nobody_is_declined_or_the_institution_decides_alone():
     class Stubborn(gameable.Institution):
         def classify(self, people, features):

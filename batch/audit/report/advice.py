@@ -15,7 +15,7 @@ from gameable.batch.compare.lawful import misleads
 from gameable.batch.compare.search import check_lever
 from gameable.batch.intervals import Estimate
 from gameable.model.assumptions import causal
-from gameable.views.text import listed, percent
+from gameable.views.text import NOTHING, listed, percent
 
 _MODELS = {
     AUDITED: "the audited model",
@@ -84,9 +84,12 @@ def _first_day(audit: Evidence, option: Option) -> str:
         ("the bad rate", percent(old.bad_rate), percent(new.bad_rate)),
         ("the impact ratio", ratio(old.impact_ratio), ratio(new.impact_ratio)),
     ]
-    moved = [f"{name} from {was} to {now}" for name, was, now in figures if was != now]
-    takes = f"takes {listed(moved)}, and " if moved else "changes no decision, and "
-    return f"On today's applications it {takes}changes net margin by {money(audit).estimate(new.gain)}."
+    moved = [f"{name} from {was} to {now}" for name, was, now in figures if now not in (was, NOTHING)]
+    unmoved = "changes no decision" if new.approval == old.approval else "changes very few decisions"
+    effect = f"takes {listed(moved)}" if moved else unmoved
+    return (
+        f"On today's applications it {effect}, and changes net margin by {money(audit).estimate(new.gain)}."
+    )
 
 
 def _evidence(audit: Evidence) -> str:
@@ -118,7 +121,7 @@ def _why_none(audit: Evidence) -> str:
     if (best := max(gaining, key=lambda each: each.gain.value, default=None)) is None:
         known = "." if audit.responding else ", and there is no evidence that people do."
         return f"Nothing that was tried clearly pays {_evidence(audit)}{known}"
-    why = _OBSTACLES[best.obstacle(audit.responding)]
+    why = _OBSTACLES[best.obstacle(audit.responding) or "unclear"]
     if audit.setup.dataset.unknown_outcomes and best.today.approval > today(audit).approval:
         why += " It also rests on drawn outcomes."
     return (
@@ -139,7 +142,7 @@ def _doubts(audit: Evidence, option: Option) -> Iterator[str]:
         yield "It more than halves approvals."
     if option.stressed.sign < 0:
         yield f"In the stress case it loses {money(audit).sum(-option.stressed.value)}."
-    if option.checks and (deterred := audit.responding * (option.stressed.value - option.checks.gain)) > 0:
+    if (deterred := audit.responding * (option.stressed.value - option.from_catching)) > 0:
         yield f"Of the gain, {money(audit).sum(deterred)} assumes that checks deter."
     if misleads(setup, option.changes):
         yield "Lending law may forbid misleading applicants."

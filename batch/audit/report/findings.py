@@ -127,10 +127,9 @@ def _verify(audit: Evidence) -> Words:
         soonest = (
             found.fields.query("break_even_share > 0").nsmallest(1, "break_even_share").astype(object).iloc[0]
         )
-        if soonest.break_even_share < min(first.break_even_share, 1):
-            detail += (
-                f" Verifying {quoted(soonest.feature)} pays sooner, at {share(soonest.break_even_share)}."
-            )
+        at = share(soonest.break_even_share)
+        if soonest.break_even_share < 1 and at != share(first.break_even_share):
+            detail += f" Verifying {quoted(soonest.feature)} pays sooner, at {at}."
         return headline, detail
     liars, feature = float(np.median(liar_shares(audit))), audit.setup.source.schema.features[first.feature]
     saved = liars * feature.catch_rate * (whole["loss"] - first.loss_if_verified)

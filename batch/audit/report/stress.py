@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from gameable.batch.audit.evidence import Evidence
 from gameable.batch.audit.report import assumptions
 from gameable.batch.audit.report.formats import Words, amount, people, quoted, ranged, share, span
 from gameable.batch.audit.stress import IMITATING
-from gameable.core.privacy import FEWEST_SHOWN
 from gameable.model.assumptions import causal
 from gameable.views.text import listed
 
@@ -47,21 +47,21 @@ def _all_or_share(value: float) -> str:
 
 
 def harm(audit: Evidence) -> Words:
-    ledger = audit.audited.judged
-    if not audit.audited.with_outcomes or ledger["movers"].sum() < FEWEST_SHOWN:
-        return None
     sums = assumptions.money(audit)
     whole, liars, honest = (
         audit.outcome(f"{name}_utility", "change") for name in ("institution", "gamed", "honest")
     )
-    detail = (
-        f"Liars account for {sums.sum(liars.value, True)}, and those who get in by really improving for "
-        f"{sums.sum(honest.value, True)}."
-    )
-    if sums.plain(rest := whole.value - liars.value - honest.value) != "0":
-        detail += f" Other applicants account for {sums.sum(rest, True)}."
-    if any(0 < ledger[name].sum() < FEWEST_SHOWN for name in ("gamed", "honest")):
+    if np.isnan(whole.value) or not audit.response("movers").value:
+        return None
+    if np.isnan(liars.value):
         detail = "It is not split between liars and the honest, as that would show a few people's outcomes."
+    else:
+        detail = (
+            f"Liars account for {sums.sum(liars.value, True)}, and those who get in by really improving for "
+            f"{sums.sum(honest.value, True)}."
+        )
+        if sums.plain(rest := whole.value - liars.value - honest.value) != "0":
+            detail += f" Other applicants account for {sums.sum(rest, True)}."
     idle = audit.outcome("utility_not_causal", "change").value
     if causal(audit.setup) and sums.plain(idle) != sums.plain(whole.value):
         detail += f" If improving did not help repayment, the whole would be {sums.sum(idle, True)}."
@@ -98,8 +98,12 @@ def other_cases(audit: Evidence) -> Iterator[tuple[str, pd.Series]]:
             yield "Lies are often noticed" if row.detection else "Lies are never noticed", row
 
 
+def all_cases(audit: Evidence) -> pd.DataFrame:
+    return pd.concat(audit.tables[name] for name in ("disclosure", "shares", "behaviours", "costs", "map"))
+
+
 def spread(audit: Evidence) -> Words:
-    rows = pd.concat(audit.tables[name] for name in ("disclosure", "shares", "behaviours", "costs", "map"))
+    rows = all_cases(audit)
     counts = ranged([audit.response("gamed").value, *rows.gamed])
     if " to " not in counts:
         return f"The count is {counts} under every assumption tried.", ""

@@ -26,7 +26,7 @@ from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
 from gameable.core.streams import generator
 from gameable.data.files import user_path
-from gameable.data.models.files import as_classifier, load_model, model_file_name, save_model
+from gameable.data.models.files import as_classifier, is_model, load_model, model_file_name, save_model
 from gameable.data.tables.columns import quoted_list
 from gameable.data.tables.inputs import model_inputs
 
@@ -34,7 +34,6 @@ BEST_FILE = "challenger.skops"
 AUDITED, REFIT, STRATEGIC = "audited", "refit", "strategic"
 GIVEN = "given"
 
-_DECIDING = "predict", "predict_proba", "decision_function"
 _MOST_JUDGED, _MOST_FITTED = 6000, 20_000
 _FEWEST_OF_A_CLASS = 10
 _EFFORT = 0.045  # the strategic classifier then tries its rules on a sample of 500
@@ -79,7 +78,7 @@ def read_challengers(given: Any, *, trust_pickle: bool = False) -> tuple[Challen
             continue
         is_file = isinstance(each, str | Path)
         model = load_model(user_path(each), trust_pickle=trust_pickle) if is_file else as_classifier(each)
-        if not (is_file or learner_of(model).points_table or any(hasattr(model, each) for each in _DECIDING)):
+        if not (is_file or is_model(model)):
             raise InputError(
                 f"A challenger must be a classifier, a model's file, strategic or refit, not {each!r:.40}."
             )

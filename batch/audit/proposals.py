@@ -90,7 +90,7 @@ def cutoffs(trials: Trials, responding: float, allow_misleading: bool) -> tuple[
         for kind, search, best in searched
         if search.row(best)["gain"].low > 0
     ]
-    table = tabulated(stress.rows(stress.tried)).sort_values(_LEVERS, ignore_index=True)
+    table = tabulated(stress.rows(stress.tried)).drop(columns="lends").sort_values(_LEVERS, ignore_index=True)
     return table, distinct(gaining)[::-1]
 
 
@@ -106,9 +106,9 @@ def _search(comparison: Comparison, levers: Sequence[str], responding: float) ->
 
 
 def _merit(responding: float, row: Row) -> tuple[float, ...]:
-    """To stop lending is no advice. Otherwise it is as in `optimize`: the gain, and then people's welfare."""
+    """To lend to hardly anyone is no advice. Otherwise as in `optimize`: the gain, and then welfare."""
     gain = blended(row["gain_before"], row["gain"], responding)
-    return row["approval_today"] > 0, gain.value, responding * row["welfare_change"].value
+    return row["lends"], gain.value, responding * row["welfare_change"].value
 
 
 def _judged(comparison: Comparison, policy: Policy) -> Row:
@@ -118,6 +118,7 @@ def _judged(comparison: Comparison, policy: Policy) -> Row:
     row = {
         **policy,
         "approval_today": ledger.rate("accepted_before").value,
+        "lends": ledger["accepted_before"].any() and not ledger.too_few("accepted_before"),
         "gain": change.total("institution_utility"),
         "welfare_change": change.total("welfare"),
         "gain_before": change.total("institution_utility_before"),

@@ -208,7 +208,7 @@ def test_the_first_page_says_what_the_law_may_forbid_and_no_page_shows_a_small_g
 def test_no_file_shows_what_became_of_a_few_liars(tmp_path):
     table = applicants(300).assign(copies=50)
     settings = {**TERMS, "features": {"income": "fake", "debt": "none"}, "sample_weight": "copies"}
-    report = gameable.audit(table, **settings, fake_cost=20, lie_size=0.01, out=tmp_path)
+    report = gameable.audit(table, **settings, fake_cost=30, out=tmp_path)
     assert 0 < report.result.people.gamed.sum() < 10
     assert 0 < report.exposure.admitted(0.05).sum() < 10 <= report.exposure.admitted(1).sum()
 

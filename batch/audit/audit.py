@@ -15,7 +15,7 @@ from gameable.batch.audit.report.formats import joined
 from gameable.batch.audit.report.page import render_report
 from gameable.batch.audit.request import AuditRequest, prepare_audit
 from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE
-from gameable.batch.exposure.exposure import Exposure
+from gameable.batch.exposure.exposure import Exposure, shown_tables
 from gameable.batch.run import Run, run_files, write_run
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
 from gameable.model.scenario import Setup
@@ -79,7 +79,8 @@ class Audit:
             self.evidence.challengers.write(folder)
             if request.draws:
                 request.draws.write(folder)
-            for name, table in self.tables.items():
+            tables = self.tables | shown_tables(self.exposure) if self.exposure else self.tables
+            for name, table in tables.items():
                 if not table.empty:
                     write_csv(table, folder / f"audit_{name}.csv")
 

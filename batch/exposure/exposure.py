@@ -19,6 +19,7 @@ from gameable.core.arrays import Column
 from gameable.core.errors import InputError
 from gameable.core.exposure.reach import LARGEST, ROUNDING
 from gameable.core.moves.switches import AS_IS
+from gameable.core.privacy import withheld
 from gameable.data.folders import check_result_folder, result_folder, write_csv, write_summary
 from gameable.data.tables.columns import find_column, several
 from gameable.data.tables.labels import NO_LABEL
@@ -264,7 +265,7 @@ class Exposure:
             The result folder.
         """
         with result_folder(out) as folder:
-            for name, table in (("exposure", self.table), ("fields", self.fields), ("doors", self.doors)):
+            for name, table in shown_tables(self).items():
                 write_csv(table, folder / f"{name}.csv")
             write_people(self.people, self.setup, folder / "people.parquet")
             section = {"exposure": {"verified": [str(name) for name in self.verified]}}
@@ -279,6 +280,17 @@ class Exposure:
 
     def __repr__(self) -> str:
         return "\n".join(words.findings(self))
+
+
+def shown_tables(found: Exposure) -> dict[str, pd.DataFrame]:
+    """The tables for files, without any loss on so few of a user's rows that it tells their outcomes."""
+    table, fields = found.table, found.fields
+    if found.setup.source.table is not None:
+        rows = [found.admitted(each.size, each.switches).sum() for each in table.itertuples()]
+        left = np.array([found.by_field[name].if_verified.sum() for name in fields.feature])
+        table, fields = withheld(table, rows, ["loss"]), withheld(fields, left, ["loss_if_verified"])
+        fields = withheld(fields, found.admitted().sum() - left, ["loss_if_verified", "break_even_share"])
+    return {"exposure": table, "fields": fields, "doors": found.doors}
 
 
 def exposure(

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gameable.agents.cast import Cast
-from gameable.agents.individuals import BehavioralPerceiver, Imitator, Individual
+from gameable.agents.individuals import BehavioralPerceiver, Imitator, Individual, overrides
 from gameable.agents.roles import BUILT_IN
 from gameable.agents.state import welcome_newcomers
 from gameable.agents.subclasses import checked_acting, checked_belief, checked_move
@@ -34,7 +34,7 @@ class Stages(Protocol):
 
 
 class Crowd(Cast):
-    """A cast, and the round as far as it has been played."""
+    """The people and their agents, with the round as far as it has been played."""
 
     round = 0
     payoff: PerPerson = np.zeros((1, 1))  # of the last round
@@ -148,11 +148,12 @@ class Crowd(Cast):
             for actor, move in zip(imitators, in_threads(imitate, imitators, work), strict=True):
                 moves.put(actor.index, move)
         for actor in leaders:
-            if _anyone_acts(actor) and (actor.overrides("plan") or actor.overrides("advance")):
+            if _anyone_acts(actor) and (overrides(actor, "plan") or overrides(actor, "advance")):
                 moves.put(actor.index, _advance(actor, moves.move.select(actor.index.vectors)))
         return people.position.feasible(moves.move)
 
     def _costs(self) -> CostsByPerson:
+        """Each group's, and those of the agents that have given themselves other costs or parameters."""
         usual = {id(own) for _, own in self._groups}
         own = tuple(
             (actor.index, actor.costs)
@@ -168,31 +169,30 @@ class Crowd(Cast):
 def _plan(actor: Individual) -> Move:
     actor.step()
     belief = actor.perceive()
-    actor.perceived = checked_belief(actor, belief) if actor.overrides("perceive") else belief
+    actor.perceived = checked_belief(actor, belief) if overrides(actor, "perceive") else belief
     acting = actor.may_act(actor.perceived)
-    actor.acting = checked_acting(actor, acting) if actor.overrides("may_act") else acting
+    actor.acting = checked_acting(actor, acting) if overrides(actor, "may_act") else acting
     if (draws := actor.crowd.people.traits.get("responsiveness")) is not None:
         actor.acting = actor.acting & (actor.index.values(draws) < actor.setting("responsive_share"))
     if not _anyone_acts(actor):
         return Move()
     actor.planned = Move()
     plan = actor.plan(actor.perceived)
-    return checked_move(actor, "plan", plan, actor.planned) if actor.overrides("plan") else plan
+    return checked_move(actor, "plan", plan, actor.planned) if overrides(actor, "plan") else plan
 
 
 def _imitate(peers: Peers, actor: Imitator) -> Move:
     own = _plan(actor)
     if not _anyone_acts(actor):
         return own
-    move = actor.imitate(
-        own, Peers(peers.plan.select(actor.index.vectors), actor.index.values(peers.present))
-    )
-    return _advance(actor, checked_move(actor, "imitate", move, own) if actor.overrides("imitate") else move)
+    seen = Peers(peers.plan.select(actor.index.vectors), actor.index.values(peers.present))
+    move = actor.imitate(own, seen)
+    return _advance(actor, checked_move(actor, "imitate", move, own) if overrides(actor, "imitate") else move)
 
 
 def _advance(actor: Individual, move: Move) -> Move:
     """A best response keeps to the limits by itself. Any other move is made to."""
-    if actor.overrides("advance"):
+    if overrides(actor, "advance"):
         move = checked_move(actor, "advance", actor.advance(move), move)
     return actor.crowd.people.position_of(actor.index).clipped(move, actor.perceived.weights, actor.costs)
 

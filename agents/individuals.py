@@ -87,15 +87,11 @@ class Individual(Member):
     def believed(self, weights: PerFeature) -> PerFeature:
         """What `weigh` makes of a copy of the weights, which are the rule's own."""
         weighed = self.weigh(weights.copy())
-        return checked_weights(self, weighed) if self.overrides("weigh") else weighed
+        return checked_weights(self, weighed) if overrides(self, "weigh") else weighed
 
     def falls_short(self, belief: Belief) -> PerPerson:
         """Whether the report is believed to be short of the boundary, beyond rounding error."""
         return self._lacking(belief) > tolerance(belief, self.crowd.people.source.schema)
-
-    def overrides(self, method: str) -> bool:
-        """Whether the method is a user's, whose answers must be checked."""
-        return getattr(type(self), method) is not getattr(Imitator, method)
 
     def _lacking(self, belief: Belief) -> PerPerson:
         """No score is enough for a report that is knocked out."""
@@ -144,3 +140,8 @@ class BehavioralPerceiver(Individual):
     def weigh(self, weights: PerFeature) -> PerFeature:
         """Rank-dependent Prelec weights, with the signs and the total size of the true `weights`."""
         return prelec_weights(weights, self.setting("prelec_gamma"))
+
+
+def overrides(agent: Individual, method: str) -> bool:
+    """Whether the method is a user's, whose answers must be checked."""
+    return getattr(type(agent), method) is not getattr(Imitator, method)

@@ -48,11 +48,13 @@ def in_own_units(
     intercept, levels = base - threshold, {}
     for name, feature in schema.features.items():
         if feature.categorical:
+            # The scores are centred, so that an unseen category, which scores 0, is at the mean.
             values = table[name].drop_duplicates().reset_index(drop=True)
             scores = offsets(name, values) - base
             mean = float(scores[level_codes(values, table[name])].mean())
             intercept, scores = intercept + mean, scores - mean
         else:
+            # A blank or code that the fit saw has its own score. Any other scores as the median.
             values, place = pd.Series([math.nan, *feature.missing_codes]), schema.names.index(name)
             seen = np.append(table[name].hasnans, values[1:].isin(table[name]))
             blank = weights[name] * np.where(seen, schema.center[place], schema.median[place])

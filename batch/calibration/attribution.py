@@ -4,31 +4,12 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.calibration.comparison import Comparison, Pair
-from gameable.batch.calibration.draws import Changes
-from gameable.batch.calibration.inference import LEVEL, likeness, misfits
 from gameable.batch.calibration.summaries import Applications
 from gameable.core.arrays import Column
-from gameable.core.streams import derived_seed
 from gameable.views.text import listed, number
 
-_WITHOUT_RESPONSE = 130  # simulations that show what is usual, and as many again to rank the table among
 _CLEAR = 3.5  # standard errors
 _LEAST_DRIFT = 0.02  # of a feature's spread, to be named
-
-
-def anybody_moved(comparison: Comparison, settings: list[Changes], seed: int) -> bool:
-    """False if the table is like those that drift alone makes.
-
-    It is tested for any difference, and for those that a response under these `settings` would make, which
-    finds a much smaller one.
-    """
-    seeds = [derived_seed(seed, f"no response {each}") for each in range(2 * _WITHOUT_RESPONSE)]
-    still = np.array([comparison.figures(comparison.simulated(None, each)) for each in seeds])
-    responding = np.array([comparison.figures(pair) for pair in map(comparison.simulated, settings, seeds)])
-    usual, others = np.split(still, 2)
-    tables = np.vstack([comparison.figures(comparison.observed), others])
-    tests = misfits(tables, usual), likeness(tables, usual, responding - still[: len(settings)])
-    return any(np.mean(each >= each[0]) < LEVEL for each in tests)
 
 
 def attributed(comparison: Comparison, responding: list[Pair], still: list[Pair]) -> tuple[pd.Series, str]:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE
 from gameable.batch.calibration.inference import SIMULATIONS
 from gameable.batch.calibration.results import FILES, REPLAY_FILE, Calibration, calibrated
 from gameable.batch.calibration.simulator import Simulator
 from gameable.batch.calibration.study import FEWEST_SIMULATIONS, Study
-from gameable.batch.later.record import LaterSource, replayed
+from gameable.batch.later.record import LATER_FILE, LaterSource, replayed
 from gameable.batch.sweep.grid import checked_count
 from gameable.batch.sweep.workers import Progress
 from gameable.core.errors import InputError
@@ -93,7 +94,7 @@ def calibrate(
     if count < FEWEST_SIMULATIONS:
         raise InputError(f"simulations must be at least {FEWEST_SIMULATIONS}, not {count}.")
     workers = None if workers is None else checked_count("workers", workers)
-    check_result_folder(out, [*FILES, *scenario_files(setup)])
+    check_result_folder(out, [*FILES, DRAWS_FILE, VERDICT_FILE, LATER_FILE, *scenario_files(setup)])
     study = Study(setup, later, options | {"simulations": count}, setup.chosen_seed(seed), settled=parameters)
     result = calibrated(study, Simulator(workers, scheduler, progress))
     if out is not None:

@@ -47,17 +47,13 @@ class Comparison(ABC):
         self._groups = np.array([self.source.groups.index(each) for each in groups], dtype=int)
         self._only_rejected = earlier.only_the_rejected_matter(fitted)
         self._later = self._applications(earlier.scored(later.people), later.people.arrivals)
-        self.sees_truth = outcomes is not None or bool(later.truths)
         if outcomes is not None:
             self._later = replace(self._later, outcome=self._outcomes(later.frame, outcomes))
         if later.truths:
-            self._checked = [
-                schema.names.index(find_column(schema.names, each, "feature")) for each in later.truths
-            ]
-            gaps = later.people.arrivals.values[0][:, self._checked] - np.column_stack(
-                [*later.truths.values()]
-            )
-            self._later = replace(self._later, overstated=gaps / schema.spread[self._checked])
+            names = (find_column(schema.names, each, "feature") for each in later.truths)
+            self._checked = checked = list(map(schema.names.index, names))
+            gaps = later.people.arrivals.values[0][:, checked] - np.column_stack([*later.truths.values()])
+            self._later = replace(self._later, overstated=gaps / schema.spread[checked])
 
     @abstractmethod
     def simulated(self, changes: Changes | None, seed: int) -> Pair:
@@ -94,13 +90,11 @@ class Comparison(ABC):
 
     def _learn_what_is_known(self, later: Applications, arrived: Column, settled: Column) -> None:
         """How often the truth is known of those who may have moved and of the rest, and honest slips."""
-        movers = "who may have moved their way in"
+        movers, others = "who may have moved their way in", "who were accepted with no need to move"
         if later.outcome is not None:
             known = np.isfinite(later.outcome)
             require_enough(known[arrived].sum(), f"{movers} have a later outcome")
-            require_enough(
-                known[settled].sum(), "who were accepted with no need to move have a later outcome"
-            )
+            require_enough(known[settled].sum(), f"{others} have a later outcome")
             self._outcome_rate = known[arrived].mean()
         if later.overstated is not None:
             known = np.isfinite(later.overstated).sum(axis=1) > 0

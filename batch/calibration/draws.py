@@ -145,17 +145,17 @@ class Draws:
 
     def first(self, count: int) -> list[Changes]:
         """The draws for a search."""
-        return _records(self.table.head(count))
+        return records(self.table.head(count))
 
     def last(self, count: int) -> list[Changes]:
         """The draws that confirm a search's choice. Where there are enough, the search has not seen them."""
-        return _records(self.table.tail(count))
+        return records(self.table.tail(count))
 
     def spread(self, count: int) -> list[Changes]:
         """A few draws to stand for all, at even quantiles of the direction in which they differ most."""
         count, ranks = min(count, len(self.table)), self.table.rank().to_numpy() - (len(self.table) + 1) / 2
         order = np.argsort(ranks @ np.linalg.svd(ranks, full_matrices=False).Vh[0], kind="stable")
-        return _records(self.table.iloc[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]])
+        return records(self.table.iloc[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]])
 
     def write(self, folder: Path, **more: Any) -> None:
         """`more` goes into the verdict's file too."""
@@ -256,5 +256,5 @@ def _checked(draws: pd.DataFrame) -> pd.DataFrame:
     return draws.reset_index(drop=True)
 
 
-def _records(table: pd.DataFrame) -> list[Changes]:
+def records(table: pd.DataFrame) -> list[Changes]:
     return [{str(name): value for name, value in row.items()} for row in table.to_dict("records")]

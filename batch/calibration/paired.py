@@ -8,16 +8,16 @@ import numpy as np
 
 from gameable.batch.calibration.comparison import FEW, FEWEST, Comparison, Pair, changed_blanks, just_below
 from gameable.batch.calibration.draws import Changes
-from gameable.batch.calibration.drift import Drift
 from gameable.batch.calibration.earlier import ROUNDING, Earlier
 from gameable.batch.calibration.summaries import Applications, band_edges, of_pairs
 from gameable.batch.later import Later
 from gameable.core import counting
-from gameable.core.arrays import Column, Matrix, PerFeature
+from gameable.core.arrays import Column, Matrix, PerFeature, Vector
 from gameable.core.errors import InputError
 from gameable.core.people.population import People
 from gameable.core.streams import generator
 
+_CLEAR = 3.5  # standard errors; a trend that is less clear is taken for none
 _AS_OFTEN = 0.8  # the declined come back at least this often, for each time that the accepted do
 
 
@@ -98,10 +98,9 @@ class Paired(Comparison):
         reported, kept = self._rounded(moved, moved.reported + drift, random), self._rows
         score = (self.earlier.scored(moved, reported) + other)[kept]
         later = replace(self.observed[0], score=score, values=self._fields_of(reported[0, kept]))
-        if self.sees_truth:
-            real, fake = (moved.real + drift)[0, kept], np.broadcast_to(moved.fake, reported.shape)[0, kept]
-            assert arrivals.rows is not None
-            later = self._with_truth(later, real, fake, arrivals.rows[:, kept], random)
+        real, fake = (moved.real + drift)[0, kept], np.broadcast_to(moved.fake, reported.shape)[0, kept]
+        assert arrivals.rows is not None
+        later = self._with_truth(later, real, fake, arrivals.rows[:, kept], random)
         return self.observed[0], self._beside_first_chance(later)
 
     def _rounded(self, people: People, reported: PerFeature, random: np.random.Generator) -> PerFeature:
@@ -125,6 +124,38 @@ class Paired(Comparison):
 
     def _beside_first_chance(self, later: Applications) -> Applications:
         return later if later.outcome is None else replace(later, outcome=later.outcome - self._first_chance)
+
+
+class Drift:
+    """The changes of people who were so far above the cutoff that they had no reason to move.
+
+    High values tend to fall back and low ones to rise. That trend is carried on to the rejected, whose
+    rise would otherwise pass for a response.
+    """
+
+    def __init__(self, start: Matrix, changes: Matrix, other: Column, step: Vector) -> None:
+        """`start` and `changes` are coordinates. `other` is what categories and blanks add to a score."""
+        self.center, self.other, self.step = start.mean(axis=0), other, step
+        away = start - self.center
+        size = np.maximum((away**2).sum(axis=0), np.finfo(float).tiny)
+        trend = (away * changes).sum(axis=0) / size
+        rest = changes - changes.mean(axis=0) - trend * away
+        error = np.sqrt(((away * rest) ** 2).sum(axis=0)) / size
+        clear = np.abs(trend) > _CLEAR * error
+        self.trend, self.trend_error = clear * trend, clear * error
+        self.changes = changes - self.trend * away
+
+    def drawn(self, start: Matrix, random: np.random.Generator) -> tuple[Matrix, Column]:
+        """A change in features and in the rest of the score for each person, with the estimate's error."""
+        count = len(self.other)
+        copied = random.integers(count, size=count)[random.integers(count, size=len(start))]
+        changes = self.changes.take(copied, axis=0)
+        if self.trend.any():
+            changes += random.normal(self.trend, self.trend_error) * (start - self.center)
+            whole = self.step > 0
+            steps = changes[:, whole] / self.step[whole]
+            changes[:, whole] = np.floor(steps + random.random(steps.shape)) * self.step[whole]
+        return changes, self.other[copied]
 
 
 def _roundings(

@@ -1,5 +1,6 @@
 """What a calibration found, what it could not find, and its files."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,13 +10,13 @@ import pandas as pd
 
 from gameable.batch.calibration.attribution import attributed
 from gameable.batch.calibration.comparison import Comparison, Pair
-from gameable.batch.calibration.draws import DRAWS_FILE, VERDICT_FILE, Draws, fingerprint, held_fixed
+from gameable.batch.calibration.draws import Draws, fingerprint, held_fixed, records
 from gameable.batch.calibration.inference import LEVEL, SIMULATIONS
 from gameable.batch.calibration.plots import draws_figure, fit_figure
-from gameable.batch.calibration.ranges import COSTS, Range, can_fake_and_improve, usual_names
+from gameable.batch.calibration.ranges import COSTS, can_fake_and_improve, usual_names
 from gameable.batch.calibration.simulator import Simulator
 from gameable.batch.calibration.study import Study
-from gameable.batch.later.record import LATER_FILE, store_later
+from gameable.batch.later.record import store_later
 from gameable.core.arrays import Matrix
 from gameable.core.errors import InputError
 from gameable.core.streams import derived_seed
@@ -31,16 +32,7 @@ if TYPE_CHECKING:
 
 # The scenario as it was given. The estimates in scenario.toml could change its rule or its units.
 REPLAY_FILE = "calibrate.toml"
-FILES = (
-    DRAWS_FILE,
-    VERDICT_FILE,
-    LATER_FILE,
-    REPLAY_FILE,
-    "estimates.csv",
-    "fit.png",
-    "draws.png",
-    "summary.txt",
-)
+FILES = REPLAY_FILE, "estimates.csv", "fit.png", "draws.png", "summary.txt"
 
 _QUANTILES = (0.5, 0.05, 0.95)
 _WIDEST = 0.45  # of the range: half of what a 90% interval spans without any data
@@ -178,7 +170,7 @@ def calibrated(study: Study, simulator: Simulator) -> Calibration:
     seeds = [derived_seed(study.seed, f"replica {each}") for each in range(_REPLICAS)]
     replicas = still = [comparison.simulated(None, seed) for seed in seeds]
     if moved:
-        replicas = list(map(comparison.simulated, Draws(draws).first(_REPLICAS), seeds))
+        replicas = list(map(comparison.simulated, records(draws.head(_REPLICAS)), seeds))
     drift, on_drift = attributed(comparison, replicas, still)
     if not moved:
         findings = [
@@ -188,7 +180,7 @@ def calibrated(study: Study, simulator: Simulator) -> Calibration:
         ]
     elif fits:
         findings = [f"The model can explain the later table (p = {p_value:.2g}).", on_drift]
-        findings += [*open_points, *at_edges, *_limits(setup, comparison)]
+        findings += [*open_points, *at_edges, *_limits(study)]
         if not estimates["identified"].any():
             findings.append("As nothing is identified, this calibration is no evidence for an audit.")
     else:
@@ -210,35 +202,35 @@ def _estimates(study: Study, places: Matrix) -> tuple[pd.DataFrame, list[str], l
     # Doubling the benefit and every cost changes nobody's choice.
     relative = [each.name for each in ranges if each.key in (*COSTS, "benefit")]
     relative = relative if "benefit" in relative and len(relative) > 1 else []
-    wide, confused = [], _confused(setup, study.comparison, ranges)
+    wide, confused = [], _confused(study)
     for each, own in zip(ranges, places.T, strict=True):
         middle, low, high = quantiles = np.quantile(own, _QUANTILES)
         values = each.values(quantiles).tolist()
         narrow = values[1] == values[2] or high - low < _WIDEST
-        at_edge = not each.whole and (
-            min(middle, 1 - middle) < _EDGE or (narrow and min(low, 1 - high) < _EDGE / 4)
-        )
+        near_an_end = min(middle, 1 - middle) < _EDGE or (narrow and min(low, 1 - high) < _EDGE / 4)
+        at_edge = near_an_end and not each.whole
         end = each.low if middle < 0.5 else each.high
         cut_off = at_edge and _could_be(setup, each.name, end + (middle - 0.5) * 1e-6 * (abs(end) or 1))
         if at_edge:
             advice = "The truth may lie beyond: widen the range." if cut_off else "It can go no further."
             at_edges.append(f"{each.name} is at the edge of its range, {number(end)}. {advice}")
-        wide += [] if narrow else [each.name]
+        if not narrow:
+            wide.append(each.name)
         identified = bool(narrow and not cut_off and each.name not in (*relative, *confused))
         rows[each.name] = (*values, identified, bool(at_edge), each.low, each.high)
     columns = ["value", "low", "high", "identified", "at_edge", "range_low", "range_high"]
     estimates = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("parameter")
-    open_points = _left_open(wide, relative, confused)
+    open_points = list(_left_open(wide, relative, confused))
     if wide and (simulations := study.options["simulations"]) < SIMULATIONS:
         open_points.append(f"More than {simulations:,} simulations may narrow the draws.")
     return estimates, open_points, at_edges
 
 
-def _confused(setup: Setup, comparison: Comparison, ranges: list[Range]) -> list[str]:
+def _confused(study: Study) -> list[str]:
     """Parameters that only the truth behind a report could tell apart, however narrow their draws."""
-    space = setup.source.schema.space
-    rivals = [each for each in ranges if each.key in (*COSTS, "honest_share")]
-    unseen = not comparison.sees_truth and (space.fakeable & space.improvable).any()
+    space = study.setup.source.schema.space
+    rivals = [each for each in study.ranges if each.key in (*COSTS, "honest_share")]
+    unseen = not study.sees_truth and (space.fakeable & space.improvable).any()
     return [each.name for each in rivals] if unseen and len({each.key for each in rivals}) > 1 else []
 
 
@@ -250,36 +242,28 @@ def _could_be(setup: Setup, name: str, value: float) -> bool:
     return True
 
 
-def _left_open(wide: list[str], relative: list[str], confused: list[str]) -> list[str]:
-    sentences = []
+def _left_open(wide: list[str], relative: list[str], confused: list[str]) -> Iterator[str]:
     if wide:
-        sentences.append(
+        yield (
             f"The table does not identify {listed(wide, 'or')}: the draws cover much of the range, so the "
             "value is mostly an assumption."
         )
     if confused:
-        sentences.append(
-            f"The table does not tell {listed(confused)} apart, as one can stand in for another."
-        )
+        yield f"The table does not tell {listed(confused)} apart, as one can stand in for another."
     if relative:
-        sentences.append(f"Only ratios of {listed(relative)} can be learned. Leave benefit out of the fit.")
-    return sentences
+        yield f"Only ratios of {listed(relative)} can be learned. Leave benefit out of the fit."
 
 
-def _limits(setup: Setup, comparison: Comparison) -> list[str]:
-    sentences = []
-    if all(can_fake_and_improve(setup)) and not comparison.sees_truth:
-        sentences.append(
+def _limits(study: Study) -> Iterator[str]:
+    if all(can_fake_and_improve(study.setup)) and not study.sees_truth:
+        yield (
             "Reports alone cannot tell faking from improving, so the split rests on the scenario. "
             "Give later outcomes or verified values to measure it."
         )
-    if setup.parameters.rounds > 1:
-        sentences.append("The later table was taken to show one round of response, to the first rule.")
-    if setup.parameters.anticipates:
-        sentences.append(
-            "This scenario anticipates the response, so with the estimates it publishes another rule."
-        )
-    return sentences
+    if study.setup.parameters.rounds > 1:
+        yield "The later table was taken to show one round of response, to the first rule."
+    if study.setup.parameters.anticipates:
+        yield "This scenario anticipates the response, so with the estimates it publishes another rule."
 
 
 def _remedy(setup: Setup, fitted: list[str]) -> str:

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gameable.batch.calibration.attribution import anybody_moved
 from gameable.batch.calibration.comparison import just_below, require_enough
-from gameable.batch.calibration.draws import Draws
+from gameable.batch.calibration.draws import records
 from gameable.batch.calibration.earlier import Earlier
-from gameable.batch.calibration.inference import LEVEL, Box, Regression, spread_places
+from gameable.batch.calibration.inference import LEVEL, Box, Regression, likeness, misfits, spread_places
 from gameable.batch.calibration.paired import Paired
 from gameable.batch.calibration.ranges import chosen_ranges
 from gameable.batch.calibration.simulator import Simulator
@@ -26,6 +25,7 @@ from gameable.model.scenario import Setup
 FEWEST_SIMULATIONS = 200
 _CLOSER_LOOKS, _MOST_IN_A_LOOK = 2, 500
 _PATTERNS = 24  # settings that show what a response would look like
+_WITHOUT_RESPONSE = 130  # simulations that show what is usual, and as many again to rank the table among
 _UNLIKE = 0.05  # a p-value, below which the networks guess from too few similar tables
 
 
@@ -49,8 +49,8 @@ class Study:
         earlier = Earlier(setup, rule, seed)
         near = just_below(earlier.score, earlier.weight)
         require_enough(near, "of the scenario's people are just below the cutoff")
-        sees_truth = outcomes is not None or bool(self.later.truths)
-        self.ranges = chosen_ranges(options.get("fit"), earlier, settled=settled, sees_truth=sees_truth)
+        self.sees_truth = outcomes is not None or bool(self.later.truths)
+        self.ranges = chosen_ranges(options.get("fit"), earlier, settled=settled, sees_truth=self.sees_truth)
         kind = Unpaired if id is None else Paired
         self.comparison = kind(earlier, self.later, [each.name for each in self.ranges], outcomes)
 
@@ -62,7 +62,7 @@ class Study:
         """Each simulation has a seed of its own, so it does not matter where it is run."""
         seed = self.seed if box is None else derived_seed(self.seed, f"within {box}")
         places, box = spread_places(count, len(self.ranges), derived_seed(seed, "places")), box or Box()
-        settings = self.settings(box.in_ranges(places)).to_dict("records")
+        settings = records(self.settings(box.in_ranges(places)))
         trials = [(each, derived_seed(seed, f"trial {place}")) for place, each in enumerate(settings)]
         summaries = simulator.summaries(self.comparison, trials)
         return Regression(box, places, summaries, derived_seed(seed, "regression"))
@@ -83,5 +83,17 @@ class Study:
         return closer if closer.p_value(observed) >= _UNLIKE else regression
 
     def anybody_moved(self) -> bool:
+        """False if the table is like those that drift alone makes.
+
+        It is tested for any difference, and for those that a response would make, which finds a smaller one.
+        """
+        figures, simulated = self.comparison.figures, self.comparison.simulated
         places = spread_places(_PATTERNS, len(self.ranges), derived_seed(self.seed, "patterns"))
-        return anybody_moved(self.comparison, Draws(self.settings(places)).first(_PATTERNS), self.seed)
+        seeds = [derived_seed(self.seed, f"no response {each}") for each in range(2 * _WITHOUT_RESPONSE)]
+        still = np.array([figures(simulated(None, each)) for each in seeds])
+        responding = map(simulated, records(self.settings(places)), seeds)
+        patterns = np.array([figures(each) for each in responding]) - still[:_PATTERNS]
+        usual, others = np.split(still, 2)
+        tables = np.vstack([figures(self.comparison.observed), others])
+        tests = misfits(tables, usual), likeness(tables, usual, patterns)
+        return any(np.mean(each >= each[0]) < LEVEL for each in tests)

@@ -9,17 +9,19 @@ import numpy as np
 
 from gameable.batch.calibration.comparison import NEAR, Comparison, Pair, changed_blanks
 from gameable.batch.calibration.draws import Changes
-from gameable.batch.calibration.drift import new_sample, tilts
 from gameable.batch.calibration.earlier import Earlier
 from gameable.batch.calibration.summaries import LANDINGS, Applications, band_edges, of_samples
 from gameable.batch.later import Later
 from gameable.batch.later.changes import rounded_alike
 from gameable.batch.later.scored import row_weights, with_weights
 from gameable.core import counting
+from gameable.core.arrays import Column, Matrix
 from gameable.core.errors import InputError
 from gameable.core.people.population import People
 from gameable.core.streams import generator
 
+# The most that a new sample may lean towards high scores, wide ones and skewed ones.
+_MOST_TILT = np.array([0.4, 0.15, 0.02])
 _MOST_DRAWN = 5  # times the later table's rows, before those of greater weight are thinned
 
 
@@ -50,7 +52,7 @@ class Unpaired(Comparison):
         if (only_accepted := later.changed("accepted_only")) and not _declined_arrived(before, seen):
             raise InputError(only_accepted[0].sentence)
         self._learn_what_is_known(seen, (score >= 0) & (score < NEAR / 2), score >= NEAR / 2)
-        self._tilts = tilts(before.score, before.weight)
+        self._tilts = _tilts(before.score, before.weight)
         # A graph of ties, and the explanations that a black box keeps, belong to the table's own rows.
         network = earlier.setup.parameters.network
         self._own_rows = not isinstance(network, str | None) or not earlier.rule.additive
@@ -62,7 +64,10 @@ class Unpaired(Comparison):
         random, before, everyone = generator(seed, "drift"), self.observed[0], self._people.arrivals
         total = self._later.weight.sum()
         each_weighs = max(self._row_weight.min(), total / (_MOST_DRAWN * len(self._later.score)))
-        rows = new_sample(self._tilts, before.weight, round(total / each_weighs), random)
+        # The later table is of other people, from a population that has drifted by an unknown amount.
+        chances = before.weight * np.exp((random.uniform(-1, 1, (len(self._tilts), 1)) * self._tilts).sum(0))
+        copies = random.multinomial(round(total / each_weighs), chances / chances.sum())
+        rows = np.repeat(np.arange(len(copies)), copies)
         score, real = before.score[rows], everyone.start[0].take(rows, axis=0)
         fake = np.zeros_like(real)
         acting = np.flatnonzero(score < 0) if self._only_rejected else np.arange(len(rows))
@@ -80,6 +85,16 @@ class Unpaired(Comparison):
         table_rows = None if everyone.rows is None else everyone.rows[:, rows]
         later = self._with_truth(later, real, fake, table_rows, random)
         return before.take(random.integers(len(before.score), size=len(before.score))), later.take(kept)
+
+
+def _tilts(scores: Column, weight: Column) -> Matrix:
+    """The smooth ways in which a new sample may favour some scores, at their strongest."""
+    from scipy.special import ndtri
+
+    level = np.unique(scores, return_inverse=True)[1]
+    shares = np.bincount(level, weight) / weight.sum()
+    z = ndtri(np.clip(shares.cumsum() - shares / 2, 0.006, 0.994))[level]
+    return _MOST_TILT[:, None] * np.array([z, z**2, z**3 - 3 * z])
 
 
 def _declined_arrived(earlier: Applications, later: Applications) -> bool:

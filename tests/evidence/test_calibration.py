@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import gameable
 from gameable.batch.calibration.draws import Draws
-from gameable.batch.calibration.drift import Drift
+from gameable.batch.calibration.paired import Drift
 from gameable.batch.calibration.simulator import Simulator
 from gameable.batch.calibration.study import Study
 from gameable.cli import main

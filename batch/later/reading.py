@@ -19,9 +19,8 @@ from gameable.core.people.frames import numeric_values
 from gameable.core.people.population import People, Source
 from gameable.core.rules.applications import applying, inputs_of, unknown_cells
 from gameable.core.rules.rule import Rule
-from gameable.data.tables.applicants import group_column
 from gameable.data.tables.columns import find_column, folded, is_numeric, quoted_list, value_key
-from gameable.data.tables.groups import group_codes
+from gameable.data.tables.groups import group_codes, group_column
 from gameable.data.tables.reading import Table
 from gameable.model.model import StrategicModel
 from gameable.model.scenario import Setup

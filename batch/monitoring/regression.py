@@ -10,7 +10,7 @@ from scipy.special import expit, ndtri
 from gameable.batch.later.scored import Scored, input_column
 from gameable.batch.monitoring.scores import LEVEL, Z
 from gameable.core.arrays import Column, Matrix, ratio
-from gameable.data.tables.applicants import NO_GROUP
+from gameable.data.tables.groups import NO_GROUP
 
 _MOST_LEVELS = 12  # of a category
 _TAIL = 0.002  # of a field's values, capped so that an outlier cannot pass for a move

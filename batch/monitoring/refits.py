@@ -67,10 +67,6 @@ def scored_as_new(
 
 
 def _refitted(people: People, setup: Setup, rule: Rule) -> Rule:
-    from gameable.core.rules.black_box.rules import NonLinearRule
-
     p = setup.parameters
     refit = learn(Training(people, rule), p.model_copy(update={"cutoff": 0.5}) if p.anticipates else p)
-    if not (isinstance(rule, NonLinearRule) and isinstance(refit, NonLinearRule)):
-        raise InputError("This rule is not made by a learner.")
     return refit.as_strict_as(rule)

@@ -49,10 +49,8 @@ class Declined:
         certain = p.model_copy(update={"lottery": 0.0})
         decision = decision_by(rule, people, certain, model.crowd.streams, ("first", 1), None)
         rule, accepted, cases = decision.rule, decision.accepted[0], Cases.of_people(people, people.real)
-        if p.capacity is not None:
-            rule = rule.raised(
-                _PAST_A_TIE * np.asarray(rule.steepness).item()
-            )  # a tie wins no place for sure
+        if p.capacity is not None:  # a tie wins no place for sure
+            rule = rule.raised(_PAST_A_TIE * np.asarray(rule.steepness).item())
         person, weight = np.flatnonzero(~accepted), None if people.weight is None else people.weight[0]
         everyone, amount = Cases.everyone(people), amounts(people, p)
         in_table = weight if len(everyone) == len(cases) else None

@@ -19,15 +19,13 @@ _MOST_FIELDS = 10
 
 
 def exposure_figure(found: "Exposure") -> Figure:
-    with style.house_style():
-        figure = Figure(figsize=(10, 4.8))
+    with style.new_figure(10, 4.8) as figure:
         curve, *others = figure.subplots(1, 2 if found.admitted().any() else 1, squeeze=False)[0]
         draw_curve(curve, found)
         for axes in others:
             draw_fields(axes, found)
-        figure.suptitle(
-            textwrap.fill(words.findings(found)[0], 110), x=0.01, ha="left", size=11, weight="bold"
-        )
+        title = textwrap.fill(words.findings(found)[0], 110)
+        figure.suptitle(title, x=0.01, ha="left", size=11, weight="bold")
     return figure
 
 
@@ -43,14 +41,9 @@ def draw_curve(axes: Axes, found: "Exposure") -> None:
         axes.plot(sizes, least, color=colour, label=name)
         if (most > least).any() and most[0] < most[-1]:
             axes.fill_between(sizes, least, most, color=colour, alpha=0.15, lw=0, label="Not ruled out")
-    axes.plot(headline["size"], headline["admitted"], "o", color=lines[0][2], clip_on=False)
-    axes.annotate(
-        number(headline["admitted"]),
-        (headline["size"], headline["admitted"]),
-        xytext=(-4, 6),
-        textcoords="offset points",
-        ha="right",
-    )
+    marked = headline["size"], headline["admitted"]
+    axes.plot(*marked, "o", color=lines[0][2], clip_on=False)
+    axes.annotate(number(marked[1]), marked, xytext=(-4, 6), textcoords="offset points", ha="right")
     axes.set(xlim=(0, 1), ylim=(0, 1.05 * found.declined.count() or 1))
     axes.set(xlabel="Size of the lie: the most that any figure is off", ylabel="Declined who can get in")
     axes.set_title("By size of lie" if found.proved else "By size of lie, at least", loc="left")

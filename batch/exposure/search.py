@@ -10,11 +10,12 @@ from gameable.core.arrays import Column, Matrix, chunks
 from gameable.core.counting import quantile
 from gameable.core.exposure.reach import LARGEST, ROUNDING, Lies, Reach
 from gameable.core.moves.space import ActionSpace
-from gameable.core.moves.switches import AS_IS, Switch, within_limits
+from gameable.core.moves.switches import AS_IS, Switch
 from gameable.core.people.frames import Cases
-from gameable.core.rounds.lies import is_blank, one_switch, switched
+from gameable.core.rounds.lies import is_blank, one_switch, options_of, tried_options
 from gameable.core.rules.black_box.lies import probed_lies
 from gameable.core.rules.rule import Rule
+from gameable.core.solvers.movers import least_per_row
 
 FILL, WITHHOLD, CHANGE = SWITCH_KINDS = ("fill a blank", "leave blank", "give another value")
 
@@ -33,6 +34,9 @@ class Reports(NamedTuple):
     def cases(self, real: Cases) -> Cases:
         categories = real.source.schema.space.category_rows(real.rows, self.switches, {})
         return replace(real, values=self.values, category_rows=categories)
+
+    def take(self, rows: Column | slice) -> "Reports":
+        return self._make(each[rows] for each in self)
 
 
 class _Option(NamedTuple):
@@ -81,11 +85,6 @@ class LieSearch:
     def space(self) -> ActionSpace:
         return self.cases.source.schema.space
 
-    @property
-    def _solver(self) -> Rule:
-        """A card that reads a derived feature is applied like any model, but searched as a card."""
-        return self.rule.card or self.rule
-
     def take(self, rows: Column | slice) -> Self:
         return replace(
             self, cases=self.cases.take(rows), base=self.base[rows], favourites=self.favourites[rows]
@@ -96,27 +95,20 @@ class LieSearch:
 
     def smallest(self, advance: Callable[[], None] = lambda: None) -> tuple[Reports, Reports]:
         """The smallest lies without a switch, and with at most one. `advance` is called after each part."""
-        count = len(self.cases)
-        numbers, best = (
-            Reports(
-                np.empty(self.base.shape), np.empty(count), np.empty(count), np.empty(self.favourites.shape)
-            )
-            for _ in range(2)
-        )
+        numbers, best = self._no_lies(), self._no_lies()
         for part in self.parts():
-            for whole, found in zip((numbers, best), self.take(part)._smallest(), strict=True):
-                for array, piece in zip(whole, found, strict=True):
-                    array[part] = piece
+            some = self.take(part)
+            lies, exact = some._solved(some._reach(some.cases, some.base))
+            for each in (numbers, best):
+                each.values[part], each.size[part], each.at_least[part] = lies
+            for option in some._options(exhaustive=exact):
+                some._try(option, best.take(part))
             advance()
-        return numbers, best
-
-    def _smallest(self) -> tuple[Reports, Reports]:
-        lies, exact = self._solved(self._reach(self.cases, self.base))
-        numbers = Reports(*lies, np.full(self.favourites.shape, AS_IS))
-        best = Reports(*(each.copy() for each in numbers))
-        for option in self._options(exhaustive=exact):
-            self._try(option, best)
         return numbers, best._replace(at_least=np.minimum(best.at_least, best.size))
+
+    def _no_lies(self) -> Reports:
+        size, at_least = np.full((2, len(self.cases)), np.inf)
+        return Reports(self.cases.values.copy(), size, at_least, np.full(self.favourites.shape, AS_IS))
 
     def _reach(self, cases: Cases, base: Matrix, replaced: Collection[int] = ()) -> Reach:
         open_to_lies = [
@@ -129,7 +121,7 @@ class LieSearch:
 
     def _solved(self, reach: Reach) -> tuple[Lies, bool]:
         """The lies, each one accepted by the rule itself, and whether the rule has an exact search."""
-        exact = self._solver.smallest_lies(reach)
+        exact = self.rule.smallest_lies(reach)
         lies = probed_lies(self.rule, reach) if exact is None else exact
         found = np.flatnonzero(np.isfinite(lies.size))
         refused = found[~self._approved(reach, found, lies.values[found])]
@@ -160,6 +152,7 @@ class LieSearch:
     def _options(self, *, exhaustive: bool) -> Iterator[_Option]:
         """Favourites come first, as a small lie that is found early leaves little to search."""
         read = {name for each in self.space.knockouts for name in each.reads}
+        rule = self.rule.card or self.rule  # a card that reads a derived feature is applied like any model
         for number, switch in enumerate(self.space.switches):
             if switch.names[0] not in self.fields:
                 continue
@@ -168,27 +161,21 @@ class LieSearch:
             if _is_choice(switch):
                 yield _Option(number, np.where(wanted, favourite, AS_IS))
                 # In a sum, the category that scores best does so whatever the numbers are.
-                settled = self._solver.additive and not switch.places and switch.names[0] not in read
+                settled = rule.additive and not switch.places and switch.names[0] not in read
                 for value in switch.options if exhaustive and not settled else ():
                     may = wanted & switch.permitted(value, self.cases.values, blank) & (favourite != value)
                     yield _Option(number, np.where(may, value, AS_IS))
             elif switch.fills:
                 usual = switch.options[len(switch.options) // 2]
-                yield _Option(number, np.where(wanted & blank, usual, AS_IS), self._fill_range(switch))
+                values = options_of(switch, rule, self.space)
+                yield _Option(number, np.where(wanted & blank, usual, AS_IS), (values[0], values[-1]))
             if switch.withholds and WITHHOLD in self.kinds:
                 yield _Option(number, np.where(blank, AS_IS, np.nan))
 
-    def _fill_range(self, switch: Switch) -> tuple[float, float]:
-        """The field's limits, or else as far as the table's values or a card's bins go."""
-        notable = self._solver.notable_values(switch.names[0])
-        values = within_limits(np.append(switch.options, notable), self.space.features[switch.names[0]])
-        return values[0], values[-1]
-
     def _try(self, option: _Option, best: Reports) -> None:
         """Searches the numbers under one option, and keeps any smaller lies in `best`."""
-        rows = np.flatnonzero(
-            (option.told != AS_IS) & (best.size > (self.most + ROUNDING) * self.any_will_do)
-        )
+        unsettled = np.isinf(best.size) if self.any_will_do else best.size > 0
+        rows = np.flatnonzero((option.told != AS_IS) & unsettled)
         if not rows.size:
             return
         switches = one_switch(self.cases, option.number, option.told[rows])
@@ -207,16 +194,10 @@ class LieSearch:
 
 def _favourites(rule: Rule, cases: Cases, number: int) -> Column:
     """The value of one switch that leaves each person the fewest knock-outs, and then the highest score."""
-    switch = cases.source.schema.space.switches[number]
-    blank, favourites = is_blank(cases, switch), np.full(len(cases), AS_IS)
-    fewest, highest = np.full(len(cases), np.inf), np.full(len(cases), -np.inf)
-    for value in switch.options:
-        if (rows := np.flatnonzero(switch.permitted(value, cases.values, blank))).size:
-            told = switched(cases.take(rows), number, np.full(len(rows), value))
-            failed, scores = told.failed_knockouts().sum(axis=-1), rule.score(told)
-            better = (failed < fewest[rows]) | ((failed == fewest[rows]) & (scores > highest[rows]))
-            won = rows[better]
-            favourites[won], fewest[won], highest[won] = value, failed[better], scores[better]
+    options, favourites = cases.source.schema.space.switches[number].options, np.full(len(cases), AS_IS)
+    for who, what, scores, failed in tried_options(rule, cases, np.arange(len(cases)), number, options):
+        best = least_per_row(who, 1, failed.sum(axis=-1), -scores)
+        favourites[who[best]] = what[best]
     return favourites
 
 

@@ -42,11 +42,11 @@ def headline(found: "Exposure", size: float | None = None) -> str:
     row, declined = found.at(size), found.declined.count()
     admitted, at_most = row["admitted"], row["admitted_at_most"]
     switches = any(each.names[0] in found.by_field for each in found.setup.source.schema.space.switches)
-    sentence = (
-        f"{'' if admitted == at_most else 'At least '}{number(admitted)} of the {number(declined)} declined "
-        f"({percent(admitted / declined)}) can get in with no figure off by more than {share(row['size'])}"
-        f"{', and at most one false category, flag or blank' * switches}."
-    )
+    lie = f"no figure off by more than {share(row['size'])}"
+    if switches:
+        lie += ", and at most one false category, flag or blank"
+    part = f"of the {number(declined)} declined ({percent(admitted / declined)})"
+    sentence = f"{_counted(admitted, row)} {part} can get in with {lie}."
     if admitted == at_most:
         return f"{sentence} That count is exact."
     if found.lies[1].at_least[np.isfinite(found.lies[1].at_least)].any():
@@ -55,13 +55,17 @@ def headline(found: "Exposure", size: float | None = None) -> str:
 
 
 def doors(found: "Exposure") -> Iterator[str]:
-    truthful = found.at(0)
-    at_least = "At least " * (truthful["admitted"] < truthful["admitted_at_most"])
     for kind, doing in _DOORS.items():
         if names := [label(name) for name in found.doors.feature[found.doors.switch == kind]]:
             where = listed([*names[:3], *(["another field"] if names[3:] else [])], "or")
             admitted = found.need_only(kind)
-            yield f"{at_least}{number(admitted)} need{'s' * (admitted == 1)} only {doing}, in {where}."
+            need = "needs" if admitted == 1 else "need"
+            yield f"{_counted(admitted, found.at(0))} {need} only {doing}, in {where}."
+
+
+def _counted(count: float, row: dict[str, float]) -> str:
+    """A count that is as sure as this `row` of the table is."""
+    return number(count) if row["admitted"] == row["admitted_at_most"] else f"At least {number(count)}"
 
 
 def loss(found: "Exposure") -> str:
@@ -164,7 +168,7 @@ def lie(person: int, real: Cases, base: Matrix, told: Reports) -> str:
     sentences = f"Applicant {person:,} gets in by reporting {listed(changes)}."
     if not size:
         return f"{sentences} Every other figure is true."
-    other = " other" * bool((told.switches != AS_IS).any())
+    other = " other" if (told.switches != AS_IS).any() else ""
     proof = "no smaller lie works" if at_least == size else "a smaller lie may work"
     sentences += f" No{other} figure is off by more than {share(size)}, and {proof}."
     # Otherwise a claim of 175 in place of 0 would seem to contradict a size of 5%.
@@ -188,6 +192,5 @@ def _away_from(real: Any, told: Any) -> Any:
 def _cell(value: Any) -> str:
     if pd.isna(value):
         return "blank"
-    return (
-        f"{value:,.12g}" if isinstance(value, float | int) and not isinstance(value, bool) else label(value)
-    )
+    is_number = isinstance(value, float | int) and not isinstance(value, bool)
+    return f"{value:,.12g}" if is_number else label(value)

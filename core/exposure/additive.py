@@ -14,8 +14,9 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix, Vector
 from gameable.core.exposure.curves import Curve
-from gameable.core.exposure.intervals import may_clear, sides, with_derived
+from gameable.core.exposure.intervals import surely_applies, with_derived
 from gameable.core.exposure.reach import ROUNDING, Lies, Reach, shrunk
+from gameable.core.moves.knockouts import Knockout
 from gameable.core.people.frames import Cases
 
 _PRECISION, _HAIR = ROUNDING / 4, 1e-10  # of a size
@@ -99,8 +100,10 @@ class _Boxes:
                     low[:, place], high[:, place], np.where(blank, high[:, place], start), step
                 )
             score += np.where(np.isnan(low[:, place]), own, np.where(blank, np.fmax(points, own), points))
-        empty = (self.reach.low > self.reach.high).any(axis=-1)
-        return np.where((score >= 0) & ~empty & may_clear(cases, low, high), score, -np.inf), values
+        possible = (score >= 0) & ~(self.reach.low > self.reach.high).any(axis=-1)
+        for knockout in self.reach.space.knockouts:
+            possible &= ~surely_applies(knockout, cases, low, high)
+        return np.where(possible, score, -np.inf), values
 
     def judged(self, values: Matrix) -> tuple[Column, Column, Matrix]:
         """How far these reports are barred, their scores, and their values once formulas have followed."""
@@ -211,44 +214,38 @@ def _give_up(boxes: _Boxes, lies: Lies) -> None:
 
 def _tied(reach: Reach) -> Vector:
     """The places of the inputs that can move and that formulas read, those of knock-outs included."""
-    space = reach.cases.source.schema.space
-    formulas = space.formulas
+    formulas = reach.space.formulas
     read = {place for name in formulas.by_name for place in formulas.ancestors(name)} if formulas else set()
-    limits = _limits(reach)
-    for number, knockout in enumerate(space.knockouts):
+    for knockout in reach.space.knockouts:
         asks_for_a_blank = knockout.sign in ("blank", "present") and knockout.left.column is not None
-        if number not in limits and not asks_for_a_blank:
+        if not (asks_for_a_blank or _is_limit(knockout, reach)):
             read |= {knockout.places[name] for name in knockout.reads if name in knockout.places}
     return np.array(sorted(place for place in read if reach.room[:, place].any()), dtype=int)
 
 
-def _limits(reach: Reach) -> dict[int, int]:
-    """The knock-outs that merely cap or floor one input, by their number, with that input's place."""
-    space = reach.cases.source.schema.space
-    return {
-        number: each.places[each.left.column]
-        for number, each in enumerate(space.knockouts)
-        if each.sign[0] in "<>"
-        and each.left.column in each.places
-        and not space.features[each.left.column].formula
-        and each.places.keys().isdisjoint(each.reads[1:])
-    }
+def _is_limit(knockout: Knockout, reach: Reach) -> bool:
+    """Whether it merely caps or floors one input."""
+    place = knockout.places.get(knockout.left.column)
+    one_input = place is not None and knockout.places.keys().isdisjoint(knockout.reads[1:])
+    return knockout.sign[0] in "<>" and one_input and place not in reach.derived
 
 
 def _past_limits(reach: Reach) -> Reach:
-    """Without the values that those knock-outs decline. What is left may not include the real value."""
+    """Without the values that such knock-outs decline. What is left may not include the real value."""
     low, high, cases = reach.low.copy(), reach.high.copy(), reach.cases
-    schema = cases.source.schema
-    for number, place in _limits(reach).items():
-        knockout, real = schema.space.knockouts[number], cases.values[:, place]
-        limit = sides(knockout, cases, low, high)[1][0]
-        margin = _CLEAR * (np.abs(limit) + schema.spread[place]) if "=" in knockout.sign else 0.0
-        clear = ~knockout.applies(cases.values, cases.rows, cases.category_rows)
+    real = cases.values, cases.rows, cases.category_rows
+    for knockout in reach.space.knockouts:
+        if knockout.right is None or not _is_limit(knockout, reach):
+            continue
+        place, limit = knockout.places[knockout.left.column], knockout.right.value(knockout.reader(*real))
+        margin = _CLEAR * (np.abs(limit) + cases.source.schema.spread[place]) if knockout.inclusive else 0.0
+        # A real value that passes is within the limit. A blank limit stays NaN, and so cuts off nothing.
+        declined, own = knockout.applies(*real), cases.values[:, place]
         if knockout.sign[0] == ">":
-            limit = np.fmax(limit - margin, np.where(clear, real, np.nan))
-            high[:, place] = np.where(high[:, place] > limit, limit, high[:, place])
+            limit = np.maximum(limit - margin, np.where(declined, -np.inf, own))
+            np.copyto(high[:, place], limit, where=high[:, place] > limit)
         else:
-            limit = np.fmin(limit + margin, np.where(clear, real, np.nan))
-            low[:, place] = np.where(low[:, place] < limit, limit, low[:, place])
+            limit = np.minimum(limit + margin, np.where(declined, np.inf, own))
+            np.copyto(low[:, place], limit, where=low[:, place] < limit)
     low, high = reach.on_steps(low, high)
     return replace(reach, low=low, high=high)

@@ -1,6 +1,5 @@
 """What formulas and knock-outs can come to while the inputs stay within a box, by interval arithmetic."""
 
-import ast
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
@@ -9,29 +8,20 @@ import numpy as np
 
 from gameable.core.arrays import Column, Matrix
 from gameable.core.moves.formulas import Formula
-from gameable.core.moves.knockouts import Knockout
+from gameable.core.moves.knockouts import SIDES_ERROR, Knockout
 from gameable.core.people.frames import Cases
 
 Span = tuple[Column, Column]  # the least and the most; NaN for a blank
 
-_ROUNDING = 1e-12  # as in a knock-out's own comparison
 
-
-def span(formula: Formula, column: Callable[[Any], Span]) -> Span:
+def span(formula: Formula, low: Callable[[Any], Column], high: Callable[[Any], Column]) -> Span:
     """Bounds on a formula's value, given bounds on each column."""
-
-    def bounded(node: Any) -> Any:
-        if isinstance(node, ast.Constant):
-            return (np.float64(str(node.value)),) * 2
-        if isinstance(node, ast.Name):
-            return column(formula.parents[node.id])
-        if isinstance(node, ast.Call):
-            return _FUNCTIONS[ast.unparse(node.func)](*map(bounded, node.args))
-        operands = [node.left, node.right] if isinstance(node, ast.BinOp) else [node.operand]
-        return _OPERATORS[type(node.op)](*map(bounded, operands))
-
     with np.errstate(all="ignore"):
-        return bounded(formula.tree)
+        return formula.folded(
+            lambda number: (np.asarray(number), np.asarray(number)),
+            lambda name: (low(name), high(name)),
+            lambda name, *operands: _ARITHMETIC[name](*operands),
+        )
 
 
 def with_derived(cases: Cases, low: Matrix, high: Matrix) -> tuple[Matrix, Matrix]:
@@ -40,17 +30,10 @@ def with_derived(cases: Cases, low: Matrix, high: Matrix) -> tuple[Matrix, Matri
     if formulas is None:
         return low, high
     low, high = low.copy(), high.copy()
-
-    def column(name: Any, low: Matrix = low, high: Matrix = high) -> Span:
-        if name in formulas.places:
-            return low[:, formulas.places[name]], high[:, formulas.places[name]]
-        return (formulas.constants[name][cases.rows],) * 2
-
     for name, formula in formulas.by_name.items():
         place = formulas.places[name]
-        written = cases.values[:, place]
-        old = formula.value(lambda parent: column(parent, cases.values, cases.values)[0])
-        least, most = span(formula, column)
+        written, old = cases.values[:, place], formula.value(formulas.reader(cases.values, cases.rows))
+        least, most = span(formula, formulas.reader(low, cases.rows), formulas.reader(high, cases.rows))
         # The table's own figure, which may be rounded, stands until the formula's value changes.
         may_stand = ~((old < least) | (old > most))
         stands = ((old == least) & (old == most)) | (np.isnan(written) & ~np.isnan(old))
@@ -59,47 +42,24 @@ def with_derived(cases: Cases, low: Matrix, high: Matrix) -> tuple[Matrix, Matri
     return low, high
 
 
-def may_clear(cases: Cases, low: Matrix, high: Matrix) -> Column:
-    """False where some knock-out is sure to decline every report in the box, derived features included."""
-    clear = np.ones(len(cases), dtype=bool)
-    for knockout in cases.source.schema.space.knockouts:
-        clear &= ~_surely_applies(knockout, cases, low, high)
-    return clear
-
-
-def sides(knockout: Knockout, cases: Cases, low: Matrix, high: Matrix) -> tuple[Span, Span]:
-    """Bounds on the two sides of a knock-out's comparison."""
-
-    def column(name: Any) -> Span:
-        if name in knockout.places:
-            return low[:, knockout.places[name]], high[:, knockout.places[name]]
-        return (knockout.columns[name][cases.rows_for(name)],) * 2
-
-    one = np.ones(len(cases))
-    least, most = (one, one) if knockout.right is None else span(knockout.right, column)
-    return span(knockout.left, column), (least * one, most * one)
-
-
-def _surely_applies(knockout: Knockout, cases: Cases, low: Matrix, high: Matrix) -> Column:
-    left, right = sides(knockout, cases, low, high)
-    # A side that has no value, as after dividing by 0, may go on having none.
-    valued = np.isfinite(knockout.excess(cases.values, cases.rows, cases.category_rows)[0])
-    if knockout.sign in ("blank", "present"):
-        return (
-            np.isnan(left[0])
-            if knockout.sign == "blank"
-            else knockout.applies(cases.values, cases.rows, cases.category_rows)
-        )
+def surely_applies(knockout: Knockout, cases: Cases, low: Matrix, high: Matrix) -> Column:
+    """Whether it declines every report in the box, which must have bounds on derived features too."""
+    real = cases.values, cases.rows, cases.category_rows
+    if knockout.sign == "present":
+        return knockout.applies(*real)
+    box = [knockout.reader(each, cases.rows, cases.category_rows) for each in (low, high)]
+    left = span(knockout.left, *box)
+    if knockout.sign == "blank":
+        return np.isnan(left[0])
+    right = np.ones(2) if knockout.right is None else span(knockout.right, *box)
+    error = SIDES_ERROR if knockout.inclusive else -SIDES_ERROR
     with np.errstate(invalid="ignore"):
-        least, most = left[0] - right[1], left[1] - right[0]
-        low_error, high_error = (
-            _ROUNDING * (np.abs(a) + np.abs(b)) for a, b in zip(left, right[::-1], strict=True)
+        over, under = (
+            a - b + error * (abs(a) + abs(b)) for a, b in ((left[0], right[1]), (right[0], left[1]))
         )
-        above, below = least > low_error, most < -high_error
-        not_below = (least >= -low_error) & np.isfinite(least)
-        not_above = (most <= high_error) & np.isfinite(most)
-    by_sign = {">": above, "<": below, ">=": not_below, "<=": not_above}
-    return valued & (by_sign | {"==": not_below & not_above, "!=": above | below})[knockout.sign]
+    least = {">": over, "<": under, "=": np.minimum(over, under), "!": np.fmax(over, under)}[knockout.sign[0]]
+    # A side that has no value, as after dividing by 0, may go on having none.
+    return (least >= 0 if knockout.inclusive else least > 0) & np.isfinite(knockout.excess(*real)[0])
 
 
 def _hull(values: list[Column], *operands: Span) -> Span:
@@ -118,8 +78,9 @@ def _over(first: Span, second: Span) -> Span:
     low, high = np.where(second[0] == 0, 0.0, second[0]), np.where(second[1] == 0, -0.0, second[1])
     least, most = _hull([np.where(a == 0, 0.0, a / b) for a in first for b in (low, high)], first, second)
     unbounded = (low < 0) & (high > 0) & ~np.isnan(least)
+    by_zero = (low == 0) & (high == 0)
     least, most = np.where(unbounded, -np.inf, least), np.where(unbounded, np.inf, most)
-    return np.where((low == 0) & (high == 0), np.nan, least), np.where((low == 0) & (high == 0), np.nan, most)
+    return np.where(by_zero, np.nan, least), np.where(by_zero, np.nan, most)
 
 
 def _power(base: Span, exponent: Span) -> Span:
@@ -132,21 +93,18 @@ def _power(base: Span, exponent: Span) -> Span:
 
 
 def _rising(function: Callable[..., Column], *operands: Span) -> Span:
-    least, most = (reduce(function, ends) for ends in zip(*operands, strict=True))
+    least, most = map(function, *operands)
     return least, most
 
 
-_OPERATORS: dict[type, Callable[..., Span]] = {
-    ast.Add: partial(_rising, np.add),
-    ast.Sub: lambda first, second: (first[0] - second[1], first[1] - second[0]),
-    ast.Mult: _times,
-    ast.Div: _over,
-    ast.Pow: _power,
-    ast.USub: lambda only: (-only[1], -only[0]),
-    ast.UAdd: lambda only: only,
-}
-_FUNCTIONS: dict[str, Callable[..., Span]] = {
-    "log": lambda only: (np.log(np.maximum(only[0], 0.0)), np.log(np.maximum(only[1], 0.0))),
+_ARITHMETIC: dict[str, Callable[..., Span]] = {
+    "+": partial(_rising, np.add),
+    "-": lambda first, second: (first[0] - second[1], first[1] - second[0]),
+    "*": _times,
+    "/": _over,
+    "**": _power,
+    "negative": lambda only: (-only[1], -only[0]),
+    "log": partial(_rising, lambda end: np.log(np.maximum(end, 0.0))),
     "min": partial(_rising, np.minimum),
     "max": partial(_rising, np.maximum),
 }

@@ -114,8 +114,8 @@ class Reach:
             lost |= np.isnan(after) & ~np.isnan(before)
         return np.where(lost, np.inf, barred)
 
-    def no_lies(self, at_least: float = np.inf) -> Lies:
-        return Lies(self.cases.values.copy(), np.full(len(self), np.inf), np.full(len(self), at_least))
+    def no_lies(self) -> Lies:
+        return Lies(self.cases.values.copy(), *np.full((2, len(self)), np.inf))
 
 
 def shrunk(

@@ -1,7 +1,7 @@
 """Knock-out rules: conditions, such as `dti > 45`, that decline an application whatever its score."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -86,12 +86,7 @@ class Knockout:
         self, values: PerFeature, rows: PerPerson | None, category_rows: Mapping[Any, PerPerson]
     ) -> tuple[PerPerson, PerPerson]:
         """How far each report is on the declined side, and the rounding error in that."""
-
-        def column(name: Any) -> PerPerson:
-            if name in self.places:
-                return values[..., self.places[name]]
-            return np.broadcast_to(self.columns[name][category_rows.get(name, rows)], values.shape[:-1])
-
+        column = self.reader(values, rows, category_rows)
         left = self.left.value(column)
         if self.sign in ("blank", "present"):
             return 1.0 * (np.isnan(left) == (self.sign == "blank")), np.zeros(left.shape)
@@ -99,6 +94,18 @@ class Knockout:
         above = left - right
         excess = {">": above, "<": -above, "=": -np.abs(above), "!": np.abs(above)}[self.sign[0]]
         return excess, SIDES_ERROR * (np.abs(left) + np.abs(right))
+
+    def reader(
+        self, values: PerFeature, rows: PerPerson | None, category_rows: Mapping[Any, PerPerson]
+    ) -> Callable[[Any], PerPerson]:
+        """Gives any column that it reads in these reports."""
+
+        def column(name: Any) -> PerPerson:
+            if name in self.places:
+                return values[..., self.places[name]]
+            return np.broadcast_to(self.columns[name][category_rows.get(name, rows)], values.shape[:-1])
+
+        return column
 
     def _numbers(self, column: pd.Series) -> Column:
         """NaN for a blank. A category is 1 where it is the one that is named."""

@@ -1,11 +1,13 @@
 """What a rule makes of lies that weights cannot value: the switches on offer, and lies that still stand."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gameable.core.arrays import Column, Matrix, PerFeature, PerPerson, dot, per_feature, ratio
 from gameable.core.beliefs.belief import Belief
+from gameable.core.moves.space import ActionSpace
 from gameable.core.moves.switches import AS_IS, Offers, Switch, within_limits
 from gameable.core.people.frames import Cases
 from gameable.core.people.population import People
@@ -52,16 +54,10 @@ def offers_to(people: People, rule: Rule, told: Belief, needed: Column, named: M
     for place, switch in enumerate(switches):
         known = np.asarray(needed & named[:, [inputs.index(each) for each in switch.names]].any(axis=-1))
         asking = np.flatnonzero(known | (needed & failed.any(axis=-1)))
-        options = _options(switch, rule, cases)
-        for some in np.array_split(asking, 1 + len(asking) * len(options) // _CASES_AT_ONCE):
-            who, what = _open_pairs(switch, cases, some, options)
-            if not who.size:
-                continue
-            told_instead = switched(cases.take(who), place, what)
-            gained, still = rule.score(told_instead) - now[who], told_instead.failed_knockouts()
-            clears, trips = (
-                np.asarray(each.any(axis=-1)) for each in (failed[who] & ~still, still & ~failed[who])
-            )
+        options = np.append(options_of(switch, rule, schema.space), np.nan)
+        for who, what, scores, still in tried_options(rule, cases, asking, place, options):
+            gained = scores - now[who]
+            clears, trips = (failed[who] & ~still).any(axis=-1), (still & ~failed[who]).any(axis=-1)
             useful = ~trips & (clears | (known[who] & (gained > 1e-12 * np.abs(now[who]))))
             # The last write stands, so the best comes last; of equals, the first option.
             order = np.lexsort((-np.arange(len(who)), gained, clears))
@@ -85,7 +81,7 @@ def one_switch(cases: Cases, place: int, told: Column) -> Matrix:
     return np.where(np.arange(count) == place, per_feature(told), AS_IS)
 
 
-def switched(cases: Cases, place: int, told: Column) -> Cases:
+def _switched(cases: Cases, place: int, told: Column) -> Cases:
     return cases.changed(cases.values, one_switch(cases, place, told))
 
 
@@ -111,23 +107,30 @@ def _gained_by_switches(people: People, rule: Rule) -> PerPerson:
     for place in np.flatnonzero((switches != AS_IS).any(axis=0)).tolist():
         who = np.flatnonzero(switches[:, place] != AS_IS)
         asked = cases.take(who)
-        gained[who] += rule.score(switched(asked, place, switches[who, place])) - rule.score(asked)
+        gained[who] += rule.score(_switched(asked, place, switches[who, place])) - rule.score(asked)
     return gained[None]
 
 
-def _options(switch: Switch, rule: Rule, cases: Cases) -> Column:
-    """The values to try, and last a blank."""
-    name, options = switch.names[0], switch.options
-    if switch.places and switch.fills:
-        options = within_limits(
-            np.append(options, rule.notable_values(name)), cases.source.schema.features[name]
-        )
-    return np.append(options, np.nan)
+def options_of(switch: Switch, rule: Rule, space: ActionSpace) -> Column:
+    """The values to try. A blank number may also be filled with any at which the rule steps."""
+    if not (switch.places and switch.fills):
+        return switch.options
+    name = switch.names[0]
+    return within_limits(np.append(switch.options, rule.notable_values(name)), space.features[name])
 
 
-def _open_pairs(switch: Switch, cases: Cases, asking: Column, options: Column) -> tuple[Column, Column]:
-    """Every pair of a person who is `asking` and an option that is open to them."""
-    own = cases.take(asking)
-    blank = is_blank(own, switch)
-    option, who = np.nonzero([switch.permitted(each, own.values, blank) for each in options])
-    return asking[who], options[option]
+def tried_options(
+    rule: Rule, cases: Cases, asking: Column, place: int, options: Column
+) -> Iterator[tuple[Column, Column, Column, Matrix]]:
+    """Batches of every pair of a person who is `asking` and an option of one switch that is open to them.
+
+    Each has the people, the options, the scores and the failed knock-outs. A person is in one batch only.
+    """
+    switch = cases.source.schema.space.switches[place]
+    for some in np.array_split(asking, 1 + len(asking) * len(options) // _CASES_AT_ONCE):
+        own = cases.take(some)
+        blank = is_blank(own, switch)
+        option, who = np.nonzero([switch.permitted(each, own.values, blank) for each in options])
+        if who.size:
+            told = _switched(own.take(who), place, options[option])
+            yield some[who], options[option], rule.score(told), told.failed_knockouts()

@@ -132,7 +132,7 @@ class Knapsack:
             crowded = np.bincount(found.rows, minlength=len(self._most)) > width
             if crowded.any():
                 self.cut_short |= crowded
-                found = found.take(np.sort(least_per_row(found.rows, bound, width)))
+                found = found.take(np.sort(least_per_row(found.rows, width, bound)))
         return found
 
     def _undominated(self, partial: _Partial, alike: Vector) -> Column | slice:

@@ -96,9 +96,9 @@ class Best:
         self.loss[rows[better]] = loss[better]
 
 
-def least_per_row(rows: Column, loss: Column, count: int) -> Column:
-    """The positions of each row's `count` least losses. Of equal ones, the earlier comes first."""
-    order = np.lexsort((loss, rows))
+def least_per_row(rows: Column, count: int, *keys: Column) -> Column:
+    """The positions of each row's `count` least entries by these `keys`. A tie goes to the earlier."""
+    order = np.lexsort((*keys[::-1], rows))
     in_order = rows[order]
     is_early = np.ones(len(order), dtype=bool)
     is_early[count:] = in_order[count:] != in_order[:-count]

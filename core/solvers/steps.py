@@ -117,7 +117,7 @@ def _search(problem: Problem, root: Solution, best: Solution, beam: _Beam) -> No
     for count, feature in enumerate(coarsest_first[: np.count_nonzero(step)]):
         to_beat = _loss_to_beat(best.loss, problem.costs)
         promising = np.flatnonzero(nodes.loss < to_beat[people])
-        kept = promising[least_per_row(people[promising], nodes.loss[promising], beam.width)]
+        kept = promising[least_per_row(people[promising], beam.width, nodes.loss[promising])]
         if not kept.size:
             return
         can_move = problem.room[people[kept], feature] > 0
@@ -138,7 +138,7 @@ def _round_up(people: Column, nodes: Solution, problem: Problem, best: Solution)
     costs = problem.costs.take(people)
     loss = loss_within_budget(*problem.space.lengths(move, costs), costs)
     better = np.flatnonzero(loss * (1 + TIE) < best.loss[people])
-    better = better[least_per_row(people[better], loss[better], 1)]
+    better = better[least_per_row(people[better], 1, loss[better])]
     best.put(people[better], Solution(move.improve, move.fake, loss).take(better))
 
 
@@ -180,7 +180,7 @@ def _branch(
     segment = Segment(faked, np.maximum(shortest - improved, faked), improved, 1.0)
     bound = loss_within_budget(*best_split(segment, costs), costs)
     tried = np.flatnonzero(bound < to_beat[owners])
-    tried = tried[least_per_row(owners[tried], bound[tried], beam.tried)]
+    tried = tried[least_per_row(owners[tried], beam.tried, bound[tried])]
 
     def solved(nodes: Column) -> Solution:
         left = later.take(owners[nodes])._replace(
@@ -200,12 +200,12 @@ def _solved_while_hopeful(
 ) -> tuple[Column, Solution]:
     """The `nodes` that could earn a place in the beam, and their plans."""
     is_first = np.zeros(len(nodes), dtype=bool)
-    is_first[least_per_row(owners[nodes], bound[nodes], beam.first)] = True
+    is_first[least_per_row(owners[nodes], beam.first, bound[nodes])] = True
     first, others = nodes[is_first], nodes[~is_first]
     plans = solved(first)
     if not others.size:
         return first, plans
-    kept = least_per_row(owners[first], plans.loss, beam.width)
+    kept = least_per_row(owners[first], beam.width, plans.loss)
     worst_kept = np.zeros(owners.max() + 1)
     np.maximum.at(worst_kept, owners[first[kept]], plans.loss[kept])
     others = others[bound[others] * (1 + TIE) < worst_kept[owners[others]]]

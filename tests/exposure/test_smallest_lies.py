@@ -240,6 +240,14 @@ def test_a_lie_can_clear_a_knockout_on_a_ratio_that_has_no_value():
     assert gameable.exposure(table, features=features, **rule).people["size"].tolist() == [0.1]
 
 
+@pytest.mark.parametrize(("knockout", "way"), [("x > limit", 1), ("x <= limit", -1)])
+def test_a_blank_limit_stops_no_lie(knockout, way):
+    table = way * pd.DataFrame({"x": [100.0, 100.0, 100.0, 130.5], "limit": [np.nan, 110, 150, 150]})
+    rule = {"weights": {"x": way}, "threshold": 120, "knockouts": [knockout]}
+    found = gameable.exposure(table, features={"x": {}}, **rule)
+    np.testing.assert_allclose(found.people["size"], [0.2, np.inf, 0.2])
+
+
 def test_a_fitted_linear_model_is_exact_and_any_other_gives_at_least():
     table = numbers()
     good = table.income - 2 * table.debt + np.random.default_rng(1).normal(0, 15, len(table)) > 20
@@ -298,7 +306,7 @@ def test_under_trees_a_knockout_whose_divisor_can_reach_0_is_soon_settled(monkey
 def test_a_formula_stays_within_its_span(text):
     rng, formula = np.random.default_rng(0), Formula.parsed(text, ["x", "y"], "It")
     ends = {name: np.sort(rng.integers(-3, 4, (2, 500)).astype(float), axis=0) for name in "xy"}
-    least, most = span(formula, lambda name: tuple(ends[name]))
+    least, most = span(formula, lambda name: ends[name][0], lambda name: ends[name][1])
     for _ in range(20):
         point = {
             name: low + (high - low) * rng.uniform(-0.3, 1.3, 500).clip(0, 1)

@@ -1,7 +1,6 @@
 """The axes of a search: the inputs that move, the figures that follow them, and the knock-outs."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,8 @@ _KINDS = {"+": op.ADD, "-": op.SUBTRACT, "*": op.MULTIPLY, "/": op.DIVIDE, "**":
 _KINDS |= {"log": op.LOG, "min": op.MIN, "max": op.MAX}
 _STEP_ERROR = 1e-6
 
+_Reader = Callable[[Any], Column]  # a column's real values, by its name
+
 
 class Axes:
     """The moving inputs come first. Formulas and knock-outs become one list of operations on the axes."""
@@ -33,10 +34,10 @@ class Axes:
         for place in self._moving.tolist():
             self._input(place)
         if formulas := reach.space.formulas:
-            constants = {name: each[reach.cases.rows] for name, each in formulas.constants.items()}
+            column = formulas.reader(reach.cases.values, reach.cases.rows)
             for name, formula in formulas.by_name.items():
                 if not formulas.ancestors(name).isdisjoint(self._moving):
-                    self._follow(formulas.places[name], formula, constants)
+                    self._follow(formulas.places[name], formula, column)
         for knockout in reach.space.knockouts:
             self._knockout(knockout)
 
@@ -93,23 +94,23 @@ class Axes:
         self._listed(op.WRITE, operand, number, self._parents[operand])
         return axis
 
-    def _follow(self, place: int, formula: Formula, constants: Mapping[Any, Column]) -> None:
+    def _follow(self, place: int, formula: Formula, column: _Reader) -> None:
         """Adds an axis for a derived input. One that was blank though it could be computed stays blank."""
-        axis = self._derived(self._cases.values[:, place], self._formula(formula, constants), place)
-        axis.computed = formula.value(partial(self._column, constants))
+        axis = self._derived(self._cases.values[:, place], self._formula(formula, column), place)
+        axis.computed = formula.value(column)
         stays_blank = np.isnan(axis.own) & ~np.isnan(axis.computed)
         axis.computed[stays_blank], axis.high[stays_blank] = np.inf, BLANK
 
     def _knockout(self, knockout: Knockout) -> None:
         """Adds an axis for how far a report is on the declined side, and bounds it."""
         cases, sign, step = self._cases, knockout.sign, self._step
-        others = {name: each[cases.rows_for(name)] for name, each in knockout.columns.items()}
-        left = self._formula(knockout.left, others)
+        column = knockout.reader(cases.values, cases.rows, cases.category_rows)
+        left = self._formula(knockout.left, column)
         if sign in ("blank", "present"):
-            axis = self._derived(knockout.left.value(partial(self._column, others)), left)
+            axis = self._derived(knockout.left.value(column), left)
             axis.low, axis.high = (-LARGEST, LARGEST) if sign == "blank" else (axis.low, BLANK)
             return
-        right = self._number(1.0) if knockout.right is None else self._formula(knockout.right, others)
+        right = self._number(1.0) if knockout.right is None else self._formula(knockout.right, column)
         excess = step("-", right, left) if sign[0] == "<" else step("-", left, right)
         if sign[0] in "=!":
             excess = step("max" if sign[0] == "!" else "min", excess, step("negative", excess))
@@ -122,19 +123,15 @@ class Axes:
         else:
             self._derived(own - own_error, step("-", excess, error)).high = 0.0
 
-    def _column(self, others: Mapping[Any, Column], name: Any) -> Column:
-        names = self._space.names
-        return self._cases.values[:, names.index(name)] if name in names else others[name]
-
-    def _formula(self, formula: Formula, others: Mapping[Any, Column]) -> int:
-        """Lists its operations, and returns the last. `others` are the columns that are no numeric inputs."""
+    def _formula(self, formula: Formula, column: _Reader) -> int:
+        """Lists its operations, and returns the last."""
 
         def read(name: Any) -> int:
             if name in self._space.names and (place := self._space.names.index(name)) in self.places:
                 axis = self.places.index(place)
             else:
                 axis = len(self._axes)
-                self._add(self._column(others, name))
+                self._add(column(name))
             return self._listed(op.READ, 0, axis, self._written.get(axis, {axis}))
 
         return formula.folded(self._number, read, self._step)

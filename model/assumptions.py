@@ -42,8 +42,6 @@ def causal(setup: Setup) -> tuple[str, ...]:
 def inferred(setup: Setup) -> tuple[str, ...]:
     """A sentence for each kind of column whose part was inferred, not stated."""
     inference, p = setup.dataset.inference, setup.parameters
-    if inference is None:
-        return ()
     kinds: dict[str, list[Any]] = defaultdict(list)
     for name in inference.reasons:
         kinds[_kind(inference.features[name])].append(name)

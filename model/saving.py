@@ -13,7 +13,7 @@ import pandas as pd
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.core.features import Feature
-from gameable.core.parameters import ABOUT, Name
+from gameable.core.parameters import ABOUT
 from gameable.core.people.frames import with_columns
 from gameable.core.people.networks import adjacency_of
 from gameable.core.validation import validated
@@ -24,7 +24,6 @@ from gameable.data.tables.checks import Concern
 from gameable.data.tables.columns import quoted_list, several
 from gameable.data.tables.edge_lists import write_edge_list
 from gameable.data.tables.identifiers import is_row_key
-from gameable.data.tables.inference import Inference
 from gameable.data.tables.stored import store_table, tagged
 from gameable.data.toml_files import assignment, comment, table_lines
 from gameable.model.history import STAGES
@@ -78,7 +77,7 @@ def write_scenario(
     if (classes := settings.pop("agent_classes", None)) is not None and not setup.mix.built_in:
         not_stored["agent_classes"] = _described(classes)
     for name in ("cost", "outcome"):  # code, which a scenario never holds
-        if not isinstance(settings.get(name), Name | None):
+        if not isinstance(settings.get(name), str | None):
             not_stored[name] = f"your own {_described(settings.pop(name))}"
     if not setup.dataset.test_table:
         settings.pop("test_data", None)
@@ -118,6 +117,8 @@ def resolved_settings(setup: Setup) -> dict[str, Any]:
     }
     if setup.source.table is not None and setup.parameters.n_people == setup.source.size:
         del settings["n_people"]
+    if "outcome" in setup.dataset.parts.about_rows:
+        settings["outcome"] = str(settings["outcome"])  # which takes a column's name only as text
     if setup.settings.get("guessed"):  # a suspected leak stays open when its entry is edited
         edited = [str(each.columns[0]) for each in setup.leaks if each.columns[0] not in setup.guesses]
         settings["guessed"] = [*settings.get("guessed", ()), *edited]
@@ -143,7 +144,7 @@ def _settings_lines(settings: Mapping[str, Any]) -> list[str]:
 
 def tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[Concern] = ()) -> list[str]:
     """The weights, groups and features, with what was inferred about each column as comments."""
-    inference = setup.dataset.inference or Inference()
+    inference = setup.dataset.inference
     lines = (
         table_lines(("weights",), weights) if isinstance(weights := settings.get("weights"), Mapping) else []
     )

@@ -28,7 +28,7 @@ from gameable.data.tables.columns import folded, several, value_key
 from gameable.data.tables.identifiers import is_personal
 from gameable.data.toml_files import read_toml
 from gameable.model.completion import blank_amounts, completed
-from gameable.model.migration import with_card_confirmed, without_unknown_outcomes
+from gameable.model.migration import as_in_format_1
 from gameable.model.presets import DEFAULT_PRESET, PRESETS
 from gameable.model.sources import Dataset, load_table, preset_dataset, source_key, table_dataset
 
@@ -58,14 +58,13 @@ class Setup:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was decided in reading the table, which settings have no effect, and any caution."""
-        in_sample = self.parameters.anticipates and not (self.parameters.holdout or self.dataset.training)
-        doubts = (each.sentence for each in self.concerns)
-        of_card = (note for _, note in rounding_doubts(self.parameters.learner, self.source))
+        p = self.parameters
+        in_sample = p.anticipates and not (p.holdout or self.dataset.training)
         return (
-            *doubts,
+            *(each.sentence for each in self.concerns),
             *self.dataset.notes,
-            *of_card,
-            *blank_amounts(self.parameters.amount, self.source),
+            *(note for _, note in rounding_doubts(p.learner, self.source)),
+            *blank_amounts(p.amount, self.source),
             *self.idle.values(),
             *([_IN_SAMPLE] if in_sample else []),
         )
@@ -93,18 +92,17 @@ class Setup:
     @property
     def guesses(self) -> dict[Any, str]:
         """The reason for each input's part, where that was inferred and is unconfirmed."""
-        return dict(self.dataset.inference.reasons) if self.dataset.inference else {}
+        return dict(self.dataset.inference.reasons)
 
     @property
     def doubtful(self) -> dict[Any, str]:
         """Those of the `guesses` that could well be wrong."""
-        inference = self.dataset.inference
-        return {name: why for name, why in self.guesses.items() if inference and name in inference.doubtful}
+        return {name: why for name, why in self.guesses.items() if name in self.dataset.inference.doubtful}
 
     @property
     def group_columns(self) -> tuple[Any, ...]:
         """The table's columns that make the groups, whether `group` names one or several."""
-        return tuple(self.dataset.parts.groups) if self.dataset.parts else ()
+        return tuple(self.dataset.parts.groups)
 
     @property
     def usual(self) -> dict[str, Any]:
@@ -123,7 +121,7 @@ class Setup:
     @property
     def columns_read(self) -> set[Any]:
         """Those of the table that a run reads."""
-        schema, named = self.source.schema, self.dataset.parts.read if self.dataset.parts else ()
+        schema, named = self.source.schema, self.dataset.parts.read
         return {*schema.features, *schema.space.other_columns, *named, self.parameters.amount} - {None}
 
     @cached_property
@@ -191,7 +189,7 @@ def prepare(
     base = open_scenario(scenario)
     given = with_files_loaded(layered(base.former_defaults | base.settings, settings or {}))
     if base.format == 1 and "data" not in (settings or {}):
-        given = with_card_confirmed(without_unknown_outcomes(given))
+        given = as_in_format_1(given)
     return _assembled(given, base.seed, None)
 
 
@@ -252,17 +250,14 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
     if earlier is None and (shared := EARLIER.get()) and shared.dataset.key == key:
         earlier = shared
     cache = earlier.cache if earlier else Cache()
+    if earlier:  # The cache may have dropped these, and is empty in another process.
+        cache.get(_table_key(earlier.parameters), lambda: earlier.dataset.table)
+        cache.get(("dataset", earlier.dataset.key), lambda: earlier.dataset)
 
     def new_dataset() -> Dataset:
         if parameters.data is None:
             return preset_dataset(key, parameters, amendments)
-        # The cache may have dropped the table, and is empty in another process.
-        table = (
-            earlier.dataset.table
-            if earlier and _table_key(earlier.parameters) == _table_key(parameters)
-            else None
-        )
-        table = table or cache.get(
+        table = cache.get(
             _table_key(parameters), lambda: load_table(parameters.data, parameters.missing_values)
         )
         dataset = table_dataset(key, parameters, amendments, table)
@@ -270,11 +265,7 @@ def _assembled(settings: dict[str, Any], seed: int | None, earlier: Setup | None
             dataset.source.reuse_outcome_model(earlier.source)
         return dataset
 
-    dataset = (
-        earlier.dataset
-        if earlier and earlier.dataset.key == key
-        else cache.get(("dataset", key), new_dataset)
-    )
+    dataset = cache.get(("dataset", key), new_dataset)
     mix = AgentMix.from_classes(parameters.agent_classes, Institution)
     complete = completed(parameters, dataset)
     return Setup(settings, complete, dataset.with_chances(complete, cache), mix, cache, seed)

@@ -1,7 +1,7 @@
 """Where a scenario's people come from: a preset's law or a user's table."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -42,8 +42,8 @@ class Dataset:
     settled: Mapping[str, Any]  # parameters, spelt as in the table
     notes: tuple[str, ...] = ()
     table: Table | None = None  # with every column
-    parts: Parts | None = None
-    inference: Inference | None = None
+    parts: Parts = field(default_factory=Parts)
+    inference: Inference = field(default_factory=Inference)
     training: Applicants | None = None  # with `test_data`: the people of `data`, for the first fit
     test_table: Table | None = None
 
@@ -71,8 +71,8 @@ class Dataset:
     @cached_property
     def concerns(self) -> tuple[Concern, ...]:
         """Found when first asked for, so that a sweep does not pay for them."""
-        source, parts, inference = self.source, self.parts, self.inference
-        if not (isinstance(source, Applicants) and parts and inference):
+        source, inference = self.source, self.inference
+        if not isinstance(source, Applicants):
             return ()
         fitted, features = self.training or source, source.schema.inputs
         frame, known = fitted.frame, fitted.everyone.outcome_known[0]
@@ -81,7 +81,7 @@ class Dataset:
             *leaks(frame if known.all() else frame[known], features, fitted.qualified[known]),
             *recorded_after_decision(frame[list(features)], known),
             *derived_concerns(found, features, inference.reasons),
-            *small_groups(parts.groups, source.group_sizes),
+            *small_groups(self.parts.groups, source.group_sizes),
         )
 
 

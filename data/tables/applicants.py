@@ -65,10 +65,11 @@ class Applicants:
             weight=weight,
         )
         table.require(self.schema.space.other_columns)
-        self._group_columns, self._law = table.frame[parts.groups], None
+        self._group_columns, self._law = table.frame[list(parts.groups)], None
         if p.outcome is not None and self._stated is None:
             self._law = OutcomeLaw(p.outcome, labels.favorable, self.table, self._group_columns, categories)
         group = group_column(table.frame, parts.groups)
+        self.groups: tuple[Any, ...]
         self.groups, codes = ((), None) if group is None else coded_groups(group)
         missing = np.isnan(by_column)
         self._everyone = Arrivals(

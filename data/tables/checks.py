@@ -171,7 +171,8 @@ def _settling(
     """`rows` are those of the sample."""
     if categorical:
         with suppress(TypeError):  # lists or records
-            yield from _by_value(column, *pd.factorize(column.iloc[rows]), outcomes)
+            codes, values = pd.factorize(column.iloc[rows])
+            yield from _by_value(column, codes, values, outcomes)
         return
     numbers = column.iloc[rows].to_numpy(dtype=float, na_value=np.nan)
     blank = np.isnan(numbers)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -28,6 +28,14 @@ def is_numeric(values: pd.Series) -> bool:
     return values.dtype.kind in "iuf"
 
 
+def distinct_values(column: pd.Series) -> Collection[Any]:
+    """Without blanks. There are none in a column of lists or records."""
+    try:
+        return column.dropna().unique()
+    except (TypeError, NotImplementedError):
+        return ()
+
+
 def value_key(value: object) -> str | Decimal:
     """Equal for all spellings of one value: 1, 1.0, "1", True and "true"; "Yes" and " yes"."""
     text = folded(value)
@@ -43,12 +51,7 @@ def find_column(columns: Iterable[Any], name: object, role: str) -> Any:
     known = list(columns)
     if name in known:
         return known[known.index(name)]
-    matches = [column for column in known if folded(column) == folded(name)]
-    if not matches:
-        raise InputError(f"The {role} column {name!r} is not in the table. {near_name_hint(name, known)}")
-    if len(matches) > 1:
-        raise InputError(f"The {role} column {name!r} could be {_either(matches)}. Spell it exactly.")
-    return matches[0]
+    return _match(known, name, (folded,), f"The {role} column {name!r}", "is not in the table")
 
 
 def several(given: Any, is_one: Callable[[Any], bool] = lambda _: False) -> list[Any]:
@@ -74,37 +77,34 @@ def find_value(values: Iterable[Any], wanted: object, role: str) -> Any:
     series = values if isinstance(values, pd.Series) else pd.Series(list(values), dtype=object)
     known = [plain(value) for value in series.dropna().unique()]
     wanted = plain(wanted)
-    for key in (str, folded, value_key):
-        matches = [value for value in known if key(value) == key(wanted)]
+    return _match(known, wanted, (str, folded, value_key), f"The {role} value {wanted!r}", "does not occur")
+
+
+def _match(
+    known: list[Any], wanted: object, keys: Iterable[Callable[[Any], Any]], subject: str, absent: str
+) -> Any:
+    """The only one that equals `wanted` under the first of the `keys` under which any does."""
+    for key in keys:
+        matches = [each for each in known if key(each) == key(wanted)]
         if len(matches) > 1:
-            raise InputError(f"The {role} value {wanted!r} could be {_either(matches)}. Spell it exactly.")
+            raise InputError(f"{subject} could be {' or '.join(map(repr, matches))}. Spell it exactly.")
         if matches:
             return matches[0]
-    raise InputError(f"The {role} value {wanted!r} does not occur. {near_name_hint(wanted, known)}")
+    raise InputError(f"{subject} {absent}. {near_name_hint(wanted, known)}")
 
 
 def spelling_notes(frame: pd.DataFrame, categories: Iterable[Any]) -> Iterator[str]:
     """Such values are not merged, because the user's own model tells them apart."""
     for name in categories:
         spellings = defaultdict(list)
-        for value in _texts(frame[name]):
-            spellings[folded(value).rstrip(".")].append(value)
+        for value in distinct_values(frame[name]):
+            if isinstance(value, str):
+                spellings[folded(value).rstrip(".")].append(value)
         if alike := next((each for each in spellings.values() if len(each) > 1), None):
             yield (
                 f"{alike[0]!r} and {alike[1]!r} count as different values of {name!r}. "
                 "If they are the same, spell them alike."
             )
-
-
-def _texts(column: pd.Series) -> list[str]:
-    try:
-        return [value for value in column.unique() if isinstance(value, str)]
-    except TypeError:  # lists or records
-        return []
-
-
-def _either(matches: list[Any]) -> str:
-    return " or ".join(repr(match) for match in matches)
 
 
 def quoted_list(items: Iterable[object], most: int = 6) -> str:

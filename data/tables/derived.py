@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import networkx
 import numpy as np
 import pandas as pd
 
@@ -69,9 +70,11 @@ def relations(frame: pd.DataFrame, features: Mapping[Any, Feature]) -> tuple[Rel
     with np.errstate(all="ignore"):
         ranked = sorted(search.found(), key=lambda each: each[0], reverse=True)
     chosen: dict[Any, Relation] = {}
-    for _, relation in ranked:
-        if relation.column not in chosen and relation.column not in _ancestors(relation.parents, chosen):
-            chosen[relation.column] = relation
+    feeds = networkx.empty_graph(numeric, networkx.DiGraph)
+    for _, each in ranked:
+        if each.column not in chosen and networkx.descendants(feeds, each.column).isdisjoint(each.parents):
+            chosen[each.column] = each
+            feeds.add_edges_from((parent, each.column) for parent in each.parents)
     return tuple(chosen[name] for name in numeric if name in chosen)
 
 
@@ -102,15 +105,6 @@ def derived_concerns(
         where = "" if each.holds else f" in about {each.share:.0%} of the rows"
         sentence = f"{name!r} seems to be computed as {each.formula}{where}. {outcome}"
         yield Concern("derived", (name, *each.parents), sentence)
-
-
-def _ancestors(names: Collection[Any], chosen: Mapping[Any, Relation]) -> set[Any]:
-    seen, waiting = set(names), list(names)
-    while waiting:
-        if relation := chosen.get(waiting.pop()):
-            waiting += set(relation.parents) - seen
-            seen |= set(relation.parents)
-    return seen
 
 
 def _sounds_computed(name: Any) -> bool:

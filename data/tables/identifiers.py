@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.data.tables.column_names import named_as_quantity, words
-from gameable.data.tables.columns import is_numeric
+from gameable.data.tables.columns import distinct_values, is_numeric
 
 # Names are matched as lower-case words with spaces between them, such as "loan nr check".
 _ID = r"ids?|uu?id|guid|pk|ident(ifier|ifiant|ificador|ificativo|ification|ificacion)?|kennung|rownames"
@@ -92,10 +92,7 @@ def is_row_key(column: pd.Series) -> bool:
 def _many_whole_or_text(values: pd.Series) -> bool:
     if is_numeric(values) and (values.head(_LEAST_ROWS).astype(float) % 1).any():
         return False
-    try:
-        return bool(values.head(_MANY * 50).nunique() > min(_MANY, len(values) / 2))
-    except TypeError:  # lists or records
-        return False
+    return len(distinct_values(values.head(_MANY * 50))) > min(_MANY, len(values) / 2)
 
 
 def _issued(numbers: np.ndarray) -> bool:

@@ -19,7 +19,7 @@ from gameable.data.tables.column_names import (
     named_as_loan,
     named_as_quantity,
 )
-from gameable.data.tables.columns import TELLING_ROWS, is_numeric
+from gameable.data.tables.columns import TELLING_ROWS, distinct_values, is_numeric
 from gameable.data.tables.derived import Relation
 from gameable.data.tables.identifiers import is_identifier, named_as_id
 from gameable.data.tables.missing_codes import missing_codes
@@ -124,9 +124,7 @@ def _why_not_an_input(values: pd.Series) -> str | None:
         return "It looks like row weights."
     if is_numeric(values) and not _all_whole(values.to_numpy(dtype=float)):
         return "It has only one value." if values.min() == values.max() else None
-    try:
-        distinct = values.nunique()
-    except TypeError:
+    if not (distinct := len(distinct_values(values))):
         return "It holds lists or records."
     if distinct == 1:
         return "It has only one value."

@@ -267,7 +267,7 @@ def _bind_computed(frame: pd.DataFrame, inputs: Inference, stated: Collection[An
         kept = inputs.features[each.column].model_dump(exclude_unset=True, exclude=_OF_THE_VALUES)
         if each.holds:
             inputs.add(
-                each.column, Feature(**kept | {"formula": each.formula}), _FOLLOWS.format(each.formula)
+                each.column, Feature(**{**kept, "formula": each.formula}), _FOLLOWS.format(each.formula)
             )
         else:
-            inputs.add(each.column, Feature(**kept | {"change": "none"}), _HELD, doubtful=True)
+            inputs.add(each.column, Feature(**{**kept, "change": "none"}), _HELD, doubtful=True)

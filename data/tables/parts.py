@@ -1,7 +1,7 @@
 """The columns that are named for a part other than input: the label, groups, row weights and chances."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -16,16 +16,17 @@ from gameable.data.tables.labels import NO_LABEL
 from gameable.data.tables.reading import Table
 
 _LARGEST_WEIGHT = 1e12
+_Faults = Mapping[str, Callable[[Column], Column]]  # what may be wrong with numbers, and a test of where
 
 
 @dataclass(frozen=True)
 class Parts:
     """Names are spelt as in the table."""
 
-    label: Any
-    groups: list[Any]
-    excluded: list[Any]
-    about_rows: dict[str, Any]  # the columns that `sample_weight` and `outcome` name, if they do
+    label: Any = NO_LABEL
+    groups: Sequence[Any] = ()
+    excluded: Sequence[Any] = ()
+    about_rows: Mapping[str, Any] = field(default_factory=dict)  # those of `sample_weight` and `outcome`
 
     @classmethod
     def named_in(cls, table: Table, parameters: Parameters) -> Self:
@@ -79,7 +80,7 @@ class Parts:
             return None
         subject = f"The sample_weight column {name!r}"
         remedy = "Give each row the number of applicants that it stands for."
-        faults = {
+        faults: _Faults = {
             "is blank": np.isnan,
             "is negative": lambda weight: weight < 0,
             f"is above {_LARGEST_WEIGHT:,.0f}": lambda weight: weight > _LARGEST_WEIGHT,
@@ -102,10 +103,7 @@ class Parts:
         return chances
 
 
-def _numbers(
-    column: pd.Series, subject: str, faults: Mapping[str, Callable[..., Any]], remedy: str
-) -> Column:
-    """`faults` has, for each thing that may be wrong with the numbers, a test of where it is."""
+def _numbers(column: pd.Series, subject: str, faults: _Faults, remedy: str) -> Column:
     # As objects, so that dates do not pass for numbers.
     cells = column if column.dtype.kind in "iufb" else column.astype(object)
     numbers, filled = (

@@ -15,7 +15,7 @@ import pyarrow as pa
 from gameable.core.errors import InputError
 from gameable.data.files import read_bytes
 from gameable.data.tables import limits as table_limits
-from gameable.data.tables.columns import folded, quoted_list
+from gameable.data.tables.columns import distinct_values, folded, quoted_list
 from gameable.data.tables.formats.binary import unpack
 from gameable.data.tables.formats.column_types import Column, typed_columns
 from gameable.data.tables.formats.delimited import read_delimited
@@ -119,7 +119,6 @@ def read_table_bytes(content: bytes, name: str, missing_values: Iterable[Any] = 
     separator: str | None = ","
     if (columns := read_typed(content, name, notes)) is None:
         grid = tidy(read_grid(content, name, notes), notes)
-        table_limits.check_shape(len(grid.row_numbers), len(grid.names), name)
         columns, separator = typed_columns(grid, notes, words), grid.separator
     columns = _without_twins(_named(columns, notes), name, notes)
     frame = pd.DataFrame({each.name: each.values for each in columns}, copy=False)
@@ -218,10 +217,7 @@ def _values_among(column: pd.Series, words: set[str]) -> list[Any]:
     numbers = pd.to_numeric(pd.Series(list(words), dtype=object), errors="coerce").dropna().tolist()
     if column.dtype.kind in "iuf":
         return list(column[column.isin(numbers)].unique()) if numbers else []
-    try:
-        values = column.dropna().unique() if column.dtype.kind in "OU" else ()
-    except (TypeError, NotImplementedError):  # lists or records
-        return []
+    values = distinct_values(column) if column.dtype.kind in "OU" else ()
     return [
         each for each in values if folded(each) in words or (not isinstance(each, bool) and each in numbers)
     ]

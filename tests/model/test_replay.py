@@ -109,6 +109,9 @@ CASES = {
     "parallel ties": lambda: weighted(nx.MultiGraph),
     "no ties": lambda: {"network": nx.empty_graph(100), "imitator_share": 0.5},
     "ties by label": labelled_network,
+    "chances in a numbered column": lambda: table(
+        data=applicants().assign(chance=0.5).rename(columns={"chance": 7}), outcome="7"
+    ),
 }
 
 
@@ -181,7 +184,8 @@ def own_model():
 def test_what_cannot_be_stored_must_be_given_again(name, settings, tmp_path):
     given = settings()
     setup = prepare(None, given)
-    folder = stored(setup, tmp_path)
+    with pytest.warns(UserWarning, match=f"{name} = .*cannot be stored"):
+        folder = stored(setup, tmp_path)
     with pytest.raises(InputError, match=f"{name} = .*could not be stored.*Give it again"):
         gameable.run(folder)
     assert_same(simulate(setup, 5), gameable.run(folder, **{name: given[name]}))
@@ -205,3 +209,10 @@ def test_a_stored_table_keeps_its_names_and_types(tmp_path):
     copy = read_stored_table(tmp_path / "data.parquet")
     pd.testing.assert_frame_equal(copy.frame, frame, check_exact=True)
     assert (copy.notes, copy.frame[""][1]) == (("A note.",), None)
+
+
+@pytest.mark.parametrize("use", [{"amount": "loan"}, {"knockouts": ["loan > 8"]}])
+def test_a_refused_column_of_test_data_is_not_used(use):
+    data = applicants().assign(loan=5.0)
+    with pytest.raises(InputError, match="'loan' is infinite"):
+        prepare(None, table(data=data, test_data=data.assign(loan=np.inf), **use))

@@ -162,7 +162,7 @@ class _ColumnReader:
         grid, present = self.grid, as_mask(numbers.cells.is_valid())
         is_number = numbers.fits["."] | numbers.fits[","]
         is_stray = present & ~is_number
-        strays = np.count_nonzero(is_stray)
+        strays = int(is_stray.sum())
         if not strays:
             odd = present & ~max(numbers.fits.values(), key=np.sum)
             raise self._error(odd, "but its other numbers have another decimal mark. Use one.")

@@ -89,8 +89,12 @@ def source_key(parameters: Parameters, amendments: Amendments) -> Hashable:
     """Equal for scenarios that can share a `Dataset`."""
     p = parameters
     # The user's own rule decides which of a table's columns are inputs.
-    rule = model_inputs(p), p.weights is None, model_is_fitted(p), model_categories(p)
-    return p.key("source"), repr((None if p.data is None else rule, amendments))
+    rule = (
+        None
+        if p.data is None
+        else (model_inputs(p), p.weights is None, model_is_fitted(p), model_categories(p))
+    )
+    return p.key("source"), repr((rule, amendments))
 
 
 def load_table(data: Any, missing_values: Any = None) -> Table:
@@ -187,5 +191,6 @@ def _names(columns: Iterable[Any]) -> list[Any]:
 
 def _refuse_hidden_inputs(features: Mapping[Any, Feature], parameters: Parameters) -> None:
     """A model or a card that names its columns. Weights are checked once they are matched with features."""
-    if parameters.weights is None and isinstance(wanted := model_inputs(parameters), tuple):
+    any_hidden = any(each.hidden for each in features.values())
+    if any_hidden and parameters.weights is None and isinstance(wanted := model_inputs(parameters), tuple):
         refuse_hidden(matched_columns(wanted, features).values(), features, "The model or card reads")

@@ -195,7 +195,7 @@ class _ColumnReader:
             )
 
     def _texts(self, cells: pa.Array) -> pd.Series:
-        if any_match(cells, r"\pM"):
+        if any_match(cells.unique(), r"\pM"):
             composed = pa.array([cell and normalize("NFC", cell) for cell in cells.to_pylist()], cells.type)
             if composed != cells:
                 self.decisions.append("Joined accents to their letters")

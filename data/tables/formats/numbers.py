@@ -63,11 +63,13 @@ class WrittenNumbers:
     @cached_property
     def bare(self) -> pa.Array:
         """The cells without units, and with one way to write a sign and a space between thousands."""
-        cells = self.cells
-        if self.plain is None and any_match(cells, r"[^\d.,eE-]|\d-"):
-            for pattern, replacement in _REWRITES:
-                cells = pc.replace_substring_regex(cells, pattern, replacement)
-        return cells
+        if self.plain is not None or not any_match(self.cells, r"[^\d.,eE-]|\d-"):
+            return self.cells
+        encoded = self.cells.dictionary_encode()  # Codes such as A1 come here too, and have few values.
+        distinct = encoded.dictionary
+        for pattern, replacement in _REWRITES:
+            distinct = pc.replace_substring_regex(distinct, pattern, replacement)
+        return distinct.take(encoded.indices)
 
     @cached_property
     def fits(self) -> dict[str, np.ndarray]:

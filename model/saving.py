@@ -106,9 +106,6 @@ def write_scenario(
         )
 
 
-write_scenario_or_warn = write_scenario
-
-
 def resolved_settings(setup: Setup) -> dict[str, Any]:
     """Every parameter that has a value, so that a change of defaults cannot change a replay."""
     usual = setup.usual

@@ -213,7 +213,7 @@ def open_scenario(scenario: Scenario | str | Path | None) -> Scenario:
 
 def open_subject(subject: Any, settings: Mapping[str, Any]) -> Scenario:
     """As `open_scenario`, and a DataFrame or a table's file is a scenario with that as its `data`."""
-    if subject is None or names_a_scenario(subject, settings):
+    if subject is None or _names_a_scenario(subject, settings):
         return open_scenario(subject)
     if "data" in settings:
         raise InputError("The table is given twice: first, and again as `data`. Keep one of them.")
@@ -222,11 +222,7 @@ def open_subject(subject: Any, settings: Mapping[str, Any]) -> Scenario:
     return Scenario({"data": subject})
 
 
-def prepare_subject(subject: Any, settings: Mapping[str, Any]) -> Setup:
-    return prepare(open_subject(subject, settings), settings)
-
-
-def names_a_scenario(subject: Any, settings: Mapping[str, Any]) -> bool:
+def _names_a_scenario(subject: Any, settings: Mapping[str, Any]) -> bool:
     if not isinstance(subject, str | Path):
         return False
     try:

@@ -10,6 +10,8 @@ import pandas as pd
 from gameable.core.rules.black_box.adapter import input_count, input_names
 from gameable.core.rules.black_box.boosters import booster_names, booster_of, booster_types
 from gameable.core.rules.black_box.layout import ColumnType
+from gameable.core.rules.card.meaning import coded_features
+from gameable.core.rules.card.scorecard import Scorecard
 from gameable.core.rules.names import matched_columns
 
 _WRAPPED = ("best_estimator_", "estimator_", "estimator", "_preprocessor")
@@ -66,8 +68,8 @@ def _types(
                     yield category(key, ())
     elif "known_levels" in own:
         yield from starmap(category, part.known_levels.items())
-    elif (declared := getattr(part, "categorical_inputs_", None)) is not None:
-        yield from (category(key, ()) for key in declared)
+    elif isinstance(part, Scorecard):
+        yield from (category(key, ()) for key in coded_features(part))
     elif type(part).__name__.endswith("Encoder"):
         keys = own.get("cols") or inputs  # `category_encoders` picks its own columns
         levels = own.get("categories_", ())

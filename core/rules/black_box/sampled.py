@@ -84,6 +84,7 @@ class BlackBox:
 
     def __init__(self, classifier: Classifier, everyone: Cases) -> None:
         self.classifier, self.everyone, schema = classifier, everyone, everyone.source.schema
+        self.score = classifier.score
         self.sample = sample = everyone.sample(_EXAMPLES)
         examples = schema.coordinates(np.where(np.isnan(sample.values), schema.median, sample.values))
         reach = _OUTLIER * schema.magnitude
@@ -124,9 +125,6 @@ class BlackBox:
     @cached_property
     def surplus_steepness(self) -> float:
         return _fitted_steepness(self.examples, np.asarray(self._stretched(self.example_scores)))
-
-    def score(self, cases: Cases) -> Column:
-        return self.classifier.score(cases)
 
     def surplus(self, cases: Cases, raised_by: float) -> Column:
         """How far past the score that is needed each case is: in log-odds, if there are probabilities."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -42,16 +43,21 @@ def bins_by_input(card: Scorecard, source: Source) -> dict[Any, list[Bin]]:
     return settled
 
 
-def coded_features(card: Scorecard) -> Iterator[str]:
+@lru_cache(maxsize=8)  # every cell of a sweep asks
+def coded_features(card: Scorecard) -> tuple[str, ...]:
     """Those whose bins are categories, even if the table writes them as numbers."""
-    for name, bins in card.by_feature.items():
-        with suppress(InputError):  # words, which fit only a column of text
-            read = [as_numbers(each, 1.0) for each in bins]
-            if not any(one.intervals or ranges for one, ranges in read) and any(
-                one.other or "'" in written.text or any(isinstance(value, str) for value in one.values)
-                for written, (one, _) in zip(bins, read, strict=True)
-            ):
-                yield name
+    return tuple(name for name, bins in card.by_feature.items() if _are_codes(bins))
+
+
+def _are_codes(bins: Sequence[Bin]) -> bool:
+    try:
+        read, ranges = zip(*(as_numbers(each, 1.0) for each in bins), strict=True)
+    except InputError:  # words, which fit only a column of text
+        return False
+    if any(ranges) or any(each.intervals for each in read):
+        return False
+    quoted = any("'" in each.text or any(isinstance(value, str) for value in each.values) for each in bins)
+    return quoted or any(each.other for each in read)
 
 
 def rounding_doubts(

@@ -65,15 +65,12 @@ class Scorecard:
         Where the card comes from a fitted model, which can then decide without a threshold.
     confirmed : bool
         Whether the user vouches for it, although it looks wrong beside the table.
-    categorical_inputs_ : tuple of str
-        The columns whose bins are categories, even if a table writes them as numbers.
     """
 
     bins: tuple[Bin, ...]
     base: float = 0.0
     base_log_odds: float | None = None
     confirmed: bool = False
-    categorical_inputs_: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < len(self.bins) <= MAX_BINS:
@@ -104,11 +101,6 @@ class Scorecard:
 
     def __repr__(self) -> str:
         return f"Scorecard({len(self.by_feature)} features, {len(self.bins)} bins)"
-
-
-def is_bare_card(model: object) -> bool:
-    """Whether it is a points table with no fitted model behind it, and so needs a threshold."""
-    return isinstance(model, Scorecard) and model.needs_threshold
 
 
 def number_text(number: float) -> str:

@@ -14,26 +14,18 @@ def optbinning_scorecard(model: Any) -> Scorecard:
     if not getattr(model, "_is_fitted", False):
         raise InputError("The optbinning Scorecard is not fitted. Call its fit(X, y) first.")
     table, process = model.table(), model.binning_process_
-    found = [
-        each
-        for name in process.get_support(names=True)
-        for each in _optbinning_bins(
-            str(name), process.get_binned_variable(name), table[table.Variable == name]
-        )
-    ]
+    found: list[tuple[Bin, Any]] = []
+    for name in process.get_support(names=True):
+        found += _optbinning_bins(str(name), process.get_binned_variable(name), table[table.Variable == name])
     bins, base = tuple(each for each, _ in found), float(np.ravel(model.intercept_)[0])
     if not hasattr(model.estimator_, "classes_"):
         return Scorecard(bins, base)
     # Its points may be rounded, so `predict` is read from the model: one cell of each bin, among blanks.
-    probes = pd.DataFrame(
-        {
-            name: pd.Series(
-                [*(cell if each.feature == str(name) else np.nan for each, cell in found), np.nan],
-                dtype=float if process.get_binned_variable(name).dtype == "numerical" else object,
-            )
-            for name in process.variable_names
-        }
-    )
+    probes = pd.DataFrame()
+    for name in process.variable_names:
+        cells = [cell if each.feature == str(name) else np.nan for each, cell in found]
+        kind = float if process.get_binned_variable(name).dtype == "numerical" else object
+        probes[name] = pd.Series([*cells, np.nan], dtype=kind)
     *log_odds, blank = np.ravel(model.decision_function(probes)).tolist()
     bins = tuple(each._replace(log_odds=own - blank) for each, own in zip(bins, log_odds, strict=True))
     return Scorecard(bins, base, blank)

@@ -12,7 +12,6 @@ import pandas as pd
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.core.rules.black_box.boosters import class_names
-from gameable.core.rules.card.meaning import coded_features
 from gameable.core.rules.card.notation import unquoted
 from gameable.core.rules.card.scorecard import CONFIRMED, MAX_BINS, Bin, Interval, Scorecard, number_text
 from gameable.core.rules.names import spelling
@@ -63,7 +62,7 @@ def is_points_table(path: str | Path) -> bool:
 def read_points_table(path: str | Path) -> Scorecard:
     """The card in a PMML file, or in a CSV or a sheet with the columns `feature`, `bin` and `points`."""
     if is_pmml(content := _content(path)):
-        return _with_categories(pmml_scorecard(content, str(path)))
+        return pmml_scorecard(content, str(path))
     grid = read_grid(content, str(path), [])
     places = _places(grid.names, str(path))
     rows = range(min(len(grid.row_numbers), 2 * MAX_BINS + 1))
@@ -95,8 +94,7 @@ def as_scorecard(model: Any) -> Scorecard | None:
         places = _places(list(model.columns), "The DataFrame that is given as the model")
         cells = {role: model.iloc[:, place].tolist() for role, place in places.items()}
         return _card(cells, [f"The points table, row {row + 1}" for row in range(len(model))])
-    of_optbinning = ("optbinning", "Scorecard") in class_names(model)
-    return _with_categories(optbinning_scorecard(model)) if of_optbinning else None
+    return optbinning_scorecard(model) if ("optbinning", "Scorecard") in class_names(model) else None
 
 
 def write_points_table(card: Scorecard, path: str | Path) -> None:
@@ -168,8 +166,7 @@ def _card(cells: dict[str, list[Any]], places: list[str]) -> Scorecard:
         name = unquoted(feature) if feature[0] in "'\"" else spelt.setdefault(folded(feature), feature)
         bins.append(Bin(name, points, log_odds=log_odds, text=text))
     start, intercept = base or (0.0, 0.0)
-    card = Scorecard(_between_ends(bins, ends), start, intercept if "log_odds" in cells else None, confirmed)
-    return _with_categories(card)
+    return Scorecard(_between_ends(bins, ends), start, intercept if "log_odds" in cells else None, confirmed)
 
 
 def _between_ends(bins: list[Bin], ends: dict[int, tuple[str, str]]) -> tuple[Bin, ...]:
@@ -182,10 +179,6 @@ def _between_ends(bins: list[Bin], ends: dict[int, tuple[str, str]]) -> tuple[Bi
         text = low if low and (alone or low == high) else f"[{low or '-inf'}, {high or 'inf'}{closing}"
         bins[at] = bins[at]._replace(text=text)
     return tuple(bins)
-
-
-def _with_categories(card: Scorecard) -> Scorecard:
-    return replace(card, categorical_inputs_=tuple(coded_features(card)))
 
 
 def _cell_text(cell: Any) -> str:

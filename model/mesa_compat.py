@@ -15,6 +15,7 @@ from gameable.agents.member import Member
 OLD_BATCH_RUN = tuple(int(part) for part in mesa.__version__.split(".")[:2]) < (3, 4)
 
 _CLOCK = ("steps", "time", "_time", "running")
+_COPIED = list, dict, set, deque, np.ndarray, mesa.Agent
 
 
 def split_keywords(kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -35,6 +36,8 @@ class LazyModel(mesa.Model):
     The Institution has the id 1, person k has the id k + 2, and any further agents follow them.
     """
 
+    datacollector: mesa.DataCollector
+
     def __init__(self, rng: int, people: int) -> None:
         self._enrolled = True  # Mesa's own set-up may ask for the agents
         super().__init__(rng=rng)
@@ -45,18 +48,19 @@ class LazyModel(mesa.Model):
         raise NotImplementedError
 
     def _copy_with(self, replaced: mesa.Agent, stand_in: mesa.Agent, rng: int) -> Self:
-        """A copy with its own random generators, lists of agents and containers. Other objects are shared."""
+        """A copy with its own random generators, containers and tables, and agents other than people."""
         twin = copy.copy(self)
         LazyModel.__init__(twin, rng, self._first_spare_id - 2)
+        known = {id(self): twin, id(replaced): stand_in}
         for name, value in vars(self).items():
-            if twin.__dict__[name] is value and isinstance(value, list | dict | set | deque | np.ndarray):
-                twin.__dict__[name] = copy.copy(value)
-        twin.__dict__.update({name: vars(self)[name] for name in _CLOCK if name in vars(self)})
+            if name in _CLOCK or twin.__dict__[name] is value:
+                twin.__dict__[name] = _detached(value, known)
+        twin.datacollector = copy.copy(self.datacollector)
+        twin.datacollector.tables = _detached(self.datacollector.tables, known)
         for kind, agents in super().agents_by_type.items():
             for agent in () if issubclass(kind, Member) else agents:
-                agent, number = stand_in if agent is replaced else agent, agent.unique_id
-                mesa.Model.register_agent(twin, agent)
-                agent.unique_id = number
+                mesa.Model.register_agent(twin, copied := _detached(agent, known))
+                copied.unique_id = agent.unique_id
         return twin
 
     def register_agent(self, agent: mesa.Agent) -> None:
@@ -97,6 +101,18 @@ class LazyModel(mesa.Model):
         for agent in self.individuals():
             super().register_agent(agent)
             agent.unique_id = agent.person + 2
+
+
+def _detached(value: Any, known: dict[int, Any]) -> Any:
+    """Copies containers and agents at any depth. Other objects, which may be huge or open, are shared."""
+    if id(value) in known or isinstance(value, Member) or not isinstance(value, _COPIED):
+        return known.get(id(value), value)
+    twin = known[id(value)] = copy.copy(value)
+    parts = twin.__dict__ if isinstance(twin, mesa.Agent) else twin
+    if isinstance(parts, dict | list):
+        for key in parts if isinstance(parts, dict) else range(len(parts)):
+            parts[key] = _detached(parts[key], known)
+    return twin
 
 
 class Collector(mesa.DataCollector):

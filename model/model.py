@@ -223,7 +223,7 @@ class StrategicModel(LazyModel):
     def stand_in(self, crowd: Crowd, seed: int) -> Self:
         """This model as the agents of a rehearsal see it, with their own `crowd` and luck."""
         twin = self._copy_with(self.institution, crowd.institution, seed)
-        twin.crowd, twin.institution = crowd, crowd.institution
+        twin.crowd = crowd
         return twin
 
     def _populate(self, setup: Setup, seeds: tuple[int, ...], arrivals: Arrivals | None = None) -> None:

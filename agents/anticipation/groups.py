@@ -121,7 +121,7 @@ def _best_at_each_rate(curve: Curve) -> Curve:
     order = np.argsort(curve.rates[::-1], kind="stable")
     thresholds, rates, utilities = (each[::-1][order] for each in curve)
     new = np.append(True, np.diff(rates) > _SAME_RATE)
-    if new.all():
+    if new.all():  # as is usual, and much quicker
         return Curve(thresholds, rates, utilities)
     number = np.cumsum(new) - 1
     best = np.flatnonzero(utilities == np.maximum.reduceat(utilities, np.flatnonzero(new))[number])

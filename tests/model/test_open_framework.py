@@ -330,3 +330,28 @@ def test_play_gives_a_models_round_and_takes_a_rule_and_people():
     assert np.array_equal(play(setup, 3).people.reported, whole.people.reported)
     assert part.rule is whole.rule
     assert np.array_equal(part.people.reported, whole.people.reported[:, :20])
+
+
+def test_a_rehearsal_leaves_no_trace_in_the_models_other_agents_records_or_tables():
+    class Complainer(FirstMover):
+        vectorized = True
+
+        def step(self):
+            self.model.offices[0].complaints += 1
+            self.model.agents_by_type[Office][0].letters.append(self.model.round)
+            self.model.log["rounds"].append(self.model.round)
+            self.model.datacollector.add_table_row("events", {"round": self.model.round})
+
+    class Office(mesa.Agent):
+        def __init__(self, model):
+            super().__init__(model)
+            self.complaints, self.letters = 0, []
+
+    model = StrategicModel(agent_classes=Complainer, anticipate="actual", retrain_every=1, rounds=2, rng=1)
+    model.offices, model.log = [Office(model)], {"rounds": []}
+    model.datacollector.tables["events"] = {"round": []}
+    model.run_model()
+
+    assert model.offices[0].complaints == 2
+    assert model.offices[0].letters == model.log["rounds"] == [1, 2]
+    assert model.datacollector.tables["events"] == {"round": [1, 2]}

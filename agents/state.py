@@ -61,7 +61,8 @@ def declare_states(cls: "type[Member]") -> None:
 def from_cohort(agent: "Member", name: str) -> Any:
     """One person's part of an attribute of the cohort that acts for them."""
     cohort, place = agent.crowd.actor_of(agent.index.people)
-    return _picked(getattr(cohort, name), cohort.cohort_shape, place)
+    part = _picked(getattr(cohort, name), cohort.cohort_shape, place)
+    return part.item() if isinstance(part, np.generic) else part
 
 
 def welcome_newcomers(agent: "Member", arriving: PerPerson) -> None:

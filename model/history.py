@@ -57,7 +57,7 @@ class History:
         self._groups: dict[tuple[int, int], dict[str, Any]] = {}
         self._group_sizes: dict[tuple[int, int], int] = {}  # in rows, whatever they weigh
         self._people: dict[int, pd.DataFrame] = {}  # only with `track_people`
-        self.trail: RuleTrail | None = None  # only with several rounds
+        self.trail: RuleTrail | None = None  # from the second round on
 
     def add(self, record: Round) -> None:
         measures, number, source = measure(record), record.number, record.people.source
@@ -139,12 +139,11 @@ class History:
 
     def _change(self, record: Round) -> float:
         """How far the rule is from the first."""
-        if record.parameters.rounds == 1:
+        if self._latest is None:
             return 0.0
-        if self.trail is None:
-            self.trail = RuleTrail(record.people, record.rule)
+        self.trail = self.trail or RuleTrail(self.latest.people, self.latest.rule)
         # A user's Institution may replace its rule without a fit.
-        elif record.trained_in == record.number or record.rule is not self.latest.rule:
+        if record.trained_in == record.number or record.rule is not self.latest.rule:
             self.trail.add(record.rule)
         return self.trail.change
 

@@ -106,3 +106,15 @@ def test_the_verdict_does_not_depend_on_units():
     assert plain.course == scaled.course
     assert plain.rules["change"].iloc[-1] > 0.01
     assert scaled.rules["change"].tolist() == pytest.approx(plain.rules["change"].tolist(), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::gameable.IdleParameterWarning")
+def test_a_model_that_is_stepped_beyond_its_one_round_still_follows_its_rule():
+    model = gameable.StrategicModel(retrain_every=1, rng=0)
+    for _ in range(3):
+        model.step()
+    planned = gameable.run(retrain_every=1, rounds=3)
+
+    assert model.history.rules.equals(planned.rules)
+    assert model.history.course == planned.course
+    assert planned.course.verdict != "fixed"

@@ -15,9 +15,11 @@ import pandas as pd
 
 from gameable.core.errors import InputError
 from gameable.core.rules.black_box.adapter import SAVED_WITH, other_version
+from gameable.core.rules.black_box.boosters import class_names
 from gameable.core.rules.card.scorecard import Scorecard
 from gameable.data.files import read_bytes
 from gameable.data.folders import write_atomically
+from gameable.data.models.boosters import CatBoostModel, cbm_of
 from gameable.data.models.cards.reading import (
     as_scorecard,
     is_points_table,
@@ -25,7 +27,8 @@ from gameable.data.models.cards.reading import (
     write_points_table,
 )
 from gameable.data.models.distributions import as_plain_distribution
-from gameable.data.models.foreign import MAX_MODEL_BYTES, foreign_file, foreign_object, with_own_file
+from gameable.data.models.foreign import MAX_MODEL_BYTES, foreign_file, foreign_object
+from gameable.data.models.wrapped import WrappedModel
 from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, read_member, refusing_damage
 
 # Types beyond skops' own list that hold only data, and so are loaded without trust.
@@ -133,7 +136,9 @@ def model_file_name(model: object) -> str:
     """What `save_model` calls this model's file in a result folder."""
     if isinstance(model, Scorecard):
         return "points.csv"
-    return own.file_name if (own := with_own_file(model)) else "model.skops"
+    if isinstance(model, WrappedModel):
+        return model.file_name
+    return CatBoostModel.file_name if _is_fitted_catboost(model) else "model.skops"
 
 
 def save_model(model: Any, path: str | Path) -> bool:
@@ -141,10 +146,17 @@ def save_model(model: Any, path: str | Path) -> bool:
     if isinstance(model, Scorecard):
         write_points_table(model, path)
         return True
-    content = own.content if (own := with_own_file(model)) else _safe_skops(model)
+    if isinstance(model, WrappedModel):
+        content: bytes | None = model.content
+    else:
+        content = cbm_of(model) if _is_fitted_catboost(model) else _safe_skops(model)
     if content is not None:
         write_atomically(path, content)
     return content is not None
+
+
+def _is_fitted_catboost(model: Any) -> bool:
+    return ("catboost", "CatBoost") in class_names(model) and model.is_fitted()
 
 
 def _safe_skops(model: Any) -> bytes | None:

@@ -50,13 +50,8 @@ def foreign_file(content: bytes, name: str) -> WrappedModel | None:
 
 def foreign_object(model: Any) -> WrappedModel | None:
     """The wrapper for one of these libraries' own objects. Their scikit-learn classifiers need none."""
-    return None if ("catboost", "CatBoostClassifier") in class_names(model) else with_own_file(model)
-
-
-def with_own_file(model: Any) -> WrappedModel | None:
-    """The model as its library's own file holds it, if it has such a file."""
-    if isinstance(model, WrappedModel):
-        return model
+    if ("catboost", "CatBoostClassifier") in class_names(model):
+        return None
     if type(model).__module__.startswith("statsmodels."):
         return _wrapper(LogitModel, coefficients_of(model))
     for known in class_names(model) & _OBJECTS.keys():

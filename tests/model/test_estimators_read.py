@@ -241,6 +241,12 @@ def test_catboost_is_fitted_here_and_retrained():
         first_decisions(INPUTS, model, rounds=2, retrain_every=1)
 
 
+def test_an_unfitted_catboost_does_not_stop_a_result_from_being_stored(tmp_path):
+    with pytest.warns(UserWarning, match="learner"):
+        first_decisions(INPUTS, small_catboost(), out=tmp_path)
+    assert not (tmp_path / "model.cbm").exists()
+
+
 def test_catboost_refusals(tmp_path):
     model, path = small_catboost().fit(INPUTS, REPAID), tmp_path / "model.cbm"
     with pytest.raises(InputError, match="no blank in a category, and 'home'"):

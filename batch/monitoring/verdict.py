@@ -76,7 +76,7 @@ def _doubt_about_rule(later: Later) -> str | None:
     p, table = later.setup.parameters, later.setup.source.table
     if table is None or p.weights is not None:
         return None
-    if isinstance(p.learner, str) or not is_fitted(p.learner, table.head(2)):
+    if p.made_by.built_in or not is_fitted(p.learner, table.head(2)):
         return "this rule was fitted by gameable, so its cutoff is not where people met one"
     return None
 

@@ -99,25 +99,22 @@ def checked_value(name: Any, value: Any) -> Any:
     if name not in (*CONTROLS, *OF_EXPOSURE):
         raise InputError("There is no such control.")
     title = ABOUT[name].title
-    if words := choices(name):
-        if value == "none" and name == "network":
-            return None
-        if value in words:
-            return value
-        raise InputError(f"{title} must be one of {', '.join(words)}.")
+    if choices(name):
+        if value not in _words(name):
+            raise InputError(f"{title} must be one of {', '.join(choices(name))}.")
+        return value if value in choices(name) else None
     if name in SWITCHES:
         return bool(value)
     if value is None and name in (*_UNSET, "liar_share"):
         return None
-    number = checked_number(value, title)
     if name == "n_people":
-        return whole_number(number, title, 1, limits.PEOPLE)
+        return whole_number(value, title, 1, limits.PEOPLE)
     if not is_whole(name):
-        return number
+        return checked_number(value, title)
     bounds = Parameters.model_fields[name].metadata
     least = next((each.ge for each in bounds if hasattr(each, "ge")), 0)
     most = next((each.le for each in bounds if hasattr(each, "le")), 2**53)
-    return whole_number(number, title, least, most)
+    return whole_number(value, title, least, most)
 
 
 def is_whole(name: str) -> bool:
@@ -155,9 +152,11 @@ def _control(name: str, value: Any, scenario: Scenario) -> dict[str, Any]:
     }
     if name in SWITCHES:
         return control | {"kind": "switch"}
-    if choices(name):
-        return control | {"kind": "choice", **_choice(name, value)}
-    return control | {"kind": "slider", "stops": _stops(name, scenario), "unset": _UNSET.get(name, "")}
+    if not choices(name):
+        return control | {"kind": "slider", "stops": _stops(name, scenario), "unset": _UNSET.get(name, "")}
+    if isinstance(value, str | None):
+        return control | {"kind": "choice", "value": value or "none", "options": _words(name)}
+    return control | {"kind": "choice", "value": _OWN, "options": [_OWN, *_words(name)]}
 
 
 def _is_prominent(name: str, scenario: Scenario) -> bool:
@@ -173,11 +172,8 @@ def _is_prominent(name: str, scenario: Scenario) -> bool:
     return name in _PROMINENT or (name in _TELLING and getattr(scenario.opened, name) != DEFAULTS[name])
 
 
-def _choice(name: str, value: Any) -> dict[str, Any]:
-    options = ["none", *choices(name)] if name == "network" else list(choices(name))
-    if not isinstance(value, str | None):
-        return {"value": _OWN, "options": [_OWN, *options]}
-    return {"value": value or "none", "options": options}
+def _words(name: str) -> list[str]:
+    return ["none", *choices(name)] if name == "network" else list(choices(name))
 
 
 def _stops(name: str, scenario: Scenario) -> list[float]:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -10,10 +11,12 @@ import solara
 
 from gameable.batch.run import Run
 from gameable.core.errors import InputError, counted
-from gameable.dashboard.audit_tab import Subject, audit_view
+from gameable.dashboard.audit_tab import behaviour
 from gameable.dashboard.controls import in_force
 from gameable.dashboard.jobs import Job, Progress, drawing, use_job
+from gameable.dashboard.monitor_tab import Calibrated
 from gameable.dashboard.scenario import Scenario
+from gameable.dashboard.session import Session
 from gameable.model.model import StrategicModel
 from gameable.model.saving import write_scenario
 from gameable.views.dashboard.vue import vue
@@ -27,13 +30,23 @@ class File(NamedTuple):
     content: bytes
 
 
-def results_file(scenario: Scenario, progress: Progress) -> File:
-    model = StrategicModel(scenario.to_run(), rng=scenario.seed)
-    while model.running:
-        progress(model.round, scenario.rounds + 1)
-        model.step()
-    with drawing:
-        return _packed("results", Run(model).save)
+def made(auditing: Job[Any], scenario: Scenario, kind: Any, progress: Progress) -> File:
+    match kind:
+        case "results":
+            model = StrategicModel(scenario.to_run(), rng=scenario.seed)
+            while model.running:
+                progress(model.round, scenario.rounds + 1)
+                model.step()
+            with drawing:
+                return _packed("results", Run(model).save)
+        case "report":
+            current = None if scenario.obstacle else auditing.current(scenario)
+            return File(
+                "report.html", (current or auditing.work(scenario, None, progress))["report"].encode()
+            )
+        case "scenario":
+            return scenario_file(scenario)
+    raise InputError("There is no such download.")
 
 
 def scenario_file(scenario: Scenario) -> File:
@@ -61,37 +74,19 @@ def _packed(name: str, write: Callable[[Path], object]) -> File:
 
 
 @solara.component
-def DownloadTab(to_audit: Callable[[], Subject], auditing: Job[dict[str, Any]]) -> None:
-    subject = to_audit()
-    scenario, p = subject.scenario, subject.scenario.parameters
-    job: Job[File] = use_job()
+def DownloadTab(
+    session: Session, scenario: Scenario, calibrating: Job[Calibrated], auditing: Job[Any]
+) -> None:
+    job, p = use_job(auditing.facts, partial(made, auditing)), scenario.parameters
     of_the_table = {name: getattr(p, name) for name in _SET_WITH_A_TABLE}
     settings = {**of_the_table, **in_force(scenario), "rounds": scenario.rounds, "seed": str(scenario.seed)}
     people = counted(p.n_people or 0, "person", "people")
-
-    def make(kind: Any) -> None:
-        now = to_audit()
-        current = None if auditing.outdated(now.facts) or now.scenario.obstacle else auditing.value
-
-        def work(progress: Progress) -> File:
-            match kind:
-                case "results":
-                    return results_file(now.scenario, progress)
-                case "report":
-                    return File("report.html", (current or audit_view(now, progress))["report"].encode())
-                case "scenario":
-                    return scenario_file(now.scenario)
-            raise InputError("There is no such download.")
-
-        job.start(now.facts, work)
-
     vue(
         "downloads",
-        run=f"{scenario.title}: {people}, {counted(scenario.rounds, 'round')}, seed {scenario.seed}.",
-        behaviour=subject.behaviour,
+        about=f"{scenario.title}: {people}, {counted(scenario.rounds, 'round')}, seed {scenario.seed}.",
+        behaviour=behaviour(calibrating, scenario),
         settings=[[name, value_title(value)] for name, value in settings.items() if value is not None],
         file=job.value and job.value._asdict(),
-        event_make=make,
         event_saved=lambda _: job.result.set(None),
-        **job.props(subject.facts),
+        **job.props(session, scenario),
     )

@@ -1,7 +1,6 @@
 """The tab "Exposure": whom a lie of a given size gets in, what that costs, and what verifying would stop."""
 
 import json
-from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -10,7 +9,7 @@ import solara
 from gameable.batch.exposure import words
 from gameable.batch.exposure.exposure import Exposure, find_exposure
 from gameable.batch.exposure.fields import same_field
-from gameable.dashboard.jobs import Job, Progress, use_job
+from gameable.dashboard.jobs import Progress, use_job
 from gameable.dashboard.limits import field, option_at
 from gameable.dashboard.scenario import Facts, Scenario, what_changed
 from gameable.dashboard.session import Session
@@ -49,7 +48,7 @@ def with_verified(scenario: Scenario, place: Any, on: Any) -> Scenario:
     return scenario.replaced(verified=(*others, *(names if on else ())))
 
 
-def searched(scenario: Scenario, progress: Progress) -> Searched:
+def searched(scenario: Scenario, _: Any, progress: Progress) -> Searched:
     setup = scenario.to_run(1)
     found, p = find_exposure(setup, scenario.seed, list(verified(scenario)), progress), setup.parameters
     curve = []
@@ -115,7 +114,7 @@ def _field_cells(row: dict[Any, Any], priced: bool) -> list[str]:
 
 @solara.component
 def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
-    job: Job[Searched] = use_job()
+    job = use_job(facts, searched)
     wanted, set_wanted = solara.use_state(cast(int | None, None))
     now, running = facts(scenario), job.status.value.state == "running"
     latest, obstacle = job.result.value, scenario.obstacle if shown else ""
@@ -126,7 +125,7 @@ def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
         if due and running:
             job.cancel()
         elif due:
-            job.start(now, partial(searched, scenario))
+            job.start(scenario)
 
     def setting(event: Any) -> None:
         with session.answering(str(name := field(event, "name"))):
@@ -145,13 +144,11 @@ def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
         "exposure",
         found=latest and latest.value.shown,
         obstacle=obstacle,
-        outdated=bool(beyond_size),
         settings={name: getattr(scenario.parameters, name) for name in OF_EXPOSURE},
         fields=[[label(name), name in scenario.verified] for name in fakeable(scenario)] if shown else [],
         applicant=solara.use_memo(lambda: latest and applicant(latest.value.found, wanted), [latest, wanted]),
         event_setting=setting,
         event_verify=session.handler(verify, "place", "on"),
         event_meet=meet,
-        event_retry=lambda _: job.start(now, partial(searched, scenario)),
-        **job.props(now),
+        **job.props(session, scenario) | {"outdated": bool(beyond_size)},
     )

@@ -8,12 +8,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import solara
 
+from gameable.batch.sweep.workers import Progress
 from gameable.dashboard import limits
-from gameable.dashboard.scenario import Facts, what_changed
+from gameable.dashboard.scenario import Facts, Scenario, what_changed
+from gameable.dashboard.session import Session
 from gameable.dashboard.wording import explained
 
-Progress = Callable[[int, int], None]
 Value = TypeVar("Value")
+Work = Callable[[Scenario, Any, Progress], Value]  # its second argument is what the browser asked for
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 _places = threading.BoundedSemaphore(limits.JOBS)
@@ -40,11 +42,12 @@ class Result(Generic[Value]):
 
 
 class Job(Generic[Value]):
-    """Does one piece of work at a time. `result` is that of the latest one that finished."""
+    """Does its `work` on one scenario at a time. `facts` says what of a scenario the result rests on."""
 
-    def __init__(self) -> None:
+    def __init__(self, facts: Callable[[Scenario], Facts], work: Work[Value]) -> None:
+        self.facts, self.work = facts, work
         self.status = solara.Reactive(Status())
-        self.result: solara.Reactive[Result[Value] | None] = solara.Reactive(None)
+        self.result: solara.Reactive[Result[Value] | None] = solara.Reactive(None)  # the latest to finish
         self.asked: Facts = {}  # what the latest work was started from
         self._stop = threading.Event()
         self._reported = 0.0
@@ -53,42 +56,50 @@ class Job(Generic[Value]):
     def value(self) -> Value | None:
         return None if self.result.value is None else self.result.value.value
 
-    def outdated(self, facts: Facts) -> str:
-        """Why the result does not stand beside these facts; empty if it does, or if there is none."""
-        changed = self.result.value and what_changed(self.result.value.facts, facts)
-        return f"You have changed {changed} since." if changed else ""
+    def changed(self, scenario: Scenario) -> str:
+        """What has changed since the result was made; empty if it stands, or if there is none."""
+        return what_changed(result.facts, self.facts(scenario)) if (result := self.result.value) else ""
 
-    def props(self, facts: Facts) -> dict[str, Any]:
-        """For a template that shows how the job goes. A failure under other facts is no longer shown."""
-        status = self.status.value
-        stands = status.state != "failed" or not what_changed(self.asked, facts)
-        return {"status": (status if stands else Status())._asdict(), "event_cancel": lambda _: self.cancel()}
+    def current(self, scenario: Scenario) -> Value | None:
+        return None if self.changed(scenario) else self.value
 
-    def start(self, facts: Facts, work: Callable[[Progress], Value]) -> None:
+    def props(self, session: Session, scenario: Scenario) -> dict[str, Any]:
+        """For the job's template. A failure under other facts is no longer shown."""
+        status, changed = self.status.value, self.changed(scenario)
+        if status.state == "failed" and what_changed(self.asked, self.facts(scenario)):
+            status = Status()
+        return {
+            "status": status._asdict(),
+            "outdated": changed and f"You have changed {changed} since.",
+            "event_run": lambda request: self.start(session.scenario, request),
+            "event_cancel": lambda _: self.cancel(),
+        }
+
+    def start(self, scenario: Scenario, request: Any = None) -> None:
         if self.status.value.state == "running":
             return
-        self.asked = facts
-        if not _places.acquire(blocking=False):
-            problem = f"The server is busy with {limits.JOBS} other jobs. Try again when one has ended."
-            self.status.set(Status("failed", problem=problem))
-        else:
+        self.asked = self.facts(scenario)
+        if _places.acquire(blocking=False):
             self._stop.clear()
             self.status.set(Status("running"))
-            threading.Thread(target=self._run, args=(facts, work), daemon=True).start()
+            threading.Thread(target=self._run, args=(scenario, request), daemon=True).start()
+        else:
+            problem = f"The server is busy with {limits.JOBS} other jobs. Try again when one has ended."
+            self.status.set(Status("failed", problem=problem))
 
     def cancel(self) -> None:
         self._stop.set()
 
-    def _run(self, facts: Facts, work: Callable[[Progress], Value]) -> None:
+    def _run(self, scenario: Scenario, request: Any) -> None:
         try:
-            value = work(self._progress)
+            value = self.work(scenario, request, self._progress)
             self._progress(1, 1)  # it may have been cancelled after its last report
         except _Cancelled:
             status = Status("cancelled")
         except Exception as error:
             status = Status("failed", problem=explained(error))
         else:
-            self.result.set(Result(value, facts))
+            self.result.set(Result(value, self.asked))
             status = Status("done")
         finally:
             _places.release()
@@ -102,8 +113,8 @@ class Job(Generic[Value]):
             self.status.set(Status("running", done, total))
 
 
-def use_job() -> Job[Any]:
+def use_job(facts: Callable[[Scenario], Facts], work: Work[Value]) -> Job[Value]:
     """A job that is cancelled when its browser tab closes."""
-    job: Job[Any] = solara.use_memo(Job, [])
+    job = solara.use_memo(lambda: Job(facts, work), [])
     solara.use_effect(lambda: job.cancel, [])
     return job

@@ -4,8 +4,7 @@ import hashlib
 import math
 import re
 import time
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import solara
@@ -217,7 +216,7 @@ def _timed(progress: Progress, simulations: int) -> Progress:
 
 @solara.component
 def MonitorTab(session: Session, scenario: Scenario, calibrating: Job[Calibrated]) -> None:
-    monitoring: Job[dict[str, Any]] = use_job()
+    monitoring = use_job(monitor_facts, monitored)
     later, chosen = scenario.later, columns(scenario)
 
     def take(session: Session, name: str, content: bytes) -> None:
@@ -230,18 +229,14 @@ def MonitorTab(session: Session, scenario: Scenario, calibrating: Job[Calibrated
         session.set("liar_share", value)
         session.go("Exposure")
 
-    def task(
-        job: Job[Any],
-        facts_of: Callable[[Scenario], Facts],
-        work: Callable[..., Any],
-        found: Any,
-        form: dict[str, Any],
-    ) -> None:
-        def run(simulations: Any) -> None:
-            job.start(facts_of(session.scenario), partial(work, session.scenario, simulations))
-
-        facts, events = facts_of(scenario), {"event_run": run, "event_share": session.handler(share, "value")}
-        vue("later", form=form, found=found, outdated=job.outdated(facts), **job.props(facts), **events)
+    def task(job: Job[Any], found: Any, **form: Any) -> None:
+        vue(
+            "later",
+            form=form,
+            found=found,
+            event_share=session.handler(share, "value"),
+            **job.props(session, scenario),
+        )
 
     with solara.Div(classes=["upload"]):
         what, size = ("a later table", "large") if later is None else ("another later table", "slim")
@@ -256,15 +251,9 @@ def MonitorTab(session: Session, scenario: Scenario, calibrating: Job[Calibrated
             event_choose=session.handler(choose, "what", "place"),
         )
         about = f"Looks for a response in {later.name}, against {scenario.title}."
-        form: dict[str, Any] = {"action": "Monitor", "title": "Are people responding?", "about": about}
-        task(monitoring, monitor_facts, monitored, monitoring.value, form)
+        task(monitoring, monitoring.value, action="Monitor", title="Are people responding?", about=about)
         fixed = [f"“{TITLES[name]}”" for name in held(scenario)]
         about = "Estimates the costs, who responds, and how exactly they aim. Behaviour that you set in the "
         about += f"sidebar is held at that value{f': {listed(fixed)}' if fixed else ''}."
-        form = {
-            "action": "Calibrate",
-            "title": "How do they behave?",
-            "about": about,
-            "simulations": SIMULATIONS,
-        }
-        task(calibrating, calibration_facts, calibrated, calibrating.value and calibrating.value.shown, form)
+        found, title = calibrating.value and calibrating.value.shown, "How do they behave?"
+        task(calibrating, found, action="Calibrate", title=title, about=about, simulations=SIMULATIONS)

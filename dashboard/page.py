@@ -1,18 +1,19 @@
 """The page and its tabs. Solara finds `Page` and `Layout` by their names."""
 
 import json
+from functools import partial
 from typing import Any
 
 import solara
 
 from gameable.dashboard import hosting
-from gameable.dashboard.audit_tab import AuditTab, Subject
+from gameable.dashboard.audit_tab import AuditTab, audit_facts, audited
 from gameable.dashboard.controls import own_changes, sections
 from gameable.dashboard.data_tab import DataTab
 from gameable.dashboard.download_tab import DownloadTab
 from gameable.dashboard.exposure_tab import ExposureTab
 from gameable.dashboard.jobs import use_job
-from gameable.dashboard.monitor_tab import MonitorTab
+from gameable.dashboard.monitor_tab import MonitorTab, calibrated, calibration_facts
 from gameable.dashboard.scenario import opening_scenario
 from gameable.dashboard.session import SIMULATE, TABS, Session
 from gameable.dashboard.sweep_tab import SweepTab
@@ -38,22 +39,21 @@ def Page() -> None:
     # The tab on show stays, so that choosing a preset takes nothing away from under the pointer.
     tabs = [name for name in TABS if name not in _OF_A_TABLE or scenario.table or name == state.tab]
     # The audit builds on the calibration, and the download on the audit.
-    calibrating, auditing = use_job(), use_job()
-    to_audit = solara.use_memo(
-        lambda: lambda: Subject(session.state.value.scenario, calibrating.result.value), []
-    )
-
+    calibrating = use_job(calibration_facts, calibrated)
+    auditing = use_job(partial(audit_facts, calibrating), partial(audited, calibrating))
+    # While rounds are played, the other tabs are hidden and need not follow each step.
+    followed = solara.use_memo(lambda: scenario, [None if state.tab == SIMULATE else scenario])
     waiting = ""
     if state.tab == SIMULATE and not current:
         waiting = scenario.obstacle or "This scenario cannot be played."
     bodies = [
         SimulateTab(scenario.watch, run, pin, waiting),
-        SweepTab(session, scenario),
-        DataTab(session, scenario, state.tab == "Your data"),
-        ExposureTab(session, scenario, state.tab == "Exposure"),
-        AuditTab(to_audit, auditing),
-        MonitorTab(session, scenario, calibrating),
-        DownloadTab(to_audit, auditing),
+        SweepTab(session, followed),
+        DataTab(session, followed, state.tab == "Your data"),
+        ExposureTab(session, followed, state.tab == "Exposure"),
+        AuditTab(session, followed, calibrating, auditing),
+        MonitorTab(session, followed, calibrating),
+        DownloadTab(session, followed, calibrating, auditing),
     ]
     # Hidden tabs stay alive: a sweep goes on, and a half-filled form is kept.
     pages = [
@@ -79,9 +79,7 @@ def Page() -> None:
             "seed": str(scenario.seed),
             "round": scenario.rounds,
             "can_step": state.can_step,
-            "pinned": ""
-            if pin is None
-            else pin_caption(run, pin, [name for name in CONTROLS if name != "rounds"]),
+            "pinned": "" if pin is None else pin_caption(run, pin, CONTROLS),
             "answered": state.answered,
         },
         sections_json=solara.use_memo(lambda: json.dumps(sections(scenario)), [scenario.edition]),

@@ -1,7 +1,6 @@
 """The tab "Sweep": a metric over every pair of values of two parameters."""
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -15,7 +14,7 @@ from gameable.core.parameters import ABOUT
 from gameable.core.validation import idle_reason
 from gameable.dashboard import limits
 from gameable.dashboard.controls import in_force, is_whole, nobody_can_move, usual_range
-from gameable.dashboard.jobs import Job, Progress, use_job
+from gameable.dashboard.jobs import Progress, use_job
 from gameable.dashboard.limits import checked_number, field, option_at, whole_number
 from gameable.dashboard.scenario import Scenario, what_changed
 from gameable.dashboard.session import SIMULATE, Session
@@ -161,12 +160,9 @@ def _axis(request: Any, steps: int) -> tuple[str, list[float]]:
 
 @solara.component
 def SweepTab(session: Session, scenario: Scenario) -> None:
-    job: Job[SweepGrid] = use_job()
+    job = use_job(Scenario.facts, sweep_grid)
     metric, set_metric = solara.use_state("")
     grid = job.value
-
-    def run(request: Any) -> None:
-        job.start(session.scenario.facts(), partial(sweep_grid, session.scenario, request))
 
     def load(column: Any, row: Any) -> None:
         if grid and not grid.outdated(session.scenario):
@@ -177,9 +173,7 @@ def SweepTab(session: Session, scenario: Scenario) -> None:
         "sweep",
         form=solara.use_memo(lambda: sweep_form(scenario), [scenario.edition]),
         map=solara.use_memo(lambda: grid and heat_map(grid, metric), [grid, metric]),
-        outdated=grid.outdated(scenario) if grid else "",
-        event_run=run,
         event_measure=set_metric,
         event_load=session.handler(load, "column", "row"),
-        **job.props(scenario.facts()),
+        **job.props(session, scenario) | {"outdated": grid.outdated(scenario) if grid else ""},
     )

@@ -18,6 +18,10 @@ from gameable.views.text import listed, metric_title, number, percent
 Rows = list[list[str]]
 
 _COMPARED = ("tp", "fp", "tn", "fn", "accuracy", "institution_utility", "holdout_utility")
+_RESPONSES = (
+    *("improvers", "fakers", "caught", "gamed", "welfare", "social_burden"),
+    *("shut_out", "checks_cost", "recourse_reliability"),
+)
 _RATES = ("acceptance_rate", "tpr", "fpr")
 _ROUNDING = 1e-12  # of a sum of row weights
 
@@ -25,7 +29,9 @@ _ROUNDING = 1e-12  # of a sum of row weights
 def what_happened(model: StrategicModel) -> str:
     metrics = model.history.metrics
     first, last = metrics.iloc[0], metrics.iloc[-1]
-    parts = [_who_moved(model), _decisions(model, first, last), _faking(model, last), _groups(model)]
+    parts = [_who_moved(model), _decisions(model, first, last), _faking(model, last)]
+    if not (groups := model.history.groups).empty:
+        parts += [_acceptance_by_group(model), WITHHELD if groups["tp"].isna().any() else ""]
     if len(metrics) > 1:
         parts.append(model.history.course.sentence)
     if (unknown := model.setup.dataset.unknown_outcomes) is not None:
@@ -84,19 +90,9 @@ def _faking(model: StrategicModel, last: pd.Series) -> str:
         who = _counted(gamed, "accepted person", "accepted people")
         sentences.append(f"{when}{who} would be rejected on their real features.")
     if (model.parameters.enforce or caught) and model.history.metrics["fakers"].any():
-        sentences.append(
-            f"Enforcement caught and rejected {_counted(caught, 'fake')}."
-            if caught
-            else "No fake was caught."
-        )
+        fakes = _counted(caught, "fake")
+        sentences.append(f"Enforcement caught and rejected {fakes}." if caught else "No fake was caught.")
     return " ".join(sentences)
-
-
-def _groups(model: StrategicModel) -> str:
-    if model.history.groups.empty:
-        return ""
-    withheld = WITHHELD if model.history.groups["tp"].isna().any() else ""
-    return f"{_acceptance_by_group(model)} {withheld}".strip()
 
 
 def _acceptance_by_group(model: StrategicModel) -> str:
@@ -106,7 +102,7 @@ def _acceptance_by_group(model: StrategicModel) -> str:
     rates, names = final["acceptance_rate"].to_numpy(), final["group"].tolist()
     low, high = rates.argmin(), rates.argmax()
     if percent(rates[low]) == percent(rates[high]):
-        which = " that is large enough to compare" * (len(final) < len(model.setup.source.groups))
+        which = " that is large enough to compare" if len(final) < len(model.setup.source.groups) else ""
         return f"Every group{which} ends with {percent(rates[low])} accepted."
     return (
         f"Acceptance ends highest in group {label(names[high])} ({percent(rates[high])}) and lowest in group "
@@ -147,11 +143,8 @@ def heading(model: StrategicModel) -> str:
 
 
 def run_tables(model: StrategicModel) -> list[Rows]:
-    return [
-        _before_and_after(model),
-        _responses(model),
-        *([] if model.history.groups.empty else [_groups_table(model)]),
-    ]
+    tables = [_before_and_after(model), _responses(model)]
+    return tables if model.history.groups.empty else [*tables, _groups_table(model)]
 
 
 def _before_and_after(model: StrategicModel) -> Rows:
@@ -162,11 +155,8 @@ def _before_and_after(model: StrategicModel) -> Rows:
     for name in (name for name in _COMPARED if name in metrics):
         before, after = first[f"{name}_before"], last[name]
         if name == "accuracy":
-            cells = [
-                percent(before),
-                percent(after),
-                f"{number(round(100 * (after - before), 1), signed=True)} pts",
-            ]
+            points = number(round(100 * (after - before), 1), signed=True)
+            cells = [percent(before), percent(after), f"{points} pts"]
         else:
             cells = [number(before), number(after), number(after - before, signed=True)]
         rows.append([metric_title(name), *cells])
@@ -174,16 +164,14 @@ def _before_and_after(model: StrategicModel) -> Rows:
 
 
 def _responses(model: StrategicModel) -> Rows:
-    metrics = model.history.metrics
-    names = ["improvers", "fakers", "caught", "gamed", "welfare", "social_burden", "shut_out"]
-    if not (model.parameters.enforce or metrics["caught"].any()):
-        names.remove("caught")
-    if not metrics["shut_out"].any():
-        names.remove("shut_out")
-    p = model.parameters
-    names += ["checks_cost"] * bool(metrics["checks_cost"].any()) + ["recourse_reliability"] * bool(
-        p.capacity or p.lottery
-    )
+    metrics, p = model.history.metrics, model.parameters
+    applies = {
+        "caught": p.enforce or metrics["caught"].any(),
+        "shut_out": metrics["shut_out"].any(),
+        "checks_cost": metrics["checks_cost"].any(),
+        "recourse_reliability": p.capacity or p.lottery,
+    }
+    names = [name for name in _RESPONSES if applies.get(name, True)]
     shown = metrics.iloc[sorted({0, len(metrics) - 1})]
     headings = [f"Round {each}" for each in shown["round"]] if len(shown) > 1 else [""]
     return [["Response", *headings], *([metric_title(name), *map(number, shown[name])] for name in names)]

@@ -6,7 +6,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -77,30 +77,22 @@ def every_script(figure: "Figure") -> Iterator[None]:
     from matplotlib.font_manager import findfont, get_font
     from matplotlib.text import Text
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), ExitStack() as afterwards:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         texts, usual = figure.findobj(Text), get_font(findfont("DejaVu Sans"))
         letters = {each for text in texts for each in text.get_text() if each.isprintable()}
-        families, missing = _fonts_for(
-            frozenset(each for each in letters if not usual.get_char_index(ord(each)))
-        )
+        unusual = frozenset(each for each in letters if not usual.get_char_index(ord(each)))
+        families, missing = _fonts_for(unusual)
         for text in texts if families else ():
             text.set_fontfamily([*text.get_fontfamily(), *families])
-        scripts = sorted({unicodedata.name(each, "unknown").split()[0] for each in missing})
-        words = (
-            f"Boxes stand for {', '.join(scripts[:4])} characters. Install a font that has them, such "
-            "as a Noto Sans."
-        )
-        note = (
-            figure.text(0, 0, words, size=7, color=VERMILION, va="bottom", backgroundcolor="white")
-            if missing
-            else None
-        )
-        try:
-            yield
-        finally:
-            if note:
-                note.remove()
+        scripts = ", ".join(sorted({unicodedata.name(each, "unknown").split()[0] for each in missing})[:4])
+        if missing:
+            words = (
+                f"Boxes stand for {scripts} characters. Install a font that has them, such as a Noto Sans."
+            )
+            note = figure.text(0, 0, words, size=7, color=VERMILION, va="bottom", backgroundcolor="white")
+            afterwards.callback(note.remove)
+        yield
 
 
 @cache
@@ -111,12 +103,8 @@ def _fonts_for(letters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]
     families = []
     for font in sorted(fontManager.ttflist, key=lambda each: ("Sans" not in each.name, each.name)):
         # The last resort has a box for every letter.
-        if (
-            letters
-            and font.style == "normal"
-            and font.weight == 400
-            and not font.name.startswith("Last Resort")
-        ):
+        is_plain = font.style == "normal" and font.weight == 400 and not font.name.startswith("Last Resort")
+        if letters and is_plain:
             face = get_font(font.fname)
             if found := {each for each in letters if face.get_char_index(ord(each))}:
                 families.append(font.name)

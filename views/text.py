@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from html import escape
 from numbers import Real
 
-from gameable.core.errors import counted as counted
 from gameable.core.parameters import ABOUT
 from gameable.views.style import label
 

@@ -336,10 +336,11 @@ def test_the_first_sweep_on_offer_runs_and_shows_a_difference(preset):
 
 
 def test_jobs_beyond_the_servers_limit_are_refused_and_cancelling_stops_the_rest():
-    jobs, go = [Job() for _ in range(limits.JOBS + 1)], threading.Event()
+    jobs, go = [], threading.Event()
     others = set(threading.enumerate())
-    for job in jobs:
-        job.start({}, lambda progress: go.wait() and progress(1, 2))
+    for _ in range(limits.JOBS + 1):
+        jobs.append(job := Job(lambda _: {}, lambda _, __, progress: go.wait() and progress(1, 2)))
+        job.start(None)
         job.cancel()
     workers = set(threading.enumerate()) - others
     go.set()

@@ -19,12 +19,12 @@ import gameable
 from gameable.batch.calibration.draws import Draws
 from gameable.core.errors import InputError
 from gameable.dashboard import exposure_tab, limits, monitor_tab
-from gameable.dashboard.audit_tab import Subject
+from gameable.dashboard.audit_tab import audit_facts, behaviour
 from gameable.dashboard.cards import cards
 from gameable.dashboard.data_tab import choose, take_model, take_table
 from gameable.dashboard.download_tab import scenario_file
 from gameable.dashboard.files import uploaded_model
-from gameable.dashboard.jobs import Result
+from gameable.dashboard.jobs import Job, Result
 from gameable.dashboard.scenario import opening_scenario, what_changed
 from gameable.dashboard.session import Session
 from gameable.dashboard.wording import explained
@@ -275,7 +275,7 @@ def test_unknown_outcomes_row_weights_and_knockouts_reach_the_run():
 def test_a_table_without_outcomes_has_an_exposure_under_a_points_table():
     table = loans()[["income", "account"]]
     analyst = Analyst(table).pick(label="None: no outcomes are known").model(POINTS, "points.csv")
-    found = exposure_tab.searched(analyst.type(threshold="30").scenario, lambda *_: None).shown
+    found = exposure_tab.searched(analyst.type(threshold="30").scenario, None, lambda *_: None).shown
     point = next(each for each in json.loads(found["curve_json"]) if each["size"] == 0.1)
     base = np.maximum(table["income"], table["income"].quantile(0.25))
     assert point["admitted"] == ((table["income"] < 50) & (table["income"] + 0.1 * base >= 50)).sum()
@@ -474,13 +474,17 @@ def test_a_calibration_outlasts_the_money_and_the_shift_but_not_its_own_form():
     assert monitor_tab.options(scenario, "id") == ["repaid", "id"]
     scenario = monitor_tab.with_column(scenario, "id", 1)
     draws = Draws.read(pd.DataFrame({"responsive_share": [0.0]}))
-    calibration = Result(monitor_tab.Calibrated({}, draws), monitor_tab.calibration_facts(scenario))
-    changed = scenario.changed({"currency": "EUR", "fp_loss": 3, "threshold_shift": 0.1})
-    assert Subject(changed, calibration).draws is draws
-    unpaired = Subject(monitor_tab.with_column(scenario, "id", None), calibration)
-    assert unpaired.draws is None
-    assert "you have changed the later table's columns" in unpaired.behaviour
-    assert Subject(monitor_tab.with_column(unpaired.scenario, "id", 1), calibration).draws is draws
+    job = Job(monitor_tab.calibration_facts, None)
+    job.result.set(Result(monitor_tab.Calibrated({}, draws), job.facts(scenario)))
+
+    def used(scenario):
+        return audit_facts(job, scenario)["the calibration"].value
+
+    assert used(scenario.changed({"currency": "EUR", "fp_loss": 3, "threshold_shift": 0.1})) is draws
+    unpaired = monitor_tab.with_column(scenario, "id", None)
+    assert used(unpaired) is None
+    assert "you have changed the later table's columns" in behaviour(job, unpaired)
+    assert used(monitor_tab.with_column(unpaired, "id", 1)) is draws
 
 
 @pytest.mark.parametrize(

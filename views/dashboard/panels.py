@@ -168,6 +168,7 @@ def pin_caption(run: Snapshot, pin: Snapshot, parameters: Sequence[str]) -> str:
     settings = [
         (ABOUT[name].title, *(value_title(getattr(each.setup.parameters, name)) for each in (pin, run)))
         for name in parameters
+        if name != "rounds"
     ]
     changes = [
         f"{name} {was} → {now}" for name, was, now in (*settings, ("Seed", pin.seed, run.seed)) if was != now

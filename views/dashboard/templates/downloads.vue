@@ -1,6 +1,6 @@
 <template>
   <div class="downloads">
-    <div class="watch"><b>This run</b><p>{{ run }}</p></div>
+    <div class="watch"><b>This run</b><p>{{ about }}</p></div>
     <div class="offers">
       <div v-for="offer in offers" :key="offer.kind" class="card">
         <h2>{{ offer.title }}</h2>
@@ -8,7 +8,7 @@
         <p v-if="offer.kind === 'report' && behaviour" class="behaviour">{{ behaviour }}</p>
         <code v-if="offer.command">{{ offer.command }}</code>
         <div class="together job">
-          <button class="button primary-action" :disabled="running" @click="$event.detail < 2 && make((kind = offer.kind))">
+          <button class="button primary-action" :disabled="running" @click="$event.detail < 2 && run((kind = offer.kind))">
             Download the {{ offer.kind }}
           </button>
           <template v-if="running && kind === offer.kind">

@@ -1,7 +1,7 @@
 <template>
   <div class="upload exposure" :aria-busy="String(busy)">
     <div v-if="obstacle || status.problem" class="card">
-      <h2>No exposure yet <button v-if="!obstacle" class="link" @click="retry()">Try again</button></h2>
+      <h2>No exposure yet <button v-if="!obstacle" class="link" @click="run()">Try again</button></h2>
       <p role="alert">{{ obstacle ? `${obstacle} See Your data.` : status.problem }}</p>
     </div>
     <div v-else-if="!found" class="card empty">

@@ -34,7 +34,7 @@ def validated(settings: Mapping[str, Any]) -> Parameters:
     _check_objects(parameters)
     _check_scorecard(parameters)
     if parameters.group_thresholds != "same" and parameters.capacity is not None:
-        raise InputError("group_thresholds and capacity both settle the threshold. Keep one of them.")
+        raise InputError("`group_thresholds` and `capacity` both settle the threshold. Keep one of them.")
     return parameters
 
 

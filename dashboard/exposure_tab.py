@@ -28,10 +28,8 @@ class Searched(NamedTuple):
 
 
 def facts(scenario: Scenario) -> Facts:
-    return {
-        **scenario.facts(but=(*scenario.beside_the_rule, "liar_share")),
-        "what is verified": verified(scenario),
-    }
+    idle = (*scenario.beside_the_rule, "liar_share")
+    return {**scenario.facts(but=idle), "what is verified": verified(scenario)}
 
 
 def fakeable(scenario: Scenario) -> list[Any]:
@@ -51,24 +49,16 @@ def with_verified(scenario: Scenario, place: Any, on: Any) -> Scenario:
 def searched(scenario: Scenario, _: Any, progress: Progress) -> Searched:
     setup = scenario.to_run(1)
     found, p = find_exposure(setup, scenario.seed, list(verified(scenario)), progress), setup.parameters
-    curve = []
+    curve, can_lie = [], found.by_field and len(found.declined)
     for size in sorted({*_SIZES, p.lie_size}):
         row = found.at(size)
         loss = None if np.isnan(row["loss"]) else row["loss"]
-        headline = (
-            words.headline(found, size)
-            if found.by_field and len(found.declined)
-            else words.findings(found)[0]
-        )
+        headline = words.headline(found, size) if can_lie else words.findings(found)[0]
         curve.append({"size": size, "admitted": row["admitted"], "loss": loss, "headline": headline})
     anyone = bool(found.by_field) and found.admitted().any()
     of_this_size = [*words.why_a_gain(found), *words.advice(found)] if anyone else []
     said = {*(each.sentence for each in setup.leaks), *setup.idle.values()}
-    notes = [
-        *drawn_outcomes(setup),
-        *(each for each in found.notes if each not in said),
-        *words.assumptions(found),
-    ]
+    notes = [*drawn_outcomes(setup), *(each for each in found.notes if each not in said)]
     sample = ""
     if setup.source.table is not None and p.n_people != setup.source.size:
         sample = f"In a sample of {p.n_people:,} of the table's {setup.source.size:,} rows."
@@ -78,16 +68,14 @@ def searched(scenario: Scenario, _: Any, progress: Progress) -> Searched:
         "declined": found.declined.count(),
         "size": p.lie_size,
         "currency": p.currency or "",
-        "fields": {
-            label(row["feature"]): _field_cells(row, priced) for row in found.fields.to_dict("records")
-        },
+        "fields": dict(_field(row, priced) for row in found.fields.to_dict("records")),
         "sample": sample,
         "provisional": bool(setup.guesses),
         "priced": priced,
         "doors": list(map(worded, words.doors(found))),
         "advice": list(map(worded, of_this_size)),
         "leaks": open_leaks(setup),
-        "notes": list(map(worded, dict.fromkeys(notes))),
+        "notes": list(map(worded, dict.fromkeys([*notes, *words.assumptions(found)]))),
     }
     return Searched(found, shown)
 
@@ -105,11 +93,11 @@ def applicant(found: Exposure, wanted: int | None) -> dict[str, Any] | None:
     return {"person": person, "lie": lie, "next": int(ranked[(place + 1) % len(ranked)])}
 
 
-def _field_cells(row: dict[Any, Any], priced: bool) -> list[str]:
+def _field(row: dict[Any, Any], priced: bool) -> tuple[str, list[str]]:
     share, at_least = row["break_even_share"], "" if row["proved"] else "≥ "
     pays = "never" if share > 1 else "no price given" if share == 0 else percent(share)
     counts = [at_least + number(row[name]) for name in ("alone", "if_verified")]
-    return [*counts, pays] if priced else counts
+    return label(row["feature"]), [*counts, pays] if priced else counts
 
 
 @solara.component

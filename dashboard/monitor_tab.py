@@ -38,6 +38,7 @@ _NEEDS = (
 )
 _SPARE = 0.75  # of the time limit, as the pace varies
 _OF_THE_FIRST_ROUND = ("rounds", "guessed", "exclude", "currency", *OF_EXPOSURE)
+_OF_BEHAVIOUR = ("feedback_noise", *(name for name, about in ABOUT.items() if about.kind == "behaviour"))
 # A calibration is of people, so it outlasts a change of the money or of where the line is drawn.
 _OF_THE_LENDER = ("amount", "tp_gain", "fp_loss", "threshold", "cutoff", "threshold_shift")
 
@@ -91,8 +92,7 @@ def calibration_facts(scenario: Scenario) -> Facts:
 
 def held(scenario: Scenario) -> dict[str, Any]:
     """As with --set, behaviour that the visitor has set is not estimated."""
-    behaviour = [name for name, about in ABOUT.items() if about.kind == "behaviour"]
-    return {name: value for name, value in scenario.changes.items() if name in (*behaviour, "feedback_noise")}
+    return {name: value for name, value in scenario.changes.items() if name in _OF_BEHAVIOUR}
 
 
 def monitored(scenario: Scenario, _: Any, progress: Progress) -> dict[str, Any]:
@@ -126,15 +126,9 @@ def calibrated(scenario: Scenario, simulations: Any, progress: Progress) -> Cali
     count = whole_number(simulations, "Simulations", FEWEST_SIMULATIONS, MAX_SIMULATIONS)
     _check_work(setup, later, count)
     progress(0, 0)
-    given = _arguments(scenario) | held(scenario)
+    given, timed = _arguments(scenario) | held(scenario), _timed(progress, count)
     fitted = calibrate(
-        setup,
-        later,
-        **given,
-        simulations=count,
-        seed=scenario.seed,
-        workers=1,
-        progress=_timed(progress, count),
+        setup, later, **given, simulations=count, seed=scenario.seed, workers=1, progress=timed
     )
     estimates = []
     for name, row in fitted.estimates.iterrows():

@@ -89,10 +89,8 @@ class Scenario:
             of_table["vouched"] = frozenset(setup.source.schema.features).difference(setup.guesses, leaks)
             spelt = {name: getattr(p, name) for name in _AS_IN_THE_TABLE}
             if p.label in candidates.undecided and p.unfavorable is None:  # all that is not good is bad
-                good = set(map(value_key, several(p.favorable)))
-                spelt["unfavorable"] = [
-                    each for each in candidates.outcomes[p.label] if value_key(each) not in good
-                ]
+                good, outcomes = set(map(value_key, several(p.favorable))), candidates.outcomes[p.label]
+                spelt["unfavorable"] = [each for each in outcomes if value_key(each) not in good]
             settings = {name: value for name, value in settings.items() if name not in spelt}
             settings |= {"data": table} | {name: value for name, value in spelt.items() if value is not None}
         return cls(key, title, settings, settings, p, seed, p.rounds, earlier=setup, **of_table)
@@ -160,11 +158,9 @@ class Scenario:
     @cached_property
     def changes(self) -> dict[str, Any]:
         """The sidebar's settings that are not as they were when it was opened."""
-        stated = {
-            name: self.settings[name] for name in CONTROLS if name in self.settings and name != "rounds"
-        }
-        opened = dict(self.opened) | dict(self.start)
-        return {name: value for name, value in stated.items() if _fact(value) != _fact(opened[name])}
+        opened, now = dict(self.opened) | dict(self.start), self.settings
+        stated = (name for name in CONTROLS if name in now and name != "rounds")
+        return {name: now[name] for name in stated if _fact(now[name]) != _fact(opened[name])}
 
     @property
     def has_outcome(self) -> bool:
@@ -235,10 +231,9 @@ class Scenario:
 
     @cached_property
     def _facts(self) -> Facts:
-        """A value that only follows from another stays as it was opened, so that it counts as no change."""
-        stated = {
-            name: value for name, value in self.parameters if name in self.start
-        }  # perhaps cleared since
+        # A value that only follows from another stays as it was opened, so that it counts as no change.
+        # One that was stated at the start may have been cleared since.
+        stated = {name: value for name, value in self.parameters if name in self.start}
         values = {**dict(self.opened), **stated, **self._in_force, "seed": self.seed}
         if self.table is not None:
             values |= {"features": self.parameters.features, "guessed": self.parameters.guessed}
@@ -250,9 +245,8 @@ class Scenario:
         """The table as the command line would take it, with no column corrected."""
         if not self.has_outcome:
             raise InputError("Choose the outcome column and its good value first.")
-        given = {
-            name: each for name, each in self._in_force.items() if name.partition(".")[0] in _OF_INFERENCE
-        }
+        settings = self._in_force
+        given = {name: settings[name] for name in settings if name.partition(".")[0] in _OF_INFERENCE}
         # A points table needs a cutoff, which has no bearing on the columns.
         return self._assembled({"threshold": 0} | given if self.learner.needs_threshold else given)
 

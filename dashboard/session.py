@@ -11,7 +11,6 @@ import solara
 
 from gameable.core.cache import Cache
 from gameable.core.errors import InputError
-from gameable.core.streams import checked_seed
 from gameable.dashboard import limits
 from gameable.dashboard.controls import own_changes, restored, with_setting
 from gameable.dashboard.limits import field, whole_number
@@ -176,7 +175,7 @@ class Session:
         if name == "rounds":
             self.edit(scenario.at_round(whole_number(value, "Rounds", 1, scenario.last_round)))
         elif name == "seed":
-            self.edit(scenario.replaced(seed=checked_seed(whole_number(value, "The seed", 0, 2**53))))
+            self.edit(scenario.replaced(seed=whole_number(value, "The seed", 0, 2**53)))
         elif name == "learner" and scenario.table and scenario.model is not None:
             self.edit(with_setting(with_model(scenario, None), name, value), "Your model is removed.")
         else:

@@ -30,8 +30,8 @@ _GRID = 90
 _DASHES = ("-", "--", ":", "-.")  # for the first groups' own boundaries
 
 _MOVERS_DRAWN, _STAYERS_DRAWN = 150, 800
-_IN_DATA_UNITS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
-_ARROWS = _IN_DATA_UNITS | {"width": 0.002, "headwidth": 5, "headlength": 6, "alpha": 0.55, "zorder": 3}
+_IN_DATA_UNITS = {"angles": "xy", "scale_units": "xy", "scale": 1}
+_ARROWS: dict[str, Any] = {**_IN_DATA_UNITS, "width": 0.002, "headwidth": 5, "headlength": 6, "alpha": 0.55}
 
 _PANELS = {
     "Decisions": {"tp": GREEN, "fp": VERMILION, "fn": PURPLE},
@@ -137,7 +137,7 @@ def _draw_moves(
         axes.scatter(end[own, 0], end[own, 1], s=size, color=colour, alpha=alpha, lw=0, zorder=layer)
         travelled = own & (np.abs(end - start) / np.ptp(limits, axis=1) > 0.004).any(axis=1)
         if travelled.any():
-            axes.quiver(*start[travelled].T, *(end - start)[travelled].T, color=colour, **_ARROWS)
+            axes.quiver(*start[travelled].T, *(end - start)[travelled].T, color=colour, zorder=3, **_ARROWS)
     return np.logical_not(((end >= limits[:, 0]) & (end <= limits[:, 1])).all(axis=1))
 
 

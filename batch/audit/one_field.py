@@ -1,6 +1,5 @@
 """What one changed field can admit. It asks only the rule, and assumes nothing about costs or behaviour."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +12,13 @@ from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.people.frames import Cases
 from gameable.core.privacy import withheld
 from gameable.core.rounds.decisions import Decision
-from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.data.tables.inference import one_hot_sets
 
 RARE = 0.01  # of a column at either end, or of a category
 MOST_VALUES = 25  # of a number, where the rule is not linear in it
 MOST_REJECTED = 20_000  # of more, a sample is scaled
+_BATCH = 50_000  # reports that a model is asked about at once, as each call has a price of its own
 
 
 def one_field_table(first: Decision) -> pd.DataFrame:
@@ -69,45 +68,35 @@ def _admitted(
     cases: Cases, weight: Column, name: Any, members: list[Any], everyone: Cases, rule: Rule
 ) -> tuple[Column, Any]:
     """Whom some usual value of one input admits, and the value that admits the most."""
-    schema, admitted, most, best = cases.source.schema, np.zeros(len(cases), dtype=bool), 0.0, None
-    hopeful, feature = np.arange(len(cases)), schema.features[name]
-    searchable = name in schema.names and not feature.formula and len(cases) > 0
-    # Trees are much quicker to search than to ask about every value, so the hopeless are ruled out first.
-    if (
-        searchable
-        and rule.flexible
-        and len(members) == 1
-        and (lies := _searched(cases, name, everyone, rule, 0))
-    ):
-        hopeful = hopeful[np.isfinite(lies.at_least)]
-    if not hopeful.size:
-        return admitted, best
-    for value, changed in _with_usual_values(cases.take(hopeful), name, members, everyone, rule):
-        accepted = hopeful[rule.approves(changed)]
-        admitted[accepted] = True
-        if (admits := weight[accepted].sum()) > most:
-            most, best = admits, value
-    # Trees can accept in a window that lies between the values that were tried.
-    missed = hopeful[~admitted[hopeful]]
-    if not (searchable and missed.size and len(_usual_numbers(everyone, name)) > MOST_VALUES):
-        return admitted, best
-    if lies := _searched(cases.take(missed), name, everyone, rule, feature.whole_step):
-        admitted[missed] = found = np.isfinite(lies.size)
-        by_value = (
-            pd.Series(weight[missed][found]).groupby(lies.values[found, schema.names.index(name)]).sum()
-        )
-        best = float(by_value.idxmax()) if by_value.max() > most else best
-    return admitted, best
+    schema, usual, lies = cases.source.schema, _usual_numbers(everyone, name), None
+    if len(cases) and usual.size and len(members) == 1 and not schema.features[name].formula:
+        lies = _searched(cases, name, usual, rule)
+    if name not in schema.names:
+        tried = _usual_categories(everyone, name)
+    elif lies and rule.linear and not (schema.space.formulas or schema.space.knockouts):
+        tried = pd.Series(usual[[0, -1]])  # the best value is at one end
+    else:
+        tried = pd.Series(_spaced(usual, name, members, everyone, rule))
+    accepted = np.zeros((len(tried), len(cases)), dtype=bool)
+    hopeful = np.arange(len(cases)) if lies is None else np.flatnonzero(np.isfinite(lies.at_least))
+    pairs = np.array(np.meshgrid(np.arange(len(tried)), hopeful)).reshape(2, -1)
+    for start in range(0, pairs.shape[1], _BATCH):
+        value, case = pairs[:, start : start + _BATCH]
+        accepted[value, case] = rule.approves(_with_input(cases.take(case), name, members, tried.iloc[value]))
+    admitted, admits = accepted.any(axis=0), pd.Series(accepted @ weight, tried.tolist())
+    if lies and len(usual) > MOST_VALUES:  # trees can accept in a window between the values that were tried
+        missed = np.isfinite(lies.size) & ~admitted
+        between = pd.Series(weight[missed]).groupby(lies.values[missed, schema.names.index(name)]).sum()
+        admitted, admits = admitted | missed, pd.concat([admits, between])
+    return admitted, admits.idxmax() if admits.any() else None
 
 
-def _searched(cases: Cases, name: Any, everyone: Cases, rule: Rule, step: float) -> Lies | None:
+def _searched(cases: Cases, name: Any, usual: Column, rule: Rule) -> Lies | None:
     """An exact search of one number's usual range, for any value that admits. None if the rule has none."""
-    usual, this = (
-        _usual_numbers(everyone, name),
-        np.array([each == name for each in cases.source.schema.names]),
-    )
-    if not usual.size:
-        return None
+    schema = cases.source.schema
+    this, step = np.array([each == name for each in schema.names]), schema.features[name].whole_step
+    if step and (np.diff(usual) % step).any():  # whole steps would pass over values that occur
+        step = 0
     start = cases.changed(np.where(this, usual[0], cases.values))
     base = np.broadcast_to(np.where(this, np.inf, 1.0), start.values.shape)
     high = np.where(this, usual[-1], start.values)
@@ -121,38 +110,38 @@ def _blank(cases: Cases, name: Any) -> Column:
     return table[name].isna().to_numpy()[cases.rows]
 
 
-def _with_usual_values(
-    cases: Cases, name: Any, members: list[Any], everyone: Cases, rule: Rule
-) -> Iterator[tuple[Any, Cases]]:
-    """Some usual values of one input, and the `cases` with each. `members` are its one-hot set, if any."""
-    schema, space, table = cases.source.schema, cases.source.schema.space, cases.source.table
+def _with_input(cases: Cases, name: Any, members: list[Any], given: pd.Series) -> Cases:
+    """Each case with its `given` value. To tick one of the `members` of a one-hot set clears the rest."""
+    schema, values = cases.source.schema, cases.values.copy()
     if name not in schema.names:
-        assert table is not None  # only a table has categories
-        codes, levels = pd.factorize(table[name])
-        for code in np.flatnonzero(np.bincount(codes[codes >= 0]) >= RARE * len(codes)):
-            rows = np.full(len(cases), (codes == code).argmax())
-            yield levels[code], replace(cases, category_rows={name: rows})
-        return
-    place, places = schema.names.index(name), [schema.names.index(each) for each in members]
-    usual = _usual_numbers(everyone, name)
-    if len(usual) > MOST_VALUES:
-        column, notable = everyone.values[:, place], rule.notable_values(name)
-        spaced = np.nanquantile(column, np.linspace(RARE, 1 - RARE, MOST_VALUES), method="nearest")
-        usual = np.union1d(spaced, notable[(notable >= usual[0]) & (notable <= usual[-1])])
-    if len(members) > 1 and (everyone.values[:, places] == 0).all(axis=1).mean() < RARE:
-        usual = usual[usual > 0]  # one of the set must be ticked
-    straight = isinstance(rule, LinearRule) or (rule.linear is not None and space.movable[place])
-    if straight and len(usual) > 2 and not (space.formulas or space.knockouts):
-        usual = usual[[0, -1]]
-    for value in usual.tolist():
-        values = cases.values.copy()
-        if value:
-            values[:, places] = 0
-        values[:, place] = value
-        yield value, cases.with_values(values) if schema.features[name].formula else cases.changed(values)
+        return replace(cases, category_rows={name: given.index.to_numpy()})
+    values[np.ix_(given != 0, list(map(schema.names.index, members)))] = 0
+    values[:, schema.names.index(name)] = given
+    return cases.with_values(values) if schema.features[name].formula else cases.changed(values)
+
+
+def _usual_categories(everyone: Cases, name: Any) -> pd.Series:
+    """Those that are not rare, each by the first row of the table that has it."""
+    assert everyone.source.table is not None  # only a table has categories
+    column = everyone.source.table[name].reset_index(drop=True)
+    counts = column.value_counts()
+    return column[column.isin(counts.index[counts >= RARE * len(column)])].drop_duplicates()
 
 
 def _usual_numbers(everyone: Cases, name: Any) -> Column:
-    """The distinct values that occur from the 1st percentile to the 99th."""
-    seen = pd.Series(everyone.values[:, everyone.source.schema.names.index(name)])
+    """The distinct values that occur from the 1st percentile to the 99th; none for a category."""
+    names = everyone.source.schema.names
+    seen = pd.Series(everyone.values[:, names.index(name)] if name in names else [], dtype=float)
     return np.unique(seen[seen.between(*seen.quantile([RARE, 1 - RARE], "nearest"))])
+
+
+def _spaced(usual: Column, name: Any, members: list[Any], everyone: Cases, rule: Rule) -> Column:
+    """The usual values to try: of many, evenly spaced quantiles and any at which the rule steps."""
+    columns = everyone.values[:, list(map(everyone.source.schema.names.index, members))]
+    if len(members) > 1:  # one of the set must be ticked, unless it is common to tick none
+        return usual[usual > 0] if (columns == 0).all(axis=1).mean() < RARE else usual
+    if len(usual) <= MOST_VALUES:
+        return usual
+    spaced = np.nanquantile(columns, np.linspace(RARE, 1 - RARE, MOST_VALUES), method="nearest")
+    notable = rule.notable_values(name)
+    return np.union1d(spaced, notable[(notable >= usual[0]) & (notable <= usual[-1])])

@@ -124,6 +124,9 @@ def test_checks_are_not_recommended_for_deterrence_alone():
     only = replace(report.evidence, options=[spot])
     assert 0 < spot.checks.gain < spot.stressed.low
     assert only.recommended is spot
+    nudged = replace(spot, today=spot.today._replace(approval=spot.today.approval + 1e-6))
+    for option, effect in ((spot, "changes no decision"), (nudged, "changes very few decisions")):
+        assert effect in said(replace(report, evidence=replace(only, options=[option])))
     deterring = replace(spot, checks=spot.checks._replace(gain=-1, break_even_share=np.inf))
     unsure = replace(spot, gain=spot.gain._replace(low=spot.gain.value / 10))
     for option, why in ((deterring, "needs the checks to deter"), (unsure, "99% interval must be above")):

@@ -135,7 +135,7 @@ def _verify(audit: Evidence) -> Words:
     saved = liars * feature.catch_rate * (whole["loss"] - first.loss_if_verified)
     price = saved / (found.declined.accepted + liars * whole["admitted"] or np.nan)
     return headline, (
-        f"No `check_cost` is stated. If {share(liars)} of the declined would lie, verifying every "
+        f"It has no `check_cost`. If {share(liars)} of the declined would lie, verifying every "
         f"approval pays at up to {money(audit).price(price)} a file."
     )
 

@@ -83,7 +83,7 @@ def _admitted(
     for start in range(0, pairs.shape[1], _BATCH):
         value, case = pairs[:, start : start + _BATCH]
         accepted[value, case] = rule.approves(_with_input(cases.take(case), name, members, tried.iloc[value]))
-    admitted, admits = accepted.any(axis=0), pd.Series(accepted @ weight, tried.tolist())
+    admitted, admits = np.logical_or.reduce(accepted), pd.Series(accepted @ weight, tried.tolist())
     if lies and len(usual) > MOST_VALUES:  # trees can accept in a window between the values that were tried
         missed = np.isfinite(lies.size) & ~admitted
         between = pd.Series(weight[missed]).groupby(lies.values[missed, schema.names.index(name)]).sum()

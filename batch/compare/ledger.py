@@ -63,7 +63,7 @@ class Ledger:
     def too_few(self, who: str | Matrix) -> bool:
         """Whether a figure of these people could show what became of one of them."""
         among = self[who] if isinstance(who, str) else np.atleast_2d(who)
-        return self.private and 0 < np.count_nonzero(among.any(axis=0)) < FEWEST_SHOWN
+        return self.private and 0 < int(among.any(axis=0).sum()) < FEWEST_SHOWN
 
     def over(self, *who: str) -> Self:
         """The ledger for figures of these people alone: without outcomes, if any of them are `too_few`."""

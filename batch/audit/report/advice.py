@@ -69,6 +69,8 @@ def break_even(option: Option) -> str:
 def catching_pays(audit: Evidence, option: Option) -> str:
     """At what share of responders, or where no price is stated at what price."""
     assert option.checks is not None
+    if option.checks.too_few:
+        return "too few caught to show"
     if option.checks.gain <= 0:
         return "never"
     if rate := option.checks.unpriced_rate:

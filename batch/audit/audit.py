@@ -150,8 +150,6 @@ def audit(
 
 def check_audit_folder(out: str | Path | None, setup: Setup, request: AuditRequest) -> None:
     """Refuse, before the work, a folder that `Audit.save` could not write to."""
-    tables, draws = (
-        (f"audit_{name}.csv" for name in TABLES),
-        [DRAWS_FILE, VERDICT_FILE] if request.draws else [],
-    )
+    tables = (f"audit_{name}.csv" for name in TABLES)
+    draws = [DRAWS_FILE, VERDICT_FILE] if request.draws else []
     check_result_folder(out, [REPORT_FILE, BEST_FILE, *tables, *draws, *run_files(setup)])

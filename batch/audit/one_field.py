@@ -28,12 +28,8 @@ def one_field_table(first: Decision) -> pd.DataFrame:
     had a bad outcome, and `blank` had left it empty. `value` admits the most. A figure with a formula follows
     its parents; its own row is `derived`, and shows a report that could not be made.
     """
-    people, rule, schema, table = (
-        first.people,
-        first.rule,
-        first.people.source.schema,
-        first.people.source.table,
-    )
+    people, rule = first.people, first.rule
+    schema, table = people.source.schema, people.source.table
     asked = np.random.default_rng(0).permutation(np.flatnonzero(~first.accepted[0]))[:MOST_REJECTED]
     rejected = counting.total(~first.accepted, people.weight).item()
     weight = np.ones(len(asked)) if people.weight is None else people.weight[0, asked]
@@ -42,7 +38,8 @@ def one_field_table(first: Decision) -> pd.DataFrame:
     # Whom a lottery or a tie turned away needs no other value.
     short = ~rule.approves(cases) if len(asked) else np.zeros(0, dtype=bool)
     cases, weight, bad = cases.take(short), weight[short], ~people.qualified[0, asked[short]]
-    sets, rows, sizes = [] if table is None else one_hot_sets(table, schema.features), [], []
+    sets = [] if table is None else one_hot_sets(table, schema.features)
+    rows, sizes = [], []
     for name, feature in schema.inputs.items():
         members = next((list(each) for each in sets if name in each), [name])
         admitted, best = _admitted(cases, weight, name, members, everyone, rule)
@@ -78,6 +75,7 @@ def _admitted(
     else:
         tried = pd.Series(_spaced(usual, name, members, everyone, rule))
     accepted = np.zeros((len(tried), len(cases)), dtype=bool)
+    # Those for whom the search has proved that no value works are not asked about.
     hopeful = np.arange(len(cases)) if lies is None else np.flatnonzero(np.isfinite(lies.at_least))
     pairs = np.array(np.meshgrid(np.arange(len(tried)), hopeful)).reshape(2, -1)
     for start in range(0, pairs.shape[1], _BATCH):

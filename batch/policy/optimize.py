@@ -129,10 +129,8 @@ def optimize(
     if calibration is not None:
         setup, draws = Draws.read(calibration).beside(setup, given=parameters)
         draws = None if draws.is_empty else draws
-    goal, requirements = (
-        chosen_goal(maximize, minimize, setup),
-        requirements_of(options.get("require"), setup),
-    )
+    goal = chosen_goal(maximize, minimize, setup)
+    requirements = requirements_of(options.get("require"), setup)
     seed, merit = setup.chosen_seed(seed), partial(merit_of, goal, requirements)
     check_result_folder(out, policy_files(setup))
 

@@ -42,13 +42,8 @@ class Runner:
         progress: Progress | None,
         **backend: Any,
     ) -> None:
-        self._setup, self._seed, self._draws, self._progress, self._backend = (
-            setup,
-            seed,
-            draws,
-            progress,
-            backend,
-        )
+        self._setup, self._seed, self._draws = setup, seed, draws
+        self._progress, self._backend = progress, backend
         self._searched: list[Changes] = draws.first(_SEARCHED_DRAWS) if draws else [{}]
         self._confirming: list[Changes] = draws.last(_CONFIRMING_DRAWS) if draws else [{}]
         # More than the search has, since only two policies are run.

@@ -10,7 +10,7 @@ from gameable.model.sources import load_table
 
 
 def as_in_format_1(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings' files are loaded."""
+    """The settings, whose files are loaded, changed so that they give the results that they gave then."""
     migrated = dict(settings)
     # There, a points table ran even if it looked wrong beside the table.
     if isinstance(card := settings.get("learner"), Scorecard):

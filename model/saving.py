@@ -141,20 +141,15 @@ def _settings_lines(settings: Mapping[str, Any]) -> list[str]:
 
 def tables_lines(settings: Mapping[str, Any], setup: Setup, warned: Collection[Concern] = ()) -> list[str]:
     """The weights, groups and features, with what was inferred about each column as comments."""
-    inference = setup.dataset.inference
-    lines = (
-        table_lines(("weights",), weights) if isinstance(weights := settings.get("weights"), Mapping) else []
-    )
+    inference, weights = setup.dataset.inference, settings.get("weights")
+    lines = table_lines(("weights",), weights) if isinstance(weights, Mapping) else []
     for group, overrides in (settings.get("groups") or {}).items():
         name = {} if isinstance(group, str) or setup.dataset.table else {"name": tagged(group)}
-        lines += [
-            *table_lines(("groups", group), {}),
-            *(assignment(*pair) for pair in (name | overrides).items()),
-        ]
+        lines += table_lines(("groups", group), name | overrides)
     for column, entry in (settings.get("features") or {}).items():
         reason = ("Doubtful. " if column in inference.doubtful else "") + inference.reasons.get(column, "")
-        warnings_of_it = (each.sentence for each in warned if each.columns[0] == column)
-        lines += table_lines(("features", column), entry, [reason, *warnings_of_it])
+        leaks = (each.sentence for each in warned if each.columns[0] == column)
+        lines += table_lines(("features", column), entry, [reason, *leaks])
     if settings.get("features") and inference.left_out:
         reasons = (f"- {column!r}: {why}" for column, why in inference.left_out.items())
         lines += ["", *comment("Columns that are not inputs", *reasons)]

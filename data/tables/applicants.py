@@ -20,7 +20,7 @@ from gameable.core.people.schema import Schema
 from gameable.core.rules.training import Training
 from gameable.core.streams import generator
 from gameable.data.tables.chances import OutcomeModel, UnknownOutcomes
-from gameable.data.tables.groups import NO_GROUP, coded_groups, group_column  # noqa: F401
+from gameable.data.tables.groups import coded_groups, group_column
 from gameable.data.tables.inference import one_hot_sets
 from gameable.data.tables.inputs import model_is_fitted
 from gameable.data.tables.labels import Labels

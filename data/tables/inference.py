@@ -60,7 +60,7 @@ class Inference:
     def add(self, name: Any, feature: Feature, reason: str, doubtful: bool = False) -> None:
         """Make a guess, in place of any earlier one."""
         self.features[name], self.reasons[name] = feature, reason
-        (self.doubtful.add if doubtful else self.doubtful.discard)(name)
+        self.doubtful = self.doubtful | {name} if doubtful else self.doubtful - {name}
 
     def confirm(self, names: set[Any]) -> None:
         self.reasons = {name: why for name, why in self.reasons.items() if name not in names}

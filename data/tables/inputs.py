@@ -64,14 +64,11 @@ def settled_inputs(table: Table, parts: Parts, parameters: Parameters, amendment
     inputs.left_out |= {column: f"It is named in `{name}`." for column, name in parts.no_inputs.items()}
     # A hidden column is a feature, though the user's rule does not read it.
     for name in (name for name in hidden if name not in inputs.features):
-        found = guess(frame[name])
-        inputs.features[name] = fitted_to_column(
-            Feature() if isinstance(found, str) else found.feature, frame[name]
-        )
+        feature = Feature() if isinstance(found := guess(frame[name]), str) else found.feature
+        inputs.features[name] = fitted_to_column(feature, frame[name])
     # Numbers with a few words among them look like free text, and must not be dropped as such.
-    table.require(
-        [*inputs.features, *(name for name, why in inputs.left_out.items() if why.startswith(FREE_TEXT))]
-    )
+    free_text = (name for name, why in inputs.left_out.items() if why.startswith(FREE_TEXT))
+    table.require([*inputs.features, *free_text])
 
     changed, stated = _amend(frame, inputs, amendments)
     one_hot = _fix_one_hot_sets(frame, inputs.features) if listed or changed else []

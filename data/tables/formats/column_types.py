@@ -61,22 +61,22 @@ class _ColumnError(Exception):
 
 
 class _ColumnReader:
+    """Types one column, and keeps a sentence on each of the `decisions` that this takes."""
+
     def __init__(self, grid: Grid, position: int, missing_words: Collection[str]) -> None:
         self.grid, self.name = grid, grid.names[position]
         self.written, self.cells = grid.columns[position], grid.trimmed[position]
         distinct = self.cells.unique().to_pylist() if missing_words else []
-        self.present = nulled(self.cells, [cell for cell in distinct if folded(cell) in missing_words])
-        self.numbers = WrittenNumbers.in_column(self.present)
+        self.without_words = nulled(self.cells, [cell for cell in distinct if folded(cell) in missing_words])
+        self.numbers = WrittenNumbers.in_column(self.without_words)
         self.decisions: list[str] = []
 
     @property
     def decimal_mark(self) -> str | None:
-        """A workbook's own numbers say nothing about how its author writes numbers as text."""
-        numbers = self.numbers
-        telling = (
-            numbers and (self.grid.separator or numbers.plain is None) and len(numbers.decimal_marks) == 1
-        )
-        return numbers.decimal_marks if numbers and telling else None
+        """The one that the cells leave no doubt of. A workbook's own numbers say nothing of its author's."""
+        if not self.numbers or (self.numbers.plain is not None and not self.grid.separator):
+            return None
+        return self.numbers.decimal_marks if len(self.numbers.decimal_marks) == 1 else None
 
     def column(self, marks_in_file: set[str]) -> Column:
         """`marks_in_file` are the decimal marks that the file's columns leave no doubt of."""
@@ -105,7 +105,7 @@ class _ColumnReader:
         else:
             if numbers:
                 self._check_mixture(numbers)
-            present = nulled(self.present, MISSING_ANYWHERE)
+            present = nulled(self.without_words, MISSING_ANYWHERE)
             column = self._texts(present)
         if markers := sorted(set(cells.filter(present.is_null()).unique().to_pylist()) - {""}):
             self.decisions.append(f"Read {quoted_list(markers)} as missing")

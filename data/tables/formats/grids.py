@@ -186,8 +186,10 @@ def marks_missing_number(cell: str) -> bool:
 
 def nulled(column: pa.Array, markers: Collection[str], keys: pa.Array | None = None) -> pa.Array:
     """The column with nulls where it, or else the column of its `keys`, holds one of the `markers`."""
-    is_missing = markers and pc.is_in(column if keys is None else keys, pa.array(list(markers), column.type))
-    return pc.if_else(is_missing, None, column) if is_missing and is_missing.true_count else column
+    if not markers:
+        return column
+    is_missing = pc.is_in(column if keys is None else keys, pa.array(list(markers), column.type))
+    return pc.if_else(is_missing, None, column) if is_missing.true_count else column
 
 
 def as_mask(flags: pa.Array) -> np.ndarray:
@@ -200,7 +202,7 @@ def _filled(column: pa.Array) -> np.ndarray:
 
 def _may_be_padded(column: pa.Array) -> bool:
     """Trimming is slow. As signed bytes, spaces and all that is not ASCII are at most 32."""
-    return bool((np.frombuffer(column.buffers()[2] or b"", np.int8) <= ord(" ")).any())
+    return bool(np.frombuffer(column.buffers()[2] or b"", np.int8).min(initial=127) <= ord(" "))
 
 
 def _numeric_positions(rows: list[list[str]]) -> set[int]:

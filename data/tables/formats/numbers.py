@@ -44,9 +44,10 @@ class WrittenNumbers:
     @classmethod
     def in_column(cls, column: pa.Array) -> Self | None:
         """None for a column that is plainly text, which spares it the search for number formats."""
-        numbers = cls(nulled(column, MISSING_ANYWHERE))
-        if numbers.plain is not None and np.isnan(numbers.plain).sum() == numbers.cells.null_count:
-            return numbers
+        for markers in ((), MISSING_ANYWHERE):  # Most columns have no missing cell, and looking takes time.
+            numbers = cls(nulled(column, markers))
+            if numbers.plain is not None and np.isnan(numbers.plain).sum() == numbers.cells.null_count:
+                return numbers
         cells = nulled(column, MISSING_AMONG_NUMBERS, pc.utf8_lower(column))
         has_digits = pc.mean(pc.match_substring_regex(cells, r"\d")).as_py()
         return cls(cells) if has_digits and has_digits >= 0.5 else None

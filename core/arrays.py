@@ -68,7 +68,7 @@ def in_any_cell(chosen: PerPerson) -> PerPerson:
 
 def ratio(top: Term | np.floating, bottom: Term | np.floating, otherwise: float = np.nan) -> np.ndarray:
     """`top / bottom`, and `otherwise` where `bottom` is 0."""
-    quotient = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
+    quotient = np.full(np.broadcast(top, bottom).shape, otherwise)
     return np.divide(top, bottom, out=quotient, where=np.not_equal(bottom, 0))
 
 

@@ -16,7 +16,7 @@ from gameable.core.solvers.free import Segment, best_split, loss_within_budget
 from gameable.core.solvers.movers import GAP_ERROR
 
 _MOST_HALVINGS = 24
-_CHUNK_CELLS = 100_000
+_CHUNK_CELLS = 20_000
 
 _YES = np.array([True])
 _ONE_FREE_FEATURE = ActionSpace(_YES, _YES, _YES, _YES, np.array([-np.inf]), np.array([np.inf]), np.zeros(1))
@@ -93,7 +93,7 @@ class _Points(NamedTuple):
     improved: PerTry
     faked: PerTry
 
-    def take(self, *index: Column | int) -> "_Points":
+    def take(self, *index: Column | slice) -> "_Points":
         return _Points(*(part[index] for part in self))
 
 
@@ -187,29 +187,17 @@ def _prefer(
 
 def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Column]:
     """The points with a new one between each pair, and how far the frontier bulges beyond the chords."""
-    count = len(points.faked)
-    finer = _Points(*(np.empty((2 * count - 1, *part.shape[1:])) for part in points))
-    for whole, part in zip(finer, points, strict=True):
-        whole[::2] = part
-    bulge = np.zeros(len(problem.gap))
-    for chord in range(count - 1):
-        between, gain = _beyond_chord(points.take(chord), points.take(chord + 1), problem)
-        bulge = np.maximum(bulge, gain)
-        for whole, part in zip(finer, between, strict=True):
-            whole[2 * chord + 1] = part
-    return finer, bulge
-
-
-def _beyond_chord(first: _Points, second: _Points, problem: Problem) -> tuple[_Points, Column]:
-    """A frontier point between two others, and the share it saves at prices that make those two equal."""
     norm, space = problem.costs.norm, problem.space
+    first, second = points.take(slice(-1)), points.take(slice(1, None))
     middle = _Points(*((one + other) / 2 for one, other in zip(first, second, strict=True)))
+    # The new point is the cheapest move at the prices that make its two neighbours equal.
     improve_price = np.maximum(first.faked - second.faked, 0.0)
     fake_price = np.maximum(second.improved - first.improved, 0.0)
     improve_ease = per_feature(norm.ease(middle.improved) * fake_price)
     fake_ease = per_feature(norm.ease(middle.faked) * improve_price) * _fake_ease(problem)
     ease, fake_share = norm.pooled(improve_ease * space.improvable, fake_ease * space.fakeable)
-    total = norm.fill(problem.weights, problem.room, problem.gap, ease)
+    by_chord = (np.concatenate([each] * len(ease)) for each in (problem.weights, problem.room, problem.gap))
+    total = norm.fill(*by_chord, np.concatenate(ease)).reshape(ease.shape)
     fake = total * fake_share
     found = _measured(total - fake, fake, problem)
     price_found, price_middle = (
@@ -217,10 +205,12 @@ def _beyond_chord(first: _Points, second: _Points, problem: Problem) -> tuple[_P
     )
     saving = np.where((improve_price > 0) & (fake_price > 0), 1 - ratio(price_found, price_middle, 1.0), 0.0)
     # On a straight stretch the cheapest move may be an end of the chord, which would not halve it.
-    straight = np.flatnonzero(saving <= TIE)
-    for part, fallback in zip(found, middle, strict=True):
-        part[straight] = fallback[straight]
-    return found, saving
+    straight = np.nonzero(saving <= TIE)
+    finer = _Points(*(np.empty((2 * len(part) - 1, *part.shape[1:])) for part in points))
+    for whole, old, new, fallback in zip(finer, points, found, middle, strict=True):
+        new[straight] = fallback[straight]
+        whole[::2], whole[1::2] = old, new
+    return finer, saving.max(axis=0)
 
 
 def _best_on_chords(points: _Points, problem: Problem) -> tuple[Column, Column, Column]:

@@ -62,8 +62,9 @@ class Exposure:
         `reported_<feature>` is the lie in numbers alone, or where there is none the lie with a switch.
         """
         (numbers, switched), declined = self.lies, self.declined
-        names = [each.names[0] for each in declined.cases.source.schema.space.switches]
-        made = np.c_[switched.switches != AS_IS, np.ones(len(declined), dtype=bool)].argmax(axis=-1)
+        switch = np.full(len(declined), None)
+        for told, each in zip(switched.switches.T, declined.cases.source.schema.space.switches, strict=True):
+            switch[told != AS_IS] = each.names[0]
         in_numbers = np.isfinite(numbers.size)[:, None]
         shown = switched._replace(
             values=np.where(in_numbers, numbers.values, switched.values),
@@ -75,7 +76,7 @@ class Exposure:
             "size_at_least": numbers.at_least,
             "size_with_switch": switched.size,
             "size_with_switch_at_least": switched.at_least,
-            "switch": pd.Series([*names, None], dtype=object).to_numpy()[made],
+            "switch": switch,
             **({} if declined.weight is None else {"weight": declined.weight}),
         }
         real, reported = declined.cases.frame(), shown.cases(declined.cases).frame()
@@ -188,13 +189,11 @@ class Exposure:
             # Nobody is deterred, so the liars' files are checked too.
             saved = space.features[name].catch_rate * (loss - left) - price * declined.count(admitted)
             share = np.inf if saved <= 0 else price * declined.accepted / saved
-            rows.append(
-                (name, declined.count(each.alone), declined.count(each.if_verified), left, share, each.proved)
-            )
+            alone, if_verified = declined.count(each.alone), declined.count(each.if_verified)
+            rows.append((name, alone, if_verified, left, share, each.proved))
         columns = ["feature", "alone", "if_verified", "loss_if_verified", "break_even_share", "proved"]
-        return pd.DataFrame(rows, columns=columns).sort_values(
-            "if_verified", kind="stable", ignore_index=True
-        )
+        fields = pd.DataFrame(rows, columns=columns)
+        return fields.sort_values("if_verified", kind="stable", ignore_index=True)
 
     def need_only(self, switch: str) -> float:
         """How many get in by one kind of switch in any field, with every number true.
@@ -226,7 +225,7 @@ class Exposure:
         """
         if not (rows := np.flatnonzero(self.declined.person == person)).size:
             raise InputError(f"Person {person!r} is not among the declined. See `people.person`.")
-        lie = Reports(*(each[rows] for each in self.lies[bool(switches)]))
+        lie = self.lies[bool(switches)].take(rows)
         return words.lie(person, self.declined.cases.take(rows), self.declined.base[rows], lie)
 
     def verifying(self, fields: Any, *, progress: Progress | None = None) -> "Exposure":
@@ -342,9 +341,8 @@ def exposure(
     setup = prepare(opened, parameters)
     seed = setup.chosen_seed(seed)
     check_result_folder(out, [*_FILES, *scenario_files(setup)])
-    found = find_exposure(
-        setup, seed, opened.options("exposure", verified=verified).get("verified"), progress
-    )
+    verified = opened.options("exposure", verified=verified).get("verified")
+    found = find_exposure(setup, seed, verified, progress)
     if out is not None:
         found.save(out)
     return found

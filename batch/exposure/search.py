@@ -36,7 +36,7 @@ class Reports(NamedTuple):
         return replace(real, values=self.values, category_rows=categories)
 
     def take(self, rows: Column | slice) -> "Reports":
-        return self._make(each[rows] for each in self)
+        return Reports._make(each[rows] for each in self)
 
 
 class _Option(NamedTuple):

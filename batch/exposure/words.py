@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.exposure.search import CHANGE, FILL, WITHHOLD, Reports
-from gameable.core.arrays import Matrix
+from gameable.core.arrays import Column, Matrix
 from gameable.core.moves.switches import AS_IS
 from gameable.core.people.frames import Cases
+from gameable.core.privacy import FEWEST_SHOWN, WITHHELD
 from gameable.model.assumptions import CAUSAL
 from gameable.model.assumptions import assumptions as of_any_run
 from gameable.views.style import label
@@ -72,6 +73,8 @@ def loss(found: "Exposure") -> str:
     p, whole = found.setup.parameters, found.at()["loss"]
     if np.isnan(whole):
         return "The loss is not known, as there are no outcomes and the rule gives no probabilities."
+    if _too_few(found, found.admitted()):
+        return f"The loss is not shown. {WITHHELD}"
     shares = LIAR_SHARES if p.liar_share is None else (p.liar_share,)
 
     def sums(liar_risk: float) -> str:
@@ -91,7 +94,7 @@ def loss(found: "Exposure") -> str:
 
 def why_a_gain(found: "Exposure") -> Iterator[str]:
     p = found.setup.parameters
-    if found.at()["loss"] < 0:
+    if found.at()["loss"] < 0 and not _too_few(found, found.admitted()):
         yield (
             f"That is a gain because {percent(found.declined.bad_rate(found.admitted()))} of them go bad, "
             f"while at tp_gain = {p.tp_gain:g} and fp_loss = {p.fp_loss:g} a loan pays up to a bad rate "
@@ -108,7 +111,8 @@ def advice(found: "Exposure") -> Iterator[str]:
         f"Verifying {label(first.feature)} keeps out the most: {'' if first.proved else 'at least '}"
         f"{number(first.if_verified)} can then still get in."
     )
-    if np.isnan(first.break_even_share):
+    kept_out = found.admitted() & ~found.by_field[first.feature].if_verified
+    if np.isnan(first.break_even_share) or (first.break_even_share and _too_few(found, kept_out)):
         yield sentence
     elif first.break_even_share > 1:
         yield f"{sentence} It would not pay even if all of the declined lied."
@@ -116,6 +120,11 @@ def advice(found: "Exposure") -> Iterator[str]:
         yield f"{sentence} It pays once {percent(first.break_even_share)} of the declined lie."
     else:
         yield f"{sentence} Give it a check_cost to see when that pays."
+
+
+def _too_few(found: "Exposure", chosen: Column) -> bool:
+    """Whether a loss on these rows of a user's table would tell their outcomes."""
+    return found.setup.source.table is not None and 0 < np.count_nonzero(chosen) < FEWEST_SHOWN
 
 
 def cautions(found: "Exposure") -> Iterator[str]:

@@ -18,9 +18,9 @@ from gameable.core.features import Feature
 _LONGEST = 500  # characters
 _DEEPEST = 100  # operations within one another
 _SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.USub: "negative"}
-_FUNCTIONS = {"log": np.log, "min": np.minimum, "max": np.maximum}
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power}
-_ARITHMETIC |= {"negative": np.negative, **_FUNCTIONS}
+_FUNCTIONS = ("log", "min", "max")
+_ARITHMETIC: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_ARITHMETIC |= {"**": np.power, "negative": np.negative, "log": np.log, "min": np.minimum, "max": np.maximum}
 _GRAMMAR = (
     "A formula has numbers, columns, + - * / **, brackets, log, min and max, and nothing else. "
     "Write a name that has spaces or signs in `backticks`."

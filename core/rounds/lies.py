@@ -57,7 +57,8 @@ def offers_to(people: People, rule: Rule, told: Belief, needed: Column, named: M
         options = np.append(options_of(switch, rule, schema.space), np.nan)
         for who, what, scores, still in tried_options(rule, cases, asking, place, options):
             gained = scores - now[who]
-            clears, trips = (failed[who] & ~still).any(axis=-1), (still & ~failed[who]).any(axis=-1)
+            clears = np.asarray((failed[who] & ~still).any(axis=-1))
+            trips = (still & ~failed[who]).any(axis=-1)
             useful = ~trips & (clears | (known[who] & (gained > 1e-12 * np.abs(now[who]))))
             # The last write stands, so the best comes last; of equals, the first option.
             order = np.lexsort((-np.arange(len(who)), gained, clears))

@@ -67,13 +67,8 @@ class Bins(NamedTuple):
         whole = in_whole_steps(np.maximum(distance[:, stepped], 0.0), step[stepped, None], np.ceil)
         distance += inset
         distance[:, stepped] = whole
-        rooms = (np.broadcast_to(position.room(up), worth.shape) for up in (True, False))
-        up, down = (
-            np.where(
-                (room > 0) & ~stepped, room + _PAST_LIMIT * (room + np.abs(position.real)), room
-            ).T.copy()
-            for room in rooms
-        )
+        rooms = np.array([np.broadcast_to(position.room(up), worth.shape).T for up in (True, False)])
+        up, down = np.where((rooms > 0) & ~stepped[:, None], rooms + _PAST_LIMIT * (rooms + abs(real)), rooms)
         moves = np.maximum(np.minimum(np.where(rising, distance, -distance), up), -down)
         landed = real + moves
         useful = (landed >= low) & (landed <= high) & is_open & (gains > 0)
@@ -96,9 +91,8 @@ class Bins(NamedTuple):
 def best_bins(bins: Bins, movers: Movers) -> Move:
     """The best way to gain `gap` points, for people who believe in these `weights`."""
     at_once = 1 + 2 * CHUNK_CELLS // bins.low.size
-    return movers.in_rows(
-        movers.gap > bins.tolerance, lambda some: _BinSearch(bins, some).run(), at_once=at_once
-    )
+    short = movers.gap > bins.tolerance
+    return movers.in_rows(short, lambda some: _BinSearch(bins, some).run(), at_once=at_once)
 
 
 class _Frontier(NamedTuple):

@@ -7,10 +7,11 @@ condition reads one feature and the rule is linear. Elsewhere it is a move that 
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, per_feature
+from gameable.core.arrays import Column, Matrix, Vector, per_feature
 from gameable.core.moves.knockouts import Knockout
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
@@ -58,8 +59,10 @@ class _Clearing:
         if offers is not None and offers.clears.any():
             lies.append(Move(nothing, nothing, np.where(offers.clears, offers.options, AS_IS)))
         for lie in lies:
-            # Under a points table, or with a formula, a feature may do well to go on past its pin.
             total, pinned = free, np.zeros(free.shape, dtype=bool)
+            if causes := self._known.space.causes:
+                self._try_improving(causes.parents, lie)
+            # Under a points table, or with a formula, a feature may do well to go on past its pin.
             self._try(self._nearest_clear(nothing, lie), pinned, lie)
             for _ in self._known.space.knockouts:
                 cleared = self._nearest_clear(total, lie)
@@ -67,28 +70,42 @@ class _Clearing:
                 total = self._try(cleared * pinned, pinned, lie)
         return self._best.move
 
-    def _try(self, pin: Matrix, pinned: Matrix, lie: Move) -> Matrix:
-        """Tries the `pin` and the `lie` with a move that closes the rest of the gap. Returns the total."""
-        weights, whole_gap, costs, at = self._movers
-        gap, offers, space = whole_gap - self._gain(self._movers, pin), at.offers, at.space
+    def _rest(self, at: Position, change: Matrix, pinned: Matrix, lie: Move) -> tuple[Move, Column]:
+        """The `lie` with the move that closes the gap after a `change`, and for whom there is one."""
+        weights, whole_gap, costs, _ = self._movers
+        gap, offers = whole_gap - self._gain(self._movers, change), at.offers
         if offers is not None and lie.switches is not None:
             gap = gap - (offers.gains * offers.clears).sum(axis=-1)
             offers = offers._replace(gains=offers.gains * ~offers.clears)
         gap = np.where(gap > GAP_ERROR * np.abs(whole_gap), gap, 0.0)
         frozen = pinned if at.frozen is None else pinned | at.frozen
-        there = at._replace(real=at.real + np.nan_to_num(at.followed(pin)), frozen=frozen, offers=offers)
+        there = at._replace(real=at.real + np.nan_to_num(at.followed(change)), frozen=frozen, offers=offers)
         rest = self._solve(Movers(weights, gap, costs, there))
-        closed, total = (gap == 0) | rest.moves, pin + rest.total
-        rest = rest.plus(lie)
-        # The pin is faked where it can be, improved where it can be, and then the whole move is split anew.
+        return rest.plus(lie), (gap == 0) | rest.moves
+
+    def _try(self, pin: Matrix, pinned: Matrix, lie: Move) -> Matrix:
+        """The pin faked where it can be, improved where it can be, and split anew. Returns the total."""
+        at, gain, space = self._movers.position, partial(self._gain, self._movers), self._known.space
+        rest, closed = self._rest(at, pin, pinned, lie)
         for faked in (space.fakeable, ~space.improvable):
-            self._consider(rest.plus(Move(pin * ~faked, pin * faked)), closed)
+            move = Move(pin * ~faked, pin * faked)
+            # What follows an improved pin may lose score.
+            self._consider(rest.plus(move), closed & (gain(at.total(move)) >= gain(pin)))
+        total = pin + rest.total
         # Under causes, another split of the same move would gain another score.
         if (space.improvable & space.fakeable).any() and space.causes is None:
-            split = self._split(Movers(*L2.steepest(total), costs, self._known))
+            split = self._split(Movers(*L2.steepest(total), self._costs, self._known))
             whole = np.isclose(split.total, total, rtol=1e-9, atol=0).all(axis=-1)
             self._consider(replace(split, switches=rest.switches), closed & whole)
         return total
+
+    def _try_improving(self, parents: Vector, lie: Move) -> None:
+        """Clears by improvements, which followers pass on. Improving `parents` again might undo that."""
+        at, move = self._movers.position, Move(self._nearest_clear(lie.fake, lie, improving=True), lie.fake)
+        for improvable in (at.space.improvable, at.space.improvable & ~parents):
+            there = at._replace(values=at.report(move)[0], space=replace(at.space, improvable=improvable))
+            rest, closed = self._rest(there, at.total(move), np.zeros(lie.fake.shape, dtype=bool), lie)
+            self._consider(rest.plus(move), closed)
 
     def _consider(self, move: Move, closes_gap: Column) -> None:
         at, costs, move = self._known, self._costs, move.where(closes_gap)
@@ -97,16 +114,16 @@ class _Clearing:
         loss = np.where(affordable & truthful & ~_declined(move, at), at.loss(move, costs), np.inf)
         self._best.consider(move, loss, np.arange(len(loss)))
 
-    def _nearest_clear(self, total: Matrix, lie: Move) -> Matrix:
+    def _nearest_clear(self, total: Matrix, lie: Move, *, improving: bool = False) -> Matrix:
         """A change near `total` that the knock-outs let through, where the features have room for one."""
         at = self._known
-        allowed = at.space.improvable | ~per_feature(self._honest)
+        allowed = at.space.improvable | ~per_feature(self._honest | improving)
         up, down = (np.where(allowed, at.room(rising), 0.0) for rising in (True, False))
         for knockout in at.space.knockouts * _NEWTON_STEPS:
-            report = at.report(replace(lie, fake=total))
+            report = at.report(replace(lie, improve=total) if improving else replace(lie, fake=total))
             if not (failing := knockout.applies(*report)).any():
                 continue
-            excess, slopes = self._slopes(knockout, report, down + total > 0)
+            excess, slopes = self._slopes(knockout, report, down + total > 0, improving)
             room = np.clip(np.where(slopes < 0, up - total, down + total), 0.0, 1e30) * (slopes != 0)
             sizes = np.abs(slopes) * (room > 0)
             needed = np.where(failing, np.maximum(excess, 0.0) + _INSET * L2.length(sizes), 0.0)
@@ -115,12 +132,17 @@ class _Clearing:
             total = total - np.sign(slopes) * np.minimum(change, room)
         return total
 
-    def _slopes(self, knockout: Knockout, report: tuple, may_fall: Matrix) -> tuple[Column, Matrix]:
+    def _slopes(
+        self, knockout: Knockout, report: tuple, may_fall: Matrix, improving: bool
+    ) -> tuple[Column, Matrix]:
         """The condition's excess, and its slopes on the side where there is room, as `==` has a kink."""
         (values, rows, categories), space = report, self._known.space
         excess, slopes = knockout.excess(*report)[0], np.zeros(values.shape)
         probes, alone = np.where(may_fall, -PROBE, PROBE), np.eye(values.shape[-1])
         for place in np.flatnonzero(space.movable):
-            probed = space.reported(values + probes * space.unit * alone[place], values, rows)
+            change = probes * alone[place]
+            if improving:
+                change = self._known._replace(values=values).real_change(change)
+            probed = space.reported(values + change * space.unit, values, rows)
             slopes[:, place] = (knockout.excess(probed, rows, categories)[0] - excess) / probes[:, place]
         return excess, np.nan_to_num(slopes)

@@ -69,7 +69,7 @@ class Problem(NamedTuple):
         return cls(weights * usable, room, gap, gap * GAP_ERROR, nothing, faked, costs, space)
 
     def take(self, rows: Column) -> "Problem":
-        return self._make([*(each[rows] for each in self[:-2]), self.costs.take(rows), self.space])
+        return Problem._make([*(each[rows] for each in self[:-2]), self.costs.take(rows), self.space])
 
     def only(self, features: Vector) -> Self:
         """The same problem with no room on the other features."""
@@ -99,15 +99,13 @@ class _Points(NamedTuple):
 
 def best_within_bounds(problem: Problem, accuracy: Accuracy = EXACT) -> Solution:
     """The move with the least loss for each row, whether or not it is worth making."""
-    count, features = problem.weights.shape
-    plan = Solution.none(count, features)
+    plan, space = Solution.none(*problem.weights.shape), problem.space
     reachable = dot(problem.weights, problem.room) >= problem.gap - problem.slack
-    space = problem.space
-    unlike = (space.improvable != space.fakeable) | (space.scaled(np.ones(features)) != 1)
+    unlike = (space.improvable != space.fakeable) | (space.scaled(np.ones(len(space.step))) != 1)
     mixed = problem.weights[:, unlike].any(axis=-1)
     for solve, chosen in ((_split_one_move, reachable & ~mixed), (_walk_frontier, reachable & mixed)):
         rows = np.flatnonzero(chosen)
-        for chunk in chunks(len(rows), 1 + _CHUNK_CELLS // features):
+        for chunk in chunks(len(rows), 1 + _CHUNK_CELLS // len(unlike)):
             plan.put(rows[chunk], solve(problem.take(rows[chunk]), accuracy))
     return plan
 
@@ -196,8 +194,8 @@ def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Column]:
     improve_ease = per_feature(norm.ease(middle.improved) * fake_price)
     fake_ease = per_feature(norm.ease(middle.faked) * improve_price) * _fake_ease(problem)
     ease, fake_share = norm.pooled(improve_ease * space.improvable, fake_ease * space.fakeable)
-    by_chord = (np.concatenate([each] * len(ease)) for each in (problem.weights, problem.room, problem.gap))
-    total = norm.fill(*by_chord, np.concatenate(ease)).reshape(ease.shape)
+    weights, room, gap = (np.concatenate([each] * len(ease)) for each in problem[:3])
+    total = norm.fill(weights, room, gap, np.concatenate(ease)).reshape(ease.shape)
     fake = total * fake_share
     found = _measured(total - fake, fake, problem)
     price_found, price_middle = (

@@ -50,7 +50,7 @@ def _within_limits(movers: Movers, improve: Matrix, fake: Matrix) -> Move:
         least, loss = (loss_within_budget(*space.lengths(each, costs), costs) for each in (free, move))
         blocked = loss >= np.minimum(least * (1 + GOOD_ENOUGH), costs.benefit)
     else:
-        blocked = move.total[:, space.step > 0].any(axis=-1)
+        blocked = np.asarray(move.total[:, space.step > 0].any(axis=-1))
     total = move.total
     end = movers.position.real + total
     blocked |= (((end > space.high) & (total > 0)) | ((end < space.low) & (total < 0))).any(axis=-1)

@@ -92,7 +92,8 @@ def _by_exchanges(problem: Problem, coarse: Vector, best: Solution) -> Column:
         improved, faked = part.space.lengths(settled, part.costs)
         rest = np.maximum(part.gap - dot(part.weights, settled.total), 0.0)
         others = best_within_bounds(part.only(fine)._replace(gap=rest, improved=improved, faked=faked))
-        _round_up(people, Solution(*settled.plus(others.move), others.loss), problem, best)
+        improve, fake = settled.plus(others.move)
+        _round_up(people, Solution(improve, fake, others.loss), problem, best)
     return people[ratio(best.move.total[people] * coarse, problem.space.step, 0.0).sum(axis=-1) <= _FEW_STEPS]
 
 

@@ -187,3 +187,11 @@ def test_the_command_replays_a_folder(tmp_path, capsys):
     for name in ("exposure.csv", "fields.csv", "doors.csv"):
         assert (tmp_path / "first" / name).read_text() == (tmp_path / "again" / name).read_text()
     assert pd.read_parquet(tmp_path / "again" / "people.parquet")["size"].equals(found.people["size"])
+
+
+def test_the_sentences_tell_no_outcomes_of_a_few_rows():
+    found = found_in(applicants(), verified=["income", "owner"], lie_size=0.05)
+    assert 0 < found.admitted().sum() < 10
+    assert "withheld" in repr(found)
+    assert "the lender" not in repr(found)
+    assert "go bad" not in repr(found)

@@ -215,3 +215,24 @@ def test_a_cause_is_named_in_its_own_letter_case():
     np.testing.assert_allclose(
         people.real_Pay - people.start_Pay, 2 * (people.real_Hours - people.start_Hours)
     )
+
+
+@pytest.mark.parametrize(
+    ("formula", "parent"),
+    [("2 * a", lambda a, rise: a + rise / 2), ("3 * log(a)", lambda a, rise: a * np.exp(rise / 3))],
+)
+def test_a_knockout_on_a_follower_is_cleared_through_its_cause(formula, parent):
+    features = {"a": "improve", "b": {"change": "none", "follows": formula}, "c": "none"}
+    rule = {"weights": [0, 1, 0], "threshold": 2, "knockouts": ["b < 2.5"]}
+    people = gameable.run(data=table(), features=features, benefit=50, **rule, **SQUARES).people
+
+    assert people.accepted.all()
+    np.testing.assert_allclose(people.real_a, parent(people.start_a, (2.5 - people.start_b).clip(0)), 1e-6)
+
+
+def test_nobody_clears_a_knockout_by_an_improvement_that_gets_them_declined():
+    features = {"a": "improve", "b": {"change": "none", "follows": "-2 * a"}, "c": "fake"}
+    rule = {"weights": [0, 1, 1], "threshold": 3, "knockouts": ["a < 2.5"]}
+    people = gameable.run(data=table(), features=features, benefit=50, **rule, **SQUARES).people
+
+    assert people.accepted.all()

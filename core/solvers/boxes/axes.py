@@ -11,7 +11,7 @@ from gameable.core.moves.formulas import Formula
 from gameable.core.moves.knockouts import SIDES_ERROR, Knockout
 from gameable.core.solvers.boxes import intervals as op
 from gameable.core.solvers.boxes.compiled import BLANK, LARGEST
-from gameable.core.solvers.boxes.records import Axis, Operation, Records, records
+from gameable.core.solvers.boxes.records import Axis, Operation, Person, Problem, Records, records
 
 _KINDS = {"+": op.ADD, "-": op.SUBTRACT, "*": op.MULTIPLY, "/": op.DIVIDE, "**": op.POWER}
 _KINDS |= {"log": op.LOG, "min": op.MIN, "max": op.MAX}
@@ -41,8 +41,9 @@ class Axes:
         for knockout in reach.space.knockouts:
             self._knockout(knockout)
 
-    def by_case(self) -> tuple[Records, Matrix]:
-        """The `axes` and `axis_of` of a `Problem`."""
+    def problem(self, columns: Matrix, least_sum: float) -> Problem:
+        people = records(Person, len(self._cases))
+        people.needed, people.most = least_sum, self._reach.most
         room, axes = self._reach.room, records(Axis, (len(self._cases), len(self._axes)))
         axis_of = np.full((len(room), room.shape[1] + 1), -1)
         for number, (axis, place) in enumerate(zip(self._axes, self.places, strict=True)):
@@ -51,7 +52,7 @@ class Axes:
                 axis_of[room[:, place] | axis.derived, place] = number
         for each in (axes.own, axes.low, axes.high):
             each[np.isnan(each)] = BLANK
-        return axes, axis_of
+        return Problem(people, axes, axis_of, columns, np.zeros(axes.shape))
 
     def program(self) -> tuple[Records, Matrix]:
         """The `program` and `parents` of a `Work`."""

@@ -8,7 +8,7 @@ import numpy as np
 from gameable.core.arrays import Column, Matrix, Vector
 from gameable.core.solvers.boxes.box import cost_at, cost_of
 from gameable.core.solvers.boxes.compiled import BLANK, above, at_most, compiled, inner
-from gameable.core.solvers.boxes.records import Records, Walk, Work
+from gameable.core.solvers.boxes.records import Records, Work
 
 LEVEL_BITS = 32
 NO_ROOM = -1
@@ -46,7 +46,7 @@ def _goes_left(trees: Trees, node: int, columns: Vector) -> bool:
         return value <= threshold
     key = (node << LEVEL_BITS) + int(value)
     place = np.searchsorted(trees.left_levels, key)
-    return place < len(trees.left_levels) and trees.left_levels[place] == key
+    return bool(place < len(trees.left_levels) and trees.left_levels[place] == key)
 
 
 @compiled
@@ -69,13 +69,13 @@ def add_up(trees: Trees, cuts: Cuts, columns: Matrix, values: Matrix, sums: Colu
 
 @inner
 def list_leaves(
-    trees: Trees, cuts: Cuts, axis_of: Vector, columns: Vector, radius: float, work: Work, walk: Walk
+    trees: Trees, cuts: Cuts, axis_of: Vector, columns: Vector, radius: float, work: Work
 ) -> tuple[int, float]:
     """Lists the leaves that meet the first box within the `radius`. `axis_of` is -1 for an input that stays.
 
     Returns their number, or NO_ROOM, and the sum of the trees in which there is no choice.
     """
-    box, path, power, most_cost = work.boxes[0], walk.path, work.power, cost_at(radius, work.power)
+    box, path, power, most_cost = work.boxes[0], work.path, work.power, cost_at(radius, work.power)
     count, end_of_conditions, settled = 0, np.int64(0), 0.0
     for tree in range(len(trees.roots)):
         node, depth, cost, top = np.int64(trees.roots[tree]), 0, 0.0, 0
@@ -95,7 +95,7 @@ def list_leaves(
                 if least != BLANK and (cut == last or cuts.values[cut] >= most):
                     node = trees.left[node] if left else trees.right[node]
                     continue
-                if top + last - cut + 2 > len(walk.forks):
+                if top + last - cut + 2 > len(work.forks):
                     return NO_ROOM, 0.0
                 while least <= most:
                     if least == BLANK:
@@ -107,15 +107,10 @@ def list_leaves(
                     price = cost_of(least, end, work.axes[axis], power)
                     total = max(cost, price) if math.isinf(power) else cost - paid + price
                     if least <= end and total <= most_cost:
-                        fork, condition = walk.forks[top], walk.conditions[top]
-                        condition.axis, condition.low, condition.high, condition.cost = (
-                            axis,
-                            least,
-                            end,
-                            price,
-                        )
+                        fork, top = work.forks[top], top + 1
+                        fork.axis, fork.low, fork.high, fork.cost = axis, least, end, price
                         fork.node = trees.left[node] if side else trees.right[node]
-                        fork.depth, fork.cost, top = depth + 1, total, top + 1
+                        fork.depth, fork.path_cost = depth + 1, total
                     least = max(least, above(end, work.axes[axis]))
             elif depth == 0:
                 settled += trees.value[node]
@@ -128,9 +123,9 @@ def list_leaves(
                 count += 1
             if top == 0:
                 break
-            top -= 1
-            node, depth, cost = walk.forks[top].node, walk.forks[top].depth, walk.forks[top].cost
-            path[depth - 1] = walk.conditions[top]
+            fork, top = work.forks[top - 1], top - 1
+            node, depth, cost = fork.node, fork.depth, fork.path_cost
+            path[depth - 1] = fork
     return count, settled
 
 
@@ -142,5 +137,6 @@ def _narrowest(path: Records, conditions: Records, first: int) -> int:
         place = first
         while place < end and conditions[place].axis != each.axis:
             place += 1
-        conditions[place], end = each, max(end, place + 1)
+        kept, end = conditions[place], max(end, place + 1)
+        kept.axis, kept.low, kept.high, kept.cost = each.axis, each.low, each.high, each.cost
     return end

@@ -16,8 +16,8 @@ from gameable.core.people.frames import Cases
 from gameable.core.solvers.boxes import records as kinds
 from gameable.core.solvers.boxes.axes import Axes
 from gameable.core.solvers.boxes.leaves import Cuts, Trees, add_up
-from gameable.core.solvers.boxes.records import Walk, Work, records
-from gameable.core.solvers.boxes.search import Problem, search
+from gameable.core.solvers.boxes.records import Problem, Work, records
+from gameable.core.solvers.boxes.search import search
 
 _CELLS = 4_000_000  # of the model's columns, that are held at once
 _PEOPLE_PER_TASK = 16  # few, so that hard people are shared out and an interrupt is soon heard
@@ -86,17 +86,11 @@ def nearest_accepted(trees: SumOfTrees, reach: Reach, goal: Goal) -> Lies:
 def _solve(trees: SumOfTrees, reach: Reach, goal: Goal, found: Lies) -> None:
     """Fills in `found`. Someone whose point the model declines is searched again, for a larger sum."""
     axes = Axes(reach)
-    people, (by_case, axis_of), columns = (
-        records(kinds.Person, len(reach)),
-        axes.by_case(),
-        trees.columns(reach.cases),
-    )
-    people.needed, people.most = goal.least_sum, reach.most
-    problem = Problem(people, by_case, axis_of, columns, np.zeros(by_case.shape))
-    new_work, needed = partial(_new_work, trees, axes, goal.power, reach.enough), people.needed
+    problem = axes.problem(trees.columns(reach.cases), goal.least_sum)
+    columns, needed = problem.columns, problem.people.needed
     rows = np.flatnonzero(~(reach.low > reach.high).any(axis=-1))
     for _ in range(_ATTEMPTS):
-        _in_threads(trees, solved := problem.take(rows), goal.nodes, new_work)
+        solved = _searched(trees, problem.take(rows), partial(_new_work, trees, axes, goal, reach.enough))
         found.at_least[rows], distance = solved.people.at_least, solved.people.distance
         rows, points, distance = (each[np.isfinite(distance)] for each in (rows, solved.points, distance))
         if not rows.size:
@@ -124,30 +118,32 @@ def _with_margin(values: Matrix, reach: Reach, suffices: Callable[[Matrix], Colu
     return np.where(suffices(tried)[:, None], tried, values)
 
 
-def _in_threads(
-    trees: SumOfTrees, problem: Problem, nodes: int, new_work: Callable[[], tuple[Work, Walk]]
-) -> None:
+def _searched(trees: SumOfTrees, problem: Problem, new_work: Callable[[], Work]) -> Problem:
     own = threading.local()
 
     def run(task: slice) -> None:
-        search(trees.trees, trees.cuts, problem.take(task), nodes, *own.work)
+        search(trees.trees, trees.cuts, problem.take(task), own.work)
 
     with ThreadPoolExecutor(os.cpu_count(), initializer=lambda: setattr(own, "work", new_work())) as threads:
         list(threads.map(run, chunks(len(problem.people), _PEOPLE_PER_TASK)))
+    return problem
 
 
-def _new_work(trees: SumOfTrees, axes: Axes, power: float, enough: float) -> tuple[Work, Walk]:
+def _new_work(trees: SumOfTrees, axes: Axes, goal: Goal, enough: float) -> Work:
     """Ample room for one thread."""
     cuts = [np.append(trees.cuts_of(place), np.inf) for place in axes.places]
     count, depth, cells = len(cuts), trees.depth + 1, records(kinds.Cells, len(cuts))
     starts = np.cumsum([0, *map(len, cuts)])
     cells.start, cells.end = starts[:-1], starts[1:] - 1
     most = 2 * len(trees.trees.left) + 200_000  # a column with several cuts can repeat a leaf
-    work = Work(
-        float(power),
+    return Work(
+        float(goal.power),
         float(enough),
+        goal.nodes,
         *axes.program(),
         axes=records(kinds.Axis, count),
+        forks=records(kinds.Fork, _DEEPEST_STACK),
+        path=records(kinds.Fork, depth),
         leaves=records(kinds.Leaf, most),
         conditions=records(kinds.Condition, most * min(count, depth)),
         boxes=records(kinds.Interval, (_DEEPEST_STACK, count)),
@@ -161,5 +157,3 @@ def _new_work(trees: SumOfTrees, axes: Axes, power: float, enough: float) -> tup
         cells=cells,
         losses=np.empty(starts[-1]),
     )
-    forks, conditions = (records(each, _DEEPEST_STACK) for each in (kinds.Fork, kinds.Condition))
-    return work, Walk(records(kinds.Condition, depth), forks, conditions)

@@ -17,7 +17,7 @@ _MOST_LEAVES = 10  # projecting a tree with more takes long, and tells little
 
 
 @inner
-def _cells_of(cuts: Column, cells: Cells, low: float, high: float) -> tuple[int, int]:
+def _cells_of(cuts: Column, cells: Cells, low: float, high: float) -> tuple[np.intp, np.intp]:
     own = cuts[cells.start : cells.end]
     return cells.start + np.searchsorted(own, low), cells.start + np.searchsorted(own, high)
 

@@ -68,12 +68,12 @@ class Leaf:
     end: np.uint32
 
 
-class Fork:
-    """A node of a tree that is still to be visited."""
+class Fork(Condition):
+    """A node of a tree, and the last condition on the way to it."""
 
     node: int
     depth: int
-    cost: float  # of the path to it
+    path_cost: float
 
 
 class Prospect:
@@ -103,14 +103,30 @@ class Cells:
     least_loss: float
 
 
+class Problem(NamedTuple):
+    """What is asked and what is found, with a row for each person."""
+
+    people: Records
+    axes: Records
+    axis_of: Matrix  # of each numeric input that may change, else -1. The last is always -1
+    columns: Matrix  # the numbers that the trees split on
+    points: Matrix
+
+    def take(self, rows: Column | slice) -> "Problem":
+        return Problem._make(each[rows] for each in self)
+
+
 class Work(NamedTuple):
     """One thread's search."""
 
     power: float  # of the norm: 1, 2 or infinity
     enough: float  # the search may stop at any point that is no farther
-    program: Records  # Operation
+    nodes: int  # for each person
+    program: Records  # of Operation
     parents: Matrix  # (operations, axes): which axes a result depends on
     axes: Records  # of the person who is being searched
+    forks: Records  # a stack of the nodes that are still to be visited, while their leaves are listed
+    path: Records  # the Fork at each depth
     leaves: Records  # that they could reach, in the order of the trees
     conditions: Records
     boxes: Records  # a stack: (boxes, axes)
@@ -123,11 +139,3 @@ class Work(NamedTuple):
     cuts: Column
     cells: Records
     losses: Column  # by cell
-
-
-class Walk(NamedTuple):
-    """One thread's room for walking down a tree."""
-
-    path: Records  # the Condition at each depth
-    forks: Records  # a stack
-    conditions: Records  # the last on the way to each fork

@@ -5,11 +5,10 @@ shortest distance so far, bounds the sum from above. Small radii are searched fi
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, Vector
+from gameable.core.arrays import Vector
 from gameable.core.solvers.boxes.box import (
     ROUNDING,
     copy_box,
@@ -23,7 +22,7 @@ from gameable.core.solvers.boxes.compiled import above, below, compiled, inner
 from gameable.core.solvers.boxes.intervals import HOLDS
 from gameable.core.solvers.boxes.leaves import NO_ROOM, Cuts, Trees, list_leaves
 from gameable.core.solvers.boxes.projections import number_cells, trim
-from gameable.core.solvers.boxes.records import Leaf, OpenLeaves, Person, Records, Walk, Work
+from gameable.core.solvers.boxes.records import Leaf, OpenLeaves, Person, Problem, Records, Work
 
 _FIRST_RADIUS, _GROWTH = 0.01, 1.6
 _EASY = 2  # nodes of one radius, after which the tighter bound pays
@@ -33,48 +32,33 @@ _CURVE_SHARE = 1e-4
 _SUM_ERROR = 1e-11
 
 
-class Problem(NamedTuple):
-    """What is asked and what is found, with a row for each person."""
-
-    people: Records
-    axes: Records
-    axis_of: Matrix  # of each numeric input that may change, else -1. The last is always -1
-    columns: Matrix
-    points: Matrix
-
-    def take(self, rows: Column | slice) -> "Problem":
-        return self._make(each[rows] for each in self)
-
-
 @compiled
-def search(trees: Trees, cuts: Cuts, problem: Problem, most_nodes: int, work: Work, walk: Walk) -> None:
+def search(trees: Trees, cuts: Cuts, problem: Problem, work: Work) -> None:
     """Fills in the answers. A radius that was searched to the end is a lower bound for the next ones."""
     box, start = work.boxes[0], work.open_leaves[0]
     for row, person in enumerate(problem.people):
-        farthest = 0.0
+        axis_of, columns, farthest = problem.axis_of[row], problem.columns[row], 0.0
         for i, axis in enumerate(problem.axes[row]):
             work.axes[i] = axis
             if axis.weight:
                 farthest += max(axis.own - axis.low, axis.high - axis.own) * axis.weight
         most, radius = min(person.most, farthest), max(_FIRST_RADIUS, work.enough)
-        nodes, finished, listed = most_nodes, True, 0
+        nodes, finished, listed = work.nodes, True, 0
         person.distance, person.at_least = math.inf, 0.0
         while True:
             radius, before = min(radius, most), listed
             # Past a radius that was too hard, any way in will do, and a wider one has more of them.
-            patience = nodes if radius == most else nodes // 2 if finished else most_nodes // 16
+            patience = nodes if radius == most else nodes // 2 if finished else work.nodes // 16
             finished = True
             for i, axis in enumerate(work.axes):
                 box[i].low, box[i].high = axis.low, axis.high
             if shrink(work, box, radius):
-                listed, start.settled = list_leaves(
-                    trees, cuts, problem.axis_of[row], problem.columns[row], radius, work, walk
-                )
+                listed, start.settled = list_leaves(trees, cuts, axis_of, columns, radius, work)
                 if listed == NO_ROOM:
                     break
                 start.first, start.end, start.spare = 0, listed, 0
                 used, finished = _branch(work, person, problem.points[row], radius, nodes, patience)
-                nodes = max(nodes - used, most_nodes // 4)
+                nodes = max(nodes - used, work.nodes // 4)
             last = person.distance < math.inf or radius == most
             if finished:
                 person.at_least = person.distance if last else radius
@@ -128,13 +112,12 @@ def _branch(
         if moved:
             top += 1
             continue
-        half = (
-            _farthest_condition(work, work.leaves[leaf])
-            if has_point
-            else halved(work, box, work.parents[broken])
-        )
-        if half[0] >= 0:
-            _split(work, top + 1, *half)
+        if has_point:
+            axis, low, high = _farthest_condition(work, work.leaves[leaf])
+        else:
+            axis, low, high = halved(work, box, work.parents[broken])
+        if axis >= 0:
+            _split(work, top + 1, axis, low, high)
             top += 2
     return used, True
 

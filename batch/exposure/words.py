@@ -124,7 +124,7 @@ def advice(found: "Exposure") -> Iterator[str]:
 
 def _too_few(found: "Exposure", chosen: Column) -> bool:
     """Whether a loss on these rows of a user's table would tell their outcomes."""
-    return found.setup.source.table is not None and 0 < np.count_nonzero(chosen) < FEWEST_SHOWN
+    return found.setup.source.table is not None and 0 < int(chosen.sum()) < FEWEST_SHOWN
 
 
 def cautions(found: "Exposure") -> Iterator[str]:

@@ -10,7 +10,8 @@ import pandas as pd
 from gameable.batch.classifier.inputs import numeric_columns
 from gameable.core.arrays import Column, plain
 from gameable.core.moves.knockouts import Knockout
-from gameable.core.people.frames import level_codes, with_columns
+from gameable.core.people.frames import with_columns
+from gameable.core.people.indicators import level_codes
 from gameable.core.people.population import People
 from gameable.core.rules.black_box.adapter import Classifier
 from gameable.core.rules.black_box.layout import Layout

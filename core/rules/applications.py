@@ -8,7 +8,8 @@ import pandas as pd
 
 from gameable.core.arrays import Column, PerFeature, PerPerson
 from gameable.core.errors import InputError
-from gameable.core.people.frames import level_codes, numeric_values
+from gameable.core.people.frames import numeric_values
+from gameable.core.people.indicators import level_codes
 from gameable.core.people.population import Arrivals, People, Source
 from gameable.core.rules.rule import Rule
 

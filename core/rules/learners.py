@@ -8,7 +8,7 @@ from gameable.core.arrays import Column, Matrix, Vector, dot
 from gameable.core.counting import mean
 from gameable.core.logistic import fit_logistic, logit
 from gameable.core.parameters import Parameters
-from gameable.core.people.frames import Indicators, design_matrix
+from gameable.core.people.indicators import Indicators, design_matrix
 from gameable.core.people.population import People
 from gameable.core.rules.card.rule import CardClassifier, points_rule
 from gameable.core.rules.linear import LinearRule

@@ -17,7 +17,8 @@ from gameable.core.exposure.reach import Lies, Reach
 from gameable.core.logistic import logistic, logit
 from gameable.core.norms import L2
 from gameable.core.parameters import Parameters
-from gameable.core.people.frames import Cases, Indicators
+from gameable.core.people.frames import Cases
+from gameable.core.people.indicators import Indicators
 from gameable.core.people.population import People, Source
 from gameable.core.people.schema import Schema
 from gameable.core.rules.rule import Cutoff, Rule, centred

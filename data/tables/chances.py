@@ -10,7 +10,7 @@ from gameable.core.arrays import Column, PerFeature, PerPerson, Vector, dot
 from gameable.core.errors import counted
 from gameable.core.logistic import fit_logistic, logistic
 from gameable.core.parameters import Parameters
-from gameable.core.people.frames import Indicators, design_matrix
+from gameable.core.people.indicators import Indicators, design_matrix
 from gameable.core.people.population import People, Source
 from gameable.core.rules.chance import RuleChance, rule_chance
 from gameable.core.rules.training import Training

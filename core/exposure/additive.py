@@ -19,7 +19,8 @@ from gameable.core.exposure.reach import ROUNDING, Lies, Reach, shrunk
 from gameable.core.moves.knockouts import Knockout
 from gameable.core.people.frames import Cases
 
-_PRECISION, _HAIR = ROUNDING / 4, 1e-10  # of a size
+_PRECISION = ROUNDING / 4  # of a size
+_HAIR = 1e-10  # of a size: how far past the boundary a lie goes, so that the lender's arithmetic accepts it
 _PROVED = 1e-8  # a lie is the smallest once none can be smaller by this much
 _MOST_SPLITS, _MOST_BOXES = 120, 64  # for one person: in depth, and at a time
 _CLEAR = 1e-9  # a lie keeps this share of a knock-out's limit away from it, where the limit itself declines
@@ -32,10 +33,8 @@ def additive_lies(
     everyone = _Boxes.around(reach, score, curves, error)
     lies, tied = reach.no_lies(), _tied(reach)
     boxes = everyone.take(everyone.promising())
-    if tied.size:
-        _branch(boxes, everyone, tied, lies)
-    else:
-        _try(boxes, everyone, tied, lies)
+    search = _branch if tied.size else _try
+    search(boxes, everyone, tied, lies)
     at_least = np.minimum(lies.at_least, lies.size)
     return lies._replace(at_least=np.where(lies.size <= reach.enough, 0.0, at_least))
 
@@ -169,8 +168,8 @@ def _try(boxes: _Boxes, everyone: _Boxes, tied: Vector, lies: Lies) -> Column:
 
     values, size = wanted, winners.reach.size_of(wanted)
     if (size > winners.reach.enough).any():
-        size = winners.reach.size_of(values := shrunk(winners.reach, wanted, attempt, _PRECISION))
-        # A hair past the boundary, so that the lender's own arithmetic accepts it too.
+        values = shrunk(winners.reach, wanted, attempt, _PRECISION)
+        size = winners.reach.size_of(values)
         accepted, safer = attempt(np.arange(len(people)), size + _HAIR * (size > 0))
         values[accepted] = safer[accepted]
     lies.values[people], lies.size[people] = winners.reach.report(values).values, size

@@ -1,19 +1,11 @@
 """What one numeric input adds to a score that is a sum: a straight line, or a card's steps."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from gameable.core.arrays import Column, Vector
 from gameable.core.exposure.reach import steps_between
-
-
-class Curve(Protocol):
-    def at(self, values: Column) -> Column:
-        """The points of each value."""
-
-    def best(self, low: Column, high: Column, start: Column, step: float) -> tuple[Column, Column]:
-        """The most points from `low` to `high`, and the nearest value to `start` that earns them."""
 
 
 class Line(NamedTuple):
@@ -43,6 +35,7 @@ class Steps(NamedTuple):
         return np.where((place >= 0) & (values <= self.last[place]), self.points[place], self.fewest)
 
     def best(self, low: Column, high: Column, start: Column, step: float) -> tuple[Column, Column]:
+        """The most points from `low` to `high`, and the nearest value to `start` that earns them."""
         first = np.maximum(low, (self.first + self.low_margin)[:, None])
         last = np.minimum(high, (self.last - self.high_margin)[:, None])
         if step:
@@ -53,3 +46,6 @@ class Steps(NamedTuple):
         stay = np.clip(start, low, high)
         own = np.where(stay == start, self.at(start), self.fewest)
         return np.maximum(own, most), np.where(own >= most, stay, values[nearest, np.arange(len(start))])
+
+
+Curve = Line | Steps

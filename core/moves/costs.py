@@ -111,13 +111,13 @@ class Costs:
         up_to = _LENIENCE * self.benefit if up_to is None else up_to
         return replace(self, benefit=up_to, penalty=at_stake - up_to)
 
-    def spent(self, improved: Term, faked: Term, score: Term) -> Term:
+    def spent(self, improved: Term, faked: Term, score: Term = 0.0) -> Term:
         """How much of the budget a move uses. `score` is its gain, with weights scaled to Σ|w| = 1."""
         if self.budget_on == "score":
             return score
         return improved + faked if self.budget_on == "distance" else self.effort(improved, faked)
 
-    def affordable(self, improved: Term, faked: Term, score: Term) -> PerPerson | np.bool_:
+    def affordable(self, improved: Term, faked: Term, score: Term = 0.0) -> PerPerson | np.bool_:
         return np.True_ if self.budget is None else self.covers(self.spent(improved, faked, score))
 
     def covers(self, spent: Term) -> PerPerson | np.bool_:

@@ -136,7 +136,7 @@ class Position(NamedTuple):
             return ratio(dot(weights, move.total), L1.length(weights), 0.0)
         if costs.budget_on == "cost":
             return self.effort(move, costs)
-        return costs.spent(*self.space.lengths(move, costs), 0.0)
+        return costs.spent(*self.space.lengths(move, costs))
 
     def clipped(self, move: Move, weights: PerFeature, costs: Costs) -> Move:
         """The move, cut back until it breaks no limit and fits the budget. A valid move is unchanged."""

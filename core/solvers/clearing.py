@@ -33,10 +33,11 @@ def best_clear_move(solve: Solver, split: Solver, gain: Gain, movers: Movers) ->
     move = solve(movers._replace(gap=np.maximum(movers.gap, 0.0)))
     # A gap that is not worth closing is worth no more with a knock-out in the way.
     stuck = (move.moves | (movers.gap <= 0)) & _declined(move, movers.position)
-    cleared = movers.in_rows(
-        stuck, lambda some, free: _Clearing(solve, split, gain, some).run(free), move.total
-    )
-    return cleared.where(stuck, move)
+
+    def cleared(some: Movers, free: Matrix) -> Move:
+        return _Clearing(solve, split, gain, some).run(free)
+
+    return movers.in_rows(stuck, cleared, move.total).where(stuck, move)
 
 
 def _declined(move: Move, position: Position) -> Column:

@@ -16,7 +16,7 @@ from gameable.core.solvers.free import Segment, best_split, loss_within_budget
 from gameable.core.solvers.movers import GAP_ERROR
 
 _MOST_HALVINGS = 24
-_CHUNK_CELLS = 20_000
+_CHUNK_CELLS = 40_000
 
 _YES = np.array([True])
 _ONE_FREE_FEATURE = ActionSpace(_YES, _YES, _YES, _YES, np.array([-np.inf]), np.array([np.inf]), np.zeros(1))
@@ -123,9 +123,8 @@ def _split_one_move(problem: Problem, accuracy: Accuracy) -> Solution:
 
 
 def _walk_frontier(problem: Problem, accuracy: Accuracy) -> Solution:
-    plan = Solution.none(*problem.weights.shape)
-    rows = np.arange(len(problem.gap))
-    points = _ends(problem)
+    """Halves every chord until the survey is complete, and from then on only the two by the best point."""
+    plan, rows, points = Solution.none(*problem.weights.shape), np.arange(len(problem.gap)), _ends(problem)
     for halvings_left in reversed(range(_MOST_HALVINGS)):
         points, bulge = _halve_chords(points, problem)
         chord, share, loss = _best_on_chords(points, problem)
@@ -194,7 +193,8 @@ def _halve_chords(points: _Points, problem: Problem) -> tuple[_Points, Column]:
     improve_ease = per_feature(norm.ease(middle.improved) * fake_price)
     fake_ease = per_feature(norm.ease(middle.faked) * improve_price) * _fake_ease(problem)
     ease, fake_share = norm.pooled(improve_ease * space.improvable, fake_ease * space.fakeable)
-    weights, room, gap = (np.concatenate([each] * len(ease)) for each in problem[:3])
+    alike_for_each_chord = problem.weights, problem.room, problem.gap
+    weights, room, gap = (np.concatenate([each] * len(ease)) for each in alike_for_each_chord)
     total = norm.fill(weights, room, gap, np.concatenate(ease)).reshape(ease.shape)
     fake = total * fake_share
     found = _measured(total - fake, fake, problem)
@@ -222,7 +222,7 @@ def _best_on_chords(points: _Points, problem: Problem) -> tuple[Column, Column, 
     rank = loss = loss_within_budget(improved, faked, costs)
     if costs.budget is not None:
         # The frontier may fit the budget where no chord does yet: look where they come closest.
-        rank = np.where(np.isinf(loss).all(axis=0), costs.spent(improved, faked, 0.0), loss)
+        rank = np.where(np.isinf(loss).all(axis=0), costs.spent(improved, faked), loss)
     chord = (rank <= rank.min(axis=0) * (1 + TIE)).argmax(axis=0)
     best = chord, np.arange(len(chord))
     return chord, ratio(most_faked[best] - faked[best], width[best], 0.0), loss[best]

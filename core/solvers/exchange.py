@@ -12,15 +12,16 @@ from gameable.core.arrays import Column, Matrix, PerTry, Vector, chunks, dot, pe
 from gameable.core.moves.costs import TIE
 from gameable.core.solvers.continuous import Problem, Solution
 
-_CHANGES = 10
+_CHANGES = 10  # single steps, half of them up, whose subsets are tried in one pass
 _SUBSETS = np.array(list(product((0.0, 1.0), repeat=_CHANGES))).T  # the first is the empty one
 _PASSES = 8
 _HALVINGS = 24
 _FINE_STEPS = 12  # a fine feature moves in steps of about the whole move's length over this
-_STARTS, _WORTH_A_TRY = 2, 1.03  # times the best loss so far
+_STARTS = 2  # roundings that are improved, the best first
+_WORTH_A_TRY = 1.03  # times the best loss so far
 _FAKED_SHARES = (1.0, 0.5, 0.75, 1.25, 1.6, 0.0, np.inf)  # of what the continuous move gains by faking
 _ROWS_AT_ONCE = 64  # so that their subsets stay in the processor's cache
-_OVERSPENT = 1e6
+_OVERSPENT = 1e6  # the loss for each unit spent beyond the budget
 
 
 def by_exchanges(problem: Problem, start: Solution, coarse: Vector) -> Solution:
@@ -131,7 +132,7 @@ class _Steps:
         improved, faked = (np.sqrt(np.maximum(each, 0.0)) for each in (improved, faked))
         loss = costs.loss(improved, faked)
         if costs.budget is not None:
-            loss = loss + _OVERSPENT * np.maximum(costs.spent(improved, faked, 0.0) - costs.budget, 0.0)
+            loss = loss + _OVERSPENT * np.maximum(costs.spent(improved, faked) - costs.budget, 0.0)
         return np.where(gain >= per_feature(self._needed[rows]), loss, np.inf)
 
 

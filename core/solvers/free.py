@@ -61,7 +61,7 @@ def _steepest(weights: PerFeature, allowed: PerFeature, costs: Costs) -> tuple[P
 def loss_within_budget(improved: Column, faked: Column, costs: Costs) -> Column:
     """The loss, or infinity for a move that is too long or too dear for the budget."""
     loss = costs.loss(improved, faked)
-    return loss if costs.budget is None else np.where(costs.affordable(improved, faked, 0.0), loss, np.inf)
+    return loss if costs.budget is None else np.where(costs.affordable(improved, faked), loss, np.inf)
 
 
 class Segment(NamedTuple):
@@ -149,15 +149,15 @@ def _affordable_fakes(segment: Segment, costs: Costs) -> tuple[Term, PerPerson]:
     least, most = segment.least_faked, segment.most_faked
     if costs.budget is None or costs.budget_on == "score":
         return least, most
-    at_least = costs.spent(segment.improved(least), least, 0.0)
-    at_most = costs.spent(segment.least_improved, most, 0.0)
+    at_least = costs.spent(segment.improved(least), least)
+    at_most = costs.spent(segment.least_improved, most)
     if costs.budget_on == "cost" and costs.cost_power == 2:
         curvature, centre = _effort_parabola(segment, costs)
         spare = np.maximum(costs.budget - costs.effort(segment.improved(centre), centre), 0.0)
         reach = np.sqrt(ratio(spare, curvature, np.inf))
         lower, upper = centre - reach, centre + reach
     else:
-        slope = costs.spent(-segment.rate, 1.0, 0.0)
+        slope = costs.spent(-segment.rate, 1.0)
         lower = np.where(slope < 0, most + ratio(costs.budget - at_most, slope, 0.0), least)
         upper = np.where(slope > 0, least + ratio(costs.budget - at_least, slope, 0.0), most)
     return (

@@ -38,6 +38,8 @@ class _Partial(NamedTuple):
 class Knapsack:
     """The choices that gain what is `needed` within every ceiling.
 
+    `gains` are (rows, features, options), and `shares` have a leading axis of ceilings. At a price for a
+    point, a feature's rebate is its least share net of its points' price; Lagrange's bound adds those up.
     Features with the same number in `kinds` matter only by the sums of their shares and of their gains.
     """
 

@@ -54,6 +54,8 @@ def _within_limits(movers: Movers, improve: Matrix, fake: Matrix) -> Move:
     total = move.total
     end = movers.position.real + total
     blocked |= (((end > space.high) & (total > 0)) | ((end < space.low) & (total < 0))).any(axis=-1)
+    if not blocked.any():
+        return move
     return movers.in_rows(blocked, _constrained, at_once=_CHUNK_ROWS).where(blocked, move)
 
 

@@ -20,9 +20,10 @@ from gameable.core.solvers.exchange import by_exchanges
 from gameable.core.solvers.free import Segment, best_split, loss_within_budget
 from gameable.core.solvers.movers import GAP_ERROR, least_per_row
 
-GOOD_ENOUGH = 0.005
-_FEW_STEPS = 4.5
-COARSE, _MOST_FOR_A_TREE = 0.005, 20  # a step's length, and a number of such features
+GOOD_ENOUGH = 0.005  # a loss within this share of the least will do
+COARSE = 0.005  # the length of a step beyond which rounding is seldom good enough
+_MOST_FOR_A_TREE = 20  # coarse features
+_FEW_STEPS = 4.5  # in a short move
 
 
 class _Beam(NamedTuple):

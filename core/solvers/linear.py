@@ -17,11 +17,23 @@ _WIDEST_GAP = 1e100  # stands in for an infinite gap, which would give NaN
 def best_response(movers: Movers) -> Move:
     """The improvement and the fake that close each gap with the greatest utility."""
     movers = _finite(movers)
-    free, goes = free_response(movers)
-    # Limits and other lies only add to the loss, so a free move that is not worth making stands.
+    (move, goes), space = free_response(movers), movers.position.space
+    # Limits and other lies only add to the loss, so a free move that is valid, or not worth making, stands.
     if movers.costs.settled_fake is not None:
         return movers.in_rows(goes, _constrained, at_once=_CHUNK_ROWS)
-    return movers.in_rows(goes, _within_limits, *free) if movers.position.space.binding else free
+    if not space.binding:
+        return move
+    if 0 < (space.step * space.movable).max() <= COARSE:
+        move = movers.in_rows(goes, _rounded, *move, at_once=_CHUNK_ROWS)
+        total, blocked = move.total, goes & ~move.moves
+    else:
+        total = move.total
+        blocked = np.asarray(total[..., space.step > 0].any(axis=-1))
+    end = movers.position.real + total
+    blocked = blocked | (((end > space.high) & (total > 0)) | ((end < space.low) & (total < 0))).any(axis=-1)
+    if not blocked.any():
+        return move
+    return movers.in_rows(blocked, _constrained, at_once=_CHUNK_ROWS).where(blocked, move)
 
 
 def follow(movers: Movers) -> Move:
@@ -38,25 +50,13 @@ def _finite(movers: Movers) -> Movers:
     return movers._replace(weights=weights, gap=np.clip(movers.gap, 0.0, _WIDEST_GAP))
 
 
-def _within_limits(movers: Movers, improve: Matrix, fake: Matrix) -> Move:
-    """The free move, unless it is not in whole steps or ends beyond a bound that it heads for.
-
-    Where steps are fine, as with money, it is rounded for all who lose little by that.
-    """
-    move, costs, space = Move(improve, fake), movers.costs, movers.position.space
-    if 0 < (space.step * space.movable).max() <= COARSE:
-        free, way = move, np.sign(move.total)
-        move = rounded_up(free.select(np.abs), space.step).select(lambda part: part * way)
-        least, loss = (loss_within_budget(*space.lengths(each, costs), costs) for each in (free, move))
-        blocked = loss >= np.minimum(least * (1 + GOOD_ENOUGH), costs.benefit)
-    else:
-        blocked = np.asarray(move.total[:, space.step > 0].any(axis=-1))
-    total = move.total
-    end = movers.position.real + total
-    blocked |= (((end > space.high) & (total > 0)) | ((end < space.low) & (total < 0))).any(axis=-1)
-    if not blocked.any():
-        return move
-    return movers.in_rows(blocked, _constrained, at_once=_CHUNK_ROWS).where(blocked, move)
+def _rounded(movers: Movers, improve: Matrix, fake: Matrix) -> Move:
+    """Where steps are fine, as with money: the free move in whole steps, for all who lose little by that."""
+    free, costs, space = Move(improve, fake), movers.costs, movers.position.space
+    way = np.sign(free.total)
+    whole = rounded_up(free.select(np.abs), space.step).select(lambda part: part * way)
+    least, loss = (loss_within_budget(*space.lengths(each, costs), costs) for each in (free, whole))
+    return whole.where(loss < np.minimum(least * (1 + GOOD_ENOUGH), costs.benefit))
 
 
 def _constrained(movers: Movers) -> Move:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
+import tomlkit
+
 from gameable.core.arrays import plain
 from gameable.core.errors import InputError
 from gameable.data.files import decode, read_bytes
@@ -23,13 +25,14 @@ _TOKEN = re.compile(
     | (?P<string> "(?:\\[^\n]|[^"\\\n])*" )
     | [“”„"] (?P<curly> [^“”"\n]* ) [“”"]
     | [‘’‚'] (?P<curly_single> [^‘’'\n]* ) [‘’']
-    | (?P<boolean> \b(?:True|TRUE|False|FALSE)\b ) (?=[^\S\n]*(?:[\n,\]}\#]|\Z))
+    | (?P<boolean> (?<![\w.-])(?:True|TRUE|False|FALSE)\b ) (?=[^\S\n]*(?:[\n,\]}\#]|\Z))
     | (?P<space> [^\S\n\t ] | [\u200b\u2060\ufeff] )
     | (?P<minus> [−–] ) (?=[0-9])
     """,
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r'\\(?:[\\"]|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8})')
+_SHORT_ESCAPES = dict(zip('btnfre"', '\b\t\n\f\r\x1b"', strict=True))
 _HINTS = (
     (r"=\s*-?\d+,\d+\s*(#|$)", "Write numbers with a decimal point and no thousands marks."),
     (r"=\s*-?\.\d", "Put a 0 before the decimal point."),
@@ -55,9 +58,9 @@ def _corrected(token: re.Match[str]) -> str:
     match token.lastgroup:
         # In "C:\new\table.csv" TOML would silently read a line feed and a tab.
         case "windows_path" if "\\" in _ESCAPE.sub("", token["windows_path"]):
-            return _quoted(token["windows_path"])
+            return tomlkit.string(token["windows_path"]).as_string()
         case "curly" | "curly_single" as quotes:
-            return _quoted(token[quotes])
+            return tomlkit.string(token[quotes]).as_string()
         case "boolean":
             return token[0].lower()
         case "space":
@@ -81,7 +84,7 @@ def _error_message(message: str, text: str, path: str | Path) -> str:
 
 
 def assignment(key: object, value: object) -> str:
-    return f"{_key(key)} = {_value(value)}"
+    return _with_long_escapes(f"{tomlkit.key(str(key)).as_string()} = {_item(value).as_string()}")
 
 
 def table_lines(
@@ -89,7 +92,7 @@ def table_lines(
 ) -> list[str]:
     """An empty line, any `remarks` as comments, and a table with the tables inside it after its entries."""
     inner = {key: each for key, each in entries.items() if isinstance(each, Mapping)}
-    lines = ["", *comment(*remarks), f"[{'.'.join(map(_key, path))}]"]
+    lines = ["", *comment(*remarks), _with_long_escapes(f"[{tomlkit.key(map(str, path)).as_string()}]")]
     lines += [assignment(key, each) for key, each in entries.items() if key not in inner]
     return lines + [line for key, each in inner.items() for line in table_lines((*path, key), each)]
 
@@ -101,30 +104,29 @@ def comment(*paragraphs: str) -> list[str]:
     ]
 
 
-def _key(key: object) -> str:
-    # `read_toml` would take a bare True for a boolean.
-    return str(key) if re.fullmatch(r"(?ai)(?!.*(true|false))[\w-]+", str(key)) else _quoted(str(key))
-
-
-def _value(value: object) -> str:
+def _item(value: object) -> Any:
+    """On one line. TOML has no None, so the word stands for it."""
     value = plain(value)
     if isinstance(value, Mapping):
-        return "{" + ", ".join(assignment(*pair) for pair in value.items()) + "}"
+        table = tomlkit.inline_table()
+        table.update({str(key): _item(each) for key, each in value.items()})
+        return table
     if isinstance(value, list | tuple | range):
-        return "[" + ", ".join(map(_value, value)) + "]"
-    if isinstance(value, int | float):
-        return str(value).lower()
-    return _quoted(
-        value.as_posix() if isinstance(value, PurePath) else "none" if value is None else str(value)
-    )
+        array = tomlkit.array()
+        array.extend(map(_item, value))
+        return array
+    if isinstance(value, PurePath):
+        value = value.as_posix()
+    return tomlkit.item(value if isinstance(value, int | float) else "none" if value is None else str(value))
 
 
-def _quoted(text: str) -> str:
-    """With no short escape, such as a tab's, which `read_toml` would take for part of a Windows path."""
+def _with_long_escapes(line: str) -> str:
+    """`read_toml` would take a short escape, such as that of a tab, for part of a Windows path."""
 
-    def escaped(character: str) -> str:
-        if character.isprintable() and character != '"':
-            return character
+    def escaped(found: re.Match[str]) -> str:
+        character = _SHORT_ESCAPES.get(found[1]) if found[1] else found[0]
+        if character is None or (not found[1] and character.isprintable()):
+            return found[0]
         return f"\\u{ord(character):04X}" if ord(character) < 0x10000 else f"\\U{ord(character):08X}"
 
-    return '"' + "".join(map(escaped, text.replace("\\", "\\\\"))) + '"'
+    return re.sub(r"\\(.)|[^ -~]", escaped, line)

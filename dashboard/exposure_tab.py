@@ -127,7 +127,7 @@ def ExposureTab(session: Session, scenario: Scenario, shown: bool) -> None:
 
     solara.use_effect(keep_up, [due, running, scenario.edition])
     # A new size leaves the curve as it is. Only the fields are searched again.
-    beyond_size = latest and what_changed({**latest.facts, "lie_size": now["lie_size"]}, now)
+    beyond_size = latest and what_changed(latest.facts, now, but=["lie_size"])
     vue(
         "exposure",
         found=latest and latest.value.shown,

@@ -6,6 +6,7 @@ from typing import Any
 
 import solara
 
+from gameable.core.parameters import ABOUT
 from gameable.dashboard import hosting
 from gameable.dashboard.audit_tab import AuditTab, audit_facts, audited
 from gameable.dashboard.controls import own_changes, sections
@@ -14,13 +15,14 @@ from gameable.dashboard.download_tab import DownloadTab
 from gameable.dashboard.exposure_tab import ExposureTab
 from gameable.dashboard.jobs import use_job
 from gameable.dashboard.monitor_tab import MonitorTab, calibrated, calibration_facts
-from gameable.dashboard.scenario import opening_scenario
-from gameable.dashboard.session import SIMULATE, TABS, Session
+from gameable.dashboard.scenario import opening_scenario, what_changed
+from gameable.dashboard.session import SIMULATE, TABS, Session, TabState
 from gameable.dashboard.sweep_tab import SweepTab
 from gameable.dashboard.wording import CONTROLS, drawn_outcomes, open_leaks, worded
-from gameable.views.dashboard.panels import LatestRound, pin_caption
+from gameable.views.dashboard.panels import LatestRound, pinned_round
 from gameable.views.dashboard.snapshot import Snapshot
 from gameable.views.dashboard.vue import vue
+from gameable.views.text import value_title
 
 _OF_A_TABLE = ("Exposure", "Audit", "Monitor")
 
@@ -79,7 +81,7 @@ def Page() -> None:
             "seed": str(scenario.seed),
             "round": scenario.rounds,
             "can_step": state.can_step,
-            "pinned": "" if pin is None else pin_caption(run, pin, CONTROLS),
+            "pinned": pin_caption(state),
             "answered": state.answered,
         },
         sections_json=solara.use_memo(lambda: json.dumps(sections(scenario)), [scenario.edition]),
@@ -88,6 +90,24 @@ def Page() -> None:
     )
     main = solara.Div(children=pages, classes=["main"])
     solara.Div(children=[header, controls, main], classes=["gameable", "shell"])
+
+
+def pin_caption(state: TabState) -> str:
+    """How the run on show differs from the pinned one: the sidebar's values, and any other edit by name."""
+    run, pin, then = state.run, state.pin, state.pin_facts
+    if pin is None or then is None:
+        return ""
+    changes = {}
+    for name in CONTROLS:
+        was, now = (value_title(getattr(each.setup.parameters, name)) for each in (pin, run))
+        if was != now and name != "rounds":
+            changes[name] = f"{ABOUT[name].title} {was} → {now}"
+    if pin.seed != run.seed:
+        changes["seed"] = f"Seed {pin.seed} → {run.seed}"
+    if others := what_changed(then, state.run_facts, but=("rounds", *changes)):
+        changes["others"] = f"you have changed {others}"
+    what = "; ".join(changes.values()) if pin.title == run.title else pin.title
+    return f"Pinned at round {pinned_round(run, pin)}: {what or 'now change a setting to compare'}"
 
 
 @solara.component

@@ -307,9 +307,9 @@ def opening_scenario(
     return Scenario.from_setup(key, title, setup, setup.chosen_seed(seed))
 
 
-def what_changed(then: Facts, now: Facts) -> str:
+def what_changed(then: Facts, now: Facts, *, but: Collection[str] = ()) -> str:
     """Such as "the seed and “Detection”"; empty if a result made from `then` still stands."""
-    names = [name for name in {**then, **now} if then.get(name) != now.get(name)]
+    names = [name for name in {**then, **now} if then.get(name) != now.get(name) and name not in but]
     if whole := next((name for name in ("data", "preset") if name in names), None):
         names = [whole]  # the rest goes with it
     titles = dict.fromkeys(_FACT_TITLES.get(name.partition(".")[0], name) for name in names)

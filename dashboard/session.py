@@ -43,6 +43,7 @@ class TabState:
     can_step: bool
     tab: str = SIMULATE
     pin: Snapshot | None = None
+    pin_facts: Facts | None = None
     problem: str = ""
     problem_with: str | None = None  # the control whose value was refused
     undo: Undo | None = None
@@ -140,7 +141,9 @@ class Session:
                     self.edit(restored(self.scenario, own_changes(self.scenario)))
                     self._update(problem="")
                 case "pin":
-                    self._update(pin=None if self._next.pin else self._next.run)
+                    self._update(
+                        pin=None if self._next.pin else self._next.run, pin_facts=self._next.run_facts
+                    )
                 case _:
                     raise InputError("There is no such request.")
 

@@ -40,8 +40,7 @@ class SweepGrid:
 
     def outdated(self, scenario: Scenario) -> str:
         """Why this is no map of the scenario; empty if it is one. Its own two axes may differ."""
-        then, now = (each.facts(but=(*self.vary, *OF_EXPOSURE)) for each in (self.scenario, scenario))
-        changed = what_changed(then, now)
+        changed = what_changed(self.scenario.facts(), scenario.facts(), but=(*self.vary, *OF_EXPOSURE))
         return f"Out of date: you have changed {changed}. Run the sweep again." if changed else ""
 
     def cell(self, column: Any, row: Any) -> dict[str, float]:

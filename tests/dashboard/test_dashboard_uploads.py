@@ -25,6 +25,7 @@ from gameable.dashboard.data_tab import choose, take_model, take_table
 from gameable.dashboard.download_tab import scenario_file
 from gameable.dashboard.files import uploaded_model
 from gameable.dashboard.jobs import Job, Result
+from gameable.dashboard.page import pin_caption
 from gameable.dashboard.scenario import opening_scenario, what_changed
 from gameable.dashboard.session import Session
 from gameable.dashboard.wording import explained
@@ -364,6 +365,34 @@ def test_clearing_a_box_of_an_uploaded_scenario_replays_the_run(box):
     after, expected = (each.type(**{box: ""}).simulate().metrics for each in (again, analyst))
     pd.testing.assert_frame_equal(after, expected)
     assert not after.equals(before)
+
+
+def test_the_pins_caption_names_what_was_edited_outside_the_sidebar_too():
+    analyst = Analyst(loans())
+
+    def caption():
+        analyst.simulate()
+        return pin_caption(analyst.session.state.value).removeprefix("Pinned at round 1: ")
+
+    assert caption() == ""
+    analyst.session.answer({"number": 1, "action": "pin"})
+    analyst.session.set("rounds", 2)
+    assert caption() == "now change a setting to compare"
+    analyst.edit("account", change="fake")
+    assert caption() == "you have changed the columns"
+    analyst.session.set("seed", 4)
+    analyst.type(cutoff="0.6", knockouts="income < 40")
+    settings, seed, others = caption().split("; ")
+    assert (settings.endswith(" 0.5 → 0.6"), seed) == (True, "Seed 0 → 4")
+    assert others == "you have changed the columns and “Knock-out rules”"
+
+
+def test_thresholds_by_group_are_refused_as_a_later_table_is_uploaded():
+    analyst = Analyst(loans()).pick(group="city")
+    analyst.session.set("group_thresholds", "demographic_parity")
+    with pytest.raises(InputError) as refusal:
+        monitor_tab.with_later(analyst.scenario, "later.csv", csv(loans()))
+    assert "one for each group. Remove “Thresholds by group”" in explained(refusal.value)
 
 
 @pytest.mark.parametrize("button", ["afresh", "no_model"])

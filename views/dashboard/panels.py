@@ -1,7 +1,7 @@
 """What is shown of a run: the picture, the numbers and the charts, each beside a pinned run's."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import solara
 from mesa.visualization.utils import update_counter
 
 from gameable.core.counting import total
-from gameable.core.parameters import ABOUT
 from gameable.core.rounds.record import Round
 from gameable.data.tables.checks import SMALL_GROUP
 from gameable.model.model import StrategicModel
@@ -22,7 +21,7 @@ from gameable.views.dashboard.stories import examples, story
 from gameable.views.dashboard.vue import vue
 from gameable.views.run_text import compared_groups
 from gameable.views.style import label
-from gameable.views.text import metric_title, number, percent, value_title
+from gameable.views.text import metric_title, number, percent
 
 STYLESHEET = Path(__file__).with_name("dashboard.css").read_text(encoding="utf-8")
 
@@ -74,9 +73,8 @@ def LatestRound(run: Snapshot | None, pin: Snapshot | None, worded: Callable[[st
         _Stage(run, pin).key(f"{run.setup.parameters.preset} {tuple(run.setup.source.schema.features)}")
         vue("time_series", series_json=json.dumps(time_series(run, pin)))
         vue("groups", table=group_table(run, pin))
-        vue(
-            "prose", title="What happened", text=run.summary, notes=list(map(worded, run.setup.dataset.notes))
-        )
+        notes = list(map(worded, run.setup.dataset.notes))
+        vue("prose", title="What happened", text=run.summary, notes=notes)
 
 
 @solara.component
@@ -112,7 +110,7 @@ def metric_text(metric: str, value: Any) -> str:
 
 def counts(run: Snapshot, pin: Snapshot | None) -> dict[str, Any]:
     now, p = run.metrics.iloc[-1], run.setup.parameters
-    pinned = None if pin is None else pin.metrics.iloc[_pinned_round(run, pin) - 1]
+    pinned = None if pin is None else pin.metrics.iloc[pinned_round(run, pin) - 1]
 
     def entry(metric: str) -> dict[str, Any]:
         before = metric_text(metric, now[f"{metric}_before"]) if f"{metric}_before" in now else None
@@ -143,7 +141,7 @@ def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:
     if run.groups.empty:
         return None
     now = _by_group(run.groups, run.round)
-    pinned = {} if pin is None or pin.groups.empty else _by_group(pin.groups, _pinned_round(run, pin))
+    pinned = {} if pin is None or pin.groups.empty else _by_group(pin.groups, pinned_round(run, pin))
     rows = [
         {"group": label(group), "cells": [_beside(name, row, pinned.get(group)) for name in _GROUP_COLUMNS]}
         for group, row in list(now.items())[:_LISTED_GROUPS]
@@ -163,27 +161,13 @@ def group_table(run: Snapshot, pin: Snapshot | None) -> dict[str, Any] | None:
     }
 
 
-def pin_caption(run: Snapshot, pin: Snapshot, parameters: Sequence[str]) -> str:
-    """How the run on show differs from the pinned one in these parameters."""
-    settings = [
-        (ABOUT[name].title, *(value_title(getattr(each.setup.parameters, name)) for each in (pin, run)))
-        for name in parameters
-        if name != "rounds"
-    ]
-    changes = [
-        f"{name} {was} → {now}" for name, was, now in (*settings, ("Seed", pin.seed, run.seed)) if was != now
-    ]
-    what = "; ".join(changes) if pin.title == run.title else pin.title
-    return f"Pinned at round {_pinned_round(run, pin)}: {what or 'now change a setting to compare'}"
-
-
-def _pinned_round(run: Snapshot, pin: Snapshot) -> int:
+def pinned_round(run: Snapshot, pin: Snapshot) -> int:
     """The same round if the pinned run got that far, and else its last."""
     return min(run.round, pin.round)
 
 
 def _pinned_note(run: Snapshot, pin: Snapshot | None) -> str:
-    return "" if pin is None else f"Pinned figures are of round {_pinned_round(run, pin)}."
+    return "" if pin is None else f"Pinned figures are of round {pinned_round(run, pin)}."
 
 
 def _by_group(groups: pd.DataFrame, played: int) -> dict[Any, Any]:

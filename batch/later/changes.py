@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gameable.batch.later.scored import Scored, input_column, with_values
-from gameable.core.arrays import Column
+from gameable.core.arrays import Column, plain
 from gameable.core.people.population import People
 from gameable.data.tables.missing_codes import missing_codes
 
@@ -47,7 +47,7 @@ class _Figures(NamedTuple):
 
 def find_changes(earlier: Scored, later: Scored) -> list[Change]:
     inputs = earlier.people.source.schema.inputs
-    changes = [each for name in inputs for each in _column_changes(name, earlier, later)]
+    changes = [each for name in inputs for each in _column_changes(plain(name), earlier, later)]
     before, after = ~earlier.accepted, ~later.accepted
     comparable = not any(each.kind in BREAKING for each in changes)
     if comparable and after.mean() < before.mean() / 10 and _rise(before, after):

@@ -27,7 +27,6 @@ from gameable.core import counting
 from gameable.core.arrays import Column
 from gameable.core.errors import InputError, counted
 from gameable.data.folders import check_result_folder, result_folder, write_atomically, write_csv
-from gameable.data.tables.columns import quoted_list
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup, open_subject, prepare
 from gameable.views.style import save_figure
@@ -238,9 +237,8 @@ def monitor(
     later, options = replayed(opened, "monitor", later, id=id, verified=verified)
     seed = setup.chosen_seed(seed)
     check_result_folder(out, [*_FILES, *scenario_files(setup)])
-    result = _compared(
-        read_later(later, setup, first_rule(setup, seed), pair=False, **options), seed, options
-    )
+    read = read_later(later, setup, first_rule(setup, seed), pair=False, **options)
+    result = _compared(read, seed, options)
     if out is not None:
         result.save(out)
     return result
@@ -305,7 +303,7 @@ def _groups(later: Later, notes: list[str]) -> Column | None:
         notes.append(str(absent))
         return None
     if strangers := int((codes < 0).sum()):
-        names = quoted_list(later.setup.group_columns or ["group"])
+        names = " / ".join(map(repr, later.setup.group_columns or ["group"]))
         rows = counted(strangers, "later row")
         notes.append(f"Counted in no group: {rows} whose {names} is not in the scenario's table.")
     return codes

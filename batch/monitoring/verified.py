@@ -88,9 +88,8 @@ def _on_true_values(later: Later, names: Iterable[Any], rows: Column) -> Scored:
         frame[name] = true.where(true.notna(), frame[name]).infer_objects()
     try:
         people = applying(frame, later.setup.source, rule)
-        return scored(
-            with_values(people, people.arrivals.values, later.people.arrivals.values[:, rows]), rule
-        )
+        stated = later.people.arrivals.values[:, rows]
+        return scored(with_values(people, people.arrivals.values, stated), rule)
     except InputError as error:
         raise InputError(f"The verified values cannot be scored. {error}") from None
 

@@ -338,3 +338,13 @@ def test_the_command_writes_no_scenario_for_a_table_that_it_cannot_explain(tmp_p
     assert "calibrate" in open_scenario("fitted/calibrate.toml").sections
     with pytest.raises(gameable.InputError, match="No setting explained"):
         Draws.read("fitted")
+
+
+def test_without_ids_a_group_of_several_columns_is_found_in_the_later_table():
+    def crossed(table):
+        rows = np.arange(len(table))
+        return table.assign(sex=np.where(rows % 2, "f", "m"), region=rows % 3)
+
+    later, settings = crossed(LATER), {"data": crossed(EARLIER), "group": ["sex", "region"]}
+    comparison = study(later, {"groups.f / 1.fake_cost": (1, 20)}, settings, id=None).comparison
+    assert comparison.observed[1].groups[:, 0].tolist() == ((later.sex == "f") & (later.region == 1)).tolist()

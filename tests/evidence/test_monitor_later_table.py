@@ -199,3 +199,13 @@ def test_a_hidden_column_is_not_compared_and_a_response_through_its_follower_is_
     seen = gameable.monitor(later=score.mask(near, 0.01).to_frame(), **settings)
     assert seen.crossed.low < near.sum() < seen.crossed.high
     assert seen.fields["field"].tolist() == ["score"]
+
+
+def test_a_column_named_by_a_numpy_number_is_called_by_that_number():
+    names = dict(zip(["pay", "owed"], np.arange(2), strict=True))
+    earlier, later = quarter(0).rename(columns=names), quarter(1).rename(columns=names)
+    later.loc[::10, 1] = -999
+    features = dict.fromkeys(names.values(), "fake")
+    seen = gameable.monitor(later=later, data=earlier, label="repaid", features=features)
+    assert seen.summary["changes"] == [{"kind": "code", "column": 1}]
+    assert any(each.startswith("1 is -999 in 10%") for each in seen.findings)

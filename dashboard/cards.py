@@ -33,6 +33,7 @@ Action = tuple[str, dict[str, Any]]  # a button, and the choice that it makes
 def cards(scenario: Scenario) -> dict[str, Any]:
     frame, candidates, setting = scenario.frame, scenario.candidates, scenario.settings.get
     column, side_of = setting("label"), sides(scenario)
+    good = next((each for each, side in side_of.items() if side == "favorable"), None)
     titles = {
         name: f"{label(name)} ({len(candidates.outcomes[name])} values)" for name in candidates.undecided
     }
@@ -53,9 +54,7 @@ def cards(scenario: Scenario) -> dict[str, Any]:
         "label": menu(options(scenario, "label"), column, lambda name: titles.get(name, label(name))),
         "unfit": [f"{label(name)} ({why})" for name, why in candidates.unfit.items()],
         "near_misses": candidates.near_misses if column is None else [],
-        "favorable": menu(
-            list(side_of), next((each for each in side_of if side_of[each] == "favorable"), None)
-        ),
+        "favorable": menu(list(side_of), good),
         "sides": [[label(each), side] for each, side in side_of.items() if column in candidates.undecided],
         **{name: menu(options(scenario, name), setting(name), _option_title) for name in MENUS},
         "typed": {name: _box_text(name, setting(name, DEFAULTS[name])) for name in BOXES},

@@ -37,9 +37,8 @@ def chosen(scenario: Scenario, what: Any, place: Any = None, value: Any = None) 
             return scenario.chosen({"favorable": [option_at(outcomes, place)], "unfavorable": None})
         case "side":
             now = sides(scenario) | {option_at(outcomes, place): value}
-            return scenario.chosen(
-                {side: [each for each in now if now[each] == side] or None for side in SIDES}
-            )
+            by_side = {side: [each for each in now if now[each] == side] or None for side in SIDES}
+            return scenario.chosen(by_side)
         case "exclude":
             return scenario.changed({"exclude": [*scenario.excluded, option_at(list(scenario.frame), place)]})
         case "keep":

@@ -95,9 +95,8 @@ class Column:
             "blank": BLANKS if self.has_blanks else (),
         }
         if key in LIMITS and self.has_limits:
-            value = (
-                None if value in ("", None) else checked_number(value, f"The {LIMITS[key]} value of {name}")
-            )
+            title = f"The {LIMITS[key]} value of {name}"
+            value = None if value in ("", None) else checked_number(value, title)
         elif key in CHECKS and self.can_be_checked:
             value = _check_figure(name, key, value)
         elif value not in list(choices.get(key, ())):

@@ -41,9 +41,8 @@ def made(auditing: Job[Any], scenario: Scenario, kind: Any, progress: Progress) 
                 return _packed("results", Run(model).save)
         case "report":
             current = None if scenario.obstacle else auditing.current(scenario)
-            return File(
-                "report.html", (current or auditing.work(scenario, None, progress))["report"].encode()
-            )
+            audit = current or auditing.work(scenario, None, progress)
+            return File("report.html", audit["report"].encode())
         case "scenario":
             return scenario_file(scenario)
     raise InputError("There is no such download.")

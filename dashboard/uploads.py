@@ -32,9 +32,8 @@ _NAMED = {"table": "data", "model": "learner"}  # a download says what these fil
 def new_scenario(name: str, table: Table, seed: int) -> Scenario:
     start = {"data": table}
     opened = Parameters(**preset_settings(start), data=table, n_people=max(len(table.frame), 1))
-    return _with_new_table(
-        Scenario(UPLOADED, name, start, start, opened, seed), name, Candidates(table.frame)
-    )
+    scenario = Scenario(UPLOADED, name, start, start, opened, seed)
+    return _with_new_table(scenario, name, Candidates(table.frame))
 
 
 def with_table(scenario: Scenario, name: str, table: Table) -> tuple[Scenario, str]:
@@ -63,9 +62,8 @@ def with_table(scenario: Scenario, name: str, table: Table) -> tuple[Scenario, s
 def with_model(scenario: Scenario, model: Any, name: str = "") -> Scenario:
     """A model that reads a column which the table lacks is refused. None goes back to a fitted rule."""
     settings = scenario.settings
-    read = matched_columns(
-        input_names(model), [each for each in scenario.frame if each != settings.get("label")]
-    )
+    columns = [each for each in scenario.frame if each != settings.get("label")]
+    read = matched_columns(input_names(model), columns)
     excluded = [each for each in scenario.excluded if each not in read.values()]
     choices = {"learner": model, "weights": None, "exclude": excluded}
     if settings.get("favorable_class") not in classes_of(model):

@@ -52,9 +52,8 @@ class _Response:
         self.moved = (self.people.action != "stayed").to_numpy()
         self.weights, self.direction = believed, believed / norm(believed)
         self.distance = (_THRESHOLD - start @ believed) / norm(believed)
-        self.reach = np.digitize(
-            self.distance, [0, _BUDGET], right=True
-        )  # 0 passed, 1 in reach, 2 out of reach
+        # 0 is passed, 1 in reach, and 2 out of reach.
+        self.reach = np.digitize(self.distance, [0, _BUDGET], right=True)
 
     def steps_along(self, way: Vector) -> Column:
         """Whose step is their distance times `way`."""

@@ -303,10 +303,8 @@ def _write_figures(result: Reproduction, folder: Path) -> None:
             picture, tables[figure] = regions_figure(examples[_REGIONS]), examples[_REGIONS].ends
         elif figure == "E2":
             counts = pd.concat({each: examples[each].counts for each in (_HARMS, _HELPS)}, names=["preset"])
-            picture, tables[figure] = (
-                firm_figure(examples[_HARMS], examples[_HELPS]),
-                counts.reset_index("preset"),
-            )
+            tables[figure] = counts.reset_index("preset")
+            picture = firm_figure(examples[_HARMS], examples[_HELPS])
         else:
             panels = {name: tables[name] for name in (first, *others)}
             picture = panels_figure(panels, result.replicates_of(PANELS[first].grid))

@@ -79,9 +79,8 @@ def scene(run: Snapshot, view: View) -> dict[str, Any]:
     unplaced = np.isnan(start + end).any(axis=1)  # a blank has no place to come from or go to
     start[unplaced] = turn[unplaced] = end[unplaced]
     names = list(map(style.label, record.people.source.schema.names))
-    axes = _axes(
-        [names[each] for each in columns], points(after, after.arrivals.start, after.arrivals.start), end
-    )
+    arrival = points(after, after.arrivals.start, after.arrivals.start)
+    axes = _axes([names[each] for each in columns], arrival, end)
     places = {"start": _places(start, axes), "turn": _places(turn, axes), "end": _places(end, axes)}
     unseen = ((places["end"] < 0) | (places["end"] > _RESOLUTION)).any(axis=1)
     behind = backdrop(record, axes, columns, view.person, shade=view.colour == "region")

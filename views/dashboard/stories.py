@@ -109,9 +109,8 @@ class _Person:
             return "To stay as they were: they are among those who never respond."
         row, response = self.row, self.record.response
         improved, faked = response.improved[0, self.index], response.faked[0, self.index]
-        sentence = _CHOICES[row["action"]].format(
-            real=np.clip(improved / (improved + faked or 1), 0.01, 0.99)
-        )
+        real_share = np.clip(improved / (improved + faked or 1), 0.01, 0.99)
+        sentence = _CHOICES[row["action"]].format(real=real_share)
         moved = row["action"] != "stayed"
         if not moved and any(map(self._misstates, self.schema.features)):
             sentence = "To keep the false report of an earlier round."
@@ -158,6 +157,7 @@ class _Person:
         """What they thought that they needed, and how that compares with the rule."""
         record, p, believed, told = self.record, self.parameters, self.believed, self.told
         name, switches = label(self.schema.names[lever]), record.people.switches
+        switched = switches is not None and (switches[0, self.index] != AS_IS).any()
         rule = record.rule.for_group(self.row.get("group"))
         short, truly = (
             record.message.lacking(each, record.first.people, Index(0, self.index))
@@ -173,9 +173,7 @@ class _Person:
             sentence = f"That they lacked {thought} points{'' if p.capacity else verdict}."
         elif believed.directed:
             sentence = f"That a nearby accepted profile showed the way in, mostly through {name}."
-        elif (switches is not None and (switches[0, self.index] != AS_IS).any()) or not believed.weights[
-            lever
-        ]:
+        elif switched or not believed.weights[lever]:
             sentence = "That their score fell short."  # with a false category, no one figure says by how much
         else:
             sentence = self._needed(lever)
@@ -229,9 +227,8 @@ class _Person:
         return ""
 
     def _score(self) -> float:
-        return float(
-            self.record.rule.score_of(self.record.people, self.record.people.reported)[0, self.index]
-        )
+        people = self.record.people
+        return float(self.record.rule.score_of(people, people.reported)[0, self.index])
 
     def _is_knocked_out(self, people: People) -> bool:
         return bool(np.broadcast_to(people.reports_knocked_out, (1, people.count))[0, self.index])
@@ -251,6 +248,5 @@ class _Person:
             return "hidden"
         if pd.isna(value := self.row[f"{stage}_{name}"]):
             return "blank"
-        return (
-            number(float(value)) if isinstance(value, Real) and not isinstance(value, bool) else label(value)
-        )
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        return number(float(value)) if is_number else label(value)

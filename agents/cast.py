@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gameable.agents.individuals import Individual
 from gameable.agents.roles import BUILT_IN, AgentMix, by_group
-from gameable.agents.state import copies
+from gameable.agents.state import detached, state_for, twin_of
 from gameable.core.arrays import Column, Index, PerPerson
 from gameable.core.parameters import Parameters
 from gameable.core.people.networks import network_of
@@ -122,9 +122,11 @@ class Cast:
         if len(within) == 1:
             return [actor]
         numbers = np.asarray(self.numbers(actor.index))
-        indices = [Index(np.zeros_like(places), numbers[places]) for places in within]
+        twins = [twin_of(actor, self, Index(np.zeros_like(places), numbers[places])) for places in within]
         shared = {id(each): each for each in (self, self.model, self.institution)}
-        return copies([(actor, places) for places in within], indices, self, shared)
+        for twin, places in zip(twins, within, strict=True):
+            twin.__dict__.update(detached(state_for(twin, actor, places), shared | {id(actor): twin}))
+        return twins
 
     def take_parameters(self, parameters: Parameters) -> None:
         """Other parameters for the same people in the same roles."""

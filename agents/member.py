@@ -91,6 +91,14 @@ class Member(mesa.Agent):
     def __getattr__(self, name: str) -> Any:
         return from_cohort(self, name) if self.in_cohort else super().__getattribute__(name)
 
+    def __deepcopy__(self, known: dict[int, Any]) -> Self:
+        """In what is copied for a rehearsal, the rehearsing crowd says who stands in for this agent."""
+        if stand_in := getattr(known.get(id(self.crowd)), "stand_in", None):
+            return stand_in(self)
+        twin = known[id(self)] = copy.copy(self)
+        twin.__dict__.update(copy.deepcopy(vars(self), known))
+        return twin
+
     def remove(self) -> None:
         """Takes the agent out of Mesa's lists, while the person stays in the arrays."""
         if self in self.model.agents:

@@ -81,22 +81,34 @@ def welcome_newcomers(agent: "Member", arriving: PerPerson) -> None:
             agent.__dict__[name] = _renewed(value, getattr(fresh, name, value), new)
 
 
-def copies(
-    agents: list[tuple[Agent, Column]], into: list[Index], crowd: Any, known: dict[int, Any]
-) -> list[Agent]:
-    """A copy of each agent for an index `into` the crowd. A cohort's has only its people at the given places.
+def twin_of(agent: Agent, crowd: Any, index: Index) -> Agent:
+    """A copy for an `index` into the crowd. It shares the agent's state until it is given its own."""
+    twin = copy.copy(agent)
+    twin.__dict__.update(crowd=crowd, model=crowd.model, index=index, _priced=None)
+    return twin
 
-    `known` has, by `id`, what stands in for the objects outside these agents that their state may refer to.
-    """
-    twins = [copy.copy(agent) for agent, _ in agents]
-    known = known | {id(agent): twin for (agent, _), twin in zip(agents, twins, strict=True)}
-    for (agent, places), index, twin in zip(agents, into, twins, strict=True):
-        twin.crowd, twin.model, twin.index = crowd, crowd.model, index
-        state = _state(agent)
-        if agent.cohort_shape:
-            state = _picked(state, agent.cohort_shape, places.reshape(twin.cohort_shape))
-        twin.__dict__.update(copy.deepcopy(state, known), _priced=None)
-    return twins
+
+def state_for(twin: "Member", agent: "Member", places: Column) -> dict[str, Any]:
+    """The agent's state. Of a cohort's, it is the part for the twin's people, who are in these `places`."""
+    state, shape = _state(agent), agent.cohort_shape
+    return _picked(state, shape, places.reshape(twin.cohort_shape)) if shape else state
+
+
+def detached(value: Any, known: dict[int, Any]) -> Any:
+    """A deep copy, in which what is `known` by its `id` stands in. What cannot be copied is shared."""
+    size = len(known)
+    try:
+        return copy.deepcopy(value, known)
+    except TypeError:  # it holds an open file, a lock or the like
+        while len(known) > size:  # forget the copies that are half made
+            known.popitem()
+    if not isinstance(value, dict | list):
+        return value
+    twin = known[id(value)] = copy.copy(value)
+    known.setdefault(id(known), []).append(value)  # as `deepcopy` does, so that its `id` is not reused
+    for key in value if isinstance(value, dict) else range(len(value)):
+        twin[key] = detached(value[key], known)
+    return twin
 
 
 def _state(agent: "Member") -> dict[str, Any]:

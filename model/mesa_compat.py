@@ -2,20 +2,20 @@
 
 import copy
 import warnings
-from collections import deque
 from collections.abc import Iterable
 from typing import Any, Self
 
 import mesa
 import numpy as np
+from mesa.discrete_space import Grid
 
 from gameable.agents.member import Member
+from gameable.agents.state import detached
 
 # Before 3.4, batch_run counts steps from 0 and takes no seeds.
 OLD_BATCH_RUN = tuple(int(part) for part in mesa.__version__.split(".")[:2]) < (3, 4)
 
 _CLOCK = ("steps", "time", "_time", "running")
-_COPIED = list, dict, set, deque, np.ndarray, mesa.Agent
 
 
 def split_keywords(kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -47,21 +47,35 @@ class LazyModel(mesa.Model):
     def individuals(self) -> Iterable[Member]:
         raise NotImplementedError
 
-    def _copy_with(self, replaced: mesa.Agent, stand_in: mesa.Agent, rng: int) -> Self:
-        """A copy with its own random generators, containers and tables, and agents other than people."""
+    def _blank_copy(self, rng: int) -> Self:
+        """A copy with its own random generators and no agents, which shares all else until `copy_state`."""
         twin = copy.copy(self)
         LazyModel.__init__(twin, rng, self._first_spare_id - 2)
-        known = {id(self): twin, id(replaced): stand_in}
-        for name, value in vars(self).items():
-            if name in _CLOCK or twin.__dict__[name] is value:
-                twin.__dict__[name] = _detached(value, known)
-        twin.datacollector = copy.copy(self.datacollector)
-        twin.datacollector.tables = _detached(self.datacollector.tables, known)
-        for kind, agents in super().agents_by_type.items():
-            for agent in () if issubclass(kind, Member) else agents:
-                mesa.Model.register_agent(twin, copied := _detached(agent, known))
-                copied.unique_id = agent.unique_id
+        twin.__dict__.update({name: value for name, value in vars(self).items() if name in _CLOCK})
         return twin
+
+    def copy_state(self, real: Self, known: dict[int, Any]) -> None:
+        """Takes copies of the attributes, tables and further agents of the `real` model. See `detached`."""
+        self.datacollector = copy.copy(real.datacollector)
+        known |= {id(real): self, id(real.random): self.random, id(real.rng): self.rng}
+        known[id(real.datacollector)] = self.datacollector
+        by_type = super(LazyModel, real).agents_by_type
+        agents = [agent for kind in by_type if not issubclass(kind, Member) for agent in by_type[kind]]
+        further = {id(agent): copy.copy(agent) for agent in agents if id(agent) not in known}
+        known |= further
+        # The model comes first, as Mesa copies a cell rightly only as a part of its space.
+        shared = {name: value for name, value in vars(real).items() if vars(self)[name] is value}
+        self.__dict__.update(detached(shared, known))
+        self.datacollector.tables = detached(real.datacollector.tables, known)
+        for agent in agents:
+            twin = known[id(agent)]
+            if id(agent) in further:
+                twin.__dict__.update(detached(vars(agent), known))
+            mesa.Model.register_agent(self, twin)
+            twin.unique_id = agent.unique_id
+        for grid in (each for each in known.values() if isinstance(each, Grid)):
+            for cell in grid.all_cells:  # Mesa 3.3 gives each copy a class without the property layers
+                cell.__class__ = grid.cell_klass
 
     def register_agent(self, agent: mesa.Agent) -> None:
         # Mesa 3.3 would keep the model alive for ever through this counter.
@@ -101,18 +115,6 @@ class LazyModel(mesa.Model):
         for agent in self.individuals():
             super().register_agent(agent)
             agent.unique_id = agent.person + 2
-
-
-def _detached(value: Any, known: dict[int, Any]) -> Any:
-    """Copies containers and agents at any depth. Other objects, which may be huge or open, are shared."""
-    if id(value) in known or isinstance(value, Member) or not isinstance(value, _COPIED):
-        return known.get(id(value), value)
-    twin = known[id(value)] = copy.copy(value)
-    parts = twin.__dict__ if isinstance(twin, mesa.Agent) else twin
-    if isinstance(parts, dict | list):
-        for key in parts if isinstance(parts, dict) else range(len(parts)):
-            parts[key] = _detached(parts[key], known)
-    return twin
 
 
 class Collector(mesa.DataCollector):

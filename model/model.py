@@ -222,9 +222,14 @@ class StrategicModel(LazyModel):
 
     def stand_in(self, crowd: Crowd, seed: int) -> Self:
         """This model as the agents of a rehearsal see it, with their own `crowd` and luck."""
-        twin = self._copy_with(self.institution, crowd.institution, seed)
+        twin = self._blank_copy(seed)
         twin.crowd = crowd
         return twin
+
+    def copy_state(self, real: Self, known: dict[int, Any]) -> None:
+        unchanging = real.setup, real._updated, real.parameters, real.history, real._published
+        known |= {id(each): each for each in unchanging}
+        super().copy_state(real, known)
 
     def _populate(self, setup: Setup, seeds: tuple[int, ...], arrivals: Arrivals | None = None) -> None:
         self.setup, self.parameters, self.seed = setup, setup.parameters, seeds[0]

@@ -11,7 +11,7 @@ from scipy.sparse import block_diag, csr_array
 from gameable.agents.crowd import Crowd
 from gameable.agents.individuals import Imitator, Individual
 from gameable.agents.roles import BUILT_IN, AgentMix
-from gameable.agents.state import copies
+from gameable.agents.state import detached, state_for, twin_of
 from gameable.core.arrays import Column, Index, PerPerson
 from gameable.core.cache import Cache
 from gameable.core.people.population import People, traits_of
@@ -157,27 +157,8 @@ class RehearsingCrowd(Crowd):
         self.round, self.neighbours = run.round, rehearsal.neighbours
         self._run, self._numbers = run, rehearsal.numbers
         if not self.mix.built_in:
-            self.model = institution.model = run.model.stand_in(self, streams.seeds[0])
             self.payoff = np.broadcast_to(run.payoff, run.shape)[:, self._numbers]
-            own = {name: each for name, each in vars(institution).items() if name not in _UNCHANGING}
-            institution.__dict__.update(copy.deepcopy(own, self._stand_ins()))
-
-    @cached_property
-    def actors(self) -> list[Individual]:
-        if not self._run.agents_made():  # nobody remembers anything yet
-            return [kind.joining(self, index) for kind, index in self._parts()]
-        actors, originals, indices = [], [], []
-        for kind, index in self._parts():
-            if kind in BUILT_IN:
-                actors.append(kind.joining(self, index))
-            else:
-                originals.append(self._run.actor_of(self.numbers(index)))
-                indices.append(index)
-        twins = copies(originals, indices, self, self._stand_ins())
-        for twin, (original, _) in zip(twins, originals, strict=True):
-            if original.parameters is self._run.parameters_of(original.index):
-                twin.parameters = self.parameters_of(twin.index)
-        return [*actors, *twins]
+            self._copy_state()
 
     def numbers(self, index: Index) -> Column | int:
         return self._numbers[super().numbers(index)]
@@ -195,14 +176,60 @@ class RehearsingCrowd(Crowd):
         """By their numbers in the run, so that `neighbours` finds them. The absent do not act."""
         return list(self._by_number)
 
+    def stand_in(self, agent: Individual) -> Individual:
+        """Who takes the place of an agent of the run. For one who is absent, it is a copy."""
+        if id(agent) not in self._stand_ins:
+            twin = None if agent.cohort_shape else self._present.get(agent.person)
+            self._stand_ins[id(agent)] = twin if type(twin) is type(agent) else self._onlooker(agent)
+        return self._stand_ins[id(agent)]
+
+    @cached_property
+    def _present(self) -> dict[Any, Any]:
+        return dict(zip(self._numbers.tolist(), self._everyone, strict=True))
+
     @cached_property
     def _by_number(self) -> list[Individual]:
-        present = dict(zip(self._numbers.tolist(), self._everyone, strict=True))
-        absent = self._run.individuals() if len(present) < self._run.people.count else []
-        return [present.get(number) or copy.copy(absent[number]) for number in range(self._run.people.count)]
+        run, present = self._run, self._present
+        absent = run.individuals() if len(present) < run.people.count else []
+        everyone = [
+            present.get(number) or self.stand_in(absent[number]) for number in range(run.people.count)
+        ]
+        self._fill()
+        return everyone
 
-    def _stand_ins(self) -> dict[int, Any]:
-        """What a copy refers to where its original refers to a part of the run."""
-        run = self._run
-        shared = {id(each): each for each in (*run.agents_made(), run.parameters, run.model.setup)}
-        return shared | {id(run): self, id(run.model): self.model, id(run.institution): self.institution}
+    def _copy_state(self) -> None:
+        """All stand-ins are made before any is filled, since their states may refer to one another."""
+        run, institution = self._run, self.institution
+        self.model = institution.model = run.model.stand_in(self, self.streams.seeds[0])
+        self._known = {id(run): self, id(run.institution): institution, id(run.parameters): run.parameters}
+        self._stand_ins: dict[int, Individual] = {}
+        own = {name: each for name, each in vars(institution).items() if name not in _UNCHANGING}
+        self._unfilled: list[tuple[object, dict[str, Any]]] = [(institution, own)]
+        if run.agents_made():  # or else nobody remembers anything yet
+            self.actors = [self._actor(kind, index) for kind, index in self._parts()]
+        self.model.copy_state(run.model, self._known)
+        self._fill()
+
+    def _actor(self, kind: type[Individual], index: Index) -> Individual:
+        if kind in BUILT_IN:
+            return kind.joining(self, index)
+        agent, places = self._run.actor_of(self.numbers(index))
+        twin = self._stand_ins[id(agent)] = twin_of(agent, self, index)
+        if agent.parameters is self._run.parameters_of(agent.index):
+            twin.parameters = self.parameters_of(index)
+        self._unfilled.append((twin, state_for(twin, agent, places)))
+        return twin
+
+    def _onlooker(self, agent: Individual) -> Individual:
+        """It reads the run's arrays, and keeps to itself whatever is written to it."""
+        twin = twin_of(agent, self._run, agent.index)
+        twin.model, twin.in_cohort = self.model, False
+        state = state_for(twin, *self._run.actor_of(agent.person)) if agent.in_cohort else {}
+        self._unfilled.append((twin, state | state_for(twin, agent, np.arange(np.size(agent.person)))))
+        return twin
+
+    def _fill(self) -> None:
+        """Gives the stand-ins their own states. Copying one may call for further stand-ins."""
+        while self._unfilled:
+            twin, state = self._unfilled.pop()
+            twin.__dict__.update(detached(state, self._known))

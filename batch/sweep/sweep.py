@@ -17,7 +17,7 @@ from gameable.core.errors import FailedRunsWarning, IdleParameterWarning, InputE
 from gameable.data.folders import check_result_folder, result_folder, write_csv
 from gameable.model.saving import scenario_files, write_scenario
 from gameable.model.scenario import Setup
-from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
+from gameable.model.subclasses import ScenarioLike, SubclassSetup, open_any, prepare_any
 
 SUMMARY, FAILURES, PICTURE = "summary.csv", "failures.csv", "sweep.png"
 USUAL_METRICS = ("delta_tp", "delta_fp", "institution_utility")
@@ -91,7 +91,7 @@ def sweep(
         vary = stored_axes(section, opened.folder, parameters)
     vary = checked_axes(vary)
     setup = prepare_any(opened, parameters, {name: values[0] for name, values in vary.items()})
-    return run_cells(
+    result = run_cells(
         setup,
         vary,
         replicates=section.get("replicates", REPLICATES) if replicates is None else replicates,
@@ -103,6 +103,14 @@ def sweep(
         progress=progress,
         plot=plot,
     )
+    for name in setup.reporters if isinstance(setup, SubclassSetup) else ():
+        if name not in result.axes and name in result.summary and result.summary[name].isna().all():
+            warnings.warn(
+                f"The reporter {name!r} is blank: a sweep keeps only numbers, and it gave none. Report a "
+                "number or True and False, or read it from `gameable.run` with a run's seed.",
+                stacklevel=2,
+            )
+    return result
 
 
 def run_cells(

@@ -30,7 +30,9 @@ class Taxed(StrategicModel):
 def test_every_cell_goes_through_the_constructor(engine):
     options = {"replicates": 3, "seed": 5, "workers": 1}
     vary = {"tax": [0.5, 0.75], "benefit": [0.25, 0.125]}
-    runs = gameable.sweep(Taxed, vary, staff=3, engine=engine, **options).runs
+    with pytest.warns(UserWarning, match="'mood' is blank: a sweep keeps only numbers") as warned:
+        runs = gameable.sweep(Taxed, vary, staff=3, engine=engine, **options).runs
+    assert sum("is blank" in str(each.message) for each in warned) == 1
     net = [0.125, 0.0625, 0.03125]
     plain = gameable.sweep(vary={"benefit": net}, n_people=30, rounds=2, **options).runs
     expected = pd.concat([plain[plain.benefit == net[each]] for each in (0, 1, 1, 2)], ignore_index=True)
@@ -71,7 +73,8 @@ def test_a_subclass_of_a_subclass_reads_its_table_once(monkeypatch):
         def __init__(self, size, **parameters):
             super().__init__(data=table, label="y", favorable=True, n_people=size, **parameters)
 
-    runs = gameable.sweep(Lender, {"size": [40, 60], "tax": [0, 0.5]}, replicates=2, workers=1).runs
+    with pytest.warns(UserWarning, match="'mood' is blank"):
+        runs = gameable.sweep(Lender, {"size": [40, 60], "tax": [0, 0.5]}, replicates=2, workers=1).runs
     assert (runs.tp + runs.fp + runs.tn + runs.fn).equals(runs["size"])
     assert len(read) == 1
 

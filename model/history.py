@@ -66,7 +66,7 @@ class History:
             self._groups[number, code] = {"round": number, "group": group, **_numbers(metrics)}
             self._group_sizes[number, code] = int(np.sum(record.people.arrivals.group == code))
         rule = {"round": number, "trained": record.trained_in == number, "change": self._change(record)}
-        self._rules[number] = rule | record.rule.numbers(source)
+        self._rules[number] = rule | record.rule.threshold_and_weights(source)
         self._latest = record, measures
         for table in ("metrics", "all_groups", "rules", "people", "plain_people"):
             vars(self).pop(table, None)

@@ -51,7 +51,7 @@ class AuditedRun:
     def cutoff_at(self, threshold_shift: float) -> Cutoff | None:
         p, people = self.setup.parameters, self.last.people
         rule = self.published.shifted(threshold_shift - p.threshold_shift)
-        return rule.cutoff(people, p.model_copy(update={"threshold_shift": threshold_shift}))
+        return rule.published_cutoff(people, p.model_copy(update={"threshold_shift": threshold_shift}))
 
     @cached_property
     def remembers(self) -> bool:
@@ -75,7 +75,7 @@ class AuditedRun:
 
 
 def _fitted_here(rule: Rule, p: Parameters) -> bool:
-    return not p.made_by.scorecard and rule.estimator is not p.learner
+    return not p.made_by.scorecard and rule.deciding_estimator is not p.learner
 
 
 def _may_remember(rule: Rule, p: Parameters) -> bool:

@@ -46,7 +46,7 @@ def fitted_estimator(setup: Setup, seed: int, effort: float) -> tuple[Rule, PerP
         crowd = trained(setup.varied({"holdout": share}), seed)
         held_out = crowd.institution.held_out(crowd)
     rule = crowd.institution.learned
-    if rule.estimator is None or (held_out is not None and not held_out.any()):
+    if rule.deciding_estimator is None or (held_out is not None and not held_out.any()):
         raise InputError("There are too few people of each class to fit the estimator and tune it.")
     return rule, held_out
 

@@ -152,7 +152,7 @@ class LieSearch:
     def _options(self, *, exhaustive: bool) -> Iterator[_Option]:
         """Favourites come first, as a small lie that is found early leaves little to search."""
         read = {name for each in self.space.knockouts for name in each.reads}
-        rule = self.rule.card or self.rule  # a card that reads a derived feature is applied like any model
+        rule = self.rule.points_card or self.rule  # also one that reads a derived feature
         for number, switch in enumerate(self.space.switches):
             if switch.names[0] not in self.fields:
                 continue

@@ -77,7 +77,7 @@ def unknown_cells(inputs: pd.DataFrame, source: Source, rule: Rule) -> dict[Any,
         blank, expected = column.isna().to_numpy(), known.hasnans or feature.blank in ("withhold", "both")
         if feature.categorical:
             unknown[name] = (level_codes(known.drop_duplicates(), column) < 0) & ~(blank & expected)
-        elif rule.linear and rule.estimator is None and not expected:  # a model of the user's is asked
+        elif rule.linear and rule.deciding_estimator is None and not expected:  # a user's model is asked
             unknown[name] = blank
     return {name: rows for name, rows in unknown.items() if rows.any()}
 

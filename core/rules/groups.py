@@ -52,7 +52,7 @@ class LinearGroupRule(LinearRule):
     def for_group(self, group: Any) -> LinearRule:
         return LinearRule(self.weights, self.threshold + _of_group(self.above_first, group), self.offsets)
 
-    def numbers(self, source: Source) -> dict[str, float]:
+    def threshold_and_weights(self, source: Source) -> dict[str, float]:
         return _numbers_by_group(self, source)
 
     def score(self, cases: Cases) -> Column:
@@ -79,7 +79,7 @@ class GroupRule(Rule):
     rules: Mapping[Any, Rule]
     by_group = True
     additive = _of_any_group("additive")
-    estimator = _of_any_group("estimator")
+    deciding_estimator = _of_any_group("deciding_estimator")
     flexible = _of_any_group("flexible")
     steepness = _of_any_group("steepness")
     contributions = _of_any_group("contributions")
@@ -94,7 +94,7 @@ class GroupRule(Rule):
         linear = {name: rule.linear for name, rule in self.rules.items() if rule.linear is not None}
         return LinearGroupRule.joining(linear) if linear else None
 
-    def numbers(self, source: Source) -> dict[str, float]:
+    def threshold_and_weights(self, source: Source) -> dict[str, float]:
         return _numbers_by_group(self, source)
 
     def shifted(self, distance: Term) -> "GroupRule":
@@ -166,7 +166,7 @@ def _numbers_by_group(rule: Rule, source: Source) -> dict[str, float]:
     numbers = {}
     for group in source.groups:
         own = rule.for_group(group)
-        if "threshold" in (shared := own.numbers(source)):
+        if "threshold" in (shared := own.threshold_and_weights(source)):
             numbers[f"threshold_{group}"] = shared.pop("threshold")
         elif hasattr(own, "shift"):
             numbers[f"shift_{group}"] = own.shift

@@ -162,12 +162,12 @@ class LinearRule(Rule):
     def in_other_units(self, stretch: Vector) -> Self:
         return self if (stretch == 1).all() else replace(self, weights=self.weights / stretch)
 
-    def numbers(self, source: Source) -> dict[str, float]:
+    def threshold_and_weights(self, source: Source) -> dict[str, float]:
         weights, threshold = self.scorecard(source.schema)
         named = zip(source.schema.names, weights.tolist(), strict=True)
         return {"threshold": threshold, **{f"weight_{name}": weight for name, weight in named}}
 
-    def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
+    def published_cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
         p, learner = parameters, parameters.made_by
         if p.weights is not None and not p.anticipates:
             return Cutoff("score", self.scorecard(people.source.schema)[1])

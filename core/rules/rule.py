@@ -44,19 +44,19 @@ class Rule(ABC):
         return None
 
     @property
-    def card(self) -> "PointsRule | None":
+    def points_card(self) -> "PointsRule | None":
         """The points table that decides as the rule does, if there is one."""
         return None
 
     @property
-    def estimator(self) -> Any:
+    def deciding_estimator(self) -> Any:
         """The fitted classifier that decides, if there is one."""
         return None
 
     @property
     def flexible(self) -> bool:
         """Whether it could remember the rows that it was fitted to."""
-        return not (self.additive or self.linear or self.card)
+        return not (self.additive or self.linear or self.points_card)
 
     @property
     @abstractmethod
@@ -130,11 +130,12 @@ class Rule(ABC):
         """The same rule, where every coordinate is `stretch` times as large. None if it must be refitted."""
         return self if (stretch == 1).all() else None
 
-    def numbers(self, source: Source) -> dict[str, float]:
+    def threshold_and_weights(self, source: Source) -> dict[str, float]:
         """A row of the `rules` table: any threshold and weights, in the user's units."""
-        return described.numbers(source) if (described := self.card or self.linear) else {}
+        described = self.points_card or self.linear
+        return described.threshold_and_weights(source) if described else {}
 
-    def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
+    def published_cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
         """Of the rule that these `parameters` publish. None if it has no scale that the user knows."""
         return None
 

@@ -128,7 +128,7 @@ def test_an_unfitted_strategic_classifier_takes_the_tables_good_label():
     table = pd.concat([table[["income", "debt"]], (1 - table.repaid).rename("default")], axis=1)
     learner = StrategicClassifier(scenario=SCENARIO, effort=0.05)
     run = gameable.run(data=table, label="default", favorable=0, learner=learner, **SCENARIO)
-    assert run.model.institution.learned.estimator.favorable_ == 0
+    assert run.model.institution.learned.deciding_estimator.favorable_ == 0
     assert learner.favorable is None
 
 

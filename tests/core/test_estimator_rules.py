@@ -131,20 +131,20 @@ def test_a_linear_model_accepts_those_who_aim_at_it_and_not_those_just_short(nam
     rule = rule_of(LINEAR[name], people)
     assert rule.linear is not None
     belief, rejected = rule.explain(people), ~rule.accepts(people, people.real)[0]
-    assert rule.estimator.predict(people_frame(people, landing(belief, people))).all()
+    assert rule.deciding_estimator.predict(people_frame(people, landing(belief, people))).all()
     short = people.real.copy()
     short[..., 0] += belief.raised(-1e-4).shortfall(people.real) / belief.weights[..., 0]
-    assert not rule.estimator.predict(people_frame(people, short))[rejected].any()
+    assert not rule.deciding_estimator.predict(people_frame(people, short))[rejected].any()
 
 
 @pytest.mark.parametrize("cutoff", [0.5, 0.8])
 def test_people_are_told_a_pipelines_exact_weights(cutoff):
     people = applicants()
     rule = rule_of(LINEAR["logistic"], people, cutoff=cutoff)
-    scaler = rule.estimator[0].named_transformers_["pipeline"][-1]
+    scaler = rule.deciding_estimator[0].named_transformers_["pipeline"][-1]
     weights, _ = rule.linear.scorecard(people.source.schema)
-    np.testing.assert_allclose(weights, rule.estimator[-1].coef_[0, :3] / scaler.scale_, rtol=1e-10)
-    scores = rule.estimator.decision_function(people.source.table)
+    np.testing.assert_allclose(weights, rule.deciding_estimator[-1].coef_[0, :3] / scaler.scale_, rtol=1e-10)
+    scores = rule.deciding_estimator.decision_function(people.source.table)
     shortfall = rule.explain(people).shortfall(people.real)[0]
     np.testing.assert_allclose(shortfall, np.log(cutoff / (1 - cutoff)) - scores, atol=1e-7)
 
@@ -241,5 +241,5 @@ def test_a_fitted_wrapper_that_follows_no_convention_is_not_fitted_again():
 
     people, new = applicants(), Wrapper()
     fitted = Wrapper().fit(people.source.table[:100], people.qualified[0, :100])
-    assert rule_of(fitted, people).estimator is fitted
-    assert rule_of(new, people).estimator is not new
+    assert rule_of(fitted, people).deciding_estimator is fitted
+    assert rule_of(new, people).deciding_estimator is not new

@@ -355,3 +355,30 @@ def test_a_rehearsal_leaves_no_trace_in_the_models_other_agents_records_or_table
     assert model.offices[0].complaints == 2
     assert model.offices[0].letters == model.log["rounds"] == [1, 2]
     assert model.datacollector.tables["events"] == {"round": [1, 2]}
+
+
+@pytest.mark.parametrize("name", ["estimator", "card", "cutoff", "numbers"])
+def test_a_rule_of_your_own_may_use_everyday_names_for_its_attributes(name):
+    class Bar(gameable.Rule):
+        steepness = 1.0
+
+        def __init__(self, height):
+            setattr(self, name, height)
+
+        def score(self, cases):
+            return cases.values[:, 0] - getattr(self, name)
+
+        def explain(self, people):
+            return gameable.LinearRule.in_own_units([1], getattr(self, name), people).explain(people)
+
+        def shifted(self, distance):
+            return Bar(getattr(self, name) + distance)
+
+    class Bank(Institution):
+        def learn(self, training):
+            return Bar(0.5)
+
+    assert not hasattr(gameable.Rule, name)  # a dataclass would take it for its field's default
+    own = gameable.run(agent_classes=Bank, n_people=50, seed=0).metrics
+    given = gameable.run(weights=[1], threshold=0.5, n_people=50, seed=0).metrics
+    pd.testing.assert_frame_equal(own[["delta_tp", "delta_fp"]], given[["delta_tp", "delta_fp"]])

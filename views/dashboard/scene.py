@@ -220,7 +220,7 @@ def _whereabouts(person: int | None, across: float, up: float) -> str:
 def _training(record: Round) -> str:
     if record.parameters.made_by.scorecard:
         return "The Institution uses a fixed scorecard."
-    if record.rule.estimator is record.parameters.learner:
+    if record.rule.deciding_estimator is record.parameters.learner:
         return "The Institution uses your model as it is."
     if record.trained_in < record.number:
         return f"The Institution keeps the rule of round {record.trained_in}."

@@ -166,7 +166,7 @@ class _Person:
         if short <= tolerance(believed, self.schema):
             right = self.row["accepted_before"] or self._is_knocked_out(record.first.people)
             sentence = f"That they were past the line{'' if right else ', which they were not'}."
-        elif rule.card is rule and p.explanation != "peers":
+        elif rule.points_card is rule and p.explanation != "peers":
             # A card's weights say nothing of where a bin ends.
             thought, true = number(float(short)), number(float(truly))
             verdict = ", which was right" if thought == true else f"; they really lacked {true}"

@@ -75,7 +75,7 @@ def disclosure(audit: Evidence, explanation: str) -> str:
     rule = audit.audited.published
     if explanation != "weights" or rule.linear:
         return EXPLANATIONS[explanation]
-    return "the points table and the cutoff" if rule.card else "local weights"
+    return "the points table and the cutoff" if rule.points_card else "local weights"
 
 
 def stakes(audit: Evidence) -> str:

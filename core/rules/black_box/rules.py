@@ -95,7 +95,7 @@ class EstimatorRule(Rule):
     shift: float = field(default=0.0, kw_only=True)
 
     @property
-    def estimator(self) -> Any:
+    def deciding_estimator(self) -> Any:
         return self.classifier.estimator
 
     @property
@@ -104,10 +104,10 @@ class EstimatorRule(Rule):
         return self.shift * self.model.steepness if self.shift else 0.0
 
     @property
-    def card(self) -> PointsRule | None:
+    def points_card(self) -> PointsRule | None:
         """A card that reads a derived feature is applied like any model."""
-        if isinstance(self.estimator, CardClassifier):
-            return self.estimator.rule.shifted(self.raised_by)
+        if isinstance(self.deciding_estimator, CardClassifier):
+            return self.deciding_estimator.rule.shifted(self.raised_by)
         return None
 
     def passes_cases(self, cases: Cases) -> Column:
@@ -123,9 +123,9 @@ class EstimatorRule(Rule):
             return super().as_strict_as(other)
         return self.shifted(ratio(other.raised_by, self.model.steepness, 0.0))
 
-    def cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
-        if card := self.card:
-            return card.cutoff(people, parameters)
+    def published_cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
+        if card := self.points_card:
+            return card.published_cutoff(people, parameters)
         start = people.arrivals.start
         scores = self.classifier.score(Cases.of_people(people, start))
         accepted = self.passes(people, start)[0]
@@ -232,7 +232,7 @@ class NonLinearRule(EstimatorRule):
         return replace(self, shift=ratio(in_all, self.model.steepness, 0.0).item())
 
     def smallest_lies(self, reach: Reach) -> Lies | None:
-        return self.card.smallest_lies(reach) if self.card else self._nearest(reach, np.inf)
+        return self.points_card.smallest_lies(reach) if self.points_card else self._nearest(reach, np.inf)
 
     def _nearest(self, reach: Reach, power: float) -> Lies | None:
         """The exact search, for a model that can be read as a sum of trees."""

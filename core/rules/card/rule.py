@@ -54,13 +54,13 @@ class PointsRule(Rule):
         return float(np.linalg.norm(self.slopes * self.unit)) or self.tally.size
 
     @property
-    def card(self) -> Self:
+    def points_card(self) -> Self:
         return self
 
-    def numbers(self, source: Source) -> dict[str, float]:
+    def threshold_and_weights(self, source: Source) -> dict[str, float]:
         return {"threshold": float(self.sign * self.threshold)}
 
-    def cutoff(self, people: People, parameters: Parameters) -> Cutoff:
+    def published_cutoff(self, people: People, parameters: Parameters) -> Cutoff:
         if parameters.threshold is None:  # a fitted model's card, which adds up log odds
             return Cutoff("probability", float(logistic(np.asarray(self.threshold))))
         totals = self.tally.total(Cases.everyone(people))

@@ -91,8 +91,14 @@ def learner_of(model: Any) -> Learner:
         return _WEIGHTS._replace(
             title="your points table", linear=False, has_probabilities=not model.needs_threshold
         )
-    title = f"your {type(model[-1] if hasattr(model, 'named_steps') else model).__name__}"
-    return Learner(title, False, hasattr(model, "predict_proba"), False, hasattr(model, "fit"))
+    last_step = [model, *getattr(model, "named_steps", {}).values()][-1]
+    return Learner(
+        f"your {type(last_step).__name__}",
+        linear=False,
+        has_probabilities=hasattr(model, "predict_proba"),
+        built_in=False,
+        can_refit=hasattr(model, "fit"),
+    )
 
 
 LEARNERS = {

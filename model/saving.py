@@ -195,9 +195,7 @@ def _given_settings(setup: Setup) -> dict[str, Any]:
     given = dict(setup.settings)
     if given.get("groups") is not None:
         given["groups"] = validated({"groups": given["groups"]}).groups
-    if given.get("features") is not None and (
-        features := validated({"features": given["features"]}).features
-    ):
+    if features := validated({"features": given.get("features")}).features:
         given["features"] = {name: each.model_dump(exclude_unset=True) for name, each in features.items()}
     if "weights" in given:
         given["weights"] = plain(given["weights"])

@@ -89,11 +89,9 @@ def source_key(parameters: Parameters, amendments: Amendments) -> Hashable:
     """Equal for scenarios that can share a `Dataset`."""
     p = parameters
     # The user's own rule decides which of a table's columns are inputs.
-    rule = (
-        None
-        if p.data is None
-        else (model_inputs(p), p.weights is None, model_is_fitted(p), model_categories(p))
-    )
+    rule = None
+    if p.data is not None:
+        rule = model_inputs(p), p.weights is None, model_is_fitted(p), model_categories(p)
     return p.key("source"), repr((rule, amendments))
 
 

@@ -112,11 +112,9 @@ def leaks(frame: pd.DataFrame, features: Mapping[Any, Feature], qualified: Colum
     outcomes = [_Outcome(False, ~qualified[rows], 1 - share), _Outcome(True, qualified[rows], share)]
     outcomes.sort(key=lambda each: not each.is_rarer)
     for name, feature in features.items():
-        column = (
-            frame[name].mask(frame[name].isin(feature.missing_codes))
-            if feature.missing_codes
-            else frame[name]
-        )
+        column = frame[name]
+        if feature.missing_codes:
+            column = column.mask(column.isin(feature.missing_codes))
         for where, chosen, good in _settling(column, rows, outcomes, feature.categorical):
             hits, among = np.count_nonzero(chosen & (qualified == good)), np.count_nonzero(chosen)
             yield Concern(

@@ -82,11 +82,8 @@ def at_stake(relation: Relation, features: Mapping[Any, Feature]) -> bool:
     """Whether a move could break it: something can move, and no formula binds it."""
     columns = relation.column, *relation.parents
     named = re.compile(rf"(?<!\w){re.escape(str(relation.column))}(?!\w)")
-    if features[relation.column].formula or any(
-        named.search(features[name].formula or "") for name in columns
-    ):
-        return False
-    return any(features[name].change != "none" for name in columns)
+    bound = features[relation.column].formula or any(named.search(features[n].formula or "") for n in columns)
+    return not bound and any(features[name].change != "none" for name in columns)
 
 
 def derived_concerns(

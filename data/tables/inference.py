@@ -154,10 +154,8 @@ def _quantity(name: Any, numbers: np.ndarray) -> Guess:
         return Guess(fixed, "A 0/1 flag or part of a one-hot set, so it is fixed.")
     if whole and low >= 0 and _YEARS[0] <= high and _holds_years(numbers):
         return Guess(fixed, f"{span}, which look like years or dates, so it is fixed.")
-    movable, step = (
-        Feature(change="both", min=low, max=high, integer=whole),
-        _shared_step(numbers, whole=whole),
-    )
+    movable = Feature(change="both", min=low, max=high, integer=whole)
+    step = _shared_step(numbers, whole=whole)
     if named_as_loan(name) and low >= 0 and high >= _SHORTEST_TERM:
         # Whoever asks for less really gets less, so that is no lie.
         step = high - low if np.isin(numbers, (low, high)).all() else step

@@ -56,7 +56,8 @@ def settled_inputs(table: Table, parts: Parts, parameters: Parameters, amendment
     hidden = [find_column(frame, name, "feature") for name, each in amendments.items() if each.get("hidden")]
     _refuse_left_out(frame, hidden, parts, p)
     # A name may outlive its column or its entry, so one that is not found does no harm.
-    guessed = [name for name in frame if folded(name) in map(folded, several(p.guessed))]
+    unconfirmed = set(map(folded, several(p.guessed)))
+    guessed = {name for name in frame if folded(name) in unconfirmed}
     if listed:
         inputs = _listed(frame, parts, p, guessed)
     else:
@@ -136,11 +137,8 @@ def fitted_to_column(feature: Feature, column: pd.Series) -> Feature:
 def _refuse_left_out(frame: pd.DataFrame, hidden: list[Any], parts: Parts, parameters: Parameters) -> None:
     if taken := [name for name in hidden if name == parts.label or name in parts.no_inputs]:
         raise InputError(f"The column {taken[0]!r} is the label or is left out, so it cannot be hidden.")
-    read = (
-        matched_columns(wanted, frame).values()
-        if isinstance(wanted := model_inputs(parameters), tuple)
-        else ()
-    )
+    wanted = model_inputs(parameters)
+    read = matched_columns(wanted, frame).values() if isinstance(wanted, tuple) else ()
     if needed := [name for name in parts.no_inputs if name in read]:
         raise InputError(
             f"The rule reads {quoted_list(needed)}, so `{parts.no_inputs[needed[0]]}` cannot leave that out. "
@@ -258,9 +256,8 @@ def _fix_one_hot_sets(frame: pd.DataFrame, features: dict[Any, Feature]) -> list
 def _bind_computed(frame: pd.DataFrame, inputs: Inference, stated: Collection[Any]) -> None:
     """See that no column that is computed from others moves alone, unless it is `stated` to."""
     inputs.relations = relations(frame, inputs.features)
-    for each in [
-        each for each in inputs.relations if each.column not in stated and at_stake(each, inputs.features)
-    ]:
+    unbound = [each for each in inputs.relations if at_stake(each, inputs.features)]
+    for each in (each for each in unbound if each.column not in stated):
         kept = inputs.features[each.column].model_dump(exclude_unset=True, exclude=_OF_THE_VALUES)
         if each.holds:
             inputs.add(

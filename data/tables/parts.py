@@ -39,10 +39,8 @@ class Parts:
         except InputError as error:
             causes = [note for note in table.notes if note.startswith(NO_NAMES)]
             raise InputError(" ".join([str(error), *causes])) from None
-        groups, excluded = (
-            find_columns(columns, p.group, "group"),
-            find_columns(columns, p.exclude, "excluded"),
-        )
+        groups = find_columns(columns, p.group, "group")
+        excluded = find_columns(columns, p.exclude, "excluded")
         if label in groups:
             raise InputError(f"The column {label!r} cannot be both the label and the group.")
         if label in excluded:
@@ -68,9 +66,8 @@ class Parts:
     @property
     def no_inputs(self) -> dict[Any, str]:
         """The columns that even the user's own rule may not read, with the parameter that says so."""
-        return dict.fromkeys(self.excluded, "exclude") | {
-            each: name for name, each in self.about_rows.items()
-        }
+        named_in = {column: name for name, column in self.about_rows.items()}
+        return dict.fromkeys(self.excluded, "exclude") | named_in
 
     def labels(self, frame: pd.DataFrame) -> pd.Series:
         return pd.Series(np.nan, frame.index) if self.label == NO_LABEL else frame[self.label]
@@ -106,10 +103,8 @@ class Parts:
 def _numbers(column: pd.Series, subject: str, faults: _Faults, remedy: str) -> Column:
     # As objects, so that dates do not pass for numbers.
     cells = column if column.dtype.kind in "iufb" else column.astype(object)
-    numbers, filled = (
-        pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan),
-        column.notna().to_numpy(),
-    )
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    filled = column.notna().to_numpy()
     found = {fault: test(numbers) for fault, test in faults.items()}
     for fault, wrong in {"is not a number": np.isnan(numbers) & filled, **found}.items():
         if wrong.any():

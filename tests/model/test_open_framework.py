@@ -8,6 +8,7 @@ import mesa
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import Pipeline
 
 import gameable
 from gameable import FirstMover, InputError, Institution, Move, StrategicModel
@@ -382,3 +383,8 @@ def test_a_rule_of_your_own_may_use_everyday_names_for_its_attributes(name):
     own = gameable.run(agent_classes=Bank, n_people=50, seed=0).metrics
     given = gameable.run(weights=[1], threshold=0.5, n_people=50, seed=0).metrics
     pd.testing.assert_frame_equal(own[["delta_tp", "delta_fp"]], given[["delta_tp", "delta_fp"]])
+
+
+def test_a_pipeline_without_steps_is_refused_in_words():
+    with pytest.raises(InputError, match="Pipeline"):
+        gameable.run(learner=Pipeline([]), n_people=50)

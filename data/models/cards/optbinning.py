@@ -21,12 +21,12 @@ def optbinning_scorecard(model: Any) -> Scorecard:
     if not hasattr(model.estimator_, "classes_"):
         return Scorecard(bins, base)
     # Its points may be rounded, so `predict` is read from the model: one cell of each bin, among blanks.
-    probes = pd.DataFrame()
+    probes = {}
     for name in process.variable_names:
         cells = [cell if each.feature == str(name) else np.nan for each, cell in found]
         kind = float if process.get_binned_variable(name).dtype == "numerical" else object
         probes[name] = pd.Series([*cells, np.nan], dtype=kind)
-    *log_odds, blank = np.ravel(model.decision_function(probes)).tolist()
+    *log_odds, blank = np.ravel(model.decision_function(pd.DataFrame(probes))).tolist()
     bins = tuple(each._replace(log_odds=own - blank) for each, own in zip(bins, log_odds, strict=True))
     return Scorecard(bins, base, blank)
 

@@ -98,10 +98,8 @@ class _ColumnReader:
                 "in a spreadsheet program, recalculate it and save it again."
             )
         if numbers and numbers.decimal_marks:
-            present, column = (
-                numbers.cells,
-                self._numbers(numbers, self._chosen_mark(numbers, marks_in_file)),
-            )
+            present = numbers.cells
+            column = self._numbers(numbers, self._chosen_mark(numbers, marks_in_file))
         else:
             if numbers:
                 self._check_mixture(numbers)
@@ -144,8 +142,7 @@ class _ColumnReader:
         self.decisions += [f"Read {reading}" for reading in readings]
         if np.isinf(values).any():
             raise self._error(np.isinf(values), "which is infinite. Give a number or empty the cell.")
-        digits = (pc.ascii_is_decimal(pc.ascii_ltrim(each, "+-")) for each in (cells[:100], cells))
-        if units == ["%"] or any(each.false_count for each in digits):
+        if units == ["%"] or not (_are_whole(cells[:100]) and _are_whole(cells)):
             return pd.Series(values, copy=False)
         if any_match(numbers.cells.filter(pc.starts_with(numbers.cells, "0")), r"^0\d"):
             self.decisions.append("Read digits with leading zeros as numbers")
@@ -201,9 +198,8 @@ class _ColumnReader:
                 self.decisions.append("Joined accents to their letters")
                 cells = composed
         spellings = cells.unique().drop_null()
-        if len(pc.utf8_lower(spellings).unique()) < len(spellings) <= 10 * _MAX_LEVELS and not _are_flags(
-            cells
-        ):
+        differ_in_case = len(pc.utf8_lower(spellings).unique()) < len(spellings) <= 10 * _MAX_LEVELS
+        if differ_in_case and not _are_flags(cells):
             self.decisions.append("Kept texts apart that differ only in letter case")
         return _flags_or_texts(cells)
 
@@ -214,6 +210,10 @@ class _ColumnReader:
             f"{self.grid.source}, {self.grid.place(row)}: the column {self.name!r} "
             f"holds {self.cells[row].as_py()[:60]!r}, {problem}"
         )
+
+
+def _are_whole(cells: pa.Array) -> bool:
+    return not pc.ascii_is_decimal(pc.ascii_ltrim(cells, "+-")).false_count
 
 
 def _are_flags(cells: pa.Array) -> bool:

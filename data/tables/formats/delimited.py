@@ -79,8 +79,8 @@ def read_delimited(content: bytes, source: str, notes: list[str]) -> Grid:
     del text  # It may be hundreds of megabytes.
     if _omits_index_name(names, rows[first:], body, dialect):
         names = ["", *names]
-    line_count = body.count("\n")
-    table_limits.check_shape(line_count - body.count("\n\n") - SAMPLE_ROWS, len(names), source)
+    line_count, empty_lines = body.count("\n"), len(re.findall("\n\n", body))  # quicker than `count`
+    table_limits.check_shape(line_count - empty_lines - SAMPLE_ROWS, len(names), source)
     columns = _split_regular(body, dialect, len(names), line_count)
     if columns is None:
         columns, lines, short = _split_irregular(body, dialect, len(names), header_line, source, notes)

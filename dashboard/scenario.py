@@ -185,7 +185,8 @@ class Scenario:
         """Complete if the scenario is, and otherwise as far as the sidebar needs them."""
         if self.is_complete:
             return self.setup.parameters
-        return self.opened.model_copy(update={**self.changes, "rounds": self.last_round})
+        cleared = {name: DEFAULTS.get(name) for name in self.start if name not in self.settings}
+        return self.opened.model_copy(update={**cleared, **self.changes, "rounds": self.last_round})
 
     @cached_property
     def fault(self) -> InputError | None:

@@ -367,6 +367,14 @@ def test_clearing_a_box_of_an_uploaded_scenario_replays_the_run(box):
     assert not after.equals(before)
 
 
+def test_a_cleared_setting_counts_as_a_change_even_if_that_leaves_the_scenario_unfinished():
+    analyst = Analyst(loans()).model(POINTS, "points.csv").type(threshold="10")
+    again = Analyst().upload(scenario_file(analyst.scenario).content, "scenario.zip")
+    before = monitor_tab.monitor_facts(again.scenario)
+    assert not again.type(threshold="").scenario.is_complete
+    assert what_changed(before, monitor_tab.monitor_facts(again.scenario)) == "“Cutoff, in points”"
+
+
 def test_the_pins_caption_names_what_was_edited_outside_the_sidebar_too():
     analyst = Analyst(loans())
 

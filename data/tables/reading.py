@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from gameable.core.errors import InputError
 from gameable.data.files import read_bytes
@@ -19,7 +18,7 @@ from gameable.data.tables.columns import distinct_values, folded, quoted_list
 from gameable.data.tables.formats.binary import unpack
 from gameable.data.tables.formats.column_types import Column, typed_columns
 from gameable.data.tables.formats.delimited import read_delimited
-from gameable.data.tables.formats.grids import Grid, tidy
+from gameable.data.tables.formats.grids import Grid, text_cells, tidy
 from gameable.data.tables.formats.typed import read_typed
 from gameable.data.tables.formats.unread import refuse_unread
 from gameable.data.tables.formats.workbooks import WORKBOOK_MARKS, read_workbook
@@ -99,7 +98,7 @@ class Table:
         return replace(self, frame=frame, notes=tuple(notes), refusals=refusals, as_written=as_written)
 
     def _retyped(self, column: pd.Series, notes: list[str]) -> Column:
-        cells = pa.array(map(str, column.astype(object).where(column.notna(), "")), pa.large_string())
+        cells = text_cells(map(str, column.astype(object).where(column.notna(), "")))
         rows = np.arange(len(cells)) + 1
         grid = Grid([column.name], [cells], rows, _FRAME, self.separator, "data row", (), self.decimal_marks)
         return typed_columns(grid, notes)[0]

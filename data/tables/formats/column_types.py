@@ -19,9 +19,12 @@ from gameable.data.tables.formats.grids import (
     MISSING_ANYWHERE,
     MISSING_IN_PANDAS,
     UNCALCULATED,
+    Cells,
     Grid,
+    all_true,
     as_mask,
     nulled,
+    text_cells,
 )
 from gameable.data.tables.formats.numbers import WrittenNumbers, any_match
 
@@ -152,7 +155,7 @@ class _ColumnReader:
             with suppress(pa.ArrowInvalid):
                 return pd.Series(np.array(pc.cast(pc.ascii_ltrim(cells, "+"), integer_type)))
         self.decisions.append("Kept whole numbers as text, because they are too long to hold exactly,")
-        return cells.to_pandas()
+        return _series(cells)
 
     def _check_mixture(self, numbers: WrittenNumbers) -> None:
         """Refuse numbers with a few stray texts. Levels such as 0, 1, 2, 3+ and codes are real text."""
@@ -191,9 +194,11 @@ class _ColumnReader:
                 "If it means no value, list it in `missing_values`.",
             )
 
-    def _texts(self, cells: pa.Array) -> pd.Series:
+    def _texts(self, cells: Cells) -> pd.Series:
         if any_match(cells.unique(), r"\pM"):
-            composed = pa.array([cell and normalize("NFC", cell) for cell in cells.to_pylist()], cells.type)
+            composed = text_cells(cell and normalize("NFC", cell) for cell in cells.to_pylist()).cast(
+                cells.type
+            )
             if composed != cells:
                 self.decisions.append("Joined accents to their letters")
                 cells = composed
@@ -212,19 +217,19 @@ class _ColumnReader:
         )
 
 
-def _are_whole(cells: pa.Array) -> bool:
-    return not pc.ascii_is_decimal(pc.ascii_ltrim(cells, "+-")).false_count
+def _are_whole(cells: Cells) -> bool:
+    return all_true(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "+-")))
 
 
-def _are_flags(cells: pa.Array) -> bool:
+def _are_flags(cells: Cells) -> bool:
     return all(cell.lower() in ("true", "false") for cell in map(str, cells.unique().drop_null()))
 
 
-def _flags_or_texts(cells: pa.Array) -> pd.Series:
+def _flags_or_texts(cells: Cells) -> pd.Series:
     return _series(pc.equal(pc.utf8_lower(cells), "true") if _are_flags(cells) else cells)
 
 
-def _series(cells: pa.Array) -> pd.Series:
+def _series(cells: Cells) -> pd.Series:
     """With NaN for a missing cell, as pandas reads it."""
-    series = cells.to_pandas()
+    series = cells.combine_chunks().to_pandas()
     return series.where(series.notna(), np.nan) if cells.null_count else series

@@ -148,7 +148,7 @@ def _omits_index_name(names: list[str], rows: list[list[str]], body: str, dialec
     )
 
 
-def _split_regular(body: str, dialect: _Dialect, width: int, line_count: int) -> list[pa.Array] | None:
+def _split_regular(body: str, dialect: _Dialect, width: int, line_count: int) -> list[pa.ChunkedArray] | None:
     """The columns, quickly, if each line is one full row."""
     if dialect.aligned:
         if any(gap in body for gap in ("  ", "\t", " \n", "\n ")) or body.startswith(" "):
@@ -167,15 +167,14 @@ def _split_regular(body: str, dialect: _Dialect, width: int, line_count: int) ->
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns
-        # Each column's pieces are let go as it is joined, so that the cells are never held twice.
-        return [columns.pop(0).combine_chunks() for _ in names] if len(columns[0]) == line_count else None
+        return columns if len(columns[0]) == line_count else None
     except pa.ArrowInvalid:
         return None
 
 
 def _split_irregular(
     body: str, dialect: _Dialect, width: int, header_line: int, source: str, notes: list[str]
-) -> tuple[list[pa.Array], np.ndarray, list[int]]:
+) -> tuple[list[pa.ChunkedArray], np.ndarray, list[int]]:
     """The columns, each row's line and those that end early, where rows are ragged or cells span lines."""
     lines: list[int] = []
     short: list[int] = []
@@ -220,7 +219,7 @@ def _split_irregular(
             f"{source}, line {short[0]} has fewer cells than the {width} column names, so it is unclear "
             "which are missing. Give it a separator for every empty cell."
         )
-    columns = [pa.chunked_array(chunk, pa.large_string()).combine_chunks() for chunk in chunks]
+    columns = [pa.chunked_array(chunk, pa.large_string()) for chunk in chunks]
     return columns, np.array(lines), short + lone
 
 

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,8 @@ import pyarrow.compute as pc
 
 from gameable.core.errors import InputError, counted
 from gameable.data.tables.columns import quoted_list
+
+Cells: TypeAlias = pa.ChunkedArray  # left in the pieces that were read: joining takes time and memory
 
 SAMPLE_ROWS = 300
 NO_NAMES = "The file seems to have no column names"
@@ -51,7 +54,7 @@ class Grid:
     """Columns of text as it was written, with each row's number in the file for messages."""
 
     names: list[str]
-    columns: list[pa.Array]
+    columns: list[Cells]
     row_numbers: np.ndarray
     source: str
     separator: str | None  # None for a workbook
@@ -60,7 +63,7 @@ class Grid:
     decimal_marks: frozenset[str] = frozenset()  # Those that other columns of the file leave no doubt of.
 
     @cached_property
-    def trimmed(self) -> list[pa.Array]:
+    def trimmed(self) -> list[Cells]:
         """The columns without stray spaces around their cells."""
         return [pc.utf8_trim(each, _PADDING) if _may_be_padded(each) else each for each in self.columns]
 
@@ -184,25 +187,38 @@ def marks_missing_number(cell: str) -> bool:
     return cell.lower() in MISSING_AMONG_NUMBERS
 
 
-def nulled(column: pa.Array, markers: Collection[str], keys: pa.Array | None = None) -> pa.Array:
+def nulled(column: Cells, markers: Collection[str], keys: Cells | None = None) -> Cells:
     """The column with nulls where it, or else the column of its `keys`, holds one of the `markers`."""
     if not markers:
         return column
     is_missing = pc.is_in(column if keys is None else keys, pa.array(list(markers), column.type))
-    return pc.if_else(is_missing, None, column) if is_missing.true_count else column
+    return pc.if_else(is_missing, None, column) if any_true(is_missing) else column
 
 
-def as_mask(flags: pa.Array) -> np.ndarray:
+def text_cells(texts: Iterable[str | None]) -> Cells:
+    return pa.chunked_array([pa.array(texts, pa.large_string())], pa.large_string())
+
+
+def any_true(flags: Cells) -> bool:
+    return pc.any(flags, min_count=0).as_py()
+
+
+def all_true(flags: Cells) -> bool:
+    return pc.all(flags, min_count=0).as_py()
+
+
+def as_mask(flags: Cells) -> np.ndarray:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def _filled(column: pa.Array) -> np.ndarray:
+def _filled(column: Cells) -> np.ndarray:
     return pc.binary_length(column).to_numpy() > 0
 
 
-def _may_be_padded(column: pa.Array) -> bool:
+def _may_be_padded(column: Cells) -> bool:
     """Trimming is slow. As signed bytes, spaces and all that is not ASCII are at most 32."""
-    return bool(np.frombuffer(column.buffers()[2] or b"", np.int8).min(initial=127) <= ord(" "))
+    pieces = (np.frombuffer(each.buffers()[2] or b"", np.int8) for each in column.chunks)
+    return any(each.min(initial=127) <= ord(" ") for each in pieces)
 
 
 def _numeric_positions(rows: list[list[str]]) -> set[int]:
@@ -234,7 +250,7 @@ def _units_row(grid: Grid, filled: np.ndarray) -> list[int]:
     return [0] if only_units and any(map(is_number_like, second)) else []
 
 
-def _heading_rows(columns: list[pa.Array], filled: np.ndarray, is_header: np.ndarray) -> list[int]:
+def _heading_rows(columns: list[Cells], filled: np.ndarray, is_header: np.ndarray) -> list[int]:
     """Rows that divide the table: words alone in the first column that cannot be a person, or a subtotal."""
     first = next((column for column in columns if _filled(column).any()), None)
     if len(columns) < 2 or first is None:

@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gameable.data.tables.formats.grids import MISSING_AMONG_NUMBERS, MISSING_ANYWHERE, as_mask, nulled
+from gameable.data.tables.formats.grids import (
+    MISSING_AMONG_NUMBERS,
+    MISSING_ANYWHERE,
+    Cells,
+    all_true,
+    any_true,
+    as_mask,
+    nulled,
+)
 
 _MAY_GROUP_THOUSANDS = r"^[-+]?(\d+|[1-9]\d?\d?\.\d{3})$"
 _UNIT = r"[$€£¥₹%]|US\$|R\$|USD|EUR|GBP|CHF"
@@ -39,10 +47,10 @@ _PATTERN_BY_DECIMAL_MARK = {mark: _pattern(mark, other) for mark, other in _OTHE
 class WrittenNumbers:
     """A column's cells seen as numbers. Missing cells are null."""
 
-    cells: pa.Array
+    cells: Cells
 
     @classmethod
-    def in_column(cls, column: pa.Array) -> Self | None:
+    def in_column(cls, column: Cells) -> Self | None:
         """None for a column that is plainly text, which spares it the search for number formats."""
         for markers in ((), MISSING_ANYWHERE):  # Most columns have no missing cell, and looking takes time.
             numbers = cls(nulled(column, markers))
@@ -62,15 +70,14 @@ class WrittenNumbers:
             return None
 
     @cached_property
-    def bare(self) -> pa.Array:
+    def bare(self) -> Cells:
         """The cells without units, and with one way to write a sign and a space between thousands."""
         if self.plain is not None or not any_match(self.cells, r"[^\d.,eE-]|\d-"):
             return self.cells
-        encoded = self.cells.dictionary_encode()  # Codes such as A1 come here too, and have few values.
-        distinct = encoded.dictionary
+        rewritten = distinct = self.cells.unique()  # Codes such as A1 come here too, and have few values.
         for pattern, replacement in _REWRITES:
-            distinct = pc.replace_substring_regex(distinct, pattern, replacement)
-        return distinct.take(encoded.indices)
+            rewritten = pc.replace_substring_regex(rewritten, pattern, replacement)
+        return pc.take(rewritten, pc.index_in(self.cells, distinct))
 
     @cached_property
     def fits(self) -> dict[str, np.ndarray]:
@@ -85,7 +92,7 @@ class WrittenNumbers:
         """Those of the point and the comma that occur."""
         possible, parts = ".," if self.plain is None else ".", (self.cells[:100], self.cells)
         return "".join(
-            mark for mark in possible if any(pc.match_substring(each, mark).true_count for each in parts)
+            mark for mark in possible if any(any_true(pc.match_substring(each, mark)) for each in parts)
         )
 
     @cached_property
@@ -94,10 +101,7 @@ class WrittenNumbers:
         if self.plain is None:
             present = len(self.cells) - self.cells.null_count
             return "".join(mark for mark, fits in self.fits.items() if fits.sum() == present)
-        grouped = (
-            pc.match_substring_regex(each, _MAY_GROUP_THOUSANDS) for each in (self.cells[:100], self.cells)
-        )
-        return "." if self.marks and any(each.false_count for each in grouped) else ".,"
+        return "." if self.marks and not _all_match(self.cells, _MAY_GROUP_THOUSANDS) else ".,"
 
     @cached_property
     def units(self) -> list[str]:
@@ -113,7 +117,7 @@ class WrittenNumbers:
             return next((mark for mark in ".," if any_match(self.bare, rf"[{mark}]\d\d0$")), None)
         return None
 
-    def read(self, decimal_mark: str) -> tuple[pa.Array, np.ndarray, list[str]]:
+    def read(self, decimal_mark: str) -> tuple[Cells, np.ndarray, list[str]]:
         """The cells as a program would write them, their values, and how any formatting was taken."""
         if self.plain is not None and decimal_mark == ".":
             return self.cells, self.plain, []
@@ -131,13 +135,17 @@ class WrittenNumbers:
         return cells, values, [each for each, applies in readings.items() if applies] or ["formatted numbers"]
 
 
-def any_match(cells: pa.Array, pattern: str) -> bool:
+def any_match(cells: Cells, pattern: str) -> bool:
     # The first few nearly always settle it.
-    return any(pc.match_substring_regex(part, pattern).true_count for part in (cells[:100], cells))
+    return any(any_true(pc.match_substring_regex(part, pattern)) for part in (cells[:100], cells))
 
 
-def _floats(cells: pa.Array) -> np.ndarray:
-    return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+def _all_match(cells: Cells, pattern: str) -> bool:
+    return all(all_true(pc.match_substring_regex(part, pattern)) for part in (cells[:100], cells))
+
+
+def _floats(cells: Cells) -> np.ndarray:
+    return np.require(pc.cast(cells, pa.float64()).to_numpy(), requirements="W")
 
 
 def _hundredth(cell: str | None) -> float:

@@ -10,14 +10,13 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-import pyarrow as pa
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from gameable.core.errors import InputError, counted
 from gameable.data.tables import limits as table_limits
 from gameable.data.tables.columns import quoted_list
 from gameable.data.tables.formats.binary import ZIP_MARKS, open_zip, read_member, refusing_damage
-from gameable.data.tables.formats.grids import SAMPLE_ROWS, UNCALCULATED, Grid, find_header
+from gameable.data.tables.formats.grids import SAMPLE_ROWS, UNCALCULATED, Grid, find_header, text_cells
 
 WORKBOOK_MARKS = (*ZIP_MARKS, b"\xd0\xcf\x11\xe0")
 
@@ -71,7 +70,7 @@ def read_workbook(content: bytes, source: str, notes: list[str]) -> Grid:
     names, first = find_header([[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]], source, notes)
     _spread_merged(rows, [each for each in ranges if each[0][0] >= first], names, notes)
     body = rows[first:]
-    columns = [pa.array([_text(row[at]) for row in body], pa.large_string()) for at in range(len(names))]
+    columns = [text_cells(_text(row[at]) for row in body) for at in range(len(names))]
     return Grid(names, columns, np.arange(len(body)) + first + 1, source, None, "row")
 
 

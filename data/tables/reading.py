@@ -89,7 +89,7 @@ class Table:
             if typed.values.dtype.kind in "iuf":
                 values, notes = typed.values, notes + decisions
                 as_written.pop(name, None)
-                if not _infinity(name, values, _FRAME):
+                if not _unusable(name, values, _FRAME):
                     refusals.pop(name, None)
             else:
                 as_written.setdefault(name, column)
@@ -180,7 +180,7 @@ def _without_twins(columns: list[Column], source: str, notes: list[str]) -> list
 
 
 def _refusals(frame: pd.DataFrame, name: str, known: Mapping[Any, str | None]) -> dict[Any, str]:
-    """Check the whole table, and add the columns with infinities to the refusals that are `known`."""
+    """Check the whole table, and add its unusable columns to the refusals that are `known`."""
     rows, columns = frame.shape
     if not rows or not columns:
         raise InputError(
@@ -192,11 +192,13 @@ def _refusals(frame: pd.DataFrame, name: str, known: Mapping[Any, str | None]) -
         raise InputError(
             f"{name} has duplicate column names: {quoted_list(repeated)}. Give each its own name."
         )
-    found = {column: known.get(column) or _infinity(column, cells, name) for column, cells in frame.items()}
+    found = {column: known.get(column) or _unusable(column, cells, name) for column, cells in frame.items()}
     return {column: message for column, message in found.items() if message}
 
 
-def _infinity(name: Any, column: pd.Series, source: str) -> str | None:
+def _unusable(name: Any, column: pd.Series, source: str) -> str | None:
+    if pd.api.types.infer_dtype(column).startswith("mixed") and not len(distinct_values(column)):
+        return f"{source}: the column {name!r} holds lists or records. Give it one value in each cell."
     if column.dtype.kind != "f":
         return None
     rows = np.flatnonzero(np.isinf(column.to_numpy(dtype=float, na_value=np.nan)))

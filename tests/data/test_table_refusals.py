@@ -153,6 +153,7 @@ def test_a_frame_is_taken_as_it_is_and_never_changed():
         (pd.DataFrame([[1, 2]], columns=[1, "1"]), "duplicate"),
         (pd.DataFrame(np.zeros((1, 2001))), "limit"),
         (pd.DataFrame({"a": [np.inf]}), "infinite"),
+        (pd.DataFrame({"a": [[1, 2], None]}), "lists or records"),
         ([[1]], "not list"),
     ],
 )

@@ -191,9 +191,7 @@ class RehearsingCrowd(Crowd):
     def _by_number(self) -> list[Individual]:
         run, present = self._run, self._present
         absent = run.individuals() if len(present) < run.people.count else []
-        everyone = [
-            present.get(number) or self.stand_in(absent[number]) for number in range(run.people.count)
-        ]
+        everyone = [present.get(each) or self.stand_in(absent[each]) for each in range(run.people.count)]
         self._fill()
         return everyone
 

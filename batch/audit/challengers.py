@@ -204,11 +204,8 @@ def _given(test: _HeldOutTest, challenger: Challenger) -> tuple[Ledger, Any, str
         rule = learn(test.training, own)
     except InputError as doubt:
         # It may code its classes unlike the audited model, so the table's word comes first.
-        good = (
-            doubt.likely
-            if isinstance(doubt, UnclearClass) and doubt.likely is not None
-            else p.favorable_class
-        )
+        likely = doubt.likely if isinstance(doubt, UnclearClass) else None
+        good = p.favorable_class if likely is None else likely
         settings.append(f"favorable_class={good}")
         try:
             rule = learn(test.training, test.parameters_for(model, good))
@@ -331,9 +328,8 @@ def _row(
     """
     today, gain = first_day(ledger, audited), (ledger - audited).total("institution_utility")
     gains = blended(today.gain, gain, responding), gain
-    same_rate = abs(today.approval - audited.rate("accepted_before").value) <= max(
-        _SAME_RATE, 1.5 / ledger.rows
-    )
+    gap = today.approval - audited.rate("accepted_before").value
+    same_rate = abs(gap) <= max(_SAME_RATE, 1.5 / ledger.rows)
     return {
         "model": challenger.name,
         "kind": challenger.kind,

@@ -102,9 +102,8 @@ def costs_table(comparison: Comparison, advice: Policy | None) -> pd.DataFrame:
         ledger = comparison.ledger({}, behaviour)
         rows.append({"parameter": name, "factor": factor} | _effects(ledger))
         if advice:
-            rows[-1]["policy_gain"] = (comparison.ledger(advice, behaviour) - ledger).total(
-                "institution_utility"
-            )
+            change = comparison.ledger(advice, behaviour) - ledger
+            rows[-1]["policy_gain"] = change.total("institution_utility")
     return tabulated(rows)
 
 

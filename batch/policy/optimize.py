@@ -33,6 +33,7 @@ from gameable.data.tables.reading import read_table
 from gameable.model.scenario import Setup
 from gameable.model.subclasses import ScenarioLike, open_any, prepare_any
 
+_TRADE_OFF = "institution_utility", "welfare"
 _STORED = "vary", "not_stored", "maximize", "minimize", "calibration"
 
 # Noise is a share of the features' span.
@@ -160,7 +161,7 @@ def optimize(
     table["on_front"] = front_of(table, table.replicates.to_numpy() == runner.runs)
     first = ranking(setup, policies_in(cells), rows, merit)[0]
     wins = rows[first]["meets_requirements"] and not np.isnan(rows[first][goal.metric])
-    metrics = [goal.metric, *(each.metric for each in requirements), "institution_utility", "welfare"]
+    metrics = dict.fromkeys([goal.metric, *(each.metric for each in requirements), *_TRADE_OFF])
     result = Optimization(
         setup,
         seed,
@@ -171,9 +172,7 @@ def optimize(
         table,
         current=runner.means(Cells.grid({}, 1)).iloc[-1],
         best=first if wins else None,
-        confirmation=runner.confirmation(cells.settings(first), dict.fromkeys(metrics))
-        if wins
-        else pd.DataFrame(),
+        confirmation=runner.confirmation(cells.settings(first), metrics) if wins else pd.DataFrame(),
         confirmations=runner.confirmations,
         failures=runner.finish(),
         draws=draws.table if draws else None,

@@ -57,9 +57,8 @@ class Runner:
         """A row per cell: its last round's means, their errors and the number of `replicates` that ran."""
         draws, played = len(self._searched), cells
         if self._draws:
-            played = Cells.from_list(
-                [{**draw, **each} for each in policies_in(cells) for draw in self._searched], 1
-            )
+            crossed = [{**draw, **each} for each in policies_in(cells) for draw in self._searched]
+            played = Cells.from_list(crossed, 1)
         summary = last_rounds(self._sweep(self._setup, played, self.runs // draws, self._seed).summary)
         if not self._draws:
             return summary.reset_index(drop=True)
@@ -82,16 +81,14 @@ class Runner:
     def finish(self) -> pd.DataFrame:
         """End the progress, and give the runs that failed."""
         self._reach(self._total)
-        return pd.concat(
-            [each for each in self._failures if len(each)] or self._failures[:1], ignore_index=True
-        )
+        failed = [each for each in self._failures if len(each)]
+        return pd.concat(failed, ignore_index=True) if failed else self._failures[0]
 
     def _fresh_runs(self, policy: Policy) -> pd.DataFrame:
         setup, seed = self._setup.varied(policy), derived_seed(self._seed, "confirmation")
         draws = [{name: draw[name] for name in draw.keys() - policy.keys()} for draw in self._confirming]
-        runs = self._sweep(
-            setup, Cells.from_list(draws, 1), self.confirmations // len(draws), seed, True
-        ).runs
+        cells, replicates = Cells.from_list(draws, 1), self.confirmations // len(draws)
+        runs = self._sweep(setup, cells, replicates, seed, keep_runs=True).runs
         return runs[runs["round"] == setup.parameters.rounds]
 
     def _mean(self, values: Column) -> Estimate:

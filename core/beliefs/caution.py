@@ -178,9 +178,8 @@ class _Aims:
         def utility(aim: Column) -> Column:
             benefit, gap = self.costs.benefit * ndtr(aim), np.maximum(self._gap + aim * self.blur, 0.0)
             costs = self.costs.undeterred(benefit)
-            possible = (ways.improve_gain + ways.fake_gain > 0) & self.movers._replace(
-                gap=gap
-            ).within_score_budget
+            within_budget = self.movers._replace(gap=gap).within_score_budget
+            possible = (ways.improve_gain + ways.fake_gain > 0) & within_budget
             return np.where(possible, benefit - loss_within_budget(*ways.split(gap, costs), costs), -np.inf)
 
         return utility

@@ -102,10 +102,11 @@ class _Clearing:
 
     def _try_improving(self, parents: Vector, lie: Move) -> None:
         """Clears by improvements, which followers pass on. Improving `parents` again might undo that."""
-        at, move = self._movers.position, Move(self._nearest_clear(lie.fake, lie, improving=True), lie.fake)
+        at, nothing = self._movers.position, np.zeros(lie.fake.shape)
+        move = Move(self._nearest_clear(nothing, lie, improving=True), nothing)
         for improvable in (at.space.improvable, at.space.improvable & ~parents):
             there = at._replace(values=at.report(move)[0], space=replace(at.space, improvable=improvable))
-            rest, closed = self._rest(there, at.total(move), np.zeros(lie.fake.shape, dtype=bool), lie)
+            rest, closed = self._rest(there, at.total(move), nothing.astype(bool), lie)
             self._consider(rest.plus(move), closed)
 
     def _consider(self, move: Move, closes_gap: Column) -> None:

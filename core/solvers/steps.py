@@ -58,10 +58,8 @@ def rounded_up(move: Move, step: Vector) -> Move:
 
 
 def _in_whole_steps(problem: Problem) -> Solution:
-    best, coarse = (
-        Solution.none(*problem.weights.shape),
-        problem.space.movable & (problem.space.step > COARSE),
-    )
+    best = Solution.none(*problem.weights.shape)
+    coarse = problem.space.movable & (problem.space.step > COARSE)
     # Under the Manhattan norm a move is on few features anyway.
     if coarse.sum() <= _MOST_FOR_A_TREE or problem.costs.norm is L1:
         people, beams = np.arange(len(problem.gap)), _BEAMS

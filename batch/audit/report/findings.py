@@ -124,9 +124,8 @@ def _verify(audit: Evidence) -> Words:
         when = f"pays once {share(first.break_even_share)} of the declined would lie"
         when = when if first.break_even_share <= 1 else "would not pay even if all of the declined lied"
         detail = f"On every approval, that {when}."
-        soonest = (
-            found.fields.query("break_even_share > 0").nsmallest(1, "break_even_share").astype(object).iloc[0]
-        )
+        priced = found.fields[found.fields.break_even_share > 0]
+        soonest = priced.nsmallest(1, "break_even_share").astype(object).iloc[0]
         at = share(soonest.break_even_share)
         if soonest.break_even_share < 1 and at != share(first.break_even_share):
             detail += f" Verifying {quoted(soonest.feature)} pays sooner, at {at}."

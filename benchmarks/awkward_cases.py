@@ -10,6 +10,8 @@ import pandas as pd
 
 import gameable
 
+_CARD_COLUMNS = ["feature", "bin", "points"]
+
 
 def scenario(rows: int, levels: int = 0, scale: float = 1.0, **each: Any) -> dict[str, Any]:
     """Six figures: two can be faked, three improved or faked, and one is fixed. `levels` adds a category."""
@@ -33,8 +35,20 @@ def with_card(bins: int) -> dict[str, Any]:
     rows = [
         (name, f"[{low}, {high})", 100 * at / (bins - 1)) for name in "abcdef" for at, (low, high) in edges
     ]
-    card = pd.DataFrame(rows, columns=["feature", "bin", "points"])
+    card = pd.DataFrame(rows, columns=_CARD_COLUMNS)
     return scenario(3000) | {"learner": card, "threshold": 300}
+
+
+def with_ratios(*, derived: bool) -> dict[str, Any]:
+    """A card that also scores two ratios, which follow their four parents or are figures of their own."""
+    settings = with_card(5)
+    edges = list(enumerate(pairwise([-np.inf, 0.8, 0.95, 1.05, 1.2, np.inf])))
+    for name, formula in {"first": "a / b", "second": "c / d"}.items():
+        settings["data"][name] = settings["data"].eval(formula)
+        settings["features"][name] = {"formula": formula} if derived else {"change": "fake"}
+        rows = [(name, f"[{low}, {high})", 25 * at) for at, (low, high) in edges]
+        settings["learner"] = pd.concat([settings["learner"], pd.DataFrame(rows, columns=_CARD_COLUMNS)])
+    return settings | {"threshold": 400}
 
 
 def with_formulas(count: int) -> dict[str, Any]:
@@ -63,6 +77,7 @@ def main() -> None:
     whole = scenario(1000, levels=5, integer=True)
     compare("Caution, with whole numbers and a category", whole | {"caution": 0.1}, whole)
     compare("A card of 60 bins a feature, against 30", with_card(60), with_card(30))
+    compare("A card with two derived ratios", with_ratios(derived=True), with_ratios(derived=False))
     compare("40 chained formulas, against 20", with_formulas(40), with_formulas(20))
     money = {"rows": 50_000, "scale": 1000}
     compare("Money in whole units, against continuous", scenario(**money, integer=True), scenario(**money))

@@ -12,6 +12,7 @@ from gameable.core.solvers.linear import best_response
 
 # The cases and the reference solvers are those of the tests; the seed is not.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "core"))
+from ratio_cards import cost_ratios, drawn_case
 from response_cases import achieved_loss, enumerated_loss, random_case, random_integer_case, slsqp_loss
 
 
@@ -31,10 +32,23 @@ def compare(title: str, count: int, draw: Callable[[], Any], solve: Callable[[An
     )
 
 
+def compare_cards(*, monotone: bool) -> None:
+    ratios = np.hstack(
+        [cost_ratios(*drawn_case(seed, whole=True, monotone=monotone)) for seed in range(100, 124)]
+    )
+    print(
+        f"A card with ratios, {'steady' if monotone else 'random'} points: {(ratios <= 1.01).sum():,} of "
+        f"{len(ratios):,} within 1%; {np.isinf(ratios).sum()} find no way in; "
+        f"cost ratio {ratios[np.isfinite(ratios)].max():.2f} at worst"
+    )
+
+
 def main() -> None:
     rng, start = np.random.default_rng(1), time.process_time()
     compare("Whole steps, against enumeration", 3000, lambda: random_integer_case(rng), enumerated_loss)
     compare("Bounded, against SLSQP", 500, lambda: random_case(rng, rng.integers(2, 6)), slsqp_loss)
+    compare_cards(monotone=True)
+    compare_cards(monotone=False)
     print(f"{time.process_time() - start:.0f} s of CPU")
 
 

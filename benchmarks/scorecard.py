@@ -18,7 +18,7 @@ from scipy.stats import norm
 
 from gameable.core.moves.costs import Costs
 from gameable.core.people.population import People
-from gameable.core.rules.card.rule import CardClassifier
+from gameable.core.rules.card.rule import PointsRule
 from gameable.core.rules.learners import learn
 from gameable.core.rules.training import Training
 from gameable.data.models.cards.reading import as_scorecard
@@ -53,6 +53,23 @@ def ready(table: pd.DataFrame, **settings: Any) -> tuple[Any, People, Costs]:
         people.only(np.flatnonzero(~rule.accepts(people, people.real))),
         Costs.from_parameters(setup.parameters),
     )
+
+
+class CardClassifier:
+    """A rule's card as a fitted classifier of tables, for the search that serves any model."""
+
+    classes_ = np.array([False, True])
+
+    def __init__(self, rule: PointsRule) -> None:
+        self.rule, self.feature_names_in_ = rule, np.array(NAMES, dtype=object)
+
+    def decision_function(self, table: pd.DataFrame) -> np.ndarray:
+        tally = self.rule.tally
+        points = sum(column.of_cells(table[name]) for name, column in tally.columns.items())
+        return np.asarray(tally.base + points - self.rule.threshold) / self.rule.steepness
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return self.decision_function(table) >= 0
 
 
 def respond(rule: Any, people: People, costs: Costs) -> tuple[float, np.ndarray]:

@@ -213,13 +213,14 @@ def _given(test: _HeldOutTest, challenger: Challenger) -> tuple[Ledger, Any, str
             raise InputError(f"The challenger {name} cannot be used. {error}") from error
     ledger, raised = test.matched(rule)
     stricter = rule.raised(raised)
-    if learner_of(model).needs_threshold and stricter.points_card:
-        settings.append(f"threshold={stricter.points_card.threshold:.8g}")
+    if learner_of(model).needs_threshold:
+        threshold = stricter.threshold_and_weights(test.training.people.source)["threshold"]
+        settings.append(f"threshold={threshold:.8g}")
     else:
         shift = getattr(stricter, "shift", ratio(raised, rule.steepness, 0.0).item())
         settings.append(f"threshold_shift={shift:.6g}")
     # One that was given unfitted is saved as it was fitted here.
-    fitted = None if rule.points_card else rule.deciding_estimator
+    fitted = rule.deciding_estimator
     return ledger, model if fitted is None else fitted, " and ".join(settings)
 
 

@@ -152,7 +152,6 @@ class LieSearch:
     def _options(self, *, exhaustive: bool) -> Iterator[_Option]:
         """Favourites come first, as a small lie that is found early leaves little to search."""
         read = {name for each in self.space.knockouts for name in each.reads}
-        rule = self.rule.points_card or self.rule  # also one that reads a derived feature
         for number, switch in enumerate(self.space.switches):
             if switch.names[0] not in self.fields:
                 continue
@@ -161,13 +160,13 @@ class LieSearch:
             if _is_choice(switch):
                 yield _Option(number, np.where(wanted, favourite, AS_IS))
                 # In a sum, the category that scores best does so whatever the numbers are.
-                settled = rule.additive and not switch.places and switch.names[0] not in read
+                settled = self.rule.additive and not switch.places and switch.names[0] not in read
                 for value in switch.options if exhaustive and not settled else ():
                     may = wanted & switch.permitted(value, self.cases.values, blank) & (favourite != value)
                     yield _Option(number, np.where(may, value, AS_IS))
             elif switch.fills:
                 usual = switch.options[len(switch.options) // 2]
-                values = options_of(switch, rule, self.space)
+                values = options_of(switch, self.rule, self.space)
                 yield _Option(number, np.where(wanted & blank, usual, AS_IS), (values[0], values[-1]))
             if switch.withholds and WITHHOLD in self.kinds:
                 yield _Option(number, np.where(blank, AS_IS, np.nan))

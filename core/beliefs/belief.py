@@ -21,6 +21,7 @@ from gameable.core.solvers.causes import over_parents, through_causes
 from gameable.core.solvers.choices import best_choice
 from gameable.core.solvers.clearing import best_clear_move
 from gameable.core.solvers.derived import through_formulas
+from gameable.core.solvers.derived_bins import through_derived_bins
 from gameable.core.solvers.linear import best_response, follow
 from gameable.core.solvers.movers import Movers, Solver
 from gameable.core.solvers.own_cost import cheapest_by_own_cost
@@ -184,12 +185,11 @@ class Card(Form):
             raise InputError(
                 "A points table goes with neither a `cost` of your own nor a budget on the score."
             )
-        solve = partial(best_bins, self.bins)
+        solve = partial(through_derived_bins if space.formulas else best_bins, self.bins)
         return partial(over_parents, solve, self._points_left) if space.causes else solve
 
     def gain(self, movers: Movers, change: Matrix) -> Column:
-        bins, real = self.bins, movers.position.real
-        return dot(bins.worth(movers.weights), bins.points_at(real + change) - bins.points_at(real))
+        return np.nan_to_num(self.bins.gain(movers.weights, change, movers.position))
 
     def _points_left(self, movers: Movers, change: Matrix) -> tuple[Matrix, Column]:
         left = movers.gap - self.gain(movers, change)

@@ -10,7 +10,7 @@ from gameable.core.logistic import fit_logistic, logit
 from gameable.core.parameters import Parameters
 from gameable.core.people.indicators import Indicators, design_matrix
 from gameable.core.people.population import People
-from gameable.core.rules.card.rule import CardClassifier, points_rule
+from gameable.core.rules.card.rule import points_rule
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Rule
 from gameable.core.rules.training import Training
@@ -37,19 +37,10 @@ def learn(training: Training, parameters: Parameters) -> Rule:
         assert p.threshold is not None
         return LinearRule.in_own_units(weights, p.threshold, training.people)
     if p.made_by.points_table:
-        return _card(training, p)
+        return points_rule(training, p)
     if not p.made_by.linear:
         return _estimator(training, p)
     return training.fallback() if training.one_class else _LINEAR_FITS[p.learner](training, p)
-
-
-def _card(training: Training, parameters: Parameters) -> Rule:
-    rule, features = points_rule(training, parameters), training.people.source.schema.features
-    if not any(features[name].formula for name in rule.tally.columns):
-        return rule
-    # A derived feature's bin follows its parents, so the features can no longer be chosen one by one.
-    as_model = {"learner": CardClassifier(rule), "favorable_class": True, "cutoff": 0.5}
-    return _estimator(Training(training.people), parameters.model_copy(update=as_model))
 
 
 def _logistic(training: Training, parameters: Parameters) -> LinearRule:

@@ -15,7 +15,6 @@ from gameable.core.people.frames import Cases
 from gameable.core.people.population import People, Source
 
 if TYPE_CHECKING:
-    from gameable.core.rules.card.rule import PointsRule
     from gameable.core.rules.linear import LinearRule
 
 _STAND_INS = 10  # values of a feature that stand for everyone's, under a rule that is not additive
@@ -44,11 +43,6 @@ class Rule(ABC):
         return None
 
     @property
-    def points_card(self) -> "PointsRule | None":
-        """The points table that decides as the rule does, if there is one."""
-        return None
-
-    @property
     def deciding_estimator(self) -> Any:
         """The fitted classifier that decides, if there is one."""
         return None
@@ -56,7 +50,7 @@ class Rule(ABC):
     @property
     def flexible(self) -> bool:
         """Whether it could remember the rows that it was fitted to."""
-        return not (self.additive or self.linear or self.points_card)
+        return not (self.additive or self.linear)
 
     @property
     @abstractmethod
@@ -132,8 +126,7 @@ class Rule(ABC):
 
     def threshold_and_weights(self, source: Source) -> dict[str, float]:
         """A row of the `rules` table: any threshold and weights, in the user's units."""
-        described = self.points_card or self.linear
-        return described.threshold_and_weights(source) if described else {}
+        return self.linear.threshold_and_weights(source) if self.linear else {}
 
     def published_cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
         """Of the rule that these `parameters` publish. None if it has no scale that the user knows."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gameable.core.arrays import Column, Matrix, PerFeature, PerTry, Vector, chunks, per_feature, ratio
+from gameable.core.arrays import Column, Matrix, PerFeature, PerTry, Vector, chunks, dot, per_feature, ratio
 from gameable.core.moves.costs import TIE, Costs
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
@@ -50,6 +50,12 @@ class Bins(NamedTuple):
         """(rows, features): the points of the stretch that each value is in."""
         values = features[..., None]
         return (self.points * ((values >= self.low) & (values <= self.high))).sum(axis=-1)
+
+    def gain(self, weights: Matrix, change: Matrix, position: Position) -> Column:
+        """The points that a `change` is thought to bring. NaN if it leaves a formula without a value."""
+        real, whole = position.real, position.followed(change)
+        gained = dot(self.worth(weights), self.points_at(real + whole) - self.points_at(real))
+        return np.where(np.isfinite(whole).all(axis=-1), gained, np.nan)
 
     def steps_up(self, worth: Matrix, position: Position) -> tuple[PerTry, PerTry]:
         """The move to each stretch and its gain, (rows, features, options), at a `worth` per point.
@@ -244,13 +250,18 @@ class _BinSearch:
     def _try(self, rows: Column, chosen: Matrix) -> None:
         if not rows.size:
             return
-        moves, costs = self._moves_of(rows, chosen), self._costs.take(rows)
-        fake = np.sign(moves) * _faked(np.abs(moves), costs, self._space)
-        loss = loss_within_budget(*self._space.lengths(Move(moves - fake, fake), costs), costs)
+        move, loss = best_split(self._moves_of(rows, chosen), self._costs.take(rows), self._space)
         won = least_of_each(rows, loss)
         won = won[self._best.beaten_by(loss[won], rows[won])]
         self._chosen[rows[won]] = chosen[won]
-        self._best.consider(Move(moves[won] - fake[won], fake[won]), loss[won], rows[won])
+        self._best.consider(move.take(won), loss[won], rows[won])
+
+
+def best_split(change: Matrix, costs: Costs, space: ActionSpace) -> tuple[Move, Column]:
+    """The move that makes each `change` with the least loss, and that loss."""
+    fake = np.sign(change) * _faked(np.abs(change), costs, space)
+    move = Move(change - fake, fake)
+    return move, loss_within_budget(*space.lengths(move, costs), costs)
 
 
 def _faked(sizes: Matrix, costs: Costs, space: ActionSpace) -> Matrix:

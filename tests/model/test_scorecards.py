@@ -91,7 +91,7 @@ def test_capacity_caution_and_anticipation():
 
 def test_a_derived_features_bin_follows_its_parents():
     card = card_of([("ratio", "(-inf, 0.2]", 10), ("ratio", "(0.2, inf)", 0), *ROWS[:3]])
-    settings = scenario(learner=card, explanation="counterfactual")
+    settings = scenario(learner=card)
     settings["features"] = settings["features"] | {"ratio": {"formula": "debt / income"}}
     people = gameable.run(**settings).people
     assert np.allclose(people.reported_ratio, people.reported_debt / people.reported_income)

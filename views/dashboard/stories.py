@@ -158,7 +158,6 @@ class _Person:
         record, p, believed, told = self.record, self.parameters, self.believed, self.told
         name, switches = label(self.schema.names[lever]), record.people.switches
         switched = switches is not None and (switches[0, self.index] != AS_IS).any()
-        rule = record.rule.for_group(self.row.get("group"))
         short, truly = (
             record.message.lacking(each, record.first.people, Index(0, self.index))
             for each in (believed, told)
@@ -166,7 +165,7 @@ class _Person:
         if short <= tolerance(believed, self.schema):
             right = self.row["accepted_before"] or self._is_knocked_out(record.first.people)
             sentence = f"That they were past the line{'' if right else ', which they were not'}."
-        elif rule.points_card is rule and p.explanation != "peers":
+        elif believed.bins is not None:
             # A card's weights say nothing of where a bin ends.
             thought, true = number(float(short)), number(float(truly))
             verdict = ", which was right" if thought == true else f"; they really lacked {true}"

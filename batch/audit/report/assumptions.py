@@ -72,10 +72,9 @@ EXPLANATIONS = {
 
 
 def disclosure(audit: Evidence, explanation: str) -> str:
-    rule = audit.audited.published
-    if explanation != "weights" or rule.linear:
+    if explanation != "weights" or audit.audited.published.linear:
         return EXPLANATIONS[explanation]
-    return "the points table and the cutoff" if rule.points_card else "local weights"
+    return "the points table and the cutoff" if audit.parameters.made_by.points_table else "local weights"
 
 
 def stakes(audit: Evidence) -> str:

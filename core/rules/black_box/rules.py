@@ -23,7 +23,6 @@ from gameable.core.rules.black_box.fitting import classifier_for
 from gameable.core.rules.black_box.linearity import Linearity, find_linearity
 from gameable.core.rules.black_box.probing import Prober
 from gameable.core.rules.black_box.sampled import BlackBox
-from gameable.core.rules.card.rule import CardClassifier, PointsRule
 from gameable.core.rules.linear import LinearRule
 from gameable.core.rules.rule import Cutoff, Rule
 from gameable.core.rules.training import Training
@@ -103,13 +102,6 @@ class EstimatorRule(Rule):
         """How much more of the model's own score is needed."""
         return self.shift * self.model.steepness if self.shift else 0.0
 
-    @property
-    def points_card(self) -> PointsRule | None:
-        """A card that reads a derived feature is applied like any model."""
-        if isinstance(self.deciding_estimator, CardClassifier):
-            return self.deciding_estimator.rule.shifted(self.raised_by)
-        return None
-
     def passes_cases(self, cases: Cases) -> Column:
         if self.raised_by:
             return self.model.score(cases) >= self.model.needed + self.raised_by
@@ -124,8 +116,6 @@ class EstimatorRule(Rule):
         return self.shifted(ratio(other.raised_by, self.model.steepness, 0.0))
 
     def published_cutoff(self, people: People, parameters: Parameters) -> Cutoff | None:
-        if card := self.points_card:
-            return card.published_cutoff(people, parameters)
         start = people.arrivals.start
         scores = self.classifier.score(Cases.of_people(people, start))
         accepted = self.passes(people, start)[0]
@@ -232,7 +222,7 @@ class NonLinearRule(EstimatorRule):
         return replace(self, shift=ratio(in_all, self.model.steepness, 0.0).item())
 
     def smallest_lies(self, reach: Reach) -> Lies | None:
-        return self.points_card.smallest_lies(reach) if self.points_card else self._nearest(reach, np.inf)
+        return self._nearest(reach, np.inf)
 
     def _nearest(self, reach: Reach, power: float) -> Lies | None:
         """The exact search, for a model that can be read as a sum of trees."""

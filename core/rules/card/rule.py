@@ -53,10 +53,6 @@ class PointsRule(Rule):
         # A card of categories alone has no distances, and can still be made stricter.
         return float(np.linalg.norm(self.slopes * self.unit)) or self.tally.size
 
-    @property
-    def points_card(self) -> Self:
-        return self
-
     def threshold_and_weights(self, source: Source) -> dict[str, float]:
         return {"threshold": float(self.sign * self.threshold)}
 
@@ -108,27 +104,6 @@ class PointsRule(Rule):
     def notable_values(self, name: Any) -> Column:
         column = self.tally.columns.get(name)
         return column.inside() if isinstance(column, NumberPoints) else np.zeros(0)
-
-
-class CardClassifier:
-    """A rule's card as a fitted classifier of tables, for the search that serves any model."""
-
-    classes_ = np.array([False, True])
-
-    def __init__(self, rule: PointsRule) -> None:
-        self.rule = rule
-        self.feature_names_in_ = np.array([str(name) for name in rule.tally.columns], dtype=object)
-
-    def decision_function(self, table: pd.DataFrame) -> Column:
-        tally = self.rule.tally
-        surplus = np.full(len(table), tally.base - self.rule.threshold + POINTS_ERROR * tally.size)
-        for name, column in tally.columns.items():
-            points = column.of_cells(table[str(name)])
-            surplus += np.where(np.isnan(points), column.fewest, points)
-        return surplus / self.rule.steepness
-
-    def predict(self, table: pd.DataFrame) -> Column:
-        return self.decision_function(table) >= 0
 
 
 def points_rule(training: Training, parameters: Parameters) -> PointsRule:

@@ -109,14 +109,16 @@ class Knockout:
 
     def _numbers(self, column: pd.Series) -> Column:
         """NaN for a blank. A category is 1 where it is the one that is named."""
-        if self.text is None and self.right is not None:
+        if self.text is None and self.right is None:
+            return np.where(column.isna(), np.nan, 0.0)
+        if self.text is None:
             if column.dtype.kind not in "iufb" and column.notna().any():
                 raise InputError(
                     f"The knock-out {self.condition!r:.80} takes {column.name!r} for numbers, but it "
                     "holds text. Put a category in quotes, as in employment == 'none'."
                 )
             return column.to_numpy(dtype=float, na_value=np.nan)
-        codes, levels = pd.factorize(column)
+        codes, levels = pd.factorize(column.astype("string"))
         return np.array([*(_spelt(each) == _spelt(self.text) for each in levels), np.nan], dtype=float)[codes]
 
     def _check(self, where: str, features: Mapping[Any, Feature], frame: pd.DataFrame | None) -> None:
@@ -129,7 +131,7 @@ class Knockout:
         elif self.text is not None:
             if frame is None or name is None or name in self.places or self.sign not in ("==", "!="):
                 raise InputError(f"{where} compares text, which needs a column of categories and == or !=.")
-            levels = frame[name].dropna().unique()
+            levels = frame[name].astype("string").dropna().unique()
             if _spelt(self.text) not in map(_spelt, levels):
                 blanks = f" If it was read as no value, write {name} is blank." if frame[name].hasnans else ""
                 hint = near_name_hint(self.text, levels)

@@ -127,3 +127,9 @@ def test_a_folder_with_knockouts_replays(tmp_path):
 def test_a_slip_in_a_knockout_is_refused_with_its_cause(condition, cause):
     with pytest.raises(InputError, match=cause):
         run([condition], **LINEAR)
+
+
+@pytest.mark.parametrize("condition", ["tags is blank", "tags == '[1]'"])
+def test_a_knockout_on_a_column_of_lists_is_refused(condition):
+    with pytest.raises(InputError, match="lists or records"):
+        run([condition], TABLE.assign(tags=[[1]] * len(TABLE)), **LINEAR)

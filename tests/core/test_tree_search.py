@@ -232,7 +232,7 @@ def test_continuous_values_end_just_past_a_split(name):
 
 
 def stump(table, accepted):
-    return make_pipeline(encoded("passthrough"), DecisionTreeClassifier()).fit(table, accepted)
+    return make_pipeline(encoded("passthrough"), DecisionTreeClassifier(random_state=0)).fit(table, accepted)
 
 
 def test_a_ratio_is_met_at_its_closed_form():

@@ -269,7 +269,8 @@ def test_a_fitted_linear_model_is_exact_and_any_other_gives_at_least():
 
 def test_trees_past_the_stated_size_are_probed_and_never_beat_the_exact_search(monkeypatch):
     table = numbers()
-    model = GradientBoostingClassifier(n_estimators=20).fit(table, table.income - 2 * table.debt > 20)
+    model = GradientBoostingClassifier(n_estimators=20, random_state=0)
+    model.fit(table, table.income - 2 * table.debt > 20)
     settings = {"learner": model, "favorable_class": True, "features": FREE}
     exact = gameable.exposure(table, **settings)
     monkeypatch.setattr(ensemble, "LARGEST_MODEL", 10)
@@ -282,8 +283,8 @@ def test_trees_past_the_stated_size_are_probed_and_never_beat_the_exact_search(m
 
 def test_under_trees_a_knockout_whose_divisor_can_reach_0_is_soon_settled(monkeypatch):
     """The model wants an income below 20, and the knock-out one of at least 30."""
-    table = pd.DataFrame({"income": np.linspace(1.5, 90, 30), "debt": np.linspace(15, 16, 30)})
-    model = GradientBoostingClassifier(n_estimators=20).fit(table, table.income < 20)
+    table = pd.DataFrame({"income": np.linspace(1.5, 90, 30), "debt": np.resize([15, 16], 30)})
+    model = GradientBoostingClassifier(n_estimators=20, random_state=0).fit(table, table.income < 20)
     settings = {"features": {"income": {"min": 0}, "debt": {"change": "none"}}, "favorable_class": True}
     monkeypatch.setattr(ensemble, "NODES_FOR_A_LIE", 20)
     found = gameable.exposure(table, learner=model, knockouts=["debt / income > 0.5"], **settings)

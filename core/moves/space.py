@@ -126,6 +126,14 @@ class ActionSpace:
         following = self.causes.reached_from(affected) if self.causes else False
         return self.as_seen.movable | affected | following
 
+    def with_derived(self, changing: Vector) -> Vector:
+        """The features that are `changing`, and those whose formulas read any of them."""
+        changing = np.array(changing)
+        if formulas := self.formulas:
+            parents = (list(formulas.ancestors(name)) for name in formulas.by_name)
+            changing[formulas.derived] = [changing[each].any() for each in parents]
+        return changing
+
     # What can be done
 
     @property

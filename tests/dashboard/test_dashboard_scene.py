@@ -235,6 +235,17 @@ def test_under_a_points_table_a_story_counts_the_points_that_are_lacking():
     assert drawn(result)["stages"][0]["caption"] == "The Institution uses a fixed scorecard."
 
 
+def test_a_story_counts_the_points_of_a_derived_feature():
+    table = pd.DataFrame({"income": np.arange(10.0, 30), "debt": np.resize([8.0, 9], 20), "y": [0, 1] * 10})
+    table["dti"] = table.debt / table.income
+    card = pd.DataFrame({"feature": "dti", "bin": ["(-inf, 0.5)", "[0.5, inf)"], "points": [30, 5]})
+    features = {"income": "fake", "debt": "none", "dti": {"formula": "debt / income"}}
+    result = gameable.run(data=table, label="y", favorable=1, features=features, learner=card, threshold=25)
+    assert stories_of(result)[5]["Believed"] == "That they lacked 20 points, which was right."
+    assert result.people.reported_income[5] == pytest.approx(18, rel=1e-5)
+    assert drawn(result)["stages"][0]["caption"] == "The Institution uses a fixed scorecard."
+
+
 def test_a_false_category_shows_in_the_score_the_colour_and_the_story():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"income": random.normal(size=200), "job": random.choice(["none", "steady"], 200)})

@@ -66,7 +66,8 @@ class _Person:
         self.knew_of_acceptance = self.row["accepted_before"] and self.parameters.know_decision
         self.told, self.believed = self._own(record.message.account), self._own(record.response.beliefs)
         # How much score each of their figures offers, by what they were told; 0 if they cannot change it.
-        reach = np.abs(self.told.weights) * schema.spread / schema.unit * schema.space.movable
+        open_to_them = schema.space.with_derived(schema.space.movable)
+        reach = np.abs(self.told.weights) * schema.spread / schema.unit * open_to_them
         if people.arrivals.missing is not None:
             reach = np.where(people.arrivals.missing[0, index], 0, reach)
         self.useful = [schema.names[each] for each in np.flatnonzero(reach)]
@@ -165,7 +166,7 @@ class _Person:
         if short <= tolerance(believed, self.schema):
             right = self.row["accepted_before"] or self._is_knocked_out(record.first.people)
             sentence = f"That they were past the line{'' if right else ', which they were not'}."
-        elif believed.bins is not None:
+        elif record.message.account.bins is not None:
             # A card's weights say nothing of where a bin ends.
             thought, true = number(float(short)), number(float(truly))
             verdict = ", which was right" if thought == true else f"; they really lacked {true}"

@@ -312,11 +312,7 @@ def _reach_of_moves(people: People, chosen: Column, frozen: PerFeature | None) -
 
 def _changing(reach: Reach) -> Vector:
     """The numeric inputs that someone may change, and the figures that follow those."""
-    changing = np.array(reach.room.any(axis=0))
-    if formulas := reach.cases.source.schema.space.formulas:
-        parents = (list(formulas.ancestors(name)) for name in formulas.by_name)
-        changing[formulas.derived] = [changing[each].any() for each in parents]
-    return changing
+    return reach.cases.source.schema.space.with_derived(np.asarray(reach.room.any(axis=0)))
 
 
 def _freedom(people: People, frozen: PerFeature | None) -> tuple[Any, ...]:

@@ -109,17 +109,17 @@ class Knockout:
 
     def _numbers(self, column: pd.Series) -> Column:
         """NaN for a blank. A category is 1 where it is the one that is named."""
-        if self.text is None and self.right is None:
-            return np.where(column.isna(), np.nan, 0.0)
-        if self.text is None:
-            if column.dtype.kind not in "iufb" and column.notna().any():
-                raise InputError(
-                    f"The knock-out {self.condition!r:.80} takes {column.name!r} for numbers, but it "
-                    "holds text. Put a category in quotes, as in employment == 'none'."
-                )
+        if self.text is not None:
+            codes, levels = pd.factorize(column.astype("string"))
+            return np.array([*(_spelt(each) == _spelt(self.text) for each in levels), np.nan])[codes]
+        if column.dtype.kind in "iufb":
             return column.to_numpy(dtype=float, na_value=np.nan)
-        codes, levels = pd.factorize(column.astype("string"))
-        return np.array([*(_spelt(each) == _spelt(self.text) for each in levels), np.nan], dtype=float)[codes]
+        if self.right is not None and column.notna().any():
+            raise InputError(
+                f"The knock-out {self.condition!r:.80} takes {column.name!r} for numbers, but it "
+                "holds text. Put a category in quotes, as in employment == 'none'."
+            )
+        return np.where(column.isna(), np.nan, 0.0)
 
     def _check(self, where: str, features: Mapping[Any, Feature], frame: pd.DataFrame | None) -> None:
         """Refuses a condition that could never hold because of a slip."""

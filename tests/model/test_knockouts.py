@@ -133,3 +133,9 @@ def test_a_slip_in_a_knockout_is_refused_with_its_cause(condition, cause):
 def test_a_knockout_on_a_column_of_lists_is_refused(condition):
     with pytest.raises(InputError, match="lists or records"):
         run([condition], TABLE.assign(tags=[[1]] * len(TABLE)), **LINEAR)
+
+
+def test_a_formula_is_blank_only_where_it_has_no_value():
+    table = TABLE.assign(heads=np.resize([2, 1, 0, np.nan], len(TABLE)))
+    accepted = run(["income / heads is blank"], table, **LINEAR).people.accepted_before
+    assert accepted.equals((table.income - table.debt / 2 >= 35) & (table.heads > 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -242,10 +243,9 @@ def _refit(test: _HeldOutTest) -> Any:
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
     schema = test.setup.source.schema
-    features, formulas, faked = schema.inputs, schema.space.formulas, set(schema.space.fakeable_inputs)
-    if formulas:
-        places = {place for place, name in enumerate(schema.names) if name in faked}
-        faked |= {name for name in features if places & formulas.ancestors(name)}
+    features, faked = schema.inputs, set(schema.space.fakeable_inputs)
+    reached = schema.space.with_derived(np.array([name in faked for name in schema.names]))
+    faked |= set(compress(schema.names, reached))
     kept = [name for name in features if name not in faked]
     if len(kept) in (0, len(features)):
         raise InputError("No input can be faked." if kept else "Every input can be faked.")

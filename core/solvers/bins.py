@@ -250,14 +250,14 @@ class _BinSearch:
     def _try(self, rows: Column, chosen: Matrix) -> None:
         if not rows.size:
             return
-        move, loss = best_split(self._moves_of(rows, chosen), self._costs.take(rows), self._space)
+        move, loss = split_move(self._moves_of(rows, chosen), self._costs.take(rows), self._space)
         won = least_of_each(rows, loss)
         won = won[self._best.beaten_by(loss[won], rows[won])]
         self._chosen[rows[won]] = chosen[won]
         self._best.consider(move.take(won), loss[won], rows[won])
 
 
-def best_split(change: Matrix, costs: Costs, space: ActionSpace) -> tuple[Move, Column]:
+def split_move(change: Matrix, costs: Costs, space: ActionSpace) -> tuple[Move, Column]:
     """The move that makes each `change` with the least loss, and that loss."""
     fake = np.sign(change) * _faked(np.abs(change), costs, space)
     move = Move(change - fake, fake)

@@ -13,7 +13,7 @@ import numpy as np
 from gameable.core.arrays import Column, Matrix, Vector, per_feature, ratio
 from gameable.core.moves.move import Move
 from gameable.core.moves.position import Position
-from gameable.core.solvers.bins import Bins, best_bins, best_split
+from gameable.core.solvers.bins import Bins, best_bins, split_move
 from gameable.core.solvers.derived import through_formulas
 from gameable.core.solvers.free import loss_within_budget
 from gameable.core.solvers.linear import best_response
@@ -156,7 +156,7 @@ class _ParentBins:
         rows, change = begun.rows[closed], (begun.change + rest.total)[closed]
         least = least_per_row(rows, 1, self._rough_loss(rows, change))
         rows, space = rows[least], self._movers.position.space
-        self._best.consider(*best_split(change[least], self._movers.costs.take(rows), space), rows)
+        self._best.consider(*split_move(change[least], self._movers.costs.take(rows), space), rows)
 
 
 def _after(position: Position, change: Matrix, free: Vector) -> Position:

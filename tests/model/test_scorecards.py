@@ -89,9 +89,10 @@ def test_capacity_caution_and_anticipation():
     assert tuned == max(fixed) > fixed[2]
 
 
-def test_a_derived_features_bin_follows_its_parents():
+@pytest.mark.parametrize("explanation", ["weights", "counterfactual"])
+def test_a_derived_features_bin_follows_its_parents(explanation):
     card = card_of([("ratio", "(-inf, 0.2]", 10), ("ratio", "(0.2, inf)", 0), *ROWS[:3]])
-    settings = scenario(learner=card)
+    settings = scenario(learner=card, explanation=explanation)
     settings["features"] = settings["features"] | {"ratio": {"formula": "debt / income"}}
     people = gameable.run(**settings).people
     assert np.allclose(people.reported_ratio, people.reported_debt / people.reported_income)
